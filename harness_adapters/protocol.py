@@ -1,0 +1,218 @@
+"""What the supervisor asks of every adapter. Adapters describe; the supervisor does the writing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from policies.composition import Bundle, Identity
+from policies.host_config import Telemetry
+from policies.layouts import Layout
+from policies.servers import FoundServer, Server
+from policies.world import World
+
+MANY = -1
+
+
+@dataclass(frozen=True)
+class Grammar:
+    """The caller's arguments that need a decision. The planner never sees the rest, so those stay warm."""
+
+    verbs: tuple[str, ...] = ()
+    """Words that matter as the first argument."""
+    flags: Mapping[str, int] = field(default_factory=dict)
+    """Words that matter anywhere before `--`, and how many values of each to show the planner.
+
+    0 shows only that the word is there (`--flag=x` too), so its values stay warm. 1 also reads `--flag=x`
+    and `-fx`. `MANY` reads up to the next word that starts with a dash.
+    """
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What a `Grammar` found."""
+
+    verb: str | None = None
+    """None with no arguments at all; empty when the first one is not a known verb."""
+    flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+    def has(self, *names: str) -> bool:
+        return any(name in names for name, _ in self.flags)
+
+    def values(self, *names: str) -> list[str]:
+        return [value for name, values in self.flags if name in names for value in values]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link from the session home. If a seat replaces it, the seat's file stays until the target is newer."""
+
+    path: str
+    target: Path
+    create: bool = False
+    """Make the target directory if it is missing, so that what the seat writes reaches the real home."""
+    adopt: bool = False
+    """For a login: a file that the seat left in the link's place moves to the target."""
+
+
+@dataclass(frozen=True)
+class File:
+    """A 0600 file that is ours alone. An edit is saved aside and undone at the next launch."""
+
+    path: str
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A 0600 settings file that the harness also writes.
+
+    A key that a seat changed stays, until `data` changes that same key.
+    """
+
+    path: str
+    format: Literal["json", "toml", "yaml"]
+    data: dict[str, Any] = field(repr=False)
+    fixed: tuple[tuple[str, ...], ...] = ()
+    """Key paths that are always as in `data` (absent, if absent there). `*` stands for any key."""
+    volatile: bool = False
+    """The harness rewrites it on every run, so it is no part of the plan's proof."""
+
+
+HomeEntry = Link | File | Settings
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What one step adds to the launch. `args` and `env` are stored and shown, so they hold no secret."""
+
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str | None] = field(default_factory=dict)
+    """None removes the variable."""
+    entries: tuple[HomeEntry, ...] = ()
+    """Staged homes only. Paths are relative to the home; parents are made."""
+    withheld: tuple[str, ...] = ()
+    """Short phrases for the card: parts of the user's set-up that the seat does not get."""
+    after_verb: bool = False
+    """All our arguments follow the caller's first one instead of preceding it."""
+
+    def __add__(self, later: "Setup") -> "Setup":
+        return Setup(
+            self.args + later.args,
+            {**self.env, **later.env},
+            self.entries + later.entries,
+            self.withheld + later.withheld,
+            self.after_verb or later.after_verb,
+        )
+
+
+class Store(Protocol):
+    def __call__(self, folder: Literal["mcp", "notes"], suffix: str, text: str) -> Path:
+        """Keep `text` in a 0600 file, named by its content, that this seat can read and never write."""
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One launch, as an adapter sees it."""
+
+    world: World
+    role: str
+    arguments: Arguments
+    store: Store
+    home: Path | None = None
+    """The session home. None at repo scope, and after `runtime-home` failed."""
+    staged: bool = False
+    """We stage `home`, so a `Setup` may have entries. False for one that the caller prepared."""
+    home_switched: bool = False
+    """`HOME` will be `home`. It stays real for a staged home on macOS."""
+
+
+@dataclass(frozen=True)
+class Personal:
+    """The user's own context for this harness, in the real home."""
+
+    instructions: tuple[Path, ...] = ()
+    """The global instruction files that the bare harness loads and a staged home would hide."""
+    skills: tuple[Path, ...] = ()
+    """Directories of skills, the winner of a shared name first."""
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a harness touches outside the workspace and the session home."""
+
+    writable: tuple[Path, ...] = ()
+    """Directories of its login and history, and those the caller gave it."""
+    pinned: tuple[Path, ...] = ()
+    """Paths beneath `writable`, present or not, that the bare harness would obey or run."""
+    logins: tuple[Path, ...] = ()
+    """Hidden from seats of other harnesses."""
+    server_secrets: tuple[Path, ...] = ()
+    """Its own files that define MCP servers. Hidden from every seat with a staged home."""
+    project_settings: tuple[str, ...] = ()
+    """Workspace paths whose content the harness runs."""
+    hosts: tuple[str, ...] = ()
+    """The configured provider's API and login hosts."""
+    grants: tuple[str, ...] = ()
+    """Named grants that the configured provider needs, such as `aws`."""
+    variables: tuple[str, ...] = ()
+    """Credential variables that it logs in with."""
+
+
+class Adapter:
+    """The protocol, with the behaviour of a harness that needs nothing."""
+
+    name: str
+    tested_version: str = ""
+    layout: Layout
+    grammar = Grammar()
+    claims: tuple[str, ...] = ()
+    """Home paths that are not mirrored into a staged home. A final `*` matches any ending."""
+    upkeep: tuple[str, ...] = ()
+    """First arguments that start no session, such as `--version` and `login`. A wrapper passes them through."""
+    uses_mcp = True
+    workspace_sources: Mapping[str, tuple[str, ...]] = {}
+    """Where a workspace keeps this harness's `conventions`, `skills`, `agents` and `commands`."""
+    user_sources: Mapping[str, tuple[str, ...]] = {}
+    """The same, relative to the home."""
+
+    def binary(self, world: World) -> str:
+        return self.name
+
+    def personal(self, world: World) -> Personal:
+        return Personal()
+
+    def own_servers(self, world: World) -> list[FoundServer]:
+        """The servers that the bare harness would start in this working directory."""
+        return []
+
+    def footprint(self, world: World, arguments: Arguments) -> Footprint:
+        return Footprint()
+
+    def bundle_files(self, identity: Identity) -> dict[str, str]:
+        """Files for the top of every bundle, by name."""
+        return {}
+
+    def present(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
+        """Show the role in the harness's own interface."""
+        return Setup()
+
+    def telemetry(self, config: Telemetry | None, attributes: Mapping[str, str]) -> Setup | None:
+        """Export metrics, or with no `config` make sure that none are. None if the harness has no export."""
+        return None
+
+    def settle(self, seat: Seat) -> Setup:
+        """Carry the user's login, history and set-up into `seat.home`. Not called without a home."""
+        return Setup()
+
+    def brings_own_scope(self, arguments: Arguments) -> bool:
+        """Whether the caller's arguments replace the role's servers."""
+        return False
+
+    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+        """Start `servers` and no others, or raise `BadInput` saying why that cannot be held."""
+        return Setup()
+
+    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+        """Return the launch's whole `setup`, changed so that the model gets `note`. Adds no entries."""
+        return setup

@@ -1,0 +1,104 @@
+"""What goes into a bundle, and who comes out of it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Delivery = Literal["native-skills", "compiled"]
+MODEL_TIERS = ("frontier", "commodity", "oss")
+
+
+@dataclass(frozen=True)
+class PersonChoice:
+    """Which roster to load. With no `source`, the default one."""
+
+    source: Path | None = None
+    external_only: bool = False
+    libraries: tuple[Path | Literal["roster:core"], ...] = ()
+
+
+@dataclass(frozen=True)
+class Decision:
+    """One line of a bundle's trace."""
+
+    subject: str
+    kind: str
+    source: str
+    outcome: Literal["selected", "excluded", "shadowed", "delivered"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Skill:
+    id: str
+    directory: Path
+    entry: str = "SKILL.md"
+    """The file that is delivered as `SKILL.md`."""
+    reason: str = "given to every role"
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one provider gives to the role being composed."""
+
+    id: str
+    root: Path
+    """No link in a skill may lead out of it."""
+    skills: tuple[Skill, ...] = ()
+    instructions: tuple[tuple[str, str], ...] = ()
+    """Pairs of id and text."""
+    excluded: tuple[Decision, ...] = ()
+
+
+@dataclass(frozen=True)
+class Composition:
+    """Everything, beside the roster, that decides a bundle."""
+
+    role: str
+    delivery: Delivery = "native-skills"
+    model_tier: str = "frontier"
+    sources: tuple[Source, ...] = ()
+    repositories: tuple[str, ...] = ()
+    """The `owner/repo` of each repository that the role is given."""
+    operating_base: str = ""
+    appendix: str = ""
+    boundary_omit: tuple[str, ...] = ()
+    identity_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A composed role as the card and a harness's interface show it."""
+
+    role: str
+    display_name: str
+    purpose: str
+    name: str | None
+    """The role identity's name."""
+    seat_names: dict[str, str]
+    """Names that differ by harness."""
+    color: str
+    """`#RRGGBB`."""
+    personalities: tuple[str, ...] = ()
+    boundaries: tuple[str, ...] = ()
+    verbs: tuple[str, ...] = ()
+    tips: tuple[str, ...] = ()
+
+    def seat_name(self, harness: str) -> str:
+        name = self.seat_names.get(harness) or self.name
+        return f"{name} ({self.display_name})" if name else self.role
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """A verified bundle on disk."""
+
+    directory: Path
+    reused: bool
+    identity: Identity
+    delivery: Delivery
+    instructions: str
+    """The document for a harness's instruction load point: `compiled.md` under that delivery."""
+    skills: dict[str, Path]
+    """Each skill's directory inside the bundle, by id."""
+    warnings: tuple[str, ...] = ()

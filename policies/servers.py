@@ -1,0 +1,29 @@
+"""MCP servers as the adapters receive and report them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Server:
+    """A selected server with its variables expanded, so any value may be a secret. Remote if it has a URL."""
+
+    name: str
+    command: str = ""
+    args: tuple[str, ...] = field(default=(), repr=False)
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    cwd: str | None = None
+    url: str | None = field(default=None, repr=False)
+    headers: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class FoundServer:
+    """A server that a harness's own configuration defines."""
+
+    name: str
+    scope: Literal["user", "project", "plugin"]
+    path: Path
+    definition: dict[str, Any] = field(repr=False)
+    """In the inventory's form, with variable references kept as `${VAR}`."""

@@ -1,0 +1,1 @@
+"""What happens, one subpackage per job. May import `policies` and `harness_adapters`."""

@@ -1,0 +1,1 @@
+"""From roster and sources to a bundle, and from a bundle to a harness's load points."""

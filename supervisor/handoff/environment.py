@@ -1,0 +1,73 @@
+"""The caller's environment, and the way back to it from inside a seat."""
+
+import os
+import sys
+
+from supervisor.handoff.proof import digest
+
+SWITCHED = "AGENT_COMPOSE_SWITCHED"
+OUTER = "AGENT_COMPOSE_OUTER_"
+
+
+def caller_entries() -> list[tuple[str, str]]:
+    """The environment as the caller passed it, repeats included, before Python coerced LC_CTYPE."""
+    try:
+        with open("/proc/self/environ", "rb", buffering=0) as file:
+            entries = os.fsdecode(file.readall()).split("\0")
+    except OSError:
+        # Without /proc, Python's own switch to UTF-8 mode is the sign that it found the C locale.
+        coerced = sys.flags.utf8_mode and sys.version_info < (3, 15) and "PYTHONUTF8" not in os.environ
+        return [(name, value) for name, value in os.environ.items() if not (coerced and name == "LC_CTYPE")]
+    return [entry.partition("=")[::2] for entry in entries if entry.find("=") > 0]
+
+
+def each_once(entries: list[tuple[str, str]]) -> dict[str, str]:
+    """The first value of a repeated name wins, as it does for getenv."""
+    env = dict(entries)
+    if len(env) != len(entries):
+        env.update(reversed(entries))
+    return env
+
+
+def _mark(value: str | None) -> str:
+    return "" if value is None else digest(os.fsencode(value))[:8]
+
+
+def switch(env: dict[str, str], changes: dict[str, str | None]) -> None:
+    """Apply `changes` in a way that `outer` can undo."""
+    marks = []
+    for name, value in changes.items():
+        before = env.pop(name, None)
+        if value is not None:
+            env[name] = value
+        if before != value:
+            marks.append(f"{name}:{_mark(value)}")
+            if before is not None:
+                env[OUTER + name] = before
+    if marks:
+        env[SWITCHED] = ",".join(marks)
+
+
+def outer(env: dict[str, str]) -> dict[str, str]:
+    """The environment with a parent seat's switches undone. What was set again since then stays."""
+    env = env.copy()
+    for entry in env.pop(SWITCHED, "").split(","):
+        name, _, mark = entry.partition(":")
+        before = env.pop(OUTER + name, None)
+        if name and _mark(env.get(name)) == mark:
+            env.pop(name, None)
+            if before is not None:
+                env[name] = before
+    return env
+
+
+def home_of(env: dict[str, str]) -> str:
+    if env.get("HOME"):
+        return os.path.abspath(env["HOME"])
+    import pwd
+
+    return pwd.getpwuid(os.getuid()).pw_dir
+
+
+def state_of(env: dict[str, str]) -> str:
+    return os.path.join(home_of(env), ".agent-compose")

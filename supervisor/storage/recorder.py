@@ -1,0 +1,172 @@
+"""The `World` that notes everything read through it, and turns those notes into a plan's proof."""
+
+import marshal
+import os
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from policies.errors import BadInput, Failure
+from policies.world import MAX_FILE_BYTES, EntryKind, Kind
+from supervisor.handoff import environment, proof
+
+if TYPE_CHECKING:
+    from supervisor.handoff.proof import Fact, Proof, Stamp
+
+# File times advance with the kernel's tick, at most 10 ms; some file systems keep only whole seconds.
+_TICK_NS = 10_000_000
+_COARSE_TICK_NS = 2_000_000_000
+# These see more than one `stat` does, so a stamp saves their work.
+_WORTH_A_STAMP = ("content", "entries", "links")
+
+
+class Recorder:
+    """Safe to share between the planner's threads."""
+
+    def __init__(self, env: dict[str, str], cwd: Path) -> None:
+        self.env = env
+        self.cwd = cwd
+        self.home = Path(environment.home_of(env))
+        self.state = Path(environment.state_of(env))
+        self.trusted = True
+        self._variables: dict[str, str | None] = {}
+        self._facts: dict[str, dict[tuple[str, Any], Any]] = {}
+        self._stamps: dict[str, Stamp | None] = {}
+
+    @classmethod
+    def of_caller(cls) -> "Recorder":
+        try:
+            cwd = Path.cwd()
+        except FileNotFoundError:
+            raise Failure("the working directory no longer exists; change to one that does") from None
+        return cls(environment.outer(environment.each_once(environment.caller_entries())), cwd)
+
+    def variable(self, name: str) -> str | None:
+        value = self.env.get(name)
+        self._variables[name] = proof.digest_of_variable(value)
+        return value
+
+    def kind(self, path: Path) -> Kind:
+        kind: Kind = self._observe("kind", path)
+        return kind
+
+    def status(self, path: Path) -> tuple[int, int] | None:
+        seen = self._observe("status", path)
+        return None if seen == "absent" else seen
+
+    def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
+        name = str(path)
+        try:
+            self._stamp(name)
+            data = proof.read_regular(name, limit)
+        except proof.ABSENT:
+            self._note(name, "kind", None, "absent")
+            return None
+        except OSError:
+            self.distrust()  # a caller may go on without the file, and no fact says when it can be read again
+            raise
+        self._note(name, "content", limit, None if data is None else proof.digest(data))
+        if data is None:
+            raise BadInput(f"{path}: not a regular file of at most {limit:,} bytes; replace or remove it")
+        return data
+
+    def entries(self, directory: Path, ignore: tuple[str, ...] = ()) -> dict[str, EntryKind]:
+        seen = self._observe("entries", directory, ignore)
+        return {} if seen == "absent" else dict(seen)
+
+    def links(self, directory: Path, names: tuple[str, ...]) -> tuple[str | None, ...]:
+        targets: tuple[str | None, ...] = self._observe("links", directory, names)
+        return targets
+
+    def resolve(self, path: Path) -> Path:
+        return Path(self._observe("resolved", path))
+
+    def wrote(self, path: Path, data: bytes) -> None:
+        name = str(path)
+        self._stamps[name] = None
+        self._facts[name] = {("content", len(data)): proof.digest(data)}
+
+    def forget(self, *trees: Path) -> None:
+        names = {str(tree) for tree in trees}
+        for known in list(self._facts):
+            ancestor = known
+            while ancestor and ancestor not in names:
+                ancestor = ancestor.rpartition("/")[0]
+            if ancestor:
+                self._facts.pop(known, None)
+                self._stamps.pop(known, None)
+
+    def distrust(self) -> None:
+        self.trusted = False
+
+    def unrecorded(self) -> "Recorder":
+        return Recorder(self.env, self.cwd)
+
+    def seal(self) -> "Proof":
+        """Pack everything noted so far for `proof.still_true`."""
+        stamped: dict[str, list[Fact]] = {}
+        other: list[tuple[str, Fact]] = []
+        for name, noted in list(self._facts.items()):
+            facts = [(observer, argument, seen) for (observer, argument), seen in list(noted.items())]
+            # A stamp says nothing of the links that lead to its file.
+            other += [(name, fact) for fact in facts if fact[0] == "resolved"]
+            facts = [fact for fact in facts if fact[0] != "resolved"]
+            if name in self._stamps:
+                stamped[name] = facts
+            else:
+                other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
+        self._settle_racy_stamps(stamped)
+        packed = marshal.dumps([marshal.dumps(facts) for facts in stamped.values()])
+        return dict(self._variables), list(stamped), [self._stamps[name] for name in stamped], packed, other
+
+    def _observe(self, observer: str, path: Path, argument: object = None) -> Any:
+        name = str(path)
+        try:
+            if observer in _WORTH_A_STAMP and os.path.exists(name):
+                self._stamp(name)
+            seen = proof.observe(observer, name, argument)
+        except OSError:
+            self.distrust()
+            raise
+        self._note(name, observer, argument, seen)
+        return seen
+
+    def _stamp(self, name: str) -> None:
+        """Stamp before reading: a change in between then shows as a moved stamp."""
+        if name not in self._stamps:
+            status = os.stat(name)
+            self._stamps[name] = None if _racy_for(status) else proof.stamp_of(status)
+
+    def _note(self, name: str, observer: str, argument: object, seen: object) -> None:
+        # The first sight is kept, so a change during planning leaves a proof that is already false.
+        self._facts.setdefault(name, {}).setdefault((observer, argument), seen)
+
+    def _listing_shows(self, name: str, fact: "Fact") -> bool:
+        """Whether the parent's recorded listing already says what kind of thing is there."""
+        parent, _, leaf = name.rpartition("/")
+        listing = self._facts.get(parent, {}).get(("entries", ()))
+        return fact[0] == "kind" and isinstance(listing, dict) and listing.get(leaf, "absent") == fact[2]
+
+    def _settle_racy_stamps(self, stamped: "dict[str, list[Fact]]") -> None:
+        """A file read within a tick of its last change can change again under the same stamp.
+
+        Wait out the tick and look again. A path left without a stamp is compared in full at each launch.
+        """
+        for name in [name for name in stamped if self._stamps[name] is None]:
+            try:
+                status = os.stat(name)
+                wait = _racy_for(status)
+                if wait <= _TICK_NS:
+                    if wait:
+                        time.sleep(wait / 1e9)
+                    if proof.facts_hold(name, stamped[name]):
+                        self._stamps[name] = proof.stamp_of(status)
+            except OSError:
+                continue
+
+
+def _racy_for(status: os.stat_result) -> int:
+    """Nanoseconds until a change to this file is sure to move its stamp."""
+    tick = _TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
+    age = time.time_ns() - status.st_ctime_ns
+    return tick - age if -tick < age < tick else 0

@@ -1,0 +1,41 @@
+import pytest
+
+from policies.documents import decode, parse_json, parse_toml, parse_yaml, validate
+from policies.errors import BadInput
+from policies.host_config import HostConfig
+
+
+def test_json_as_people_save_it():
+    """A BOM, CRLF, comments and trailing commas change nothing."""
+    data = b'\xef\xbb\xbf{\r\n // why\r\n "a": [1, 2,], /* x */ "b": "//",\r\n}'
+
+    assert parse_json(decode(data, "f"), "f") == {"a": [1, 2], "b": "//"}
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "message"),
+    [
+        (parse_json, '{"a": 1,\n"b" 2}', "f:2: not valid JSON"),
+        (parse_json, "[" * 10_000, "nested more than 64 deep"),
+        (parse_yaml, "a: 1\nb: [\n", "f:3: not valid YAML"),
+        (parse_yaml, "a: 1\na: 2\n", "f:2: not valid YAML .'a' is set twice"),
+        (parse_yaml, "[" * 100, "64 levels"),
+        (parse_yaml, "&a [*a]", "once aliases expand"),
+        (parse_toml, "a = 1\nb =\n", "line 2"),
+    ],
+)
+def test_a_broken_document_names_its_place(parse, text, message):
+    with pytest.raises(BadInput, match=message):
+        parse(text, "f")
+
+
+def test_an_alias_bomb_is_refused_before_it_expands():
+    levels = [f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]" for n in range(1, 30)]
+
+    with pytest.raises(BadInput, match="once aliases expand"):
+        parse_yaml("\n".join(["l0: &l0 x", *levels]), "f")
+
+
+def test_a_mistyped_key_gets_the_nearest_match():
+    with pytest.raises(BadInput, match=r"unknown key 'telemetry\.protocl' .did you mean 'protocol'"):
+        validate(HostConfig, {"telemetry": {"protocl": "grpc"}}, "f")
