@@ -1,0 +1,71 @@
+"""Markdown frontmatter as people write it, which is often not quite YAML."""
+
+import re
+from typing import Any
+
+import yaml
+
+from policies.documents import parse_yaml
+from policies.errors import BadInput
+
+_BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"([A-Za-z_][\w.-]*)[ \t]*:[ \t]*(.*)", re.DOTALL)
+_ENTRY_START = re.compile(r"^(?=[A-Za-z_][\w.-]*[ \t]*:)", re.MULTILINE)
+# A line that YAML is sure to read as two strings. Most skills have no other kind, and the parser is 30 times slower.
+_PLAIN_LINE = re.compile(r"([A-Za-z][\w-]{0,99}): +([A-Za-z](?:[^:#]|:(?=[^ ])|(?<! )#)*)")
+_NOT_STRINGS = frozenset(("yes", "no", "true", "false", "on", "off", "null"))
+
+
+def split_frontmatter(text: str) -> tuple[dict[str, Any], str]:
+    """The fields and the body. Never fails: a value that is not YAML is the text that was typed."""
+    fields, body, _ = read_frontmatter(text)
+    return fields, body
+
+
+def read_frontmatter(text: str) -> tuple[dict[str, Any], str, bool]:
+    """The fields, the body, and whether a strict reader would find those same fields."""
+    clean = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    block = _BLOCK.match(clean)
+    if not block:
+        return {}, clean, True
+    head, body = block[1], clean[block.end() :]
+    fields = _plain(head) or _strict(head)
+    if fields is not None:
+        return fields, body, clean.startswith("---\n") and block[0].endswith("\n---\n")
+    fields = _loose(head)
+    # With no field at all, the dashes were rules around a paragraph.
+    return (fields, body, False) if fields else ({}, clean, True)
+
+
+def join_frontmatter(fields: dict[str, Any], body: str) -> str:
+    """Write fields that every YAML reader accepts."""
+    head = yaml.dump(fields, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+    return f"---\n{head}---\n{body}"
+
+
+def _plain(head: str) -> dict[str, Any] | None:
+    fields = {}
+    for line in head.split("\n")[:-1]:
+        pair = _PLAIN_LINE.fullmatch(line.rstrip(" ")) if line.isprintable() else None
+        if not pair or pair[1] in fields or _NOT_STRINGS.intersection((pair[1].lower(), pair[2].lower())):
+            return None
+        fields[pair[1]] = pair[2]
+    return fields
+
+
+def _strict(head: str) -> dict[str, Any] | None:
+    try:
+        fields = parse_yaml(head, "frontmatter")
+    except BadInput:
+        return None
+    return fields if isinstance(fields, dict) else None if head.strip() else {}
+
+
+def _loose(head: str) -> dict[str, Any]:
+    """Read each key alone, so that one bad value costs no other."""
+    fields: dict[str, Any] = {}
+    for entry in _ENTRY_START.split(head):
+        if pair := _KEY.match(entry):
+            alone = _strict(f"{pair[1]}: {pair[2]}") or {}
+            fields[pair[1]] = alone[pair[1]] if pair[1] in alone else " ".join(pair[2].split())
+    return fields
