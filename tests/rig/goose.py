@@ -1,0 +1,31 @@
+"""Drive the real goose against the mock model."""
+
+from tests.rig.mock_model import Call
+
+CONFIG = "~/.config/goose/config.yaml"
+UNATTENDED = []  # its default mode runs every tool
+TUI_READY = "goose is ready"
+
+
+def configure(machine, model, **settings):
+    defaults = {
+        "GOOSE_PROVIDER": "openai",
+        "GOOSE_MODEL": "gpt-4o",
+        "OPENAI_HOST": model.url,
+        "GOOSE_TELEMETRY_ENABLED": False,
+    }
+    machine.write(CONFIG, {**defaults, **settings})
+    machine.write("~/.config/goose/secrets.yaml", "OPENAI_API_KEY: dummy\n", 0o600)
+    machine.env |= {"GOOSE_DISABLE_KEYRING": "1", "GOOSE_TELEMETRY_OFF": "1"}
+
+
+def headless(prompt):
+    return ["run", "-t", prompt]
+
+
+def resume(prompt):
+    return ["run", "--resume", "-t", prompt]
+
+
+def shell_call(command):
+    return Call("shell", {"command": command})
