@@ -1,0 +1,87 @@
+"""One scope's document, checked and ready to resolve."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from policies.documents import validate
+from policies.errors import BadInput
+
+Scope = Literal["org", "user", "workspace", "repo"]
+Kind = Literal["rule", "preference", "policy", "convention", "reference"]
+Document = dict[str, Any]
+KeyPath = tuple[str, ...]
+
+FILE_NAMES: dict[Scope, str] = {
+    "org": "managed.json",
+    "user": "user.json",
+    "workspace": "workspace.json",
+    "repo": "repo.json",
+}
+"""In lock order."""
+CHECKOUT_SCOPES: tuple[Scope, ...] = ("workspace", "repo")
+FORBIDDEN_KEYS = ("model", "apiUrl", "effort", "token")
+FLAT_IDENTITY = {owner + key.title(): (owner, key) for owner in ("org", "workspace") for key in ("slug", "id", "name")}
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    scope: Scope
+    name: str
+    """The file as messages name it."""
+    values: Document
+    """With identity nested, and without nulls, lock marks and `$schema`."""
+    locked: frozenset[str] = frozenset()
+    """Dotted paths, from the `locked` list and from each `"locked": true`."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.scope})"
+
+    def locks(self, path: KeyPath) -> bool:
+        """Whether this layer's value at `path`, if it has one, is locked by its place."""
+        ancestors = (".".join(path[:end]) for end in range(1, len(path) + 1))
+        return self.scope == "org" or (bool(self.locked) and not self.locked.isdisjoint(ancestors))
+
+
+def layer_of(scope: Scope, document: Document, source: Path | str | None = None, name: str | None = None) -> Layer:
+    """Check a document. `source` names it in errors, and `name` in provenance."""
+    from policies.config.schema import WorkspaceConfig  # a launch with no config files defines no models
+
+    name = name or FILE_NAMES[scope]
+    source = source or name
+    for key in document:
+        if key in FORBIDDEN_KEYS:
+            raise BadInput(f"{source}: {key!r} belongs in a harness's own settings; remove it")
+        if key.lower() in ("launch", "locked") and not key.islower():
+            raise BadInput(f"{source}: {key!r} would not be enforced; write it as {key.lower()!r}")
+    marked: set[str] = set()
+    values = _plain(document, (), marked)
+    config = validate(WorkspaceConfig, values, source)
+    if "launch" in values:
+        values["launch"] = config.launch.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    for flat, (owner, key) in FLAT_IDENTITY.items():
+        if flat in values:
+            values.setdefault(owner, {}).setdefault(key, values.pop(flat))
+    values.pop("$schema", None)
+    values.pop("locked", None)
+    return Layer(scope, name, values, frozenset(marked | {canonical(path) for path in config.locked}))
+
+
+def canonical(dotted: str) -> str:
+    """The flat and the nested identity keys are two spellings of one value."""
+    return ".".join(FLAT_IDENTITY.get(dotted, (dotted,)))
+
+
+def _plain(mapping: Document, path: KeyPath, marked: set[str]) -> Document:
+    """Copy `mapping` without its nulls, moving each `"locked": true` into `marked`."""
+    plain = {}
+    for key, value in mapping.items():
+        if key == "locked" and path and isinstance(value, bool):
+            if value:
+                marked.add(".".join(path))
+        elif isinstance(value, dict):
+            plain[key] = _plain(value, (*path, key), marked)
+        elif value is not None:
+            plain[key] = value
+    return plain

@@ -1,0 +1,178 @@
+"""What a checkout's `launch` section may do before it is trusted: narrow, and never take a narrowing back."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+from policies.config.layers import Document, Layer, Scope
+from policies.config.resolver import resolve
+from policies.documents import validate
+from policies.launch_policy import LaunchPolicy, LaunchRules
+
+_ADDED = ("mcp.deny", "sandbox.hide")
+_DEFAULTS = {"pause": "changed", "mcp.callerScope": True, "sandbox.workspace": "write", "sandbox.allow": []}
+_LOOSEST_FIRST: dict[str, tuple[Any, ...]] = {
+    "pause": ("never", "changed", "always"),
+    "steps": ("warn", "refuse"),
+    "mcp.callerScope": (True, False),
+    "sandbox.mode": ("off", "landlock", "auto"),
+    "sandbox.workspace": ("write", "read"),
+}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A `launch` section by dotted key, such as `sandbox.mode`, and the keys that it locks."""
+
+    values: Document = field(default_factory=dict)
+    locked: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What is remembered of one checkout file."""
+
+    last: Terms = field(default_factory=Terms)
+    """Its last good section."""
+    floor: Terms = field(default_factory=Terms)
+    """The strictest of all that it has said since it was last trusted."""
+    approved: Terms | None = None
+
+    @classmethod
+    def approving(cls, terms: Terms) -> "Standing":
+        return cls(terms, _stricter_terms(Terms(), terms), terms)
+
+    @property
+    def trusted(self) -> bool:
+        return self.last == self.approved
+
+    def lifted_by_approval(self) -> list[str]:
+        """The earlier limits that the file no longer states."""
+        stated = Standing.approving(self.last).floor
+        return [
+            f"{key} = {json.dumps(limit)}" + " (locked)" * (key in self.floor.locked)
+            for key, limit in self.floor.values.items()
+            if _plain(key, limit) != _plain(key, stated.values.get(key))
+            or (key in self.floor.locked and key not in stated.locked)
+        ]
+
+    def after(self, terms: Terms) -> "Standing":
+        """The standing once the file says `terms`. A new limit ends the approval, or going back would lift it."""
+        floor = _stricter_terms(self.floor, terms)
+        return Standing(terms, floor, self.approved if floor == self.floor else None)
+
+
+def terms_of(layer: Layer) -> Terms:
+    values = _flat(layer.values.get("launch", {}))
+    locked = [key for key in values if key not in _ADDED and layer.locks(("launch", *key.split(".")))]
+    return Terms(values, sorted(locked))
+
+
+def govern(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, Standing]]) -> LaunchPolicy:
+    """The policy in force. `personal` are the org's and user's layers; `checkout` names each file and its standing."""
+    said = [_layer(scope, name, standing.last) for scope, name, standing in checkout]
+    obeyed = [layer for layer, (_, _, standing) in zip(said, checkout, strict=True) if standing.trusted]
+    ranked = [*personal, *said]
+    values, lockers = _resolved([*personal, *obeyed])
+    for layer, (_, _, standing) in zip(said, checkout, strict=True):
+        if standing.trusted:
+            continue
+        for key, limit in standing.floor.values.items():
+            if key in lockers and key not in _ADDED and ranked.index(lockers[key]) < ranked.index(layer):
+                continue
+            values[key] = _stricter(key, values.get(key, _DEFAULTS.get(key)), limit)
+            # A lock on a loose value would stop a flag from tightening it.
+            if key in standing.floor.locked and _is_limit(key, values[key]):
+                lockers[key] = layer
+    wanted, _ = _resolved(ranked)
+    notices = []
+    for layer, (_, _, standing) in zip(said, checkout, strict=True):
+        keys = [] if standing.trusted else list({**standing.floor.values, **standing.last.values})
+        held = [key for key in keys if _plain(key, values.get(key)) != _plain(key, wanted.get(key))]
+        held += [
+            f"the lock on {key}" for key in keys if lockers.get(key) is layer and key not in terms_of(layer).locked
+        ]
+        if held:
+            notices.append(f"{layer.label} is not trusted to loosen {', '.join(held)}; run agent-compose trust")
+    rules = validate(LaunchRules, _nested(values), "the launch section")
+    return LaunchPolicy(rules, {key: layer.label for key, layer in lockers.items()}, tuple(notices))
+
+
+def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:
+    """The section's values by dotted key, and the layer that locks each."""
+    resolution = resolve(layers)
+    lockers: dict[str, Layer] = {}
+    for path, provenance in resolution.leaves_under(("launch",)).items():
+        if provenance.winner.lock:
+            denial = ".".join(path[1:3])
+            lockers.setdefault(denial if denial in _ADDED else ".".join(path[1:]), provenance.winner.layer)
+    return _flat(resolution.data.get("launch", {})), lockers
+
+
+def _layer(scope: Scope, name: str, terms: Terms) -> Layer:
+    return Layer(scope, name, {"launch": _nested(terms.values)}, frozenset(f"launch.{key}" for key in terms.locked))
+
+
+def _flat(section: Document, prefix: str = "") -> Document:
+    flat = {}
+    for key, value in section.items():
+        flat.update(_flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    return flat
+
+
+def _nested(values: Document) -> Document:
+    section: Document = {}
+    for key, value in values.items():
+        *parents, leaf = key.split(".")
+        reduce(lambda mapping, parent: mapping.setdefault(parent, {}), parents, section)[leaf] = value
+    return section
+
+
+def _order(key: str) -> tuple[Any, ...] | None:
+    return _LOOSEST_FIRST.get("steps" if key.startswith("steps.") else key)
+
+
+def _is_limit(key: str, value: Any) -> bool:
+    order = _order(key)
+    return order is None or value != order[0]
+
+
+def _plain(key: str, value: Any) -> Any:
+    """A value as it acts: with its default filled in, and in no order."""
+    if value is None:
+        value = [] if key in _ADDED else "warn" if key.startswith("steps.") else _DEFAULTS.get(key)
+    return set(value) if isinstance(value, list) else value
+
+
+def _stricter_terms(floor: Terms, terms: Terms) -> Terms:
+    limits = {key: value for key, value in terms.values.items() if _is_limit(key, value)}
+    values = floor.values | {key: _stricter(key, floor.values.get(key), value) for key, value in limits.items()}
+    return Terms(values, sorted({*floor.locked, *(key for key in terms.locked if key in limits)}))
+
+
+def _stricter(key: str, current: Any, limit: Any) -> Any:
+    """A value that allows no more than either. `current` is None where nothing is set."""
+    if current is None:
+        # With no mode set a role launch gets `auto`, which `landlock` would weaken.
+        return "auto" if key == "sandbox.mode" else limit
+    if order := _order(key):
+        return max(current, limit, key=order.index)
+    if key in _ADDED:
+        return list(dict.fromkeys([*current, *limit]))
+    if key == "sandbox.network.allow":
+        return list(dict.fromkeys([*_covered(current, limit), *_covered(limit, current)]))
+    kept = set(limit)
+    return [entry for entry in current if entry in kept]
+
+
+def _covered(domains: list[str], patterns: list[str]) -> list[str]:
+    """The `domains` that allow nothing beyond `patterns`."""
+    known = {pattern.lower() for pattern in patterns}
+
+    def spellings(domain: str) -> list[str]:
+        labels = domain.lower().split(".")
+        return [domain.lower(), *(".".join(["*", *labels[start:]]) for start in range(1, len(labels)))]
+
+    return [domain for domain in domains if not known.isdisjoint(spellings(domain))]

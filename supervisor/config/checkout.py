@@ -1,0 +1,57 @@
+"""The directories in which the workspace's and the repository's files are looked for."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from policies.world import World, repository_root
+
+_POINTER_BYTES = 8192
+
+
+@dataclass(frozen=True)
+class Checkout:
+    root: Path | None
+    """The top of the git checkout or linked worktree."""
+    main: Path | None
+    """The main checkout of a linked worktree."""
+    directories: tuple[Path, ...]
+    """Nearest first. A linked worktree goes on in its main checkout, where untracked config files stay."""
+
+    def twin(self, path: Path) -> Path | None:
+        """The same place in the main checkout."""
+        if self.root and self.main and path.is_relative_to(self.root):
+            return self.main / path.relative_to(self.root)
+        return None
+
+    def holds(self, directory: Path) -> bool:
+        return any(top and directory.is_relative_to(top) for top in (self.root, self.main))
+
+
+def checkout_of(world: World) -> Checkout:
+    root = repository_root(world)
+    main = root and _main_checkout(world, root)
+    upward = [world.cwd, *world.cwd.parents]
+    if root and main:
+        twin = main / world.cwd.relative_to(root)
+        upward = [*upward[: upward.index(root) + 1], twin, *twin.parents, *upward]
+    above_home = set(world.home.parents) - {world.cwd, root}
+    in_home = world.cwd.is_relative_to(world.home)
+    return Checkout(root, main, tuple(up for up in dict.fromkeys(upward) if not (in_home and up in above_home)))
+
+
+def _main_checkout(world: World, root: Path) -> Path | None:
+    """Any directory can claim to be a worktree, so the repository must point back at it."""
+    if world.kind(root / ".git") != "file":
+        return None
+    private = _pointer(world, root / ".git", "gitdir: ")
+    if private.parent.name != "worktrees" or private.parents[1].name != ".git":
+        return None
+    if world.kind(private / "gitdir") != "file" or _pointer(world, private / "gitdir") != root / ".git":
+        return None
+    return private.parents[2]
+
+
+def _pointer(world: World, path: Path, prefix: str = "") -> Path:
+    text = os.fsdecode(world.read(path, _POINTER_BYTES) or b"").strip().replace("\0", "")
+    return Path(os.path.normpath(path.parent / text.removeprefix(prefix)))

@@ -1,0 +1,120 @@
+"""Finding and reading the config files of all four scopes."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Layer, Scope, layer_of
+from policies.config.resolver import Resolution, resolve
+from policies.documents import parse_json, read_mapping
+from policies.errors import BadInput, cause_of
+from policies.world import World
+from supervisor.config.checkout import Checkout, checkout_of
+
+FOLDER = ".oxagen"
+SYSTEM_FILE = Path("/etc/oxagen/managed.json")
+
+
+@dataclass(frozen=True)
+class ScopeFile:
+    """One file. It is absent if it has neither a layer nor a problem."""
+
+    scope: Scope
+    path: Path
+    layer: Layer | None = None
+    problem: str | None = None
+
+    @property
+    def present(self) -> bool:
+        return bool(self.layer or self.problem)
+
+    @property
+    def directory(self) -> Path:
+        """The directory that holds `.oxagen`."""
+        return self.path.parents[1]
+
+
+@dataclass(frozen=True)
+class ConfigFiles:
+    checkout: Checkout
+    files: tuple[ScopeFile, ...]
+    """In lock order. The machine's org file is listed only if it is there."""
+
+    def of(self, scope: Scope) -> ScopeFile:
+        return next(file for file in reversed(self.files) if file.scope == scope)
+
+    def layers(self, *scopes: Scope) -> list[Layer]:
+        """The readable layers of these scopes, or of all."""
+        return [file.layer for file in self.files if file.layer and file.scope in (scopes or FILE_NAMES)]
+
+    def problems(self, *scopes: Scope) -> list[str]:
+        return [file.problem for file in self.files if file.problem and file.scope in (scopes or FILE_NAMES)]
+
+    def require(self, *scopes: Scope) -> None:
+        """Fail if a file of these scopes, or of any, is unreadable."""
+        for problem in self.problems(*scopes):
+            raise BadInput(problem)
+
+
+def config_files(world: World) -> ConfigFiles:
+    """Every scope's file. An absent one has the path at which it would be made."""
+    checkout = checkout_of(world)
+    files = [file for file in [_system_file(world)] if file.present]
+    folder = world.home / FOLDER
+    personal: tuple[Scope, ...] = ("org", "user")
+    for scope in personal:
+        path = folder / FILE_NAMES[scope]
+        files.append(_read(world, scope, path) if world.status(folder) else ScopeFile(scope, path))
+    folders = [up / FOLDER for up in checkout.directories if _has_folder(world, checkout, up)]
+    for scope in CHECKOUT_SCOPES:
+        candidates = (_read(world, scope, folder / FILE_NAMES[scope]) for folder in folders)
+        absent = ScopeFile(scope, (checkout.root or world.cwd) / FOLDER / FILE_NAMES[scope])
+        files.append(next((file for file in candidates if file.present), absent))
+    return ConfigFiles(checkout, tuple(files))
+
+
+def resolved_config(world: World) -> Resolution:
+    """All scopes merged: `.config` is typed, and `.leaves` has each value's provenance. An unreadable file fails."""
+    found = config_files(world)
+    found.require()
+    return resolve(found.layers())
+
+
+def workspace_root(world: World) -> Path:
+    """The directory whose `.oxagen` holds workspace.json; failing that, the checkout or the working directory."""
+    return config_files(world).of("workspace").directory
+
+
+def _has_folder(world: World, checkout: Checkout, directory: Path) -> bool:
+    status = world.status(directory / FOLDER)
+    # Above the checkout, as in /tmp, another user could have put it there.
+    return status is not None and (checkout.holds(directory) or directory == world.cwd or status[0] in (0, os.getuid()))
+
+
+def _system_file(world: World) -> ScopeFile:
+    try:
+        status = world.status(SYSTEM_FILE)
+    except OSError as error:
+        return ScopeFile("org", SYSTEM_FILE, problem=f"{cause_of(error)}; make it readable")
+    if status is None:
+        return ScopeFile("org", SYSTEM_FILE)
+    # Inside a sandbox's user namespace root has another number, which /etc shows.
+    root, _ = world.status(SYSTEM_FILE.parents[1]) or (0, 0)
+    if status[0] != root or status[1] & 0o022:
+        problem = f"{SYSTEM_FILE}: others than root can write it; give it to root with mode 644"
+        return ScopeFile("org", SYSTEM_FILE, problem=problem)
+    return _read(world, "org", SYSTEM_FILE, str(SYSTEM_FILE))
+
+
+def _read(world: World, scope: Scope, path: Path, name: str | None = None) -> ScopeFile:
+    try:
+        document = read_mapping(world, path, parse_json)
+        if document is not None:
+            return ScopeFile(scope, path, layer_of(scope, document, path, name))
+        if scope not in CHECKOUT_SCOPES and world.links(path.parent, (path.name,))[0]:
+            raise BadInput(f"{path}: a link to a file that is not there; restore or remove it")
+    except BadInput as error:
+        return ScopeFile(scope, path, problem=str(error))
+    except OSError as error:
+        return ScopeFile(scope, path, problem=f"{cause_of(error)}; make it readable")
+    return ScopeFile(scope, path)

@@ -1,0 +1,60 @@
+"""The `policy` step: the `launch` section in force here."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Scope
+from policies.config.trust import Standing, Terms, govern, terms_of
+from policies.launch_policy import LaunchPolicy, LaunchRules, McpRules
+from policies.reach import ReachRules
+from policies.world import World
+from supervisor.config.files import FOLDER, ConfigFiles, config_files
+from supervisor.config.ledger import Ledger, editing_ledger, read_ledger
+
+
+def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
+    """Resolve the section with locks and trust. Commands that only report pass `remember=False`."""
+    found = config_files(world)
+    found.require("org", "user")
+    ledger = read_ledger(world)
+    standings = standings_of(found, ledger)
+    if remember and any(ledger.standings.get(str(path)) != standing for _, path, standing in standings):
+        with editing_ledger(world) as ledger:
+            standings = standings_of(found, ledger)
+            ledger.standings.update({str(path): standing for _, path, standing in standings})
+    personal = [layer for layer in found.layers("org", "user") if "launch" in layer.values]
+    if not personal and not standings:
+        # Validating would build the schemas, which most launches never need.
+        return LaunchPolicy(
+            LaunchRules.model_construct(mcp=McpRules.model_construct(), sandbox=ReachRules.model_construct())
+        )
+    policy = govern(personal, [(scope, FILE_NAMES[scope], standing) for scope, _, standing in standings])
+    kept = [
+        f"{path} is unreadable, so its last good launch section applies"
+        for scope, path, _ in standings
+        if found.of(scope).problem
+    ]
+    return replace(policy, notices=(*kept, *policy.notices))
+
+
+def standings_of(found: ConfigFiles, ledger: Ledger) -> list[tuple[Scope, Path, Standing]]:
+    """Each checkout scope that has, or once had, a `launch` section here, and the path it is remembered under."""
+    standings = []
+    for scope in CHECKOUT_SCOPES:
+        file = found.of(scope)
+        places = [directory / FOLDER / FILE_NAMES[scope] for directory in found.checkout.directories]
+        remembered = [place for place in places if str(place) in ledger.standings]
+        # A file that is gone, or that a nearer one now hides, passes on its limits and not its approval.
+        path = next((place for place in places if place in remembered or (file.present and place == file.path)), None)
+        if path is None:
+            continue
+        before = ledger.standings[str(remembered[0])] if remembered else Standing()
+        if path not in remembered:
+            before = replace(before, approved=None)
+        now = before if file.problem else before.after(terms_of(file.layer) if file.layer else Terms())
+        twin = ledger.standings.get(str(found.checkout.twin(path)))
+        if twin and now.last.values and twin.approved == now.last:
+            now = Standing.approving(now.last)
+        if now != Standing():
+            standings.append((scope, path, now))
+    return standings

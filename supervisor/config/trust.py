@@ -1,0 +1,105 @@
+"""What a checkout asks to be trusted with, and the user's approval of exactly that content."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from policies.config.layers import CHECKOUT_SCOPES, Document
+from policies.config.resolver import resolve
+from policies.config.trust import Standing, Terms
+from policies.documents import read_text
+from policies.world import World
+from supervisor.config.files import ConfigFiles, config_files
+from supervisor.config.ledger import editing_ledger, read_ledger
+from supervisor.config.policy import standings_of
+
+TrustKind = Literal["launch", "worktrees.setup", "agent-cli"]
+Content = str | Sequence[str] | Document
+AGENT_CLI = "docs/agents/agent-cli.md"
+
+
+@dataclass(frozen=True)
+class Request:
+    """One thing that needs trust."""
+
+    kind: TrustKind
+    path: Path
+    content: Content
+    trusted: bool
+    lifts: tuple[str, ...] = ()
+    """Earlier limits of a `launch` section that approval ends."""
+
+
+def is_trusted(world: World, kind: TrustKind, content: Content) -> bool:
+    """Whether this content may be obeyed here.
+
+    For `worktrees.setup` it is the list of `run` strings, for `agent-cli` the file's text as `read_text` gives it,
+    and for `launch` a `Request`'s content. Set-up commands of the org or the user need no approval.
+    """
+    found = config_files(world)
+    if kind == "launch":
+        return any(now.trusted and _shown(now.last) == content for *_, now in standings_of(found, read_ledger(world)))
+    if kind == "worktrees.setup" and list(content) in ([], _setup(found, checkout=False)):
+        return True
+    approvals = read_ledger(world).approvals
+    roots = (_root(found), found.checkout.main)
+    return any(approvals.get(str(root), {}).get(kind) == _digest(content) for root in roots if root)
+
+
+def trust_requests(world: World, found: ConfigFiles) -> list[Request]:
+    """Everything here that trust covers, approved or not."""
+    found.require()
+    requests = []
+    for _, path, now in standings_of(found, read_ledger(world)):
+        lifts = tuple(now.lifted_by_approval())
+        if now.last.values or lifts:
+            requests.append(Request("launch", path, _shown(now.last), now.trusted, lifts))
+    if commands := _setup(found, checkout=True):
+        path = found.of(resolve(found.layers()).leaves["worktrees", "setup"].winner.layer.scope).path
+        requests.append(Request("worktrees.setup", path, commands, is_trusted(world, "worktrees.setup", commands)))
+    path = (found.checkout.root or world.cwd) / AGENT_CLI
+    if text := read_text(world, path):
+        requests.append(Request("agent-cli", path, text, is_trusted(world, "agent-cli", text)))
+    return requests
+
+
+def approve(world: World, found: ConfigFiles, requests: Sequence[Request]) -> None:
+    """Approve the content that was read into `found` and `requests`, whatever the files say by now."""
+    with editing_ledger(world) as ledger:
+        for scope, path, now in standings_of(found, ledger):
+            # A worktree that lacks the file speaks only for itself: the main checkout keeps its limits.
+            gone = found.checkout.main and not found.of(scope).present and not found.checkout.twin(path)
+            ledger.standings[str(found.of(scope).path if gone else path)] = Standing.approving(now.last)
+        digests = {request.kind: _digest(request.content) for request in requests if request.kind != "launch"}
+        ledger.approvals.setdefault(str(_root(found)), {}).update(digests.items())
+
+
+def revoke(world: World, found: ConfigFiles) -> None:
+    """Withdraw every approval given here. The limits that the checkout has set stay."""
+    with editing_ledger(world) as ledger:
+        for _, path, now in standings_of(found, ledger):
+            ledger.standings[str(path)] = Standing(now.last, now.floor)
+        ledger.approvals.pop(str(_root(found)), None)
+
+
+def _root(found: ConfigFiles) -> Path:
+    return found.checkout.root or found.of("workspace").directory
+
+
+def _shown(terms: Terms) -> Document:
+    return {**terms.values, **({"locked": terms.locked} if terms.locked else {})}
+
+
+def _setup(found: ConfigFiles, *, checkout: bool) -> list[str]:
+    """The set-up commands in force, if they come from that side."""
+    provenance = resolve(found.layers()).leaves.get(("worktrees", "setup"))
+    if provenance is None or (provenance.winner.layer.scope in CHECKOUT_SCOPES) != checkout:
+        return []
+    return [command["run"] for command in provenance.winner.value]
+
+
+def _digest(content: Content) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
