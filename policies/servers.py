@@ -10,12 +10,14 @@ class Server:
     """A selected server with its variables expanded, so any value may be a secret. Remote if it has a URL."""
 
     name: str
-    command: str = ""
+    command: str = field(default="", repr=False)
     args: tuple[str, ...] = field(default=(), repr=False)
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    cwd: str | None = None
+    cwd: str | None = field(default=None, repr=False)
     url: str | None = field(default=None, repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
+    sse: bool = False
+    """The URL speaks the older SSE transport, not streamable HTTP."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,93 @@
+"""From an inventory entry to the server that a harness starts."""
+
+import re
+from pathlib import Path
+
+from policies.inventory import Entry, Unset, expanded, expanded_setting, is_web_address
+from policies.servers import Server
+from policies.world import World, expand
+from supervisor.inventory.location import inventory_home
+
+_RELATIVE_FILE = re.compile(r"\.\.?/.+|\w[\w./-]*\.[A-Za-z]+")
+_MAX_PATH = 255
+
+
+class Unusable(Exception):
+    """The server cannot start as things are. The argument says why, and holds no value."""
+
+
+def server_from(world: World, name: str, entry: Entry, directory: Path) -> tuple[Server, list[str]]:
+    """The server, and what had to be dropped from it. `directory` is the inventory's."""
+    filler = _Filler(world)
+    try:
+        server = _remote(filler, name, entry) if entry.url else _local(filler, name, entry, directory)
+    except Unset as unset:
+        raise Unusable(f"${unset} is not set") from None
+    return server, filler.dropped
+
+
+def anchored(world: World, words: list[str], directory: Path) -> list[str]:
+    """A command whose program, and arguments that name files in `directory`, no longer depend on where it runs."""
+
+    def argument(word: str) -> str:
+        is_file = len(word) <= _MAX_PATH and _RELATIVE_FILE.fullmatch(word) and world.kind(directory / word) == "file"
+        return str(expand(world, word, directory)) if is_file else word
+
+    return [_program(world, words[0], directory), *map(argument, words[1:])]
+
+
+def _program(world: World, word: str, directory: Path) -> str:
+    return str(expand(world, word, directory)) if "/" in word and word[0] not in "/$" else word
+
+
+class _Filler:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.dropped: list[str] = []
+
+    def lookup(self, name: str) -> str | None:
+        return str(inventory_home(self.world)) if name == "HOME" else self.world.variable(name)
+
+    def text(self, text: str) -> str:
+        return expanded(text, self.lookup)
+
+    def table(self, noun: str, values: dict[str, str]) -> dict[str, str]:
+        """Values that are empty, or need an unset variable, are left out."""
+        filled = {}
+        for key, value in values.items():
+            try:
+                filled[key] = (expanded_setting if noun == "env" else expanded)(value, self.lookup)
+            except Unset as unset:
+                self.dropped.append(f"{noun} {key}, because ${unset} is not set")
+        return {key: value for key, value in filled.items() if value}
+
+
+def _remote(filler: _Filler, name: str, entry: Entry) -> Server:
+    url = filler.text(entry.url)
+    if not is_web_address(url):
+        raise Unusable("its url does not expand to an http:// or https:// address")
+    headers = {key: value.strip() for key, value in filler.table("header", entry.all_headers).items()}
+    # mcporter sends that variable as it is, so its users keep the scheme in it.
+    if entry.bearer_token_env and headers.get("Authorization", "").count(" ") > 1:
+        headers["Authorization"] = headers["Authorization"].removeprefix("Bearer ")
+    return Server(name, url=url, headers=headers, sse=entry.sse)
+
+
+def _local(filler: _Filler, name: str, entry: Entry, directory: Path) -> Server:
+    world = filler.world
+    words = [entry.command] if _is_one_path(world, entry, directory) else entry.words
+    words = [filler.text(word) for word in words]
+    if not words[0]:
+        raise Unusable("its command expands to nothing")
+    cwd = expand(world, filler.text(entry.cwd), directory) if entry.cwd else None
+    # Without a cwd the harness runs it in the project, where `./server.js` would be the project's own file.
+    words = [_program(world, words[0], cwd), *words[1:]] if cwd else anchored(world, words, directory)
+    return Server(name, words[0], tuple(words[1:]), filler.table("env", entry.env), str(cwd) if cwd else None)
+
+
+def _is_one_path(world: World, entry: Entry, directory: Path) -> bool:
+    """Whether a command string with spaces is the name of a file."""
+    command = entry.command
+    if entry.args or not isinstance(command, str) or " " not in command or len(command) > _MAX_PATH:
+        return False
+    return command.startswith(("/", "./", "../", "~/")) and world.kind(expand(world, command, directory)) == "file"
