@@ -1,11 +1,14 @@
 """What goes into a bundle, and who comes out of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Delivery = Literal["native-skills", "compiled"]
 MODEL_TIERS = ("frontier", "commodity", "oss")
+EXECUTABLE = "+x"
+"""Ends the digest of an executable file."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Skill:
     entry: str = "SKILL.md"
     """The file that is delivered as `SKILL.md`."""
     reason: str = "given to every role"
+    omit: tuple[str, ...] = ()
+    """Entries of `directory` that are no part of the skill."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Source:
     instructions: tuple[tuple[str, str], ...] = ()
     """Pairs of id and text."""
     excluded: tuple[Decision, ...] = ()
+    yields: bool = False
+    """Its skills give way to others of the same id. Otherwise two that differ are an error."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +90,34 @@ class Identity:
     boundaries: tuple[str, ...] = ()
     verbs: tuple[str, ...] = ()
     tips: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
 
     def seat_name(self, harness: str) -> str:
         name = self.seat_names.get(harness) or self.name
         return f"{name} ({self.display_name})" if name else self.role
+
+
+def digest_of(data: bytes) -> str:
+    return f"sha256:{sha256(data).hexdigest()}"
+
+
+class Content(NamedTuple):
+    """A file in memory."""
+
+    data: bytes
+    mode: int = 0o644
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.mode & 0o100)
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.data) + (EXECUTABLE if self.executable else "")
+
+
+Tree = dict[str, Content]
+"""Files by relative path."""
 
 
 @dataclass(frozen=True)
@@ -102,3 +133,6 @@ class Bundle:
     skills: dict[str, Path]
     """Each skill's directory inside the bundle, by id."""
     warnings: tuple[str, ...] = ()
+    trees: dict[str, Tree] = field(default_factory=dict, repr=False)
+    """Each skill's files as they were verified, by id."""
+    sources: tuple[str, ...] = ()

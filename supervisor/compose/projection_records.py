@@ -1,0 +1,78 @@
+"""What we know of a projection.
+
+The sidecar in the target is for other tools, and a clone or a seat can write anything there. What we wrote is
+in the record, in the state directory.
+"""
+
+import json
+import os
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from policies.errors import BadInput
+from policies.world import World
+from supervisor.storage.atomic import make_private_directory, replace_entry
+
+FOLDER = ".agent-compose"
+SIDECAR = f"{FOLDER}/projection.json"
+MAX_BYTES = 128 << 20
+
+
+@dataclass(frozen=True)
+class Record:
+    target: str
+    layout: str
+    scope: str
+    bundle: str
+    names: list[str]
+    """The role's slug, then its aliases."""
+    request: str | None
+    sidecar: str
+    """The digest of the sidecar, which is written last."""
+    files: dict[str, str]
+    """The digest of each file that we own."""
+    matching: dict[str, str]
+    """Files that are not ours, and already held what we would have written."""
+    earlier: dict[str, str] = field(default_factory=dict, compare=False)
+    """What those that were about to change held, so that an interrupted change leaves nothing unclaimed."""
+
+
+def record_id(target: Path) -> str:
+    return sha256(os.fsencode(os.path.realpath(target))).hexdigest()[:32]
+
+
+def records_directory(world: World) -> Path:
+    return world.state / "projections"
+
+
+def read_record(world: World, identifier: str) -> Record | None:
+    try:
+        return Record(**_read_object(world, records_directory(world) / f"{identifier}.json"))
+    except TypeError:
+        return None
+
+
+def write_record(world: World, record: Record) -> None:
+    path = make_private_directory(records_directory(world)) / f"{record_id(Path(record.target))}.json"
+    replace_entry(path, json.dumps(vars(record)).encode(), 0o600)
+
+
+def read_sidecar(world: World, target: Path) -> dict[str, Any]:
+    return _read_object(world, target / SIDECAR)
+
+
+def written_beneath(world: World, target: Path) -> set[str]:
+    """The full path of each file that a projection into `target` wrote."""
+    record = read_record(world.unrecorded(), record_id(target))
+    return {f"{target}/{path}" for path in record.files} if record else set()
+
+
+def _read_object(world: World, path: Path) -> dict[str, Any]:
+    """A malformed file reads as empty."""
+    try:
+        data = json.loads(world.read(path, MAX_BYTES) or "{}")
+    except (BadInput, ValueError, RecursionError):
+        return {}
+    return data if isinstance(data, dict) else {}
