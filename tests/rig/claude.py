@@ -1,0 +1,37 @@
+"""How a test drives the real Claude Code. Every harness's module here offers the same names."""
+
+from tests.rig.mock_model import Call
+
+KEY = "dummy-key-for-the-mock-model"
+UNATTENDED = ["--allowedTools=Bash"]
+TUI_READY = r"mode(\s|\x1b\[\d*[CG])+on"
+
+
+def configure(machine, model):
+    """Point the bare harness at the mock, with its first-run dialogs answered."""
+    machine.env |= {
+        "ANTHROPIC_BASE_URL": model.url,
+        "ANTHROPIC_API_KEY": KEY,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    }
+    answered = {
+        "hasCompletedOnboarding": True,
+        "hasSeenAutoDefaultNudge": True,
+        "hasResetAutoModeOptInForDefaultOffer": True,
+        "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
+        "projects": {str(machine.project): {"hasTrustDialogAccepted": True}},
+    }
+    machine.write("~/.claude.json", answered)
+    machine.write("~/.claude/settings.json", {"permissions": {"defaultMode": "default"}})
+
+
+def headless(prompt):
+    return ["-p", prompt]
+
+
+def resume(prompt):
+    return ["--continue", "-p", prompt]
+
+
+def shell_call(command):
+    return Call("Bash", {"command": command})
