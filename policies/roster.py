@@ -19,7 +19,6 @@ CORE = "roster:core"
 class Origin(NamedTuple):
     """Where an entity is defined."""
 
-    source: str
     root: Path
     file: Path
     directory: Path | None
@@ -38,6 +37,7 @@ class Duty(NamedTuple):
 class Roster:
     name: str
     source: str
+    """Its id in a bundle, which also covers the personalities that it borrows."""
     roles: dict[str, Role]
     personalities: dict[str, Personality]
     boundaries: dict[str, Boundary]

@@ -56,7 +56,7 @@ def build_bundle(world: World, roster: Roster, composition: Composition, out: Pa
         skills={name: directory / place for name, place in places.items()},
         warnings=tuple(selection.warnings),
         trees={name: selected.tree for name, selected in selection.skills.items()},
-        sources=manifests.source_ids(roster, role, composition),
+        sources=manifests.source_ids(roster, composition),
     )
 
 

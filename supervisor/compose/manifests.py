@@ -15,7 +15,7 @@ from policies.roster import Role, Roster
 from policies.world import World
 from supervisor.compose.role_catalog import personality_fields, seats_of
 from supervisor.compose.skill_selection import Selection
-from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
+from supervisor.compose.skill_trees import ENTRY, MAX_BUNDLE_BYTES
 
 MANIFEST = "manifest.json"
 TRACE = "trace.json"
@@ -76,9 +76,8 @@ def _seal(opening: bytes) -> bytes:
     return opening + f',\n"seal": "{digest_of(opening)}"}}\n'.encode()
 
 
-def source_ids(roster: Roster, role: Role, composition: Composition) -> tuple[str, ...]:
-    origins = (roster.origin(entity).source for entity in roster.entities_of(role))
-    return tuple(dict.fromkeys([*origins, *(source.id for source in composition.sources)]))
+def source_ids(roster: Roster, composition: Composition) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([roster.source, *(source.id for source in composition.sources)]))
 
 
 def trace_bytes(roster: Roster, role: Role, composition: Composition, selection: Selection) -> bytes:
@@ -86,7 +85,7 @@ def trace_bytes(roster: Roster, role: Role, composition: Composition, selection:
     decisions = [
         Decision(f"role:{role.slug}", "profile", roster.source, "selected", "the role that was asked for"),
         *(
-            Decision(f"personality:{each.slug}", "profile", roster.origin(each).source, "selected", "the role lists it")
+            Decision(f"personality:{each.slug}", "profile", roster.source, "selected", "the role lists it")
             for each in roster.personalities_of(role)
         ),
         *selection.decisions,
@@ -114,7 +113,7 @@ def manifest_bytes(
         "role": role.slug,
         "role_skill": role.skill_id,
         "role_skill_source": roster.source,
-        "role_skill_digest": content[f"skill:{role.skill_id}"],
+        "role_skill_digest": selection.skills[role.skill_id].tree[ENTRY].digest,
         "model_tier": composition.model_tier,
         "personalities": identity.personalities,
         "boundaries": identity.boundaries or None,
@@ -127,7 +126,7 @@ def manifest_bytes(
             "seats": seats_of(role, composition.identity_name),
             "personalities": [personality_fields(each, identity.color) for each in roster.personalities_of(role)],
         },
-        "sources": source_ids(roster, role, composition),
+        "sources": source_ids(roster, composition),
         "repositories": [{"identity": name} for name in composition.repositories] or None,
         "content": [{"id": name, "digest": digest} for name, digest in content.items()],
         "delivery": {

@@ -49,11 +49,12 @@ def load_roster(world: World, choice: PersonChoice) -> Roster:
     source = f"person:{name}" if choice.source else f"roster:{name}"
     drafts: Drafts = {}
     origins: dict[tuple[str, str], Origin] = {}
-    for package_source, package in [*_libraries(world, choice, layers), *((source, each) for each in layers[::-1])]:
-        for key, draft in package.drafts.items():
-            if package_source == source or key[0] == Personality.kind:
-                drafts[key] = draft
-                origins[key] = Origin(package_source, package.root, draft.file, draft.directory)
+    for packages, lending in ((_libraries(world, choice, layers), True), (layers[::-1], False)):
+        for package in packages:
+            for key, draft in package.drafts.items():
+                if not lending or key[0] == Personality.kind:
+                    drafts[key] = draft
+                    origins[key] = Origin(package.root, draft.file, draft.directory)
     roster = Roster(
         name=name,
         source=source,
@@ -92,8 +93,8 @@ def _default_layers(world: World) -> list[Package]:
     return layers
 
 
-def _libraries(world: World, choice: PersonChoice, layers: list[Package]) -> list[tuple[str, Package]]:
-    """Packages that lend their personalities, each with its source id. A later one wins."""
+def _libraries(world: World, choice: PersonChoice, layers: list[Package]) -> list[Package]:
+    """Packages that lend their personalities. A later one wins."""
     core = _default_layers(world)[::-1] if CORE in choice.libraries else []
     roots = [*(root for layer in layers for root in layer.libraries), *choice.libraries]
     packages = [read_package(world, root, ("library",)) for root in dict.fromkeys(roots) if isinstance(root, Path)]
@@ -102,7 +103,7 @@ def _libraries(world: World, choice: PersonChoice, layers: list[Package]) -> lis
         for key, draft in package.drafts.items():
             if seen.setdefault(key, draft).data != draft.data:
                 raise BadInput(f"{draft.file}: {key[0]} {key[1]!r} differs in {seen[key].file}; rename one")
-    return [*((CORE, each) for each in core), *((f"library:{each.name}", each) for each in packages)]
+    return core + packages
 
 
 def _with_parents(drafts: Drafts) -> Drafts:

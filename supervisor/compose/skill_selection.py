@@ -7,7 +7,7 @@ from typing import NamedTuple
 from policies.composition import Composition, Content, Decision, Skill, Source, Tree
 from policies.errors import BadInput
 from policies.frontmatter import join_frontmatter
-from policies.roster import Origin, Role, Roster
+from policies.roster import Role, Roster
 from policies.world import World
 from supervisor.compose.projection_records import written_beneath
 from supervisor.compose.skill_trees import ENTRY, LITTER, SkillReader
@@ -40,8 +40,8 @@ class Selection:
 def select_skills(world: World, roster: Roster, role: Role, composition: Composition) -> Selection:
     reader = SkillReader(world)
     selection = Selection(warnings=reader.warnings)
-    for skill, origin, tree in _roster_skills(world, reader, roster, role, composition.boundary_omit):
-        selection.offer(skill.id, Selected(origin.source, tree, skill.directory), skill.reason)
+    for skill, tree in roster_skills(world, reader, roster, role, composition.boundary_omit):
+        selection.offer(skill.id, Selected(roster.source, tree, skill.directory), skill.reason)
     for source in sorted((*composition.sources, *roster.shared), key=lambda each: each.yields):
         for skill in _own_skills(world, source):
             candidate = Selected(source.id, reader.read(skill, source.root), skill.directory)
@@ -65,29 +65,29 @@ def _own_skills(world: World, source: Source) -> list[Skill]:
     return [skill for skill in source.skills if not projected or f"{skill.directory}/{ENTRY}" not in projected]
 
 
-def _roster_skills(
+def roster_skills(
     world: World, reader: SkillReader, roster: Roster, role: Role, omit: tuple[str, ...]
-) -> list[tuple[Skill, Origin, Tree]]:
+) -> list[tuple[Skill, Tree]]:
     found = []
     for entity in roster.entities_of(role, omit):
         origin = roster.origin(entity)
         reason = "the role's own skill" if entity is role else f"a {entity.kind} of {role.slug}"
         places = [*filter(None, [origin.directory]), origin.root / "definitions/skills" / entity.skill_id]
         if skill := _first_skill(world, entity.skill_id, places, reason, omit=(origin.file.name, "skills")):
-            found.append((skill, origin, reader.read(skill, origin.root)))
+            found.append((skill, reader.read(skill, origin.root)))
         elif entity.skill:
             raise BadInput(f"{origin.file}: skill: no {places[0] / ENTRY}; add that file or remove the key")
         elif entity is role:
             fields = {"name": role.skill_id, "description": role.purpose}
             text = join_frontmatter(fields, f"{role.briefing or role.purpose}\n")
-            found.append((Skill(role.skill_id, origin.file, reason=reason), origin, {ENTRY: Content(text.encode())}))
+            found.append((Skill(role.skill_id, origin.file, reason=reason), {ENTRY: Content(text.encode())}))
     lineage = [roster.origin(each) for each in (role, roster.roles.get(role.derives or "")) if each]
     for method in dict.fromkeys(role.methods):
         for origin in lineage:
             places = [origin.directory / "skills" / method] if origin.directory else []
             places.append(origin.root / "definitions/skills" / method)
             if skill := _first_skill(world, method, places, f"a method of {role.slug}"):
-                found.append((skill, origin, reader.read(skill, origin.root)))
+                found.append((skill, reader.read(skill, origin.root)))
                 break
         else:
             raise BadInput(f"{lineage[0].file}: methods: no {places[0] / ENTRY}; add that file or remove {method!r}")

@@ -1,0 +1,39 @@
+"""`catalog roles`."""
+
+from pathlib import Path
+
+import click
+
+from policies.world import World
+from supervisor.cli.output import json_option, print_table
+from supervisor.compose.role_catalog import catalog_json, seats_of
+from supervisor.compose.roster import current_roster
+
+
+@click.group()
+def command() -> None:
+    """List the roster for terminals and other tools.
+
+    \b
+    Example:
+      acompose catalog roles --json
+    """
+
+
+@command.command()
+@click.option("--person-source", type=click.Path(path_type=Path), metavar="DIR", help="Read this person package.")
+@json_option
+@click.pass_obj
+def roles(world: World, person_source: Path | None, as_json: bool) -> None:
+    """List the roles with their seats.
+
+    \b
+    Example:
+      acompose catalog roles --person-source ./crew --json
+    """
+    if as_json:
+        click.echo(catalog_json(world, person_source), nl=False)
+        return
+    every = current_roster(world, person_source).roles.values()
+    rows = ((role.slug, role.title, ", ".join(seat["key"] for seat in seats_of(role))) for role in every)
+    print_table(("ROLE", "NAME", "SEATS"), rows)

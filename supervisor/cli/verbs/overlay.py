@@ -1,0 +1,31 @@
+"""`overlay`."""
+
+from pathlib import Path
+
+import click
+
+from policies.world import World
+from supervisor.cli.output import json_option, print_lines
+from supervisor.compose.role_catalog import overlay_json, overlay_of
+from supervisor.compose.roster import current_roster
+
+
+@click.command()
+@click.option("--role", required=True, metavar="ROLE")
+@click.option("--seat", required=True, metavar="HARNESS")
+@click.option("--expression", default="available", show_default=True, help="The state to show; it is passed through.")
+@click.option("--person-source", type=click.Path(path_type=Path), metavar="DIR", help="Read this person package.")
+@json_option
+@click.pass_obj
+def command(world: World, role: str, seat: str, expression: str, person_source: Path | None, as_json: bool) -> None:
+    """Print a seat's name and colours, for a terminal to brand its window with.
+
+    \b
+    Example:
+      acompose overlay --role engineer --seat claude --json
+    """
+    if as_json:
+        click.echo(overlay_json(world, role, seat, expression, person_source), nl=False)
+        return
+    overlay = overlay_of(current_roster(world, person_source), role, seat, expression)
+    print_lines(f"{overlay['annotation']}: {expression}", overlay["purpose"])

@@ -1,0 +1,38 @@
+"""`project`."""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from policies.errors import Failure
+from policies.host_config import host_config_path, load_host_config
+from policies.roster import CORE
+from policies.world import World
+from supervisor.cli.output import print_lines
+from supervisor.compose.bundles import open_bundle
+from supervisor.compose.projection import layout_named, project
+from supervisor.compose.roster import choose_person
+
+
+@click.command()
+@click.argument("directory", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.option("--layout", required=True, metavar="NAME", help="Whose load points to use, such as claude or codex.")
+@click.option("--scope", type=click.Choice(["repo", "home"]), default="repo", show_default=True)
+@click.option("--target", type=click.Path(path_type=Path), default=".", show_default=True, metavar="DIR")
+@click.pass_obj
+def command(world: World, directory: Path, layout: str, scope: Literal["repo", "home"], target: Path) -> None:
+    """Verify a bundle and place its files where a harness loads them.
+
+    \b
+    Example:
+      acompose project ~/.agent-compose/bundles/0a1b2c3d4e5f6a7b --layout claude
+    """
+    bundle = open_bundle(world, directory)
+    if CORE in bundle.sources and choose_person(world, load_host_config(world)).external_only:
+        policy = f"{host_config_path(world)} is external-only"
+        raise Failure(f"{directory} holds {CORE} content and {policy}; compose the role again")
+    count = project(world, bundle, layout_named(world, layout), scope, target)
+    print_lines(
+        f"projected {count} files of {bundle.identity.role} into {world.cwd / target} ({layout}, {scope} scope)"
+    )
