@@ -135,15 +135,20 @@ class Entry(Model):
         return "allowedTools" if self.allowed_tools is not None else "blockedTools" if self.blocked_tools else None
 
     @property
+    def switched_off(self) -> bool:
+        return self.disabled or not self.enabled
+
+    @property
     def sse(self) -> bool:
         return bool(self.url and self.type == "sse")
 
     @property
     def identity(self) -> tuple[object, ...]:
         """Equal for entries that start the same server, however they are spelled and whoever gets them."""
+        tools = self.tool_filter, frozenset(self.allowed_tools or self.blocked_tools or ())
         if self.url:
-            return self.url, frozenset((name.lower(), value) for name, value in self.all_headers.items())
-        return tuple(self.words), frozenset(self.env.items()), self.cwd
+            return self.url, frozenset((name.lower(), value) for name, value in self.all_headers.items()), tools
+        return tuple(self.words), frozenset(self.env.items()), self.cwd, tools
 
 
 class _Inventory(Model):

@@ -20,6 +20,8 @@ _COMMENTS = re.compile(rf"{_STRING}|({_COMMENT})", re.S)
 _REST_OF_LINE = re.compile(rf"(?:[ \t]++|{_COMMENT})*+(?=[\r\n])", re.S)
 _BLANKS = re.compile(r"[ \t]*+")
 _UNWRITABLE = re.compile(r"[\u2028\u2029\ud800-\udfff]")
+# Compared in place of values, since Python holds `1 == True`.
+_canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def rewritten(original: str, data: object, source: Path | str = "the file") -> str:
@@ -46,11 +48,6 @@ def rewritten(original: str, data: object, source: Path | str = "the file") -> s
 
 def _parse(text: str, source: Path | str) -> Any:
     return parse_json(text.removeprefix("\ufeff"), source)
-
-
-def _canonical(value: object) -> str:
-    """Compared in place of values, since Python holds `1 == True`."""
-    return json.dumps(value, sort_keys=True)
 
 
 def _comments(text: str) -> Counter[str]:
@@ -179,7 +176,10 @@ class _Editor:
         return members
 
     def _key(self, member: _Member) -> str:
-        key: str = next(iter(parse_json(f"{{{self.text[member.start : member.key_end]}:0}}", self.source)))
+        written = self.text[member.start : member.key_end]
+        if written[0] == '"' and "\\" not in written:
+            return written[1:-1]
+        key: str = next(iter(parse_json(f"{{{written}:0}}", self.source)))
         return key
 
     def _insertion_point(self, after: int, indent: str | None) -> tuple[int, str | None]:

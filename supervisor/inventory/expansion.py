@@ -1,5 +1,6 @@
 """From an inventory entry to the server that a harness starts."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,8 +9,8 @@ from policies.servers import Server
 from policies.world import World, expand
 from supervisor.inventory.location import inventory_home
 
-_RELATIVE_FILE = re.compile(r"\.\.?/.+|\w[\w./-]*\.[A-Za-z]+")
-_MAX_PATH = 255
+_RELATIVE_FILE = re.compile(r"\.\.?/.+|\w[\w-]*+[./].+")
+_MAX_NAME_BYTES = 255
 
 
 class Unusable(Exception):
@@ -26,18 +27,31 @@ def server_from(world: World, name: str, entry: Entry, directory: Path) -> tuple
     return server, filler.dropped
 
 
-def anchored(world: World, words: list[str], directory: Path) -> list[str]:
-    """A command whose program, and arguments that name files in `directory`, no longer depend on where it runs."""
+def words_of(world: World, entry: Entry, directory: Path) -> list[str]:
+    """The program and its arguments. A command string with spaces is not split if it names a file."""
+    command = entry.command
+    may_be_path = isinstance(command, str) and " " in command and command.startswith(("/", "./", "../", "~/"))
+    if may_be_path and not entry.args and _is_file(world, command, directory):
+        return [command]
+    return entry.words
 
-    def argument(word: str) -> str:
-        is_file = len(word) <= _MAX_PATH and _RELATIVE_FILE.fullmatch(word) and world.kind(directory / word) == "file"
-        return str(expand(world, word, directory)) if is_file else word
 
-    return [_program(world, words[0], directory), *map(argument, words[1:])]
+def anchored(world: World, words: list[str], directory: Path, cwd: Path | None) -> list[str]:
+    """A command that was written to run in `directory`, made to work anywhere.
+
+    Without a `cwd` a harness starts it in the project, where `./server.js` would be the project's own file.
+    """
+    program, *arguments = words
+    if "/" in program and program[0] not in "/$":
+        program = str(expand(world, program, cwd or directory))
+    for index, word in enumerate(arguments):
+        if not cwd and _RELATIVE_FILE.fullmatch(word) and _is_file(world, word, directory):
+            arguments[index] = str(expand(world, word, directory))
+    return [program, *arguments]
 
 
-def _program(world: World, word: str, directory: Path) -> str:
-    return str(expand(world, word, directory)) if "/" in word and word[0] not in "/$" else word
+def _is_file(world: World, word: str, directory: Path) -> bool:
+    return len(os.fsencode(word)) <= _MAX_NAME_BYTES and world.kind(expand(world, word, directory)) == "file"
 
 
 class _Filler:
@@ -75,19 +89,9 @@ def _remote(filler: _Filler, name: str, entry: Entry) -> Server:
 
 def _local(filler: _Filler, name: str, entry: Entry, directory: Path) -> Server:
     world = filler.world
-    words = [entry.command] if _is_one_path(world, entry, directory) else entry.words
-    words = [filler.text(word) for word in words]
+    words = [filler.text(word) for word in words_of(world, entry, directory)]
     if not words[0]:
         raise Unusable("its command expands to nothing")
     cwd = expand(world, filler.text(entry.cwd), directory) if entry.cwd else None
-    # Without a cwd the harness runs it in the project, where `./server.js` would be the project's own file.
-    words = [_program(world, words[0], cwd), *words[1:]] if cwd else anchored(world, words, directory)
+    words = anchored(world, words, directory, cwd)
     return Server(name, words[0], tuple(words[1:]), filler.table("env", entry.env), str(cwd) if cwd else None)
-
-
-def _is_one_path(world: World, entry: Entry, directory: Path) -> bool:
-    """Whether a command string with spaces is the name of a file."""
-    command = entry.command
-    if entry.args or not isinstance(command, str) or " " not in command or len(command) > _MAX_PATH:
-        return False
-    return command.startswith(("/", "./", "../", "~/")) and world.kind(expand(world, command, directory)) == "file"

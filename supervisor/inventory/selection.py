@@ -6,24 +6,17 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from policies.errors import BadInput, unknown
 from policies.inventory import SCOPE, SERVERS, Entry
 from policies.launch_policy import McpRules
+from policies.roster import Roster
 from policies.servers import FoundServer, Server
 from policies.world import World, expand
 from supervisor.inventory.expansion import Unusable, server_from
 from supervisor.inventory.location import inventory_path, load_inventory, place_in_workspace
 
-__all__ = ["Selection", "admit_command", "inventory_path", "roles_of", "select_servers"]
-
-
-class Roster(Protocol):
-    @property
-    def roles(self) -> Iterable[str]: ...
-
-    def slug_for(self, name: str) -> str | None: ...
+__all__ = ["Selection", "admit_all_tools", "admit_command", "inventory_path", "is_denied", "roles_of", "select_servers"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +51,7 @@ def select_servers(
         unfiltered = entry.tool_filter and not entry.scope.all_tools
         if _denied(rules, name, entry):
             omitted[name] = "denied by policy (launch.mcp.deny)"
-        elif entry.disabled or not entry.enabled:
+        elif entry.switched_off:
             omitted[name] = "disabled in the inventory"
         elif not place.is_in(entry.scope.workspaces):
             omitted[name] = f"only in {', '.join(entry.scope.workspaces)}"
@@ -67,7 +60,7 @@ def select_servers(
             admissions[name] = admit_command(name, role_slug)
         elif unfiltered:
             omitted[name] = f"its {entry.tool_filter} cannot be enforced in a harness"
-            admissions[name] = _command("tag", [name], ["--all-tools"])
+            admissions[name] = admit_all_tools(name)
             warnings.append(f"MCP server {name} is left out: {omitted[name]}; to allow every tool: {admissions[name]}")
         else:
             try:
@@ -83,7 +76,7 @@ def select_servers(
 
 
 def roles_of(roster: Roster, name: str, entry: Entry, path: Path) -> list[str]:
-    """The slugs that an entry is tagged with. None means every role."""
+    """The slugs that an entry is tagged with. Empty means every role."""
     slugs = []
     for tag in entry.scope.roles:
         slug = roster.slug_for(tag)
@@ -101,15 +94,23 @@ def admit_command(server: FoundServer | str, role: str) -> str:
     return _command("import", [server.name], ["--role", role, "--from", str(server.path)])
 
 
+def admit_all_tools(name: str) -> str:
+    return _command("tag", [name], ["--all-tools"])
+
+
 def _command(verb: str, words: list[str], options: Iterable[str] = ()) -> str:
     arguments = [*options, "--", *words] if words[0].startswith("-") else [*words, *options]
     return shlex.join(["agent-compose", "mcp", verb, *arguments])
 
 
+def is_denied(rules: McpRules, name: str) -> bool:
+    folded = name.casefold()
+    return any(folded == rule or fnmatchcase(folded, rule) for rule in map(str.casefold, rules.deny))
+
+
 def _denied(rules: McpRules, name: str, entry: Entry) -> bool:
     # An import that had to choose another name must not slip past a denial of the first.
-    names = {name.casefold(), (entry.scope.original_name or name).casefold()}
-    return any(each == rule or fnmatchcase(each, rule) for rule in map(str.casefold, rules.deny) for each in names)
+    return is_denied(rules, name) or is_denied(rules, entry.scope.original_name or name)
 
 
 class _Place:
