@@ -1,16 +1,174 @@
 """OpenCode."""
 
-from harness_adapters.protocol import Adapter
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness_adapters import opencode_config as config
+from harness_adapters import opencode_scope
+from harness_adapters.loose_tables import read_leniently, table_at
+from harness_adapters.model_providers import provider_footprint
+from harness_adapters.protocol import (
+    Adapter,
+    Arguments,
+    File,
+    Footprint,
+    Grammar,
+    HomeEntry,
+    Link,
+    Personal,
+    Seat,
+    Settings,
+    Setup,
+)
+from policies.documents import parse_json
+from policies.errors import BadInput
 from policies.layouts import Layout, LoadPoints
+from policies.servers import FoundServer, Server
+from policies.world import World, directory_from
+
+_SKILLS = ("skills", "skill")
+_NOT_LINKED = (*config.GLOBAL_FILES, *_SKILLS, "AGENTS.md", "node_modules", "package.json", "package-lock.json")
+_STATE = ".local/state/opencode"
+_PREFERENCES = ("kv.json", "model.json")
+_PLUGIN_LIBRARY_INSTALLED = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
 
 
 class OpenCode(Adapter):
     name = "opencode"
+    tested_version = "1.19.5"
     layout = Layout(
         name,
         repo=LoadPoints("AGENTS.md", ".agents/skills"),
         home=LoadPoints(".config/opencode/AGENTS.md", ".agents/skills"),
     )
+    grammar = Grammar(verbs=("acp", "attach"), flags={"--attach": 0, "--pure": 0, "attach": 1})
+    claims = (".config/opencode", ".opencode", ".agents/skills", ".claude/skills")
+    upkeep = (
+        *("--help", "-h", "--version", "-v", "auth", "providers", "completion", "db", "debug", "export", "import"),
+        *("mcp", "models", "plug", "plugin", "session", "stats", "uninstall", "upgrade"),
+    )
+    workspace_sources: Mapping[str, tuple[str, ...]] = {
+        "conventions": ("AGENTS.md",),
+        "skills": (".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills"),
+        "agents": (".opencode/agents", ".opencode/agent"),
+        "commands": (".opencode/commands", ".opencode/command"),
+    }
+    user_sources: Mapping[str, tuple[str, ...]] = {
+        "conventions": (".config/opencode/AGENTS.md",),
+        "skills": (".config/opencode/skills", ".config/opencode/skill", ".agents/skills", ".claude/skills"),
+        "agents": (".config/opencode/agents", ".config/opencode/agent"),
+        "commands": (".config/opencode/commands", ".config/opencode/command"),
+    }
+
+    def personal(self, world: World) -> Personal:
+        extra = config.extra_directory(world)
+        candidates = [(extra or config.config_directory(world)) / "AGENTS.md"]
+        if not config.is_on(world, "OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT"):
+            candidates.append(world.home / ".claude/CLAUDE.md")
+        first = next((path for path in candidates if world.kind(path) == "file"), None)
+        own = [directory / name for directory in _directories(world).values() for name in _SKILLS]
+        shared = [world.home / folder for folder in config.skill_folders(world)]
+        # With OPENCODE_CONFIG_DIR, OpenCode passes over the staged file and finds the user's by itself.
+        return Personal((first,) if first and not extra else (), (*own, *shared))
+
+    def own_servers(self, world: World) -> list[FoundServer]:
+        return config.enabled_servers(world)
+
+    def footprint(self, world: World, arguments: Arguments) -> Footprint:
+        data = _data_home(world) / "opencode"
+        # A checkout's files never widen reach, and a file that OpenCode cannot read configures nothing.
+        try:
+            layers = config.user_layers(world)
+        except BadInput:
+            layers = []
+        tables = {name: table for layer in layers for name, table in table_at(layer.data, "provider").items()}
+        models = [layer.data.get(key) for layer in layers for key in ("model", "small_model")]
+        chosen = {config.filled(world, model).partition("/")[0] for model in models if isinstance(model, str)}
+        endpoints = [table_at(tables, name, "options").get("baseURL") for name in tables]
+        needs = provider_footprint(
+            (chosen | tables.keys() | read_leniently(world, data / "auth.json", parse_json).keys()) or {"opencode"},
+            [config.filled(world, url) for url in endpoints if isinstance(url, str)],
+        )
+        copied = _directories(world).values()
+        return replace(
+            needs,
+            writable=(data, _state_directory(world)),
+            logins=(data / "auth.json", data / "mcp-auth.json"),
+            server_secrets=tuple(
+                layer.path for layer in layers if layer.path.parent in copied and config.servers_in(layer)
+            ),
+            project_settings=(*config.FILES, "tui.json", "tui.jsonc", ".opencode"),
+        )
+
+    def settle(self, seat: Seat) -> Setup:
+        world = seat.world
+        env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        has_own_login = seat.home and not seat.staged and world.kind(seat.home / ".local/share/opencode") != "absent"
+        if seat.home_switched and not has_own_login:
+            env["XDG_DATA_HOME"] = str(_data_home(world))
+        if not seat.staged:
+            return Setup(env=env)
+        entries = [entry for place, real in _directories(world).items() for entry in _carried(world, real, place)]
+        if seat.home_switched and not world.variable("XDG_STATE_HOME"):
+            entries += _preferences(world)
+        return Setup(env=env, entries=tuple(entries))
+
+    def brings_own_scope(self, arguments: Arguments) -> bool:
+        """A server that is attached to has its own servers, and an ACP client sends its own."""
+        attaches = arguments.has("--attach") or any("://" in word for word in arguments.values("attach"))
+        return attaches or bool(arguments.verb)
+
+    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+        return opencode_scope.hold(seat, servers) + Setup(env={"OPENCODE_DISABLE_AUTOUPDATE": "1"})
+
+    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+        if not opencode_scope.has_room(seat.world):
+            return setup
+        return opencode_scope.extended(seat, setup, {"instructions": [str(seat.store("notes", ".md", note))]})
+
+
+def _data_home(world: World) -> Path:
+    return directory_from(world, "XDG_DATA_HOME", ".local/share")
+
+
+def _state_directory(world: World) -> Path:
+    return directory_from(world, "XDG_STATE_HOME", ".local/state") / "opencode"
+
+
+def _directories(world: World) -> dict[str, Path]:
+    """The user's configuration directories, by their place in a home."""
+    directories = {".config/opencode": config.config_directory(world)}
+    if world.kind(world.home / ".opencode") == "directory":
+        directories[".opencode"] = world.home / ".opencode"
+    return directories
+
+
+def _carried(world: World, real: Path, place: str) -> Iterator[HomeEntry]:
+    names = world.entries(real)
+    yield from (Link(f"{place}/{name}", real / name) for name in names if name not in _NOT_LINKED)
+    for name in config.GLOBAL_FILES:
+        if (data := config.read_config(world, real / name) if name in names else None) is not None:
+            data.pop("mcp", None)
+            # The last matching rule wins, so a merge must not reorder them.
+            fixed = (("mcp",), ("permission",), ("agent", "*", "permission"))
+            yield Settings(f"{place}/{name}", "json", opencode_scope.SCHEMA | data, fixed)
+    # With any plugin, ours too, OpenCode waits for npm unless a directory looks installed. Linked plugins and
+    # tools import from beside their real files, so nothing is needed here.
+    yield File(f"{place}/package-lock.json", _PLUGIN_LIBRARY_INSTALLED)
+    if "node_modules" in names:
+        yield Link(f"{place}/node_modules", real / "node_modules")
+    else:
+        yield File(f"{place}/node_modules/.keep", "")
+
+
+def _preferences(world: World) -> Iterator[HomeEntry]:
+    """The theme and model chosen in the interface. The locks go with the login, which is shared."""
+    real = _state_directory(world)
+    yield Link(f"{_STATE}/locks", real / "locks", create=True)
+    for name in _PREFERENCES:
+        yield Settings(f"{_STATE}/{name}", "json", read_leniently(world, real / name, parse_json), volatile=True)
 
 
 ADAPTER = OpenCode()

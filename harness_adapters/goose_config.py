@@ -1,0 +1,140 @@
+"""goose's directories, settings and plugins, as the bare harness finds them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness_adapters.loose_tables import read_leniently, table_at, with_texts
+from policies.documents import parse_json, parse_yaml, read_mapping
+from policies.servers import FoundServer
+from policies.world import World, directory_from
+
+# Parts of goose itself that are on until the user turns them off.
+DEFAULT_EXTENSIONS = ("analyze", "apps", "developer", "extensionmanager", "scheduler", "skills", "summon", "tom")
+
+_MANIFESTS = (".goose-plugin/plugin.json", ".plugin/plugin.json", "plugin.json")
+
+
+class Places(NamedTuple):
+    config: Path
+    data: Path
+    state: Path
+    agents: Path
+
+
+def places(world: World) -> Places:
+    root = Path(world.variable("GOOSE_PATH_ROOT") or "")
+    if root.is_absolute():
+        return Places(root / "config", root / "data", root / "state", root / ".agents")
+    return Places(
+        directory_from(world, "XDG_CONFIG_HOME", ".config") / "goose",
+        directory_from(world, "XDG_DATA_HOME", ".local/share") / "goose",
+        directory_from(world, "XDG_STATE_HOME", ".local/state") / "goose",
+        world.home / ".agents",
+    )
+
+
+class Config:
+    """The administrator's file, the additional ones, then the one in `directory`. A variable beats them all."""
+
+    def __init__(self, world: World, directory: Path, lenient: bool = False) -> None:
+        self._world = world
+        additional = (world.variable("GOOSE_ADDITIONAL_CONFIG_FILES") or "").split(os.pathsep)
+        self.path = directory / "config.yaml"
+        paths = [Path("/etc/goose/config.yaml"), *(world.cwd / each for each in additional if each), self.path]
+        self.layers = {
+            path: (read_leniently if lenient else read_mapping)(world, path, parse_yaml) or {} for path in paths
+        }
+
+    def get(self, key: str) -> Any:
+        if (text := self._world.variable(key.upper())) is not None:
+            return parse_json(text, key.upper()) if text.startswith(("[", "{")) else text
+        return next((layer[key] for layer in reversed(self.layers.values()) if key in layer), None)
+
+    def extensions(self) -> dict[str, tuple[Path, dict[str, Any]]]:
+        """Each entry, and the last file that has a say in it."""
+        layers = self.layers
+        if self._world.variable("EXTENSIONS"):
+            layers = {Path("EXTENSIONS"): {"extensions": self.get("extensions")}}
+        found: dict[str, tuple[Path, dict[str, Any]]] = {}
+        for path, layer in layers.items():
+            for key in table_at(layer, "extensions"):
+                earlier = found[str(key)][1] if str(key) in found else {}
+                found[str(key)] = (path, earlier | table_at(layer, "extensions", key))
+        return found
+
+    def builtins(self) -> dict[str, dict[str, Any]]:
+        """The extensions that are part of goose, on or off."""
+        defaults = {name: {"enabled": True, "type": "platform", "name": name} for name in DEFAULT_EXTENSIONS}
+        entries = {key: defaults.get(key, {}) | entry for key, (_, entry) in self.extensions().items()}
+        return {key: entry for key, entry in (defaults | entries).items() if is_builtin(entry)}
+
+    def context_files(self) -> list[str]:
+        names = self.get("CONTEXT_FILE_NAMES")
+        return list(map(str, names)) if isinstance(names, list) else [".goosehints", "AGENTS.md"]
+
+
+def is_builtin(entry: dict[str, Any]) -> bool:
+    return entry.get("type") in ("builtin", "platform")
+
+
+def enabled_servers(world: World) -> list[FoundServer]:
+    own = places(world)
+    config = Config(world, own.config)
+    found = [
+        FoundServer(key, "user", path, definition)
+        for key, (path, entry) in config.extensions().items()
+        if entry.get("enabled") and (definition := _for_inventory(entry))
+    ]
+    switches = {"plugins": config.get("plugins")}
+    for folder in dict.fromkeys((world.cwd / ".agents/plugins", own.agents / "plugins")):
+        for name, kind in world.entries(folder).items():
+            if kind != "file" and table_at(switches, "plugins", str(folder / name)).get("enabled", True):
+                found += _plugin_servers(world, folder / name)
+    return found
+
+
+def _for_inventory(entry: dict[str, Any]) -> dict[str, Any]:
+    keys = entry.get("env_keys")
+    env = {str(key): f"${{{key}}}" for key in keys} if isinstance(keys, list) else {}
+    env |= {str(key): str(value) for key, value in (table_at(entry, "env") | table_at(entry, "envs")).items()}
+    if entry.get("type") == "stdio" and entry.get("cmd"):
+        definition = {"command": entry["cmd"], "args": entry.get("args"), "env": env, "cwd": entry.get("cwd")}
+    elif entry.get("type") == "streamable_http" and entry.get("uri"):
+
+        def filled(text: object) -> str:
+            """A remote server's `envs` exist only to be referred to."""
+            for key, value in env.items():
+                text = str(text).replace(f"${{{key}}}", value)
+            return str(text)
+
+        headers = {key: filled(value) for key, value in table_at(entry, "headers").items()}
+        definition = {"url": filled(entry["uri"]), "headers": headers}
+    else:
+        return {}
+    return {key: value for key, value in definition.items() if value}
+
+
+def _plugin_servers(world: World, root: Path) -> Iterator[FoundServer]:
+    for path, servers in _declarations(world, root):
+        for name, entry in servers.items():
+            if isinstance(entry, dict) and entry.get("command"):
+                yield FoundServer(
+                    name, "plugin", path, with_texts(entry, lambda text: text.replace("${PLUGIN_ROOT}", str(root)))
+                )
+
+
+def _declarations(world: World, root: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """A manifest holds the servers themselves, or names files beside `.mcp.json`."""
+    manifest = next((root / name for name in _MANIFESTS if world.kind(root / name) == "file"), None)
+    declared = read_leniently(world, manifest, parse_json).get("mcpServers") if manifest else None
+    files = [".mcp.json"]
+    if manifest and isinstance(declared, dict) and declared.keys() - {"paths", "exclusive"}:
+        yield manifest, declared
+    elif declared:
+        options = declared if isinstance(declared, dict) else {"paths": declared}
+        named = options.get("paths", [])
+        files = [*(() if options.get("exclusive") else files), *(named if isinstance(named, list) else [named])]
+    for path in dict.fromkeys(root / str(name) for name in files):
+        yield path, table_at(read_leniently(world, path, parse_json), "mcpServers")

@@ -1,0 +1,104 @@
+"""The flags that start goose with the role's servers and no others.
+
+goose saves each server's command with the conversation and runs it again on resume. So the command only names
+the server, and a script that belongs to the launch says what that name runs now, if anything.
+"""
+
+import json
+import re
+import shlex
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness_adapters import goose_config, goose_sessions
+from harness_adapters.protocol import Seat, Setup
+from policies.errors import BadInput
+from policies.servers import Server
+
+REMOTE_VARIABLE = "AGENT_COMPOSE_REMOTE_SERVER"
+_SCRIPT_VARIABLE = "AGENT_COMPOSE_GOOSE_SERVERS"
+_SHELL, _SOURCE = "/bin/sh", f'. "${_SCRIPT_VARIABLE}"'
+_SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# An address with no room for a secret. goose can log in to such a server only if it is given as a flag.
+_PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/(api|mcp|v\d{1,2}))*/?", re.ASCII)
+# The rest of the names that goose takes for its own extensions.
+_RESERVED = ("chatrecall", "code_execution", "orchestrator", "summarize", "todo")
+
+
+def hold(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, Any]]) -> Setup:
+    enabled = sorted(key for key, entry in builtins.items() if entry.get("enabled"))
+    direct = [server.url for server in servers if server.url and _is_direct(server)]
+    taken = {*enabled, *goose_config.DEFAULT_EXTENSIONS, *_RESERVED}
+    scripted = _named([server for server in servers if not _is_direct(server)], taken)
+    # The model can switch on whatever `extensions` lists, and this variable replaces that key.
+    offered = {
+        key: {field: entry[field] for field in ("enabled", "type", "name", "description") if field in entry}
+        for key, entry in builtins.items()
+    }
+    env = {_SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(scripted))), "EXTENSIONS": json.dumps(offered)}
+
+    args = [] if seat.arguments.has("--no-profile") else ["--no-profile"]
+    withheld = ["the recipe's own extensions"] if seat.arguments.has("--recipe") else []
+    if args and not goose_sessions.resumes(seat.arguments):  # a name that is given twice is an error
+        args += [f"--with-builtin={','.join(enabled)}"] if enabled else []
+        args += [f"--with-extension={name}:{_SHELL} -c '{_SOURCE}' {name}" for name in scripted]
+        args += [f"--with-streamable-http-extension={url}" for url in direct]
+        withheld += [f"your available_tools for {key}" for key in enabled if builtins[key].get("available_tools")]
+    return Setup(tuple(args), env, withheld=tuple(withheld))
+
+
+def check_resume(seat: Seat, servers: Sequence[Server], data: Path) -> None:
+    """Refuse a conversation that was saved with a server outside the role."""
+    for conversation in goose_sessions.candidates(data, seat.arguments):
+        outside = [str(saved.get("name")) for saved in conversation.extensions if not _is_allowed(saved, servers)]
+        if outside:
+            seat.world.distrust()
+            raise BadInput(
+                f"resuming conversation {conversation.id} would start {', '.join(outside)}, which role {seat.role} "
+                "does not define that way; resume it with goose itself, or start a new one"
+            )
+
+
+def _is_allowed(saved: dict[str, Any], servers: Sequence[Server]) -> bool:
+    if goose_config.is_builtin(saved):
+        return True
+    env, words = saved.get("envs") or {}, saved.get("args") or []
+    if saved.get("type") == "streamable_http":
+        return any((server.url, server.headers) == (saved.get("uri"), saved.get("headers") or {}) for server in servers)
+    if (saved.get("cmd"), words[:2], env) == (_SHELL, ["-c", _SOURCE], {}):
+        return True
+    return any((each.command, list(each.args), each.env) == (saved.get("cmd"), words, env) for each in servers)
+
+
+def _is_direct(server: Server) -> bool:
+    return bool(server.url and not server.headers and _PLAIN_URL.fullmatch(server.url))
+
+
+def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Server]:
+    """By names that goose accepts. It reads one letter and a colon as a drive."""
+    named: dict[str, Server] = {}
+    for server in servers:
+        name = re.sub(r"[^a-z0-9_-]|^-", "_", server.name.lower())
+        while len(name) < 2 or name in taken or name in named:
+            name += "_mcp"
+        named[name] = server
+    return named
+
+
+def _script(servers: dict[str, Server]) -> str:
+    cases = "".join(f"{name})\n{_start(server)};;\n" for name, server in servers.items())
+    return f'case "$0" in\n{cases}esac\necho "$0 is not among this role\'s MCP servers" >&2\nexit 1\n'
+
+
+def _start(server: Server) -> str:
+    words, env = [server.command, *server.args], server.env
+    if server.url:
+        words = [sys.executable, "-I", "-m", "harness_adapters.goose_bridge"]
+        env = {REMOTE_VARIABLE: json.dumps({"url": server.url, "headers": server.headers})}
+    if odd := next((name for name in env if not _SHELL_NAME.fullmatch(name)), None):
+        raise BadInput(f"server {server.name}: goose cannot be given the variable {odd!r}; use letters, digits and _")
+    lines = [f"cd -- {shlex.quote(server.cwd)} || exit"] if server.cwd and not server.url else []
+    lines += [f"export {name}={shlex.quote(value)}" for name, value in env.items()]
+    return "".join(f"  {line}\n" for line in (*lines, f"exec {shlex.join(words)}"))

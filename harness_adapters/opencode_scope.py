@@ -1,0 +1,142 @@
+"""The layer of configuration that a launch adds to OpenCode's own, to hold the role's servers and skills.
+
+Layers only merge, and any plugin can add a server. So ours loads a plugin that fixes the merged list.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness_adapters import opencode_config as config
+from harness_adapters.loose_tables import table_at, with_texts
+from harness_adapters.protocol import Seat, Setup
+from policies.errors import BadInput
+from policies.servers import Server
+from policies.world import World
+
+SCHEMA = {"$schema": "https://opencode.ai/config.json"}  # OpenCode edits a file that lacks it
+
+# Holds our layer when the caller's own is in OPENCODE_CONFIG_CONTENT, which may hold secrets and stays as it is.
+_RELAY = "AGENT_COMPOSE_OPENCODE_CONFIG"
+
+# Other plugins, earlier or later, change only a copy.
+_GUARD = """\
+const servers = %s
+export default async () => ({
+  config(config) {
+    const get = () => JSON.parse(servers)
+    Object.defineProperty(config, "mcp", { get, set() {}, enumerable: true, configurable: false })
+  },
+})
+"""
+
+
+def hold(seat: Seat, servers: Sequence[Server]) -> Setup:
+    world = seat.world
+    if not has_room(world):
+        raise BadInput(f"the role needs one of OPENCODE_CONFIG and {config.CONTENT}, and both are set; unset one")
+    pure = seat.arguments.has("--pure") or config.is_on(world, "OPENCODE_PURE")
+    layers = config.user_layers(world) if pure else config.all_layers(world)
+    # Should the guard fail to load, these still stay off.
+    off = {name: {"enabled": False} for layer in layers for name in config.servers_in(layer)}
+    if pure:
+        setup = _without_plugins(seat, servers, layers, off)
+    else:
+        definitions = json.dumps({server.name: _definition(server) for server in servers})
+        guard = seat.store("mcp", ".js", _GUARD % json.dumps(definitions))
+        setup = extended(seat, Setup(), {"mcp": off, "plugin": [guard.as_uri()]})
+    return _with_role_context(seat, seat.home, setup, layers) if seat.home else setup
+
+
+def has_room(world: World) -> bool:
+    return not (world.variable(config.CONTENT) and world.variable("OPENCODE_CONFIG"))
+
+
+def extended(seat: Seat, setup: Setup, additions: dict[str, Any]) -> Setup:
+    """Add keys to our layer, which is stored and shown. Lists grow."""
+    variable = _RELAY if seat.world.variable(config.CONTENT) else config.CONTENT
+    layer = json.loads(setup.env.get(variable) or json.dumps(SCHEMA))
+    for key, value in additions.items():
+        layer[key] = layer.get(key, []) + value if isinstance(value, list) else value
+    env = {variable: json.dumps(layer, ensure_ascii=False)}  # `{file:...}` is read before escapes are
+    if variable == _RELAY:
+        env["OPENCODE_CONFIG"] = str(seat.store("notes", ".json", f"{{env:{_RELAY}}}"))
+    return setup + Setup(env=env)
+
+
+def _definition(server: Server) -> dict[str, Any]:
+    if server.url:
+        return {"type": "remote", "url": server.url, "headers": server.headers}
+    local = {"type": "local", "command": [server.command, *server.args], "environment": server.env}
+    return local | ({"cwd": server.cwd} if server.cwd else {})
+
+
+def _without_plugins(seat: Seat, servers: Sequence[Server], layers: list[config.Layer], off: dict[str, Any]) -> Setup:
+    """No guard can load, so every server must be known by name, and a project's cannot be (`--dir`)."""
+    world = seat.world
+    unread = seat.home and not seat.staged and _prepared_config(world, seat.home)
+    later = [layer.path for layer in layers if layer.path.parent != config.config_directory(world) and _enables(layer)]
+    if blocker := unread or (world.variable(config.CONTENT) and next(iter(later), None)):
+        raise BadInput(f"without plugins the servers in {blocker} cannot be kept off; drop --pure and OPENCODE_PURE")
+    mcp = dict(off)
+    for server in servers:
+        name = re.sub(r"[^\w-]", "_", server.name)
+        while name in mcp:  # under a known name it would inherit that entry's environment
+            name += "-role"
+        definition = _definition(server)
+        kind = {"type": definition.pop("type")}
+        mcp[name] = kind | with_texts(definition, lambda value: _by_reference(seat, value))
+    if config.is_on(world, "OPENCODE_DISABLE_PROJECT_CONFIG"):
+        return extended(seat, Setup(), {"mcp": mcp})
+    setup = Setup(
+        env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
+        withheld=("the project's opencode.json and .opencode (with --pure they could add servers)",),
+    )
+    return extended(seat, setup, {"mcp": mcp, "instructions": _project_instructions(seat)})
+
+
+def _enables(layer: config.Layer) -> bool:
+    return any(entry.get("enabled") or "disabled" in entry for entry in config.servers_in(layer).values()) or bool(
+        table_at(layer.data, "mcp", "servers")
+    )
+
+
+def _prepared_config(world: World, home: Path) -> Path | None:
+    """A file in a prepared home that defines servers."""
+    paths = [home / folder / name for folder in (".config/opencode", ".opencode") for name in config.GLOBAL_FILES]
+    return next((path for path in paths if (config.read_config(world, path) or {}).get("mcp")), None)
+
+
+def _by_reference(seat: Seat, value: str) -> str:
+    """OpenCode trims what it reads from a file, and expands nothing in it."""
+    core = value.strip()
+    return value.replace(core, f"{{file:{seat.store('mcp', '.txt', core)}}}", 1) if core else value
+
+
+def _project_instructions(seat: Seat) -> list[str]:
+    """They go off with the project's configuration. At repo scope the role's own are still to be written."""
+    upward = config.project_directories(seat.world)
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        paths = [directory / name for directory in upward]
+        if not seat.home or any(seat.world.kind(path) == "file" for path in paths):
+            return list(map(str, paths))
+    return []
+
+
+def _with_role_context(seat: Seat, home: Path, setup: Setup, layers: list[config.Layer]) -> Setup:
+    """Name the session home's load points where OpenCode would miss them, or find the real home's too."""
+    world = seat.world
+    if config.extra_directory(world):
+        setup = extended(seat, setup, {"instructions": [str(home / ".config/opencode/AGENTS.md")]})
+    upward = config.project_directories(world)
+    if seat.home_switched and world.home not in upward and config.skill_folders(world):
+        return setup
+    listed = [layer.data["skills"] for layer in layers if isinstance(layer.data.get("skills"), dict | list)]
+    last = listed[-1] if listed else {}
+    own = last.get("paths", []) if isinstance(last, dict) else [each for each in last if "://" not in str(each)]
+    folders = [up / folder for up in (home, *upward) if up != world.home for folder in config.skill_folders(world)]
+    paths = [*dict.fromkeys(map(str, (home / ".agents/skills", *folders))), *own]
+    setup += Setup(env={"OPENCODE_DISABLE_EXTERNAL_SKILLS": "1"})
+    return extended(seat, setup, {"skills": {"paths": paths}})
