@@ -1,12 +1,38 @@
 """The host config, `~/.agent-compose/agent-compose.yaml`."""
 
+import re
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from policies.documents import Model, parse_yaml, read_mapping, validate
-from policies.world import World
+from policies.world import World, expand
+
+
+def repository_identity(text: str) -> str:
+    """Check an `owner/repo`, which is also a path beneath the projects root."""
+    parts = text.removesuffix("/").split("/")
+    if len(parts) != 2 or not all(re.fullmatch(r"[^\\:~]+", p) and p.strip(".") and p.isprintable() for p in parts):
+        raise ValueError(f"{text!r} is not of the form owner/repo")
+    return "/".join(parts)
+
+
+def listed(value: object) -> object:
+    """People write a list of one without its dash."""
+    return [value] if isinstance(value, str) else value
+
+
+def _path_text(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError(f"{text!r} is not a path")
+    return text
+
+
+PathText = Annotated[str, AfterValidator(_path_text)]
+Paths = Annotated[tuple[PathText, ...], BeforeValidator(listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+Identities = Annotated[tuple[Annotated[str, AfterValidator(repository_identity)], ...], BeforeValidator(listed)]
 
 
 class Telemetry(Model):
@@ -16,8 +42,8 @@ class Telemetry(Model):
 
 class Appendix(Model):
     text: str | None = None
-    path: str | None = None
-    roles: tuple[str, ...] = ()
+    path: PathText | None = None
+    roles: Names = ()
 
     @model_validator(mode="after")
     def _text_or_path(self) -> Self:
@@ -27,20 +53,20 @@ class Appendix(Model):
 
 
 class HostConfig(Model):
-    operating_context: tuple[str, ...] = ()
-    sources: tuple[str, ...] | None = None
-    roots: tuple[str, ...] | None = None
+    operating_context: Identities = ()
+    sources: Paths | None = None
+    roots: Paths | None = None
     source_delivery: Literal["inline", "import"] | None = None
-    scopes: str | tuple[str, ...] | None = None
+    scopes: Names | None = None
     appendix: tuple[Appendix, ...] = ()
-    load_points: dict[str, str | bool | None] | None = None
-    skill_load_points: dict[str, str | bool | None] | None = None
+    load_points: dict[str, bool | PathText | None] | None = None
+    skill_load_points: dict[str, bool | PathText | None] | None = None
     person_policy: Literal["external-only"] | None = None
-    person_source: str | None = None
-    personality_libraries: tuple[str, ...] = ()
-    roster_sources: tuple[str, ...] = ()
-    skill_requests: tuple[str, ...] = ()
-    skill_catalog_manifest: str | None = None
+    person_source: PathText | None = None
+    personality_libraries: Paths = ()
+    roster_sources: Paths = ()
+    skill_requests: Names = ()
+    skill_catalog_manifest: PathText | None = None
     telemetry: Telemetry = Field(default_factory=Telemetry)
 
     @model_validator(mode="after")
@@ -52,6 +78,11 @@ class HostConfig(Model):
 
 def host_config_path(world: World) -> Path:
     return world.state / "agent-compose.yaml"
+
+
+def host_path(world: World, text: str) -> Path:
+    """A path in the host config: absolute, `~/...`, or relative to the config."""
+    return expand(world, text, world.state)
 
 
 def load_host_config(world: World, path: Path | None = None) -> HostConfig | None:

@@ -1,0 +1,89 @@
+"""`compose` without a command. The hand-off takes every well-formed `compose ... -- COMMAND` before this."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from policies.errors import UsageError
+from policies.host_config import load_host_config
+from policies.world import World, expand
+from supervisor.cli.output import print_lines
+from supervisor.handoff.terminal import say
+
+
+@click.command()
+@click.argument("words", metavar="[REQUEST] [-- COMMAND...]", nargs=-1)
+@click.option("--out", metavar="DIR", help="Keep the bundle in DIR instead of the cache.")
+@click.option("--explain", is_flag=True, help="Print every decision, with its reason.")
+@click.option("--layout", metavar="NAME", help="With a command: whose load points to fill, such as claude or codex.")
+@click.option("--target", metavar="DIR", help="With a command: where to project. Default: the working directory.")
+@click.option("--reapply", is_flag=True, help="Without a request: write every output and link again.")
+@click.option("--verbose", is_flag=True, help="Without a request: list every source, output and link.")
+@click.pass_obj
+def command(
+    world: World,
+    words: tuple[str, ...],
+    out: str | None,
+    explain: bool,
+    layout: str | None,
+    target: str | None,
+    reapply: bool,
+    verbose: bool,
+) -> None:
+    """Converge the host, or compose a request; then run a command, if one follows `--`.
+
+    \b
+    Examples:
+      acompose compose                     bring global instructions and skills up to date
+      acompose compose -- claude           the same, then run claude
+      acompose compose agent.kdl --explain
+      acompose compose agent.kdl --layout codex --target . -- codex
+    """
+    if layout is not None or target is not None:
+        flag = "--target" if layout is None else "--layout"
+        raise UsageError(f"{flag} needs a request and a command, as in: compose agent.kdl --layout claude -- claude")
+    if len(words) > 1:
+        raise UsageError(f"compose takes one request, not also {words[1]!r}; a command goes after --layout NAME --")
+    if words and (reapply or verbose):
+        raise UsageError(f"{'--reapply' if reapply else '--verbose'} is for the host; remove it or the request")
+    if not words and (out is not None or explain):
+        raise UsageError(f"{'--explain' if explain else '--out'} needs a request, as in: compose agent.kdl --explain")
+    if words:
+        _compose(world, expand(world, words[0], world.cwd), expand(world, out, world.cwd) if out else None, explain)
+    else:
+        _converge(world, reapply, verbose)
+
+
+def _converge(world: World, reapply: bool, verbose: bool) -> None:
+    from supervisor.cli.verbs.cascade import host_or_notice, print_report
+    from supervisor.converge.converge import converge
+
+    if host := host_or_notice(world):
+        print_report(converge(world, host, reapply=reapply), verbose)
+
+
+def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
+    from supervisor.compose.bundles import build_bundle
+    from supervisor.compose.card import identity_card
+    from supervisor.compose.manifests import TRACE, Trace, read_document
+    from supervisor.compose.request import read_request, request_composition, request_person
+    from supervisor.compose.roster import load_roster
+
+    request = read_request(world, path)
+    roster = load_roster(world, request_person(world, request, load_host_config(world)))
+    composition, warnings = request_composition(world, request, roster)
+    bundle = build_bundle(world, roster, composition, out)
+    say(*(f"warning: {warning}" for warning in (*warnings, *bundle.warnings)))
+    decisions = read_document(world, bundle.directory, Trace).decisions
+    outcomes = Counter(each.outcome for each in decisions)
+    click.echo(identity_card(bundle.identity, "", (), "none"), nl=False)
+    print_lines(
+        f"bundle {bundle.directory.name} ({'reused' if bundle.reused else 'new'})",
+        f"sources: {', '.join(bundle.sources)}",
+        f"decisions: {', '.join(f'{count} {outcome}' for outcome, count in outcomes.items())}",
+        f"path: {bundle.directory}",
+        f"trace: {bundle.directory / TRACE}",
+    )
+    if explain:
+        print_lines(*(f"  {each.outcome:<9} {each.subject} ({each.source}): {each.reason}" for each in decisions))

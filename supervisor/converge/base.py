@@ -1,0 +1,39 @@
+"""The operating base: the cascade as one seat gets it."""
+
+from harness_adapters import adapter_for
+from policies.errors import BadInput
+from policies.host_config import HostConfig, host_config_path
+from policies.roster import Roster
+from policies.world import World
+from supervisor.converge.cascade import Cascade
+from supervisor.converge.load_points import own_texts
+from supervisor.converge.roster_text import extra_instructions, extra_sources
+
+
+def operating_base(
+    world: World, host: HostConfig, harness: str, role_slug: str, roster: Roster
+) -> tuple[str, str] | None:
+    """The base and the appendix. None if the host config adds nothing to the user's own instructions."""
+    cascade = Cascade.of(world, host)
+    appendix, missing = cascade.appendix(lambda name: roster.slug_for(name) == role_slug)
+    if missing:
+        raise BadInput(missing[0])
+    extra = extra_instructions(extra_sources(world, host, []))
+    if not (cascade.has_sources or appendix or extra):
+        return None
+    documents = cascade.reaching(harness)
+    if cascade.has_sources and not documents:
+        remedy = cascade.missing[0] if cascade.missing else "check scopes, and each source's scopes and harnesses"
+        raise BadInput(f"{host_config_path(world)}: no source matches {harness}; {remedy}")
+    # Inline, since only some harnesses follow an import. The list of roles stays out: this seat's role is fixed.
+    blocks, _ = cascade.render(documents, harness, imports=False)
+    bodies = {each.body.strip() for each in documents}
+    own = [text for text in own_instructions(world, harness) if text not in bodies]
+    return "\n\n".join([*own, *blocks, *extra]), "\n\n".join(appendix)
+
+
+def own_instructions(world: World, harness: str) -> list[str]:
+    """The global instructions that the user wrote for this harness, wherever they now are, and none of ours."""
+    adapter = adapter_for(harness)
+    points = dict.fromkeys([world.home / adapter.layout.home.instructions, *adapter.personal(world).instructions])
+    return list(dict.fromkeys(text for point in points for text in own_texts(world, point, converging=False)))
