@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from policies.config.explanation import from_text
 from policies.config.layers import FILE_NAMES, FLAT_IDENTITY, FORBIDDEN_KEYS, Document, KeyPath, Layer, Scope, layer_of
 from policies.config.resolver import Claim, claims_of, holds_items, members, next_key, resolve
 from policies.documents import MAX_DEPTH
@@ -32,15 +33,25 @@ def edited(
     result = copy.deepcopy(document)
     change(result)
     layer = layer_of(scope, result, source)
-    ranked = sorted([*(each for each in layers if each.scope != scope), layer], key=_rank)
-    for claim, winner in resolve(ranked).defeats():
-        if claim.layer is layer and not _said_before(before, claim):
+    for claim, winner in _defeats(layers, layer):
+        if not _said_before(before, claim):
             raise Locked(f"{'.'.join(winner.path)} is {winner.lock} by {winner.layer.label}; change it there")
     return result
 
 
-def _rank(layer: Layer) -> int:
-    return list(FILE_NAMES).index(layer.scope)
+def undefeated(layers: Sequence[Layer], scope: Scope, document: Document) -> Document:
+    """A copy of a proposed document, less what a lock in `layers` would defeat."""
+    result = copy.deepcopy(document)
+    for path in dict.fromkeys(claim.path for claim, _ in _defeats(layers, layer_of(scope, document))):
+        set_value(result, ".".join(path), None)
+    return result
+
+
+def _defeats(layers: Sequence[Layer], layer: Layer) -> list[tuple[Claim, Claim]]:
+    """What `layer` would lose to locks, in the place of its scope's present layer."""
+    ranked = [*(each for each in layers if each.scope != layer.scope), layer]
+    ranked.sort(key=lambda each: list(FILE_NAMES).index(each.scope))
+    return [(claim, winner) for claim, winner in resolve(ranked).defeats() if claim.layer is layer]
 
 
 def _said_before(before: dict[KeyPath, Claim], claim: Claim) -> bool:
@@ -59,6 +70,22 @@ def set_value(document: Document, dotted: str, value: Any) -> None:
     if words[0] == "consolidated" and (value is not None or words[1:]):
         raise UsageError("consolidated is generated; run agent-compose config build")
     _set(document, (), words, value)
+
+
+def set_typed(document: Document, scope: Scope, dotted: str, text: str) -> None:
+    """Set a value as typed. A number where only text is valid, such as an id, stays the text."""
+    value = from_text(text)
+    set_value(document, dotted, value)
+    if isinstance(value, int | float) and not _is_valid(scope, document):
+        set_value(document, dotted, text)
+
+
+def _is_valid(scope: Scope, document: Document) -> bool:
+    try:
+        layer_of(scope, document)
+    except BadInput:
+        return False
+    return True
 
 
 def _set(parent: Any, path: KeyPath, words: list[str], value: Any) -> None:
@@ -106,21 +133,19 @@ def item_id(text: str) -> str:
     return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:60].rstrip("-") or "item"
 
 
-def put_item(document: Document, language: str, item: Document) -> None:
-    """Add an item, or replace the one with its id."""
+def put_item(document: Document, language: str, item: Document) -> bool:
+    """Add an item, or replace the one with its id. Returns whether it replaced one."""
     parent = document
     for key in ("languages", language):
         parent[key] = parent.get(key) or {}
         parent = parent[key]
-    parent["items"] = list({each["id"]: each for each in [*(parent.get("items") or []), item]}.values())
+    items = {each["id"]: each for each in parent.get("items") or []}
+    parent["items"] = list((items | {item["id"]: item}).values())
+    return item["id"] in items
 
 
-def remove_item(document: Document, name: str) -> list[str]:
-    """Remove the item with this id from every language, and return those languages."""
-    found = []
-    for language, section in (document.get("languages") or {}).items():
-        items = isinstance(section, dict) and section.get("items")
-        if items and any(item["id"] == name for item in items):
-            section["items"] = [item for item in items if item["id"] != name]
-            found.append(language)
-    return found
+def remove_item(document: Document, name: str) -> None:
+    """Remove the item with this id from every language."""
+    for section in (document.get("languages") or {}).values():
+        if isinstance(section, dict) and section.get("items"):
+            section["items"] = [item for item in section["items"] if item["id"] != name]

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from policies.documents import validate
-from policies.errors import BadInput
+from policies.errors import BadInput, unknown
+from policies.steps import STEPS
 
 Scope = Literal["org", "user", "workspace", "repo"]
 Kind = Literal["rule", "preference", "policy", "convention", "reference"]
@@ -20,6 +21,7 @@ FILE_NAMES: dict[Scope, str] = {
 }
 """In lock order."""
 CHECKOUT_SCOPES: tuple[Scope, ...] = ("workspace", "repo")
+CATEGORIES = ("conventions", "skills", "agents", "mcp", "commands", "tools")
 FORBIDDEN_KEYS = ("model", "apiUrl", "effort", "token")
 FLAT_IDENTITY = {owner + key.title(): (owner, key) for owner in ("org", "workspace") for key in ("slug", "id", "name")}
 
@@ -58,6 +60,9 @@ def layer_of(scope: Scope, document: Document, source: Path | str | None = None,
     marked: set[str] = set()
     values = _plain(document, (), marked)
     config = validate(WorkspaceConfig, values, source)
+    for step in config.launch.steps:
+        if step not in (names := [each.name for each in STEPS]):
+            raise BadInput(f"{source}: launch.steps: {unknown('step', step, names)}")
     if "launch" in values:
         values["launch"] = config.launch.model_dump(mode="json", by_alias=True, exclude_unset=True)
     for flat, (owner, key) in FLAT_IDENTITY.items():

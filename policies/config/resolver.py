@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from policies.config.layers import Document, KeyPath, Layer, canonical
+from policies.config.layers import CATEGORIES, Document, KeyPath, Layer, canonical
 from policies.documents import validate
 
 if TYPE_CHECKING:
     from policies.config.schema import WorkspaceConfig
 
 Lock = Literal["locked", "enforced"]
-DENIALS = (("launch", "mcp", "deny"), ("launch", "sandbox", "hide"))
+_SOURCES = (("sources", "workspace"), ("sources", "user"))
+_DENIALS = (("launch", "mcp", "deny"), ("launch", "sandbox", "hide"))
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,14 @@ class Resolution:
     def leaves_under(self, path: KeyPath) -> dict[KeyPath, Provenance]:
         return {leaf: provenance for leaf, provenance in self.leaves.items() if leaf[: len(path)] == path}
 
+    def explain(self, dotted: str) -> list[Provenance]:
+        """The provenance of the leaf at a dotted path, or of every leaf beneath it."""
+        found = self.find(dotted)
+        if found is None:
+            return []
+        provenance = self.leaf_over(found[0])
+        return [provenance] if provenance else list(self.leaves_under(found[0]).values())
+
     def defeats(self) -> Iterator[tuple[Claim, Claim]]:
         """Each value that loses to a different, locked one, and that winner."""
         for path, provenance in self.leaves.items():
@@ -104,6 +113,12 @@ def holds_items(path: KeyPath) -> bool:
     return len(path) == 3 and path[0] == "languages" and path[2] == "items"
 
 
+def joins(path: KeyPath) -> bool:
+    """Whether the lists at `path` add up over scopes. Any other list is one value."""
+    sources = path == ("sources", "scan") or (len(path) == 3 and path[:2] in _SOURCES and path[2] in CATEGORIES)
+    return sources or holds_items(path) or path in _DENIALS
+
+
 def members(path: KeyPath, value: Any) -> Document:
     """The children of a mapping or a joined list, by key."""
     if isinstance(value, dict):
@@ -114,9 +129,7 @@ def members(path: KeyPath, value: Any) -> Document:
 
 
 def _is_joined(path: KeyPath, value: Any) -> bool:
-    if not isinstance(value, list):
-        return False
-    return holds_items(path) or path in DENIALS or (path[0] == "sources" and all(isinstance(v, str) for v in value))
+    return isinstance(value, list) and joins(path)
 
 
 def _branches(path: KeyPath, value: Any) -> bool:

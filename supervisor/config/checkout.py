@@ -1,12 +1,9 @@
 """The directories in which the workspace's and the repository's files are looked for."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from policies.world import World, repository_root
-
-_POINTER_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -41,17 +38,9 @@ def checkout_of(world: World) -> Checkout:
 
 
 def _main_checkout(world: World, root: Path) -> Path | None:
-    """Any directory can claim to be a worktree, so the repository must point back at it."""
     if world.kind(root / ".git") != "file":
         return None
-    private = _pointer(world, root / ".git", "gitdir: ")
-    if private.parent.name != "worktrees" or private.parents[1].name != ".git":
-        return None
-    if world.kind(private / "gitdir") != "file" or _pointer(world, private / "gitdir") != root / ".git":
-        return None
-    return private.parents[2]
+    from supervisor.inventory.location import place_in_workspace  # with the inventory's models, which `get` can skip
 
-
-def _pointer(world: World, path: Path, prefix: str = "") -> Path:
-    text = os.fsdecode(world.read(path, _POINTER_BYTES) or b"").strip().replace("\0", "")
-    return Path(os.path.normpath(path.parent / text.removeprefix(prefix)))
+    main, _ = place_in_workspace(world)
+    return main if main != root else None

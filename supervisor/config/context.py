@@ -24,9 +24,12 @@ def workspace_context(
     found = config_files(world)
     text = ""
     if layers := found.layers():
-        from policies.config.prompt import render  # a launch with no config files defines no models
+        # A launch with no config files defines no models.
+        from policies.config.prompt import render
+        from supervisor.index.capabilities import capabilities
 
-        text = render(resolve(layers).config, {"Skills": role_skills, "MCP servers": servers or ()})
+        config = resolve(layers).config
+        text = render(config, capabilities(world, found, config, adapter, servers, role_skills))
     for problem in found.problems():
         raise PartialContext(problem, text)
     return text

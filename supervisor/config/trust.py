@@ -3,10 +3,11 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from policies.config.explanation import as_text
 from policies.config.layers import CHECKOUT_SCOPES, Document
 from policies.config.resolver import resolve
 from policies.config.trust import Standing, Terms
@@ -16,7 +17,7 @@ from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.ledger import editing_ledger, read_ledger
 from supervisor.config.policy import standings_of
 
-TrustKind = Literal["launch", "worktrees.setup", "agent-cli"]
+TrustKind = Literal["launch", "worktrees.setup", "agent-cli", "live-mcp"]
 Content = str | Sequence[str] | Document
 AGENT_CLI = "docs/agents/agent-cli.md"
 
@@ -27,10 +28,10 @@ class Request:
 
     kind: TrustKind
     path: Path
-    content: Content
+    content: Content = field(repr=False)
     trusted: bool
-    lifts: tuple[str, ...] = ()
-    """Earlier limits of a `launch` section that approval ends."""
+    lines: Sequence[str]
+    """What the user reviews."""
 
 
 def is_trusted(world: World, kind: TrustKind, content: Content) -> bool:
@@ -41,7 +42,7 @@ def is_trusted(world: World, kind: TrustKind, content: Content) -> bool:
     """
     found = config_files(world)
     if kind == "launch":
-        return any(now.trusted and _shown(now.last) == content for *_, now in standings_of(found, read_ledger(world)))
+        return any(now.trusted and _content(now.last) == content for *_, now in standings_of(found, read_ledger(world)))
     if kind == "worktrees.setup" and list(content) in ([], _setup(found, checkout=False)):
         return True
     approvals = read_ledger(world).approvals
@@ -54,15 +55,17 @@ def trust_requests(world: World, found: ConfigFiles) -> list[Request]:
     found.require()
     requests = []
     for _, path, now in standings_of(found, read_ledger(world)):
-        lifts = tuple(now.lifted_by_approval())
-        if now.last.values or lifts:
-            requests.append(Request("launch", path, _shown(now.last), now.trusted, lifts))
+        content = _content(now.last)
+        lines = [f"{key} = {as_text(value)}" for key, value in content.items()]
+        if lines := lines + [f"no longer: {limit}" for limit in now.lifted_by_approval()]:
+            requests.append(Request("launch", path, content, now.trusted, lines))
     if commands := _setup(found, checkout=True):
         path = found.of(resolve(found.layers()).leaves["worktrees", "setup"].winner.layer.scope).path
-        requests.append(Request("worktrees.setup", path, commands, is_trusted(world, "worktrees.setup", commands)))
+        trusted = is_trusted(world, "worktrees.setup", commands)
+        requests.append(Request("worktrees.setup", path, commands, trusted, commands))
     path = (found.checkout.root or world.cwd) / AGENT_CLI
     if text := read_text(world, path):
-        requests.append(Request("agent-cli", path, text, is_trusted(world, "agent-cli", text)))
+        requests.append(Request("agent-cli", path, text, is_trusted(world, "agent-cli", text), text.splitlines()))
     return requests
 
 
@@ -89,7 +92,7 @@ def _root(found: ConfigFiles) -> Path:
     return found.checkout.root or found.of("workspace").directory
 
 
-def _shown(terms: Terms) -> Document:
+def _content(terms: Terms) -> Document:
     return {**terms.values, **({"locked": terms.locked} if terms.locked else {})}
 
 

@@ -1,0 +1,40 @@
+"""`config add`."""
+
+from typing import Any, get_args
+
+import click
+
+from policies.config.edits import item_id, put_item
+from policies.config.layers import Kind, Scope
+from policies.world import World, abbreviate
+from supervisor.cli.config_verbs._scope import scope_option
+from supervisor.cli.output import print_lines
+from supervisor.config.writes import edit_scope
+
+
+@click.command()
+@click.argument("language")
+@click.argument("kind", type=click.Choice(get_args(Kind), case_sensitive=False))
+@click.argument("text")
+@scope_option
+@click.option("--id", "name", help="The item's id. By default it is made from TEXT.")
+@click.option("--doc", help="A path or URL that says more.")
+@click.option("--enforced", is_flag=True, help="Make it a hard rule, which also locks it.")
+@click.option("--locked", is_flag=True, help="Stop lower scopes from replacing it.")
+@click.option("--source", help="Where it comes from.")
+@click.option("--confidence", type=click.FloatRange(0, 1))
+@click.pass_obj
+def command(world: World, /, language: str, kind: Kind, text: str, scope: Scope, name: str | None, **rest: Any) -> None:
+    """Add an item to a language, or replace the one with its id.
+
+    \b
+    Example:
+      acompose config add python rule "Never use eval" --enforced
+    """
+    name = name or item_id(text)
+    given = {key: value for key, value in sorted(rest.items()) if value is not None and value is not False}
+    item = {"id": name, "kind": kind, "text": text, **given, "origin": "manual"}
+    replaced = []
+    written = edit_scope(world, scope, lambda document: replaced.append(put_item(document, language, item)))
+    verb = "Replaced" if replaced[0] else "Added"
+    print_lines(f"{verb} languages.{language}.items.{name} in {abbreviate(world, written.path)}")

@@ -1,0 +1,34 @@
+"""`config build`."""
+
+import json
+
+import click
+
+from policies.world import World, abbreviate
+from supervisor.cli.output import json_option, print_lines
+from supervisor.index.build import build_index
+from supervisor.index.consolidation import LISTS
+
+
+@click.command()
+@click.option("--live-mcp", is_flag=True, help="Start or call each MCP server, to list its tools.")
+@click.option(
+    "--timeout", type=click.FloatRange(0.1, 600), default=20, show_default=True, help="Seconds for each server."
+)
+@json_option
+@click.pass_obj
+def command(world: World, live_mcp: bool, timeout: float, as_json: bool) -> None:
+    """Index skills, agents, MCP servers, commands, tools and conventions into workspace.json.
+
+    \b
+    Examples:
+      acompose config build
+      acompose config build --live-mcp --json
+    """
+    written = build_index(world, timeout if live_mcp else None)
+    index = written.document["consolidated"]
+    if as_json:
+        click.echo(json.dumps(index))
+    else:
+        counts = ", ".join(f"{len(index[key])} {key}" for key in LISTS.values())
+        print_lines(f"{'Wrote' if written.changed else 'No change to'} {abbreviate(world, written.path)}: {counts}")

@@ -1,0 +1,41 @@
+"""`config doctor`."""
+
+import sys
+from dataclasses import asdict
+
+import click
+
+from policies.config.findings import Finding, findings
+from policies.config.resolver import resolve
+from policies.world import World, abbreviate
+from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.config.files import config_files
+from supervisor.config.trust import trust_requests
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def command(world: World, as_json: bool) -> None:
+    """List each scope's file, and what has no effect or is missing. Exits 1 if a file is invalid.
+
+    \b
+    Example:
+      acompose config doctor
+    """
+    found = config_files(world)
+    problems = found.problems()
+    states = [(file, "invalid" if file.problem else "active" if file.layer else "absent") for file in found.files]
+    results = [Finding("error", problem) for problem in problems]
+    for request in [] if problems else trust_requests(world, found):
+        if not request.trusted:
+            message = f"{request.kind} in {abbreviate(world, request.path)} is not trusted; see agent-compose trust"
+            results.append(Finding("warning", message))
+    results += findings(resolve(found.layers()))
+    if as_json:
+        files = [{"scope": file.scope, "path": file.path, "state": state} for file, state in states]
+        print_json({"files": files, "findings": [asdict(finding) for finding in results]})
+    else:
+        print_lines(*(f"{file.scope:<10} {state:<8} {abbreviate(world, file.path)}" for file, state in states))
+        print_lines(*(f"{finding.level}: {finding.message}" for finding in results))
+    sys.exit(1 if problems else 0)

@@ -1,0 +1,24 @@
+"""`config validate`."""
+
+import click
+
+from policies.errors import Failure
+from policies.host_config import host_config_path, load_host_config
+from policies.world import World, expand
+from supervisor.cli.output import print_lines
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.pass_obj
+def command(world: World, file: str | None) -> None:
+    """Check a host config, by default ~/.agent-compose/agent-compose.yaml. `config lint` checks the .oxagen files.
+
+    \b
+    Example:
+      acompose config validate agent-compose.yaml
+    """
+    path = expand(world, file, world.cwd) if file else host_config_path(world)
+    if load_host_config(world, path) is None:
+        raise Failure(f"{path}: no such file; name an existing host config")
+    print_lines(f"{path} is valid")
