@@ -53,6 +53,8 @@ class Link:
     """Make the target directory if it is missing, so that what the seat writes reaches the real home."""
     adopt: bool = False
     """For a login: a file that the seat left in the link's place moves to the target."""
+    firm: bool = False
+    """Whatever the seat left in the link's place is saved aside."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +170,8 @@ class Adapter:
     grammar = Grammar()
     claims: tuple[str, ...] = ()
     """Home paths that are not mirrored into a staged home. A final `*` matches any ending."""
+    history: tuple[str, ...] = ()
+    """Globs for conversations that stay in a staged home. `gc` never removes a home that holds any."""
     upkeep: tuple[str, ...] = ()
     """First arguments that start no session, such as `--version` and `login`. A wrapper passes them through."""
     uses_mcp = True

@@ -33,8 +33,10 @@ def unknown(noun: str, word: str, choices: Iterable[str]) -> str:
 
 def cause_of(error: BaseException) -> str:
     """Describe any error in one line."""
+    if isinstance(error, FileExistsError) and error.filename:
+        return f"{error.filename2 or error.filename}: something else is in the way; move it"
     if isinstance(error, OSError) and error.strerror:
         path = error.filename2 or error.filename
         return f"{path}: {error.strerror}" if path else error.strerror
-    text = str(error) if isinstance(error, Failure) else f"{type(error).__name__}: {error}"
+    text = str(error) if isinstance(error, Failure | EOFError) else f"{type(error).__name__}: {error}"
     return text.strip().partition("\n")[0]

@@ -14,28 +14,25 @@ class Step(NamedTuple):
     after: tuple[str, ...] = ()
 
 
+# In the order of all output. Every warn step comes after `policy`, which may raise it to refuse.
 STEPS = (
     Step("launch-depth", "refuse", "planner"),
+    Step("host-converge", "warn", "planner", ("policy",)),
     Step("state-directory", "refuse", "planner"),
-    Step("policy", "refuse", "planner", ("state-directory",)),
-    Step("host-converge", "warn", "planner", ("launch-depth", "policy")),
-    Step("person", "warn", "planner", ("state-directory",)),
-    Step("operating-base", "warn", "planner", ("state-directory",)),
-    Step("workspace-context", "warn", "planner", ("policy", "person")),
+    Step("policy", "refuse", "planner", ("launch-depth", "state-directory")),
+    Step("person", "warn", "planner", ("policy",)),
+    Step("operating-base", "warn", "planner", ("policy",)),
+    Step("workspace-context", "warn", "planner", ("operating-base",)),
     Step("projection-guard", "refuse", "planner", ("launch-depth",)),
-    Step(
-        "role-composition",
-        "warn",
-        "planner",
-        ("host-converge", "operating-base", "workspace-context", "projection-guard"),
-    ),
-    # It writes to the workspace, so nothing that could refuse is left when it starts.
+    Step("role-composition", "warn", "planner", ("host-converge", "person", "workspace-context", "projection-guard")),
+    # It writes to the workspace, so it waits for everything else that could refuse.
     Step("role-composition-repo-scope", "refuse", "planner", ("mcp-scope",)),
     Step("card", "warn", "hand-off"),
     Step("launch-pause", "warn", "hand-off"),
     Step("selector-environment", "warn", "hand-off"),
+    # The home's instructions say which steps are degraded, so it waits for every other step that could warn.
     Step("runtime-home", "warn", "planner", ("role-composition", "telemetry")),
-    Step("telemetry", "warn", "planner", ("state-directory",)),
+    Step("telemetry", "warn", "planner", ("policy",)),
     Step("mcp-scope", "refuse", "planner", ("runtime-home",)),
     Step("audit", "warn", "hand-off"),
 )

@@ -1,22 +1,23 @@
 """The root command and the one error boundary."""
 
-import os
+import contextlib
+import io
 import sys
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from policies.errors import Failure, UsageError, cause_of, did_you_mean
 from supervisor.cli import verbs
+from supervisor.handoff.invocation import verb_names
+from supervisor.handoff.plans import is_remembered
 from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 from supervisor.version import VERSION
 
-
-def verb_names() -> list[str]:
-    files = os.listdir(verbs.__path__[0])
-    return sorted(name.removesuffix(".py") for name in files if name.endswith(".py") and name[0] != "_")
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 
 class _Verbs(click.Group):
@@ -27,12 +28,29 @@ class _Verbs(click.Group):
         if cmd_name not in verb_names():
             if ctx.resilient_parsing:
                 return None
-            raise UsageError(f"unknown verb {cmd_name!r}{did_you_mean(cmd_name, verb_names())}; see --help")
+            hint = did_you_mean(cmd_name, verb_names())
+            raise UsageError(f"unknown verb {cmd_name!r}{hint}; see --help, or launch with: acompose ROLE HARNESS")
         command: click.Command = import_module(f"{verbs.__name__}.{cmd_name}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        completing_launch = ctx.resilient_parsing and args[0] not in verb_names()
+        return super().resolve_command(ctx, ["launch", *args] if completing_launch else args)
 
-@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from supervisor.cli.verbs.launch import roles_starting
+
+        roles = roles_starting(incomplete) if ctx.info_name == "acompose" else []
+        return roles + super().shell_complete(ctx, incomplete)
+
+
+@click.group(
+    cls=_Verbs,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(VERSION, message="%(version)s")
 @click.pass_context
 def root(context: click.Context) -> None:
@@ -44,13 +62,32 @@ def root(context: click.Context) -> None:
       acompose engineer claude
       acompose reviewer codex exec "review this branch"
     """
-    context.obj = Recorder.of_caller()
+    context.obj = context.obj or Recorder.of_caller()
+    if context.invoked_subcommand is None:
+        if context.info_name == "acompose" and context.obj.kind(context.obj.state / "agent-compose.yaml") == "file":
+            root.main(["compose"], "acompose", standalone_mode=False)
+        else:
+            click.echo(context.get_help())
+
+
+def _answer_and_remember(program: str, argv: list[str]) -> None:
+    from supervisor.launch.shelf import store_answer
+
+    world = Recorder.of_caller()
+    with contextlib.redirect_stdout(io.StringIO()) as answer:
+        root.main(argv, program, standalone_mode=False, obj=world)
+    click.echo(answer.getvalue(), nl=False)
+    store_answer(world, argv, answer.getvalue())
 
 
 def run(program: str, argv: list[str]) -> NoReturn:
     """Run a verb. An expected failure is one line; a traceback means a bug."""
     try:
-        status = root.main(argv, program, standalone_mode=False)
+        status = None
+        if is_remembered(argv):
+            _answer_and_remember(program, argv)
+        else:
+            status = root.main(argv, program, standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
         status = 0

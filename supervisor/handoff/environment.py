@@ -3,8 +3,21 @@
 import os
 import sys
 
+from supervisor.handoff.invocation import Stop
 from supervisor.handoff.proof import digest
 
+SENTINEL = "AGENT_COMPOSE_LAUNCH"
+LAUNCH_ID = "AGENT_COMPOSE_LAUNCH_ID"
+SEAT = "AGENT_COMPOSE_SEAT"
+# These choose how one launch goes, so the seat does not inherit them.
+SELECTORS = (
+    "AGENT_COMPOSE_MODEL_TIER",
+    "AGENT_COMPOSE_MODEL_CLASS",
+    "AGENT_COMPOSE_RUNTIME_HOME",
+    "AGENT_COMPOSE_NO_PAUSE",
+    "AGENT_COMPOSE_CLAUDE_CONFIG_DIR",
+    "AGENT_COMPOSE_DISPATCHED",
+)
 SWITCHED = "AGENT_COMPOSE_SWITCHED"
 OUTER = "AGENT_COMPOSE_OUTER_"
 
@@ -27,6 +40,14 @@ def each_once(entries: list[tuple[str, str]]) -> dict[str, str]:
     if len(env) != len(entries):
         env.update(reversed(entries))
     return env
+
+
+def check_selectors(entries: list[tuple[str, str]]) -> None:
+    """A launcher that appends variables instead of replacing them leaves it unclear which value was meant."""
+    first: dict[str, str] = {}
+    for name, value in entries:
+        if name in SELECTORS and first.setdefault(name, value) != value:
+            raise Stop(f"{name} is set twice and the first value was used; have the calling program set it once")
 
 
 def _mark(value: str | None) -> str:
@@ -59,6 +80,10 @@ def outer(env: dict[str, str]) -> dict[str, str]:
             if before is not None:
                 env[name] = before
     return env
+
+
+def of_user() -> dict[str, str]:
+    return outer(each_once(caller_entries()))
 
 
 def home_of(env: dict[str, str]) -> str:

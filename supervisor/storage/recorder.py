@@ -6,9 +6,10 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from policies.errors import BadInput, Failure
+from policies.errors import BadInput
 from policies.world import MAX_FILE_BYTES, EntryKind, Kind
 from supervisor.handoff import environment, proof
+from supervisor.handoff.plans import working_directory
 
 if TYPE_CHECKING:
     from supervisor.handoff.proof import Fact, Proof, Stamp
@@ -35,11 +36,7 @@ class Recorder:
 
     @classmethod
     def of_caller(cls) -> "Recorder":
-        try:
-            cwd = Path.cwd()
-        except FileNotFoundError:
-            raise Failure("the working directory no longer exists; change to one that does") from None
-        return cls(environment.outer(environment.each_once(environment.caller_entries())), cwd)
+        return cls(environment.of_user(), Path(working_directory()))
 
     def variable(self, name: str) -> str | None:
         value = self.env.get(name)
@@ -152,15 +149,15 @@ class Recorder:
 
         Wait out the tick and look again. A path left without a stamp is compared in full at each launch.
         """
-        for name in [name for name in stamped if self._stamps[name] is None]:
+        for name, facts in stamped.items():
             try:
                 status = os.stat(name)
-                wait = _racy_for(status)
-                if wait <= _TICK_NS:
-                    if wait:
-                        time.sleep(wait / 1e9)
-                    if proof.facts_hold(name, stamped[name]):
-                        self._stamps[name] = proof.stamp_of(status)
+                if self._stamps[name] == proof.stamp_of(status) or (wait := _racy_for(status)) > _TICK_NS:
+                    continue
+                if wait:
+                    time.sleep(wait / 1e9)
+                if proof.facts_hold(name, facts):
+                    self._stamps[name] = proof.stamp_of(status)
             except OSError:
                 continue
 

@@ -20,7 +20,7 @@ print(json.dumps({{"argv": sys.argv[1:], "env": dict(os.environ), "pid": os.getp
 
 
 class Machine:
-    def __init__(self, root):
+    def __init__(self, root, commands=COMMANDS):
         self.root = root = root.resolve()
         self.home = root / "home"
         self.state = self.home / ".agent-compose"
@@ -29,7 +29,7 @@ class Machine:
         for directory in (self.project, self.bin, root / "tmp"):
             directory.mkdir(parents=True)
         for command in ("acompose", "agent-compose"):
-            (self.bin / command).symlink_to(COMMANDS / command)
+            (self.bin / command).symlink_to(commands / command)
         self.env = {
             "HOME": str(self.home),
             "PATH": f"{self.bin}:/usr/bin:/bin",

@@ -1,0 +1,49 @@
+"""`launch`: only its help and completion. The hand-off runs every launch before click is loaded."""
+
+import click
+from click.shell_completion import CompletionItem
+
+from policies.errors import Failure
+
+
+def roles_starting(typed: str) -> list[CompletionItem]:
+    from supervisor.compose.roster import current_roster
+    from supervisor.storage.recorder import Recorder
+
+    try:
+        roles = current_roster(Recorder.of_caller()).roles
+    except (Failure, OSError):
+        return []
+    return [CompletionItem(slug, help=role.purpose) for slug, role in roles.items() if slug.startswith(typed)]
+
+
+def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from harness_adapters import HARNESSES
+
+    return [name for name in HARNESSES if name.startswith(typed)]
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option("--no-pause", is_flag=True, help="Do not wait for Enter after the card.")
+@click.option("--repo-scope", is_flag=True, help="Project into the working directory; use no session home.")
+@click.option("--sandbox", type=click.Choice(["auto", "landlock", "off"]), help="How to confine the seat.")
+@click.option("--allow", multiple=True, metavar="WHAT", help="Open a named grant or a path. May be repeated.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and start nothing.")
+@click.option("--json", is_flag=True, help="With --dry-run, print JSON.")
+@click.option("--spec-out", type=click.Path(dir_okay=False), help="Compose, write a launch spec and start nothing.")
+@click.option("--nested", is_flag=True, help="Accepted; nesting is detected without it.")
+@click.argument("role", shell_complete=lambda _context, _parameter, typed: roles_starting(typed))
+@click.argument("harness", shell_complete=_harnesses)
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def command(**_: object) -> None:
+    """Start HARNESS (claude, codex, goose, opencode or shell) in ROLE.
+
+    Everything after HARNESS is the harness's. With acompose, the word `launch` may be left out.
+
+    \b
+    Examples:
+      acompose engineer claude
+      acompose --no-pause reviewer codex exec "review this branch"
+      acompose --dry-run engineer opencode
+    """
+    raise click.UsageError("`launch` must be the first word")

@@ -1,0 +1,52 @@
+"""`shim`."""
+
+from pathlib import Path
+
+import click
+
+from harness_adapters import HARNESSES, adapter_for
+from policies.errors import UsageError
+from policies.world import World, expand
+from supervisor.compose.projection import layout_named
+from supervisor.compose.request import read_request
+from supervisor.compose.roster import current_roster
+from supervisor.launch.shim import wrapper_source
+
+
+@click.command()
+@click.argument("name")
+@click.option("--role", help="Launch NAME in this role.")
+@click.option("--request", type=click.Path(dir_okay=False), help="Refresh this request, then run NAME.")
+@click.option("--layout", help="With --request: the layout. The default is NAME.")
+@click.option("--target", help="With --request: where to project. The default is the directory of each call.")
+@click.pass_obj
+def command(
+    world: World, name: str, role: str | None, request: str | None, layout: str | None, target: str | None
+) -> None:
+    """Print a wrapper that stands in for the program NAME.
+
+    Save it under that name, executable, ahead of the real one on PATH. Version, login and update
+    commands pass straight through it. With neither --role nor --request it converges the host.
+
+    \b
+    Examples:
+      acompose shim claude --role engineer > ~/bin/claude && chmod +x ~/bin/claude
+      acompose shim codex --request ~/team/scribe.kdl > ~/bin/codex && chmod +x ~/bin/codex
+    """
+    if role and request:
+        raise UsageError("give --role or --request, not both")
+    if (layout or target) and not request:
+        raise UsageError("--layout and --target go with --request")
+    if Path(name).name != name:
+        raise UsageError(f"NAME is the command that the wrapper stands in for, such as {Path(name).name}")
+    if role:
+        words = ["launch", current_roster(world).role(role).slug, adapter_for(name).name]
+    elif request:
+        path = expand(world, request, world.cwd)
+        read_request(world, path)
+        words = ["compose", str(path), "--layout", layout_named(world, layout or name).name]
+        words += [*(["--target", str(expand(world, target, world.cwd))] if target else []), "--", name]
+    else:
+        words = ["compose", "--", name]
+    upkeep = adapter_for(name).upkeep if name in HARNESSES else ("--version",)
+    click.echo(wrapper_source(words, upkeep), nl=False)

@@ -1,0 +1,58 @@
+"""The sink that appends every audit record: one whole JSON object a line, under any concurrency."""
+
+import errno
+import os
+import time
+
+FORMAT_VERSION = 1
+
+
+def quote(text: str | None) -> str:
+    """JSON for a string. `json` is slow to import, and nearly all of our strings need no escape."""
+    if text is not None and text.isascii() and text.isprintable() and '"' not in text and "\\" not in text:
+        return f'"{text}"'
+    if text is None:
+        return "null"
+    from _json import encode_basestring_ascii
+
+    return encode_basestring_ascii(text)
+
+
+def open_log(state: str) -> int:
+    """Open today's log, by the UTC date."""
+    path = f"{state}/audit/{time.strftime('%Y-%m-%d', time.gmtime())}.jsonl"
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    try:
+        return os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        os.makedirs(state, 0o700, exist_ok=True)
+        os.makedirs(f"{state}/audit", 0o700, exist_ok=True)
+        return os.open(path, flags, 0o600)
+
+
+def append(log: int, event: str, launch_id: str, pid: int, user: str, members: str) -> None:
+    """Append one record. `members` is JSON without the outer braces."""
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    timestamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
+    line = (
+        f'{{"v":{FORMAT_VERSION},"event":"{event}","timestamp":"{timestamp}","launch_id":{quote(launch_id)},'
+        f'"pid":{pid},"user":{quote(user)},"host":{quote(os.uname().nodename)},{members}}}\n'
+    ).encode()
+    # One write to an O_APPEND file is never interleaved with another.
+    written = os.write(log, line)
+    if written < len(line):
+        # The disk is full. Take the fragment back, or it would spoil the next record too.
+        end = os.lseek(log, 0, os.SEEK_CUR)
+        if os.fstat(log).st_size == end:
+            os.ftruncate(log, end - written)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def flag_names(args: list[str]) -> list[str]:
+    """The flags among a harness's arguments, without anything that could be a value or a prompt."""
+    names = []
+    for word in args[: args.index("--")] if "--" in args else args:
+        name = word.partition("=")[0] if word.startswith("--") else word[:2]
+        if name[:1] == "-" and len(name) <= 40 and name.isascii() and name.replace("-", "").isalpha():
+            names.append(name)
+    return names

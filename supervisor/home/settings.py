@@ -1,0 +1,88 @@
+"""Settings files with two authors: the user's real home and the seat."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+
+from harness_adapters.protocol import Settings
+from policies.documents import Parser, decode, parse_json, parse_toml, parse_yaml
+from policies.errors import BadInput
+from supervisor.handoff.plans import name_for
+
+Table = dict[Any, Any]
+_MISSING: Any = object()
+
+
+def _write_toml(data: Table) -> str:
+    import tomli_w
+
+    return tomli_w.dumps(data)
+
+
+_FORMATS: dict[str, tuple[Parser, Callable[[Table], str]]] = {
+    "json": (parse_json, lambda data: json.dumps(data, indent=2) + "\n"),
+    "toml": (parse_toml, _write_toml),
+    "yaml": (parse_yaml, lambda data: yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False)),
+}
+
+
+def parse(settings: Settings, data: bytes) -> Table | None:
+    """None if the seat left something that is no settings file."""
+    try:
+        table = _FORMATS[settings.format][0](decode(data, settings.path), settings.path)
+    except BadInput:
+        return None
+    return table if isinstance(table, dict) else None
+
+
+def render(settings: Settings, table: Table) -> bytes:
+    return _FORMATS[settings.format][1](table).encode()
+
+
+def fingerprint(value: Any) -> Any:
+    """Enough of a table to see later which keys changed, without the secrets in it."""
+    if isinstance(value, dict):
+        return {str(key): fingerprint(each) for key, each in value.items()}
+    return None if value is _MISSING else name_for(value)
+
+
+def merged(settings: Settings, before: Any, seats: Table) -> Table:
+    """The seat's table, with what changed in the user's since `before` (a fingerprint) and the fixed keys."""
+    table = _apply_changes(before, settings.data, seats)
+    for key_path in settings.fixed:
+        table = _pin(key_path, settings.data, table)
+    return table
+
+
+def _apply_changes(before: Any, users: Table, seats: Table) -> Table:
+    before = before if isinstance(before, dict) else {}
+    result = {}
+    for key in {**seats, **users}:
+        old, user, seat = before.get(str(key)), users.get(key, _MISSING), seats.get(key, _MISSING)
+        if fingerprint(user) == old:
+            value = seat
+        elif isinstance(seat, dict) and isinstance(user, dict):
+            value = _apply_changes(old, user, seat)
+        elif isinstance(seat, dict) and isinstance(old, dict) and user is _MISSING:
+            value = _apply_changes(old, {}, seat) or _MISSING
+        else:
+            value = user
+        if value is not _MISSING:
+            result[key] = value
+    return result
+
+
+def _pin(key_path: tuple[str, ...], users: Table, table: Table) -> Table:
+    table = dict(table)
+    for key in {**table, **users} if key_path[0] == "*" else key_path[:1]:
+        if len(key_path) > 1:
+            inner: list[Table] = [side[key] if isinstance(side.get(key), dict) else {} for side in (users, table)]
+            if (pinned := _pin(key_path[1:], *inner)) != inner[1]:
+                table[key] = pinned
+        elif key in users:
+            table[key] = users[key]
+        else:
+            table.pop(key, None)
+    return table

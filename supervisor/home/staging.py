@@ -1,0 +1,160 @@
+"""Bringing a staged home to the state that a launch wants, and changing nothing else in it."""
+
+import json
+import os
+import stat
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from harness_adapters.protocol import File, HomeEntry, Link, Settings
+from policies.errors import BadInput
+from policies.world import World
+from supervisor.handoff.plans import name_for
+from supervisor.handoff.proof import digest
+from supervisor.home import settings
+from supervisor.home.tree import Tree
+from supervisor.storage.atomic import make_private_directory, replace_entry, write_file
+from supervisor.storage.locks import locked
+
+_MAX_SETTINGS_BYTES = 128 << 20
+
+# What we last put at each path: {"link": target}, {"file": digest} or {"settings": fingerprint}.
+Placed = dict[str, dict[str, Any]]
+
+
+def home_for(world: World, role: str, harness: str, workspace: Path, *distinctions: object) -> Path:
+    """A seat can plant files in its home, so seats share one only if all of these are the same."""
+    return world.state / "homes" / f"{role[:40]}-{harness}-{name_for((role, str(workspace), distinctions))[:10]}"
+
+
+def ledger_path(home: Path) -> Path:
+    """Beside the home, out of the seat's reach."""
+    return home.with_name(f"{home.name}.json")
+
+
+def lock_path(home: Path) -> Path:
+    return home.with_name(f"{home.name}.lock")
+
+
+def read_ledger(home: Path) -> dict[str, Any]:
+    try:
+        ledger = json.loads(ledger_path(home).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return ledger if isinstance(ledger, dict) else {}
+
+
+def link_targets(ledger: dict[str, Any]) -> list[str]:
+    steps = (placed for placed in ledger.values() if isinstance(placed, dict))
+    return [was["link"] for placed in steps for was in placed.values() if was.get("link")]
+
+
+def stage(world: World, home: Path, workspace: Path, step: str, entries: Sequence[HomeEntry]) -> None:
+    """Place one step's entries, and take away those that it placed before and no longer wants."""
+    make_private_directory(home.parent)
+    with locked(lock_path(home)), Tree(make_private_directory(home)) as tree:
+        ledger = read_ledger(home)
+        before: Placed = ledger.get(step, {})
+
+        def save(placed: Placed) -> None:
+            if ledger.get(step) != placed:
+                ledger.update({step: placed, "workspace": str(workspace)})
+                replace_entry(ledger_path(home), json.dumps(ledger).encode(), 0o600)
+
+        wanted = {entry.path: entry for entry in entries}
+        # Noted first, so that a kill cannot leave a link that no later launch knows to remove.
+        save({path: {"link": None} for path, entry in wanted.items() if isinstance(entry, Link)} | before)
+        for path in before.keys() - wanted.keys():
+            _withdraw(tree, path, before[path])
+        placed = {path: _place(world, tree, entry, before.get(path, {})) for path, entry in wanted.items()}
+        save(placed)
+        _record_links(world, tree, [entry.path for entry in entries if isinstance(entry, Link)])
+
+
+def _withdraw(tree: Tree, path: str, was: dict[str, Any]) -> None:
+    if tree.link_target(path) is not None or ("file" in was and digest(tree.read(path) or b"") == was["file"]):
+        tree.remove(path)
+    elif "link" not in was and tree.status(path):
+        tree.set_aside(path)
+
+
+def _place(world: World, tree: Tree, entry: HomeEntry, was: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(entry, Link):
+        _place_link(world, tree, entry)
+        return {"link": str(entry.target)}
+    if isinstance(entry, File):
+        data = entry.text.encode(errors="surrogateescape")
+        found = tree.read(entry.path)
+        if found != data:
+            _replace(tree, entry.path, data, is_ours=found is not None and digest(found) == was.get("file"))
+        world.wrote(tree.root / entry.path, data)
+        return {"file": digest(data)}
+    _place_settings(world, tree, entry, was.get("settings"))
+    return {"settings": settings.fingerprint(entry.data)}
+
+
+def _place_settings(world: World, tree: Tree, entry: Settings, before: object) -> None:
+    data = tree.read(entry.path, _MAX_SETTINGS_BYTES)
+    seats = None if data is None else settings.parse(entry, data)
+    table = entry.data if seats is None else settings.merged(entry, before, seats)
+    if data is None or table != seats:
+        data = settings.render(entry, table)
+        _replace(tree, entry.path, data, is_ours=seats is not None)
+    if entry.volatile:
+        world.kind(tree.root / entry.path)
+    else:
+        world.wrote(tree.root / entry.path, data)
+
+
+def _replace(tree: Tree, path: str, data: bytes, is_ours: bool) -> None:
+    if not is_ours and tree.status(path) and tree.link_target(path) is None:
+        tree.set_aside(path)
+    tree.write(path, data)
+
+
+def _place_link(world: World, tree: Tree, link: Link) -> None:
+    if link.create:
+        if not link.target.is_dir():
+            make_private_directory(link.target)
+            world.forget(link.target)
+        world.kind(link.target)
+    found = tree.link_target(link.path)
+    if found == str(link.target):
+        return
+    left = tree.status(link.path) if found is None else None
+    if left:
+        is_newer = stat.S_ISREG(left.st_mode) and left.st_mtime_ns > _modified(link.target)
+        if is_newer and link.adopt and (login := tree.read(link.path)) is not None:
+            write_file(link.target, login, 0o600)
+        elif is_newer and not link.firm and not link.target.is_dir():
+            _watch(world, link.target)
+            return
+        elif link.adopt and stat.S_ISREG(left.st_mode):
+            tree.remove(link.path)  # an older login holds a spent token
+        else:
+            tree.set_aside(link.path)
+    tree.link(link.path, str(link.target))
+
+
+def _modified(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
+
+
+def _watch(world: World, path: Path) -> None:
+    """Make the next edit of the real file a reason to plan again."""
+    try:
+        world.read(path)
+    except BadInput:
+        world.distrust()
+
+
+def _record_links(world: World, tree: Tree, paths: list[str]) -> None:
+    by_directory = defaultdict(list)
+    for path in paths:
+        by_directory[os.path.dirname(path)].append(path)
+    for directory, links in by_directory.items():
+        seen = world.links(tree.root / directory, tuple(map(os.path.basename, links)))
+        if seen != tuple(map(tree.link_target, links)):
+            world.distrust()

@@ -1,0 +1,121 @@
+"""Finding and removing the state that nothing uses."""
+
+import contextlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from harness_adapters import all_adapters
+from policies.world import World
+from supervisor.compose.projection import bundles_in_use
+from supervisor.handoff import plans, proof
+from supervisor.handoff.environment import SEAT
+from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
+from supervisor.launch.shelf import COLLECTION_LOCK
+from supervisor.storage.atomic import STAGE_PREFIX, stage_name
+from supervisor.storage.locks import locked
+
+# A command that takes no lock may still be filling one that is younger than this.
+_ABANDONED_STAGE_SECONDS = 3600
+
+
+def collect(world: World, *, dry_run: bool = False, audit_days: int | None = None) -> list[Path]:
+    """Remove what is unused and return it."""
+    if not world.state.is_dir():
+        return []
+    with locked(world.state / COLLECTION_LOCK):
+        unused = [*_unused(world), *_expired_logs(world, audit_days)]
+        if not dry_run:
+            for path in unused:
+                _remove(path)
+    return unused
+
+
+def _unused(world: World) -> Iterator[Path]:
+    used = {str(bundle) for bundle in bundles_in_use(world)}
+    for seat in _live_seats():
+        used.update(filter(None, [seat["path"], seat["home"], seat["bundle"], *seat["private_files"]]))
+
+    for home in _children(world, "homes"):
+        if home.is_dir():
+            ledger = read_ledger(home)
+            if str(home) in used or os.path.exists(ledger.get("workspace", home)) or _holds_history(home):
+                used.update(link_targets(ledger))
+            else:
+                yield from (home, ledger_path(home), lock_path(home))
+
+    for shelf in _children(world, "plans"):
+        stored = [path for path in shelf.glob("*") if path.name != plans.GRAMMAR]
+        proofs = {path: paths for path in stored if (paths := _paths_if_current(path)) is not None}
+        used.update(*proofs.values())
+        yield from [path for path in stored if path not in proofs] if proofs else [shelf]
+
+    state = f"{world.state}/"
+    tops = {"/".join(path.removeprefix(state).split("/")[:2]) for path in used if path.startswith(state)}
+    for folder in ("bundles", "mcp", "notes"):
+        for path in _children(world, folder):
+            in_progress = path.name.startswith(STAGE_PREFIX) and _age(path) < _ABANDONED_STAGE_SECONDS
+            if f"{folder}/{path.name}" not in tops and not in_progress and path.suffix != ".lock":
+                yield path
+
+
+def _live_seats() -> Iterator[dict[str, Any]]:
+    """The description of every seat that still has a process, even one whose harness has ended."""
+    paths = {(process.info["environ"] or {}).get(SEAT) for process in psutil.process_iter(["environ"])}
+    for path in filter(None, paths):
+        with contextlib.suppress(OSError, ValueError):
+            yield {**json.loads(proof.read_regular(path, 1 << 24) or b""), "path": path}
+
+
+def _holds_history(home: Path) -> bool:
+    real = home.resolve()
+    patterns = [pattern for adapter in all_adapters() for pattern in adapter.history]
+    return any(found.resolve().is_relative_to(real) for pattern in patterns for found in home.glob(pattern))
+
+
+def _paths_if_current(plan: Path) -> list[str] | None:
+    """The files that a plan rests on, if a launch with the right variables would still use it."""
+    stored = plans.unpack(str(plan))
+    with contextlib.suppress(TypeError, ValueError, LookupError):  # damaged, or from another version
+        _, paths, stamps, stamped_facts, other_facts = stored[0]
+        if proof.still_true(({}, paths, stamps, stamped_facts, other_facts), {}):
+            return list(paths)
+    return None
+
+
+def _expired_logs(world: World, days: int | None) -> list[Path]:
+    if days is None:
+        return []
+    oldest_kept = f"{datetime.now(UTC) - timedelta(days=days):%Y-%m-%d}"
+    return [log for log in sorted(world.state.glob("audit/????-??-??.jsonl")) if log.stem < oldest_kept]
+
+
+def _children(world: World, folder: str) -> list[Path]:
+    return sorted((world.state / folder).glob("*"))
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.lstat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        # Renamed first, so that a kill cannot leave half of something under its own name.
+        doomed = path.rename(path.with_name(stage_name()))
+        for directory, names, _ in os.walk(doomed):
+            for name in names:  # toolchains make their caches read-only
+                if not os.path.islink(child := os.path.join(directory, name)):
+                    os.chmod(child, 0o700)
+        shutil.rmtree(doomed)
+    else:
+        path.unlink(missing_ok=True)

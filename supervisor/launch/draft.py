@@ -1,0 +1,141 @@
+"""What the steps of one launch share."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from harness_adapters.protocol import Adapter, Arguments, Seat, Setup
+from policies.composition import Bundle, PersonChoice
+from policies.errors import BadInput
+from policies.host_config import HostConfig, load_host_config
+from policies.launch_policy import LaunchPolicy, LaunchRules
+from policies.roster import Role, Roster
+from policies.servers import FoundServer
+from policies.world import expand, repository_root
+from supervisor.compose.roster import choose_person, load_roster
+from supervisor.handoff.proof import read_regular
+from supervisor.inventory.selection import Selection, select_servers
+from supervisor.storage.atomic import make_private_directory, replace_entry
+from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.handoff.invocation import Invocation
+    from supervisor.launch.runner import Result
+
+
+@dataclass
+class Draft:
+    """Each field is written by one step, and read only by steps that the table puts after it."""
+
+    world: Recorder
+    invocation: "Invocation"
+    adapter: Adapter | None
+    """None for a command that is no harness of ours."""
+    arguments: Arguments
+    results: "dict[str, Result]" = field(default_factory=dict)
+    notices: dict[str, list[str]] = field(default_factory=dict)
+    setups: dict[str, Setup] = field(default_factory=dict)
+
+    depth: int = 0
+    policy: LaunchPolicy = field(default_factory=lambda: LaunchPolicy(LaunchRules.model_construct()))
+    operating_base: str = ""
+    appendix: str = ""
+    workspace_context: str = ""
+    bundle: Bundle | None = None
+    composed_role: str | None = None
+    projected: int = 0
+    warnings: list[str] = field(default_factory=list)
+    home: Path | None = None
+    home_switched: bool = False
+    scope: Selection | None = None
+    """None unless the role's own servers are in force."""
+    left_out: list[FoundServer] = field(default_factory=list)
+    private_files: list[Path] = field(default_factory=list)
+
+    @property
+    def harness(self) -> Adapter:
+        assert self.adapter, "a role launch always has an adapter"
+        return self.adapter
+
+    @property
+    def dry_run(self) -> bool:
+        return "dry_run" in self.invocation
+
+    @property
+    def verbose(self) -> bool:
+        return "verbose" in self.invocation or bool(self.world.variable("AGENT_COMPOSE_VERBOSE"))
+
+    @cached_property
+    def workspace(self) -> Path:
+        return repository_root(self.world) or self.world.cwd
+
+    @cached_property
+    def prepared_home(self) -> Path | None:
+        named = None if "repo_scope" in self.invocation else self.world.variable("AGENT_COMPOSE_RUNTIME_HOME")
+        return expand(self.world, named, self.world.cwd) if named else None
+
+    @property
+    def stages_home(self) -> bool:
+        return self.invocation["form"] == "role" and "repo_scope" not in self.invocation and not self.prepared_home
+
+    @cached_property
+    def host(self) -> HostConfig | None:
+        return load_host_config(self.world)
+
+    @cached_property
+    def person(self) -> PersonChoice:
+        """The `person` step reports why, when this falls back to the default roster."""
+        try:
+            return choose_person(self.world, self.host)
+        except (BadInput, OSError):
+            return PersonChoice()
+
+    @cached_property
+    def roster(self) -> Roster:
+        return load_roster(self.world, self.person)
+
+    @cached_property
+    def role(self) -> Role:
+        return self.roster.role(self.invocation["role"])
+
+    @cached_property
+    def selection(self) -> Selection:
+        return select_servers(self.world, self.roster, self.role_slug, self.policy.rules.mcp)
+
+    @cached_property
+    def role_slug(self) -> str:
+        """Safe in a file name, also when there is no roster to say what the role is called."""
+        try:
+            return self.role.slug
+        except (BadInput, OSError):
+            return "".join(each if each.isalnum() else "-" for each in self.invocation.get("role", "seat"))[:64]
+
+    @property
+    def seat(self) -> Seat:
+        return self.seat_in(self.home)
+
+    def seat_in(self, home: Path | None) -> Seat:
+        slug = self.role_slug if self.invocation["form"] == "role" else self.composed_role or "seat"
+        staged = bool(home) and self.stages_home
+        return Seat(self.world, slug, self.arguments, self._store, home, staged, bool(home) and self.home_switched)
+
+    def degraded(self) -> dict[str, str]:
+        """The steps that have warned so far, with their reasons, in the table's order."""
+        return {name: result.reason for name, result in self.results.items() if result.outcome == "warned"}
+
+    def notify(self, step: str, *lines: str) -> None:
+        self.notices.setdefault(step, []).extend(lines)
+
+    def _store(self, folder: Literal["mcp", "notes"], suffix: str, text: str) -> Path:
+        from hashlib import sha256
+
+        data = text.encode(errors="surrogateescape")
+        path = self.world.state / folder / f"{self.seat.role}-{sha256(data).hexdigest()[:12]}{suffix}"
+        if not self.dry_run:
+            if not path.is_file() or read_regular(str(path), len(data)) != data or path.stat().st_mode & 0o077:
+                make_private_directory(path.parent)
+                replace_entry(path, data, 0o600)
+            self.world.wrote(path, data)
+        self.private_files.append(path)
+        return path

@@ -1,0 +1,115 @@
+"""One cold launch, from the invocation to a stored plan."""
+
+import marshal
+import os
+import traceback
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, cast
+
+from harness_adapters import HARNESSES, adapter_for
+from harness_adapters.protocol import Adapter, Arguments, Grammar
+from policies.errors import Failure, UsageError, cause_of, did_you_mean, unknown
+from supervisor.handoff.invocation import Stop, decisive, verb_names
+from supervisor.handoff.plans import working_directory
+from supervisor.handoff.terminal import say
+from supervisor.launch import context, guards, seat
+from supervisor.launch.assembly import assemble, is_refused
+from supervisor.launch.draft import Draft
+from supervisor.launch.runner import Action, run_steps
+from supervisor.launch.shelf import hold_off_collection, store_plan
+from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.handoff.invocation import Invocation
+    from supervisor.handoff.plans import Plan
+
+
+def make_plan(world: Recorder, invocation: "Invocation", args: list[str], failed: dict[str, str]) -> "Plan | None":
+    """The plan to hand off, a refusal included. None if the invocation only asked to be told of it."""
+    adapter = _adapter(invocation)
+    words = adapter.grammar if adapter else Grammar()
+    grammar = (tuple(words.verbs), dict(words.flags))
+    found = decisive(args, grammar)
+    draft = Draft(world, invocation, adapter, Arguments(*found))
+
+    hold_off_collection(world)
+    run_steps(draft, _actions(invocation), failed)
+    plan = assemble(draft)
+
+    if is_refused(draft):
+        return plan
+    if invocation.keys() & {"dry_run", "spec_out"}:
+        from supervisor.launch.report import print_dry_run, write_spec
+
+        say(*plan["notices"])
+        if draft.dry_run:
+            print_dry_run(draft, plan, args)
+        else:
+            write_spec(draft, plan)
+        return None
+    if not failed and "reapply" not in invocation:
+        store_plan(world, invocation, grammar, found, plan)
+    return plan
+
+
+def _adapter(invocation: "Invocation") -> Adapter | None:
+    if invocation["form"] != "role":
+        name = Path(invocation["command"]).name
+        return adapter_for(name) if name in HARNESSES else None
+    if invocation["harness"] not in HARNESSES:
+        role, harness = invocation["role"], invocation["harness"]
+        if not did_you_mean(harness, HARNESSES) and (verb := did_you_mean(role, verb_names())):
+            raise UsageError(f"unknown verb {role!r}{verb}; see --help")
+        raise UsageError(unknown("harness", harness, HARNESSES))
+    return adapter_for(invocation["harness"])
+
+
+def _actions(invocation: "Invocation") -> dict[str, Action]:
+    """The work of each step that this kind of launch has. The table says when each one runs."""
+    if invocation["form"] == "role":
+        actions: dict[str, Action] = {
+            "launch-depth": guards.launch_depth,
+            "host-converge": context.host_converge,
+            "state-directory": guards.state_directory,
+            "policy": guards.role_policy,
+            "person": context.person,
+            "operating-base": context.operating_base,
+            "workspace-context": context.governed_context,
+            "projection-guard": guards.projection_guard,
+            "role-composition": context.role_composition,
+            "role-composition-repo-scope": context.role_composition_repo_scope,
+            "runtime-home": seat.runtime_home,
+            "mcp-scope": seat.mcp_scope,
+        }
+        return actions if "spec_out" in invocation else actions | {"telemetry": seat.telemetry}
+
+    from supervisor.launch import refresh
+
+    actions = {"state-directory": guards.state_directory, "policy": refresh.command_policy}
+    if invocation["form"] == "converge":
+        return actions | {"host-converge": refresh.converge_or_abort}
+    return actions | {
+        "workspace-context": context.governed_context,
+        "role-composition": refresh.request_composition_or_fallback,
+    }
+
+
+def plan_and_exit(
+    invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str], pipe: int
+) -> NoReturn:
+    """The whole life of the hand-off's child. It never returns into its parent's code."""
+    status = 1
+    try:
+        plan = make_plan(Recorder(env, Path(working_directory())), invocation, args, failed)
+        with open(pipe, "wb") as parent:
+            parent.write(marshal.dumps(cast(Any, plan)))
+        status = 0
+    except Stop as stop:
+        say(stop.message)
+    except (Failure, OSError) as error:
+        say(cause_of(error))
+        status = 2 if isinstance(error, UsageError) else 1
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)  # a step that timed out may still hold a thread

@@ -1,0 +1,67 @@
+"""Plans that start nothing: `--dry-run` for people and programs, `--spec-out` for other launchers."""
+
+import json
+import shlex
+from typing import TYPE_CHECKING
+
+from policies.errors import Failure
+from policies.world import expand
+from supervisor.handoff import terminal
+from supervisor.launch.assembly import seat_name
+from supervisor.launch.context import model_tier
+from supervisor.launch.draft import Draft
+from supervisor.storage.atomic import write_file
+
+if TYPE_CHECKING:
+    from supervisor.handoff.plans import Plan
+
+
+def _environment(changes: dict[str, str | None]) -> dict[str, object]:
+    return {
+        "env_set": {name: value for name, value in changes.items() if value is not None},
+        "env_unset": [name for name, value in changes.items() if value is None],
+    }
+
+
+def print_dry_run(draft: Draft, plan: "Plan", args: list[str]) -> None:
+    # The caller's arguments may hold secrets, and they pass through unchanged.
+    rest = ["..."] if args[plan["args_at"] :] else []
+    argv = [plan["binary"], *args[: plan["args_at"]], *plan["args"], *rest]
+    changes = plan["switch"] | plan["assign"]
+    if "json" in draft.invocation:
+        steps = [dict(zip(("name", "class", "outcome", "reason"), step, strict=False)) for step in plan["steps"]]
+        report = json.loads(f"{{{plan['record']}}}") | {"argv": argv, **_environment(changes)}
+        terminal.write(1, json.dumps(report | {"degraded": list(draft.degraded()), "steps": steps}, indent=2) + "\n")
+        return
+    lines = [
+        f"{name:<29}{step_class:<8}{outcome:<9}{reason}".rstrip()
+        for name, step_class, outcome, reason, _ in plan["steps"]
+    ]
+    lines += ["", *(f"{name}={shlex.quote(value)}" for name, value in changes.items() if value is not None)]
+    lines += [f"unset {name}" for name, value in changes.items() if value is None and name in draft.world.env]
+    lines.append(shlex.join(argv))
+    terminal.write(1, plan["cards"].get("none", "") + "".join(f"{terminal.printable(line)}\n" for line in lines))
+
+
+def write_spec(draft: Draft, plan: "Plan") -> None:
+    if not draft.bundle:
+        raise Failure("there is no composition, so no spec was written; fix role-composition first")
+    # The caller makes the switch to a home that it prepared; for ours it needs the harness's variables too.
+    changes = (plan["switch"] if draft.stages_home else {}) | plan["assign"]
+    if draft.stages_home and not draft.home:
+        raise Failure("there is no session home, so no spec was written; fix runtime-home first")
+    spec = {
+        "format": "agent-compose.launch-spec.v1",
+        "role": draft.invocation["role"],
+        "harness": draft.harness.name,
+        "model_tier": model_tier(draft),
+        "seat_name": seat_name(draft),
+        "bundle_dir": str(draft.bundle.directory),
+        "bundle_reused": draft.bundle.reused,
+        "projected": draft.projected,
+        "warnings": sorted(set(draft.warnings)),
+        "degraded": list(draft.degraded()),
+        "runtime_home": str(draft.home or ""),
+        **_environment(changes),
+    }
+    write_file(expand(draft.world, draft.invocation["spec_out"], draft.world.cwd), json.dumps(spec, indent=2) + "\n")

@@ -1,0 +1,139 @@
+"""The steps that fit out a seat: its home, its metrics and its MCP servers."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness_adapters import all_adapters
+from harness_adapters.protocol import File, HomeEntry, Setup
+from policies.errors import BadInput, cause_of
+from policies.world import abbreviate
+from supervisor.compose.projection import projected_bundle
+from supervisor.home.mirror import mirror
+from supervisor.home.skills import skill_links
+from supervisor.home.staging import home_for, stage
+from supervisor.launch.context import joined
+from supervisor.launch.draft import Draft
+from supervisor.launch.note import status_section
+from supervisor.launch.runner import Refusal
+
+
+def runtime_home(draft: Draft) -> bool:
+    if "repo_scope" in draft.invocation:
+        return False
+    if draft.prepared_home:
+        home = draft.prepared_home
+        if draft.world.kind(home) != "directory":
+            raise BadInput(f"{home} is not a directory; create it or unset AGENT_COMPOSE_RUNTIME_HOME")
+        if not draft.bundle and projected_bundle(draft.world, home):
+            raise BadInput(f"{home} holds an earlier projection, so it is not used; fix role-composition first")
+    else:
+        # A failed composition gets a home of its own: it sees no earlier role, and running seats keep theirs.
+        distinctions = (draft.bundle is None, "spec_out" in draft.invocation)
+        home = home_for(draft.world, draft.role_slug, draft.harness.name, draft.workspace, *distinctions)
+
+    # macOS finds the login keychain under HOME.
+    draft.home_switched = not (draft.stages_home and sys.platform == "darwin")
+    variables = {"XDG_CONFIG_HOME": str(home / ".config")}
+    if draft.home_switched:
+        variables |= {"HOME": str(home), "USERPROFILE": str(home)}
+    setup = Setup(env=variables) + draft.harness.settle(draft.seat_in(home))
+    if draft.stages_home:
+        setup += _role_entries(draft)
+        _stage(draft, home, "runtime-home", (*_mirrored(draft, setup.entries), *setup.entries))
+        _notice_projection(draft)
+    draft.setups["runtime-home"] = setup
+    draft.home = home
+    return True
+
+
+def _role_entries(draft: Draft) -> Setup:
+    bundle = draft.bundle
+    role_text = bundle.instructions if bundle else draft.operating_base
+    text = joined(role_text, draft.workspace_context, status_section(draft.degraded()))
+    try:
+        roster_skills = draft.roster.skill_ids
+    except BadInput:
+        roster_skills = frozenset()
+    skills = skill_links(draft.world, draft.harness, bundle.skills if bundle else {}, roster_skills)
+    return skills + Setup(entries=(File(draft.harness.layout.home.instructions, text),))
+
+
+def _mirrored(draft: Draft, entries: Sequence[HomeEntry]) -> Sequence[HomeEntry]:
+    skills = draft.harness.layout.home.skills
+    # Names that any harness keeps making up would otherwise turn the next launch cold.
+    passing = [claim for adapter in all_adapters() for claim in adapter.claims if claim.endswith("*")]
+    placed = [entry.path for entry in entries if not entry.path.startswith(f"{skills}/")]
+    return mirror(draft.world, [*draft.harness.claims, *passing, *placed, skills])
+
+
+def _stage(draft: Draft, home: Path, step: str, entries: Sequence[HomeEntry]) -> None:
+    if not draft.dry_run:
+        stage(draft.world, home, draft.workspace, step, entries)
+
+
+def _notice_projection(draft: Draft) -> None:
+    if projected_bundle(draft.world, draft.world.cwd):
+        draft.notify(
+            "runtime-home",
+            "this directory holds a repo-scope projection, which the harness also loads; "
+            "launch with --repo-scope to replace it",
+        )
+
+
+def telemetry(draft: Draft) -> bool:
+    silent = draft.harness.telemetry(None, {})
+    if silent is None:
+        return False
+    draft.setups["telemetry"] = silent  # stands if the host config turns out to be broken
+    config = draft.host.telemetry if draft.host else None
+    if (
+        config
+        and config.otlp_metrics_endpoint
+        and (draft.world.variable("AGENT_COMPOSE_TELEMETRY") or "").lower() != "off"
+    ):
+        attributes = {"seat": draft.invocation["role"]}
+        if session := draft.world.variable("AOS_NATIVE_SESSION"):
+            attributes["shadow"] = session
+        draft.setups["telemetry"] = draft.harness.telemetry(config, attributes) or silent
+    return True
+
+
+def mcp_scope(draft: Draft) -> bool:
+    adapter = draft.harness
+    if not adapter.uses_mcp:
+        return False
+    if "spec_out" in draft.invocation:
+        # The caller sets the scope, but a staged home may need the settings that come with one.
+        if draft.seat.staged and draft.home:
+            _stage(draft, draft.home, "mcp-scope", adapter.scope(draft.seat, ()).entries)
+        return False
+    own_scope = adapter.brings_own_scope(draft.arguments)
+    selection = None if own_scope else draft.selection
+    try:
+        setup = adapter.scope(draft.seat, selection.servers if selection else ())
+    except BadInput as error:
+        cause = draft.degraded().get("runtime-home")
+        raise Refusal(f"{error} (runtime-home did not load: {cause})" if cause else str(error)) from None
+    if draft.seat.staged and draft.home:
+        _stage(draft, draft.home, "mcp-scope", setup.entries)
+    draft.setups["mcp-scope"] = replace(setup, entries=())
+    draft.scope = selection
+    if selection:
+        draft.notify("mcp-scope", *selection.warnings, selection.summary)
+        _find_left_out(draft, {server.name for server in selection.servers} | set(selection.omitted))
+    else:
+        draft.notify("mcp-scope", "MCP scope: as given by your own flags")
+    return True
+
+
+def _find_left_out(draft: Draft, known: set[str]) -> None:
+    """Servers that the bare harness would start and the inventory has never heard of."""
+    try:
+        found = draft.harness.own_servers(draft.world)
+    except (BadInput, OSError) as error:
+        place = abbreviate(draft.world, draft.world.cwd)
+        draft.notify("mcp-scope", f"cannot list the servers left out in {place}: {cause_of(error)}")
+    else:
+        draft.left_out = list({server.name: server for server in found if server.name not in known}.values())

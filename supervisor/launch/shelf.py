@@ -1,0 +1,57 @@
+"""Storing plans and answers where `supervisor.handoff.plans` finds them."""
+
+import contextlib
+import fcntl
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from supervisor.handoff import plans
+from supervisor.storage.atomic import make_private_directory, replace_entry
+from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.handoff.invocation import Decisive, Grammar, Invocation
+    from supervisor.handoff.plans import Plan
+
+MAX_PLANS_ON_A_SHELF = 16
+COLLECTION_LOCK = "gc.lock"
+_PACKAGES = ("policies", "harness_adapters", "supervisor")
+
+
+def hold_off_collection(world: Recorder) -> None:
+    """Until this process ends, `gc` waits: nothing names what a planner builds before its plan is stored."""
+    with contextlib.suppress(OSError):  # no state directory, so nothing to collect
+        fcntl.flock(os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH)
+
+
+def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", found: "Decisive", plan: "Plan") -> None:
+    warm = plan | {"steps": [(*step[:4], 0) for step in plan["steps"]]}
+    _store(world, plans.shelf_for(invocation, world.env), plans.name_for((grammar, found)), warm, grammar)
+
+
+def store_answer(world: Recorder, argv: list[str], answer: str) -> None:
+    _store(world, plans.shelf_for(argv, world.env), plans.ANSWER, answer)
+
+
+def _store(world: Recorder, shelf: str, name: str, value: object, grammar: "Grammar | None" = None) -> None:
+    # Failing to store costs only speed.
+    with contextlib.suppress(OSError):
+        _record_product(world)
+        if not world.trusted or not world.state.is_dir():
+            return
+        folder = make_private_directory(Path(shelf))
+        replace_entry(folder / name, plans.pack((world.seal(), value)), 0o600)
+        if grammar:
+            replace_entry(folder / plans.GRAMMAR, plans.pack(grammar), 0o600)
+        for old in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)[:-MAX_PLANS_ON_A_SHELF]:
+            old.unlink()
+
+
+def _record_product(world: Recorder) -> None:
+    """An upgrade must show in the next launch. An installed wheel lists the hash of every file in one place."""
+    root = Path(plans.__file__).parents[2]
+    for path in list(root.glob("acompose-*.dist-info/RECORD")) or [
+        source for package in _PACKAGES for source in (root / package).rglob("*.py")
+    ]:
+        world.read(path)
