@@ -1,0 +1,54 @@
+import json
+import resource
+
+import jsonschema
+import pytest
+
+from policies.audit import json_schema
+from supervisor.handoff.audit_log import flag_names, quote
+from tests.rig.machine import ROOT
+
+SCHEMA = json.loads((ROOT / "docs/schemas/audit.json").read_text())
+
+
+def test_the_published_schema_is_current():
+    assert json_schema() == SCHEMA
+
+
+def test_records_match_the_schema_and_the_log_is_private(machine):
+    odd = machine.project / 'caf\udce9 "x"\n'
+    odd.mkdir()
+    machine.acompose("engineer", "shell", "-c", "true", cwd=odd, env={"AGENT_COMPOSE_MODEL_TIER": 'ti"ny\u00e9'})
+    machine.acompose("nobody", "shell", status=1)
+
+    for record in machine.audit():
+        jsonschema.validate(record, SCHEMA)
+    assert machine.audit("launch")[0]["cwd"] == str(odd)
+    assert len(machine.audit("refused")) == 1
+    assert [log.stat().st_mode & 0o777 for log in machine.state.glob("audit/*")] == [0o600]
+
+
+def test_a_record_that_does_not_fit_leaves_no_fragment(machine):
+    machine.acompose("engineer", "shell", "-c", "true")
+    (log,) = machine.state.glob("audit/*")
+    log.write_text(log.read_text() * 200)
+    limit = log.stat().st_size + 100
+
+    def fill():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    done = machine.acompose("engineer", "shell", "-c", "echo up", preexec_fn=fill)
+
+    assert "audit did not load" in done.stderr
+    assert (done.stdout, log.stat().st_size) == ("up\n", limit - 100)
+
+
+def test_only_flag_names_are_logged():
+    args = ["-p", "a prompt", "--model=secret", "-ksecret", "- a list item", "--not a flag", "--", "--later"]
+
+    assert flag_names(args) == ["-p", "--model", "-k"]
+
+
+@pytest.mark.parametrize("text", ["plain", 'q"', "back\\", "line\n", "\x7f", "é😀", "\udcff", None])
+def test_quoting_is_json(text):
+    assert json.loads(quote(text)) == text

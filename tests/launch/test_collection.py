@@ -1,0 +1,61 @@
+import shutil
+from pathlib import Path
+
+from tests.rig.provider import SKILLS, refresh, with_provider
+
+
+def last(machine, key):
+    return Path(machine.audit("launch")[-1][key])
+
+
+def test_only_what_nothing_uses_is_removed(machine):
+    with_provider(machine)
+    machine.acompose(*refresh(machine, "true"))
+    projected = last(machine, "bundle")
+    machine.acompose("engineer", "shell", "-c", "true")
+    outdated = last(machine, "bundle")
+    machine.skill(SKILLS, "skill-0", "Edited.")
+    for _ in range(2):
+        machine.acompose("engineer", "shell", "-c", "true")
+
+    assert str(outdated) in machine.json("gc", "--dry-run", "--json")["removed"]
+    assert outdated.exists()
+    machine.acompose("gc")
+
+    machine.acompose("engineer", "shell", "-c", "true")
+    assert set(machine.state.glob("bundles/[0-9a-f]*")) == {projected, last(machine, "bundle")}
+    assert machine.audit("launch")[-1]["warm"]
+
+
+def test_a_live_seat_keeps_its_home_and_bundle(machine):
+    with_provider(machine)
+    workspace = machine.path("~/gone")
+    workspace.mkdir()
+    with machine.terminal(
+        "acompose", "--no-pause", "engineer", "shell", "-c", "echo UP; read x", cwd=workspace
+    ) as seat:
+        seat.expect("UP")
+        home, bundle = last(machine, "home"), last(machine, "bundle")
+        shutil.rmtree(workspace)
+        machine.skill(SKILLS, "skill-0", "Edited.")
+
+        machine.acompose("gc")
+        assert (home / ".agents/skills/skill-0/SKILL.md").is_file()
+        seat.sendline()
+        seat.read()
+
+    machine.acompose("gc")
+    assert (home.exists(), bundle.exists()) == (False, False)
+    assert machine.path("~/.gitconfig").is_file()
+
+
+def test_audit_logs_go_only_on_request(machine):
+    old = machine.write("~/.agent-compose/audit/2020-01-01.jsonl", "")
+    machine.acompose("engineer", "shell", "-c", "true")
+
+    machine.acompose("gc")
+    assert old.exists()
+    machine.acompose("gc", "--keep-audit-days", "30")
+
+    assert not old.exists()
+    assert len(machine.audit("launch")) == 1
