@@ -1,0 +1,63 @@
+"""Run the benchmarks: python -m benchmarks [--check] [SUITE...]"""
+
+import argparse
+import importlib
+import itertools
+import os
+import pkgutil
+import sys
+import tempfile
+from pathlib import Path
+
+import benchmarks
+from benchmarks.bench import Bench
+from benchmarks.launch import role_row
+
+BUDGET_MILLISECONDS = 250
+SUITES = [name for _, name, _ in pkgutil.iter_modules(benchmarks.__path__) if name not in ("__main__", "bench")]
+
+
+def report(row):
+    """Print one row, and return whether it met its targets."""
+    milliseconds, baseline = row.measure()
+    ratio, megabytes = milliseconds / baseline, row.command.peak_megabytes()
+    met = ratio <= (row.target or ratio) and megabytes <= (row.megabytes or megabytes)
+    target = f"target {row.target:.3g}x" if row.target else ""
+    print(
+        f"{row.name:<40}{milliseconds:9.1f} ms{megabytes:7.1f} MB{ratio:7.2f}x "
+        f"{f'{row.baseline_name} ({baseline:.1f} ms)':<28}{target}{'' if met else '  MISSED'}",
+        flush=True,
+    )
+    return met
+
+
+def within_budget(bench):
+    row = role_row(bench)
+    row.rounds = 20
+    milliseconds, _ = row.measure()
+    print(f"A warm launch takes {milliseconds:.1f} ms of its {BUDGET_MILLISECONDS} ms budget.")
+    return milliseconds <= BUDGET_MILLISECONDS
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--check", action="store_true", help="fail if a row misses its target")
+    parser.add_argument("--budget", action="store_true", help="only check that a warm launch is inside its budget")
+    parser.add_argument("--first", type=int, help="stop each suite after this many rows")
+    parser.add_argument("--python", default=os.path.realpath(sys.executable), help="the interpreter to install on")
+    parser.add_argument("--installer", choices=["uv", "pip"], default="uv")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory(prefix="bench-") as root:
+        bench = Bench(Path(root), options.python, options.installer)
+        if options.budget:
+            return not within_budget(bench)
+        suites = [importlib.import_module(f"benchmarks.{name}") for name in options.suites or SUITES]
+        met = [report(row) for suite in suites for row in itertools.islice(suite.rows(bench), options.first)]
+    return options.check and not all(met)
+
+
+if __name__ == "__main__":
+    sys.exit(int(main()))

@@ -1,0 +1,101 @@
+"""A clean install to measure, and the method: interleaved runs, medians, peak memory."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.rig.machine import COMMANDS, ROOT, Machine
+
+TRUE = shutil.which("true")
+# A process inherits its parent's peak, so the measured command needs a parent smaller than itself.
+PEAK = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"
+
+
+@dataclass
+class Command:
+    machine: Machine
+    argv: list
+    before: Callable[[], object] | None = None
+    """Runs, untimed, before every run."""
+
+    def milliseconds(self):
+        if self.before:
+            self.before()
+        os.chdir(self.machine.project)
+        argv, env = [os.fspath(word) for word in self.argv], self.machine.environment()
+        quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
+        began = time.perf_counter()
+        _, status = os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=quiet), 0)
+        elapsed = time.perf_counter() - began
+        if status:
+            sys.exit(f"{argv} failed: {self.machine.run(*argv, status=None).stderr}")
+        return elapsed * 1000
+
+    def peak_megabytes(self):
+        if self.before:
+            self.before()
+        peak = int(self.machine.run(sys.executable, "-ISc", PEAK, *self.argv, timeout=600).stdout.split()[-1])
+        return peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+@dataclass
+class Row:
+    name: str
+    command: Command
+    baseline: Command
+    baseline_name: str
+    target: float | None = None
+    """The most that `command` may take, as a multiple of `baseline`."""
+    megabytes: float | None = None
+    rounds: int = 200
+    check: Callable[[], object] | None = None
+    """Runs afterwards and returns true if the runs did what the row's name says."""
+
+    def measure(self):
+        for _ in range(3 if self.rounds > 5 else 1):
+            self.command.milliseconds(), self.baseline.milliseconds()
+        pairs = [(self.command.milliseconds(), self.baseline.milliseconds()) for _ in range(self.rounds)]
+        if self.check and not self.check():
+            sys.exit(f"{self.name}: the runs did not do what this row measures")
+        return [statistics.median(times) for times in zip(*pairs, strict=True)]
+
+
+class Bench:
+    """A wheel in a new environment: a checkout's editable install starts more slowly than what users have."""
+
+    def __init__(self, root, python, installer):
+        self.root = root
+        self.commands = root / "venv/bin"
+        self.python = self.commands / "python"
+        uv = COMMANDS / "uv"
+        subprocess.run([uv, "venv", "--quiet", "--python", python, root / "venv"], check=True)
+        subprocess.run([uv, "build", "--quiet", "--wheel", "--out-dir", root, ROOT], check=True)
+        packages = ["--quiet", "--constraint", ROOT / "requirements.lock", *root.glob("*.whl")]
+        if installer == "uv":
+            subprocess.run([uv, "pip", "install", "--python", self.python, *packages], check=True)
+        else:
+            subprocess.run([uv, "pip", "install", "--quiet", "--python", self.python, "pip"], check=True)
+            subprocess.run([self.python, "-m", "pip", "install", *packages], check=True)
+        self._machines = 0
+
+    def machine(self):
+        """A throwaway home with an empty inventory, and a `claude` that exits at once."""
+        self._machines += 1
+        machine = Machine(self.root / str(self._machines), self.commands)
+        machine.inventory()
+        (machine.bin / "claude").symlink_to(TRUE)
+        return machine
+
+    def acompose(self, machine, *args, before=None):
+        return Command(machine, [self.commands / "acompose", *args], before)
+
+    def floor(self, machine):
+        return Command(machine, [self.python, "-I", "-c", f"import os; os.execv({TRUE!r}, [{TRUE!r}])"])
+
+    def five_imports(self, machine):
+        return Command(machine, [self.python, "-I", "-c", "import trio, pydantic, structlog, filelock, psutil"])
