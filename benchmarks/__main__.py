@@ -17,20 +17,6 @@ BUDGET_MILLISECONDS = 250
 SUITES = [name for _, name, _ in pkgutil.iter_modules(benchmarks.__path__) if name not in ("__main__", "bench")]
 
 
-def report(row):
-    """Print one row, and return whether it met its targets."""
-    milliseconds, baseline = row.measure()
-    ratio, megabytes = milliseconds / baseline, row.command.peak_megabytes()
-    met = ratio <= (row.target or ratio) and megabytes <= (row.megabytes or megabytes)
-    target = f"target {row.target:.3g}x" if row.target else ""
-    print(
-        f"{row.name:<40}{milliseconds:9.1f} ms{megabytes:7.1f} MB{ratio:7.2f}x "
-        f"{f'{row.baseline_name} ({baseline:.1f} ms)':<28}{target}{'' if met else '  MISSED'}",
-        flush=True,
-    )
-    return met
-
-
 def within_budget(bench):
     row = role_row(bench)
     row.rounds = 20
@@ -55,7 +41,7 @@ def main():
         if options.budget:
             return not within_budget(bench)
         suites = [importlib.import_module(f"benchmarks.{name}") for name in options.suites or SUITES]
-        met = [report(row) for suite in suites for row in itertools.islice(suite.rows(bench), options.first)]
+        met = [row.report() for suite in suites for row in itertools.islice(suite.rows(bench), options.first)]
     return options.check and not all(met)
 
 

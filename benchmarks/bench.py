@@ -64,6 +64,19 @@ class Row:
             sys.exit(f"{self.name}: the runs did not do what this row measures")
         return [statistics.median(times) for times in zip(*pairs, strict=True)]
 
+    def report(self):
+        """Print one row, and return whether it met its targets."""
+        milliseconds, baseline = self.measure()
+        ratio, megabytes = milliseconds / baseline, self.command.peak_megabytes()
+        met = ratio <= (self.target or ratio) and megabytes <= (self.megabytes or megabytes)
+        target = f"target {self.target:.3g}x" if self.target else ""
+        print(
+            f"{self.name:<40}{milliseconds:9.1f} ms{megabytes:7.1f} MB{ratio:7.2f}x "
+            f"{f'{self.baseline_name} ({baseline:.1f} ms)':<28}{target}{'' if met else '  MISSED'}",
+            flush=True,
+        )
+        return met
+
 
 class Bench:
     """A wheel in a new environment: a checkout's editable install starts more slowly than what users have."""
