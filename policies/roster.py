@@ -20,6 +20,8 @@ class Origin(NamedTuple):
     """Where an entity is defined."""
 
     root: Path
+    fence: Path
+    """No link in the package may lead out of it."""
     file: Path
     directory: Path | None
     """The entity's own directory, in shapes that give it one."""

@@ -6,6 +6,8 @@ from policies.errors import BadInput
 from policies.world import World
 
 MAX_HOPS = 40
+ANYWHERE = Path("/")
+"""The root of what the user keeps for themselves, often as links into their dotfiles."""
 
 
 class LinkGuard:
@@ -17,7 +19,9 @@ class LinkGuard:
         self._parents: dict[Path, tuple[Path, bool]] = {}
 
     def real(self, path: Path) -> Path:
-        """Where `path` really is, which must be within the root."""
+        """A path to the same thing that is known to stay within the root."""
+        if self._root == ANYWHERE:
+            return path
         current = path
         for _ in range(MAX_HOPS):
             if current == self._root or current.name in ("", ".."):

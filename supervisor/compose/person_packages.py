@@ -13,6 +13,7 @@ from policies.roster_entities import KINDS, Entity, PackageManifest
 from policies.world import World
 from supervisor.compose.link_guard import LinkGuard
 
+_PARTS = ("data", "definitions", "libraries", "skills", *(kind.section for kind in KINDS))
 _NUMBERED = re.compile(r"(\d{1,9})-")
 
 
@@ -27,6 +28,7 @@ class Draft(NamedTuple):
 @dataclass
 class Package:
     root: Path
+    fence: Path
     manifest: PackageManifest
     drafts: dict[tuple[str, str], Draft] = field(default_factory=dict)
     """By kind and slug."""
@@ -39,28 +41,29 @@ class Package:
         return self.manifest.person or self.manifest.roster or self.manifest.library or self.root.name
 
 
-def read_package(world: World, root: Path, manifests: tuple[str, ...]) -> Package:
+def read_package(world: World, root: Path, manifests: tuple[str, ...], fence: Path | None = None) -> Package:
     """Read the package whose manifest is one of `manifests`; `.yml` does as well as `.yaml`."""
     if world.kind(root) != "directory":
         raise BadInput(f"{root}: no such directory; correct the path that names it")
-    return _Reader(world, root).package(manifests)
+    return _Reader(world, root, fence or root).package(manifests)
 
 
 class _Reader:
-    def __init__(self, world: World, root: Path) -> None:
+    def __init__(self, world: World, root: Path, fence: Path) -> None:
         self.world = world
         self.root = root
-        self.guard = LinkGuard(world, root)
+        self.fence = fence
+        self.guard = LinkGuard(world, fence)
 
     def package(self, manifests: tuple[str, ...]) -> Package:
-        files, directories = self._listing(self.root)
+        files, directories = self._listing(self.root, only=(*manifests, *_PARTS))
         found = [file for stem in manifests if (file := _yaml_file(files, stem))]
         if not found:
             wanted = manifests[-1]
             kdl = " (KDL packages are not read)" if f"{wanted}.kdl" in files else ""
             raise BadInput(f"{self.root}: no {wanted}.yaml{kdl}; add one that says `{wanted}: NAME`")
         manifest = validate(PackageManifest, self._mapping(found[0]), found[0])
-        package = Package(self.root, manifest, invariant=manifest.invariant)
+        package = Package(self.root, self.fence, manifest, invariant=manifest.invariant)
         for kind in KINDS:
             for data in getattr(manifest, kind.section):
                 self._add(package, kind, Draft(data, found[0]))
@@ -116,11 +119,13 @@ class _Reader:
     def _mapping(self, file: Path) -> dict[str, Any]:
         return read_mapping(self.world, file, parse_yaml) or {}
 
-    def _listing(self, directory: Path) -> tuple[dict[str, Path], dict[str, Path]]:
+    def _listing(self, directory: Path, only: tuple[str, ...] = ()) -> tuple[dict[str, Path], dict[str, Path]]:
         """Files and directories by lower-case name."""
         files: dict[str, Path] = {}
         directories: dict[str, Path] = {}
         for name, entry in self.world.entries(directory, ignore=(".", "__")).items():
+            if only and name.lower().partition(".")[0] not in only:
+                continue
             path = directory / name
             if entry == "link":
                 self.guard.real(path)

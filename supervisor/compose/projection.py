@@ -7,19 +7,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from policies.composition import EXECUTABLE, Bundle, Content, Tree, digest_of
-from policies.documents import read_text
+from policies.composition import EXECUTABLE, Bundle, Content, digest_of
 from policies.errors import Failure
-from policies.layouts import Layout, LoadPoints
+from policies.layouts import Layout
 from policies.world import World
 from supervisor.compose import projection_records as records
 from supervisor.compose.layout_table import all_layouts, layout_named
-from supervisor.compose.link_guard import LinkGuard
-from supervisor.compose.projection_changes import Changes, apply
-from supervisor.compose.projection_ownership import Ownership
+from supervisor.compose.projection_changes import apply
+from supervisor.compose.projection_comparison import Comparison
 from supervisor.compose.projection_records import FOLDER, SIDECAR, Record
-from supervisor.compose.projection_target import Found, Target
-from supervisor.compose.skill_trees import ENTRY, MAX_BUNDLE_BYTES, loadable
+from supervisor.compose.projection_target import Target
+from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.handoff.terminal import say
 from supervisor.storage.locks import locked
 
@@ -41,11 +39,17 @@ def project(
     target = world.cwd / target
     points = layout.repo if scope == "repo" else layout.home
     place = Target(Path(os.path.realpath(target)))
-    _check_target(world, place.root, bundle, scope)
-    with _held(world, place):
-        ownership = Ownership(world, place, points)
-        wanted, names = _wanted(world, place, ownership, bundle, points, target)
-        changes, matching, earlier = _compare(world, place, ownership, wanted)
+    _check_target(place.root, bundle, scope)
+    if not os.path.lexists(place.root / FOLDER) and place.root.is_dir():
+        # The lock is a write too. Refuse before it, unless the files in our way are a quicker launch's.
+        try:
+            Comparison(world.unrecorded(), place, target, bundle, points)
+        except Failure:
+            if not os.path.lexists(place.root / FOLDER):
+                raise
+    with _held(place):
+        found = Comparison(world, place, target, bundle, points)
+        wanted, matching, changes, ownership = found.wanted, found.matching, found.changes, found.ownership
         owned = {path: wanted[path].digest for path in sorted(wanted) if path not in matching}
         sidecar = _sidecar(place, bundle, layout, owned)
         record = Record(
@@ -58,16 +62,18 @@ def project(
             sidecar=digest_of(sidecar),
             files=owned,
             matching={path: content.digest for path, content in matching.items()},
-            earlier=earlier,
+            earlier=found.earlier,
         )
         if changes or record != ownership.record or sidecar != ownership.sidecar:
             saved = apply(place, changes, sidecar, claim=lambda: records.write_record(world, record))
             say(*(f"a local edit was saved as {target / path}" for path in saved))
         for path, content in (wanted | matching).items():
-            world.wrote(target / names[path], content.data)
+            world.wrote(found.names[path], content.data)
             if content.executable:
-                world.status(target / names[path])
+                world.status(found.names[path])
         world.wrote(target / SIDECAR, sidecar)
+        for name in points.displaces:
+            world.kind(target / name)  # another layout's may just have gone
     return len(wanted)
 
 
@@ -82,7 +88,7 @@ def last_known_good(world: World, target: Path, layout: Layout, role: str | None
     target = world.cwd / target
     if world.kind(target / SIDECAR) != "file":
         raise Failure(f"{target} has no earlier projection")
-    with _held(world, Target(Path(os.path.realpath(target)))):
+    with _held(Target(Path(os.path.realpath(target)))):
         record = records.read_record(world, records.record_id(target))
         if record is None:
             raise Failure(f"the projection in {target} was not made here, so it cannot be checked")
@@ -106,7 +112,7 @@ def bundles_in_use(world: World) -> set[Path]:
     return {Path(record.bundle) for record in known if world.kind(Path(record.target, SIDECAR)) != "absent"}
 
 
-def _check_target(world: World, root: Path, bundle: Bundle, scope: str) -> None:
+def _check_target(root: Path, bundle: Bundle, scope: str) -> None:
     if root.is_relative_to(os.path.realpath(bundle.directory)):
         raise Failure(f"{root} is inside the bundle; choose another target")
     if scope == "repo" and not any((up / ".git").exists() for up in (root, *root.parents)):
@@ -117,7 +123,7 @@ def _check_target(world: World, root: Path, bundle: Bundle, scope: str) -> None:
 
 
 @contextlib.contextmanager
-def _held(world: World, place: Target) -> Iterator[None]:
+def _held(place: Target) -> Iterator[None]:
     folder = place.root / FOLDER
     if folder.is_symlink() or (folder / "lock").is_symlink():
         raise Failure(f"{folder} or its lock is a link; remove the link")
@@ -126,117 +132,6 @@ def _held(world: World, place: Target) -> Iterator[None]:
         if place.look(f"{FOLDER}/.gitignore") is None:
             place.write(f"{FOLDER}/.gitignore", Content(_GITIGNORE))
         yield
-
-
-def _wanted(
-    world: World, place: Target, ownership: Ownership, bundle: Bundle, points: LoadPoints, target: Path
-) -> tuple[Tree, dict[str, str]]:
-    """The files by their real place in the target, and the name by which a harness reaches each."""
-    compiled = bundle.delivery == "compiled"
-    first = (compiled and points.compiled) or points.instructions
-    document = bundle.instructions
-    for name in (first, *points.additions):
-        parent, _, leaf = name.rpartition("/")
-        path = place.load_directory(parent) + leaf
-        if name == first:
-            document += "".join(_carried(world, ownership, target, other) for other in points.displaces)
-        content = Content((document if name == first else bundle.instructions).encode(errors="surrogateescape"))
-        found = place.look(path)
-        if found is None or (found.content and found.content.data == content.data):
-            break
-        if ownership.wrote(path, found.content) or ownership.edited(path, found):
-            break
-        world.kind(target / name)  # once it is gone, the projection belongs there
-    else:
-        raise _foreign(target / first)
-    wanted, names = {path: content}, {path: name}
-    if not compiled:
-        skills = place.load_directory(points.skills)
-        for skill in bundle.skills:
-            for file, content in bundle.trees[skill].items():
-                wanted[f"{skills}{skill}/{file}"] = content
-                names[f"{skills}{skill}/{file}"] = f"{points.skills}/{skill}/{file}"
-    return wanted, names
-
-
-def _carried(world: World, ownership: Ownership, target: Path, name: str) -> str:
-    """The project's own instructions that ours would stop from loading."""
-    if world.kind(target / name) != "file":
-        return ""
-    real = LinkGuard(world, target).real(target / name)
-    found = Found(Content(world.unrecorded().read(real) or b""))
-    if ownership.wrote(name, found.content) or ownership.edited(name, found):
-        world.forget(target / name, real)  # another layout's projection, about to be removed
-        return ""
-    return f"\n# From the project's {name}\n\n{read_text(world, real) or ''}"
-
-
-def _compare(world: World, place: Target, ownership: Ownership, wanted: Tree) -> tuple[Changes, Tree, dict[str, str]]:
-    """What to change, the files that are not ours and already right, and the digests of what changes."""
-    changes = Changes()
-    matching: Tree = {}
-    earlier: dict[str, str] = {}
-    for path in sorted(ownership.digests.keys() - wanted.keys()):
-        found = place.look(path)
-        if found and found.content and (not found.linked or (place.root / path).is_symlink()):
-            if ownership.edited(path, found):
-                changes.edits[path] = found.content
-            if path in changes.edits or ownership.wrote(path, found.content):
-                changes.removed.append(path)
-                earlier[path] = found.content.digest
-    for path, content in wanted.items():
-        found = place.look(path)
-        seen = found and found.content
-        if found is None:
-            changes.new[path] = content
-        elif seen is None:
-            in_the_way = [old for old in changes.removed if old.startswith(f"{path}/") or path.startswith(f"{old}/")]
-            if not in_the_way:
-                raise _foreign(place.root / path)
-            changes.in_the_way += in_the_way
-            changes.new[path] = content
-        elif _may_replace(world, place, ownership, path, found, instructions=path == next(iter(wanted))):
-            update = Content(content.data, _mode(seen, content, ownership.made_executable(path)))
-            if update == seen:
-                continue
-            earlier[path] = seen.digest
-            if found.linked:
-                changes.linked[os.path.realpath(place.root / path)] = update
-            else:
-                changes.replaced[path] = update
-            if seen.data != content.data and ownership.edited(path, found):
-                changes.edits[path] = seen
-        elif _says_the_same(path, seen, content):
-            matching[path] = seen
-        else:
-            raise _foreign(place.root / path)
-    return changes, matching, earlier
-
-
-def _may_replace(world: World, place: Target, owner: Ownership, path: str, found: Found, instructions: bool) -> bool:
-    if not found.linked:
-        return owner.wrote(path, found.content) or owner.edited(path, found)
-    # A linked skill with our content may be the very source that we copied, so only instructions are followed.
-    in_state = Path(os.path.realpath(place.root / path)).is_relative_to(os.path.realpath(world.state))
-    return instructions and not in_state and owner.wrote(path, found.content)
-
-
-def _says_the_same(path: str, seen: Content, wanted: Content) -> bool:
-    parent, _, name = path.rpartition("/")
-    if seen.data != wanted.data and name == ENTRY:
-        return loadable(parent.rpartition("/")[2], seen.data)[0] == wanted.data
-    return seen.data == wanted.data
-
-
-def _mode(seen: Content, wanted: Content, was_executable: bool) -> int:
-    """The mode that the file has, with the execute bits following its source."""
-    if wanted.executable:
-        return seen.mode if seen.executable else seen.mode | (seen.mode & 0o444) >> 2
-    return seen.mode & ~0o111 if was_executable else seen.mode
-
-
-def _foreign(path: Path) -> Failure:
-    return Failure(f"{path} is not a file that agent-compose wrote, so it stays; move it, or use a session home")
 
 
 def _sidecar(place: Target, bundle: Bundle, layout: Layout, owned: dict[str, str]) -> bytes:

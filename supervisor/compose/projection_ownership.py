@@ -23,25 +23,24 @@ class Ownership:
         """For each path, contents that are ours."""
         seen = target.look(SIDECAR)
         self.sidecar = seen.content.data if seen and seen.content and not seen.linked else None
-        # Without its sidecar, the record may be of an earlier checkout at this path.
-        self._current = record is not None and self.sidecar is not None
+        # Without the very sidecar that we wrote, the record may be of an earlier checkout at this path.
+        current = record is not None and self.sidecar is not None and record.sidecar == digest_of(self.sidecar)
+        self._claimed = record.files if record and current else {}
         if record:
             self._learn(record.files, record.earlier)
-        if self.sidecar is not None and not (record and record.sidecar == digest_of(self.sidecar)):
-            sidecar = read_sidecar(world, target.root)
-            self._learn(*_vouched_for(world, sidecar, points))
-            listed = sidecar.get("files")
-            self._listed = {path for path in listed if isinstance(path, str)} if isinstance(listed, list) else set()
-        else:
-            self._listed = set(record.files) if record else set()
+        if self.sidecar is not None and not current:
+            self._learn(*_vouched_for(world, read_sidecar(world, target.root), points))
 
     def wrote(self, path: str, content: Content | None) -> bool:
         return content is not None and digest_of(content.data) in self.digests.get(path, ())
 
     def edited(self, path: str, found: Found) -> bool:
         """Whether this is a file that we wrote and someone has changed."""
-        claimed = self._current and self.record is not None and path in self.record.files and path in self._listed
-        return claimed and found.content is not None and not found.linked and not self.wrote(path, found.content)
+        plain_file = found.content is not None and not found.linked
+        return plain_file and path in self._claimed and not self.wrote(path, found.content)
+
+    def owns(self, path: str, found: Found) -> bool:
+        return self.wrote(path, found.content) or self.edited(path, found)
 
     def made_executable(self, path: str) -> bool:
         return self.record is not None and self.record.files.get(path, "").endswith(EXECUTABLE)

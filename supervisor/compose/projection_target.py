@@ -58,6 +58,11 @@ class Target:
         real = os.path.realpath(self.root / path)
         return Found(_read(real, os.stat(real).st_mode) if os.path.isfile(real) else None, linked=True)
 
+    def is_link(self, path: str) -> bool:
+        """Whether `path` is a link, and nothing above it is."""
+        parent = (self.root / path).parent
+        return os.path.realpath(parent) == str(parent) and (self.root / path).is_symlink()
+
     def write(self, path: str, content: Content) -> None:
         parent, _, name = path.rpartition("/")
         with self._opened(parent, create=True) as directory:
@@ -133,4 +138,4 @@ class Target:
 
 def _read(name: str, mode: int, directory: int | None = None) -> Content | None:
     data = read_regular(name, MAX_BUNDLE_BYTES, directory, os.O_NOFOLLOW) if stat.S_ISREG(mode) else None
-    return None if data is None else Content(data, stat.S_IMODE(mode))
+    return None if data is None else Content(data, mode & 0o777)

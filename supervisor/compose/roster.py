@@ -11,6 +11,7 @@ from policies.host_config import HostConfig, load_host_config
 from policies.roster import CORE, Origin, Roster
 from policies.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
 from policies.world import World, expand
+from supervisor.compose.link_guard import ANYWHERE
 from supervisor.compose.person_packages import Draft, Package, read_package
 
 EMBEDDED = Path(__file__).with_name("roster_core")
@@ -54,7 +55,7 @@ def load_roster(world: World, choice: PersonChoice) -> Roster:
             for key, draft in package.drafts.items():
                 if not lending or key[0] == Personality.kind:
                     drafts[key] = draft
-                    origins[key] = Origin(package.root, draft.file, draft.directory)
+                    origins[key] = Origin(package.root, package.fence, draft.file, draft.directory)
     roster = Roster(
         name=name,
         source=source,
@@ -64,7 +65,7 @@ def load_roster(world: World, choice: PersonChoice) -> Roster:
         guardrails=_entities(Guardrail, drafts),
         origins=origins,
         invariant=next((layer.invariant for layer in layers if layer.invariant), ""),
-        shared=tuple(Source(source, layer.root, layer.skills, yields=True) for layer in layers if layer.skills),
+        shared=tuple(Source(source, layer.fence, layer.skills, yields=True) for layer in layers if layer.skills),
     )
     if not roster.roles:
         raise BadInput(f"{layers[0].root}: no role is defined; add one, or run `agent-compose init`")
@@ -80,6 +81,7 @@ def _default_layers(world: World) -> list[Package]:
         Path(sys.executable).with_name("roster"),
         EMBEDDED,
     ]
+    fences: dict[Path, Path] = dict.fromkeys(roots, ANYWHERE)
     if named := world.variable("AGENT_COMPOSE_ROSTER"):
         roots.insert(0, expand(world, named, world.cwd))
         if not world.entries(roots[0], ignore=(".",)):
@@ -87,7 +89,7 @@ def _default_layers(world: World) -> list[Package]:
     layers = []
     for root in dict.fromkeys(roots):
         if world.entries(root, ignore=(".",)):
-            layers.append(read_package(world, root, ("overlay", "person")))
+            layers.append(read_package(world, root, ("overlay", "person"), fences.get(root)))
             if not layers[-1].manifest.layers_over:
                 break
     return layers

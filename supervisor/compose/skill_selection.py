@@ -74,7 +74,7 @@ def roster_skills(
         reason = "the role's own skill" if entity is role else f"a {entity.kind} of {role.slug}"
         places = [*filter(None, [origin.directory]), origin.root / "definitions/skills" / entity.skill_id]
         if skill := _first_skill(world, entity.skill_id, places, reason, omit=(origin.file.name, "skills")):
-            found.append((skill, reader.read(skill, origin.root)))
+            found.append((skill, reader.read(skill, origin.fence)))
         elif entity.skill:
             raise BadInput(f"{origin.file}: skill: no {places[0] / ENTRY}; add that file or remove the key")
         elif entity is role:
@@ -87,7 +87,7 @@ def roster_skills(
             places = [origin.directory / "skills" / method] if origin.directory else []
             places.append(origin.root / "definitions/skills" / method)
             if skill := _first_skill(world, method, places, f"a method of {role.slug}"):
-                found.append((skill, reader.read(skill, origin.root)))
+                found.append((skill, reader.read(skill, origin.fence)))
                 break
         else:
             raise BadInput(f"{lineage[0].file}: methods: no {places[0] / ENTRY}; add that file or remove {method!r}")
