@@ -1,13 +1,11 @@
 """Placing a bundle at a harness's load points, and judging what an earlier launch placed."""
 
-import contextlib
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from policies.composition import EXECUTABLE, Bundle, Content, digest_of
+from policies.composition import EXECUTABLE, Bundle, digest_of
 from policies.errors import Failure
 from policies.layouts import Layout
 from policies.world import World
@@ -19,12 +17,8 @@ from supervisor.compose.projection_records import FOLDER, SIDECAR, Record
 from supervisor.compose.projection_target import Target
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.handoff.terminal import say
-from supervisor.storage.locks import locked
 
 __all__ = ["all_layouts", "bundles_in_use", "last_known_good", "layout_named", "project", "projected_bundle"]
-
-# Not `*`: people keep their requests in this directory too.
-_GITIGNORE = b"/.gitignore\n/.stage-*\n/lock\n/projection.json\n/saved/\n"
 
 
 def project(
@@ -47,7 +41,7 @@ def project(
         except Failure:
             if not os.path.lexists(place.root / FOLDER):
                 raise
-    with _held(place):
+    with place.locked():
         found = Comparison(world, place, target, bundle, points)
         wanted, matching, changes, ownership = found.wanted, found.matching, found.changes, found.ownership
         owned = {path: wanted[path].digest for path in sorted(wanted) if path not in matching}
@@ -88,7 +82,7 @@ def last_known_good(world: World, target: Path, layout: Layout, role: str | None
     target = world.cwd / target
     if world.kind(target / SIDECAR) != "file":
         raise Failure(f"{target} has no earlier projection")
-    with _held(Target(Path(os.path.realpath(target)))):
+    with Target(Path(os.path.realpath(target))).locked():
         record = records.read_record(world, records.record_id(target))
         if record is None:
             raise Failure(f"the projection in {target} was not made here, so it cannot be checked")
@@ -120,18 +114,6 @@ def _check_target(root: Path, bundle: Bundle, scope: str) -> None:
         below = next((found for pattern in ("*/.git", "*/*/.git") for found in root.glob(pattern)), None)
         if below:
             raise Failure(f"{root} is no repository and holds one, {below.parent}; project into a repository")
-
-
-@contextlib.contextmanager
-def _held(place: Target) -> Iterator[None]:
-    folder = place.root / FOLDER
-    if folder.is_symlink() or (folder / "lock").is_symlink():
-        raise Failure(f"{folder} or its lock is a link; remove the link")
-    folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder / "lock"):
-        if place.look(f"{FOLDER}/.gitignore") is None:
-            place.write(f"{FOLDER}/.gitignore", Content(_GITIGNORE))
-        yield
 
 
 def _sidecar(place: Target, bundle: Bundle, layout: Layout, owned: dict[str, str]) -> bytes:

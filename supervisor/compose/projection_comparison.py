@@ -83,12 +83,9 @@ class Comparison:
 
     def _compare_stale(self, path: str) -> None:
         found = self._place.look(path)
-        if found is None or found.content is None or not self.ownership.owns(path, found):
-            return
-        if found.linked and not self._place.is_link(path):
-            return  # beneath a linked directory, which is the user's
-        self.changes.removed.append(path)
-        self._note_change(path, found, found.content)
+        if found and found.content and not found.linked and self.ownership.owns(path, found):  # we make no links
+            self.changes.removed.append(path)
+            self._note_change(path, found, found.content)
 
     def _compare(self, path: str, content: Content) -> None:
         found = self._place.look(path)

@@ -2,9 +2,11 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +18,11 @@ from supervisor.compose.projection_records import FOLDER
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.handoff.proof import read_regular
 from supervisor.storage.atomic import STAGE_PREFIX, replace_entry
+from supervisor.storage.locks import PATIENCE_SECONDS
 
 STAGE = f"{FOLDER}/{STAGE_PREFIX}projection"
+# Not `*`: people keep their requests in this directory too.
+_GITIGNORE = b"/.gitignore\n/.stage-*\n/lock\n/projection.json\n/saved/\n"
 _NO_FOLLOW = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -34,6 +39,27 @@ class Target:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the target's `flock`. Not filelock's, which a forked child does not keep."""
+        folder = self.root / FOLDER
+        if folder.is_symlink() or (folder / "lock").is_symlink():
+            raise Failure(f"{folder} or its lock is a link; remove the link")
+        folder.mkdir(parents=True, exist_ok=True)
+        with self._opened(FOLDER) as directory:
+            lock = os.open("lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=directory)
+        try:
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while not _try_to_lock(lock):
+                if time.monotonic() > deadline:
+                    raise Failure(f"another process is projecting into {self.root}; wait for it or end it, then retry")
+                time.sleep(0.01)
+            if self.look(f"{FOLDER}/.gitignore") is None:
+                self.write(f"{FOLDER}/.gitignore", Content(_GITIGNORE))
+            yield
+        finally:
+            os.close(lock)
 
     def load_directory(self, relative: str) -> str:
         """The prefix for files in a load point's directory. People link `.claude/skills` to `.agents/skills`."""
@@ -57,11 +83,6 @@ class Target:
                 raise OSError(error.errno, error.strerror, f"{self.root}/{path}") from None
         real = os.path.realpath(self.root / path)
         return Found(_read(real, os.stat(real).st_mode) if os.path.isfile(real) else None, linked=True)
-
-    def is_link(self, path: str) -> bool:
-        """Whether `path` is a link, and nothing above it is."""
-        parent = (self.root / path).parent
-        return os.path.realpath(parent) == str(parent) and (self.root / path).is_symlink()
 
     def write(self, path: str, content: Content) -> None:
         parent, _, name = path.rpartition("/")
@@ -134,6 +155,14 @@ class Target:
             yield descriptor
         finally:
             os.close(descriptor)
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _read(name: str, mode: int, directory: int | None = None) -> Content | None:

@@ -54,6 +54,9 @@ class SkillReader:
             relative = prefix + name
             if name in _TOOLING or relative in skill.omit:
                 continue
+            if name.encode(errors="replace").decode() != name:
+                self.warnings.append(f"{skill.directory / relative}: its name is not UTF-8, so it is left out")
+                continue
             path = guard.real(trail[-1] / name) if entry == "link" else trail[-1] / name
             kind = self._world.kind(path) if entry == "link" else entry
             if kind == "file":
