@@ -12,7 +12,12 @@ _URL = re.compile(r"([A-Za-z][\w+.:-]{0,30}://)(?:(.*)@(?=[^@]*$))?([^/?#]*)([^?
 _FLAG = re.compile(r"--[A-Za-z][\w.-]{0,40}|-[A-Za-z]")
 _PLAIN = re.compile(r"[\w@./~:+-]*")
 _SECRET_WORD = re.compile(r"key|token|secret|pass|auth|cred", re.I)
-_RANDOM = re.compile(r"[A-Za-z0-9]{20}|(?=[A-Za-z]{0,11}[0-9])[A-Za-z0-9]{12}|\b(?:sk|pk|gh[a-z]|glpat|xox[a-z])[-_]")
+_TOKEN = re.compile(
+    r"[A-Za-z0-9]{24}"  # longer than words get
+    r"|(?=[A-Za-z]{0,11}[0-9])[A-Za-z0-9]{12}"  # long, with a digit
+    r"|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-"  # a UUID
+    r"|\b(?:sk|pk|gh[oprsu]|glpat|xox[a-z])[-_]"  # a well-known prefix
+)
 # What follows these flags of npx, uvx, python and docker is the thing to run.
 _BEFORE_PROGRAM = ("-y", "--yes", "-m", "--from", "--package", "--rm", "-i")
 
@@ -86,7 +91,7 @@ def _setting(text: str) -> str:
 
 def _word(text: str) -> str:
     literal = REFERENCE.sub("", text)
-    return _references(text) if _PLAIN.fullmatch(literal) and not _RANDOM.search(literal) else _value(text)
+    return _references(text) if _PLAIN.fullmatch(literal) and not _TOKEN.search(literal) else _value(text)
 
 
 def _argument(word: str, previous: str) -> str:
@@ -104,4 +109,5 @@ def _argument(word: str, previous: str) -> str:
         return word[:2] + _value(word[2:])
     if word.startswith(("/", "./", "../", "~/", "${HOME}/")):
         return "/".join(map(_word, word.split("/")))
-    return _value(word) if after_flag or word.count(":") > 1 else _word(word)
+    has_login = ":" in word.rpartition("@")[0]
+    return _value(word) if after_flag or has_login else _word(word)

@@ -1,0 +1,32 @@
+"""`doctor`."""
+
+import click
+
+from policies.errors import Failure
+from policies.world import World
+from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.firstuse.checks import examine
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def command(world: World, as_json: bool) -> None:
+    """Check this machine. Exits 1 if a launch would be refused.
+
+    \b
+    Example:
+      acompose doctor
+    """
+    findings = examine(world)
+    failed = list(dict.fromkeys(check for check, finding in findings if finding.status == "fail"))
+    if as_json:
+        print_json({"ok": not failed, "findings": [{"check": check, **each._asdict()} for check, each in findings]})
+    else:
+        width = max(len(check) for check, _ in findings)
+        for check, finding in findings:
+            print_lines(f"{finding.status:4}  {check:{width}}  {finding.detail}")
+            if finding.remedy:
+                print_lines(f"{'':4}  {'':{width}}  fix: {finding.remedy}")
+    if failed:
+        raise Failure(f"a launch would be refused; fix: {', '.join(failed)}")

@@ -1,0 +1,1 @@
+"""Setting a machine up (`init`) and finding what is wrong with it (`doctor`). Each is a table of functions."""

@@ -1,0 +1,40 @@
+"""How the steps of `init` ask."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import click
+
+from policies.errors import Failure
+from supervisor.cli.output import print_lines
+from supervisor.handoff.terminal import printable
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    yes: bool
+    """Take every default without asking."""
+
+    def ask(self, question: str, default: str, parse: Callable[[str], T]) -> T:
+        """Ask until `parse` accepts the answer. Without a terminal the default stands, for `confirm` to show."""
+        while not self.yes and _has_terminal():
+            try:
+                return parse(click.prompt(printable(question), default=default))
+            except Failure as error:
+                print_lines(f"  {error}")
+        return parse(default)
+
+    def confirm(self, question: str) -> bool:
+        if self.yes:
+            return True
+        if not _has_terminal():
+            raise Failure("there is no terminal to ask on; run `agent-compose init --yes` to write what is shown")
+        return click.confirm(printable(question), default=True)
+
+
+def _has_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1)
