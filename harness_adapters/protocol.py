@@ -33,7 +33,7 @@ class Arguments:
     """What a `Grammar` found."""
 
     verb: str | None = None
-    """None with no arguments at all; empty when the first one is not a known verb."""
+    """Empty when the first argument is no known verb; None when a harness with verbs got no arguments."""
     flags: tuple[tuple[str, tuple[str, ...]], ...] = ()
 
     def has(self, *names: str) -> bool:

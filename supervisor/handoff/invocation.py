@@ -151,4 +151,4 @@ def decisive(args: list[str], grammar: "Grammar") -> "Decisive":
         if count < 0 and not equals:
             values = values[: next((at for at, value in enumerate(values) if value.startswith("-")), None)]
         found.append((name, tuple(values)))
-    return (None if not args else args[0] if args[0] in verbs else ""), tuple(found)
+    return (None if verbs and not args else args[0] if args and args[0] in verbs else ""), tuple(found)

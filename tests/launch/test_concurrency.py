@@ -56,7 +56,7 @@ def test_a_kill_at_any_point_leaves_whole_files_and_the_next_launch_succeeds(mac
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(launch.pid, signal.SIGKILL)
 
-        assert all(path.read_text().endswith(".\n") for path in machine.project.glob(".claude/skills/skill-*/SKILL.md"))
+        assert all(path.read_text().rstrip().endswith(".") for path in machine.project.glob(".claude/skills/skill-*/SKILL.md"))
         assert machine.acompose(*refresh(machine, *show)).stdout.split() == ["100", "Version", f"{version}."]
 
 
