@@ -32,6 +32,9 @@ def scaffold_role(world: World, name: str, purpose: str | None, parent_name: str
     """Write a role that launches as it is, into the package that launches read. Returns its directory."""
     if not is_slug(name):
         raise UsageError(f"{name!r} cannot name a role; use a letter, then letters, digits or dashes")
+    purpose = " ".join((purpose or "").split())
+    if not purpose.isprintable():
+        raise UsageError("--purpose holds control characters or is not UTF-8; type it again")
     choice = choose_person(world, load_host_config(world))
     roster = load_roster(world, choice)
     slug = name.lower()
@@ -40,7 +43,7 @@ def scaffold_role(world: World, name: str, purpose: str | None, parent_name: str
     parent = roster.role(parent_name) if parent_name else None
     if parent and parent.derives:
         raise Failure(f"role {parent.slug} itself derives; use --derives {parent.derives}")
-    files = _files(world, roster, slug, (purpose or "").strip(), parent)
+    files = _files(world, roster, slug, purpose, parent)
 
     directory = (choice.source or _own_roster(world)) / "data" / f"role-{slug}"
     stage = directory.with_name(stage_name())

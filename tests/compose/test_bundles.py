@@ -59,6 +59,16 @@ def test_assets_and_execute_bits_arrive_as_copies(machine, lint):
     assert open_bundle(world_of(machine), bundle.directory).trees["lint"].keys() == files_in(lint).keys()
 
 
+def test_what_cannot_be_copied_is_named_and_left_out(machine, lint):
+    os.mkfifo(lint / "pipe")
+    machine.write(lint / ".git/config", "")
+
+    bundle = compose(machine)
+
+    assert bundle.trees["lint"].keys() == {"SKILL.md", "run.sh", "assets/logo.png"}
+    assert bundle.warnings == (f"{lint}/pipe: not a file or a directory, so it is left out",)
+
+
 @pytest.mark.parametrize(
     ("text", "description", "warns"),
     [

@@ -20,6 +20,18 @@ def test_a_new_role_is_listed_shown_and_composed_at_once(machine):
     assert "workspace: read" in machine.acompose("role", "show", "auditor").stdout
 
 
+def test_a_new_role_launches_with_what_was_then_written(machine):
+    machine.inventory()
+    machine.acompose("role", "new", "tester")
+    skill = machine.state / "roster/data/role-tester/SKILL.md"
+    launch = ("tester", "shell", "-c", 'cat "$HOME/.agents/AGENTS.md"')
+    assert "Your role: tester" in machine.acompose(*launch).stdout
+
+    skill.write_text(skill.read_text() + "Break it on purpose.\n")
+
+    assert "Break it on purpose." in machine.acompose(*launch).stdout
+
+
 def test_a_new_role_goes_into_the_package_that_launches_read(machine):
     root = crew(machine, "sectioned")
 
@@ -34,6 +46,7 @@ def test_a_new_role_goes_into_the_package_that_launches_read(machine):
     [
         (("new", "engineer"), 1, "already exists"),
         (("new", "../up"), 2, "cannot name a role"),
+        (("new", "x", "--purpose", "caf\udce9"), 2, "not UTF-8"),
         (("new", "x", "--derives", "reviwer"), 1, "did you mean 'reviewer'"),
         (("show", "enginer"), 1, "did you mean 'engineer'"),
     ],
