@@ -21,8 +21,8 @@ class LaunchRules(Model):
     steps: dict[str, Literal["warn", "refuse"]] = Field(default_factory=dict)
     roles: tuple[str, ...] | None = None
     harnesses: tuple[str, ...] | None = None
-    mcp: McpRules = Field(default_factory=McpRules)
-    sandbox: ReachRules = Field(default_factory=ReachRules)
+    mcp: McpRules = Field(default_factory=McpRules.model_construct)
+    sandbox: ReachRules = Field(default_factory=ReachRules.model_construct)
 
 
 @dataclass(frozen=True)

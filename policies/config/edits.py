@@ -1,6 +1,7 @@
 """Changes to one scope's document, and the check that no lock defeats them."""
 
 import copy
+import json
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,11 +10,12 @@ from typing import Any
 from policies.config.explanation import from_text
 from policies.config.layers import FILE_NAMES, FLAT_IDENTITY, FORBIDDEN_KEYS, Document, KeyPath, Layer, Scope, layer_of
 from policies.config.resolver import Claim, claims_of, holds_items, members, next_key, resolve
-from policies.documents import MAX_DEPTH
+from policies.documents import MAX_DEPTH, parse_json
 from policies.errors import BadInput, UsageError
 
 Change = Callable[[Document], object]
 """Alters a document in place."""
+_COMMAND_PATH = re.compile(r"commands\.(?:dev|build|test|lint|typecheck|migrate|release|gate|custom\.[^.]+)")
 SCHEMA_URL = "https://schemas.oxagen.sh/workspace.json"
 
 
@@ -32,11 +34,21 @@ def edited(
     before = dict(claims_of(layer_of(scope, document, source)))
     result = copy.deepcopy(document)
     change(result)
+    _check_storable(result)
     layer = layer_of(scope, result, source)
     for claim, winner in _defeats(layers, layer):
         if not _said_before(before, claim):
             raise Locked(f"{'.'.join(winner.path)} is {winner.lock} by {winner.layer.label}; change it there")
     return result
+
+
+def _check_storable(document: Document) -> None:
+    try:
+        parse_json(json.dumps(document, ensure_ascii=False).encode().decode(), "the new value")
+    except UnicodeEncodeError:
+        raise BadInput("the new value is not UTF-8 text; type it again") from None
+    except RecursionError:
+        raise BadInput(f"the new value is nested more than {MAX_DEPTH} deep; flatten it") from None
 
 
 def undefeated(layers: Sequence[Layer], scope: Scope, document: Document) -> Document:
@@ -75,14 +87,18 @@ def set_value(document: Document, dotted: str, value: Any) -> None:
 def set_typed(document: Document, scope: Scope, dotted: str, text: str) -> None:
     """Set a value as typed. A number where only text is valid, such as an id, stays the text."""
     value = from_text(text)
+    if _COMMAND_PATH.fullmatch(dotted) and isinstance(value, str) and not value.lstrip().startswith(("[", "{")):
+        value = [{"run": value}]
+    if isinstance(value, int | float) and not _accepts(document, scope, dotted, value):
+        value = text if _accepts(document, scope, dotted, text) else value
     set_value(document, dotted, value)
-    if isinstance(value, int | float) and not _is_valid(scope, document):
-        set_value(document, dotted, text)
 
 
-def _is_valid(scope: Scope, document: Document) -> bool:
+def _accepts(document: Document, scope: Scope, dotted: str, value: Any) -> bool:
+    trial = copy.deepcopy(document)
+    set_value(trial, dotted, value)
     try:
-        layer_of(scope, document)
+        layer_of(scope, trial)
     except BadInput:
         return False
     return True
@@ -135,6 +151,8 @@ def item_id(text: str) -> str:
 
 def put_item(document: Document, language: str, item: Document) -> bool:
     """Add an item, or replace the one with its id. Returns whether it replaced one."""
+    if language.strip() in ("", "locked"):
+        raise UsageError(f"{language!r} cannot name a language; use one like python, english or general")
     parent = document
     for key in ("languages", language):
         parent[key] = parent.get(key) or {}

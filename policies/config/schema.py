@@ -1,10 +1,11 @@
 """Every section of a config file. Unknown keys are kept, except in `launch`, where a typo would loosen a rule."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NotRequired, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, StrictBool, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, field_validator, model_validator, with_config
 from pydantic.alias_generators import to_camel
+from typing_extensions import TypedDict
 
 from policies.config.layers import Kind
 from policies.documents import Model
@@ -22,6 +23,7 @@ Texts = tuple[str, ...]
 IndexScope = Literal["workspace", "user"]
 
 
+# Defaults are made with `model_construct`, as validating one would build its schema a second time.
 class Section(Model):
     model_config = ConfigDict(extra="allow", alias_generator=to_camel)
 
@@ -79,7 +81,7 @@ class Worktrees(Section):
     """How a new worktree is named and prepared."""
 
     name_pattern: str | None = None
-    seed: Seed = Field(default_factory=Seed)
+    seed: Seed = Field(default_factory=Seed.model_construct)
     link: Texts = ()
     setup: tuple[Command, ...] = ()
     cleanup: Literal["auto", "manual"] | None = None
@@ -119,7 +121,7 @@ class Language(Section):
     """A programming or natural language. Items of all scopes join by id."""
 
     items: tuple[Item, ...] = ()
-    voice: Voice = Field(default_factory=Voice)
+    voice: Voice = Field(default_factory=Voice.model_construct)
 
     @field_validator("items")
     @classmethod
@@ -138,7 +140,7 @@ class CommitAttribution(Section):
 
 class Commit(Section):
     convention: str | None = None
-    attribution: CommitAttribution = Field(default_factory=CommitAttribution)
+    attribution: CommitAttribution = Field(default_factory=CommitAttribution.model_construct)
 
 
 class PullRequestAttribution(Section):
@@ -149,7 +151,7 @@ class PullRequestAttribution(Section):
 class PullRequest(Section):
     template: str | None = None
     base: str | None = None
-    attribution: PullRequestAttribution = Field(default_factory=PullRequestAttribution)
+    attribution: PullRequestAttribution = Field(default_factory=PullRequestAttribution.model_construct)
 
 
 class Branch(Section):
@@ -161,9 +163,9 @@ class Branch(Section):
 class Vcs(Section):
     """Conventions for commits, pull requests and branches."""
 
-    commit: Commit = Field(default_factory=Commit)
-    pull_request: PullRequest = Field(default_factory=PullRequest)
-    branch: Branch = Field(default_factory=Branch)
+    commit: Commit = Field(default_factory=Commit.model_construct)
+    pull_request: PullRequest = Field(default_factory=PullRequest.model_construct)
+    branch: Branch = Field(default_factory=Branch.model_construct)
 
 
 class GitHub(Section):
@@ -180,8 +182,8 @@ class Issues(Section):
     """The issue tracker."""
 
     provider: Literal["github", "linear"] | None = None
-    github: GitHub = Field(default_factory=GitHub)
-    linear: Linear = Field(default_factory=Linear)
+    github: GitHub = Field(default_factory=GitHub.model_construct)
+    linear: Linear = Field(default_factory=Linear.model_construct)
     link_format: str | None = None
 
 
@@ -195,8 +197,8 @@ class Release(Section):
 
 
 class Database(Section):
-    migrations: Migrations = Field(default_factory=Migrations)
-    release: Release = Field(default_factory=Release)
+    migrations: Migrations = Field(default_factory=Migrations.model_construct)
+    release: Release = Field(default_factory=Release.model_construct)
 
 
 class Locations(Section):
@@ -214,21 +216,24 @@ class Sources(Section):
     """Where `config build` looks."""
 
     scan: tuple[IndexScope, ...] = ("workspace", "user")
-    workspace: Locations = Field(default_factory=Locations)
-    user: Locations = Field(default_factory=Locations)
+    workspace: Locations = Field(default_factory=Locations.model_construct)
+    user: Locations = Field(default_factory=Locations.model_construct)
 
 
-class Indexed(Section):
+# An index can have thousands of entries, and these check several times faster than models.
+@with_config(extra="allow")
+class Indexed(TypedDict):
     name: str
     scope: str
-    path: str | None = None
-    description: str | None = None
-    transport: str | None = None
-    tools: Texts | None = None
-    input_schema: Any = Field(default=None, alias="schema")
+    path: NotRequired[str | None]
+    description: NotRequired[str | None]
+    transport: NotRequired[str | None]
+    tools: NotRequired[list[str] | None]
+    schema: NotRequired[Any]
 
 
-class SourceFile(Section):
+@with_config(extra="allow")
+class SourceFile(TypedDict):
     path: str
     scope: str
     kind: str
@@ -255,8 +260,8 @@ class WorkspaceConfig(Model):
     schema_url: str | None = Field(default=None, alias="$schema")
     version: Literal[1] = 1
     locked: Texts = Field(default=(), description="Dotted paths that lower scopes cannot override.")
-    org: Named = Field(default_factory=Named)
-    workspace: Named = Field(default_factory=Named)
+    org: Named = Field(default_factory=Named.model_construct)
+    workspace: Named = Field(default_factory=Named.model_construct)
     org_slug: str | None = None
     org_id: str | None = None
     org_name: str | None = None
@@ -265,14 +270,16 @@ class WorkspaceConfig(Model):
     workspace_name: str | None = None
     linked_at: str | None = None
     repos: tuple[Repository, ...] = ()
-    vision: Vision = Field(default_factory=Vision)
-    commands: Commands = Field(default_factory=Commands)
-    worktrees: Worktrees = Field(default_factory=Worktrees)
+    vision: Vision = Field(default_factory=Vision.model_construct)
+    commands: Commands = Field(default_factory=Commands.model_construct)
+    worktrees: Worktrees = Field(default_factory=Worktrees.model_construct)
     package_managers: dict[str, str] = Field(default_factory=dict, description="`primary`, and one per ecosystem.")
     languages: dict[str, Language] = Field(default_factory=dict)
-    vcs: Vcs = Field(default_factory=Vcs)
-    issues: Issues = Field(default_factory=Issues)
-    database: Database = Field(default_factory=Database)
-    sources: Sources = Field(default_factory=Sources)
+    vcs: Vcs = Field(default_factory=Vcs.model_construct)
+    issues: Issues = Field(default_factory=Issues.model_construct)
+    database: Database = Field(default_factory=Database.model_construct)
+    sources: Sources = Field(default_factory=Sources.model_construct)
     consolidated: Consolidated | None = None
-    launch: LaunchRules = Field(default_factory=LaunchRules, description="What a seat may be and may reach.")
+    launch: LaunchRules = Field(
+        default_factory=LaunchRules.model_construct, description="What a seat may be and may reach."
+    )

@@ -2,11 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Layer, Scope, layer_of
 from policies.config.resolver import Resolution, resolve
-from policies.documents import parse_json, read_mapping
+from policies.config.source_text import parse_document
+from policies.documents import decode
 from policies.errors import BadInput, cause_of
 from policies.world import World
 from supervisor.config.checkout import Checkout, checkout_of
@@ -86,7 +88,10 @@ def workspace_root(world: World) -> Path:
 
 
 def _has_folder(world: World, checkout: Checkout, directory: Path) -> bool:
-    status = world.status(directory / FOLDER)
+    try:
+        status = world.status(directory / FOLDER)
+    except OSError:  # reading the files in it names the cause
+        return True
     # Above the checkout, as in /tmp, another user could have put it there.
     return status is not None and (checkout.holds(directory) or directory == world.cwd or status[0] in (0, os.getuid()))
 
@@ -108,9 +113,9 @@ def _system_file(world: World) -> ScopeFile:
 
 def _read(world: World, scope: Scope, path: Path, name: str | None = None) -> ScopeFile:
     try:
-        document = read_mapping(world, path, parse_json)
-        if document is not None:
-            return ScopeFile(scope, path, layer_of(scope, document, path, name))
+        data = world.read(path)
+        if data is not None:
+            return ScopeFile(scope, path, _layer(scope, path, name, data))
         if scope not in CHECKOUT_SCOPES and world.links(path.parent, (path.name,))[0]:
             raise BadInput(f"{path}: a link to a file that is not there; restore or remove it")
     except BadInput as error:
@@ -118,3 +123,12 @@ def _read(world: World, scope: Scope, path: Path, name: str | None = None) -> Sc
     except OSError as error:
         return ScopeFile(scope, path, problem=f"{cause_of(error)}; make it readable")
     return ScopeFile(scope, path)
+
+
+@lru_cache(maxsize=8)
+def _layer(scope: Scope, path: Path, name: str | None, data: bytes) -> Layer:
+    """Cached, because each launch step and each write reads the files for itself."""
+    text = decode(data, path)
+    if scope == "org" and not text.strip():
+        raise BadInput(f"{path}:1: empty, as after a failed delivery; restore or remove it")
+    return layer_of(scope, parse_document(text, path), path, name)

@@ -199,7 +199,7 @@ class Panel(App[None]):
         written = edit_scope(self.world, self.scope, change)
         self.resolution = resolved_config(self.world)
         saved = f"Saved {abbreviate(self.world, written.path)}" if written.changed else "Nothing changed"
-        self.status.update(_text(saved, *launch_policy(self.world, remember=False).notices))
+        self.status.update(_text(saved, *written.notices, *launch_policy(self.world, remember=False).notices))
         self._fill()
 
     def _show_target(self) -> None:

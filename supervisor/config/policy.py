@@ -5,8 +5,7 @@ from pathlib import Path
 
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Scope
 from policies.config.trust import Standing, Terms, govern, terms_of
-from policies.launch_policy import LaunchPolicy, LaunchRules, McpRules
-from policies.reach import ReachRules
+from policies.launch_policy import LaunchPolicy, LaunchRules
 from policies.world import World
 from supervisor.config.files import FOLDER, ConfigFiles, config_files
 from supervisor.config.ledger import Ledger, editing_ledger, read_ledger
@@ -25,9 +24,7 @@ def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
     personal = [layer for layer in found.layers("org", "user") if "launch" in layer.values]
     if not personal and not standings:
         # Validating would build the schemas, which most launches never need.
-        return LaunchPolicy(
-            LaunchRules.model_construct(mcp=McpRules.model_construct(), sandbox=ReachRules.model_construct())
-        )
+        return LaunchPolicy(LaunchRules.model_construct())
     policy = govern(personal, [(scope, FILE_NAMES[scope], standing) for scope, _, standing in standings])
     kept = [
         f"{path} is unreadable, so its last good launch section applies"

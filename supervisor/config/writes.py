@@ -10,10 +10,11 @@ from pathlib import Path
 
 from policies.config.edits import Change, edited, new_document
 from policies.config.layers import Document, Scope
+from policies.config.source_text import lost_comments
 from policies.documents import decode, parse_json
 from policies.errors import BadInput, UsageError
 from policies.jsonc_edit import rewritten
-from policies.world import World
+from policies.world import MAX_FILE_BYTES, World
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.storage.atomic import make_private_directory, write_file
 from supervisor.storage.locks import locked
@@ -24,6 +25,8 @@ class Written:
     path: Path
     document: Document
     changed: bool
+    notices: tuple[str, ...] = ()
+    """For the user: each comment that went with a removed value."""
 
 
 def edit_scope(world: World, scope: Scope, change: Change, *, create: bool = False) -> Written:
@@ -46,9 +49,15 @@ def edit_scope(world: World, scope: Scope, change: Change, *, create: bool = Fal
         after = edited(found.layers(), scope, before, change, path)
         # Python holds 1 and true to be equal.
         changed = json.dumps(after) != json.dumps(before) or (create and data is None)
-        if changed:
-            write_file(path, rewritten((data or b"").decode(), after, path))
-    return Written(path, after, changed)
+        if not changed:
+            return Written(path, after, False)
+        original = (data or b"").decode()
+        text = rewritten(original, after, path)
+        if len(text.encode()) > MAX_FILE_BYTES:
+            raise BadInput(f"{path} would be over {MAX_FILE_BYTES:,} bytes, and unreadable; store less in it")
+        write_file(path, text)
+    notices = (f"a comment went with the value it was in: {comment}" for comment in lost_comments(original, text))
+    return Written(path, after, True, tuple(notices))
 
 
 @contextmanager

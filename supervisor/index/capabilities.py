@@ -29,7 +29,8 @@ def capabilities(
     def loaded(category: str, personal: bool) -> list[Found]:
         if adapter is None:
             return []
-        entries = scanner.scan(category, "workspace", project, adapter.workspace_sources.get(category, ()))
+        places = {"skills": (adapter.layout.repo.skills,), **adapter.workspace_sources}.get(category, ())
+        entries = scanner.scan(category, "workspace", project, places)
         return entries + scanner.scan(category, "user", world.home, adapter.user_sources.get(category, ()) * personal)
 
     # The user's own skills reach a seat only through its role.
@@ -40,7 +41,7 @@ def capabilities(
         each for each in listed or () if "\0" not in each and expand(world, each, workspace).is_relative_to(workspace)
     ]
     unloaded = [each for each in scanner.scan("skills", "workspace", workspace, places) if each.name not in skills]
-    tools = {each.name: each.tools for each in config.consolidated.mcp_servers} if config.consolidated else {}
+    tools = {each["name"]: each.get("tools") for each in config.consolidated.mcp_servers} if config.consolidated else {}
     return {
         "Skills": list(skills),
         "More skills: read the file when one applies": [_readable(project, skill) for skill in unloaded],

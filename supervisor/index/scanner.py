@@ -69,7 +69,8 @@ class Scanner:
         with self.tolerating():
             is_file = path.suffix in (".md", ".toml") and self.world.kind(path) == "file"
             file = path if is_file else path / "SKILL.md"
-            if is_file and level and path.suffix == ".md" and path.name.lower() != "skill.md":
+            is_prose = is_file and level and path.suffix == ".md" and path.name.lower() != "skill.md"
+            if is_prose or str(file) in self.projected:
                 return
             # Trying the usual file first costs a warm launch one `stat` for each skill, and no listing.
             if (fields := self._fields(file)) is not None:

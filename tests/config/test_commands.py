@@ -74,6 +74,9 @@ def test_set_says_when_its_value_will_not_be_the_one_in_force(config, full):
         (["init", "--scope", "org"], 2, "read-only"),
         (["add", "c", "law", "x"], 2, "'law' is not one of"),
         (["explian", "a"], 2, "did you mean 'explain'"),
+        (["set", "a", "\udcff"], 1, "not UTF-8"),
+        (["set", "a", '{"a":' * 900 + "1" + "}" * 900], 1, "nested more than 64 deep"),
+        (["add", "", "rule", "x"], 2, "cannot name a language"),
         (["edit"], 1, "needs a terminal"),
     ],
 )

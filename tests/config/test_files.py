@@ -87,3 +87,17 @@ def test_the_machines_org_file_outranks_the_one_in_the_home(machine, with_etc):
 
 def test_a_machine_file_that_anyone_can_write_is_refused(with_etc):
     assert "others than root can write it" in with_etc({}, 666, "config", "get", "launch", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", r"managed\.json:1: empty"),
+        ('{"launch": {"mcp": {"deny": ["a"],\n /* "}" */ deny: []}}}', r"managed\.json:2: 'deny' is set twice"),
+    ],
+)
+def test_an_org_file_that_would_lose_a_rule_unseen_is_refused(machine, world, text, message):
+    machine.write("~/.oxagen/managed.json", text)
+
+    with pytest.raises(BadInput, match=message):
+        resolved_config(world())

@@ -114,6 +114,7 @@ def test_the_org_file_is_never_written_not_even_through_a_link(machine, world):
             {"launch": {"mcp": {"deny": ["c"]}}},
         ),
         ({}, "a.b.c", "null", {}),
+        ({}, "commands.test", "pytest -q", {"commands": {"test": [{"run": "pytest -q"}]}}),
     ],
 )
 def test_paths_and_values_as_typed(machine, world, before, path, text, after):
@@ -122,3 +123,11 @@ def test_paths_and_values_as_typed(machine, world, before, path, text, after):
     write(world(), path, text)
 
     assert json.dumps(json.loads(machine.read(FILE))) == json.dumps(after)
+
+
+def test_a_comment_inside_a_removed_value_is_shown(machine):
+    machine.write(FILE, '{\n  "a": {\n    // hard-won\n    "b": "https://example.com"\n  }\n}\n')
+
+    (line,) = machine.acompose("config", "set", "a", "null").stderr.splitlines()
+
+    assert line.endswith("// hard-won")

@@ -10,6 +10,7 @@ from policies.world import World, abbreviate
 from supervisor.cli.config_verbs._scope import scope_option
 from supervisor.cli.output import print_lines
 from supervisor.config.writes import edit_scope
+from supervisor.handoff.terminal import say
 
 
 @click.command()
@@ -36,5 +37,6 @@ def command(world: World, /, language: str, kind: Kind, text: str, scope: Scope,
     item = {"id": name, "kind": kind, "text": text, **given, "origin": "manual"}
     replaced = []
     written = edit_scope(world, scope, lambda document: replaced.append(put_item(document, language, item)))
+    say(*written.notices)
     verb = "Replaced" if replaced[0] else "Added"
     print_lines(f"{verb} languages.{language}.items.{name} in {abbreviate(world, written.path)}")

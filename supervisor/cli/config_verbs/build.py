@@ -6,6 +6,7 @@ import click
 
 from policies.world import World, abbreviate
 from supervisor.cli.output import json_option, print_lines
+from supervisor.handoff.terminal import say
 from supervisor.index.build import build_index
 from supervisor.index.consolidation import LISTS
 
@@ -26,6 +27,7 @@ def command(world: World, live_mcp: bool, timeout: float, as_json: bool) -> None
       acompose config build --live-mcp --json
     """
     written = build_index(world, timeout if live_mcp else None)
+    say(*written.notices)
     index = written.document["consolidated"]
     if as_json:
         click.echo(json.dumps(index))

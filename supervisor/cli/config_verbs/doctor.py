@@ -10,6 +10,7 @@ from policies.config.resolver import resolve
 from policies.world import World, abbreviate
 from supervisor.cli.output import json_option, print_json, print_lines
 from supervisor.config.files import config_files
+from supervisor.config.policy import launch_policy
 from supervisor.config.trust import trust_requests
 
 
@@ -27,8 +28,9 @@ def command(world: World, as_json: bool) -> None:
     problems = found.problems()
     states = [(file, "invalid" if file.problem else "active" if file.layer else "absent") for file in found.files]
     results = [Finding("error", problem) for problem in problems]
+    results += [Finding("warning", line) for line in (() if problems else launch_policy(world, remember=False).notices)]
     for request in [] if problems else trust_requests(world, found):
-        if not request.trusted:
+        if not request.trusted and request.kind != "launch":
             message = f"{request.kind} in {abbreviate(world, request.path)} is not trusted; see agent-compose trust"
             results.append(Finding("warning", message))
     results += findings(resolve(found.layers()))

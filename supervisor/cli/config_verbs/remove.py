@@ -11,6 +11,7 @@ from supervisor.cli.config_verbs._scope import scope_option
 from supervisor.cli.output import print_lines
 from supervisor.config.files import config_files
 from supervisor.config.writes import edit_scope
+from supervisor.handoff.terminal import say
 
 
 @click.command()
@@ -25,6 +26,7 @@ def command(world: World, name: str, scope: Scope) -> None:
       acompose config remove never-use-eval
     """
     written = edit_scope(world, scope, lambda document: remove_item(document, name))
+    say(*written.notices)
     where = abbreviate(world, written.path)
     if written.changed:
         print_lines(f"Removed {name} from {where}")

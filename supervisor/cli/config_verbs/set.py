@@ -26,14 +26,15 @@ def command(world: World, path: str, value: str, scope: Scope) -> None:
     \b
     Examples:
       acompose config set vcs.branch.convention '{type}/{slug}'
-      acompose config set commands.test '[{"run": "pytest -q"}]'
+      acompose config set commands.test 'pytest -q'
+      acompose config set launch.mcp.deny '["prod-db"]'
       acompose config set launch.pause never --scope user
     """
     written = edit_scope(world, scope, lambda document: set_typed(document, scope, path, value))
     layer = layer_of(scope, written.document)
     stored = resolve([layer]).find(path)
     print_lines(f"{path}: {as_text(stored[1]) if stored else value}  ({abbreviate(world, written.path)})")
-    say(*near_misses(layer))
+    say(*written.notices, *near_misses(layer))
     for provenance in resolve(config_files(world).layers()).explain(path):
         if any(claim.layer.scope == scope and claim.value != provenance.winner.value for claim in provenance.shadowed):
             say(f"{'.'.join(provenance.winner.path)} is overridden here by {provenance.winner.layer.label}")
