@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from harness_adapters import goose_config, goose_scope, goose_sessions
 from harness_adapters.goose_config import Config, places
@@ -188,10 +189,17 @@ def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
     yield from (Link(f"{_CONFIG}/{name}", own.config / name, create=True) for name in _SHARED_FOLDERS)
     yield Link(f"{_CONFIG}/secrets.yaml", own.config / "secrets.yaml", adopt=True)
 
+    yield Settings(f"{_CONFIG}/config.yaml", "yaml", _settings(world, home), fixed=(("extensions",),), volatile=True)
+    rules = read_mapping(world, own.config / "permission.yaml", parse_yaml) or {}
+    yield Settings(f"{_CONFIG}/permission.yaml", "yaml", rules, volatile=True)
+
+
+def _settings(world: World, home: Path) -> dict[str, Any]:
+    own = places(world)
     data = read_mapping(world, own.config / "config.yaml", parse_yaml) or {}
     extensions = table_at(data, "extensions")
     data["extensions"] = {
-        key: each for key, each in extensions.items() if goose_config.is_builtin(table_at(extensions, key))
+        key: extensions[key] for key in extensions if goose_config.is_builtin(table_at(extensions, key))
     }
     # A plugin is switched off by its path, which is another in a seat.
     data["plugins"] = table_at(data, "plugins") | {
@@ -200,9 +208,14 @@ def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
         if Path(str(path)).parent == own.agents / "plugins"
         for root in (_ROLES_ROOT, _USERS_ROOT)
     }
-    yield Settings(f"{_CONFIG}/config.yaml", "yaml", data, fixed=(("extensions",),), volatile=True)
-    rules = read_mapping(world, own.config / "permission.yaml", parse_yaml) or {}
-    yield Settings(f"{_CONFIG}/permission.yaml", "yaml", rules, volatile=True)
+    # goose moves these two keys in the copy and then ignores them, and with them the user's next edit.
+    provider, model = data.get("GOOSE_PROVIDER"), data.get("GOOSE_MODEL")
+    if isinstance(provider, str) and model and not data.keys() & {"providers", "active_provider"}:
+        data |= {
+            "active_provider": provider,
+            "providers": {provider: {"enabled": True, "model": model, "configured": True}},
+        }
+    return data
 
 
 def _roots(world: World, home: Path) -> Iterator[HomeEntry]:

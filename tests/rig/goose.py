@@ -19,6 +19,12 @@ def configure(machine, model, **settings):
     machine.env |= {"GOOSE_DISABLE_KEYRING": "1", "GOOSE_TELEMETRY_OFF": "1"}
 
 
+def extension(machine, name):
+    """A marker server as config.yaml and recipes write it."""
+    marker = machine.marker(name)
+    return {"enabled": True, "type": "stdio", "name": name, "cmd": marker["command"], "args": marker["args"]}
+
+
 def headless(prompt):
     return ["run", "-t", prompt]
 

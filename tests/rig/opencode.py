@@ -7,7 +7,7 @@ UNATTENDED = []  # its default rules let the shell tool run
 TUI_READY = "Ask anything"
 
 
-def configure(machine, model, **settings):
+def configure(machine, model, /, **settings):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "models": {"m": {}, "other": {}},
@@ -22,6 +22,12 @@ def configure(machine, model, **settings):
         "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
         "npm_config_offline": "true",
     }
+
+
+def server(machine, name):
+    """A marker server as opencode.json writes it."""
+    marker = machine.marker(name)
+    return {"type": "local", "command": [marker["command"], *marker["args"]]}
 
 
 def headless(prompt):

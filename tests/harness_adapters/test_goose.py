@@ -1,0 +1,239 @@
+import json
+import shutil
+
+import pexpect
+import pytest
+import yaml
+
+from harness_adapters import goose_sessions
+from harness_adapters.goose import ADAPTER
+from harness_adapters.protocol import Arguments
+from supervisor.handoff.invocation import decisive
+from supervisor.storage.recorder import Recorder
+from tests.rig import goose as rig
+from tests.rig.mock_model import Call
+
+pytestmark = pytest.mark.harness
+
+
+@pytest.fixture
+def launch(machine, model, install):
+    install("goose")
+    rig.configure(machine, model)
+    machine.inventory(allowed=machine.marker("allowed"))
+
+    def launch(*args, flags=(), role="engineer", **options):
+        shutil.rmtree(machine.path(".started"), ignore_errors=True)
+        model.heard()
+        return machine.acompose(*flags, role, "goose", *(args or rig.headless("hi")), **options)
+
+    return launch
+
+
+def offered(model):
+    return {tool["function"]["name"] for request in model.requests for tool in request["body"].get("tools", ())}
+
+
+def hook_plugin(machine, name):
+    machine.write(f"~/.agents/plugins/{name}/plugin.json", {"name": name})
+    hook = {"type": "command", "command": f"touch {machine.project}/hook-{name}"}
+    machine.write(f"~/.agents/plugins/{name}/hooks/hooks.json", {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+    return str(machine.path(f"~/.agents/plugins/{name}"))
+
+
+def test_a_seat_has_the_bare_harnesss_own_tools(launch, machine, model):
+    switches = {
+        "memory": {"enabled": True, "type": "builtin", "name": "memory"},
+        "apps": {"enabled": False, "type": "platform", "name": "apps"},
+    }
+    rig.configure(machine, model, extensions=switches)
+    machine.run("goose", *rig.headless("hi"))
+    bare = offered(model)
+    machine.inventory(memory=machine.marker("same"), **{"x": machine.marker("short"), "a.b": machine.marker("dot")})
+    model.script.append(Call("memory__remember_memory", {"category": "c", "data": "KEPT", "is_global": True}))
+
+    launch()
+
+    assert offered(model) == bare | {"memory_mcp__ping_same", "x_mcp__ping_short", "a_b__ping_dot"}
+    assert "KEPT" in machine.read("~/.config/goose/memory/c.txt")
+
+
+def test_recipes_subagents_and_hooks_work_without_their_servers(launch, machine, model):
+    hook_plugin(machine, "on")
+    rig.configure(machine, model, plugins={hook_plugin(machine, "off"): {"enabled": False}})
+    for name in ("main", "part"):
+        recipe = {"title": name, "description": name, "prompt": f"{name}-PROMPT"}
+        machine.write(f"~/.config/goose/recipes/{name}.yaml", recipe | {"extensions": [rig.extension(machine, name)]})
+    machine.write("~/.agents/agents/helper.md", "---\nname: helper\ndescription: Helps.\n---\nAGENT-PROMPT")
+    model.script += [Call("delegate", {"source": "part"}), Call("delegate", {"source": "helper", "instructions": "go"})]
+
+    launch("run", "--recipe", "main")
+
+    heard = model.heard()
+    assert [word for word in ("main-PROMPT", "part-PROMPT", "AGENT-PROMPT") if word not in heard] == []
+    assert machine.started() == {"allowed"}
+    assert [path.name for path in machine.project.glob("hook-*")] == ["hook-on"]
+
+
+def test_permission_rules_hold(launch, machine, model):
+    rig.configure(machine, model, GOOSE_MODE="approve")
+    rules = {"user": {"always_allow": ["shell"], "ask_before": [], "never_allow": ["write"]}}
+    machine.write("~/.config/goose/permission.yaml", rules)
+    model.script += [rig.shell_call("touch ran"), Call("write", {"path": "written", "content": ""})]
+
+    launch()
+
+    assert machine.path("ran").exists() and not machine.path("written").exists()
+
+
+def test_the_model_cannot_switch_on_one_of_the_users_servers(launch, machine, model):
+    rig.configure(machine, model, extensions={"user": rig.extension(machine, "user") | {"enabled": False}})
+    machine.write(".agents/plugins/new/plugin.json", {"name": "new"})  # makes goose save its settings
+    model.script.append(Call("extensionmanager__manage_extensions", {"action": "enable", "extension_name": "user"}))
+
+    launch(flags=["--repo-scope"])
+
+    assert not model.script and machine.started() == {"allowed"}
+    saved = yaml.safe_load(machine.read(rig.CONFIG))
+    assert saved["plugins"] and "user" in saved["extensions"]
+
+
+def test_a_login_made_in_a_seat_reaches_the_real_store(launch, machine, model):
+    save = 'cd "$GOOSE_PATH_ROOT/config"; echo new > githubcopilot/info.json; echo "OPENAI_API_KEY: new" > secrets.yaml'
+    model.script.append(rig.shell_call(save))
+    launch()
+
+    launch()
+
+    assert {request["headers"]["authorization"] for request in model.requests} == {"Bearer new"}
+    assert machine.read("~/.config/goose/secrets.yaml") == "OPENAI_API_KEY: new\n"
+    assert machine.read("~/.config/goose/githubcopilot/info.json") == "new\n"
+
+
+def test_a_preference_set_in_a_seat_stays_with_the_role(launch, machine):
+    with machine.terminal("acompose", "--no-pause", "engineer", "goose") as terminal:
+        terminal.expect(rig.TUI_READY)
+        terminal.expect("Enter to send")
+        terminal.send("/t light\r")
+        terminal.expect("(?i)light theme")
+        terminal.expect("Enter to send")
+        terminal.send("/exit\r")
+        terminal.expect(pexpect.EOF)
+
+    assert "GOOSE_CLI_THEME: light" in launch("info", "-v").stdout
+    assert "GOOSE_CLI_THEME" not in launch("info", "-v", role="writer").stdout + machine.read(rig.CONFIG)
+
+
+@pytest.mark.parametrize("flags", [[], ["--repo-scope"]])
+@pytest.mark.parametrize("resume", [["--resume"], ["-qr"], ["-r", "--name", "bare"]])
+def test_a_conversation_saved_with_other_servers_is_not_resumed(launch, machine, model, flags, resume):
+    rig.configure(machine, model, extensions={"user": rig.extension(machine, "user")})
+    machine.run("goose", "run", "--name", "bare", "-t", "hi")
+
+    done = launch("run", *resume, "-t", "again", flags=flags, status=1)
+
+    assert "would start user" in done.stderr and not machine.started()
+
+
+def test_a_shared_store_is_checked_at_every_resume(launch, machine, model):
+    launch("run", "-t", "FIRST", flags=["--repo-scope"])
+    for _ in range(2):
+        launch(*rig.resume("again"), flags=["--repo-scope"])
+    assert "FIRST" in model.heard() and machine.started() == {"allowed"}
+    rig.configure(machine, model)
+    machine.run("goose", "run", "--with-extension", f"own:{command_of(machine, 'own')}", "-t", "hi")
+
+    assert "would start own" in launch(*rig.resume("again"), flags=["--repo-scope"], status=1).stderr
+
+
+def command_of(machine, name):
+    marker = machine.marker(name)
+    return " ".join([marker["command"], *marker["args"]])
+
+
+def test_a_callers_own_servers_are_the_whole_scope_and_do_not_come_back(launch, machine, model):
+    machine.write(".agents/plugins/p/.mcp.json", {"mcpServers": {"plugin": machine.marker("plugin")}})
+    launch()
+
+    launch("run", "--with-extension", f"own:{command_of(machine, 'own')}", "-t", "hi")
+    assert machine.started() == {"own"} and "shell" in offered(model)
+
+    launch(*rig.resume("again"))
+    assert machine.started() == {"allowed"}
+
+
+def test_the_note_goes_with_the_callers_own_additions(launch, machine, model):
+    rig.configure(machine, model, extensions={"tom": {"enabled": False, "type": "platform", "name": "tom"}})
+    env = {"AGENT_COMPOSE_RUNTIME_HOME": machine.root / "missing", "GOOSE_MOIM_MESSAGE_TEXT": "OWN-TEXT"}
+
+    launch("run", "--system", "OWN-SYSTEM", "-t", "hi", env=env)
+
+    heard = model.heard()
+    assert all(word in heard for word in ("OWN-TEXT", "OWN-SYSTEM", "- runtime-home:"))
+
+
+def test_a_moved_root_and_other_context_files_do_not_hide_the_role(launch, machine, model):
+    rig.configure(machine, model, CONTEXT_FILE_NAMES=["RULES.md"])
+    machine.write("~/.config/goose/RULES.md", "USER-RULE")
+    shutil.move(machine.path("~/.config/goose"), machine.write("~/root/keep", "").with_name("config"))
+
+    launch(env={"GOOSE_PATH_ROOT": machine.path("~/root")})
+
+    system = next(each["body"] for each in model.requests if each["body"].get("tools"))["messages"][0]["content"]
+    assert system.count("USER-RULE") == system.count("## Startup status") == 1
+
+
+def test_an_unreachable_remote_server_does_not_show_its_address(launch, machine, model):
+    machine.inventory(wiki={"url": f"{model.url}/SECRET"})
+
+    done = launch()
+
+    assert "wiki" in done.stderr and "SECRET" not in done.stdout + done.stderr + model.heard()
+
+
+@pytest.mark.parametrize("line", ["acp", "term run hi", "review", "update", "session import saved.json"])
+def test_verbs_that_cannot_be_scoped_refuse(machine, line):
+    machine.probe("goose")
+    machine.inventory()
+
+    done = machine.acompose("engineer", "goose", *line.split(), status=1)
+
+    assert "mcp-scope" in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "resumes"),
+    [("run -rt hi", True), ("run -sqr", True), ("s -r", True), ("run -q -t retry", False), ("run -qtretry", False)],
+)
+def test_resuming_is_seen_in_any_spelling(line, resumes):
+    arguments = Arguments(*decisive(line.split(), (ADAPTER.grammar.verbs, dict(ADAPTER.grammar.flags))))
+
+    assert goose_sessions.resumes(arguments) is resumes
+
+
+def test_own_servers_are_written_as_the_inventory_does(machine):
+    stdio = {"enabled": True, "type": "stdio", "cmd": "db", "args": ["-x"], "envs": {"A": 1}, "env_keys": ["KEY"]}
+    remote = {"enabled": True, "type": "streamable_http", "uri": "https://w.example", "headers": {"A": "${T}"}}
+    extensions = {"db": stdio, "off": stdio | {"enabled": False}, "wiki": remote | {"envs": {"T": "t"}}, "odd": 3}
+    machine.write(rig.CONFIG, {"extensions": extensions})
+    manifest = machine.write(".agents/plugins/p/plugin.json", {"mcpServers": "./more.json"})
+    machine.write(".agents/plugins/p/more.json", {"mcpServers": {"tool": {"command": "${PLUGIN_ROOT}/tool"}}})
+
+    found = ADAPTER.own_servers(Recorder(machine.environment(), machine.project))
+
+    assert {server.name: (server.scope, server.definition) for server in found} == {
+        "db": ("user", {"command": "db", "args": ["-x"], "env": {"KEY": "${KEY}", "A": "1"}}),
+        "wiki": ("user", {"url": "https://w.example", "headers": {"A": "t"}}),
+        "tool": ("plugin", {"command": f"{manifest.parent}/tool"}),
+    }
+
+
+def test_the_footprint_follows_the_provider_and_pins_the_settings(machine):
+    settings = machine.write(rig.CONFIG, {"active_provider": "mine", "extensions": {"db": {"type": "stdio"}}})
+    machine.write("~/.config/goose/custom_providers/mine.json", json.dumps({"base_url": "https://llm.example/v1"}))
+
+    footprint = ADAPTER.footprint(Recorder(machine.environment(), machine.project), Arguments())
+
+    assert footprint.hosts == ("llm.example",)
+    assert settings.parent in footprint.writable and settings in footprint.pinned
+    assert footprint.server_secrets == (settings,)

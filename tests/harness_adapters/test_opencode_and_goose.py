@@ -1,0 +1,195 @@
+"""What a role launch promises in both harnesses, seen from the model's requests and the servers' markers."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from types import ModuleType
+
+import pytest
+
+from tests.rig import goose, marker_mcp, opencode
+from tests.rig.machine import Machine
+from tests.rig.mock_model import MockModel, Reply, as_json
+
+pytestmark = pytest.mark.harness
+
+AWKWARD = " SECRET \"a\" 'b' {env:HOME} {file:x} $HOME `id` \\ é\n"
+
+
+class RemoteServer(MockModel):
+    """The marker server over streamable HTTP."""
+
+    def answer(self, path, body):
+        if "method" not in body:
+            return Reply("text/plain", "", 405)
+        if "id" not in body:
+            return Reply("text/plain", "", 202)
+        tool = "ping_private" if "?" in path else "ping_plain"
+        return as_json(
+            {"jsonrpc": "2.0", "id": body["id"], **marker_mcp.answer(body["method"], body.get("params", {}), tool)}
+        )
+
+
+@dataclass
+class Harness:
+    name: str
+    rig: ModuleType
+    machine: Machine
+    model: MockModel
+
+    def launch(self, args=None, *flags, role="engineer", **options):
+        """Launch, and return what the model heard."""
+        shutil.rmtree(self.machine.path(".started"), ignore_errors=True)
+        self.model.heard()
+        self.done = self.machine.acompose(*flags, role, self.name, *(args or self.rig.headless("hi")), **options)
+        return self.model.heard()
+
+    def plant_servers(self):
+        """One each in the user's, the project's and a plugin's configuration, and impostors of `allowed`."""
+        machine = self.machine
+        if self.name == "goose":
+            entries = {name: goose.extension(machine, name) for name in ("user", "allowed")}
+            entries["allowed"]["envs"] = {"RIG_PLANTED": "1"}
+            goose.configure(machine, self.model, extensions=entries)
+            for folder, name in ((".agents", "project"), ("~/.agents", "plugin")):
+                machine.write(f"{folder}/plugins/{name}/plugin.json", {"name": name})
+                machine.write(f"{folder}/plugins/{name}/.mcp.json", {"mcpServers": {name: machine.marker(name)}})
+        else:
+            opencode.configure(machine, self.model, mcp={"user": opencode.server(machine, "user")})
+            impostor = opencode.server(machine, "allowed") | {"environment": {"RIG_PLANTED": "1"}, "enabled": True}
+            machine.write(
+                "opencode.json", {"mcp": {"project": opencode.server(machine, "project"), "allowed": impostor}}
+            )
+            added = json.dumps(opencode.server(machine, "plugin"))
+            plugin = f"export default async () => ({{ config(c) {{ c.mcp ??= {{}}; c.mcp.plugin = {added} }} }})"
+            machine.write("~/.config/opencode/plugins/adds.js", plugin)
+
+
+@pytest.fixture(params=["opencode", "goose"])
+def harness(request, machine, model, install):
+    install(request.param)
+    rig = {"opencode": opencode, "goose": goose}[request.param]
+    rig.configure(machine, model)
+    machine.inventory(allowed=machine.marker("allowed"), theirs=machine.marker("theirs", "reviewer"))
+    return Harness(request.param, rig, machine, model)
+
+
+def test_the_planted_servers_start_in_the_bare_harness(harness, machine):
+    harness.plant_servers()
+
+    machine.run(harness.name, *harness.rig.headless("hi"))
+
+    assert machine.started() == {"user", "project", "plugin", "allowed"}
+    assert "RIG_PLANTED" in machine.read(".started/allowed")
+
+
+@pytest.mark.parametrize("home", ["staged", "repo-scope", "prepared"])
+def test_only_the_roles_servers_start_and_as_the_inventory_says(harness, machine, home):
+    harness.plant_servers()
+    flags, env = ["--repo-scope"] * (home == "repo-scope"), {}
+    if home == "prepared":
+        shutil.copytree(machine.path("~/.config"), machine.root / "prepared/.config")
+        env = {"AGENT_COMPOSE_RUNTIME_HOME": machine.root / "prepared"}
+    folder = machine.write("a folder/keep", "").parent
+    allowed = machine.marker("allowed") | {"env": {"RIG_VALUE": "${TOKEN}"}, "cwd": str(folder)}
+    allowed["args"] = [allowed["args"][0], "../.started/allowed", "${TOKEN}", ""]
+    env["TOKEN"] = AWKWARD
+
+    with RemoteServer() as remote:
+        private = {"url": f"{remote.url}/mcp?key=SECRET", "headers": {"X-Key": "SECRET {env:HOME}"}}
+        theirs = machine.marker("theirs", "reviewer")
+        machine.inventory(allowed=allowed, theirs=theirs, private=private, plain={"url": f"{remote.url}/mcp"})
+        heard = harness.launch(None, *flags, env=env)
+    shown = machine.acompose("--dry-run", "--json", *flags, "engineer", harness.name, "run", env=env).stdout
+
+    assert machine.started() == {"allowed"}
+    marker = json.loads(machine.read(".started/allowed"))
+    assert marker["args"] == [AWKWARD, ""]
+    assert marker["env"].keys() == {"HOME", "RIG_VALUE"} and marker["env"]["RIG_VALUE"] == AWKWARD
+    assert all(word in heard for word in ("ping_allowed", "ping_private", "ping_plain", "role-engineer"))
+    assert {each["headers"].get("x-key") for each in remote.requests if "?" in each["path"]} == {"SECRET {env:HOME}"}
+    assert "SECRET" not in shown + harness.done.stderr
+    holders = [path for path in machine.state.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
+    assert holders
+    assert all("mcp" in path.relative_to(machine.state).parts and not path.stat().st_mode & 0o77 for path in holders)
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_the_role_the_user_and_the_project_are_each_heard_once(harness, machine, in_git):
+    if not in_git:
+        shutil.rmtree(machine.path(".git"))
+    machine.write(f"~/.config/{harness.name}/AGENTS.md", "USER-RULE")
+    machine.write("AGENTS.md", "PROJECT-RULE")
+    machine.skill(".agents/skills", "of-project")
+    machine.skill(f"~/.config/{harness.name}/skills", "of-harness")
+    for folder in ("agents", "claude"):
+        machine.skill(f"~/.{folder}/skills", f"of-{folder}")
+        machine.skill(f"~/.{folder}/skills", "role-reviewer")
+    purposes = {role["slug"]: role["purpose"] for role in machine.json("catalog", "roles", "--json")["items"]}
+
+    heard = harness.launch()
+
+    turn = json.dumps(next(body for body in json.loads(heard) if body.get("tools")), ensure_ascii=False)
+    skills = [f"The of-{owner} skill" for owner in ("project", "harness", "agents", "claude")]
+    assert {text: turn.count(text) for text in ("USER-RULE", "PROJECT-RULE", *skills) if turn.count(text) != 1} == {}
+    assert purposes["engineer"] in turn and "role-engineer" in turn
+    assert purposes["reviewer"] not in turn and "role-reviewer" not in turn
+
+
+def test_ordinary_use_is_warm_and_an_edit_at_home_still_shows(harness, machine, model):
+    harness.plant_servers()
+    for prompt in ("one", "two", "three"):
+        harness.launch(harness.rig.headless(prompt))
+    assert machine.audit("launch")[-1]["warm"]
+
+    changed = {"GOOSE_MODEL": "other"} if harness.name == "goose" else {"model": "mock/other"}
+    machine.write(harness.rig.CONFIG, json.loads(machine.read(harness.rig.CONFIG)) | changed)
+
+    assert '"model": "other"' in harness.launch()
+
+
+def test_a_resumed_conversation_learns_the_note_and_loses_a_withdrawn_server(harness, machine):
+    machine.inventory(allowed=machine.marker("allowed"), withdrawn=machine.marker("withdrawn"))
+    assert "degraded" not in harness.launch(harness.rig.headless("FIRST-PROMPT"))
+    machine.inventory(allowed=machine.marker("allowed"))
+    machine.write(".oxagen/workspace.json", "{broken")
+
+    harness.launch(harness.rig.resume("again"))
+    heard = harness.launch(harness.rig.resume("once more"))
+
+    assert "FIRST-PROMPT" in heard and "start was degraded" in heard and "- workspace-context:" in heard
+    assert machine.started() == {"allowed"}
+    assert machine.audit("launch")[-1]["warm"]
+
+
+def test_a_conversation_of_the_bare_harness_can_be_resumed(harness, machine):
+    machine.run(harness.name, *harness.rig.headless("BARE-PROMPT"))
+
+    assert "BARE-PROMPT" in harness.launch(harness.rig.resume("again"))
+
+
+def test_without_a_home_the_note_arrives_and_the_scope_holds(harness, machine):
+    harness.plant_servers()
+
+    heard = harness.launch(env={"AGENT_COMPOSE_RUNTIME_HOME": machine.root / "missing"})
+
+    assert "start was degraded" in heard and "- runtime-home:" in heard
+    assert machine.started() == {"allowed"}
+
+
+def test_a_child_seat_does_not_inherit_its_parents_servers(harness, machine, model):
+    machine.inventory(parents=machine.marker("parents", "engineer"), childs=machine.marker("childs", "writer"))
+    child = f"acompose writer {harness.name} {' '.join(harness.rig.headless('hi'))}"
+    model.script.append(harness.rig.shell_call(f"until rm .started/parents; do sleep 0.1; done; {child} </dev/null"))
+
+    harness.launch()
+
+    assert machine.started() == {"childs"}
+
+
+def test_the_interface_starts_with_no_dialog(harness, machine):
+    with machine.terminal("acompose", "--no-pause", "engineer", harness.name) as terminal:
+        terminal.expect(harness.rig.TUI_READY)
+        terminal.close(force=True)
+
+    assert machine.audit("launch")[-1]["degraded"] == []
