@@ -1,17 +1,70 @@
 """Codex."""
 
-from harness_adapters.protocol import Adapter
+from collections.abc import Mapping, Sequence
+
+from harness_adapters import codex_config, codex_home, codex_scope
+from harness_adapters.codex_note import note_arguments
+from harness_adapters.codex_overrides import override
+from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
 from policies.layouts import Layout, LoadPoints
+from policies.servers import FoundServer, Server
+from policies.world import World
+
+_SOURCES = {"skills": (".agents/skills", ".codex/skills"), "agents": (".codex/agents",)}
 
 
 class Codex(Adapter):
     name = "codex"
+    tested_version = "0.177.4"
+    # There are no additions: `AGENTS.override.md` loads instead of `AGENTS.md`, not beside it.
     layout = Layout(
         name,
         repo=LoadPoints("AGENTS.md", ".agents/skills"),
         home=LoadPoints(".codex/AGENTS.md", ".agents/skills"),
         cascade=True,
     )
+    grammar = Grammar(
+        verbs=codex_scope.DETACHING_VERBS,
+        flags={
+            **dict.fromkeys((*codex_scope.DETACHING_WORDS, "--no-daemon", "--ignore-user-config"), 0),
+            **dict.fromkeys(("-c", "--config", "--enable", "-p", "--profile", "-C", "--cd", "--add-dir"), 1),
+        },
+    )
+    claims = (".codex", ".agents/skills")
+    # The conversations are in the real home, but the shared database knows each by its path through this one.
+    history = (".codex/sessions/*", ".codex/archived_sessions/*")
+    upkeep = (
+        *("--help", "-h", "--version", "-V"),
+        *("completion", "doctor", "features", "help", "login", "logout", "mcp", "plugin", "update"),
+    )
+    workspace_sources: Mapping[str, tuple[str, ...]] = {"conventions": ("AGENTS.md", "AGENTS.override.md"), **_SOURCES}
+    user_sources: Mapping[str, tuple[str, ...]] = {
+        "conventions": (".codex/AGENTS.md", ".codex/AGENTS.override.md"),
+        "commands": (".codex/prompts",),
+        **_SOURCES,
+    }
+
+    def personal(self, world: World) -> Personal:
+        home = codex_config.codex_home(world)
+        preferred, usual = (home / name for name in codex_config.INSTRUCTIONS)
+        is_overridden = world.kind(preferred) == "file" and (world.read(preferred) or b"").strip()
+        return Personal((preferred if is_overridden else usual,), (world.home / ".agents/skills", home / "skills"))
+
+    def own_servers(self, world: World) -> list[FoundServer]:
+        return codex_config.own_servers(world)
+
+    def footprint(self, world: World, arguments: Arguments) -> Footprint:
+        return codex_config.footprint(world, arguments)
+
+    def settle(self, seat: Seat) -> Setup:
+        return codex_home.settle(seat, seat.home) if seat.home else Setup()
+
+    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+        # Updates are switched off here because this step runs for every seat, with a home or without.
+        return codex_scope.scope(seat, servers) + Setup(override("check_for_update_on_startup", False))
+
+    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+        return Setup(note_arguments(seat, note)) + setup
 
 
 ADAPTER = Codex()

@@ -1,0 +1,91 @@
+"""Claude Code in a session home."""
+
+import re
+from pathlib import Path
+
+from harness_adapters import claude_config as config
+from harness_adapters.claude_config import Table
+from harness_adapters.loose_tables import table_at
+from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
+from policies.world import World, expand
+
+_NOT_LINKED = ("CLAUDE.md", "settings.json", "skills", "themes", "plugins", ".config.json")
+
+
+def chosen_directory(world: World) -> Path | None:
+    chosen = world.variable("AGENT_COMPOSE_CLAUDE_CONFIG_DIR")
+    return expand(world, chosen, world.cwd) if chosen else None
+
+
+def seat_directory(seat: Seat) -> Path:
+    """The configuration directory that this seat's Claude reads."""
+    if seat.home is None:
+        return config.config_directory(seat.world)
+    return chosen_directory(seat.world) or seat.home / ".claude"
+
+
+def settle(seat: Seat, home: Path) -> Setup:
+    world, directory = seat.world, seat_directory(seat)
+    setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory), "AGENT_COMPOSE_CLAUDE_CONFIG_DIR": None})
+    if directory != home / ".claude":
+        if world.resolve(directory / "CLAUDE.md") == world.resolve(home / ".claude/CLAUDE.md"):
+            return setup
+        # The role is still projected into the home, so Claude has to be sent there for it.
+        return setup + Setup((f"--add-dir={home}",), {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"})
+    return setup + _carried_over(seat) if seat.staged else setup
+
+
+def _carried_over(seat: Seat) -> Setup:
+    world, real = seat.world, config.config_directory(seat.world)
+    settings, state = config.read_settings(world, real), config.read_state(world)
+    if excluded := ancestor_excludes(seat):
+        own = settings.get("claudeMdExcludes")
+        settings = {**settings, "claudeMdExcludes": [*(own if isinstance(own, list) else ()), *excluded]}
+    names = config.lasting_entries(world)
+    themes = world.entries(real / "themes") if "themes" in names else ()
+    entries: list[HomeEntry] = [
+        *(Link(f".claude/{name}", real / name) for name in names if name not in _NOT_LINKED),
+        *(Link(f".claude/themes/{name}", real / "themes" / name) for name in themes),
+        *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
+        Link(f".claude/{config.HISTORY}", real / config.HISTORY),
+        Settings(".claude/settings.json", "json", settings),
+        Settings(f".claude/{config.STATE}", "json", _without_servers(state), volatile=True),
+    ]
+    # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain
+    # item, and an empty one names the default item.
+    store = config.login_store(world) or (str(world.home / ".claude") if seat.home_switched else "")
+    env = {
+        "CLAUDE_SECURESTORAGE_CONFIG_DIR": store,
+        # An installed plugin is recorded by its full path, which has to outlive this home.
+        "CLAUDE_CODE_PLUGIN_CACHE_DIR": str(config.plugins_directory(world)),
+    }
+    return Setup(env=env, entries=tuple(entries), withheld=("claude.ai connectors",) if "oauthAccount" in state else ())
+
+
+def _without_servers(state: Table) -> Table:
+    """Strict mode keeps them from starting. This keeps their secrets out of the home."""
+    projects = {path: _less_servers(table_at(project)) for path, project in table_at(state, "projects").items()}
+    return {**_less_servers(state), "projects": projects}
+
+
+def _less_servers(table: Table) -> Table:
+    return {key: value for key, value in table.items() if key != "mcpServers"}
+
+
+def ancestor_excludes(seat: Seat) -> list[str]:
+    """With HOME switched, `~/.claude` counts as a parent project: it would load twice and displace AGENTS.md."""
+    world, real = seat.world, seat.world.home / ".claude"
+    if seat.home is None or not seat.home_switched or not world.cwd.is_relative_to(world.home):
+        return []
+    patterns = [_literal(real / "CLAUDE.md")] if world.kind(real / "CLAUDE.md") == "file" else []
+    # Patterns also match through links. Rules that the seat links to load once, as the user's.
+    if world.kind(real / "rules") == "directory":
+        is_carried = seat.staged and not chosen_directory(world)
+        rules = (config.config_directory(world) if is_carried else seat_directory(seat)) / "rules"
+        if rules != real / "rules" and world.resolve(rules) != world.resolve(real / "rules"):
+            patterns.append(f"{_literal(real / 'rules')}/**")
+    return patterns
+
+
+def _literal(path: Path) -> str:
+    return re.sub(r"[][(){}*?!+@|]", r"[\\\g<0>]", str(path))

@@ -1,0 +1,72 @@
+"""Codex in a session home."""
+
+from pathlib import Path
+
+from harness_adapters import codex_config as config
+from harness_adapters.codex_config import Layer, Table
+from harness_adapters.loose_tables import table_at
+from harness_adapters.protocol import Link, Seat, Settings, Setup
+from policies.errors import BadInput
+from policies.world import World
+
+# `packages` is the daemon's install, and `skills` is where Codex unpacks its own.
+_NOT_LINKED = (*config.INSTRUCTIONS, "packages", "skills")
+
+
+def seat_directory(seat: Seat) -> Path:
+    """The `CODEX_HOME` of this seat. Codex resolves it before naming anything after it."""
+    if seat.home is None:
+        return config.codex_home(seat.world)
+    # In a staged home `.codex` is a real directory, whatever the last seat left there.
+    return seat.world.resolve(seat.home) / ".codex" if seat.staged else seat.world.resolve(seat.home / ".codex")
+
+
+def settle(seat: Seat, home: Path) -> Setup:
+    world, real, directory = seat.world, config.codex_home(seat.world), seat_directory(seat)
+    setup = Setup(env={"CODEX_HOME": str(directory)})
+    if not seat.staged:
+        if world.kind(directory) != "directory":
+            raise BadInput(f"{directory} is not a directory, and Codex does not create it; create it")
+        return setup
+    layers = config.user_layers(world, real, seat.arguments)
+    names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and config.CONFIG not in name]
+    links = [
+        *(Link(f".codex/{name}", real / name) for name in (*names, *config.SHARED_FILES)),
+        *(Link(f".codex/{name}", real / name, create=True) for name in config.SHARED_FOLDERS),
+        # Firm, because the scope is worked out from the real ones.
+        *(Link(f".codex/{name}", real / name, create=True, firm=True) for name in config.PLUGIN_FOLDERS),
+        *(Link(f".codex/{name}", real / name, adopt=True) for name in config.LOGINS),
+    ]
+    if not seat.home_switched:  # Codex looks for `.agents/skills` under HOME
+        links.append(Link(".codex/skills/role", home / ".agents/skills", firm=True))
+    in_keyring = config.last_value(layers, "cli_auth_credentials_store") in ("keyring", "auto")
+    is_logged_out = in_keyring and world.kind(real / "auth.json") == "absent"
+    return setup + Setup(
+        # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
+        env={"CODEX_SQLITE_HOME": str(config.database_directory(world, layers))},
+        entries=tuple(links),
+        withheld=('your keyring login (set cli_auth_credentials_store = "file")',) if is_logged_out else (),
+    )
+
+
+def staged_settings(seat: Seat, layer: Layer, servers: dict[str, Table]) -> Settings:
+    """One of the user's configuration files as the seat gets it, with `servers` in place of its own."""
+    table = {key: value for key, value in layer.table.items() if key != "mcp_servers"}
+    if servers:
+        table["mcp_servers"] = servers
+    if trust := table_at(table, "hooks", "state"):
+        table["hooks"] = {**table["hooks"], "state": _moved_trust(seat.world, trust, seat_directory(seat))}
+    return Settings(f".codex/{layer.path.name}", "toml", table, fixed=(("mcp_servers",), ("project_root_markers",)))
+
+
+def _moved_trust(world: World, trust: Table, directory: Path) -> Table:
+    """A hook is trusted under the path of its file, so in another home Codex would ask again or skip it."""
+    real = config.codex_home(world)
+    prefixes = {f"{real}/", f"{world.resolve(real)}/"}
+    moved = {
+        f"{directory}/{key.removeprefix(prefix)}": value
+        for key, value in trust.items()
+        for prefix in sorted(prefixes)
+        if key.startswith(prefix)
+    }
+    return trust | moved

@@ -1,0 +1,194 @@
+"""Holding Codex to a role's MCP servers.
+
+Codex has no strict mode and merges its layers key by key. So we find every name that a layer defines and switch
+it off by flag, which outranks them all. The role's servers go in a staged `config.toml`, or else in flags too.
+"""
+
+import json
+import re
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Container, Sequence
+
+from harness_adapters import codex_config as config
+from harness_adapters.codex_config import Layer, Table
+from harness_adapters.codex_home import seat_directory, staged_settings
+from harness_adapters.codex_overrides import callers_settings, override
+from harness_adapters.goose_scope import REMOTE_VARIABLE
+from harness_adapters.loose_tables import table_at
+from harness_adapters.protocol import Arguments, Seat, Setup
+from harness_adapters.server_script import server_script
+from policies.errors import BadInput
+from policies.servers import Server
+
+# These run the session in another process or checkout, whose configuration we have not read.
+DETACHING_VERBS = ("agents", "exec-server", "queue")
+DETACHING_WORDS = ("--cloud", "--remote", "--worktree", "app-server", "remote-control")
+
+# Features that bring in servers which no file names. `connectors` is the older name of `apps`.
+_FEATURES = ("apps", "remote_plugin", "skill_mcp_dependency_install")
+_ALIAS = "connectors"
+# Keys that tune a server without changing what runs or where its traffic goes.
+_TUNING = frozenset(
+    (
+        *("enabled", "required", "startup_readiness", "startup_timeout_ms", "startup_timeout_sec"),
+        *("tools", "enabled_tools", "disabled_tools", "default_tools_approval_mode", "omit_tools_from"),
+        *("supports_parallel_tool_calls", "tool_input_schema_max_bytes", "tool_timeout_sec"),
+    )
+)
+_SIGN_IN = ("auth", "oauth", "oauth_resource", "scopes")
+# Codex gives a server almost none of its environment, and a sandboxed one has no other way out.
+_PROXIES = [case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
+# An address with no room for a secret.
+_PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/(api|mcp|v\d{1,2}))*/?", re.ASCII)
+
+
+def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
+    world, arguments = seat.world, seat.arguments
+    _check_arguments(arguments)
+    staged = seat.staged and seat.home is not None
+    source = config.codex_home(world) if staged else seat_directory(seat)
+    system = [config.read_layer(world, config.SYSTEM_CONFIG)]
+    users = config.user_layers(world, source, arguments)
+    directories = config.project_directories(world, config.working_directory(world, arguments), system + users)
+    projects = config.project_layers(world, directories, seat_directory(seat))
+    plugins = [layer for _, _, layer in config.plugin_servers(world, source)]
+
+    in_file = staged and bool(users)
+    loaded, users_own, of_projects = (
+        _by_name(system if in_file else system + users),
+        _by_name(users),
+        _by_name(projects),
+    )
+    taken = {*loaded, *of_projects, *(server.name for server in servers)}
+    ours: dict[str, Table] = {}
+    withheld = [f"MCP server {server.name} (Codex does not speak SSE)" for server in servers if server.sse]
+    for server in (server for server in servers if not server.sse):
+        if not in_file and all(each.get("url") != server.url for each in loaded.get(server.name, [{}])):
+            server = _unless_plain_relayed(server)
+        # Codex starts no server whose name has other characters.
+        name, wanted = re.sub(r"[^A-Za-z0-9_.-]", "_", server.name), _definition(server)
+        # A key that another layer adds cannot be taken away again, so ours moves out from under it.
+        is_altered = any(_alters(each, wanted) for each in of_projects.get(name, ()))
+        is_elsewhere = any(each.get("url") != server.url for each in loaded.get(name, ()) if each.keys() - _TUNING)
+        if is_altered or is_elsewhere or (name != server.name and name in taken):
+            name = _free_name(name, taken)
+            withheld.append(f"the name of MCP server {server.name} (another definition has it; this one is {name})")
+        taken.add(name)
+        if in_file:
+            ours[name] = _preferences(users_own.get(server.name, []), server) | wanted
+        else:
+            ours[name] = _public_definition(seat, server, loaded.get(name, []))
+
+    unwanted = _by_name(plugins) | of_projects | loaded
+    switches = {name: _switched_off(each, name in loaded) for name, each in unwanted.items() if name not in ours}
+    switches |= {name: {"enabled": True} | ({} if in_file else each) for name, each in ours.items()}
+    entries = [staged_settings(seat, layer, {} if index else ours) for index, layer in enumerate(users) if in_file]
+    layers = system + users + projects
+    if table_at(config.last_value(layers, "features")).get("apps") is not False:
+        withheld.append("ChatGPT apps and account plugins")
+    args = (*(override("mcp_servers", switches) if switches else ()), *_closed_doors(arguments, layers))
+    return Setup(args, entries=tuple(entries), withheld=tuple(withheld))
+
+
+def _check_arguments(arguments: Arguments) -> None:
+    for word in (*DETACHING_VERBS, *DETACHING_WORDS):
+        if word == arguments.verb or arguments.has(word):
+            raise BadInput(f"codex {word} runs sessions outside the role's MCP scope; use agent-compose dispatch")
+    for path, value in callers_settings(arguments).items():
+        if _widens(path, value):
+            raise BadInput(
+                f"your flags set {'.'.join(path[:3])}, which could start MCP servers outside the role; "
+                "drop that flag, and admit servers with agent-compose mcp add"
+            )
+
+
+def _widens(path: tuple[str, ...], value: object) -> bool:
+    match path:
+        case ("mcp_servers", _, "enabled"):
+            return value is not False
+        case ("mcp_servers", _, key, *_):
+            return key not in _TUNING
+        case ("features", feature, *_):
+            return feature in (*_FEATURES, _ALIAS) and value is not False
+    # A whole table replaces the one that our flags made.
+    return path[0] in ("mcp_servers", "features", "marketplaces", "project_root_markers")
+
+
+def _closed_doors(arguments: Arguments, layers: list[Layer]) -> list[str]:
+    """Flags against servers that would arrive after we have looked."""
+    # A running daemon has its own configuration, and is outside the sandbox.
+    args = [] if arguments.has("--no-daemon") else ["--no-daemon"]
+    has_alias = any(_ALIAS in table_at(layer.table, "features") for layer in layers)
+    for feature in (*_FEATURES, *([_ALIAS] if has_alias else ())):
+        args += override(f"features.{feature}", False)
+    # Resuming a conversation in the directory where it began would load that project's servers.
+    args += override("tui.resume_cwd", "current")
+    marketplaces = {name: {"auto_update": False} for each in layers for name in table_at(each.table, "marketplaces")}
+    return [*args, *(override("marketplaces", marketplaces) if marketplaces else ())]
+
+
+def _by_name(layers: list[Layer]) -> dict[str, list[Table]]:
+    found = defaultdict(list)
+    for layer in layers:
+        for name, definition in layer.servers.items():
+            found[name].append(definition)
+    return dict(found)
+
+
+def _definition(server: Server) -> Table:
+    table: Table = {"url": server.url, "http_headers": server.headers}
+    if not server.url:
+        table = {"command": server.command, "args": list(server.args), "env": server.env, "cwd": server.cwd}
+        table["env_vars"] = _PROXIES
+    return {key: value for key, value in table.items() if value}
+
+
+def _alters(other: Table, wanted: Table) -> bool:
+    return any((value or None) != wanted.get(key) for key, value in other.items() if key not in _TUNING)
+
+
+def _free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "-role"
+    return name
+
+
+def _preferences(definitions: list[Table], server: Server) -> Table:
+    """What the user has set for a server of this name: timeouts, tool filters, approvals."""
+    return {
+        key: value
+        for each in definitions
+        for key, value in each.items()
+        if (key in _TUNING and key != "enabled") or (key in _SIGN_IN and each.get("url") == server.url)
+    }
+
+
+def _unless_plain_relayed(server: Server) -> Server:
+    """An address that may hold a secret cannot go in a flag, so a local server relays to it."""
+    if not server.url or _PLAIN_URL.fullmatch(server.url):
+        return server
+    remote = json.dumps({"url": server.url, "headers": server.headers})
+    return Server(server.name, sys.executable, ("-I", "-m", "harness_adapters.goose_bridge"), {REMOTE_VARIABLE: remote})
+
+
+def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Table:
+    """A definition that is fit for a command line, which every user of the machine can read."""
+    if not server.url:
+        command, script = server_script(seat.store, server)
+        forwarded = {} if any("env_vars" in each for each in beneath) else {"env_vars": _PROXIES}
+        return {"command": command, "args": [script], **forwarded}
+    table = {"url": server.url} if _PLAIN_URL.fullmatch(server.url) else {}  # any other is already in a file
+    if server.headers:
+        headers = seat.store("mcp", ".json", json.dumps(server.headers))
+        table["http_headers_helper"] = shlex.join(["cat", str(headers)])
+    return table
+
+
+def _switched_off(definitions: list[Table], is_loaded: bool) -> Table:
+    """Codex rejects a name with no transport, which is all we would leave of a layer that it does not load."""
+    if is_loaded and any(each.keys() & {"command", "url"} for each in definitions):
+        return {"enabled": False}
+    is_remote = any("url" in each for each in definitions)
+    return {"enabled": False, **({"url": "http://off.invalid"} if is_remote else {"command": "false"})}
