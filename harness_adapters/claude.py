@@ -43,14 +43,14 @@ class Claude(Adapter):
         home=LoadPoints(".claude/CLAUDE.md", ".claude/skills", additions=_RULE),
         cascade=True,
     )
+    # Verbs are listed as flags, because Claude also takes them after other flags.
     grammar = Grammar(
-        verbs=claude_scope.DETACHING_VERBS,
         flags={
-            **dict.fromkeys((*claude_scope.OWN_SCOPE_FLAGS, *claude_scope.DETACHING_FLAGS, *_NOTE_FLAGS), 0),
+            **dict.fromkeys((*claude_scope.OWN_SCOPE_FLAGS, *claude_scope.DETACHING_WORDS, *_NOTE_FLAGS), 0),
             **dict.fromkeys(("--name", "-n", "--settings"), 0),
             "--add-dir": MANY,
             "--agents": 1,
-            "mcp": 1,  # a verb, but Claude takes it after flags too
+            "mcp": 1,
         },
     )
     claims = (".claude", f"{claude_config.STATE}*")

@@ -15,8 +15,10 @@ from policies.world import expand
 
 OWN_SCOPE_FLAGS = ("--mcp-config", "--strict-mcp-config")
 # These hand the session to another process, which does not get our flags.
-DETACHING_VERBS = ("agents", "attach", "respawn", "remote-control", "rc")
-DETACHING_FLAGS = ("--bg", "--background", "--cloud", "--desktop", "--environment")
+DETACHING_WORDS = (
+    *("agents", "attach", "respawn", "remote-control"),
+    *("--bg", "--background", "--cloud", "--desktop", "--environment"),
+)
 _PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
 
 
@@ -35,8 +37,8 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
 
 def _check_arguments(seat: Seat) -> None:
     arguments = seat.arguments
-    for word in (*DETACHING_VERBS, *DETACHING_FLAGS):
-        if word == arguments.verb or arguments.has(word):
+    for word in DETACHING_WORDS:
+        if arguments.has(word) and word not in arguments.values("--add-dir"):
             raise BadInput(f"claude {word} runs sessions outside the role's MCP scope; use agent-compose dispatch")
     if {"list", "get"}.intersection(arguments.values("mcp")):
         raise BadInput(f"claude mcp starts servers outside the role; use agent-compose mcp --role {seat.role}")

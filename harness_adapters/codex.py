@@ -23,8 +23,8 @@ class Codex(Adapter):
         home=LoadPoints(".codex/AGENTS.md", ".agents/skills"),
         cascade=True,
     )
+    # Verbs are listed as flags, because Codex also takes them after other flags.
     grammar = Grammar(
-        verbs=codex_scope.DETACHING_VERBS,
         flags={
             **dict.fromkeys((*codex_scope.DETACHING_WORDS, "--no-daemon", "--ignore-user-config"), 0),
             **dict.fromkeys(("-c", "--config", "--enable", "-p", "--profile", "-C", "--cd", "--add-dir"), 1),

@@ -23,8 +23,7 @@ from policies.errors import BadInput
 from policies.servers import Server
 
 # These run the session in another process or checkout, whose configuration we have not read.
-DETACHING_VERBS = ("agents", "exec-server", "queue")
-DETACHING_WORDS = ("--cloud", "--remote", "--worktree", "app-server", "remote-control")
+DETACHING_WORDS = ("agents", "app-server", "exec-server", "remote-control", "--cloud", "--remote", "--worktree")
 
 # Features that bring in servers which no file names. `connectors` is the older name of `apps`.
 _FEATURES = ("apps", "remote_plugin", "skill_mcp_dependency_install")
@@ -93,8 +92,8 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
 
 
 def _check_arguments(arguments: Arguments) -> None:
-    for word in (*DETACHING_VERBS, *DETACHING_WORDS):
-        if word == arguments.verb or arguments.has(word):
+    for word in DETACHING_WORDS:
+        if arguments.has(word) and word not in arguments.values("-C", "--cd", "--add-dir", "-p", "--profile"):
             raise BadInput(f"codex {word} runs sessions outside the role's MCP scope; use agent-compose dispatch")
     for path, value in callers_settings(arguments).items():
         if _widens(path, value):
