@@ -19,6 +19,7 @@ Lookup = Callable[[str], str | None]
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
 REFERENCE = re.compile(rf"^\$env:({_NAME})\Z|\\?\$\{{({_NAME})(?::-([^}}]{{0,4096}}+))?\}}")
 _WHOLE_REFERENCE = re.compile(rf"\$\{{({_NAME})(?::-|:|-)?([^}}]*)\}}")
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _COMMAND_PIECE = re.compile(r"""\\(.)|(['" ])|([^\\'" ]+|\\)""", re.S)
 
 # In mcporter's order of priority.
@@ -106,7 +107,7 @@ class Entry(Model):
     @model_validator(mode="after")
     def _can_start(self) -> Self:
         words = self.command if isinstance(self.command, list) else [self.command]
-        if not all(isinstance(word, str) and "\0" not in word for word in words):
+        if not all(isinstance(word, str) and not _NOT_TEXT.search(word) for word in words):
             raise ValueError("command should be text or a list of text")
         if self.url and not (is_web_address(self.url) or REFERENCE.match(self.url)):
             raise ValueError("url should start with http:// or https://")

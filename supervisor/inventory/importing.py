@@ -14,6 +14,7 @@ from policies.world import World, abbreviate, expand, repository_root
 from supervisor.inventory.editing import (
     Definition,
     add_server,
+    command_keys,
     entry_of,
     runnable_anywhere,
     set_scope,
@@ -76,6 +77,8 @@ def discover(world: World, adapters: Iterable[Adapter]) -> tuple[list[Candidate]
         for found in servers:
             # Who gets a server is for the user to say, never for the file that it came from.
             definition = {key: value for key, value in found.definition.items() if key != SCOPE}
+            if isinstance(definition.get("command"), str) and not definition.get("args"):
+                definition |= command_keys(definition["command"], ())  # no harness splits it
             in_project = found.path.is_relative_to(root) and not world.home.is_relative_to(root)
             local = found.scope == "project" or (found.scope == "plugin" and in_project)
             try:

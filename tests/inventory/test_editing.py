@@ -95,6 +95,7 @@ def test_edits_keep_comments_the_link_and_the_mode_until_a_secret_is_added(machi
         (TYPED, ("add", "notes", "other"), 1, "already has another server 'notes'"),
         (TYPED, ("add", "x", "--role", "writr", "run"), 1, "did you mean 'writer'"),
         (TYPED, ("add", "x", "--role", "", "run"), 2, "name is empty"),
+        (TYPED, ("add", "x", "\udcff"), 1, "command should be text"),
         (TYPED, ("add", "x"), 2, "either a URL or"),
         (TYPED, ("remove", "notes", "nots"), 1, "unknown server 'nots'"),
         (TYPED, ("tag", "note", "writer"), 1, "did you mean 'notes'"),

@@ -1,0 +1,102 @@
+import json
+
+import pytest
+
+from harness_adapters import adapter_for
+
+
+def problems(machine, status, **options):
+    report = json.loads(machine.acompose("doctor", "--json", status=status, **options).stdout)
+    found = [each for each in report["findings"] if each["status"] != "ok"]
+    assert report["ok"] == (status == 0)
+    assert all(each["remedy"] for each in found)
+    return found
+
+
+@pytest.fixture
+def healthy(machine, install):
+    install("claude")
+    machine.inventory(s=machine.marker("s"))
+
+
+def test_a_healthy_machine_has_no_finding_and_nothing_is_started_or_made(machine, healthy):
+    shown = machine.acompose("doctor").stdout
+
+    assert {line.split()[0] for line in shown.splitlines()} == {"ok"}
+    assert f"claude {adapter_for('claude').tested_version} at {machine.bin}/claude" in shown
+    assert not machine.started()
+    assert not machine.state.exists()
+
+
+def test_a_new_machine_is_sent_to_init(machine):
+    done = machine.acompose("doctor", status=1)
+
+    assert "fix: run `agent-compose init`" in done.stdout
+    assert "no harness is on PATH" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "check", "status"),
+    [
+        ({"~/.agent-compose": ""}, "state", 1),
+        ({"~/.agent-compose/agent-compose.yaml": "sorces: []"}, "host config", 0),
+        ({"~/.agent-compose/agent-compose.yaml": "person_policy: external-only\nsorces: []"}, "roster", 1),
+        ({"~/.agent-compose/agent-compose.yaml": "person_source: gone"}, "roster", 1),
+        ({"~/.oxagen/user.json": "{"}, "policy", 1),
+        (
+            {"~/.mcporter/mcporter.json": {"mcpServers": {"s": {"command": "sh", "x-aos": {"roles": ["x"]}}}}},
+            "inventory",
+            1,
+        ),
+        ({"~/.agent-compose/audit": ""}, "audit log", 0),
+        (
+            {"~/.agent-compose/audit": "", "~/.oxagen/user.json": {"launch": {"steps": {"audit": "refuse"}}}},
+            "audit log",
+            1,
+        ),
+    ],
+)
+def test_it_exits_as_a_launch_would(machine, files, check, status):
+    machine.inventory()
+    machine.probe("claude")
+    for path, content in files.items():
+        machine.write(path, content)
+
+    found = problems(machine, status)
+
+    assert (check, "fail" if status else "warn") in {(each["check"], each["status"]) for each in found}
+    machine.acompose("engineer", "claude", status=status)
+
+
+def test_servers_that_would_not_work_are_warnings(machine, healthy):
+    machine.inventory(
+        gone={"command": "no-such-server --token hunter2"},
+        keyless={"command": "sh", "env": {"K": "${UNSET_KEY}"}},
+        nowhere={"url": "https://${UNSET_HOST}/mcp"},
+        lost={"command": "sh", "cwd": "missing"},
+    ).chmod(0o644)
+
+    text = json.dumps(problems(machine, 0))
+
+    for expected in ("no-such-server was not found", "$UNSET_KEY", "$UNSET_HOST", "lost: its cwd", "chmod 600"):
+        assert expected in text
+    assert "hunter2" not in text
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [("echo 100.0.1", "newer than the tested"), ("echo v0.0.1", "older than the tested"), ("exit 3", "exit status 3")],
+)
+def test_an_untested_or_broken_harness_is_a_warning(machine, script, expected):
+    machine.inventory()
+    machine.write(machine.bin / "codex", f"#!/bin/sh\n{script}\n", 0o755)
+
+    (finding,) = problems(machine, 0)
+
+    assert expected in finding["detail"]
+
+
+def test_bytecode_that_cannot_be_cached_is_a_warning(machine, healthy):
+    (finding,) = problems(machine, 0, env={"PYTHONPYCACHEPREFIX": machine.write("~/a-file", "")})
+
+    assert "compileall" in finding["remedy"]
