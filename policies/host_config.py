@@ -18,7 +18,7 @@ def repository_identity(text: str) -> str:
     return "/".join(parts)
 
 
-def listed(value: object) -> object:
+def _listed(value: object) -> object:
     """People write a list of one without its dash."""
     return [value] if isinstance(value, str) else value
 
@@ -29,10 +29,17 @@ def _path_text(text: str) -> str:
     return text
 
 
+def _load_point(value: object) -> object:
+    if not isinstance(value, bool | str | None):
+        raise ValueError("should be a path, true, false or null")
+    return _path_text(value) if isinstance(value, str) and value else bool(value)
+
+
+LoadPoint = Annotated[bool | str, BeforeValidator(_load_point)]
 PathText = Annotated[str, AfterValidator(_path_text)]
-Paths = Annotated[tuple[PathText, ...], BeforeValidator(listed)]
-Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
-Identities = Annotated[tuple[Annotated[str, AfterValidator(repository_identity)], ...], BeforeValidator(listed)]
+Paths = Annotated[tuple[PathText, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Identities = Annotated[tuple[Annotated[str, AfterValidator(repository_identity)], ...], BeforeValidator(_listed)]
 
 
 class Telemetry(Model):
@@ -59,8 +66,8 @@ class HostConfig(Model):
     source_delivery: Literal["inline", "import"] | None = None
     scopes: Names | None = None
     appendix: tuple[Appendix, ...] = ()
-    load_points: dict[str, bool | PathText | None] | None = None
-    skill_load_points: dict[str, bool | PathText | None] | None = None
+    load_points: dict[str, LoadPoint] | None = None
+    skill_load_points: dict[str, LoadPoint] | None = None
     person_policy: Literal["external-only"] | None = None
     person_source: PathText | None = None
     personality_libraries: Paths = ()

@@ -1,12 +1,14 @@
 """The operating base: the cascade as one seat gets it."""
 
+from pathlib import Path
+
 from harness_adapters import adapter_for
 from policies.errors import BadInput
 from policies.host_config import HostConfig, host_config_path
 from policies.roster import Roster
-from policies.world import World
-from supervisor.converge.cascade import Cascade
-from supervisor.converge.load_points import own_texts
+from policies.world import World, repository_root
+from supervisor.converge.cascade import Cascade, override_path
+from supervisor.converge.load_points import is_ours, own_texts
 from supervisor.converge.roster_text import extra_instructions, extra_sources
 
 
@@ -19,14 +21,17 @@ def operating_base(
     if missing:
         raise BadInput(missing[0])
     extra = extra_instructions(extra_sources(world, host, []))
-    if not (cascade.has_sources or appendix or extra):
+    # A load point that convergence has yet to give back holds the last cascade, which must not pass for the user's.
+    linked = (is_ours(world, point) for point in adapter_for(harness).personal(world).instructions)
+    if not (cascade.has_sources or appendix or extra or any(linked)):
         return None
     documents = cascade.reaching(harness)
     if cascade.has_sources and not documents:
         remedy = cascade.missing[0] if cascade.missing else "check scopes, and each source's scopes and harnesses"
         raise BadInput(f"{host_config_path(world)}: no source matches {harness}; {remedy}")
     # Inline, since only some harnesses follow an import. The list of roles stays out: this seat's role is fixed.
-    blocks, _ = cascade.render(documents, harness, imports=False)
+    needed = [each for each in documents if not _loads_as_project_file(world, harness, each.path)]
+    blocks, _ = cascade.render(needed, harness, imports=False)
     bodies = {each.body.strip() for each in documents}
     own = [text for text in own_instructions(world, harness) if text not in bodies]
     return "\n\n".join([*own, *blocks, *extra]), "\n\n".join(appendix)
@@ -34,6 +39,13 @@ def operating_base(
 
 def own_instructions(world: World, harness: str) -> list[str]:
     """The global instructions that the user wrote for this harness, wherever they now are, and none of ours."""
-    adapter = adapter_for(harness)
-    points = dict.fromkeys([world.home / adapter.layout.home.instructions, *adapter.personal(world).instructions])
+    points = adapter_for(harness).personal(world).instructions
     return list(dict.fromkeys(text for point in points for text in own_texts(world, point, converging=False)))
+
+
+def _loads_as_project_file(world: World, harness: str, path: Path) -> bool:
+    """Whether the seat works in the source's own repository, where its harness reads that very text."""
+    if not world.cwd.is_relative_to(path.parent) or repository_root(world) != path.parent:
+        return False
+    overridden = world.kind(override_path(path.parent, harness)) != "absent"
+    return not overridden and path == path.parent / adapter_for(harness).layout.repo.instructions

@@ -40,6 +40,10 @@ def _names(value: object) -> frozenset[str] | None:
     return frozenset(str(name).strip().lower() for name in names)
 
 
+def override_path(directory: Path, harness: str) -> Path:
+    return directory / f"AGENTS.{harness}.md"
+
+
 def fitted(body: str, path: Path) -> str:
     return with_absolute_links(without_navigation(body), path.parent)
 
@@ -97,7 +101,7 @@ class Cascade:
         patched: dict[Path, str] = {}
         overrides = []
         for directory, group in siblings.items():
-            path = directory / f"AGENTS.{harness}.md"
+            path = override_path(directory, harness)
             if directory == self.world.state / ROSTER_DIRECTORY or any(each.path == path for each in group):
                 continue
             if text := read_text(self.world, path):

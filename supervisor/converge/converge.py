@@ -69,8 +69,9 @@ def _run(outputs: Outputs, host: HostConfig, mounts: bool) -> Report:
     skills = HostSkills(world, report.warnings, {name: folder / name for name in roster_skills})
     if mounts:
         skills.add_resident(host, plan)
-        shared_sources = (*extra, *roster.shared) if roster_skills else ()
-        skills.add((skill.id, skill.directory) for source in shared_sources for skill in source.skills)
+        for source in (*extra, *roster.shared) if roster_skills else ():
+            for skill in source.skills:
+                skills.add(skill.id, skill.directory)
     destinations = _destinations(outputs, host, skills)
 
     for name, tree in roster_skills.items():

@@ -1,6 +1,5 @@
 """The skills of the resident checkouts and the catalogues, which the bare harnesses get whatever their role."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,10 +27,10 @@ class HostSkills:
         world, warnings = self.world, self.warnings
         for each in plan.residency():
             checkout = plan.root / each.identity
-            if not each.use or world.kind(checkout) == "directory":
+            if world.entries(checkout / SKILLS_PATH, (".",)):
                 self._add_directory("", each.identity, checkout, checkout / SKILLS_PATH, each.selectors)
-            elif each.use.required:
-                warnings.append(f"provider {each.identity} is not checked out at {checkout}; clone it there")
+            elif each.use and each.use.required:
+                warnings.append(f"provider {each.identity} has no skills in {checkout / SKILLS_PATH}; clone it there")
         for catalogue in load_catalogues(world, host):
             directory = catalogue.directory
             if world.kind(directory) == "directory":
@@ -41,26 +40,25 @@ class HostSkills:
         for address in host.skill_requests:
             self._require(address)
 
-    def add(self, skills: Iterable[tuple[str, Path]]) -> None:
+    def add(self, name: str, directory: Path) -> None:
         """The first skill of a name wins."""
-        for name, directory in skills:
-            first = self.directories.setdefault(name, directory)
-            if first == directory or first.is_relative_to(self.world.state / ROSTER_DIRECTORY):
-                continue
-            if self.world.read(first / "SKILL.md") != self.world.read(directory / "SKILL.md"):
-                self.warnings.append(f"skill {name!r} in {directory} differs from {first}, which is the one linked")
+        first = self.directories.setdefault(name, directory)
+        if first == directory or first.is_relative_to(self.world.state / ROSTER_DIRECTORY):
+            return
+        if self.world.read(first / "SKILL.md") != self.world.read(directory / "SKILL.md"):
+            self.warnings.append(f"skill {name!r} in {directory} differs from {first}, which is the one linked")
 
     def _add_directory(
         self, forge: str, identity: str, root: Path, path: Path, selectors: tuple[Selector, ...]
     ) -> None:
-        try:
-            directory = SkillDirectory.at(self.world, root, path)
-            skills = {name: directory.directory(name) for name in select(directory.kinds, *selectors)}
-        except BadInput as error:
-            self.warnings.append(f"the skills of {identity} are not linked: {cause_of(error)}")
-            return
-        self.add(skills.items())
-        for name, place in skills.items():
+        directory = SkillDirectory.at(self.world, root, path)
+        for name in select(directory.kinds, *selectors):
+            try:
+                place = directory.directory(name)
+            except BadInput as error:
+                self.warnings.append(f"skill {name!r} is not linked: {cause_of(error)}")
+                continue
+            self.add(name, place)
             self.addresses.setdefault(f"{identity}/{name}", {})[forge] = place
 
     def _require(self, address: str) -> None:

@@ -51,7 +51,7 @@ def mount_skills(outputs: Outputs, destinations: Collection[Path], skills: dict[
     if final != recorded:
         _record(world, final)
     for directory in destinations if skills else ():
-        world.links(directory, tuple(skills))
+        world.links(directory, tuple(sorted(skills)))
         world.entries(directory, (".",))  # a skill of the user's that was in the way may go
 
 

@@ -11,12 +11,14 @@ from policies.composition import Content
 from policies.errors import BadInput
 from policies.world import World, abbreviate
 from supervisor.handoff.proof import digest
+from supervisor.handoff.terminal import say
 from supervisor.storage.atomic import make_private_directory, write_file
 
 
 @dataclass
 class Report:
     warnings: list[str] = field(default_factory=list)
+    """What holds until an input changes. A file of the user's that moves is announced on stderr at once instead."""
     lines: list[str] = field(default_factory=list)
     """Every source, output and link, for `--verbose`."""
     changes: list[str] = field(default_factory=list)
@@ -51,6 +53,7 @@ class Outputs:
         known = read_record(self.disk, self.LEDGER)
         self._known = {name: value for name, value in known.items() if isinstance(value, str)}
         self._written: dict[str, str] = {}
+        self._saved: list[str] = []
 
     def short(self, path: Path) -> str:
         return abbreviate(self.world, path)
@@ -59,11 +62,6 @@ class Outputs:
         """Note a change, and say whether to make it."""
         self.report.changes.append(what)
         return not self.dry_run
-
-    def tell_once(self, warning: str) -> None:
-        """A stored plan would repeat the warning at every launch."""
-        self.report.warnings.append(warning)
-        self.world.distrust()
 
     def put(self, path: Path, content: str | Content) -> None:
         # A cascade can hold the text of a file that only its owner could read.
@@ -80,7 +78,7 @@ class Outputs:
     def save_aside(self, path: Path, data: bytes) -> None:
         saved = make_private_directory(self.world.state / "saved") / f"{path.stem}.{digest(data)[:12]}{path.suffix}"
         write_file(saved, data, 0o600)
-        self.tell_once(f"{self.short(path)} is generated, and held other text; that is now in {self.short(saved)}")
+        self._saved.append(f"{self.short(path)} is generated, and held other text; that is now in {self.short(saved)}")
 
     def finish(self) -> None:
         """Remove what an earlier run wrote and this one did not."""
@@ -95,3 +93,6 @@ class Outputs:
                     os.removedirs(path.parent)  # stops at the state directory, which holds the ledger
         if self._written != self._known and not self.dry_run:
             write_record(self.world, self.LEDGER, self._written)
+        if self._saved:
+            others = len(self._saved) - 1
+            say(self._saved[-1] + (f", beside that of {others} more" if others else ""))

@@ -1,5 +1,6 @@
 """`compose` without a command. The hand-off takes every well-formed `compose ... -- COMMAND` before this."""
 
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from policies.errors import UsageError
 from policies.host_config import load_host_config
 from policies.world import World, expand
 from supervisor.cli.output import print_lines
-from supervisor.handoff.terminal import say
+from supervisor.handoff.terminal import color_depth, say
 
 
 @click.command()
@@ -77,7 +78,8 @@ def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
     say(*(f"warning: {warning}" for warning in (*warnings, *bundle.warnings)))
     decisions = read_document(world, bundle.directory, Trace).decisions
     outcomes = Counter(each.outcome for each in decisions)
-    click.echo(identity_card(bundle.identity, "", (), "none"), nl=False)
+    color = color_depth(dict(os.environ)) if os.isatty(1) else "none"
+    click.echo(identity_card(bundle.identity, "", (), color), nl=False)
     print_lines(
         f"bundle {bundle.directory.name} ({'reused' if bundle.reused else 'new'})",
         f"sources: {', '.join(bundle.sources)}",
