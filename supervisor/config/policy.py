@@ -17,10 +17,10 @@ def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
     found.require("org", "user")
     ledger = read_ledger(world)
     standings = standings_of(found, ledger)
-    if remember and any(ledger.standings.get(str(path)) != standing for _, path, standing in standings):
+    if remember and _news(found, ledger):
         with editing_ledger(world) as ledger:
             standings = standings_of(found, ledger)
-            ledger.standings.update({str(path): standing for _, path, standing in standings})
+            ledger.standings.update(_news(found, ledger))
     personal = [layer for layer in found.layers("org", "user") if "launch" in layer.values]
     if not personal and not standings:
         # Validating would build the schemas, which most launches never need.
@@ -55,3 +55,15 @@ def standings_of(found: ConfigFiles, ledger: Ledger) -> list[tuple[Scope, Path, 
         if now != Standing():
             standings.append((scope, path, now))
     return standings
+
+
+def _news(found: ConfigFiles, ledger: Ledger) -> dict[str, Standing]:
+    """The standings that the ledger lacks. Every write to it makes every stored plan cold."""
+    news = {}
+    for _, path, now in standings_of(found, ledger):
+        own = ledger.standings.get(str(path))
+        known = own or ledger.standings.get(str(found.checkout.twin(path)))
+        if not known or (known.last, known.floor) != (now.last, now.floor):
+            # An approval that a worktree borrows must end when the main checkout's does.
+            news[str(path)] = now if own and own.approved == now.approved else replace(now, approved=None)
+    return news

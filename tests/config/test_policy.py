@@ -167,3 +167,16 @@ def test_trust_shows_the_content_asks_and_can_be_withdrawn(machine, world):
 
     assert [each["trusted"] for each in machine.json("trust", "--revoke", "--json")] == [False, False]
     assert sandbox(world()).allow == ()
+
+
+def test_a_worktree_that_says_what_its_main_checkout_does_makes_no_plan_cold(machine, world, worktree):
+    machine.write(FILE, WIDE)
+    tree = worktree()
+    trust(world())
+    ledger = machine.read("~/.agent-compose/trust.json")
+
+    assert sandbox(world(tree)).allow == ("ssh",)
+    assert machine.read("~/.agent-compose/trust.json") == ledger
+
+    machine.acompose("trust", "--revoke")
+    assert sandbox(world(tree)).allow == ()

@@ -1,7 +1,22 @@
 import json
+import socket
+import subprocess
 import sys
 
 import psutil
+
+# Serves both remote transports on an inherited socket, to callers that send the key.
+REMOTE = """
+import socket, sys, uvicorn
+from mcp.server.mcpserver import MCPServer
+server = MCPServer("remote")
+server.tool(name="search")(lambda: "found")
+http, sse = server.streamable_http_app(), server.sse_app()
+async def app(scope, receive, send):
+    assert scope["type"] == "lifespan" or (b"x-key", b"SECRET") in scope["headers"]
+    await (http if scope.get("path", "/mcp") == "/mcp" else sse)(scope, receive, send)
+uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([socket.socket(fileno=int(sys.argv[1]))])
+"""
 
 
 def tools(done):
@@ -48,3 +63,23 @@ def test_a_checkouts_servers_wait_for_trust_and_a_denied_one_never_starts(machin
     machine.write(".mcp.json", {"mcpServers": {"theirs": machine.marker("changed")}})
     build(machine, "--live-mcp")
     assert "changed" not in machine.started()
+
+
+def test_remote_servers_are_asked_with_their_headers(machine):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url, key = f"http://127.0.0.1:{listener.getsockname()[1]}", {"X-Key": "${KEY}"}
+        machine.env["KEY"] = "SECRET"
+        machine.inventory(
+            http={"url": f"{url}/mcp", "headers": key},
+            sse={"url": f"{url}/sse", "type": "sse", "headers": key},
+            keyless={"url": f"{url}/mcp?token=SECRET"},
+        )
+        argv = [sys.executable, "-c", REMOTE, str(listener.fileno())]
+        with subprocess.Popen(argv, pass_fds=[listener.fileno()], env=machine.environment()) as server:
+            try:
+                done = build(machine, "--live-mcp")
+            finally:
+                server.kill()
+
+    assert tools(done) == {"http": ["search"], "keyless": [], "sse": ["search"]}
+    assert "keyless: it failed" in done.stderr and "SECRET" not in done.stderr + done.stdout

@@ -32,14 +32,15 @@ def command(world: World, yes: bool, withdraw: bool, as_json: bool) -> None:
     found = config_files(world)
     if withdraw:
         revoke(world, found)
+        if not as_json:
+            print_lines("Approvals withdrawn")
+            return
     requests = [*trust_requests(world, found), *live_requests(world, found)]
     pending = [request for request in requests if not request.trusted]
     if as_json:
         if yes and pending:
             approve(world, found, requests)
         print_json([{"kind": r.kind, "path": r.path, "trusted": r.trusted or yes, "lines": r.lines} for r in requests])
-    elif withdraw:
-        print_lines("Approvals withdrawn")
     elif not pending:
         print_lines("This checkout is trusted as it is" if requests else "Nothing here needs trust")
     else:

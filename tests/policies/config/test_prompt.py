@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from policies.config.layers import layer_of
 from policies.config.prompt import MAX_CHARACTERS, render
 from policies.config.resolver import resolve
@@ -55,3 +57,10 @@ def test_a_value_cannot_pass_for_a_section():
 
 def test_a_config_with_nothing_to_say_is_empty():
     assert rendered({"version": 1, "launch": {"pause": "never"}}) == ""
+
+
+@pytest.mark.parametrize("text", ["@~/.ssh/id", "a @secrets.yaml", "_@/etc/x_", "\\\\@./x", "a\\\\@./x", "@a,/../b"])
+def test_no_value_is_an_import(text):
+    line = rendered({"vision": {"statement": text}}).splitlines()[-1]
+
+    assert "\\@" in line and "\\\\@" not in line
