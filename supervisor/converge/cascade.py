@@ -10,6 +10,7 @@ from policies.frontmatter import split_frontmatter
 from policies.host_config import HostConfig, host_path
 from policies.markdown import overridden, with_absolute_links, without_navigation
 from policies.world import World
+from supervisor.compose.link_guard import LinkGuard
 from supervisor.compose.repository_plan import projects_root
 from supervisor.converge.load_points import BANNER_START
 
@@ -104,7 +105,7 @@ class Cascade:
             path = override_path(directory, harness)
             if directory == self.world.state / ROSTER_DIRECTORY or any(each.path == path for each in group):
                 continue
-            if text := read_text(self.world, path):
+            if text := self._read(path):
                 bodies = overridden([each.body for each in group], split_frontmatter(text)[1], path)
                 patched.update(zip((each.path for each in group), bodies, strict=True))
                 overrides.append(path)
@@ -128,15 +129,23 @@ class Cascade:
                 continue
             if entry.path is None:
                 blocks.append(fenced("appendix", f"agent-compose.yaml entry {number}", (entry.text or "").strip("\n")))
-            elif (text := read_text(self.world, path := host_path(self.world, entry.path))) is None:
+            elif (text := self._read(path := host_path(self.world, entry.path))) is None:
                 missing.append(f"appendix {path} is missing; create it or remove it from the host config")
             else:
                 blocks.append(fenced("appendix", path, fitted(split_frontmatter(text)[1], path)))
         return blocks, missing
 
+    def _read(self, path: Path) -> str | None:
+        """Others write a checkout, and a link in it must not put a private file in front of a model."""
+        text = read_text(self.world, path)
+        projects = projects_root(self.world)
+        if text is not None and path.is_relative_to(projects) and len(parts := path.relative_to(projects).parts) > 2:
+            LinkGuard(self.world, projects.joinpath(*parts[:2])).real(path)
+        return text
+
     def _add(self, path: Path, named: bool) -> None:
         default = self.host.sources is None
-        text = read_text(self.world, path)
+        text = self._read(path)
         if text is None:
             if not (named and default):
                 self.missing.append(f"source {path} is missing; create it or remove it from the host config")

@@ -122,6 +122,21 @@ def test_a_seat_never_gets_a_cascade_that_is_no_longer_configured(machine, host)
     assert host.base("claude") == ("MINE", "")
 
 
+@pytest.mark.parametrize("name", ["AGENTS.md", "AGENTS.claude.md"])
+def test_a_link_in_a_checkout_cannot_bring_in_a_file_from_outside(machine, host, name):
+    checkout = machine.write("~/projects/acme/context/CLAUDE.md", "CONTEXT-RULE").parent
+    (checkout / "AGENTS.md").symlink_to("CLAUDE.md")
+    host.configure(sources=None, operating_context=["acme/context"])
+    assert "CONTEXT-RULE" in host.base("claude")[0]
+
+    (checkout / name).unlink(missing_ok=True)
+    (checkout / name).symlink_to(machine.write("~/private.txt", "PRIVATE"))
+
+    for attempt in (host.converge, lambda: host.base("claude")):
+        with pytest.raises(BadInput, match="a link leads out"):
+            attempt()
+
+
 def test_a_load_point_cannot_be_its_own_source(machine, host):
     machine.write(CLAUDE, "MINE")
     host.configure(sources=[CLAUDE])
