@@ -77,7 +77,8 @@ class Goose(Adapter):
     def personal(self, world: World) -> Personal:
         own = places(world)
         names = _readable_config(world).context_files()
-        instructions = [own.config / name for name in names] + [own.agents / "AGENTS.md"] * ("AGENTS.md" in names)
+        hints = [own.config / name for name in names] + [own.agents / "AGENTS.md"] * ("AGENTS.md" in names)
+        instructions = dict.fromkeys(path for each in hints for path in goose_config.with_imports(world, each))
         shared = [world.home / folder for folder in (".claude/skills", ".config/agents/skills")]
         return Personal(tuple(instructions), (world.home / ".agents/skills", own.config / "skills", *shared))
 
@@ -95,8 +96,16 @@ class Goose(Adapter):
         defines_servers = any(
             path == config.path and not goose_config.is_builtin(entry) for path, entry in config.extensions().values()
         )
+        needs = provider_footprint([provider], [*endpoints, custom.get("base_url")])
+        key = str(custom.get("api_key_env") or f"{provider.upper()}_API_KEY")
+        in_keyring = (
+            (key in needs.variables or bool(custom.get("api_key_env")))
+            and not (world.variable(key) or config.get("GOOSE_DISABLE_KEYRING"))
+            and world.kind(own.config / "secrets.yaml") == "absent"
+        )
         return replace(
-            provider_footprint([provider], [*endpoints, custom.get("base_url")]),
+            needs,
+            grants=needs.grants + ("keyring",) * in_keyring,
             # A login is saved by a rename beside the real file, so the whole directory is needed.
             writable=(own.config, own.data, own.state),
             pinned=(
@@ -196,7 +205,7 @@ def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
 
 def _settings(world: World, home: Path) -> dict[str, Any]:
     own = places(world)
-    data = read_mapping(world, own.config / "config.yaml", parse_yaml) or {}
+    data = read_mapping(world, own.config / "config.yaml", goose_config.parse_settings) or {}
     extensions = table_at(data, "extensions")
     data["extensions"] = {
         key: extensions[key] for key in extensions if goose_config.is_builtin(table_at(extensions, key))

@@ -1,12 +1,13 @@
 """goose's directories, settings and plugins, as the bare harness finds them."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness_adapters.loose_tables import read_leniently, table_at, with_texts
-from policies.documents import parse_json, parse_yaml, read_mapping
+from policies.documents import parse_json, parse_yaml, read_mapping, read_text
 from policies.servers import FoundServer
 from policies.world import World, directory_from
 
@@ -14,6 +15,8 @@ from policies.world import World, directory_from
 DEFAULT_EXTENSIONS = ("analyze", "apps", "developer", "extensionmanager", "scheduler", "skills", "summon", "tom")
 
 _MANIFESTS = (".goose-plugin/plugin.json", ".plugin/plugin.json", "plugin.json")
+_BARE_WORD = re.compile(r"^(\w+:[ \t]+)(on|off|yes|no)(?=[ \t]*$|[ \t]+#)", re.IGNORECASE | re.MULTILINE)
+_IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 
 
 class Places(NamedTuple):
@@ -35,6 +38,22 @@ def places(world: World) -> Places:
     )
 
 
+def parse_settings(text: str, source: Path | str) -> Any:
+    """To goose, which reads YAML 1.2, a setting such as `off` is a word."""
+    return parse_yaml(_BARE_WORD.sub(r"\1'\2'", text), source)
+
+
+def with_imports(world: World, hints: Path) -> list[Path]:
+    """A file of hints, and those beside or beneath it that it takes in with `@path`."""
+    paths = [hints]
+    for path in paths:
+        for name in _IMPORT.findall(read_text(world, path) or ""):
+            target = Path(os.path.normpath(path.parent / name))
+            if target.is_relative_to(hints.parent) and target not in paths and world.kind(target) == "file":
+                paths.append(target)
+    return paths
+
+
 class Config:
     """The administrator's file, the additional ones, then the one in `directory`. A variable beats them all."""
 
@@ -44,7 +63,7 @@ class Config:
         self.path = directory / "config.yaml"
         paths = [Path("/etc/goose/config.yaml"), *(world.cwd / each for each in additional if each), self.path]
         self.layers = {
-            path: (read_leniently if lenient else read_mapping)(world, path, parse_yaml) or {} for path in paths
+            path: (read_leniently if lenient else read_mapping)(world, path, parse_settings) or {} for path in paths
         }
 
     def get(self, key: str) -> Any:

@@ -65,7 +65,7 @@ class OpenCode(Adapter):
     def personal(self, world: World) -> Personal:
         extra = config.extra_directory(world)
         candidates = [(extra or config.config_directory(world)) / "AGENTS.md"]
-        if not config.is_on(world, "OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT"):
+        if "CLAUDE.md" in config.instruction_names(world):
             candidates.append(world.home / ".claude/CLAUDE.md")
         first = next((path for path in candidates if world.kind(path) == "file"), None)
         own = [directory / name for directory in _directories(world).values() for name in _SKILLS]

@@ -12,6 +12,7 @@ from policies.servers import FoundServer
 from policies.world import World, directory_from, expand, repository_root
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
+NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"
 FILES = ("opencode.json", "opencode.jsonc")
 GLOBAL_FILES = ("config.json", *FILES)
 
@@ -54,6 +55,12 @@ def skill_folders(world: World) -> tuple[str, ...]:
     return (".agents/skills", ".claude/skills")
 
 
+def instruction_names(world: World) -> tuple[str, ...]:
+    """OpenCode loads a project's files of the first name that it finds."""
+    is_off = is_on(world, "OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
+    return ("AGENTS.md",) if is_off else ("AGENTS.md", "CLAUDE.md")
+
+
 def filled(world: World, text: str) -> str:
     return _REFERENCE.sub(lambda found: world.variable(found[1]) or "", text)
 
@@ -74,7 +81,7 @@ def user_layers(world: World) -> list[Layer]:
 
 
 def all_layers(world: World) -> list[Layer]:
-    return list(_layers(world, [] if is_on(world, "OPENCODE_DISABLE_PROJECT_CONFIG") else project_directories(world)))
+    return list(_layers(world, [] if is_on(world, NO_PROJECT) else project_directories(world)))
 
 
 def _layers(world: World, upward: list[Path]) -> Iterator[Layer]:

@@ -47,7 +47,7 @@ def hold(seat: Seat, servers: Sequence[Server]) -> Setup:
         definitions = json.dumps({server.name: _definition(server) for server in servers})
         guard = seat.store("mcp", ".js", _GUARD % json.dumps(definitions))
         setup = extended(seat, Setup(), {"mcp": off, "plugin": [guard.as_uri()]})
-    return _with_role_context(seat, seat.home, setup, layers) if seat.home else setup
+    return extended(seat, _with_skills(seat, setup, layers), {"instructions": _missed_instructions(seat, pure)})
 
 
 def has_room(world: World) -> bool:
@@ -88,13 +88,9 @@ def _without_plugins(seat: Seat, servers: Sequence[Server], layers: list[config.
         definition = _definition(server)
         kind = {"type": definition.pop("type")}
         mcp[name] = kind | with_texts(definition, lambda value: _by_reference(seat, value))
-    if config.is_on(world, "OPENCODE_DISABLE_PROJECT_CONFIG"):
-        return extended(seat, Setup(), {"mcp": mcp})
-    setup = Setup(
-        env={"OPENCODE_DISABLE_PROJECT_CONFIG": "1"},
-        withheld=("the project's opencode.json and .opencode (with --pure they could add servers)",),
-    )
-    return extended(seat, setup, {"mcp": mcp, "instructions": _project_instructions(seat)})
+    withheld = ("the project's opencode.json and .opencode (with --pure they could add servers)",)
+    setup = Setup(env={config.NO_PROJECT: "1"}, withheld=() if config.is_on(world, config.NO_PROJECT) else withheld)
+    return extended(seat, setup, {"mcp": mcp})
 
 
 def _enables(layer: config.Layer) -> bool:
@@ -115,28 +111,35 @@ def _by_reference(seat: Seat, value: str) -> str:
     return value.replace(core, f"{{file:{seat.store('mcp', '.txt', core)}}}", 1) if core else value
 
 
-def _project_instructions(seat: Seat) -> list[str]:
-    """They go off with the project's configuration. At repo scope the role's own are still to be written."""
-    upward = config.project_directories(seat.world)
-    for name in ("AGENTS.md", "CLAUDE.md"):
-        paths = [directory / name for directory in upward]
-        if not seat.home or any(seat.world.kind(path) == "file" for path in paths):
-            return list(map(str, paths))
-    return []
-
-
-def _with_role_context(seat: Seat, home: Path, setup: Setup, layers: list[config.Layer]) -> Setup:
-    """Name the session home's load points where OpenCode would miss them, or find the real home's too."""
+def _missed_instructions(seat: Seat, pure: bool) -> list[str]:
+    """Files that OpenCode would pass over. It loads a path once, however often it is named."""
     world = seat.world
-    if config.extra_directory(world):
-        setup = extended(seat, setup, {"instructions": [str(home / ".config/opencode/AGENTS.md")]})
-    upward = config.project_directories(world)
-    if seat.home_switched and world.home not in upward and config.skill_folders(world):
+    paths = []
+    if not seat.home:
+        paths.append(world.cwd / "AGENTS.md")
+    elif config.extra_directory(world):
+        paths.append(seat.home / ".config/opencode/AGENTS.md")
+    # The project's own go off with its configuration, and a projected AGENTS.md would hide its CLAUDE.md.
+    if (pure or not seat.home) and not config.is_on(world, config.NO_PROJECT):
+        for name in config.instruction_names(world):
+            upward = [directory / name for directory in config.project_directories(world)]
+            if found := [path for path in upward if path not in paths and world.kind(path) == "file"]:
+                paths += found
+                break
+    return list(map(str, paths))
+
+
+def _with_skills(seat: Seat, setup: Setup, layers: list[config.Layer]) -> Setup:
+    """List the folders of skills where OpenCode would miss the role's, or find the real home's too."""
+    world = seat.world
+    shared, upward = config.skill_folders(world), config.project_directories(world)
+    finds_real_home = seat.home and (not seat.home_switched or world.home in upward)
+    if shared and not finds_real_home:
         return setup
     listed = [layer.data["skills"] for layer in layers if isinstance(layer.data.get("skills"), dict | list)]
     last = listed[-1] if listed else {}
-    own = last.get("paths", []) if isinstance(last, dict) else [each for each in last if "://" not in str(each)]
-    folders = [up / folder for up in (home, *upward) if up != world.home for folder in config.skill_folders(world)]
-    paths = [*dict.fromkeys(map(str, (home / ".agents/skills", *folders))), *own]
+    users = last.get("paths", []) if isinstance(last, dict) else [each for each in last if "://" not in str(each)]
+    top = seat.home or world.cwd
+    folders = [top / ".agents/skills", *(up / folder for up in (top, *upward) if up != world.home for folder in shared)]
     setup += Setup(env={"OPENCODE_DISABLE_EXTERNAL_SKILLS": "1"})
-    return extended(seat, setup, {"skills": {"paths": paths}})
+    return extended(seat, setup, {"skills": {"paths": [*dict.fromkeys(map(str, folders)), *users]}})

@@ -174,13 +174,20 @@ def test_the_note_goes_with_the_callers_own_additions(launch, machine, model):
 
 def test_a_moved_root_and_other_context_files_do_not_hide_the_role(launch, machine, model):
     rig.configure(machine, model, CONTEXT_FILE_NAMES=["RULES.md"])
-    machine.write("~/.config/goose/RULES.md", "USER-RULE")
+    machine.write("~/.config/goose/RULES.md", "See @more/rules.md.")
+    machine.write("~/.config/goose/more/rules.md", "USER-RULE")
     shutil.move(machine.path("~/.config/goose"), machine.write("~/root/keep", "").with_name("config"))
 
     launch(env={"GOOSE_PATH_ROOT": machine.path("~/root")})
 
     system = next(each["body"] for each in model.requests if each["body"].get("tools"))["messages"][0]["content"]
     assert system.count("USER-RULE") == system.count("## Startup status") == 1
+
+
+def test_a_setting_that_is_a_word_stays_one(launch, machine):
+    machine.write(rig.CONFIG, "\ufeff# mine\r\nGOOSE_THINKING_EFFORT: off  # for speed\r\n")
+
+    assert "GOOSE_THINKING_EFFORT: off" in launch("info", "-v").stdout.replace("'", "")
 
 
 def test_an_unreachable_remote_server_does_not_show_its_address(launch, machine, model):
@@ -226,6 +233,21 @@ def test_own_servers_are_written_as_the_inventory_does(machine):
         "wiki": ("user", {"url": "https://w.example", "headers": {"A": "t"}}),
         "tool": ("plugin", {"command": f"{manifest.parent}/tool"}),
     }
+
+
+@pytest.mark.parametrize(
+    ("env", "grants"),
+    [
+        ({}, ("keyring",)),
+        ({"OPENAI_API_KEY": "k"}, ()),
+        ({"GOOSE_DISABLE_KEYRING": "1"}, ()),
+        ({"GOOSE_PROVIDER": "ollama"}, ()),
+    ],
+)
+def test_the_keyring_is_asked_for_only_if_the_key_is_there(machine, env, grants):
+    machine.write(rig.CONFIG, {"GOOSE_PROVIDER": "openai"})
+
+    assert ADAPTER.footprint(Recorder(machine.environment(env), machine.project), Arguments()).grants == grants
 
 
 def test_the_footprint_follows_the_provider_and_pins_the_settings(machine):

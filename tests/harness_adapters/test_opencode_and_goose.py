@@ -86,6 +86,7 @@ def test_the_planted_servers_start_in_the_bare_harness(harness, machine):
 @pytest.mark.parametrize("home", ["staged", "repo-scope", "prepared"])
 def test_only_the_roles_servers_start_and_as_the_inventory_says(harness, machine, home):
     harness.plant_servers()
+    machine.write("CLAUDE.md" if harness.name == "opencode" else ".goosehints", "PROJECT-RULE")
     flags, env = ["--repo-scope"] * (home == "repo-scope"), {}
     if home == "prepared":
         shutil.copytree(machine.path("~/.config"), machine.root / "prepared/.config")
@@ -106,7 +107,9 @@ def test_only_the_roles_servers_start_and_as_the_inventory_says(harness, machine
     marker = json.loads(machine.read(".started/allowed"))
     assert marker["args"] == [AWKWARD, ""]
     assert marker["env"].keys() == {"HOME", "RIG_VALUE"} and marker["env"]["RIG_VALUE"] == AWKWARD
-    assert all(word in heard for word in ("ping_allowed", "ping_private", "ping_plain", "role-engineer"))
+    assert all(
+        word in heard for word in ("ping_allowed", "ping_private", "ping_plain", "role-engineer", "PROJECT-RULE")
+    )
     assert {each["headers"].get("x-key") for each in remote.requests if "?" in each["path"]} == {"SECRET {env:HOME}"}
     assert "SECRET" not in shown + harness.done.stderr
     holders = [path for path in machine.state.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
