@@ -94,6 +94,11 @@ class Config:
         return list(map(str, names)) if isinstance(names, list) else [".goosehints", "AGENTS.md"]
 
 
+def users_config(world: World) -> Config:
+    """For questions that other harnesses' launches also ask, which goose's broken file must not fail."""
+    return Config(world, places(world).config, lenient=True)
+
+
 def is_builtin(entry: dict[str, Any]) -> bool:
     return entry.get("type") in ("builtin", "platform")
 

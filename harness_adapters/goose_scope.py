@@ -14,13 +14,13 @@ from typing import Any
 
 from harness_adapters import goose_config, goose_sessions
 from harness_adapters.protocol import Seat, Setup
+from harness_adapters.server_script import server_script
 from policies.errors import BadInput
 from policies.servers import Server
 
 REMOTE_VARIABLE = "AGENT_COMPOSE_REMOTE_SERVER"
 _SCRIPT_VARIABLE = "AGENT_COMPOSE_GOOSE_SERVERS"
 _SHELL, _SOURCE = "/bin/sh", f'. "${_SCRIPT_VARIABLE}"'
-_SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 # An address with no room for a secret. goose can log in to such a server only if it is given as a flag.
 _PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/(api|mcp|v\d{1,2}))*/?", re.ASCII)
 # The rest of the names that goose takes for its own extensions.
@@ -37,7 +37,7 @@ def hold(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, An
         key: {field: entry[field] for field in ("enabled", "type", "name", "description") if field in entry}
         for key, entry in builtins.items()
     }
-    env = {_SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(scripted))), "EXTENSIONS": json.dumps(offered)}
+    env = {_SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(seat, scripted))), "EXTENSIONS": json.dumps(offered)}
 
     args = [] if seat.arguments.has("--no-profile") else ["--no-profile"]
     withheld = ["the recipe's own extensions"] if seat.arguments.has("--recipe") else []
@@ -49,9 +49,9 @@ def hold(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, An
     return Setup(tuple(args), env, withheld=tuple(withheld))
 
 
-def check_resume(seat: Seat, servers: Sequence[Server], data: Path) -> None:
+def check_resume(seat: Seat, servers: Sequence[Server], sessions: Path) -> None:
     """Refuse a conversation that was saved with a server outside the role."""
-    for conversation in goose_sessions.candidates(data, seat.arguments):
+    for conversation in goose_sessions.candidates(sessions, seat.arguments):
         outside = [str(saved.get("name")) for saved in conversation.extensions if not _is_allowed(saved, servers)]
         if outside:
             seat.world.distrust()
@@ -87,18 +87,14 @@ def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Serve
     return named
 
 
-def _script(servers: dict[str, Server]) -> str:
-    cases = "".join(f"{name})\n{_start(server)};;\n" for name, server in servers.items())
+def _script(seat: Seat, servers: dict[str, Server]) -> str:
+    commands = {name: server_script(seat.store, _as_local(server)) for name, server in servers.items()}
+    cases = "".join(f"  {name}) exec {shlex.join(command)} ;;\n" for name, command in commands.items())
     return f'case "$0" in\n{cases}esac\necho "$0 is not among this role\'s MCP servers" >&2\nexit 1\n'
 
 
-def _start(server: Server) -> str:
-    words, env = [server.command, *server.args], server.env
-    if server.url:
-        words = [sys.executable, "-I", "-m", "harness_adapters.goose_bridge"]
-        env = {REMOTE_VARIABLE: json.dumps({"url": server.url, "headers": server.headers})}
-    if odd := next((name for name in env if not _SHELL_NAME.fullmatch(name)), None):
-        raise BadInput(f"server {server.name}: goose cannot be given the variable {odd!r}; use letters, digits and _")
-    lines = [f"cd -- {shlex.quote(server.cwd)} || exit"] if server.cwd and not server.url else []
-    lines += [f"export {name}={shlex.quote(value)}" for name, value in env.items()]
-    return "".join(f"  {line}\n" for line in (*lines, f"exec {shlex.join(words)}"))
+def _as_local(server: Server) -> Server:
+    if not server.url:
+        return server
+    remote = {REMOTE_VARIABLE: json.dumps({"url": server.url, "headers": server.headers})}
+    return Server(server.name, sys.executable, ("-I", "-m", "harness_adapters.goose_bridge"), remote)

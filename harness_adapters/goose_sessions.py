@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from harness_adapters.protocol import Arguments
 from policies.errors import BadInput, Failure
 
-DATABASE = "sessions/sessions.db"
+DATABASE = "sessions.db"
 
 # A switch is given one value here only so that the planner also sees clusters, such as `-qr`.
 _SWITCHES = ("-r", "-q", "-s")
@@ -43,13 +43,13 @@ def _clustered(arguments: Arguments) -> str:
     return letters
 
 
-def candidates(data: Path, arguments: Arguments) -> list[Conversation]:
-    """Every conversation in goose's `data` directory that these arguments could resume. Not a recorded input."""
+def candidates(sessions: Path, arguments: Arguments) -> list[Conversation]:
+    """Every conversation in the directory `sessions` that these arguments could resume. Not a recorded input."""
     import sqlite3
 
     if "n" in _clustered(arguments):
         raise BadInput("cannot tell which conversation to resume; write -n apart from other flags")
-    database = data / DATABASE
+    database = sessions / DATABASE
     if not database.is_file():
         return []
     named = [Path(value).stem for value in arguments.values("--path")] or arguments.values(*_SELECTORS)

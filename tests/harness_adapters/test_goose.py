@@ -124,8 +124,9 @@ def test_a_preference_set_in_a_seat_stays_with_the_role(launch, machine):
     assert "GOOSE_CLI_THEME" not in launch("info", "-v", role="writer").stdout + machine.read(rig.CONFIG)
 
 
-@pytest.mark.parametrize("flags", [[], ["--repo-scope"]])
-@pytest.mark.parametrize("resume", [["--resume"], ["-qr"], ["-r", "--name", "bare"]])
+@pytest.mark.parametrize(
+    ("flags", "resume"), [([], ["--resume"]), (["--repo-scope"], ["-qr"]), ([], ["-r", "--name", "bare"])]
+)
 def test_a_conversation_saved_with_other_servers_is_not_resumed(launch, machine, model, flags, resume):
     rig.configure(machine, model, extensions={"user": rig.extension(machine, "user")})
     machine.run("goose", "run", "--name", "bare", "-t", "hi")

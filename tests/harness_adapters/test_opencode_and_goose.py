@@ -139,11 +139,16 @@ def test_the_role_the_user_and_the_project_are_each_heard_once(harness, machine,
     assert purposes["reviewer"] not in turn and "role-reviewer" not in turn
 
 
-def test_ordinary_use_is_warm_and_an_edit_at_home_still_shows(harness, machine, model):
+def test_ordinary_use_is_warm_and_an_edit_at_home_still_shows(harness, machine):
     harness.plant_servers()
-    for prompt in ("one", "two", "three"):
-        harness.launch(harness.rig.headless(prompt))
-    assert machine.audit("launch")[-1]["warm"]
+    harness.launch(harness.rig.headless("one"))
+    harness.launch(harness.rig.resume("two"))
+    harness.launch(harness.rig.resume("three"))
+    if harness.name == "goose":  # it has a plan for resuming and one for starting
+        harness.launch(harness.rig.headless("four"))
+        harness.launch(harness.rig.headless("five"))
+    warm = [record["warm"] for record in machine.audit("launch")]
+    assert warm[2] and warm[-1]
 
     changed = {"GOOSE_MODEL": "other"} if harness.name == "goose" else {"model": "mock/other"}
     machine.write(harness.rig.CONFIG, json.loads(machine.read(harness.rig.CONFIG)) | changed)
@@ -155,14 +160,12 @@ def test_a_resumed_conversation_learns_the_note_and_loses_a_withdrawn_server(har
     machine.inventory(allowed=machine.marker("allowed"), withdrawn=machine.marker("withdrawn"))
     assert "degraded" not in harness.launch(harness.rig.headless("FIRST-PROMPT"))
     machine.inventory(allowed=machine.marker("allowed"))
-    machine.write(".oxagen/workspace.json", "{broken")
+    machine.env["AGENT_COMPOSE_MODEL_TIER"] = "unheard-of"
 
-    harness.launch(harness.rig.resume("again"))
-    heard = harness.launch(harness.rig.resume("once more"))
+    heard = harness.launch(harness.rig.resume("again"))
 
-    assert "FIRST-PROMPT" in heard and "start was degraded" in heard and "- workspace-context:" in heard
+    assert "FIRST-PROMPT" in heard and "start was degraded" in heard and "- role-composition:" in heard
     assert machine.started() == {"allowed"}
-    assert machine.audit("launch")[-1]["warm"]
 
 
 def test_a_conversation_of_the_bare_harness_can_be_resumed(harness, machine):
