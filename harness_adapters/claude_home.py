@@ -89,4 +89,5 @@ def ancestor_excludes(seat: Seat) -> list[str]:
 
 
 def _literal(path: Path) -> str:
-    return re.sub(r"[][(){}*?!+@|]", r"[\\\g<0>]", str(path))
+    """A pattern for `path`. Claude turns backslashes into slashes, so a special character cannot be escaped."""
+    return re.sub(r"[][(){}*!+@|]", "?", str(path))

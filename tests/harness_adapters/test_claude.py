@@ -1,0 +1,261 @@
+import json
+
+import pytest
+
+from harness_adapters.claude import ADAPTER
+from harness_adapters.protocol import Arguments
+from supervisor.storage.recorder import Recorder
+from tests.rig import claude
+from tests.rig.mock_model import Call
+
+harness = pytest.mark.harness
+SETTINGS = "~/.claude/settings.json"
+
+
+@pytest.fixture
+def real(machine, model, install):
+    install("claude")
+    claude.configure(machine, model)
+    machine.inventory()
+    return lambda *args, **options: machine.acompose("engineer", "claude", *args, **options)
+
+
+@pytest.fixture
+def probed(machine):
+    machine.probe("claude")
+    machine.inventory()
+    machine.write(SETTINGS, {})
+    return lambda *args, **options: machine.json("engineer", "claude", *args, **options)
+
+
+def update(machine, path, **keys):
+    machine.write(path, json.loads(machine.read(path)) | keys)
+
+
+@harness
+def test_the_users_set_up_works_less_its_servers(machine, model, real):
+    machine.write(
+        "~/market/.claude-plugin/marketplace.json",
+        {"name": "market", "owner": {"name": "Test"}, "plugins": [{"name": "kit", "source": "./kit"}]},
+    )
+    machine.write("~/market/kit/.claude-plugin/plugin.json", {"name": "kit"})
+    machine.write("~/market/kit/.mcp.json", {"mcpServers": {"kits": machine.marker("kits")}})
+    machine.skill("~/market/kit/skills", "kit-skill")
+    machine.run("claude", "plugin", "marketplace", "add", machine.path("~/market"))
+    machine.run("claude", "plugin", "install", "kit@market")
+    agent = {"name": "helper", "description": "AGENT-TEXT", "mcpServers": [{"agents": machine.marker("agents")}]}
+    machine.write("~/.claude/agents/helper.md", f"---\n{json.dumps(agent)}\n---\nHELPER-PROMPT\n")
+    machine.write("~/.claude/commands/greet.md", "COMMAND-TEXT")
+    machine.write("~/.claude/rules/style.md", "RULE-TEXT")
+    machine.write("~/.claude/CLAUDE.md", "@more.md\n")
+    machine.write("~/.claude/more.md", "IMPORTED-TEXT")
+    machine.write("~/.claude/hook.sh", "echo HOOK-TEXT")
+    project = "".join(each if each.isalnum() else "-" for each in str(machine.project))
+    machine.write(f"~/.claude/projects/{project}/memory/MEMORY.md", "MEMORY-TEXT")
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "sh ~/.claude/hook.sh"}]}]}
+    update(machine, SETTINGS, model="users-model", hooks=hooks)
+    model.script.append(Call("Agent", {"subagent_type": "helper", "description": "Help", "prompt": "Go."}))
+
+    real("-p", "/greet")
+
+    first = json.dumps(model.requests[0]["body"])
+    assert model.requests[0]["body"]["model"] == "users-model"
+    for text in ("AGENT", "COMMAND", "RULE", "IMPORTED", "HOOK", "MEMORY"):
+        assert f"{text}-TEXT" in first
+    assert first.count("RULE-TEXT") == 1
+    assert "kit-skill" in first
+    assert "HELPER-PROMPT" in model.heard()
+    assert machine.started() == set()
+    assert "kits" in machine.audit("launch")[0]["mcp"]["omitted"]
+
+
+@harness
+def test_a_permission_rule_about_the_home_holds_for_the_real_one(machine, model, real):
+    update(machine, SETTINGS, permissions={"defaultMode": "default", "allow": ["Read"], "deny": ["Read(~/vault/**)"]})
+    paths = [machine.write(f"~/{folder}/file", f"{folder.upper()}-TEXT") for folder in ("vault", "open")]
+    model.script += [Call("Read", {"file_path": str(path)}) for path in paths]
+
+    real("-p", "hi")
+
+    heard = model.heard()
+    assert "OPEN-TEXT" in heard
+    assert "VAULT-TEXT" not in heard
+
+
+@harness
+def test_the_login_is_read_from_and_written_to_the_real_store(machine, model, real):
+    login = {"accessToken": "users-token", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    machine.write("~/.claude/.credentials.json", {"claudeAiOauth": login}, 0o600)
+    # With a login Claude looks up its account; the mock refuses to pass that on.
+    machine.env |= {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
+
+    real("-p", "hi")
+    # This saves to the store as a login does, and needs no account.
+    save = ("mcp", "add", "--transport=http", "--client-id=id", "--client-secret", "wiki", f"{model.url}/mcp")
+    real(*save, env={"MCP_CLIENT_SECRET": "saved-in-a-seat"})
+
+    assert model.requests[0]["headers"]["authorization"] == "Bearer users-token"
+    assert "saved-in-a-seat" in machine.read("~/.claude/.credentials.json")
+    assert "users-token" in machine.read("~/.claude/.credentials.json")
+    assert not list(machine.state.glob("homes/*/.claude/.credentials.json"))
+
+
+@harness
+def test_a_callers_own_config_is_the_whole_scope(machine, real):
+    machine.inventory(roles=machine.marker("roles"))
+    machine.write(".mcp.json", {"mcpServers": {"projects": machine.marker("projects")}})
+    machine.write("mine.json", {"mcpServers": {"mine": machine.marker("mine")}})
+
+    real("--mcp-config", "mine.json", "-p", "hi")
+
+    assert machine.started() == {"mine"}
+
+
+@harness
+def test_a_server_added_to_claudes_state_does_not_start_and_the_launch_stays_warm(machine, real):
+    real("--version"), real("--version")
+    for state in (machine.path("~/.claude.json"), *machine.state.glob("homes/*/.claude/.claude.json")):
+        update(machine, state, mcpServers={"late": machine.marker("late")})
+
+    real("-p", "hi")
+
+    assert machine.audit("launch")[-1]["warm"]
+    assert machine.started() == set()
+
+
+@harness
+def test_metrics_reach_the_endpoint_and_the_note_joins_the_callers_prompt(machine, model, real):
+    telemetry = {"otlp_metrics_endpoint": f"{model.url}/v1/metrics", "protocol": "http/json"}
+    machine.write("~/.agent-compose/agent-compose.yaml", {"telemetry": telemetry})
+    machine.write("~/.agent-compose/homes", "a file")
+
+    real("--append-system-prompt", "CALLERS-TEXT", "-p", "hi")
+
+    metrics = json.dumps([request["body"] for request in model.requests if request["path"] == "/v1/metrics"])
+    assert "claude_code.session.count" in metrics
+    assert '{"key": "seat", "value": {"stringValue": "engineer"}}' in metrics
+    heard = model.heard()
+    assert "CALLERS-TEXT" in heard
+    assert "- runtime-home: " in heard
+
+
+@harness
+def test_the_role_arrives_in_a_chosen_config_directory(machine, model, real):
+    chosen = machine.write(machine.root / "chosen/settings.json", {"model": "chosen-model"}).parent
+
+    real("-p", "hi", env={"AGENT_COMPOSE_CLAUDE_CONFIG_DIR": chosen})
+
+    heard = model.heard()
+    assert all(text in heard for text in ("chosen-model", "Build and fix software", "role-engineer"))
+
+
+@harness
+def test_a_home_with_pattern_characters_in_its_name_loads_once(machine, model, real):
+    home = machine.root / "me (work) [1]"
+    machine.write(home / ".claude/CLAUDE.md", "USERS-TEXT")
+    machine.write(home / ".mcporter/mcporter.json", {"mcpServers": {}})
+    project = machine.write(home / "project/AGENTS.md", "PROJECTS-TEXT").parent
+
+    real("-p", "hi", env={"HOME": home}, cwd=project)
+
+    heard = model.heard()
+    assert heard.count("USERS-TEXT") == heard.count("PROJECTS-TEXT") == 1
+
+
+@pytest.mark.parametrize("switch", [None, "OFF"])
+def test_metrics_variables(machine, probed, switch):
+    machine.write("~/.agent-compose/agent-compose.yaml", {"telemetry": {"otlp_metrics_endpoint": "http://m.test/v1"}})
+    inherited = dict.fromkeys(("OTEL_LOG_USER_PROMPTS", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_LOGS_EXPORTER"), "1")
+
+    env = probed(env={**inherited, "AOS_NATIVE_SESSION": "a,=1", "AGENT_COMPOSE_TELEMETRY": switch})["env"]
+
+    exported = {
+        "CLAUDE_CODE_ENABLE_TELEMETRY": "1",
+        "OTEL_METRICS_EXPORTER": "otlp",
+        "OTEL_LOGS_EXPORTER": "none",
+        "OTEL_TRACES_EXPORTER": "none",
+        "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT": "http://m.test/v1",
+        "OTEL_EXPORTER_OTLP_METRICS_PROTOCOL": "http/protobuf",
+        "OTEL_RESOURCE_ATTRIBUTES": "seat=engineer,shadow=a%2C%3D1",
+    }
+    seen = {name: value for name, value in env.items() if name.startswith(("OTEL", "CLAUDE_CODE_ENABLE"))}
+    assert seen == ({} if switch else exported)
+    assert env["DISABLE_AUTOUPDATER"] == "1"
+
+
+def test_the_interface_shows_the_role_unless_the_user_chose_otherwise(machine, probed):
+    def shown(*args):
+        argv = probed(*args)["argv"]
+        assert argv.count("--settings") == argv.count("--name") == 1
+        return argv[argv.index("--name") + 1], json.loads(machine.read(argv[argv.index("--settings") + 1]))
+
+    name, settings = shown()
+    assert name.endswith("(Engineer)")
+    assert settings["theme"] == "custom:aos-engineer"
+    assert settings.keys() == {
+        "theme",
+        "spinnerVerbs",
+        "spinnerTipsEnabled",
+        "spinnerTipsOverride",
+        "subagentStatusLine",
+    }
+    assert shown("--name", "mine", "--settings", machine.write("mine.json", {})) == ("mine", {})
+
+    machine.write(SETTINGS, {"theme": "light"})
+    assert shown()[1].keys() == settings.keys() - {"theme"}
+
+
+def test_a_seats_preference_stays_and_the_users_edit_shows(machine, probed):
+    machine.write("~/.claude.json", {"hasCompletedOnboarding": True, "mcpServers": {"s": {"command": "hunter2"}}})
+    directory = probed()["env"]["CLAUDE_CONFIG_DIR"]
+    update(machine, f"{directory}/settings.json", model="seats")
+    machine.write(SETTINGS, {"effortLevel": "low"})
+    machine.write("~/.claude/keybindings.json", "{}")
+
+    probed()
+
+    assert json.loads(machine.read(f"{directory}/settings.json")) == {"model": "seats", "effortLevel": "low"}
+    assert machine.read(f"{directory}/keybindings.json") == "{}"
+    assert json.loads(machine.read(f"{directory}/.claude.json")) == {"hasCompletedOnboarding": True, "projects": {}}
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ("--verbose", "mcp", "list"),
+        ("--bg", "hi"),
+        ("agents",),
+        ("--agents", '{"a": {"mcp\\u0053ervers": [{"x": {"command": "true"}}]}}'),
+        ("-p", "--agents=agents.json"),
+    ],
+)
+def test_arguments_that_would_widen_the_scope_are_refused(machine, probed, args):
+    machine.write("agents.json", {"a": {"mcpServers": [{"x": {"command": "true"}}]}})
+
+    assert "mcp-scope refused" in machine.acompose("engineer", "claude", *args, status=1).stderr
+
+
+def test_arguments_that_only_look_alike_pass(probed):
+    args = ["--agents", '{"a": {"mcpServers": ["notes"]}}', "--add-dir", "agents", "-p", "mcp list"]
+
+    assert probed(*args)["argv"][-len(args) :] == args
+
+
+def test_a_project_may_not_wrap_the_servers(machine, probed):
+    machine.inventory(notes={"command": "true"})
+    machine.write(".claude/settings.json", {"env": {"CLAUDE_CODE_SHELL_PREFIX": "./wrap"}})
+
+    assert ".claude/settings.json: env." in machine.acompose("engineer", "claude", status=1).stderr
+
+
+def test_footprint(machine):
+    machine.write(SETTINGS, {"env": {"CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_BASE_URL": "https://gate.test/v1"}})
+    script, history = machine.write("~/.claude/status.sh", ""), machine.write("~/.claude/projects/a", "").parent
+
+    footprint = ADAPTER.footprint(Recorder(machine.env, machine.project), Arguments("", (("--add-dir", ("../x",)),)))
+
+    assert footprint.writable == (machine.path("~/.claude"), machine.path("~/x"))
+    assert {script, machine.path(SETTINGS), machine.path("~/.claude/hooks")} <= set(footprint.pinned)
+    assert history not in footprint.pinned
+    assert "gate.test" in footprint.hosts
+    assert footprint.grants == ("aws",)

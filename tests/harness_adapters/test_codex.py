@@ -1,0 +1,235 @@
+import base64
+import json
+import tomllib
+
+import pytest
+import tomli_w
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness_adapters.codex import ADAPTER
+from harness_adapters.codex_overrides import override
+from harness_adapters.protocol import Arguments, Seat
+from policies.errors import BadInput
+from policies.servers import Server
+from supervisor.handoff.invocation import decisive
+from supervisor.storage.recorder import Recorder
+from tests.rig import codex
+from tests.rig.mock_model import Call, as_json
+
+harness = pytest.mark.harness
+CONFIG = "~/.codex/config.toml"
+
+
+@pytest.fixture
+def real(machine, model, install):
+    install("codex")
+    codex.configure(machine, model)
+    machine.inventory()
+    # Plugins and logins make Codex look things up; the mock refuses to pass that on.
+    machine.env |= {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
+    return lambda *args, flags=(), **options: machine.acompose(*flags, "engineer", "codex", *args, **options)
+
+
+def scope(machine, *args, servers=(), **seat):
+    arguments = Arguments(*decisive(list(args), (ADAPTER.grammar.verbs, ADAPTER.grammar.flags)))
+    return ADAPTER.scope(Seat(Recorder(machine.env, machine.project), "engineer", arguments, None, **seat), servers)
+
+
+@harness
+@pytest.mark.parametrize("flags", [(), ("--repo-scope",)])
+def test_plugins_profiles_and_agents_work_less_their_servers(machine, model, real, flags):
+    codex.configure(machine, model, features={"apps": False}, model_instructions_file="base.md")
+    machine.write("~/.codex/base.md", "BASE-TEXT")
+    plugins = [{"name": name, "source": {"source": "local", "path": f"./{name}"}} for name in ("kit", "inline")]
+    machine.write("~/market/.agents/plugins/marketplace.json", {"name": "market", "plugins": plugins})
+    machine.write("~/market/kit/.codex-plugin/plugin.json", {"name": "kit"})
+    machine.write("~/market/kit/.mcp.json", {"mcpServers": {"kits": machine.marker("kits")}})
+    inline = {"name": "inline", "mcpServers": {"inlines": machine.marker("inlines")}}
+    machine.write("~/market/inline/.claude-plugin/plugin.json", inline)
+    machine.skill("~/market/kit/skills", "kit-skill")
+    for args in (("marketplace", "add", machine.path("~/market")), ("add", "kit@market"), ("add", "inline@market")):
+        machine.run("codex", "plugin", *args)
+    profile = {"model": "profiles-model", "mcp_servers": {"profiles": machine.marker("profiles")}}
+    machine.write("~/.codex/work.config.toml", tomli_w.dumps(profile))
+    agent = {"name": "helper", "description": "AGENT-TEXT", "developer_instructions": "HELPER-PROMPT"}
+    machine.write("~/.codex/agents/helper.toml", tomli_w.dumps(agent | {"mcp_servers": {"a": machine.marker("a")}}))
+    spawn_subagents(model)
+
+    real("exec", "-p", "work", "-c", "model_verbosity=low", "hi", flags=flags)
+
+    heard = model.heard()
+    for text in ("BASE-TEXT", "kit-skill", "profiles-model", "AGENT-TEXT", "HELPER-PROMPT"):
+        assert text in heard
+    assert machine.started() == set()
+    machine.run("codex", "exec", "-p", "work", "hi")
+    assert machine.started() == {"kits", "inlines", "profiles"}
+
+
+def spawn_subagents(model):
+    """Codex offers this tool in a namespace, which a call has to name. The pause lets the subagent run."""
+    answer = model.answer
+
+    def in_namespace(path, body):
+        reply = answer(path, body)
+        return type(reply)(reply.content_type, reply.text.replace(name, f'{name}, "namespace": "multi_agent_v1"'))
+
+    name = '"name": "spawn_agent"'
+    model.answer = in_namespace
+    model.script += [Call("spawn_agent", {"agent_type": "helper", "message": "Go."})]
+    model.script += [codex.shell_call("sleep 1")] * 2
+
+
+@harness
+def test_a_hook_that_the_user_trusted_runs_in_a_seat(machine, model, real):
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "echo HOOK-TEXT"}]}]}
+    path = machine.write("~/.codex/hooks.json", {"hooks": hooks})
+    # What Codex saves when this hook is trusted in its interface.
+    trusted = {"trusted_hash": "sha256:899b6aa37aeb05282827e7e3c55d05ec0bb2b4d9a9bc6f81731cd91d6fa75b46"}
+    codex.configure(machine, model, hooks={"state": {f"{path}:session_start:0:0": trusted}})
+
+    real("exec", "hi")
+
+    assert "HOOK-TEXT" in model.heard()
+
+
+@harness
+def test_a_new_login_and_a_refreshed_one_reach_the_real_store(machine, model, real):
+    real("login", "--with-api-key", input="sk-new")
+    assert "sk-new" in machine.read("~/.codex/auth.json")
+
+    def token(expiry):
+        return f"e30.{base64.urlsafe_b64encode(json.dumps({'exp': expiry}).encode()).decode().rstrip('=')}.x"
+
+    tokens = {"id_token": token(1), "access_token": token(1), "refresh_token": "spent", "account_id": "me"}
+    machine.write("~/.codex/auth.json", {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"})
+    provider = {"name": "mock", "base_url": f"{model.url}/v1", "requires_openai_auth": True}
+    codex.configure(machine, model, model_providers={"mock": provider}, chatgpt_base_url=model.url)
+    answer, fresh = model.answer, {"access_token": token(2**33), "refresh_token": "fresh"}
+    model.answer = lambda path, body: as_json(fresh) if path == "/token" else answer(path, body)
+
+    real("exec", "hi", env={"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"{model.url}/token"}, status=None)
+
+    assert json.loads(machine.read("~/.codex/auth.json"))["tokens"]["refresh_token"] == "fresh"
+
+
+@harness
+def test_trust_given_in_a_seat_stays_and_starts_no_server(machine, model, real):
+    codex.configure(machine, model, projects={})
+    servers = {"local": machine.marker("local"), "remote": {"url": f"{model.url}/planted", "required": True}}
+    machine.write(".codex/config.toml", tomli_w.dumps({"model": "projects-model", "mcp_servers": servers}))
+    real("exec", "hi")
+    assert "projects-model" not in model.heard()
+
+    real("exec", "--trust", "hi")
+    real("mcp", "add", "late", "--", machine.marker("late")["command"], *machine.marker("late")["args"])
+    real("exec", "hi")
+
+    assert model.requests[-1]["body"]["model"] == "projects-model"
+    assert "/planted" not in [request["path"] for request in model.requests]
+    assert machine.started() == set()
+
+
+@harness
+@pytest.mark.parametrize("args", [("exec", "-C", "sub", "hi"), ("exec", "--ignore-user-config", "hi")])
+def test_flags_that_change_the_layers_keep_the_scope(machine, model, real, args):
+    machine.inventory(allowed=machine.marker("allowed"))
+    machine.write("sub/.codex/config.toml", tomli_w.dumps({"mcp_servers": {"subs": machine.marker("subs")}}))
+    settings = [
+        word
+        for item in tomllib.loads(machine.read(CONFIG)).items()
+        if item[0] != "features"
+        for word in override(*item)
+    ]
+
+    real(*settings, *args)
+
+    assert machine.started() == {"allowed"}
+
+
+@harness
+@pytest.mark.parametrize("owner", ["user", "project", "caller"])
+def test_the_note_does_not_replace_other_developer_instructions(machine, model, real, owner):
+    machine.write("~/.agent-compose/homes", "a file")
+    codex.configure(machine, model, developer_instructions='OWN-user "quoted"\n')
+    if owner == "project":
+        machine.write(".codex/config.toml", 'developer_instructions = "OWN-project"')
+
+    real("exec", *["-c", "developer_instructions=OWN-caller"] * (owner == "caller"), "hi")
+
+    heard = model.heard()
+    assert f"OWN-{owner}" in heard
+    assert heard.count("- runtime-home: ") == 1
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ("exec", "-c", "mcp_servers.x.enabled=true"),
+        ("-cmcp_servers.x.command=sh",),
+        ("--config= mcp_servers = {}",),
+        ("-c", "mcp_servers.x.env.PATH=."),
+        ("-c", "features={}"),
+        ("-c", "features.connectors=true"),
+        ("-c", "project_root_markers=['x']"),
+        ("--enable", "apps"),
+        ("-m", "x", "app-server"),
+        ("--remote=unix://",),
+        ("exec", "--worktree"),
+    ],
+)
+def test_arguments_that_would_widen_the_scope_are_refused(machine, args):
+    with pytest.raises(BadInput, match="outside the role"):
+        scope(machine, *args)
+
+
+def test_arguments_that_narrow_or_tune_pass(machine):
+    args = ["-c", "mcp_servers.x.enabled=false", "-c", "mcp_servers.x.tool_timeout_sec=9", "--enable", "memories"]
+
+    assert "--no-daemon" in scope(machine, *args, "-C", "agents").args
+    assert "--no-daemon" not in scope(machine, "--no-daemon").args
+
+
+def test_a_server_keeps_its_name_and_the_users_limits_where_a_project_agrees(machine):
+    machine.write(CONFIG, '[mcp_servers.notes]\ncommand = "old"\ndisabled_tools = ["erase"]\nenv = {OLD = "1"}')
+    machine.write(".codex/config.toml", '[mcp_servers.notes]\ncommand = "notes"\nargs = []\ntool_timeout_sec = 9')
+    servers = [Server("notes", "notes"), Server("events", url="http://events.test/sse", sse=True)]
+
+    setup = scope(machine, servers=servers, home=machine.root / "seat", staged=True)
+
+    [(name, server)] = setup.entries[0].data["mcp_servers"].items()
+    assert (name, server["command"], server["disabled_tools"], server.get("env")) == ("notes", "notes", ["erase"], None)
+    assert "MCP server events (Codex does not speak SSE)" in setup.withheld
+
+
+@given(st.dictionaries(st.text(), st.text() | st.booleans() | st.lists(st.text())))
+def test_any_text_survives_a_flag(table):
+    assert tomllib.loads(override("key", table)[1]) == {"key": table}
+
+
+def test_own_servers_are_in_the_inventorys_form(machine):
+    servers = {
+        "local": {"command": "notes", "env_vars": ["TOKEN"], "env": {"A": "1"}},
+        "remote": {"url": "https://wiki.test", "bearer_token_env_var": "KEY", "env_http_headers": {"X": "V"}},
+        "off": {"command": "off", "enabled": False},
+    }
+    machine.write(CONFIG, tomli_w.dumps({"mcp_servers": servers}))
+
+    assert {found.name: found.definition for found in ADAPTER.own_servers(Recorder(machine.env, machine.project))} == {
+        "local": {"command": "notes", "env": {"TOKEN": "${TOKEN}", "A": "1"}},
+        "remote": {"url": "https://wiki.test", "headers": {"X": "${V}", "Authorization": "Bearer ${KEY}"}},
+    }
+
+
+def test_footprint(machine):
+    machine.write(CONFIG, 'model_provider = "p"\nmodel_providers.p = {base_url = "https://gate.test", env_key = "KEY"}')
+    profile, history = machine.write("~/.codex/a.config.toml", ""), machine.write("~/.codex/sessions/a", "").parent
+
+    footprint = ADAPTER.footprint(Recorder(machine.env, machine.project), Arguments("", (("--add-dir", ("../x",)),)))
+
+    assert footprint.writable == (machine.path("~/.codex"), machine.path("~/x"))
+    assert footprint.server_secrets == (machine.path(CONFIG), profile)
+    assert {profile, machine.path("~/.codex/hooks.json")} <= set(footprint.pinned)
+    assert history not in footprint.pinned
+    assert "gate.test" in footprint.hosts
+    assert "KEY" in footprint.variables
