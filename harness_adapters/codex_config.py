@@ -20,7 +20,7 @@ CONFIG = "config.toml"
 SYSTEM_CONFIG = Path("/etc/codex/config.toml")
 INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
 LOGINS = ("auth.json", ".credentials.json")
-SHARED_FILES = ("history.jsonl", "session_index.jsonl")
+SHARED_FILES = ("history.jsonl", "session_index.jsonl", "session_index.jsonl.lock")
 # Conversations and memory, and the locks that keep two sessions from writing one conversation.
 SHARED_FOLDERS = ("sessions", "archived_sessions", "memories", "thread-writer-locks")
 # Installed plugins, and the marketplaces that they came from.

@@ -39,14 +39,21 @@ def settle(seat: Seat, home: Path) -> Setup:
     ]
     if not seat.home_switched:  # Codex looks for `.agents/skills` under HOME
         links.append(Link(".codex/skills/role", home / ".agents/skills", firm=True))
+    withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if hides_tips(layer)]
     in_keyring = config.last_value(layers, "cli_auth_credentials_store") in ("keyring", "auto")
-    is_logged_out = in_keyring and world.kind(real / "auth.json") == "absent"
+    if in_keyring and world.kind(real / "auth.json") == "absent":
+        withheld.append('your keyring login (set cli_auth_credentials_store = "file")')
     return setup + Setup(
         # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
         env={"CODEX_SQLITE_HOME": str(config.database_directory(world, layers))},
         entries=tuple(links),
-        withheld=('your keyring login (set cli_auth_credentials_store = "file")',) if is_logged_out else (),
+        withheld=tuple(withheld),
     )
+
+
+def hides_tips(layer: Layer) -> bool:
+    """Codex counts its announcements in this file, which would cost every new home four more cold launches."""
+    return layer.path.name == config.CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
 
 
 def staged_settings(seat: Seat, layer: Layer, servers: dict[str, Table]) -> Settings:
@@ -54,6 +61,8 @@ def staged_settings(seat: Seat, layer: Layer, servers: dict[str, Table]) -> Sett
     table = {key: value for key, value in layer.table.items() if key != "mcp_servers"}
     if servers:
         table["mcp_servers"] = servers
+    if hides_tips(layer):
+        table["tui"] = {**table_at(table, "tui"), "show_tooltips": False}
     if trust := table_at(table, "hooks", "state"):
         table["hooks"] = {**table["hooks"], "state": _moved_trust(seat.world, trust, seat_directory(seat))}
     return Settings(f".codex/{layer.path.name}", "toml", table, fixed=(("mcp_servers",), ("project_root_markers",)))

@@ -171,13 +171,15 @@ def test_the_degraded_note_reaches_new_and_resumed_conversations(machine, model,
         assert ("EARLIER" in heard) == (args == rig.resume("hi"))
 
 
-def test_the_interface_starts_with_no_dialog_that_was_answered(machine, model, name, rig):
+def test_the_interface_asks_nothing_again_and_its_third_launch_is_warm(machine, model, name, rig):
     machine.inventory(allowed=machine.marker("allowed"))
     plant_servers(machine, name, model)
 
-    with machine.terminal("acompose", "--no-pause", "engineer", name, "hi") as seat:
-        seat.expect("MOCK-OK")
+    for _ in range(3):
+        with machine.terminal("acompose", "--no-pause", "engineer", name, "hi") as seat:
+            seat.expect("MOCK-OK")
 
+    assert machine.audit("launch")[-1]["warm"]
     assert machine.started() <= {"allowed"}
 
 
