@@ -1,0 +1,87 @@
+"""The log's files, one for each day, and how far one has been read."""
+
+import fnmatch
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from policies.world import World
+
+MAX_LINE_BYTES = 4 << 20
+_MARK_BYTES = 4096
+
+
+@dataclass(slots=True)
+class Cursor:
+    offset: int = 0
+    line: int = 0
+    """The number of the last line read."""
+    mark: str = ""
+    """Set by `Log.marked`, to tell later whether the file is still the one that was read."""
+
+
+@dataclass(frozen=True)
+class Log:
+    """One day's file as it was when listed. What is appended later is left for the next listing."""
+
+    path: Path
+    size: int
+    modified: float
+
+    @property
+    def day(self) -> str:
+        return self.path.stem
+
+    def lines(self, cursor: Cursor, *, growing: bool = False) -> Iterator[bytes]:
+        """The lines after `cursor`, which moves past each. If `growing`, a last line without its end is left."""
+        if cursor.offset >= self.size:
+            return
+        try:
+            file = self.path.open("rb", buffering=1 << 17)
+        except FileNotFoundError:  # `gc` has just removed it
+            return
+        with file:
+            file.seek(cursor.offset)
+            read, size = file.readline, self.size
+            while cursor.offset < size and (line := read(MAX_LINE_BYTES)):
+                length = len(line)
+                if line[-1] != 10:
+                    rest = line
+                    while len(rest) == MAX_LINE_BYTES and rest[-1] != 10:
+                        length += len(rest := read(MAX_LINE_BYTES))
+                    if growing and not rest.endswith(b"\n"):
+                        return
+                cursor.offset += length
+                cursor.line += 1
+                yield line
+
+    def marked(self, cursor: Cursor) -> Cursor:
+        """A copy of `cursor` that is worth storing."""
+        start = max(0, cursor.offset - _MARK_BYTES)
+        with self.path.open("rb", buffering=0) as file:
+            before = os.pread(file.fileno(), cursor.offset - start, start)
+        return Cursor(cursor.offset, cursor.line, hashlib.sha256(before).hexdigest()[:16])
+
+    def continues(self, cursor: Cursor) -> bool:
+        """False if the file was cut, edited or replaced since `cursor` was marked."""
+        return cursor.offset <= self.size and self.marked(cursor) == cursor
+
+
+def logs(world: World) -> list[Log]:
+    """Oldest first. A launch that waits at the pause appends to the file of the day on which it began."""
+    directory = world.state / "audit"
+    try:
+        names = fnmatch.filter(os.listdir(directory), "????-??-??.jsonl")
+    except FileNotFoundError:
+        return []
+    found = []
+    for name in sorted(names):
+        try:
+            status = os.stat(path := directory / name)
+        except FileNotFoundError:
+            continue
+        if path.is_file():
+            found.append(Log(path, status.st_size, status.st_mtime))
+    return found

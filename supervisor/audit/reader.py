@@ -1,0 +1,203 @@
+"""Reading records: filtered, one at a time, and past damaged lines."""
+
+import json
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, reduce
+
+from pydantic import TypeAdapter
+
+from policies.audit import AnyRecord, Outline, timestamp_of
+from policies.world import World
+from supervisor.audit.logs import Cursor, Log, logs
+from supervisor.handoff.terminal import say
+
+Entry = tuple[Outline, bytes]
+"""A record's outline, and its line for `whole`."""
+
+RECORD_START = b'{"v":1,"event":"'
+_STEPS = b',"steps":['
+_POLL_SECONDS = 0.2
+# A file server's clock sets a file's time, and ours a record's.
+_CLOCK_SLACK_SECONDS = 3600
+_MOST_NAMED = 20
+
+
+class Damage:
+    """Names damaged lines on stderr, the first few of them, and counts them all."""
+
+    def __init__(self, tell: Callable[[str], object] = say) -> None:
+        self.count = 0
+        self._tell = tell
+
+    def note(self, log: Log, line: int) -> None:
+        self.count += 1
+        if self.count <= _MOST_NAMED:
+            self._tell(f"warning: {log.path}:{line}: skipped a damaged record")
+        elif self.count == _MOST_NAMED + 1:
+            self._tell("warning: more records are damaged; `audit summary` counts them")
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Every part that is given must match. `since` is included and `until` is not."""
+
+    roles: tuple[str, ...] = ()
+    events: tuple[str, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    degraded: bool = False
+    id_prefix: str = ""
+
+    def may_be_in(self, log: Log) -> bool:
+        if self.until and log.day > timestamp_of(self.until):
+            return False
+        if not self.since or log.day >= timestamp_of(self.since)[:10]:
+            return True
+        return log.modified >= self.since.timestamp() - _CLOCK_SLACK_SECONDS
+
+    def sieve(self) -> Callable[[bytes], bool] | None:
+        """A test that rules out most other records without parsing them, for lines as our sink spells them."""
+        tests: list[Callable[[bytes], bool]] = []
+        if self.events:
+            starts = tuple(RECORD_START + _spelled(event) + b'"' for event in self.events)
+            tests.append(lambda line: line.startswith(starts))
+        if self.id_prefix:
+            prefix = b'"launch_id":"' + _spelled(self.id_prefix)
+            tests.append(lambda line: line.find(prefix, 0, 100 + len(prefix)) > 0)
+        if self.degraded:
+            tests.append(lambda line: b'"degraded":["' in line)
+        if self.roles:
+            names = tuple(_spelled(role) + b'"' for role in self.roles)
+            tests.append(lambda line: line.startswith(names, line.find(b'"role":"') + 8))
+        return reduce(_both, tests) if tests else None
+
+    def test(self) -> Callable[[Outline], bool]:
+        roles, events, degraded, prefix = self.roles, self.events, self.degraded, self.id_prefix
+        since, until = timestamp_of(self.since) if self.since else "", timestamp_of(self.until) if self.until else "~"
+        return lambda outline: (
+            since <= outline["timestamp"] < until
+            and (not roles or outline["role"] in roles)
+            and (not events or outline["event"] in events)
+            and (not degraded or bool(outline.get("degraded")))
+            and (not prefix or outline["launch_id"].startswith(prefix))
+        )
+
+
+EVERYTHING = Filter()
+
+
+def records(world: World, wanted: Filter, damage: Damage, *, skim: bool = False) -> Iterator[Entry]:
+    """The matching records, oldest first. See `read` for `skim`."""
+    for log in filter(wanted.may_be_in, logs(world)):
+        yield from read(log, Cursor(), wanted, damage, skim=skim)
+
+
+def latest(world: World, wanted: Filter, damage: Damage, count: int) -> list[Entry]:
+    """The last `count` matching records, oldest first. Older days are not opened."""
+    return _latest(logs(world), {}, wanted, damage, count, growing=False)
+
+
+def follow(world: World, wanted: Filter, damage: Damage, count: int | None) -> Iterator[Entry | None]:
+    """The last `count` matching records (None for all), then each new one. Yields None before every wait."""
+    cursors: dict[str, Cursor] = {}
+    if count is not None:
+        present = logs(world)
+        yield from _latest(present, cursors, wanted, damage, count, growing=True)
+        for log in present:
+            # Lines are counted only if an old file grows.
+            cursors.setdefault(log.day, Cursor(log.size, -1))
+    while True:
+        present = logs(world)
+        cursors = {log.day: cursors.get(log.day, Cursor()) for log in present}
+        for log in filter(wanted.may_be_in, present):
+            if log.size < cursors[log.day].offset:
+                cursors[log.day] = Cursor()
+            cursor = cursors[log.day]
+            if cursor.line < 0 and log.size > cursor.offset:
+                cursor.line = sum(1 for _ in Log(log.path, cursor.offset, 0).lines(Cursor()))
+            yield from read(log, cursor, wanted, damage, growing=True)
+        yield None
+        time.sleep(_POLL_SECONDS)
+
+
+def _latest(
+    present: list[Log], cursors: dict[str, Cursor], wanted: Filter, damage: Damage, count: int, *, growing: bool
+) -> list[Entry]:
+    found: list[Entry] = []
+    for log in filter(wanted.may_be_in, reversed(present)):
+        if len(found) >= count:
+            break
+        cursor = cursors[log.day] = Cursor()
+        found[:0] = deque(read(log, cursor, wanted, damage, growing=growing), count - len(found))
+    return found
+
+
+def read(
+    log: Log, cursor: Cursor, wanted: Filter, damage: Damage, *, skim: bool = False, growing: bool = False
+) -> Iterator[Entry]:
+    """The matching records after `cursor`. `skim` leaves a launch's steps, most of its bytes, unparsed."""
+    parse = _outlines().validator.validate_json
+    sieve, matches = wanted.sieve(), None if wanted == EVERYTHING else wanted.test()
+    for line in log.lines(cursor, growing=growing):
+        text = line
+        # One record, from its start to its end: a crash leaves a cut line, with zeros or the next record after it.
+        if (sieve or skim) and line.rfind(RECORD_START) == 0 and line[-2:] == b"}\n" and 0 not in line:
+            if sieve and not sieve(line):
+                continue
+            if skim and line[-4:] == b"}]}\n" and (steps := line.find(_STEPS)) > 0:
+                text = line[:steps] + b"}"
+        try:
+            outline = parse(text)
+        except ValueError:
+            if not (entry := _second_look(line, log, cursor, damage)):
+                continue
+            outline, line = entry
+        if not matches or matches(outline):
+            yield outline, line
+
+
+def _second_look(line: bytes, log: Log, cursor: Cursor, damage: Damage) -> Entry | None:
+    """Read what the quick parser will not: a BOM, or a file name that is not UTF-8. Else save a record at the end."""
+    if not line.strip():
+        return None
+    if entry := _parsed(line.removeprefix(b"\xef\xbb\xbf")):
+        return entry
+    damage.note(log, cursor.line)
+    return _parsed(line[start:]) if (start := line.rfind(RECORD_START)) > 0 else None
+
+
+def _parsed(line: bytes) -> Entry | None:
+    try:
+        return _outlines().validate_python(json.loads(line.decode())), line
+    except (ValueError, RecursionError):
+        return None
+
+
+def whole(line: bytes) -> AnyRecord | None:
+    """A line's record with every field; None if it breaks the schema. Fields of a newer version are left out."""
+    try:
+        return _records().validate_python(json.loads(line), extra="ignore")
+    except (ValueError, RecursionError):
+        return None
+
+
+def _both(first: Callable[[bytes], bool], second: Callable[[bytes], bool]) -> Callable[[bytes], bool]:
+    return lambda line: first(line) and second(line)
+
+
+def _spelled(text: str) -> bytes:
+    return json.dumps(text)[1:-1].encode()
+
+
+@cache
+def _outlines() -> TypeAdapter[Outline]:
+    return TypeAdapter(Outline)
+
+
+@cache
+def _records() -> TypeAdapter[AnyRecord]:
+    return TypeAdapter(AnyRecord)
