@@ -1,0 +1,90 @@
+"""The options and the report that `config pull` and `config push` share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from policies.config.explanation import as_text
+from policies.config_merge import Difference, Side
+from policies.world import World, abbreviate
+from supervisor.cli.config_verbs._scope import note_trust
+from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.handoff.terminal import say
+
+if TYPE_CHECKING:
+    from supervisor.sync.exchange import Outcome
+
+_LINES_SHOWN = 20
+_OPTIONS = (
+    click.option("--server", metavar="URL", help="The server. It is remembered for next time."),
+    click.option("--login", is_flag=True, help="Read a new token from the terminal or stdin, and keep it."),
+    click.option("--prefer", type=click.Choice(["local", "server"]), help="The side that wins each conflict."),
+    click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
+    json_option,
+)
+
+
+def sync_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        function = option(function)
+    return function
+
+
+def sync(
+    world: World, *, push: bool, server: str | None, login: bool, prefer: Side | None, dry_run: bool, as_json: bool
+) -> None:
+    from supervisor.sync.client import Client
+    from supervisor.sync.exchange import Exchange
+    from supervisor.sync.login import find_login, remember
+
+    world = world.unrecorded()
+    client = Client(find_login(world, server, login))
+    with client.http:
+        exchange = Exchange(world, client, push, prefer, dry_run)
+        if not dry_run:
+            remember(world, client.login)
+        outcomes = list(exchange.outcomes())
+    if as_json:
+        print_json([_record(outcome) for outcome in outcomes])
+    else:
+        print_lines(*(line for outcome in outcomes for line in _lines(world, outcome, dry_run)))
+    if problems := [outcome.problem for outcome in outcomes if outcome.problem]:
+        say(*dict.fromkeys(problems))
+        raise click.exceptions.Exit(1)
+    if not dry_run and any(change.path[0] == "launch" for outcome in outcomes for change in outcome.pulled):
+        note_trust(world, "launch")
+
+
+def _record(outcome: "Outcome") -> dict[str, Any]:
+    def entries(changes: list[Difference], first: str = "before", second: str = "after") -> list[dict[str, Any]]:
+        return [{"path": change.key, first: change.first, second: change.second} for change in changes]
+
+    return {
+        **vars(outcome),
+        **{name: entries(getattr(outcome, name)) for name in ("pulled", "pushed", "unpushed")},
+        "conflicts": entries(outcome.conflicts, "local", "server"),
+    }
+
+
+def _lines(world: World, outcome: "Outcome", dry_run: bool) -> list[str]:
+    counts = {
+        "to pull" if dry_run else "pulled": outcome.pulled,
+        "to push" if dry_run else "pushed": outcome.pushed,
+        "not pushed yet": outcome.unpushed,
+        "in conflict": outcome.conflicts,
+    }
+    facts = [*(f"{len(changes)} {what}" for what, changes in counts.items() if changes), *filter(None, [outcome.note])]
+    summary = ", ".join(facts) or ("not synced" if outcome.problem else "up to date")
+    lines = [f"{outcome.scope} ({abbreviate(world, outcome.path)}): {summary}"]
+    for arrow, changes in (("<-", outcome.pulled), ("->", outcome.pushed)):
+        lines += [f"  {arrow} {change.key}: {_text(change.second)[:100]}" for change in changes[:_LINES_SHOWN]]
+        if len(changes) > _LINES_SHOWN:
+            lines.append(f"  {arrow} and {len(changes) - _LINES_SHOWN} more; --json lists all")
+    for conflict in outcome.conflicts:
+        lines += [f"  {conflict.key}", f"    local:  {_text(conflict.first)}", f"    server: {_text(conflict.second)}"]
+    return lines
+
+
+def _text(value: Any) -> str:
+    return "(removed)" if value is None else as_text(value)

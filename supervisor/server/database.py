@@ -1,0 +1,86 @@
+"""The SQLite file: its schema, one connection a thread, and writes that are on disk before they are acknowledged."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from policies.errors import Failure
+from supervisor.storage.atomic import make_private_directory
+
+MIGRATIONS = (
+    """
+    CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE users (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE COLLATE NOCASE, admin INTEGER NOT NULL, created REAL NOT NULL
+    );
+    CREATE TABLE tokens (
+        id TEXT PRIMARY KEY, user TEXT NOT NULL REFERENCES users ON DELETE CASCADE, kind TEXT NOT NULL,
+        digest TEXT NOT NULL UNIQUE, label TEXT NOT NULL, created REAL NOT NULL, expires REAL,
+        parent TEXT REFERENCES tokens ON DELETE CASCADE
+    );
+    CREATE INDEX tokens_by_user ON tokens (user);
+    CREATE INDEX tokens_by_parent ON tokens (parent);
+    CREATE INDEX tokens_by_expiry ON tokens (expires);
+    CREATE TABLE revisions (
+        scope TEXT NOT NULL, owner TEXT NOT NULL, number INTEGER NOT NULL, author TEXT NOT NULL, note TEXT NOT NULL,
+        created REAL NOT NULL, document TEXT, PRIMARY KEY (scope, owner, number)
+    );
+    CREATE TABLE members (
+        workspace TEXT NOT NULL, user TEXT NOT NULL REFERENCES users ON DELETE CASCADE, PRIMARY KEY (workspace, user)
+    )
+    """,
+)
+"""Append only: a file's `user_version` is the number of these that it has had."""
+_APPLICATION_ID = int.from_bytes(b"acmp")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._local = threading.local()
+        make_private_directory(path.parent)
+        # SQLite gives its journal the mode of this file.
+        os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+        try:
+            self._migrate()
+            self.run("PRAGMA journal_mode = WAL")
+        except sqlite3.Error as error:
+            raise Failure(f"{path}: {error}; restore it from a backup, or name another with --db") from None
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        return self._connection().execute(statement, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Exclude other writers, so that what is read inside still holds at the commit."""
+        with self._connection():
+            self.run("BEGIN IMMEDIATE")
+            yield
+
+    def close(self) -> None:
+        """Close this thread's connection."""
+        self._connection().close()
+
+    def _connection(self) -> sqlite3.Connection:
+        if not hasattr(self._local, "connection"):
+            self._local.connection = sqlite3.connect(self.path, timeout=30, isolation_level=None)
+            self._local.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+        connection: sqlite3.Connection = self._local.connection
+        return connection
+
+    def _migrate(self) -> None:
+        with self.transaction():
+            [(version,)], [(application,)] = self.run("PRAGMA user_version"), self.run("PRAGMA application_id")
+            if application != _APPLICATION_ID and self.run("SELECT 1 FROM sqlite_master"):
+                raise Failure(f"{self.path} is another program's database; name a new file with --db")
+            if version > len(MIGRATIONS):
+                raise Failure(f"{self.path} was written by a newer acompose; upgrade this one")
+            for number, script in enumerate(MIGRATIONS[version:], version + 1):
+                for statement in script.split(";"):
+                    self.run(statement)
+                self.run(f"PRAGMA user_version = {number}")
+                self.run(f"PRAGMA application_id = {_APPLICATION_ID}")

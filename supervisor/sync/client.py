@@ -1,0 +1,75 @@
+"""The two calls that a machine makes to the server."""
+
+import json
+import time
+from typing import Any
+
+import httpx
+
+from policies.config.layers import Document
+from policies.documents import validate
+from policies.errors import Failure
+from supervisor.sync.login import VARIABLE, Login
+from supervisor.sync.protocol import MAX_BODY_BYTES, Pulled
+
+PATIENCE_SECONDS = 30
+_MAX_ANSWER_BYTES = 4 * MAX_BODY_BYTES
+
+
+class Overtaken(Failure):
+    """Somebody else saved since we pulled."""
+
+
+class Client:
+    def __init__(self, login: Login) -> None:
+        self.login = login
+        encrypted = login.server.startswith("https:")
+        try:
+            self.http = httpx.Client(
+                base_url=login.server,
+                headers={"Authorization": f"Bearer {login.token}", "Accept-Encoding": "identity"},
+                timeout=PATIENCE_SECONDS,
+                follow_redirects=False,
+                # A proxy would carry a loopback request, token and all, off the machine in the clear.
+                trust_env=encrypted,
+                verify=encrypted,  # plain HTTP has no use for the trust store, which is slow to load
+            )
+        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+            # The error's text can hold the proxy's password.
+            problem = f"cannot set up HTTPS ({type(error).__name__})"
+            raise Failure(f"{problem}; check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE") from None
+
+    def pull(self, workspace: str | None) -> Pulled:
+        answer = self._call("GET", "/api/pull", params={"workspace": workspace} if workspace else None)
+        return validate(Pulled, answer, f"the answer of {self.login.server}")
+
+    def put(self, workspace: str | None, document: Document, revision: int) -> None:
+        """Replace the user's document, or a workspace's, if it is still at `revision`."""
+        path = f"/api/workspaces/{workspace}" if workspace else "/api/user"
+        self._call("PUT", path, params={"overruled": "keep"}, json=document, headers={"If-Match": f'"{revision}"'})
+
+    def _call(self, method: str, path: str, **options: Any) -> Any:
+        server, body, deadline = self.login.server, bytearray(), time.monotonic() + PATIENCE_SECONDS
+        try:
+            with self.http.stream(method, path, **options) as response:
+                for chunk in response.iter_raw():
+                    body += chunk
+                    if len(body) > _MAX_ANSWER_BYTES or time.monotonic() > deadline:
+                        raise Failure(f"the answer of {server} is too long or too slow; check the address")
+        except httpx.HTTPError as error:
+            raise Failure(f"cannot reach {server}: {str(error) or 'no answer'}; check that it is running") from None
+        if response.is_redirect:
+            raise Failure(f"{server} redirects, and a token follows no redirect; give the final address to --server")
+        if response.status_code == 401:
+            remedy = f"change {VARIABLE}" if self.login.from_variable else "run again with --login"
+            raise Failure(f"{server} does not accept the token; make a new one at {server}/tokens and {remedy}")
+        if response.status_code == 412:
+            raise Overtaken(f"{server} changed during the push; push again")
+        try:
+            answer = json.loads(body)
+        except (ValueError, RecursionError):
+            raise Failure(f"{server} answered {response.status_code}, and not in JSON; check the address") from None
+        if not response.is_success:
+            detail = answer.get("detail") if isinstance(answer, dict) else None
+            raise Failure(f"{server} answered {response.status_code}: {str(detail or response.reason_phrase)[:500]}")
+        return answer

@@ -1,0 +1,186 @@
+"""One pull or push. Each file changes whole or not at all, and nothing changes on an invalid answer."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from policies.config.layers import Document, Scope, layer_of
+from policies.config_merge import Difference, Side, differences, merged, same
+from policies.documents import decode, parse_json
+from policies.errors import BadInput, Failure, cause_of
+from policies.jsonc_edit import rewritten
+from policies.world import World
+from supervisor.config.files import config_files
+from supervisor.config.writes import edit_scope, file_lock
+from supervisor.storage.atomic import make_private_directory, write_file
+from supervisor.sync.client import Client, Overtaken
+from supervisor.sync.protocol import LOCAL_ONLY, Pulled, Snapshot, check_workspace_id, checked_layer, workspace_id_in
+
+PUSH_ATTEMPTS = 3
+
+
+@dataclass
+class Outcome:
+    scope: Scope
+    path: Path
+    pulled: list[Difference] = field(default_factory=list)
+    pushed: list[Difference] = field(default_factory=list)
+    unpushed: list[Difference] = field(default_factory=list)
+    conflicts: list[Difference] = field(default_factory=list)
+    note: str | None = None
+    problem: str | None = None
+
+
+@dataclass
+class Exchange:
+    world: World
+    client: Client
+    push: bool
+    prefer: Side | None
+    dry_run: bool
+
+    def __post_init__(self) -> None:
+        self._files = config_files(self.world)
+        self._workspace, self._workspace_problem = None, self._files.of("workspace").problem
+        # Whatever a checkout holds, the org's config must still come down.
+        if (layer := self._files.of("workspace").layer) and (name := workspace_id_in(layer)):
+            try:
+                self._workspace = check_workspace_id(name)
+            except BadInput as error:
+                self._workspace_problem = f"{self._files.of('workspace').path}: {error}"
+        self._answer = self._pull()
+
+    def outcomes(self) -> Iterator[Outcome]:
+        of = self._files.of
+        steps = (of("org"), self._take_org), (of("user"), self._reconcile), (of("workspace"), self._sync_workspace)
+        for file, step in steps:
+            if file.scope != "workspace" or file.present:
+                outcome = Outcome(file.scope, file.path)
+                try:
+                    step(outcome)
+                except (Failure, OSError) as error:
+                    outcome.problem = cause_of(error)
+                yield outcome
+
+    def _pull(self) -> Pulled:
+        answer = self.client.pull(self._workspace)
+        snapshots: dict[Scope, Snapshot | None] = {
+            "org": answer.org,
+            "user": answer.user,
+            "workspace": answer.workspace,
+        }
+        for scope, snapshot in snapshots.items():
+            if snapshot and snapshot.document is not None:
+                source = f"the {scope} config from {self.client.login.server}"
+                checked_layer(scope, snapshot.document, source, self._workspace if scope == "workspace" else None)
+        return answer
+
+    def _take_org(self, outcome: Outcome) -> None:
+        path, org = outcome.path, self._answer.org
+        if org.document is None:
+            outcome.note = "the server has none yet"
+            return
+        with file_lock(self.world, path):
+            data = self.world.read(path) or b""
+            try:
+                before, text = _document(data, path), data.decode()
+                layer_of("org", before)
+            except BadInput:
+                before, text = {}, ""
+            outcome.pulled = list(differences(before, org.document))
+            if self.dry_run:
+                return
+            if not text or not same(before, org.document):
+                if data and not (text and same(before, self._base(outcome).document)):
+                    copy = self._folder() / f"managed-{time.time_ns()}.json"
+                    write_file(copy, data, 0o600)
+                    outcome.note = f"the file was not as last pulled; a copy is in {copy}"
+                write_file(path, rewritten(text, org.document, path))
+            self._keep_base(outcome, org)
+
+    def _sync_workspace(self, outcome: Outcome) -> None:
+        if self._workspace_problem:
+            raise BadInput(self._workspace_problem)
+        if not self._workspace:
+            outcome.note = "not linked; link it with agent-compose config set workspace.id ID"
+        elif self._answer.workspace:
+            self._reconcile(outcome)
+        else:
+            outcome.note = f"you are not a member of {self._workspace}; ask a member or an admin to add you"
+            if self.push:
+                outcome.problem, outcome.note = outcome.note, None
+
+    def _reconcile(self, outcome: Outcome) -> None:
+        # A change of nothing has the file checked as for any edit. The real write cannot go the same way: it must
+        # also bring values that a lock overrules, or the next push would delete them for everyone.
+        edit_scope(self.world, outcome.scope, lambda _: None)
+        with file_lock(self.world, outcome.path):
+            for _ in range(PUSH_ATTEMPTS - 1):
+                try:
+                    return self._merge(outcome)
+                except Overtaken:
+                    self._answer = self._pull()
+            return self._merge(outcome)
+
+    def _merge(self, outcome: Outcome) -> None:
+        scope, path = outcome.scope, outcome.path
+        workspace = self._workspace if scope == "workspace" else None
+        remote = (self._answer.workspace if workspace else self._answer.user) or Snapshot(revision=0, document=None)
+        data = self.world.read(path) or b""
+        whole = _document(data, path)
+        local = {key: value for key, value in whole.items() if key != LOCAL_ONLY}
+        server, base = remote.document or {}, self._base(outcome)
+        # A side that is missing, or a server restored from a backup, has deleted nothing on purpose.
+        common = base.document if local and server and base.revision <= remote.revision else None
+        result, conflicts = merged(common or {}, local, server, self.prefer or "local")
+        if conflicts and not self.prefer:
+            outcome.conflicts = conflicts
+            raise Failure(f"{path} conflicts with the server; edit it to agree, or add --prefer local or server")
+        checked_layer(scope, result, f"{path}, merged with the server's", workspace)
+        text = None if same(result, local) else rewritten(data.decode(), _with_index(result, whole), path)
+        outgoing = list(differences(server, result))
+        if self.push and outgoing and not self.dry_run:
+            self.client.put(workspace, result, remote.revision)
+            remote = Snapshot(revision=remote.revision + 1, document=result)
+        outcome.pushed, outcome.unpushed = (outgoing, []) if self.push else ([], outgoing)
+        if not self.dry_run:
+            if text is not None:
+                if (self.world.read(path) or b"") != data:
+                    raise Failure(f"{path} was edited during the sync; run it again")
+                write_file(path, text)
+            # Last, so that a kill leaves an older base, from which both sides' equal changes merge cleanly.
+            self._keep_base(outcome, remote)
+        outcome.pulled = list(differences(local, result))
+
+    def _folder(self) -> Path:
+        return self.world.state / "sync"
+
+    def _base_path(self, outcome: Outcome) -> Path:
+        key = [self._answer.account, str(outcome.path), self._workspace if outcome.scope == "workspace" else None]
+        return self._folder() / f"{outcome.scope}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:24]}.json"
+
+    def _base(self, outcome: Outcome) -> Snapshot:
+        """What the server held at the last sync. Without it a merge only adds, and any difference is a conflict."""
+        try:
+            return Snapshot.model_validate_json(self.world.read(self._base_path(outcome)) or b"")
+        except ValueError:
+            return Snapshot(revision=0, document=None)
+
+    def _keep_base(self, outcome: Outcome, snapshot: Snapshot) -> None:
+        if snapshot != self._base(outcome):
+            make_private_directory(self._folder())
+            write_file(self._base_path(outcome), snapshot.model_dump_json(), 0o600)
+
+
+def _document(data: bytes, path: Path) -> Document:
+    document = parse_json(decode(data, path), path) or {}
+    if not isinstance(document, dict):
+        raise BadInput(f"{path}:1: expected keys and values at the top level; fix or remove the file")
+    return document
+
+
+def _with_index(document: Document, before: Document) -> Document:
+    return {**document, LOCAL_ONLY: before[LOCAL_ONLY]} if LOCAL_ONLY in before else document

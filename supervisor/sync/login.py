@@ -1,0 +1,65 @@
+"""Which server this machine syncs with, and the token for it. Nothing in a checkout has a say in either."""
+
+import re
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import click
+from pydantic import Field
+
+from policies.documents import Model, parse_json, read_mapping, validate
+from policies.errors import Failure, UsageError
+from policies.world import World
+from supervisor.storage.atomic import make_private_directory, write_file
+from supervisor.sync.protocol import origin_of
+
+VARIABLE = "AGENT_COMPOSE_TOKEN"
+
+
+class _Saved(Model):
+    server: str | None = None
+    tokens: dict[str, str] = Field(default_factory=dict)
+    """By the server that each was given for."""
+
+
+@dataclass(frozen=True)
+class Login:
+    server: str
+    token: str = field(repr=False)
+    from_variable: bool
+
+
+def find_login(world: World, server: str | None, ask: bool) -> Login:
+    saved = _read(world)
+    if not (server := server or saved.server):
+        raise UsageError("this machine has no server yet; name it once with --server URL")
+    server = origin_of(server)
+    variable = None if ask else world.variable(VARIABLE)
+    token = None if ask else variable or saved.tokens.get(server)
+    if not token and sys.stdin.isatty():
+        token = click.prompt(f"Token for {server} (make one at {server}/tokens)", hide_input=True, err=True)
+    elif ask:
+        token = sys.stdin.buffer.read(1024).decode("utf-8-sig", "replace")
+    if not token:
+        raise Failure(f"no token for {server}; make one at {server}/tokens and pass it to --login, or set {VARIABLE}")
+    if not re.fullmatch(r"[\w-]{1,200}", token.strip(), re.ASCII):
+        raise Failure(f"that is not a token; make one at {server}/tokens and paste it alone")
+    return Login(server, token.strip(), bool(variable))
+
+
+def remember(world: World, login: Login) -> None:
+    """Keep a login that worked. A token from the variable stays there."""
+    saved = _read(world)
+    tokens = saved.tokens if login.from_variable else {**saved.tokens, login.server: login.token}
+    if (now := _Saved(server=login.server, tokens=tokens)) != saved:
+        make_private_directory(_path(world).parent).chmod(0o700)
+        write_file(_path(world), now.model_dump_json(indent=2) + "\n", 0o600)
+
+
+def _path(world: World) -> Path:
+    return world.state / "secrets/sync.json"
+
+
+def _read(world: World) -> _Saved:
+    return validate(_Saved, read_mapping(world, _path(world), parse_json) or {}, _path(world))

@@ -1,0 +1,18 @@
+import pytest
+
+from tests.rig.machine import Machine
+from tests.rig.server import Server
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with Server(Machine(tmp_path_factory.mktemp("server"))) as running:
+        yield running
+
+
+@pytest.fixture
+def admin(server):
+    """An admin's API client. The org starts empty."""
+    client = server.client("admin")
+    client.save("/api/org", {})
+    return client
