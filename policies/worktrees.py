@@ -1,0 +1,101 @@
+"""What a worktree and its branch are called, and which untracked files go into it."""
+
+import fnmatch
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from policies.errors import BadInput, UsageError
+
+if TYPE_CHECKING:
+    from policies.config.schema import Branch
+
+MAX_NAME = 200
+_MAX_SLUG_BYTES = 60
+_BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/]|(^|/)\.|\.lock(/|$)|[./]$|^(@|HEAD|)$")
+
+
+def slug_of(name: str) -> str:
+    """The part of a name that is safe in a path and a branch."""
+    if not name.strip() or len(name) > MAX_NAME or "\0" in name:
+        raise UsageError(f"a name has 1 to {MAX_NAME} characters; choose another")
+    whole = "-".join(re.findall(r"\w+", name.lower())).encode()
+    if 0 < len(whole) <= _MAX_SLUG_BYTES:
+        return whole.decode()
+    # Long names often differ only at the end.
+    digest = hashlib.sha256(name.encode(errors="surrogateescape")).hexdigest()[:8]
+    return f"{whole[: _MAX_SLUG_BYTES - 9].decode(errors='ignore').rstrip('-') or 'task'}-{digest}"
+
+
+def directory_name(pattern: str | None, repository: str, slug: str, kind: str) -> str:
+    fields = {"repo": repository.lstrip("."), "slug": slug, "type": slug_of(kind)}
+    name = _filled("worktrees.namePattern", (pattern or "{repo}-{slug}").removeprefix("../"), fields)
+    # A checkout sets this without trust, and must not be able to put its files in ~/.claude or beyond.
+    if "/" in name or "\0" in name or name.startswith("."):
+        raise BadInput(f"worktrees.namePattern gives {name!r}; make it one directory name with no leading dot")
+    return name
+
+
+def branch_name(rules: "Branch | None", repository: str, slug: str, kind: str) -> str:
+    prefix = rules.prefixes.get(kind, kind) if rules else kind
+    fields = {"repo": slug_of(repository), "slug": slug, "type": prefix.rstrip("/")}
+    return _filled("vcs.branch.convention", (rules and rules.convention) or "{slug}", fields)
+
+
+def check_branch(rules: "Branch | None", branch: str) -> None:
+    if _BAD_BRANCH.search(branch):
+        raise BadInput(f"{branch!r} cannot be a git branch; correct vcs.branch.convention, --type or --branch")
+    if rules and any(fnmatch.fnmatchcase(branch, pattern) for pattern in rules.protected):
+        raise BadInput(f"the branch {branch!r} is in vcs.branch.protected; choose another name")
+
+
+def link_path(text: str) -> str:
+    parts = [part for part in text.split("/") if part not in ("", ".")]
+    if not parts or text.startswith(("/", "~/")) or not text.isprintable() or {"..", ".git"} & {*map(str.lower, parts)}:
+        raise BadInput(f"worktrees.link: {text!r} is not a path inside the checkout; correct it")
+    return "/".join(parts)
+
+
+def _filled(key: str, pattern: str, fields: Mapping[str, str]) -> str:
+    used = re.findall(r"\{(\w*)\}", pattern)
+    if "slug" not in used or not fields.keys() >= set(used):
+        raise BadInput(f"{key} is {pattern!r}; it must hold {{slug}}, and may hold only {{type}} and {{repo}} besides")
+    return re.sub(r"\{(\w*)\}", lambda found: fields[found[1]], pattern)
+
+
+class Patterns:
+    """Lines in .gitignore's syntax, matched against paths from the top of the checkout. Directories end in `/`."""
+
+    def __init__(self, lines: Iterable[str], *, braces: bool = False) -> None:
+        from wcmatch import glob
+
+        flags = glob.GLOBSTAR | glob.DOTGLOB | (glob.BRACE if braces else 0)
+        self._rules = []
+        naming, leading = [], []
+        for line in lines:
+            line = re.sub(r"(?<![\\ ]) +$", "", line)
+            body = line.removeprefix("!").rstrip("/")
+            if not body or line.startswith("#"):
+                continue
+            pattern = body.removeprefix("./").lstrip("/") if "/" in body else f"**/{body}"
+            itself = pattern + "/" * line.endswith("/")
+            self._rules.append((not line.startswith("!"), glob.compile([itself, f"{pattern}/**"], flags=flags)))
+            parts = pattern.split("/")
+            for end in () if line.startswith("!") else range(1, len(parts) + 1):
+                if parts[:end] != ["**"]:
+                    leading.append("/".join(parts[:end]))
+                    naming += leading[-1:] if parts[end - 1] != "**" else []
+        self._naming, self._leading = glob.compile(naming, flags=flags), glob.compile(leading, flags=flags)
+
+    def match(self, path: str) -> bool:
+        """Whether the last line that covers this path, or a directory above it, includes it."""
+        return next((includes for includes, rule in reversed(self._rules) if rule.match(path)), False)
+
+    def name(self, directory: str) -> bool:
+        """Whether a line gets to this directory by more than `**`, which would reach into every node_modules."""
+        return self._naming.match(directory) or self.match(directory)
+
+    def lead_through(self, directory: str) -> bool:
+        """Whether a line that named a directory above this one goes on beneath it."""
+        return self._leading.match(directory) or self.match(directory)

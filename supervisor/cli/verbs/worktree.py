@@ -1,0 +1,89 @@
+"""`worktree`."""
+
+from typing import Any
+
+import click
+
+from supervisor.cli.output import json_option, print_json, print_lines, print_table
+from supervisor.cli.verbs._naming import naming_options
+from supervisor.dispatch.claims import claimed, is_claimed
+from supervisor.dispatch.plan import Naming, plan_worktree
+from supervisor.dispatch.preparation import prepare
+from supervisor.dispatch.removal import our_worktrees, remove, work_in
+from supervisor.dispatch.repository import repository_of
+from supervisor.storage.recorder import Recorder
+
+
+@click.group()
+def command() -> None:
+    """Make, list and remove git worktrees that come up working.
+
+    \b
+    Examples:
+      acompose worktree create fix-login
+      acompose worktree remove fix-login
+    """
+
+
+@command.command()
+@click.argument("name")
+@naming_options
+@json_option
+@click.pass_obj
+def create(world: Recorder, /, name: str, as_json: bool, **naming: Any) -> None:
+    """Make a worktree beside the checkout, seed it, set it up and print its path.
+
+    Running it again retries a failed set-up.
+
+    \b
+    Example:
+      cd "$(acompose worktree create fix-login --type fix)"
+    """
+    plan = plan_worktree(world, name, Naming(**naming))
+    with claimed(plan.path):
+        prepare(world, plan)
+    if as_json:
+        print_json({"name": name, "path": plan.path, "branch": plan.branch})
+    else:
+        print_lines(str(plan.path))
+
+
+@command.command("list")
+@json_option
+@click.pass_obj
+def list_worktrees(world: Recorder, as_json: bool) -> None:
+    """List the worktrees made here, and the work that each holds.
+
+    \b
+    Example:
+      acompose worktree list --json
+    """
+    repository = repository_of(world)
+    rows = []
+    for worktree, record in our_worktrees(world, repository):
+        work = work_in(world, repository, worktree, record)
+        idle = "ready" if record.setup == "done" else f"setup-{record.setup}"
+        state = "missing" if not worktree.path.is_dir() else "running" if is_claimed(worktree.path) else idle
+        rows.append((record.name, record.branch, state, len(work.uncommitted), work.unmerged, worktree.path))
+    keys = ("name", "branch", "state", "uncommitted", "unmerged", "path")
+    if as_json:
+        print_json([dict(zip(keys, row, strict=True)) for row in rows])
+    elif rows:
+        print_table([key.upper() for key in keys], rows)
+    else:
+        print_lines("No worktrees; make one with: acompose worktree create NAME")
+
+
+@command.command("remove")
+@click.argument("name")
+@click.option("--keep-branch", is_flag=True, help="Leave the branch, so that its commits need not be merged.")
+@click.pass_obj
+def remove_worktree(world: Recorder, name: str, keep_branch: bool) -> None:
+    """Remove a worktree and its branch, unless it holds uncommitted or unmerged work.
+
+    \b
+    Example:
+      acompose worktree remove fix-login
+    """
+    worktree, kept = remove(world, name, keep_branch=keep_branch)
+    print_lines(f"Removed {worktree.path}" + (f"; the branch {kept} stays" if kept else " and its branch"))

@@ -1,0 +1,71 @@
+"""Whether a child may start at all, by the guards of a launch and before anything is created."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness_adapters import HARNESSES, adapter_for
+from harness_adapters.protocol import Arguments
+from policies.agents import Choice
+from policies.errors import BadInput
+from policies.launch_policy import LaunchPolicy
+from supervisor.handoff.invocation import decisive
+from supervisor.launch import guards
+from supervisor.launch.draft import Draft
+from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.handoff.invocation import Invocation
+
+
+@dataclass(frozen=True)
+class Admission:
+    role: str | None
+    """Its slug, whichever alias was typed."""
+    depth: int
+    notices: tuple[str, ...]
+
+
+def admit(world: Recorder, agent: Choice, role: str | None, *, dry_run: bool = False) -> Admission:
+    """Like a launch, this remembers the checkout's limits (unless `dry_run`), so they hold in the worktree too."""
+    invocation: Invocation = {"form": "converge", "command": agent.binary}
+    adapter, arguments = None, Arguments()
+    if role is not None:
+        if agent.binary not in HARNESSES:
+            raise BadInput(f"{agent.binary} has no adapter, so it cannot take a role; select another agent")
+        invocation = {"form": "role", "role": role, "harness": agent.binary}
+        adapter = adapter_for(agent.binary)
+        arguments = Arguments(*decisive(agent.words, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
+    if dry_run:
+        invocation["dry_run"] = True
+    draft = Draft(world, invocation, adapter, arguments)
+
+    guards.launch_depth(draft)
+    if adapter is None:
+        guards.load_policy(draft)
+        guards.check_listed(draft, "harnesses", Path(agent.binary).name)
+        for key in _held_only_by_a_launch(draft.policy):
+            raise BadInput(f"launch.{key}{guards.locked_by(draft, key)} needs a supervised child; add --role ROLE")
+        return Admission(None, draft.depth, draft.policy.notices)
+    guards.role_policy(draft)
+    slug = draft.role.slug
+    if adapter.uses_mcp and not adapter.brings_own_scope(arguments):
+        _ = draft.selection  # with no inventory the child would refuse, in a window that nobody is watching
+    return Admission(slug, draft.depth, draft.policy.notices)
+
+
+def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:
+    """The rules in force that a bare agent would slip past."""
+    rules, sandbox = policy.rules, policy.rules.sandbox
+    in_force = {
+        "roles": rules.roles is not None,
+        "mcp.deny": bool(rules.mcp.deny),
+        "mcp.callerScope": not rules.mcp.caller_scope,
+        "sandbox.mode": sandbox.mode not in (None, "off"),
+        "sandbox.workspace": sandbox.workspace == "read",
+        "sandbox.hide": bool(sandbox.hide),
+        "sandbox.allow": "sandbox.allow" in policy.locks and sandbox.mode != "off",
+        "sandbox.network.allow": bool(sandbox.network and sandbox.network.allow is not None),
+    }
+    in_force |= {f"steps.{name}": step_class == "refuse" for name, step_class in rules.steps.items()}
+    return [key for key, holds in in_force.items() if holds]

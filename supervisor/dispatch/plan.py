@@ -1,0 +1,161 @@
+"""Names, paths and the child's command. Nothing here writes or runs anything."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from policies.agents import Agent, Choice
+from policies.errors import BadInput
+from policies.worktrees import branch_name, check_branch, directory_name, link_path, slug_of
+from policies.world import World
+from supervisor.config.files import resolved_config
+from supervisor.config.trust import is_trusted
+from supervisor.dispatch.admission import Admission
+from supervisor.dispatch.agents import find_program
+from supervisor.dispatch.git import environment_in
+from supervisor.dispatch.repository import Repository, linked_worktrees, repository_of
+from supervisor.dispatch.window import OF_THE_PANE
+from supervisor.handoff import environment, executable
+from supervisor.storage.recorder import Recorder
+
+_BOURNE_SHELLS = ("sh", "ash", "bash", "dash", "ksh", "mksh", "zsh")
+# These describe the caller's own seat or terminal.
+_OF_THE_CALLER = (
+    *(environment.SEAT, executable.TRAIL, "AGENT_COMPOSE_SESSION_BUNDLE", "AGENT_COMPOSE_SESSION_LAYOUT"),
+    *("AGENT_GIT_ATTRIBUTION_ROLE", "COLUMNS", "LINES", "OLDPWD", "GPG_TTY", *OF_THE_PANE),
+)
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What the caller may say of a worktree besides its name."""
+
+    kind: str = "feature"
+    branch: str | None = None
+    base: str | None = None
+    no_setup: bool = False
+
+
+@dataclass(frozen=True)
+class WorktreePlan:
+    name: str
+    repository: Repository
+    path: Path
+    gitdir: Path
+    """Where git will keep the worktree's own HEAD and index."""
+    branch: str
+    base: str
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+    links: tuple[str, ...]
+    setup: tuple[tuple[str, str], ...] | None
+    """Each command and its description, already found to be trusted. None puts set-up off."""
+    auto_cleanup: bool
+
+
+@dataclass(frozen=True)
+class ChildPlan:
+    worktree: WorktreePlan
+    agent: str
+    role: str | None
+    command: list[str]
+    prompt_file: Path | None
+    """None when the prompt goes to stdin."""
+    afterwards: list[str] | None
+    """Runs in the main checkout if the child succeeds."""
+    env: dict[str, str] = field(repr=False)
+
+
+def plan_worktree(world: World, name: str, naming: Naming) -> WorktreePlan:
+    slug, repository = slug_of(name), repository_of(world)
+    resolution = resolved_config(world)
+    # With neither section, the schema need not be built.
+    config = resolution.config if resolution.data.keys() & {"worktrees", "vcs"} else None
+    rules, branch_rules = (config.worktrees, config.vcs.branch) if config else (None, None)
+    title = repository.main.name.removesuffix(".git") or "repository"
+    path = repository.main.parent / directory_name(rules.name_pattern if rules else None, title, slug, naming.kind)
+
+    existing = linked_worktrees(world, repository).get(path)
+    record = existing and existing.record(world)
+    if existing is None and (world.links(path.parent, (path.name,))[0] or world.entries(path)):
+        raise BadInput(f"{path} is in the way; move it, or choose another name")
+    if existing and not record:
+        raise BadInput(f"{path} is a worktree that was not made by agent-compose; choose another name")
+    if record and world.kind(path / ".git") == "absent":
+        raise BadInput(f"{path} is gone but git still lists it; clear it with: agent-compose worktree remove {slug}")
+    if record and (record.name != name or naming.branch not in (None, record.branch)):
+        raise BadInput(f"{path} belongs to {record.name!r} on the branch {record.branch}; choose another name")
+    branch = record.branch if record else naming.branch or branch_name(branch_rules, title, slug, naming.kind)
+    check_branch(branch_rules, branch)
+
+    setup = tuple((step.run, step.description or step.run) for step in rules.setup) if rules else ()
+    if setup and not naming.no_setup and not is_trusted(world, "worktrees.setup", [run for run, _ in setup]):
+        raise BadInput("worktrees.setup is not trusted; review it with `agent-compose trust`, or pass --no-setup")
+    return WorktreePlan(
+        name=name,
+        repository=repository,
+        path=path,
+        gitdir=existing.gitdir if existing else _future_gitdir(world, repository, path),
+        branch=branch,
+        base=naming.base or "HEAD",
+        include=rules.seed.include if rules else (),
+        exclude=rules.seed.exclude if rules else (),
+        links=tuple(map(link_path, rules.link)) if rules else (),
+        setup=None if setup and naming.no_setup else setup,
+        auto_cleanup=bool(rules and rules.cleanup == "auto"),
+    )
+
+
+def _future_gitdir(world: World, repository: Repository, path: Path) -> Path:
+    """Git names it after the directory, made fit for a ref, and numbers it if that name is taken."""
+    name = re.sub(r"[\x00-\x20\x7f~^:?*\[\\]|(?<=@)\{", "-", re.sub(r"\.\.+", ".", path.name))
+    name = re.sub(r"(\.lock)+$", "", name)
+    taken = world.entries(repository.common / "worktrees")
+    candidates = (f"{name}{number or ''}" for number in range(len(taken) + 1))
+    return repository.common / "worktrees" / next(each for each in candidates if each not in taken)
+
+
+def plan_child(
+    world: Recorder, worktree: WorktreePlan, table: dict[str, Agent], agent: Choice, admission: Admission
+) -> ChildPlan:
+    prompt_file = worktree.gitdir / "prompt.md"
+    paths = {"prompt": prompt_file, "gitdir": worktree.gitdir, "gitcommondir": worktree.repository.common}
+    words = [agent.binary, *agent.arguments(paths)]
+
+    dropped = {*_OF_THE_CALLER, *(marker for row in table.values() for marker in row.markers)}
+    env = {name: value for name, value in environment_in(world, worktree.path).items() if name not in dropped}
+    env["AGENT_COMPOSE_DISPATCHED"] = "1"
+    if admission.role:
+        words = [_own_command(), "launch", admission.role, *words]
+    elif admission.depth:
+        env["AGENT_COMPOSE_LAUNCH_DEPTH"] = str(admission.depth)  # no launch will count this hop
+
+    return ChildPlan(
+        worktree=worktree,
+        agent=agent.selected,
+        role=admission.role,
+        command=[*_runner(world), *words],
+        prompt_file=prompt_file if agent.reads_file else None,
+        afterwards=[_own_command(), "worktree", "remove", "--", worktree.name] if worktree.auto_cleanup else None,
+        env=env,
+    )
+
+
+def _runner(world: World) -> list[str]:
+    """What gives the child its toolchain. The child's words follow as arguments, so no shell ever parses them."""
+    if mise := find_program(world, "mise"):
+        return [mise, "x", "--allow-env=*", "--"]
+    shell = find_program(world, world.variable("SHELL") or "sh") or ""
+    if Path(shell).name == "fish":
+        return [shell, "-c", "exec $argv"]
+    return [shell if Path(shell).name in _BOURNE_SHELLS else "/bin/sh", "-c", 'exec "$0" "$@"']
+
+
+def _own_command() -> str:
+    beside_python = Path(sys.executable).with_name("agent-compose")
+    # Outside a virtual environment, scripts are installed apart from the interpreter.
+    return str(
+        beside_python if beside_python.exists() else Path(os.path.realpath(sys.argv[0])).parent / "agent-compose"
+    )

@@ -1,0 +1,108 @@
+"""What work a worktree holds, and removing one that holds none."""
+
+import os
+from dataclasses import dataclass
+
+from policies.errors import BadInput, Failure, unknown
+from policies.worktrees import slug_of
+from supervisor.config.files import resolved_config
+from supervisor.dispatch.claims import claimed, in_turn
+from supervisor.dispatch.git import git, status
+from supervisor.dispatch.repository import Record, Repository, Worktree, linked_worktrees, main_branch, repository_of
+from supervisor.dispatch.seeding import fingerprint
+from supervisor.handoff.terminal import say
+from supervisor.storage.recorder import Recorder
+
+
+@dataclass(frozen=True)
+class Work:
+    uncommitted: list[str]
+    unmerged: int
+    """Commits on its branch or at its HEAD."""
+    seeds: list[str]
+    """Files of ours, unchanged, that git would take for work."""
+
+
+def our_worktrees(world: Recorder, repository: Repository) -> list[tuple[Worktree, Record]]:
+    ours = []
+    for worktree in linked_worktrees(world, repository).values():
+        try:
+            if record := worktree.record(world):
+                ours.append((worktree, record))
+        except BadInput as error:
+            say(f"warning: {error}")
+    return ours
+
+
+def work_in(world: Recorder, repository: Repository, worktree: Worktree, record: Record) -> Work:
+    if worktree.is_intact(world, repository):
+        changes = status(world, worktree.path)
+    else:
+        # Git cannot be asked, so whatever is there counts as work.
+        changes = [("??", name) for name in world.entries(worktree.path)]
+    now = {path: fingerprint(worktree.path / path) for path in record.seeded}
+    # An edited .env is work too, though git ignores it. A link that set-up replaced with a directory is not.
+    edited = [path for path, was in record.seeded.items() if now[path] not in ("", was)]
+    seeds = {path for state, path in changes if state == "??" and now.get(path) == record.seeded.get(path, False)}
+    uncommitted = sorted({*edited, *(path for _, path in changes)} - seeds)
+    tips = [f"worktrees/{worktree.gitdir.name}/HEAD", f"refs/heads/{record.branch}"]
+    return Work(uncommitted, _commits(world, repository, tips, _bases(world, repository, record)), sorted(seeds))
+
+
+def _bases(world: Recorder, repository: Repository, record: Record) -> list[str]:
+    """Where work counts as merged. A detached HEAD does not: somebody may only be looking at the work."""
+    configured = resolved_config(world).data.get("vcs", {}).get("pullRequest", {}).get("base")
+    local = [record.base, main_branch(world, repository), configured and f"refs/heads/{configured}"]
+    refs = [ref for ref in local if ref and not ref.startswith("-") and ref != f"refs/heads/{record.branch}"]
+    remote = [ref.replace("refs/heads/", "refs/remotes/origin/", 1) for ref in refs]
+    return [*refs, *remote, "refs/remotes/origin/HEAD"]
+
+
+def _commits(world: Recorder, repository: Repository, tips: list[str], without: list[str]) -> int:
+    revisions = [*tips, "--not", *without, "--"]
+    return int(git(world, repository.source, "rev-list", "--count", "--ignore-missing", *revisions) or 0)
+
+
+def remove(world: Recorder, name: str, *, keep_branch: bool = False) -> tuple[Worktree, str | None]:
+    """Remove a worktree, and the branch if we made it. Returns the worktree, and the branch if it was kept."""
+    repository = repository_of(world)
+    worktree, record = _named(world, repository, name)
+    was_there = worktree.path.exists()
+    with claimed(worktree.path):
+        work = work_in(world, repository, worktree, record)
+        kept = f"{worktree.path} was kept"
+        if was_there and not worktree.is_intact(world, repository):
+            raise Failure(f"{kept}: it no longer points to this repository; look at it, then delete it yourself")
+        if work.uncommitted:
+            shown = ", ".join(work.uncommitted[:3]) + ", ..." * (len(work.uncommitted) > 3)
+            raise Failure(f"{kept}: it has uncommitted work ({shown}); commit or discard that first")
+        if work.unmerged and not keep_branch:
+            raise Failure(f"{kept}: it has {work.unmerged} unmerged commit(s); merge them, or pass --keep-branch")
+        head = [f"worktrees/{worktree.gitdir.name}/HEAD"]
+        if work.unmerged and _commits(world, repository, head, ["--branches"]):
+            raise Failure(f"{kept}: its HEAD has commits that are on no branch; put them on one first")
+        with in_turn(repository.common):
+            for path in work.seeds:
+                os.unlink(worktree.path / path)
+            if not was_there:
+                worktree.path.rmdir()
+            # Should git refuse, the next `create` seeds it again.
+            worktree.keep(record.model_copy(update={"setup": "pending"}) if work.seeds else record)
+            # Never --force: git looks once more, also at locks and submodules.
+            git(world, repository.main, "-c", "status.showUntrackedFiles=all", "worktree", "remove", worktree.path)
+            if keep_branch or not record.made_branch:
+                return worktree, record.branch
+            if git(world, repository.main, "branch", "--list", "--", record.branch):
+                git(world, repository.main, "branch", "--delete", "--force", "--", record.branch)
+    return worktree, None
+
+
+def _named(world: Recorder, repository: Repository, name: str) -> tuple[Worktree, Record]:
+    ours = our_worktrees(world, repository)
+    by_name = {record.name: (each, record) for each, record in ours}
+    by_slug = {slug_of(record.name): (each, record) for each, record in ours}
+    by_path = {each.path: (each, record) for each, record in ours}
+    found = by_name.get(name) or by_slug.get(name) or by_path.get(world.resolve(world.cwd / name))
+    if found is None:
+        raise BadInput(unknown("worktree", name, by_name))
+    return found

@@ -1,0 +1,95 @@
+"""The repository and its linked worktrees, read from git's own files so that deciding runs no program."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from policies.documents import Model
+from policies.errors import BadInput
+from policies.world import World
+from supervisor.config.checkout import checkout_of
+from supervisor.storage.atomic import replace_entry
+
+_RECORD = "agent-compose.json"
+_MAX_POINTER_BYTES = 8192
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    """The caller's checkout, whose HEAD a new branch starts from."""
+    main: Path
+    """The main checkout or bare repository. Worktrees are made beside it."""
+    source: Path
+    """The checkout whose untracked files are copied and linked."""
+    common: Path
+    """The git directory that all worktrees share."""
+
+
+class Record(Model):
+    """What we did to a worktree. It is in the worktree's own git directory, and goes when git removes that."""
+
+    name: str
+    branch: str
+    made_branch: bool = False
+    base: str
+    """The ref that the branch started from, or failing that the commit."""
+    seeded: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it)
+    """A fingerprint of each file and link that we put there."""
+    ran: tuple[str, ...] = ()
+    """The set-up commands that have succeeded."""
+    setup: Literal["pending", "failed", "done"] = "pending"
+
+
+@dataclass(frozen=True)
+class Worktree:
+    path: Path
+    gitdir: Path
+
+    def record(self, world: World) -> Record | None:
+        """None for a worktree that somebody else made."""
+        data = world.read(self.gitdir / _RECORD)
+        try:
+            # `json` alone reads back file names that are not UTF-8.
+            return None if data is None else Record.model_validate(json.loads(data))
+        except (ValueError, RecursionError):
+            raise BadInput(f"{self.gitdir / _RECORD} is damaged; remove that worktree with git itself") from None
+
+    def is_intact(self, world: World, repository: Repository) -> bool:
+        """A child can point these two files at a config of its own, which git would then obey with our reach."""
+        own, shared = _pointer(world, self.path / ".git"), _pointer(world, self.gitdir / "commondir")
+        return (own, shared) == (self.gitdir, repository.common)
+
+    def keep(self, record: Record) -> None:
+        replace_entry(self.gitdir / _RECORD, json.dumps(record.model_dump(), indent=2).encode(), None)
+
+
+def repository_of(world: World) -> Repository:
+    checkout = checkout_of(world)
+    if checkout.root is None:
+        raise BadInput(f"{world.cwd} is not in a git checkout; change to one")
+    root, main = checkout.root, checkout.main or checkout.root
+    private = _pointer(world, root / ".git") or world.resolve(root / ".git")
+    common = _pointer(world, private / "commondir") or private
+    return Repository(root, main, root if main == common else main, common)
+
+
+def main_branch(world: World, repository: Repository) -> str | None:
+    """The ref that the main checkout is on."""
+    head = os.fsdecode(world.read(repository.common / "HEAD", _MAX_POINTER_BYTES) or b"")
+    return head.removeprefix("ref: ").rstrip("\n") if head.startswith("ref: ") else None
+
+
+def linked_worktrees(world: World, repository: Repository) -> dict[Path, Worktree]:
+    folder = repository.common / "worktrees"
+    pointers = {folder / name: _pointer(world, folder / name / "gitdir") for name in world.entries(folder)}
+    return {pointer.parent: Worktree(pointer.parent, gitdir) for gitdir, pointer in pointers.items() if pointer}
+
+
+def _pointer(world: World, file: Path) -> Path | None:
+    data = world.read(file, _MAX_POINTER_BYTES) if world.kind(file) == "file" else None
+    if not data or b"\0" in data:
+        return None
+    return world.resolve(file.parent / os.fsdecode(data.removeprefix(b"gitdir: ").rstrip(b"\r\n")))

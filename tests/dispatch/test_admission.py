@@ -1,0 +1,90 @@
+import json
+
+import pytest
+
+from tests.rig.tmux import choose_reporter, commit, dispatch, reports
+
+REQUEST = ("dispatch", "--name=task", "--prompt-file=README.md")
+IN_A_SEAT = {"AGENT_COMPOSE_LAUNCH": "1", "AGENT_COMPOSE_LAUNCH_DEPTH": "0", "AGENT_COMPOSE_LAUNCH_ID": "parent"}
+
+
+@pytest.fixture
+def claude(repository):
+    repository.inventory()
+    repository.probe("claude")
+    repository.write("docs/agents/agent-cli.md", "selected: claude\nbinary: claude\nargs: -p\n")
+    repository.write("~/.agent-compose/agents-seed.md", "agents: [{name: claude, binary: claude, args: -p}]")
+    return repository
+
+
+def refusal(machine, *args, **options):
+    message = machine.acompose(*REQUEST, *args, status=1, **options).stderr
+    assert not machine.path("~/project-task").exists()
+    return message
+
+
+@pytest.mark.parametrize(
+    ("launch", "role", "problem"),
+    [
+        ({"roles": ["engineer"]}, None, "launch.roles (locked by managed.json (org)) needs a supervised child"),
+        ({"mcp": {"deny": ["db"]}}, None, "launch.mcp.deny"),
+        ({"sandbox": {"mode": "auto"}}, None, "launch.sandbox.mode"),
+        ({"sandbox": {"network": {"allow": []}}}, None, "launch.sandbox.network.allow"),
+        ({"steps": {"audit": "refuse"}}, None, "launch.steps.audit"),
+        ({"harnesses": ["codex"]}, None, "does not list 'claude'"),
+        ({"harnesses": ["codex"]}, "engineer", "does not list 'claude'"),
+        ({"roles": ["writer"]}, "engineer", "does not list 'engineer'"),
+        ({}, "enginer", "did you mean 'engineer'"),
+    ],
+)
+def test_policy_is_checked_before_anything_is_made(claude, tmux, launch, role, problem):
+    claude.write("~/.oxagen/managed.json", {"launch": launch})
+
+    assert problem in refusal(claude, *(["--role", role] if role else []))
+
+
+def test_a_role_needs_an_inventory_and_an_adapter(claude, tmux):
+    claude.path("~/.mcporter/mcporter.json").unlink()
+    assert "agent-compose init" in refusal(claude, "--role=engineer")
+    choose_reporter(claude)
+    assert "no adapter" in refusal(claude, "--role=engineer")
+
+
+def test_an_unsupervised_child_counts_as_the_one_hop(machine, tmux):
+    choose_reporter(machine)
+    assert "cannot start a third" in refusal(machine, env=IN_A_SEAT | {"AGENT_COMPOSE_LAUNCH_DEPTH": "1"})
+
+    tmux.finish(dispatch(machine, env=IN_A_SEAT))
+
+    assert reports(machine)[0]["env"]["AGENT_COMPOSE_LAUNCH_DEPTH"] == "1"
+
+
+def test_a_seats_child_is_a_launch_linked_to_it_that_never_pauses(claude, tmux):
+    claude.write("~/.oxagen/user.json", {"launch": {"pause": "always"}})
+    claude.write("~/.agent-compose/agents-seed.md", "agents: [{name: claude, binary: claude, args: '{prompt}'}]")
+    claude.write("docs/agents/agent-cli.md", "selected: claude\nbinary: claude\nargs: '{prompt}'\n")
+    claude.write(
+        claude.bin / "claude", '#!/bin/sh\nfor last; do :; done\necho "$AGENT_COMPOSE_LAUNCH_DEPTH $(cat "$last")"'
+    )
+    (claude.bin / "agent-compose").unlink()
+
+    seat = ("--sandbox", "off", "writer", "shell", "-c", 'acompose "$@"', "sh")
+    (child,) = json.loads(claude.acompose(*seat, *REQUEST, "--role=Engineer", "--json").stdout)
+
+    assert "1 Hello" in tmux.finish(child)
+    parent, launch = claude.audit("launch")
+    (record,) = claude.audit("dispatch")
+    assert (launch["role"], launch["cwd"], launch["degraded"]) == ("engineer", child["worktree"], [])
+    assert launch["parent_id"] == record["parent_id"] == parent["launch_id"]
+    assert all(record[key] == child[key] for key in ("name", "worktree", "branch", "agent", "role", "window"))
+
+
+def test_a_limit_that_is_not_yet_committed_holds_in_the_worktree(claude, tmux):
+    claude.inventory(db=claude.marker("db"))
+    claude.write(".oxagen/workspace.json", {})
+    commit(claude)
+    claude.write(".oxagen/workspace.json", {"launch": {"mcp": {"deny": ["db"]}}})
+
+    tmux.finish(dispatch(claude, "--role=engineer"))
+
+    assert claude.audit("launch")[0]["mcp"] == {"selected": [], "omitted": ["db"]}

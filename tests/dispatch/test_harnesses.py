@@ -1,0 +1,31 @@
+"""The table's own rows, against the real harnesses."""
+
+from importlib import import_module
+
+import pytest
+
+from tests.rig.tmux import dispatch
+
+pytestmark = [pytest.mark.harness, pytest.mark.parametrize("harness", ["claude", "codex", "opencode", "goose"])]
+PROMPT = "Commit it. $(echo PROMPT-MARK) #{pane_id};"
+
+
+@pytest.mark.parametrize("role", [(), ("--role", "engineer")], ids=["bare", "supervised"])
+def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux, harness, role):
+    install(harness)
+    rig = import_module(f"tests.rig.{harness}")
+    rig.configure(machine, model)
+    machine.inventory()
+    machine.acompose("agent", "select", harness)
+    machine.write("new.txt", "New\n")
+    machine.write(".oxagen/workspace.json", {"worktrees": {"seed": {"include": ["new.txt"]}}})
+    model.script.append(rig.shell_call("git add new.txt && git commit -m 'By the child'"))
+
+    child = dispatch(machine, *role, prompt=PROMPT)
+    screen = tmux.finish(child)
+
+    heard = model.heard()
+    assert "the child finished" in screen, screen
+    assert PROMPT in heard
+    assert ("Forge" in heard) == bool(role)
+    assert machine.run("git", "log", "-1", "--format=%s", "task").stdout == "By the child\n", screen

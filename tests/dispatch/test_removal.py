@@ -1,0 +1,86 @@
+import pytest
+
+from tests.rig.tmux import commit
+
+COMMIT = "git commit -q --allow-empty -m Child"
+
+
+@pytest.fixture
+def worktree(repository):
+    repository.write(".gitignore", ".env\nbuild/\n")
+    commit(repository)
+    repository.write(".env", "A=1")
+    repository.write("notes", "untracked, and not ignored")
+    repository.write("~/.oxagen/user.json", {"worktrees": {"seed": {"include": [".env", "notes"]}}})
+    repository.acompose("worktree", "create", "task")
+    return repository.path("~/project-task")
+
+
+def branches(machine):
+    return machine.run("git", "branch", "--format=%(refname:short)").stdout.split()
+
+
+@pytest.mark.parametrize(
+    ("work", "flags", "problem"),
+    [
+        ("echo more >> README.md", ["--keep-branch"], "uncommitted work (README.md)"),
+        ("git config status.showUntrackedFiles no; touch new", [], "uncommitted work (new)"),
+        ("echo B=2 >> .env", [], "uncommitted work (.env)"),
+        (COMMIT, [], "1 unmerged commit"),
+        (f"{COMMIT}; git update-ref refs/remotes/origin/task HEAD", [], "1 unmerged commit"),
+        (f"{COMMIT}; git checkout -q --detach main", [], "1 unmerged commit"),
+        (f"{COMMIT}; git -C ../project checkout -q --detach task", [], "1 unmerged commit"),
+        (f"git checkout -q --detach; {COMMIT}", ["--keep-branch"], "on no branch"),
+        ("echo gitdir: ../other > .git", [], "no longer points to this repository"),
+    ],
+)
+def test_work_is_never_removed(repository, worktree, work, flags, problem):
+    repository.run("sh", "-c", work, cwd=worktree)
+
+    assert problem in repository.acompose("worktree", "remove", "task", *flags, status=1).stderr
+    assert (worktree / "notes").exists()
+    assert "task" in branches(repository)
+
+
+def test_merged_work_goes_with_its_branch_seeds_and_build_output(repository, worktree):
+    repository.run("sh", "-c", f"{COMMIT}; mkdir build; touch build/out", cwd=worktree)
+    (row,) = repository.json("worktree", "list", "--json")
+    assert (row["uncommitted"], row["unmerged"]) == (0, 1)
+    repository.run("git", "merge", "--quiet", "task")
+
+    assert "did you mean 'task'" in repository.acompose("worktree", "remove", "tsak", status=1).stderr
+    repository.acompose("worktree", "remove", "task")
+
+    assert not worktree.exists()
+    assert branches(repository) == ["main"]
+
+
+def test_a_kept_branch_is_taken_up_again_and_is_then_not_ours_to_delete(repository, worktree):
+    repository.run("sh", "-c", COMMIT, cwd=worktree)
+    repository.acompose("worktree", "remove", "task", "--keep-branch")
+    assert not worktree.exists()
+
+    assert "existing branch" in repository.acompose("worktree", "create", "task").stderr
+    repository.run("git", "merge", "--quiet", "task")
+    repository.acompose("worktree", "remove", ".", cwd=worktree)
+
+    assert not worktree.exists()
+    assert branches(repository) == ["main", "task"]
+
+
+def test_one_damaged_record_or_odd_name_does_not_block_the_rest(repository, worktree):
+    repository.write(".git/worktrees/project-task/agent-compose.json", "{")
+    repository.acompose("worktree", "create", "not \udcff utf-8")
+
+    assert "is damaged" in repository.acompose("worktree", "list").stderr
+    repository.acompose("worktree", "remove", "not-utf-8")
+    assert worktree.exists()
+
+
+def test_a_worktree_that_was_deleted_by_hand_can_be_cleared(repository, worktree):
+    repository.run("rm", "-r", worktree)
+
+    assert "missing" in repository.acompose("worktree", "list").stdout
+    assert "worktree remove task" in repository.acompose("worktree", "create", "task", status=1).stderr
+    repository.acompose("worktree", "remove", "task")
+    assert repository.json("worktree", "list", "--json") == []
