@@ -27,7 +27,7 @@ class StepRecord(Model):
     step_class: Literal["warn", "refuse"] = Field(alias="class")
     outcome: Literal["ok", "skipped", "warned", "refused", "cancelled", "pending"]
     reason: str | None
-    duration_ms: float
+    duration_ms: float = Field(ge=0, allow_inf_nan=False)
 
 
 class McpRecord(Model):

@@ -4,8 +4,9 @@ import resource
 import jsonschema
 import pytest
 
-from policies.audit import json_schema
+from policies.audit import EVENTS, json_schema
 from supervisor.handoff.audit_log import flag_names, quote
+from tests.audit.ledger import line
 from tests.rig.machine import ROOT
 
 SCHEMA = json.loads((ROOT / "docs/schemas/audit.json").read_text())
@@ -52,3 +53,8 @@ def test_only_flag_names_are_logged():
 @pytest.mark.parametrize("text", ["plain", 'q"', "back\\", "line\n", "\x7f", "é😀", "\udcff", None])
 def test_quoting_is_json(text):
     assert json.loads(quote(text)) == text
+
+
+@pytest.mark.parametrize("event", EVENTS)
+def test_the_records_that_tests_make_up_match_the_schema(event):
+    jsonschema.validate(json.loads(line("a", event)), SCHEMA)

@@ -1,0 +1,68 @@
+"""One launch from its first step to its exit."""
+
+from dataclasses import dataclass
+
+from policies.audit import LaunchRecord, StepRecord
+from policies.errors import Failure
+from policies.steps import STEPS
+from policies.world import World
+from supervisor.audit.reader import Damage, Entry, Filter, records
+
+_BAR_WIDTH = 30
+# The hand-off runs these after everything that can refuse.
+_LAST = ("card", "launch-pause")
+
+
+@dataclass(frozen=True)
+class Span:
+    step: StepRecord
+    start_ms: float | None
+    """None for a step that did not run in this launch, because the stored plan held its result."""
+
+    @property
+    def end_ms(self) -> float:
+        return 0 if self.start_ms is None else self.start_ms + self.step.duration_ms
+
+
+def records_of(world: World, prefix: str, damage: Damage) -> list[Entry]:
+    """Every record of the one launch whose id starts with `prefix`."""
+    found: dict[str, list[Entry]] = {}
+    for outline, line in records(world, Filter(id_prefix=prefix), damage):
+        found.setdefault(outline["launch_id"], []).append((outline, line))
+        if len(found) > 1:
+            raise Failure(f"{prefix!r} starts more than one id ({', '.join(found)}); give more of it")
+    if not found:
+        raise Failure(f"no launch has an id that starts with {prefix!r}; `acompose audit` lists them")
+    return found.popitem()[1]
+
+
+def spans_of(launch: LaunchRecord) -> list[Span]:
+    """Records hold durations only. A planner's step starts when those it waits for end; the others run in turn."""
+    waits_for = {step.name: step.after for step in STEPS if step.phase == "planner"}
+    planned = {step.name: step for step in launch.steps if step.name in waits_for}
+
+    def start(name: str) -> float:
+        return max(
+            (start(other) + planned[other].duration_ms for other in waits_for[name] if other in planned), default=0
+        )
+
+    spans = [Span(step, None if launch.warm else round(start(name), 2)) for name, step in planned.items()]
+    spans.sort(key=lambda span: span.start_ms or 0)
+    clock = max((span.end_ms for span in spans), default=0)
+    for step in sorted((step for step in launch.steps if step.name not in planned), key=lambda s: s.name in _LAST):
+        spans.append(Span(step, round(clock, 2)))
+        clock += step.duration_ms
+    return spans
+
+
+def bars_of(spans: list[Span]) -> list[str]:
+    """Each span drawn to one scale. The wait at the pause is the user's, and would flatten all the others."""
+    total = max((span.end_ms for span in spans if span.step.name != "launch-pause"), default=0)
+
+    def bar(span: Span) -> str:
+        if span.start_ms is None or not total > 0 or span.step.outcome in ("skipped", "cancelled", "pending"):
+            return ""
+        left = int(min(span.start_ms / total * _BAR_WIDTH, _BAR_WIDTH - 1))
+        return " " * left + "#" * max(1, round(min(span.end_ms / total, 1) * _BAR_WIDTH) - left)
+
+    return [bar(span) for span in spans]

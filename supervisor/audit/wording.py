@@ -1,0 +1,105 @@
+"""Records and quantities in words."""
+
+import signal
+from datetime import datetime
+from functools import lru_cache
+
+from policies.audit import DispatchRecord, LaunchRecord, Outline, SandboxRecord, StepRecord
+from supervisor.audit.reader import whole
+
+SHORT_ID = 8
+HEADER = f"{'TIME':<19}  {'ID':<{SHORT_ID}}  {'EVENT':<14}  {'ROLE':<10}  {'HARNESS':<8}  DETAIL"
+_SIGNALS = {number.value: number.name for number in signal.Signals}
+
+
+def line_of(outline: Outline, line: bytes) -> str:
+    """One row under `HEADER`. Columns are fixed, because rows are printed as they are read."""
+    return (
+        f"{local_time(outline['timestamp'])}  {outline['launch_id'][:SHORT_ID]}  "
+        f"{_columns(outline['event'], outline['role'], outline.get('harness'))}  {_detail(outline, line)}"
+    )
+
+
+@lru_cache(256)
+def _columns(event: str, role: str | None, harness: str | None) -> str:
+    return f"{event:<14}  {role or '-':<10}  {harness or '-':<8}"
+
+
+def _detail(outline: Outline, line: bytes) -> str:
+    event = outline["event"]
+    if event == "launch":
+        degraded = outline.get("degraded")
+        return outline.get("workspace", "") + (f"  degraded: {', '.join(degraded)}" if degraded else "")
+    if event == "exit":
+        changed = outline.get("changed")
+        ending = f"{ending_of(outline.get('exit_code'), outline.get('signal'))} after "
+        ending += duration(outline.get("duration_ms", 0) / 1000)
+        return f"{ending}  changed: {', '.join(changed)}" if changed else ending
+    if event == "network-denied":
+        return f"{outline.get('destination')}:{outline.get('port')}  {outline.get('reason')}"
+    record = whole(line)
+    if isinstance(record, DispatchRecord):
+        return f"{record.name}: {record.agent} on {record.branch} in {record.worktree}"
+    step = refusal_of(record)
+    return f"{step.name}: {step.reason}" if step else ""
+
+
+def facts_of(launch: LaunchRecord) -> dict[str, str | None]:
+    facts = {
+        "launch": launch.launch_id,
+        "parent": launch.parent_id,
+        "process": f"{launch.pid}, of {launch.user} on {launch.host}",
+        "directory": launch.cwd,
+        "plan": "stored (warm)" if launch.warm else "new (cold)",
+        "flags": " ".join(launch.flags),
+        "mcp": ", ".join(launch.mcp.selected),
+        "mcp left out": ", ".join(launch.mcp.omitted),
+        "sandbox": "off",
+    }
+    if isinstance(sandbox := launch.sandbox, SandboxRecord):
+        facts |= {
+            "sandbox": f"{sandbox.backend}, workspace: {sandbox.workspace}",
+            "writable": ", ".join(sandbox.writable),
+            "grants": ", ".join(sandbox.grants),
+            "hidden": ", ".join(sandbox.hide),
+            "network": "open" if sandbox.network is None else ", ".join(sandbox.network) or "closed",
+            "not enforced": "; ".join(sandbox.not_enforced),
+        }
+    return facts
+
+
+def refusal_of(record: object) -> StepRecord | None:
+    steps = record.steps if isinstance(record, LaunchRecord) else []
+    return next((step for step in steps if step.outcome == "refused"), None)
+
+
+def ending_of(exit_code: int | None, signal_number: int | None) -> str:
+    if signal_number is not None:
+        return _SIGNALS.get(signal_number, f"signal {signal_number}")
+    return "ended" if exit_code is None else f"exit {exit_code}"
+
+
+def local_time(timestamp: str) -> str:
+    return _local_minute(timestamp[:16]) + timestamp[16:19]
+
+
+@lru_cache(64)
+def _local_minute(minute: str) -> str:
+    try:
+        return datetime.fromisoformat(f"{minute}Z").astimezone().isoformat(" ")[:16]
+    except (ValueError, OverflowError):  # the right shape, but no date
+        return minute
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s" if seconds < 10 else f"{int(seconds)}s"
+    minutes = int(seconds // 60)
+    if minutes < 60:
+        return f"{minutes}m{int(seconds % 60):02}s"
+    hours = minutes // 60
+    return f"{hours}h{minutes % 60:02}m" if hours < 24 else f"{hours // 24}d{hours % 24:02}h"
+
+
+def size(count: int) -> str:
+    return f"{count / (1 << 30):.1f} GB" if count >= 1 << 30 else f"{count / (1 << 20):.0f} MB"

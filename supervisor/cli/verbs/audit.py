@@ -1,0 +1,269 @@
+"""`audit`, `audit summary`, `audit show` and `audit export`."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from policies.audit import EVENTS, LaunchRecord
+from policies.errors import Failure, UsageError, unknown
+from policies.world import World
+from supervisor.audit import wording
+from supervisor.audit.moments import parse_moment
+from supervisor.audit.reader import Damage, Entry, Filter, follow, latest, records, whole
+from supervisor.audit.summary import summarize
+from supervisor.audit.timeline import bars_of, records_of, spans_of
+from supervisor.cli.output import json_option, print_json, print_lines, print_table
+from supervisor.handoff.terminal import printable, say
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SCREENFUL = 50
+_FOLLOWED = 10
+_TOP = 10
+
+
+def _filter_options(function: F) -> F:
+    for option in (
+        click.option("--degraded", is_flag=True, help="Only launches in which a step did not load."),
+        click.option("--until", metavar="TIME", help="Before this time. A day alone includes that day."),
+        click.option("--since", metavar="TIME", help="From this time on: 2h, yesterday, 14:30, 2026-03-01."),
+        click.option("--event", multiple=True, metavar="EVENT", help=f"Any of {', '.join(EVENTS)}. Repeatable."),
+        click.option("--role", multiple=True, metavar="ROLE", help="Only this role. Repeatable."),
+    ):
+        function = option(function)
+    return function
+
+
+def _filter(
+    role: tuple[str, ...], event: tuple[str, ...], since: str | None, until: str | None, degraded: bool
+) -> Filter:
+    now = datetime.now(UTC)
+    wanted = Filter(
+        roles=_names(role),
+        events=_names(event),
+        since=None if since is None else parse_moment(since, now),
+        until=None if until is None else parse_moment(until, now, day_end=True),
+        degraded=degraded,
+    )
+    for name in wanted.events:
+        if name not in EVENTS:
+            raise UsageError(unknown("event", name, EVENTS))
+    if wanted.since and wanted.until and wanted.since >= wanted.until:
+        raise UsageError(f"--since {since} is not before --until {until}; swap them")
+    return wanted
+
+
+def _names(values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip().lower() for value in values for name in value.split(","))
+
+
+@click.group(invoke_without_command=True)
+@_filter_options
+@click.option("-n", "--last", type=click.IntRange(0, 10_000), metavar="N", help="Only the last N records.")
+@click.option(
+    "--all", "everything", is_flag=True, help=f"Every record; a terminal otherwise gets the last {_SCREENFUL}."
+)
+@click.option("-f", "--follow", "following", is_flag=True, help="Go on printing records as they are written.")
+@click.option("--json", "as_json", is_flag=True, help="Print the records themselves, one a line.")
+@click.pass_context
+def command(
+    context: click.Context, /, last: int | None, everything: bool, following: bool, as_json: bool, **filters: Any
+) -> None:
+    """List launches, refusals, exits, dispatches and network denials, oldest first.
+
+    \b
+    Examples:
+      acompose audit --role engineer --since yesterday
+      acompose audit --event refused,network-denied --follow
+      acompose audit show 3fa9
+    """
+    if verb := context.invoked_subcommand:
+        if any(context.get_parameter_source(name) == ParameterSource.COMMANDLINE for name in context.params):
+            raise UsageError(f"options go after `{verb}`; see: acompose audit {verb} --help")
+        return
+    world, wanted = context.obj, _filter(**filters)
+    if everything and last is not None:
+        raise UsageError("give --all or --last, not both")
+    bounded = everything or last is not None or wanted.since
+    if following:
+        if wanted.until:
+            raise UsageError("--follow has no end, so it takes no --until")
+        if problem := _unknown_role(world, wanted):
+            say(f"warning: {problem}")
+        with contextlib.suppress(KeyboardInterrupt):
+            _print(follow(world, wanted, Damage(), last if bounded else _FOLLOWED), as_json)
+        return
+    entries: Iterable[Entry]
+    if last is not None:
+        entries = latest(world, wanted, Damage(), last)
+    elif bounded or as_json or not sys.stdout.isatty():
+        entries = records(world, wanted, Damage(), skim=not as_json)
+    else:
+        found = latest(world, wanted, Damage(), _SCREENFUL + 1)
+        entries = found[-_SCREENFUL:]
+        if len(found) > _SCREENFUL:
+            say(f"these are the last {_SCREENFUL} records; --all shows every one")
+    if not _print(entries, as_json) and last != 0:
+        _found_nothing(world, wanted)
+
+
+def _print(entries: Iterable[Entry | None], as_json: bool) -> bool:
+    """Whether there was a record. None flushes: a write for each line would take longer than reading it."""
+    out, printed = sys.stdout.buffer, False
+    for entry in entries:
+        if entry is None:
+            out.flush()
+            continue
+        if as_json:
+            line = entry[1].strip()
+            # The sink escapes all but printable ASCII. A line that another program saved may hold anything.
+            plain = line.isascii() and 13 not in line and 127 not in line
+            out.write((line if plain else json.dumps(json.loads(line), separators=(",", ":")).encode()) + b"\n")
+        else:
+            if not printed:
+                out.write(f"{wording.HEADER}\n".encode())
+            text = wording.line_of(*entry)
+            out.write(f"{text if text.isprintable() else printable(text)}\n".encode(errors="backslashreplace"))
+        printed = True
+    out.flush()
+    return printed
+
+
+def _found_nothing(world: World, wanted: Filter) -> None:
+    if problem := _unknown_role(world, wanted):
+        raise Failure(f"no record matches: {problem}")
+    say("no record matches")
+
+
+def _unknown_role(world: World, wanted: Filter) -> str | None:
+    """The log also holds roles that are gone, so the roster only explains why nothing was found."""
+    if not wanted.roles:
+        return None
+    from supervisor.compose.roster import current_roster
+
+    try:
+        slugs = [role.slug for role in current_roster(world).roles.values()]
+    except Failure:
+        return None
+    return next((unknown("role", name, slugs) for name in wanted.roles if name not in slugs), None)
+
+
+@command.command()
+@_filter_options
+@json_option
+@click.pass_obj
+def summary(world: World, /, as_json: bool, **filters: Any) -> None:
+    """Count the records by event, role, harness and cause.
+
+    \b
+    Example:
+      acompose audit summary --since 7d
+    """
+    wanted, damage = _filter(**filters), Damage()
+    counts = summarize(records(world, wanted, damage, skim=True))
+    if not counts.records:
+        _found_nothing(world, wanted)
+    if as_json:
+        print_json(asdict(counts) | {"damaged": damage.count})
+        return
+    if counts.first and counts.last:
+        period = f"{wording.local_time(counts.first)} to {wording.local_time(counts.last)}"
+        print_lines(f"{counts.records:,} records, {period}", f"Events: {_counted(counts.events)}")
+    if counts.seats:
+        print_lines("")
+        print_table(
+            ("ROLE", "HARNESS", "LAUNCHES", "WARM", "DEGRADED", "REFUSED", "EXITS", "FAILED", "TIME"),
+            (
+                (
+                    *(name or "-" for name in (seat.role, seat.harness)),
+                    *(
+                        f"{n:,}"
+                        for n in (seat.launches, seat.warm, seat.degraded, seat.refused, seat.exits, seat.failed)
+                    ),
+                    wording.duration(seat.seconds),
+                )
+                for seat in counts.seats
+            ),
+        )
+    causes = {
+        "Did not load": _counted(counts.degraded_steps),
+        "Refused by": _counted(counts.refusing_steps),
+        "Denied": _counted(counts.denied_destinations),
+        "Damaged lines": f"{damage.count:,}" if damage.count else "",
+    }
+    if lines := [f"{title}: {text}" for title, text in causes.items() if text]:
+        print_lines("", *lines)
+
+
+def _counted(counts: dict[str, int]) -> str:
+    shown = ", ".join(f"{name} ({count:,})" for name, count in list(counts.items())[:_TOP])
+    return shown + (f" and {len(counts) - _TOP:,} more" if len(counts) > _TOP else "")
+
+
+@command.command()
+@click.argument("launch_id", metavar="ID")
+@json_option
+@click.pass_obj
+def show(world: World, launch_id: str, as_json: bool) -> None:
+    """Show one launch: its steps as a timeline, then what became of it. The start of an id is enough.
+
+    \b
+    Example:
+      acompose audit show 3fa9
+    """
+    if not launch_id.strip():
+        raise UsageError("the id is empty; `acompose audit` lists them")
+    entries = records_of(world, launch_id.strip().lower(), Damage())
+    outline, line = entries[0]
+    launch = whole(line)
+    if launch is None:
+        say("warning: the first record does not match the schema, so it is shown only in part")
+    spans = spans_of(launch) if isinstance(launch, LaunchRecord) else []
+    if as_json:
+        timeline = [span.step.model_dump(by_alias=True) | {"start_ms": span.start_ms} for span in spans]
+        found = [json.loads(line) for _, line in entries]
+        print_json({"launch_id": outline["launch_id"], "timeline": timeline, "records": found})
+        return
+    if isinstance(launch, LaunchRecord):
+        print_lines(*(f"{title:<14}{text}" for title, text in wording.facts_of(launch).items() if text), "")
+        print_table(
+            ("STEP", "OUTCOME", "START", "MS", "TIMELINE"),
+            (
+                (span.step.name, span.step.outcome, "-", "-", "from the stored plan")
+                if span.start_ms is None
+                else (span.step.name, span.step.outcome, f"{span.start_ms:.1f}", f"{span.step.duration_ms:.1f}", bar)
+                for span, bar in zip(spans, bars_of(spans), strict=True)
+            ),
+        )
+        print_lines(*(f"{step.name} {step.outcome}: {step.reason}" for step in launch.steps if step.reason), "")
+    _print(entries, as_json=False)
+
+
+@command.command("export")
+@click.option("--endpoint", metavar="URL", help="The collector. Default: OTEL_EXPORTER_OTLP_[LOGS_]ENDPOINT.")
+@json_option
+@click.pass_obj
+def export_records(world: World, endpoint: str | None, as_json: bool) -> int:
+    """Send an OpenTelemetry collector the records that it does not have yet, as OTLP logs over HTTP.
+
+    \b
+    Example:
+      acompose audit export --endpoint http://localhost:4318
+    """
+    from supervisor.audit.collector import endpoint_of
+    from supervisor.audit.export import export
+
+    damage = Damage()
+    outcome = export(world, endpoint_of(world, endpoint), damage)
+    if as_json:
+        print_json(asdict(outcome) | {"damaged": damage.count})
+    else:
+        print_lines(f"sent {outcome.sent:,} record{'' if outcome.sent == 1 else 's'} to {outcome.endpoint}")
+    return 1 if outcome.rejected else 0

@@ -1,0 +1,50 @@
+"""`ps`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from policies.audit import timestamp_of
+from policies.world import World, abbreviate
+from supervisor.audit.seats import Seat, live_seats
+from supervisor.audit.wording import SHORT_ID, duration, size
+from supervisor.cli.output import json_option, print_json, print_lines, print_table
+
+_HEADER = ("ID", "PID", "ROLE", "HARNESS", "AGE", "CPU", "MEMORY", "SANDBOX", "DEGRADED", "WORKSPACE")
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def command(world: World, as_json: bool) -> None:
+    """List the running seats, each beneath the seat that started it.
+
+    CPU and memory are those of the harness and every process beneath it.
+
+    \b
+    Example:
+      acompose ps --json
+    """
+    seats = live_seats(world)
+    if as_json:
+        print_json([asdict(seat) | {"started": timestamp_of(seat.started)} for seat in seats])
+    elif seats:
+        print_table(_HEADER, (_row(world, seat) for seat in seats))
+    else:
+        print_lines("no seat is running")
+
+
+def _row(world: World, seat: Seat) -> tuple[object, ...]:
+    return (
+        ("  " * (seat.depth - 1) + "`-" if seat.depth else "") + seat.launch_id[:SHORT_ID],
+        seat.pid,
+        seat.role or "-",
+        seat.harness or "-",
+        duration(seat.age_seconds),
+        f"{seat.cpu_percent:.0f}%",
+        size(seat.memory_bytes),
+        seat.sandbox + (" (partial)" if seat.not_enforced else ""),
+        ", ".join(seat.degraded) or "-",
+        abbreviate(world, Path(seat.workspace)),
+    )

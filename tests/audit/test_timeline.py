@@ -1,0 +1,61 @@
+from supervisor.audit.reader import whole
+from supervisor.audit.timeline import bars_of, spans_of
+from tests.audit.ledger import line, steps
+
+
+def spans(warm=False, **milliseconds):
+    timed = steps(**{name: {"duration_ms": value} for name, value in milliseconds.items()})
+    return {span.step.name: span for span in spans_of(whole(line("a", steps=timed, warm=warm)))}
+
+
+def test_independent_steps_overlap_and_the_hand_off_comes_last():
+    found = spans(launch_depth=1, state_directory=2, policy=10, person=30, host_converge=5, role_composition=8, audit=1)
+
+    names = (
+        "launch-depth",
+        "state-directory",
+        "policy",
+        "person",
+        "host-converge",
+        "role-composition",
+        "audit",
+        "card",
+    )
+    assert [found[name].start_ms for name in names] == [0, 0, 2, 12, 12, 42, 50, 51]
+
+
+def test_a_warm_launch_spent_no_time_on_the_planner():
+    found = spans(warm=True, policy=10, audit=1)
+
+    assert (found["policy"].start_ms, found["audit"].start_ms) == (None, 0)
+
+
+def test_the_pause_does_not_set_the_scale():
+    found = spans(policy=10, person=20, launch_pause=60_000)
+
+    bars = dict(zip(found, bars_of(list(found.values())), strict=True))
+    assert (bars["policy"], bars["person"]) == ("#" * 10, " " * 10 + "#" * 20)
+
+
+def test_a_real_launch_is_shown_with_what_became_of_it(machine, log):
+    machine.acompose("--sandbox", "off", "engineer", "shell", "-c", "true")
+    (launch,) = machine.audit("launch")
+    log.add(launch["launch_id"], "network-denied")
+
+    text = machine.acompose("audit", "show", launch["launch_id"][:5].upper()).stdout
+    shown = machine.json("audit", "show", launch["launch_id"], "--json")
+
+    assert all(step["name"] in text for step in launch["steps"])
+    assert "###" in text
+    assert "example.com:443" in text
+    assert shown["records"][0] == launch
+    assert len(shown["timeline"]) == len(launch["steps"])
+
+
+def test_an_id_must_name_one_launch(machine, log):
+    log.add("ab1")
+    log.add("ab2", "refused")
+
+    assert "ab1, ab2" in machine.acompose("audit", "show", "ab", status=1).stderr
+    assert "no launch" in machine.acompose("audit", "show", "b", status=1).stderr
+    assert "policy refused: not allowed" in machine.acompose("audit", "show", "ab2").stdout
