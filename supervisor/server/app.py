@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from policies.config.edits import Locked
 from policies.config.json_schema import json_schema
 from policies.errors import Failure, cause_of
-from supervisor.server import account_pages, api, config_pages
+from supervisor.server import account_pages, api, config_pages, seat_pages
 from supervisor.server.dependencies import Site
 from supervisor.server.guard import Guard, is_api
 from supervisor.server.records import Refusal
@@ -49,7 +49,7 @@ def application(site: Site) -> FastAPI:
     )
     app.state.site = site
     app.include_router(api.router)
-    for pages in (account_pages, config_pages):
+    for pages in (account_pages, config_pages, seat_pages):
         app.include_router(pages.router, include_in_schema=False)
     for kind in (Failure, HTTPException, RequestValidationError, sqlite3.OperationalError):
         app.add_exception_handler(kind, _answer_failure)

@@ -42,7 +42,7 @@ def preview(request: Request, site: ThisSite, user: Caller, workspace: str = "")
         "preview.html",
         workspaces=[each for each in workspaces_of(site.database, user) if not each.deleted],
         chosen=workspace,
-        leaves={path: provenance for path, provenance in resolution.leaves.items() if path != ("version",)},
+        leaves=[provenance for path, provenance in resolution.leaves.items() if path != ("version",)],
         prompt=render(resolution.config),
     )
 

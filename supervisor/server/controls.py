@@ -55,7 +55,11 @@ def _fields(model: type[BaseModel]) -> tuple[Control, ...]:
         elif info.default is False:
             control = replace(control, widget="flag")
         elif place == "LaunchRules.steps":
-            control = replace(control, choices=tuple(step.name for step in STEPS if step.step_class == "warn"))
+            steps = tuple(step.name for step in STEPS if step.step_class == "warn")
+            step_class = replace(control.children[0], choices=("refuse", "warn"))
+            control = replace(control, choices=steps, children=(step_class,))
+        elif place == "ReachRules.allow":
+            control = replace(control, none_differs=True)  # locked and empty, it forbids every grant
         controls.append(control)
     # Plain fields come before lists and groups, so that none seems to belong to the heading above it.
     order = {"flag": 1, "rows": 2, "entries": 2, "group": 3}

@@ -3,11 +3,11 @@ import re
 import pytest
 from fastapi.openapi.utils import get_openapi
 
-from supervisor.server import account_pages, api, config_pages
+from supervisor.server import account_pages, api, config_pages, seat_pages
 
 ROUTES = [
     (method.upper(), re.sub(r"\{\w+\}", "1", path))
-    for module in (api, account_pages, config_pages)
+    for module in (api, account_pages, config_pages, seat_pages)
     for path, methods in get_openapi(title="t", version="1", routes=module.router.routes)["paths"].items()
     for method in methods
     if path != "/login"
