@@ -12,6 +12,7 @@ from policies.config.explanation import explanation_record
 from policies.config.layers import Document
 from policies.config.prompt import render
 from policies.config.resolver import Resolution, resolve
+from policies.config.source_text import parse_document
 from policies.documents import decode, parse_json
 from policies.errors import BadInput
 from supervisor.server.accounts import User
@@ -42,10 +43,10 @@ class Effective:
 
 
 def document_in(text: str, source: str) -> Document:
-    document = parse_json(text, source)
-    if not isinstance(document, dict):
+    # An empty file is an empty config, but an empty request is a mistake that would wipe one.
+    if not isinstance(parse_json(text, source), dict):
         raise BadInput(f"{source}: expected a JSON object")
-    return document
+    return parse_document(text, source)
 
 
 def effective_for(site: Site, user: User, workspace: str | None) -> Resolution:
@@ -65,8 +66,7 @@ async def _expected(
     if_match: Annotated[str | None, Header(description="The ETag of the revision that you changed.")] = None,
     if_none_match: Annotated[str | None, Header(description="`*`, to create and never replace.")] = None,
 ) -> int:
-    if not record.writable:
-        raise Refusal(403, "only an admin can change the org's config")
+    record.require_writable()
     # A proxy that compresses marks the tag as weak.
     if found := re.fullmatch(r'(?:W/)?"([0-9]{1,18})"', if_match or ""):
         return int(found[1])

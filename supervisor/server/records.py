@@ -81,7 +81,7 @@ class Record:
         return [] if self.scope == "org" else [Record(self._database, self.user, "org").layer()]
 
     def check(self, document: Document, *, keep_overruled: bool = False) -> None:
-        self._require_writable()
+        self.require_writable()
         checked_layer(self.scope, document, self.scope, self.workspace)
 
         def replace(old: Document) -> None:
@@ -101,7 +101,7 @@ class Record:
 
     def delete(self, expected: int) -> Revision:
         """The history stays. The org's and a user's document become empty, which machines then pull."""
-        self._require_writable()
+        self.require_writable()
         self.existing()
         return self._append(None if self.workspace else new_document(), expected, "Deleted")
 
@@ -131,7 +131,7 @@ class Record:
                 self.set_member(self.user, True)
         return Revision(*row)
 
-    def _require_writable(self) -> None:
+    def require_writable(self) -> None:
         if not self.writable:
             raise Refusal(403, "only an admin can change the org's config")
 

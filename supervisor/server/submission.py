@@ -58,9 +58,9 @@ class Submission:
         """The field that a validation message is about, and the message less its path."""
         _, _, unsourced = message.partition(": ")
         for text in (message, unsourced):
-            paths = [path for path in self._names if text.startswith(path) and text[len(path) :][:1] in (":", " ")]
+            paths = [path for path in self._names if text.startswith((f"{path}:", f"{path} ", f"{path}."))]
             if path := max(paths, key=len, default=None):
-                rest = text[len(path) :].lstrip(": ").removeprefix("is ").removesuffix("; correct that value")
+                rest = re.sub(r"^(\.\d+)?[.: ]+(is )?|; correct that value$", "", text[len(path) :])
                 return self._names[path], rest[:1].upper() + rest[1:]
         return None, message
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from policies.config.layers import Document, Scope, layer_of
+from policies.config.source_text import lost_comments, parse_document
 from policies.config_merge import Difference, Side, differences, merged, same
-from policies.documents import decode, parse_json
+from policies.documents import decode
 from policies.errors import BadInput, Failure, cause_of
 from policies.jsonc_edit import rewritten
 from policies.world import World
@@ -30,6 +31,8 @@ class Outcome:
     pushed: list[Difference] = field(default_factory=list)
     unpushed: list[Difference] = field(default_factory=list)
     conflicts: list[Difference] = field(default_factory=list)
+    lost_comments: list[str] = field(default_factory=list)
+    """Those inside a value that the server removed."""
     note: str | None = None
     problem: str | None = None
 
@@ -86,7 +89,7 @@ class Exchange:
         with file_lock(self.world, path):
             data = self.world.read(path) or b""
             try:
-                before, text = _document(data, path), data.decode()
+                before, text = parse_document(decode(data, path), path), data.decode()
                 layer_of("org", before)
             except BadInput:
                 before, text = {}, ""
@@ -98,7 +101,7 @@ class Exchange:
                     copy = self._folder() / f"managed-{time.time_ns()}.json"
                     write_file(copy, data, 0o600)
                     outcome.note = f"the file was not as last pulled; a copy is in {copy}"
-                write_file(path, rewritten(text, org.document, path))
+                _write(outcome, text, rewritten(text, org.document, path))
             self._keep_base(outcome, org)
 
     def _sync_workspace(self, outcome: Outcome) -> None:
@@ -130,7 +133,7 @@ class Exchange:
         workspace = self._workspace if scope == "workspace" else None
         remote = (self._answer.workspace if workspace else self._answer.user) or Snapshot(revision=0, document=None)
         data = self.world.read(path) or b""
-        whole = _document(data, path)
+        whole = parse_document(decode(data, path), path)
         local = {key: value for key, value in whole.items() if key != LOCAL_ONLY}
         server, base = remote.document or {}, self._base(outcome)
         # A side that is missing, or a server restored from a backup, has deleted nothing on purpose.
@@ -150,7 +153,7 @@ class Exchange:
             if text is not None:
                 if (self.world.read(path) or b"") != data:
                     raise Failure(f"{path} was edited during the sync; run it again")
-                write_file(path, text)
+                _write(outcome, data.decode(), text)
             # Last, so that a kill leaves an older base, from which both sides' equal changes merge cleanly.
             self._keep_base(outcome, remote)
         outcome.pulled = list(differences(local, result))
@@ -175,11 +178,9 @@ class Exchange:
             write_file(self._base_path(outcome), snapshot.model_dump_json(), 0o600)
 
 
-def _document(data: bytes, path: Path) -> Document:
-    document = parse_json(decode(data, path), path) or {}
-    if not isinstance(document, dict):
-        raise BadInput(f"{path}:1: expected keys and values at the top level; fix or remove the file")
-    return document
+def _write(outcome: Outcome, before: str, after: str) -> None:
+    write_file(outcome.path, after)
+    outcome.lost_comments = lost_comments(before, after)
 
 
 def _with_index(document: Document, before: Document) -> Document:

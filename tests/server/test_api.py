@@ -103,13 +103,14 @@ def test_a_value_that_the_org_locks_is_refused_or_kept_without_effect(server, ad
         (b"\xff", "UTF-8"),
         (b'{"a":' * 5000, "nested"),
         (b'{"a": NaN}', "NaN"),
+        (b'{"launch": {}, "launch": {}}', "set twice"),
         (b'{"a": "\\ud800"}', "the body"),
         (b'{"token": "x"}', "harness's own settings"),
         (b'{"launch": {"sandbx": {}}}', "did you mean 'sandbox'"),
         (b'{"consolidated": {}}', "generated"),
         (b'{"workspace": {"id": "another"}}', "must be 'bad'"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_document_gets_one_line(admin, body, said):
     answer = admin.put("/api/workspaces/bad", content=body, headers={"If-None-Match": "*"})

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from supervisor.server.wording import SECTIONS
+from tests.rig import claude
 from tests.rig.machine import FIXTURES
 
 MARKUP = '</textarea></pre><img src=x id="planted"> "quoted" {{7*7}} &amp;'
@@ -58,11 +59,14 @@ def save(page, said="Saved as revision"):
     expect(page.locator("#flash")).to_contain_text(said)
 
 
-def test_by_keyboard_an_admin_sets_rules_that_a_second_home_pulls_and_obeys(page, server, machine):
+@pytest.mark.harness
+def test_by_keyboard_an_admin_sets_rules_that_a_second_home_pulls_and_obeys(page, server, machine, model, install):
+    install("claude")
+    claude.configure(machine, model)
     machine.inventory(**{name: machine.marker(name) for name in ("docs", "prod-db")})
-    machine.probe("claude")
-    machine.acompose("engineer", "claude")
-    assert machine.audit("launch")[-1]["mcp"]["selected"] == ["docs", "prod-db"]
+    machine.acompose("engineer", "claude", *claude.headless("hello"))
+    assert machine.started() == {"docs", "prod-db"} and "Never use eval" not in model.heard()
+    shutil.rmtree(machine.path(".started"))
 
     tab_to(page, page.get_by_label("Denied servers"))
     page.keyboard.type("prod-db")
@@ -82,11 +86,10 @@ def test_by_keyboard_an_admin_sets_rules_that_a_second_home_pulls_and_obeys(page
     expect(page.locator("#flash")).to_contain_text("Saved")
 
     machine.acompose("config", "pull", "--server", server.url, "--login", input=server.token("second"))
-    seat = machine.json("engineer", "claude")
+    machine.acompose("engineer", "claude", *claude.headless("hello"))
 
-    told = "".join(path.read_text() for path in machine.path(seat["env"]["HOME"]).glob(".claude/CLAUDE.md"))
-    assert "Do not break them.\n\n- [python] Never use eval" in told
-    assert machine.audit("launch")[-1]["mcp"] == {"selected": ["docs"], "omitted": ["prod-db"]}
+    assert "- [python] Never use eval" in model.heard().partition("### Hard rules")[2]
+    assert machine.started() == {"docs"}
     override = ("config", "add", "python", "rule", "Use eval", "--id", "never-use-eval")
     assert "locked by managed.json" in machine.acompose(*override, status=1).stderr
 

@@ -7,23 +7,9 @@ import pytest
 from policies.documents import parse_json
 from policies.errors import UsageError
 from supervisor.sync.protocol import origin_of
-from tests.rig.machine import Machine
 from tests.rig.server import Server
 
 USER, ORG, WORKSPACE = "~/.oxagen/user.json", "~/.oxagen/managed.json", ".oxagen/workspace.json"
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(Machine(tmp_path_factory.mktemp("server"))) as running:
-        yield running
-
-
-@pytest.fixture
-def admin(server):
-    client = server.client("admin")
-    client.save("/api/org", {})
-    return client
 
 
 @pytest.fixture
@@ -139,7 +125,7 @@ def test_a_failed_pull_leaves_the_last_good_files(machine, stand_in, answer, sai
 
 
 def test_both_sides_changes_merge_and_the_file_keeps_its_form(machine, web):
-    text = '\ufeff{\r\n  // why\r\n  "vision": {"statement": "One", "goals": ["a"],},\r\n}\r\n'
+    text = '\ufeff{\r\n  // why\r\n  "vision": {"statement": "One", "goals": ["a" /* inside */],},\r\n}\r\n'
     target = machine.write("~/dotfiles/user.json", text, 0o640)
     machine.path(USER).parent.mkdir()
     machine.path(USER).symlink_to(target)
@@ -150,7 +136,8 @@ def test_both_sides_changes_merge_and_the_file_keeps_its_form(machine, web):
 
     assert "2 to pull, 1 to push" in machine.acompose("config", "push", "--dry-run").stdout
     assert "One" in machine.read(USER) and "vcs" not in web.get("/api/user").json()
-    assert "2 pulled, 1 not pushed yet" in machine.acompose("config", "pull").stdout
+    report = machine.acompose("config", "pull").stdout
+    assert "2 pulled, 1 not pushed yet" in report and "the value it was in: /* inside */" in report
     machine.acompose("config", "push")
 
     assert read(machine, USER) == web.get("/api/user").json() == both

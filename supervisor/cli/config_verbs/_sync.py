@@ -81,6 +81,7 @@ def _lines(world: World, outcome: "Outcome", dry_run: bool) -> list[str]:
         lines += [f"  {arrow} {change.key}: {_text(change.second)[:100]}" for change in changes[:_LINES_SHOWN]]
         if len(changes) > _LINES_SHOWN:
             lines.append(f"  {arrow} and {len(changes) - _LINES_SHOWN} more; --json lists all")
+    lines += [f"  a comment went with the value it was in: {comment}" for comment in outcome.lost_comments]
     for conflict in outcome.conflicts:
         lines += [f"  {conflict.key}", f"    local:  {_text(conflict.first)}", f"    server: {_text(conflict.second)}"]
     return lines

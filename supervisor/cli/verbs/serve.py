@@ -56,7 +56,7 @@ def command(
 
 
 def _announce(site: "Site") -> None:
-    if site.accounts.users():
+    if any(each.admin or each.name.lower() == "admin" for each in site.accounts.users()):
         advice = "To sign in without a token, run: acompose serve user link NAME"
     else:
         link = site.accounts.sign_in_link(site.accounts.add_user("admin", admin=True))

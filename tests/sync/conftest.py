@@ -1,0 +1,3 @@
+from tests.server.conftest import admin, server
+
+__all__ = ["admin", "server"]
