@@ -35,6 +35,11 @@ def stand_in():
             self.end_headers()
             self.wfile.write(body.encode())
 
+        def do_PUT(self):
+            listener.heard.append(self.headers["If-Match"])
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_error(412)
+
         def log_message(self, *words):
             pass
 
@@ -122,6 +127,16 @@ def test_a_failed_pull_leaves_the_last_good_files(machine, stand_in, answer, sai
 
     assert said in done.stderr and done.stderr.count("\n") == 1 and "\x1b" not in done.stderr
     assert machine.read(ORG) == good and not machine.path(USER).exists() and stand_in.heard == ["/api/pull"]
+
+
+def test_an_overtaken_push_pulls_again_and_then_gives_up(machine, stand_in):
+    mine = machine.write(USER, {"mine": 1}).read_text()
+    stand_in.answer = (200, pulled({}, {"theirs": 1}))
+
+    done = machine.acompose("config", "push", "--server", stand_in.url, env={"AGENT_COMPOSE_TOKEN": "t"}, status=1)
+
+    assert "changed during the push" in done.stderr and machine.read(USER) == mine
+    assert stand_in.heard == ["/api/pull", '"1"'] * 3
 
 
 def test_both_sides_changes_merge_and_the_file_keeps_its_form(machine, web):
