@@ -134,7 +134,7 @@ def plan_child(
 
     return ChildPlan(
         worktree=worktree,
-        agent=agent.selected,
+        agent=agent.binary,  # `selected` is only a label, which needs no trust
         role=admission.role,
         command=[*_runner(world), *words],
         prompt_file=prompt_file if agent.reads_file else None,
