@@ -58,6 +58,8 @@ class Scope(Model):
     roles: list[str] = Field(default_factory=list)
     workspaces: list[Annotated[str, Field(pattern=r"^(/|~/|~$)[^\x00]*$")]] = Field(default_factory=list)
     all_tools: bool = Field(default=False, alias="allTools")
+    allow: list[str] = Field(default_factory=list)
+    """Sandbox grants that the server needs."""
     original_name: str | None = Field(default=None, alias="originalName")
 
     @model_validator(mode="before")
@@ -66,7 +68,7 @@ class Scope(Model):
         """Other tools may keep keys here, but a mistyped limit would give the server to everybody."""
         limits = ("roles", "workspaces")
         for key in data if isinstance(data, dict) else ():
-            if key not in (*limits, "allTools", "originalName") and (hint := did_you_mean(key, limits)):
+            if key not in (*limits, "allTools", "allow", "originalName") and (hint := did_you_mean(key, limits)):
                 raise ValueError(f"unknown key {key!r}{hint}")
         return data
 
@@ -134,6 +136,14 @@ class Entry(Model):
     def tool_filter(self) -> str | None:
         """The key that limits this server's tools, if one does."""
         return "allowedTools" if self.allowed_tools is not None else "blockedTools" if self.blocked_tools else None
+
+    @property
+    def variables(self) -> set[str]:
+        """Those that its definition refers to."""
+        texts = (self.url, self.cwd, *self.words, *self.env.values(), *self.all_headers.values())
+        whole = (_WHOLE_REFERENCE.fullmatch(text) for text in self.env.values())
+        names = {found[1] or found[2] for text in texts for found in REFERENCE.finditer(text)}
+        return names | {found[1] for found in whole if found}
 
     @property
     def switched_off(self) -> bool:

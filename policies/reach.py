@@ -1,5 +1,7 @@
-"""What a seat may touch, as people write it: `launch.sandbox`, and a role's `reach`."""
+"""What a seat may touch: as people write it in `launch.sandbox` and a role's `reach`, and as it is resolved."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from policies.documents import Model
@@ -18,3 +20,49 @@ class ReachRules(Model):
     allow: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
     network: NetworkRules | None = None
+
+
+Access = Literal["write", "read", "pinned", "hidden", "private"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What holds at a real path and beneath it, until a deeper rule says otherwise."""
+
+    path: Path
+    access: Access
+    reason: str
+    remedy: str = ""
+    explicit: bool = False
+    """Somebody asked for it, so a back end that cannot enforce it must refuse."""
+    absent: Literal["directory", "remove"] | bytes | None = None
+    """For a pin with nothing there yet: a placeholder directory, a placeholder's content, or removal on sight."""
+    own_copy: bool = False
+    """For a pinned git config: the seat may have a copy of its own to change."""
+
+
+EVERYTHING_ELSE = Rule(Path("/"), "read", "everything else is read-only", "--allow PATH")
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What one seat may touch. The back ends, `why`, the card, the model and the audit all read this."""
+
+    workspace: Path
+    rules: dict[Path, Rule]
+    grants: dict[str, str]
+    """Each grant in force, and who gave it."""
+    hidden_variables: tuple[str, ...]
+    network: tuple[str, ...] | None
+    project_settings: tuple[str, ...] = ()
+    """Writable paths in the workspace whose content a harness runs. The exit record names those that changed."""
+
+    def rule_for(self, path: Path) -> Rule:
+        return self.rules.get(path) or self.around(path)
+
+    def around(self, path: Path) -> Rule:
+        """The rule that would hold at `path` if it had none of its own."""
+        return next((self.rules[parent] for parent in path.parents if parent in self.rules), EVERYTHING_ELSE)
+
+    def paths(self, access: Access) -> list[Path]:
+        return [path for path, rule in self.rules.items() if rule.access == access]

@@ -1,0 +1,134 @@
+"""Mount, user and network namespaces from bubblewrap, with Landlock's scopes on top.
+
+bubblewrap builds the tree. The many single pins and hides go on afterwards through `handoff.mounts`: the keeper must
+be able to put those back anyway, and each costs a fraction of a bubblewrap mount.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from policies import domains
+from policies.reach import Reach, Rule
+from supervisor.handoff import confinement, kernel, mounts
+from supervisor.handoff.invocation import Stop
+from supervisor.sandbox import landlock
+from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.handoff.confinement import Spec
+    from supervisor.handoff.mounts import Protection
+
+_SYSTEM_DIRECTORIES = ("/usr/bin", "/bin", "/run/current-system/sw/bin")
+# Root's own uid is enough to write these, with no capability at all.
+_KERNEL_CONTROLS = ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
+_PROXY_PORT = 3128
+
+
+def find(world: Recorder) -> "Bubblewrap | str":
+    """The back end, or why it cannot run."""
+    found = world.program("bwrap")
+    # It runs outside the sandbox, so never one that a seat could have put on PATH.
+    if found and found.parent.as_posix() not in _SYSTEM_DIRECTORIES and not _is_out_of_reach(world, found):
+        found = _system_program(world, "bwrap")
+    holder = _system_program(world, "cat")
+    if not found or not holder:
+        return "bwrap is not installed"
+    backend = Bubblewrap(world, found, holder)
+    try:
+        confinement.try_out(backend.spec(Reach(Path("/"), _PRIVATE, {}, (), None), nested=False))
+    except Stop as stop:
+        world.distrust()  # the cause is in the kernel or its settings, which no proof covers
+        return stop.message
+    return backend
+
+
+_PRIVATE = {Path(path): Rule(Path(path), "private", "") for path in ("/run", "/tmp")}
+
+
+def _system_program(world: Recorder, name: str) -> Path | None:
+    return next((path for each in _SYSTEM_DIRECTORIES if world.kind(path := Path(each, name)) == "file"), None)
+
+
+def _is_out_of_reach(world: Recorder, program: Path) -> bool:
+    """Any checkout may have been some seat's workspace."""
+    places = (*program.parents, *world.resolve(program).parents)
+    in_checkout = any(world.kind(up / ".git") != "absent" for up in places if up != world.home)
+    return program.is_absolute() and not in_checkout and world.cwd not in places and world.state not in places
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+    nests = stacks = True
+
+    def __init__(self, world: Recorder, program: Path, holder: Path) -> None:
+        self._world = world
+        self._program = program
+        self._holder = holder
+
+    def unenforceable(self, reach: Reach) -> list[str]:
+        return []
+
+    def enforces(self, reach: Reach, rule: Rule) -> bool:
+        return True
+
+    def gaps(self, reach: Reach) -> list[str]:
+        return landlock.process_gaps(self._world)
+
+    def spec(self, reach: Reach, nested: bool) -> "Spec":
+        words = [str(self._program), "--unshare-user", *(["--unshare-net"] if reach.network is not None else [])]
+        # /proc stays writable because a nested sandbox writes its id maps there.
+        words += ["--ro-bind", "/", "/", "--dev", "/dev", "--bind", "/proc", "/proc"]
+        words += [word for path in reach.paths("private") for word in ("--tmpfs", str(path))]
+        tree: list[str] = []
+        protections: list[Protection] = [("pin", path, None) for path in _KERNEL_CONTROLS if os.geteuid() == 0]
+        opened_beneath = {
+            up for path, rule in reach.rules.items() if rule.access in ("write", "read") for up in path.parents
+        }
+        for path, rule in sorted(reach.rules.items()):
+            around = reach.around(path)
+            if rule.access == "write" and around.access != "write":
+                tree += ["--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", str(path), str(path)]
+            elif rule.access == "read" and around.access != "read":
+                tree += ["--ro-bind-try", str(path), str(path)]
+            elif (
+                rule.access in ("hidden", "pinned") and path in opened_beneath and self._world.kind(path) == "directory"
+            ):
+                tree += ["--tmpfs", str(path)] if rule.access == "hidden" else ["--ro-bind", str(path), str(path)]
+            elif rule.access in ("hidden", "pinned") and not (nested and rule.own_copy):
+                protections += [*_anchors(rule, around), _protection(rule, around)]
+        if nested:  # the seat's copies of git configs are there
+            shares = reach.rule_for(reach.workspace).access == "write"
+            tree += ["--bind" if shares else "--ro-bind", mounts.SEAT_DIRECTORY, mounts.SEAT_DIRECTORY]
+        return {
+            "backend": self.name,
+            "base": words,
+            "tree": [*tree, "--chdir", "/", "--", str(self._holder)],
+            "protections": list(dict.fromkeys(protections)),
+            "ports": listening_ports(reach.network),
+            "scoped": landlock.scopes(self._world, reach),
+            "seccomp": kernel.terminal_filter(),
+        }
+
+
+def listening_ports(network: tuple[str, ...] | None) -> list[int]:
+    """The proxy's port, then each listed loopback port: many clients never send localhost to a proxy."""
+    if network is None:
+        return []
+    forwarded = {port for host, port in map(domains.split, network) if port and host in domains.LOOPBACK}
+    return [next(port for port in range(_PROXY_PORT, 65536) if port not in forwarded), *sorted(forwarded)]
+
+
+def _anchors(rule: Rule, around: Rule) -> "list[Protection]":
+    """A mount moves with a renamed parent, so each parent in a writable tree becomes a mount too."""
+    if around.access != "write":
+        return []
+    between = [up for up in rule.path.parents if up != around.path and up.is_relative_to(around.path)]
+    return [("anchor", str(up), None) for up in reversed(between)]
+
+
+def _protection(rule: Rule, around: Rule) -> "Protection":
+    if rule.access == "hidden":
+        # An empty file suits a tool's settings, but in a workspace git would commit the emptiness.
+        return "close" if around.access == "write" else "hide", str(rule.path), None
+    return "copy" if rule.own_copy else "pin", str(rule.path), rule.absent

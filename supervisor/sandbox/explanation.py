@@ -1,0 +1,64 @@
+"""A reach in words: for the model, the card, the audit and `why`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from policies.grants import GRANTS
+from policies.reach import Reach
+from policies.reach_terms import Terms
+from supervisor.sandbox.backends import Backend
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What the `sandbox` step decided."""
+
+    terms: Terms
+    reach: Reach
+    backend: Backend
+    private: Path | None = None
+    """The seat's own writable directory, once it has one."""
+
+
+def for_the_model(confinement: Confinement) -> str:
+    reach, terms = confinement.reach, confinement.terms
+    closed = [f"{grant.what} (`{name}`)" for name, grant in GRANTS.items() if name not in reach.grants]
+    workspace = "is read-only" if terms.read_only else "is writable, but for git's hooks and config"
+    lines = [
+        f"You run in a sandbox. The workspace, {reach.workspace}, {workspace}.",
+        "You can also write to your own home and temporary directory. Everything else is read-only.",
+        f"Closed to you, with the word that opens each: {'; '.join(closed)}; other agents' logins (that agent's name).",
+        *([f"Also hidden: {', '.join(terms.hide)}."] if terms.hide else []),
+        *([f"Open to you: {', '.join(reach.grants)}."] if reach.grants else []),
+        *([f"The network is limited to: {', '.join(reach.network)}."] if reach.network is not None else []),
+        "Changes to git's config last for this session, except branch tracking and new remotes.",
+        "If the sandbox stops you, do not look for a way around it. Say what you need; the user can launch again "
+        "with `--allow WORD`, `--allow PATH` or `--allow net:HOST` before the role's name.",
+    ]
+    return "## Sandbox\n\n" + "\n".join(lines)
+
+
+def card_rows(confinement: Confinement | None) -> list[tuple[str, str]]:
+    if confinement is None:
+        return [("sandbox", "off")]
+    reach, terms = confinement.reach, confinement.terms
+    network = "open" if reach.network is None else ", ".join(reach.network)
+    workspace = "read-only" if terms.read_only else "writable"
+    rows = [("sandbox", f"{confinement.backend.name}; workspace {workspace}; network {network}")]
+    rows += [("granted", f"{grant} ({giver})") for grant, giver in reach.grants.items()]
+    return rows + ([("hidden", ", ".join(terms.hide))] if terms.hide else [])
+
+
+def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> dict[str, object]:
+    if confinement is None:
+        return {"backend": "off"}
+    reach = confinement.reach
+    return {
+        "backend": confinement.backend.name,
+        "workspace": "read" if confinement.terms.read_only else "write",
+        "writable": reach.paths("write"),
+        "grants": list(reach.grants),
+        "hide": confinement.terms.hide,
+        "network": reach.network,
+        "not_enforced": gaps,
+    }

@@ -1,0 +1,74 @@
+"""The parts of a repository that a seat may write, and those that would run code outside it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from policies.reach import Rule
+from policies.world import World
+from supervisor.sandbox.real_paths import RealPaths
+
+_REASON = "git runs what it names"
+
+
+def git_directories(world: World, real: RealPaths, workspace: Path) -> tuple[Path, Path] | None:
+    """The workspace's own git directory and the common one.
+
+    A `.git` file is the checkout's to write, so it counts only if the directory that it names points back.
+    """
+    dot_git = workspace / ".git"
+    if world.kind(dot_git) == "directory":
+        return (dot_git, dot_git) if real.of(dot_git) == dot_git else None
+    named = _first_line(world, dot_git).removeprefix("gitdir: ")
+    if not named:
+        return None
+    own = real.of(workspace / named)
+    if own.parent.name == "worktrees" and (back := _first_line(world, own / "gitdir")):
+        return (own, own.parent.parent) if real.of(own / back) == dot_git else None
+    submodule = re.search(r"^\s*worktree = (.+)$", _text(world, own / "config"), re.M)
+    return (own, own) if submodule and real.of(own / submodule[1]) == workspace else None
+
+
+def git_rules(world: World, real: RealPaths, workspace: Path) -> Iterator[Rule]:
+    found = git_directories(world, real, workspace)
+    if found is None:
+        return
+    own, common = found
+    if own != workspace / ".git":
+        yield Rule(common, "write", "the workspace's git directory")
+        yield Rule(workspace / ".git", "pinned", _REASON)
+    yield from _repository(world, common)
+    if world.kind(common / "worktrees") == "directory":
+        for name in world.entries(common / "worktrees"):
+            if common / "worktrees" / name != own:
+                yield Rule(common / "worktrees" / name, "pinned", "another worktree's git directory")
+    if own != common:
+        yield from (Rule(own / name, "pinned", _REASON) for name in ("commondir", "gitdir"))
+        yield Rule(own / "config.worktree", "pinned", _REASON, absent=b"")
+        yield from _submodules(world, own / "modules")
+
+
+def _repository(world: World, directory: Path) -> Iterator[Rule]:
+    yield Rule(directory / "hooks", "pinned", _REASON, absent="directory")
+    yield Rule(directory / "config", "pinned", _REASON, absent=b"", own_copy=True)
+    yield Rule(directory / "config.worktree", "pinned", _REASON, absent=b"")
+    # It would send git to another directory's hooks and config. A dot says "this one".
+    yield Rule(directory / "commondir", "pinned", _REASON, absent=b".\n")
+    yield from _submodules(world, directory / "modules")
+
+
+def _submodules(world: World, directory: Path) -> Iterator[Rule]:
+    """A submodule's name may hold slashes, so its repository can be at any depth."""
+    for name, kind in world.entries(directory).items():
+        if kind == "directory":
+            is_repository = world.kind(directory / name / "HEAD") == "file"
+            yield from (_repository if is_repository else _submodules)(world, directory / name)
+
+
+def _text(world: World, path: Path) -> str:
+    data = world.read(path) if world.kind(path) == "file" else None
+    return (data or b"").decode(errors="surrogateescape").replace("\0", "")
+
+
+def _first_line(world: World, path: Path) -> str:
+    return _text(world, path).partition("\n")[0].strip()[:4096]

@@ -1,0 +1,122 @@
+"""Landlock alone. It can only allow, so a hidden path means a rule for each of its neighbours."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from policies.errors import BadInput
+from policies.reach import Reach, Rule
+from policies.world import World
+from supervisor.handoff import kernel
+
+if TYPE_CHECKING:
+    from supervisor.handoff.confinement import Spec
+
+# Before ABI 2 no file can be renamed into another directory, so git and every package manager fail.
+OLDEST_ABI = 2
+
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_MAKE_DEVICES = 1 << 6 | 1 << 11
+_TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
+_SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
+_READ = _EXECUTE | _READ_FILE | _READ_DIR
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+_VOLATILE_NAMES = (".claude.json", ".zsh_history", ".viminfo", ".stage-")
+
+
+def abi(world: World) -> int:
+    cap = world.variable("AGENT_COMPOSE_LANDLOCK_ABI") or "99"
+    if not cap.isdecimal():
+        raise BadInput(f"AGENT_COMPOSE_LANDLOCK_ABI is {cap!r}, not a whole number; unset it")
+    return min(kernel.landlock_abi(), int(cap))
+
+
+def scopes(world: World, reach: Reach) -> int:
+    if abi(world) < 6:
+        return 0
+    # X11 and some D-Bus sessions listen on abstract sockets.
+    return _SCOPE_SIGNALS | (0 if "desktop" in reach.grants else _SCOPE_ABSTRACT_SOCKETS)
+
+
+def process_gaps(world: World) -> list[str]:
+    """What neither Linux back end can give on this kernel."""
+    gaps = ["signals and abstract sockets are open (needs Landlock from Linux 6.12)"] if abi(world) < 6 else []
+    return gaps + ([] if kernel.terminal_filter() else ["the terminal can be typed into on this processor"])
+
+
+class Landlock:
+    name = "landlock"
+    nests = False
+    stacks = True
+
+    def __init__(self, world: World, why_not_bubblewrap: str | None) -> None:
+        self._world = world
+        self._abi = abi(world)
+        self._why_not_bubblewrap = why_not_bubblewrap
+
+    def unenforceable(self, reach: Reach) -> list[str]:
+        rules = [f"{rule.reason} inside a writable directory" for rule in _inside_writable(reach) if rule.explicit]
+        return list(dict.fromkeys(rules)) + (["network.allow"] if reach.network is not None else [])
+
+    def enforces(self, reach: Reach, rule: Rule) -> bool:
+        return rule not in _inside_writable(reach) and rule.path != Path("/run")
+
+    def gaps(self, reach: Reach) -> list[str]:
+        inside = {rule.access for rule in _inside_writable(reach)}
+        gaps = {
+            "git's hooks and config and your harness's own settings are writable": "pinned" in inside,
+            "secrets inside a writable directory are readable": "hidden" in inside,
+            "sockets such as tmux's and Docker's are open": self._abi < 9,
+            "files outside the workspace can be truncated": self._abi < 3,
+            "file modes can be changed and your other terminals opened": True,
+        }
+        remedy = [f"bubblewrap closes these, but {self._why_not_bubblewrap}"] if self._why_not_bubblewrap else []
+        return [*(gap for gap, is_open in gaps.items() if is_open), *process_gaps(self._world), *remedy]
+
+    def spec(self, reach: Reach, nested: bool) -> "Spec":
+        handled = (1 << {2: 14, 3: 15, 4: 15}.get(self._abi, 16 if self._abi < 9 else 17)) - 1
+        write = handled & ~_MAKE_DEVICES
+        closed = [
+            *reach.paths("hidden"),
+            *(path for path in reach.paths("private") if path.name == "tmp"),
+            Path("/dev"),
+        ]
+        rules = [("/", _READ_DIR), *((f"/dev/{name}", write) for name in _DEVICES)]
+        for top in (Path("/"), *reach.paths("read")):
+            # Sockets that a grant opened are among these.
+            rights = _READ if top == Path("/") else _READ | _RESOLVE_UNIX & handled
+            rules += [(str(path), rights) for path in self._all_but(top, closed)]
+        rules += [(str(path), write) for path in reach.paths("write")]
+        return {
+            "backend": self.name,
+            "handled": handled,
+            "rules": rules,
+            "hidden": "".join(f"\0{path}/" for path in reach.paths("hidden")),
+            "read": _READ,
+            "write": write,
+            "scoped": scopes(self._world, reach),
+            "seccomp": kernel.terminal_filter(),
+        }
+
+    def _all_but(self, top: Path, closed: list[Path]) -> Iterator[Path]:
+        """The fewest paths that cover `top` without covering anything in `closed`."""
+        beneath = [path for path in closed if top in path.parents]
+        if not beneath or self._world.kind(top) != "directory":
+            yield top
+            return
+        if not self._may_list(top):
+            return
+        for name, kind in self._world.entries(top, _VOLATILE_NAMES).items():
+            if kind != "link" and top / name not in beneath:  # a link is judged where it leads
+                yield from self._all_but(top / name, beneath)
+
+    def _may_list(self, directory: Path) -> bool:
+        self._world.status(directory)
+        return os.access(directory, os.R_OK | os.X_OK)
+
+
+def _inside_writable(reach: Reach) -> list[Rule]:
+    limits = [rule for rule in reach.rules.values() if rule.access in ("hidden", "pinned") or rule.explicit]
+    writable = reach.paths("write")
+    return [rule for rule in limits if any(top in rule.path.parents for top in writable)]

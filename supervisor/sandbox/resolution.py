@@ -1,0 +1,252 @@
+"""From terms to a `Reach`: every path and variable, and why."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import supervisor
+from harness_adapters import HARNESSES, all_adapters
+from harness_adapters.protocol import Arguments, Footprint
+from policies import domains
+from policies.errors import BadInput, did_you_mean
+from policies.grants import GRANTS, NETWORK_PREFIX
+from policies.reach import Reach, Rule
+from policies.reach_terms import Terms
+from policies.world import World, expand
+from supervisor.sandbox import credentials
+from supervisor.sandbox.git_rules import git_rules
+from supervisor.sandbox.real_paths import RealPaths
+
+# What in the state directory holds secrets or belongs to other seats.
+_CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch")
+_OUR_VARIABLES = ("AGENT_COMPOSE_TOKEN",)
+_NOT_SEARCHED = (".git", "node_modules")
+_INSTALL_ROOT = Path(supervisor.__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Occupant:
+    """What the seat's harness and servers bring to the decision."""
+
+    harness: str | None
+    footprint: Footprint
+    staged: bool
+    inventory: Path
+    hosts: tuple[str, ...] = ()
+    programs: tuple[Path, ...] = ()
+    """Files that the selected MCP servers run."""
+    needed_variables: tuple[str, ...] = ()
+    other_roles_variables: tuple[str, ...] = ()
+    rosters: tuple[Path, ...] = ()
+
+
+def canonical_grant(world: World, workspace: Path, word: str) -> str:
+    """A grant's name, a `net:` entry, or an absolute path."""
+    if word.lower() in (*GRANTS, *HARNESSES):
+        return word.lower()
+    if word.startswith(NETWORK_PREFIX):
+        domains.split(word.removeprefix(NETWORK_PREFIX))
+        return word
+    if "/" not in word and not word.startswith((".", "~")):
+        hint = did_you_mean(word, [*GRANTS, *HARNESSES])
+        raise BadInput(f"unknown grant {word!r}{hint}; use one of {', '.join(GRANTS)}, a harness, net:HOST or a path")
+    return str(expand(world, word, workspace))
+
+
+def is_too_wide(world: World, real: RealPaths, path: Path) -> bool:
+    return real.of(world.home).is_relative_to(path) or path == Path("/tmp")
+
+
+def writable_rule(world: World, given: Path, reason: str, real: RealPaths | None = None) -> Rule:
+    real = real or RealPaths(world)
+    if is_too_wide(world, real, path := real.of(given)):
+        raise BadInput(
+            f"making {path} writable would open everything in it; "
+            "start in a project's own directory and grant only what is needed, or use --sandbox off"
+        )
+    return Rule(path, "write", reason)
+
+
+def resolve(world: World, workspace: Path, terms: Terms, occupant: Occupant) -> Reach:
+    builder = _Builder(world, workspace, terms)
+    footprints = {
+        adapter.name: occupant.footprint if adapter.name == occupant.harness else adapter.footprint(world, Arguments())
+        for adapter in all_adapters()
+    }
+    opened = {name: each for name, each in footprints.items() if name == occupant.harness or name in terms.allow}
+    closed = {name: each for name, each in footprints.items() if name not in opened}
+
+    # At one path a later rule replaces an earlier one.
+    builder.private_places(occupant.programs)
+    builder.workspace_and_git()
+    builder.harnesses(opened, closed, occupant)
+    builder.named_grants()
+    builder.our_own(occupant)
+    builder.granted_paths()
+    builder.explicit_hides()
+
+    hidden = {
+        *(name for grant, each in GRANTS.items() if grant not in terms.allow for name in each.variables),
+        *(name for each in closed.values() for name in each.variables),
+        *occupant.other_roles_variables,
+    }
+    hidden -= {*occupant.needed_variables, *(name for each in opened.values() for name in each.variables)}
+    hidden -= {name for grant in terms.allow.keys() & GRANTS for name in GRANTS[grant].variables}
+    hosts = (*occupant.hosts, *(host for each in opened.values() for host in each.hosts))
+    network = None if terms.network is None else tuple(dict.fromkeys((*terms.network, *hosts)))
+    settings = tuple(name for each in footprints.values() for name in each.project_settings)
+    reach = Reach(workspace, builder.rules, terms.allow, (*sorted(hidden), *_OUR_VARIABLES), network, settings)
+    if (around := reach.rule_for(workspace)).access == "hidden" or (
+        around := reach.around(workspace)
+    ).access == "hidden":
+        raise BadInput(f"{workspace} is hidden ({around.reason}); start somewhere else, or use {around.remedy}")
+    return _without_pointless_rules(reach)
+
+
+def with_rules(world: World, reach: Reach, rules: Iterable[Rule]) -> Reach:
+    """Add the seat's own places, which are known only once its home is staged."""
+    real = RealPaths(world)
+    added = {(path := real.place_of(rule.path)): replace(rule, path=path) for rule in rules}
+    return replace(reach, rules=reach.rules | added)
+
+
+def _without_pointless_rules(reach: Reach) -> Reach:
+    kept = replace(reach, rules={})
+    for path, rule in sorted(reach.rules.items()):
+        around = kept.around(path)
+        beneath_a_hide = around.access == "hidden" and (around.explicit or rule.access in ("pinned", "hidden"))
+        opens_nothing = rule.access == "read" and around.access == "write" and not rule.explicit
+        if not (beneath_a_hide or opens_nothing or (rule.access == "pinned" and around.access != "write")):
+            kept.rules[path] = rule
+    return kept
+
+
+class _Builder:
+    def __init__(self, world: World, workspace: Path, terms: Terms) -> None:
+        self.world = world
+        self.workspace = workspace
+        self.terms = terms
+        self.real = RealPaths(world)
+        self.rules: dict[Path, Rule] = {}
+
+    def private_places(self, programs: tuple[Path, ...]) -> None:
+        for place in ("/tmp", "/run"):
+            path = self.real.of(Path(place))
+            self.rules[path] = Rule(path, "private", "each seat has its own", "--allow PATH")
+        # Some people, and most test runs, keep a home or an install in one of them.
+        system = ("/run/current-system", "/run/nscd", "/run/media", "/etc/resolv.conf")
+        ours = (self.world.home, self.world.state, _INSTALL_ROOT, Path(sys.prefix), Path(sys.base_prefix))
+        for path in map(self.real.of, (*ours, *programs, *map(Path, system))):
+            if any(map(path.is_relative_to, ("/tmp", "/run"))) and self.world.kind(path) != "absent":
+                # The resolver's file is replaced by renames, and a program needs the files beside it.
+                shown = path if self.world.kind(path) == "directory" or len(path.parts) < 4 else path.parent
+                self.rules.setdefault(shown, Rule(shown, "read", "the home, or a program that the seat runs"))
+
+    def workspace_and_git(self) -> None:
+        git = list(git_rules(self.world, self.real, self.workspace))
+        if self.terms.read_only:
+            for path in (self.workspace, *(rule.path for rule in git if rule.access == "write")):
+                self.rules[path] = Rule(path, "read", "this seat's workspace is read-only", explicit=True)
+            return
+        self._write(self.workspace, "the workspace")
+        for rule in git:
+            self._write(rule.path, rule.reason) if rule.access == "write" else self._pin(rule)
+
+    def harnesses(self, opened: dict[str, Footprint], closed: dict[str, Footprint], occupant: Occupant) -> None:
+        for name, footprint in closed.items():
+            for path in footprint.writable:
+                self._pin(Rule(path, "pinned", f"your {name} set-up"))
+            self._hide(footprint.logins, f"your {name} login", f"--allow {name}")
+        for name, footprint in opened.items():
+            for path in footprint.writable:
+                self._write(path, f"{name}'s login and history, or a directory that you gave it")
+            for path in footprint.pinned:
+                self._pin(Rule(path, "pinned", f"your own {name} set-up", absent=footprint.stand_in(path)))
+        for name, footprint in (closed | opened).items():
+            if name in closed or (name == occupant.harness and occupant.staged):
+                self._hide(footprint.server_secrets, f"{name}'s own MCP servers and their secrets", "--allow PATH")
+
+    def named_grants(self) -> None:
+        # Granted ones last, since two grants can name the same socket.
+        for name, grant in sorted(GRANTS.items(), key=lambda item: item[0] in self.terms.allow):
+            paths = list(credentials.hidden_by(self.world, grant))
+            if name not in self.terms.allow:
+                self._hide(paths, grant.what, f"--allow {name}")
+                continue
+            for path in map(self.real.of, paths):
+                self.rules[path] = Rule(path, "read", f"{grant.what}, granted by {self.terms.allow[name]}")
+            for path in credentials.locate(self.world, grant.writable):
+                self._write(path, f"{grant.what}, granted by {self.terms.allow[name]}")
+                for file in grant.pinned:
+                    self._pin(Rule(path / file, "pinned", "it names programs to run", absent=b""))
+            self._hide(map(Path, grant.conceals), f"{name} cannot use it in a sandbox", "--sandbox off")
+
+    def our_own(self, occupant: Occupant) -> None:
+        packages = (_INSTALL_ROOT / name for name in ("policies", "harness_adapters", "supervisor"))
+        policy = (*self._policy_folders(), *occupant.rosters)
+        for path in (self.world.state, Path(sys.prefix), Path(sys.base_prefix), *packages, *policy):
+            self._pin(Rule(path, "pinned", "agent-compose's own install, state or policy"))
+        closed = (self.world.state / name for name in _CLOSED_STATE)
+        inventory = occupant.inventory.parent if occupant.inventory.parent.name == ".mcporter" else occupant.inventory
+        self._hide((*closed, inventory, occupant.inventory), "other seats' files and MCP secrets", "--sandbox off")
+
+    def granted_paths(self) -> None:
+        for grant, giver in self.terms.allow.items():
+            if grant.startswith("/"):
+                path = self._write(Path(grant), f"granted by {giver}")
+                if any(path.is_relative_to(self.real.of(ours)) for ours in (self.world.state, *self._policy_folders())):
+                    raise BadInput(
+                        f"{grant} is agent-compose's own state or policy, which no grant opens; leave it out"
+                    )
+                if self.terms.read_only and self.terms.locked and path.is_relative_to(self.workspace):
+                    raise BadInput(f"{grant} is in a workspace that policy makes read-only; leave it out")
+
+    def _policy_folders(self) -> tuple[Path, ...]:
+        return self.world.home / ".oxagen", Path("/etc/oxagen")
+
+    def explicit_hides(self) -> None:
+        for pattern in self.terms.hide:
+            whole = expand(self.world, pattern, self.workspace)
+            base = self.workspace if whole.is_relative_to(self.workspace) else Path("/")
+            paths = self._matches(base, whole.relative_to(base).parts)
+            self._hide(paths, f"hide: {pattern}", "a change to that rule", explicit=True)
+
+    def _matches(self, base: Path, parts: tuple[str, ...]) -> Iterator[Path]:
+        if not parts:
+            yield base
+        elif parts[0] == "**":
+            yield from self._matches(base, parts[1:])
+            for name, kind in self.world.entries(base).items():
+                if kind == "directory" and name not in _NOT_SEARCHED:
+                    yield from self._matches(base / name, parts)
+        elif set(parts[0]) & set("*?["):
+            for name in self.world.entries(base):
+                if fnmatchcase(name, parts[0]):
+                    yield from self._matches(base / name, parts[1:])
+        else:
+            yield from self._matches(base / parts[0], parts[1:])
+
+    def _write(self, given: Path, reason: str) -> Path:
+        path = self.real.of(given)
+        inside = next((rule for up in given.parents if (rule := self.rules.get(self.real.of(up)))), None)
+        if inside and inside.access == "write" and not path.is_relative_to(inside.path):
+            return inside.path  # a link in a writable place may be an earlier seat's work, so it opens nothing
+        self.rules[path] = writable_rule(self.world, path, reason, self.real)
+        return path
+
+    def _pin(self, rule: Rule) -> None:
+        for path in {self.real.place_of(rule.path), self.real.of(rule.path)}:
+            if path not in self.rules or self.rules[path].access == "write":
+                self.rules[path] = replace(rule, path=path)
+
+    def _hide(self, paths: Iterable[Path], reason: str, remedy: str, explicit: bool = False) -> None:
+        for given in paths:
+            place, path = self.real.place_of(given), self.real.of(given)
+            if not explicit and (is_too_wide(self.world, self.real, path) or os.fspath(path) == "/run"):
+                continue  # a variable that names a whole home or /tmp is no credential
+            if place != path:  # or the seat could point the link elsewhere, and the next launch would hide that
+                self.rules.setdefault(place, Rule(place, "pinned", reason))
+            self.rules[path] = Rule(path, "hidden", reason, remedy, explicit)

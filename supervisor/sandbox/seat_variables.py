@@ -1,0 +1,41 @@
+"""Variables that send a confined seat's tools to places that it may use."""
+
+from pathlib import Path
+
+from policies import domains
+from policies.world import World, directory_from
+
+CACHES = ".caches"
+_CACHE_VARIABLES = {
+    "XDG_CACHE_HOME": "xdg",
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "npm_config_cache": "npm",
+    "YARN_GLOBAL_FOLDER": "yarn",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "CARGO_HOME": "cargo",
+    "GOCACHE": "go-build",
+    "GOMODCACHE": "go-mod",
+    "GRADLE_USER_HOME": "gradle",
+}
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
+
+
+def cache_variables(world: World, home: Path) -> dict[str, str | None]:
+    """A cache that the seat shared with you would carry its code into your unconfined builds."""
+    variables: dict[str, str | None] = {name: str(home / CACHES / each) for name, each in _CACHE_VARIABLES.items()}
+    browsers = directory_from(world, "XDG_CACHE_HOME", ".cache") / "ms-playwright"
+    if not world.variable("PLAYWRIGHT_BROWSERS_PATH") and world.kind(browsers) == "directory":
+        variables["PLAYWRIGHT_BROWSERS_PATH"] = str(browsers)
+    return variables
+
+
+def proxy_variables(network: tuple[str, ...], port: int) -> dict[str, str | None]:
+    """Loopback stays the seat's own, unless the list opens every port of the real one."""
+    listed = {host for host, only_port in map(domains.split, network) if only_port is None}
+    direct = ",".join(host for host in domains.LOOPBACK if host not in listed)
+    return {
+        **dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{port}"),
+        **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
+        "NODE_USE_ENV_PROXY": "1",
+    }

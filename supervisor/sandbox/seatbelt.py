@@ -1,0 +1,60 @@
+"""macOS's Seatbelt, through `sandbox-exec`. In a profile the last matching rule wins."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from policies.reach import Reach, Rule
+
+if TYPE_CHECKING:
+    from supervisor.handoff.confinement import Spec
+
+SEAT_PARAMETER = "SEAT"
+
+_BASE = r"""(version 1)
+(allow default)
+(deny file-write*)
+(allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|ttys[0-9]+|fd/[0-9]+)$"))
+(deny signal)
+(allow signal (target same-sandbox))
+(deny network-outbound (remote unix-socket (path-regex #"^/")))
+(allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
+(deny file-ioctl (ioctl-command TIOCSTI))"""
+_NO_DESKTOP = """(deny appleevent-send lsopen)
+(deny mach-lookup (global-name "com.apple.pasteboard.1"))"""
+_OPERATIONS = {
+    "write": "(allow file-read* file-write* {0})\n(allow network-outbound (remote unix-socket {0}))",
+    "read": "(allow file-read* {0})\n(deny file-write* {0})\n(allow network-outbound (remote unix-socket {0}))",
+    "pinned": "(deny file-write* {0})",
+    "hidden": "(deny file-read-data file-write* {0})\n(deny network-outbound (remote unix-socket {0}))",
+    "private": "(deny file-read-data file-write* {0})",
+}
+
+
+class Seatbelt:
+    name = "seatbelt"
+    nests = stacks = False
+
+    def unenforceable(self, reach: Reach) -> list[str]:
+        return ["network.allow"] if reach.network is not None else []
+
+    def enforces(self, reach: Reach, rule: Rule) -> bool:
+        return True
+
+    def gaps(self, reach: Reach) -> list[str]:
+        return []
+
+    def spec(self, reach: Reach, nested: bool) -> "Spec":
+        lines = [_BASE] if "desktop" in reach.grants else [_BASE, _NO_DESKTOP]
+        anchors: set[Path] = set()
+        for path, rule in sorted(reach.rules.items()):
+            lines.append(_OPERATIONS[rule.access].format(f"(subpath {_string(path)})"))
+            if rule.access in ("hidden", "pinned") and (around := reach.around(path)).access == "write":
+                anchors.update(up for up in path.parents if up.is_relative_to(around.path))
+        # Rules go by path, so renaming a parent would carry a pinned file out from under its rule.
+        lines += [f"(deny file-write-unlink (literal {_string(path)}))" for path in sorted(anchors)]
+        lines.append(_OPERATIONS["write"].format(f'(subpath (param "{SEAT_PARAMETER}"))'))
+        return {"backend": self.name, "profile": "\n".join(lines)}
+
+
+def _string(path: Path) -> str:
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
