@@ -142,4 +142,5 @@ def footprint(world: World, added: list[str]) -> Footprint:
         hosts=(*_HOSTS, *provider.hosts, *(["*.services.ai.azure.com"] if "FOUNDRY" in clouds else ())),
         grants=provider.grants,
         variables=_CREDENTIALS,
+        stand_ins={".config.json": "remove"},
     )

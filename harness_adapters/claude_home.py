@@ -42,12 +42,11 @@ def _carried_over(seat: Seat) -> Setup:
         own = settings.get("claudeMdExcludes")
         settings = {**settings, "claudeMdExcludes": [*(own if isinstance(own, list) else ()), *excluded]}
     names = config.lasting_entries(world)
-    shared = (*config.SHARED_FOLDERS, "plugins") if world.kind(real) == "directory" else ()
     themes = world.entries(real / "themes") if "themes" in names else ()
     entries: list[HomeEntry] = [
         *(Link(f".claude/{name}", real / name) for name in names if name not in _NOT_LINKED),
         *(Link(f".claude/themes/{name}", real / "themes" / name) for name in themes),
-        *(Link(f".claude/{name}", real / name, create=True) for name in shared),
+        *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
         Link(f".claude/{config.HISTORY}", real / config.HISTORY),
         Settings(".claude/settings.json", "json", settings),
         Settings(f".claude/{config.STATE}", "json", _without_servers(state), volatile=True),

@@ -194,6 +194,8 @@ def footprint(world: World, arguments: Arguments) -> Footprint:
         hosts=needs.hosts,
         grants=needs.grants,
         variables=(*_CREDENTIALS, *(key for key in keys if isinstance(key, str))),
+        own_sandbox=True,
+        stand_ins={".tmp": "directory"},
     )
 
 

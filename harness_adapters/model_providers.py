@@ -5,6 +5,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from harness_adapters.protocol import Footprint
+from policies.domains import split
+from policies.errors import BadInput
 
 
 class _Needs(NamedTuple):
@@ -63,6 +65,9 @@ def _host_of(endpoint: object) -> str:
     if not isinstance(endpoint, str):
         return ""
     try:
-        return urlsplit(endpoint if "//" in endpoint else f"//{endpoint}").hostname or ""
-    except ValueError:
+        # With its port, or a local model would open every port of this machine.
+        place = urlsplit(endpoint if "//" in endpoint else f"//{endpoint}").netloc.rpartition("@")[2]
+        split(place)
+        return place.lower()
+    except (ValueError, BadInput):
         return ""

@@ -40,7 +40,7 @@ class OpenCode(Adapter):
     tested_version = "1.19.5"
     layout = Layout(
         name,
-        repo=LoadPoints("AGENTS.md", ".agents/skills"),
+        repo=LoadPoints("AGENTS.md", ".agents/skills", displaces=("CLAUDE.md",)),
         home=LoadPoints(".config/opencode/AGENTS.md", ".agents/skills"),
     )
     grammar = Grammar(verbs=("acp", "attach"), flags={"--attach": 0, "--pure": 0, "attach": 1})

@@ -159,6 +159,16 @@ class Footprint:
     """Named grants that the configured provider needs, such as `aws`."""
     variables: tuple[str, ...] = ()
     """Credential variables that it logs in with."""
+    own_sandbox: bool = False
+    """It will confine its own commands, which not every back end of ours can nest around."""
+    stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = field(default_factory=dict)
+    """By name, what to do about an absent pin (see `policies.reach.Rule.absent`), where its name does not say."""
+
+    def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:
+        """A placeholder must mean to the bare harness what its absence does."""
+        return self.stand_ins.get(
+            pin.name, b"{}\n" if pin.suffix == ".json" else b"" if "." in pin.name else "directory"
+        )
 
 
 class Adapter:

@@ -13,6 +13,7 @@ from policies.world import MAX_FILE_BYTES, World
 
 MAX_DEPTH = 64
 MAX_YAML_NODES = 200_000
+_BOOLEANS = {"true": True, "false": False}
 
 M = TypeVar("M", bound=pydantic.BaseModel)
 Parser = Callable[[str, Path | str], Any]
@@ -26,7 +27,7 @@ class Model(pydantic.BaseModel):
 
 def decode(data: bytes, source: Path | str) -> str:
     try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{source}:{line}: not UTF-8 text; save it as UTF-8") from None
@@ -88,6 +89,8 @@ class _YamlLoader(yaml.CSafeLoader):
 
 # No format of ours holds dates, and JSON cannot: they stay the text that was typed.
 _YamlLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+# As in YAML 1.2, which the harnesses write: `off`, `no` and `yes` are words.
+_YamlLoader.add_constructor("tag:yaml.org,2002:bool", lambda _, node: _BOOLEANS.get(node.value.lower(), node.value))
 
 
 def parse_yaml(text: str, source: Path | str) -> Any:

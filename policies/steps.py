@@ -17,14 +17,19 @@ class Step(NamedTuple):
 # In the order of all output. Every warn step comes after `policy`, which may raise it to refuse.
 STEPS = (
     Step("launch-depth", "refuse", "planner"),
-    Step("host-converge", "warn", "planner", ("policy",)),
+    Step("host-converge", "warn", "planner", ("sandbox",)),
     Step("state-directory", "refuse", "planner"),
     Step("policy", "refuse", "planner", ("launch-depth", "state-directory")),
     Step("person", "warn", "planner", ("policy",)),
-    Step("operating-base", "warn", "planner", ("policy",)),
-    Step("workspace-context", "warn", "planner", ("operating-base",)),
+    Step("operating-base", "warn", "planner", ("host-converge", "sandbox-hardening")),
+    Step("workspace-context", "warn", "planner", ("sandbox-hardening",)),
     Step("projection-guard", "refuse", "planner", ("launch-depth",)),
-    Step("role-composition", "warn", "planner", ("host-converge", "person", "workspace-context", "projection-guard")),
+    Step(
+        "role-composition",
+        "warn",
+        "planner",
+        ("person", "operating-base", "workspace-context", "projection-guard"),
+    ),
     # It writes to the workspace, so it waits for everything else that could refuse.
     Step("role-composition-repo-scope", "refuse", "planner", ("mcp-scope",)),
     Step("card", "warn", "hand-off"),
@@ -34,6 +39,9 @@ STEPS = (
     Step("runtime-home", "warn", "planner", ("role-composition", "telemetry")),
     Step("telemetry", "warn", "planner", ("policy",)),
     Step("mcp-scope", "refuse", "planner", ("runtime-home",)),
+    # The planner decides it and the hand-off enters it. Steps that read the workspace wait for what it hides.
+    Step("sandbox", "refuse", "planner", ("policy",)),
+    Step("sandbox-hardening", "warn", "planner", ("sandbox",)),
     Step("audit", "warn", "hand-off"),
 )
 

@@ -6,13 +6,22 @@ from hypothesis import settings
 
 from tests.rig.machine import TOOLS, Machine
 from tests.rig.mock_model import MockModel
+from tests.rig.ordinary import OrdinaryMachine
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture
-def machine(tmp_path):
+def machine(request, tmp_path):
+    """Parametrise it indirectly with "root" or "ordinary" to choose the account; see `each_account`."""
+    account = getattr(request, "param", None)
+    if account == "root" and os.geteuid() != 0:
+        pytest.skip("the tests are not running as root")
+    if account == "ordinary" and os.geteuid() == 0:
+        if not shutil.which("bwrap"):
+            pytest.skip("bubblewrap is not installed; .ci/run installs it")
+        return OrdinaryMachine(tmp_path)
     return Machine(tmp_path)
 
 

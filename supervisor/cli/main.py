@@ -3,13 +3,13 @@
 import contextlib
 import io
 import sys
-from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from policies.errors import Failure, UsageError, cause_of, did_you_mean
+from policies.errors import Failure, UsageError, cause_of
 from supervisor.cli import verbs
+from supervisor.cli.folder_group import FolderGroup
 from supervisor.handoff.invocation import verb_names
 from supervisor.handoff.plans import is_remembered
 from supervisor.handoff.terminal import say
@@ -20,18 +20,14 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
-class _Verbs(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return verb_names()
+class _Verbs(FolderGroup):
+    """`acompose` also takes a role where a verb would be."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in verb_names():
-            if ctx.resilient_parsing:
-                return None
-            hint = did_you_mean(cmd_name, verb_names())
-            raise UsageError(f"unknown verb {cmd_name!r}{hint}; see --help, or launch with: acompose ROLE HARNESS")
-        command: click.Command = import_module(f"{verbs.__name__}.{cmd_name}").command
-        return command
+        try:
+            return super().get_command(ctx, cmd_name)
+        except UsageError as error:
+            raise UsageError(f"{error}, or launch with: acompose ROLE HARNESS") from None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -48,6 +44,7 @@ class _Verbs(click.Group):
 
 @click.group(
     cls=_Verbs,
+    package=verbs,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

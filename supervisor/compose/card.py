@@ -37,6 +37,8 @@ def identity_card(
 
 def _wrapped(text: str, width: int) -> list[str]:
     # Names, paths and commands stay whole, so that they can be copied.
+    if "agent-compose " in text:
+        return [text]
     return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 

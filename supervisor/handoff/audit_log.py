@@ -4,6 +4,11 @@ import errno
 import os
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    Steps = dict[str, tuple[str, str, str, float]]
+    """Each step's class, outcome, reason and milliseconds."""
+
 FORMAT_VERSION = 1
 
 
@@ -46,6 +51,27 @@ def append(log: int, event: str, launch_id: str, pid: int, user: str, members: s
         if os.fstat(log).st_size == end:
             os.ftruncate(log, end - written)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def degraded(steps: "Steps") -> list[str]:
+    return [name for name, step in steps.items() if step[1] == "warned"]
+
+
+def array(texts: list[str]) -> str:
+    return f"[{','.join(map(quote, texts))}]"
+
+
+def launch_members(fixed: str, steps: "Steps", parent_id: str | None, warm: bool, args: list[str]) -> str:
+    """A `launch` or `refused` record: the plan's `fixed` members, and those that differ each time."""
+    listed = [
+        f'{{"name":"{name}","class":"{step_class}","outcome":"{outcome}",'
+        f'"reason":{quote(reason or None)},"duration_ms":{milliseconds:.2f}}}'
+        for name, (step_class, outcome, reason, milliseconds) in steps.items()
+    ]
+    return (
+        f'{fixed},"parent_id":{quote(parent_id)},"warm":{"true" if warm else "false"},'
+        f'"degraded":{array(degraded(steps))},"flags":{array(flag_names(args))},"steps":[{",".join(listed)}]'
+    )
 
 
 def flag_names(args: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from supervisor.handoff.proof import digest
 
 SENTINEL = "AGENT_COMPOSE_LAUNCH"
 LAUNCH_ID = "AGENT_COMPOSE_LAUNCH_ID"
+KEEPER = "AGENT_COMPOSE_KEEPER"
 SEAT = "AGENT_COMPOSE_SEAT"
 # These choose how one launch goes, so the seat does not inherit them.
 SELECTORS = (

@@ -6,6 +6,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal, Required, TypedDict
 
+    from supervisor.keeper.ward import Parent
+
     class Invocation(TypedDict, total=False):
         form: Required[Literal["role", "refresh", "converge"]]
         role: str
@@ -25,6 +27,10 @@ if TYPE_CHECKING:
         command: str
         reapply: bool
         verbose: bool
+        parent: Parent
+        """Never from a command line: a keeper sets it for a child of its seat."""
+        through: tuple[str, ...]
+        """Never from a command line: a program, such as mise, that starts the harness inside the sandbox."""
 
     Grammar = tuple[tuple[str, ...], dict[str, int]]
     Decisive = tuple[str | None, tuple[tuple[str, tuple[str, ...]], ...]]

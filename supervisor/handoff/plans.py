@@ -11,7 +11,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypedDict
 
+    from supervisor.handoff.confinement import Spec
     from supervisor.handoff.invocation import Invocation
+    from supervisor.handoff.proof import Proof
+    from supervisor.keeper.ward import Duties
 
     Outcome = tuple[str, str, str, str, float]
     """A step's name, class, outcome (ok, skipped, warned, refused, cancelled, pending), reason and milliseconds."""
@@ -36,8 +39,12 @@ if TYPE_CHECKING:
         """The file that holds the digest of the card that was last confirmed."""
         pause: str
         pause_locked: bool
+        sandbox: Spec | None
+        keeper: Duties | None
 
 
+# Part of every key, since the hand-off starts on a plan before it has checked the proof.
+_PLAN_FORMAT = 1
 # A shelf holds one plan for each set of decisive arguments, and the grammar that finds them.
 GRAMMAR = "grammar"
 ANSWER = "answer"
@@ -60,7 +67,16 @@ def name_for(value: object) -> str:
 
 def shelf_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
     selectors = [env.get(name) for name in _SHELF_VARIABLES]
-    key = (request, working_directory(), selectors, os.geteuid(), __file__, sys.hexversion)
+    key = (
+        _PLAN_FORMAT,
+        request,
+        working_directory(),
+        selectors,
+        os.geteuid(),
+        os.uname().release,
+        __file__,
+        sys.hexversion,
+    )
     return f"{environment.state_of(env)}/plans/{name_for(key)}"
 
 
@@ -79,19 +95,19 @@ def unpack(path: str) -> "Any":
     return marshal.loads(body) if proof.digest(body).encode() == data[:_DIGEST_LENGTH] else None
 
 
-def _if_true(path: str, env: dict[str, str]) -> "Any":
-    stored = unpack(path)
+def holds(stored: "Any", env: dict[str, str]) -> bool:
     try:
-        return stored[1] if stored and proof.still_true(stored[0], env) else None
+        return bool(stored) and proof.still_true(stored[0], env)
     except (TypeError, ValueError, LookupError):
-        return None  # another version of this product wrote it
+        return False  # another version of this product wrote it
 
 
-def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) -> "Plan | None":
+def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) -> "tuple[Proof, Plan] | None":
+    """The last plan for this command line, with its proof still to be checked."""
     shelf = shelf_for(invocation, env)
     grammar = unpack(f"{shelf}/{GRAMMAR}")
-    plan: Plan | None = grammar and _if_true(f"{shelf}/{name_for((grammar, decisive(args, grammar)))}", env)
-    return plan
+    stored: tuple[Proof, Plan] | None = grammar and unpack(f"{shelf}/{name_for((grammar, decisive(args, grammar)))}")
+    return stored
 
 
 def is_remembered(argv: list[str]) -> bool:
@@ -102,13 +118,21 @@ def is_remembered(argv: list[str]) -> bool:
 def repeat_answer(argv: list[str]) -> bool:
     """Print what this command line printed last time, if nothing that it read has changed."""
     env = environment.of_user()
-    answer = _if_true(f"{shelf_for(argv, env)}/{ANSWER}", env)
+    stored = unpack(f"{shelf_for(argv, env)}/{ANSWER}")
+    answer = stored[1] if holds(stored, env) else None
     if answer is not None:
         try:
             terminal.write(1, answer)
         except OSError as error:
             raise Stop(f"cannot write to stdout: {error.strerror}") from None
     return answer is not None
+
+
+def load_libraries_path() -> None:
+    if sys.flags.no_site:  # a wrapper from `shim` starts without it
+        import site
+
+        site.main()
 
 
 def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str]) -> "Plan":
@@ -123,19 +147,15 @@ def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], f
 
         gc.disable()  # collecting while the libraries import costs a tenth of a cold launch
         os.close(reader)
-        if sys.flags.no_site:  # a wrapper from `shim` starts without the libraries on its path
-            import site
-
-            site.main()
+        load_libraries_path()
         from supervisor.launch.planner import plan_and_exit
 
         plan_and_exit(invocation, args, env, failed, writer)
     os.close(writer)
     with open(reader, "rb") as pipe:
         data = pipe.read()
-    try:
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    except ChildProcessError:  # the caller ignores SIGCHLD
+    status = reap(child)
+    if status is None:
         status = 0 if data else 1
     if status < 0:
         raise Stop(f"planning was killed by signal {-status}; try again")
@@ -143,3 +163,11 @@ def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], f
     if plan is None:
         sys.exit(status)
     return plan
+
+
+def reap(child: int) -> int | None:
+    """Wait for a child, since the harness must not inherit one. None if the caller ignores SIGCHLD."""
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    except ChildProcessError:
+        return None

@@ -26,13 +26,32 @@ MAX_MOVED = 48
 
 stamp_of: "Callable[[os.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 ABSENT = (FileNotFoundError, NotADirectoryError)
+# The date of a sandbox's placeholders. They come and go with seats, so to a plan they are not there.
+PLACEHOLDER_NS = 946_684_802 * 10**9
+PROGRAM = "PATH:"
+_KINDS = {stat.S_IFDIR: "directory", stat.S_IFREG: "file", stat.S_IFLNK: "link"}
+
+
+def unless_placeholder(status: os.stat_result) -> os.stat_result:
+    if status.st_mtime_ns == PLACEHOLDER_NS:
+        raise FileNotFoundError
+    return status
 
 
 def digest(data: bytes) -> str:
     return blake2b(data, digest_size=12).hexdigest()
 
 
-def digest_of_variable(value: str | None) -> str | None:
+def value_of(name: str, env: dict[str, str]) -> str | None:
+    """A variable, or for `PATH:x` the first `x` on PATH: terminals differ in PATH far more than in what it finds."""
+    if not name.startswith(PROGRAM):
+        return env.get(name)
+    paths = (f"{directory}/{name.removeprefix(PROGRAM)}" for directory in env.get("PATH", "").split(":"))
+    return next((path for path in paths if os.access(path, os.X_OK)), None)
+
+
+def digest_of_variable(name: str, env: dict[str, str]) -> str | None:
+    value = value_of(name, env)
     return None if value is None else digest(os.fsencode(value))
 
 
@@ -40,7 +59,7 @@ def read_regular(path: str, limit: int, directory: int | None = None, flags: int
     """A file's bytes, or None if it is not a regular file within `limit`. A FIFO does not block."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | flags, dir_fd=directory)
     try:
-        status = os.fstat(descriptor)
+        status = unless_placeholder(os.fstat(descriptor))
         if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
             return None
         with open(descriptor, "rb", buffering=0, closefd=False) as file:
@@ -55,24 +74,26 @@ def _content(path: str, limit: int) -> str | None:
 
 
 def _kind(path: str, _: None) -> str:
-    mode = os.stat(path).st_mode
-    return "directory" if stat.S_ISDIR(mode) else "file" if stat.S_ISREG(mode) else "other"
+    mode = unless_placeholder(os.stat(path)).st_mode
+    return _KINDS.get(stat.S_IFMT(mode), "other")
 
 
 def _status(path: str, _: None) -> tuple[int, int]:
-    status = os.stat(path)
+    status = unless_placeholder(os.stat(path))
     return status.st_uid, stat.S_IMODE(status.st_mode)
 
 
-def _entry_kind(entry: "os.DirEntry[str]") -> str:
-    if entry.is_symlink():
-        return "link"
-    return "directory" if entry.is_dir() else "file" if entry.is_file() else "other"
-
-
 def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
-    with os.scandir(path) as found:
-        return dict(sorted((each.name, _entry_kind(each)) for each in found if not each.name.startswith(ignore)))
+    unless_placeholder(os.stat(path))
+    entries = {}
+    for name in sorted(os.listdir(path)):
+        try:
+            if not name.startswith(ignore):
+                mode = unless_placeholder(os.lstat(f"{path}/{name}")).st_mode
+                entries[name] = _KINDS.get(stat.S_IFMT(mode), "other")
+        except FileNotFoundError:
+            continue
+    return entries
 
 
 def _link(path: str) -> str | None:
@@ -115,7 +136,7 @@ def facts_hold(path: str, facts: "list[Fact]") -> bool:
 def still_true(proof: "Proof", env: dict[str, str]) -> bool:
     variables, paths, stamps, stamped_facts, other_facts = proof
     for name, seen in variables.items():
-        if digest_of_variable(env.get(name)) != seen:
+        if digest_of_variable(name, env) != seen:
             return False
     try:
         for path, (observer, argument, seen) in other_facts:

@@ -22,7 +22,7 @@ def _write_toml(data: Table) -> str:
 
 
 _FORMATS: dict[str, tuple[Parser, Callable[[Table], str]]] = {
-    "json": (parse_json, lambda data: json.dumps(data, indent=2) + "\n"),
+    "json": (parse_json, lambda data: json.dumps(data, indent=2, ensure_ascii=False) + "\n"),
     "toml": (parse_toml, _write_toml),
     "yaml": (parse_yaml, lambda data: yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False)),
 }
@@ -38,7 +38,7 @@ def parse(settings: Settings, data: bytes) -> Table | None:
 
 
 def render(settings: Settings, table: Table) -> bytes:
-    return _FORMATS[settings.format][1](table).encode()
+    return _FORMATS[settings.format][1](table).encode(errors="backslashreplace")
 
 
 def fingerprint(value: Any) -> Any:
@@ -59,9 +59,11 @@ def merged(settings: Settings, before: Any, seats: Table) -> Table:
 def _apply_changes(before: Any, users: Table, seats: Table) -> Table:
     before = before if isinstance(before, dict) else {}
     result = {}
-    for key in {**seats, **users}:
+    # Order can matter, as in permission rules, so a table that the user has rearranged takes their order.
+    rearranged = list(before) != list(map(str, users))
+    for key in {**users, **seats} if rearranged else {**seats, **users}:
         old, user, seat = before.get(str(key)), users.get(key, _MISSING), seats.get(key, _MISSING)
-        if fingerprint(user) == old:
+        if repr(fingerprint(user)) == repr(old):
             value = seat
         elif isinstance(seat, dict) and isinstance(user, dict):
             value = _apply_changes(old, user, seat)

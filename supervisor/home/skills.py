@@ -9,7 +9,11 @@ from supervisor.converge.mounts import mounted_skills
 
 
 def skill_links(
-    world: World, adapter: Adapter, role_skills: Mapping[str, Path], roster_skills: Collection[str]
+    world: World,
+    adapter: Adapter,
+    role_skills: Mapping[str, Path],
+    roster_skills: Collection[str],
+    shared: Collection[str],
 ) -> Setup:
     """Personal skills are linked where they are, so an edit shows at once and costs a launch nothing."""
     folder = adapter.layout.home.skills
@@ -20,7 +24,9 @@ def skill_links(
         for name, kind in world.entries(directory).items():
             if kind not in ("directory", "link") or name.startswith(".") or directory / name in mounted:
                 continue
-            if name in role_skills:
+            if name in shared:  # a general skill of ours gives way to the user's own
+                links[name] = Link(f"{folder}/{name}", directory / name, firm=True)
+            elif name in role_skills:
                 withheld.append(f"your skill {name} (the role has its own)")
             elif name in roster_skills:
                 withheld.append(f"your skill {name} (it is another role's)")

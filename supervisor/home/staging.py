@@ -15,7 +15,7 @@ from supervisor.handoff.plans import name_for
 from supervisor.handoff.proof import digest
 from supervisor.home import settings
 from supervisor.home.tree import Tree
-from supervisor.storage.atomic import make_private_directory, replace_entry, write_file
+from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.locks import locked
 
 _MAX_SETTINGS_BYTES = 128 << 20
@@ -25,17 +25,16 @@ Placed = dict[str, dict[str, Any]]
 
 
 def home_for(world: World, role: str, harness: str, workspace: Path, *distinctions: object) -> Path:
-    """A seat can plant files in its home, so seats share one only if all of these are the same."""
     return world.state / "homes" / f"{role[:40]}-{harness}-{name_for((role, str(workspace), distinctions))[:10]}"
 
 
 def ledger_path(home: Path) -> Path:
-    """Beside the home, out of the seat's reach."""
-    return home.with_name(f"{home.name}.json")
+    """Out of every seat's reach, also for a nested seat's home, which is inside its parent's."""
+    return next(up for up in home.parents if up.name == "homes") / f"{home.name}.json"
 
 
 def lock_path(home: Path) -> Path:
-    return home.with_name(f"{home.name}.lock")
+    return ledger_path(home).with_suffix(".lock")
 
 
 def read_ledger(home: Path) -> dict[str, Any]:
@@ -59,13 +58,13 @@ def stage(world: World, home: Path, workspace: Path, step: str, entries: Sequenc
         before: Placed = ledger.get(step, {})
 
         def save(placed: Placed) -> None:
-            if ledger.get(step) != placed:
+            if repr(ledger.get(step)) != repr(placed):
                 ledger.update({step: placed, "workspace": str(workspace)})
                 replace_entry(ledger_path(home), json.dumps(ledger).encode(), 0o600)
 
         wanted = {entry.path: entry for entry in entries}
         # Noted first, so that a kill cannot leave a link that no later launch knows to remove.
-        save({path: {"link": None} for path, entry in wanted.items() if isinstance(entry, Link)} | before)
+        save(before | {path: {"link": None} for path in wanted if path not in before})
         for path in before.keys() - wanted.keys():
             _withdraw(tree, path, before[path])
         placed = {path: _place(world, tree, entry, before.get(path, {})) for path, entry in wanted.items()}
@@ -99,7 +98,7 @@ def _place_settings(world: World, tree: Tree, entry: Settings, before: object) -
     data = tree.read(entry.path, _MAX_SETTINGS_BYTES)
     seats = None if data is None else settings.parse(entry, data)
     table = entry.data if seats is None else settings.merged(entry, before, seats)
-    if data is None or table != seats:
+    if data is None or repr(table) != repr(seats):
         data = settings.render(entry, table)
         _replace(tree, entry.path, data, is_ours=seats is not None)
     if entry.volatile:
@@ -126,8 +125,9 @@ def _place_link(world: World, tree: Tree, link: Link) -> None:
     left = tree.status(link.path) if found is None else None
     if left:
         is_newer = stat.S_ISREG(left.st_mode) and left.st_mtime_ns > _modified(link.target)
-        if is_newer and link.adopt and (login := tree.read(link.path)) is not None:
-            write_file(link.target, login, 0o600)
+        # A seat can write beside the real login, so a link there may be its own and is not followed.
+        if is_newer and link.adopt and not link.target.is_symlink() and (login := tree.read(link.path)) is not None:
+            replace_entry(make_private_directory(link.target.parent) / link.target.name, login, 0o600, durable=True)
         elif is_newer and not link.firm and not link.target.is_dir():
             _watch(world, link.target)
             return

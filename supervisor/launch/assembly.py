@@ -14,8 +14,10 @@ from supervisor.compose.card import identity_card
 from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
 from supervisor.handoff.plans import name_for
 from supervisor.inventory.selection import Selection, admit_command
+from supervisor.launch import confine
 from supervisor.launch.draft import Draft
 from supervisor.launch.note import degraded_note
+from supervisor.sandbox.explanation import card_rows, for_the_audit
 from supervisor.storage.atomic import make_private_directory
 from supervisor.version import VERSION
 
@@ -34,6 +36,8 @@ def is_refused(draft: Draft) -> bool:
 def assemble(draft: Draft) -> "Plan":
     is_role, refused = draft.invocation["form"] == "role", is_refused(draft)
     setup = Setup() if refused else _whole_setup(draft)
+    if not refused:
+        setup += confine.fit_out(draft)
     step_classes = classes(draft.policy.rules.steps)
     return {
         "steps": [
@@ -49,24 +53,20 @@ def assemble(draft: Draft) -> "Plan":
         "args": setup.args,
         "args_at": int(setup.after_verb and draft.arguments.verb is not None),
         "switch": dict(setup.env),
-        "assign": {} if refused else seat_variables(draft, setup),
+        "assign": {} if refused else confine.closed_variables(draft) | seat_variables(draft, setup),
         "cards": _cards(draft, setup) if is_role and not refused else {},
         "card_seen": _card_seen(draft) if is_role and not refused else "",
         "pause": draft.policy.rules.pause,
         "pause_locked": "pause" in draft.policy.locks,
+        "sandbox": None if refused else confine.spec(draft),
+        "keeper": None if refused else confine.duties(draft),
     }
-
-
-def seat_name(draft: Draft) -> str:
-    name = draft.bundle.identity.seat_name(draft.harness.name) if draft.bundle else draft.role_slug
-    session = draft.world.variable("AOS_NATIVE_SESSION") or ""
-    return f"{name} {session}" if len(session) == 4 and session.isascii() and session.isalnum() else name
 
 
 def _whole_setup(draft: Draft) -> Setup:
     setup = draft.setups.get("mcp-scope", Setup())
-    if draft.invocation["form"] == "role" and draft.bundle:
-        setup += draft.harness.present(draft.seat, seat_name(draft), draft.bundle)
+    if draft.invocation["form"] == "role" and draft.bundle and not draft.home:  # else `runtime-home` has done it
+        setup += draft.harness.present(draft.seat, draft.seat_name, draft.bundle)
     setup += draft.setups.get("runtime-home", Setup()) + draft.setups.get("telemetry", Setup())
     if draft.adapter and draft.degraded():
         setup = draft.adapter.tell(draft.seat, setup, degraded_note(draft.degraded()))
@@ -107,7 +107,7 @@ def record_fields(draft: Draft) -> dict[str, object]:
             "selected": [server.name for server in draft.scope.servers] if draft.scope else [],
             "omitted": sorted([*draft.scope.omitted, *(each.name for each in draft.left_out)]) if draft.scope else [],
         },
-        "sandbox": None,
+        "sandbox": for_the_audit(draft.confinement, draft.sandbox_gaps),
     }
 
 
@@ -132,7 +132,7 @@ def _describe_seat(draft: Draft, setup: Setup) -> str | None:
     identity = draft.bundle and draft.bundle.identity
     description = {
         **record_fields(draft),
-        "name": seat_name(draft),
+        "name": draft.seat_name,
         "purpose": identity and identity.purpose,
         "color": identity and identity.color,
         "depth": draft.depth,
@@ -155,6 +155,7 @@ def _cards(draft: Draft, setup: Setup) -> dict[str, str]:
     if draft.scope:
         rows.append(("mcp", _some([server.name for server in draft.scope.servers])))
         rows += _left_out_rows(draft.scope, draft.left_out)
+    rows += card_rows(draft.confinement)
     rows += [("withheld", phrase) for phrase in dict.fromkeys(setup.withheld)]
     if draft.warnings:
         rows.append(("warnings", f"{len(set(draft.warnings))} (AGENT_COMPOSE_VERBOSE=1 shows them)"))

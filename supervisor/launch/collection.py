@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -19,7 +18,7 @@ from supervisor.handoff import plans, proof
 from supervisor.handoff.environment import SEAT
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
 from supervisor.launch.shelf import COLLECTION_LOCK
-from supervisor.storage.atomic import STAGE_PREFIX, stage_name
+from supervisor.storage.atomic import STAGE_PREFIX, remove_tree, stage_name
 from supervisor.storage.locks import locked
 
 # A command that takes no lock may still be filling one that is younger than this.
@@ -111,11 +110,6 @@ def _age(path: Path) -> float:
 def _remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         # Renamed first, so that a kill cannot leave half of something under its own name.
-        doomed = path.rename(path.with_name(stage_name()))
-        for directory, names, _ in os.walk(doomed):
-            for name in names:  # toolchains make their caches read-only
-                if not os.path.islink(child := os.path.join(directory, name)):
-                    os.chmod(child, 0o700)
-        shutil.rmtree(doomed)
+        remove_tree(path.rename(path.with_name(stage_name())))
     else:
         path.unlink(missing_ok=True)

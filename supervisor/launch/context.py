@@ -15,6 +15,7 @@ from supervisor.compose.roster import choose_person
 from supervisor.config.context import PartialContext, workspace_context
 from supervisor.converge import base
 from supervisor.launch.draft import Draft
+from supervisor.sandbox.explanation import for_the_model
 
 
 def host_converge(draft: Draft) -> bool:
@@ -92,11 +93,15 @@ def role_composition_repo_scope(draft: Draft) -> bool:
 def project_bundle(
     draft: Draft, bundle: Bundle, layout: str, scope: Literal["repo", "home"], target: Path, request: Path | None = None
 ) -> None:
-    # The workspace's part stays out of the bundle, so that one bundle serves every workspace.
-    whole = replace(bundle, instructions=joined(bundle.instructions, draft.workspace_context))
+    whole = replace(bundle, instructions=joined(bundle.instructions, *additions(draft)))
     load_points = layout_named(draft.world, layout)
     if not draft.dry_run:
         draft.projected = project(draft.world, whole, load_points, scope, target, request=request)
+
+
+def additions(draft: Draft) -> list[str]:
+    """What stays out of the bundle, so that one bundle serves every workspace."""
+    return [draft.workspace_context, for_the_model(draft.confinement) if draft.confinement else ""]
 
 
 def joined(*documents: str) -> str:

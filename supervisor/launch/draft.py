@@ -1,6 +1,6 @@
 """What the steps of one launch share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -15,12 +15,15 @@ from policies.servers import FoundServer
 from policies.world import expand, repository_root
 from supervisor.compose.roster import choose_person, load_roster
 from supervisor.handoff.proof import read_regular
+from supervisor.home.staging import home_for
 from supervisor.inventory.selection import Selection, select_servers
+from supervisor.sandbox.explanation import Confinement
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     from supervisor.handoff.invocation import Invocation
+    from supervisor.keeper.ward import Parent
     from supervisor.launch.runner import Result
 
 
@@ -39,6 +42,8 @@ class Draft:
 
     depth: int = 0
     policy: LaunchPolicy = field(default_factory=lambda: LaunchPolicy(LaunchRules.model_construct()))
+    confinement: Confinement | None = None
+    sandbox_gaps: tuple[str, ...] = ()
     operating_base: str = ""
     appendix: str = ""
     workspace_context: str = ""
@@ -68,7 +73,27 @@ class Draft:
 
     @cached_property
     def workspace(self) -> Path:
-        return repository_root(self.world) or self.world.cwd
+        if self.nested_in:
+            return Path(self.nested_in["workspace"])
+        root = repository_root(self.world)
+        # People keep dotfiles in a repository at the top of their home.
+        return root if root and not self.world.home.is_relative_to(root) else self.world.cwd
+
+    @property
+    def nested_in(self) -> "Parent | None":
+        """The sandboxed seat that this one runs inside of. A dispatched child has a parent but runs outside it."""
+        parent = self.invocation.get("parent")
+        return parent if parent and parent["inside"] else None
+
+    def own_directory(self, *distinctions: object) -> Path:
+        """A seat can plant files in its home, so seats share one only if all that they may reach is the same."""
+        seat = self.confinement
+        reach = seat and (seat.backend.name, seat.terms.read_only, seat.terms.hide, seat.terms.network)
+        grants = seat and sorted(seat.terms.allow)
+        within = self.nested_in and self.nested_in["home"]
+        harness = self.adapter.name if self.adapter else "command"
+        home = home_for(self.world, self.role_slug, harness, self.workspace, reach, grants, within, *distinctions)
+        return Path(within, f".nested-{home.name}") if within else home
 
     @cached_property
     def prepared_home(self) -> Path | None:
@@ -101,7 +126,15 @@ class Draft:
 
     @cached_property
     def selection(self) -> Selection:
-        return select_servers(self.world, self.roster, self.role_slug, self.policy.rules.mcp)
+        selection = select_servers(self.world, self.roster, self.role_slug, self.policy.rules.mcp)
+        if "parent" not in self.invocation:
+            return selection
+        parents = self.invocation["parent"]["servers"]
+        beyond = {
+            each.name: "the parent seat does not have it" for each in selection.servers if each.name not in parents
+        }
+        servers = tuple(each for each in selection.servers if each.name not in beyond)
+        return replace(selection, servers=servers, omitted=selection.omitted | beyond)
 
     @cached_property
     def role_slug(self) -> str:
@@ -110,6 +143,12 @@ class Draft:
             return self.role.slug
         except (BadInput, OSError):
             return "".join(each if each.isalnum() else "-" for each in self.invocation.get("role", "seat"))[:64]
+
+    @property
+    def seat_name(self) -> str:
+        name = self.bundle.identity.seat_name(self.harness.name) if self.bundle else self.role_slug
+        session = self.world.variable("AOS_NATIVE_SESSION") or ""
+        return f"{name} {session}" if len(session) == 4 and session.isascii() and session.isalnum() else name
 
     @property
     def seat(self) -> Seat:
@@ -132,6 +171,8 @@ class Draft:
 
         data = text.encode(errors="surrogateescape")
         path = self.world.state / folder / f"{self.seat.role}-{sha256(data).hexdigest()[:12]}{suffix}"
+        if self.nested_in and folder == "mcp":  # the parent's sandbox hides the usual folder
+            path = Path(self.nested_in["home"], f".nested-{path.name}")
         if not self.dry_run:
             if not path.is_file() or read_regular(str(path), len(data)) != data or path.stat().st_mode & 0o077:
                 make_private_directory(path.parent)

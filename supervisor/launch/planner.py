@@ -12,7 +12,7 @@ from policies.errors import Failure, UsageError, cause_of, did_you_mean, unknown
 from supervisor.handoff.invocation import Stop, decisive, verb_names
 from supervisor.handoff.plans import working_directory
 from supervisor.handoff.terminal import say
-from supervisor.launch import context, guards, seat
+from supervisor.launch import confine, context, guards, seat
 from supervisor.launch.assembly import assemble, is_refused
 from supervisor.launch.draft import Draft
 from supervisor.launch.runner import Action, run_steps
@@ -47,7 +47,7 @@ def make_plan(world: Recorder, invocation: "Invocation", args: list[str], failed
         else:
             write_spec(draft, plan)
         return None
-    if not failed and "reapply" not in invocation:
+    if not failed and not invocation.keys() & {"reapply", "parent"}:
         store_plan(world, invocation, grammar, found, plan)
     return plan
 
@@ -66,6 +66,7 @@ def _adapter(invocation: "Invocation") -> Adapter | None:
 
 def _actions(invocation: "Invocation") -> dict[str, Action]:
     """The work of each step that this kind of launch has. The table says when each one runs."""
+    confinement: dict[str, Action] = {"sandbox": confine.sandbox, "sandbox-hardening": confine.sandbox_hardening}
     if invocation["form"] == "role":
         actions: dict[str, Action] = {
             "launch-depth": guards.launch_depth,
@@ -80,12 +81,13 @@ def _actions(invocation: "Invocation") -> dict[str, Action]:
             "role-composition-repo-scope": context.role_composition_repo_scope,
             "runtime-home": seat.runtime_home,
             "mcp-scope": seat.mcp_scope,
+            **confinement,
         }
         return actions if "spec_out" in invocation else actions | {"telemetry": seat.telemetry}
 
     from supervisor.launch import refresh
 
-    actions = {"state-directory": guards.state_directory, "policy": refresh.command_policy}
+    actions = {"state-directory": guards.state_directory, "policy": refresh.command_policy, **confinement}
     if invocation["form"] == "converge":
         return actions | {"host-converge": refresh.converge_or_abort}
     return actions | {

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from policies.errors import Failure
 from policies.world import expand
 from supervisor.handoff import terminal
-from supervisor.launch.assembly import seat_name
 from supervisor.launch.context import model_tier
 from supervisor.launch.draft import Draft
 from supervisor.storage.atomic import write_file
@@ -55,7 +54,7 @@ def write_spec(draft: Draft, plan: "Plan") -> None:
         "role": draft.invocation["role"],
         "harness": draft.harness.name,
         "model_tier": model_tier(draft),
-        "seat_name": seat_name(draft),
+        "seat_name": draft.seat_name,
         "bundle_dir": str(draft.bundle.directory),
         "bundle_reused": draft.bundle.reused,
         "projected": draft.projected,

@@ -12,8 +12,8 @@ from policies.world import abbreviate
 from supervisor.compose.projection import projected_bundle
 from supervisor.home.mirror import mirror
 from supervisor.home.skills import skill_links
-from supervisor.home.staging import home_for, stage
-from supervisor.launch.context import joined
+from supervisor.home.staging import stage
+from supervisor.launch.context import additions, joined
 from supervisor.launch.draft import Draft
 from supervisor.launch.note import status_section
 from supervisor.launch.runner import Refusal
@@ -30,8 +30,7 @@ def runtime_home(draft: Draft) -> bool:
             raise BadInput(f"{home} holds an earlier projection, so it is not used; fix role-composition first")
     else:
         # A failed composition gets a home of its own: it sees no earlier role, and running seats keep theirs.
-        distinctions = (draft.bundle is None, "spec_out" in draft.invocation)
-        home = home_for(draft.world, draft.role_slug, draft.harness.name, draft.workspace, *distinctions)
+        home = draft.own_directory(draft.bundle is None, "spec_out" in draft.invocation)
 
     # macOS finds the login keychain under HOME.
     draft.home_switched = not (draft.stages_home and sys.platform == "darwin")
@@ -39,6 +38,8 @@ def runtime_home(draft: Draft) -> bool:
     if draft.home_switched:
         variables |= {"HOME": str(home), "USERPROFILE": str(home)}
     setup = Setup(env=variables) + draft.harness.settle(draft.seat_in(home))
+    if draft.bundle:
+        setup = draft.harness.present(draft.seat_in(home), draft.seat_name, draft.bundle) + setup
     if draft.stages_home:
         setup += _role_entries(draft)
         _stage(draft, home, "runtime-home", (*_mirrored(draft, setup.entries), *setup.entries))
@@ -51,12 +52,13 @@ def runtime_home(draft: Draft) -> bool:
 def _role_entries(draft: Draft) -> Setup:
     bundle = draft.bundle
     role_text = bundle.instructions if bundle else draft.operating_base
-    text = joined(role_text, draft.workspace_context, status_section(draft.degraded()))
+    text = joined(role_text, *additions(draft), status_section(draft.degraded()))
     try:
         roster_skills = draft.roster.skill_ids
+        shared = {skill.id for source in draft.roster.shared for skill in source.skills}
     except BadInput:
-        roster_skills = frozenset()
-    skills = skill_links(draft.world, draft.harness, bundle.skills if bundle else {}, roster_skills)
+        roster_skills, shared = frozenset(), set()
+    skills = skill_links(draft.world, draft.harness, bundle.skills if bundle else {}, roster_skills, shared)
     return skills + Setup(entries=(File(draft.harness.layout.home.instructions, text),))
 
 

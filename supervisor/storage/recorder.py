@@ -1,17 +1,19 @@
 """The `World` that notes everything read through it, and turns those notes into a plan's proof."""
 
+import contextlib
 import marshal
 import os
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from policies.errors import BadInput
+from policies.errors import BadInput, Failure
 from policies.world import MAX_FILE_BYTES, EntryKind, Kind
 from supervisor.handoff import environment, proof
 from supervisor.handoff.plans import working_directory
 
 if TYPE_CHECKING:
+    from policies.reach import Reach
     from supervisor.handoff.proof import Fact, Proof, Stamp
 
 # File times advance with the kernel's tick, at most 10 ms; some file systems keep only whole seconds.
@@ -30,6 +32,7 @@ class Recorder:
         self.home = Path(environment.home_of(env))
         self.state = Path(environment.state_of(env))
         self.trusted = True
+        self.guard(None)
         self._variables: dict[str, str | None] = {}
         self._facts: dict[str, dict[tuple[str, Any], Any]] = {}
         self._stamps: dict[str, Stamp | None] = {}
@@ -39,9 +42,12 @@ class Recorder:
         return cls(environment.of_user(), Path(working_directory()))
 
     def variable(self, name: str) -> str | None:
-        value = self.env.get(name)
-        self._variables[name] = proof.digest_of_variable(value)
-        return value
+        self._variables[name] = proof.digest_of_variable(name, self.env)
+        return proof.value_of(name, self.env)
+
+    def program(self, name: str) -> Path | None:
+        found = self.variable(proof.PROGRAM + name)
+        return Path(found) if found else None
 
     def kind(self, path: Path) -> Kind:
         kind: Kind = self._observe("kind", path)
@@ -53,6 +59,7 @@ class Recorder:
 
     def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         name = str(path)
+        self._check_not_planted(path)
         try:
             self._stamp(name)
             data = proof.read_regular(name, limit)
@@ -62,6 +69,7 @@ class Recorder:
         except OSError:
             self.distrust()  # a caller may go on without the file, and no fact says when it can be read again
             raise
+        self._check_not_planted(path)
         self._note(name, "content", limit, None if data is None else proof.digest(data))
         if data is None:
             raise BadInput(f"{path}: not a regular file of at most {limit:,} bytes; replace or remove it")
@@ -97,7 +105,23 @@ class Recorder:
         self.trusted = False
 
     def unrecorded(self) -> "Recorder":
-        return Recorder(self.env, self.cwd)
+        twin = Recorder(self.env, self.cwd)
+        twin.guard(self._reach)
+        return twin
+
+    def guard(self, reach: "Reach | None") -> None:
+        """From now on, follow no link from where a seat can write to where it cannot read."""
+        self._reach = reach
+        self._writable = tuple(f"{path}/" for path in reach.paths("write")) if reach else ()
+
+    def _check_not_planted(self, path: Path) -> None:
+        if not self._reach or not str(path).startswith(self._writable):
+            return
+        real = Path(os.path.realpath(path))
+        if real == path or self._reach.rule_for(path).access != "write":
+            return
+        if real.is_relative_to("/proc") or self._reach.rule_for(real).access in ("hidden", "private"):
+            raise Failure(f"{path} is a link to {real}, which the sandbox hides; remove the link")
 
     def seal(self) -> "Proof":
         """Pack everything noted so far for `proof.still_true`."""
@@ -119,8 +143,9 @@ class Recorder:
     def _observe(self, observer: str, path: Path, argument: object = None) -> Any:
         name = str(path)
         try:
-            if observer in _WORTH_A_STAMP and os.path.exists(name):
-                self._stamp(name)
+            if observer in _WORTH_A_STAMP:
+                with contextlib.suppress(*proof.ABSENT):
+                    self._stamp(name)
             seen = proof.observe(observer, name, argument)
         except OSError:
             self.distrust()
@@ -131,7 +156,7 @@ class Recorder:
     def _stamp(self, name: str) -> None:
         """Stamp before reading: a change in between then shows as a moved stamp."""
         if name not in self._stamps:
-            status = os.stat(name)
+            status = proof.unless_placeholder(os.stat(name))
             self._stamps[name] = None if _racy_for(status) else proof.stamp_of(status)
 
     def _note(self, name: str, observer: str, argument: object, seen: object) -> None:

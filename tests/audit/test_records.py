@@ -31,6 +31,7 @@ def test_records_match_the_schema_and_the_log_is_private(machine):
 
 def test_a_record_that_does_not_fit_leaves_no_fragment(machine):
     machine.acompose("engineer", "shell", "-c", "true")
+    machine.ended()
     (log,) = machine.state.glob("audit/*")
     log.write_text(log.read_text() * 200)
     limit = log.stat().st_size + 100

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from supervisor.handoff.environment import SELECTORS
+from tests.rig import claude
 from tests.rig.machine import COMMANDS
 
 
@@ -14,6 +15,7 @@ from tests.rig.machine import COMMANDS
 def ready(machine):
     machine.inventory()
     machine.probe("claude")
+    claude.make_folders(machine)
 
 
 def cold_and_warm(machine, *argv, **options):
@@ -87,16 +89,19 @@ def test_the_documented_variables(machine):
     )
 
 
-def test_a_seat_can_start_one_more_but_not_two(machine):
+@pytest.mark.parametrize("mode", ["auto", "landlock", "off"])
+def test_a_seat_can_start_one_more_but_not_two(machine, mode):
     third = "acompose writer shell -c true"
     second = f"agent-compose whoami --json; {third}"
 
-    done = machine.acompose("engineer", "shell", "-c", f"acompose researcher shell -c '{second}'", status=1)
+    done = machine.acompose(
+        "--sandbox", mode, "engineer", "shell", "-c", f"acompose researcher shell -c '{second}'", status=1
+    )
 
     parent, child = machine.audit("launch")
     assert (json.loads(done.stdout)["role"], json.loads(done.stdout)["depth"]) == ("researcher", 1)
     assert child["parent_id"] == parent["launch_id"]
-    assert child["home"].startswith(f"{machine.state}/homes/researcher-")
+    assert child["home"].startswith(f"{machine.state}/homes/") and child["home"] != parent["home"]
     assert "launch-depth refused" in done.stderr
 
 
@@ -112,12 +117,16 @@ def test_a_warm_launch_imports_only_what_is_built_in(machine):
         lines = machine.run(sys.executable, "-X", "importtime", *argv).stderr.splitlines()
         return {line.rpartition("|")[2].strip() for line in lines if line.startswith("import time:")}
 
-    launch = (COMMANDS / "acompose", "--sandbox", "off", "engineer", "claude", "-p", "hi")
+    launch = (COMMANDS / "acompose", "engineer", "claude", "-p", "hi")
     cold, warm = imported(*launch), imported(*launch)
 
     extra = warm - imported("-c", "pass") - set(sys.builtin_module_names)
+    compiled = {"_blake2", "_ctypes", "_socket", "select"}
     assert {"trio", "pydantic"} <= cold
-    assert {name for name in extra if not name.startswith("supervisor.handoff")} <= {"supervisor", "_blake2"}
+    assert {name for name in extra if not name.startswith(("supervisor.handoff", "supervisor.keeper"))} <= {
+        "supervisor",
+        *compiled,
+    }
 
 
 def test_a_projects_own_modules_do_not_shadow_ours(machine):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -98,6 +99,17 @@ def test_the_login_is_read_from_and_written_to_the_real_store(machine, model, re
     assert "saved-in-a-seat" in machine.read("~/.claude/.credentials.json")
     assert "users-token" in machine.read("~/.claude/.credentials.json")
     assert not list(machine.state.glob("homes/*/.claude/.credentials.json"))
+
+
+@harness
+def test_the_first_conversation_of_a_new_user_can_be_resumed(machine, model, real):
+    shutil.rmtree(machine.path("~/.claude"))
+    real("-p", "EARLIER-TEXT")
+    model.heard()
+
+    real(*claude.resume("again"))
+
+    assert "EARLIER-TEXT" in model.heard()
 
 
 @harness

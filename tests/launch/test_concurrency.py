@@ -56,7 +56,9 @@ def test_a_kill_at_any_point_leaves_whole_files_and_the_next_launch_succeeds(mac
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(launch.pid, signal.SIGKILL)
 
-        assert all(path.read_text().rstrip().endswith(".") for path in machine.project.glob(".claude/skills/skill-*/SKILL.md"))
+        assert all(
+            path.read_text().rstrip().endswith(".") for path in machine.project.glob(".claude/skills/skill-*/SKILL.md")
+        )
         assert machine.acompose(*refresh(machine, *show)).stdout.split() == ["100", "Version", f"{version}."]
 
 
@@ -76,4 +78,5 @@ def test_a_full_disk_leaves_the_old_projection_and_the_next_launch_succeeds(mach
     done = machine.run("unshare", "--map-root-user", "--mount", "sh", "-c", script)
 
     assert done.stdout.splitlines() == ["", "", "Newer."]
-    assert "No space left on device (using the last known good projection)" in done.stderr
+    assert "role-composition did not load" in done.stderr
+    assert "No space left on device" in done.stderr

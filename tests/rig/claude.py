@@ -1,5 +1,6 @@
 """How a test drives the real Claude Code. Every harness's module here offers the same names."""
 
+from harness_adapters.claude_config import SHARED_FOLDERS
 from tests.rig.mock_model import Call
 
 KEY = "dummy-key-for-the-mock-model"
@@ -35,3 +36,9 @@ def resume(prompt):
 
 def shell_call(command):
     return Call("Bash", {"command": command})
+
+
+def make_folders(machine):
+    """A first launch creates these, which makes the second one cold too."""
+    for name in (*SHARED_FOLDERS, "plugins"):
+        machine.path(f"~/.claude/{name}").mkdir(parents=True)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pexpect
@@ -82,10 +83,13 @@ class Machine:
     def environment(self, changes=None):
         return {name: str(value) for name, value in {**self.env, **(changes or {})}.items() if value is not None}
 
+    def command(self, argv):
+        return [os.fspath(word) for word in argv]
+
     def run(self, *argv, env=None, cwd=None, input="", status=0, timeout=120, **options):
         """Run a command and check its exit status (None accepts any). None in `env` removes a variable."""
         done = subprocess.run(
-            [os.fspath(word) for word in argv],
+            self.command(argv),
             env=self.environment(env),
             cwd=cwd or self.project,
             input=input,
@@ -107,7 +111,7 @@ class Machine:
 
     def terminal(self, *argv, env=None, cwd=None):
         """Start a command on a pty. Use the result as a context manager."""
-        words = [os.fspath(word) for word in argv]
+        words = self.command(argv)
         return pexpect.spawn(
             words[0],
             words[1:],
@@ -122,3 +126,17 @@ class Machine:
     def audit(self, event=None):
         lines = [line for log in sorted(self.state.glob("audit/*.jsonl")) for line in log.read_text().splitlines()]
         return [record for record in map(json.loads, lines) if event in (None, record["event"])]
+
+    def ended(self):
+        """The exit record of the latest launch, once its keeper has written it."""
+        launch_id = self.audit("launch")[-1]["launch_id"]
+        return eventually(lambda: [each for each in self.audit("exit") if each["launch_id"] == launch_id])[0]
+
+
+def eventually(condition, seconds=30):
+    """Wait for what another process is about to do, and return the first true result."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result

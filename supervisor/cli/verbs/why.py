@@ -1,0 +1,36 @@
+"""`why`."""
+
+import click
+
+from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.launch.inquiry import inquire
+from supervisor.storage.recorder import Recorder
+
+
+@click.command()
+@click.argument("subject", metavar="PATH|HOST|$VARIABLE")
+@click.option("--role", required=True, help="The seat's role.")
+@click.option("--harness", default="shell", show_default=True, help="The seat's harness.")
+@click.option("--sandbox", help="As for a launch.")
+@click.option("--allow", multiple=True, help="As for a launch.")
+@json_option
+@click.pass_obj
+def command(
+    world: Recorder, subject: str, role: str, harness: str, sandbox: str | None, allow: tuple[str, ...], as_json: bool
+) -> None:
+    """Say what a seat launched here could do with a path, host or variable, and why.
+
+    \b
+    Examples:
+      acompose why ~/.ssh --role engineer
+      acompose why github.com --role reviewer --harness claude
+    """
+    verdict = inquire(world, subject, role, harness, sandbox, allow)
+    if as_json:
+        print_json(verdict._asdict())
+        return
+    print_lines(f"{verdict.subject}: {verdict.access} ({verdict.reason})")
+    if not verdict.enforced:
+        print_lines(f"not enforced: {verdict.backend} cannot hold this here")
+    if verdict.remedy:
+        print_lines(f"to open it: {verdict.remedy}")

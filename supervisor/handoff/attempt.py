@@ -1,0 +1,223 @@
+"""One launch on its way from a plan to an exec. Nothing here decides what the planner decides."""
+
+import os
+import time
+
+from supervisor.handoff import audit_log, environment, executable, plans, proof, terminal
+from supervisor.handoff.environment import KEEPER, LAUNCH_ID
+from supervisor.handoff.invocation import Stop
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import NoReturn
+
+    from supervisor.handoff.confinement import Sandbox
+    from supervisor.handoff.escort import Escort
+    from supervisor.handoff.invocation import Invocation
+    from supervisor.handoff.plans import Plan
+
+
+class Attempt:
+    def __init__(self, invocation: "Invocation", args: list[str], env: dict[str, str]) -> None:
+        self.invocation = invocation
+        self.args = args
+        self.env = env
+        self.launch_id = os.urandom(8).hex()
+        self.warm = False
+        self.log: int | None = None
+        self.card_memory: int | None = None
+        self.sandbox: Sandbox | None = None
+        self.escort: Escort | None = None
+        self.token = ""
+        self.failed_here: dict[str, str] = {}
+        self.obtain_plan()
+        self.steps = {step[0]: step[1:] for step in self.plan["steps"]}
+
+    def obtain_plan(self) -> None:
+        stored = plans.stored_plan(self.invocation, self.args, self.env)
+        if stored:
+            try:
+                self.adopt(stored[1])
+                # The sandbox builds on another processor while the proof is checked on this one.
+                self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
+                self.warm = plans.holds(stored, self.env)
+            except Stop:
+                pass  # the planner will say what is wrong
+            if self.sandbox and not self.warm:
+                self.sandbox.abandon()
+                self.sandbox = None
+        if not self.warm:
+            self.adopt(plans.fresh_plan(self.invocation, self.args, self.env, {}))
+
+    def adopt(self, plan: "Plan") -> None:
+        self.plan = plan
+        self.argv = [*self.args[: plan["args_at"]], *plan["args"], *self.args[plan["args_at"] :]]
+
+    def start_sandbox(self, program: tuple[str, str]) -> None:
+        self.program = program
+        if self.plan["sandbox"]:
+            from supervisor.handoff.confinement import Sandbox
+
+            self.sandbox = Sandbox(self.plan["sandbox"], [*self.env.get("PATH", "").split(":"), program[0]])
+
+    def report_planning(self) -> None:
+        terminal.say(*self.plan["notices"])
+        self._stop_if_refused()
+
+    def _stop_if_refused(self) -> None:
+        for name, _, outcome, reason, _ in self.plan["steps"]:
+            if outcome == "refused":
+                self.refuse(name, reason)
+
+    def find_program(self) -> None:
+        if not self.warm:
+            try:
+                self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
+            except Stop as stop:
+                self.refuse("policy", stop.message)
+
+    def run_step(self, name: str, action: "Callable[[], bool | None]") -> None:
+        """Run one of the hand-off's steps. An action that returns False had nothing to do."""
+        step_class, outcome, _, milliseconds = self.steps[name]
+        if outcome == "warned" or (outcome == "skipped" and step_class == "warn"):
+            return
+        began = time.perf_counter()
+        try:
+            outcome, reason = "skipped" if action() is False else "ok", ""
+        except (OSError, EOFError, Stop) as error:
+            from policies.errors import cause_of
+
+            outcome, reason = "warned", error.message if isinstance(error, Stop) else cause_of(error)
+        self.steps[name] = (step_class, outcome, reason, milliseconds + (time.perf_counter() - began) * 1000)
+        if outcome == "warned":
+            if step_class == "refuse":
+                self.refuse(name, f"{reason}; fix that and launch again, or see agent-compose doctor")
+            self.failed_here[name] = reason
+            terminal.say(f"warning: {name} did not load: {reason}")
+
+    def refuse(self, step: str, reason: str) -> "NoReturn":
+        for name, (step_class, outcome, _, milliseconds) in self.steps.items():
+            if name == step:
+                self.steps[name] = (step_class, "refused", reason, milliseconds)
+            elif outcome == "pending":
+                self.steps[name] = (step_class, "cancelled", "", 0)
+        if "dry_run" not in self.invocation:
+            try:
+                self.open_log()
+                self.write_log("refused")
+            except (OSError, Stop):
+                pass  # the refusal is what the user needs to read
+        raise Stop(f"{step} refused the launch: {reason}")
+
+    def open_log(self) -> None:
+        if self.log is None:
+            self.log = audit_log.open_log(environment.state_of(self.env))
+
+    def write_log(self, event: str = "launch") -> None:
+        log, self.log = self.log, None
+        if log is not None:
+            parent_id = self.env.get(LAUNCH_ID)
+            members = audit_log.launch_members(self.plan["record"], self.steps, parent_id, self.warm, self.args)
+            try:
+                audit_log.append(log, event, self.launch_id, os.getpid(), self.plan["user"], members)
+            finally:
+                os.close(log)
+
+    def confine(self) -> bool:
+        if self.sandbox:
+            self.sandbox.prepare(self.seat_directory())
+        if self.plan["keeper"] and not self.escort:
+            self.start_keeper()
+        if not (self.sandbox and self.escort):
+            return False
+        try:
+            descriptors = self.sandbox.enter()
+        except (OSError, Stop):
+            if self.warm:  # the machine has changed under the plan, so the next launch chooses afresh
+                self.escort.tell("forget", plans.shelf_for(self.invocation, self.env))
+            raise
+        self.escort.tell("entered", descriptors=descriptors)
+        return True
+
+    def seat_directory(self) -> str:
+        return f"{environment.state_of(self.env)}/seats/{self.launch_id}"
+
+    def start_keeper(self) -> None:
+        from supervisor.handoff.escort import Escort
+
+        self.token = os.urandom(16).hex()
+        self.escort = Escort.start_keeper(
+            {
+                "invocation": self.invocation,
+                "args": self.args,
+                "env": self.env,
+                "cwd": plans.working_directory(),
+                "plan": self.plan,
+                "launch_id": self.launch_id,
+                "pid": os.getpid(),
+                "token": self.token,
+                "locks": self.sandbox.locks if self.sandbox else [],
+            }
+        )
+
+    def show_card(self) -> bool:
+        if not self.plan["cards"] or not os.isatty(1):
+            return False
+        terminal.write(1, self.plan["cards"][terminal.color_depth(self.env)])
+        return True
+
+    def open_card_memory(self) -> None:
+        if self.plan["cards"] and os.isatty(1):
+            try:
+                self.card_memory = os.open(self.plan["card_seen"], os.O_RDWR | os.O_CREAT, 0o600)
+            except OSError:
+                pass  # it only means one more pause
+
+    def pause(self) -> bool:
+        declined = "no_pause" in self.invocation or self.env.get("AGENT_COMPOSE_NO_PAUSE") == "1"
+        if self.env.get("AGENT_COMPOSE_DISPATCHED") or (declined and not self.plan["pause_locked"]):
+            return False
+        if self.plan["pause"] == "never" or not (os.isatty(0) and os.isatty(1)):
+            return False
+        card = proof.digest(os.fsencode(self.plan["cards"].get("none", ""))).encode()
+        card_is_new = self.card_memory is None or os.read(self.card_memory, len(card)) != card
+        if self.plan["pause"] == "changed" and not card_is_new and not audit_log.degraded(self.steps):
+            return False
+        terminal.wait_for_enter()
+        if card_is_new and self.card_memory is not None:
+            os.pwrite(self.card_memory, card, 0)
+        return True
+
+    def final_command(self) -> tuple[str, list[str], dict[str, str]]:
+        if self.failed_here:
+            # The model must hear of these too, and only the planner knows how each harness is told.
+            self.adopt(self.replan())
+            self._stop_if_refused()
+        env = self.env.copy()
+        environment.switch(env, self.plan["switch"])
+        for name, value in self.plan["assign"].items():
+            env.pop(name, None)
+            env.pop(environment.OUTER + name, None)
+            if value is not None:
+                env[name] = value
+        env[LAUNCH_ID] = self.launch_id
+        path, env[executable.TRAIL] = self.program
+        argv = [self.plan["binary"], *self.argv]
+        if through := self.invocation.get("through"):
+            path, argv = through[0], [*through, path, *self.argv]
+        env.pop(KEEPER, None)
+        if self.sandbox:
+            path, argv = self.sandbox.command(path, argv, env)
+            if self.token:
+                env[KEEPER] = f"{self.token}:{self.sandbox.seat_directory}"
+        if self.escort:
+            self.escort.take_leave()
+        if (degraded := audit_log.degraded(self.steps)) and os.isatty(1):
+            terminal.signal_degraded(degraded, bool(env.get("TMUX")))
+        return path, argv, env
+
+    def replan(self) -> "Plan":
+        if self.sandbox and self.escort:
+            return self.escort.replan(self.failed_here)
+        return plans.fresh_plan(self.invocation, self.args, self.env, self.failed_here)

@@ -1,0 +1,190 @@
+"""Confining this very process, so that the hand-off stays a true exec."""
+
+import os
+
+from supervisor.handoff.invocation import Stop
+from supervisor.handoff.plans import reap
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Required, TypedDict
+
+    from supervisor.handoff.mounts import Protection
+
+    class Spec(TypedDict, total=False):
+        backend: Required[str]
+        base: list[str]
+        tree: list[str]
+        protections: list[Protection]
+        ports: list[int]
+        handled: int
+        hidden: str
+        """Every hidden path, each after a NUL and before a slash."""
+        read: int
+        write: int
+        rules: list[tuple[str, int]]
+        scoped: int
+        seccomp: bytes
+        profile: str
+
+
+class Sandbox:
+    """Making one starts bubblewrap, which changes nothing outside itself. So a launch can do it while it checks."""
+
+    def __init__(self, spec: "Spec", programs: list[str]) -> None:
+        self.spec = spec
+        self.locks: list[int] = []
+        self.seat_directory = ""
+        self._holder = None
+        self._shown = _in_private_places(programs)
+        if "base" in spec:
+            shown = [word for path in self._shown for word in ("--ro-bind-try", path, path)]
+            self._holder = _Holder(spec["base"], [*shown, *spec["tree"]])
+
+    def abandon(self) -> None:
+        if self._holder:
+            self._holder.release()
+            reap(self._holder.pid)
+
+    def prepare(self, seat_directory: str) -> None:
+        """What has to happen before the keeper starts, because the keeper undoes it."""
+        if self._holder:
+            from supervisor.handoff import mounts
+
+            self.locks = mounts.hold_placeholders(self.spec["protections"])
+            self.seat_directory = mounts.SEAT_DIRECTORY
+        else:
+            os.makedirs(f"{seat_directory}/tmp", 0o700)
+            self.seat_directory = os.path.realpath(seat_directory)
+
+    def enter(self) -> list[int]:
+        """Returns what the keeper needs: the seat's directory, then any namespace and listening sockets."""
+        if "profile" in self.spec:
+            return [os.open(self.seat_directory, os.O_RDONLY)]
+        from supervisor.handoff import kernel
+
+        descriptors = self._enter_namespaces(self._holder) if self._holder else []
+        descriptors.insert(0, os.open(self.seat_directory, os.O_RDONLY))
+        kernel.give_up_privileges()
+        if "rules" in self.spec:
+            readable = [(path, self.spec["read"]) for path in self._shown if f"\0{path}/" not in self.spec["hidden"]]
+            rules = [*self.spec["rules"], *readable, (self.seat_directory, self.spec["write"])]
+            kernel.landlock(self.spec["handled"], self.spec["scoped"], rules)
+        elif self.spec["scoped"]:
+            kernel.landlock(0, self.spec["scoped"], [])
+        if self.spec["seccomp"]:
+            kernel.install_filter(self.spec["seccomp"])
+        return descriptors
+
+    def _enter_namespaces(self, holder: "_Holder") -> list[int]:
+        from supervisor.handoff import kernel, mounts
+
+        protections, cwd = self.spec["protections"], os.getcwd()
+        mounts.make_placeholders(protections)
+        user, mount, network = holder.namespaces()
+        owner = mounts.join(mount)
+        if self.spec["ports"]:
+            kernel.call("setns", network, kernel.CLONE_NEWNET)
+        mounts.furnish(protections)
+        mounts.protect(protections)
+        mounts.share_with_nested_sandboxes()
+        listeners = [_listen(port) for port in self.spec["ports"]]
+        # bubblewrap gives an ordinary user their own uid back in a second namespace.
+        if not os.path.sameopenfile(owner, user):
+            kernel.call("setns", user, kernel.CLONE_NEWUSER)
+        os.chdir(cwd)
+        for descriptor in (owner, user, network):
+            os.close(descriptor)
+        return [mount, *listeners]
+
+    def command(self, path: str, argv: list[str], env: dict[str, str]) -> tuple[str, list[str]]:
+        """The last changes before exec."""
+        env["TMPDIR"] = "/tmp" if self._holder else f"{self.seat_directory}/tmp"
+        if self._holder:
+            reap(self._holder.pid)
+        if "profile" not in self.spec:
+            return path, argv
+        confine = ["sandbox-exec", "-D", f"SEAT={self.seat_directory}", "-p", self.spec["profile"]]
+        return "/usr/bin/sandbox-exec", [*confine, os.path.abspath(path), *argv[1:]]
+
+
+def _in_private_places(programs: list[str]) -> list[str]:
+    """Directories of programs stay visible wherever they are. The last of `programs` is the harness itself."""
+    places = programs[:-1]
+    if programs:
+        before, packages, _ = os.path.realpath(programs[-1]).partition("/node_modules/")
+        places.append(before + packages if packages else before.rpartition("/")[0])
+    shown = [os.path.normpath(path) for path in places if path.startswith(("/tmp/", "/run/"))]
+    return [path for path in dict.fromkeys(shown) if path.count("/") > (3 if path.startswith("/run/") else 1)]
+
+
+def _listen(port: int) -> int:
+    import _socket
+
+    listener = _socket.socket()
+    listener.bind(("127.0.0.1", port))
+    listener.listen(128)
+    return listener.detach()
+
+
+class _Holder:
+    """bubblewrap running `cat`, which holds the namespaces open until we have joined them."""
+
+    def __init__(self, base: list[str], rest: list[str]) -> None:
+        stdin, self._ask = os.pipe()
+        self._answers, stdout = os.pipe()
+        try:
+            # bubblewrap closes its info descriptor, so that one cannot be stdout itself.
+            streams = [(stdin, 0), (stdout, 1), (stdout, 2), (stdout, 3)]
+            actions = [(os.POSIX_SPAWN_DUP2, *stream) for stream in streams]
+            self.pid = os.posix_spawn(base[0], [*base, "--info-fd", "3", *rest], {}, file_actions=actions)
+            os.write(self._ask, b"\0")
+        except OSError as error:
+            raise Stop(f"cannot run {base[0]}: {error.strerror}") from None
+        finally:
+            os.close(stdin)
+            os.close(stdout)
+
+    def namespaces(self) -> list[int]:
+        """Wait until `cat` echoes, which means that the tree is complete."""
+        said = b""
+        while not said.endswith(b"\0"):
+            more = os.read(self._answers, 4096)
+            if not more:
+                raise Stop(os.fsdecode(said.rpartition(b"}")[2].strip()) or "bwrap ended without a word")
+            said += more
+        pid = int(said.partition(b'"child-pid":')[2].split(b",")[0].split()[0])
+        found = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in ("user", "mnt", "net")]
+        self.release()
+        return found
+
+    def release(self) -> None:
+        if self._ask != -1:
+            os.close(self._ask)
+            os.close(self._answers)
+            self._ask = -1
+
+
+def try_out(spec: "Spec") -> None:
+    """Confine a child for real. Raises `Stop` with the cause if that cannot be done."""
+    from supervisor.handoff import kernel, mounts  # noqa: F401  a child of a threaded process must not import
+
+    reader, writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            os.chdir("/")
+            sandbox = Sandbox(spec, [])
+            sandbox.prepare("")
+            sandbox.enter()
+            os.write(writer, b"\0")
+        except (Stop, OSError) as error:
+            os.write(writer, os.fsencode(error.message if isinstance(error, Stop) else str(error)))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    said = os.read(reader, 4096)
+    os.close(reader)
+    reap(child)
+    if said != b"\0":
+        raise Stop(os.fsdecode(said) or "the trial was killed")

@@ -1,0 +1,45 @@
+"""A launch from inside a sandbox. The parent's keeper plans it, audits it and keeps it."""
+
+import sys
+from typing import Any
+
+from supervisor.handoff import terminal
+from supervisor.handoff.attempt import Attempt
+from supervisor.handoff.environment import KEEPER
+from supervisor.handoff.invocation import LAUNCH_FLAGS
+from supervisor.handoff.plans import working_directory
+from supervisor.keeper.client import connect
+
+# These choose what the child is told and how much is printed. They open nothing.
+PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
+
+
+class NestedAttempt(Attempt):
+    def obtain_plan(self) -> None:
+        self.escort = connect(self.env[KEEPER], "launch")
+        passed = [self.env.get(name, "") for name in PASSED_VARIABLES]
+        reply: Any = self.escort.ask(working_directory(), *passed, *self._command_line())
+        plan, self.launch_id, status, stdout, stderr = reply
+        terminal.write(1, stdout)
+        terminal.write(2, stderr)
+        if plan is None:
+            sys.exit(status)
+        self.adopt(plan)
+
+    def _command_line(self) -> list[str]:
+        words = []
+        for flag, takes_value in LAUNCH_FLAGS.items():
+            given: Any = self.invocation.get(flag[2:].replace("-", "_"), ())
+            values = given if isinstance(given, tuple) else (given,)
+            words += [f"{flag}={value}" if takes_value else flag for value in values]
+        return [*words, self.invocation["role"], self.invocation["harness"], *self.args]
+
+    def seat_directory(self) -> str:
+        return f"{self.env[KEEPER].partition(':')[2]}/nested-{self.launch_id}"
+
+    def open_log(self) -> None:
+        """The log is read-only here."""
+
+    def write_log(self, event: str = "launch") -> None:
+        assert self.escort
+        self.escort.ask("audit", event, *[field for name, step in self.steps.items() for field in (name, *step[1:3])])

@@ -1,0 +1,35 @@
+"""What a seat may ask of its keeper. Each module here is the request of its name.
+
+It defines `handle(charge, line, fields)`, which runs outside the sandbox in a child of the keeper, and replies through
+`supervisor.keeper.life.answer`. Every field is the seat's to choose, and so is every file in its workspace and home.
+"""
+
+import hmac
+import os
+import pkgutil
+import signal
+from importlib import import_module
+
+from supervisor.handoff import channel
+from supervisor.handoff.environment import LAUNCH_ID, SELECTORS, SENTINEL
+from supervisor.keeper.ward import Charge
+
+_PATIENCE_SECONDS = 10
+
+
+def serve(charge: Charge, line: int) -> None:
+    signal.alarm(_PATIENCE_SECONDS)
+    token, name = channel.receive(line)
+    known = [module.name for module in pkgutil.iter_modules(__path__)]
+    if hmac.compare_digest(os.fsencode(token), charge["token"].encode()) and name in known:
+        fields = channel.receive(line)
+        signal.alarm(0)
+        import_module(f"{__name__}.{name}").handle(charge, line, fields)
+
+
+def childs_environment(charge: Charge) -> dict[str, str]:
+    """The caller's environment as it was at the launch, marked as inside this seat."""
+    duties = charge["plan"]["keeper"]
+    assert duties
+    env = {name: value for name, value in charge["env"].items() if name not in SELECTORS}
+    return env | {SENTINEL: "1", "AGENT_COMPOSE_LAUNCH_DEPTH": str(duties["depth"]), LAUNCH_ID: charge["launch_id"]}

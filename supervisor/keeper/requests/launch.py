@@ -1,0 +1,108 @@
+"""Plan a nested launch, and then be its keeper."""
+
+import os
+import socket
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+from policies.steps import STEPS
+from supervisor.handoff import audit_log, environment, invocation, plans
+from supervisor.handoff.invocation import Stop
+from supervisor.keeper.life import Keeper, answer
+from supervisor.keeper.nested import PASSED_VARIABLES
+from supervisor.keeper.requests import childs_environment
+from supervisor.keeper.ward import Charge
+
+# The seat may report on the steps that it carries out, and on no others.
+_SEATS_STEPS = {step.name for step in STEPS if step.phase == "hand-off"}
+_SEATS_REFUSALS = {"policy", "sandbox"}
+_OUTCOMES = ("ok", "skipped", "warned", "refused", "cancelled", "pending")
+_MAX_REASON = 1000
+_LOCAL_PEERPID = 2
+
+
+def handle(charge: Charge, line: int, fields: list[str]) -> None:
+    pid = _peer(line)
+    seat = os.pidfd_open(pid) if hasattr(os, "pidfd_open") else -1
+    planned: list[Charge] = []
+    answer(line, lambda: _plan(charge, pid, fields, planned))
+    for child in planned:
+        _NestedKeeper(child, line, seat).keep()
+
+
+def _peer(line: int) -> int:
+    with socket.socket(fileno=os.dup(line)) as connection:
+        if sys.platform == "darwin":
+            return connection.getsockopt(0, _LOCAL_PEERPID)
+        return int(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
+
+
+def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) -> object:
+    duties = charge["plan"]["keeper"]
+    assert duties and duties["as_parent"]
+    parent = duties["as_parent"]
+    cwd, passed, words = fields[0], fields[1 : 1 + len(PASSED_VARIABLES)], fields[1 + len(PASSED_VARIABLES) :]
+    parsed = invocation.parse(["launch", *words])
+    if not parsed or parsed[0].keys() & {"repo_scope", "spec_out"}:
+        raise Stop("--repo-scope and --spec-out do not work inside a sandbox; launch without them")
+    if not parent["home"]:
+        raise Stop("this seat has no session home to hold a nested one; fix runtime-home and launch it again")
+    request, args = parsed
+    request["parent"] = {**parent, "inside": True}
+    try:
+        os.chdir(cwd)
+    except OSError:
+        os.chdir("/")
+    if not Path.cwd().is_relative_to(parent["workspace"]):
+        raise Stop(f"a nested launch must start in its parent's workspace; change to {parent['workspace']}")
+    env = childs_environment(charge) | {
+        name: value for name, value in zip(PASSED_VARIABLES, passed, strict=True) if value
+    }
+
+    plan, status, launch_id = None, 0, os.urandom(8).hex()
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        os.dup2(stdout.fileno(), 1)
+        os.dup2(stderr.fileno(), 2)
+        try:
+            plan = plans.fresh_plan(request, args, env, {})
+        except SystemExit as ended:
+            status = int(ended.code or 0)
+        printed = [os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2)]
+    if plan:
+        own = {"invocation": request, "args": args, "env": env, "cwd": os.getcwd(), "plan": plan, "pid": pid}
+        planned.append({**own, "launch_id": launch_id, "token": "", "locks": []})  # type: ignore[typeddict-item]
+    os.chdir("/")
+    return plan, launch_id, status, *printed
+
+
+class _NestedKeeper(Keeper):
+    recorded = False
+
+    def obey(self, word: str, fields: list[str], descriptors: list[int]) -> None:
+        if word == "audit":
+            answer(self.line, lambda: self._record(fields))
+        elif word == "replan" and not _SEATS_STEPS.issuperset(fields[::2]):
+            raise ValueError("not the seat's step")
+        elif self.charge["plan"]["keeper"]:
+            super().obey(word, fields, descriptors)
+
+    def _record(self, fields: list[str]) -> None:
+        if self.recorded:
+            return
+        plan, env = self.charge["plan"], self.charge["env"]
+        steps = {step[0]: step[1:] for step in plan["steps"]}
+        for name, outcome, reason in zip(fields[1::3], fields[2::3], fields[3::3], strict=True):
+            if outcome in _OUTCOMES and (name in _SEATS_STEPS or (name in _SEATS_REFUSALS and outcome == "refused")):
+                steps[name] = (steps[name][0], outcome, reason[:_MAX_REASON], steps[name][3])
+        event = "refused" if any(step[1] == "refused" for step in steps.values()) else "launch"
+        members = audit_log.launch_members(
+            plan["record"], steps, env[environment.LAUNCH_ID], False, self.charge["args"]
+        )
+        try:
+            log = audit_log.open_log(environment.state_of(env))
+            audit_log.append(log, event, self.charge["launch_id"], self.charge["pid"], plan["user"], members)
+        except OSError as error:
+            raise Stop(f"the audit log cannot be written: {error.strerror}") from None
+        self.recorded = True

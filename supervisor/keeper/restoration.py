@@ -1,0 +1,175 @@
+"""Keeping a seat's mounts true: an outside rename detaches one, and a credential can appear after the launch."""
+
+import os
+import time
+
+from supervisor.handoff import kernel, mounts
+from supervisor.handoff.plans import reap
+from supervisor.keeper.git_config import ConfigCopy
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from supervisor.keeper.ward import Charge
+
+_CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x40, 0x80, 0x100, 0x200
+_EVENT_HEAD = 16
+_NS_GET_USERNS, _NS_GET_PARENT = 0xB701, 0xB702
+_SIGKILL, _SIGTERM = 9, 15
+_POLL_MILLISECONDS = 100
+_GRACE_SECONDS = 0.5
+
+
+class Restorer:
+    def __init__(self, charge: "Charge", namespace: int, seat_directory: int | None) -> None:
+        spec = charge["plan"]["sandbox"]
+        assert spec
+        self._protections = spec["protections"]
+        self._namespace = namespace
+        self._seat_directory = seat_directory
+        self._copies = [
+            ConfigCopy(path, seat_directory, mounts.copy_name(index))
+            for index, (operation, path, _) in enumerate(self._protections)
+            if operation == "copy" and seat_directory is not None
+        ]
+        self._events: int | None = None
+        self._names: set[bytes] = set()
+        self.patience: int | None = None
+        """How long the keeper may sleep. Only a user who is out of inotify watches is polled for."""
+
+    def start(self) -> "dict[int, Callable[[], None]]":
+        try:
+            self._events = kernel.call("inotify_init1", os.O_CLOEXEC)
+        except OSError:
+            self.patience = _POLL_MILLISECONDS
+        self.restore()
+        return {} if self._events is None else {self._events: self._hear}
+
+    def _watch(self) -> None:
+        """Every directory on the way to a protected path, since any of them may be what arrives or is replaced."""
+        directories = set()
+        for _, path, _ in self._protections:
+            while path:
+                path, _, name = path.rpartition("/")
+                self._names.add(os.fsencode(name))
+                directories.add(path or "/")
+        if self._seat_directory is not None:
+            directories.add(f"/proc/self/fd/{self._seat_directory}")
+        for directory in directories:
+            try:
+                events = _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
+                kernel.call("inotify_add_watch", self._events, os.fsencode(directory), events)
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
+                continue
+            except OSError:
+                self.patience = _POLL_MILLISECONDS
+
+    def _hear(self) -> None:
+        assert self._events is not None
+        data = os.read(self._events, 65536)
+        moved = written = False
+        while data:
+            _, mask, _, length = memoryview(data[:_EVENT_HEAD]).cast("I")
+            name, data = data[_EVENT_HEAD : _EVENT_HEAD + length].rstrip(b"\0"), data[_EVENT_HEAD + length :]
+            # An event without a name means that some were lost.
+            moved |= not name or (name in self._names and mask != _CLOSE_WRITE)
+            written |= name == b"config" or name.startswith(b"git-config")
+        if moved:
+            self.restore()
+        elif written:
+            self._reconcile_configs()
+
+    def restore(self) -> None:
+        self._remove_the_forbidden()
+        mounts.make_placeholders(self._protections)
+        self._mount_what_is_missing()
+        if self._events is not None:
+            watched = len(self._names)
+            self._watch()
+            if not watched:  # something may have changed before the first watch was set
+                self._mount_what_is_missing()
+        self._reconcile_configs()
+
+    def _mount_what_is_missing(self) -> None:
+        child = os.fork()
+        if child == 0:
+            try:
+                kernel.forbid_tracing()  # this copy of the keeper holds the hidden variables
+                listing = os.open("/proc/self", os.O_RDONLY)
+                mounts.join(self._namespace)
+                with open(os.open("mountinfo", os.O_RDONLY, dir_fd=listing), "rb") as table:
+                    in_place = {_unescaped(line.split(b" ")[4]) for line in table}
+                mounts.protect(self._protections, in_place)
+            finally:
+                os._exit(0)
+        reap(child)
+
+    def _remove_the_forbidden(self) -> None:
+        for _, path, absent in self._protections:
+            if absent == "remove":
+                try:
+                    os.rename(path, f"{path}.removed-{time.time_ns()}")
+                except OSError:
+                    continue
+
+    def _reconcile_configs(self) -> None:
+        for copy in self._copies:
+            copy.reconcile()
+
+    def finish(self) -> int:
+        """End what the seat left running, and return how many. Unwatched, those could outlast its protections."""
+        self._reconcile_configs()
+        stragglers = self._members()
+        self._signal(stragglers, _SIGTERM)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while stragglers and (left := self._members()):
+            if time.monotonic() < deadline:
+                time.sleep(0.01)
+            else:
+                self._signal(left, _SIGKILL)
+        self._remove_the_forbidden()
+        return len(stragglers)
+
+    def _signal(self, pids: list[int], number: int) -> None:
+        for pid in pids:
+            try:
+                os.kill(pid, number)
+            except OSError:
+                continue
+
+    def _members(self) -> list[int]:
+        """The live processes in the seat's user namespace, or in one beneath it."""
+        owner = kernel.call("ioctl", self._namespace, _NS_GET_USERNS)
+        seats, ours = os.fstat(owner).st_ino, os.readlink("/proc/self/ns/user")
+        os.close(owner)
+        if ours == f"user:[{seats}]":
+            return []
+        members = []
+        for name in filter(str.isdecimal, os.listdir("/proc")):
+            try:
+                # A zombie has no mount namespace left.
+                if os.readlink(f"/proc/{name}/ns/user") != ours and _is_beneath(f"/proc/{name}/ns/user", seats):
+                    os.readlink(f"/proc/{name}/ns/mnt")
+                    members.append(int(name))
+            except OSError:
+                continue
+        return members
+
+
+def _is_beneath(namespace_path: str, ancestor: int) -> bool:
+    """Raises OSError on reaching the top without a match."""
+    namespace = os.open(namespace_path, os.O_RDONLY)
+    try:
+        while os.fstat(namespace).st_ino != ancestor:
+            parent = kernel.call("ioctl", namespace, _NS_GET_PARENT)
+            os.close(namespace)
+            namespace = parent
+        return True
+    finally:
+        os.close(namespace)
+
+
+def _unescaped(field: bytes) -> str:
+    first, *rest = field.split(b"\\")
+    return os.fsdecode(first + b"".join([bytes([int(part[:3], 8)]) + part[3:] for part in rest]))

@@ -1,0 +1,82 @@
+"""Answering `why` from the same steps that a launch runs."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from harness_adapters import adapter_for
+from harness_adapters.protocol import Arguments
+from policies import domains
+from policies.errors import Failure
+from policies.grants import GRANTS
+from policies.world import expand
+from supervisor.launch import confine, guards
+from supervisor.launch.draft import Draft
+from supervisor.sandbox.explanation import Confinement
+from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.handoff.invocation import Invocation
+
+_WORDS = {"write": "writable", "read": "read-only", "pinned": "read-only", "hidden": "hidden", "private": "hidden"}
+
+
+class Verdict(NamedTuple):
+    subject: str
+    access: str
+    reason: str
+    remedy: str = ""
+    backend: str = "off"
+    enforced: bool = True
+
+
+def rehearse(world: Recorder, role: str, harness: str, mode: str | None = None, allow: tuple[str, ...] = ()) -> Draft:
+    """Run the `policy` and `sandbox` steps and change nothing."""
+    request: Invocation = {"form": "role", "role": role, "harness": harness, "allow": allow, "dry_run": True}
+    draft = Draft(world, request | {"sandbox": mode} if mode else request, adapter_for(harness), Arguments(""))
+    guards.role_policy(draft)
+    confine.sandbox(draft)
+    return draft
+
+
+def inquire(
+    world: Recorder, subject: str, role: str, harness: str, mode: str | None, allow: tuple[str, ...]
+) -> Verdict:
+    draft = rehearse(world, role, harness, mode, allow)
+    seat = draft.confinement
+    if seat is None:
+        return Verdict(subject, "open", "; ".join(draft.sandbox_gaps) or "this launch has no sandbox")
+    if subject.startswith("$"):
+        return _variable(seat, subject[1:])
+    is_url = "://" in subject
+    if not is_url and ("/" in subject or subject[:1] in "~." or os.path.lexists(subject)):
+        return _path(seat, Path(os.path.realpath(expand(world, subject, world.cwd))))
+    try:
+        return _host(seat, *domains.split(subject.partition("://")[2].partition("/")[0] if is_url else subject))
+    except Failure:
+        return _path(seat, world.cwd / subject)
+
+
+def _path(seat: Confinement, path: Path) -> Verdict:
+    rule = seat.reach.rule_for(path)
+    enforced = seat.backend.enforces(seat.reach, rule)
+    remedy = "" if rule.access == "write" else rule.remedy.replace("PATH", str(path))
+    return Verdict(str(path), _WORDS[rule.access], rule.reason, remedy, seat.backend.name, enforced)
+
+
+def _host(seat: Confinement, host: str, port: int | None) -> Verdict:
+    entries, backend = seat.reach.network, seat.backend.name
+    if entries is None:
+        return Verdict(host, "open", "the network is not limited", backend=backend)
+    if listed := [entry for entry in entries if domains.covers(entry, host, port or 443)]:
+        return Verdict(host, "open", f"{listed[0]} is listed", backend=backend)
+    return Verdict(host, "denied", "it is not in network.allow", f"--allow net:{host}", backend)
+
+
+def _variable(seat: Confinement, name: str) -> Verdict:
+    if name not in seat.reach.hidden_variables:
+        return Verdict(f"${name}", "open", "it is no known credential, or it is granted", backend=seat.backend.name)
+    for word, grant in GRANTS.items():
+        if name in grant.variables:
+            return Verdict(f"${name}", "hidden", grant.what, f"--allow {word}", seat.backend.name)
+    return Verdict(f"${name}", "hidden", "another harness or another role's MCP server uses it", "", seat.backend.name)

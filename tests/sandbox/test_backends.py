@@ -1,0 +1,18 @@
+import pytest
+
+from tests.rig.ordinary import each_account
+
+
+@each_account
+@pytest.mark.parametrize(("mode", "backend"), [("auto", "bubblewrap"), ("landlock", "landlock"), ("off", "off")])
+def test_a_seat_is_confined_by_the_chosen_back_end_and_accounted_for(machine, mode, backend):
+    key = machine.write("~/.ssh/id", "key")
+    script = f"touch inside; touch {machine.home}/outside; cat {key}; exit 3"
+
+    seen = machine.acompose("--sandbox", mode, "engineer", "shell", "-c", script, status=3).stdout
+
+    record = machine.audit("launch")[-1]
+    assert (record["sandbox"]["backend"], record["degraded"]) == (backend, [])
+    assert machine.path("inside").exists()
+    assert (seen == "key", machine.path("~/outside").exists()) == (mode == "off", mode == "off")
+    assert machine.ended()["pid"] == record["pid"]
