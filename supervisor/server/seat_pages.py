@@ -7,9 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.responses import Response
 
-from policies.audit import AnyRecord, LaunchRecord
+from policies.audit import LaunchRecord
 from supervisor.audit.reader import Damage, Filter, records, whole
 from supervisor.audit.seats import live_seats
+from supervisor.audit.timeline import spans_of
+from supervisor.audit.wording import duration, ending_of, facts_of, refusal_of
 from supervisor.server.dependencies import Admin, ThisSite
 from supervisor.server.records import Refusal
 from supervisor.server.rendering import page
@@ -34,7 +36,8 @@ def seats(
         day, degraded = outline["timestamp"][:10], outline.get("degraded", [])
         outcome = "refused" if outline["event"] == "refused" else "degraded" if degraded else "clean"
         outcomes[outcome][day] += 1
-        for name in _refusing_steps(whole(line)) if outcome == "refused" else degraded:
+        refusal = refusal_of(whole(line)) if outcome == "refused" else None
+        for name in [refusal.name] if refusal else degraded:
             steps[name, outcome][day] += 1
         if not problems or outcome != "clean":
             recent.appendleft(line)
@@ -61,8 +64,17 @@ def timeline(request: Request, site: ThisSite, _: Admin, launch_id: str) -> Resp
     # The newest are kept, because the exit is among them.
     later = deque(enumerate(lines, 1), EVENTS_SHOWN)
     events = [record for _, line in later if (record := whole(line))]
-    return page(request, "launch.html", launch=launch, events=events, left_out=later[0][0] - 1 if later else 0)
-
-
-def _refusing_steps(record: AnyRecord | None) -> list[str]:
-    return [step.name for step in record.steps if step.outcome == "refused"] if isinstance(record, LaunchRecord) else []
+    spans = spans_of(launch)
+    return page(
+        request,
+        "launch.html",
+        launch=launch,
+        facts=facts_of(launch),
+        spans=spans,
+        # The wait at the pause is the user's, and would flatten every other bar.
+        total=max((span.end_ms for span in spans if span.step.name != "launch-pause"), default=0),
+        events=events,
+        left_out=later[0][0] - 1 if later else 0,
+        ending_of=ending_of,
+        duration=duration,
+    )

@@ -107,10 +107,12 @@ def test_a_value_that_the_org_locks_is_refused_or_kept_without_effect(server, ad
         (b'{"a": "\\ud800"}', "the body"),
         (b'{"token": "x"}', "harness's own settings"),
         (b'{"launch": {"sandbx": {}}}', "did you mean 'sandbox'"),
+        (b'{"workspaceId": "bad", "launch": {"sandbox": {"allow": ["~/data", "dokcer"]}}}', "did you mean 'docker'"),
+        (b'{"workspaceId": "bad", "launch": {"sandbox": {"network": {"allow": ["https://a.b"]}}}}', "no network entry"),
         (b'{"consolidated": {}}', "generated"),
         (b'{"workspace": {"id": "another"}}', "must be 'bad'"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_bad_document_gets_one_line(admin, body, said):
     answer = admin.put("/api/workspaces/bad", content=body, headers={"If-None-Match": "*"})

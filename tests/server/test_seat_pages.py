@@ -19,6 +19,7 @@ def test_the_pages_show_real_seats_refusals_and_degraded_steps(machine):
         refusal = browser.get(f"/seats/{machine.audit('refused')[0]['launch_id']}")
         with machine.terminal("acompose", "engineer", "claude") as seat:
             seat.expect("ready")
+            timeline = browser.get(f"/seats/{machine.audit('launch')[0]['launch_id']}")
             with next(machine.state.glob("audit/*.jsonl")).open("a") as log:
                 log.write("damaged\n")
 
@@ -28,4 +29,5 @@ def test_the_pages_show_real_seats_refusals_and_degraded_steps(machine):
         for fact in ("0 clean 1 degraded 1 refused", "policy 1 refused", "workspace-context 1 degraded", "skipped: 1"):
             assert fact in overview
         assert "policy refused" in text_of(refusal) and "&lt;b&gt;" in refusal.text
+        assert "workspace-context warned" in text_of(timeline)
         assert browser.get("/seats/none").status_code == 404

@@ -216,3 +216,19 @@ def test_a_checkout_cannot_hold_back_the_org_or_send_another_file(machine, web, 
     machine.path(WORKSPACE).symlink_to(machine.write(USER, {"workspaceId": "linked"}))
     assert "remove the link" in machine.acompose("config", "push", status=1).stderr
     assert admin.get("/api/workspaces/linked").status_code == 404
+
+
+def test_a_seat_reads_neither_the_token_nor_the_servers_database(machine, server):
+    token = server.token("seated")
+    machine.inventory()
+    machine.acompose("config", "pull", "--server", server.url, "--login", input=token)
+    machine.acompose("serve", "user", "add", "stored-name")
+    look = f"echo looked; env; cat {machine.state}/secrets/sync.json {machine.state}/server/config.db; true"
+
+    inside, outside = (
+        machine.acompose(*flags, "engineer", "shell", "-c", look, env={"AGENT_COMPOSE_TOKEN": token}).stdout
+        for flags in ((), ("--sandbox", "off"))
+    )
+
+    assert f'"{token}"' in outside and "stored-name" in outside
+    assert "looked" in inside and token not in inside and "stored-name" not in inside
