@@ -1,5 +1,6 @@
 """The log's files, one for each day, and how far one has been read."""
 
+import contextlib
 import fnmatch
 import hashlib
 import os
@@ -56,6 +57,19 @@ class Log:
                 cursor.offset += length
                 cursor.line += 1
                 yield line
+
+    def pieces(self, length: int) -> "Iterator[tuple[Log, int]]":
+        """Runs of whole lines, of about `length` bytes: the file up to the end of each, and where that starts."""
+        start = 0
+        with contextlib.suppress(FileNotFoundError), self.path.open("rb") as file:
+            while start + length < self.size:
+                file.seek(start + length)
+                while (rest := file.readline(MAX_LINE_BYTES)) and not rest.endswith(b"\n"):
+                    pass
+                yield Log(self.path, end := file.tell(), self.modified), start
+                start = end
+        if start < self.size:
+            yield self, start
 
     def marked(self, cursor: Cursor) -> Cursor:
         """A copy of `cursor` that is worth storing."""

@@ -23,7 +23,7 @@ _STEPS = b',"steps":['
 _POLL_SECONDS = 0.2
 # A file server's clock sets a file's time, and ours a record's.
 _CLOCK_SLACK_SECONDS = 3600
-_MOST_NAMED = 20
+MOST_NAMED = 20
 
 
 class Damage:
@@ -35,9 +35,9 @@ class Damage:
 
     def note(self, log: Log, line: int) -> None:
         self.count += 1
-        if self.count <= _MOST_NAMED:
+        if self.count <= MOST_NAMED:
             self._tell(f"warning: {log.path}:{line}: skipped a damaged record")
-        elif self.count == _MOST_NAMED + 1:
+        elif self.count == MOST_NAMED + 1:
             self._tell("warning: more records are damaged; `audit summary` counts them")
 
 
@@ -101,8 +101,8 @@ def latest(world: World, wanted: Filter, damage: Damage, count: int) -> list[Ent
     return _latest(logs(world), {}, wanted, damage, count, growing=False)
 
 
-def follow(world: World, wanted: Filter, damage: Damage, count: int | None) -> Iterator[Entry | None]:
-    """The last `count` matching records (None for all), then each new one. Yields None before every wait."""
+def follow(world: World, wanted: Filter, damage: Damage, count: int | None) -> Iterator[Entry]:
+    """The last `count` matching records (None for all), then each new one."""
     cursors: dict[str, Cursor] = {}
     if count is not None:
         present = logs(world)
@@ -120,7 +120,6 @@ def follow(world: World, wanted: Filter, damage: Damage, count: int | None) -> I
             if cursor.line < 0 and log.size > cursor.offset:
                 cursor.line = sum(1 for _ in Log(log.path, cursor.offset, 0).lines(Cursor()))
             yield from read(log, cursor, wanted, damage, growing=True)
-        yield None
         time.sleep(_POLL_SECONDS)
 
 

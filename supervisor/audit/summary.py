@@ -15,8 +15,6 @@ _MOST_DESTINATIONS = 10_000
 class Usage:
     """Of one role in one harness."""
 
-    role: str | None
-    harness: str | None
     launches: int = 0
     warm: int = 0
     degraded: int = 0
@@ -24,66 +22,68 @@ class Usage:
     exits: int = 0
     failed: int = 0
     """Exits by a signal or with a status other than 0."""
-    seconds: float = 0
+    duration_ms: float = 0
     """Of the seats that have an exit record."""
+
+    def add(self, other: "Usage") -> None:
+        for name in Usage.__slots__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
 @dataclass
 class Summary:
-    records: int = 0
-    first: str | None = None
-    last: str | None = None
-    events: dict[str, int] = field(default_factory=dict)
-    seats: list[Usage] = field(default_factory=list)
-    degraded_steps: dict[str, int] = field(default_factory=dict)
-    refusing_steps: dict[str, int] = field(default_factory=dict)
-    denied_destinations: dict[str, int] = field(default_factory=dict)
+    period: tuple[str, str] | None = None
+    """The first and the last timestamp."""
+    events: Counter[str] = field(default_factory=Counter)
+    seats: dict[tuple[str | None, str | None], Usage] = field(default_factory=lambda: defaultdict(Usage))
+    """By role and harness."""
+    degraded_steps: Counter[str] = field(default_factory=Counter)
+    refusing_steps: Counter[str] = field(default_factory=Counter)
+    denied_destinations: Counter[str] = field(default_factory=Counter)
 
 
 def summarize(entries: Iterable[Entry]) -> Summary:
-    seats: dict[tuple[str | None, str | None], Usage] = {}
-    events: dict[str, int] = defaultdict(int)
-    degraded, refusing, denied = Counter[str](), Counter[str](), Counter[str]()
-    first, last = "~", ""
+    """Count one piece of the log."""
+    summary = Summary()
+    seats, events, timestamps = summary.seats, [], []
     for outline, line in entries:
-        event, timestamp = outline["event"], outline["timestamp"]
-        events[event] += 1
-        if timestamp > last:
-            last = timestamp
-        if timestamp < first:
-            first = timestamp
-        if event == "network-denied":
-            name = f"{outline.get('destination')}:{outline.get('port')}"
-            denied[name if name in denied or len(denied) < _MOST_DESTINATIONS else "others"] += 1
-            continue
-        if event == "dispatch":
-            continue
-        key = outline["role"], outline.get("harness")
-        usage = seats.get(key) or seats.setdefault(key, Usage(*key))
+        events.append(event := outline["event"])
+        timestamps.append(outline["timestamp"])
         if event == "launch":
+            usage = seats[outline["role"], outline.get("harness")]
             usage.launches += 1
             usage.warm += outline.get("warm", False)
             if steps := outline.get("degraded"):
                 usage.degraded += 1
-                degraded.update(steps)
+                summary.degraded_steps.update(steps)
         elif event == "exit":
+            usage = seats[outline["role"], outline.get("harness")]
             usage.exits += 1
-            usage.seconds += outline.get("duration_ms", 0) / 1000
+            usage.duration_ms += outline.get("duration_ms", 0)
             if outline.get("exit_code") or outline.get("signal"):
                 usage.failed += 1
-        else:
-            usage.refused += 1
+        elif event == "refused":
+            seats[outline["role"], outline.get("harness")].refused += 1
             if step := refusal_of(whole(line)):
-                refusing[step.name] += 1
-    for usage in seats.values():
-        usage.seconds = round(usage.seconds, 3)
-    return Summary(
-        records=sum(events.values()),
-        first=first if events else None,
-        last=last or None,
-        events=dict(Counter(events).most_common()),
-        seats=sorted(seats.values(), key=lambda usage: -usage.launches),
-        degraded_steps=dict(degraded.most_common()),
-        refusing_steps=dict(refusing.most_common()),
-        denied_destinations=dict(denied.most_common()),
-    )
+                summary.refusing_steps[step.name] += 1
+        elif event == "network-denied":
+            summary.denied_destinations[f"{outline.get('destination')}:{outline.get('port')}"] += 1
+    summary.events.update(events)
+    summary.period = (min(timestamps), max(timestamps)) if timestamps else None
+    return summary
+
+
+def total(parts: Iterable[Summary]) -> Summary:
+    summary = Summary()
+    denied = summary.denied_destinations
+    for part in parts:
+        if ends := [*(summary.period or ()), *(part.period or ())]:
+            summary.period = min(ends), max(ends)
+        summary.events += part.events
+        summary.degraded_steps += part.degraded_steps
+        summary.refusing_steps += part.refusing_steps
+        for key, usage in part.seats.items():
+            summary.seats[key].add(usage)
+        for name, count in part.denied_destinations.items():
+            denied[name if name in denied or len(denied) < _MOST_DESTINATIONS else "others"] += count
+    return summary

@@ -1,19 +1,39 @@
 """Records and quantities in words."""
 
+import json
 import signal
+from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
 from policies.audit import DispatchRecord, LaunchRecord, Outline, SandboxRecord, StepRecord
-from supervisor.audit.reader import whole
+from supervisor.audit.reader import Entry, whole
+from supervisor.handoff.terminal import printable
 
 SHORT_ID = 8
 HEADER = f"{'TIME':<19}  {'ID':<{SHORT_ID}}  {'EVENT':<14}  {'ROLE':<10}  {'HARNESS':<8}  DETAIL"
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 
 
-def line_of(outline: Outline, line: bytes) -> str:
-    """One row under `HEADER`. Columns are fixed, because rows are printed as they are read."""
+def json_lines(entries: Iterable[Entry]) -> bytes:
+    """The sink escapes all but printable ASCII, but a line that another program saved may hold anything."""
+    return b"".join(
+        line
+        if line[-1] == 10 and line.isascii() and 13 not in line and 127 not in line
+        else json.dumps(json.loads(line), separators=(",", ":")).encode() + b"\n"
+        for _, line in entries
+    )
+
+
+def table_rows(entries: Iterable[Entry]) -> bytes:
+    """Rows under `HEADER`. Columns are fixed, because rows are printed as they are read."""
+    rows = [_row(outline, line) for outline, line in entries]
+    return "".join([f"{row if row.isprintable() else printable(row)}\n" for row in rows]).encode(
+        errors="backslashreplace"
+    )
+
+
+def _row(outline: Outline, line: bytes) -> str:
     return (
         f"{local_time(outline['timestamp'])}  {outline['launch_id'][:SHORT_ID]}  "
         f"{_columns(outline['event'], outline['role'], outline.get('harness'))}  {_detail(outline, line)}"

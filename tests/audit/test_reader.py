@@ -1,6 +1,7 @@
 import json
 import os
 from datetime import datetime
+from itertools import islice
 
 import pexpect
 import pytest
@@ -195,10 +196,10 @@ def test_following_waits_for_the_rest_of_a_line_and_survives_truncation(world, l
     path = log.append(line("b") + (half := line("c"))[:500])
     stream = follow(world, EVERYTHING, Damage(said.append), 1)
 
-    assert ids(iter(stream.__next__, None)) == "b"
+    assert ids(islice(stream, 1)) == "b"
     log.append(half[500:])
     log.append(b"junk\n", "2026-03-01")
-    assert ids(iter(stream.__next__, None)) == "c"
+    assert ids(islice(stream, 1)) == "c"
     path.write_bytes(line("d"))
-    assert ids(iter(stream.__next__, None)) == "d"
+    assert ids(islice(stream, 1)) == "d"
     assert said == [f"warning: {old}:2: skipped a damaged record"]

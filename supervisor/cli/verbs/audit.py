@@ -3,6 +3,7 @@
 import contextlib
 import json
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -16,11 +17,12 @@ from policies.errors import Failure, UsageError, unknown
 from policies.world import World
 from supervisor.audit import wording
 from supervisor.audit.moments import parse_moment
-from supervisor.audit.reader import Damage, Entry, Filter, follow, latest, records, whole
-from supervisor.audit.summary import summarize
+from supervisor.audit.reader import Damage, Filter, follow, latest, whole
+from supervisor.audit.scan import scan
+from supervisor.audit.summary import summarize, total
 from supervisor.audit.timeline import bars_of, records_of, spans_of
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
-from supervisor.handoff.terminal import printable, say
+from supervisor.handoff.terminal import say
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -92,47 +94,39 @@ def command(
     if everything and last is not None:
         raise UsageError("give --all or --last, not both")
     bounded = everything or last is not None or wanted.since
+    render = wording.json_lines if as_json else wording.table_rows
     if following:
         if wanted.until:
             raise UsageError("--follow has no end, so it takes no --until")
         if problem := _unknown_role(world, wanted):
             say(f"warning: {problem}")
         with contextlib.suppress(KeyboardInterrupt):
-            _print(follow(world, wanted, Damage(), last if bounded else _FOLLOWED), as_json)
+            _print(
+                (render([entry]) for entry in follow(world, wanted, Damage(), last if bounded else _FOLLOWED)), as_json
+            )
         return
-    entries: Iterable[Entry]
+    output: Iterable[bytes]
     if last is not None:
-        entries = latest(world, wanted, Damage(), last)
+        output = (render([entry]) for entry in latest(world, wanted, Damage(), last))
     elif bounded or as_json or not sys.stdout.isatty():
-        entries = records(world, wanted, Damage(), skim=not as_json)
+        output = scan(world, wanted, Damage(), render, skim=not as_json)
     else:
         found = latest(world, wanted, Damage(), _SCREENFUL + 1)
-        entries = found[-_SCREENFUL:]
+        output = [render(found[-_SCREENFUL:])]
         if len(found) > _SCREENFUL:
             say(f"these are the last {_SCREENFUL} records; --all shows every one")
-    if not _print(entries, as_json) and last != 0:
+    if not _print(output, as_json) and last != 0:
         _found_nothing(world, wanted)
 
 
-def _print(entries: Iterable[Entry | None], as_json: bool) -> bool:
-    """Whether there was a record. None flushes: a write for each line would take longer than reading it."""
-    out, printed = sys.stdout.buffer, False
-    for entry in entries:
-        if entry is None:
-            out.flush()
-            continue
-        if as_json:
-            line = entry[1].strip()
-            # The sink escapes all but printable ASCII. A line that another program saved may hold anything.
-            plain = line.isascii() and 13 not in line and 127 not in line
-            out.write((line if plain else json.dumps(json.loads(line), separators=(",", ":")).encode()) + b"\n")
-        else:
-            if not printed:
-                out.write(f"{wording.HEADER}\n".encode())
-            text = wording.line_of(*entry)
-            out.write(f"{text if text.isprintable() else printable(text)}\n".encode(errors="backslashreplace"))
+def _print(output: Iterable[bytes], as_json: bool) -> bool:
+    """Whether there was a record."""
+    printed = False
+    for rows in filter(None, output):
+        if not (printed or as_json):
+            click.echo(wording.HEADER)
+        click.echo(rows, nl=False)
         printed = True
-    out.flush()
     return printed
 
 
@@ -167,29 +161,33 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
       acompose audit summary --since 7d
     """
     wanted, damage = _filter(**filters), Damage()
-    counts = summarize(records(world, wanted, damage, skim=True))
-    if not counts.records:
+    counts = total(scan(world, wanted, damage, summarize, skim=True))
+    seats = sorted(counts.seats.items(), key=lambda item: -item[1].launches)
+    first, last = counts.period or (None, None)
+    if not counts.period:
         _found_nothing(world, wanted)
     if as_json:
-        print_json(asdict(counts) | {"damaged": damage.count})
+        tallies = {
+            name: dict(value.most_common()) for name, value in vars(counts).items() if isinstance(value, Counter)
+        }
+        rows = [{"role": role, "harness": harness, **asdict(usage)} for (role, harness), usage in seats]
+        totals = {"records": counts.events.total(), "damaged": damage.count, "first": first, "last": last}
+        print_json(totals | tallies | {"seats": rows})
         return
-    if counts.first and counts.last:
-        period = f"{wording.local_time(counts.first)} to {wording.local_time(counts.last)}"
-        print_lines(f"{counts.records:,} records, {period}", f"Events: {_counted(counts.events)}")
-    if counts.seats:
+    if first and last:
+        period = f"{wording.local_time(first)} to {wording.local_time(last)}"
+        print_lines(f"Records: {counts.events.total():,}, from {period}", f"Events: {_counted(counts.events)}")
+    if seats:
         print_lines("")
         print_table(
             ("ROLE", "HARNESS", "LAUNCHES", "WARM", "DEGRADED", "REFUSED", "EXITS", "FAILED", "TIME"),
             (
                 (
-                    *(name or "-" for name in (seat.role, seat.harness)),
-                    *(
-                        f"{n:,}"
-                        for n in (seat.launches, seat.warm, seat.degraded, seat.refused, seat.exits, seat.failed)
-                    ),
-                    wording.duration(seat.seconds),
+                    *(name or "-" for name in names),
+                    *(f"{n:,}" for n in (use.launches, use.warm, use.degraded, use.refused, use.exits, use.failed)),
+                    wording.duration(use.duration_ms / 1000),
                 )
-                for seat in counts.seats
+                for names, use in seats
             ),
         )
     causes = {
@@ -202,8 +200,8 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
         print_lines("", *lines)
 
 
-def _counted(counts: dict[str, int]) -> str:
-    shown = ", ".join(f"{name} ({count:,})" for name, count in list(counts.items())[:_TOP])
+def _counted(counts: Counter[str]) -> str:
+    shown = ", ".join(f"{name} ({count:,})" for name, count in counts.most_common(_TOP))
     return shown + (f" and {len(counts) - _TOP:,} more" if len(counts) > _TOP else "")
 
 
@@ -243,7 +241,7 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
             ),
         )
         print_lines(*(f"{step.name} {step.outcome}: {step.reason}" for step in launch.steps if step.reason), "")
-    _print(entries, as_json=False)
+    _print([wording.table_rows(entries)], as_json=False)
 
 
 @command.command("export")
