@@ -86,6 +86,7 @@ def fill(machine):
 def rows(bench):
     machine = bench.machine()
     machine.acompose(*ROLE)
+    machine.ended()
     real = machine.audit()
     try:
         counts = fill(machine)
@@ -98,7 +99,7 @@ def rows(bench):
             return Limit(name, command, lambda out: out.count("\n") == expected + ("--json" not in flags))
 
         command = bench.acompose(machine, "audit", "summary", "--json")
-        yield Limit("audit summary", command, lambda out: json.loads(out)["records"] >= RECORDS + len(real))
+        yield Limit("audit summary", command, lambda out: json.loads(out)["records"] == RECORDS + len(real))
         yield listing("audit --degraded", ["--degraded"], lambda event, role, degraded: degraded)
         yield listing("audit --event refused", ["--event", "refused"], lambda event, *_: event == "refused")
         yield listing("audit --role engineer (half match)", ["--role", "engineer"], lambda _, r, d: r == "engineer")

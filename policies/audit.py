@@ -65,7 +65,7 @@ class LaunchRecord(Record):
     flags: list[str]
     steps: list[StepRecord]
     mcp: McpRecord
-    sandbox: NoSandbox | SandboxRecord | None
+    sandbox: NoSandbox | SandboxRecord
 
 
 class ExitRecord(Record):

@@ -67,7 +67,7 @@ def live_seats(world: World) -> list[Seat]:
                 started=launch.timestamp,
                 age_seconds=round(max(0, time.time() - launch.timestamp.timestamp()), 1),
                 degraded=launch.degraded,
-                sandbox=launch.sandbox.backend if launch.sandbox else "off",
+                sandbox=launch.sandbox.backend,
                 not_enforced=getattr(launch.sandbox, "not_enforced", []),
                 processes=len(pids),
                 cpu_percent=round(sum(usage[pid].cpu - before[pid].cpu for pid in pids) / elapsed * 100, 1),

@@ -72,6 +72,7 @@ def texts(message):
 def test_records_arrive_as_otlp_logs_by_the_standard_variables(machine, collector, log):
     log.add("odd", "refused", at="2026-03-01T00:00:00.000001Z", cwd="/caf\udce9", role="\udce9")
     machine.acompose("--sandbox", "off", "engineer", "shell", "-c", "true")
+    machine.ended()
     env = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"{collector.url}/base/",
         "OTEL_EXPORTER_OTLP_HEADERS": "authorization=Bearer%20token",
@@ -80,7 +81,7 @@ def test_records_arrive_as_otlp_logs_by_the_standard_variables(machine, collecto
         "OTEL_SERVICE_NAME": "seats",
     }
 
-    assert machine.json("audit", "export", "--json", env=env)["sent"] >= 2
+    assert machine.json("audit", "export", "--json", env=env)["sent"] == 3
 
     refused, launch, *_ = collector.records("/base/v1/logs")
     _, headers, logs = collector.requests[0]

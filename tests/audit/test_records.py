@@ -21,11 +21,12 @@ def test_records_match_the_schema_and_the_log_is_private(machine):
     odd.mkdir()
     machine.acompose("engineer", "shell", "-c", "true", cwd=odd, env={"AGENT_COMPOSE_MODEL_TIER": 'ti"ny\u00e9'})
     machine.acompose("nobody", "shell", status=1)
+    machine.ended()
 
     for record in machine.audit():
         jsonschema.validate(record, SCHEMA)
     assert machine.audit("launch")[0]["cwd"] == str(odd)
-    assert len(machine.audit("refused")) == 1
+    assert len(machine.audit("refused")) == len(machine.audit("exit")) == 1
     assert [log.stat().st_mode & 0o777 for log in machine.state.glob("audit/*")] == [0o600]
 
 

@@ -47,11 +47,15 @@ def test_a_real_seat_is_listed_with_its_whole_tree_until_it_ends(machine):
     assert machine.acompose("ps").stdout == "no seat is running\n"
 
 
-def test_a_seat_sees_itself_and_the_others(machine, log, start):
+@pytest.mark.parametrize("mode", ["auto", "landlock"] if sys.platform == "linux" else ["auto"])
+def test_a_sandboxed_seat_sees_itself_and_the_others(machine, log, start, mode):
     log.add("outside", pid=start().pid)
+    script = "acompose ps >/dev/null && ls ${TMPDIR:-/tmp}/agent-compose-running-* >/dev/null && acompose ps --json"
 
-    seats = machine.json("engineer", "shell", "-c", "acompose ps --json; true")
+    seats = machine.json("--sandbox", mode, "engineer", "shell", "-c", script)
 
+    assert seats[1]["sandbox"] != "off"
+    assert all(seat["memory_bytes"] for seat in seats)
     assert [seat["launch_id"] for seat in seats] == [launch["launch_id"] for launch in machine.audit("launch")]
 
 
