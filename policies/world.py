@@ -41,7 +41,7 @@ class World(Protocol):
         """The target of each of these entries; None where it is not a link. One `stat` covers them all."""
 
     def resolve(self, path: Path) -> Path:
-        """The real path. This costs a warm launch ten times a `stat`, so not once per skill."""
+        """The real path. Each part of it that no other path shares costs a warm launch a `stat`."""
 
     def wrote(self, path: Path, data: bytes) -> None:
         """Note an output: the plan holds only while `path` holds `data`."""

@@ -1,6 +1,7 @@
 """The root command and the one error boundary."""
 
 import contextlib
+import gc
 import io
 import sys
 from typing import TYPE_CHECKING, NoReturn
@@ -59,6 +60,8 @@ def root(context: click.Context) -> None:
       acompose engineer claude
       acompose reviewer codex exec "review this branch"
     """
+    gc.freeze()  # the verb is imported by now, and some run for days
+    gc.enable()
     context.obj = context.obj or Recorder.of_caller()
     if context.invoked_subcommand is None:
         if context.info_name == "acompose" and context.obj.kind(context.obj.state / "agent-compose.yaml") == "file":

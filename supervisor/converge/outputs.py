@@ -10,7 +10,7 @@ from typing import Any
 from policies.composition import Content
 from policies.errors import BadInput
 from policies.world import World, abbreviate
-from supervisor.handoff.proof import digest
+from supervisor.handoff.system import digest
 from supervisor.handoff.terminal import say
 from supervisor.storage.atomic import make_private_directory, write_file
 

@@ -8,14 +8,29 @@ Everything here imports built-in modules only: `re`, `json` and `typing` each co
 """
 
 import _signal  # type: ignore[import-not-found]
+import gc
 import sys
 
-from supervisor.handoff import invocation, plans, sequence
-from supervisor.handoff.terminal import say
+# In an order in which each needs only those before it.
+_EVERY_LAUNCH = "system invocation proof environment terminal plans executable audit_log attempt sequence"
+
+
+def load(names: str) -> None:
+    """Import modules of this package without the search, which takes longer than running them."""
+    for name in names.split():
+        whole, path = f"{__name__}.{name}", f"{__path__[0]}/{name}.py"
+        if whole not in sys.modules:
+            module = sys.modules[whole] = globals()[name] = type(sys)(whole)
+            module.__file__ = path
+            exec(type(__loader__)(whole, path).get_code(whole), vars(module))  # type: ignore[name-defined]
 
 
 def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -> None:
     """Run a command line. A wrapper from `shim` also gives the harness's upkeep words."""
+    gc.disable()  # nothing here makes cycles, and collecting during imports costs a tenth of a cold start
+    load(_EVERY_LAUNCH)
+    from supervisor.handoff import invocation, plans, sequence, terminal
+
     try:
         argv = invocation.with_verb(argv) if program == "acompose" else argv
         parsed = invocation.parse(argv)
@@ -30,5 +45,5 @@ def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -
 
         run(program, argv)
     except invocation.Stop as stop:
-        say(stop.message)
+        terminal.say(stop.message)
         sys.exit(stop.status)

@@ -1,11 +1,12 @@
 """One launch on its way from a plan to an exec. Nothing here decides what the planner decides."""
 
-import os
+import posix
 import time
 
-from supervisor.handoff import audit_log, environment, executable, plans, proof, terminal
+from supervisor.handoff import audit_log, environment, executable, plans, terminal
 from supervisor.handoff.environment import KEEPER, LAUNCH_ID
 from supervisor.handoff.invocation import Stop
+from supervisor.handoff.system import digest, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Attempt:
         self.invocation = invocation
         self.args = args
         self.env = env
-        self.launch_id = os.urandom(8).hex()
+        self.launch_id = posix.urandom(8).hex()
         self.warm = False
         self.log: int | None = None
         self.card_memory: int | None = None
@@ -120,9 +121,9 @@ class Attempt:
             parent_id = self.env.get(LAUNCH_ID)
             members = audit_log.launch_members(self.plan["record"], self.steps, parent_id, self.warm, self.args)
             try:
-                audit_log.append(log, event, self.launch_id, os.getpid(), self.plan["user"], members)
+                audit_log.append(log, event, self.launch_id, posix.getpid(), self.plan["user"], members)
             finally:
-                os.close(log)
+                posix.close(log)
 
     def confine(self) -> bool:
         if self.sandbox:
@@ -146,7 +147,7 @@ class Attempt:
     def start_keeper(self) -> None:
         from supervisor.handoff.escort import Escort
 
-        self.token = os.urandom(16).hex()
+        self.token = posix.urandom(16).hex()
         self.escort = Escort.start_keeper(
             {
                 "invocation": self.invocation,
@@ -155,22 +156,22 @@ class Attempt:
                 "cwd": plans.working_directory(),
                 "plan": self.plan,
                 "launch_id": self.launch_id,
-                "pid": os.getpid(),
+                "pid": posix.getpid(),
                 "token": self.token,
                 "locks": self.sandbox.locks if self.sandbox else [],
             }
         )
 
     def show_card(self) -> bool:
-        if not self.plan["cards"] or not os.isatty(1):
+        if not self.plan["cards"] or not posix.isatty(1):
             return False
         terminal.write(1, self.plan["cards"][terminal.color_depth(self.env)])
         return True
 
     def open_card_memory(self) -> None:
-        if self.plan["cards"] and os.isatty(1):
+        if self.plan["cards"] and posix.isatty(1):
             try:
-                self.card_memory = os.open(self.plan["card_seen"], os.O_RDWR | os.O_CREAT, 0o600)
+                self.card_memory = posix.open(self.plan["card_seen"], posix.O_RDWR | posix.O_CREAT, 0o600)
             except OSError:
                 pass  # it only means one more pause
 
@@ -178,15 +179,15 @@ class Attempt:
         declined = "no_pause" in self.invocation or self.env.get("AGENT_COMPOSE_NO_PAUSE") == "1"
         if self.env.get("AGENT_COMPOSE_DISPATCHED") or (declined and not self.plan["pause_locked"]):
             return False
-        if self.plan["pause"] == "never" or not (os.isatty(0) and os.isatty(1)):
+        if self.plan["pause"] == "never" or not (posix.isatty(0) and posix.isatty(1)):
             return False
-        card = proof.digest(os.fsencode(self.plan["cards"].get("none", ""))).encode()
-        card_is_new = self.card_memory is None or os.read(self.card_memory, len(card)) != card
+        card = digest(encode(self.plan["cards"].get("none", ""))).encode()
+        card_is_new = self.card_memory is None or posix.read(self.card_memory, len(card)) != card
         if self.plan["pause"] == "changed" and not card_is_new and not audit_log.degraded(self.steps):
             return False
         terminal.wait_for_enter()
         if card_is_new and self.card_memory is not None:
-            os.pwrite(self.card_memory, card, 0)
+            posix.pwrite(self.card_memory, card, 0)
         return True
 
     def final_command(self) -> tuple[str, list[str], dict[str, str]]:
@@ -213,7 +214,7 @@ class Attempt:
                 env[KEEPER] = f"{self.token}:{self.sandbox.seat_directory}"
         if self.escort:
             self.escort.take_leave()
-        if (degraded := audit_log.degraded(self.steps)) and os.isatty(1):
+        if (degraded := audit_log.degraded(self.steps)) and posix.isatty(1):
             terminal.signal_degraded(degraded, bool(env.get("TMUX")))
         return path, argv, env
 

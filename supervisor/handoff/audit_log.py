@@ -1,7 +1,6 @@
 """The sink that appends every audit record: one whole JSON object a line, under any concurrency."""
 
-import errno
-import os
+import posix
 import time
 
 TYPE_CHECKING = False
@@ -26,13 +25,15 @@ def quote(text: str | None) -> str:
 def open_log(state: str) -> int:
     """Open today's log, by the UTC date."""
     path = f"{state}/audit/{time.strftime('%Y-%m-%d', time.gmtime())}.jsonl"
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    flags = posix.O_WRONLY | posix.O_APPEND | posix.O_CREAT | posix.O_NOFOLLOW | posix.O_NONBLOCK
     try:
-        return os.open(path, flags, 0o600)
+        return posix.open(path, flags, 0o600)
     except FileNotFoundError:
-        os.makedirs(state, 0o700, exist_ok=True)
-        os.makedirs(f"{state}/audit", 0o700, exist_ok=True)
-        return os.open(path, flags, 0o600)
+        from os import makedirs
+
+        makedirs(state, 0o700, exist_ok=True)
+        makedirs(f"{state}/audit", 0o700, exist_ok=True)
+        return posix.open(path, flags, 0o600)
 
 
 def append(log: int, event: str, launch_id: str, pid: int, user: str, members: str) -> None:
@@ -41,16 +42,16 @@ def append(log: int, event: str, launch_id: str, pid: int, user: str, members: s
     timestamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
     line = (
         f'{{"v":{FORMAT_VERSION},"event":"{event}","timestamp":"{timestamp}","launch_id":{quote(launch_id)},'
-        f'"pid":{pid},"user":{quote(user)},"host":{quote(os.uname().nodename)},{members}}}\n'
+        f'"pid":{pid},"user":{quote(user)},"host":{quote(posix.uname().nodename)},{members}}}\n'
     ).encode()
     # One write to an O_APPEND file is never interleaved with another.
-    written = os.write(log, line)
+    written = posix.write(log, line)
     if written < len(line):
         # The disk is full. Take the fragment back, or it would spoil the next record too.
-        end = os.lseek(log, 0, os.SEEK_CUR)
-        if os.fstat(log).st_size == end:
-            os.ftruncate(log, end - written)
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        end = posix.lseek(log, 0, 1)
+        if posix.fstat(log).st_size == end:
+            posix.ftruncate(log, end - written)
+        raise OSError(28, "No space left on device")
 
 
 def degraded(steps: "Steps") -> list[str]:

@@ -1,10 +1,9 @@
 """The caller's environment, and the way back to it from inside a seat."""
 
-import os
 import sys
 
 from supervisor.handoff.invocation import Stop
-from supervisor.handoff.proof import digest
+from supervisor.handoff.system import checksum, decode, encode, read_regular
 
 SENTINEL = "AGENT_COMPOSE_LAUNCH"
 LAUNCH_ID = "AGENT_COMPOSE_LAUNCH_ID"
@@ -26,12 +25,13 @@ OUTER = "AGENT_COMPOSE_OUTER_"
 def caller_entries() -> list[tuple[str, str]]:
     """The environment as the caller passed it, repeats included, before Python coerced LC_CTYPE."""
     try:
-        with open("/proc/self/environ", "rb", buffering=0) as file:
-            entries = os.fsdecode(file.readall()).split("\0")
+        entries = decode(read_regular("/proc/self/environ", sys.maxsize) or b"").split("\0")
     except OSError:
+        from os import environ
+
         # Without /proc, Python's own switch to UTF-8 mode is the sign that it found the C locale.
-        coerced = sys.flags.utf8_mode and sys.version_info < (3, 15) and "PYTHONUTF8" not in os.environ
-        return [(name, value) for name, value in os.environ.items() if not (coerced and name == "LC_CTYPE")]
+        coerced = sys.flags.utf8_mode and sys.version_info < (3, 15) and "PYTHONUTF8" not in environ
+        return [(name, value) for name, value in environ.items() if not (coerced and name == "LC_CTYPE")]
     return [entry.partition("=")[::2] for entry in entries if entry.find("=") > 0]
 
 
@@ -52,7 +52,7 @@ def check_selectors(entries: list[tuple[str, str]]) -> None:
 
 
 def _mark(value: str | None) -> str:
-    return "" if value is None else digest(os.fsencode(value))[:8]
+    return "" if value is None else checksum(encode(value))[:8]
 
 
 def switch(env: dict[str, str], changes: dict[str, str | None]) -> None:
@@ -88,12 +88,14 @@ def of_user() -> dict[str, str]:
 
 
 def home_of(env: dict[str, str]) -> str:
-    if env.get("HOME"):
-        return os.path.abspath(env["HOME"])
+    home = env.get("HOME")
+    if home and home[0] == "/" and "/." not in home and "//" not in home + "/":
+        return home
+    import os
     import pwd
 
-    return pwd.getpwuid(os.getuid()).pw_dir
+    return os.path.abspath(home or pwd.getpwuid(os.getuid()).pw_dir)
 
 
 def state_of(env: dict[str, str]) -> str:
-    return os.path.join(home_of(env), ".agent-compose")
+    return f"{home_of(env).rstrip('/')}/.agent-compose"

@@ -1,14 +1,15 @@
 """Finding the real program behind a command name, past wrappers that call us."""
 
-import os
-import stat
+import _stat
+import posix
 
 from supervisor.handoff.invocation import Stop
-from supervisor.handoff.proof import digest
+from supervisor.handoff.system import checksum, decode, encode
 
 TRAIL = "AGENT_COMPOSE_TRAIL"
 # Only a wrapper that hides its call, forks and also changes the arguments gets this far.
 _MAX_HOPS = 12
+_DEFAULT_PATH = "/bin:/usr/bin"
 _WRAPPER_BYTES = 16384
 
 
@@ -16,12 +17,12 @@ def _calls_us(path: str, name: str) -> bool:
     """Whether this is a script with a line that hands `name` to one of our commands."""
     try:
         with open(path, "rb", buffering=0) as file:
-            head = file.read(_WRAPPER_BYTES)
+            head = file.read(_WRAPPER_BYTES) if file.read(2) == b"#!" else b""
     except OSError:
         return False
-    if not head.startswith(b"#!") or b"compose" not in head:
+    if b"compose" not in head:
         return False
-    script = os.fsdecode(head).replace("\\\n", " ").translate(dict.fromkeys(b"\"'[](),;", " "))
+    script = decode(head).replace("\\\n", " ").translate(dict.fromkeys(b"\"'[](),;", " "))
     for words in map(str.split, script.splitlines()):
         ours = [at for at, word in enumerate(words) if word.rpartition("/")[2] in ("acompose", "agent-compose")]
         if ours and not words[0].startswith("#") and name in words[ours[0] :]:
@@ -35,10 +36,10 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
     The trail lists the files already tried, by identity. It counts if we are still the process that left it
     or have the same arguments; otherwise the real program is running and this is a new call from inside it.
     """
-    call = digest(os.fsencode("\0".join([name, *args])))
+    call = checksum(encode("\0".join([name, *args])))
     last_name, pid, last_call, hops, *tried = (env.get(TRAIL, "") + "////").split("/")
-    same_process = pid == str(os.getpid())
-    if last_name != digest(os.fsencode(name)):
+    same_process = pid == str(posix.getpid())
+    if last_name != checksum(encode(name)):
         hops, tried = "", []
     elif not same_process and last_call != call:
         tried = []
@@ -47,10 +48,10 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
     if "/" in name:
         paths, tried = [name], []
     else:
-        paths = [f"{directory or '.'}/{name}" for directory in env.get("PATH", os.defpath).split(":")]
+        paths = [f"{directory or '.'}/{name}" for directory in env.get("PATH", _DEFAULT_PATH).split(":")]
     chosen = last_resort = None
     for path in paths if hop <= _MAX_HOPS else ():
-        if not os.access(path, os.X_OK) or not stat.S_ISREG((status := os.stat(path)).st_mode):
+        if not posix.access(path, posix.X_OK) or not _stat.S_ISREG((status := posix.stat(path)).st_mode):
             continue
         candidate = (path, f"{status.st_dev}.{status.st_ino}")
         is_wrapper, was_tried = _calls_us(path, name), candidate[1] in tried
@@ -67,5 +68,5 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
         if hops and (tried or hop > _MAX_HOPS):
             raise Stop(f"{name} on PATH is only a wrapper that calls agent-compose; install the real {name} behind it")
         raise Stop(f"{name} was not found on PATH; install it or add its directory to PATH")
-    trail = [digest(os.fsencode(name)), str(os.getpid()), call, str(hop), *filter(None, tried), chosen[1]]
+    trail = [checksum(encode(name)), str(posix.getpid()), call, str(hop), *filter(None, tried), chosen[1]]
     return chosen[0], "/".join(trail)

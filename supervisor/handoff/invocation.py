@@ -1,6 +1,6 @@
 """The command lines that end in an exec. Every other one is left to `supervisor.cli`."""
 
-import os
+import posix
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Stop(Exception):
 
 
 def verb_names() -> list[str]:
-    return sorted([name[:-3] for name in os.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
+    return sorted([name[:-3] for name in posix.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
 
 
 def with_verb(argv: list[str]) -> list[str]:
@@ -70,11 +70,11 @@ def with_verb(argv: list[str]) -> list[str]:
     first = argv[0]
     if first.startswith("-"):
         return ["launch" if first.partition("=")[0] in LAUNCH_FLAGS else "compose", *argv]
-    if first in verb_names():
+    if first.isalpha() and first.islower() and posix.access(f"{_VERBS}/{first}.py", posix.F_OK):
         return argv
     if "." not in first and "/" not in first and len(argv) > 1 and not argv[1].startswith("-"):
         return ["launch", *argv]
-    return ["compose", *argv] if "." in first or os.path.isfile(first) else argv
+    return ["compose", *argv] if "." in first or "/" in first else argv
 
 
 def parse(argv: list[str]) -> "tuple[Invocation, list[str]] | None":

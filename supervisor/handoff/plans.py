@@ -1,11 +1,14 @@
 """The plan, and where plans are kept. `supervisor.launch.shelf` writes them."""
 
 import marshal
-import os
+import posix
 import sys
 
 from supervisor.handoff import environment, proof, terminal
 from supervisor.handoff.invocation import Stop, decisive
+from supervisor.handoff.system import checksum, read_regular, reap
+
+__all__ = ["reap"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,19 +53,19 @@ GRAMMAR = "grammar"
 ANSWER = "answer"
 # These differ between launches that alternate all day, so each value gets its own shelf.
 _SHELF_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_RUNTIME_HOME")
-_DIGEST_LENGTH = 24
+_CHECKSUM_LENGTH = 16
 _MAX_PLAN_BYTES = 256 << 20
 
 
 def working_directory() -> str:
     try:
-        return os.getcwd()
+        return posix.getcwd()
     except OSError:
         raise Stop("the working directory no longer exists; change to one that does") from None
 
 
-def name_for(value: object) -> str:
-    return proof.digest(ascii(value).encode())
+def key_for(value: object) -> str:
+    return checksum(ascii(value).encode())
 
 
 def shelf_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
@@ -72,27 +75,27 @@ def shelf_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
         request,
         working_directory(),
         selectors,
-        os.geteuid(),
-        os.uname().release,
+        posix.geteuid(),
+        posix.uname().release,
         __file__,
         sys.hexversion,
     )
-    return f"{environment.state_of(env)}/plans/{name_for(key)}"
+    return f"{environment.state_of(env)}/plans/{key_for(key)}"
 
 
 def pack(value: "Any") -> bytes:
     data = marshal.dumps(value)
-    return proof.digest(data).encode() + data
+    return checksum(data).encode() + data
 
 
 def unpack(path: str) -> "Any":
     """None if the file is missing or damaged: marshal must never see bytes that we did not write."""
     try:
-        data = proof.read_regular(path, _MAX_PLAN_BYTES) or b""
+        data = read_regular(path, _MAX_PLAN_BYTES) or b""
     except OSError:
         return None
-    body = data[_DIGEST_LENGTH:]
-    return marshal.loads(body) if proof.digest(body).encode() == data[:_DIGEST_LENGTH] else None
+    body = memoryview(data)[_CHECKSUM_LENGTH:]
+    return marshal.loads(body) if checksum(body).encode() == data[:_CHECKSUM_LENGTH] else None
 
 
 def holds(stored: "Any", env: dict[str, str]) -> bool:
@@ -106,7 +109,7 @@ def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) 
     """The last plan for this command line, with its proof still to be checked."""
     shelf = shelf_for(invocation, env)
     grammar = unpack(f"{shelf}/{GRAMMAR}")
-    stored: tuple[Proof, Plan] | None = grammar and unpack(f"{shelf}/{name_for((grammar, decisive(args, grammar)))}")
+    stored: tuple[Proof, Plan] | None = grammar and unpack(f"{shelf}/{key_for((grammar, decisive(args, grammar)))}")
     return stored
 
 
@@ -132,6 +135,7 @@ def load_libraries_path() -> None:
     if sys.flags.no_site:  # a wrapper from `shim` starts without it
         import site
 
+        del sys.path[0]  # `site` puts it back behind the standard library
         site.main()
 
 
@@ -140,18 +144,15 @@ def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], f
 
     A child that sends no plan has said all there is to say, and its exit status is ours.
     """
-    reader, writer = os.pipe()
-    child = os.fork()
+    reader, writer = posix.pipe()
+    child = posix.fork()
     if child == 0:
-        import gc
-
-        gc.disable()  # collecting while the libraries import costs a tenth of a cold launch
-        os.close(reader)
+        posix.close(reader)
         load_libraries_path()
         from supervisor.launch.planner import plan_and_exit
 
         plan_and_exit(invocation, args, env, failed, writer)
-    os.close(writer)
+    posix.close(writer)
     with open(reader, "rb") as pipe:
         data = pipe.read()
     status = reap(child)
@@ -163,11 +164,3 @@ def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], f
     if plan is None:
         sys.exit(status)
     return plan
-
-
-def reap(child: int) -> int | None:
-    """Wait for a child, since the harness must not inherit one. None if the caller ignores SIGCHLD."""
-    try:
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    except ChildProcessError:
-        return None

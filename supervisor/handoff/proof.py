@@ -3,43 +3,45 @@
 The recorder and the check share these observers, so they cannot disagree on what a fact means.
 """
 
+import _stat
 import marshal
-import os
-import stat
-from _blake2 import blake2b
+import posix
 from _operator import attrgetter
+
+from supervisor.handoff.system import (
+    ABSENT,
+    PLACEHOLDER_NS,
+    checksum,
+    decode,
+    digest,
+    encode,
+    read_regular,
+    unless_placeholder,
+)
+
+__all__ = ["ABSENT", "PLACEHOLDER_NS", "digest", "read_regular"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
     Stamp = tuple[int, int, int, int]
     Fact = tuple[str, Any, Any]
     """An observer's name, its argument and what it saw."""
 
-    Proof = tuple[dict[str, str | None], list[str], list[Stamp | None], bytes, list[tuple[str, Fact]]]
-    """Variables by digest; paths; their stamps; the facts behind each stamp, packed; facts with no stamp."""
+    Proof = tuple[dict[str, str | None], bytes, bytes, bytes, list[tuple[str, Fact]]]
+    """Variables by checksum; paths; their stamps; the facts behind each stamp; facts with no stamp.
+
+    The middle three stay packed, because making objects of them would take longer than the check.
+    """
 
 # Past this many moved stamps, one new plan is cheaper than comparing contents on every launch.
 MAX_MOVED = 48
 
-stamp_of: "Callable[[os.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
-ABSENT = (FileNotFoundError, NotADirectoryError)
-# The date of a sandbox's placeholders. They come and go with seats, so to a plan they are not there.
-PLACEHOLDER_NS = 946_684_802 * 10**9
+stamp_of: "Callable[[posix.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 PROGRAM = "PATH:"
-_KINDS = {stat.S_IFDIR: "directory", stat.S_IFREG: "file", stat.S_IFLNK: "link"}
-
-
-def unless_placeholder(status: os.stat_result) -> os.stat_result:
-    if status.st_mtime_ns == PLACEHOLDER_NS:
-        raise FileNotFoundError
-    return status
-
-
-def digest(data: bytes) -> str:
-    return blake2b(data, digest_size=12).hexdigest()
+_KINDS = {_stat.S_IFDIR: "directory", _stat.S_IFREG: "file", _stat.S_IFLNK: "link"}
 
 
 def value_of(name: str, env: dict[str, str]) -> str | None:
@@ -47,25 +49,12 @@ def value_of(name: str, env: dict[str, str]) -> str | None:
     if not name.startswith(PROGRAM):
         return env.get(name)
     paths = (f"{directory}/{name.removeprefix(PROGRAM)}" for directory in env.get("PATH", "").split(":"))
-    return next((path for path in paths if os.access(path, os.X_OK)), None)
+    return next((path for path in paths if posix.access(path, posix.X_OK)), None)
 
 
 def digest_of_variable(name: str, env: dict[str, str]) -> str | None:
     value = value_of(name, env)
-    return None if value is None else digest(os.fsencode(value))
-
-
-def read_regular(path: str, limit: int, directory: int | None = None, flags: int = 0) -> bytes | None:
-    """A file's bytes, or None if it is not a regular file within `limit`. A FIFO does not block."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | flags, dir_fd=directory)
-    try:
-        status = unless_placeholder(os.fstat(descriptor))
-        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
-            return None
-        with open(descriptor, "rb", buffering=0, closefd=False) as file:
-            return file.readall()
-    finally:
-        os.close(descriptor)
+    return None if value is None else checksum(encode(value))
 
 
 def _content(path: str, limit: int) -> str | None:
@@ -74,31 +63,31 @@ def _content(path: str, limit: int) -> str | None:
 
 
 def _kind(path: str, _: None) -> str:
-    mode = unless_placeholder(os.stat(path)).st_mode
-    return _KINDS.get(stat.S_IFMT(mode), "other")
+    mode = unless_placeholder(posix.stat(path)).st_mode
+    return _KINDS.get(_stat.S_IFMT(mode), "other")
 
 
 def _status(path: str, _: None) -> tuple[int, int]:
-    status = unless_placeholder(os.stat(path))
-    return status.st_uid, stat.S_IMODE(status.st_mode)
+    status = unless_placeholder(posix.stat(path))
+    return status.st_uid, _stat.S_IMODE(status.st_mode)
 
 
 def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
-    unless_placeholder(os.stat(path))
+    unless_placeholder(posix.stat(path))
     entries = {}
-    for name in sorted(os.listdir(path)):
+    for name in sorted(posix.listdir(path)):
         try:
             if not name.startswith(ignore):
-                mode = unless_placeholder(os.lstat(f"{path}/{name}")).st_mode
-                entries[name] = _KINDS.get(stat.S_IFMT(mode), "other")
+                mode = unless_placeholder(posix.lstat(f"{path}/{name}")).st_mode
+                entries[name] = _KINDS.get(_stat.S_IFMT(mode), "other")
         except FileNotFoundError:
             continue
     return entries
 
 
-def _link(path: str) -> str | None:
+def _link(path: str, _: None = None) -> str | None:
     try:
-        return os.readlink(path)
+        return posix.readlink(path)
     except OSError:
         return None
 
@@ -107,17 +96,13 @@ def _links(path: str, names: tuple[str, ...]) -> tuple[str | None, ...]:
     return tuple([_link(f"{path}/{name}") for name in names])
 
 
-def _resolved(path: str, _: None) -> str:
-    return os.path.realpath(path)
-
-
 _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "content": _content,
     "kind": _kind,
     "status": _status,
     "entries": _entries,
     "links": _links,
-    "resolved": _resolved,
+    "link": _link,
 }
 
 
@@ -133,24 +118,34 @@ def facts_hold(path: str, facts: "list[Fact]") -> bool:
     return all(observe(observer, path, argument) == seen for observer, argument, seen in facts)
 
 
+def pack_stamps(stamps: "Sequence[Stamp | None]") -> bytes:
+    return marshal.dumps(list(stamps), 2)  # the last version in which equal values always give equal bytes
+
+
+def paths_in(proof: "Proof") -> list[bytes]:
+    return proof[1].split(b"\0") if proof[1] else []
+
+
 def still_true(proof: "Proof", env: dict[str, str]) -> bool:
-    variables, paths, stamps, stamped_facts, other_facts = proof
-    for name, seen in variables.items():
-        if digest_of_variable(name, env) != seen:
-            return False
+    return all(digest_of_variable(name, env) == seen for name, seen in proof[0].items()) and files_hold(proof)
+
+
+def files_hold(proof: "Proof") -> bool:
+    _, _, stamps, stamped_facts, other_facts = proof
     try:
         for path, (observer, argument, seen) in other_facts:
             if observe(observer, path, argument) != seen:
                 return False
+        paths = paths_in(proof)
         # This loop is most of a warm launch, so it runs in C.
-        now = list(map(stamp_of, map(os.stat, paths)))
-        if now == stamps:
+        now = list(map(stamp_of, map(posix.stat, paths)))
+        if pack_stamps(now) == stamps:
             return True
         # Harnesses touch their files on every run; what counts is what the files say.
-        moved = [index for index, stamp in enumerate(stamps) if now[index] != stamp]
+        moved = [index for index, stamp in enumerate(marshal.loads(stamps)) if now[index] != stamp]
         if len(moved) > MAX_MOVED:
             return False
         packed = marshal.loads(stamped_facts)
-        return all(facts_hold(paths[index], marshal.loads(packed[index])) for index in moved)
+        return all(facts_hold(decode(paths[index]), marshal.loads(packed[index])) for index in moved)
     except OSError:
         return False

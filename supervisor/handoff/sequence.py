@@ -1,7 +1,7 @@
 """From a command line to the harness, top to bottom."""
 
 import _signal  # type: ignore[import-not-found]
-import os
+import posix
 
 from supervisor.handoff import environment, executable, terminal
 from supervisor.handoff.attempt import Attempt
@@ -57,6 +57,6 @@ def _exec(path: str, argv: list[str], env: dict[str, str]) -> "NoReturn":
     _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
     _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)
     try:
-        os.execve(path, argv, env)
+        posix.execve(path, argv, env)
     except OSError as error:
         raise Stop(f"cannot run {path}: {error.strerror}") from None

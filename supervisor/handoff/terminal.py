@@ -1,7 +1,9 @@
 """Writing to the caller's streams, any of which may be closed."""
 
-import os
+import posix
 import sys
+
+from supervisor.handoff.system import encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,9 +21,9 @@ def write(descriptor: int, text: str) -> None:
     # A stream that was closed at start has no file object, and its number may now be a file of ours.
     if (sys.__stdout__ if descriptor == 1 else sys.__stderr__) is None:
         return
-    data = os.fsencode(text)
+    data = encode(text)
     while data:
-        data = data[os.write(descriptor, data) :]
+        data = data[posix.write(descriptor, data) :]
 
 
 def say(*lines: str) -> None:
@@ -41,7 +43,7 @@ def color_depth(env: dict[str, str]) -> "Literal['none', '256', 'true']":
 def wait_for_enter() -> None:
     write(1, "Press Enter to continue")
     # A byte at a time, so that what is typed after the newline is left for the harness.
-    while (byte := os.read(0, 1)) not in (b"\n", b"\r"):
+    while (byte := posix.read(0, 1)) not in (b"\n", b"\r"):
         if not byte:
             write(1, "\n")
             raise EOFError("input ended before Enter was pressed")

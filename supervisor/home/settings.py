@@ -9,7 +9,7 @@ import yaml
 from harness_adapters.protocol import Settings
 from policies.documents import Parser, decode, parse_json, parse_toml, parse_yaml
 from policies.errors import BadInput
-from supervisor.handoff.plans import name_for
+from supervisor.storage.names import name_for
 
 Table = dict[Any, Any]
 _MISSING: Any = object()

@@ -11,12 +11,12 @@ from typing import Any
 from harness_adapters.protocol import File, HomeEntry, Link, Settings
 from policies.errors import BadInput
 from policies.world import World
-from supervisor.handoff.plans import name_for
-from supervisor.handoff.proof import digest
+from supervisor.handoff.system import digest
 from supervisor.home import settings
 from supervisor.home.tree import Tree
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.locks import locked
+from supervisor.storage.names import name_for
 
 _MAX_SETTINGS_BYTES = 128 << 20
 

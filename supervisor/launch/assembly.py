@@ -12,13 +12,13 @@ from policies.world import abbreviate
 from supervisor.audit.records import members, user_name
 from supervisor.compose.card import identity_card
 from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
-from supervisor.handoff.plans import name_for
 from supervisor.inventory.selection import Selection, admit_command
 from supervisor.launch import confine
 from supervisor.launch.draft import Draft
 from supervisor.launch.note import degraded_note
 from supervisor.sandbox.explanation import card_rows, for_the_audit
 from supervisor.storage.atomic import make_private_directory
+from supervisor.storage.names import name_for
 from supervisor.version import VERSION
 
 if TYPE_CHECKING:

@@ -16,6 +16,7 @@ from policies.world import World
 from supervisor.compose.projection import bundles_in_use
 from supervisor.handoff import plans, proof
 from supervisor.handoff.environment import SEAT
+from supervisor.handoff.system import read_regular
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
 from supervisor.launch.shelf import COLLECTION_LOCK
 from supervisor.storage.atomic import STAGE_PREFIX, remove_tree, stage_name
@@ -70,7 +71,7 @@ def _live_seats() -> Iterator[dict[str, Any]]:
     paths = {(process.info["environ"] or {}).get(SEAT) for process in psutil.process_iter(["environ"])}
     for path in filter(None, paths):
         with contextlib.suppress(OSError, ValueError):
-            yield {**json.loads(proof.read_regular(path, 1 << 24) or b""), "path": path}
+            yield {**json.loads(read_regular(path, 1 << 24) or b""), "path": path}
 
 
 def _holds_history(home: Path) -> bool:
@@ -83,9 +84,8 @@ def _paths_if_current(plan: Path) -> list[str] | None:
     """The files that a plan rests on, if a launch with the right variables would still use it."""
     stored = plans.unpack(str(plan))
     with contextlib.suppress(TypeError, ValueError, LookupError):  # damaged, or from another version
-        _, paths, stamps, stamped_facts, other_facts = stored[0]
-        if proof.still_true(({}, paths, stamps, stamped_facts, other_facts), {}):
-            return list(paths)
+        if proof.files_hold(stored[0]):
+            return list(map(os.fsdecode, proof.paths_in(stored[0])))
     return None
 
 

@@ -14,7 +14,7 @@ from policies.roster import Role, Roster
 from policies.servers import FoundServer
 from policies.world import expand, repository_root
 from supervisor.compose.roster import choose_person, load_roster
-from supervisor.handoff.proof import read_regular
+from supervisor.handoff.system import read_regular
 from supervisor.home.staging import home_for
 from supervisor.inventory.selection import Selection, select_servers
 from supervisor.sandbox.explanation import Confinement

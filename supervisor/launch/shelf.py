@@ -27,7 +27,7 @@ def hold_off_collection(world: Recorder) -> None:
 
 def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", found: "Decisive", plan: "Plan") -> None:
     warm = plan | {"steps": [(*step[:4], 0) for step in plan["steps"]]}
-    _store(world, plans.shelf_for(invocation, world.env), plans.name_for((grammar, found)), warm, grammar)
+    _store(world, plans.shelf_for(invocation, world.env), plans.key_for((grammar, found)), warm, grammar)
 
 
 def store_answer(world: Recorder, argv: list[str], answer: str) -> None:

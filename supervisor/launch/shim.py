@@ -20,7 +20,7 @@ def wrapper_source(words: list[str], upkeep: tuple[str, ...]) -> str:
 # Made by `agent-compose shim`. Keep it on PATH ahead of the real program.
 import sys
 
-sys.path.append({str(Path(supervisor.__file__).parents[1])!a})
+sys.path.insert(0, {str(Path(supervisor.__file__).parents[1])!a})
 try:
     from supervisor.handoff import main
 except ImportError:  # an upgrade moved the package

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from policies.errors import BadInput, Failure
 from policies.world import MAX_FILE_BYTES, EntryKind, Kind
-from supervisor.handoff import environment, proof
+from supervisor.handoff import environment, proof, system
 from supervisor.handoff.plans import working_directory
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _TICK_NS = 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
 # These see more than one `stat` does, so a stamp saves their work.
+_MAX_LINKS = 40
 _WORTH_A_STAMP = ("content", "entries", "links")
 
 
@@ -62,15 +63,15 @@ class Recorder:
         self._check_not_planted(path)
         try:
             self._stamp(name)
-            data = proof.read_regular(name, limit)
-        except proof.ABSENT:
+            data = system.read_regular(name, limit)
+        except system.ABSENT:
             self._note(name, "kind", None, "absent")
             return None
         except OSError:
             self.distrust()  # a caller may go on without the file, and no fact says when it can be read again
             raise
         self._check_not_planted(path)
-        self._note(name, "content", limit, None if data is None else proof.digest(data))
+        self._note(name, "content", limit, None if data is None else system.digest(data))
         if data is None:
             raise BadInput(f"{path}: not a regular file of at most {limit:,} bytes; replace or remove it")
         return data
@@ -84,12 +85,26 @@ class Recorder:
         return targets
 
     def resolve(self, path: Path) -> Path:
-        return Path(self._observe("resolved", path))
+        """Each link on the way is one fact, shared by every path through it. The working directory is real already."""
+        real, pending, followed = "", str(self.cwd / path).split("/")[::-1], 0
+        while pending:
+            name = pending.pop()
+            if name == "..":
+                real = real.rpartition("/")[0]
+            elif name not in ("", "."):
+                entry = f"{real}/{name}"
+                target = None if f"{self.cwd}/".startswith(f"{entry}/") else self._observe("link", Path(entry))
+                if target is None or followed == _MAX_LINKS:
+                    real = entry
+                else:
+                    real, followed = "" if target.startswith("/") else real, followed + 1
+                    pending += target.split("/")[::-1]
+        return Path(real or "/")
 
     def wrote(self, path: Path, data: bytes) -> None:
         name = str(path)
         self._stamps[name] = None
-        self._facts[name] = {("content", len(data)): proof.digest(data)}
+        self._facts[name] = {("content", len(data)): system.digest(data)}
 
     def forget(self, *trees: Path) -> None:
         names = {str(tree) for tree in trees}
@@ -130,21 +145,22 @@ class Recorder:
         for name, noted in list(self._facts.items()):
             facts = [(observer, argument, seen) for (observer, argument), seen in list(noted.items())]
             # A stamp says nothing of the links that lead to its file.
-            other += [(name, fact) for fact in facts if fact[0] == "resolved"]
-            facts = [fact for fact in facts if fact[0] != "resolved"]
+            other += [(name, fact) for fact in facts if fact[0] == "link" and not self._listing_shows(name, fact)]
+            facts = [fact for fact in facts if fact[0] != "link"]
             if name in self._stamps:
                 stamped[name] = facts
             else:
                 other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
         self._settle_racy_stamps(stamped)
         packed = marshal.dumps([marshal.dumps(facts) for facts in stamped.values()])
-        return dict(self._variables), list(stamped), [self._stamps[name] for name in stamped], packed, other
+        stamps = proof.pack_stamps([self._stamps[name] for name in stamped])
+        return dict(self._variables), os.fsencode("\0".join(stamped)), stamps, packed, other
 
     def _observe(self, observer: str, path: Path, argument: object = None) -> Any:
         name = str(path)
         try:
             if observer in _WORTH_A_STAMP:
-                with contextlib.suppress(*proof.ABSENT):
+                with contextlib.suppress(*system.ABSENT):
                     self._stamp(name)
             seen = proof.observe(observer, name, argument)
         except OSError:
@@ -156,7 +172,7 @@ class Recorder:
     def _stamp(self, name: str) -> None:
         """Stamp before reading: a change in between then shows as a moved stamp."""
         if name not in self._stamps:
-            status = proof.unless_placeholder(os.stat(name))
+            status = system.unless_placeholder(os.stat(name))
             self._stamps[name] = None if _racy_for(status) else proof.stamp_of(status)
 
     def _note(self, name: str, observer: str, argument: object, seen: object) -> None:
@@ -167,7 +183,10 @@ class Recorder:
         """Whether the parent's recorded listing already says what kind of thing is there."""
         parent, _, leaf = name.rpartition("/")
         listing = self._facts.get(parent, {}).get(("entries", ()))
-        return fact[0] == "kind" and isinstance(listing, dict) and listing.get(leaf, "absent") == fact[2]
+        if not isinstance(listing, dict):
+            return False
+        listed = listing.get(leaf, "absent")
+        return listed == fact[2] if fact[0] == "kind" else fact[0] == "link" and fact[2] is None and listed != "link"
 
     def _settle_racy_stamps(self, stamped: "dict[str, list[Fact]]") -> None:
         """A file read within a tick of its last change can change again under the same stamp.

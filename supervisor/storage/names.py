@@ -1,0 +1,7 @@
+"""Short names for values, the same in every version, since stored files and homes are found by them."""
+
+from supervisor.handoff.system import digest
+
+
+def name_for(value: object) -> str:
+    return digest(ascii(value).encode())
