@@ -2,11 +2,19 @@
 
 import os
 import pwd
+import sys
 from pathlib import Path
 
-from structlog.processors import JSONRenderer
-
 from supervisor.handoff import audit_log
+
+# structlog's console renderer imports rich if it can, which is a sixth of a cold launch and of no use for JSON.
+_rich_is_loaded = "rich" in sys.modules
+sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+try:
+    from structlog.processors import JSONRenderer
+finally:
+    if not _rich_is_loaded:
+        del sys.modules["rich"]
 
 _render = JSONRenderer(separators=(",", ":"), default=os.fspath)
 

@@ -9,20 +9,44 @@ Everything here imports built-in modules only: `re`, `json` and `typing` each co
 
 import _signal  # type: ignore[import-not-found]
 import gc
+import marshal
+import posix
 import sys
+from _frozen_importlib_external import MAGIC_NUMBER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
 
 # In an order in which each needs only those before it.
 _EVERY_LAUNCH = "system invocation proof environment terminal plans executable audit_log attempt sequence"
 
 
 def load(names: str) -> None:
-    """Import modules of this package without the search, which takes longer than running them."""
+    """Import modules of this package straight from their bytecode: finding one takes longer than running it."""
+    folder = __path__[0]
     for name in names.split():
-        whole, path = f"{__name__}.{name}", f"{__path__[0]}/{name}.py"
-        if whole not in sys.modules:
-            module = sys.modules[whole] = globals()[name] = type(sys)(whole)
-            module.__file__ = path
-            exec(type(__loader__)(whole, path).get_code(whole), vars(module))  # type: ignore[name-defined]
+        whole, source = f"{__name__}.{name}", f"{folder}/{name}.py"
+        code = None if whole in sys.modules else _cached_code(source, f"{folder}/__pycache__/{name}")
+        if code is None:
+            __import__(whole)
+            continue
+        module = sys.modules[whole] = globals()[name] = type(sys)(whole)
+        module.__file__ = source
+        exec(code, vars(module))
+
+
+def _cached_code(source: str, stem: str) -> "CodeType | None":
+    """The bytecode, if its header (PEP 552) holds the source's present date and size."""
+    try:
+        status = posix.stat(source)
+        cache = posix.open(f"{stem}.{sys.implementation.cache_tag}.pyc", posix.O_RDONLY)
+    except OSError:
+        return None
+    data = posix.read(cache, posix.fstat(cache).st_size)
+    posix.close(cache)
+    header = MAGIC_NUMBER + (int(status.st_mtime) << 32 | status.st_size << 64).to_bytes(12, "little")
+    return marshal.loads(memoryview(data)[len(header) :]) if data.startswith(header) else None
 
 
 def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -> None:

@@ -1,9 +1,10 @@
 """One launch on its way from a plan to an exec. Nothing here decides what the planner decides."""
 
 import posix
+import sys
 import time
 
-from supervisor.handoff import audit_log, environment, executable, plans, terminal
+from supervisor.handoff import audit_log, environment, executable, load, plans, terminal
 from supervisor.handoff.environment import KEEPER, LAUNCH_ID
 from supervisor.handoff.invocation import Stop
 from supervisor.handoff.system import digest, encode
@@ -58,9 +59,11 @@ class Attempt:
     def start_sandbox(self, program: tuple[str, str]) -> None:
         self.program = program
         if self.plan["sandbox"]:
+            load("confinement")
             from supervisor.handoff.confinement import Sandbox
 
             self.sandbox = Sandbox(self.plan["sandbox"], [*self.env.get("PATH", "").split(":"), program[0]])
+            load("kernel mounts" if sys.platform == "linux" else "")
 
     def report_planning(self) -> None:
         terminal.say(*self.plan["notices"])
@@ -145,6 +148,7 @@ class Attempt:
         return f"{environment.state_of(self.env)}/seats/{self.launch_id}"
 
     def start_keeper(self) -> None:
+        load("channel escort")
         from supervisor.handoff.escort import Escort
 
         self.token = posix.urandom(16).hex()

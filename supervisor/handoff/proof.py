@@ -30,7 +30,10 @@ if TYPE_CHECKING:
     Fact = tuple[str, Any, Any]
     """An observer's name, its argument and what it saw."""
 
-    Proof = tuple[dict[str, str | None], bytes, bytes, bytes, list[tuple[str, Fact]]]
+    Folder = tuple[bytes, bytes]
+    """A directory, and paths beneath it with NUL between them."""
+
+    Proof = tuple[dict[str, str | None], list[Folder], bytes, bytes, list[tuple[str, Fact]]]
     """Variables by checksum; paths; their stamps; the facts behind each stamp; facts with no stamp.
 
     The middle three stay packed, because making objects of them would take longer than the check.
@@ -123,7 +126,21 @@ def pack_stamps(stamps: "Sequence[Stamp | None]") -> bytes:
 
 
 def paths_in(proof: "Proof") -> list[bytes]:
-    return proof[1].split(b"\0") if proof[1] else []
+    return [folder + name for folder, names in proof[1] for name in names.split(b"\0")]
+
+
+def _stamps_now(folders: "list[Folder]") -> "list[Stamp]":
+    """This is most of a warm launch, so the loop runs in C and the kernel walks each folder's path only once."""
+    stamps: list[Stamp] = []
+    here = posix.open(".", getattr(posix, "O_PATH", posix.O_RDONLY))
+    try:
+        for folder, names in folders:
+            posix.chdir(folder)
+            stamps += map(stamp_of, map(posix.stat, names.split(b"\0")))
+    finally:
+        posix.fchdir(here)
+        posix.close(here)
+    return stamps
 
 
 def still_true(proof: "Proof", env: dict[str, str]) -> bool:
@@ -131,21 +148,19 @@ def still_true(proof: "Proof", env: dict[str, str]) -> bool:
 
 
 def files_hold(proof: "Proof") -> bool:
-    _, _, stamps, stamped_facts, other_facts = proof
+    _, folders, stamps, stamped_facts, other_facts = proof
     try:
         for path, (observer, argument, seen) in other_facts:
             if observe(observer, path, argument) != seen:
                 return False
-        paths = paths_in(proof)
-        # This loop is most of a warm launch, so it runs in C.
-        now = list(map(stamp_of, map(posix.stat, paths)))
+        now = _stamps_now(folders)
         if pack_stamps(now) == stamps:
             return True
         # Harnesses touch their files on every run; what counts is what the files say.
         moved = [index for index, stamp in enumerate(marshal.loads(stamps)) if now[index] != stamp]
         if len(moved) > MAX_MOVED:
             return False
-        packed = marshal.loads(stamped_facts)
+        paths, packed = paths_in(proof), marshal.loads(stamped_facts)
         return all(facts_hold(decode(paths[index]), marshal.loads(packed[index])) for index in moved)
     except OSError:
         return False

@@ -4,6 +4,7 @@ import contextlib
 import marshal
 import os
 import time
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ _TICK_NS = 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
 # These see more than one `stat` does, so a stamp saves their work.
 _MAX_LINKS = 40
+_WORTH_A_FOLDER = 8
 _WORTH_A_STAMP = ("content", "entries", "links")
 
 
@@ -152,12 +154,18 @@ class Recorder:
             else:
                 other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
         self._settle_racy_stamps(stamped)
-        packed = marshal.dumps([marshal.dumps(facts) for facts in stamped.values()])
-        stamps = proof.pack_stamps([self._stamps[name] for name in stamped])
-        return dict(self._variables), os.fsencode("\0".join(stamped)), stamps, packed, other
+        folders = _by_folder(list(stamped))
+        names = [folder + name for folder, inside in folders.items() for name in inside]
+        return (
+            dict(self._variables),
+            [(os.fsencode(folder), os.fsencode("\0".join(inside))) for folder, inside in folders.items()],
+            proof.pack_stamps([self._stamps[name] for name in names]),
+            marshal.dumps([marshal.dumps(stamped[name]) for name in names]),
+            other,
+        )
 
     def _observe(self, observer: str, path: Path, argument: object = None) -> Any:
-        name = str(path)
+        name = str(path) if path.name else "/."
         try:
             if observer in _WORTH_A_STAMP:
                 with contextlib.suppress(*system.ABSENT):
@@ -204,6 +212,22 @@ class Recorder:
                     self._stamps[name] = proof.stamp_of(status)
             except OSError:
                 continue
+
+
+def _by_folder(paths: list[str]) -> dict[str, list[str]]:
+    """Group paths under the deepest directory that holds many of them, such as a folder of skills."""
+    ancestors = {path: [path[: at + 1] for at in _last_slashes(path)] for path in paths}
+    counts = Counter(folder for folders in ancestors.values() for folder in folders)
+    groups: dict[str, list[str]] = {}
+    for path, folders in ancestors.items():
+        folder = next((each for each in folders if counts[each] >= _WORTH_A_FOLDER), "/")
+        groups.setdefault(folder, []).append(path[len(folder) :])
+    return groups
+
+
+def _last_slashes(path: str) -> list[int]:
+    last = path.rfind("/")
+    return [last, max(path.rfind("/", 0, last), 0)]
 
 
 def _racy_for(status: os.stat_result) -> int:
