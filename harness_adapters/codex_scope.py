@@ -39,6 +39,7 @@ _TUNING = frozenset(
 _SIGN_IN = ("auth", "oauth", "oauth_resource", "scopes")
 # Codex gives a server almost none of its environment, and a sandboxed one has no other way out.
 _PROXIES = [case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
+_FORWARDED = [*_PROXIES, "AGENT_COMPOSE_KEEPER"]
 # An address with no room for a secret.
 _PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/(api|mcp|v\d{1,2}))*/?", re.ASCII)
 
@@ -140,7 +141,7 @@ def _definition(server: Server) -> Table:
     table: Table = {"url": server.url, "http_headers": server.headers}
     if not server.url:
         table = {"command": server.command, "args": list(server.args), "env": server.env, "cwd": server.cwd}
-        table["env_vars"] = _PROXIES
+        table["env_vars"] = _FORWARDED
     return {key: value for key, value in table.items() if value}
 
 
@@ -176,7 +177,7 @@ def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Tabl
     """A definition that is fit for a command line, which every user of the machine can read."""
     if not server.url:
         command, script = server_script(seat.store, server)
-        forwarded = {} if any("env_vars" in each for each in beneath) else {"env_vars": _PROXIES}
+        forwarded = {} if any("env_vars" in each for each in beneath) else {"env_vars": _FORWARDED}
         return {"command": command, "args": [script], **forwarded}
     table = {"url": server.url} if _PLAIN_URL.fullmatch(server.url) else {}  # any other is already in a file
     if server.headers:

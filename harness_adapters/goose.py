@@ -61,6 +61,9 @@ class Goose(Adapter):
         "agents": (".goose/agents", ".agents/agents", f"{CONFIG}/agents", ".claude/agents"),
     }
 
+    def opening(self, message: str) -> tuple[str, ...]:
+        return "run", "--interactive", "--text", message
+
     def personal(self, world: World) -> Personal:
         own = places(world)
         names = users_config(world).context_files()

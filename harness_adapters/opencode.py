@@ -62,6 +62,9 @@ class OpenCode(Adapter):
         "commands": (".config/opencode/commands", ".config/opencode/command"),
     }
 
+    def opening(self, message: str) -> tuple[str, ...]:
+        return "--prompt", message
+
     def personal(self, world: World) -> Personal:
         extra = config.extra_directory(world)
         candidates = [(extra or config.config_directory(world)) / "AGENTS.md"]

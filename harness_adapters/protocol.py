@@ -193,6 +193,10 @@ class Adapter:
     def binary(self, world: World) -> str:
         return self.name
 
+    def opening(self, message: str) -> tuple[str, ...]:
+        """The arguments that start a conversation with this first message, and leave it open."""
+        return (message,)
+
     def personal(self, world: World) -> Personal:
         return Personal()
 

@@ -104,7 +104,8 @@ def _servers(draft: Draft) -> tuple[tuple[Server, ...], dict[str, Entry]]:
     with contextlib.suppress(BadInput):
         inventory = load_inventory(draft.world, inventory_path(draft.world))
         if draft.harness.uses_mcp and not draft.harness.brings_own_scope(draft.arguments):
-            servers = draft.selection.servers
+            # The settings interview's server is ours and in no inventory. It needs nothing opened.
+            servers = tuple(each for each in draft.selection.servers if each.name in inventory)
     return servers, inventory
 
 
