@@ -23,6 +23,8 @@ from supervisor.launch.draft import Draft
 from supervisor.sandbox import backends, resolution, seat_variables
 from supervisor.sandbox.bubblewrap import listening_ports
 from supervisor.sandbox.explanation import Confinement
+from supervisor.sandbox.git_rules import git_directories
+from supervisor.sandbox.real_paths import RealPaths
 from supervisor.storage.atomic import make_private_directory
 
 if TYPE_CHECKING:
@@ -119,10 +121,11 @@ def _footprint(draft: Draft) -> tuple[Footprint, tuple[str, ...]]:
             make_private_directory(directory)
             draft.world.forget(directory)
     footprint = draft.adapter.footprint(draft.world, draft.arguments)
-    given = [path for path in footprint.writable if path not in own and not path.is_relative_to(draft.workspace)]
-    return replace(footprint, writable=tuple(path for path in footprint.writable if path in own)), tuple(
-        map(str, given)
-    )
+    extra = [path for path in footprint.writable if path not in own and not path.is_relative_to(draft.workspace)]
+    # A linked worktree's git directory is as open or as closed as the workspace.
+    git = (extra and git_directories(draft.world, RealPaths(draft.world), draft.workspace)) or ()
+    given = tuple(str(path) for path in extra if not any(map(path.is_relative_to, git)))
+    return replace(footprint, writable=tuple(path for path in footprint.writable if path in own)), given
 
 
 def _needs(footprint: Footprint, servers: tuple[Server, ...], inventory: dict[str, Entry]) -> dict[str, str]:
