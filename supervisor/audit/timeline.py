@@ -46,7 +46,11 @@ def spans_of(launch: LaunchRecord) -> list[Span]:
             (start(other) + planned[other].duration_ms for other in waits_for[name] if other in planned), default=0
         )
 
-    spans = [Span(step, None if launch.warm else round(start(name), 2)) for name, step in planned.items()]
+    # The sandbox is planned once but entered by every launch, so it takes time in a warm one too.
+    spans = [
+        Span(step, None if launch.warm and not step.duration_ms else round(start(name), 2))
+        for name, step in planned.items()
+    ]
     spans.sort(key=lambda span: span.start_ms or 0)
     clock = max((span.end_ms for span in spans), default=0)
     for step in sorted((step for step in launch.steps if step.name not in planned), key=lambda s: s.name in _LAST):

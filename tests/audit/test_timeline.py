@@ -24,10 +24,10 @@ def test_independent_steps_overlap_and_the_hand_off_comes_last():
     assert [found[name].start_ms for name in names] == [0, 0, 2, 12, 12, 42, 50, 51]
 
 
-def test_a_warm_launch_spent_no_time_on_the_planner():
-    found = spans(warm=True, policy=10, audit=1)
+def test_a_warm_launch_shows_only_the_steps_that_ran():
+    found = spans(warm=True, sandbox=10, audit=1)
 
-    assert (found["policy"].start_ms, found["audit"].start_ms) == (None, 0)
+    assert [found[name].start_ms for name in ("policy", "sandbox", "audit")] == [None, 0, 10]
 
 
 def test_the_pause_does_not_set_the_scale():
