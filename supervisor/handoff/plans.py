@@ -149,7 +149,7 @@ def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], f
     if child == 0:
         posix.close(reader)
         load_libraries_path()
-        from supervisor.launch.planner import plan_and_exit
+        from supervisor.launch.child import plan_and_exit
 
         plan_and_exit(invocation, args, env, failed, writer)
     posix.close(writer)

@@ -66,22 +66,22 @@ def _content(path: str, limit: int) -> str | None:
 
 
 def _kind(path: str, _: None) -> str:
-    mode = unless_placeholder(posix.stat(path)).st_mode
+    mode = unless_placeholder(posix.stat(path), path).st_mode
     return _KINDS.get(_stat.S_IFMT(mode), "other")
 
 
 def _status(path: str, _: None) -> tuple[int, int]:
-    status = unless_placeholder(posix.stat(path))
+    status = unless_placeholder(posix.stat(path), path)
     return status.st_uid, _stat.S_IMODE(status.st_mode)
 
 
 def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
-    unless_placeholder(posix.stat(path))
+    unless_placeholder(posix.stat(path), path)
     entries = {}
     for name in sorted(posix.listdir(path)):
         try:
             if not name.startswith(ignore):
-                mode = unless_placeholder(posix.lstat(f"{path}/{name}")).st_mode
+                mode = unless_placeholder(posix.lstat(entry := f"{path}/{name}"), entry).st_mode
                 entries[name] = _KINDS.get(_stat.S_IFMT(mode), "other")
         except FileNotFoundError:
             continue

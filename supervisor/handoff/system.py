@@ -34,8 +34,11 @@ def digest(data: bytes) -> str:
     return blake2b(data, digest_size=12).hexdigest()
 
 
-def unless_placeholder(status: "posix.stat_result") -> "posix.stat_result":
-    if status.st_mtime_ns == PLACEHOLDER_NS:
+def unless_placeholder(status: "posix.stat_result", place: str | int) -> "posix.stat_result":
+    """A seat can give anything that date, so only what is also as good as empty counts."""
+    if status.st_mtime_ns == PLACEHOLDER_NS and (
+        not posix.listdir(place) if _stat.S_ISDIR(status.st_mode) else status.st_size <= len("{}\n")
+    ):
         raise FileNotFoundError
     return status
 
@@ -44,7 +47,7 @@ def read_regular(path: str, limit: int, directory: int | None = None, flags: int
     """A file's bytes, or None if it is not a regular file within `limit`. A FIFO does not block."""
     descriptor = posix.open(path, posix.O_RDONLY | posix.O_NONBLOCK | flags, dir_fd=directory)
     try:
-        status = unless_placeholder(posix.fstat(descriptor))
+        status = unless_placeholder(posix.fstat(descriptor), descriptor)
         if not _stat.S_ISREG(status.st_mode) or status.st_size > limit:
             return None
         data = posix.read(descriptor, status.st_size + 1)

@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-import yaml
-
 from harness_adapters.protocol import Settings
 from policies.documents import Parser, decode, parse_json, parse_toml, parse_yaml
 from policies.errors import BadInput
@@ -21,10 +19,16 @@ def _write_toml(data: Table) -> str:
     return tomli_w.dumps(data)
 
 
+def _write_yaml(data: Table) -> str:
+    import yaml
+
+    return yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False)
+
+
 _FORMATS: dict[str, tuple[Parser, Callable[[Table], str]]] = {
     "json": (parse_json, lambda data: json.dumps(data, indent=2, ensure_ascii=False) + "\n"),
     "toml": (parse_toml, _write_toml),
-    "yaml": (parse_yaml, lambda data: yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False)),
+    "yaml": (parse_yaml, _write_yaml),
 }
 
 

@@ -1,23 +1,27 @@
 """The skills in a staged home: the role's, then the user's own."""
 
-from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from harness_adapters.protocol import Adapter, Link, Setup
+from policies.composition import Bundle
+from policies.roster import Roster
 from policies.world import World
 from supervisor.converge.mounts import mounted_skills
 
+# Skills are linked through this one link, so a new bundle takes one rename, and a running seat never sees a mix.
+_BUNDLE = ".bundle"
 
-def skill_links(
-    world: World,
-    adapter: Adapter,
-    role_skills: Mapping[str, Path],
-    roster_skills: Collection[str],
-    shared: Collection[str],
-) -> Setup:
+
+def skill_links(world: World, adapter: Adapter, home: Path, bundle: Bundle | None, roster: Roster | None) -> Setup:
     """Personal skills are linked where they are, so an edit shows at once and costs a launch nothing."""
     folder = adapter.layout.home.skills
-    links = {name: Link(f"{folder}/{name}", directory, firm=True) for name, directory in role_skills.items()}
+    role_skills = bundle.skills if bundle else {}
+    roster_skills = roster.skill_ids if roster else ()
+    shared = {skill.id for source in roster.shared for skill in source.skills} if roster else ()
+    links = {"": Link(_BUNDLE, bundle.directory, firm=True)} if bundle else {}
+    prefix = f"{bundle.directory}/" if bundle else ""
+    for name, directory in role_skills.items():
+        links[name] = Link(f"{folder}/{name}", home / _BUNDLE / str(directory).removeprefix(prefix), firm=True)
     mounted = mounted_skills(world)
     withheld = []
     for directory in adapter.personal(world).skills:

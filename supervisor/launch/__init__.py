@@ -1,5 +1,5 @@
 """The planner: it runs the startup steps and makes every decision of a launch.
 
-`planner` reads top to bottom. The steps are in `guards`, `context`, `seat` and `refresh`; they share a `Draft`,
-which `assembly` turns into the plan that `supervisor.handoff` carries out.
+`planner` reads top to bottom; `conductor` and `runner` order the steps. The steps are in `guards`, `confine`,
+`context`, `seat` and `refresh`. They share a `Draft`, which `assembly` turns into the hand-off's plan.
 """

@@ -1,15 +1,12 @@
 """One cold launch, from the invocation to a stored plan."""
 
-import marshal
-import os
-import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, cast
+from typing import TYPE_CHECKING
 
 from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Adapter, Arguments, Grammar
-from policies.errors import Failure, UsageError, cause_of, did_you_mean, unknown
-from supervisor.handoff.invocation import Stop, decisive, verb_names
+from policies.errors import UsageError, did_you_mean, unknown
+from supervisor.handoff.invocation import decisive, verb_names
 from supervisor.handoff.plans import working_directory
 from supervisor.handoff.terminal import say
 from supervisor.launch import confine, context, guards, seat
@@ -24,8 +21,11 @@ if TYPE_CHECKING:
     from supervisor.handoff.plans import Plan
 
 
-def make_plan(world: Recorder, invocation: "Invocation", args: list[str], failed: dict[str, str]) -> "Plan | None":
+def make_plan(
+    invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str], conductor: int
+) -> "Plan | None":
     """The plan to hand off, a refusal included. None if the invocation only asked to be told of it."""
+    world = Recorder(env, Path(working_directory()))
     adapter = _adapter(invocation)
     words = adapter.grammar if adapter else Grammar()
     grammar = (tuple(words.verbs), dict(words.flags))
@@ -33,7 +33,7 @@ def make_plan(world: Recorder, invocation: "Invocation", args: list[str], failed
     draft = Draft(world, invocation, adapter, Arguments(*found))
 
     hold_off_collection(world)
-    run_steps(draft, _actions(invocation), failed)
+    run_steps(draft, _actions(invocation), failed, conductor)
     plan = assemble(draft)
 
     if is_refused(draft):
@@ -94,24 +94,3 @@ def _actions(invocation: "Invocation") -> dict[str, Action]:
         "workspace-context": context.governed_context,
         "role-composition": refresh.request_composition_or_fallback,
     }
-
-
-def plan_and_exit(
-    invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str], pipe: int
-) -> NoReturn:
-    """The whole life of the hand-off's child. It never returns into its parent's code."""
-    status = 1
-    try:
-        plan = make_plan(Recorder(env, Path(working_directory())), invocation, args, failed)
-        with open(pipe, "wb") as parent:
-            parent.write(marshal.dumps(cast(Any, plan)))
-        status = 0
-    except Stop as stop:
-        say(stop.message)
-    except (Failure, OSError) as error:
-        say(cause_of(error))
-        status = 2 if isinstance(error, UsageError) else 1
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(status)  # a step that timed out may still hold a thread

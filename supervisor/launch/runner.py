@@ -1,17 +1,17 @@
-"""Runs the planner's steps concurrently, each under a timeout, and gives each failure its class."""
+"""Does each step's work in a thread of its own, when the `conductor` says so."""
 
-import time
+import contextlib
+import threading
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Literal
-
-import trio
+from typing import NamedTuple
 
 from policies.errors import BadInput, Failure, cause_of
-from policies.steps import STEPS, Step, classes
+from policies.steps import STEPS
+from supervisor.handoff import channel
 from supervisor.launch.draft import Draft
 
-DEFAULT_TIMEOUT_SECONDS = 30.0
+DEFAULT_TIMEOUT_SECONDS = "30"
+_MAX_REASON = 2000
 
 Action = Callable[[Draft], bool | None]
 """A step's work. It returns False if it had nothing to do."""
@@ -21,70 +21,46 @@ class Refusal(Failure):
     """A failure that no launch can go on from, whatever the class of the step that met it."""
 
 
-@dataclass(frozen=True)
-class Result:
-    outcome: Literal["ok", "skipped", "warned", "refused", "cancelled", "pending"]
+class Result(NamedTuple):
+    outcome: str
+    """ok, skipped, warned, refused, cancelled or pending."""
     reason: str = ""
     milliseconds: float = 0
 
 
-def run_steps(draft: Draft, actions: Mapping[str, Action], failed: Mapping[str, str]) -> None:
+def run_steps(draft: Draft, actions: Mapping[str, Action], failed: Mapping[str, str], conductor: int) -> None:
     """Fill `draft.results`. `failed` holds the steps that the hand-off has already seen fail."""
     for step in STEPS:
         draft.results[step.name] = Result("warned", failed[step.name]) if step.name in failed else Result("pending")
-    trio.run(_Runner(draft, actions).run)
+    speaking = threading.Lock()
+    repeatable: dict[str, str] = {}
+
+    def attempt(name: str) -> None:
+        try:
+            outcome, reason = "skipped" if actions[name](draft) is False else "ok", ""
+        except Exception as error:  # even a bug in a step must fail by that step's class
+            outcome = "refused" if isinstance(error, Refusal) else "failed"
+            reason = cause_of(error)[:_MAX_REASON].replace("\0", " ").encode(errors="backslashreplace").decode()
+            if isinstance(error, BadInput):
+                repeatable[name] = reason
+        raised = [step for step, step_class in draft.policy.rules.steps.items() if step_class == "refuse"]
+        with speaking, contextlib.suppress(OSError):  # a step that timed out may finish after the conductor
+            channel.send(conductor, name, outcome, reason, *raised)
+
+    channel.send(conductor, _timeout(draft), *actions)
+    while (message := channel.receive(conductor)) != ["end"]:
+        if message[0] == "run":
+            threading.Thread(target=attempt, args=message[1:], daemon=True).start()
+            continue
+        _, name, outcome, reason, milliseconds = message
+        draft.results[name] = Result(outcome, reason, float(milliseconds))
+        if reason != repeatable.get(name, ""):  # its cause is not among the recorded inputs
+            draft.world.distrust()
 
 
-class _Runner:
-    def __init__(self, draft: Draft, actions: Mapping[str, Action]) -> None:
-        self.draft = draft
-        self.actions = actions
-        self.timeout = _timeout(draft)
-        self.steps = [step for step in STEPS if step.phase == "planner"]
-
-    async def run(self) -> None:
-        self.done = {step.name: trio.Event() for step in self.steps}
-        self.scopes = {step.name: trio.CancelScope() for step in self.steps}
-        async with trio.open_nursery() as nursery:
-            for step in self.steps:
-                nursery.start_soon(self._supervise, step)
-
-    async def _supervise(self, step: Step) -> None:
-        results = self.draft.results
-        result = Result("cancelled")
-        with self.scopes[step.name]:
-            for name in step.after:
-                await self.done[name].wait()
-            if not any(results[name].outcome in ("refused", "cancelled") for name in step.after):
-                result = await self._attempt(step) if step.name in self.actions else Result("skipped")
-        results[step.name] = result
-        if result.outcome == "refused":
-            # An earlier refuse step still finishes, so that timing never decides which refusal is reported.
-            for other in self.steps:
-                if other.step_class == "warn" or STEPS.index(other) > STEPS.index(step):
-                    self.scopes[other.name].cancel()
-        self.done[step.name].set()
-
-    async def _attempt(self, step: Step) -> Result:
-        began = time.perf_counter()
-        error: Exception = Failure(f"no result after {self.timeout:g} s; look for a held lock or a stalled disk")
-        with trio.move_on_after(self.timeout):
-            try:
-                acted = await trio.to_thread.run_sync(self.actions[step.name], self.draft, abandon_on_cancel=True)
-                return Result("skipped" if acted is False else "ok", "", (time.perf_counter() - began) * 1000)
-            except Exception as raised:  # even a bug in a step must fail by that step's class
-                error = raised
-        if not isinstance(error, BadInput):
-            self.draft.world.distrust()
-        refuses = isinstance(error, Refusal) or classes(self.draft.policy.rules.steps)[step.name] == "refuse"
-        return Result("refused" if refuses else "warned", cause_of(error), (time.perf_counter() - began) * 1000)
-
-
-def _timeout(draft: Draft) -> float:
+def _timeout(draft: Draft) -> str:
     # A plan that was made in time is true under any timeout.
-    text = draft.world.unrecorded().variable("AGENT_COMPOSE_STEP_TIMEOUT")
-    if not text:
-        return DEFAULT_TIMEOUT_SECONDS
+    text = draft.world.unrecorded().variable("AGENT_COMPOSE_STEP_TIMEOUT") or DEFAULT_TIMEOUT_SECONDS
     if not text.replace(".", "", 1).isdecimal() or not float(text):
         raise Failure(f"AGENT_COMPOSE_STEP_TIMEOUT is {text!r}; set it to a number of seconds above 0")
-    return float(text)
+    return text

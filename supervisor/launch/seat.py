@@ -1,5 +1,6 @@
 """The steps that fit out a seat: its home, its metrics and its MCP servers."""
 
+import contextlib
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +42,7 @@ def runtime_home(draft: Draft) -> bool:
     if draft.bundle:
         setup = draft.harness.present(draft.seat_in(home), draft.seat_name, draft.bundle) + setup
     if draft.stages_home:
-        setup += _role_entries(draft)
+        setup += _role_entries(draft, home)
         _stage(draft, home, "runtime-home", (*_mirrored(draft, setup.entries), *setup.entries))
         _notice_projection(draft)
     draft.setups["runtime-home"] = setup
@@ -49,16 +50,14 @@ def runtime_home(draft: Draft) -> bool:
     return True
 
 
-def _role_entries(draft: Draft) -> Setup:
+def _role_entries(draft: Draft, home: Path) -> Setup:
     bundle = draft.bundle
     role_text = bundle.instructions if bundle else draft.operating_base
     text = joined(role_text, *additions(draft), status_section(draft.degraded()))
-    try:
-        roster_skills = draft.roster.skill_ids
-        shared = {skill.id for source in draft.roster.shared for skill in source.skills}
-    except BadInput:
-        roster_skills, shared = frozenset(), set()
-    skills = skill_links(draft.world, draft.harness, bundle.skills if bundle else {}, roster_skills, shared)
+    roster = None
+    with contextlib.suppress(BadInput):  # `role-composition` has reported it
+        roster = draft.roster
+    skills = skill_links(draft.world, draft.harness, home, bundle, roster)
     return skills + Setup(entries=(File(draft.harness.layout.home.instructions, text),))
 
 

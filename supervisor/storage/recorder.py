@@ -180,7 +180,7 @@ class Recorder:
     def _stamp(self, name: str) -> None:
         """Stamp before reading: a change in between then shows as a moved stamp."""
         if name not in self._stamps:
-            status = system.unless_placeholder(os.stat(name))
+            status = system.unless_placeholder(os.stat(name), name)
             self._stamps[name] = None if _racy_for(status) else proof.stamp_of(status)
 
     def _note(self, name: str, observer: str, argument: object, seen: object) -> None:
