@@ -3,13 +3,17 @@
 import ipaddress
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import product
 
 from policies.errors import BadInput
 
 _ENTRY = re.compile(r"(\*|(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::([0-9]{1,5}))?")
+_NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
+@lru_cache(maxsize=4096)
 def split(entry: str) -> tuple[str, int | None]:
     """An entry's host, in lower case, and its port."""
     text = entry.strip().lower()
@@ -26,6 +30,19 @@ def covers(entry: str, host: str, port: int | None) -> bool:
     return named and only_port in (None, port)
 
 
+def _is_local(host: str) -> bool:
+    """Whether the name alone shows that it is no public host."""
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return host == "localhost"
+
+
+def opens(entry: str, host: str, port: int | None) -> bool:
+    """`covers`, less what a wildcard is sure not to reach."""
+    return covers(entry, host, port) and not ("*" in entry and _is_local(host))
+
+
 def allowed(entries: Iterable[str], host: str, port: int | None) -> bool:
     return any(covers(entry, host, port) for entry in entries)
 
@@ -34,14 +51,23 @@ def common(first: tuple[str, ...] | None, second: tuple[str, ...] | None) -> tup
     """What both lists allow. None allows everything."""
     if first is None or second is None:
         return second if first is None else first
-    pairs = ((first, second), (second, first))
-    return tuple(dict.fromkeys(entry for mine, other in pairs for entry in mine if allowed(other, *split(entry))))
+    shared = []
+    for mine, other in product(first, second):
+        port = split(mine)[1] or split(other)[1]
+        for narrow, wide in ((mine, other), (other, mine)):
+            host, own_port = split(narrow)
+            if own_port in (None, port) and opens(wide, host, port):
+                shared.append(narrow if own_port == port else f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+                break
+    return tuple(dict.fromkeys(shared))
 
 
 def may_connect(entries: Iterable[str], host: str, port: int, address: str) -> bool:
     """A wildcard reaches public addresses only. Link-local ones, where clouds keep credentials, must be listed."""
     found = ipaddress.ip_address(address.partition("%")[0])
-    found = getattr(found, "ipv4_mapped", None) or found
+    if isinstance(found, ipaddress.IPv6Address):
+        translated = ipaddress.IPv4Address(found.packed[12:]) if found in _NAT64 else None
+        found = found.ipv4_mapped or found.sixtofour or translated or found
     exact = [entry for entry in entries if "*" not in entry]
     if (found.is_global and not found.is_multicast) or allowed(exact, str(found), port):
         return True

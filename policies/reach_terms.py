@@ -32,8 +32,11 @@ class Terms:
 def policy_asks(policy: LaunchPolicy) -> bool:
     """Whether policy wants a sandbox even for a launch that has none by default."""
     rules = policy.rules.sandbox
-    limits = rules.workspace == "read" or rules.hide or _network(rules) is not None
-    return rules.mode != "off" and bool(rules.mode or limits)
+    return rules.mode != "off" and bool(rules.mode or _limits(rules))
+
+
+def _limits(rules: ReachRules) -> bool:
+    return rules.workspace == "read" or bool(rules.hide) or _network(rules) is not None
 
 
 def settle(
@@ -82,7 +85,8 @@ def settle(
             raise BadInput(f"--allow {word} is beyond {beyond}; leave it out")
         if beyond:
             notices.append(f"{word}, wanted by {giver}, stays closed: it is beyond {beyond}")
-        else:
+        # Beneath a ceiling's path all is open already, but for hides and pins, which a deeper grant would lift.
+        elif all(grant in ceiling for ceiling in ceilings.values()):
             allow.setdefault(grant, giver)
 
     network = domains.common(_network(rules), _network(role))
@@ -106,9 +110,13 @@ def _mode(
         raise BadInput(unknown("--sandbox mode", flag, MODES))
     if parent and flag == "off":
         raise BadInput("a sandboxed seat cannot start one without a sandbox; leave out --sandbox")
+    if parent and flag == "landlock" != parent.mode:
+        raise BadInput("landlock protects less than the parent seat's sandbox; leave out --sandbox")
     if flag and "mode" in binding and flag != rules.mode:
         raise BadInput(f"launch.sandbox.mode is {rules.mode} (locked by {binding['mode']}); leave out --sandbox")
-    mode = flag or (parent.mode if parent else None) or rules.mode or role.mode or "auto"
+    # Limits add up, so a role cannot switch off what policy limits.
+    roles_mode = None if role.mode == "off" and _limits(rules) else role.mode
+    mode = (parent.mode if parent else flag) or rules.mode or roles_mode or "auto"
     if mode == "off" and binding:
         key, by = next(iter(binding.items()))
         if flag:

@@ -4,7 +4,7 @@ import os
 import stat
 
 from supervisor.handoff import kernel
-from supervisor.handoff.proof import ABSENT, PLACEHOLDER_NS
+from supervisor.handoff.proof import ABSENT, PLACEHOLDER_NS, read_regular
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,10 +28,38 @@ _READ_ONLY = kernel.words(8, 0b111, 0, 0, 0)
 _SHARED = kernel.words(8, 0, 0, 1 << 20, 0)
 _NS_GET_USERNS = 0xB701
 _LOCK_SH = 1
+_EPERM, _EACCES, _EROFS = 1, 13, 30
+MAX_CONFIG_BYTES = 4 << 20
 
 
 def copy_name(index: int) -> str:
     return f"git-config-{index}"
+
+
+class Beside:
+    """A path's directory and name, for acting on it from outside. A seat may have swapped a parent for a link."""
+
+    def __init__(self, path: str) -> None:
+        self._parent, _, self._name = path.rpartition("/")
+
+    def __enter__(self) -> tuple[int, str]:
+        self._directory = os.open(self._parent or "/", os.O_PATH | os.O_DIRECTORY)
+        if os.readlink(f"/proc/self/fd/{self._directory}") != (self._parent or "/"):
+            os.close(self._directory)
+            raise NotADirectoryError(self._parent)
+        return self._directory, self._name
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self._directory)
+
+
+def read_config(path: str) -> bytes | None:
+    """None unless it is a plain file that no link leads to."""
+    try:
+        with Beside(path) as (directory, name):
+            return read_regular(name, MAX_CONFIG_BYTES, directory, os.O_NOFOLLOW)
+    except OSError:
+        return None
 
 
 def hold_placeholders(protections: "list[Protection]") -> list[int]:
@@ -52,24 +80,38 @@ def make_placeholders(protections: "list[Protection]") -> None:
         if absent is None or absent == "remove" or os.access(path, os.F_OK, follow_symlinks=False):
             continue
         try:
-            if isinstance(absent, bytes):
-                # Linked into place whole: git dies on a `commondir` that is still empty.
-                staged = f"{path}.{os.getpid()}.lock"
-                _write(staged, absent, 0o644)
-                os.utime(staged, ns=(PLACEHOLDER_NS, PLACEHOLDER_NS))
-                try:
-                    os.link(staged, path)
-                finally:
-                    os.unlink(staged)
-            else:
-                os.mkdir(path)
-                os.utime(path, ns=(PLACEHOLDER_NS, PLACEHOLDER_NS))
-        except (*ABSENT, FileExistsError, PermissionError):
-            pass  # another launch has made it, or the seat could not make it either
+            with Beside(path) as (directory, name):
+                _make_placeholder(directory, name, absent)
+        except (*ABSENT, FileExistsError):
+            pass  # another launch has made it, or there is nowhere for it to be
+        except OSError as error:
+            # The seat could not make it either, unless the directory is ours and so the seat's to chmod.
+            if error.errno not in (_EPERM, _EACCES, _EROFS) or _is_ours_but_shut(error, path):
+                raise OSError(error.errno, error.strerror, path) from None
 
 
-def _write(path: str, data: bytes, mode: int) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+def _is_ours_but_shut(error: OSError, path: str) -> bool:
+    return error.errno == _EACCES and os.stat(path.rpartition("/")[0]).st_uid == os.geteuid()
+
+
+def _make_placeholder(directory: int, name: str, content: str | bytes) -> None:
+    dates = (PLACEHOLDER_NS, PLACEHOLDER_NS)
+    if isinstance(content, str):
+        os.mkdir(name, dir_fd=directory)
+        os.utime(name, ns=dates, dir_fd=directory, follow_symlinks=False)
+        return
+    # Linked into place whole: git dies on a `commondir` that is still empty.
+    staged = f"{name}.{os.urandom(4).hex()}.lock"
+    _write(staged, content, 0o644, directory)
+    try:
+        os.utime(staged, ns=dates, dir_fd=directory, follow_symlinks=False)
+        os.link(staged, name, src_dir_fd=directory, dst_dir_fd=directory, follow_symlinks=False)
+    finally:
+        os.unlink(staged, dir_fd=directory)
+
+
+def _write(path: str, data: bytes, mode: int, directory: int | None = None) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=directory)
     try:
         os.write(descriptor, data)
     finally:
@@ -93,15 +135,16 @@ def furnish(protections: "list[Protection]") -> None:
     _write(f"{_MASKS}/hide", b"", 0o400)
     _write(f"{_MASKS}/close", b"", 0)
     for index, (operation, path, _) in enumerate(protections):
-        if operation == "copy" and os.path.isfile(path):
-            with open(path, "rb", buffering=0) as real:
-                _write(f"{SEAT_DIRECTORY}/{copy_name(index)}", real.readall(), 0o600)
+        if operation == "copy" and (config := read_config(path)) is not None:
+            _write(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
             # git follows a link before it replaces a config, so it never meets the mount.
             os.symlink(f"{SEAT_DIRECTORY}/{copy_name(index)}", f"{_MASKS}/{copy_name(index)}")
     kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, _MASKS.encode(), 0, _READ_ONLY, len(_READ_ONLY))
 
 
 def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) -> None:
+    """One failure is raised only after the rest are in place, since a running seat could arrange it."""
+    failure = None
     for index, (operation, path, _) in enumerate(protections):
         # Most hidden paths do not exist, and asking is cheaper than failing.
         if path in in_place or not os.access(path, os.F_OK, follow_symlinks=False):
@@ -121,6 +164,10 @@ def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) ->
             _bind(source, path, make_read_only=source == path and operation != "anchor")
         except ABSENT:
             continue
+        except OSError as error:
+            failure = failure or error
+    if failure:
+        raise failure
 
 
 def _bind(source: str, target: str, make_read_only: bool) -> None:

@@ -79,7 +79,7 @@ def _remove_if_placeholder(directory: int, name: str) -> None:
         status = os.stat(name, dir_fd=directory, follow_symlinks=False)
         if status.st_mtime_ns == PLACEHOLDER_NS and stat.S_ISDIR(status.st_mode):
             os.rmdir(name, dir_fd=directory)
-        elif status.st_mtime_ns == PLACEHOLDER_NS and status.st_size <= len("{}\n"):
+        elif _is_placeholder_file(status):
             os.unlink(name, dir_fd=directory)
     except OSError:
         pass
@@ -129,7 +129,12 @@ def _changed_since(path: str, began_ns: int) -> bool:
     except OSError:
         return False
     # A file's clock can be a tick behind ours.
-    return status.st_ctime_ns >= began_ns - 4_000_000 and status.st_mtime_ns != PLACEHOLDER_NS
+    return status.st_ctime_ns >= began_ns - 4_000_000 and not _is_placeholder_file(status)
+
+
+def _is_placeholder_file(status: os.stat_result) -> bool:
+    """The date alone is not enough, since a seat can set it."""
+    return status.st_mtime_ns == PLACEHOLDER_NS and stat.S_ISREG(status.st_mode) and status.st_size <= len("{}\n")
 
 
 def _planted_code(workspace: str, project_settings: list[str]) -> "Iterator[str | None]":

@@ -6,15 +6,17 @@ git is never run on the copy, which is the seat's to fill. Lines that are not ju
 import os
 import time
 
+from supervisor.handoff.mounts import MAX_CONFIG_BYTES, Beside, read_config
 from supervisor.handoff.proof import read_regular
 
 Settings = dict[tuple[bytes, bytes, bytes], bytes]
 """Values by section, subsection and key."""
 
-_MAX_BYTES = 4 << 20
 _KEYS = {b"branch": (b"remote", b"pushremote", b"merge", b"rebase"), b"remote": (b"url", b"fetch")}
 _PLAIN = bytes(range(0x30, 0x3A)) + bytes(range(0x41, 0x5B)) + bytes(range(0x61, 0x7B)) + bytes(range(0x80, 0x100))
+_REBASE_VALUES = (b"true", b"false", b"merges", b"interactive")
 _LOCK_TRIES = 50
+_MAX_NEW_REMOTES = 20
 
 
 class ConfigCopy:
@@ -22,16 +24,16 @@ class ConfigCopy:
         self._real = real
         self._directory = directory
         self._name = name
-        self._real_was = self._copy_was = self._read(real)
+        self._real_was = self._copy_was = read_config(real)
 
-    def _read(self, path: str) -> bytes | None:
+    def _read_copy(self) -> bytes | None:
         try:
-            return read_regular(path, _MAX_BYTES, self._directory, os.O_NOFOLLOW)
+            return read_regular(self._name, MAX_CONFIG_BYTES, self._directory, os.O_NOFOLLOW)
         except OSError:
             return None
 
     def reconcile(self) -> None:
-        real, copy = self._read(self._real), self._read(self._name)
+        real, copy = read_config(self._real), self._read_copy()
         if real is None or copy is None:
             return
         changed_outside = real != self._real_was
@@ -47,18 +49,19 @@ class ConfigCopy:
     def _carry_over(self, before: bytes, after: bytes) -> bytes | None:
         if settings_in(before) == settings_in(after):
             return None
-        lock = _take_lock(f"{self._real}.lock")
-        try:
-            # In place, because a rename would detach the mount that pins this file in every seat.
-            with open(os.open(self._real, os.O_RDWR | os.O_NOFOLLOW), "r+b", buffering=0) as file:
-                real = file.readall()
-                updated = carried_over(real, before, after)
-                if updated != real:
-                    os.pwrite(file.fileno(), updated.ljust(len(real), b"\n"), 0)  # valid even if we die here
-                    file.truncate(len(updated))
-                return updated
-        finally:
-            os.unlink(lock)
+        with Beside(self._real) as (directory, name):
+            _take_lock(directory, f"{name}.lock")
+            try:
+                # In place, because a rename would detach the mount that pins this file in every seat.
+                with open(os.open(name, os.O_RDWR | os.O_NOFOLLOW, dir_fd=directory), "r+b", buffering=0) as file:
+                    real = file.readall()
+                    updated = carried_over(real, before, after)
+                    if updated != real:
+                        os.pwrite(file.fileno(), updated.ljust(len(real), b"\n"), 0)  # valid even if we die here
+                        file.truncate(len(updated))
+                    return updated
+            finally:
+                os.unlink(f"{name}.lock", dir_fd=directory)
 
     def _replace_copy(self, data: bytes) -> None:
         staged = f"staged-{os.urandom(4).hex()}"
@@ -67,14 +70,14 @@ class ConfigCopy:
         os.replace(staged, self._name, src_dir_fd=self._directory, dst_dir_fd=self._directory)
 
 
-def _take_lock(path: str) -> str:
+def _take_lock(directory: int, name: str) -> None:
     for _ in range(_LOCK_TRIES):
         try:
-            os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-            return path
+            os.close(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory))
+            return
         except FileExistsError:
             time.sleep(0.002)
-    raise FileExistsError(path)
+    raise FileExistsError(name)
 
 
 def _is_plain(text: bytes, extra: bytes) -> bool:
@@ -106,15 +109,26 @@ def _is_network_url(value: bytes) -> bool:
     return _is_plain(value, b"._/:@~+%-") and bool(is_scp or value.startswith((b"https://", b"ssh://")))
 
 
+def _is_new_remote(name: bytes, real: bytes) -> bool:
+    """A second URL would get every push, however the user spelt the first. And git dies on a bad refspec."""
+    headers = real.lower().translate(None, b' \t"\\.')
+    is_taken = b"[remote%s]" % name.lower().replace(b".", b"") in headers
+    is_valid = _is_plain(name, b"._-") and b".." not in name and not name.startswith(b".")
+    return is_valid and not name.endswith((b".", b".lock")) and not is_taken
+
+
 def carried_over(real: bytes, before: bytes, after: bytes) -> bytes:
     """`real` with the harmless ones among the changes from `before` to `after`."""
     old, new, current = settings_in(before), settings_in(after), settings_in(real)
     remotes = {name for kind, name, key in current if (kind, key) == (b"remote", b"url")}
     changes: dict[tuple[bytes, bytes, bytes], bytes | None] = {}
-    for (kind, name, key), value in new.items():
-        if (kind, key) == (b"remote", b"url") and name not in remotes and _is_network_url(value):
-            changes[kind, name, key] = value
-            changes[kind, name, b"fetch"] = b"+refs/heads/*:refs/remotes/%s/*" % name
+    added = [
+        (name, url) for (kind, name, key), url in new.items() if key == b"url" and old.get((kind, name, key)) != url
+    ]
+    for name, value in added[:_MAX_NEW_REMOTES]:
+        if _is_network_url(value) and _is_new_remote(name, real):
+            changes[b"remote", name, b"url"] = value
+            changes[b"remote", name, b"fetch"] = b"+refs/heads/*:refs/remotes/%s/*" % name
             remotes.add(name)
     for place in [each for each in {**old, **new} if each[0] == b"branch" and old.get(each) != new.get(each)]:
         wanted = new.get(place)
@@ -123,7 +137,7 @@ def carried_over(real: bytes, before: bytes, after: bytes) -> bytes:
         elif place[2] in (b"remote", b"pushremote"):
             if wanted in remotes or wanted == b"." or _is_network_url(wanted):
                 changes[place] = wanted
-        elif _is_plain(wanted, b"._/+@=,-"):
+        elif wanted in _REBASE_VALUES if place[2] == b"rebase" else _is_plain(wanted, b"._/+@=,-"):
             changes[place] = wanted
     return _edited(real, changes) if changes else real
 

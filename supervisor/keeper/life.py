@@ -189,9 +189,13 @@ class Keeper:
             serve(self.charge, kept[0])
 
         self.children = {child for child in self.children if os.waitpid(child, os.WNOHANG) == (0, 0)}
-        if len(self.children) < _MAX_CHILDREN:
-            self.in_child([connection], run)
-        os.close(connection)
+        try:
+            if len(self.children) < _MAX_CHILDREN:
+                self.in_child([connection], run)
+        except BlockingIOError:
+            pass  # out of processes, which costs the seat only this request
+        finally:
+            os.close(connection)
 
     def in_child(self, descriptors: list[int], run: "Callable[[list[int]], None]") -> None:
         child = os.fork()

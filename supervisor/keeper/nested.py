@@ -6,7 +6,7 @@ from typing import Any
 from supervisor.handoff import terminal
 from supervisor.handoff.attempt import Attempt
 from supervisor.handoff.environment import KEEPER
-from supervisor.handoff.invocation import LAUNCH_FLAGS
+from supervisor.handoff.invocation import LAUNCH_FLAGS, Stop
 from supervisor.handoff.plans import working_directory
 from supervisor.keeper.client import connect
 
@@ -16,6 +16,8 @@ PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
 
 class NestedAttempt(Attempt):
     def obtain_plan(self) -> None:
+        if self.invocation["form"] != "role":
+            raise Stop("nothing can be refreshed from inside a sandbox; run the command by itself")
         self.escort = connect(self.env[KEEPER], "launch")
         passed = [self.env.get(name, "") for name in PASSED_VARIABLES]
         reply: Any = self.escort.ask(working_directory(), *passed, *self._command_line())

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import gc
 import os
 import socket
 from pathlib import Path
@@ -31,6 +32,7 @@ class _Refusal(Exception):
 
 
 def serve(charge: Charge, lifeline: int, listeners: list[int]) -> None:
+    gc.enable()  # the hand-off runs without it
     trio.run(Proxy(charge).run, lifeline, listeners)
 
 
@@ -41,6 +43,10 @@ class Proxy:
         self._charge = charge
         self._role = duties["role"]
         self._entries = duties["network"] or ()
+        parent = charge["invocation"].get("parent")
+        # A name that this seat lists exactly may be one that its parent has only by a wildcard.
+        ceiling = parent["terms"]["network"] if parent else None
+        self._lists = [self._entries] if ceiling is None else [self._entries, ceiling]
         self._denied: set[tuple[str, int]] = set()
 
     async def run(self, lifeline: int, listeners: list[int]) -> None:
@@ -105,7 +111,7 @@ class Proxy:
             return []  # an upstream proxy may still know it
         addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
         for address in addresses:
-            if not domains.may_connect(self._entries, host, port, address):
+            if not all(domains.may_connect(entries, host, port, address) for entries in self._lists):
                 raise await self._deny(host, port, f"it resolves to {address}, a private address that is not listed")
         return addresses
 
@@ -211,7 +217,10 @@ async def _send_on(
     """Forward this one request. A second on the same connection could name another host."""
     authority = authority.removesuffix(":80")
     path = (target.path or "/") + (f"?{target.query}" if target.query else "")
-    headers = [(name, value) for name, value in request.headers.raw_items() if name.lower() not in _NOT_FORWARDED]
+    # With both a length and chunks, the next hop might see a second request in the body.
+    is_chunked = any(name == b"transfer-encoding" for name, _ in request.headers)
+    dropped = (*_NOT_FORWARDED, b"content-length") if is_chunked else _NOT_FORWARDED
+    headers = [(name, value) for name, value in request.headers.raw_items() if name.lower() not in dropped]
     headers += [(b"Host", authority.encode()), (b"Connection", b"close"), *_credentials(upstream)]
     outgoing = h11.Connection(h11.CLIENT)
     place = f"http://{authority}{path}" if upstream else path

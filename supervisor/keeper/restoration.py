@@ -81,14 +81,15 @@ class Restorer:
             self._reconcile_configs()
 
     def restore(self) -> None:
-        self._remove_the_forbidden()
-        mounts.make_placeholders(self._protections)
-        self._mount_what_is_missing()
-        if self._events is not None:
-            watched = len(self._names)
+        if self._events is not None:  # first, so that whatever changes from here on is heard of
             self._watch()
-            if not watched:  # something may have changed before the first watch was set
-                self._mount_what_is_missing()
+        self._remove_the_forbidden()
+        for protection in self._protections:
+            try:
+                mounts.make_placeholders([protection])
+            except OSError:
+                continue
+        self._mount_what_is_missing()
         self._reconcile_configs()
 
     def _mount_what_is_missing(self) -> None:
@@ -109,7 +110,8 @@ class Restorer:
         for _, path, absent in self._protections:
             if absent == "remove":
                 try:
-                    os.rename(path, f"{path}.removed-{time.time_ns()}")
+                    with mounts.Beside(path) as (directory, name):
+                        os.rename(name, f"{name}.removed-{time.time_ns()}", src_dir_fd=directory, dst_dir_fd=directory)
                 except OSError:
                     continue
 

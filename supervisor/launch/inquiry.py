@@ -1,13 +1,15 @@
 """Answering `why` from the same steps that a launch runs."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
 from policies import domains
-from policies.errors import Failure
+from policies.errors import BadInput, Failure
 from policies.grants import GRANTS
 from policies.world import expand
 from supervisor.launch import confine, guards
@@ -52,23 +54,26 @@ def inquire(
     if not is_url and ("/" in subject or subject[:1] in "~." or os.path.lexists(subject)):
         return _path(seat, Path(os.path.realpath(expand(world, subject, world.cwd))))
     try:
-        return _host(seat, *domains.split(subject.partition("://")[2].partition("/")[0] if is_url else subject))
-    except Failure:
+        host, port = domains.split(urlsplit(subject).netloc.rpartition("@")[2] if is_url else subject)
+    except (Failure, ValueError):
+        if is_url:
+            raise BadInput("that URL names no host; write one such as https://example.com") from None
         return _path(seat, world.cwd / subject)
+    return _host(seat, host, port or (80 if subject.lower().startswith("http://") else 443))
 
 
 def _path(seat: Confinement, path: Path) -> Verdict:
     rule = seat.reach.rule_for(path)
-    enforced = seat.backend.enforces(seat.reach, rule)
+    enforced = seat.backend.enforces(seat.reach, replace(rule, path=path))
     remedy = "" if rule.access == "write" else rule.remedy.replace("PATH", str(path))
     return Verdict(str(path), _WORDS[rule.access], rule.reason, remedy, seat.backend.name, enforced)
 
 
-def _host(seat: Confinement, host: str, port: int | None) -> Verdict:
+def _host(seat: Confinement, host: str, port: int) -> Verdict:
     entries, backend = seat.reach.network, seat.backend.name
     if entries is None:
         return Verdict(host, "open", "the network is not limited", backend=backend)
-    if listed := [entry for entry in entries if domains.covers(entry, host, port or 443)]:
+    if listed := [entry for entry in entries if domains.opens(entry, host, port)]:
         return Verdict(host, "open", f"{listed[0]} is listed", backend=backend)
     return Verdict(host, "denied", "it is not in network.allow", f"--allow net:{host}", backend)
 

@@ -29,8 +29,8 @@ def find(world: Recorder) -> "Bubblewrap | str":
     """The back end, or why it cannot run."""
     found = world.program("bwrap")
     # It runs outside the sandbox, so never one that a seat could have put on PATH.
-    if found and found.parent.as_posix() not in _SYSTEM_DIRECTORIES and not _is_out_of_reach(world, found):
-        found = _system_program(world, "bwrap")
+    if found and found.parent.as_posix() not in (*_SYSTEM_DIRECTORIES, "/usr/local/bin"):
+        found = _system_program(world, "bwrap") or (found if _is_out_of_reach(world, found) else None)
     holder = _system_program(world, "cat")
     if not found or not holder:
         return "bwrap is not installed"
@@ -91,10 +91,12 @@ class Bubblewrap:
                 tree += ["--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", str(path), str(path)]
             elif rule.access == "read" and around.access != "read":
                 tree += ["--ro-bind-try", str(path), str(path)]
+                protections += _anchors(rule, around)
             elif (
                 rule.access in ("hidden", "pinned") and path in opened_beneath and self._world.kind(path) == "directory"
             ):
                 tree += ["--tmpfs", str(path)] if rule.access == "hidden" else ["--ro-bind", str(path), str(path)]
+                protections += _anchors(rule, around)
             elif rule.access in ("hidden", "pinned") and not (nested and rule.own_copy):
                 protections += [*_anchors(rule, around), _protection(rule, around)]
         if nested:  # the seat's copies of git configs are there

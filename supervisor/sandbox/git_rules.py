@@ -9,6 +9,10 @@ from policies.world import World
 from supervisor.sandbox.real_paths import RealPaths
 
 _REASON = "git runs what it names"
+_GITS_OWN = re.compile(
+    r"[A-Z_]+|branches|commondir|config(\.\w+)?|description|gc\.\w+|hooks|index|info|lfs|logs|modules|objects"
+    r"|packed-refs|refs|reftable|rr-cache|shallow|worktrees"
+)
 
 
 def git_directories(world: World, real: RealPaths, workspace: Path) -> tuple[Path, Path] | None:
@@ -19,19 +23,30 @@ def git_directories(world: World, real: RealPaths, workspace: Path) -> tuple[Pat
     dot_git = workspace / ".git"
     if world.kind(dot_git) == "directory":
         return (dot_git, dot_git) if real.of(dot_git) == dot_git else None
-    named = _first_line(world, dot_git).removeprefix("gitdir: ")
-    if not named:
+    before, _, named = _first_line(world, real, dot_git).partition("gitdir: ")
+    if before or not named:
         return None
-    own = real.of(workspace / named)
-    if own.parent.name == "worktrees" and (back := _first_line(world, own / "gitdir")):
-        return (own, own.parent.parent) if real.of(own / back) == dot_git else None
-    submodule = re.search(r"^\s*worktree = (.+)$", _text(world, own / "config"), re.M)
-    return (own, own) if submodule and real.of(own / submodule[1]) == workspace else None
+    own = common = real.of(workspace / named)
+    if own.parent.name == "worktrees" and (back := _first_line(world, real, own / "gitdir")):
+        common, points_back = own.parent.parent, real.of(own / back) == dot_git
+    else:
+        submodule = re.search(r"^\s*worktree = (.+)$", _text(world, real, own / "config"), re.M)
+        points_back = bool(submodule and real.of(own / submodule[1]) == workspace)
+    return (own, common) if points_back and own != workspace and _is_only_gits(world, common) else None
+
+
+def _is_only_gits(world: World, directory: Path) -> bool:
+    """A seat can plant the pointer back in any directory that it was once granted, or beside a worktree."""
+    if directory.name.endswith(".git") or any(up.match("*.git/modules") for up in directory.parents):
+        return True
+    return all(map(_GITS_OWN.fullmatch, world.unrecorded().entries(directory)))
 
 
 def git_rules(world: World, real: RealPaths, workspace: Path) -> Iterator[Rule]:
     found = git_directories(world, real, workspace)
     if found is None:
+        if world.kind(workspace / ".git") != "absent":
+            yield Rule(workspace / ".git", "pinned", _REASON)
         return
     own, common = found
     if own != workspace / ".git":
@@ -61,14 +76,16 @@ def _submodules(world: World, directory: Path) -> Iterator[Rule]:
     """A submodule's name may hold slashes, so its repository can be at any depth."""
     for name, kind in world.entries(directory).items():
         if kind == "directory":
-            is_repository = world.kind(directory / name / "HEAD") == "file"
+            # A seat can remove HEAD for the next launch to see, but not the pinned config.
+            is_repository = any(world.kind(directory / name / mark) == "file" for mark in ("config", "HEAD"))
             yield from (_repository if is_repository else _submodules)(world, directory / name)
 
 
-def _text(world: World, path: Path) -> str:
-    data = world.read(path) if world.kind(path) == "file" else None
+def _text(world: World, real: RealPaths, path: Path) -> str:
+    """Never through a link: the text becomes a path, which plans and messages show."""
+    data = world.read(path) if world.kind(path) == "file" and real.of(path) == path else None
     return (data or b"").decode(errors="surrogateescape").replace("\0", "")
 
 
-def _first_line(world: World, path: Path) -> str:
-    return _text(world, path).partition("\n")[0].strip()[:4096]
+def _first_line(world: World, real: RealPaths, path: Path) -> str:
+    return _text(world, real, path).partition("\n")[0].strip()[:4096]

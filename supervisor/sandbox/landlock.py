@@ -60,7 +60,15 @@ class Landlock:
         return list(dict.fromkeys(rules)) + (["network.allow"] if reach.network is not None else [])
 
     def enforces(self, reach: Reach, rule: Rule) -> bool:
-        return rule not in _inside_writable(reach) and rule.path != Path("/run")
+        limits = rule.access in ("hidden", "pinned") or rule.explicit
+        if limits and any(top in rule.path.parents for top in reach.paths("write")):
+            return False
+        if self._abi < 9 and rule.access in ("hidden", "private") and self._has_socket(rule.path):
+            return False
+        return rule.access != "private" or not rule.path.is_relative_to("/run")
+
+    def _has_socket(self, path: Path) -> bool:
+        return self._world.kind(path) == "other" or "other" in self._world.entries(path).values()
 
     def gaps(self, reach: Reach) -> list[str]:
         inside = {rule.access for rule in _inside_writable(reach)}
@@ -69,7 +77,7 @@ class Landlock:
             "secrets inside a writable directory are readable": "hidden" in inside,
             "sockets such as tmux's and Docker's are open": self._abi < 9,
             "files outside the workspace can be truncated": self._abi < 3,
-            "file modes can be changed and your other terminals opened": True,
+            "file names can be listed, modes and dates changed, and your other terminals opened": True,
         }
         remedy = [f"bubblewrap closes these, but {self._why_not_bubblewrap}"] if self._why_not_bubblewrap else []
         return [*(gap for gap, is_open in gaps.items() if is_open), *process_gaps(self._world), *remedy]

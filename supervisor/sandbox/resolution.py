@@ -131,6 +131,8 @@ class _Builder:
         self.terms = terms
         self.real = RealPaths(world)
         self.rules: dict[Path, Rule] = {}
+        # Also a read-only workspace, which other seats write.
+        self.seats_places = {workspace, *(self.real.of(Path(grant)) for grant in terms.allow if grant.startswith("/"))}
 
     def private_places(self, programs: tuple[Path, ...]) -> None:
         for place in ("/tmp", "/run"):
@@ -146,14 +148,14 @@ class _Builder:
                 self.rules.setdefault(shown, Rule(shown, "read", "the home, or a program that the seat runs"))
 
     def workspace_and_git(self) -> None:
-        git = list(git_rules(self.world, self.real, self.workspace))
-        if self.terms.read_only:
-            for path in (self.workspace, *(rule.path for rule in git if rule.access == "write")):
-                self.rules[path] = Rule(path, "read", "this seat's workspace is read-only", explicit=True)
-            return
-        self._write(self.workspace, "the workspace")
-        for rule in git:
-            self._write(rule.path, rule.reason) if rule.access == "write" else self._pin(rule)
+        whole = Rule(self.workspace, "write", "the workspace")
+        for rule in (whole, *git_rules(self.world, self.real, self.workspace)):
+            if rule.access != "write":  # in a read-only workspace too, since a grant may open it
+                self._pin(rule)
+            elif self.terms.read_only:
+                self.rules[rule.path] = Rule(rule.path, "read", "this seat's workspace is read-only", explicit=True)
+            else:
+                self._write(rule.path, rule.reason)
 
     def harnesses(self, opened: dict[str, Footprint], closed: dict[str, Footprint], occupant: Occupant) -> None:
         for name, footprint in closed.items():
@@ -197,6 +199,11 @@ class _Builder:
         for grant, giver in self.terms.allow.items():
             if grant.startswith("/"):
                 path = self._write(Path(grant), f"granted by {giver}")
+                if path is None:
+                    raise BadInput(
+                        f"{grant} leads to {self.real.of(Path(grant))} through a link that a seat could have made; "
+                        "grant the real path if you mean it"
+                    )
                 if any(path.is_relative_to(self.real.of(ours)) for ours in (self.world.state, *self._policy_folders())):
                     raise BadInput(
                         f"{grant} is agent-compose's own state or policy, which no grant opens; leave it out"
@@ -220,7 +227,7 @@ class _Builder:
         elif parts[0] == "**":
             yield from self._matches(base, parts[1:])
             for name, kind in self.world.entries(base).items():
-                if kind == "directory" and name not in _NOT_SEARCHED:
+                if kind == "directory" and name not in _NOT_SEARCHED and not self._is_shut(base / name):
                     yield from self._matches(base / name, parts)
         elif set(parts[0]) & set("*?["):
             for name in self.world.entries(base):
@@ -229,24 +236,39 @@ class _Builder:
         else:
             yield from self._matches(base / parts[0], parts[1:])
 
-    def _write(self, given: Path, reason: str) -> Path:
+    def _is_shut(self, directory: Path) -> bool:
+        """Somebody else's, such as a container's data, so a seat can neither enter it nor change that."""
+        if os.access(directory, os.X_OK):
+            return False
+        status = self.world.status(directory)
+        return status is not None and status[0] != os.getuid()
+
+    def _write(self, given: Path, reason: str) -> Path | None:
+        """A link in a place that seats write may be an earlier seat's work, so it opens nothing."""
         path = self.real.of(given)
-        inside = next((rule for up in given.parents if (rule := self.rules.get(self.real.of(up)))), None)
-        if inside and inside.access == "write" and not path.is_relative_to(inside.path):
-            return inside.path  # a link in a writable place may be an earlier seat's work, so it opens nothing
+        if any(self.seats_places.intersection(link.parents) for link in self.real.links_to(given)):
+            holds = next((self.rules[up] for up in (path, *path.parents) if up in self.rules), None)
+            return path if holds and holds.access == "write" else None
         self.rules[path] = writable_rule(self.world, path, reason, self.real)
+        self.seats_places.add(path)
         return path
 
     def _pin(self, rule: Rule) -> None:
-        for path in {self.real.place_of(rule.path), self.real.of(rule.path)}:
-            if path not in self.rules or self.rules[path].access == "write":
-                self.rules[path] = replace(rule, path=path)
+        path = self.real.of(rule.path)
+        self._pin_links(rule.path, rule.reason)
+        if path not in self.rules or self.rules[path].access in ("write", "pinned"):
+            # The seat would read its copy of whatever a link names, and the keeper would write there.
+            self.rules[path] = replace(rule, path=path, own_copy=rule.own_copy and path == rule.path)
+
+    def _pin_links(self, given: Path, reason: str) -> None:
+        """Or the seat could point one elsewhere, and the next launch would protect that instead."""
+        for link in self.real.links_to(given):
+            self.rules.setdefault(link, Rule(link, "pinned", reason))
 
     def _hide(self, paths: Iterable[Path], reason: str, remedy: str, explicit: bool = False) -> None:
         for given in paths:
-            place, path = self.real.place_of(given), self.real.of(given)
+            path = self.real.of(given)
             if not explicit and (is_too_wide(self.world, self.real, path) or os.fspath(path) == "/run"):
                 continue  # a variable that names a whole home or /tmp is no credential
-            if place != path:  # or the seat could point the link elsewhere, and the next launch would hide that
-                self.rules.setdefault(place, Rule(place, "pinned", reason))
+            self._pin_links(given, reason)
             self.rules[path] = Rule(path, "hidden", reason, remedy, explicit)

@@ -1,4 +1,8 @@
-"""macOS's Seatbelt, through `sandbox-exec`. In a profile the last matching rule wins."""
+"""macOS's Seatbelt, through `sandbox-exec`.
+
+The last matching rule for an operation wins, and a rule that names it beats any that only covers it with `*`.
+So what is denied as `file-read-data` is allowed again by that same name.
+"""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,14 +20,17 @@ _BASE = r"""(version 1)
 (allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|ttys[0-9]+|fd/[0-9]+)$"))
 (deny signal)
 (allow signal (target same-sandbox))
+(deny process-info*)
+(allow process-info* (target same-sandbox))
+(deny job-creation)
 (deny network-outbound (remote unix-socket (path-regex #"^/")))
 (allow network-outbound (remote unix-socket (path-literal "/private/var/run/mDNSResponder")))
 (deny file-ioctl (ioctl-command TIOCSTI))"""
 _NO_DESKTOP = """(deny appleevent-send lsopen)
 (deny mach-lookup (global-name "com.apple.pasteboard.1"))"""
 _OPERATIONS = {
-    "write": "(allow file-read* file-write* {0})\n(allow network-outbound (remote unix-socket {0}))",
-    "read": "(allow file-read* {0})\n(deny file-write* {0})\n(allow network-outbound (remote unix-socket {0}))",
+    "write": "(allow file-read-data file-write* {0})\n(allow network-outbound (remote unix-socket {0}))",
+    "read": "(allow file-read-data {0})\n(deny file-write* {0})\n(allow network-outbound (remote unix-socket {0}))",
     "pinned": "(deny file-write* {0})",
     "hidden": "(deny file-read-data file-write* {0})\n(deny network-outbound (remote unix-socket {0}))",
     "private": "(deny file-read-data file-write* {0})",
@@ -48,7 +55,7 @@ class Seatbelt:
         anchors: set[Path] = set()
         for path, rule in sorted(reach.rules.items()):
             lines.append(_OPERATIONS[rule.access].format(f"(subpath {_string(path)})"))
-            if rule.access in ("hidden", "pinned") and (around := reach.around(path)).access == "write":
+            if rule.access != "write" and (around := reach.around(path)).access == "write":
                 anchors.update(up for up in path.parents if up.is_relative_to(around.path))
         # Rules go by path, so renaming a parent would carry a pinned file out from under its rule.
         lines += [f"(deny file-write-unlink (literal {_string(path)}))" for path in sorted(anchors)]

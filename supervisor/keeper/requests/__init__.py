@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 10
 
 def serve(charge: Charge, line: int) -> None:
     signal.alarm(_PATIENCE_SECONDS)
-    token, name = channel.receive(line)
+    token, _, name = "\0".join(channel.receive(line)).partition("\0")
     known = [module.name for module in pkgutil.iter_modules(__path__)]
     if hmac.compare_digest(os.fsencode(token), charge["token"].encode()) and name in known:
         fields = channel.receive(line)

@@ -1,19 +1,25 @@
 """Plan a nested launch, and then be its keeper."""
 
+import contextlib
+import json
 import os
 import socket
 import struct
 import sys
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from policies.steps import STEPS
-from supervisor.handoff import audit_log, environment, invocation, plans
+from supervisor.handoff import audit_log, environment, invocation, mounts, plans
 from supervisor.handoff.invocation import Stop
 from supervisor.keeper.life import Keeper, answer
 from supervisor.keeper.nested import PASSED_VARIABLES
 from supervisor.keeper.requests import childs_environment
-from supervisor.keeper.ward import Charge
+from supervisor.keeper.ward import Charge, Parent
+
+if TYPE_CHECKING:
+    from supervisor.handoff.invocation import Invocation
 
 # The seat may report on the steps that it carries out, and on no others.
 _SEATS_STEPS = {step.name for step in STEPS if step.phase == "hand-off"}
@@ -45,18 +51,17 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
     parent = duties["as_parent"]
     cwd, passed, words = fields[0], fields[1 : 1 + len(PASSED_VARIABLES)], fields[1 + len(PASSED_VARIABLES) :]
     parsed = invocation.parse(["launch", *words])
-    if not parsed or parsed[0].keys() & {"repo_scope", "spec_out"}:
-        raise Stop("--repo-scope and --spec-out do not work inside a sandbox; launch without them")
-    if not parent["home"]:
-        raise Stop("this seat has no session home to hold a nested one; fix runtime-home and launch it again")
+    if not parsed or len(passed) < len(PASSED_VARIABLES):
+        raise Stop("that is no launch; see --help", 2)
     request, args = parsed
     request["parent"] = {**parent, "inside": True}
     try:
         os.chdir(cwd)
     except OSError:
         os.chdir("/")
-    if not Path.cwd().is_relative_to(parent["workspace"]):
-        raise Stop(f"a nested launch must start in its parent's workspace; change to {parent['workspace']}")
+    if objection := _objection(request, parent):
+        _audit_refusal(charge, pid, request, objection)
+        raise Stop(f"policy refused the launch: {objection}")
     env = childs_environment(charge) | {
         name: value for name, value in zip(PASSED_VARIABLES, passed, strict=True) if value
     }
@@ -72,9 +77,35 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
         printed = [os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2)]
     if plan:
         own = {"invocation": request, "args": args, "env": env, "cwd": os.getcwd(), "plan": plan, "pid": pid}
-        planned.append({**own, "launch_id": launch_id, "token": "", "locks": []})  # type: ignore[typeddict-item]
+        locks = mounts.hold_placeholders(plan["sandbox"].get("protections", [])) if plan["sandbox"] else []
+        planned.append({**own, "launch_id": launch_id, "token": "", "locks": locks})  # type: ignore[typeddict-item]
     os.chdir("/")
     return plan, launch_id, status, *printed
+
+
+def _objection(request: "Invocation", parent: Parent) -> str | None:
+    """Why this launch cannot even be planned."""
+    if request.keys() & {"repo_scope", "spec_out"}:
+        return "--repo-scope and --spec-out do not work inside a sandbox; launch without them"
+    if not parent["home"]:
+        return "this seat has no session home to hold a nested one; fix runtime-home and launch it again"
+    if not Path.cwd().is_relative_to(parent["workspace"]):
+        return f"a nested launch must start in its parent's workspace; change to {parent['workspace']}"
+    return None
+
+
+def _audit_refusal(charge: Charge, pid: int, request: "Invocation", reason: str) -> None:
+    """There is no plan to describe, so what the request does not say is the parent's."""
+    fixed = json.loads(f"{{{charge['plan']['record']}}}")
+    fixed |= {"role": request["role"][:64], "harness": request["harness"][:64], "cwd": os.getcwd()}
+    fixed |= {"home": None, "bundle": None, "mcp": {"selected": [], "omitted": []}}
+    steps = {"policy": ("refuse", "refused", reason, 0.0)}
+    members = audit_log.launch_members(
+        json.dumps(fixed, separators=(",", ":"))[1:-1], steps, charge["launch_id"], False, []
+    )
+    with contextlib.suppress(OSError):  # the refusal is what the seat needs to read
+        log = audit_log.open_log(environment.state_of(charge["env"]))
+        audit_log.append(log, "refused", os.urandom(8).hex(), pid, charge["plan"]["user"], members)
 
 
 class _NestedKeeper(Keeper):
@@ -85,8 +116,14 @@ class _NestedKeeper(Keeper):
             answer(self.line, lambda: self._record(fields))
         elif word == "replan" and not _SEATS_STEPS.issuperset(fields[::2]):
             raise ValueError("not the seat's step")
+        elif word == "entered" and not self._may_send(descriptors):
+            raise ValueError("not what this sandbox has")
         elif self.charge["plan"]["keeper"]:
             super().obey(word, fields, descriptors)
+
+    def _may_send(self, descriptors: list[int]) -> bool:
+        spec = self.charge["plan"]["sandbox"]
+        return spec is not None and len(descriptors) == (2 + len(spec["ports"]) if "ports" in spec else 1)
 
     def _record(self, fields: list[str]) -> None:
         if self.recorded:
