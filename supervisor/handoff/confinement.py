@@ -3,7 +3,7 @@
 import os
 
 from supervisor.handoff.invocation import Stop
-from supervisor.handoff.plans import reap
+from supervisor.handoff.system import reap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import os
 import stat
 
 from supervisor.handoff import kernel
-from supervisor.handoff.proof import ABSENT, PLACEHOLDER_NS, read_regular
+from supervisor.handoff.system import ABSENT, PLACEHOLDER_NS, read_regular
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import time
 
 from supervisor.handoff import audit_log, environment
 from supervisor.handoff.audit_log import quote
-from supervisor.handoff.proof import PLACEHOLDER_NS
+from supervisor.handoff.system import PLACEHOLDER_NS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

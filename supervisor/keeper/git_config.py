@@ -7,7 +7,7 @@ import os
 import time
 
 from supervisor.handoff.mounts import MAX_CONFIG_BYTES, Beside, read_config
-from supervisor.handoff.proof import read_regular
+from supervisor.handoff.system import read_regular
 
 Settings = dict[tuple[bytes, bytes, bytes], bytes]
 """Values by section, subsection and key."""

@@ -4,7 +4,7 @@ import os
 import time
 
 from supervisor.handoff import kernel, mounts
-from supervisor.handoff.plans import reap
+from supervisor.handoff.system import reap
 from supervisor.keeper.git_config import ConfigCopy
 
 TYPE_CHECKING = False

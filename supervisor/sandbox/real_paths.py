@@ -1,36 +1,24 @@
-"""Real paths, found so that a warm launch checks them with one `stat` for each directory."""
+"""Real paths, and the links that lead to them."""
 
 import os
 from pathlib import Path
 
-from policies.errors import BadInput
 from policies.world import World
-
-_MAX_LINKS = 40
 
 
 class RealPaths:
     def __init__(self, world: World) -> None:
         self._world = world
-        # The working directory is real already, and part of every plan's key.
-        self._known = {path: path for path in (world.cwd, *world.cwd.parents)}
-        self._targets: dict[Path, str] = {}
+        self._known: dict[Path, Path] = {}
 
-    def of(self, path: Path, links: int = 0) -> Path:
+    def of(self, path: Path) -> Path:
         if path not in self._known:
-            place = self.place_of(path, links)
-            exists = self._world.kind(place.parent) == "directory"
-            (target,) = self._world.links(place.parent, (place.name,)) if exists else (None,)
-            if target and links > _MAX_LINKS:
-                raise BadInput(f"{path} is a loop of links; remove it")
-            if target:
-                self._targets[place] = target
-            self._known[path] = self.of(place.parent / target, links + 1) if target else place
+            self._known[path] = self._world.resolve(path)
         return self._known[path]
 
-    def place_of(self, path: Path, links: int = 0) -> Path:
+    def place_of(self, path: Path) -> Path:
         """Where the entry itself is, even if it is a link."""
-        return Path(os.path.normpath(self.of(path.parent, links) / path.name))
+        return Path(os.path.normpath(self.of(path.parent) / path.name))
 
     def links_to(self, path: Path) -> set[Path]:
         """Every link that is followed on the way to the real path."""
@@ -38,7 +26,8 @@ class RealPaths:
         pending = [path] if self.of(path) != path else []
         while pending:
             step = pending.pop()
-            for place in (self._targets.keys() & map(self.place_of, (step, *step.parents))) - found:
-                found.add(place)
-                pending.append(place.parent / self._targets[place])
+            for place in map(self.place_of, (step, *step.parents)):
+                if place not in found and self.of(place) != place:
+                    found.add(place)
+                    pending += [place.parent / to for to in self._world.links(place.parent, (place.name,)) if to]
         return found
