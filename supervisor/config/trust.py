@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,14 +13,17 @@ from policies.config.layers import CHECKOUT_SCOPES, Document
 from policies.config.resolver import resolve
 from policies.config.trust import Standing, Terms
 from policies.documents import read_text
+from policies.errors import BadInput
 from policies.world import World
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.ledger import editing_ledger, read_ledger
 from supervisor.config.policy import standings_of
 
-TrustKind = Literal["launch", "worktrees.setup", "agent-cli", "live-mcp"]
+TrustKind = Literal["launch", "worktrees.setup", "agent-cli", "mise", "live-mcp"]
 Content = str | Sequence[str] | Document
 AGENT_CLI = "docs/agents/agent-cli.md"
+_MISE_FOLDERS = ("", ".config", "mise", ".mise", ".config/mise")
+_MISE_FILE = re.compile(r"(.*/)?\.?(mise|miserc|rtx)([./].*)?\.toml|\.tool-versions", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ def is_trusted(world: World, kind: TrustKind, content: Content) -> bool:
     """Whether this content may be obeyed here.
 
     For `worktrees.setup` it is the list of `run` strings, for `agent-cli` the file's text as `read_text` gives it,
-    and for `launch` a `Request`'s content. Set-up commands of the org or the user need no approval.
+    for `mise` what `mise_files` gives, and for `launch` a `Request`'s content.
+    Set-up commands of the org or the user need no approval.
     """
     found = config_files(world)
     if kind == "launch":
@@ -63,10 +68,33 @@ def trust_requests(world: World, found: ConfigFiles) -> list[Request]:
         path = found.of(resolve(found.layers()).leaves["worktrees", "setup"].winner.layer.scope).path
         trusted = is_trusted(world, "worktrees.setup", commands)
         requests.append(Request("worktrees.setup", path, commands, trusted, commands))
-    path = (found.checkout.root or world.cwd) / AGENT_CLI
-    if text := read_text(world, path):
+    top = found.checkout.root or world.cwd
+    path = top / AGENT_CLI
+    text = read_text(world, path)
+    if text and not _is_in_the_table(world, text, path):
         requests.append(Request("agent-cli", path, text, is_trusted(world, "agent-cli", text), text.splitlines()))
+    # Only a dispatch runs mise, and there is none without a chosen agent.
+    if text and (files := mise_files(world, top)):
+        lines = [f"{name}: {line}" for name, body in files.items() for line in body.splitlines()]
+        requests.append(Request("mise", top, files, is_trusted(world, "mise", files), lines))
     return requests
+
+
+def mise_files(world: World, top: Path) -> dict[str, str]:
+    """The text of each file at the top of a checkout that mise would load, by its relative name."""
+    folders = [Path(folder, part) for folder in _MISE_FOLDERS for part in ("", "conf.d") if folder or not part]
+    names = [str(folder / name) for folder in folders for name in world.entries(top / folder)]
+    return {name: read_text(world, top / name) or "" for name in sorted(names) if _MISE_FILE.fullmatch(name)}
+
+
+def _is_in_the_table(world: World, text: str, path: Path) -> bool:
+    from policies.agents import parse_choice
+    from supervisor.dispatch.agents import agent_table  # it imports this module
+
+    try:
+        return any(map(parse_choice(text, path).same_as, agent_table(world).values()))
+    except BadInput:
+        return False  # a dispatch says what is wrong with it
 
 
 def approve(world: World, found: ConfigFiles, requests: Sequence[Request]) -> None:

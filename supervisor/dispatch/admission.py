@@ -1,6 +1,8 @@
 """Whether a child may start at all, by the guards of a launch and before anything is created."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     from supervisor.handoff.invocation import Invocation
+    from supervisor.keeper.ward import Parent
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,12 @@ class Admission:
     """Its slug, whichever alias was typed."""
     depth: int
     notices: tuple[str, ...]
+    invocation: "Invocation"
+    is_confined: Callable[[], bool]
+    """Whether the child will have a sandbox. Finding out takes a trial of one."""
 
 
-def admit(world: Recorder, agent: Choice, role: str | None, *, dry_run: bool = False) -> Admission:
+def admit(world: Recorder, agent: Choice, role: str | None, parent: "Parent | None", *, dry_run: bool) -> Admission:
     """Like a launch, this remembers the checkout's limits (unless `dry_run`), so they hold in the worktree too."""
     invocation: Invocation = {"form": "converge", "command": agent.binary}
     adapter, arguments = None, Arguments()
@@ -36,9 +42,9 @@ def admit(world: Recorder, agent: Choice, role: str | None, *, dry_run: bool = F
         invocation = {"form": "role", "role": role, "harness": agent.binary}
         adapter = adapter_for(agent.binary)
         arguments = Arguments(*decisive(agent.words, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
-    if dry_run:
-        invocation["dry_run"] = True
-    draft = Draft(world, invocation, adapter, arguments)
+    if parent:
+        invocation["parent"] = parent
+    draft = Draft(world, {**invocation, "dry_run": True} if dry_run else invocation, adapter, arguments)
 
     guards.launch_depth(draft)
     if adapter is None:
@@ -46,12 +52,26 @@ def admit(world: Recorder, agent: Choice, role: str | None, *, dry_run: bool = F
         guards.check_listed(draft, "harnesses", Path(agent.binary).name)
         for key in _held_only_by_a_launch(draft.policy):
             raise BadInput(f"launch.{key}{guards.locked_by(draft, key)} needs a supervised child; add --role ROLE")
-        return Admission(None, draft.depth, draft.policy.notices)
+        return Admission(None, draft.depth, draft.policy.notices, invocation, lambda: False)
     guards.role_policy(draft)
     slug = draft.role.slug
     if adapter.uses_mcp and not adapter.brings_own_scope(arguments):
         _ = draft.selection  # with no inventory the child would refuse, in a window that nobody is watching
-    return Admission(slug, draft.depth, draft.policy.notices)
+    if parent:
+        _is_confined(draft)  # the seat cannot see the window in which the child's sandbox would refuse
+    is_confined = partial(_is_confined, draft)
+    return Admission(slug, draft.depth, draft.policy.notices, {**invocation, "role": slug}, is_confined)
+
+
+def _is_confined(draft: Draft) -> bool:
+    from supervisor.launch import confine
+
+    # The directories among the agent's arguments are still placeholders.
+    flags = tuple(flag for flag in draft.arguments.flags if not any("{git" in value for value in flag[1]))
+    arguments, world = replace(draft.arguments, flags=flags), draft.world.unrecorded()
+    return confine.sandbox(
+        replace(draft, world=world, invocation={**draft.invocation, "dry_run": True}, arguments=arguments)
+    )
 
 
 def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:

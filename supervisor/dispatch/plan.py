@@ -1,10 +1,10 @@
 """Names, paths and the child's command. Nothing here writes or runs anything."""
 
-import os
 import re
-import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from policies.agents import Agent, Choice
 from policies.errors import BadInput
@@ -12,13 +12,16 @@ from policies.worktrees import branch_name, check_branch, directory_name, link_p
 from policies.world import World
 from supervisor.config.files import resolved_config
 from supervisor.config.trust import is_trusted
-from supervisor.dispatch.admission import Admission
 from supervisor.dispatch.agents import find_program
 from supervisor.dispatch.git import environment_in
 from supervisor.dispatch.repository import Repository, linked_worktrees, repository_of
 from supervisor.dispatch.window import OF_THE_PANE
 from supervisor.handoff import environment, executable
 from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.dispatch.admission import Admission
+    from supervisor.dispatch.calls import Call, Job
 
 _BOURNE_SHELLS = ("sh", "ash", "bash", "dash", "ksh", "mksh", "zsh")
 # These describe the caller's own seat or terminal.
@@ -61,14 +64,17 @@ class ChildPlan:
     agent: str
     role: str | None
     command: list[str]
+    """With a role, it runs inside that launch's sandbox."""
+    job: "Job"
     prompt_file: Path | None
     """None when the prompt goes to stdin."""
-    afterwards: list[str] | None
+    afterwards: "Call | None"
     """Runs in the main checkout if the child succeeds."""
     env: dict[str, str] = field(repr=False)
+    is_confined: Callable[[], bool]
 
 
-def plan_worktree(world: World, name: str, naming: Naming) -> WorktreePlan:
+def plan_worktree(world: World, name: str, naming: Naming, seats_workspace: Path | None = None) -> WorktreePlan:
     slug, repository = slug_of(name), repository_of(world)
     resolution = resolved_config(world)
     # With neither section, the schema need not be built.
@@ -76,6 +82,10 @@ def plan_worktree(world: World, name: str, naming: Naming) -> WorktreePlan:
     rules, branch_rules = (config.worktrees, config.vcs.branch) if config else (None, None)
     title = repository.main.name.removesuffix(".git") or "repository"
     path = repository.main.parent / directory_name(rules.name_pattern if rules else None, title, slug, naming.kind)
+    # A seat chooses both name and pattern, and could otherwise ask for ~/bin.
+    if seats_workspace:
+        prefix = f"{seats_workspace.name}-"
+        path = seats_workspace.with_name(path.name if path.name.startswith(prefix) else prefix + slug)
 
     existing = linked_worktrees(world, repository).get(path)
     record = existing and existing.record(world)
@@ -92,7 +102,8 @@ def plan_worktree(world: World, name: str, naming: Naming) -> WorktreePlan:
 
     setup = tuple((step.run, step.description or step.run) for step in rules.setup) if rules else ()
     if setup and not naming.no_setup and not is_trusted(world, "worktrees.setup", [run for run, _ in setup]):
-        raise BadInput("worktrees.setup is not trusted; review it with `agent-compose trust`, or pass --no-setup")
+        otherwise = " outside this seat" if seats_workspace else ", or pass --no-setup"
+        raise BadInput(f"worktrees.setup is not trusted; review it with `agent-compose trust`{otherwise}")
     return WorktreePlan(
         name=name,
         repository=repository,
@@ -118,7 +129,7 @@ def _future_gitdir(world: World, repository: Repository, path: Path) -> Path:
 
 
 def plan_child(
-    world: Recorder, worktree: WorktreePlan, table: dict[str, Agent], agent: Choice, admission: Admission
+    world: Recorder, worktree: WorktreePlan, table: dict[str, Agent], agent: Choice, admission: "Admission"
 ) -> ChildPlan:
     prompt_file = worktree.gitdir / "prompt.md"
     paths = {"prompt": prompt_file, "gitdir": worktree.gitdir, "gitcommondir": worktree.repository.common}
@@ -127,8 +138,10 @@ def plan_child(
     dropped = {*_OF_THE_CALLER, *(marker for row in table.values() for marker in row.markers)}
     env = {name: value for name, value in environment_in(world, worktree.path).items() if name not in dropped}
     env["AGENT_COMPOSE_DISPATCHED"] = "1"
+    runner = _runner(world)
+    job: Job = [*runner, *words]
     if admission.role:
-        words = [_own_command(), "launch", admission.role, *words]
+        job = ("supervisor.handoff.sequence", "start", ({**admission.invocation, "through": tuple(runner)}, words[1:]))
     elif admission.depth:
         env["AGENT_COMPOSE_LAUNCH_DEPTH"] = str(admission.depth)  # no launch will count this hop
 
@@ -136,10 +149,12 @@ def plan_child(
         worktree=worktree,
         agent=agent.binary,  # `selected` is only a label, which needs no trust
         role=admission.role,
-        command=[*_runner(world), *words],
+        command=[*runner, *words],
+        job=job,
         prompt_file=prompt_file if agent.reads_file else None,
-        afterwards=[_own_command(), "worktree", "remove", "--", worktree.name] if worktree.auto_cleanup else None,
+        afterwards=("supervisor.dispatch.chores", "clean_up", (worktree.name,)) if worktree.auto_cleanup else None,
         env=env,
+        is_confined=admission.is_confined,
     )
 
 
@@ -151,11 +166,3 @@ def _runner(world: World) -> list[str]:
     if Path(shell).name == "fish":
         return [shell, "-c", "exec $argv"]
     return [shell if Path(shell).name in _BOURNE_SHELLS else "/bin/sh", "-c", 'exec "$0" "$@"']
-
-
-def _own_command() -> str:
-    beside_python = Path(sys.executable).with_name("agent-compose")
-    # Outside a virtual environment, scripts are installed apart from the interpreter.
-    return str(
-        beside_python if beside_python.exists() else Path(os.path.realpath(sys.argv[0])).parent / "agent-compose"
-    )

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from pathlib import Path
 
 from policies.errors import Failure
 from supervisor.dispatch.claims import in_turn
@@ -10,11 +11,12 @@ from supervisor.dispatch.plan import WorktreePlan
 from supervisor.dispatch.repository import Record, Worktree, linked_worktrees
 from supervisor.dispatch.seeding import seed
 from supervisor.handoff.terminal import say
+from supervisor.storage.atomic import replace_entry
 from supervisor.storage.recorder import Recorder
 
 
-def prepare(world: Recorder, plan: WorktreePlan) -> None:
-    """The caller holds `claims.claimed(plan.path)`."""
+def prepare(world: Recorder, plan: WorktreePlan, prompt_file: Path | None = None, prompt: bytes = b"") -> None:
+    """All of a dispatch that touches the repository. The caller holds `claims.claimed(plan.path)`."""
     worktree = linked_worktrees(world, plan.repository).get(plan.path) or _add(world, plan)
     record = worktree.record(world)
     if record is None or worktree.gitdir != plan.gitdir:
@@ -25,13 +27,15 @@ def prepare(world: Recorder, plan: WorktreePlan) -> None:
         worktree.keep(record)
     if plan.setup is not None:
         _set_up(world, worktree, record, plan.setup)
+    if prompt_file:
+        replace_entry(prompt_file, prompt, 0o600)
 
 
 def _add(world: Recorder, plan: WorktreePlan) -> Worktree:
     root, heads = plan.repository.root, f"refs/heads/{plan.branch}"
     look_up = ("rev-parse", "--verify", "--quiet")
     # Git reads every worktree's files as it adds one, and fails on those that are half written.
-    with in_turn(plan.repository.common):
+    with in_turn(plan.repository.turnstile):
         is_new = git(world, root, *look_up, heads, may_say_no=True) is None
         start = git(world, root, *look_up, "--end-of-options", f"{plan.base}^{{commit}}", may_say_no=True)
         if start is None:

@@ -63,8 +63,8 @@ def _commits(world: Recorder, repository: Repository, tips: list[str], without: 
     return int(git(world, repository.source, "rev-list", "--count", "--ignore-missing", *revisions) or 0)
 
 
-def remove(world: Recorder, name: str, *, keep_branch: bool = False) -> tuple[Worktree, str | None]:
-    """Remove a worktree, and the branch if we made it. Returns the worktree, and the branch if it was kept."""
+def remove(world: Recorder, name: str, *, keep_branch: bool = False) -> str:
+    """Remove a worktree, and the branch if we made it. Returns a line that says so."""
     repository = repository_of(world)
     worktree, record = _named(world, repository, name)
     was_there = worktree.path.exists()
@@ -81,20 +81,25 @@ def remove(world: Recorder, name: str, *, keep_branch: bool = False) -> tuple[Wo
         head = [f"worktrees/{worktree.gitdir.name}/HEAD"]
         if work.unmerged and _commits(world, repository, head, ["--branches"]):
             raise Failure(f"{kept}: its HEAD has commits that are on no branch; put them on one first")
-        with in_turn(repository.common):
+        with in_turn(repository.turnstile):
             for path in work.seeds:
                 os.unlink(worktree.path / path)
             if not was_there:
                 worktree.path.rmdir()
             # Should git refuse, the next `create` seeds it again.
             worktree.keep(record.model_copy(update={"setup": "pending"}) if work.seeds else record)
-            # Never --force: git looks once more, also at locks and submodules.
-            git(world, repository.main, "-c", "status.showUntrackedFiles=all", "worktree", "remove", worktree.path)
+            try:
+                # Never --force: git looks once more, also at locks and submodules.
+                git(world, repository.main, "-c", "status.showUntrackedFiles=all", "worktree", "remove", worktree.path)
+            except Failure:
+                # In a sandbox git does all but remove the directory itself.
+                if worktree.gitdir.exists() or world.entries(worktree.path):
+                    raise
             if keep_branch or not record.made_branch:
-                return worktree, record.branch
+                return f"Removed {worktree.path}; the branch {record.branch} stays"
             if git(world, repository.main, "branch", "--list", "--", record.branch):
                 git(world, repository.main, "branch", "--delete", "--force", "--", record.branch)
-    return worktree, None
+    return f"Removed {worktree.path} and its branch"
 
 
 def _named(world: Recorder, repository: Repository, name: str) -> tuple[Worktree, Record]:

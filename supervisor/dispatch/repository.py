@@ -27,6 +27,11 @@ class Repository:
     common: Path
     """The git directory that all worktrees share."""
 
+    @property
+    def turnstile(self) -> Path:
+        """What our commands take turns on. Every running seat holds a lock on `common` itself."""
+        return self.common / "objects"
+
 
 class Record(Model):
     """What we did to a worktree. It is in the worktree's own git directory, and goes when git removes that."""

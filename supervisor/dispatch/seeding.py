@@ -91,6 +91,9 @@ def _copy(plan: WorktreePlan, path: str) -> bool:
         # Relative, so that it leads to the worktree's own copy.
         target.symlink_to(os.path.relpath(os.path.realpath(source), source.parent))
         return True
+    if stat.S_ISREG(mode) and not os.access(source, os.R_OK):
+        say(f"warning: {path} was left out: it is hidden, or not yours to read")
+        return False
     if not (stat.S_ISREG(mode) and _make_room(plan, path)):
         return False
     staged = target.with_name(stage_name())
@@ -115,7 +118,7 @@ def _link(world: Recorder, plan: WorktreePlan, path: str) -> bool:
     if git(world, plan.path, "check-ignore", "--", f"./{path}", may_say_no=True) is None:
         exclude = plan.repository.common / "info/exclude"
         line = os.fsencode("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path))
-        with in_turn(plan.repository.common):
+        with in_turn(plan.repository.turnstile):
             lines = (world.read(exclude) or b"").splitlines()
             if line not in lines:
                 write_file(exclude, b"\n".join([*lines, line, b""]))

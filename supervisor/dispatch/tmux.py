@@ -4,16 +4,17 @@ import marshal
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from policies.errors import Failure
 from policies.worktrees import slug_of
 from supervisor.dispatch import window
-from supervisor.dispatch.agents import find_program
 from supervisor.dispatch.claims import in_turn
 from supervisor.dispatch.plan import ChildPlan
 from supervisor.handoff.terminal import printable
@@ -34,71 +35,78 @@ class Window:
     """The command that shows it, for a caller outside tmux."""
 
 
-def require_tmux(world: Recorder) -> None:
-    if not find_program(world, "tmux"):
-        raise Failure("tmux was not found on PATH; install it, as each child runs in a tmux window")
-    if world.variable("TMUX") and (answer := _tmux(world, {}, "has-session")).returncode:
-        raise Failure(f"tmux: {answer.stderr.strip()}; if that server is gone, unset TMUX")
+def launch_folder(world: Recorder) -> Path:
+    """Hidden from every seat."""
+    return make_private_directory(world.state / "dispatch")
 
 
-def open_window(world: Recorder, child: ChildPlan, prompt: bytes) -> Window:
-    """Returns once the window has read the launch file and joined the caller's claim on the worktree."""
-    os.umask(umask := os.umask(0o077))
-    launch: Launch = {
-        "command": child.command,
-        "env": child.env,
-        "umask": umask,
-        "worktree": str(child.worktree.path),
-        "stdin": None if child.prompt_file else prompt,
-        "prompt_file": str(child.prompt_file) if child.prompt_file else None,
-        "afterwards": child.afterwards,
-        "checkout": str(child.worktree.repository.source),
-    }
-    path = make_private_directory(world.state / "dispatch") / os.urandom(8).hex()
-    replace_entry(path, marshal.dumps(cast(Any, launch)), 0o600)
-    try:
-        opened = _open(world, child, [sys.executable, "-IS", window.__file__, str(path)])
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        while path.exists():
-            if time.monotonic() > deadline:
-                raise Failure(f"the tmux window did not start {sys.executable}; check that the server can run it")
-            time.sleep(0.002)
-    finally:
-        path.unlink(missing_ok=True)
-    return opened
+class Tmux:
+    """The caller's tmux server. Making one checks that there is one, or that one can be started."""
 
+    def __init__(self, world: Recorder, path: str | None = None) -> None:
+        self._world = world
+        self._variables = {name: value for name in ("TMUX", "TMUX_PANE") if (value := world.variable(name))}
+        self._variables["PATH"] = (world.variable("PATH") or os.defpath) if path is None else path
+        if not shutil.which("tmux", path=self._variables["PATH"]):
+            raise Failure("tmux was not found on PATH; install it, as each child runs in a tmux window")
+        if "TMUX" in self._variables and (answer := self._run({}, "has-session")).returncode:
+            raise Failure(f"tmux: {answer.stderr.strip()}; if that server is gone, unset TMUX")
 
-def _open(world: Recorder, child: ChildPlan, program: list[str]) -> Window:
-    name, directory = _unexpanded(printable(child.worktree.name)), _unexpanded(str(child.worktree.path))
-    # -d: the user may be typing in the current window.
-    words = ["-d", "-P", "-F", "#{window_id} #{pane_pid}", "-n", name, "-c", directory, "--", *program]
-    attach = None
-    if world.variable("TMUX"):
-        answer = _tmux(world, child.env, "new-window", *words)
-    else:
-        session = f"acompose-{slug_of(child.worktree.repository.main.name)}"
-        attach = shlex.join(["tmux", "attach", "-t", session])
-        with in_turn(world.state / "dispatch"):
-            answer = _tmux(world, child.env, "new-window", "-t", f"={session}:", *words)
-            if answer.returncode:
-                answer = _tmux(world, child.env, "new-session", "-s", session, *words)
-    found = re.search(r"^(@\d+) (\d+)$", answer.stdout, re.MULTILINE)
-    if not found:
-        raise Failure(f"tmux opened no window ({answer.stderr.strip()}); fix that and run the same command again")
-    return Window(found[1], int(found[2]), attach)
+    def open_window(self, child: ChildPlan, prompt: bytes) -> Window:
+        """Returns once the window has read the launch file and joined the caller's claim on the worktree."""
+        os.umask(umask := os.umask(0o077))
+        launch: Launch = {
+            "job": child.job,
+            "env": child.env,
+            "umask": umask,
+            "worktree": str(child.worktree.path),
+            "stdin": None if child.prompt_file else prompt,
+            "prompt_file": str(child.prompt_file) if child.prompt_file else None,
+            "afterwards": child.afterwards,
+            "checkout": str(child.worktree.repository.source),
+        }
+        path = launch_folder(self._world) / os.urandom(8).hex()
+        replace_entry(path, marshal.dumps(cast(Any, launch)), 0o600)
+        try:
+            opened = self._open(child, [sys.executable, "-IS", window.__file__, str(path)])
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while path.exists():
+                if time.monotonic() > deadline:
+                    raise Failure(f"the tmux window did not start {sys.executable}; check that the server can run it")
+                time.sleep(0.002)
+        finally:
+            path.unlink(missing_ok=True)
+        return opened
+
+    def _open(self, child: ChildPlan, program: list[str]) -> Window:
+        name, directory = _unexpanded(printable(child.worktree.name)), _unexpanded(str(child.worktree.path))
+        # -d: the user may be typing in the current window.
+        words = ["-d", "-P", "-F", "#{window_id} #{pane_pid}", "-n", name, "-c", directory, "--", *program]
+        attach = None
+        if "TMUX" in self._variables:
+            answer = self._run(child.env, "new-window", *words)
+        else:
+            session = f"acompose-{slug_of(child.worktree.repository.main.name)}"
+            attach = shlex.join(["tmux", "attach", "-t", session])
+            with in_turn(launch_folder(self._world)):
+                answer = self._run(child.env, "new-window", "-t", f"={session}:", *words)
+                if answer.returncode:
+                    answer = self._run(child.env, "new-session", "-s", session, *words)
+        found = re.search(r"^(@\d+) (\d+)$", answer.stdout, re.MULTILINE)
+        if not found:
+            raise Failure(f"tmux opened no window ({answer.stderr.strip()}); fix that and run the same command again")
+        return Window(found[1], int(found[2]), attach)
+
+    def _run(self, env: dict[str, str], *words: str) -> "subprocess.CompletedProcess[str]":
+        # A server that this call starts passes its environment to every later window, and those are no seats.
+        env = {name: value for name, value in env.items() if not name.startswith("AGENT_COMPOSE_")} | self._variables
+        # A final `;` would end the command.
+        command = ["tmux", *(word[:-1] + "\\;" if word.endswith(";") else word for word in words)]
+        return subprocess.run(
+            command, cwd="/", env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", text=True
+        )
 
 
 def _unexpanded(text: str) -> str:
     """Tmux expands `#{...}` and runs `#(...)` in names and directories. It leaves hashes before `[` as they are."""
     return re.sub(r"#++(?!\[)", lambda hashes: hashes[0] * 2, text)
-
-
-def _tmux(world: Recorder, env: dict[str, str], *words: str) -> "subprocess.CompletedProcess[str]":
-    # A server that this call starts passes its environment to every later window, and those are no seats.
-    env = {name: value for name, value in env.items() if not name.startswith("AGENT_COMPOSE_")}
-    env |= {name: value for name in ("PATH", "TMUX", "TMUX_PANE") if (value := world.variable(name))}
-    # A final `;` would end the command.
-    escaped = [word[:-1] + "\\;" if word.endswith(";") else word for word in words]
-    return subprocess.run(
-        ["tmux", *escaped], cwd="/", env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", text=True
-    )

@@ -1,6 +1,6 @@
 """The program that tmux runs: it reads the launch file, runs the child, and keeps the output on screen.
 
-It is run by path with `-IS`, in the tmux server's environment, so it imports only the standard library.
+It is run by path with `-IS`, in the tmux server's environment, so it imports only the standard library and its like.
 """
 
 import fcntl
@@ -12,14 +12,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO, TypedDict
 
+    from supervisor.dispatch.calls import Job
+
     class Launch(TypedDict):
-        command: list[str]
+        job: Job
         env: dict[str, str]
         umask: int
         worktree: str
         stdin: bytes | None
         prompt_file: str | None
-        afterwards: list[str] | None
+        afterwards: Job | None
         checkout: str
 
 
@@ -28,17 +30,18 @@ OF_THE_PANE = ("TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSIO
 
 
 def main(path: str) -> None:
+    from supervisor.dispatch import calls, linkless
+
     with open(path, "rb") as file:
         launch: Launch = marshal.load(file)
-    claim = os.open(launch["worktree"], os.O_RDONLY | os.O_DIRECTORY)
+    claim = os.open(".", os.O_RDONLY, dir_fd=linkless.open_directory(launch["worktree"]))
     fcntl.flock(claim, fcntl.LOCK_SH)
-    os.chdir(launch["worktree"])
+    os.fchdir(claim)
     # It holds the caller's secrets. Its going also tells the caller, who has waited so far, that we hold the claim.
     os.unlink(path)
 
     import contextlib
     import signal
-    import tempfile
     import termios
 
     for number in (signal.SIGINT, signal.SIGQUIT):
@@ -48,21 +51,23 @@ def main(path: str) -> None:
     os.umask(launch["umask"])
     env = launch["env"] | {name: os.environ[name] for name in OF_THE_PANE if name in os.environ}
     modes = termios.tcgetattr(0)
+    folder = os.path.dirname(path)
     try:
-        with tempfile.TemporaryFile(dir=os.path.dirname(path)) as prompt:
-            prompt.write(launch["stdin"] or b"")
-            prompt.seek(0)
-            status = _run(launch["command"], env, prompt if launch["stdin"] else None)
+        with calls.nameless(launch["stdin"] or b"", folder) as prompt:
+            status = _run(launch["job"], env, folder, prompt if launch["stdin"] else None)
     finally:
         if launch["prompt_file"]:
             with contextlib.suppress(OSError):
-                os.unlink(launch["prompt_file"])
+                directory, name = os.path.split(launch["prompt_file"])
+                os.unlink(name, dir_fd=linkless.open_directory(directory))
     os.close(claim)
     termios.tcsetattr(0, termios.TCSAFLUSH, modes)  # a crashed interface leaves the terminal raw
 
     if status == 0 and launch["afterwards"]:
         os.chdir(launch["checkout"])
-        _run(launch["afterwards"], env, None)
+        if _run(launch["afterwards"], env, folder, None) == 0:
+            with contextlib.suppress(OSError):
+                os.rmdir(launch["worktree"])  # a confined clean-up can only empty it
     ending = (
         f"was ended by signal {-status}" if status < 0 else f"failed with status {status}" if status else "finished"
     )
@@ -71,15 +76,16 @@ def main(path: str) -> None:
     sys.stdin.buffer.readline()
 
 
-def _run(command: list[str], env: dict[str, str], stdin: "IO[bytes] | None") -> int:
-    import subprocess
+def _run(job: "Job", env: dict[str, str], folder: str, stdin: "IO[bytes] | None") -> int:
+    from supervisor.dispatch import calls
 
     try:
-        return subprocess.Popen(command, env=env, stdin=stdin).wait()
+        return calls.run(job, env, folder, stdin)
     except OSError as error:
-        print(f"agent-compose: cannot run {command[0]!r}: {error.strerror}")
+        print(f"agent-compose: cannot run {job[0]!r}: {error.strerror}")
         return 127
 
 
 if __name__ == "__main__":
+    sys.path.append(__file__.removesuffix("/supervisor/dispatch/window.py"))
     main(sys.argv[1])

@@ -89,3 +89,32 @@ def test_a_limit_that_is_not_yet_committed_holds_in_the_worktree(claude, tmux):
     tmux.finish(dispatch(claude, "--role=engineer"))
 
     assert claude.audit("launch")[0]["mcp"] == {"selected": [], "omitted": ["db"]}
+
+
+@pytest.mark.parametrize(("role", "writable"), [("engineer", ["objects/new"]), ("reviewer", [])])
+def test_the_git_directories_in_codexs_row_open_nothing_more(repository, tmux, role, writable):
+    machine = repository
+    files = "objects/new hooks/pre-commit worktrees/project-task/commondir worktrees/project-task/config.worktree"
+    script = f'cd "{machine.project}/.git"; for file in {files}; do echo >> $file && echo wrote $file; done'
+    machine.write(machine.bin / "codex", f"#!/bin/sh\n{script}\n", 0o755)
+    machine.inventory()
+    machine.acompose("agent", "select", "codex")
+
+    screen = tmux.finish(dispatch(machine, f"--role={role}"))
+
+    assert "hooks/pre-commit: Read-only" in screen
+    assert [line[6:].strip() for line in screen.splitlines() if line.startswith("wrote ")] == writable
+
+
+@pytest.mark.parametrize(("mode", "loaded"), [("auto", True), ("off", False)])
+def test_an_untrusted_mise_config_loads_only_inside_a_sandbox(claude, install, tmux, mode, loaded):
+    install("mise")
+    claude.write(claude.bin / "claude", '#!/bin/sh\necho "A is $A"\n')
+    claude.write("mise.toml", "[env]\nA = \"{{ exec(command='touch ../ran; echo set') }}\"\n")
+    claude.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": mode}}})
+    commit(claude)
+
+    screen = tmux.finish(dispatch(claude, "--role=engineer", env={"MISE_OFFLINE": "1"}))
+
+    assert "the child finished" in screen and ("A is set" in screen) == loaded
+    assert not claude.path("~/ran").exists()

@@ -1,10 +1,12 @@
+import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from tests.rig.tmux import choose_reporter, commit, dispatch, eventually, reports
+from tests.rig.machine import eventually
+from tests.rig.tmux import choose_reporter, commit, dispatch, reports
 
 AWKWARD = 'it\'s "$(touch ran)" `touch ran` #{pane_id} #(touch ran) #[x] \\ é\nnext;'
 
@@ -15,6 +17,7 @@ def test_every_argument_arrives(machine, install, tmux, runner):
     choose_reporter(machine, """run '' "two words" '$(touch ran)' --help -c '*' ';' @{prompt}""")
     machine.write("mise.toml", '[env]\nFROM_MISE = "1"\n')
     commit(machine)
+    machine.acompose("trust", "--yes")
 
     child = dispatch(machine, prompt=AWKWARD, env={"SHELL": machine.bin / runner, "MISE_OFFLINE": "1"})
     tmux.finish(child)
@@ -24,6 +27,31 @@ def test_every_argument_arrives(machine, install, tmux, runner):
     assert seen["argv"] == ["run", "", "two words", "$(touch ran)", "--help", "-c", "*", ";", child["prompt"]]
     assert (seen["files"], seen["stdin"]) == ({child["prompt"]: AWKWARD}, None)
     assert ("FROM_MISE" in seen["env"]) == (runner == "mise")
+
+
+@pytest.mark.parametrize("file", ["mise.toml", ".config/mise/conf.d/a.toml"])
+def test_mise_loads_only_the_config_that_was_trusted(machine, install, tmux, file):
+    install("mise")
+    machine.project = machine.project.rename(machine.home / "a:b")
+    choose_reporter(machine)
+    machine.write(file, "[env]\nA = \"{{ exec(command='touch ~/ran') }}\"\n")
+    commit(machine)
+    machine.run("git", "branch", "other")
+    machine.write(file, '[env]\nA = "1"\n')
+    commit(machine)
+    words = ("dispatch", "--prompt-file=README.md", "--json")
+
+    def warned(*flags):
+        done = machine.acompose(*words, *flags, env={"MISE_OFFLINE": "1"})
+        tmux.finish(json.loads(done.stdout)[0])
+        return f"mise will not load {file}" in done.stderr
+
+    assert warned("--name=before")
+    assert [request["kind"] for request in machine.json("trust", "--yes", "--json")] == ["mise"]
+    assert not warned("--name=after")
+    assert warned("--name=other")
+    assert [seen["cwd"] for seen in reports(machine) if "A" in seen["env"]] == [f"{machine.project}-after"]
+    assert not machine.path("~/ran").exists()
 
 
 @pytest.mark.parametrize("args", ["", "{prompt}"])

@@ -1,5 +1,6 @@
 """The table's own rows, against the real harnesses."""
 
+import json
 from importlib import import_module
 
 import pytest
@@ -10,8 +11,8 @@ pytestmark = [pytest.mark.harness, pytest.mark.parametrize("harness", ["claude",
 PROMPT = "Commit it. $(echo PROMPT-MARK) #{pane_id};"
 
 
-@pytest.mark.parametrize("role", [(), ("--role", "engineer")], ids=["bare", "supervised"])
-def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux, harness, role):
+@pytest.mark.parametrize("how", ["bare", "supervised", "from a seat"])
+def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux, harness, how):
     install(harness)
     rig = import_module(f"tests.rig.{harness}")
     rig.configure(machine, model)
@@ -21,11 +22,16 @@ def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux,
     machine.write(".oxagen/workspace.json", {"worktrees": {"seed": {"include": ["new.txt"]}}})
     model.script.append(rig.shell_call("git add new.txt && git commit -m 'By the child'"))
 
-    child = dispatch(machine, *role, prompt=PROMPT)
+    if how == "from a seat":
+        request = "acompose dispatch --name=task --prompt-file=- --json"
+        seat = machine.acompose("--allow", harness, "engineer", "shell", "-c", request, input=PROMPT)
+        (child,) = json.loads(seat.stdout)
+    else:
+        child = dispatch(machine, *["--role=engineer"] * (how == "supervised"), prompt=PROMPT)
     screen = tmux.finish(child)
 
     heard = model.heard()
     assert "the child finished" in screen, screen
     assert PROMPT in heard
-    assert ("Forge" in heard) == bool(role)
+    assert ("Forge" in heard) == (how != "bare")
     assert machine.run("git", "log", "-1", "--format=%s", "task").stdout == "By the child\n", screen

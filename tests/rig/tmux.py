@@ -3,7 +3,8 @@
 import json
 import os
 import sys
-import time
+
+from tests.rig.machine import eventually
 
 ENDED = "Press Enter to close"
 AGENT = f"""#!{sys.executable} -IS
@@ -17,13 +18,6 @@ seen["files"] = {{word: os.fsdecode(open(word, "rb").read()) for word in sys.arg
 with open(os.path.join(os.environ["REPORTS"], str(os.getpid())), "w") as report:
     json.dump(seen, report)
 """
-
-
-def eventually(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return result
 
 
 class Tmux:
@@ -56,8 +50,10 @@ class Tmux:
 
     def finish(self, child):
         """Wait for the child to end, and return its screen."""
-        assert eventually(lambda: ENDED in self.screen(child)), self.screen(child)
-        return self.screen(child)
+        try:
+            return eventually(lambda: ENDED in (screen := self.screen(child)) and screen, 90)
+        except AssertionError:
+            raise AssertionError(self.screen(child)) from None
 
 
 def commit(machine, cwd=None, message="Work"):

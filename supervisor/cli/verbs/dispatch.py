@@ -3,18 +3,18 @@
 import atexit
 import gc
 import shlex
-from typing import TYPE_CHECKING, Any, BinaryIO
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 
 import click
+from click.core import ParameterSource
 
 from policies.errors import BadInput
 from policies.world import MAX_FILE_BYTES
 from supervisor.cli.output import json_option, print_json, print_lines
 from supervisor.cli.verbs._naming import naming_options
+from supervisor.handoff.environment import KEEPER
 from supervisor.storage.recorder import Recorder
-
-if TYPE_CHECKING:
-    from supervisor.dispatch.plan import ChildPlan
 
 MAX_COUNT = 32
 
@@ -22,7 +22,7 @@ MAX_COUNT = 32
 @click.command()
 @click.option("--name", required=True, help="Names the window, the worktree and the branch.")
 @click.option("--prompt-file", required=True, type=click.File("rb"), help="The task. `-` reads it from stdin.")
-@click.option("--role", help="Start the child as a supervised seat in this role.")
+@click.option("--role", help="Start the child as a supervised seat in this role. In a sandbox: the seat's own.")
 @click.option("--count", type=click.IntRange(1, MAX_COUNT), default=1, help="Start attempts NAME-1, NAME-2, ...")
 @naming_options
 @click.option("--dry-run", is_flag=True, help="Print the command and create nothing.")
@@ -52,44 +52,58 @@ def command(
     if not prompt.strip() or len(prompt) > MAX_FILE_BYTES:
         raise BadInput(f"{prompt_file.name}: a prompt holds some text and at most {MAX_FILE_BYTES:,} bytes; correct it")
 
-    # Most of a dispatch is imports, and collecting during them, and again at exit, adds a fifth.
-    gc.disable()
-    atexit.register(gc.freeze)
-    from supervisor.dispatch.children import dispatch, plan_children
-    from supervisor.dispatch.plan import Naming
-    from supervisor.dispatch.tmux import require_tmux
-
     names = [name] if count == 1 else [f"{name}-{number}" for number in range(1, count + 1)]
-    children = plan_children(world, names, role, Naming(**naming), dry_run=dry_run)
-    if not dry_run:
-        require_tmux(world)
+    start = _through_keeper if world.variable(KEEPER) else _directly
 
-    reports: list[dict[str, object]] = []
-    attach = None
+    reports: list[dict[str, Any]] = []
     try:
-        for child in children:
-            window = None if dry_run else dispatch(world, child, prompt)
-            attach = window and window.attach
-            reports.append(_report(child) | {"window": window and window.id, "attach": attach})
+        for report in start(world, names, role, naming, prompt, dry_run):
+            reports.append(report)
             if not as_json:
-                print_lines(*_lines(child, dry_run))
+                print_lines(*_lines(report, dry_run))
     finally:
         # Also when a later attempt fails: the earlier ones are running.
         if as_json and reports:
             print_json(reports)
-        elif attach:
-            print_lines(f"To watch: {attach}")
+        elif reports and reports[-1]["attach"]:
+            print_lines(f"To watch: {reports[-1]['attach']}")
 
 
-def _report(child: "ChildPlan") -> dict[str, object]:
-    worktree = child.worktree
-    names = {"name": worktree.name, "worktree": worktree.path, "branch": worktree.branch}
-    return names | {"agent": child.agent, "role": child.role, "command": child.command, "prompt": child.prompt_file}
+def _directly(
+    world: Recorder, names: list[str], role: str | None, naming: dict[str, Any], prompt: bytes, dry_run: bool
+) -> Iterator[dict[str, Any]]:
+    # Most of a dispatch is imports, and collecting during them, and again at exit, adds a fifth.
+    gc.disable()
+    atexit.register(gc.freeze)
+    from supervisor.dispatch.children import dispatch, plan_children, refusals_audited, report
+    from supervisor.dispatch.plan import Naming
+    from supervisor.dispatch.tmux import Tmux
+
+    with refusals_audited(world, role, dry_run=dry_run):
+        children = plan_children(world, names, role, Naming(**naming), dry_run=dry_run)
+        tmux = None if dry_run else Tmux(world)
+        for child in children:
+            yield report(child, dispatch(world, tmux, child, prompt) if tmux else None)
 
 
-def _lines(child: "ChildPlan", dry_run: bool) -> list[str]:
-    who = child.agent + (f" as {child.role}" if child.role else "")
-    where = f"{child.worktree.name} to {who} in {child.worktree.path}, on the branch {child.worktree.branch}"
+def _through_keeper(
+    world: Recorder, names: list[str], role: str | None, naming: dict[str, Any], prompt: bytes, dry_run: bool
+) -> Iterator[dict[str, Any]]:
+    from supervisor.dispatch.relay import ask_keeper
+
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in naming and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(
+                f"inside a sandbox a dispatch carries only a name, a role and the prompt; drop {option.opts[0]}"
+            )
+    for name in names:
+        yield ask_keeper(world.env[KEEPER], name, role, prompt, dry_run=dry_run)
+
+
+def _lines(child: dict[str, Any], dry_run: bool) -> list[str]:
+    who = child["agent"] + (f" as {child['role']}" if child["role"] else "")
+    where = f"{child['name']} to {who} in {child['worktree']}, on the branch {child['branch']}"
     if not dry_run:
         return [f"Dispatched {where}"]
-    return [f"Would dispatch {where}:", "  " + shlex.join(child.command) + ("" if child.prompt_file else " < PROMPT")]
+    return [f"Would dispatch {where}:", "  " + shlex.join(child["command"]) + ("" if child["prompt"] else " < PROMPT")]

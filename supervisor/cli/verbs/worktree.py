@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from policies.errors import Failure
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
 from supervisor.cli.verbs._naming import naming_options
 from supervisor.dispatch.claims import claimed, is_claimed
@@ -11,6 +12,7 @@ from supervisor.dispatch.plan import Naming, plan_worktree
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.removal import our_worktrees, remove, work_in
 from supervisor.dispatch.repository import repository_of
+from supervisor.handoff.environment import KEEPER
 from supervisor.storage.recorder import Recorder
 
 
@@ -39,6 +41,7 @@ def create(world: Recorder, /, name: str, as_json: bool, **naming: Any) -> None:
     Example:
       cd "$(acompose worktree create fix-login --type fix)"
     """
+    _require_no_sandbox(world)
     plan = plan_worktree(world, name, Naming(**naming))
     with claimed(plan.path):
         prepare(world, plan)
@@ -85,5 +88,12 @@ def remove_worktree(world: Recorder, name: str, keep_branch: bool) -> None:
     Example:
       acompose worktree remove fix-login
     """
-    worktree, kept = remove(world, name, keep_branch=keep_branch)
-    print_lines(f"Removed {worktree.path}" + (f"; the branch {kept} stays" if kept else " and its branch"))
+    _require_no_sandbox(world)
+    print_lines(remove(world, name, keep_branch=keep_branch))
+
+
+def _require_no_sandbox(world: Recorder) -> None:
+    if world.variable(KEEPER):
+        raise Failure(
+            "a sandboxed seat cannot write beside its workspace; run this outside it, or use agent-compose dispatch"
+        )

@@ -1,0 +1,25 @@
+"""`mise x` trusts a checkout's config by itself and runs its templates, so we decide what it may load."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from supervisor.config.trust import is_trusted, mise_files
+from supervisor.dispatch.plan import ChildPlan
+from supervisor.handoff.terminal import say
+from supervisor.storage.recorder import Recorder
+
+_IGNORED = "MISE_IGNORED_CONFIG_PATHS"
+
+
+def behind_trust(world: Recorder, child: ChildPlan) -> ChildPlan:
+    """It goes by the files in the worktree, since the branch may hold others than the checkout does."""
+    worktree = child.worktree.path
+    if Path(child.command[0]).name != "mise":
+        return child
+    files = mise_files(world, worktree)
+    if not files or is_trusted(world, "mise", files) or child.is_confined():
+        return child
+    say(f"mise will not load {', '.join(files)}: not trusted; review with `agent-compose trust`, or add --role ROLE")
+    # The variable is a list with colons between, and each entry covers all that is beneath it.
+    ignored = next(place for place in (worktree, *worktree.parents) if ":" not in str(place))
+    return replace(child, env=child.env | {_IGNORED: ":".join(filter(None, (child.env.get(_IGNORED), str(ignored))))})

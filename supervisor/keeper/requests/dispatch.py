@@ -1,0 +1,117 @@
+"""Dispatch a child for the seat. This process only decides and opens the window; the rest is an `errand`."""
+
+import contextlib
+import os
+import pickle
+import subprocess
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from policies.errors import BadInput, Failure, UsageError, cause_of
+from policies.world import MAX_FILE_BYTES
+from supervisor.dispatch import calls, children, chores, errand, linkless
+from supervisor.dispatch.plan import ChildPlan, Naming
+from supervisor.dispatch.tmux import Tmux, launch_folder
+from supervisor.handoff import channel, proof
+from supervisor.handoff.invocation import Stop
+from supervisor.keeper.life import answer
+from supervisor.keeper.requests import childs_environment
+from supervisor.keeper.ward import Charge
+from supervisor.storage.atomic import replace_entry
+from supervisor.storage.names import name_for
+from supervisor.storage.recorder import Recorder
+
+
+def handle(charge: Charge, line: int, fields: list[str]) -> None:
+    streams: list[int] = []
+    channel.receive(line, streams)
+    prompt = channel.receive_bytes(line)
+    if len(fields) == 3 and len(streams) == 1:
+        os.dup2(streams[0], 2)
+        answer(line, partial(_serve, charge, fields[0], fields[1], bool(fields[2]), prompt))
+
+
+def _serve(charge: Charge, name: str, role: str, dry_run: bool, prompt: bytes) -> object:
+    duties = charge["plan"]["keeper"]
+    assert duties and duties["as_parent"]
+    parent, role = duties["as_parent"], role or duties["role"] or ""
+    writable = errand.writable_by(charge)
+    world = _Wary(childs_environment(charge), Path(parent["workspace"]), writable)
+    try:
+        with children.refusals_audited(world, role or None, dry_run=dry_run):
+            if parent["terms"]["read_only"]:
+                raise BadInput("this seat's workspace is read-only, so it cannot make a worktree; dispatch outside it")
+            if not role:
+                raise BadInput("this seat has no role to pass on; add --role ROLE")
+            (child,) = children.plan_children(world, [name], role, Naming(), parent=parent, dry_run=dry_run)
+            _require_new_or_own(world, charge, child.worktree.path)
+            if dry_run:
+                return children.report(child, None)
+            tmux = Tmux(world, _path_outside(world, writable))
+            if child.afterwards:
+                child = replace(child, afterwards=errand.confined(charge, child.worktree.path, child.afterwards))
+            return children.report(child, children.dispatch(world, tmux, child, prompt, partial(_make_ready, charge)))
+    except (Failure, OSError) as error:
+        raise Stop(cause_of(error), 2 if isinstance(error, UsageError) else 1) from None
+
+
+def _path_outside(world: Recorder, writable: list[Path]) -> str:
+    """PATH for tmux, which is not confined. The user's may lead into the workspace, as `node_modules/.bin` does."""
+
+    def is_safe(directory: Path) -> bool:
+        places = (directory, directory.resolve(), (directory / "tmux").resolve())
+        return directory.is_absolute() and not any(place.is_relative_to(top) for place in places for top in writable)
+
+    return ":".join(each for each in (world.variable("PATH") or os.defpath).split(":") if is_safe(Path(each)))
+
+
+def _make_ready(charge: Charge, world: Recorder, child: ChildPlan, prompt: bytes) -> None:
+    path = child.worktree.path
+    order = pickle.dumps((child.worktree, child.prompt_file, prompt))
+    call = (chores.__name__, chores.make_ready.__name__, (order,))
+    status = calls.run(errand.confined(charge, path, call), {}, str(launch_folder(world)), subprocess.DEVNULL)
+    with contextlib.suppress(FileNotFoundError):
+        replace_entry(*_deed(world, charge, path), 0o600)
+    if status:
+        raise Failure(f"no child was started, as {path} could not be made ready; see above")
+
+
+def _deed(world: Recorder, charge: Charge, worktree: Path) -> tuple[Path, bytes]:
+    """Where we note which seat a worktree was made for, and what that says if it is this seat."""
+    made = (worktree / ".git").lstat().st_mtime_ns
+    return world.state / "dispatch" / f"made-{name_for(str(worktree))}", f"{charge['launch_id']} {made}".encode()
+
+
+def _require_new_or_own(world: Recorder, charge: Charge, worktree: Path) -> None:
+    """Git's list of worktrees is the seat's to write, so it proves nothing."""
+    if world.entries(worktree):
+        with contextlib.suppress(OSError):
+            place, expected = _deed(world, charge, worktree)
+            if place.read_bytes() == expected:
+                return
+        raise BadInput(f"{worktree} was not made for this seat; choose another name")
+
+
+class _Wary(Recorder):
+    """Where the seat can write, it follows no link: that could lead to a file which is hidden from the seat."""
+
+    def __init__(self, env: dict[str, str], cwd: Path, writable: list[Path]) -> None:
+        super().__init__(env, cwd)
+        self._seats = writable
+
+    def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
+        if not any(map(path.is_relative_to, self._seats)):
+            return super().read(path, limit)
+        if self.kind(path) == "absent":
+            return None
+        data = None
+        with contextlib.suppress(OSError):
+            directory = linkless.open_directory(str(path.parent))
+            try:
+                data = proof.read_regular(path.name, limit, directory, os.O_NOFOLLOW)
+            finally:
+                os.close(directory)
+        if data is None:
+            raise BadInput(f"{path}: a seat's dispatch reads only a plain file here, through no link; replace it")
+        return data
