@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from supervisor.dispatch.calls import Call, Job
 
 _BOURNE_SHELLS = ("sh", "ash", "bash", "dash", "ksh", "mksh", "zsh")
+# mise dies unless it can note what it has trusted, and in a sandbox your own notes are read-only.
+_OWN_MISE_STATE = (
+    *("/bin/sh", "-c"),
+    f'[ -z "${environment.KEEPER}" ] || export MISE_STATE_DIR="$TMPDIR/mise-state"; exec "$0" "$@"',
+)
 # These describe the caller's own seat or terminal.
 _OF_THE_CALLER = (
     *(environment.SEAT, executable.TRAIL, "AGENT_COMPOSE_SESSION_BUNDLE", "AGENT_COMPOSE_SESSION_LAYOUT"),
@@ -141,7 +146,8 @@ def plan_child(
     runner = _runner(world)
     job: Job = [*runner, *words]
     if admission.role:
-        job = ("supervisor.handoff.sequence", "start", ({**admission.invocation, "through": tuple(runner)}, words[1:]))
+        through = (*(_OWN_MISE_STATE if Path(runner[0]).name == "mise" else ()), *runner)
+        job = ("supervisor.handoff.sequence", "start", ({**admission.invocation, "through": through}, words[1:]))
     elif admission.depth:
         env["AGENT_COMPOSE_LAUNCH_DEPTH"] = str(admission.depth)  # no launch will count this hop
 

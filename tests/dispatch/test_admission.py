@@ -109,8 +109,9 @@ def test_the_git_directories_in_codexs_row_open_nothing_more(repository, tmux, r
 @pytest.mark.parametrize(("mode", "loaded"), [("auto", True), ("off", False)])
 def test_an_untrusted_mise_config_loads_only_inside_a_sandbox(claude, install, tmux, mode, loaded):
     install("mise")
+    claude.run("mise", "x", "--", "true", env={"MISE_OFFLINE": "1"})  # its state is now in the real home
     claude.write(claude.bin / "claude", '#!/bin/sh\necho "A is $A"\n')
-    claude.write("mise.toml", "[env]\nA = \"{{ exec(command='touch ../ran; echo set') }}\"\n")
+    claude.write("mise.toml", "[env]\nA = \"{{ exec(command='touch ../ran || true; echo set') }}\"\n")
     claude.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": mode}}})
     commit(claude)
 

@@ -23,6 +23,7 @@ def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux,
     model.script.append(rig.shell_call("git add new.txt && git commit -m 'By the child'"))
 
     if how == "from a seat":
+        machine.acompose("engineer", harness, "--version")  # as on a machine where it has run before
         request = "acompose dispatch --name=task --prompt-file=- --json"
         seat = machine.acompose("--allow", harness, "engineer", "shell", "-c", request, input=PROMPT)
         (child,) = json.loads(seat.stdout)
