@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from urllib.parse import quote
 
 from harness_adapters import claude_config, claude_home, claude_interface, claude_scope
@@ -47,7 +48,8 @@ class Claude(Adapter):
     grammar = Grammar(
         flags={
             **dict.fromkeys((*claude_scope.OWN_SCOPE_FLAGS, *claude_scope.DETACHING_WORDS, *_NOTE_FLAGS), 0),
-            **dict.fromkeys(("--name", "-n", "--settings"), 0),
+            **dict.fromkeys(("--name", "-n"), 0),
+            **dict.fromkeys(("--settings", "--setting-sources"), 1),
             "--add-dir": MANY,
             "--agents": 1,
             "mcp": 1,
@@ -73,6 +75,13 @@ class Claude(Adapter):
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         return claude_config.footprint(world, arguments.values("--add-dir"))
+
+    def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
+        reads_every_layer = not arguments.has("--setting-sources")
+        return reads_every_layer and claude_config.has_own_sandbox(world, arguments.values("--settings"))
+
+    def shelter(self, seat: Seat, directory: Path) -> Setup:
+        return claude_home.shelter(seat, directory)
 
     def bundle_files(self, identity: Identity) -> dict[str, str]:
         return {claude_interface.SETTINGS: json.dumps(claude_interface.role_settings(identity), indent=2) + "\n"}

@@ -8,6 +8,7 @@ from harness_adapters.loose_tables import read_leniently, table_at, with_texts
 from harness_adapters.model_providers import provider_footprint
 from harness_adapters.protocol import Footprint
 from policies.documents import parse_json, read_mapping
+from policies.errors import BadInput
 from policies.servers import FoundServer
 from policies.world import World, directory_from, expand, repository_root
 
@@ -25,7 +26,11 @@ EXECUTED_SCRATCH = ("daemon", "jobs", "session-env", "shell-snapshots")
 
 # Beginnings of names that come and go while a session runs.
 _PASSING = (STATE, ".cc-", ".credentials", ".last-", ".oauth", ".storage-write", HISTORY, "daemon.", "mcp-needs-auth")
-_OBEYED = ("CLAUDE.md", "settings.json", "agents", "commands", "hooks", "output-styles", "plugins", "rules", "skills")
+_OBEYED = (
+    *("CLAUDE.md", "settings.json", "settings.local.json", "daemon.json"),
+    *("agents", "commands", "hooks", "output-styles", "plugins", "rules", "skills", "workflows"),
+)
+_MANAGED_SETTINGS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 _MAX_STATE_BYTES = 128 << 20
 _HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
 _CREDENTIALS = (
@@ -39,6 +44,12 @@ def config_directory(world: World) -> Path:
     return directory_from(world, "CLAUDE_CONFIG_DIR", ".claude")
 
 
+def chosen_directory(world: World) -> Path | None:
+    """The directory that the caller prepared for seats."""
+    chosen = world.variable("AGENT_COMPOSE_CLAUDE_CONFIG_DIR")
+    return expand(world, chosen, world.cwd) if chosen else None
+
+
 def login_store(world: World) -> str | None:
     """The directory that the bare harness is told to keep its login in, as typed. Empty or None is `~/.claude`."""
     chosen = world.variable("CLAUDE_SECURESTORAGE_CONFIG_DIR")
@@ -49,10 +60,12 @@ def state_path(world: World) -> Path:
     return (config_directory(world) if world.variable("CLAUDE_CONFIG_DIR") else world.home) / STATE
 
 
-def read_state(world: World) -> Table:
-    """Every run rewrites this file, so only whether it exists is an input."""
+def read_state(world: World, is_input: bool = False) -> Table:
+    """Every run rewrites this file, so by default only whether it exists is an input."""
     world.kind(state_path(world))
-    return read_mapping(world.unrecorded(), state_path(world), parse_json, _MAX_STATE_BYTES) or {}
+    return (
+        read_mapping(world if is_input else world.unrecorded(), state_path(world), parse_json, _MAX_STATE_BYTES) or {}
+    )
 
 
 def read_settings(world: World, directory: Path, name: str = "settings.json") -> Table:
@@ -119,6 +132,26 @@ def _plugin_servers(world: World, root: Path) -> Iterator[FoundServer]:
             yield FoundServer(name, "plugin", root / source if is_file else manifest, rooted)
 
 
+def has_own_sandbox(world: World, flags: list[str]) -> bool:
+    """`flags` are the values of `--settings`. Whatever a checkout holds can only switch it off."""
+    checkout = repository_root(world) or world.cwd
+    named = [expand(world, value, world.cwd) for value in flags[-1:] if not value.lstrip().startswith("{")]
+    layers: list[tuple[Path | None, Table]] = []
+    try:
+        layers += [(None, read_settings(world, chosen_directory(world) or config_directory(world)))]
+        layers += project_settings(world)
+        layers += [(path, read_settings(world, path.parent, path.name)) for path in named]
+        layers += [(None, table_at(parse_json(value, "--settings"))) for value in flags[-1:] if not named]
+        layers += [(None, read_settings(world, each, "managed-settings.json")) for each in _MANAGED_SETTINGS]
+    except BadInput:
+        return False
+    for path, settings in reversed(layers):
+        enabled = table_at(settings, "sandbox").get("enabled")
+        if enabled is not None and not (enabled is True and path and path.is_relative_to(checkout)):
+            return enabled is True
+    return False
+
+
 def footprint(world: World, added: list[str]) -> Footprint:
     directory = config_directory(world)
     store = expand(world, login_store(world) or "~/.claude", world.cwd)
@@ -131,12 +164,14 @@ def footprint(world: World, added: list[str]) -> Footprint:
     endpoints = [setting(name) for name in ("ANTHROPIC_BASE_URL", *(f"ANTHROPIC_{each}_BASE_URL" for each in clouds))]
     provider = provider_footprint([_CLOUDS[cloud] for cloud in clouds], endpoints)
     pinned = [directory / name for name in dict.fromkeys((*_OBEYED, *EXECUTED_SCRATCH, *lasting_entries(world)))]
+    prepared = [chosen] if (chosen := chosen_directory(world)) else []
+    given = [expand(world, path, world.cwd) for path in added]
     return Footprint(
         # A token is refreshed by a rename, with locks beside it, so the whole directory has to be writable.
-        writable=tuple(dict.fromkeys((directory, store, *(expand(world, path, world.cwd) for path in added)))),
+        writable=tuple(dict.fromkeys((directory, store, *prepared, *given))),
         # Claude prefers `.config.json`, the older name of its state file, wherever one exists.
         pinned=(*pinned, directory / ".config.json", directory / STATE, directory / "backups"),
-        logins=(store / LOGIN, state_path(world), directory / "backups"),
+        logins=(store / LOGIN, state_path(world), directory / "backups", *(each / LOGIN for each in prepared)),
         server_secrets=(state_path(world), directory / "backups"),
         project_settings=(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json"),
         hosts=(*_HOSTS, *provider.hosts, *(["*.services.ai.azure.com"] if "FOUNDRY" in clouds else ())),

@@ -4,17 +4,11 @@ import re
 from pathlib import Path
 
 from harness_adapters import claude_config as config
-from harness_adapters.claude_config import Table
+from harness_adapters.claude_config import Table, chosen_directory
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from policies.world import World, expand
 
 _NOT_LINKED = ("CLAUDE.md", "settings.json", "skills", "themes", "plugins", ".config.json")
-
-
-def chosen_directory(world: World) -> Path | None:
-    chosen = world.variable("AGENT_COMPOSE_CLAUDE_CONFIG_DIR")
-    return expand(world, chosen, world.cwd) if chosen else None
 
 
 def seat_directory(seat: Seat) -> Path:
@@ -32,12 +26,25 @@ def settle(seat: Seat, home: Path) -> Setup:
             return setup
         # The role is still projected into the home, so Claude has to be sent there for it.
         return setup + Setup((f"--add-dir={home}",), {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"})
-    return setup + _carried_over(seat) if seat.staged else setup
+    if not seat.staged:
+        return setup
+    state = config.read_state(world)
+    withheld = ("claude.ai connectors",) if "oauthAccount" in state else ()
+    return setup + _carried_over(seat, _without_servers(state)) + Setup(withheld=withheld)
 
 
-def _carried_over(seat: Seat) -> Setup:
+def shelter(seat: Seat, directory: Path) -> Setup:
+    """All of the user's set-up, in a directory where Claude can save its state, snapshots and hooks' variables."""
     world, real = seat.world, config.config_directory(seat.world)
-    settings, state = config.read_settings(world, real), config.read_state(world)
+    # The state holds the user's servers, which a launch with no role starts. So here it is an input.
+    state = config.read_state(world, is_input=True)
+    own = tuple(Link(f".claude/{name}", real / name, firm=True) for name in ("CLAUDE.md", "skills"))
+    return _carried_over(seat, state) + Setup(env={"CLAUDE_CONFIG_DIR": str(directory / ".claude")}, entries=own)
+
+
+def _carried_over(seat: Seat, state: Table) -> Setup:
+    world, real = seat.world, config.config_directory(seat.world)
+    settings = config.read_settings(world, real)
     if excluded := ancestor_excludes(seat):
         own = settings.get("claudeMdExcludes")
         settings = {**settings, "claudeMdExcludes": [*(own if isinstance(own, list) else ()), *excluded]}
@@ -49,7 +56,7 @@ def _carried_over(seat: Seat) -> Setup:
         *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
         Link(f".claude/{config.HISTORY}", real / config.HISTORY),
         Settings(".claude/settings.json", "json", settings),
-        Settings(f".claude/{config.STATE}", "json", _without_servers(state), volatile=True),
+        Settings(f".claude/{config.STATE}", "json", state, volatile=True),
     ]
     # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain
     # item, and an empty one names the default item.
@@ -59,7 +66,7 @@ def _carried_over(seat: Seat) -> Setup:
         # An installed plugin is recorded by its full path, which has to outlive this home.
         "CLAUDE_CODE_PLUGIN_CACHE_DIR": str(config.plugins_directory(world)),
     }
-    return Setup(env=env, entries=tuple(entries), withheld=("claude.ai connectors",) if "oauthAccount" in state else ())
+    return Setup(env=env, entries=tuple(entries))
 
 
 def _without_servers(state: Table) -> Table:

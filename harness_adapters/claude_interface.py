@@ -4,8 +4,8 @@ import contextlib
 import json
 
 from harness_adapters import claude_config as config
-from harness_adapters.claude_config import Table
-from harness_adapters.claude_home import ancestor_excludes, chosen_directory, seat_directory
+from harness_adapters.claude_config import Table, chosen_directory
+from harness_adapters.claude_home import ancestor_excludes, seat_directory
 from harness_adapters.protocol import File, Seat, Setup
 from policies.composition import Bundle, Identity
 from policies.errors import BadInput

@@ -1,15 +1,19 @@
 """Codex."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from harness_adapters import codex_config, codex_home, codex_scope
+from harness_adapters import codex_config, codex_conversations, codex_home, codex_scope
 from harness_adapters.codex_note import note_arguments
 from harness_adapters.codex_overrides import override
 from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
+from policies.errors import BadInput
 from policies.layouts import Layout, LoadPoints
 from policies.servers import FoundServer, Server
 from policies.world import World
 
+_RESUMING = ("resume", "fork", "archive", "unarchive")
 _SOURCES = {"skills": (".agents/skills", ".codex/skills"), "agents": (".codex/agents",)}
 
 
@@ -27,11 +31,12 @@ class Codex(Adapter):
     grammar = Grammar(
         flags={
             **dict.fromkeys((*codex_scope.DETACHING_WORDS, "--no-daemon", "--ignore-user-config"), 0),
+            **dict.fromkeys((*codex_config.NO_SANDBOX_FLAGS, *_RESUMING), 0),
+            **dict.fromkeys(("-s", "--sandbox"), 1),
             **dict.fromkeys(("-c", "--config", "--enable", "-p", "--profile", "-C", "--cd", "--add-dir"), 1),
         },
     )
     claims = (".codex", ".agents/skills")
-    # The conversations are in the real home, but the shared database knows each by its path through this one.
     history = (".codex/sessions/*", ".codex/archived_sessions/*")
     upkeep = (
         *("--help", "-h", "--version", "-V"),
@@ -55,6 +60,21 @@ class Codex(Adapter):
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         return codex_config.footprint(world, arguments)
+
+    def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
+        return codex_config.has_own_sandbox(world, arguments)
+
+    def shelter(self, seat: Seat, directory: Path) -> Setup:
+        return codex_home.shelter(seat, directory)
+
+    def share_history(self, world: World, arguments: Arguments) -> None:
+        if arguments.has(*_RESUMING):
+            world.distrust()  # any seat may begin a conversation before the next launch
+        world = world.unrecorded()
+        real = world.resolve(codex_config.codex_home(world))
+        with contextlib.suppress(BadInput, OSError):
+            databases = codex_config.database_directory(world, codex_config.user_layers(world, real, arguments))
+            codex_conversations.record_real_paths(databases, world.resolve(world.state / "homes"), real)
 
     def settle(self, seat: Seat) -> Setup:
         return codex_home.settle(seat, seat.home) if seat.home else Setup()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness_adapters.codex_overrides import callers_settings
 from harness_adapters.loose_tables import table_at
 from harness_adapters.model_providers import provider_footprint
 from harness_adapters.protocol import Arguments, Footprint
@@ -25,6 +26,7 @@ SHARED_FILES = ("history.jsonl", "session_index.jsonl", "session_index.jsonl.loc
 SHARED_FOLDERS = ("sessions", "archived_sessions", "memories", "thread-writer-locks")
 # Installed plugins, and the marketplaces that they came from.
 PLUGIN_FOLDERS = ("plugins", ".tmp")
+NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 
 # What running sessions leave about. A seat keeps its own.
 _SCRATCH = ("cache", "log", "installation_id", "models_cache.json", "version.json", ".sandbox_migration")
@@ -35,6 +37,8 @@ _PASSING = (
     *("goals_", "logs_", "memories_", "queue_", "state_", "thread_history_", "turn_metadata_"),
 )
 _OBEYED = (CONFIG, *INSTRUCTIONS, ".env", "hooks.json", "agents", "packages", "prompts", "rules", "skills")
+# A permission profile of the user's own may or may not confine.
+_CONFINING = {"sandbox_mode": ("read-only", "workspace-write"), "default_permissions": (":read-only", ":workspace")}
 _MANIFESTS = (".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json", "plugin.json")
 _CREDENTIALS = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
 
@@ -189,14 +193,35 @@ def footprint(world: World, arguments: Arguments) -> Footprint:
         writable=tuple(dict.fromkeys((home, database_directory(world, layers), *given))),
         pinned=tuple(home / name for name in pinned),
         logins=tuple(home / name for name in LOGINS),
-        server_secrets=tuple(home / name for name in pinned if CONFIG in name),
+        # Only those that exist: one that does not must stay pinned, so that no seat makes it.
+        server_secrets=tuple(home / name for name in names if CONFIG in name),
         project_settings=(f".codex/{CONFIG}", ".codex/hooks.json", ".codex/rules"),
         hosts=needs.hosts,
         grants=needs.grants,
         variables=(*_CREDENTIALS, *(key for key in keys if isinstance(key, str))),
-        own_sandbox=True,
         stand_ins={".tmp": "directory"},
     )
+
+
+def has_own_sandbox(world: World, arguments: Arguments) -> bool:
+    """On unless something switches it off. A project can, trusted or not, since trust can be given later."""
+    if arguments.has(*NO_SANDBOX_FLAGS):
+        return False
+    if modes := arguments.values("-s", "--sandbox"):
+        return modes[-1] in _CONFINING["sandbox_mode"]
+    home = codex_home(world)
+    try:
+        layers = [read_layer(world, SYSTEM_CONFIG), *user_layers(world, home, arguments)]
+        directories = project_directories(world, working_directory(world, arguments), layers)
+        projects = project_layers(world, directories, home)
+    except BadInput:
+        return False
+    flags = callers_settings(arguments)
+    for key, confining in _CONFINING.items():
+        in_files = [last_value(layers, key), *(each.table.get(key) for each in projects)]
+        if any(value not in (None, *confining) for value in ([flags[key,]] if (key,) in flags else in_files)):
+            return False
+    return True
 
 
 def database_directory(world: World, layers: list[Layer]) -> Path:

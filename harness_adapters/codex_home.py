@@ -5,7 +5,7 @@ from pathlib import Path
 from harness_adapters import codex_config as config
 from harness_adapters.codex_config import Layer, Table
 from harness_adapters.loose_tables import table_at
-from harness_adapters.protocol import Link, Seat, Settings, Setup
+from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from policies.errors import BadInput
 from policies.world import World
 
@@ -29,6 +29,35 @@ def settle(seat: Seat, home: Path) -> Setup:
             raise BadInput(f"{directory} is not a directory, and Codex does not create it; create it")
         return setup
     layers = config.user_layers(world, real, seat.arguments)
+    # Codex looks for `.agents/skills` under HOME.
+    skills = () if seat.home_switched else (Link(".codex/skills/role", home / ".agents/skills", firm=True),)
+    withheld = ('your keyring login (set cli_auth_credentials_store = "file")',) * _is_in_keyring(world, layers)
+    return setup + _carried_over(world, layers) + Setup(entries=skills, withheld=withheld)
+
+
+def shelter(seat: Seat, directory: Path) -> Setup:
+    """All of the user's set-up, in a directory where Codex can keep its helpers, snapshots and trust."""
+    world, real = seat.world, config.codex_home(seat.world)
+    layers = config.user_layers(world, real, seat.arguments)
+    if _is_in_keyring(world, layers):
+        return Setup()
+    home = world.resolve(directory) / ".codex"
+    names = (*config.INSTRUCTIONS, *(f"skills/{name}" for name in world.entries(real / "skills", (".",))))
+    entries: tuple[HomeEntry, ...] = (
+        *(Link(f".codex/{name}", real / name, firm=True) for name in names),
+        *(staged_settings(world, home, layer, layer.servers) for layer in layers),
+    )
+    return _carried_over(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
+
+
+def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
+    """Codex ties such a login to its directory."""
+    chosen = config.last_value(layers, "cli_auth_credentials_store") in ("keyring", "auto")
+    return chosen and world.kind(config.codex_home(world) / "auth.json") == "absent"
+
+
+def _carried_over(world: World, layers: list[Layer]) -> Setup:
+    real = config.codex_home(world)
     names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and config.CONFIG not in name]
     links = [
         *(Link(f".codex/{name}", real / name) for name in (*names, *config.SHARED_FILES)),
@@ -37,13 +66,8 @@ def settle(seat: Seat, home: Path) -> Setup:
         *(Link(f".codex/{name}", real / name, create=True, firm=True) for name in config.PLUGIN_FOLDERS),
         *(Link(f".codex/{name}", real / name, adopt=True) for name in config.LOGINS),
     ]
-    if not seat.home_switched:  # Codex looks for `.agents/skills` under HOME
-        links.append(Link(".codex/skills/role", home / ".agents/skills", firm=True))
     withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if hides_tips(layer)]
-    in_keyring = config.last_value(layers, "cli_auth_credentials_store") in ("keyring", "auto")
-    if in_keyring and world.kind(real / "auth.json") == "absent":
-        withheld.append('your keyring login (set cli_auth_credentials_store = "file")')
-    return setup + Setup(
+    return Setup(
         # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
         env={"CODEX_SQLITE_HOME": str(config.database_directory(world, layers))},
         entries=tuple(links),
@@ -56,7 +80,7 @@ def hides_tips(layer: Layer) -> bool:
     return layer.path.name == config.CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
 
 
-def staged_settings(seat: Seat, layer: Layer, servers: dict[str, Table]) -> Settings:
+def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, Table]) -> Settings:
     """One of the user's configuration files as the seat gets it, with `servers` in place of its own."""
     table = {key: value for key, value in layer.table.items() if key != "mcp_servers"}
     if servers:
@@ -64,7 +88,7 @@ def staged_settings(seat: Seat, layer: Layer, servers: dict[str, Table]) -> Sett
     if hides_tips(layer):
         table["tui"] = {**table_at(table, "tui"), "show_tooltips": False}
     if trust := table_at(table, "hooks", "state"):
-        table["hooks"] = {**table["hooks"], "state": _moved_trust(seat.world, trust, seat_directory(seat))}
+        table["hooks"] = {**table["hooks"], "state": _moved_trust(world, trust, home)}
     return Settings(f".codex/{layer.path.name}", "toml", table, fixed=(("mcp_servers",), ("project_root_markers",)))
 
 

@@ -7,7 +7,6 @@ it off by flag, which outranks them all. The role's servers go in a staged `conf
 import json
 import re
 import shlex
-import sys
 from collections import defaultdict
 from collections.abc import Container, Sequence
 
@@ -15,10 +14,9 @@ from harness_adapters import codex_config as config
 from harness_adapters.codex_config import Layer, Table
 from harness_adapters.codex_home import seat_directory, staged_settings
 from harness_adapters.codex_overrides import callers_settings, override
-from harness_adapters.goose_scope import REMOTE_VARIABLE
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import Arguments, Seat, Setup
-from harness_adapters.server_script import server_script
+from harness_adapters.server_script import is_plain, relayed, server_script
 from policies.errors import BadInput
 from policies.servers import Server
 
@@ -40,8 +38,6 @@ _SIGN_IN = ("auth", "oauth", "oauth_resource", "scopes")
 # Codex gives a server almost none of its environment, and a sandboxed one has no other way out.
 _PROXIES = [case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
 _FORWARDED = [*_PROXIES, "AGENT_COMPOSE_KEEPER"]
-# An address with no room for a secret.
-_PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/(api|mcp|v\d{1,2}))*/?", re.ASCII)
 
 
 def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
@@ -66,7 +62,7 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     withheld = [f"MCP server {server.name} (Codex does not speak SSE)" for server in servers if server.sse]
     for server in (server for server in servers if not server.sse):
         if not in_file and all(each.get("url") != server.url for each in loaded.get(server.name, [{}])):
-            server = _unless_plain_relayed(server)
+            server = relayed(server) if server.url and not is_plain(server.url) else server
         # Codex starts no server whose name has other characters.
         name, wanted = re.sub(r"[^A-Za-z0-9_.-]", "_", server.name), _definition(server)
         # A key that another layer adds cannot be taken away again, so ours moves out from under it.
@@ -84,7 +80,10 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     unwanted = _by_name(plugins) | of_projects | loaded
     switches = {name: _switched_off(each, name in loaded) for name, each in unwanted.items() if name not in ours}
     switches |= {name: {"enabled": True} | ({} if in_file else each) for name, each in ours.items()}
-    entries = [staged_settings(seat, layer, {} if index else ours) for index, layer in enumerate(users) if in_file]
+    home = seat_directory(seat)
+    entries = [
+        staged_settings(world, home, layer, {} if index else ours) for index, layer in enumerate(users) if in_file
+    ]
     layers = system + users + projects
     if table_at(config.last_value(layers, "features")).get("apps") is not False:
         withheld.append("ChatGPT apps and account plugins")
@@ -165,21 +164,13 @@ def _preferences(definitions: list[Table], server: Server) -> Table:
     }
 
 
-def _unless_plain_relayed(server: Server) -> Server:
-    """An address that may hold a secret cannot go in a flag, so a local server relays to it."""
-    if not server.url or _PLAIN_URL.fullmatch(server.url):
-        return server
-    remote = json.dumps({"url": server.url, "headers": server.headers})
-    return Server(server.name, sys.executable, ("-I", "-m", "harness_adapters.goose_bridge"), {REMOTE_VARIABLE: remote})
-
-
 def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Table:
     """A definition that is fit for a command line, which every user of the machine can read."""
     if not server.url:
         command, script = server_script(seat.store, server)
         forwarded = {} if any("env_vars" in each for each in beneath) else {"env_vars": _FORWARDED}
         return {"command": command, "args": [script], **forwarded}
-    table = {"url": server.url} if _PLAIN_URL.fullmatch(server.url) else {}  # any other is already in a file
+    table = {"url": server.url} if is_plain(server.url) else {}  # any other is already in a file
     if server.headers:
         headers = seat.store("mcp", ".json", json.dumps(server.headers))
         table["http_headers_helper"] = shlex.join(["cat", str(headers)])

@@ -106,6 +106,8 @@ class Goose(Adapter):
             logins=(own.config,),
             server_secrets=(config.path,) if defines_servers else (),
             project_settings=(".agents/plugins", ".agents/recipes", ".goose/recipes", ".config/goose"),
+            # An empty `adversary.md` switches the reviewer on, with its default rules.
+            stand_ins={"adversary.md": "remove", "permission.yaml": b"{}\n", "schedule.json": b"[]\n"},
         )
 
     def settle(self, seat: Seat) -> Setup:

@@ -7,22 +7,18 @@ the server, and a script that belongs to the launch says what that name runs now
 import json
 import re
 import shlex
-import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from harness_adapters import goose_config, goose_sessions
 from harness_adapters.protocol import Seat, Setup
-from harness_adapters.server_script import server_script
+from harness_adapters.server_script import is_plain, server_script
 from policies.errors import BadInput
 from policies.servers import Server
 
-REMOTE_VARIABLE = "AGENT_COMPOSE_REMOTE_SERVER"
 _SCRIPT_VARIABLE = "AGENT_COMPOSE_GOOSE_SERVERS"
 _SHELL, _SOURCE = "/bin/sh", f'. "${_SCRIPT_VARIABLE}"'
-# An address with no room for a secret. goose can log in to such a server only if it is given as a flag.
-_PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/(api|mcp|v\d{1,2}))*/?", re.ASCII)
 # The rest of the names that goose takes for its own extensions.
 _RESERVED = ("chatrecall", "code_execution", "orchestrator", "summarize", "todo")
 
@@ -73,7 +69,8 @@ def _is_allowed(saved: dict[str, Any], servers: Sequence[Server]) -> bool:
 
 
 def _is_direct(server: Server) -> bool:
-    return bool(server.url and not server.headers and _PLAIN_URL.fullmatch(server.url))
+    """goose can log in to a remote server only if it is given as a flag."""
+    return bool(server.url and not server.headers and is_plain(server.url))
 
 
 def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Server]:
@@ -88,13 +85,6 @@ def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Serve
 
 
 def _script(seat: Seat, servers: dict[str, Server]) -> str:
-    commands = {name: server_script(seat.store, _as_local(server)) for name, server in servers.items()}
+    commands = {name: server_script(seat.store, server) for name, server in servers.items()}
     cases = "".join(f"  {name}) exec {shlex.join(command)} ;;\n" for name, command in commands.items())
     return f'case "$0" in\n{cases}esac\necho "$0 is not among this role\'s MCP servers" >&2\nexit 1\n'
-
-
-def _as_local(server: Server) -> Server:
-    if not server.url:
-        return server
-    remote = {REMOTE_VARIABLE: json.dumps({"url": server.url, "headers": server.headers})}
-    return Server(server.name, sys.executable, ("-I", "-m", "harness_adapters.goose_bridge"), remote)

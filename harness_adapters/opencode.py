@@ -31,6 +31,7 @@ from policies.world import World, directory_from
 _SKILLS = ("skills", "skill")
 _NOT_LINKED = (*config.GLOBAL_FILES, *_SKILLS, "AGENTS.md", "node_modules", "package.json", "package-lock.json")
 _STATE = ".local/state/opencode"
+_IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
 _PREFERENCES = ("kv.json", "model.json")
 _PLUGIN_LIBRARY_INSTALLED = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
 
@@ -104,6 +105,26 @@ class OpenCode(Adapter):
             ),
             project_settings=(*config.FILES, "tui.json", "tui.jsonc", ".opencode"),
         )
+
+    def downloads(self, world: World) -> list[str]:
+        """The list of models, ripgrep and language servers, and the plugins and providers that come from npm."""
+        cache = directory_from(world, "XDG_CACHE_HOME", ".cache")
+        folders = ["opencode/bin", "opencode/packages"]
+        found = ["opencode/models.json"] * (world.kind(cache / "opencode/models.json") == "file")
+        for folder in folders:
+            for name in world.entries(cache / folder, (".",)):
+                (folders if name.startswith("@") else found).append(f"{folder}/{name}")
+        return found
+
+    def startup_files(self, seat: Seat) -> dict[Path, str]:
+        world = seat.world
+        directories = [config.extra_directory(world), *(() if seat.home else _directories(world).values())]
+        if not config.is_on(world, config.NO_PROJECT):
+            projects = (up / ".opencode" for up in config.project_directories(world))
+            directories += [
+                each for each in projects if world.kind(each) == "directory" and world.resolve(each) == each
+            ]
+        return {directory / ".gitignore": _IGNORED for directory in directories if directory}
 
     def settle(self, seat: Seat) -> Setup:
         world = seat.world

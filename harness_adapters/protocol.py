@@ -159,8 +159,6 @@ class Footprint:
     """Named grants that the configured provider needs, such as `aws`."""
     variables: tuple[str, ...] = ()
     """Credential variables that it logs in with."""
-    own_sandbox: bool = False
-    """It will confine its own commands, which not every back end of ours can nest around."""
     stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = field(default_factory=dict)
     """By name, what to do about an absent pin (see `policies.reach.Rule.absent`), where its name does not say."""
 
@@ -206,6 +204,25 @@ class Adapter:
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         return Footprint()
+
+    def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
+        """Whether it is sure to confine its own commands. Ours may then stand aside, so no checkout can make it so."""
+        return False
+
+    def downloads(self, world: World) -> list[str]:
+        """What it has fetched into `XDG_CACHE_HOME`, by path there. A confined seat reads these through links."""
+        return []
+
+    def startup_files(self, seat: Seat) -> dict[Path, str]:
+        """What it writes at startup if that is missing, and dies if it cannot."""
+        return {}
+
+    def shelter(self, seat: Seat, directory: Path) -> Setup:
+        """For a confined seat with no home: keep in `directory` what the bare harness would obey or run."""
+        return Setup()
+
+    def share_history(self, world: World, arguments: Arguments) -> None:
+        """Make the conversations that began in staged homes independent of those homes."""
 
     def bundle_files(self, identity: Identity) -> dict[str, str]:
         """Files for the top of every bundle, by name."""

@@ -1,8 +1,9 @@
-"""What `doctor` checks. Nothing here writes or starts a server."""
+"""What `doctor` checks. Nothing here starts a server, or writes outside a throwaway directory."""
 
 import os
 import shlex
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,15 +16,18 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.host_config import host_config_path, load_host_config
 from policies.roster import Roster
 from policies.steps import classes
-from policies.world import World, abbreviate
+from policies.world import World, abbreviate, repository_root
 from supervisor.compose.roster import current_roster, load_roster
 from supervisor.config.policy import launch_policy
 from supervisor.firstuse.harnesses import Harness, harnesses, is_newer, program_path
+from supervisor.firstuse.trial import NotTried, remedy, try_sandbox
 from supervisor.inventory.expansion import Unusable, server_from
 from supervisor.inventory.location import inventory_path, load_inventory
 from supervisor.inventory.masking import masked, may_hold_secret
 from supervisor.inventory.selection import admit_all_tools, roles_of
 from supervisor.launch.guards import host_is_external_only
+from supervisor.launch.inquiry import rehearse
+from supervisor.storage.recorder import Recorder
 
 _PACKAGES = ("policies", "harness_adapters", "supervisor")
 
@@ -59,8 +63,8 @@ def examine(world: World) -> list[tuple[str, Finding]]:
 
 
 def _finding_from(status: Literal["warn", "fail"], error: Exception) -> Finding:
-    cause, separator, remedy = cause_of(error).rpartition("; ")
-    return Finding(status, cause, remedy) if separator else Finding(status, remedy, "correct that file or its mode")
+    cause, separator, advice = cause_of(error).rpartition("; ")
+    return Finding(status, cause, advice) if separator else Finding(status, advice, "correct that file or its mode")
 
 
 def _require_writable(directory: Path) -> None:
@@ -166,10 +170,47 @@ def _harness(harness: Harness) -> Finding:
     if not tested or version == tested:
         return Finding("ok", detail)
     if is_newer(version, tested):
-        remedy = f"if a seat misbehaves, upgrade acompose or install {name} {tested}"
-        return Finding("warn", f"{detail} is newer than the tested {tested}", remedy)
+        advice = f"if a seat misbehaves, upgrade acompose or install {name} {tested}"
+        return Finding("warn", f"{detail} is newer than the tested {tested}", advice)
     # Older builds read flags differently, which can leave the MCP scope open.
     return Finding("warn", f"{detail} is older than the tested {tested}", f"upgrade {name}")
+
+
+def _sandbox(world: World) -> Iterator[Finding]:
+    try:
+        rules = launch_policy(world, remember=False).rules
+        roles = _roster_of_a_launch(world).roles
+    except (Failure, OSError):
+        return  # their own checks report it
+    if rules.sandbox.mode == "off":
+        yield Finding("ok", "switched off by launch.sandbox.mode")
+        return
+    role = next(iter(rules.roles or roles))
+    names = [*(each.adapter.name for each in harnesses(world) if each.path), "shell"]
+    allowed = [name for name in names if rules.harnesses is None or name in rules.harnesses]
+    with tempfile.TemporaryDirectory(prefix="acompose-trial-") as empty:
+        drafts = {name: rehearse(_in_a_project(world, Path(empty)), role, name) for name in allowed}
+    try:
+        trial = try_sandbox(world, rules.sandbox.mode or "auto")
+    except NotTried as cause:
+        yield Finding("warn", str(cause), "launch a seat to see what it reports")
+        return
+    # Who chose Landlock knows its limits.
+    if trial.gaps and rules.sandbox.mode != "landlock":
+        refuses = classes(rules.steps)["sandbox-hardening"] == "refuse"
+        yield Finding("fail" if refuses else "warn", trial.summary, remedy(world, trial))
+    else:
+        yield Finding("ok", trial.summary)
+    for name, draft in drafts.items():
+        if not draft.confinement and draft.sandbox_gaps:
+            advice = "use bubblewrap, or switch the harness's own sandbox off yourself"
+            yield Finding("warn", f"{name}: {'; '.join(draft.sandbox_gaps)}", advice)
+
+
+def _in_a_project(world: World, empty: Path) -> Recorder:
+    """People run `doctor` in their home, where no seat may start."""
+    root = repository_root(world)
+    return Recorder(dict(os.environ), world.cwd if root and not world.home.is_relative_to(root) else empty.resolve())
 
 
 def _audit_log(world: World) -> Iterator[Finding]:
@@ -204,6 +245,7 @@ CHECKS = (
     Check("roster", _roster, "mcp-scope"),
     Check("inventory", _inventory, "mcp-scope"),
     Check("harness", _harnesses),
+    Check("sandbox", _sandbox, "sandbox"),
     Check("audit log", _audit_log, "audit"),
     Check("bytecode", _bytecode),
 )

@@ -35,6 +35,10 @@ class Dialogue:
             raise Failure("there is no terminal to ask on; run `agent-compose init --yes` to write what is shown")
         return click.confirm(printable(question), default=True)
 
+    def offer(self, question: str) -> bool:
+        """For what only the user may say yes to: `--yes` does not."""
+        return not self.yes and _has_terminal() and click.confirm(printable(question), default=False)
+
 
 def _has_terminal() -> bool:
     return os.isatty(0) and os.isatty(1)

@@ -5,14 +5,22 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from policies.errors import Failure
+from harness_adapters.loose_tables import table_at
+from policies.config.edits import set_value
+from policies.config.layers import Document
+from policies.errors import BadInput, Failure
+from policies.grants import GRANTS
 from policies.inventory import Entry
 from policies.roster import Roster
 from policies.world import World, abbreviate
 from supervisor.cli.output import print_lines
 from supervisor.compose.roster import current_roster
+from supervisor.config.policy import launch_policy
+from supervisor.config.writes import edit_scope
 from supervisor.firstuse.dialogue import Dialogue
 from supervisor.firstuse.harnesses import Harness, harnesses
+from supervisor.firstuse.needs import needed_grants
+from supervisor.firstuse.trial import remedy, try_sandbox
 from supervisor.handoff.terminal import say
 from supervisor.inventory.editing import Definition, add_server, editing, entry_of, slugs_of
 from supervisor.inventory.importing import Candidate, discover
@@ -111,6 +119,37 @@ def _roles(setting: Setting, answer: str) -> list[str] | None:
     return [] if word == "all" else None if word == "none" else slugs_of(setting.roster, [answer])
 
 
+def _try_the_sandbox(setting: Setting) -> None:
+    try:
+        trial = try_sandbox(setting.world)
+    except Failure as error:
+        print_lines(f"Sandbox: {error}")
+    else:
+        print_lines(f"Sandbox: {trial.summary}", *([f"  fix: {remedy(setting.world, trial)}"] if trial.gaps else []))
+
+
+def _offer_grants(setting: Setting) -> None:
+    world = setting.world
+    try:
+        rules = launch_policy(world, remember=False).rules.sandbox
+        for grant, signs in needed_grants(world).items():
+            if rules.mode == "off" or grant in map(str.lower, rules.allow):
+                continue
+            print_lines("", f"The sandbox hides {GRANTS[grant].what}, but {' and '.join(signs)}.")
+            if setting.dialogue.offer(f"  Open that to every seat from now on ({grant})?"):
+                written = edit_scope(world, "user", partial(_add_grant, grant))
+                print_lines(f"  added to launch.sandbox.allow in {abbreviate(world, written.path)}")
+            else:
+                print_lines(f"  It stays closed. `--allow {grant}` opens it for one launch; `init` asks in a terminal.")
+    except BadInput as error:  # such as a lock on the list
+        say(f"no grant was added: {error}")
+
+
+def _add_grant(grant: str, document: Document) -> None:
+    granted = table_at(document, "launch", "sandbox").get("allow") or []
+    set_value(document, "launch.sandbox.allow", [*granted, grant])
+
+
 def _show_launch(setting: Setting) -> None:
     roles = list(setting.roster.roles)
     role = "engineer" if "engineer" in roles else roles[0]
@@ -121,4 +160,11 @@ def _show_launch(setting: Setting) -> None:
         print_lines("", f"Install one of {', '.join(names)}, then start it with:", f"  acompose {role} {names[0]}")
 
 
-STEPS: tuple[Callable[[Setting], None], ...] = (_show_findings, _import_servers, _mention_other_servers, _show_launch)
+STEPS: tuple[Callable[[Setting], None], ...] = (
+    _show_findings,
+    _try_the_sandbox,
+    _import_servers,
+    _mention_other_servers,
+    _offer_grants,
+    _show_launch,
+)

@@ -17,8 +17,8 @@ from policies.reach import Rule
 from policies.reach_terms import Terms, policy_asks, settle
 from policies.servers import Server
 from policies.world import expand
-from supervisor.home.staging import stage
 from supervisor.inventory.location import inventory_path, load_inventory
+from supervisor.launch import quarters
 from supervisor.launch.draft import Draft
 from supervisor.sandbox import backends, resolution, seat_variables
 from supervisor.sandbox.bubblewrap import listening_ports
@@ -57,7 +57,8 @@ def sandbox(draft: Draft) -> bool:
     backend = backends.choose(draft.world, terms.mode)
     if rules := backend.unenforceable(reach):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
-    if (footprint.own_sandbox and not backend.nests) or (draft.nested_in and not backend.stacks):
+    clashes = not backend.nests and draft.adapter and draft.adapter.has_own_sandbox(draft.world, draft.arguments)
+    if clashes or (draft.nested_in and not backend.stacks):
         return _stand_aside(draft, terms, backend.name)
     draft.world.guard(reach)
     draft.confinement = Confinement(terms, reach, backend)
@@ -170,33 +171,28 @@ def _harness_with_login(draft: Draft, terms: Terms, footprint: Footprint) -> str
     return None
 
 
-def _private_directory(draft: Draft) -> Path | None:
-    """Where a confined seat keeps its caches and nested seats: its staged home, or a stand-in for one."""
-    if draft.home and draft.stages_home:
-        return draft.home
-    if draft.stages_home:  # staging has failed, and would again
-        return None
-    directory = draft.own_directory("caches")
-    if not draft.dry_run:
-        stage(draft.world, directory, draft.workspace, "sandbox", ())
-        draft.world.kind(directory)
-    return directory
-
-
 def fit_out(draft: Draft) -> Setup:
     """Add to the reach the seat's own places, which exist only now."""
+    if draft.adapter and not draft.dry_run:
+        draft.adapter.share_history(draft.world, draft.arguments)
     if not draft.confinement:
         return Setup()
-    private = _private_directory(draft)
+    private, setup = quarters.furnish(draft)
     rules = [Rule(private, "write", "the seat's own home")] if private else []
     if draft.prepared_home and draft.home:
         rules.append(resolution.writable_rule(draft.world, draft.home, "the prepared session home"))
     rules += [
         Rule(path, "read", "this seat's MCP servers") for path in draft.private_files if path.parent.name != "notes"
     ]
-    reach = resolution.with_rules(draft.world, draft.confinement.reach, rules)
+    reach = draft.confinement.reach
+    if quarters.falls_back_on_real_home(draft):
+        terms = draft.confinement.terms
+        occupant = replace(_occupant(draft, terms, _footprint(draft)[0], *_servers(draft)), staged=False)
+        reach = replace(reach, rules=resolution.resolve(draft.world, draft.workspace, terms, occupant).rules)
+    reach = resolution.with_rules(draft.world, reach, rules)
     draft.confinement = replace(draft.confinement, reach=reach, private=private)
-    return Setup(env=seat_variables.cache_variables(draft.world, private or Path("/tmp")))
+    quarters.make_startup_files(draft, reach)
+    return setup
 
 
 def closed_variables(draft: Draft) -> dict[str, str | None]:

@@ -1,7 +1,9 @@
 """Variables that send a confined seat's tools to places that it may use."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+from harness_adapters.protocol import Link
 from policies import domains
 from policies.world import World, directory_from
 
@@ -10,6 +12,8 @@ _CACHE_VARIABLES = {
     "XDG_CACHE_HOME": "xdg",
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
+    "UV_TOOL_DIR": "uv-tools",
+    "pnpm_config_store_dir": "pnpm",
     "npm_config_cache": "npm",
     "YARN_GLOBAL_FOLDER": "yarn",
     "BUN_INSTALL_CACHE_DIR": "bun",
@@ -18,16 +22,36 @@ _CACHE_VARIABLES = {
     "GOMODCACHE": "go-mod",
     "GRADLE_USER_HOME": "gradle",
 }
+_SETTINGS_BESIDE_CACHES = {
+    "CARGO_HOME": (".cargo", ("config.toml", "config", "credentials.toml")),
+    "GRADLE_USER_HOME": (".gradle", ("gradle.properties", "init.gradle", "init.d")),
+}
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 
 
-def cache_variables(world: World, home: Path) -> dict[str, str | None]:
+def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str | None]:
     """A cache that the seat shared with you would carry its code into your unconfined builds."""
     variables: dict[str, str | None] = {name: str(home / CACHES / each) for name, each in _CACHE_VARIABLES.items()}
+    if world.kind(workspace / "pnpm-lock.yaml") == "file":  # the name before pnpm 11, which npm warns about
+        variables["npm_config_store_dir"] = variables["pnpm_config_store_dir"]
+    pythons = directory_from(world, "XDG_DATA_HOME", ".local/share") / "uv/python"
+    if not world.variable("UV_PYTHON_INSTALL_DIR") and world.kind(pythons) == "absent":
+        variables["UV_PYTHON_INSTALL_DIR"] = str(home / CACHES / "uv-python")
     browsers = directory_from(world, "XDG_CACHE_HOME", ".cache") / "ms-playwright"
     if not world.variable("PLAYWRIGHT_BROWSERS_PATH") and world.kind(browsers) == "directory":
         variables["PLAYWRIGHT_BROWSERS_PATH"] = str(browsers)
     return variables
+
+
+def cache_links(world: World, downloads: list[str]) -> Iterator[Link]:
+    """Settings that tools keep beside their caches, and what the harness would otherwise fetch again."""
+    for variable, (default, names) in _SETTINGS_BESIDE_CACHES.items():
+        real = directory_from(world, variable, default)
+        for name in names if world.kind(real) == "directory" else ():
+            if world.kind(real / name) != "absent":
+                yield Link(f"{CACHES}/{_CACHE_VARIABLES[variable]}/{name}", real / name)
+    for name in downloads:
+        yield Link(f"{CACHES}/xdg/{name}", directory_from(world, "XDG_CACHE_HOME", ".cache") / name)
 
 
 def proxy_variables(network: tuple[str, ...], port: int) -> dict[str, str | None]:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from harness_adapters import adapter_for
+from tests.rig.ordinary import each_account
 
 
 def problems(machine, status, **options):
@@ -100,3 +101,41 @@ def test_bytecode_that_cannot_be_cached_is_a_warning(machine, healthy):
     (finding,) = problems(machine, 0, env={"PYTHONPYCACHEPREFIX": machine.write("~/a-file", "")})
 
     assert "compileall" in finding["remedy"]
+
+
+def sandbox_findings(machine, status=0, **options):
+    report = json.loads(machine.acompose("doctor", "--json", status=status, **options).stdout)
+    return [each for each in report["findings"] if each["check"] == "sandbox"]
+
+
+@each_account
+def test_the_sandbox_is_tried_from_the_home_too_and_leaves_nothing(machine):
+    machine.inventory()
+
+    (finding,) = sandbox_findings(machine, cwd=machine.home)
+
+    assert (finding["status"], finding["detail"].partition(":")[0]) == ("ok", "bubblewrap")
+    assert not list((machine.root / "tmp").iterdir())
+
+
+def test_it_says_what_is_not_enforced_and_how_to_get_it(machine):
+    machine.inventory()
+    machine.probe("codex")
+    machine.write(machine.bin / "bwrap", "#!/bin/sh\necho no user namespaces >&2; exit 1\n", 0o755)
+
+    weaker, aside = sandbox_findings(machine)
+
+    assert (weaker["status"], aside["status"]) == ("warn", "warn")
+    assert "landlock" in weaker["detail"] and "hooks and config" in weaker["detail"]
+    assert "user namespaces" in weaker["remedy"]
+    assert aside["detail"].startswith("codex: landlock cannot run together")
+    assert sandbox_findings(machine, 1, env={"AGENT_COMPOSE_LANDLOCK_ABI": 0})[0]["status"] == "fail"
+
+
+def test_a_rule_that_the_back_end_cannot_enforce_fails(machine):
+    machine.inventory()
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": "landlock", "network": {"allow": []}}}})
+
+    (finding,) = sandbox_findings(machine, 1)
+
+    assert "cannot enforce network.allow" in finding["detail"]

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pexpect
 import pytest
@@ -108,3 +109,30 @@ def test_declining_writes_nothing(machine, harnesses, answer):
 
     assert terminal.exitstatus == 1
     assert not machine.path(INVENTORY).exists()
+
+
+@pytest.fixture
+def needy(machine):
+    machine.run("git", "config", "--global", "commit.gpgsign", "yes")
+    machine.run("git", "remote", "add", "origin", "git@forge.invalid:team/project.git")
+    machine.write("~/.npmrc", "//registry.invalid/:_authToken=hunter2\n")
+    machine.write("~/.config/pip/pip.conf", "[global]\nindex-url = https://mirror.invalid/simple\n")
+
+
+def test_yes_names_the_grants_that_work_needs_and_hands_out_none(machine, needy):
+    shown = machine.acompose("init", "--yes").stdout
+
+    assert re.findall(r"`--allow (\w+)`", shown) == ["gpg", "ssh", "npm"]
+    assert "Sandbox: bubblewrap" in shown and "hunter2" not in shown
+    assert not machine.path("~/.oxagen").exists()
+
+
+def test_an_accepted_grant_lasts_and_is_not_offered_again(machine, needy):
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"allow": ["gh"]}}})
+    machine.write("~/.ssh/id", "the key")
+
+    converse(machine, ("(gpg)?", "\n"), ("(ssh)?", "y\n"), ("(npm)?", "n\n"))
+
+    assert json.loads(machine.read("~/.oxagen/user.json"))["launch"]["sandbox"]["allow"] == ["gh", "ssh"]
+    assert machine.acompose("engineer", "shell", "-c", "cat ~/.ssh/id").stdout == "the key"
+    assert "--allow ssh" not in machine.acompose("init").stdout

@@ -228,7 +228,7 @@ def test_footprint(machine):
     footprint = ADAPTER.footprint(Recorder(machine.env, machine.project), Arguments("", (("--add-dir", ("../x",)),)))
 
     assert footprint.writable == (machine.path("~/.codex"), machine.path("~/x"))
-    assert footprint.server_secrets == (machine.path(CONFIG), profile)
+    assert set(footprint.server_secrets) == {machine.path(CONFIG), profile}
     assert {profile, machine.path("~/.codex/hooks.json")} <= set(footprint.pinned)
     assert history not in footprint.pinned
     assert "gate.test" in footprint.hosts

@@ -91,7 +91,7 @@ def test_the_model_cannot_switch_on_one_of_the_users_servers(launch, machine, mo
     machine.write(".agents/plugins/new/plugin.json", {"name": "new"})  # makes goose save its settings
     model.script.append(Call("extensionmanager__manage_extensions", {"action": "enable", "extension_name": "user"}))
 
-    launch(flags=["--repo-scope"])
+    launch(flags=["--repo-scope", "--sandbox=off"])  # or it could not save them
 
     assert not model.script and machine.started() == {"allowed"}
     saved = yaml.safe_load(machine.read(rig.CONFIG))

@@ -87,7 +87,7 @@ def test_a_staged_home_does_not_wait_for_npm(launch, model):
 @pytest.mark.parametrize("pure", [None, "1"])
 def test_a_callers_inline_config_keeps_its_settings_and_stays_out_of_our_files(launch, machine, model, pure):
     servers = {"inline": rig.server(machine, "inline")}
-    inline = json.dumps({"model": "mock/other", "username": "SECRET", "mcp": servers})
+    inline = json.dumps({"model": "mock/other", "username": "hunter2", "mcp": servers})
     machine.write(".oxagen/workspace.json", "{broken")
 
     launch(env={"OPENCODE_CONFIG_CONTENT": inline, "OPENCODE_PURE": pure})
@@ -95,7 +95,7 @@ def test_a_callers_inline_config_keeps_its_settings_and_stays_out_of_our_files(l
     heard = model.heard()
     assert '"model": "other"' in heard and "- workspace-context:" in heard
     assert machine.started() == {"allowed"}
-    assert not any(b"SECRET" in path.read_bytes() for path in machine.state.rglob("*") if path.is_file())
+    assert not any(b"hunter2" in path.read_bytes() for path in machine.state.rglob("*") if path.is_file())
 
 
 @pytest.mark.harness

@@ -13,7 +13,7 @@ from tests.rig.mock_model import MockModel, Reply, as_json
 
 pytestmark = pytest.mark.harness
 
-AWKWARD = " SECRET \"a\" 'b' {env:HOME} {file:x} $HOME `id` \\ é\n"
+AWKWARD = " hunter2 \"a\" 'b' {env:HOME} {file:x} $HOME `id` \\ é\n"
 
 
 class RemoteServer(MockModel):
@@ -97,7 +97,7 @@ def test_only_the_roles_servers_start_and_as_the_inventory_says(harness, machine
     env["TOKEN"] = AWKWARD
 
     with RemoteServer() as remote:
-        private = {"url": f"{remote.url}/mcp?key=SECRET", "headers": {"X-Key": "SECRET {env:HOME}"}}
+        private = {"url": f"{remote.url}/mcp?key=hunter2", "headers": {"X-Key": "hunter2 {env:HOME}"}}
         theirs = machine.marker("theirs", "reviewer")
         machine.inventory(allowed=allowed, theirs=theirs, private=private, plain={"url": f"{remote.url}/mcp"})
         heard = harness.launch(None, *flags, env=env)
@@ -110,9 +110,9 @@ def test_only_the_roles_servers_start_and_as_the_inventory_says(harness, machine
     assert all(
         word in heard for word in ("ping_allowed", "ping_private", "ping_plain", "role-engineer", "PROJECT-RULE")
     )
-    assert {each["headers"].get("x-key") for each in remote.requests if "?" in each["path"]} == {"SECRET {env:HOME}"}
-    assert "SECRET" not in shown + harness.done.stderr
-    holders = [path for path in machine.state.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
+    assert {each["headers"].get("x-key") for each in remote.requests if "?" in each["path"]} == {"hunter2 {env:HOME}"}
+    assert "hunter2" not in shown + harness.done.stderr
+    holders = [path for path in machine.state.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
     assert holders
     assert all("mcp" in path.relative_to(machine.state).parts and not path.stat().st_mode & 0o77 for path in holders)
 
@@ -184,13 +184,14 @@ def test_without_a_home_the_note_arrives_and_the_scope_holds(harness, machine):
 
 
 def test_a_child_seat_does_not_inherit_its_parents_servers(harness, machine, model):
-    machine.inventory(parents=machine.marker("parents", "engineer"), childs=machine.marker("childs", "writer"))
+    machine.inventory(parents=machine.marker("parents", "engineer"), shared=machine.marker("shared"))
+    wait = "until test -e .started/parents -a -e .started/shared; do sleep 0.1; done"
     child = f"acompose writer {harness.name} {' '.join(harness.rig.headless('hi'))}"
-    model.script.append(harness.rig.shell_call(f"until rm .started/parents; do sleep 0.1; done; {child} </dev/null"))
+    model.script.append(harness.rig.shell_call(f"{wait}; rm .started/*; {child} </dev/null"))
 
     harness.launch()
 
-    assert machine.started() == {"childs"}
+    assert machine.started() == {"shared"}
 
 
 def test_the_interface_starts_with_no_dialog(harness, machine):

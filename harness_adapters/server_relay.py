@@ -1,4 +1,4 @@
-"""A stdio server that relays to a remote one: goose's flags take no headers, and would show the address."""
+"""A stdio server that relays to a remote one: a harness's flags may take no headers, and would show the address."""
 
 import json
 import os
@@ -11,15 +11,15 @@ from mcp.shared._httpx_utils import create_mcp_http_client
 from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
 from mcp.shared.message import SessionMessage
 
-from harness_adapters.goose_scope import REMOTE_VARIABLE
+from harness_adapters.server_script import REMOTE_VARIABLE
 
 
 async def relay(url: str, headers: dict[str, str]) -> None:
     async with (
         create_mcp_http_client(headers) as client,
         streamable_http_client(url, http_client=client) as (from_server, to_server),
-        stdio_server() as (from_goose, to_goose),
-        to_goose,
+        stdio_server() as (from_harness, to_harness),
+        to_harness,
         trio.open_nursery() as nursery,
     ):
 
@@ -28,10 +28,10 @@ async def relay(url: str, headers: dict[str, str]) -> None:
                 if isinstance(item, SessionMessage):
                     if version := getattr(item.message, "result", {}).get("protocolVersion"):
                         client.headers[MCP_PROTOCOL_VERSION_HEADER] = version
-                    await to_goose.send(SessionMessage(item.message))
+                    await to_harness.send(SessionMessage(item.message))
 
         nursery.start_soon(answer)
-        async for item in from_goose:
+        async for item in from_harness:
             if isinstance(item, SessionMessage):
                 await to_server.send(SessionMessage(item.message))
         nursery.cancel_scope.cancel()
@@ -42,5 +42,5 @@ if __name__ == "__main__":
     try:
         trio.run(relay, remote["url"], remote["headers"])
     except* Exception:
-        # goose prints this, and the error's own text may hold the address.
+        # The harness prints this, and the error's own text may hold the address.
         sys.exit("the remote MCP server could not be reached; check its url in the inventory")

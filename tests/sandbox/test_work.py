@@ -1,0 +1,206 @@
+"""A day's work with ordinary tools succeeds in a seat."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.rig.machine import eventually
+
+everywhere = pytest.mark.parametrize(
+    ("machine", "mode"),
+    [("root", "auto"), ("ordinary", "auto"), ("root", "landlock"), ("ordinary", "landlock")],
+    indirect=["machine"],
+)
+crosswise = pytest.mark.parametrize(
+    ("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"]
+)
+
+
+@pytest.fixture
+def seat(machine, mode):
+    def run(script, *flags, **options):
+        done = machine.acompose("--sandbox", mode, *flags, "engineer", "shell", "-ec", script, **options)
+        assert machine.audit("launch")[-1]["sandbox"]["backend"] == {"auto": "bubblewrap"}.get(mode, mode)
+        return done.stdout
+
+    return run
+
+
+def shell(machine, script, **options):
+    return machine.run("sh", "-ec", script, **options).stdout
+
+
+def commit(name):
+    return f"echo {name} > {name}; git add {name}; git commit -qm {name}"
+
+
+@everywhere
+def test_git_in_a_checkout_a_linked_worktree_and_a_submodule(machine, seat):
+    shell(machine, f"git init -q ../library; cd ../library; {commit('library')}")
+    add_library = "git -c protocol.file.allow=always submodule -q add ../library lib; git commit -qm lib"
+    shell(machine, f"{commit('first')}; {add_library}; git worktree add -q -b linked ../linked")
+
+    for place, name in ((".", "a"), ("../linked", "b"), ("lib", "c")):
+        script = f"""base=$(git branch --show-current); git switch -qc topic-{name}; {commit(f"{name}1")}
+            git switch -q $base; {commit(f"{name}2")}; git switch -q topic-{name}; git rebase -q $base"""
+        seat(script, cwd=machine.path(place))
+
+        assert shell(machine, "git log -2 --format=%s", cwd=machine.path(place)).split() == [f"{name}1", f"{name}2"]
+    seat(f"cd lib; {commit('inner')}; cd ..; git commit -qam outer; git submodule -q update")
+    assert shell(machine, "git status --porcelain") == ""
+
+
+@everywhere
+def test_git_outside_is_undisturbed_while_a_seat_runs_and_afterwards(machine, mode):
+    shell(machine, f"{commit('first')}; touch untracked")
+    status = "git status --porcelain --ignored"
+    before = shell(machine, status), set(os.listdir(machine.path(".git")))
+
+    with machine.terminal(
+        "acompose", "--no-pause", "--sandbox", mode, "engineer", "shell", "-c", "echo UP; cat"
+    ) as tty:
+        tty.expect("UP")
+        assert shell(machine, status) == before[0]
+        shell(machine, f"git clone -q . ../copy; git worktree add -q ../linked; cd ../linked; {commit('linked')}")
+        shell(machine, f"git switch -qc topic; {commit('topic')}; git rebase -q linked; git fsck; git config a.b c")
+        shell(machine, "git worktree remove ../linked; git -c protocol.file.allow=always submodule -q add ../copy lib")
+        shell(machine, "git commit -qm lib; git -C lib status")
+        tty.sendeof()
+        tty.wait()
+    machine.ended()
+
+    assert shell(machine, status) == before[0]
+    assert not {"commondir", "config.worktree"} & set(os.listdir(machine.path(".git"))) - before[1]
+
+
+def wheel(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("tiny.py", "print('from pip')")
+        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
+        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        archive.writestr("tiny-1.dist-info/RECORD", "")
+
+
+@crosswise
+def test_pip_npm_and_a_compiler(machine, seat, install):
+    install("npm", "node", "gcc")
+    wheel(machine.path("~/tiny-1-py3-none-any.whl"))
+    machine.write("~/tiny/package.json", {"name": "tiny", "version": "1.0.0"})
+    machine.write("~/tiny/index.js", "console.log('from npm')")
+    machine.write("package.json", {})
+    machine.write("main.c", 'int puts(const char *); int main() { puts("from gcc"); }')
+    machine.write("~/.cargo/config.toml", "# cargo's settings\n")
+
+    said = seat(f"""{sys.executable} -m venv env
+        env/bin/pip -q install --no-index --disable-pip-version-check ~/tiny-1-*.whl; env/bin/python -m tiny
+        npm -s --offline --no-audit install --install-links {machine.home}/tiny; node -e 'require("tiny")'
+        gcc main.c; ./a.out; cat "$CARGO_HOME/config.toml" """)
+
+    assert said.splitlines() == ["from pip", "from npm", "from gcc", "# cargo's settings"]
+    assert not machine.path("~/.npm").exists() and not machine.path("~/.cache").exists()
+
+
+@everywhere
+def test_interrupt_suspend_and_resize(machine, mode):
+    script = "trap 'stty size' WINCH; trap 'echo BACK-$((1+1))' CONT; echo UP-$((1+1)); while :; do sleep 0.1; done"
+    machine.write("loop", script)
+
+    with machine.terminal("/bin/bash", "--norc", "-i", env={"PS1": "ready> "}) as tty:
+        tty.sendline(f"acompose --no-pause --sandbox {mode} engineer shell loop")
+        tty.expect("UP-2")
+        tty.setwinsize(31, 97)
+        tty.expect("31 97")
+        tty.sendcontrol("z")
+        tty.expect("Stopped")
+        tty.sendline("fg")
+        tty.expect("BACK-2")
+        tty.sendintr()
+        tty.expect("ready> ")
+        tty.sendline("echo status $?")
+        tty.expect("status 130")
+
+    assert machine.ended()
+
+
+@everywhere
+def test_a_commit_signed_with_gpg(machine, seat, install):
+    install("gpg", "gpgconf")
+    # The agent's socket would be too long beneath pytest's directory.
+    machine.env["GNUPGHOME"] = str(keys := machine.root / "g")
+    keys.mkdir(0o700)
+    try:
+        shell(machine, "gpg -q --batch --passphrase '' --quick-gen-key 'Test <test@example.com>' ed25519")
+        shell(machine, "gpgconf --kill all; git config commit.gpgsign true")
+
+        seat(f"! {{ {commit('refused')}; }}")
+        seat(f"{commit('signed')}; gpgconf --kill all", "--allow", "gpg")
+
+        assert shell(machine, "git log '--format=%G? %s'") == "G signed\n"
+    finally:
+        shell(machine, "gpgconf --kill all")
+
+
+@pytest.fixture
+def forge(machine):
+    """An sshd on loopback that takes the machine's key, and a repository behind it."""
+    sshd = shutil.which("sshd", path="/usr/sbin") or pytest.skip("sshd is not installed; .ci/run installs it")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    keygen = "ssh-keygen -q -t ed25519 -N '' -f"
+    shell(machine, f"mkdir -m 700 ~/.ssh; {keygen} ~/.ssh/id; {keygen} ~/host; git init -q --bare ~/remote.git")
+    machine.write("~/.ssh/known_hosts", f"[127.0.0.1]:{port} {machine.read('~/host.pub')}")
+    # ssh finds the home in the password file, which for root names the real one.
+    files = f"-F /dev/null -oUserKnownHostsFile={machine.home}/.ssh/known_hosts -i {machine.home}/.ssh/id"
+    machine.env["GIT_SSH_COMMAND"] = f"ssh {files} -oBatchMode=yes -oIdentitiesOnly=yes"
+    settings = {
+        "ListenAddress": f"127.0.0.1:{port}",
+        "HostKey": machine.path("~/host"),
+        "AuthorizedKeysFile": machine.path("~/.ssh/id.pub"),
+        "SetEnv": f"HOME={machine.home}",
+        "PidFile": "none",
+        **dict.fromkeys(("StrictModes", "PermitUserRC", "PasswordAuthentication"), "no"),
+    }
+    config = machine.write("~/sshd_config", "".join(f"{key} {value}\n" for key, value in settings.items()))
+    command = [sshd, "-De", "-f", config]
+    if machine.run("id", "-u").stdout == "0\n":  # root's sshd wants a directory that only its service makes
+        command = [
+            "bwrap",
+            "--dev-bind",
+            "/",
+            "/",
+            "--tmpfs",
+            "/run",
+            "--dir",
+            "/run/sshd",
+            "--die-with-parent",
+            *command,
+        ]
+    with open(log := machine.root / "sshd.log", "w") as errors:
+        server = subprocess.Popen(machine.command(command), env=machine.environment(), stderr=errors, process_group=0)
+    try:
+        eventually(lambda: "listening" in log.read_text() or server.poll() is not None)
+        assert server.poll() is None, log.read_text()
+        yield f"ssh://127.0.0.1:{port}{machine.home}/remote.git"
+    finally:
+        os.killpg(server.pid, 15)
+        server.wait()
+
+
+@everywhere
+def test_a_commit_signed_with_ssh_is_pushed_and_tracked(machine, seat, forge):
+    signers = machine.write("~/signers", f"test@example.com {machine.read('~/.ssh/id.pub')}")
+    settings = {"gpg.format": "ssh", "user.signingkey": "~/.ssh/id", "gpg.ssh.allowedSignersFile": signers}
+    shell(machine, "; ".join(f"git config --global {key} '{value}'" for key, value in settings.items()))
+    shell(machine, f"{commit('first')}; git config commit.gpgsign true; git remote add origin {forge}")
+
+    seat("! git push -q origin main")
+    seat(f"git switch -qc topic; {commit('signed')}; git push -qu origin topic", "--allow", "ssh")
+    machine.ended()
+
+    assert shell(machine, "git -C ~/remote.git log -1 '--format=%G? %s' topic") == "G signed\n"
+    assert shell(machine, "git rev-parse --abbrev-ref @{upstream}") == "origin/topic\n"
