@@ -55,12 +55,14 @@ class OpenCode(Adapter):
         "skills": (".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills"),
         "agents": (".opencode/agents", ".opencode/agent"),
         "commands": (".opencode/commands", ".opencode/command"),
+        "tools": (".opencode/tools", ".opencode/tool"),
     }
     user_sources: Mapping[str, tuple[str, ...]] = {
         "conventions": (".config/opencode/AGENTS.md",),
         "skills": (".config/opencode/skills", ".config/opencode/skill", ".agents/skills", ".claude/skills"),
         "agents": (".config/opencode/agents", ".config/opencode/agent"),
         "commands": (".config/opencode/commands", ".config/opencode/command"),
+        "tools": (".config/opencode/tools", ".config/opencode/tool"),
     }
 
     def opening(self, message: str) -> tuple[str, ...]:
