@@ -9,9 +9,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.rig.machine import COMMANDS, ROOT, Machine
+from tests.rig.machine import COMMANDS, ROOT, TOOLS, Machine
 
 TRUE = shutil.which("true")
+# The last run's keeper is still tidying up, and must not slow whatever is measured next.
+SETTLE_SECONDS = 0.03
 # A process inherits its parent's peak, so the measured command needs a parent smaller than itself.
 PEAK = "import os, sys; print(os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2].ru_maxrss)"
 
@@ -29,6 +31,7 @@ class Command:
         os.chdir(self.machine.project)
         argv, env = [os.fspath(word) for word in self.argv], self.machine.environment()
         quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
+        time.sleep(SETTLE_SECONDS)
         began = time.perf_counter()
         _, status = os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=quiet), 0)
         elapsed = time.perf_counter() - began
@@ -71,7 +74,7 @@ class Row:
         met = ratio <= (self.target or ratio) and megabytes <= (self.megabytes or megabytes)
         target = f"target {self.target:.3g}x" if self.target else ""
         print(
-            f"{self.name:<40}{milliseconds:9.1f} ms{megabytes:7.1f} MB{ratio:7.2f}x "
+            f"{self.name:<40}{milliseconds:9.1f} ms{megabytes:7.1f} MB{ratio:7.3f}x "
             f"{f'{self.baseline_name} ({baseline:.1f} ms)':<28}{target}{'' if met else '  MISSED'}",
             flush=True,
         )
@@ -106,6 +109,14 @@ class Bench:
 
     def acompose(self, machine, *args, before=None):
         return Command(machine, [self.commands / "acompose", *args], before)
+
+    def peer(self, machine, name, *args):
+        """A pinned program from npm."""
+        if not (TOOLS / name).exists():
+            sys.exit(f"{name} is not installed; run scripts/install-tools")
+        if not (machine.bin / "node").exists():
+            (machine.bin / "node").symlink_to(shutil.which("node"))
+        return Command(machine, [TOOLS / name, *args])
 
     def floor(self, machine):
         return Command(machine, [self.python, "-I", "-c", f"import os; os.execv({TRUE!r}, [{TRUE!r}])"])

@@ -14,42 +14,63 @@ import psutil
 from harness_adapters import all_adapters
 from policies.world import World
 from supervisor.compose.projection import bundles_in_use
+from supervisor.compose.projection_records import read_record
 from supervisor.handoff import plans, proof
-from supervisor.handoff.environment import SEAT
+from supervisor.handoff.environment import LAUNCH_ID, SEAT
 from supervisor.handoff.system import read_regular
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
 from supervisor.launch.shelf import COLLECTION_LOCK
 from supervisor.storage.atomic import STAGE_PREFIX, remove_tree, stage_name
 from supervisor.storage.locks import locked
+from supervisor.storage.recorder import Recorder
 
 # A command that takes no lock may still be filling one that is younger than this.
 _ABANDONED_STAGE_SECONDS = 3600
+# Unasked, spare what a launch waiting at its pause may need, and the home of a workspace on an unplugged disk.
+_UNASKED_SECONDS = 600
+_UNASKED_HOME_SECONDS = 14 * 86_400
 
 
-def collect(world: World, *, dry_run: bool = False, audit_days: int | None = None) -> list[Path]:
+def collect(world: World, *, dry_run: bool = False, audit_days: int | None = None, unasked: bool = False) -> list[Path]:
     """Remove what is unused and return it."""
     if not world.state.is_dir():
         return []
     with locked(world.state / COLLECTION_LOCK):
-        unused = [*_unused(world), *_expired_logs(world, audit_days)]
+        unused = [*_unused(world, unasked), *_expired_logs(world, audit_days)]
+        if unasked:
+            unused = [path for path in unused if _age(path) > _UNASKED_SECONDS]
         if not dry_run:
             for path in unused:
                 _remove(path)
     return unused
 
 
-def _unused(world: World) -> Iterator[Path]:
+def _unused(world: World, unasked: bool) -> Iterator[Path]:
     used = {str(bundle) for bundle in bundles_in_use(world)}
-    for seat in _live_seats():
+    environments = [process.info["environ"] or {} for process in psutil.process_iter(["environ"])]
+    launches = {env.get(LAUNCH_ID) for env in environments}
+    for seat in _live_seats(environments):
         used.update(filter(None, [seat["path"], seat["home"], seat["bundle"], *seat["private_files"]]))
 
     for home in _children(world, "homes"):
         if home.is_dir():
             ledger = read_ledger(home)
-            if str(home) in used or os.path.exists(ledger.get("workspace", home)) or _holds_history(home):
+            nested = [world.state / "homes" / each.name for each in home.glob(".nested-*") if each.is_dir()]
+            is_recent = unasked and _age(home) < _UNASKED_HOME_SECONDS
+            if str(home) in used or os.path.exists(ledger.get("workspace", home)) or is_recent or _holds_history(home):
                 used.update(link_targets(ledger))
             else:
-                yield from (home, ledger_path(home), lock_path(home))
+                yield home
+                yield from (path(each) for each in (home, *nested) for path in (ledger_path, lock_path))
+
+    # Only a keeper that was killed leaves its seat's directory behind.
+    yield from (
+        path for path in _children(world, "seats") if path.name not in launches and _age(path) > _UNASKED_SECONDS
+    )
+    for path in _children(world, "projections"):
+        record = read_record(world, path.stem)
+        if record and not unasked and not os.path.lexists(record.target):
+            yield path
 
     for shelf in _children(world, "plans"):
         stored = [path for path in shelf.glob("*") if path.name != plans.GRAMMAR]
@@ -66,10 +87,9 @@ def _unused(world: World) -> Iterator[Path]:
                 yield path
 
 
-def _live_seats() -> Iterator[dict[str, Any]]:
+def _live_seats(environments: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
     """The description of every seat that still has a process, even one whose harness has ended."""
-    paths = {(process.info["environ"] or {}).get(SEAT) for process in psutil.process_iter(["environ"])}
-    for path in filter(None, paths):
+    for path in filter(None, {env.get(SEAT) for env in environments}):
         with contextlib.suppress(OSError, ValueError):
             yield {**json.loads(read_regular(path, 1 << 24) or b""), "path": path}
 
@@ -113,3 +133,8 @@ def _remove(path: Path) -> None:
         remove_tree(path.rename(path.with_name(stage_name())))
     else:
         path.unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    os.nice(10)
+    collect(Recorder.of_caller(), unasked=True)

@@ -52,11 +52,21 @@ def operating_base(draft: Draft) -> bool:
 
 def governed_context(draft: Draft) -> bool:
     try:
-        draft.workspace_context = workspace_context(draft.world, draft.adapter, _server_names(draft), ())
+        draft.workspace_context = workspace_context(
+            draft.world, draft.adapter, _server_names(draft), _role_skills(draft)
+        )
     except PartialContext as partial:
         draft.workspace_context = partial.text
         raise
     return bool(draft.workspace_context)
+
+
+def _role_skills(draft: Draft) -> list[str]:
+    """Those that make the role what it is. The harness lists a provider's hundreds by itself."""
+    if draft.invocation["form"] == "role":
+        with contextlib.suppress(BadInput):  # `role-composition` reports it
+            return [*(entity.skill_id for entity in draft.roster.entities_of(draft.role)), *draft.role.methods]
+    return []
 
 
 def _server_names(draft: Draft) -> list[str] | None:

@@ -13,7 +13,7 @@ from supervisor.launch import confine, context, guards, seat
 from supervisor.launch.assembly import assemble, is_refused
 from supervisor.launch.draft import Draft
 from supervisor.launch.runner import Action, run_steps
-from supervisor.launch.shelf import hold_off_collection, store_plan
+from supervisor.launch.shelf import collect_when_due, hold_off_collection, store_plan
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def make_plan(
         return None
     if not failed and not invocation.keys() & {"reapply", "parent"}:
         store_plan(world, invocation, grammar, found, plan)
+        collect_when_due(world)
     return plan
 
 

@@ -3,6 +3,8 @@
 import contextlib
 import fcntl
 import os
+import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_PLANS_ON_A_SHELF = 16
 COLLECTION_LOCK = "gc.lock"
+_COLLECTION_INTERVAL_SECONDS = 3600
+_ROOT = Path(plans.__file__).parents[2]
 _PACKAGES = ("policies", "harness_adapters", "supervisor")
 
 
@@ -23,6 +27,20 @@ def hold_off_collection(world: Recorder) -> None:
     """Until this process ends, `gc` waits: nothing names what a planner builds before its plan is stored."""
     with contextlib.suppress(OSError):  # no state directory, so nothing to collect
         fcntl.flock(os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH)
+
+
+def collect_when_due(world: Recorder) -> None:
+    """Every edit leaves a bundle behind, so now and then a cold launch runs `gc` in the background."""
+    stamp = world.state / COLLECTION_LOCK
+    with contextlib.suppress(OSError):
+        if time.time() - stamp.stat().st_mtime > _COLLECTION_INTERVAL_SECONDS:
+            os.utime(stamp)
+            import subprocess
+
+            argv = [sys.executable, "-I", "-m", "supervisor.launch.collection"]
+            quiet = subprocess.DEVNULL
+            env = {"HOME": str(world.home)}
+            subprocess.Popen(argv, env=env, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", found: "Decisive", plan: "Plan") -> None:
@@ -50,8 +68,7 @@ def _store(world: Recorder, shelf: str, name: str, value: object, grammar: "Gram
 
 def _record_product(world: Recorder) -> None:
     """An upgrade must show in the next launch. An installed wheel lists the hash of every file in one place."""
-    root = Path(plans.__file__).parents[2]
-    for path in list(root.glob("acompose-*.dist-info/RECORD")) or [
-        source for package in _PACKAGES for source in (root / package).rglob("*.py")
+    for path in list(_ROOT.glob("acompose-*.dist-info/RECORD")) or [
+        source for package in _PACKAGES for source in (_ROOT / package).rglob("*.py")
     ]:
         world.read(path)

@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any
 
-import httpx
+import httpx2
 
 from policies.config.layers import Document
 from policies.documents import validate
@@ -25,7 +25,7 @@ class Client:
         self.login = login
         encrypted = login.server.startswith("https:")
         try:
-            self.http = httpx.Client(
+            self.http = httpx2.Client(
                 base_url=login.server,
                 headers={"Authorization": f"Bearer {login.token}", "Accept-Encoding": "identity"},
                 timeout=PATIENCE_SECONDS,
@@ -34,7 +34,7 @@ class Client:
                 trust_env=encrypted,
                 verify=encrypted,  # plain HTTP has no use for the trust store, which is slow to load
             )
-        except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+        except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:
             # The error's text can hold the proxy's password.
             problem = f"cannot set up HTTPS ({type(error).__name__})"
             raise Failure(f"{problem}; check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE") from None
@@ -56,7 +56,7 @@ class Client:
                     body += chunk
                     if len(body) > _MAX_ANSWER_BYTES or time.monotonic() > deadline:
                         raise Failure(f"the answer of {server} is too long or too slow; check the address")
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise Failure(f"cannot reach {server}: {str(error) or 'no answer'}; check that it is running") from None
         if response.is_redirect:
             raise Failure(f"{server} redirects, and a token follows no redirect; give the final address to --server")

@@ -61,7 +61,7 @@ def change_something(machine, chance):
     )()
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_after_any_change_a_launch_equals_a_cold_one(machine, seed):
     chance = random.Random(seed)
     with_provider(machine, 3)

@@ -1,6 +1,8 @@
+import os
 import shutil
 from pathlib import Path
 
+from tests.rig.machine import eventually
 from tests.rig.provider import SKILLS, refresh, with_provider
 
 
@@ -59,3 +61,17 @@ def test_audit_logs_go_only_on_request(machine):
 
     assert not old.exists()
     assert len(machine.audit("launch")) == 1
+
+
+def test_a_cold_launch_collects_now_and_then(machine):
+    with_provider(machine)
+    machine.acompose("engineer", "shell", "-c", "true")
+    outdated = last(machine, "bundle")
+    for path in (outdated, machine.state / "gc.lock"):
+        os.utime(path, (0, 0))
+    machine.skill(SKILLS, "skill-0", "Edited.")
+
+    machine.acompose("engineer", "shell", "-c", "true")
+
+    eventually(lambda: not outdated.exists())
+    assert last(machine, "bundle").exists()

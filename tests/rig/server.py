@@ -4,7 +4,7 @@ import re
 import subprocess
 from contextlib import closing, contextmanager
 
-import httpx
+import httpx2
 
 from supervisor.server.accounts import Accounts
 from supervisor.server.database import Database
@@ -40,7 +40,7 @@ class Server:
         first = self.process.stdout.readline()
         assert first, self.log.read_text()
         self.url = first.split()[-1]
-        self.port = httpx.URL(self.url).port
+        self.port = httpx2.URL(self.url).port
         self.advice = self.process.stdout.readline()
         self.link = re.search("link, ", self.advice) and self.process.stdout.readline().strip()
 
@@ -73,7 +73,7 @@ class Server:
         return client
 
 
-class Client(httpx.Client):
+class Client(httpx2.Client):
     def save(self, path, document, **params):
         """Replace whatever is there."""
         tag = self.get(path).headers.get("ETag")

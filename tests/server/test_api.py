@@ -1,7 +1,7 @@
 import json
 import threading
 
-import httpx
+import httpx2
 import jsonschema
 import pytest
 
@@ -149,7 +149,7 @@ def test_a_kill_during_writes_loses_no_acknowledged_one(machine):
                 body, tag = {"vision": {"statement": f"{name} {number}"}}, {"If-Match": f'"{number}"'}
                 try:
                     client.put("/api/user", json=body, headers=tag).raise_for_status()
-                except httpx.TransportError:
+                except httpx2.TransportError:
                     return
                 acknowledged.append((name, number + 1, body))
                 if len(acknowledged) >= 40:

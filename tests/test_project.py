@@ -1,0 +1,81 @@
+"""Rules that hold for the whole product."""
+
+import re
+
+import click
+import pytest
+
+from supervisor.cli.main import root
+from tests.rig.machine import ROOT
+
+# supervisord owns the import name `supervisor` too, and both must run from one environment.
+SUPERVISORD_MODULES = """childutils compat confecho datatypes dispatchers events http http_client loggers medusa options
+pidproxy poller process rpcinterface scripts skel socket_manager states supervisorctl supervisord templating tests ui
+web xmlrpc""".split()  # noqa: SIM905
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def commands(command=root, words=()):
+    yield words, command
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from commands(command.get_command(context, name), (*words, name))
+
+
+def test_no_module_of_ours_hides_one_of_supervisords():
+    assert not {path.stem for path in (ROOT / "supervisor").iterdir()} & set(SUPERVISORD_MODULES)
+
+
+def test_every_commands_help_has_an_example():
+    assert [words for words, command in commands() if "Example" not in (command.help or "")] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_in_the_docs_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", linked.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("acompose eng", "engineer"),
+        ("acompose engineer cod", "codex"),
+        ("agent-compose config exp", "explain"),
+    ],
+)
+def test_completion_in_fish(machine, install, words, offered):
+    install("fish")
+
+    done = machine.run("fish", "-c", f"acompose completion fish | source; complete --do-complete '{words}'")
+
+    assert done.stdout.split()[0] == offered
+
+
+def test_completion_in_bash(machine):
+    script = (
+        'eval "$(acompose completion bash)"; COMP_WORDS=(acompose rev); COMP_CWORD=1; _acompose_completion acompose'
+    )
+
+    assert machine.run("bash", "-c", f"{script}; echo $COMPREPLY").stdout == "reviewer\n"
+
+
+def test_completion_in_zsh(machine, install):
+    install("zsh")
+    machine.write("~/.zshrc", 'PS1="ready> "; autoload compinit; compinit -u; eval "$(acompose completion zsh)"')
+
+    with machine.terminal("zsh", "-i") as terminal:
+        terminal.expect("ready> ")
+        terminal.send("acompose resea\t")
+        assert terminal.expect(["rcher", "not found"]) == 0
