@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MAX_PLANS_ON_A_SHELF = 16
 COLLECTION_LOCK = "gc.lock"
 _COLLECTION_INTERVAL_SECONDS = 3600
+_COLLECTION_PATIENCE_SECONDS = 5
 _ROOT = Path(plans.__file__).parents[2]
 _PACKAGES = ("policies", "harness_adapters", "supervisor")
 
@@ -26,7 +27,13 @@ _PACKAGES = ("policies", "harness_adapters", "supervisor")
 def hold_off_collection(world: Recorder) -> None:
     """Until this process ends, `gc` waits: nothing names what a planner builds before its plan is stored."""
     with contextlib.suppress(OSError):  # no state directory, so nothing to collect
-        fcntl.flock(os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH)
+        lock = os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
+        deadline = time.monotonic() + _COLLECTION_PATIENCE_SECONDS
+        while time.monotonic() < deadline:  # a stuck `gc` must not stop every launch
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                return
+            time.sleep(0.02)
 
 
 def collect_when_due(world: Recorder) -> None:
