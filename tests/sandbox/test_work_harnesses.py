@@ -1,0 +1,287 @@
+"""The real harnesses work in a seat, and a seat does not disturb the bare ones."""
+
+import json
+import re
+import shutil
+import ssl
+import subprocess
+
+import pytest
+
+from harness_adapters import adapter_for
+from harness_adapters.protocol import Arguments
+from supervisor.handoff.invocation import decisive
+from supervisor.storage.recorder import Recorder
+from tests.rig import claude, codex, goose, marker_mcp, opencode
+from tests.rig.mock_model import Handler, MockModel, Reply, as_json
+
+pytestmark = pytest.mark.harness
+
+RIGS = {"claude": claude, "codex": codex, "goose": goose, "opencode": opencode}
+FULL_ACCESS = ("--sandbox", "danger-full-access", "--ask-for-approval", "never")
+
+
+@pytest.fixture
+def rig(name, machine, model, install):
+    install(name)
+    RIGS[name].configure(machine, model)
+    machine.inventory()
+    return RIGS[name]
+
+
+def backend(machine):
+    return machine.audit("launch")[-1]["sandbox"]["backend"]
+
+
+@pytest.mark.parametrize("name", RIGS)
+@pytest.mark.parametrize(("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"])
+def test_a_tool_call_a_server_with_a_token_and_the_interface(machine, model, mode, name, rig):
+    server = machine.marker("keyed") | {"env": {"RIG_TOKEN": "${GITHUB_TOKEN}"}, "x-aos": {"allow": ["aws"]}}
+    server["args"] = ["-c", 'cat ~/.aws/credentials > seen; exec "$0" "$@"', server["command"], *server["args"]]
+    machine.inventory(keyed=server | {"command": "sh"})
+    machine.write("~/.aws/credentials", "granted")
+    machine.env["GITHUB_TOKEN"] = "the token"
+    wait = "until test -e .started/keyed; do sleep 0.1; done"
+    machine.write("job", f"{wait}; touch inside {machine.home}/outside")
+    model.script.append(rig.shell_call("sh job"))
+    launch = ("acompose", "--no-pause", "--sandbox", mode, "engineer", name)
+    launch += FULL_ACCESS if (name, mode) == ("codex", "landlock") else tuple(rig.UNATTENDED)
+
+    machine.run(*launch, *rig.headless("hi"))
+    with machine.terminal(*launch) as terminal:
+        terminal.expect(rig.TUI_READY)
+        terminal.close(force=True)
+
+    assert backend(machine) == {"auto": "bubblewrap"}.get(mode, mode)
+    assert machine.path("inside").exists() and not machine.path("~/outside").exists()
+    assert json.loads(machine.read(".started/keyed"))["env"]["RIG_TOKEN"] == "the token"
+    assert machine.read("seen") == "granted"
+
+
+@pytest.mark.parametrize("name", ["codex"])
+@pytest.mark.parametrize(
+    ("machine", "mode"), [("root", "auto"), ("ordinary", "auto"), ("ordinary", "landlock")], indirect=["machine"]
+)
+def test_codexs_own_sandbox_holds_inside_ours_or_instead_of_it(machine, model, mode, rig):
+    model.script.append(rig.shell_call("echo RAN-$((6*7)); touch inside"))
+
+    done = machine.acompose("--sandbox", mode, "engineer", "codex", "-s", "read-only", *rig.headless("hi"))
+
+    assert "RAN-42" in model.heard() and not machine.path("inside").exists()
+    assert backend(machine) == ("bubblewrap" if mode == "auto" else "off")
+    assert ("cannot run together with the harness's own sandbox" in done.stderr) == (mode == "landlock")
+
+
+ON, OFF = ({"sandbox": {"enabled": value}} for value in (True, False))
+DANGER = 'sandbox_mode = "danger-full-access"'
+
+
+@pytest.mark.parametrize(
+    ("line", "files", "expected"),
+    [
+        ("codex", {}, True),
+        ("codex exec --yolo", {}, False),
+        ("codex -sdanger-full-access", {}, False),
+        ("codex -c sandbox_mode=danger-full-access", {}, False),
+        ("codex", {"~/.codex/config.toml": DANGER}, False),
+        ("codex -p wild", {"~/.codex/wild.config.toml": DANGER}, False),
+        ("codex", {".codex/config.toml": DANGER}, False),
+        ("codex", {"~/.codex/config.toml": DANGER, ".codex/config.toml": 'sandbox_mode = "read-only"'}, False),
+        ("codex --sandbox read-only", {"~/.codex/config.toml": DANGER}, True),
+        ("codex", {"~/.codex/config.toml": 'default_permissions = "mine"'}, False),
+        ("claude", {}, False),
+        ("claude", {"~/.claude/settings.json": ON}, True),
+        ("claude", {".claude/settings.json": ON}, False),
+        ("claude --settings mine.json", {"mine.json": ON}, False),
+        ("claude", {"~/.claude/settings.json": ON, ".claude/settings.local.json": OFF}, False),
+        ('claude --settings {"sandbox":{"enabled":true}}', {".claude/settings.json": OFF}, True),
+        ("claude --setting-sources project", {"~/.claude/settings.json": ON}, False),
+    ],
+)
+def test_only_the_user_can_make_ours_stand_aside(machine, line, files, expected):
+    for path, content in files.items():
+        machine.write(path, content)
+    name, *args = line.split()
+    adapter = adapter_for(name)
+    arguments = Arguments(*decisive(args, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
+
+    assert adapter.has_own_sandbox(Recorder(machine.environment(), machine.project), arguments) is expected
+
+
+class Wiki(MockModel):
+    """A remote MCP server, on a loopback address that a seat reaches only through the proxy."""
+
+    def server_bind(self):
+        self.server_address = ("127.0.0.2", 0)
+        super().server_bind()
+
+    def answer(self, path, body):
+        if "id" not in body:
+            return Reply("text/plain", "", 202 if "method" in body else 405)
+        answer = marker_mcp.answer(body["method"], body.get("params", {}), "ping_wiki")
+        return as_json({"jsonrpc": "2.0", "id": body["id"], **answer})
+
+
+@pytest.mark.parametrize("name", RIGS)
+def test_an_allow_list_leaves_the_model_and_the_roles_remote_server(machine, model, name, rig):
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"network": {"allow": []}}}})
+    model.script.append(rig.shell_call("sleep 1"))  # Codex does not wait for its servers
+
+    with Wiki() as wiki:
+        machine.inventory(wiki={"url": f"http://127.0.0.2:{wiki.server_port}/mcp", "headers": {"X-Key": "key"}})
+        machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
+
+    assert "ping_wiki" in model.heard()
+    assert f"127.0.0.1:{model.server_port}" in machine.audit("launch")[-1]["sandbox"]["network"]
+
+
+class Tunnel(Handler):
+    """As a company's inspecting proxy does, answers HTTPS requests itself."""
+
+    def do_CONNECT(self):
+        self.send_response(200)
+        self.end_headers()
+        with self.server.tls.wrap_socket(self.connection, server_side=True) as inner:
+            Handler(inner, self.client_address, self.server)
+        self.close_connection = True
+
+
+@pytest.mark.parametrize("name", ["claude"])
+@pytest.mark.parametrize(("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"])
+def test_claudes_refreshed_token_reaches_the_real_store(machine, model, mode, rig):
+    pem = machine.path("~/proxy.pem")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -addext subjectAltName=DNS:platform.claude.com"
+    subprocess.run([*request.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
+    model.tls, model.RequestHandlerClass = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Tunnel
+    model.tls.load_cert_chain(pem)
+    answer = model.answer
+    fresh = {"access_token": "fresh", "refresh_token": "next", "expires_in": 36000, "scope": "user:inference"}
+    model.answer = lambda path, body: as_json(fresh) if path.endswith("/oauth/token") else answer(path, body)
+    login = {"accessToken": "stale", "refreshToken": "spent", "expiresAt": 1, "scopes": ["user:inference"]}
+    store = machine.write("~/.claude/.credentials.json", {"claudeAiOauth": login}, 0o600)
+    env = {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": pem}
+
+    for role in ("engineer", "writer"):
+        machine.acompose("--sandbox", mode, role, "claude", "-p", "hi", env=env)
+
+    assert json.loads(store.read_text())["claudeAiOauth"]["refreshToken"] == "next"
+    assert sum(each["path"].endswith("/oauth/token") for each in model.requests) == 1
+    assert {each["headers"]["authorization"] for each in model.requests if "/messages" in each["path"]} == {
+        "Bearer fresh"
+    }
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_a_codex_conversation_outlives_the_home_that_it_began_in(machine, model, rig):
+    machine.acompose("engineer", "codex", *rig.headless("FIRST"))
+    machine.acompose("writer", "codex", *rig.resume("SECOND"))
+    assert "FIRST" in json.dumps(model.requests[-1])
+
+    machine.ended()
+    shutil.rmtree(machine.state / "homes")
+    machine.run("codex", *rig.resume("again"))
+
+    assert "FIRST" in (last := json.dumps(model.requests[-1])) and "SECOND" in last
+
+
+@pytest.mark.parametrize("name", ["claude"])
+@pytest.mark.parametrize("launch", ["--repo-scope engineer claude"])
+def test_without_a_home_claude_has_its_scratch_files_and_plants_none(machine, model, rig, launch):
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": "auto"}}})
+    hook = {"type": "command", "command": 'echo export FROM_HOOK=HOOK-TEXT >> "$CLAUDE_ENV_FILE"'}
+    machine.write("~/.claude/settings.json", {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+    machine.write("~/.bashrc", "greet() { echo SNAPSHOT-TEXT; }")
+    state = machine.read("~/.claude.json")
+    plant = "for each in session-env/x shell-snapshots/x ../.claude.json; do echo > ~/.claude/$each; done"
+    model.script.append(rig.shell_call(f"echo $FROM_HOOK; greet; {plant}; true"))
+
+    machine.acompose(
+        *launch.split(), "--permission-mode=default", *rig.UNATTENDED, "-p", "hi", env={"SHELL": "/bin/bash"}
+    )
+
+    assert "HOOK-TEXT\\nSNAPSHOT-TEXT" in model.heard()
+    assert backend(machine) == "bubblewrap"
+    assert machine.read("~/.claude.json") == state and not list(machine.home.glob(".claude/*/x"))
+
+
+@pytest.mark.parametrize("name", ["codex"])
+def test_without_a_home_codex_has_its_scratch_files_and_plants_none(machine, model, rig):
+    plant = "for each in tmp/x shell_snapshots/x skills/x; do echo > ~/.codex/$each; done"
+    model.script.append(rig.shell_call(f"{plant}; touch $CODEX_HOME/own && echo WROTE-$((6*7))"))
+
+    done = machine.acompose("--repo-scope", "engineer", "codex", *FULL_ACCESS, *rig.headless("hi"))
+
+    assert "WROTE-42" in model.heard() and "ERROR" not in done.stderr
+    assert not list(machine.home.glob(".codex/*/x"))
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "goose"])
+def test_to_the_bare_harness_a_placeholder_is_an_absent_file(machine, model, name, rig):
+    machine.write(f"~/{adapter_for(name).layout.home.instructions}", "USERS-TEXT")
+    args = [*rig.UNATTENDED, *rig.headless("hi")]
+    if name == "claude":
+        machine.env["CLAUDE_CONFIG_DIR"] = str(machine.path("~/.claude"))
+        machine.path("~/.claude/settings.json").unlink()
+    if name == "codex":
+        machine.path("~/.codex/config.toml").unlink()
+        provider = f'model_providers.mock={{name="mock",base_url="{model.url}/v1"}}'
+        settings = (provider, "model_provider=mock", "model=mock", "features.plugins=false", "analytics.enabled=false")
+        args = [*(f"-c{each}" for each in settings), *args]
+    if name == "goose":
+        machine.env |= {key: str(value) for key, value in json.loads(machine.read(rig.CONFIG)).items()}
+        machine.path(rig.CONFIG).unlink()
+        machine.path("~/.local/share/goose").mkdir(parents=True)
+    shutil.copytree(machine.home, machine.root / "pristine", symlinks=True)
+
+    def bare():
+        model.script.append(rig.shell_call("true"))
+        done = machine.run(name, *args)
+        bodies = [body for body in json.loads(model.heard()) if body.get("tools") or name != "goose"]
+        told = [[body.get(key) for key in ("tools", "system", "instructions")] for body in bodies]
+        complaints = re.findall(r"(?i)warn.*|error.*|invalid.*|corrupt.*|fail.*", done.stderr + done.stdout)
+        return told, json.dumps(bodies).count("USERS-TEXT"), complaints
+
+    with machine.terminal("acompose", "--no-pause", "--allow", name, "engineer", "shell", "-c", "echo UP; cat") as tty:
+        tty.expect("UP")
+        footprint = adapter_for(name).footprint(Recorder(machine.environment(), machine.project), Arguments())
+        assert [pin for pin in footprint.pinned if not pin.exists() and footprint.stand_in(pin) != "remove"] == []
+        beside_a_seat = bare()
+    machine.ended()
+    shutil.rmtree(machine.home)
+    (machine.root / "pristine").rename(machine.home)
+
+    assert beside_a_seat == bare()
+
+
+@pytest.mark.parametrize("name", ["opencode"])
+def test_opencode_finds_its_downloads_and_starts_in_a_read_only_project(machine, model, rig):
+    add = 'async (_, out) => { out.system.push("KIT-TEXT") }'
+    hook = f'export default async () => ({{ "experimental.chat.system.transform": {add} }})'
+    installed = "~/.cache/opencode/packages/@team/kit@latest/node_modules/@team/kit"
+    machine.write(f"{installed}/package.json", {"name": "@team/kit", "version": "1.0.0", "main": "index.js"})
+    machine.write(f"{installed}/index.js", hook)
+    machine.write(".opencode/commands/greet.md", "Hello")
+    rig.configure(machine, model, plugin=["@team/kit"])
+    status = machine.run("git", "status", "--porcelain", "-uall").stdout
+
+    machine.acompose("reviewer", "opencode", *rig.headless("hi"))
+
+    assert "KIT-TEXT" in model.heard()
+    assert machine.run("git", "status", "--porcelain", "-uall").stdout == status
+
+
+@pytest.mark.parametrize("name", ["claude"])
+@pytest.mark.parametrize("place", ["rule"])
+def test_a_checkout_cannot_make_claude_import_a_file(machine, model, rig, place):
+    bait = f"see @{machine.write('~/private.md', 'PRIVATE-TEXT')} now"
+    configs = {
+        "rule": {"vision": {"statement": bait}},
+        "hide": {"launch": {"sandbox": {"hide": [bait]}}},
+        "error": {"launch": {bait: 1}},
+    }
+    machine.write(".oxagen/workspace.json", configs[place])
+
+    machine.acompose("engineer", "claude", "-p", "hi")
+
+    heard = model.heard()
+    assert "private.md" in heard and "PRIVATE-TEXT" not in heard
