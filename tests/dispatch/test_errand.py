@@ -145,3 +145,22 @@ def test_ps_shows_the_child_beneath_its_running_parent(machine, tmux):
 
     ids = {seat["harness"]: (seat["launch_id"], seat["parent_id"]) for seat in seats}
     assert ids["claude"][1] == ids["shell"][0]
+
+
+def test_eight_at_once_from_a_worktree_with_a_closed_network_and_no_tmux_yet(machine, outside_tmux):
+    machine.project = machine.project.rename(machine.home / "it's #{a} $(b);")
+    choose_claude(machine, 'git commit -q --allow-empty -m "$(cat)"')
+    setup = [{"run": "grep -c : /proc/net/dev > interfaces"}]
+    launch = {"sandbox": {"network": {"allow": []}}}
+    machine.write("~/.oxagen/user.json", {"launch": launch, "worktrees": {"setup": setup}})
+    workspace = machine.acompose("worktree", "create", "mine", "--no-setup").stdout.rstrip("\n")
+    script = f"for n in 1 2 3 4 5 6 7 8; do {REQUEST} --name=t$n > t$n.json & done; wait; acompose worktree list"
+
+    listing = in_seat(machine, script, cwd=workspace).stdout
+
+    for number in range(1, 9):
+        (child,) = json.loads(machine.read(f"{workspace}/t{number}.json"))
+        assert "the child finished" in outside_tmux.finish(child)
+        assert child["worktree"] == f"{workspace}-t{number}" and f"t{number}" in listing
+        assert machine.read(f"{child['worktree']}/interfaces") == "1\n"
+    assert {record["sandbox"]["network"] is None for record in machine.audit("launch")} == {False}
