@@ -13,7 +13,7 @@ from policies.world import MAX_FILE_BYTES
 from supervisor.dispatch import calls, children, chores, errand, linkless
 from supervisor.dispatch.plan import ChildPlan, Naming
 from supervisor.dispatch.tmux import Tmux, launch_folder
-from supervisor.handoff import channel, proof
+from supervisor.handoff import channel, system
 from supervisor.handoff.invocation import Stop
 from supervisor.keeper.life import answer
 from supervisor.keeper.requests import childs_environment
@@ -109,7 +109,7 @@ class _Wary(Recorder):
         with contextlib.suppress(OSError):
             directory = linkless.open_directory(str(path.parent))
             try:
-                data = proof.read_regular(path.name, limit, directory, os.O_NOFOLLOW)
+                data = system.read_regular(path.name, limit, directory, os.O_NOFOLLOW)
             finally:
                 os.close(directory)
         if data is None:
