@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any, TypedDict
 
     from supervisor.handoff.confinement import Spec
-    from supervisor.handoff.invocation import Invocation
+    from supervisor.handoff.invocation import Grammar, Invocation
     from supervisor.handoff.proof import Proof
     from supervisor.keeper.ward import Duties
 
@@ -48,8 +48,8 @@ if TYPE_CHECKING:
 
 # Part of every key, since the hand-off starts on a plan before it has checked the proof.
 _PLAN_FORMAT = 1
-# A shelf holds one plan for each set of decisive arguments, and the grammar that finds them.
-GRAMMAR = "grammar"
+# A shelf holds a plan for each set of decisive arguments and variables, and an index that says which those are.
+INDEX = GRAMMAR = "index"
 ANSWER = "answer"
 # These differ between launches that alternate all day, so each value gets its own shelf.
 _SHELF_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_RUNTIME_HOME")
@@ -108,9 +108,15 @@ def holds(stored: "Any", env: dict[str, str]) -> bool:
 def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) -> "tuple[Proof, Plan] | None":
     """The last plan for this command line, with its proof still to be checked."""
     shelf = shelf_for(invocation, env)
-    grammar = unpack(f"{shelf}/{GRAMMAR}")
-    stored: tuple[Proof, Plan] | None = grammar and unpack(f"{shelf}/{key_for((grammar, decisive(args, grammar)))}")
+    index = unpack(f"{shelf}/{INDEX}")
+    stored: tuple[Proof, Plan] | None = index and unpack(f"{shelf}/{place_on_shelf(index, args, env)}")
     return stored
+
+
+def place_on_shelf(index: "tuple[Grammar, list[str]]", args: list[str], env: dict[str, str]) -> str:
+    """Terminals differ in a few variables, such as TMUX, and taking turns must not make each other's launches cold."""
+    grammar, variables = index
+    return key_for((grammar, decisive(args, grammar), [(name, env[name]) for name in variables if name in env]))
 
 
 def is_remembered(argv: list[str]) -> bool:

@@ -29,8 +29,7 @@ def make_plan(
     adapter = _adapter(invocation)
     words = adapter.grammar if adapter else Grammar()
     grammar = (tuple(words.verbs), dict(words.flags))
-    found = decisive(args, grammar)
-    draft = Draft(world, invocation, adapter, Arguments(*found))
+    draft = Draft(world, invocation, adapter, Arguments(*decisive(args, grammar)))
 
     hold_off_collection(world)
     run_steps(draft, _actions(invocation), failed, conductor)
@@ -48,7 +47,7 @@ def make_plan(
             write_spec(draft, plan)
         return None
     if not failed and not invocation.keys() & {"reapply", "parent"}:
-        store_plan(world, invocation, grammar, found, plan)
+        store_plan(world, invocation, grammar, args, plan)
         collect_when_due(world)
     return plan
 

@@ -13,7 +13,7 @@ from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Decisive, Grammar, Invocation
+    from supervisor.handoff.invocation import Grammar, Invocation
     from supervisor.handoff.plans import Plan
 
 MAX_PLANS_ON_A_SHELF = 16
@@ -50,16 +50,20 @@ def collect_when_due(world: Recorder) -> None:
             subprocess.Popen(argv, env=env, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
-def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", found: "Decisive", plan: "Plan") -> None:
+def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", args: list[str], plan: "Plan") -> None:
+    shelf = plans.shelf_for(invocation, world.env)
+    # With those that the other plans read, or each would lose the others their places.
+    earlier = plans.unpack(f"{shelf}/{plans.INDEX}")
+    index = (grammar, sorted({*world.variables_read(), *(earlier[1] if earlier else ())}))
     warm = plan | {"steps": [(*step[:4], 0) for step in plan["steps"]]}
-    _store(world, plans.shelf_for(invocation, world.env), plans.key_for((grammar, found)), warm, grammar)
+    _store(world, shelf, plans.place_on_shelf(index, args, world.env), warm, index)
 
 
 def store_answer(world: Recorder, argv: list[str], answer: str) -> None:
     _store(world, plans.shelf_for(argv, world.env), plans.ANSWER, answer)
 
 
-def _store(world: Recorder, shelf: str, name: str, value: object, grammar: "Grammar | None" = None) -> None:
+def _store(world: Recorder, shelf: str, name: str, value: object, index: object = None) -> None:
     # Failing to store costs only speed.
     with contextlib.suppress(OSError):
         _record_product(world)
@@ -67,8 +71,8 @@ def _store(world: Recorder, shelf: str, name: str, value: object, grammar: "Gram
             return
         folder = make_private_directory(Path(shelf))
         replace_entry(folder / name, plans.pack((world.seal(), value)), 0o600)
-        if grammar:
-            replace_entry(folder / plans.GRAMMAR, plans.pack(grammar), 0o600)
+        if index:
+            replace_entry(folder / plans.INDEX, plans.pack(index), 0o600)
         for old in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)[:-MAX_PLANS_ON_A_SHELF]:
             old.unlink()
 

@@ -48,6 +48,9 @@ class Recorder:
         self._variables[name] = proof.digest_of_variable(name, self.env)
         return proof.value_of(name, self.env)
 
+    def variables_read(self) -> list[str]:
+        return list(self._variables)
+
     def program(self, name: str) -> Path | None:
         found = self.variable(proof.PROGRAM + name)
         return Path(found) if found else None
@@ -188,13 +191,21 @@ class Recorder:
         self._facts.setdefault(name, {}).setdefault((observer, argument), seen)
 
     def _listing_shows(self, name: str, fact: "Fact") -> bool:
-        """Whether the parent's recorded listing already says what kind of thing is there."""
+        """Whether a recorded listing already says the same, of this path or of a missing parent."""
+        observer, _, seen = fact
+        listed = self._listed_kind(name)
+        if observer == "link":
+            return seen is None and listed not in (None, "link")
+        return listed is not None and listed == seen and observer in ("kind", "status", "entries")
+
+    def _listed_kind(self, name: str) -> str | None:
         parent, _, leaf = name.rpartition("/")
-        listing = self._facts.get(parent, {}).get(("entries", ()))
-        if not isinstance(listing, dict):
-            return False
-        listed = listing.get(leaf, "absent")
-        return listed == fact[2] if fact[0] == "kind" else fact[0] == "link" and fact[2] is None and listed != "link"
+        for (observer, ignore), listing in list(self._facts.get(parent, {}).items()):
+            if observer == "entries" and isinstance(listing, dict) and not leaf.startswith(ignore):
+                # Where letter case is ignored, a name that is not listed may still be there.
+                alike = leaf not in listing and leaf.casefold() in map(str.casefold, listing)
+                return None if alike else listing.get(leaf, "absent")
+        return "absent" if parent and self._listed_kind(parent) == "absent" else None
 
     def _settle_racy_stamps(self, stamped: "dict[str, list[Fact]]") -> None:
         """A file read within a tick of its last change can change again under the same stamp.

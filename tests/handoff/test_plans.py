@@ -100,6 +100,12 @@ def test_prompts_and_unrelated_variables_stay_warm(machine, warm):
     assert warm("-p", "a new prompt", "--model", "other", env={"UNRELATED": "1"})
 
 
+def test_two_terminals_can_take_turns(machine, warm):
+    terminals = [{"SSH_AUTH_SOCK": machine.root / name} for name in "ab"]
+
+    assert [warm(env=env) for env in terminals * 2] == [False, False, True, True]
+
+
 def test_a_decisive_flag_gets_a_plan_of_its_own(machine, warm):
     assert [warm("--mcp-config", "mine.json"), warm("--mcp-config", "mine.json"), warm()] == [False, True, True]
 
