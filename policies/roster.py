@@ -2,7 +2,7 @@
 
 import colorsys
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,9 +11,11 @@ from policies.composition import Identity, Source
 from policies.errors import BadInput, unknown
 from policies.roster_entities import Boundary, Entity, Guardrail, Personality, Role
 
-__all__ = ["CORE", "Duty", "Origin", "Role", "Roster"]
+__all__ = ["CONFIG_BUILDER", "CORE", "Duty", "Origin", "Role", "Roster"]
 
 CORE = "roster:core"
+CONFIG_BUILDER = "config-builder"
+"""The role of the settings interview."""
 
 
 class Origin(NamedTuple):
@@ -49,11 +51,13 @@ class Roster:
     invariant: str = ""
     shared: tuple[Source, ...] = ()
     """The `skills/` of each layer, which every role gets."""
+    built_in: dict[str, Role] = field(default_factory=dict)
+    """Roles that launch with any roster, and that no listing offers."""
 
     @cached_property
     def _slugs(self) -> dict[str, str]:
         aliases = {alias: slug for slug, role in self.roles.items() for alias in role.aliases}
-        return aliases | {slug: slug for slug in self.roles}
+        return aliases | {slug: slug for slug in self.roles | self.built_in}
 
     def slug_for(self, name: str) -> str | None:
         return self._slugs.get(name.lower())
@@ -62,7 +66,7 @@ class Roster:
         slug = self.slug_for(name)
         if slug is None:
             raise BadInput(unknown("role", name, self.roles))
-        return self.roles[slug]
+        return self.built_in.get(slug) or self.roles[slug]
 
     def origin(self, entity: Entity) -> Origin:
         return self.origins[entity.kind, entity.slug]

@@ -38,9 +38,13 @@ def scaffold_role(world: World, name: str, purpose: str | None, parent_name: str
     choice = choose_person(world, load_host_config(world))
     roster = load_roster(world, choice)
     slug = name.lower()
+    if slug in roster.built_in:
+        raise Failure(f"{slug} is a built-in role; choose another name")
     if slug in roster.roles:
         raise Failure(f"role {slug} already exists; choose another name, and start from it with --derives {slug}")
     parent = roster.role(parent_name) if parent_name else None
+    if parent and parent.slug in roster.built_in:
+        raise Failure(f"{parent.slug} is a built-in role; derive from one in `agent-compose role list`")
     if parent and parent.derives:
         raise Failure(f"role {parent.slug} itself derives; use --derives {parent.derives}")
     files = _files(world, roster, slug, purpose, parent)

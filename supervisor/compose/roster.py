@@ -4,17 +4,24 @@ import sys
 from pathlib import Path
 from typing import TypeVar
 
-from policies.composition import PersonChoice, Source
+from policies.composition import PersonChoice, Skill, Source
 from policies.documents import validate
 from policies.errors import BadInput, unknown
 from policies.host_config import HostConfig, load_host_config
-from policies.roster import CORE, Origin, Roster
+from policies.roster import CONFIG_BUILDER, CORE, Origin, Roster
 from policies.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
 from policies.world import World, expand
 from supervisor.compose.link_guard import ANYWHERE
 from supervisor.compose.person_packages import Draft, Package, read_package
 
 EMBEDDED = Path(__file__).with_name("roster_core")
+_INTERVIEW = EMBEDDED / "built_in/role-config-builder"
+# Here and not in a file, which every launch would have to read.
+_INTERVIEWER = {
+    "role": CONFIG_BUILDER,
+    "purpose": "Interview the user, and propose the workspace config that they want.",
+    "reach": {"workspace": "read"},
+}
 
 E = TypeVar("E", bound=Entity)
 Drafts = dict[tuple[str, str], Draft]
@@ -56,6 +63,12 @@ def load_roster(world: World, choice: PersonChoice) -> Roster:
                 if not lending or key[0] == Personality.kind:
                     drafts[key] = draft
                     origins[key] = Origin(package.root, package.fence, draft.file, draft.directory)
+    if taken := drafts.get((Role.kind, CONFIG_BUILDER)):
+        raise BadInput(f"{taken.file}: {CONFIG_BUILDER} is the role of `agent-compose settings`; rename yours")
+    origins[Role.kind, CONFIG_BUILDER] = Origin(EMBEDDED, EMBEDDED, _INTERVIEW, _INTERVIEW)
+    shared = [Source(source, layer.fence, layer.skills, yields=True) for layer in layers if layer.skills]
+    if layers[-1].root != EMBEDDED and not choice.external_only:
+        shared.append(Source(source, EMBEDDED, (Skill("settings", EMBEDDED / "skills/settings"),), yields=True))
     roster = Roster(
         name=name,
         source=source,
@@ -65,7 +78,8 @@ def load_roster(world: World, choice: PersonChoice) -> Roster:
         guardrails=_entities(Guardrail, drafts),
         origins=origins,
         invariant=next((layer.invariant for layer in layers if layer.invariant), ""),
-        shared=tuple(Source(source, layer.fence, layer.skills, yields=True) for layer in layers if layer.skills),
+        shared=tuple(shared),
+        built_in={CONFIG_BUILDER: Role.model_validate(_INTERVIEWER)},
     )
     if not roster.roles:
         raise BadInput(f"{layers[0].root}: no role is defined; add one, or run `agent-compose init`")

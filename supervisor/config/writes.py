@@ -1,8 +1,7 @@
 """The one way to change a config file."""
 
-import hashlib
+import errno
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,24 +11,37 @@ from policies.config.edits import Change, edited, new_document
 from policies.config.layers import Document, Scope
 from policies.config.source_text import lost_comments
 from policies.documents import decode, parse_json
-from policies.errors import BadInput, UsageError
+from policies.errors import BadInput, Failure, UsageError
 from policies.jsonc_edit import rewritten
 from policies.world import MAX_FILE_BYTES, World
 from supervisor.config.files import ConfigFiles, config_files
-from supervisor.storage.atomic import make_private_directory, write_file
+from supervisor.handoff.environment import KEEPER
+from supervisor.storage.atomic import write_file
 from supervisor.storage.locks import locked
 
 
 @dataclass(frozen=True)
-class Written:
+class Rewrite:
+    """What a change makes of one file."""
+
     path: Path
     document: Document
-    changed: bool
-    notices: tuple[str, ...] = ()
-    """For the user: each comment that went with a removed value."""
+    original: str
+    """Empty if there is no file yet."""
+    text: str
+
+    @property
+    def changed(self) -> bool:
+        return self.text != self.original
+
+    @property
+    def notices(self) -> list[str]:
+        """For the user: each comment that goes with a removed value."""
+        lost = lost_comments(self.original, self.text) if self.changed else ()
+        return [f"a comment went with the value it was in: {comment}" for comment in lost]
 
 
-def edit_scope(world: World, scope: Scope, change: Change, *, create: bool = False) -> Written:
+def edit_scope(world: World, scope: Scope, change: Change, *, create: bool = False) -> Rewrite:
     """Apply `change` to one scope's document, under a lock and atomically, keeping comments and key order.
 
     Fails, and writes nothing, if the file is unreadable, the result is invalid or a lock would defeat it.
@@ -39,33 +51,54 @@ def edit_scope(world: World, scope: Scope, change: Change, *, create: bool = Fal
         raise UsageError("the org scope is read-only here; change it on the server, then run agent-compose config pull")
     world = world.unrecorded()
     path = config_files(world).of(scope).path
+    # The lock would make the folder, which a write that is refused or changes nothing must not leave behind.
+    if world.kind(path) == "absent" and not (rewrite := rewrite_of(world, scope, change, create=create)).changed:
+        return rewrite
     with file_lock(world, path):
-        found = config_files(world)
-        # Without the higher scopes there is no telling what they lock.
-        found.require("org", "user", scope)
-        _refuse_foreign_target(world, found, scope, path)
-        data = world.read(path)
-        before = new_document() if data is None else parse_json(decode(data, path), path) or {}
-        after = edited(found.layers(), scope, before, change, path)
-        # Python holds 1 and true to be equal.
-        changed = json.dumps(after) != json.dumps(before) or (create and data is None)
-        if not changed:
-            return Written(path, after, False)
-        original = (data or b"").decode()
-        text = rewritten(original, after, path)
-        if len(text.encode()) > MAX_FILE_BYTES:
-            raise BadInput(f"{path} would be over {MAX_FILE_BYTES:,} bytes, and unreadable; store less in it")
-        write_file(path, text)
-    notices = (f"a comment went with the value it was in: {comment}" for comment in lost_comments(original, text))
-    return Written(path, after, True, tuple(notices))
+        rewrite = rewrite_of(world, scope, change, create=create)
+        if rewrite.changed:
+            write_file(rewrite.path, rewrite.text)
+    return rewrite
+
+
+def rewrite_of(world: World, scope: Scope, change: Change, *, create: bool = False) -> Rewrite:
+    """What `edit_scope` would write, with all its checks."""
+    found = config_files(world)
+    path = found.of(scope).path
+    # Without the higher scopes there is no telling what they lock.
+    found.require("org", "user", scope)
+    _refuse_foreign_target(world, found, scope, path)
+    data = world.read(path)
+    before = new_document() if data is None else parse_json(decode(data, path), path) or {}
+    after = edited(found.layers(), scope, before, change, path)
+    original = (data or b"").decode()
+    # Python holds 1 and true to be equal.
+    if json.dumps(after) == json.dumps(before) and not (create and data is None):
+        return Rewrite(path, after, original, original)
+    text = rewritten(original, after, path)
+    if len(text.encode()) > MAX_FILE_BYTES:
+        raise BadInput(f"{path} would be over {MAX_FILE_BYTES:,} bytes, and unreadable; store less in it")
+    return Rewrite(path, after, original, text)
 
 
 @contextmanager
 def file_lock(world: World, path: Path) -> Iterator[None]:
-    """Exclude other writers of a config file. The lock is in the state directory, so the checkout stays clean."""
-    name = hashlib.sha256(os.fsencode(world.resolve(path))).hexdigest()[:16]
-    with locked(make_private_directory(world.state / "locks") / f"config-{name}.lock"):
-        yield
+    """Exclude other writers of a config file. The lock is beside it, since a seat cannot write to our state."""
+    target = world.resolve(path)
+    lock = target.with_name(f".{target.name}.lock")
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        with locked(lock):
+            try:
+                yield
+            finally:
+                lock.unlink(missing_ok=True)  # filelock retries if the file that it waited for has gone
+    except OSError as error:
+        if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) and world.variable(KEEPER):
+            raise Failure(
+                f"{path} is read-only in this seat; propose the change with the settings skill, or run this outside"
+            ) from None
+        raise
 
 
 def _refuse_foreign_target(world: World, found: ConfigFiles, scope: Scope, path: Path) -> None:

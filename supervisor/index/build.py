@@ -5,7 +5,7 @@ from dataclasses import replace
 from policies.world import World
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.policy import launch_policy
-from supervisor.config.writes import Written, edit_scope
+from supervisor.config.writes import Rewrite, edit_scope
 from supervisor.handoff.terminal import say
 from supervisor.index.consolidation import consolidate, store
 from supervisor.index.servers import Defined, requests_for
@@ -13,7 +13,7 @@ from supervisor.inventory.expansion import Unusable, server_from
 from supervisor.inventory.selection import is_denied
 
 
-def build_index(world: World, live_seconds: float | None = None) -> Written:
+def build_index(world: World, live_seconds: float | None = None) -> Rewrite:
     """Write the index into workspace.json. Bad files and each server's answer are told on stderr."""
     found = config_files(world)
     found.require()

@@ -10,7 +10,7 @@ from pathlib import Path
 from policies.errors import BadInput, unknown
 from policies.inventory import SCOPE, SERVERS, Entry
 from policies.launch_policy import McpRules
-from policies.roster import Roster
+from policies.roster import CONFIG_BUILDER, Roster
 from policies.servers import FoundServer, Server
 from policies.world import World, expand
 from supervisor.inventory.expansion import Unusable, server_from
@@ -41,6 +41,8 @@ class Selection:
 def select_servers(
     world: World, roster: Roster, role_slug: str, rules: McpRules, inventory: Path | None = None
 ) -> Selection:
+    if role_slug == CONFIG_BUILDER:
+        return _interviews_selection(world, rules)
     path = inventory or inventory_path(world)
     place = _Place(world)
     servers, omitted, admissions = [], {}, {}
@@ -73,6 +75,18 @@ def select_servers(
             tagged += bool(roles)
             warnings += [f"MCP server {name} starts without {what}" for what in dropped]
     return Selection(role_slug, tuple(servers), omitted, tagged, tuple(warnings), admissions)
+
+
+def _interviews_selection(world: World, rules: McpRules) -> Selection:
+    """Our own server alone, so the interview needs no inventory, and the pages that it reads reach no other tool."""
+    from supervisor.settings.definition import server_for
+
+    server = server_for(world)
+    if is_denied(rules, server.name):
+        raise BadInput(
+            f"launch.mcp.deny forbids {server.name}, which the interview needs; use agent-compose config edit"
+        )
+    return Selection(CONFIG_BUILDER, (server,), tagged=1)
 
 
 def roles_of(roster: Roster, name: str, entry: Entry, path: Path) -> list[str]:

@@ -2,6 +2,7 @@
 #   definitions/skills/ID/   the skill of a role, personality or boundary, or one that a role lists in `methods`
 #   skills/ID/               skills that every role gets
 #   data/role-NAME/          a role in a directory of its own (role.yaml and SKILL.md)
+#   built_in/                the skills of roles that launch with any roster
 roster: core
 
 invariant: |

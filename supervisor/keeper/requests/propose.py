@@ -1,0 +1,33 @@
+"""Take a proposed change to the config into the inbox. No request approves one."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from policies.config.proposal import Proposal
+from policies.errors import Failure, cause_of
+from supervisor.handoff.invocation import Stop
+from supervisor.keeper.life import answer
+from supervisor.keeper.ward import Charge
+from supervisor.settings import inbox
+from supervisor.storage.recorder import Recorder
+
+
+def handle(charge: Charge, line: int, fields: list[str]) -> None:
+    answer(line, lambda: _accept(charge, fields[0]))
+
+
+def _accept(charge: Charge, text: str) -> str:
+    world = Recorder(charge["env"], Path(charge["cwd"]))
+    try:
+        proposal = Proposal.model_validate_json(text)
+        inbox.check(world, proposal)
+    except (Failure, OSError, ValidationError):
+        # The seat's own check has the details. Ours could quote a hidden file that the seat has linked to.
+        raise Stop(f"the keeper refuses this proposal for the config of {world.cwd}; propose from there") from None
+    duties = charge["plan"]["keeper"]
+    seat = inbox.Origin(launch_id=charge["launch_id"], pid=charge["pid"], role=duties["role"] if duties else None)
+    try:
+        return inbox.submit(world, proposal, seat).id
+    except (Failure, OSError) as error:
+        raise Stop(cause_of(error)) from None

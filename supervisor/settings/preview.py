@@ -1,0 +1,42 @@
+"""What a proposal would do to its file as that is now, and the diff that shows it."""
+
+import difflib
+
+from policies.config.proposal import Proposal, carry_out
+from policies.errors import BadInput
+from policies.world import World, abbreviate
+from supervisor.config.files import config_files
+from supervisor.config.writes import Rewrite, rewrite_of
+
+
+def preview(world: World, proposal: Proposal) -> Rewrite:
+    found = config_files(world)
+    # Any file may hold a lock.
+    found.require()
+    file = found.of(proposal.scope)
+    # A seat or a clone could aim the user's approval at any file of theirs.
+    if proposal.scope == "workspace" and not world.resolve(file.path).is_relative_to(world.resolve(file.directory)):
+        raise BadInput(f"{file.path} is a link out of the workspace; change it with agent-compose config edit")
+    return rewrite_of(world, proposal.scope, lambda document: carry_out(proposal, found.layers(), document))
+
+
+def diff_lines(world: World, rewrite: Rewrite) -> list[str]:
+    name = abbreviate(world, world.resolve(rewrite.path))
+    before, after = (_lines(text) for text in (rewrite.original, rewrite.text))
+    lines = difflib.unified_diff(before, after, name if before else "/dev/null", name, lineterm="")
+    return [visible(line) for line in lines]
+
+
+def _lines(text: str) -> list[str]:
+    """Not `splitlines`, which would let a separator inside a value pass for a line of the file."""
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def visible(text: str) -> str:
+    """Spell out what a terminal would obey or not show: later seats read it all the same."""
+    return "".join(each if _shows(each) else each.encode("unicode_escape").decode() for each in text)
+
+
+def _shows(character: str) -> bool:
+    is_selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
+    return character == "\t" or (character.isprintable() and not is_selector)

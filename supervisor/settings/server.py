@@ -1,0 +1,65 @@
+"""The tools as an MCP server, and the same server called once from a command line."""
+
+import asyncio
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+
+from policies.errors import Failure, UsageError, cause_of, unknown
+from policies.world import World
+from supervisor.handoff.invocation import Stop
+from supervisor.settings.definition import NAME
+from supervisor.settings.tools import Tools
+from supervisor.version import VERSION
+
+TOOL_NAMES = [name for name in vars(Tools) if not name.startswith("_")]
+
+
+def mcp_server(world: World) -> MCPServer:
+    server = MCPServer(NAME, version=VERSION, log_level="WARNING")
+    tools = Tools(world)
+    for name in TOOL_NAMES:
+        hints = ToolAnnotations(
+            read_only_hint=not name.startswith("propose_"),
+            destructive_hint=False,
+            open_world_hint=name.startswith("web_"),
+        )
+        server.add_tool(_explaining(getattr(tools, name)), annotations=hints, structured_output=False)
+    return server
+
+
+def _explaining(tool: Callable[..., Any]) -> Callable[..., Any]:
+    """The SDK tells the model the cause only of its own kind of error."""
+
+    @functools.wraps(tool)
+    async def call(**arguments: Any) -> Any:
+        try:
+            result = tool(**arguments)
+            return await result if inspect.isawaitable(result) else result
+        except Stop as stop:
+            raise ToolError(stop.message) from None
+        except (Failure, OSError) as error:
+            raise ToolError(cause_of(error)) from None
+
+    return call
+
+
+def described(world: World) -> list[dict[str, Any]]:
+    tools = asyncio.run(mcp_server(world).list_tools())
+    return [{"name": each.name, "description": each.description, "arguments": each.input_schema} for each in tools]
+
+
+def call_tool(world: World, name: str, arguments: dict[str, Any]) -> str:
+    if name not in TOOL_NAMES:
+        raise UsageError(unknown("tool", name, TOOL_NAMES))
+    try:
+        result = asyncio.run(mcp_server(world).call_tool(name, arguments))
+    except ToolError as error:
+        raise Failure(" ".join(str(error).removeprefix(f"Error executing tool {name}: ").split())) from None
+    assert isinstance(result, CallToolResult)
+    return "".join(part.text for part in result.content if isinstance(part, TextContent))
