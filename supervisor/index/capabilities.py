@@ -47,6 +47,7 @@ def capabilities(
         "More skills: read the file when one applies": [_readable(project, skill) for skill in unloaded],
         "Subagents": sorted({agent.name for agent in loaded("agents", personal=True)}),
         "Slash commands": sorted({f"/{command.name}" for command in loaded("commands", personal=True)}),
+        "Custom tools": sorted({tool.name for tool in loaded("tools", personal=True)}),
         "MCP servers": [": ".join(filter(None, [name, ", ".join(tools.get(name) or ())])) for name in servers or ()],
     }
 

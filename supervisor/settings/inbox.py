@@ -26,8 +26,8 @@ Status = Literal["pending", "applied", "rejected", "failed"]
 class Origin(Model):
     """The seat that asked, as its keeper knows it."""
 
-    launch_id: str
     pid: int
+    keeper_pid: int
     role: str | None
 
 

@@ -1,10 +1,13 @@
 """Running the interview as a child, so that its proposals can be reviewed outside the seat when it ends."""
 
+import contextlib
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
+
+import psutil
 
 from harness_adapters.protocol import Adapter
 from policies.errors import Failure
@@ -32,7 +35,7 @@ def interview(world: Recorder, request: str, harness: str | None, args: Sequence
     pid, status = _run([sys.executable, "-EP", sys.argv[0], *launch], world.env)
 
     own = [entry for entry in inbox.pending(world) if entry.seat and entry.seat.pid == pid]
-    if own and has_terminal() and all(_has_ended(world, entry.seat) for entry in own if entry.seat):
+    if own and has_terminal() and own[-1].seat and _has_ended(own[-1].seat):
         write(1, _PLAIN_TERMINAL)
         review(world, own)
     if count := len(inbox.pending(world)):
@@ -71,11 +74,12 @@ def _run(command: list[str], env: dict[str, str]) -> tuple[int, int]:
     return child.pid, status if status >= 0 else 128 - status
 
 
-def _has_ended(world: Recorder, seat: inbox.Origin) -> bool:
-    """What a seat left running could draw over the diff. Its keeper ends that, and then removes this directory."""
+def _has_ended(seat: inbox.Origin) -> bool:
+    """What a seat left running could draw over the diff. Its keeper ends that before it ends itself."""
     deadline = time.monotonic() + _KEEPERS_SECONDS
-    while (world.state / "seats" / seat.launch_id).exists():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.02)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while psutil.Process(seat.keeper_pid).status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
     return True

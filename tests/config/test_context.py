@@ -187,3 +187,47 @@ def test_a_checkouts_text_imports_no_file_into_the_instructions(machine, model, 
     heard = model.heard()
     assert "PRIVATE-WORDS" not in heard
     assert "Ask @shop-team or bot@example.com" in heard and "pnpm -F @acme/web test" in heard
+
+
+def test_prompt_for_a_role_is_what_its_seat_is_told(machine):
+    script = "#!/bin/sh\ncat ~/.claude/CLAUDE.md\n"
+    machine.write(machine.bin / "claude", script, 0o755)
+    machine.inventory(notes=machine.marker("notes"), prod=machine.marker("prod", "operator"))
+    machine.write(FILE, {"vision": {"statement": "Here."}})
+    machine.write(".claude/agents/critic.md", "")
+
+    text = machine.acompose("config", "prompt", "--role", "Engineer", "--harness", "claude").stdout
+
+    assert "- critic\n" in text and text.endswith("### MCP servers\n\n- notes\n")
+    assert text in machine.acompose("engineer", "claude").stdout
+    assert "did you mean 'engineer'" in machine.acompose("config", "prompt", "--role", "enginer", status=1).stderr
+
+
+@pytest.mark.harness
+def test_with_caller_scope_false_a_callers_own_servers_never_start(machine, model, install):
+    install("claude")
+    claude.configure(machine, model)
+    machine.inventory()
+    own = machine.write("own.json", {"mcpServers": {"own": machine.marker("own")}})
+    words = ["engineer", "claude", *claude.headless("hello"), f"--mcp-config={own}"]
+    machine.write(ORG, {"launch": {"mcp": {"callerScope": False}}})
+    machine.write("~/.oxagen/user.json", {"launch": {"mcp": {"callerScope": True}}})
+
+    done = machine.acompose(*words, status=1)
+
+    assert "callerScope is false (locked by managed.json (org))" in done.stderr
+    assert machine.started() == set() and model.requests == [] and len(machine.audit("refused")) == 1
+    machine.path(ORG).unlink()
+    machine.acompose(*words)
+    assert machine.started() == {"own"}
+
+
+def test_a_seat_sets_workspace_values_and_is_told_why_not_the_users(machine):
+    machine.inventory()
+    script = "agent-compose config set vision.statement Here; agent-compose config set vision.statement Me --scope user"
+
+    done = machine.acompose("engineer", "shell", "-c", script, status=1)
+
+    assert json.loads(machine.read(FILE))["vision"] == {"statement": "Here"}
+    assert [path.name for path in machine.path(".oxagen").iterdir()] == ["workspace.json"]
+    assert "user.json is read-only in this seat; propose" in done.stderr

@@ -13,6 +13,8 @@ from tests.rig.mock_model import Call
 
 FILE = ".oxagen/workspace.json"
 VISION = {"vision": {"statement": "Sell socks."}, "reason": "You said so."}
+# On a busy machine Claude Code begins its first turn before a server is up, and the mock has only that turn.
+PATIENT = {"CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "30000"}
 
 
 def tool(name, **arguments):
@@ -23,7 +25,7 @@ def tool(name, **arguments):
 def test_claude_scans_researches_and_proposes_and_only_the_approved_is_written(machine, model, install, site):
     install("claude")
     claude.configure(machine, model)
-    machine.env |= {"AGENT_COMPOSE_FETCH_PRIVATE": "1", "IS_SANDBOX": "1"}
+    machine.env |= {"AGENT_COMPOSE_FETCH_PRIVATE": "1", "IS_SANDBOX": "1", **PATIENT}
     machine.write("Cargo.toml", '[package]\nname = "socks"\n')
     machine.skill(".claude/skills", "darning")
     org = machine.write("~/.oxagen/managed.json", {"vcs": {"branch": {"convention": "{type}/{slug}"}}}).read_text()
@@ -72,17 +74,15 @@ def test_claude_scans_researches_and_proposes_and_only_the_approved_is_written(m
 def test_each_harness_opens_with_the_first_message_and_has_the_tools(machine, model, install, harness, name):
     install(harness)
     import_module(f"tests.rig.{harness}").configure(machine, model)
+    machine.env |= PATIENT
 
     def is_offered():
-        try:
-            terminal.read_nonblocking(1 << 16, 0.2)
-        except pexpect.TIMEOUT:
-            pass
+        terminal.expect(pexpect.TIMEOUT, timeout=0.2)
         sent = (json.dumps(request["body"]) for request in model.requests)
         return any("full pass." in text and f'"{name}"' in text for text in sent)
 
     with machine.terminal("acompose", "settings", env={"AGENT_COMPOSE_NO_PAUSE": "1"}) as terminal:
-        eventually(is_offered, 90)
+        eventually(is_offered, 40)
         terminal.kill(15)
         terminal.expect(pexpect.EOF)
 
@@ -137,3 +137,16 @@ while :; do sleep 0.1; done
         terminal.expect("1 proposal waits")
         terminal.expect(pexpect.EOF)
         assert terminal.wait() == 7
+
+
+@pytest.mark.harness
+def test_an_ordinary_claude_seat_has_the_skill_as_a_slash_command(machine, model, install):
+    install("claude")
+    claude.configure(machine, model)
+    crew(machine)
+    machine.inventory()
+    role = machine.json("catalog", "roles", "--json")["items"][0]["slug"]
+
+    machine.acompose(role, "claude", *claude.headless("/settings"))
+
+    assert "You propose and the user approves." in model.heard()

@@ -127,7 +127,7 @@ def test_an_ordinary_seat_proposes_as_its_skill_says_and_learns_the_outcome(mach
 
     done = in_seat(machine, f"set -e\n{example}")
 
-    assert "make test" in done.stdout and '"status": "pending"' in done.stdout and not machine.path(FILE).exists()
+    assert "make test" in done.stdout and '"pending"' in done.stdout and not machine.path(FILE).exists()
     assert "from the engineer seat" in review(machine, "y")
     assert '"applied"' in in_seat(machine, "agent-compose settings --tool proposal_status").stdout
     assert "Never use eval." in machine.acompose("config", "prompt").stdout

@@ -5,21 +5,33 @@ import click
 from harness_adapters import HARNESSES, adapter_for
 from policies.world import World
 from supervisor.cli.output import print_lines
+from supervisor.compose.roster import current_roster
 from supervisor.config.context import PartialContext, workspace_context
+from supervisor.config.policy import launch_policy
+from supervisor.inventory.selection import select_servers
 
 
 @click.command()
+@click.option("--role", metavar="R", help="Add this role's MCP servers.")
 @click.option("--harness", type=click.Choice(HARNESSES), help="Add what this harness loads here.")
 @click.pass_obj
-def command(world: World, harness: str | None) -> None:
-    """Print what every seat is told of the config. A launch adds its role's skills and servers.
+def command(world: World, role: str | None, harness: str | None) -> None:
+    """Print what every seat is told of the config, or with both options all that one seat is.
 
     \b
     Example:
-      acompose config prompt --harness claude
+      acompose config prompt --role reviewer --harness claude
     """
+    adapter = adapter_for(harness) if harness else None
+    servers = None
+    if role:
+        roster = current_roster(world)
+        slug = roster.role(role).slug
+        if not adapter or adapter.uses_mcp:
+            rules = launch_policy(world, remember=False).rules.mcp
+            servers = [server.name for server in select_servers(world, roster, slug, rules).servers]
     try:
-        print_lines(*workspace_context(world, adapter_for(harness) if harness else None, None, ()).splitlines())
+        print_lines(*workspace_context(world, adapter, servers, ()).splitlines())
     except PartialContext as partial:
         print_lines(*partial.text.splitlines())
         raise

@@ -1,5 +1,6 @@
 """Take a proposed change to the config into the inbox. No request approves one."""
 
+import os
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -26,7 +27,7 @@ def _accept(charge: Charge, text: str) -> str:
         # The seat's own check has the details. Ours could quote a hidden file that the seat has linked to.
         raise Stop(f"the keeper refuses this proposal for the config of {world.cwd}; propose from there") from None
     duties = charge["plan"]["keeper"]
-    seat = inbox.Origin(launch_id=charge["launch_id"], pid=charge["pid"], role=duties["role"] if duties else None)
+    seat = inbox.Origin(pid=charge["pid"], keeper_pid=os.getppid(), role=duties["role"] if duties else None)
     try:
         return inbox.submit(world, proposal, seat).id
     except (Failure, OSError) as error:
