@@ -19,7 +19,7 @@ def parse_document(text: str, source: Path | str) -> Document:
     if not isinstance(document, dict | None):
         raise BadInput(f"{source}:1: expected keys and values at the top level; fix or remove the file")
     # A dropped key takes a colon with it, and counting those is ten times quicker than looking.
-    if text.count(":") != json.dumps(document).count(":"):
+    if text.count(":") != json.dumps(document, check_circular=False).count(":"):
         _refuse_repeated_keys(text, source)
     return document or {}
 

@@ -16,7 +16,11 @@ from supervisor.index.locations import IndexScope, files_in, matches
 
 MAX_FILE_BYTES = 1 << 20
 _PARSERS = {".toml": parse_toml, ".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}
-_SUFFIXES = {"agents": (".md", ".toml"), "commands": (".md", ".toml", ".yaml", ".yml"), "tools": (".json", ".js", ".ts")}
+_SUFFIXES = {
+    "agents": (".md", ".toml"),
+    "commands": (".md", ".toml", ".yaml", ".yml"),
+    "tools": (".json", ".js", ".ts"),
+}
 # A tool may carry its own list, as `Bash(git add:*, git commit:*)` does.
 _TOOL = re.compile(r"(?:[^,\s(]|\([^()]*\))+")
 

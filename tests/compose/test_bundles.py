@@ -13,7 +13,7 @@ from policies.errors import BadInput, Failure
 from supervisor.compose.bundles import open_bundle
 from supervisor.compose.export import export_bundle
 from supervisor.handoff.proof import still_true
-from tests.rig.composer import compose, crew, files_in, source_at, world_of
+from tests.rig.composer import compose, crew, files_in, paths_in, source_at, world_of
 
 
 @pytest.fixture
@@ -230,7 +230,7 @@ def test_each_change_to_a_skill_is_noticed_at_two_paths_a_skill(machine, lint):
 
         assert not still_true(proof, world.env)
         assert compose(machine).directory != before.directory
-    assert sum(path.startswith(str(one_file)) for path in [*proof[1], *dict(proof[4])]) == 2
+    assert sum(path.startswith(str(one_file)) for path in paths_in(proof)) == 2
 
 
 def test_simultaneous_builds_share_one_entry(machine, lint):

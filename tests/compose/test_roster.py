@@ -3,7 +3,7 @@ import pytest
 from policies.composition import PersonChoice
 from policies.errors import BadInput
 from supervisor.compose.roster import current_roster, load_roster
-from tests.rig.composer import compose, crew, files_in, world_of
+from tests.rig.composer import compose, crew, files_in, paths_in, world_of
 
 OVERLAY = "~/.agent-compose/roster"
 
@@ -31,7 +31,7 @@ def test_composing_a_role_reads_no_other_roles_skill(machine):
 
     compose(machine, "engineer", world)
 
-    paths = world.seal()[1]
+    paths = paths_in(world.seal())
     assert any(path.endswith("definitions/skills/role-engineer/SKILL.md") for path in paths)
     assert not any("role-reviewer" in path for path in paths)
 
@@ -43,7 +43,14 @@ def test_both_shapes_give_the_same_bundle(machine):
     machine.write("~/.agent-compose/agent-compose.yaml", "person_source: ../other\n")
 
     assert compose(machine, "scribe").directory == flat.directory
-    assert list(flat.skills) == ["role-scribe", "personality-calm", "boundary-publish", "guardrail-cite", "proofread"]
+    assert list(flat.skills) == [
+        "role-scribe",
+        "personality-calm",
+        "boundary-publish",
+        "guardrail-cite",
+        "proofread",
+        "settings",
+    ]
     assert files_in(flat.skills["role-scribe"]).keys() == {"SKILL.md"}
     for words in ("Wren", "against the code", "Avoid: simply", "Yours only for: drafts", "names its", "Never invent"):
         assert words in flat.instructions
@@ -55,7 +62,7 @@ def test_an_owner_gets_its_boundary_and_a_briefing_becomes_the_skill(machine):
 
     bundle = compose(machine, "editor")
 
-    assert list(bundle.skills) == ["role-editor", "boundary-publish"]
+    assert list(bundle.skills) == ["role-editor", "boundary-publish", "settings"]
     assert "Read it twice." in (bundle.skills["role-editor"] / "SKILL.md").read_text()
     assert bundle.instructions.count("Read it twice.") == 1
 
@@ -158,3 +165,14 @@ def test_the_users_own_roster_may_link_into_their_dotfiles(machine):
     machine.path(f"{OVERLAY}/data/role-mine/SKILL.md").symlink_to(machine.write("~/dotfiles/mine.md", "From afar."))
 
     assert "From afar." in compose(machine, "mine").instructions
+
+
+def test_an_external_only_person_gets_no_skill_of_ours_and_no_roster_takes_the_interviews_name(machine):
+    package = crew(machine)
+    machine.write("~/.agent-compose/agent-compose.yaml", "person_source: ~/crew\nperson_policy: external-only\n")
+    assert "settings" not in compose(machine, "scribe").skills
+    assert "role-config-builder" in compose(machine, "config-builder").skills
+
+    machine.write(package / "data/role-config-builder/role.yaml", "role: config-builder\npurpose: Mine.\n")
+    with pytest.raises(BadInput, match="rename yours"):
+        compose(machine, "scribe")

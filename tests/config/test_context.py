@@ -231,3 +231,12 @@ def test_a_seat_sets_workspace_values_and_is_told_why_not_the_users(machine):
     assert json.loads(machine.read(FILE))["vision"] == {"statement": "Here"}
     assert [path.name for path in machine.path(".oxagen").iterdir()] == ["workspace.json"]
     assert "user.json is read-only in this seat; propose" in done.stderr
+
+
+@pytest.mark.parametrize(("harness", "told"), [("opencode", "### Custom tools\n\n- ping\n"), ("claude", "")])
+def test_custom_tools_are_told_only_to_a_harness_that_loads_them(machine, world, harness, told):
+    machine.write(FILE, {})
+    machine.write(".opencode/tools/ping.ts", "export default {}\n")
+    machine.write(".oxagen/tools/pong.json", {"name": "pong"})
+
+    assert workspace_context(world(), adapter_for(harness), None, ()).partition("\n\n")[2] == told

@@ -35,7 +35,7 @@ assert workspace_context(world, None, [], []) == "" and rules.pause == "changed"
 assert not any(type(each).__pydantic_complete__ for each in (rules, rules.mcp, rules.sandbox))
 assert "policies.config.schema" not in sys.modules
 _, stamped, _, _, other = world.seal()
-print(len(stamped) + len(other))
+print(sum(len(names.split(bytes(1))) for _, names in stamped) + len(other))
 """
     assert int(machine.run(sys.executable, "-c", script).stdout) <= 5
     assert not machine.state.exists()

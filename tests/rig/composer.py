@@ -1,5 +1,6 @@
 """Composing in the test's own process, on a throwaway machine."""
 
+import os
 import shutil
 
 from policies.composition import Composition, Skill, Source
@@ -11,6 +12,12 @@ from tests.rig.machine import FIXTURES
 
 def world_of(machine, **env):
     return Recorder(machine.environment(env), machine.project)
+
+
+def paths_in(proof):
+    """Every path that a warm launch looks at."""
+    stamped = [os.fsdecode(folder + name) for folder, names in proof[1] for name in names.split(b"\0")]
+    return [*stamped, *dict(proof[4])]
 
 
 def crew(machine, shape="flat"):
