@@ -20,10 +20,9 @@ _SOURCES = {"skills": (".agents/skills", ".codex/skills"), "agents": (".codex/ag
 class Codex(Adapter):
     name = "codex"
     tested_version = "0.177.4"
-    # There are no additions: `AGENTS.override.md` loads instead of `AGENTS.md`, not beside it.
     layout = Layout(
         name,
-        repo=LoadPoints("AGENTS.md", ".agents/skills"),
+        repo=LoadPoints("AGENTS.md", ".agents/skills", additions=("AGENTS.override.md",), displaces=("AGENTS.md",)),
         home=LoadPoints(".codex/AGENTS.md", ".agents/skills"),
         cascade=True,
     )

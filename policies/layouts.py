@@ -18,7 +18,10 @@ class LoadPoints:
     additions: tuple[str, ...] = ()
     """Files that load beside `instructions`, for when that one is not ours."""
     displaces: tuple[str, ...] = ()
-    """Files that load only while there is no `instructions`. A projection carries their text along."""
+    """Files that load only while there is no `instructions`. A projection carries their text along.
+
+    If `instructions` is itself among them, it is the `additions` that displace it.
+    """
     compiled: str | None = None
     """Where the compiled delivery goes, if not to `instructions`."""
 

@@ -4,13 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from policies.config.schema import Command, Commands, Item, Vision, WorkspaceConfig
+from policies.imports import without_imports
 
 MAX_CHARACTERS = 16_000
 """What everything but the hard rules shares."""
 _HEADING = "## Workspace configuration"
-# Harnesses read `@path` in their instructions as an import, which would let a checkout send any file to the model.
-# A mention or a scoped package names no file of note, and stays as it is.
-_IMPORT = re.compile(r"""(?<![A-Za-z0-9\\])\\*+@(?![\w-]++(?:/[\w-]++)?[.,;:)`'"]*+(?:\s|$))|(?<=[A-Za-z0-9])\\++@""")
 _CUT = "- ... and {count} more: run `agent-compose config get {key}`"
 _CUT_CAPABILITIES = "- ... and {count} more"
 
@@ -62,7 +60,7 @@ def _block(title: str, lines: list[str]) -> str:
 
 def _bullet(text: str) -> str:
     """Further lines are indented, so that no value can pass for a section of ours."""
-    return "- " + _IMPORT.sub(r"\\@", "\n  ".join(text.strip().splitlines()))
+    return "- " + without_imports("\n  ".join(text.strip().splitlines()))
 
 
 def _code(text: str | None) -> str:

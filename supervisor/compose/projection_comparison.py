@@ -57,7 +57,7 @@ class Comparison:
                 if self.ownership.wrote(real, found.content):
                     path, found = real, Found(found.content)
             if found is None or self.ownership.owns(path, found):
-                carried = map(self._carried, points.displaces if name == first else ())
+                carried = map(self._carried, points.displaces if first in (name, *points.displaces) else ())
                 content = Content(content.data + b"".join(carried))
             elif not _says_the_same(path, found, content):
                 self._world.kind(self._target / name)  # once it is gone, the projection belongs there

@@ -12,6 +12,7 @@ from typing import Any
 import psutil
 
 from harness_adapters import all_adapters
+from harness_adapters.protocol import Arguments
 from policies.world import World
 from supervisor.compose.projection import bundles_in_use
 from supervisor.compose.projection_records import read_record
@@ -40,6 +41,8 @@ def collect(world: World, *, dry_run: bool = False, audit_days: int | None = Non
         if unasked:
             unused = [path for path in unused if _age(path) > _UNASKED_SECONDS]
         if not dry_run:
+            for adapter in all_adapters():
+                adapter.share_history(world, Arguments())
             for path in unused:
                 _remove(path)
     return unused

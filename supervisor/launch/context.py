@@ -8,6 +8,7 @@ from typing import Literal
 from policies.composition import Bundle, Composition, Source
 from policies.errors import BadInput
 from policies.host_config import HostConfig
+from policies.imports import without_imports
 from supervisor.compose.bundles import build_bundle
 from supervisor.compose.projection import layout_named, project
 from supervisor.compose.providers import role_sources
@@ -111,7 +112,7 @@ def project_bundle(
 
 def additions(draft: Draft) -> list[str]:
     """What stays out of the bundle, so that one bundle serves every workspace."""
-    return [draft.workspace_context, for_the_model(draft.confinement) if draft.confinement else ""]
+    return [draft.workspace_context, without_imports(for_the_model(draft.confinement)) if draft.confinement else ""]
 
 
 def joined(*documents: str) -> str:

@@ -141,7 +141,7 @@ class Draft:
         """Safe in a file name, also when there is no roster to say what the role is called."""
         try:
             return self.role.slug
-        except (BadInput, OSError):
+        except (BadInput, OSError, KeyError):  # `compose --` names no role
             return "".join(each if each.isalnum() else "-" for each in self.invocation.get("role", "seat"))[:64]
 
     @property

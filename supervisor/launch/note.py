@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from policies.imports import without_imports
 from supervisor.handoff.terminal import printable
 
 _MAX_REASON = 500
@@ -20,5 +21,5 @@ def degraded_note(degraded: Mapping[str, str]) -> str:
 
 def status_section(degraded: Mapping[str, str]) -> str:
     """Says "healthy" outright, because a resumed conversation still holds any earlier note."""
-    status = degraded_note(degraded) if degraded else "This session's start was healthy."
+    status = without_imports(degraded_note(degraded)) if degraded else "This session's start was healthy."
     return f"## Startup status\n\n{status}\nThis replaces any earlier startup status in the conversation."

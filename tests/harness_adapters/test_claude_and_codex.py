@@ -114,9 +114,7 @@ def test_the_role_the_user_and_the_project_each_arrive_once(machine, model, name
     machine.write(f"~/{layout.home.instructions}", "USERS-TEXT")
     machine.skill(f"~/{layout.home.skills}", "users-skill")
     machine.skill(layout.repo.skills, "projects-skill")
-    has_room = (name, place) != ("codex", "repo-scope")  # Codex has no load point beside AGENTS.md
-    if has_room:
-        machine.write("AGENTS.md", "PROJECTS-TEXT")
+    machine.write("AGENTS.md", "PROJECTS-TEXT")
     args = rig.headless("hi")
     if place.endswith("outside git"):
         shutil.rmtree(machine.path(".git"))
@@ -132,7 +130,7 @@ def test_the_role_the_user_and_the_project_each_arrive_once(machine, model, name
 
     heard = model.heard()
     assert heard.count("Build and fix software") == heard.count("USERS-TEXT") == 1
-    assert heard.count("PROJECTS-TEXT") == has_room
+    assert heard.count("PROJECTS-TEXT") == 1
     assert "role-engineer" in heard
     assert "role-writer" not in heard
     assert heard.count("- projects-skill") == 1

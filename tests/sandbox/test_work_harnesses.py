@@ -177,15 +177,20 @@ def test_a_codex_conversation_outlives_the_home_that_it_began_in(machine, model,
     machine.acompose("writer", "codex", *rig.resume("SECOND"))
     assert "FIRST" in json.dumps(model.requests[-1])
 
+    shell = "git commit -q --allow-empty -m first; git worktree add -q ../gone"
+    machine.run("sh", "-ec", shell)
+    machine.acompose("engineer", "codex", *rig.headless("THIRD"), cwd=machine.path("~/gone"))
     machine.ended()
-    shutil.rmtree(machine.state / "homes")
-    machine.run("codex", *rig.resume("again"))
+    machine.run("git", "worktree", "remove", "--force", "../gone")
+    machine.acompose("gc")
+    machine.run("codex", "exec", "resume", "--all", "--last", "again")
 
-    assert "FIRST" in (last := json.dumps(model.requests[-1])) and "SECOND" in last
+    assert len(list(machine.state.glob("homes/*/"))) == 2
+    assert "THIRD" in json.dumps(model.requests[-1])
 
 
 @pytest.mark.parametrize("name", ["claude"])
-@pytest.mark.parametrize("launch", ["--repo-scope engineer claude"])
+@pytest.mark.parametrize("launch", ["--repo-scope engineer claude", "compose -- claude"])
 def test_without_a_home_claude_has_its_scratch_files_and_plants_none(machine, model, rig, launch):
     machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": "auto"}}})
     hook = {"type": "command", "command": 'echo export FROM_HOOK=HOOK-TEXT >> "$CLAUDE_ENV_FILE"'}
@@ -271,7 +276,7 @@ def test_opencode_finds_its_downloads_and_starts_in_a_read_only_project(machine,
 
 
 @pytest.mark.parametrize("name", ["claude"])
-@pytest.mark.parametrize("place", ["rule"])
+@pytest.mark.parametrize("place", ["rule", "hide", "error"])
 def test_a_checkout_cannot_make_claude_import_a_file(machine, model, rig, place):
     bait = f"see @{machine.write('~/private.md', 'PRIVATE-TEXT')} now"
     configs = {
