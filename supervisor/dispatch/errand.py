@@ -71,5 +71,5 @@ def _widened(spec: "Spec", writable: list[Path], worktree: Path) -> "Spec":
         spec["rules"] = [*kept, *((path, spec["write"]) for path in added)]
     else:
         quoted = [json.dumps(path, ensure_ascii=False) for path in added]
-        spec["profile"] += "".join(f"\n(allow file-read* file-write* (subpath {path}))" for path in quoted)
+        spec["profile"] += "".join(f"\n(allow file-read-data file-write* (subpath {path}))" for path in quoted)
     return spec

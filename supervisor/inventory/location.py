@@ -38,7 +38,9 @@ def place_in_workspace(world: World) -> tuple[Path, Path]:
 
 def _main_checkout(world: World, root: Path) -> Path | None:
     def pointer(file: Path, prefix: bytes = b"") -> Path | None:
-        data = world.read(file, _MAX_POINTER_BYTES) if world.kind(file) == "file" else None
+        # Never through a link: the text becomes a path, which plans and messages show.
+        is_plain = world.kind(file) == "file" and world.resolve(file) == world.resolve(file.parent) / file.name
+        data = world.read(file, _MAX_POINTER_BYTES) if is_plain else None
         if not data or b"\0" in data:
             return None
         return world.resolve(file.parent / os.fsdecode(data.removeprefix(prefix).strip()))
