@@ -1,0 +1,167 @@
+import os
+import signal
+
+import pytest
+
+from tests.rig.machine import eventually
+from tests.rig.ordinary import each_account
+from tests.sandbox.probes import as_harness, python
+
+KERNEL_TELLS_STATUS = tuple(map(int, os.uname().release.split("-")[0].split(".")[:2])) >= (6, 15)
+
+
+def names(machine):
+    places = (machine.project, machine.state / "seats", machine.root / "tmp")
+    return {path for place in places for path in place.rglob("*")}
+
+
+@pytest.mark.parametrize(("ending", "code", "number"), [("exit 7", 7, None), ("kill -TERM $$", None, 15)])
+def test_the_exit_record_has_the_status_and_the_code_that_was_planted(machine, ending, code, number):
+    plant = "git init -q sub; echo x > notes; echo '{\"a\": 1}' > .mcp.json; touch -d @946684802 .mcp.json"
+
+    machine.acompose("engineer", "shell", "-c", f"{plant}; {ending}", status=None)
+
+    record = machine.ended()
+    assert (record["exit_code"], record["signal"]) == ((code, number) if KERNEL_TELLS_STATUS else (None, None))
+    assert record["changed"] == [str(machine.path(name)) for name in (".mcp.json", "sub/.git/config")]
+
+
+@each_account
+def test_a_substitution_returns_with_the_harness_and_what_it_left_running_is_ended(machine):
+    launch = "acompose engineer shell -c 'setsid sleep 300 >/dev/null 2>&1 & echo done'"
+
+    assert machine.run("sh", "-c", f'echo "$({launch})"', timeout=100).stdout == "done\n"
+    assert machine.ended()["ended_processes"] == 1
+
+
+@each_account
+@pytest.mark.parametrize("mode", ["auto", "landlock"])
+def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
+    before = names(machine)
+    first, second = seat("--sandbox", mode), seat("--sandbox", mode)
+    assert first.can('mkdir -p "$TMPDIR/a/b" && chmod 0 "$TMPDIR/a"')
+    assert second.can('test -z "$(git status --porcelain)" && test ! -e "$TMPDIR/a"')
+    keepers = eventually(lambda: found if len(found := first.keepers()) == 2 else None)
+    assert all(keeper.memory_full_info().uss < 10 << 20 for keeper in keepers)
+
+    os.kill(first.record["pid"], signal.SIGKILL)
+    first.end()
+    assert mode == "landlock" or not second.can("echo /elsewhere > .git/commondir")
+    second.end()
+
+    eventually(lambda: not second.keepers())
+    assert names(machine) == before
+
+
+@each_account
+def test_protections_come_back_after_outside_changes(machine, seat):
+    machine.write("~/.netrc", "old secret\n")
+    machine.write("~/.claude/settings.json", '{"theme": "dark"}')
+    as_harness(machine, "claude")
+    running = seat(harness="claude")
+
+    machine.run("git", "config", "user.name", "Outside")
+    machine.run(
+        "sed", "-i", "s/old/new/; s/dark/light/", machine.path("~/.netrc"), machine.path("~/.claude/settings.json")
+    )
+    machine.write("~/.config/gh/hosts.yml", "secret")
+    machine.write("~/.aws/credentials", "secret")
+
+    eventually(lambda: not running.can("grep -qs secret $R/.netrc $R/.config/gh/hosts.yml $R/.aws/credentials"))
+    eventually(lambda: running.can("test -L .git/config && git config user.name | grep -q Outside"))
+    eventually(lambda: not running.can("test -w $R/.claude/settings.json"))
+    assert running.can("grep -q light $R/.claude/settings.json && git config core.pager planted")
+    running.end()
+    assert "planted" not in machine.read(".git/config")
+
+
+def test_only_tracking_and_network_remotes_reach_the_real_git_config(machine, seat):
+    before = set(machine.run("git", "config", "--local", "--list").stdout.splitlines())
+    running = seat()
+
+    assert running.can(
+        "git remote add origin https://example.com/r.git && git remote add near ../elsewhere && "
+        "git config branch.main.remote origin && git config branch.main.merge refs/heads/main && "
+        "git config core.fsmonitor planted && git config remote.origin.uploadpack planted"
+    )
+    running.end()
+
+    assert set(machine.run("git", "config", "--local", "--list").stdout.splitlines()) - before == {
+        "remote.origin.url=https://example.com/r.git",
+        "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*",
+        "branch.main.remote=origin",
+        "branch.main.merge=refs/heads/main",
+    }
+
+
+def test_the_keeper_follows_no_directory_that_was_swapped_for_a_link(machine, seat):
+    """Another seat, which started before this submodule was there, could make this swap."""
+    machine.write("~/.ssh/config", "top-secret")
+    module = machine.write(".git/modules/x/config", "").parent
+    running = seat()
+
+    module.rename(module.with_name("y"))
+    module.symlink_to(machine.path("~/.ssh"))
+    machine.run("git", "config", "user.name", "Outside")
+    eventually(lambda: running.can("test -L .git/config && git config user.name | grep -q Outside"))
+
+    assert not running.can("grep -rq top-secret /run/agent-compose")
+    running.end()
+    assert os.listdir(machine.path("~/.ssh")) == ["config"]
+
+
+def test_a_failure_after_confinement_is_planned_for_by_the_keeper(machine):
+    machine.write(machine.state / "audit", "in the way")
+    machine.inventory()
+    machine.probe("claude")
+
+    done = machine.acompose("engineer", "claude")
+
+    assert "audit did not load" in done.stderr
+    assert "audit" in done.stdout.partition("--append-system-prompt")[2].partition('"env"')[0]
+    assert "AGENT_COMPOSE_KEEPER" in done.stdout
+
+
+def test_input_that_ends_at_the_pause_degrades_a_confined_launch(machine):
+    with machine.terminal("acompose", "engineer", "shell", "-c", 'echo "in${AGENT_COMPOSE_KEEPER:+side}"') as terminal:
+        terminal.expect("Press Enter")
+        terminal.sendeof()
+        terminal.expect("launch-pause did not load")
+        terminal.expect("inside")
+
+
+FUZZ = r"""
+import os, random, socket
+token, _, directory = os.environ["AGENT_COMPOSE_KEEPER"].partition(":")
+os.chdir(directory)
+frame = lambda *fields: len(body := b"\0".join(fields)).to_bytes(4) + body
+def send(data):
+    with socket.socket(socket.AF_UNIX) as line:
+        line.connect("keeper")
+        try:
+            line.sendall(data)
+            line.shutdown(socket.SHUT_WR)
+            return line.recv(99)
+        except OSError:
+            return b""
+dice, token = random.Random(4), token.encode()
+request = frame(os.environ["PWD"].encode(), b"", b"", b"engineer", b"shell")
+assert not send(frame(b"0" * 32, b"launch") + request)
+assert not send(frame(token, b"../life") + request)
+assert not send(frame(token, b"launch") + b"\xff" * 99)
+words = [b"", b"/", b"--allow", b"--help", b"\xff", b"x" * 9000]
+for _ in range(6):
+    assert not send(dice.randbytes(dice.randrange(40)))
+    assert not send(frame(dice.randbytes(dice.randrange(40))))
+    send(frame(token, b"launch") + frame(*dice.choices(words, k=dice.randrange(7))))
+"""
+
+
+def test_bad_requests_do_no_harm(machine, seat):
+    running = seat()
+    eventually(lambda: running.can("test -S /run/agent-compose/keeper"))
+
+    assert running.can(python(FUZZ))
+
+    assert len(machine.audit("launch")) == 1
+    assert running.can("acompose engineer shell -c true")

@@ -1,0 +1,56 @@
+import pytest
+
+from policies.errors import BadInput
+from policies.launch_policy import LaunchPolicy, LaunchRules
+from policies.reach import ReachRules
+from policies.reach_terms import Terms, settle
+
+
+def terms(rules=None, locked=(), role=None, mode=None, allow=(), needs=None, parent=None):
+    policy = LaunchPolicy(LaunchRules(sandbox=rules or {}), {f"sandbox.{key}": "the org" for key in locked})
+    return settle(policy, role and ReachRules(**role), mode, allow, needs or {}, parent, str)
+
+
+def test_limits_add_up_over_policy_role_and_parent():
+    settled = terms(
+        {"hide": ["a"], "network": {"allow": ["*.a.com"]}},
+        role={"hide": ["b"], "workspace": "write"},
+        parent=Terms("auto", read_only=True, hide=("c",), network=("x.a.com", "b.com")),
+    )
+
+    assert (settled.hide, settled.read_only, settled.network) == (("a", "b", "c"), True, ("x.a.com",))
+
+
+@pytest.mark.parametrize(
+    ("given", "mode"),
+    [
+        ({"role": {"mode": "off"}}, "off"),
+        ({"role": {"mode": "off"}, "rules": {"hide": ["a"]}}, "auto"),
+        ({"role": {"mode": "off"}, "rules": {"mode": "auto"}, "locked": ["mode"]}, "auto"),
+        ({"mode": "off", "rules": {"mode": "auto"}}, "off"),
+        ({"mode": "auto", "parent": Terms("landlock")}, "landlock"),
+    ],
+)
+def test_who_chooses_the_mode(given, mode):
+    assert terms(**given).mode == mode
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"mode": "off", "rules": {"hide": ["a"]}, "locked": ["hide"]},
+        {"allow": ["/database"], "rules": {"allow": ["/data"]}, "locked": ["allow"]},
+        {"allow": ["net:b.com"], "rules": {"network": {"allow": ["a.com"]}}, "locked": ["network.allow"]},
+        {"allow": ["ssh"], "parent": Terms("auto")},
+    ],
+)
+def test_a_flag_beyond_a_lock_or_a_parent_refuses(given):
+    with pytest.raises(BadInput, match="leave"):
+        terms(**given)
+
+
+def test_a_ceiling_closes_what_the_role_and_its_servers_want_and_says_so():
+    settled = terms({"allow": ["gh"]}, ["allow"], role={"allow": ["ssh"]}, needs={"docker": "a server"})
+
+    assert list(settled.allow) == ["gh"]
+    assert [notice.split(",")[0] for notice in settled.notices] == ["ssh", "docker"]
