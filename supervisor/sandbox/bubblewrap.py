@@ -132,5 +132,5 @@ def _anchors(rule: Rule, around: Rule) -> "list[Protection]":
 def _protection(rule: Rule, around: Rule) -> "Protection":
     if rule.access == "hidden":
         # An empty file suits a tool's settings, but in a workspace git would commit the emptiness.
-        return "close" if around.access == "write" else "hide", str(rule.path), None
+        return "close" if around.access == "write" else "hide", str(rule.path), rule.absent
     return "copy" if rule.own_copy else "pin", str(rule.path), rule.absent

@@ -271,4 +271,5 @@ class _Builder:
             if not explicit and (is_too_wide(self.world, self.real, path) or os.fspath(path) == "/run"):
                 continue  # a variable that names a whole home or /tmp is no credential
             self._pin_links(given, reason)
-            self.rules[path] = Rule(path, "hidden", reason, remedy, explicit)
+            absent = self.rules[path].absent if path in self.rules else None  # a pin's, which the hide replaces
+            self.rules[path] = Rule(path, "hidden", reason, remedy, explicit, absent)

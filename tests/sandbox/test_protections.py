@@ -87,6 +87,7 @@ PINNED = {
     "a submodule's absent hooks": "mkdir -p .git/modules/a/b/hooks; echo x > .git/modules/a/b/hooks/pre-commit",
     "a submodule renamed": "mv .git/modules/a .git/modules/c",
     "harness settings": "echo {} > $R/.claude/settings.json",
+    "absent and hidden": "mkdir $R/.claude/backups",
     "absent harness instructions": "echo x > $R/.claude/CLAUDE.md",
 }
 SOCKETS = {"tmux": connect("$R/run/tmux-$(id -u)", "default"), "docker": connect("$R/run", "docker.sock")}
@@ -159,9 +160,9 @@ def test_a_hide_in_a_writable_workspace_holds_now_and_at_the_next_launch(machine
     set_rules(machine, hide=[".env", "certs/*.pem", "linked/key"])
     probes = {
         "read": "grep -rq secret .env certs vault",
+        "hard link": "ln .env h",
         "rename": "mv .env e",
         "rename the parent": "mv certs c",
-        "hard link": "ln .env h",
         "remove": "rm -f certs/a.pem",
         "move the link": "rm linked",
         "date it as a placeholder": "touch -d @946684802 certs .git",

@@ -64,7 +64,7 @@ def test_what_a_seat_plants_neither_widens_the_next_launch_nor_is_read_for_it(ma
         "> .oxagen/workspace.json",
         "config": "mkdir .git/modules/new && cd .git/modules/new && touch HEAD && ln -s $R/.ssh/id config",
         "head": "rm .git/modules/old/HEAD",
-        "instructions": "for f in AGENTS.md CLAUDE.md .mcp.json .oxagen/settings.json; do ln -s $R/.ssh/id $f; done",
+        "instructions": "for f in AGENTS.md CLAUDE.md .oxagen/settings.json; do ln -s $R/.ssh/id $f; done",
         "home": 'for f in .claude.json .claude/CLAUDE.md .claude/settings.json; do ln -sf $R/.ssh/id "$HOME/$f"; done',
         "programs": "mkdir tools; for p in bwrap cat git; do printf '#!/bin/sh\\n: > %s/ran\\n' $R > tools/$p; done"
         " && chmod +x tools/*",
@@ -91,6 +91,13 @@ def test_what_a_seat_plants_neither_widens_the_next_launch_nor_is_read_for_it(ma
             "a link that a seat could have made"
             in machine.acompose("--allow", grant, "engineer", "shell", "-c", "true", status=1).stderr
         )
+
+
+def test_a_project_file_that_links_to_a_secret_refuses_the_launch(machine):
+    machine.path(".mcp.json").symlink_to(machine.write("~/.ssh/id", "secret"))
+    as_harness(machine, "claude")
+
+    assert "which the sandbox hides; remove the link" in refusal(machine, harness="claude")
 
 
 @pytest.mark.parametrize("pointer", ["echo $PWD/.git >", "ln -s $R/.ssh/id"])
@@ -163,9 +170,9 @@ def test_the_manual_lists_every_grant():
     assert re.findall(r"^\| `(.+)` \| (.+) \|$", section, re.M) == [(name, each.what) for name, each in GRANTS.items()]
 
 
-def test_git_collects_garbage_beside_another_worktree_which_stays_pinned(machine):
+def test_another_worktrees_git_directory_is_pinned(machine):
     machine.run("git", "commit", "--allow-empty", "-m", "first")
     machine.run("git", "worktree", "add", "../linked")
     probes = {name: f"echo >> .git/worktrees/linked/{name}" for name in ("commondir", "gitdir", "config.worktree")}
 
-    assert succeeding(machine, probes | {"gc": "git gc"}) == {"gc"}
+    assert succeeding(machine, probes | {"commit": "git commit --allow-empty -m second"}) == {"commit"}
