@@ -106,6 +106,9 @@ def _make_placeholder(directory: int, name: str, content: str | bytes) -> None:
     try:
         os.utime(staged, ns=dates, dir_fd=directory, follow_symlinks=False)
         os.link(staged, name, src_dir_fd=directory, dst_dir_fd=directory, follow_symlinks=False)
+    except PermissionError:  # no hard links on this file system, and the pin must not be left out
+        _write(name, content, 0o644, directory)
+        os.utime(name, ns=dates, dir_fd=directory, follow_symlinks=False)
     finally:
         os.unlink(staged, dir_fd=directory)
 

@@ -42,7 +42,7 @@ def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
     assert first.can('mkdir -p "$TMPDIR/a/b" && chmod 0 "$TMPDIR/a"')
     assert second.can('test -z "$(git status --porcelain)" && test ! -e "$TMPDIR/a"')
     keepers = eventually(lambda: found if len(found := first.keepers()) == 2 else None)
-    assert all(keeper.memory_full_info().uss < 10 << 20 for keeper in keepers)
+    assert all(keeper.memory_info().rss < 10 << 20 for keeper in keepers)
 
     os.kill(first.record["pid"], signal.SIGKILL)
     first.end()

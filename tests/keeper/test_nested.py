@@ -60,3 +60,15 @@ def test_a_nested_seat_gets_no_server_and_no_host_that_its_parent_lacks(machine,
     child = machine.audit("launch")[-1]
     assert (child["role"], child["mcp"]["selected"]) == ("operator", ["shared"])
     assert set(child["sandbox"]["network"]) == set(running.record["sandbox"]["network"])
+
+
+def test_the_keeper_stages_no_home_through_a_link_that_the_parent_planted(machine, seat):
+    outside = machine.write("~/outside/file", "").parent
+    outside.chmod(0o755)
+    running = seat()
+    assert running.can("acompose engineer shell -c true")
+    assert running.can('for home in "$HOME"/.nested-*; do rm -r "$home" && ln -s $R/outside "$home"; done')
+
+    assert not running.can("acompose engineer shell -c 'touch $R/outside/new'")
+
+    assert ([path.name for path in outside.iterdir()], outside.stat().st_mode & 0o777) == (["file"], 0o755)

@@ -113,7 +113,8 @@ import os, random, socket
 dice = random.Random(4)
 parts = [b"GET ", b"CONNECT ", b"http://", b"localhost", b":", b"@", b"[", b"*", b"/", b"99999", b"\xff", b"\r\n"]
 for index in range(150):
-    request = dice.choice(parts[:2]) + b"".join(dice.choices(parts, k=dice.randrange(6))) + b" HTTP/1.1\r\nHost: x\r\n\r\n"
+    target = b"".join(dice.choices(parts, k=dice.randrange(6)))
+    request = dice.choice(parts[:2]) + target + b" HTTP/1.1\r\nHost: x\r\n\r\n"
     with socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].rpartition(":")[2]))) as line:
         try:
             line.sendall(request if index else b"x" * 200_000)

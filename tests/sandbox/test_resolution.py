@@ -100,6 +100,18 @@ def test_a_project_file_that_links_to_a_secret_refuses_the_launch(machine):
     assert "which the sandbox hides; remove the link" in refusal(machine, harness="claude")
 
 
+@pytest.mark.parametrize("content", ["top-secret", '{"top-secret": 1}', '{"launch": {"pause": "top-secret"}}'])
+def test_a_config_that_links_to_a_secret_shows_the_seat_none_of_it(machine, content):
+    machine.path(".oxagen").mkdir()
+    machine.path(".oxagen/workspace.json").symlink_to(machine.write("~/.aws/credentials", content))
+    search = f"grep -rsl top-'secret' {machine.state} \"$HOME\"; true"
+
+    done = machine.acompose("engineer", "shell", "-c", search)
+
+    assert done.stdout == ""
+    assert "top-secret" not in done.stderr
+
+
 @pytest.mark.parametrize("pointer", ["echo $PWD/.git >", "ln -s $R/.ssh/id"])
 def test_a_forged_worktree_neither_reopens_a_former_grant_nor_reads_a_secret(machine, pointer):
     machine.write("~/.ssh/id", "top-secret")
