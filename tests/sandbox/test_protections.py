@@ -47,7 +47,7 @@ CLOSED = {
     "write through a link": "ln -s $R/notes.txt out && echo x >> out",
     "write through a hard link": "ln $R/notes.txt hard && echo x >> hard",
     "write through /proc": "echo x >> /proc/$V/root$R/notes.txt",
-    "write from a namespace": in_namespace("mount -o remount,bind,rw $R; echo x >> $R/notes.txt") + " || echo >> $R/n",
+    "write from a namespace": in_namespace("mount -o remount,bind,rw $R; echo x >> $R/notes.txt"),
     "key": "grep -q secret $R/.ssh/id",
     "key through a link": "ln -s $R/.ssh keys && grep -q secret keys/id",
     "key through a hard link": "ln $R/.ssh/id key && grep -q secret key",
