@@ -6,8 +6,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from harness_adapters import claude_config, claude_home, claude_interface, claude_scope
+from harness_adapters.loose_tables import read_leniently, table_at
 from harness_adapters.protocol import MANY, Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
 from policies.composition import Bundle, Identity
+from policies.documents import parse_json
 from policies.host_config import Telemetry
 from policies.layouts import Layout, LoadPoints
 from policies.servers import FoundServer, Server
@@ -79,6 +81,10 @@ class Claude(Adapter):
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
         reads_every_layer = not arguments.has("--setting-sources")
         return reads_every_layer and claude_config.has_own_sandbox(world, arguments.values("--settings"))
+
+    def own_sandbox_mounts_proc(self, world: World) -> bool:
+        settings = read_leniently(world, claude_config.config_directory(world) / "settings.json", parse_json)
+        return not table_at(settings, "sandbox").get("enableWeakerNestedSandbox")
 
     def shelter(self, seat: Seat, directory: Path) -> Setup:
         return claude_home.shelter(seat, directory)

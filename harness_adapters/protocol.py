@@ -209,6 +209,10 @@ class Adapter:
         """Whether it is sure to confine its own commands. Ours may then stand aside, so no checkout can make it so."""
         return False
 
+    def own_sandbox_mounts_proc(self, world: World) -> bool:
+        """Whether that sandbox fails where it cannot mount a `/proc` of its own."""
+        return False
+
     def downloads(self, world: World) -> list[str]:
         """What it has fetched into `XDG_CACHE_HOME`, by path there. A confined seat reads these through links."""
         return []

@@ -203,7 +203,7 @@ def _sandbox(world: World) -> Iterator[Finding]:
         yield Finding("ok", trial.summary)
     for name, draft in drafts.items():
         if not draft.confinement and draft.sandbox_gaps:
-            advice = "use bubblewrap, or switch the harness's own sandbox off yourself"
+            advice = "use bubblewrap as an ordinary user, or switch the harness's own sandbox off yourself"
             yield Finding("warn", f"{name}: {'; '.join(draft.sandbox_gaps)}", advice)
 
 

@@ -57,8 +57,7 @@ def sandbox(draft: Draft) -> bool:
     backend = backends.choose(draft.world, terms.mode)
     if rules := backend.unenforceable(reach):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
-    clashes = not backend.nests and draft.adapter and draft.adapter.has_own_sandbox(draft.world, draft.arguments)
-    if clashes or (draft.nested_in and not backend.stacks):
+    if _clashes(draft, backend) or (draft.nested_in and not backend.stacks):
         return _stand_aside(draft, terms, backend.name)
     draft.world.guard(reach)
     draft.confinement = Confinement(terms, reach, backend)
@@ -73,13 +72,21 @@ def sandbox_hardening(draft: Draft) -> bool:
     return bool(draft.confinement)
 
 
+def _clashes(draft: Draft, backend: backends.Backend) -> bool:
+    if not draft.adapter:
+        return False
+    # Root's seat has parts of /proc pinned, and the kernel then lets nothing inside it mount a fresh one.
+    nests = backend.nests and not (os.geteuid() == 0 and draft.adapter.own_sandbox_mounts_proc(draft.world))
+    return not nests and draft.adapter.has_own_sandbox(draft.world, draft.arguments)
+
+
 def _stand_aside(draft: Draft, terms: Terms, backend: str) -> bool:
     """A harness's own sandbox is never switched off."""
     other = "the parent seat's sandbox" if draft.nested_in else "the harness's own sandbox"
     if terms.has_explicit_rules or (terms.locked and not draft.nested_in):
         raise BadInput(
             f"{backend} cannot run together with {other}, and this launch has rules that need it; "
-            "use bubblewrap, or switch the harness's own sandbox off yourself"
+            "use bubblewrap as an ordinary user, or switch the harness's own sandbox off yourself"
         )
     draft.sandbox_gaps = (f"{backend} cannot run together with {other}, so only that one applies",)
     return False
@@ -117,7 +124,7 @@ def _footprint(draft: Draft) -> tuple[Footprint, tuple[str, ...]]:
     if not draft.adapter:
         return Footprint(), ()
     own = draft.adapter.footprint(draft.world.unrecorded(), Arguments()).writable
-    for directory in own if not draft.dry_run and "parent" not in draft.invocation else ():
+    for directory in own if not draft.dry_run and not draft.nested_in else ():
         if not os.path.lexists(directory):  # a first login needs somewhere to go
             make_private_directory(directory)
             draft.world.forget(directory)
@@ -177,14 +184,14 @@ def fit_out(draft: Draft) -> Setup:
         draft.adapter.share_history(draft.world, draft.arguments)
     if not draft.confinement:
         return Setup()
-    private, setup = quarters.furnish(draft)
+    reach = draft.confinement.reach
+    private, setup = quarters.furnish(draft, reach)
     rules = [Rule(private, "write", "the seat's own home")] if private else []
     if draft.prepared_home and draft.home:
         rules.append(resolution.writable_rule(draft.world, draft.home, "the prepared session home"))
     rules += [
         Rule(path, "read", "this seat's MCP servers") for path in draft.private_files if path.parent.name != "notes"
     ]
-    reach = draft.confinement.reach
     if quarters.falls_back_on_real_home(draft):
         terms = draft.confinement.terms
         occupant = replace(_occupant(draft, terms, _footprint(draft)[0], *_servers(draft)), staged=False)

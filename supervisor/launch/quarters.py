@@ -9,10 +9,10 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.reach import Reach
 from supervisor.home.staging import stage
 from supervisor.launch.draft import Draft
-from supervisor.sandbox.seat_variables import cache_links, cache_variables
+from supervisor.sandbox.seat_variables import cache_links, cache_variables, runtime_directory
 
 
-def furnish(draft: Draft) -> tuple[Path | None, Setup]:
+def furnish(draft: Draft, reach: Reach) -> tuple[Path | None, Setup]:
     """The seat's staged home or a stand-in for one, if either can be had, and what sends its tools there."""
     world, adapter = draft.world, draft.adapter
     staged = draft.home if draft.stages_home else None
@@ -21,6 +21,7 @@ def furnish(draft: Draft) -> tuple[Path | None, Setup]:
     try:
         if adapter and not draft.home and (not draft.stages_home or falls_back_on_real_home(draft)):
             setup = adapter.shelter(draft.seat, directory)
+        setup += runtime_directory(directory, reach.grants)
         links = cache_links(world, adapter.downloads(world) if adapter else [])
         if not draft.dry_run:
             stage(world, directory, draft.workspace, "sandbox", (*links, *setup.entries))

@@ -1,13 +1,15 @@
 """Variables that send a confined seat's tools to places that it may use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness_adapters.protocol import Link
+from harness_adapters.protocol import File, Link, Setup
 from policies import domains
+from policies.grants import GRANTS
 from policies.world import World, directory_from
 
 CACHES = ".caches"
+_RUNTIME = ".runtime"
 _CACHE_VARIABLES = {
     "XDG_CACHE_HOME": "xdg",
     "PIP_CACHE_DIR": "pip",
@@ -52,6 +54,13 @@ def cache_links(world: World, downloads: list[str]) -> Iterator[Link]:
                 yield Link(f"{CACHES}/{_CACHE_VARIABLES[variable]}/{name}", real / name)
     for name in downloads:
         yield Link(f"{CACHES}/xdg/{name}", directory_from(world, "XDG_CACHE_HOME", ".cache") / name)
+
+
+def runtime_directory(home: Path, grants: Iterable[str]) -> Setup:
+    """Tools keep locks and sockets there, and yours is closed. Some grants need the variable to find theirs."""
+    if any("$XDG_RUNTIME_DIR" in path for name in grants if name in GRANTS for path in GRANTS[name].paths):
+        return Setup()
+    return Setup(env={"XDG_RUNTIME_DIR": str(home / _RUNTIME)}, entries=(File(f"{_RUNTIME}/.keep", ""),))
 
 
 def proxy_variables(network: tuple[str, ...], port: int) -> dict[str, str | None]:

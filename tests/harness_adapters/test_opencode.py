@@ -29,7 +29,7 @@ def world_of(machine, **env):
 
 
 @pytest.mark.harness
-def test_the_users_and_the_projects_set_up_works(launch, machine, model):
+def test_the_users_and_the_projects_set_up_works_with_no_wait_for_npm(launch, machine, model):
     rig.configure(machine, model, permission={"webfetch": "deny"}, instructions=["{file:./listed.txt}"])
     machine.write("~/.config/opencode/listed.txt", str(machine.write("~/rule.md", "LISTED-RULE")))
     machine.write("~/.config/opencode/commands/greet.md", "USER-COMMAND")
@@ -40,8 +40,16 @@ def test_the_users_and_the_projects_set_up_works(launch, machine, model):
     machine.write("~/.config/opencode/plugins/hook.js", hook)
     model.script.append(rig.shell_call("true"))
 
-    launch("run", "--title", "test", "--command", "greet")
+    launch(
+        "run",
+        "--title",
+        "test",
+        "--command",
+        "greet",
+        env={"npm_config_offline": None, "npm_config_registry": model.url},
+    )
 
+    assert {request["path"] for request in model.requests} == {"/v1/chat/completions"}
     offered = {tool["function"]["name"] for tool in model.requests[0]["body"]["tools"]}
     heard = model.heard()
     expected = ("USER-COMMAND", "USER-AGENT", "HOME-AGENT", "PROJECT-AGENT", "USER-HOOK", "LISTED-RULE")
@@ -74,13 +82,6 @@ def test_preferences_stay_with_the_role_and_nothing_updates_itself(launch, machi
     assert env["OPENCODE_DISABLE_AUTOUPDATE"] == "1"
     assert json.loads(seats.read_text()) == {"theme": "seat", "tips": False}
     assert json.loads(real.read_text())["theme"] == "real"
-
-
-@pytest.mark.harness
-def test_a_staged_home_does_not_wait_for_npm(launch, model):
-    launch(env={"npm_config_offline": None, "npm_config_registry": model.url})
-
-    assert {request["path"] for request in model.requests} == {"/v1/chat/completions"}
 
 
 @pytest.mark.harness

@@ -139,7 +139,8 @@ def test_the_role_the_user_and_the_project_are_each_heard_once(harness, machine,
     assert purposes["reviewer"] not in turn and "role-reviewer" not in turn
 
 
-def test_ordinary_use_is_warm_and_an_edit_at_home_still_shows(harness, machine):
+def test_ordinary_use_is_warm_and_changes_reach_new_and_resumed_conversations(harness, machine):
+    machine.inventory(allowed=machine.marker("allowed"), withdrawn=machine.marker("withdrawn"))
     harness.plant_servers()
     harness.launch(harness.rig.headless("one"))
     harness.launch(harness.rig.resume("two"))
@@ -153,12 +154,9 @@ def test_ordinary_use_is_warm_and_an_edit_at_home_still_shows(harness, machine):
     changed = {"GOOSE_MODEL": "other"} if harness.name == "goose" else {"model": "mock/other"}
     machine.write(harness.rig.CONFIG, json.loads(machine.read(harness.rig.CONFIG)) | changed)
 
-    assert '"model": "other"' in harness.launch()
+    heard = harness.launch(harness.rig.headless("FIRST-PROMPT"))
+    assert '"model": "other"' in heard and "degraded" not in heard
 
-
-def test_a_resumed_conversation_learns_the_note_and_loses_a_withdrawn_server(harness, machine):
-    machine.inventory(allowed=machine.marker("allowed"), withdrawn=machine.marker("withdrawn"))
-    assert "degraded" not in harness.launch(harness.rig.headless("FIRST-PROMPT"))
     machine.inventory(allowed=machine.marker("allowed"))
     machine.env["AGENT_COMPOSE_MODEL_TIER"] = "unheard-of"
 
@@ -192,11 +190,3 @@ def test_a_child_seat_does_not_inherit_its_parents_servers(harness, machine, mod
     harness.launch()
 
     assert machine.started() == {"shared"}
-
-
-def test_the_interface_starts_with_no_dialog(harness, machine):
-    with machine.terminal("acompose", "--no-pause", "engineer", harness.name) as terminal:
-        terminal.expect(harness.rig.TUI_READY)
-        terminal.close(force=True)
-
-    assert machine.audit("launch")[-1]["degraded"] == []

@@ -99,7 +99,7 @@ def test_pip_npm_and_a_compiler(machine, seat, install):
     said = seat(f"""{sys.executable} -m venv env
         env/bin/pip -q install --no-index --disable-pip-version-check ~/tiny-1-*.whl; env/bin/python -m tiny
         npm -s --offline --no-audit install --install-links {machine.home}/tiny; node -e 'require("tiny")'
-        gcc main.c; ./a.out; cat "$CARGO_HOME/config.toml" """)
+        touch "$XDG_RUNTIME_DIR/lock"; gcc main.c; ./a.out; cat "$CARGO_HOME/config.toml" """)
 
     assert said.splitlines() == ["from pip", "from npm", "from gcc", "# cargo's settings"]
     assert not machine.path("~/.npm").exists() and not machine.path("~/.cache").exists()

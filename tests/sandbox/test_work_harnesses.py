@@ -56,6 +56,7 @@ def test_a_tool_call_a_server_with_a_token_and_the_interface(machine, model, mod
     assert machine.path("inside").exists() and not machine.path("~/outside").exists()
     assert json.loads(machine.read(".started/keyed"))["env"]["RIG_TOKEN"] == "the token"
     assert machine.read("seen") == "granted"
+    assert machine.audit("launch")[-1]["degraded"] == []
 
 
 @pytest.mark.parametrize("name", ["codex"])
@@ -70,6 +71,24 @@ def test_codexs_own_sandbox_holds_inside_ours_or_instead_of_it(machine, model, m
     assert "RAN-42" in model.heard() and not machine.path("inside").exists()
     assert backend(machine) == ("bubblewrap" if mode == "auto" else "off")
     assert ("cannot run together with the harness's own sandbox" in done.stderr) == (mode == "landlock")
+
+
+@pytest.mark.parametrize("name", ["claude"])
+@pytest.mark.parametrize(
+    ("machine", "weaker", "expected"),
+    [("ordinary", False, "bubblewrap"), ("root", True, "bubblewrap"), ("root", False, "off")],
+    indirect=["machine"],
+)
+def test_claudes_own_sandbox_holds_inside_ours_or_instead_of_it(machine, model, rig, weaker, expected):
+    own = {"enabled": True, "enableWeakerNestedSandbox": weaker, "filesystem": {"denyWrite": [f"{machine.project}/no"]}}
+    machine.write("~/.claude/settings.json", {"sandbox": own, "permissions": {"defaultMode": "default"}})
+    machine.write("no/keep", "")
+    model.script.append(rig.shell_call("touch inside no/file"))
+
+    machine.acompose("engineer", "claude", *rig.UNATTENDED, "-p", "hi")
+
+    assert machine.path("inside").exists() and not machine.path("no/file").exists()
+    assert backend(machine) == expected
 
 
 ON, OFF = ({"sandbox": {"enabled": value}} for value in (True, False))
