@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, JsonValue
 
 from policies.config.edits import Locked, edited, put_item, set_value
 from policies.config.findings import near_misses
@@ -19,9 +19,11 @@ MAX_BYTES = 64 << 10
 
 
 class Proposal(Model):
+    model_config = ConfigDict(allow_inf_nan=False)
+
     scope: ProposalScope
     reason: str = Field(min_length=1, max_length=500)
-    values: Document = Field(default_factory=dict)
+    values: dict[str, JsonValue] = Field(default_factory=dict)
     """Merged into the file: objects by key, language items by id, and any other list whole."""
     remove: tuple[str, ...] = ()
     """Dotted paths."""
@@ -36,7 +38,10 @@ def carry_out(proposal: Proposal, layers: Sequence[Layer], document: Document) -
     proposed = layer_of(proposal.scope, proposal.values, "the proposal")
     for miss in near_misses(proposed):
         raise BadInput(f"the proposal: {miss}; correct it")
-    for path, claim in claims_of(proposed):
+    claims = dict(claims_of(proposed))
+    if not (claims or proposal.remove):
+        raise BadInput("the proposal is empty; give a value, or list what to remove in propose_change")
+    for path, claim in claims.items():
         if holds_items(path[:-1]):
             _check_citation(claim.value)
 

@@ -70,7 +70,8 @@ def _show_and_ask(world: Recorder, entry: Entry, rewrite: Rewrite) -> str:
     lines = diff_lines(world, rewrite)
     for line in lines:
         click.secho(line, fg=_COLORS.get(line[0]), color=color_depth(world.env) != "none")
-    if "setup" in (entry.proposal.values.get("worktrees") or {}):
+    worktrees = entry.proposal.values.get("worktrees")
+    if isinstance(worktrees, dict) and "setup" in worktrees:
         consequence = {
             "workspace": "run only after agent-compose trust, which this approval is not",
             "user": "in your own file run in every new worktree without further approval",

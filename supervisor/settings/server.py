@@ -9,6 +9,7 @@ from typing import Any
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from pydantic import ValidationError
 
 from policies.errors import Failure, UsageError, cause_of, unknown
 from policies.world import World
@@ -57,9 +58,15 @@ def described(world: World) -> list[dict[str, Any]]:
 def call_tool(world: World, name: str, arguments: dict[str, Any]) -> str:
     if name not in TOOL_NAMES:
         raise UsageError(unknown("tool", name, TOOL_NAMES))
+    known = list(inspect.signature(getattr(Tools(world), name)).parameters)
+    for key in arguments.keys() - known:  # the SDK would pass over it
+        raise UsageError(unknown("argument", key, known))
     try:
         result = asyncio.run(mcp_server(world).call_tool(name, arguments))
     except ToolError as error:
-        raise Failure(" ".join(str(error).removeprefix(f"Error executing tool {name}: ").split())) from None
+        if isinstance(cause := error.__cause__, ValidationError):
+            first = cause.errors()[0]
+            raise Failure(f"{'.'.join(map(str, first['loc']))}: {first['msg']}; see --tools") from None
+        raise Failure(str(error).removeprefix(f"Error executing tool {name}: ")) from None
     assert isinstance(result, CallToolResult)
     return "".join(part.text for part in result.content if isinstance(part, TextContent))
