@@ -79,6 +79,10 @@ class Settings:
     """Key paths that are always as in `data` (absent, if absent there). `*` stands for any key."""
     volatile: bool = False
     """The harness rewrites it on every run, so it is no part of the plan's proof."""
+    portable: tuple[tuple[str, ...], ...] = ()
+    """Key paths that a role's new home takes from its others. Those may have less reach, so nothing that runs."""
+    portable_here: tuple[tuple[str, ...], ...] = ()
+    """The same, but only from homes of the same workspace."""
 
 
 HomeEntry = Link | File | Settings

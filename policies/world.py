@@ -31,6 +31,9 @@ class World(Protocol):
     def status(self, path: Path) -> tuple[int, int] | None:
         """The owner's uid and the permission bits, or None if absent."""
 
+    def modified(self, path: Path) -> int:
+        """When it was last written, in nanoseconds. 0 if absent."""
+
     def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         """A regular file's bytes, or None if absent. Anything else, or more than `limit`, is `BadInput`."""
 

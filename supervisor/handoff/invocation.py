@@ -48,6 +48,7 @@ LAUNCH_FLAGS = {
 }
 _COMPOSE_FLAGS = {"--layout": True, "--target": True, "--out": True, "--reapply": False, "--verbose": False}
 _HELP = ("-h", "--help")
+_ADAPTERS = __file__.removesuffix("supervisor/handoff/invocation.py") + "harness_adapters"
 _VERBS = __file__.removesuffix("handoff/invocation.py") + "cli/verbs"
 
 
@@ -63,6 +64,10 @@ def verb_names() -> list[str]:
     return sorted([name[:-3] for name in posix.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
 
 
+def _is_module(folder: str, word: str) -> bool:
+    return word.isalpha() and word.islower() and posix.access(f"{folder}/{word}.py", posix.F_OK)
+
+
 def with_verb(argv: list[str]) -> list[str]:
     """`acompose` may leave out `launch` and `compose`."""
     if not argv or argv[0] in (*_HELP, "--version"):
@@ -70,7 +75,10 @@ def with_verb(argv: list[str]) -> list[str]:
     first = argv[0]
     if first.startswith("-"):
         return ["launch" if first.partition("=")[0] in LAUNCH_FLAGS else "compose", *argv]
-    if first.isalpha() and first.islower() and posix.access(f"{_VERBS}/{first}.py", posix.F_OK):
+    # A role may have a verb's name. Only `shim` takes a harness as its own next word.
+    if len(argv) > 1 and first != "shim" and _is_module(_ADAPTERS, argv[1]):
+        return ["launch", *argv]
+    if _is_module(_VERBS, first):
         return argv
     if "." not in first and "/" not in first and len(argv) > 1 and not argv[1].startswith("-"):
         return ["launch", *argv]
@@ -109,6 +117,8 @@ def _parse_launch(words: list[str]) -> "tuple[Invocation, list[str]] | None":
         _take_flag(words, LAUNCH_FLAGS, found)
     if len(words) < 2 or words[1].startswith("-"):
         raise Stop("a launch is [FLAGS] ROLE HARNESS [ARG...], as in: acompose --no-pause engineer claude", 2)
+    if found.get("sandbox", "auto") not in ("auto", "landlock", "off"):
+        raise Stop(f"--sandbox is auto, landlock or off, not {found['sandbox']!r}", 2)
     if "json" in found and "dry_run" not in found:
         raise Stop("--json goes with --dry-run", 2)
     if "spec_out" in found and "dry_run" in found:

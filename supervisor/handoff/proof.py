@@ -75,6 +75,10 @@ def _status(path: str, _: None) -> tuple[int, int]:
     return status.st_uid, _stat.S_IMODE(status.st_mode)
 
 
+def _modified(path: str, _: None) -> int:
+    return posix.stat(path).st_mtime_ns
+
+
 def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
     unless_placeholder(posix.stat(path), path)
     entries = {}
@@ -103,6 +107,7 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "content": _content,
     "kind": _kind,
     "status": _status,
+    "modified": _modified,
     "entries": _entries,
     "links": _links,
     "link": _link,

@@ -10,6 +10,7 @@ from policies.errors import BadInput
 from supervisor.storage.names import name_for
 
 Table = dict[Any, Any]
+MAX_BYTES = 128 << 20
 _MISSING: Any = object()
 
 

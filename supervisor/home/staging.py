@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters.protocol import File, HomeEntry, Link, Settings
-from policies.errors import BadInput
 from policies.world import World
 from supervisor.handoff.system import digest
 from supervisor.home import settings
+from supervisor.home.inheritance import Other, inherited
 from supervisor.home.tree import Tree
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.locks import locked
 from supervisor.storage.names import name_for
-
-_MAX_SETTINGS_BYTES = 128 << 20
 
 # What we last put at each path: {"link": target}, {"file": digest} or {"settings": fingerprint}.
 Placed = dict[str, dict[str, Any]]
@@ -95,9 +93,9 @@ def _place(world: World, tree: Tree, entry: HomeEntry, was: dict[str, Any]) -> d
 
 
 def _place_settings(world: World, tree: Tree, entry: Settings, before: object) -> None:
-    data = tree.read(entry.path, _MAX_SETTINGS_BYTES)
+    data = tree.read(entry.path, settings.MAX_BYTES)
     seats = None if data is None else settings.parse(entry, data)
-    table = entry.data if seats is None else settings.merged(entry, before, seats)
+    table = _first_settings(tree.root, entry) if seats is None else settings.merged(entry, before, seats)
     if data is None or repr(table) != repr(seats):
         data = settings.render(entry, table)
         _replace(tree, entry.path, data, is_ours=seats is not None)
@@ -105,6 +103,18 @@ def _place_settings(world: World, tree: Tree, entry: Settings, before: object) -
         world.kind(tree.root / entry.path)
     else:
         world.wrote(tree.root / entry.path, data)
+
+
+def _first_settings(home: Path, entry: Settings) -> settings.Table:
+    others, workspace = {}, read_ledger(home).get("workspace")
+    role_and_harness = home.name.rpartition("-")[0]
+    for other in home.parent.iterdir() if entry.portable or entry.portable_here else ():
+        if other != home and not other.suffix and other.name.rpartition("-")[0] == role_and_harness:
+            ledger = read_ledger(other)
+            placed = [step[entry.path] for step in ledger.values() if isinstance(step, dict) and entry.path in step]
+            if placed:
+                others[other] = Other(ledger.get("workspace") == workspace, placed[0].get("settings"))
+    return inherited(entry, others)
 
 
 def _replace(tree: Tree, path: str, data: bytes, is_ours: bool) -> None:
@@ -124,30 +134,19 @@ def _place_link(world: World, tree: Tree, link: Link) -> None:
         return
     left = tree.status(link.path) if found is None else None
     if left:
-        is_newer = stat.S_ISREG(left.st_mode) and left.st_mtime_ns > _modified(link.target)
+        # Only for a seat's file that stays does the real one's date matter to the next launch.
+        dates = world.unrecorded() if link.adopt or link.firm else world
+        is_newer = stat.S_ISREG(left.st_mode) and left.st_mtime_ns > dates.modified(link.target)
         # A seat can write beside the real login, so a link there may be its own and is not followed.
         if is_newer and link.adopt and not link.target.is_symlink() and (login := tree.read(link.path)) is not None:
             replace_entry(make_private_directory(link.target.parent) / link.target.name, login, 0o600, durable=True)
         elif is_newer and not link.firm and not link.target.is_dir():
-            _watch(world, link.target)
             return
         elif link.adopt and stat.S_ISREG(left.st_mode):
             tree.remove(link.path)  # an older login holds a spent token
         else:
             tree.set_aside(link.path)
     tree.link(link.path, str(link.target))
-
-
-def _modified(path: Path) -> int:
-    return path.stat().st_mtime_ns if path.exists() else 0
-
-
-def _watch(world: World, path: Path) -> None:
-    """Make the next edit of the real file a reason to plan again."""
-    try:
-        world.read(path)
-    except BadInput:
-        world.distrust()
 
 
 def _record_links(world: World, tree: Tree, paths: list[str]) -> None:

@@ -67,7 +67,9 @@ def _whole_setup(draft: Draft) -> Setup:
     setup = draft.setups.get("mcp-scope", Setup())
     if draft.invocation["form"] == "role" and draft.bundle and not draft.home:  # else `runtime-home` has done it
         setup += draft.harness.present(draft.seat, draft.seat_name, draft.bundle)
-    setup += draft.setups.get("runtime-home", Setup()) + draft.setups.get("telemetry", Setup())
+    if draft.settled and draft.home:
+        setup += draft.settled[1]
+    setup += draft.setups.get("telemetry", Setup())
     if draft.adapter and draft.degraded():
         setup = draft.adapter.tell(draft.seat, setup, degraded_note(draft.degraded()))
     return setup

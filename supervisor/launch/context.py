@@ -1,6 +1,7 @@
 """The steps that decide what a seat is told."""
 
 import contextlib
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,7 @@ from policies.host_config import HostConfig
 from policies.imports import without_imports
 from supervisor.compose.bundles import build_bundle
 from supervisor.compose.projection import layout_named, project
+from supervisor.compose.projection_records import read_sidecar
 from supervisor.compose.providers import role_sources
 from supervisor.compose.roster import choose_person
 from supervisor.config.context import PartialContext, workspace_context
@@ -59,7 +61,24 @@ def governed_context(draft: Draft) -> bool:
     except PartialContext as partial:
         draft.workspace_context = partial.text
         raise
+    if draft.invocation["form"] == "role":
+        _check_for_projections(draft)
     return bool(draft.workspace_context)
+
+
+def _check_for_projections(draft: Draft) -> None:
+    """The harness loads what an earlier launch projected into the workspace as if it were the project's own."""
+    world, sources, points = draft.world, draft.harness.workspace_sources, draft.harness.layout.repo
+    loaded = (points.instructions, points.skills, *sources.get("conventions", ()), *sources.get("skills", ()))
+    upward = [up for up in (world.cwd, *world.cwd.parents) if up.is_relative_to(draft.workspace)]
+    for directory in upward[1:] if "repo_scope" in draft.invocation else upward:
+        sidecar = read_sidecar(world, directory)
+        files = sidecar.get("files")
+        if isinstance(files, list) and any(str(name).startswith(loaded) for name in files):
+            remedy = f"remove it with: agent-compose unproject {shlex.quote(str(directory))}"
+            if sidecar.get("role") != draft.role_slug:
+                raise BadInput(f"another role is projected into {directory}, and is not this seat's role; {remedy}")
+            draft.notify("workspace-context", f"an earlier projection of this role also loads here; {remedy}")
 
 
 def _role_skills(draft: Draft) -> list[str]:
@@ -88,7 +107,7 @@ def role_composition(draft: Draft) -> bool:
         project_bundle(draft, bundle, draft.harness.name, "home", draft.prepared_home)
     else:
         draft.projected = 1 + len(bundle.skills)
-    draft.bundle = bundle
+    draft.composed = bundle
     return True
 
 
@@ -97,7 +116,7 @@ def role_composition_repo_scope(draft: Draft) -> bool:
         return False
     bundle = _compose(draft)
     project_bundle(draft, bundle, draft.harness.name, "repo", draft.world.cwd)
-    draft.bundle = bundle
+    draft.composed = bundle
     return True
 
 

@@ -47,16 +47,25 @@ class Draft:
     operating_base: str = ""
     appendix: str = ""
     workspace_context: str = ""
-    bundle: Bundle | None = None
+    composed: Bundle | None = None
     composed_role: str | None = None
     projected: int = 0
     warnings: list[str] = field(default_factory=list)
-    home: Path | None = None
+    settled: tuple[Path, Setup] | None = None
     home_switched: bool = False
     scope: Selection | None = None
     """None unless the role's own servers are in force."""
     left_out: list[FoundServer] = field(default_factory=list)
     private_files: list[Path] = field(default_factory=list)
+
+    # A step that timed out may still finish. Its result is final, so what it leaves behind does not count.
+    @property
+    def bundle(self) -> Bundle | None:
+        return None if "role-composition" in self.degraded() else self.composed
+
+    @property
+    def home(self) -> Path | None:
+        return self.settled[0] if self.settled and "runtime-home" not in self.degraded() else None
 
     @property
     def harness(self) -> Adapter:

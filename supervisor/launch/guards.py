@@ -7,7 +7,7 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.host_config import host_config_path
 from policies.world import World
 from supervisor.config.policy import launch_policy
-from supervisor.handoff import executable
+from supervisor.handoff import audit_log, executable
 from supervisor.handoff.environment import SENTINEL
 from supervisor.handoff.invocation import Stop
 from supervisor.inventory.selection import is_denied
@@ -31,6 +31,8 @@ def state_directory(draft: Draft) -> None:
     if not os.path.lexists(world.state):
         former = world.home / ".config/agent-compose"
         if former.is_dir() and not former.is_symlink():
+            if draft.dry_run:
+                raise BadInput(f"a launch will move {former} to {world.state}; a dry run cannot, so launch once first")
             former.rename(world.state)
             former.symlink_to(world.state)
         else:
@@ -61,6 +63,18 @@ def role_policy(draft: Draft) -> None:
 def load_policy(draft: Draft) -> None:
     draft.policy = launch_policy(draft.world, remember=not draft.dry_run)
     draft.notify("policy", *draft.policy.notices)
+    if draft.policy.rules.steps.get("audit") == "refuse" and not draft.dry_run:
+        _require_audit(draft)
+
+
+def _require_audit(draft: Draft) -> None:
+    """The hand-off writes the record, but by then a refusal would come after writes to the workspace."""
+    if "spec_out" in draft.invocation:
+        raise BadInput("policy requires the audit, which a launch spec cannot carry; launch without --spec-out")
+    try:
+        os.close(audit_log.open_log(str(draft.world.state)))
+    except OSError as error:
+        raise Failure(f"audit did not load, and policy requires it: {cause_of(error)}") from None
 
 
 def require_external_person(draft: Draft) -> None:

@@ -52,7 +52,7 @@ def request_composition_or_fallback(draft: Draft) -> None:
         context.project_bundle(draft, bundle, invocation["layout"], "repo", target, path)
     except Exception as error:
         raise _fall_back(draft, error, path, target, role) from None
-    draft.bundle, draft.composed_role = bundle, role
+    draft.composed, draft.composed_role = bundle, role
     draft.notify(
         "role-composition",
         *(f"warning: {warning}" for warning in (*warnings, *bundle.warnings)),

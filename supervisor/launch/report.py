@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from policies.errors import Failure
 from policies.world import expand
-from supervisor.handoff import terminal
+from supervisor.handoff import environment, terminal
 from supervisor.launch.context import model_tier
 from supervisor.launch.draft import Draft
 from supervisor.storage.atomic import write_file
@@ -47,6 +47,13 @@ def write_spec(draft: Draft, plan: "Plan") -> None:
         raise Failure("there is no composition, so no spec was written; fix role-composition first")
     # The caller makes the switch to a home that it prepared; for ours it needs the harness's variables too.
     changes = (plan["switch"] if draft.stages_home else {}) | plan["assign"]
+    # With the way back to the real home, or a launch from inside the seat would escape policy and the audit.
+    homes = {name: value for name, value in plan["switch"].items() if value and value.startswith(str(draft.home))}
+    switched = dict(draft.world.env)
+    environment.switch(switched, dict(homes))
+    changes |= {
+        name: value for name, value in switched.items() if name.startswith((environment.SWITCHED, environment.OUTER))
+    }
     if draft.stages_home and not draft.home:
         raise Failure("there is no session home, so no spec was written; fix runtime-home first")
     spec = {

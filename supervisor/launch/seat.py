@@ -44,9 +44,7 @@ def runtime_home(draft: Draft) -> bool:
     if draft.stages_home:
         setup += _role_entries(draft, home)
         _stage(draft, home, "runtime-home", (*_mirrored(draft, setup.entries), *setup.entries))
-        _notice_projection(draft)
-    draft.setups["runtime-home"] = setup
-    draft.home = home
+    draft.settled = home, setup
     return True
 
 
@@ -72,15 +70,6 @@ def _mirrored(draft: Draft, entries: Sequence[HomeEntry]) -> Sequence[HomeEntry]
 def _stage(draft: Draft, home: Path, step: str, entries: Sequence[HomeEntry]) -> None:
     if not draft.dry_run:
         stage(draft.world, home, draft.workspace, step, entries)
-
-
-def _notice_projection(draft: Draft) -> None:
-    if projected_bundle(draft.world, draft.world.cwd):
-        draft.notify(
-            "runtime-home",
-            "this directory holds a repo-scope projection, which the harness also loads; "
-            "launch with --repo-scope to replace it",
-        )
 
 
 def telemetry(draft: Draft) -> bool:

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 # File times advance with the kernel's tick, at most 10 ms; some file systems keep only whole seconds.
 _TICK_NS = 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
-# These see more than one `stat` does, so a stamp saves their work.
 _MAX_LINKS = 40
 _WORTH_A_FOLDER = 8
+# These see more than one `stat` does, so a stamp saves their work.
 _WORTH_A_STAMP = ("content", "entries", "links")
 
 
@@ -62,6 +62,10 @@ class Recorder:
     def status(self, path: Path) -> tuple[int, int] | None:
         seen = self._observe("status", path)
         return None if seen == "absent" else seen
+
+    def modified(self, path: Path) -> int:
+        seen = self._observe("modified", path)
+        return 0 if seen == "absent" else int(seen)
 
     def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         name = str(path)

@@ -18,13 +18,14 @@ GRAMMAR = (("run",), {"--resume": 0, "-c": 1, "--config": 1, "--files": -1})
         ("role.kdl --layout claude -- claude", "compose"),
         ("-- claude", "compose"),
         ("--reapply", "compose"),
+        ("audit claude", "launch"),
     ],
 )
 def test_acompose_supplies_the_verb(argv, verb):
     assert with_verb(argv.split()) == [verb, *argv.split()]
 
 
-def test_a_verb_wins_over_a_role():
+def test_shim_keeps_its_harness():
     assert with_verb(["shim", "claude"]) == ["shim", "claude"]
 
 

@@ -1,7 +1,12 @@
+import json
+from pathlib import Path
+
 import pytest
 
 from harness_adapters.protocol import Settings
 from supervisor.home.settings import fingerprint, merged
+from supervisor.home.staging import home_for, stage
+from supervisor.storage.recorder import Recorder
 
 
 @pytest.mark.parametrize(
@@ -30,3 +35,23 @@ def test_fixed_keys_are_always_the_users():
 
 def test_a_fingerprint_holds_no_value():
     assert "hunter2" not in repr(fingerprint({"env": {"TOKEN": "hunter2"}, "args": ["hunter2"]}))
+
+
+def test_a_new_home_takes_only_portable_choices_from_the_roles_others(machine):
+    world = Recorder(machine.env, machine.project)
+
+    def staged(role, workspace, grants, users):
+        home = home_for(world, role, "tool", Path(workspace), grants)
+        entry = Settings("s.json", "json", users, portable=(("model",), ("theme",)), portable_here=(("trust", "here"),))
+        stage(world, home, Path(workspace), "step", [entry])
+        return home / "s.json"
+
+    chosen = {"model": "seats", "theme": "seats", "hooks": "planted", "trust": {"here": True}}
+    staged("engineer", "/a", (), {"theme": "old"}).write_text(json.dumps(chosen))
+
+    homes = [("engineer", "/a", "gh"), ("engineer", "/b", ()), ("writer", "/a", ())]
+    assert [json.loads(staged(*home, {"theme": "new"}).read_text()) for home in homes] == [
+        {"model": "seats", "theme": "new", "trust": {"here": True}},
+        {"model": "seats", "theme": "new"},
+        {"theme": "new"},
+    ]

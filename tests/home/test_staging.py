@@ -91,9 +91,9 @@ def test_a_dotfile_that_a_seat_replaced_stays_until_the_real_one_changes(machine
     seat("rm ~/.toolrc; printf seat > ~/.toolrc")
     assert [seat("cat ~/.toolrc"), seat("cat ~/.toolrc")] == ["seat", "seat"]
 
-    machine.write("~/.toolrc", "edited")
+    machine.path("~/.toolrc").touch()
 
-    assert seat("cat ~/.toolrc") == "edited"
+    assert seat("cat ~/.toolrc") == "real"
 
 
 def test_what_a_seat_makes_in_its_home_keeps_launches_warm(machine, seat):

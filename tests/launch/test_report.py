@@ -85,3 +85,12 @@ def test_a_seat_knows_who_it_is(machine):
     assert "Reviewer" in line
     assert json.loads(subagent) == {"id": "t", "content": line}
     assert "not inside a seat" in machine.acompose("whoami", status=1).stderr
+
+
+def test_a_seat_started_from_a_spec_still_finds_the_real_policy(machine):
+    machine.write("~/.oxagen/managed.json", {"launch": {"roles": ["engineer"]}})
+    home = machine.write("~/prepared/file", "").parent
+    machine.acompose("--spec-out", "spec.json", "engineer", "claude", env={"AGENT_COMPOSE_RUNTIME_HOME": home})
+    env = json.loads(machine.read("spec.json"))["env_set"] | {"HOME": home}
+
+    assert "policy refused" in machine.acompose("operator", "claude", env=env, status=1).stderr

@@ -4,11 +4,16 @@ import fcntl
 import json
 import os
 import re
+import shutil
 import sys
 
 import pytest
 
+from harness_adapters.protocol import Arguments, Setup
 from policies.steps import STEPS
+from supervisor.launch.draft import Draft
+from supervisor.launch.runner import Result
+from supervisor.storage.recorder import Recorder
 from tests.rig.machine import ROOT
 from tests.rig.provider import HOST_CONFIG, PROVIDER, with_provider
 
@@ -84,7 +89,40 @@ def test_a_refuse_step_stops_the_launch_in_one_line(machine, step):
         assert outcomes(machine.audit("refused")[-1])[step] == "refused"
 
 
-@pytest.mark.parametrize("step", ["role-composition", "audit"])
+def test_a_required_audit_refuses_before_the_workspace_changes(machine):
+    machine.write("~/.oxagen/managed.json", {"launch": {"steps": {"audit": "refuse"}}})
+    assert "requires the audit" in machine.acompose("--spec-out", "spec", "engineer", "claude", status=1).stderr
+    shutil.rmtree(machine.state / "audit")
+    WARNINGS["audit"](machine)
+
+    assert "audit did not load" in machine.acompose("--repo-scope", "engineer", "claude", status=1).stderr
+    assert os.listdir(machine.project) == [".git"]
+
+
+def test_another_roles_projection_degrades_until_it_is_removed(machine):
+    machine.acompose("--repo-scope", "operator", "claude")
+    machine.write("CLAUDE.md", machine.read("CLAUDE.md") + "My edit.")
+    below = machine.write("sub/file", "").parent
+
+    told = machine.json("reviewer", "claude", cwd=below)["argv"]
+    machine.acompose("unproject")
+    machine.acompose("reviewer", "claude", cwd=below)
+
+    assert "another role is projected into" in " ".join(told)
+    assert [record["degraded"] for record in machine.audit("launch")[1:]] == [["workspace-context"], []]
+    assert [path.read_text()[-8:] for path in machine.project.rglob("*.md")] == ["My edit."]
+
+
+def test_a_step_that_finishes_after_its_timeout_changes_nothing(machine):
+    draft = Draft(Recorder(machine.env, machine.project), {"form": "role"}, None, Arguments())
+    draft.results["runtime-home"] = Result("warned", "no result after 30 s")
+
+    draft.settled = machine.root, Setup()
+
+    assert draft.home is None
+
+
+@pytest.mark.parametrize("step", ["role-composition", "runtime-home"])
 def test_policy_can_raise_a_warn_step(machine, step):
     machine.write("~/.oxagen/managed.json", {"launch": {"steps": {step: "refuse"}}})
     WARNINGS[step](machine)

@@ -1,0 +1,26 @@
+"""`unproject`."""
+
+from pathlib import Path
+
+import click
+
+from policies.world import World
+from supervisor.cli.output import print_lines
+from supervisor.compose.withdrawal import withdraw
+
+
+@click.command()
+@click.argument("directory", type=click.Path(path_type=Path), default=".")
+@click.pass_obj
+def command(world: World, directory: Path) -> None:
+    """Remove a role's projected files from a repository. Your edits to them are saved aside.
+
+    \b
+    Example:
+      acompose unproject
+    """
+    target = world.cwd / directory
+    count, saved = withdraw(world, target)
+    print_lines(
+        f"removed {count} files from {target}", *(f"a local edit was saved as {target / path}" for path in saved)
+    )
