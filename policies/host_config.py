@@ -63,7 +63,7 @@ class HostConfig(Model):
     operating_context: Identities = ()
     sources: Paths | None = None
     roots: Paths | None = None
-    source_delivery: Literal["inline", "import"] | None = None
+    source_delivery: Literal["inline", "import"] = "inline"
     scopes: Names | None = None
     appendix: tuple[Appendix, ...] = ()
     load_points: dict[str, LoadPoint] | None = None

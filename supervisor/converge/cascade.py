@@ -144,16 +144,14 @@ class Cascade:
         return text
 
     def _add(self, path: Path, named: bool) -> None:
-        default = self.host.sources is None
         text = self._read(path)
         if text is None:
-            if not (named and default):
+            if not (named and self.host.sources is None):
                 self.missing.append(f"source {path} is missing; create it or remove it from the host config")
         elif text.startswith(BANNER_START):
             self.missing.append(f"source {path} is our own output; list what it was made from instead")
         else:
-            delivery = self.host.source_delivery or ("import" if default else "inline")
-            self.documents.append(Document.of(path, text, imported=named and delivery == "import"))
+            self.documents.append(Document.of(path, text, imported=named and self.host.source_delivery == "import"))
 
     def _candidates(self) -> Iterator[tuple[Path, bool]]:
         """Each source's path, and whether it is named rather than found."""

@@ -12,7 +12,7 @@ from supervisor.compose.repository_plan import RepositoryPlan
 from supervisor.compose.roster import choose_person, load_roster
 from supervisor.converge.cascade import ROSTER_DIRECTORY, SOURCE_NAME, Cascade, fenced
 from supervisor.converge.host_skills import HostSkills
-from supervisor.converge.load_points import BANNER_START, link_load_points, own_texts, wired
+from supervisor.converge.load_points import BANNER_START, link_load_points, own_texts, unread_points, wired
 from supervisor.converge.mounts import mount_skills
 from supervisor.converge.outputs import Outputs, Report
 from supervisor.converge.roster_text import extra_sources, render_roster
@@ -81,6 +81,8 @@ def _run(outputs: Outputs, host: HostConfig, mounts: bool) -> Report:
         outputs.put(path, text)
     # Links move before old outputs go, so that none ever dangles.
     link_load_points(outputs, targets)
+    if targets:
+        report.warnings += unread_points(world, host, points)
     if mounts:
         mount_skills(outputs, destinations, skills.directories)
     outputs.finish()

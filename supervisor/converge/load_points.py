@@ -6,13 +6,15 @@ A regular file of the user's makes way for the link, and is composed first from 
 import itertools
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from harness_adapters import all_adapters
 from policies.documents import read_text
 from policies.errors import BadInput, unknown
 from policies.host_config import HostConfig, host_config_path, host_path
-from policies.world import World
+from policies.world import World, abbreviate
 from supervisor.compose.layout_table import all_layouts
 from supervisor.converge.outputs import Outputs, read_record, write_record
 from supervisor.handoff.terminal import say
@@ -43,6 +45,22 @@ def wired(world: World, host: HostConfig, key: Literal["load_points", "skill_loa
             home = layouts[name].home
             points[name] = world.home / (home.instructions if key == "load_points" else home.skills)
     return points
+
+
+def unread_points(world: World, host: HostConfig, points: dict[str, Path]) -> Iterator[str]:
+    """A warning for each default load point that its harness passes over.
+
+    The link does not follow: a variable can differ between calls, and each would then move the user's files.
+    """
+    chosen = {name.lower() for name, value in (host.load_points or {}).items() if isinstance(value, str)}
+    for adapter in all_adapters():
+        if adapter.layout.cascade and (name := adapter.name) in points.keys() - chosen:
+            read = adapter.personal(world).instructions[0]
+            if read != points[name]:
+                yield (
+                    f"{name} reads {abbreviate(world, read)}, so it misses {abbreviate(world, points[name])};"
+                    " give its paths in load_points and skill_load_points"
+                )
 
 
 def is_ours(world: World, point: Path) -> bool:

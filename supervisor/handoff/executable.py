@@ -11,6 +11,8 @@ TRAIL = "AGENT_COMPOSE_TRAIL"
 _MAX_HOPS = 12
 _DEFAULT_PATH = "/bin:/usr/bin"
 _WRAPPER_BYTES = 16384
+# The flag gives away a call whose program is in a variable.
+_OUR_WORDS = ("acompose", "agent-compose", "--layout")
 
 
 def _calls_us(path: str, name: str) -> bool:
@@ -20,11 +22,12 @@ def _calls_us(path: str, name: str) -> bool:
             head = file.read(_WRAPPER_BYTES) if file.read(2) == b"#!" else b""
     except OSError:
         return False
-    if b"compose" not in head:
+    # One that tests the sentinel has its own way to the real program, perhaps with flags of its own.
+    if b"compose" not in head or b"AGENT_COMPOSE_LAUNCH" in head:
         return False
     script = decode(head).replace("\\\n", " ").translate(dict.fromkeys(b"\"'[](),;", " "))
     for words in map(str.split, script.splitlines()):
-        ours = [at for at, word in enumerate(words) if word.rpartition("/")[2] in ("acompose", "agent-compose")]
+        ours = [at for at, word in enumerate(words) if word.rpartition("/")[2] in _OUR_WORDS]
         if ours and not words[0].startswith("#") and name in words[ours[0] :]:
             return True
     return False
@@ -66,7 +69,8 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
         if "/" in name:
             raise Stop(f"{name} is not an executable file; check the path")
         if hops and (tried or hop > _MAX_HOPS):
-            raise Stop(f"{name} on PATH is only a wrapper that calls agent-compose; install the real {name} behind it")
+            remedy = "install the real program behind it, or give the wrapper that program's full path"
+            raise Stop(f"{name} on PATH is only a wrapper that calls agent-compose; {remedy}")
         raise Stop(f"{name} was not found on PATH; install it or add its directory to PATH")
     trail = [checksum(encode(name)), str(posix.getpid()), call, str(hop), *filter(None, tried), chosen[1]]
     return chosen[0], "/".join(trail)

@@ -30,6 +30,14 @@ _ABANDONED_STAGE_SECONDS = 3600
 # Unasked, spare what a launch waiting at its pause may need, and the home of a workspace on an unplugged disk.
 _UNASKED_SECONDS = 600
 _UNASKED_HOME_SECONDS = 14 * 86_400
+_KEPT = ".kept"
+
+
+def keep(world: World, bundle: Path) -> None:
+    """We cannot tell who uses a bundle whose path was printed, so only `gc` itself may remove it."""
+    if bundle.is_relative_to(world.state):
+        with contextlib.suppress(OSError):  # a sandboxed seat can reuse a bundle, and write none
+            (bundle / _KEPT).touch()
 
 
 def collect(world: World, *, dry_run: bool = False, audit_days: int | None = None, unasked: bool = False) -> list[Path]:
@@ -39,7 +47,7 @@ def collect(world: World, *, dry_run: bool = False, audit_days: int | None = Non
     with locked(world.state / COLLECTION_LOCK):
         unused = [*_unused(world, unasked), *_expired_logs(world, audit_days)]
         if unasked:
-            unused = [path for path in unused if _age(path) > _UNASKED_SECONDS]
+            unused = [path for path in unused if _age(path) > _UNASKED_SECONDS and not (path / _KEPT).exists()]
         if not dry_run:
             for adapter in all_adapters():
                 adapter.share_history(world, Arguments())
@@ -51,6 +59,8 @@ def collect(world: World, *, dry_run: bool = False, audit_days: int | None = Non
 def _unused(world: World, unasked: bool) -> Iterator[Path]:
     used = {str(bundle) for bundle in bundles_in_use(world)}
     environments = [process.info["environ"] or {} for process in psutil.process_iter(["environ"])]
+    # All that a seat of the Go launcher has.
+    used.update(env.get("AGENT_COMPOSE_SESSION_BUNDLE", "") for env in environments)
     launches = {env.get(LAUNCH_ID) for env in environments}
     for seat in _live_seats(environments):
         used.update(filter(None, [seat["path"], seat["home"], seat["bundle"], *seat["private_files"]]))

@@ -56,11 +56,14 @@ def test_outputs_split_while_harnesses_differ(machine, host):
     assert [path.name for path in machine.state.glob("COMPOSED*")] == ["COMPOSED.md"]
 
 
-def test_the_default_source_is_imported_at_load_points_and_inline_in_a_seat(machine, host):
+def test_a_source_is_imported_only_on_request_and_never_in_a_seat(machine, host):
     source = machine.write("~/projects/acme/context/AGENTS.md", "CONTEXT-RULE")
     machine.run("git", "init", "--quiet", cwd=source.parent)
     host.configure(sources=None, operating_context=["acme/context"])
+    host.converge()
+    assert "CONTEXT-RULE" in machine.read(CODEX)
 
+    host.configure(sources=None, operating_context=["acme/context"], source_delivery="import")
     host.converge()
 
     assert f"\n@{source}\n" in machine.read(CODEX)

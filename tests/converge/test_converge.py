@@ -1,5 +1,9 @@
 import os
+import random
+import re
 import shutil
+import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -125,6 +129,53 @@ def test_a_run_that_stops_at_any_write_loses_nothing(machine, host, monkeypatch)
     assert (sorted(left), machine.read(CLAUDE)) == (["CLAUDE.md", "skills"], "MINE")
 
 
+def test_a_killed_run_loses_nothing_and_the_next_one_finishes(machine):
+    chance = random.Random(0)
+    machine.write(CLAUDE, "MINE")
+    for version in range(6):
+        names = {f"s{version}-{number}" for number in range(100)}
+        shutil.rmtree(machine.path(f"{CONTEXT}/.agents/skills"))
+        for name in names:
+            machine.skill(f"{CONTEXT}/.agents/skills", name)
+        machine.write("~/rules/base.md", f"RULE-{version}")
+        before = machine.state.stat().st_mtime_ns
+        with subprocess.Popen([machine.bin / "acompose", "compose"], env=machine.env, cwd=machine.project) as run:
+            while run.poll() is None and machine.state.stat().st_mtime_ns == before:
+                time.sleep(0.001)
+            time.sleep(chance.random() / 50)
+            run.kill()
+        assert machine.read(CLAUDE).count("MINE") == 1
+
+        machine.acompose("compose")
+
+        assert re.findall(r"MINE|RULE-\d", machine.read(CLAUDE)) == ["MINE", f"RULE-{version}"]
+        assert {path.name for path in machine.path("~/.claude/skills").glob("s[0-9]*")} == names
+
+
+def test_a_full_disk_keeps_the_users_file_then_the_old_cascade(machine):
+    script = f"""set -e
+        mkdir disk; mount -t tmpfs -o size=1m small disk
+        cp -a ~/.agent-compose ~/rules ~/projects disk; HOME=$PWD/disk
+        mkdir ~/.claude; echo MINE > {CLAUDE}
+        for rule in FIRST-RULE SECOND-RULE; do
+            echo $rule > ~/rules/base.md
+            cat /dev/zero > ~/filler || true
+            acompose compose -- echo ran || echo aborted $(grep -E 'MINE|-RULE' {CLAUDE})
+            rm ~/filler
+            echo $(acompose compose -- grep -E 'MINE|-RULE' {CLAUDE})
+        done"""
+
+    done = machine.run("unshare", "--map-root-user", "--mount", "sh", "-c", script)
+
+    assert done.stdout.splitlines() == [
+        "aborted MINE",
+        "MINE FIRST-RULE",
+        "aborted MINE FIRST-RULE",
+        "MINE SECOND-RULE",
+    ]
+    assert "refused the launch" in done.stderr
+
+
 def test_a_warm_launch_notices_a_removed_load_point(machine):
     for _ in range(2):
         machine.acompose("compose", "--", "true")
@@ -147,8 +198,12 @@ def test_a_seat_gets_the_cascade_and_none_of_the_mounted_skills_of_other_roles(m
 
 @pytest.mark.harness
 @pytest.mark.parametrize(("name", "rig", "own"), [("claude", claude, CLAUDE), ("codex", codex, "~/.codex/AGENTS.md")])
-def test_the_bare_harness_loads_the_users_text_the_cascade_and_the_skills(machine, model, install, name, rig, own):
+def test_the_bare_harness_loads_the_users_text_the_cascade_and_the_skills(
+    machine, host, model, install, name, rig, own
+):
     install(name)
+    machine.write(f"{CONTEXT}/AGENTS.md", "BASE-RULE")
+    host.configure(sources=None, operating_context=["acme/context"])
     rig.configure(machine, model)
     machine.write(own, "MY-OWN-RULE")
     machine.skill(f"{CONTEXT}/.agents/skills", "mounted-marker")

@@ -104,3 +104,15 @@ def test_a_mistyped_harness_gets_the_nearest_match(host):
 
     with pytest.raises(BadInput, match="did you mean 'claude'"):
         host.converge()
+
+
+def test_a_harness_that_reads_elsewhere_is_named_until_its_path_is_given(machine, host):
+    machine.env["CLAUDE_CONFIG_DIR"] = machine.path("~/work")
+    machine.write("~/.codex/AGENTS.override.md", "MINE")
+
+    moved, overridden = host.converge().warnings
+
+    assert moved.startswith(f"claude reads ~/work/CLAUDE.md, so it misses {CLAUDE}")
+    assert overridden.startswith("codex reads ~/.codex/AGENTS.override.md")
+    host.configure(load_points={"claude": "~/work/CLAUDE.md", "codex": "~/.codex/AGENTS.override.md"})
+    assert host.converge().warnings == []

@@ -46,8 +46,16 @@ def test_the_real_program_runs_once_with_path_unchanged(machine, wrap, scripts):
     assert len(machine.audit("launch")) == 2
 
 
-def test_a_wrappers_own_arguments_are_added_once(machine, wrap):
-    wrap('exec CALL --extra "$@"')
+@pytest.mark.parametrize(
+    "script",
+    [
+        'exec CALL --extra "$@"',
+        f'PROGRAM=agent-compose\n"$PROGRAM" compose {REQUEST} --layout claude -- claude --extra "$@"; true',
+        '[ -z "$AGENT_COMPOSE_LAUNCH" ] || PATH=${PATH#*:} exec claude --extra "$@"\nexec CALL "$@"',
+    ],
+)
+def test_a_wrappers_own_arguments_are_added_once(machine, wrap, script):
+    wrap(script)
 
     assert json.loads(machine.run("claude", "hi").stdout)["argv"] == ["--extra", "hi"]
 

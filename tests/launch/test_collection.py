@@ -2,6 +2,8 @@ import os
 import shutil
 from pathlib import Path
 
+from supervisor.launch.collection import collect
+from tests.rig.composer import world_of
 from tests.rig.machine import eventually
 from tests.rig.provider import SKILLS, refresh, with_provider
 
@@ -75,3 +77,14 @@ def test_a_cold_launch_collects_now_and_then(machine):
 
     eventually(lambda: not outdated.exists())
     assert last(machine, "bundle").exists()
+
+
+def test_a_bundle_whose_path_was_printed_goes_only_on_request_and_once_no_seat_names_it(machine):
+    bundle = Path(machine.json("bundle", "materialize", "--role", "writer", "--harness", "claude")["bundle"])
+    os.utime(bundle, (0, 0))
+
+    collect(world_of(machine), unasked=True)
+    machine.acompose("gc", env={"AGENT_COMPOSE_SESSION_BUNDLE": bundle})
+    machine.acompose("verify", bundle)
+
+    assert machine.json("gc", "--json")["removed"] == [str(bundle)]

@@ -2,10 +2,13 @@
 
 import json
 import os
+import re
+import shutil
 
 import pexpect
 import pytest
 
+from tests.rig import claude, codex
 from tests.rig.provider import HOST_CONFIG, REQUEST, SKILLS, refresh, with_provider, write_request
 
 
@@ -134,3 +137,22 @@ def test_policy_covers_a_refresh(machine, launch):
 
     assert "policy refused" in machine.acompose(*refresh(machine, "claude"), status=1).stderr
     assert not machine.path("CLAUDE.md").exists()
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize(("name", "rig"), [("claude", claude), ("codex", codex)])
+def test_the_real_harness_shows_the_model_each_refreshed_projection(machine, model, install, name, rig):
+    install(name)
+    rig.configure(machine, model)
+    write_request(machine, extra='source "team" declaration="team.kdl"')
+    machine.write("~/projects/acme/team.kdl", 'source "team" { instruction "rules" path="rules.md"; }')
+
+    def heard_after_writing(word):
+        machine.write("~/projects/acme/rules.md", f"{word}-rule")
+        skill = machine.skill(SKILLS, f"{word}-skill")
+        machine.acompose(*refresh(machine, name, *rig.headless("hello"), layout=name))
+        shutil.rmtree(skill)
+        return set(re.findall(r"(?:earlier|later)-(?:rule|skill)", model.heard()))
+
+    assert heard_after_writing("earlier") == {"earlier-rule", "earlier-skill"}
+    assert heard_after_writing("later") == {"later-rule", "later-skill"}

@@ -36,6 +36,7 @@ def materialize(world: World, role: str, harness: str, out: str | None) -> None:
     from supervisor.compose.providers import role_sources
     from supervisor.compose.roster import choose_person, load_roster
     from supervisor.converge.converge import converge
+    from supervisor.launch.collection import keep
 
     harness = adapter_for(harness).name
     host = load_host_config(world)
@@ -51,6 +52,7 @@ def materialize(world: World, role: str, harness: str, out: str | None) -> None:
         repositories=provided.repositories,
     )
     bundle = build_bundle(world, roster, composition, expand(world, out, world.cwd) if out else None)
+    keep(world, bundle.directory)
     say(*(f"warning: {warning}" for warning in (*provided.warnings, *bundle.warnings)))
     print_json({"format": "agent-compose.bundle-selection.v1", "bundle": bundle.directory})
 

@@ -70,11 +70,13 @@ def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
     from supervisor.compose.manifests import TRACE, Trace, read_document
     from supervisor.compose.request import read_request, request_composition, request_person
     from supervisor.compose.roster import load_roster
+    from supervisor.launch.collection import keep
 
     request = read_request(world, path)
     roster = load_roster(world, request_person(world, request, load_host_config(world)))
     composition, warnings = request_composition(world, request, roster)
     bundle = build_bundle(world, roster, composition, out)
+    keep(world, bundle.directory)
     say(*(f"warning: {warning}" for warning in (*warnings, *bundle.warnings)))
     decisions = read_document(world, bundle.directory, Trace).decisions
     outcomes = Counter(each.outcome for each in decisions)
