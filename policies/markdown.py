@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ from policies.errors import BadInput
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})(.*)")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _TARGET = r"<[^<>]*+>|(?:[^\s()<]|\([^\s()]*+\))++"
+_CODE = r"(?P<code>``(?:[^`]|`(?!`))*+``|`[^`]*+`)"
+_IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>[\w.](?:[^\s\\#\0]|\\ )*+)")
 _LINK = re.compile(
-    rf"(?P<code>``(?:[^`]|`(?!`))*+``|`[^`]*+`)"
-    rf"|(?P<before>\]\(|^ {{0,3}}\[[^\]^][^\]]*+\]: ++)(?P<target>{_TARGET})(?=\)|[ \t]*+$|[ \t]++[\"'(])"
+    rf"{_CODE}|(?P<before>\]\(|^ {{0,3}}\[[^\]^][^\]]*+\]: ++)(?P<target>{_TARGET})(?=\)|[ \t]*+$|[ \t]++[\"'(])"
 )
 _NOT_RELATIVE = re.compile(r"[/#~$]|[A-Za-z][A-Za-z0-9+.-]*:|$")
 
@@ -77,10 +78,26 @@ def with_absolute_links(text: str, directory: Path) -> str:
         whole = os.path.normpath(directory / path) + mark + fragment
         return link["before"] + (f"<{whole}>" if re.search(r"[\s()]", whole) else whole)
 
+    return _rewritten(text, "]", _LINK, absolute)
+
+
+def with_absolute_imports(text: str, locate: Callable[[str], Path | None]) -> str:
+    """Rewrite each relative `@path` that `locate` finds. The rest are names of people and packages."""
+
+    def absolute(mention: re.Match[str]) -> str:
+        path = mention["name"] and locate(mention["name"].replace("\\ ", " "))
+        return f"@{path}".replace(" ", "\\ ") if path else mention[0]
+
+    return _rewritten(text, "@", _IMPORT, absolute)
+
+
+def _rewritten(text: str, mark: str, pattern: re.Pattern[str], rewrite: Callable[[re.Match[str]], str]) -> str:
+    if mark not in text:
+        return text
     lines = text.split("\n")
     for index, line in _prose(lines):
-        if "]" in line:
-            lines[index] = _LINK.sub(absolute, line)
+        if mark in line:
+            lines[index] = pattern.sub(rewrite, line)
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ from policies.host_config import HostConfig, host_config_path
 from policies.roster import Roster
 from policies.world import World, repository_root
 from supervisor.converge.cascade import Cascade, override_path
-from supervisor.converge.load_points import is_ours, own_texts
+from supervisor.converge.load_points import anchored, is_ours, own_texts
 from supervisor.converge.roster_text import extra_instructions, extra_sources
 
 
@@ -32,7 +32,7 @@ def operating_base(
     # Inline, since only some harnesses follow an import. The list of roles stays out: this seat's role is fixed.
     needed = [each for each in documents if not _loads_as_project_file(world, harness, each.path)]
     blocks, _ = cascade.render(needed, harness, imports=False)
-    bodies = {each.body.strip() for each in documents}
+    bodies = {anchored(world, each.body.strip(), each.path.parent) for each in documents}
     own = [text for text in own_instructions(world, harness) if text not in bodies]
     return "\n\n".join([*own, *blocks, *extra]), "\n\n".join(appendix)
 

@@ -12,7 +12,7 @@ from policies.markdown import overridden, with_absolute_links, without_navigatio
 from policies.world import World
 from supervisor.compose.link_guard import LinkGuard
 from supervisor.compose.repository_plan import projects_root
-from supervisor.converge.load_points import BANNER_START
+from supervisor.converge.load_points import BANNER_START, anchored
 
 SOURCE_NAME = "AGENTS.COMPOSE.md"
 ROSTER_DIRECTORY = "sources/personality"
@@ -43,10 +43,6 @@ def _names(value: object) -> frozenset[str] | None:
 
 def override_path(directory: Path, harness: str) -> Path:
     return directory / f"AGENTS.{harness}.md"
-
-
-def fitted(body: str, path: Path) -> str:
-    return with_absolute_links(without_navigation(body), path.parent)
 
 
 def fenced(kind: str, origin: object, text: str) -> str:
@@ -117,7 +113,8 @@ class Cascade:
         }
         blocks = [IMPORT_NOTE] if pointers else []
         for each in documents:
-            body = f"@{each.path}" if each.path in pointers else fitted(patched.get(each.path, each.body), each.path)
+            body = patched.get(each.path, each.body)
+            body = f"@{each.path}" if each.path in pointers else self._fitted(body, each.path)
             blocks.append(fenced("source", each.path, body))
         return blocks, overrides
 
@@ -132,8 +129,11 @@ class Cascade:
             elif (text := self._read(path := host_path(self.world, entry.path))) is None:
                 missing.append(f"appendix {path} is missing; create it or remove it from the host config")
             else:
-                blocks.append(fenced("appendix", path, fitted(split_frontmatter(text)[1], path)))
+                blocks.append(fenced("appendix", path, self._fitted(split_frontmatter(text)[1], path)))
         return blocks, missing
+
+    def _fitted(self, body: str, path: Path) -> str:
+        return anchored(self.world, with_absolute_links(without_navigation(body), path.parent), path.parent)
 
     def _read(self, path: Path) -> str | None:
         """Others write a checkout, and a link in it must not put a private file in front of a model."""

@@ -14,6 +14,7 @@ from harness_adapters import all_adapters
 from policies.documents import read_text
 from policies.errors import BadInput, unknown
 from policies.host_config import HostConfig, host_config_path, host_path
+from policies.markdown import with_absolute_imports
 from policies.world import World, abbreviate
 from supervisor.compose.layout_table import all_layouts
 from supervisor.converge.outputs import Outputs, read_record, write_record
@@ -78,9 +79,27 @@ def own_texts(world: World, point: Path, *, converging: bool) -> list[str]:
     (target,) = look.links(point.parent, (point.name,))
     readable = target is None or not (converging or _OUR_TARGET.search(target))
     present = read_text(look, point) if readable and look.kind(point) == "file" else None
-    texts = [*(read_text(world, kept) for kept in _kept(world).get(point, ())), present]
-    own = (_OUR_IMPORT.sub("", text).strip() for text in texts if text and not text.startswith(BANNER_START))
+    texts = [(kept.parent, read_text(world, kept)) for kept in _kept(world).get(point, ())]
+    texts.append((world.resolve(point).parent if target and present and "@" in present else point.parent, present))
+    own = (
+        anchored(world, _OUR_IMPORT.sub("", text).strip(), directory)
+        for directory, text in texts
+        if text and not text.startswith(BANNER_START)
+    )
     return list(dict.fromkeys(filter(None, own)))
+
+
+def anchored(world: World, text: str, directory: Path) -> str:
+    """An import is relative to the file that holds it, and this text is about to load from another."""
+
+    def locate(name: str) -> Path | None:
+        imported = Path(os.path.normpath(directory / name))
+        try:
+            return imported if world.kind(imported) == "file" else None
+        except OSError:  # prose need not make a valid path
+            return None
+
+    return with_absolute_imports(text, locate)
 
 
 def link_load_points(outputs: Outputs, targets: dict[Path, Path]) -> None:

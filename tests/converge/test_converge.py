@@ -212,3 +212,24 @@ def test_the_bare_harness_loads_the_users_text_the_cascade_and_the_skills(
 
     heard = model.heard()
     assert [word for word in ("MY-OWN-RULE", "BASE-RULE", "mounted-marker") if word not in heard] == []
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize(
+    ("launch", "own"),
+    [(("compose", "--"), CLAUDE), (("engineer",), CLAUDE), (("engineer",), "~/my dotfiles/claude.md")],
+)
+def test_claude_still_follows_relative_imports(machine, model, install, launch, own):
+    install("claude")
+    claude.configure(machine, model)
+    machine.inventory()
+    written = machine.write(own, f"@notes.md\nAsk @{'x' * 300}.")
+    if own != CLAUDE:
+        machine.path(CLAUDE).symlink_to(written)
+    written.with_name("notes.md").write_text("MY-NOTES")
+    machine.write("~/rules/base.md", "See @more/style.md for style.")
+    machine.write("~/rules/more/style.md", "TEAM-STYLE")
+
+    machine.acompose(*launch, "claude", *claude.headless("hello"))
+
+    assert re.findall("MY-NOTES|TEAM-STYLE", model.heard())[:2] == ["MY-NOTES", "TEAM-STYLE"]

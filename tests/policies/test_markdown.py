@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from policies.errors import BadInput
-from policies.markdown import overridden, with_absolute_links, without_navigation
+from policies.markdown import overridden, with_absolute_imports, with_absolute_links, without_navigation
 
 BASE = "# Guide\n\n## Shell\nold\n### Quoting\nold\n\n## Git\nkeep\n### Notes\nkeep"
 
@@ -20,6 +20,13 @@ BASE = "# Guide\n\n## Shell\nold\n### Quoting\nold\n\n## Git\nkeep\n### Notes\nk
 )
 def test_only_relative_links_outside_code_become_absolute(text, expected):
     assert with_absolute_links(text, Path("/x/y")) == (expected or text)
+
+
+def test_only_imports_of_real_files_outside_code_become_absolute():
+    locate = {"a.md": Path("/x y/a.md"), "b c.md": Path("/b c.md")}.get
+    unchanged = " @someone me@a.md @~/a.md ` @a.md `\n```\n@a.md\n```"
+
+    assert with_absolute_imports(rf"@a.md#top @b\ c.md{unchanged}", locate) == rf"@/x\ y/a.md#top @/b\ c.md{unchanged}"
 
 
 def test_see_also_goes_with_its_subsections_but_not_inside_code():
