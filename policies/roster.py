@@ -76,8 +76,12 @@ class Roster:
         """Every skill id of every role."""
         ids = {skill.id for source in self.shared for skill in source.skills}
         for role in self.roles.values():
-            ids.update(role.methods, (entity.skill_id for entity in self.entities_of(role)))
+            ids.update(self.skill_ids_of(role))
         return frozenset(ids)
+
+    def skill_ids_of(self, role: Role) -> list[str]:
+        """The skills that make the role what it is, without those that every role gets."""
+        return [*(entity.skill_id for entity in self.entities_of(role)), *role.methods]
 
     def personalities_of(self, role: Role) -> list[Personality]:
         return [self.personalities[slug] for slug in dict.fromkeys(role.personalities)]

@@ -1,4 +1,6 @@
-"""The `--scope` option, and what is said beside an answer that the files alone would make misleading."""
+"""The `--scope` option, reading for one answer, and what is said beside an answer that the files alone would make misleading."""
+
+import gc
 
 import click
 
@@ -6,6 +8,7 @@ from policies.config.layers import FILE_NAMES
 from policies.config.resolver import Resolution
 from policies.errors import did_you_mean
 from policies.world import World
+from supervisor.config.files import resolved_config
 from supervisor.handoff.terminal import say
 
 scope_option = click.option(
@@ -15,6 +18,14 @@ scope_option = click.option(
     show_default=True,
     help="The file to write. org is read-only.",
 )
+
+
+def resolved_once(world: World) -> Resolution:
+    """For a verb that answers and exits. Searching a large index for cycles would take a tenth of its time."""
+    gc.disable()
+    resolution = resolved_config(world)
+    gc.freeze()  # or the collection at exit would do it
+    return resolution
 
 
 def note_trust(world: World, dotted: str) -> None:

@@ -12,7 +12,7 @@ from supervisor.inventory.selection import select_servers
 
 
 @click.command()
-@click.option("--role", metavar="R", help="Add this role's MCP servers.")
+@click.option("--role", metavar="R", help="Add this role's skills and MCP servers.")
 @click.option("--harness", type=click.Choice(HARNESSES), help="Add what this harness loads here.")
 @click.pass_obj
 def command(world: World, role: str | None, harness: str | None) -> None:
@@ -23,15 +23,15 @@ def command(world: World, role: str | None, harness: str | None) -> None:
       acompose config prompt --role reviewer --harness claude
     """
     adapter = adapter_for(harness) if harness else None
-    servers = None
+    servers, skills = None, []
     if role:
         roster = current_roster(world)
-        slug = roster.role(role).slug
+        slug, skills = roster.role(role).slug, roster.skill_ids_of(roster.role(role))
         if not adapter or adapter.uses_mcp:
             rules = launch_policy(world, remember=False).rules.mcp
             servers = [server.name for server in select_servers(world, roster, slug, rules).servers]
     try:
-        print_lines(*workspace_context(world, adapter, servers, ()).splitlines())
+        print_lines(*workspace_context(world, adapter, servers, skills).splitlines())
     except PartialContext as partial:
         print_lines(*partial.text.splitlines())
         raise
