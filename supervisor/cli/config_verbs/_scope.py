@@ -1,4 +1,4 @@
-"""The `--scope` option, reading for one answer, and what is said beside an answer that the files alone would make misleading."""
+"""What the config verbs share: `--scope`, reading for one answer, and the notes that keep an answer from misleading."""
 
 import gc
 
