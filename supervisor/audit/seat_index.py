@@ -18,7 +18,7 @@ from policies.documents import Model
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
 from supervisor.audit.reader import RECORD_START, Damage, Filter, read, whole
-from supervisor.handoff import proof
+from supervisor.handoff import system
 from supervisor.storage.atomic import replace_entry
 
 _PID = re.compile(rb'"pid": ?([0-9]+)')
@@ -84,7 +84,7 @@ def _record_at(log: Log, offset: int) -> AnyRecord | None:
 
 def _places(world: World) -> list[Path]:
     """Where the index is kept, then where else one may be. In a sandbox the state is read-only."""
-    name = proof.digest(os.fsencode(f"{os.uname().nodename}\0{os.getuid()}\0{world.state}"))
+    name = system.digest(os.fsencode(f"{os.uname().nodename}\0{os.getuid()}\0{world.state}"))
     shared = world.state / "running" / f"{name}.json"
     try:
         # Under Landlock, access(2) says yes to what a write is refused.
@@ -99,7 +99,7 @@ def _load(places: list[Path]) -> dict[str, _Day]:
     for place in places:
         with contextlib.suppress(OSError, ValueError):
             if place.lstat().st_uid == os.getuid():
-                index = _Index.model_validate_json(proof.read_regular(str(place), _MAX_INDEX_BYTES) or b"")
+                index = _Index.model_validate_json(system.read_regular(str(place), _MAX_INDEX_BYTES) or b"")
                 if index.pid_namespace == _pid_namespace():
                     return index.days
     return {}

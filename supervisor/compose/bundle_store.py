@@ -10,7 +10,7 @@ from pathlib import Path
 
 from policies.composition import Content, Tree
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
-from supervisor.handoff.proof import read_regular
+from supervisor.handoff.system import read_regular
 from supervisor.storage.atomic import replace_entry, stage_name
 from supervisor.storage.locks import locked
 

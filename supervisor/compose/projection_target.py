@@ -16,7 +16,7 @@ from policies.errors import Failure
 from supervisor.compose.bundle_store import write_new
 from supervisor.compose.projection_records import FOLDER
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
-from supervisor.handoff.proof import read_regular
+from supervisor.handoff.system import read_regular
 from supervisor.storage.atomic import STAGE_PREFIX, replace_entry
 from supervisor.storage.locks import PATIENCE_SECONDS
 

@@ -133,9 +133,14 @@ class Attempt:
             self.sandbox.prepare(self.seat_directory())
         if self.plan["keeper"] and not self.escort:
             self.start_keeper()
-        if not (self.sandbox and self.escort):
+        if not self.escort:
+            return False
+        if not self.sandbox:
+            self.escort.wake()
             return False
         try:
+            self.sandbox.wait_until_built()
+            self.escort.wake()
             descriptors = self.sandbox.enter()
         except (OSError, Stop):
             if self.warm:  # the machine has changed under the plan, so the next launch chooses afresh
@@ -161,6 +166,7 @@ class Attempt:
                 "plan": self.plan,
                 "launch_id": self.launch_id,
                 "pid": posix.getpid(),
+                "began_ns": time.time_ns(),
                 "token": self.token,
                 "locks": self.sandbox.locks if self.sandbox else [],
             }

@@ -36,6 +36,7 @@ class Sandbox:
         self.locks: list[int] = []
         self.seat_directory = ""
         self._holder = None
+        self._namespaces: list[int] = []
         self._shown = _in_private_places(programs)
         if "base" in spec:
             shown = [word for path in self._shown for word in ("--ro-bind-try", path, path)]
@@ -57,13 +58,20 @@ class Sandbox:
             os.makedirs(f"{seat_directory}/tmp", 0o700)
             self.seat_directory = os.path.realpath(seat_directory)
 
+    def wait_until_built(self) -> None:
+        if self._holder and not self._namespaces:
+            from supervisor.handoff import mounts
+
+            mounts.make_placeholders(self.spec["protections"])
+            self._namespaces = self._holder.namespaces()
+
     def enter(self) -> list[int]:
         """Returns what the keeper needs: the seat's directory, then any namespace and listening sockets."""
         if "profile" in self.spec:
             return [os.open(self.seat_directory, os.O_RDONLY)]
         from supervisor.handoff import kernel
 
-        descriptors = self._enter_namespaces(self._holder) if self._holder else []
+        descriptors = self._enter_namespaces() if self._holder else []
         descriptors.insert(0, os.open(self.seat_directory, os.O_RDONLY))
         kernel.give_up_privileges()
         if "rules" in self.spec:
@@ -76,12 +84,12 @@ class Sandbox:
             kernel.install_filter(self.spec["seccomp"])
         return descriptors
 
-    def _enter_namespaces(self, holder: "_Holder") -> list[int]:
+    def _enter_namespaces(self) -> list[int]:
         from supervisor.handoff import kernel, mounts
 
         protections, cwd = self.spec["protections"], os.getcwd()
-        mounts.make_placeholders(protections)
-        user, mount, network = holder.namespaces()
+        self.wait_until_built()
+        user, mount, network = self._namespaces
         owner = mounts.join(mount)
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)

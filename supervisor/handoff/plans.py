@@ -8,8 +8,6 @@ from supervisor.handoff import environment, proof, terminal
 from supervisor.handoff.invocation import Stop, decisive
 from supervisor.handoff.system import checksum, read_regular, reap
 
-__all__ = ["reap"]
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypedDict
@@ -49,7 +47,7 @@ if TYPE_CHECKING:
 # Part of every key, since the hand-off starts on a plan before it has checked the proof.
 _PLAN_FORMAT = 1
 # A shelf holds a plan for each set of decisive arguments and variables, and an index that says which those are.
-INDEX = GRAMMAR = "index"
+INDEX = "index"
 ANSWER = "answer"
 # These differ between launches that alternate all day, so each value gets its own shelf.
 _SHELF_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_RUNTIME_HOME")

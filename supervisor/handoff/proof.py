@@ -10,7 +10,6 @@ from _operator import attrgetter
 
 from supervisor.handoff.system import (
     ABSENT,
-    PLACEHOLDER_NS,
     checksum,
     decode,
     digest,
@@ -18,8 +17,6 @@ from supervisor.handoff.system import (
     read_regular,
     unless_placeholder,
 )
-
-__all__ = ["ABSENT", "PLACEHOLDER_NS", "digest", "read_regular"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,17 +27,14 @@ if TYPE_CHECKING:
     Fact = tuple[str, Any, Any]
     """An observer's name, its argument and what it saw."""
 
-    Folder = tuple[bytes, bytes]
-    """A directory, and paths beneath it with NUL between them."""
+    Folder = tuple[bytes, bytes, bytes, bytes]
+    """A directory, paths beneath it with NUL between them, their stamps, and the facts behind each stamp.
 
-    Proof = tuple[dict[str, str | None], list[Folder], bytes, bytes, list[tuple[str, Fact]]]
-    """Variables by checksum; paths; their stamps; the facts behind each stamp; facts with no stamp.
-
-    The middle three stay packed, because making objects of them would take longer than the check.
+    They stay packed, because making objects of them would take longer than the check.
     """
 
-# Past this many moved stamps, one new plan is cheaper than comparing contents on every launch.
-MAX_MOVED = 48
+    Proof = tuple[dict[str, str | None], list[Folder], list[tuple[str, Fact]]]
+    """Variables by checksum, stamped paths, and facts with no stamp."""
 
 stamp_of: "Callable[[posix.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 PROGRAM = "PATH:"
@@ -131,21 +125,7 @@ def pack_stamps(stamps: "Sequence[Stamp | None]") -> bytes:
 
 
 def paths_in(proof: "Proof") -> list[bytes]:
-    return [folder + name for folder, names in proof[1] for name in names.split(b"\0")]
-
-
-def _stamps_now(folders: "list[Folder]") -> "list[Stamp]":
-    """This is most of a warm launch, so the loop runs in C and the kernel walks each folder's path only once."""
-    stamps: list[Stamp] = []
-    here = posix.open(".", getattr(posix, "O_PATH", posix.O_RDONLY))
-    try:
-        for folder, names in folders:
-            posix.chdir(folder)
-            stamps += map(stamp_of, map(posix.stat, names.split(b"\0")))
-    finally:
-        posix.fchdir(here)
-        posix.close(here)
-    return stamps
+    return [folder + name for folder, names, _, _ in proof[1] for name in names.split(b"\0")]
 
 
 def still_true(proof: "Proof", env: dict[str, str]) -> bool:
@@ -153,19 +133,31 @@ def still_true(proof: "Proof", env: dict[str, str]) -> bool:
 
 
 def files_hold(proof: "Proof") -> bool:
-    _, folders, stamps, stamped_facts, other_facts = proof
     try:
-        for path, (observer, argument, seen) in other_facts:
+        for path, (observer, argument, seen) in proof[2]:
             if observe(observer, path, argument) != seen:
                 return False
-        now = _stamps_now(folders)
-        if pack_stamps(now) == stamps:
-            return True
-        # Harnesses touch their files on every run; what counts is what the files say.
-        moved = [index for index, stamp in enumerate(marshal.loads(stamps)) if now[index] != stamp]
-        if len(moved) > MAX_MOVED:
-            return False
-        paths, packed = paths_in(proof), marshal.loads(stamped_facts)
-        return all(facts_hold(decode(paths[index]), marshal.loads(packed[index])) for index in moved)
+        here = posix.open(".", getattr(posix, "O_PATH", posix.O_RDONLY))
+        try:
+            return all(map(_folder_holds, proof[1]))
+        finally:
+            posix.fchdir(here)
+            posix.close(here)
     except OSError:
         return False
+
+
+def _folder_holds(folder: "Folder") -> bool:
+    """This is most of a warm launch, so the loop runs in C and the kernel walks the folder's path only once."""
+    directory, joined, stamps, packed = folder
+    posix.chdir(directory)
+    names = joined.split(b"\0")
+    now = list(map(stamp_of, map(posix.stat, names)))
+    if pack_stamps(now) == stamps:
+        return True
+    if not packed:
+        return False
+    # Harnesses touch their files on every run; what counts is what the files say.
+    facts = marshal.loads(packed)
+    moved = [index for index, stamp in enumerate(marshal.loads(stamps)) if now[index] != stamp]
+    return all(facts_hold(decode(directory + names[index]), marshal.loads(facts[index])) for index in moved)

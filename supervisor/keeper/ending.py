@@ -33,8 +33,12 @@ class SeatProcess:
             kqueue, kevent = select.kqueue, select.kevent  # type: ignore[attr-defined]
             self._queue = kqueue()
             notes = select.KQ_NOTE_EXIT | _NOTE_EXITSTATUS  # type: ignore[attr-defined]
-            self._queue.control([kevent(pid, select.KQ_FILTER_PROC, fflags=notes)], 0)  # type: ignore[attr-defined]
-            self.descriptor = self._queue.fileno()
+            try:
+                self._queue.control([kevent(pid, select.KQ_FILTER_PROC, fflags=notes)], 0)  # type: ignore[attr-defined]
+                self.descriptor = self._queue.fileno()
+            except ProcessLookupError:  # it has ended already, and an empty pipe says so too
+                self.descriptor, writer = os.pipe()
+                os.close(writer)
 
     def wait_status(self) -> int | None:
         """Linux tells someone who is not the parent from 6.15, and only once the parent has asked."""

@@ -1,12 +1,14 @@
 """A keeper's life: wait, serve, and clean up when the seat ends."""
 
 import _signal  # type: ignore[import-not-found]
+import gc
 import marshal
 import os
 import select
 import time
 
 from supervisor.handoff import channel, environment, plans
+from supervisor.handoff.escort import close_all_but
 from supervisor.handoff.invocation import Stop
 from supervisor.keeper import ending
 
@@ -18,22 +20,19 @@ if TYPE_CHECKING:
     from supervisor.keeper.restoration import Restorer
     from supervisor.keeper.ward import Charge
 
-# The launch is still using both processors, and many seats end within this time.
-_SETTLE_MILLISECONDS = 5
+# A seat that has ended by then needs nothing set up.
+_SETTLE_MILLISECONDS = 2
 _MAX_CHILDREN = 32
 
 
-def detach_and_keep(charge: "Charge", line: int, seat: int) -> None:
-    def keep(kept: list[int]) -> None:
-        Keeper({**charge, "locks": kept[2:]}, kept[0], kept[1]).keep()
-
-    _live_apart(charge, [line, seat, *charge["locks"]], keep)
+def keep(charge: "Charge", line: int, seat: int) -> "NoReturn":
+    _live_apart(charge, lambda: Keeper(charge, line, seat).keep())
 
 
-def _live_apart(charge: "Charge", descriptors: list[int], run: "Callable[[list[int]], None]") -> "NoReturn":
+def _live_apart(charge: "Charge", run: "Callable[[], None]") -> "NoReturn":
     """The whole life of a forked process. It has no stderr, so a bug's traceback goes to a file."""
     try:
-        run(close_all_but(descriptors))
+        run()
     except (OSError, EOFError):
         pass  # the other side has gone, or the disk is full
     except Exception:
@@ -43,23 +42,6 @@ def _live_apart(charge: "Charge", descriptors: list[int], run: "Callable[[list[i
             traceback.print_exc(file=report)
     finally:
         os._exit(0)
-
-
-def close_all_but(wanted: list[int]) -> list[int]:
-    """A pipe that we held would keep `$(acompose ...)` waiting. Returns the wanted descriptors' numbers."""
-    kept = []
-    for descriptor in wanted:
-        while 0 <= descriptor < 3:  # the caller had closed a standard stream
-            descriptor = os.dup(descriptor)
-        kept.append(descriptor)
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for stream in range(3):
-        os.dup2(nowhere, stream)
-    for name in os.listdir("/dev/fd"):
-        if int(name) > 2 and int(name) not in kept:
-            os.closerange(int(name), int(name) + 1)  # the listing's own descriptor is closed already
-    os.chdir("/")
-    return kept
 
 
 def answer(line: int, work: "Callable[[], object]") -> None:
@@ -76,7 +58,6 @@ class Keeper:
         self.charge = charge
         self.line = line
         self.seat = ending.SeatProcess(charge["pid"], seat)
-        self.began_ns = time.time_ns()
         self.launched = False
         self.directory: int | None = None
         self.namespace: int | None = None
@@ -87,6 +68,8 @@ class Keeper:
 
     def keep(self) -> None:
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+        gc.freeze()  # collecting what the hand-off left would only copy its pages
+        gc.enable()
         try:
             self._serve()
         finally:
@@ -135,7 +118,7 @@ class Keeper:
         elif word == "replan":
             answer(self.line, lambda: self.replan(dict(zip(fields[::2], fields[1::2], strict=True))))
         elif word == "forget" and self.charge["token"]:
-            os.unlink(f"{fields[0]}/{plans.GRAMMAR}")
+            os.unlink(f"{fields[0]}/{plans.INDEX}")
 
     def own_directory(self) -> int | None:
         """A nested seat could send any directory as its own, and only a top seat has a token."""
@@ -201,7 +184,7 @@ class Keeper:
         child = os.fork()
         if child == 0:
             plans.load_libraries_path()
-            _live_apart(self.charge, descriptors, run)
+            _live_apart(self.charge, lambda: run(close_all_but(descriptors)))
         self.children.add(child)
 
     def finish(self) -> None:
@@ -212,4 +195,4 @@ class Keeper:
         ending.remove_placeholders(self.charge)
         ending.remove_seat_directory(self.charge)
         if self.launched:
-            ending.write_exit_record(self.charge, self.seat, self.began_ns, ended_ns, stragglers)
+            ending.write_exit_record(self.charge, self.seat, self.charge["began_ns"], ended_ns, stragglers)

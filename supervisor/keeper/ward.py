@@ -43,6 +43,7 @@ class Charge(TypedDict):
     plan: "Plan"
     launch_id: str
     pid: int
+    began_ns: int
     token: str
     """Proves that a request comes from this seat: under Landlock other seats can reach the socket."""
     locks: list[int]

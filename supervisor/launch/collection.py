@@ -86,7 +86,7 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
             yield path
 
     for shelf in _children(world, "plans"):
-        stored = [path for path in shelf.glob("*") if path.name != plans.GRAMMAR]
+        stored = [path for path in shelf.glob("*") if path.name != plans.INDEX]
         proofs = {path: paths for path in stored if (paths := _paths_if_current(path)) is not None}
         used.update(*proofs.values())
         yield from [path for path in stored if path not in proofs] if proofs else [shelf]

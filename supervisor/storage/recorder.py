@@ -22,6 +22,8 @@ _TICK_NS = 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
 _MAX_LINKS = 40
 _WORTH_A_FOLDER = 8
+# In a folder this large, one new plan is cheaper than carrying every fact and comparing contents at each launch.
+_TOO_MANY = 100
 # These see more than one `stat` does, so a stamp saves their work.
 _WORTH_A_STAMP = ("content", "entries", "links")
 
@@ -161,15 +163,14 @@ class Recorder:
             else:
                 other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
         self._settle_racy_stamps(stamped)
-        folders = _by_folder(list(stamped))
-        names = [folder + name for folder, inside in folders.items() for name in inside]
-        return (
-            dict(self._variables),
-            [(os.fsencode(folder), os.fsencode("\0".join(inside))) for folder, inside in folders.items()],
-            proof.pack_stamps([self._stamps[name] for name in names]),
-            marshal.dumps([marshal.dumps(stamped[name]) for name in names]),
-            other,
-        )
+        folders = []
+        for folder, inside in _by_folder(list(stamped)).items():
+            stamps = proof.pack_stamps([self._stamps[folder + name] for name in inside])
+            packed = [marshal.dumps(stamped[folder + name]) for name in inside] if len(inside) < _TOO_MANY else None
+            folders.append(
+                (os.fsencode(folder), os.fsencode("\0".join(inside)), stamps, marshal.dumps(packed) if packed else b"")
+            )
+        return dict(self._variables), folders, other
 
     def _observe(self, observer: str, path: Path, argument: object = None) -> Any:
         name = str(path) if path.name else "/."

@@ -7,6 +7,7 @@ import socket
 import struct
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -78,7 +79,7 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
     if plan:
         own = {"invocation": request, "args": args, "env": env, "cwd": os.getcwd(), "plan": plan, "pid": pid}
         locks = mounts.hold_placeholders(plan["sandbox"].get("protections", [])) if plan["sandbox"] else []
-        planned.append({**own, "launch_id": launch_id, "token": "", "locks": locks})  # type: ignore[typeddict-item]
+        planned.append({**own, "launch_id": launch_id, "began_ns": time.time_ns(), "token": "", "locks": locks})  # type: ignore[typeddict-item]
     os.chdir("/")
     return plan, launch_id, status, *printed
 
