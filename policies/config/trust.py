@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
+from policies import domains
 from policies.config.layers import Document, Layer, Scope
 from policies.config.resolver import resolve
 from policies.documents import validate
@@ -162,17 +163,6 @@ def _stricter(key: str, current: Any, limit: Any) -> Any:
     if key in _ADDED:
         return list(dict.fromkeys([*current, *limit]))
     if key == "sandbox.network.allow":
-        return list(dict.fromkeys([*_covered(current, limit), *_covered(limit, current)]))
+        return list(domains.common(tuple(current), tuple(limit)) or ())
     kept = set(limit)
     return [entry for entry in current if entry in kept]
-
-
-def _covered(domains: list[str], patterns: list[str]) -> list[str]:
-    """The `domains` that allow nothing beyond `patterns`."""
-    known = {pattern.lower() for pattern in patterns}
-
-    def spellings(domain: str) -> list[str]:
-        labels = domain.lower().split(".")
-        return [domain.lower(), *(".".join(["*", *labels[start:]]) for start in range(1, len(labels)))]
-
-    return [domain for domain in domains if not known.isdisjoint(spellings(domain))]

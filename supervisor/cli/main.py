@@ -15,6 +15,7 @@ from supervisor.handoff.invocation import verb_names
 from supervisor.handoff.plans import is_remembered
 from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
+from supervisor.storage.state import adopt_former_state
 from supervisor.version import VERSION
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ def root(context: click.Context) -> None:
     gc.freeze()  # the verb is imported by now, and some run for days
     gc.enable()
     context.obj = context.obj or Recorder.of_caller()
+    adopt_former_state(context.obj)
     if context.invoked_subcommand is None:
         if context.info_name == "acompose" and context.obj.kind(context.obj.state / "agent-compose.yaml") == "file":
             root.main(["compose"], "acompose", standalone_mode=False)

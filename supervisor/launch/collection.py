@@ -70,7 +70,7 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
             ledger = read_ledger(home)
             nested = [world.state / "homes" / each.name for each in home.glob(".nested-*") if each.is_dir()]
             is_recent = unasked and _age(home) < _UNASKED_HOME_SECONDS
-            if str(home) in used or os.path.exists(ledger.get("workspace", home)) or is_recent or _holds_history(home):
+            if str(home) in used or os.path.exists(ledger.get("workspace", home)) or is_recent or _holds_work(home):
                 used.update(link_targets(ledger))
             else:
                 yield home
@@ -107,7 +107,10 @@ def _live_seats(environments: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
             yield {**json.loads(read_regular(path, 1 << 24) or b""), "path": path}
 
 
-def _holds_history(home: Path) -> bool:
+def _holds_work(home: Path) -> bool:
+    """Conversations, or anything that a seat saved as `~/name`. Hidden names are tools' state."""
+    if any(not each.is_symlink() and not each.name.startswith(".") for each in (*home.glob("*"), *home.glob(".replaced/*"))):
+        return True
     real = home.resolve()
     patterns = [pattern for adapter in all_adapters() for pattern in adapter.history]
     return any(found.resolve().is_relative_to(real) for pattern in patterns for found in home.glob(pattern))

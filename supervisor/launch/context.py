@@ -85,7 +85,7 @@ def _role_skills(draft: Draft) -> list[str]:
     """Those that make the role what it is. The harness lists a provider's hundreds by itself."""
     if draft.invocation["form"] == "role":
         with contextlib.suppress(BadInput):  # `role-composition` reports it
-            return [*(entity.skill_id for entity in draft.roster.entities_of(draft.role)), *draft.role.methods]
+            return sorted(draft.roster.skill_ids_of(draft.role))
     return []
 
 

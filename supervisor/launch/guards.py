@@ -13,6 +13,7 @@ from supervisor.handoff.invocation import Stop
 from supervisor.inventory.selection import is_denied
 from supervisor.launch.draft import Draft
 from supervisor.storage.atomic import make_private_directory
+from supervisor.storage.state import adopt_former_state, former_state
 
 MAX_DEPTH = 1
 
@@ -28,15 +29,11 @@ def launch_depth(draft: Draft) -> None:
 
 def state_directory(draft: Draft) -> None:
     world = draft.world
+    if draft.dry_run and (former := former_state(world)):
+        raise BadInput(f"{former} has to move to {world.state}, which a dry run does not do; run agent-compose doctor")
+    adopt_former_state(world)
     if not os.path.lexists(world.state):
-        former = world.home / ".config/agent-compose"
-        if former.is_dir() and not former.is_symlink():
-            if draft.dry_run:
-                raise BadInput(f"a launch will move {former} to {world.state}; a dry run cannot, so launch once first")
-            former.rename(world.state)
-            former.symlink_to(world.state)
-        else:
-            make_private_directory(world.state)
+        make_private_directory(world.state)
     if world.kind(world.state) != "directory":
         raise BadInput(f"{world.state} is not a directory; move it out of the way")
 

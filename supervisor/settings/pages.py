@@ -8,7 +8,7 @@ import socket
 from html.parser import HTMLParser
 from urllib.parse import parse_qsl, quote_plus, urljoin, urlsplit
 
-import httpx
+import httpx2
 
 from policies.errors import Failure
 from policies.world import World
@@ -51,21 +51,21 @@ async def search(world: World, query: str) -> dict[str, object]:
 async def _download(url: str, private: bool) -> tuple[str, str]:
     """The address after redirects, and its text."""
     try:
-        async with asyncio.timeout(SECONDS), httpx.AsyncClient(headers=_HEADERS, timeout=None) as client:
+        async with asyncio.timeout(SECONDS), httpx2.AsyncClient(headers=_HEADERS, timeout=None) as client:
             for _ in range(MAX_REDIRECTS + 1):
-                await _check_address(httpx.URL(url), private)
+                await _check_address(httpx2.URL(url), private)
                 async with client.stream("GET", url) as response:
                     if not response.next_request:
                         return url, await _text(response)
                     url = str(response.next_request.url)
     except TimeoutError:
         raise Failure(f"no whole answer in {SECONDS} s; try another page") from None
-    except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
         raise Failure(f"the page cannot be read ({str(error) or type(error).__name__}); try another") from None
     raise Failure(f"more than {MAX_REDIRECTS} redirects; try another page")
 
 
-async def _check_address(url: httpx.URL, private: bool) -> None:
+async def _check_address(url: httpx2.URL, private: bool) -> None:
     if url.scheme not in ("http", "https") or not url.host:
         raise Failure("only http and https addresses can be read; give a whole URL")
     try:
@@ -76,9 +76,9 @@ async def _check_address(url: httpx.URL, private: bool) -> None:
         raise Failure(f"{url.host} is not a public address; the user allows those with {FETCH_PRIVATE}=1")
 
 
-async def _text(response: httpx.Response) -> str:
+async def _text(response: httpx2.Response) -> str:
     kind = response.headers.get("Content-Type", "text/plain").partition(";")[0].strip().lower()
-    if response.status_code != httpx.codes.OK:
+    if response.status_code != httpx2.codes.OK:
         raise Failure(f"the server answered {response.status_code}; try another page")
     if not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
         raise Failure(f"{kind} is not text; try another page")

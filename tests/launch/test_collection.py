@@ -88,3 +88,14 @@ def test_a_bundle_whose_path_was_printed_goes_only_on_request_and_once_no_seat_n
     machine.acompose("verify", bundle)
 
     assert machine.json("gc", "--json")["removed"] == [str(bundle)]
+
+
+def test_a_home_that_holds_a_seats_own_file_stays(machine):
+    workspace = machine.write("~/gone/file", "").parent
+    machine.acompose("engineer", "shell", "-c", "echo precious > ~/report.md", cwd=workspace)
+    machine.ended()
+    shutil.rmtree(workspace)
+
+    machine.acompose("gc")
+
+    assert (last(machine, "home") / "report.md").read_text() == "precious\n"

@@ -211,10 +211,11 @@ def test_a_missing_harness_refuses_before_the_workspace_changes(machine):
     assert os.listdir(machine.project) == [".git"]
 
 
-def test_the_former_state_directory_moves_and_leaves_a_link(machine):
+@pytest.mark.parametrize("command", ["engineer claude", "compose"])
+def test_the_former_state_directory_moves_and_leaves_a_link(machine, command):
     machine.write("~/.config/agent-compose/kept.txt", "kept")
 
-    machine.acompose("engineer", "claude")
+    machine.acompose(*command.split())
 
     assert machine.read("~/.agent-compose/kept.txt") == "kept"
     assert machine.path("~/.config/agent-compose").readlink() == machine.state
