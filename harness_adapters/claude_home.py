@@ -7,8 +7,20 @@ from harness_adapters import claude_config as config
 from harness_adapters.claude_config import Table, chosen_directory
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
+from policies.world import repository_root
 
 _NOT_LINKED = ("CLAUDE.md", "settings.json", "skills", "themes", "plugins", ".config.json")
+_PREFERENCES = tuple((key,) for key in ("model", "effortLevel", "alwaysThinkingEnabled", "theme", "editorMode"))
+_ANSWERS = tuple(
+    (key,)
+    for key in (
+        "hasCompletedOnboarding",
+        "lastOnboardingVersion",
+        "hasSeenAutoDefaultNudge",
+        "customApiKeyResponses",
+        "theme",
+    )
+)
 
 
 def seat_directory(seat: Seat) -> Path:
@@ -48,6 +60,10 @@ def _carried_over(seat: Seat, state: Table) -> Setup:
     if excluded := ancestor_excludes(seat):
         own = settings.get("claudeMdExcludes")
         settings = {**settings, "claudeMdExcludes": [*(own if isinstance(own, list) else ()), *excluded]}
+    if off := dict.fromkeys(_other_skills_on_the_way_up(seat), "off"):
+        settings = {**settings, "skillOverrides": table_at(settings, "skillOverrides") | off}
+    here = (each for each in (repository_root(world), world.cwd) if each)
+    trust = tuple(("projects", str(each), "hasTrustDialogAccepted") for each in here)
     names = config.lasting_entries(world)
     themes = world.entries(real / "themes") if "themes" in names else ()
     entries: list[HomeEntry] = [
@@ -55,8 +71,8 @@ def _carried_over(seat: Seat, state: Table) -> Setup:
         *(Link(f".claude/themes/{name}", real / "themes" / name) for name in themes),
         *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
         Link(f".claude/{config.HISTORY}", real / config.HISTORY),
-        Settings(".claude/settings.json", "json", settings),
-        Settings(f".claude/{config.STATE}", "json", state, volatile=True),
+        Settings(".claude/settings.json", "json", settings, portable=_PREFERENCES),
+        Settings(f".claude/{config.STATE}", "json", state, volatile=True, portable=_ANSWERS, portable_here=trust),
     ]
     # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain
     # item, and an empty one names the default item.
@@ -77,6 +93,17 @@ def _without_servers(state: Table) -> Table:
 
 def _less_servers(table: Table) -> Table:
     return {key: value for key, value in table.items() if key != "mcpServers"}
+
+
+def _other_skills_on_the_way_up(seat: Seat) -> list[str]:
+    """Claude looks for a project's skills up to the top of the checkout or else HOME, which is no longer above it."""
+    world, top = seat.world, repository_root(seat.world) or Path("/")
+    passes_home = world.cwd.is_relative_to(world.home) and world.home.is_relative_to(top)
+    if seat.skills is None or not seat.home_switched or not passes_home:
+        return []
+    beneath = [up for up in (world.cwd, *world.cwd.parents) if world.home in up.parents]
+    projects = {name for up in beneath for name in world.entries(up / ".claude/skills")}
+    return sorted(world.entries(world.home / ".claude/skills").keys() - seat.skills - projects)
 
 
 def ancestor_excludes(seat: Seat) -> list[str]:

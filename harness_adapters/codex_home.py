@@ -7,10 +7,11 @@ from harness_adapters.codex_config import Layer, Table
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from policies.errors import BadInput
-from policies.world import World
+from policies.world import World, repository_root
 
 # `packages` is the daemon's install, and `skills` is where Codex unpacks its own.
 _NOT_LINKED = (*config.INSTRUCTIONS, "packages", "skills")
+_PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("notice",), ("tui", "theme"))
 
 
 def seat_directory(seat: Seat) -> Path:
@@ -89,7 +90,9 @@ def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, T
         table["tui"] = {**table_at(table, "tui"), "show_tooltips": False}
     if trust := table_at(table, "hooks", "state"):
         table["hooks"] = {**table["hooks"], "state": _moved_trust(world, trust, home)}
-    return Settings(f".codex/{layer.path.name}", "toml", table, fixed=(("mcp_servers",), ("project_root_markers",)))
+    trust_here = tuple(("projects", str(each), "trust_level") for each in (repository_root(world), world.cwd) if each)
+    fixed = (("mcp_servers",), ("project_root_markers",))
+    return Settings(f".codex/{layer.path.name}", "toml", table, fixed, portable=_PORTABLE, portable_here=trust_here)
 
 
 def _moved_trust(world: World, trust: Table, directory: Path) -> Table:

@@ -1,7 +1,8 @@
 """Holding Codex to a role's MCP servers.
 
 Codex has no strict mode and merges its layers key by key. So we find every name that a layer defines and switch
-it off by flag, which outranks them all. The role's servers go in a staged `config.toml`, or else in flags too.
+it off by flag, which outranks them all. The role's servers go in flags too, since seats that share a home may
+have expanded their variables differently.
 """
 
 import json
@@ -59,10 +60,13 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     )
     taken = {*loaded, *of_projects, *(server.name for server in servers)}
     ours: dict[str, Table] = {}
+    filed: dict[str, Table] = {}
     withheld = [f"MCP server {server.name} (Codex does not speak SSE)" for server in servers if server.sse]
     for server in (server for server in servers if not server.sse):
-        if not in_file and all(each.get("url") != server.url for each in loaded.get(server.name, [{}])):
-            server = relayed(server) if server.url and not is_plain(server.url) else server
+        in_files = (users_own if in_file else loaded).get(server.name, [])
+        is_filed = bool(server.url) and any(each.get("url") == server.url for each in in_files)
+        if server.url and not is_filed and not is_plain(server.url):
+            server = relayed(server)
         # Codex starts no server whose name has other characters.
         name, wanted = re.sub(r"[^A-Za-z0-9_.-]", "_", server.name), _definition(server)
         # A key that another layer adds cannot be taken away again, so ours moves out from under it.
@@ -72,17 +76,18 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
             name = _free_name(name, taken)
             withheld.append(f"the name of MCP server {server.name} (another definition has it; this one is {name})")
         taken.add(name)
-        if in_file:
-            ours[name] = _preferences(users_own.get(server.name, []), server) | wanted
-        else:
-            ours[name] = _public_definition(seat, server, loaded.get(name, []))
+        ours[name] = _public_definition(seat, server, loaded.get(name, []))
+        if in_file and is_filed:  # how the user signs in to it may be secret, and is the same for every seat
+            filed[name] = _preferences(in_files, server) | {"url": server.url}
+        elif in_file:
+            ours[name] = _preferences(in_files, server) | ours[name]
 
     unwanted = _by_name(plugins) | of_projects | loaded
     switches = {name: _switched_off(each, name in loaded) for name, each in unwanted.items() if name not in ours}
-    switches |= {name: {"enabled": True} | ({} if in_file else each) for name, each in ours.items()}
+    switches |= {name: {"enabled": True} | each for name, each in ours.items()}
     home = seat_directory(seat)
     entries = [
-        staged_settings(world, home, layer, {} if index else ours) for index, layer in enumerate(users) if in_file
+        staged_settings(world, home, layer, {} if index else filed) for index, layer in enumerate(users) if in_file
     ]
     layers = system + users + projects
     if table_at(config.last_value(layers, "features")).get("apps") is not False:
@@ -169,7 +174,7 @@ def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Tabl
     if not server.url:
         command, script = server_script(seat.store, server)
         forwarded = {} if any("env_vars" in each for each in beneath) else {"env_vars": _FORWARDED}
-        return {"command": command, "args": [script], **forwarded}
+        return {"command": command, "args": [script], **forwarded, **({"required": True} if server.required else {})}
     table = {"url": server.url} if is_plain(server.url) else {}  # any other is already in a file
     if server.headers:
         headers = seat.store("mcp", ".json", json.dumps(server.headers))

@@ -18,6 +18,7 @@ CONFIG = ".config/goose"
 SKILLS = ".agents/skills"
 # Two values for GOOSE_PATH_ROOT in a staged home, alike but for whose conversations they hold.
 _ROLES_ROOT, _USERS_ROOT = ".goose-seat/role", ".goose-seat/user"
+_PORTABLE = (("GOOSE_CLI_THEME",), ("GOOSE_THINKING_EFFORT",), ("GOOSE_TELEMETRY_ENABLED",))
 
 # Made in the real directory beforehand, so that a first login or memory lands there.
 _SHARED_FOLDERS = (
@@ -67,7 +68,9 @@ def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
     yield from (Link(f"{CONFIG}/{name}", own.config / name, create=True) for name in _SHARED_FOLDERS)
     yield Link(f"{CONFIG}/secrets.yaml", own.config / "secrets.yaml", adopt=True)
 
-    yield Settings(f"{CONFIG}/config.yaml", "yaml", _settings(world, home), fixed=(("extensions",),), volatile=True)
+    data = _settings(world, home)
+    portable = (*_PORTABLE, ("providers", str(data.get("active_provider")), "model"))
+    yield Settings(f"{CONFIG}/config.yaml", "yaml", data, (("extensions",),), volatile=True, portable=portable)
     rules = read_mapping(world, own.config / "permission.yaml", parse_yaml) or {}
     yield Settings(f"{CONFIG}/permission.yaml", "yaml", rules, volatile=True)
 

@@ -32,7 +32,7 @@ _SKILLS = ("skills", "skill")
 _NOT_LINKED = (*config.GLOBAL_FILES, *_SKILLS, "AGENTS.md", "node_modules", "package.json", "package-lock.json")
 _STATE = ".local/state/opencode"
 _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
-_PREFERENCES = ("kv.json", "model.json")
+_PREFERENCES = {"kv.json": (("theme",), ("theme_mode",)), "model.json": (("recent",), ("favorite",), ("variant",))}
 _PLUGIN_LIBRARY_INSTALLED = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
 
 
@@ -193,8 +193,9 @@ def _preferences(world: World) -> Iterator[HomeEntry]:
     """The theme and model chosen in the interface. The locks go with the login, which is shared."""
     real = _state_directory(world)
     yield Link(f"{_STATE}/locks", real / "locks", create=True)
-    for name in _PREFERENCES:
-        yield Settings(f"{_STATE}/{name}", "json", read_leniently(world, real / name, parse_json), volatile=True)
+    for name, portable in _PREFERENCES.items():
+        data = read_leniently(world, real / name, parse_json)
+        yield Settings(f"{_STATE}/{name}", "json", data, volatile=True, portable=portable)
 
 
 ADAPTER = OpenCode()

@@ -131,6 +131,8 @@ class Seat:
     """We stage `home`, so a `Setup` may have entries. False for one that the caller prepared."""
     home_switched: bool = False
     """`HOME` will be `home`. It stays real for a staged home on macOS."""
+    skills: frozenset[str] | None = None
+    """For `settle`: the names of the skills that are staged in `home`."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class Server:
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     sse: bool = False
     """The URL speaks the older SSE transport, not streamable HTTP."""
+    required: bool = False
+    """The seat is of no use without it, so a harness that can should wait for it before the first turn."""
 
 
 @dataclass(frozen=True)

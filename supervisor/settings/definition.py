@@ -15,4 +15,4 @@ def server_for(world: World) -> Server:
     env = {"HOME": str(world.home)}
     env |= {name: value for name in (SEARCH_URL, FETCH_PRIVATE) if (value := world.variable(name))}
     # -E and -P keep the project's own modules from shadowing ours.
-    return Server(NAME, sys.executable, ("-EP", "-m", __package__), env, str(world.cwd))
+    return Server(NAME, sys.executable, ("-EP", "-m", __package__), env, str(world.cwd), required=True)

@@ -118,16 +118,24 @@ def test_the_sandbox_is_tried_from_the_home_too_and_leaves_nothing(machine):
     assert not list((machine.root / "tmp").iterdir())
 
 
-def test_it_says_what_is_not_enforced_and_how_to_get_it(machine):
+def test_it_says_what_an_older_kernel_does_not_enforce_and_how_to_get_it(machine):
+    machine.inventory()
+
+    (finding,) = sandbox_findings(machine, env={"AGENT_COMPOSE_LANDLOCK_ABI": 5})
+
+    assert finding["status"] == "warn"
+    assert "signals and abstract sockets" in finding["detail"] and "Linux 6.12" in finding["remedy"]
+
+
+def test_under_landlock_it_names_the_gaps_and_the_harness_that_ours_stands_aside_for(machine):
     machine.inventory()
     machine.probe("codex")
-    machine.write(machine.bin / "bwrap", "#!/bin/sh\necho no user namespaces >&2; exit 1\n", 0o755)
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": "landlock"}}})
 
-    weaker, aside = sandbox_findings(machine)
+    chosen, aside = sandbox_findings(machine)
 
-    assert (weaker["status"], aside["status"]) == ("warn", "warn")
-    assert "landlock" in weaker["detail"] and "hooks and config" in weaker["detail"]
-    assert "user namespaces" in weaker["remedy"]
+    assert (chosen["status"], aside["status"]) == ("ok", "warn")
+    assert chosen["detail"].startswith("landlock") and "hooks and config" in chosen["detail"]
     assert aside["detail"].startswith("codex: landlock cannot run together")
     assert sandbox_findings(machine, 1, env={"AGENT_COMPOSE_LANDLOCK_ABI": 0})[0]["status"] == "fail"
 

@@ -231,6 +231,19 @@ def test_a_seats_preference_stays_and_the_users_edit_shows(machine, probed):
     assert json.loads(machine.read(f"{directory}/.claude.json")) == {"hasCompletedOnboarding": True, "projects": {}}
 
 
+def test_a_roles_new_home_takes_preferences_and_answers_but_nothing_that_runs(machine, probed):
+    trusted = {str(machine.project): {"hasTrustDialogAccepted": True}}
+    first = probed()["env"]["CLAUDE_CONFIG_DIR"]
+    update(machine, f"{first}/settings.json", model="seats", hooks={"Stop": []})
+    update(machine, f"{first}/.claude.json", hasCompletedOnboarding=True, projects=trusted)
+
+    second = machine.json("--allow", "gh", "engineer", "claude")["env"]["CLAUDE_CONFIG_DIR"]
+
+    assert second != first
+    assert json.loads(machine.read(f"{second}/settings.json")) == {"model": "seats"}
+    assert json.loads(machine.read(f"{second}/.claude.json")) == {"hasCompletedOnboarding": True, "projects": trusted}
+
+
 @pytest.mark.parametrize(
     "args",
     [

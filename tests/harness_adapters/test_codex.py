@@ -32,8 +32,11 @@ def real(machine, model, install):
 
 
 def scope(machine, *args, servers=(), **seat):
+    def store(folder, suffix, text):
+        return machine.write(f"~/stored{suffix}", text)
+
     arguments = Arguments(*decisive(list(args), (ADAPTER.grammar.verbs, ADAPTER.grammar.flags)))
-    return ADAPTER.scope(Seat(Recorder(machine.env, machine.project), "engineer", arguments, None, **seat), servers)
+    return ADAPTER.scope(Seat(Recorder(machine.env, machine.project), "engineer", arguments, store, **seat), servers)
 
 
 @harness
@@ -122,6 +125,8 @@ def test_trust_given_in_a_seat_stays_and_starts_no_server(machine, model, real):
     assert "projects-model" not in model.heard()
 
     real("exec", "--trust", "hi")
+    real("exec", "hi", flags=("--allow", "gh"))  # another home of the same workspace
+    assert model.requests[-1]["body"]["model"] == "projects-model"
     real("mcp", "add", "late", "--", machine.marker("late")["command"], *machine.marker("late")["args"])
     real("exec", "hi")
 
@@ -197,9 +202,36 @@ def test_a_server_keeps_its_name_and_the_users_limits_where_a_project_agrees(mac
 
     setup = scope(machine, servers=servers, home=machine.root / "seat", staged=True)
 
-    [(name, server)] = setup.entries[0].data["mcp_servers"].items()
-    assert (name, server["command"], server["disabled_tools"], server.get("env")) == ("notes", "notes", ["erase"], None)
+    [(name, server)] = tomllib.loads(setup.args[1])["mcp_servers"].items()
+    assert (name, server["disabled_tools"], server.get("env")) == ("notes", ["erase"], None)
+    assert machine.read(server["args"][0]) == "exec notes\n"
+    assert "mcp_servers" not in setup.entries[0].data
     assert "MCP server events (Codex does not speak SSE)" in setup.withheld
+
+
+@harness
+def test_a_waiting_seat_keeps_its_own_values_when_another_launches(machine, model, real):
+    machine.inventory(db=machine.marker("db") | {"env": {"RIG_URL": "${DB_URL}"}})
+    model.script.append(codex.shell_call("until test -s .started/db; do sleep 0.1; done"))
+
+    with machine.terminal("acompose", "engineer", "codex", "exec", "hi", env={"DB_URL": "staging"}) as waiting:
+        waiting.expect("Press Enter")
+        real("--version", env={"DB_URL": "production"})
+        waiting.sendline()
+        waiting.expect("MOCK-OK")
+
+    assert json.loads(machine.read(".started/db"))["env"]["RIG_URL"] == "staging"
+
+
+@harness
+def test_a_server_that_the_user_defines_too_keeps_its_address_for_signing_in(machine, model, real):
+    url = f"{model.url}/team/wiki"
+    codex.configure(machine, model, mcp_servers={"wiki": {"url": url, "scopes": ["read"]}})
+    machine.inventory(wiki={"url": url})
+
+    [server] = json.loads(real("mcp", "list", "--json").stdout)
+
+    assert (server["name"], server["enabled"], server["transport"]["url"]) == ("wiki", True, url)
 
 
 @given(st.dictionaries(st.text(), st.text() | st.booleans() | st.lists(st.text())))

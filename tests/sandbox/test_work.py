@@ -105,20 +105,31 @@ def test_pip_npm_and_a_compiler(machine, seat, install):
     assert not machine.path("~/.npm").exists() and not machine.path("~/.cache").exists()
 
 
+WAITER = """import os, signal
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+awaited = {signal.SIGWINCH, signal.SIGCONT}
+signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+print("UP")
+while True:
+    print(signal.sigwait(awaited).name, *os.get_terminal_size())
+"""
+
+
 @everywhere
 def test_interrupt_suspend_and_resize(machine, mode):
-    script = "trap 'stty size' WINCH; trap 'echo BACK-$((1+1))' CONT; echo UP-$((1+1)); while :; do sleep 0.1; done"
-    machine.write("loop", script)
+    # No shell loop: one that is suspended in the middle of a vfork never stops.
+    machine.write("wait.py", WAITER)
+    machine.write("loop", f"exec {sys.executable} -IS wait.py")
 
     with machine.terminal("/bin/bash", "--norc", "-i", env={"PS1": "ready> "}) as tty:
         tty.sendline(f"acompose --no-pause --sandbox {mode} engineer shell loop")
-        tty.expect("UP-2")
+        tty.expect("UP")
         tty.setwinsize(31, 97)
-        tty.expect("31 97")
+        tty.expect("SIGWINCH 97 31")
         tty.sendcontrol("z")
         tty.expect("Stopped")
         tty.sendline("fg")
-        tty.expect("BACK-2")
+        tty.expect("SIGCONT")
         tty.sendintr()
         tty.expect("ready> ")
         tty.sendline("echo status $?")

@@ -66,6 +66,7 @@ def test_claude_scans_researches_and_proposes_and_only_the_approved_is_written(m
     ("harness", "name"),
     [
         ("claude", "Bash"),  # its interface begins without waiting for servers
+        ("codex", "propose_vision"),
         ("goose", "acompose-settings__propose_vision"),
         ("opencode", "acompose-settings_propose_vision"),
     ],
