@@ -109,7 +109,9 @@ def _live_seats(environments: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
 
 def _holds_work(home: Path) -> bool:
     """Conversations, or anything that a seat saved as `~/name`. Hidden names are tools' state."""
-    if any(not each.is_symlink() and not each.name.startswith(".") for each in (*home.glob("*"), *home.glob(".replaced/*"))):
+    if any(
+        not each.is_symlink() and not each.name.startswith(".") for each in (*home.glob("*"), *home.glob(".replaced/*"))
+    ):
         return True
     real = home.resolve()
     patterns = [pattern for adapter in all_adapters() for pattern in adapter.history]

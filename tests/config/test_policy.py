@@ -34,8 +34,8 @@ rules = launch_policy(world).rules
 assert workspace_context(world, None, [], []) == "" and rules.pause == "changed"
 assert not any(type(each).__pydantic_complete__ for each in (rules, rules.mcp, rules.sandbox))
 assert "policies.config.schema" not in sys.modules
-_, stamped, _, _, other = world.seal()
-print(sum(len(names.split(bytes(1))) for _, names in stamped) + len(other))
+_, stamped, other = world.seal()
+print(sum(len(names.split(bytes(1))) for _, names, _, _ in stamped) + len(other))
 """
     assert int(machine.run(sys.executable, "-c", script).stdout) <= 5
     assert not machine.state.exists()

@@ -16,8 +16,8 @@ def world_of(machine, **env):
 
 def paths_in(proof):
     """Every path that a warm launch looks at."""
-    stamped = [os.fsdecode(folder + name) for folder, names in proof[1] for name in names.split(b"\0")]
-    return [*stamped, *dict(proof[4])]
+    stamped = [os.fsdecode(folder + name) for folder, names, _, _ in proof[1] for name in names.split(b"\0")]
+    return [*stamped, *dict(proof[2])]
 
 
 def crew(machine, shape="flat"):
