@@ -1,4 +1,4 @@
-"""What `doctor` checks. Nothing here starts a server, or writes outside a throwaway directory."""
+"""What `doctor` checks. Nothing here starts a server of the user's, or writes outside a throwaway directory."""
 
 import os
 import shlex
@@ -34,7 +34,7 @@ _PACKAGES = ("policies", "harness_adapters", "supervisor")
 
 class Finding(NamedTuple):
     status: Literal["ok", "warn", "fail"]
-    """`fail` is for what would refuse a launch."""
+    """`fail` is for what would refuse a launch, or that `--verify` disproved."""
     detail: str
     remedy: str = ""
 
@@ -46,13 +46,13 @@ class Check(NamedTuple):
     """The startup step that fails when `run` raises. Its class decides between `warn` and `fail`."""
 
 
-def examine(world: World) -> list[tuple[str, Finding]]:
+def examine(world: World, verify: bool = False) -> list[tuple[str, Finding]]:
     try:
         step_classes = classes(launch_policy(world, remember=False).rules.steps)
     except (Failure, OSError):
         step_classes = classes({})  # the policy check reports it
     findings = []
-    for check in CHECKS:
+    for check in (*CHECKS, *[Check("verify", _verified)] * verify):
         try:
             for finding in check.run(world):
                 findings.append((check.name, finding))
@@ -211,6 +211,22 @@ def _in_a_project(world: World, empty: Path) -> Recorder:
     """People run `doctor` in their home, where no seat may start."""
     root = repository_root(world)
     return Recorder(dict(os.environ), world.cwd if root and not world.home.is_relative_to(root) else empty.resolve())
+
+
+def _verified(world: World) -> Iterator[Finding]:
+    from supervisor.firstuse.verification import faults
+
+    for adapter in (each.adapter for each in harnesses(world) if each.path):
+        try:
+            found = faults(world, adapter)
+        except (Failure, OSError) as error:
+            yield _finding_from("fail", error)
+            continue
+        if found:
+            advice = f"upgrade acompose, or install {adapter.name} {adapter.tested_version}"
+            yield Finding("fail", f"{adapter.name}: {', '.join(found)}", advice)
+        else:
+            yield Finding("ok", f"{adapter.name}: the role's context arrived, and only its server started")
 
 
 def _audit_log(world: World) -> Iterator[Finding]:

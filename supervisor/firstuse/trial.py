@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +15,7 @@ from policies.errors import Failure
 from policies.world import World
 from supervisor.firstuse.harnesses import PATIENCE_SECONDS, program_path
 
+WORKSPACE = "work"
 _ATTEMPTS = 'true > inside; true > "$1/outside"; cat "$1/.ssh/key"; echo tried'
 _KEY = "a trial key"
 _KEEPER_SECONDS = 2
@@ -36,21 +39,19 @@ class Trial(NamedTuple):
 
 def try_sandbox(world: World, mode: str = "auto") -> Trial:
     """Raises `Failure` unless a seat starts, writes in its workspace alone, and cannot read a key."""
-    with tempfile.TemporaryDirectory(prefix="acompose-trial-", ignore_cleanup_errors=True) as temporary:
-        home = Path(temporary).resolve()
-        (home / "work/.git").mkdir(parents=True)
+    with throwaway_home() as home:
         (home / ".ssh").mkdir()
         (home / ".ssh/key").write_text(_KEY)
-        done = _launch(world, home, mode)
+        done = launch(world, home, ["--sandbox", mode, "engineer", "shell", "-c", _ATTEMPTS, "sh", str(home)], {})
         if "tried" not in done.stdout:
-            cause = (done.stderr.strip().splitlines() or ["it said nothing"])[-1].removeprefix("agent-compose: ")
+            cause = last_words(done)
             if cause.startswith("policy refused"):
                 raise NotTried(f"not tried: {cause}")
             advice = "" if "; " in cause else "; fix that, or use --sandbox off"
             raise Failure(f"a trial seat did not start: {cause}{advice}")
-        sandbox = _launch_record(home)["sandbox"]
+        sandbox = launch_record(home)["sandbox"]
         faults = {
-            "could not write in its workspace": not (home / "work/inside").exists(),
+            "could not write in its workspace": not (home / WORKSPACE / "inside").exists(),
             "wrote outside its workspace": (home / "outside").exists(),
             "read an SSH key": _KEY in done.stdout,
         }
@@ -59,25 +60,37 @@ def try_sandbox(world: World, mode: str = "auto") -> Trial:
     return Trial(sandbox["backend"], sandbox.get("not_enforced", []))
 
 
-def _launch(world: World, home: Path, mode: str) -> subprocess.CompletedProcess[str]:
+@contextmanager
+def throwaway_home() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="acompose-trial-", ignore_cleanup_errors=True) as temporary:
+        Path(temporary, WORKSPACE, ".git").mkdir(parents=True)
+        yield Path(temporary).resolve()
+
+
+def launch(
+    world: World, home: Path, words: list[str], env: dict[str, str], seconds: int = PATIENCE_SECONDS
+) -> subprocess.CompletedProcess[str]:
     kept = {name: value for name in ("PATH", "AGENT_COMPOSE_LANDLOCK_ABI") if (value := world.variable(name))}
-    command = [str(Path(os.path.realpath(sys.argv[0])).with_name("acompose")), "--sandbox", mode, "engineer", "shell"]
     try:
         return subprocess.run(
-            [*command, "-c", _ATTEMPTS, "sh", str(home)],
-            env={**kept, "HOME": str(home), "SHELL": "/bin/sh"},
-            cwd=home / "work",
+            [str(Path(os.path.realpath(sys.argv[0])).with_name("acompose")), *words],
+            env={**kept, **env, "HOME": str(home), "SHELL": "/bin/sh"},
+            cwd=home / WORKSPACE,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=PATIENCE_SECONDS,
+            timeout=seconds,
         )
     except subprocess.TimeoutExpired:
-        raise Failure(f"a trial seat gave no answer in {PATIENCE_SECONDS} s; try again, or use --sandbox off") from None
+        raise Failure(f"a trial seat gave no answer in {seconds} s; try again, or use --sandbox off") from None
 
 
-def _launch_record(home: Path) -> dict[str, Any]:
+def last_words(done: subprocess.CompletedProcess[str]) -> str:
+    return (done.stderr.strip().splitlines() or ["it said nothing"])[-1].removeprefix("agent-compose: ")
+
+
+def launch_record(home: Path) -> dict[str, Any]:
     """Waits for the keeper's last word too, or that would make the home anew after we have removed it."""
     deadline = time.monotonic() + _KEEPER_SECONDS
     while True:

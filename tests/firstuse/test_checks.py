@@ -147,3 +147,33 @@ def test_a_rule_that_the_back_end_cannot_enforce_fails(machine):
     (finding,) = sandbox_findings(machine, 1)
 
     assert "cannot enforce network.allow" in finding["detail"]
+
+
+def verified(machine, status):
+    report = json.loads(machine.acompose("doctor", "--verify", "--json", status=status, timeout=300).stdout)
+    return [(each["status"], each["detail"]) for each in report["findings"] if each["check"] == "verify"]
+
+
+@pytest.mark.harness
+def test_verify_proves_scope_and_context_on_each_harness(machine, install):
+    install("claude", "codex", "goose", "opencode")
+    machine.inventory(s=machine.marker("s"))
+
+    found = verified(machine, None)
+
+    assert [status for status, _ in found] == ["ok"] * 4, found
+    assert not machine.started() and not machine.state.exists()
+
+
+@pytest.mark.harness
+def test_verify_catches_a_harness_that_ignores_its_flags(machine, install):
+    install("codex")
+    real = (machine.bin / "codex").resolve()
+    (machine.bin / "codex").unlink()
+    machine.write(machine.bin / "codex", f"#!/bin/sh\nrm $CODEX_HOME/AGENTS.md; exec {real} exec hi\n", 0o755)
+    machine.inventory()
+
+    [(status, detail)] = verified(machine, 1)
+
+    assert status == "fail"
+    assert "the role's instructions did not arrive" in detail and "the role's server did not start" in detail

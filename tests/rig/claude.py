@@ -1,28 +1,18 @@
 """How a test drives the real Claude Code. Every harness's module here offers the same names."""
 
 from harness_adapters.claude_config import SHARED_FOLDERS
+from harness_adapters.mock_runs import MOCK_RUNS
 from tests.rig.mock_model import Call
 
-KEY = "dummy-key-for-the-mock-model"
 UNATTENDED = ["--allowedTools=Bash"]
 TUI_READY = r"mode(\s|\x1b\[\d*[CG])+on"
 
 
 def configure(machine, model):
     """Point the bare harness at the mock, with its first-run dialogs answered."""
-    machine.env |= {
-        "ANTHROPIC_BASE_URL": model.url,
-        "ANTHROPIC_API_KEY": KEY,
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    }
-    answered = {
-        "hasCompletedOnboarding": True,
-        "hasSeenAutoDefaultNudge": True,
-        "hasResetAutoModeOptInForDefaultOffer": True,
-        "customApiKeyResponses": {"approved": [KEY[-20:]], "rejected": []},
-        "projects": {str(machine.project): {"hasTrustDialogAccepted": True}},
-    }
-    machine.write("~/.claude.json", answered)
+    run = MOCK_RUNS["claude"](model.url)
+    machine.env |= run.env
+    machine.write("~/.claude.json", run.text({"projects": {str(machine.project): {"hasTrustDialogAccepted": True}}}))
     machine.write("~/.claude/settings.json", {"permissions": {"defaultMode": "default"}})
 
 

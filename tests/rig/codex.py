@@ -1,7 +1,6 @@
 """How a test drives the real Codex. Every harness's module here offers the same names."""
 
-import tomli_w
-
+from harness_adapters.mock_runs import MOCK_RUNS
 from tests.rig.mock_model import Call
 
 UNATTENDED = ["--sandbox", "workspace-write", "--ask-for-approval", "never"]
@@ -10,17 +9,8 @@ TUI_READY = r"for(\s|\x1b\[[\d;]*[CGHm])+shortcuts"
 
 def configure(machine, model, **more):
     """Point the bare harness at the mock, with its first-run dialogs answered. `more` adds config keys."""
-    config = {
-        "model": "mock",
-        "model_provider": "mock",
-        "check_for_update_on_startup": False,
-        "analytics": {"enabled": False},
-        # Plugins and apps fetch their catalogues, and the daemon outlives the test.
-        "features": {"plugins": False, "apps": False, "daemon_auto_start": False},
-        "model_providers": {"mock": {"name": "mock", "base_url": f"{model.url}/v1", "wire_api": "responses"}},
-        "projects": {str(machine.project): {"trust_level": "trusted"}},
-    }
-    machine.write("~/.codex/config.toml", tomli_w.dumps(config | more))
+    trusted = {"projects": {str(machine.project): {"trust_level": "trusted"}}}
+    machine.write("~/.codex/config.toml", MOCK_RUNS["codex"](model.url).text(trusted | more))
 
 
 def headless(prompt):

@@ -1,5 +1,6 @@
 """Drive the real goose against the mock model."""
 
+from harness_adapters.mock_runs import MOCK_RUNS
 from tests.rig.mock_model import Call
 
 CONFIG = "~/.config/goose/config.yaml"
@@ -8,15 +9,10 @@ TUI_READY = "goose is ready"
 
 
 def configure(machine, model, **settings):
-    defaults = {
-        "GOOSE_PROVIDER": "openai",
-        "GOOSE_MODEL": "gpt-4o",
-        "OPENAI_HOST": model.url,
-        "GOOSE_TELEMETRY_ENABLED": False,
-    }
-    machine.write(CONFIG, {**defaults, **settings})
+    run = MOCK_RUNS["goose"](model.url)
+    machine.write(CONFIG, run.text(settings))
     machine.write("~/.config/goose/secrets.yaml", "OPENAI_API_KEY: dummy\n", 0o600)
-    machine.env |= {"GOOSE_DISABLE_KEYRING": "1", "GOOSE_TELEMETRY_OFF": "1"}
+    machine.env |= run.env
 
 
 def extension(machine, name):

@@ -1,5 +1,6 @@
 """Drive the real OpenCode against the mock model."""
 
+from harness_adapters.mock_runs import MOCK_RUNS
 from tests.rig.mock_model import Call
 
 CONFIG = "~/.config/opencode/opencode.json"
@@ -8,20 +9,9 @@ TUI_READY = "Ask anything"
 
 
 def configure(machine, model, /, **settings):
-    provider = {
-        "npm": "@ai-sdk/openai-compatible",
-        "models": {"m": {}, "other": {}},
-        "options": {"baseURL": f"{model.url}/v1", "apiKey": "dummy"},
-    }
-    defaults = {"$schema": "https://opencode.ai/config.json", "model": "mock/m", "share": "disabled"}
-    machine.write(CONFIG, {**defaults, "provider": {"mock": provider}, **settings})
-    machine.env |= {
-        "OPENCODE_DISABLE_AUTOUPDATE": "1",
-        "OPENCODE_DISABLE_MODELS_FETCH": "1",
-        "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
-        "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
-        "npm_config_offline": "true",
-    }
+    run = MOCK_RUNS["opencode"](model.url)
+    machine.write(CONFIG, run.text(settings))
+    machine.env |= run.env
 
 
 def server(machine, name):

@@ -9,16 +9,17 @@ from supervisor.firstuse.checks import examine
 
 
 @click.command()
+@click.option("--verify", is_flag=True, help="Also run each harness against a mock model, in a throwaway home.")
 @json_option
 @click.pass_obj
-def command(world: World, as_json: bool) -> None:
+def command(world: World, verify: bool, as_json: bool) -> None:
     """Check this machine. Exits 1 if a launch would be refused.
 
     \b
     Example:
-      acompose doctor
+      acompose doctor --verify
     """
-    findings = examine(world)
+    findings = examine(world, verify)
     failed = list(dict.fromkeys(check for check, finding in findings if finding.status == "fail"))
     if as_json:
         print_json({"ok": not failed, "findings": [{"check": check, **each._asdict()} for check, each in findings]})
@@ -28,5 +29,7 @@ def command(world: World, as_json: bool) -> None:
             print_lines(f"{finding.status:4}  {check:{width}}  {finding.detail}")
             if finding.remedy:
                 print_lines(f"{'':4}  {'':{width}}  fix: {finding.remedy}")
+    if failed == ["verify"]:
+        raise Failure("a harness did not pass; see the verify lines")
     if failed:
         raise Failure(f"a launch would be refused; fix: {', '.join(failed)}")
