@@ -38,11 +38,14 @@ def runtime_home(draft: Draft) -> bool:
     variables = {"XDG_CONFIG_HOME": str(home / ".config")}
     if draft.home_switched:
         variables |= {"HOME": str(home), "USERPROFILE": str(home)}
-    setup = Setup(env=variables) + draft.harness.settle(draft.seat_in(home))
+    role = _role_entries(draft, home) if draft.stages_home else Setup()
+    folder = f"{draft.harness.layout.home.skills}/"
+    skills = frozenset(entry.path.removeprefix(folder) for entry in role.entries if entry.path.startswith(folder))
+    setup = Setup(env=variables) + draft.harness.settle(replace(draft.seat_in(home), skills=skills))
     if draft.bundle:
         setup = draft.harness.present(draft.seat_in(home), draft.seat_name, draft.bundle) + setup
     if draft.stages_home:
-        setup += _role_entries(draft, home)
+        setup += role
         _stage(draft, home, "runtime-home", (*_mirrored(draft, setup.entries), *setup.entries))
     draft.settled = home, setup
     return True

@@ -8,6 +8,7 @@ from harness_adapters.protocol import Arguments
 from supervisor.storage.recorder import Recorder
 from tests.rig import claude
 from tests.rig.mock_model import Call
+from tests.rig.provider import with_provider
 
 harness = pytest.mark.harness
 SETTINGS = "~/.claude/settings.json"
@@ -159,6 +160,19 @@ def test_the_role_arrives_in_a_chosen_config_directory(machine, model, real):
 
     heard = model.heard()
     assert all(text in heard for text in ("chosen-model", "Build and fix software", "role-engineer"))
+
+
+@harness
+def test_outside_git_the_real_homes_skills_of_other_roles_stay_out(machine, model, real):
+    with_provider(machine)
+    machine.skill("~/.claude/skills", "users-skill")
+    scratch = machine.skill("~/scratch/.claude/skills", "projects-skill").parents[2]
+
+    real("-p", "hi", cwd=scratch)
+
+    heard = model.heard()
+    assert machine.path("~/.claude/skills/role-operator").exists() and "role-operator" not in heard
+    assert [heard.count(f"- {name}") for name in ("role-engineer", "users-skill", "projects-skill")] == [1, 1, 1]
 
 
 @harness
