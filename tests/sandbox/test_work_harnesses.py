@@ -258,9 +258,14 @@ def test_to_the_bare_harness_a_placeholder_is_an_absent_file(machine, model, nam
     shutil.copytree(machine.home, machine.root / "pristine", symlinks=True)
 
     def bare():
-        model.script.append(rig.shell_call("true"))
+        model.script.append(rig.shell_call("true COMMAND-TEXT"))
         done = machine.run(name, *args)
-        bodies = [body for body in json.loads(model.heard()) if body.get("tools") or name != "goose"]
+        # goose asks for a title, or ends first. Its reviewer also gets no tools, but is shown the command.
+        bodies = [
+            body
+            for body in json.loads(model.heard())
+            if body.get("tools") or name != "goose" or "COMMAND-TEXT" in json.dumps(body)
+        ]
         told = [[body.get(key) for key in ("tools", "system", "instructions")] for body in bodies]
         complaints = re.findall(r"(?i)warn.*|error.*|invalid.*|corrupt.*|fail.*", done.stderr + done.stdout)
         return told, json.dumps(bodies).count("USERS-TEXT"), complaints
