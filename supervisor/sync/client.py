@@ -1,4 +1,4 @@
-"""The two calls that a machine makes to the server."""
+"""The calls that a machine makes to the server."""
 
 import json
 import time
@@ -45,8 +45,12 @@ class Client:
 
     def put(self, workspace: str | None, document: Document, revision: int) -> None:
         """Replace the user's document, or a workspace's, if it is still at `revision`."""
-        path = f"/api/workspaces/{workspace}" if workspace else "/api/user"
-        self._call("PUT", path, params={"overruled": "keep"}, json=document, headers={"If-Match": f'"{revision}"'})
+        headers = {"If-Match": f'"{revision}"'}
+        self._call("PUT", _place(workspace), params={"overruled": "keep"}, json=document, headers=headers)
+
+    def earlier(self, workspace: str | None, revision: int) -> Any:
+        """The user's document, or a workspace's, as it was at `revision`."""
+        return self._call("GET", f"{_place(workspace)}/history/{revision}")
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
         server, body, deadline = self.login.server, bytearray(), time.monotonic() + PATIENCE_SECONDS
@@ -73,3 +77,7 @@ class Client:
             detail = answer.get("detail") if isinstance(answer, dict) else None
             raise Failure(f"{server} answered {response.status_code}: {str(detail or response.reason_phrase)[:500]}")
         return answer
+
+
+def _place(workspace: str | None) -> str:
+    return f"/api/workspaces/{workspace}" if workspace else "/api/user"

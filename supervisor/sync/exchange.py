@@ -109,12 +109,17 @@ class Exchange:
             raise BadInput(self._workspace_problem)
         if not self._workspace:
             outcome.note = "not linked; link it with agent-compose config set workspace.id ID"
-        elif self._answer.workspace:
-            self._reconcile(outcome)
-        else:
+            return
+        if not (remote := self._answer.workspace):
             outcome.note = f"you are not a member of {self._workspace}; ask a member or an admin to add you"
-            if self.push:
-                outcome.problem, outcome.note = outcome.note, None
+        elif remote.revision and remote.document is None:
+            history = f"{self.client.login.server}/workspaces/{self._workspace}/history"
+            outcome.note = f"{self._workspace} was deleted on the server; restore it at {history}"
+        else:
+            self._reconcile(outcome)
+            return
+        if self.push:
+            outcome.problem, outcome.note = outcome.note, None
 
     def _reconcile(self, outcome: Outcome) -> None:
         # A change of nothing has the file checked as for any edit. The real write cannot go the same way: it must
@@ -135,10 +140,11 @@ class Exchange:
         data = self.world.read(path) or b""
         whole = parse_document(decode(data, path), path)
         local = {key: value for key, value in whole.items() if key != LOCAL_ONLY}
-        server, base = remote.document or {}, self._base(outcome)
-        # A side that is missing, or a server restored from a backup, has deleted nothing on purpose.
-        common = base.document if local and server and base.revision <= remote.revision else None
-        result, conflicts = merged(common or {}, local, server, self.prefer or "local")
+        server = remote.document or {}
+        # A file that is missing, or has only just been linked, has deleted nothing on purpose.
+        is_new = _only_links(local) if workspace else not local
+        common = {} if is_new else self._common(outcome, workspace, remote)
+        result, conflicts = merged(common, local, server, self.prefer or "local")
         if conflicts and not self.prefer:
             outcome.conflicts = conflicts
             raise Failure(f"{path} conflicts with the server; edit it to agree, or add --prefer local or server")
@@ -157,6 +163,14 @@ class Exchange:
             # Last, so that a kill leaves an older base, from which both sides' equal changes merge cleanly.
             self._keep_base(outcome, remote)
         outcome.pulled = list(differences(local, result))
+
+    def _common(self, outcome: Outcome, workspace: str | None, remote: Snapshot) -> Document:
+        """The base, if the server's history holds it. One restored from a backup gives its numbers out again."""
+        base = self._base(outcome)
+        if not (base.document and remote.document) or base.revision > remote.revision:
+            return {}
+        then = remote.document if base.revision == remote.revision else self.client.earlier(workspace, base.revision)
+        return base.document if same(then, base.document) else {}
 
     def _folder(self) -> Path:
         return self.world.state / "sync"
@@ -181,6 +195,11 @@ class Exchange:
 def _write(outcome: Outcome, before: str, after: str) -> None:
     write_file(outcome.path, after)
     outcome.lost_comments = lost_comments(before, after)
+
+
+def _only_links(document: Document) -> bool:
+    values = layer_of("workspace", document).values
+    return values.keys() <= {"version", "workspace"} and values.get("workspace", {}).keys() <= {"id"}
 
 
 def _with_index(document: Document, before: Document) -> Document:

@@ -11,6 +11,7 @@ from pydantic import Field
 from policies.documents import Model, parse_json, read_mapping, validate
 from policies.errors import Failure, UsageError
 from policies.world import World
+from supervisor.handoff.environment import KEEPER
 from supervisor.storage.atomic import make_private_directory, write_file
 from supervisor.sync.protocol import origin_of
 
@@ -31,6 +32,8 @@ class Login:
 
 
 def find_login(world: World, server: str | None, ask: bool) -> Login:
+    if world.variable(KEEPER):
+        raise Failure("a seat can neither read the token nor write the user's config; run this outside the seat")
     saved = _read(world)
     if not (server := server or saved.server):
         raise UsageError("this machine has no server yet; name it once with --server URL")

@@ -1,5 +1,7 @@
 import json
+import sqlite3
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -188,6 +190,44 @@ def test_a_missing_file_deletes_nothing_and_a_changed_org_file_is_set_aside(mach
     assert [path.read_text() for path in machine.state.glob("sync/managed-*")] == ["{broken"]
 
 
+@pytest.mark.parametrize("saves", [0, 1, 2])
+def test_a_server_restored_from_a_backup_takes_nothing_from_the_file(machine, server, web, saves):
+    web.save("/api/user", {"vision": {"statement": "Backed up"}})
+    path = server.machine.state / "server/config.db"
+    with closing(sqlite3.connect(path)) as live, closing(sqlite3.connect(":memory:")) as backup:
+        live.backup(backup)
+        machine.write(USER, {"vcs": {"pullRequest": {"base": "after-the-backup"}}})
+        machine.acompose("config", "push")
+        backup.backup(live)
+    for number in range(saves):
+        web.save("/api/user", {"vision": {"statement": "Backed up", "goals": [str(number)]}})
+
+    machine.acompose("config", "push")
+
+    assert "after-the-backup" in machine.read(USER) and read(machine, USER) == web.get("/api/user").json()
+
+
+def test_linking_a_checkout_again_brings_the_workspace_and_does_not_empty_it(machine, web):
+    machine.write(WORKSPACE, {"workspace": {"id": "again"}, "vision": {"statement": "The team's"}})
+    machine.acompose("config", "push")
+    machine.path(WORKSPACE).unlink()
+    machine.acompose("config", "set", "workspace.id", "again")
+
+    machine.acompose("config", "push")
+
+    assert "The team's" in machine.read(WORKSPACE) and "The team's" in web.get("/api/workspaces/again").text
+
+
+def test_a_push_does_not_bring_back_a_deleted_workspace(machine, web, admin):
+    mine = machine.write(WORKSPACE, {"workspaceId": "ended"}).read_text()
+    machine.acompose("config", "push")
+    admin.delete("/api/workspaces/ended", headers={"If-Match": '"1"'}).raise_for_status()
+
+    assert "was deleted on the server" in machine.acompose("config", "pull").stdout
+    assert "/workspaces/ended/history" in machine.acompose("config", "push", status=1).stderr
+    assert web.get("/api/workspaces/ended").status_code == 404 and machine.read(WORKSPACE) == mine
+
+
 def test_a_workspace_syncs_without_its_index_and_gains_no_trust(machine, web):
     index = {"generatedAt": "today"}
     machine.write(WORKSPACE, {"workspaceId": "shop", "consolidated": index})
@@ -223,7 +263,8 @@ def test_a_seat_reads_neither_the_token_nor_the_servers_database(machine, server
     machine.inventory()
     machine.acompose("config", "pull", "--server", server.url, "--login", input=token)
     machine.acompose("serve", "user", "add", "stored-name")
-    look = f"echo looked; env; cat {machine.state}/secrets/sync.json {machine.state}/server/config.db; true"
+    look = f"echo looked; env; cat {machine.state}/secrets/sync.json {machine.state}/server/config.db"
+    look += "; acompose config pull 2>&1; true"
 
     inside, outside = (
         machine.acompose(*flags, "engineer", "shell", "-c", look, env={"AGENT_COMPOSE_TOKEN": token}).stdout
@@ -232,3 +273,4 @@ def test_a_seat_reads_neither_the_token_nor_the_servers_database(machine, server
 
     assert f'"{token}"' in outside and "stored-name" in outside
     assert "looked" in inside and token not in inside and "stored-name" not in inside
+    assert "run this outside the seat" in inside and "outside the seat" not in outside
