@@ -107,7 +107,7 @@ def restore(record: ThisRecord, number: Number, seen: Seen) -> Document:
 @_scope.get("/json")
 def source(request: Request, record: ThisRecord) -> Response:
     current = record.existing()
-    warnings = near_misses(layer_of(record.scope, current.document))
+    warnings = [fault] if (fault := record.fault()) else near_misses(record.layer())
     return _scope_page(request, "source.html", record, current, warnings=warnings)
 
 
@@ -119,6 +119,8 @@ def save_source(request: Request, record: ThisRecord, seen: Seen, fields: Fields
 @_scope.get("/{name}")
 def section(request: Request, record: ThisRecord, name: str) -> Response:
     chosen, current = _section(name), record.existing()
+    if record.fault():
+        return RedirectResponse(f"{_place(record)}/json", 303)
     return _scope_page(
         request,
         "section.html",

@@ -73,6 +73,8 @@ class Database:
         return connection
 
     def _migrate(self) -> None:
+        # SQLite changes a column by rebuilding its table, and dropping the old one would take its tokens with it.
+        self.run("PRAGMA foreign_keys = OFF")
         with self.transaction():
             [(version,)], [(application,)] = self.run("PRAGMA user_version"), self.run("PRAGMA application_id")
             if application != _APPLICATION_ID and self.run("SELECT 1 FROM sqlite_master"):
@@ -84,3 +86,4 @@ class Database:
                     self.run(statement)
                 self.run(f"PRAGMA user_version = {number}")
                 self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
+        self.run("PRAGMA foreign_keys = ON")

@@ -80,6 +80,14 @@ class Record:
     def layer(self) -> Layer:
         return layer_of(self.scope, self.current().document)
 
+    def fault(self) -> str | None:
+        """Why this release refuses the document, which another stored. It must still be possible to correct it."""
+        try:
+            self.layer()
+        except BadInput as error:
+            return str(error)
+        return None
+
     def layers_above(self) -> list[Layer]:
         """What can lock this document. One user's locks do not bind the team's workspace."""
         return [] if self.scope == "org" else [Record(self._database, self.user, "org").layer()]
@@ -93,7 +101,7 @@ class Record:
             old.update(document)
 
         if not keep_overruled:
-            edited(self.layers_above(), self.scope, self.current().document, replace)
+            edited(self.layers_above(), self.scope, {} if self.fault() else self.current().document, replace)
 
     def save(self, document: Document, expected: int, note: str, *, keep_overruled: bool = False) -> Revision:
         self.check(document, keep_overruled=keep_overruled)

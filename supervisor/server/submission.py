@@ -125,8 +125,8 @@ class Submission:
             value = self._read(entry, f"{name}.{number}", (*path, key), before)
             if value is not None or entry.widget in ("group", "rows"):
                 entries[key] = value if value is not None else {} if entry.widget == "group" else []
-        # A null says nothing, so it had no row.
-        return {key: None for key, value in old.items() if value is None} | entries
+        # Neither a null nor `"locked": true` is an entry, so they had no row.
+        return {key: value for key, value in old.items() if isinstance(value, bool | None)} | entries
 
 
 def _put(mapping: Document, key: str, value: Any) -> None:

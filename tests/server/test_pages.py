@@ -101,6 +101,8 @@ def test_saving_an_untouched_form_changes_nothing_and_text_stays_text(page, admi
     document["languages"][MARKUP] = {"voice": {"readingLevel": 8, "tone": "a\nb", "glossary": {"": "", "k": None}}}
     document["languages"]["python"]["items"][0]["text"] = MARKUP
     document["launch"] |= {"roles": [], "pause": None, "steps": {"policy": "refuse"}, "mcp": {"callerScope": False}}
+    for entries in (document["languages"], document["launch"]["steps"], document["commands"].setdefault("custom", {})):
+        entries["locked"] = True
     admin.save("/api/workspaces/ws_1", document)
 
     for name in [*SECTIONS, "json"]:

@@ -82,3 +82,16 @@ def test_a_database_that_is_not_ours_is_left_alone(machine, script, said):
 
     assert said in machine.acompose("serve", "--db", path, "user", "list", status=1).stderr
     assert path.read_bytes() == before
+
+
+def test_a_document_that_only_another_release_accepts_can_be_corrected(server):
+    server.client("upgraded").save("/api/user", {"launch": {"steps": {"audit": "refuse"}}})
+    with closing(sqlite3.connect(server.machine.state / "server/config.db")) as raw:
+        raw.executescript("UPDATE revisions SET document = replace(document, 'audit', 'retired')")
+    browser = server.session("upgraded")
+
+    page = browser.get("/user/launch", follow_redirects=True)
+    saved = browser.post("/user/json?revision=1", data={"text": "{}"})
+
+    assert (page.url.path, page.status_code) == ("/user/json", 200) and "launch.steps: " in page.text
+    assert saved.json()["message"] == "Saved as revision 2."
