@@ -68,6 +68,8 @@ async def _download(url: str, private: bool) -> tuple[str, str]:
 async def _check_address(url: httpx2.URL, private: bool) -> None:
     if url.scheme not in ("http", "https") or not url.host:
         raise Failure("only http and https addresses can be read; give a whole URL")
+    if not 0 <= (url.port or 0) < 1 << 16:
+        raise Failure(f"{url.port} is not a port; correct the address")
     try:
         found = [] if private else await asyncio.get_running_loop().getaddrinfo(url.host, None)
     except socket.gaierror:
@@ -89,7 +91,10 @@ async def _text(response: httpx2.Response) -> str:
         data += chunk
         if len(data) > MAX_BYTES:
             raise Failure(f"the page has more than {MAX_BYTES:,} bytes; try a smaller one")
-    text = data.decode(response.encoding or "utf-8", errors="replace")
+    try:
+        text = data.decode(response.encoding or "utf-8", errors="replace")
+    except LookupError:  # a codec that is not for text, such as hex
+        text = data.decode(errors="replace")
     return _Prose(str(response.url)).of(text) if "html" in kind else text
 
 

@@ -1,12 +1,16 @@
 """What a proposal would do to its file as that is now, and the diff that shows it."""
 
 import difflib
+import re
 
 from policies.config.proposal import Proposal, carry_out
 from policies.errors import BadInput
 from policies.world import World, abbreviate
 from supervisor.config.files import config_files
 from supervisor.config.writes import Rewrite, rewrite_of
+
+# Python calls these printable, and they draw nothing: joiners, fillers, variation selectors and blank Braille.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
 def preview(world: World, proposal: Proposal) -> Rewrite:
@@ -38,5 +42,4 @@ def visible(text: str) -> str:
 
 
 def _shows(character: str) -> bool:
-    is_selector = "\ufe00" <= character <= "\ufe0f" or "\U000e0100" <= character <= "\U000e01ef"
-    return character == "\t" or (character.isprintable() and not is_selector)
+    return character == "\t" or (character.isprintable() and not _BLANK.match(character))

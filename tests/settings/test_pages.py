@@ -85,3 +85,9 @@ def test_search_reads_searxng_or_a_page_of_links(machine, site, answer, kind):
 
     assert found == {"untrusted_text": "Guide <https://guide.example/a>\nBe brief."}
     assert site.asked == ["/search?q=c%2B%2B+%26+style"]
+
+
+def test_a_page_that_names_no_real_encoding_or_port_gets_text_or_one_line(site, fetch):
+    assert fetch(site.page("/odd", "text", "text/plain; charset=hex"))["untrusted_text"] == "text"
+    with pytest.raises(Failure, match="port"):
+        fetch(f"http://127.0.0.1:{site.server_port + 65536}/odd")

@@ -90,9 +90,9 @@ def test_a_lock_that_arrives_during_the_question_wins(machine, propose):
 
 
 def test_the_diff_hides_nothing_and_the_terminal_obeys_none_of_it(machine, propose):
-    propose({"vision": {"statement": "a\x1b[2J\x9b\u202e\U000e0041\u2028b"}})
+    propose({"vision": {"statement": "a\x1b[2J\x9b\u202e\U000e0041\u2028\u3164\u034f\ufe01b"}})
 
-    assert r"a\u001b[2J\x9b\u202e\U000e0041\u2028b" in review(machine, "n")
+    assert r"a\u001b[2J\x9b\u202e\U000e0041\u2028\u3164\u034f\ufe01b" in review(machine, "n")
 
 
 def test_approving_set_up_commands_is_not_trust(machine, propose):
