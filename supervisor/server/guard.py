@@ -83,6 +83,9 @@ class Guard:
             raise Refusal(401, "your session has ended; sign in again in another tab, then retry")
         if changes and not hmac.compare_digest(digest(request.headers.get("x-write-key", "")), state.session):
             raise Refusal(403, "this browser has lost its key for changes; open /login and sign in again")
+        # Tabs share one session, so a form for one user's config would be saved over another's.
+        if request.headers.get("x-page-user", state.user.id) != state.user.id:
+            raise Refusal(403, f"this browser has since signed in as {state.user.name}; sign in again, then retry")
 
 
 async def _body(request: Request) -> bytes:

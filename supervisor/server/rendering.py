@@ -46,6 +46,12 @@ def _readable(value: Any, separator: str = "\n") -> str:
     return as_text(value)
 
 
+def _pretty(value: Any) -> str:
+    """JSON with escapes for what would be invisible, or would reorder the text around it."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return "".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text)
+
+
 _templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
     autoescape=True,
@@ -59,7 +65,7 @@ _templates.filters.update(
     shown=shown,
     moment=_moment,
     readable=_readable,
-    pretty=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    pretty=_pretty,
 )
 
 

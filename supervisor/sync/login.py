@@ -45,7 +45,8 @@ def find_login(world: World, server: str | None, ask: bool) -> Login:
     elif ask:
         token = sys.stdin.buffer.read(1024).decode("utf-8-sig", "replace")
     if not token:
-        raise Failure(f"no token for {server}; make one at {server}/tokens and pass it to --login, or set {VARIABLE}")
+        remedy = f"pipe it into this command with --login, or set {VARIABLE}"
+        raise Failure(f"no token for {server}; make one at {server}/tokens, then {remedy}")
     if not re.fullmatch(r"[\w-]{1,200}", token.strip(), re.ASCII):
         raise Failure(f"that is not a token; make one at {server}/tokens and paste it alone")
     return Login(server, token.strip(), bool(variable))

@@ -97,7 +97,11 @@ def test_by_keyboard_an_admin_sets_rules_that_a_second_home_pulls_and_obeys(page
 def test_saving_an_untouched_form_changes_nothing_and_text_stays_text(page, admin):
     document = json.loads((FIXTURES / "config/workspace.json").read_text())
     document["workspace"]["name"] = MARKUP
-    document["vision"] |= {"statement": f"\n{MARKUP}\r\n", "goals": ["two\nlines", " padded "], "theirs": 1}
+    document["vision"] |= {
+        "statement": f"\n{MARKUP}\r\n",
+        "goals": ["two\nlines", " padded \u202e\U000e0041"],
+        "theirs": 1,
+    }
     document["languages"][MARKUP] = {"voice": {"readingLevel": 8, "tone": "a\nb", "glossary": {"": "", "k": None}}}
     document["languages"]["python"]["items"][0]["text"] = MARKUP
     document["launch"] |= {"roles": [], "pause": None, "steps": {"policy": "refuse"}, "mcp": {"callerScope": False}}
@@ -109,6 +113,7 @@ def test_saving_an_untouched_form_changes_nothing_and_text_stays_text(page, admi
         page.goto(f"/workspaces/ws_1/{name}")
         assert not page.locator("#planted").count()
         save(page, "Nothing had changed")
+    assert r"padded \u202e" in page.get_by_label("The document").input_value()
     for path in ("/workspaces", "/workspaces/ws_1/history", "/workspaces/ws_1/members", "/preview?workspace=ws_1"):
         page.goto(path)
         assert MARKUP in page.locator("body").text_content() and not page.locator("#planted").count()
@@ -191,3 +196,17 @@ def test_an_admin_invites_a_person_who_makes_a_token_and_a_workspace(page, serve
 
     bearer = {"Authorization": f"Bearer {page.locator('#flash code').inner_text()}"}
     assert server.client().get("/api/workspaces/made/members", headers=bearer).json() == ["invited@example.com"]
+
+
+def test_a_tab_left_open_does_not_save_over_the_next_user_of_the_browser(page, server):
+    page.goto("/user/vision")
+    page.get_by_label("Statement").fill("The admin's")
+    other = page.context.new_page()
+    other.goto(f"/login#{server.token('next')}")
+    other.keyboard.press("Enter")
+    other.wait_for_url("**/user/launch")
+
+    page.get_by_role("button", name="Save").click()
+
+    expect(page.get_by_role("alert")).to_contain_text("since signed in as next")
+    assert "vision" not in server.client("next").get("/api/user").json()

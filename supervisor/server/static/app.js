@@ -10,7 +10,7 @@ async function post(form, query = "") {
     // A field named "action" or "id" would hide the form's property of that name.
     const response = await fetch(form.getAttribute("action") + query, {
       method: "POST",
-      headers: { "X-Write-Key": localStorage.getItem("key") ?? "" },
+      headers: { "X-Write-Key": localStorage.getItem("key") ?? "", "X-Page-User": document.body.dataset.user },
       body: new URLSearchParams(new FormData(form)),
     });
     return await response.json();
