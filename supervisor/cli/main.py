@@ -29,7 +29,7 @@ class _Verbs(FolderGroup):
         try:
             return super().get_command(ctx, cmd_name)
         except UsageError as error:
-            raise UsageError(f"{error}, or launch with: acompose ROLE HARNESS") from None
+            raise UsageError(_half_a_launch(cmd_name) or f"{error}, or launch with: acompose ROLE HARNESS") from None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -44,16 +44,37 @@ class _Verbs(FolderGroup):
         return roles + super().shell_complete(ctx, incomplete)
 
 
+def _half_a_launch(word: str) -> str | None:
+    from harness_adapters import HARNESSES
+    from supervisor.cli.verbs.launch import roles_starting
+
+    if word in HARNESSES:
+        roles = ", ".join(role.value for role in roles_starting(""))
+        return f"a role comes first: acompose ROLE {word}" + (f", where ROLE is one of {roles}" if roles else "")
+    if word.lower() in (role.value for role in roles_starting(word.lower())):
+        return f"a launch is acompose ROLE HARNESS, so follow {word} with one of {', '.join(HARNESSES)}"
+    return None
+
+
 @click.group(
     cls=_Verbs,
     package=verbs,
+    sections={
+        "Set up": "init doctor role mcp completion",
+        "Launch and watch": "launch whoami why ps audit",
+        "Configure a repository": "config settings trust serve",
+        "Hand work to a child": "agent dispatch worktree",
+        "Bundles and the host": "compose cascade shim bundle describe diff verify project unproject gc",
+    },
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(VERSION, message="%(version)s")
 @click.pass_context
 def root(context: click.Context) -> None:
-    """Start an AI coding agent in a role.
+    """Start an AI coding agent in a role: acompose [FLAGS] ROLE HARNESS [ARG...]
+
+    `acompose launch --help` lists the flags, and `acompose role list` the roles.
 
     \b
     Examples:
@@ -93,6 +114,10 @@ def run(program: str, argv: list[str]) -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
         status = 0
+    except click.MissingParameter as error:
+        hint = f" {error.ctx.command_path} --help has an example." if error.ctx else ""
+        say(" ".join(error.format_message().split()) + hint)
+        status = error.exit_code
     except click.ClickException as error:
         say(" ".join(error.format_message().split()))
         status = error.exit_code

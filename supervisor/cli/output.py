@@ -31,4 +31,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_column(title, overflow="fold")
     for row in rows:
         table.add_row(*(printable(str(cell)).encode(errors="backslashreplace").decode() for cell in row))
-    console.print(table)
+    with console.capture() as drawn:
+        console.print(table)
+    click.echo("\n".join(line.rstrip(" ") for line in drawn.get().splitlines()))  # rich pads the last column too

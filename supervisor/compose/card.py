@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from policies.composition import Identity
+from policies.roster import Duty
 from supervisor.handoff.terminal import printable
 
 WIDTH = 78
@@ -20,8 +21,8 @@ def identity_card(
     def styled(style: str, text: str) -> str:
         return text if color == "none" else f"\x1b[{style}m{text}\x1b[0m"
 
-    own = (("personality", ", ".join(identity.personalities)), ("boundaries", ", ".join(identity.boundaries)))
-    table = [(printable(label), printable(value)) for label, value in (*own, *rows) if value]
+    rows = [("personality", ", ".join(identity.personalities)), *rows]
+    table = [(printable(label), printable(value)) for label, value in rows if value]
     indent = max((len(label) for label, _ in table), default=0) + 2
     where = " on ".join(filter(None, (identity.role, harness)))
     title = identity.seat_name(harness)
@@ -33,6 +34,12 @@ def identity_card(
             lines.append(styled("2", ("" if index else label).ljust(indent)) + part)
     edges = ["╭", *"│" * (len(lines) - 2), "╰"]
     return "".join(f"{styled(accent, edge)} {line}\n" for edge, line in zip(edges, lines, strict=False))
+
+
+def boundary_row(duties: Sequence[Duty]) -> tuple[str, str]:
+    """What the role leaves to others. A boundary that it owns is its job, and here would read as a limit."""
+    limits = [duty for duty in duties if duty.side != "own"]
+    return "boundaries", ", ".join(duty.boundary.slug + (" (in part)" if duty.scope else "") for duty in limits)
 
 
 def _wrapped(text: str, width: int) -> list[str]:

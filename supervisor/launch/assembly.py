@@ -10,7 +10,7 @@ from policies.servers import FoundServer
 from policies.steps import STEPS, classes
 from policies.world import abbreviate
 from supervisor.audit.records import members, user_name
-from supervisor.compose.card import identity_card
+from supervisor.compose.card import boundary_row, identity_card
 from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
 from supervisor.inventory.selection import Selection, admit_command
 from supervisor.launch import confine
@@ -153,7 +153,11 @@ def _describe_seat(draft: Draft, setup: Setup) -> str | None:
 def _cards(draft: Draft, setup: Setup) -> dict[str, str]:
     if not draft.bundle:
         return {}
-    rows = [("workspace", abbreviate(draft.world, draft.workspace)), ("skills", _some(sorted(draft.bundle.skills)))]
+    rows = [
+        boundary_row(draft.roster.duties_of(draft.role)),
+        ("workspace", abbreviate(draft.world, draft.workspace)),
+        ("skills", _some(sorted(draft.bundle.skills))),
+    ]
     if draft.scope:
         rows.append(("mcp", _some([server.name for server in draft.scope.servers])))
         rows += _left_out_rows(draft.scope, draft.left_out)

@@ -8,6 +8,8 @@ from policies.reach import Reach
 from policies.reach_terms import Terms
 from supervisor.sandbox.backends import Backend
 
+_GIT_CONFIG_IS_A_COPY = "Changes to git's config last for this session, except branch tracking and new remotes."
+
 
 @dataclass(frozen=True)
 class Confinement:
@@ -24,14 +26,16 @@ def for_the_model(confinement: Confinement) -> str:
     reach, terms = confinement.reach, confinement.terms
     closed = [f"{grant.what} (`{name}`)" for name, grant in GRANTS.items() if name not in reach.grants]
     workspace = "is read-only" if terms.read_only else "is writable, but for git's hooks and config"
+    hosts = ", ".join(reach.network or ()) or "no host at all"
     lines = [
         f"You run in a sandbox. The workspace, {reach.workspace}, {workspace}.",
-        "You can also write to your own home and temporary directory. Everything else is read-only.",
+        "You can also write to your own home and temporary directory, and to any path that is open to you. "
+        "Everything else is read-only.",
         f"Closed to you, with the word that opens each: {'; '.join(closed)}; other agents' logins (that agent's name).",
         *([f"Also hidden: {', '.join(terms.hide)}."] if terms.hide else []),
         *([f"Open to you: {', '.join(reach.grants)}."] if reach.grants else []),
-        *([f"The network is limited to: {', '.join(reach.network)}."] if reach.network is not None else []),
-        "Changes to git's config last for this session, except branch tracking and new remotes.",
+        *([f"The network is limited to: {hosts}."] if reach.network is not None else []),
+        *([_GIT_CONFIG_IS_A_COPY] if confinement.backend.name == "bubblewrap" and not terms.read_only else []),
         "If the sandbox stops you, do not look for a way around it. Say what you need; the user can launch again "
         "with `--allow WORD`, `--allow PATH` or `--allow net:HOST` before the role's name.",
     ]
@@ -42,7 +46,7 @@ def card_rows(confinement: Confinement | None) -> list[tuple[str, str]]:
     if confinement is None:
         return [("sandbox", "off")]
     reach, terms = confinement.reach, confinement.terms
-    network = "open" if reach.network is None else ", ".join(reach.network)
+    network = "open" if reach.network is None else ", ".join(reach.network) or "closed"
     workspace = "read-only" if terms.read_only else "writable"
     rows = [("sandbox", f"{confinement.backend.name}; workspace {workspace}; network {network}")]
     rows += [("granted", f"{grant} ({giver})") for grant, giver in reach.grants.items()]

@@ -210,7 +210,9 @@ def _counted(counts: Counter[str]) -> str:
 @json_option
 @click.pass_obj
 def show(world: World, launch_id: str, as_json: bool) -> None:
-    """Show one launch: its steps as a timeline, then what became of it. The start of an id is enough.
+    """Show one launch, step by step.
+
+    The start of an id is enough.
 
     \b
     Example:
@@ -249,7 +251,9 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def export_records(world: World, endpoint: str | None, as_json: bool) -> int:
-    """Send an OpenTelemetry collector the records that it does not have yet, as OTLP logs over HTTP.
+    """Send new records to an OpenTelemetry collector.
+
+    They go as OTLP logs over HTTP.
 
     \b
     Example:

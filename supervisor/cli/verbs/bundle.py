@@ -26,7 +26,9 @@ def command() -> None:
 @click.option("--out", metavar="DIR", help="Keep the bundle in DIR instead of the cache.")
 @click.pass_obj
 def materialize(world: World, role: str, harness: str, out: str | None) -> None:
-    """Converge the host, compose the role with the host's providers, and print the bundle's directory as JSON.
+    """Build a role's bundle and print its directory as JSON.
+
+    It converges the host first, and composes with the host's providers.
 
     \b
     Example:

@@ -66,7 +66,7 @@ def _converge(world: World, reapply: bool, verbose: bool) -> None:
 
 def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
     from supervisor.compose.bundles import build_bundle
-    from supervisor.compose.card import identity_card
+    from supervisor.compose.card import boundary_row, identity_card
     from supervisor.compose.manifests import TRACE, Trace, read_document
     from supervisor.compose.request import read_request, request_composition, request_person
     from supervisor.compose.roster import load_roster
@@ -81,7 +81,8 @@ def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
     decisions = read_document(world, bundle.directory, Trace).decisions
     outcomes = Counter(each.outcome for each in decisions)
     color = color_depth(dict(os.environ)) if os.isatty(1) else "none"
-    click.echo(identity_card(bundle.identity, "", (), color), nl=False)
+    boundaries = boundary_row(roster.duties_of(roster.role(composition.role), composition.boundary_omit))
+    click.echo(identity_card(bundle.identity, "", [boundaries], color), nl=False)
     print_lines(
         f"bundle {bundle.directory.name} ({'reused' if bundle.reused else 'new'})",
         f"sources: {', '.join(bundle.sources)}",

@@ -27,7 +27,12 @@ def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -
 @click.option("--no-pause", is_flag=True, help="Do not wait for Enter after the card.")
 @click.option("--repo-scope", is_flag=True, help="Project into the working directory; use no session home.")
 @click.option("--sandbox", type=click.Choice(["auto", "landlock", "off"]), help="How to confine the seat.")
-@click.option("--allow", multiple=True, metavar="WHAT", help="Open a named grant or a path. May be repeated.")
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="WHAT",
+    help="Open a grant (ssh, gh, aws, ...), a path or net:HOST. May be repeated.",
+)
 @click.option("--dry-run", is_flag=True, help="Show the plan and start nothing.")
 @click.option("--json", is_flag=True, help="With --dry-run, print JSON.")
 @click.option("--spec-out", type=click.Path(dir_okay=False), help="Compose, write a launch spec and start nothing.")
@@ -38,12 +43,14 @@ def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -
 def command(**_: object) -> None:
     """Start HARNESS (claude, codex, goose, opencode or shell) in ROLE.
 
-    Everything after HARNESS is the harness's. With acompose, the word `launch` may be left out.
+    Our flags come before ROLE: everything after HARNESS is the harness's. With acompose, the word
+    `launch` may be left out.
 
     \b
     Examples:
       acompose engineer claude
       acompose --no-pause reviewer codex exec "review this branch"
+      acompose --allow ssh engineer claude --resume
       acompose --dry-run engineer opencode
     """
     raise click.UsageError("`launch` must be the first word")

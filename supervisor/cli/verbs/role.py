@@ -5,7 +5,7 @@ import click
 from policies.roster import Role
 from policies.world import World, abbreviate
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
-from supervisor.compose.card import identity_card
+from supervisor.compose.card import boundary_row, identity_card
 from supervisor.compose.role_catalog import catalog_item
 from supervisor.compose.role_scaffold import scaffold_role
 from supervisor.compose.roster import current_roster
@@ -46,7 +46,7 @@ def list_roles(world: World, as_json: bool) -> None:
 @json_option
 @click.pass_obj
 def show(world: World, name: str, as_json: bool) -> None:
-    """Show who a role is, what the roster gives it, and where it is defined.
+    """Show a role's skills and reach, and where it is defined.
 
     \b
     Example:
@@ -64,6 +64,7 @@ def show(world: World, name: str, as_json: bool) -> None:
         print_json({**catalog_item(roster, role), **details, "file": file})
         return
     rows = [
+        boundary_row(roster.duties_of(role)),
         ("skills", ", ".join(skills)),
         ("reach", _flat(reach)),
         ("aliases", ", ".join(role.aliases)),

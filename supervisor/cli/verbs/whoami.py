@@ -1,5 +1,7 @@
 """`whoami`."""
 
+from typing import Any
+
 import click
 
 from policies.errors import Failure
@@ -28,8 +30,21 @@ def command(world: World, as_json: bool) -> None:
         *((key, seat[key]) for key in ("role", "name", "purpose", "harness", "workspace", "home", "bundle")),
         ("skills", ", ".join(seat["skills"])),
         ("mcp", ", ".join(seat["mcp"]["selected"])),
+        *_sandbox_rows(seat["sandbox"]),
         *(("withheld", phrase) for phrase in seat["withheld"]),
         *(("degraded", f"{step}: {reason}") for step, reason in seat["degraded"].items()),
         ("launch", seat["launch_id"]),
     ]
     print_lines(*(f"{label:<10} {value}" for label, value in rows if value))
+
+
+def _sandbox_rows(sandbox: dict[str, Any]) -> list[tuple[str, str]]:
+    if sandbox["backend"] == "off":
+        return [("sandbox", "off")]
+    return [
+        ("sandbox", sandbox["backend"]),
+        ("writable", ", ".join(sandbox["writable"])),
+        ("granted", ", ".join(sandbox["grants"])),
+        ("hidden", ", ".join(sandbox["hide"])),
+        ("network", "open" if sandbox["network"] is None else ", ".join(sandbox["network"]) or "closed"),
+    ]

@@ -33,9 +33,9 @@ def command() -> None:
 @json_option
 @click.pass_obj
 def create(world: Recorder, /, name: str, as_json: bool, **naming: Any) -> None:
-    """Make a worktree beside the checkout, seed it, set it up and print its path.
+    """Make a worktree beside the checkout and print its path.
 
-    Running it again retries a failed set-up.
+    It is seeded and set up. Running it again retries a failed set-up.
 
     \b
     Example:
@@ -82,7 +82,9 @@ def list_worktrees(world: Recorder, as_json: bool) -> None:
 @click.option("--keep-branch", is_flag=True, help="Leave the branch, so that its commits need not be merged.")
 @click.pass_obj
 def remove_worktree(world: Recorder, name: str, keep_branch: bool) -> None:
-    """Remove a worktree and its branch, unless it holds uncommitted or unmerged work.
+    """Remove a worktree and its branch.
+
+    One that holds uncommitted or unmerged work is kept.
 
     \b
     Example:

@@ -1,0 +1,47 @@
+"""What a newcomer's first mistakes and questions get."""
+
+import pytest
+
+from supervisor.handoff.invocation import verb_names
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        ("claude", "acompose ROLE claude, where ROLE is one of engineer, reviewer"),
+        ("reviewer", "follow reviewer with one of claude, codex"),
+        ("why .", "acompose why --help"),
+    ],
+)
+def test_half_a_command_is_told_the_rest(machine, argv, message):
+    (line,) = machine.acompose(*argv.split(), status=2).stderr.splitlines()
+
+    assert message in line
+
+
+def test_help_starts_with_what_a_new_user_needs_and_lists_every_verb(machine):
+    listing = machine.acompose("--help").stdout.partition("Set up:")[2]
+    listed = [line.split()[0] for line in listing.splitlines() if line.startswith("  ") and line[2] != " "]
+
+    assert listed[0] == "init"
+    assert sorted(listed) == verb_names()
+
+
+def test_a_role_is_not_shown_the_boundary_that_it_owns_as_a_limit(machine):
+    assert "change-code" not in machine.acompose("role", "show", "engineer").stdout
+    assert "change-code (in part)" in machine.acompose("role", "show", "researcher").stdout
+
+
+def test_whoami_says_what_the_sandbox_opens(machine):
+    shown = machine.acompose("--allow", "ssh", "engineer", "shell", "-c", "acompose whoami").stdout
+    rows = dict(line.split(None, 1) for line in shown.splitlines())
+
+    assert (rows["granted"], rows["network"]) == ("ssh", "open")
+    assert str(machine.project) in rows["writable"]
+
+
+def test_a_table_has_no_trailing_spaces(machine):
+    lines = machine.acompose("role", "list").stdout.splitlines()
+
+    assert len(lines) > 1
+    assert lines == [line.rstrip() for line in lines]
