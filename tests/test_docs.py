@@ -205,6 +205,6 @@ def test_an_example_file_loads_where_it_belongs(page, text, reader, install):
 
 
 def test_no_summary_in_our_help_is_cut_short():
-    helps = {words: each.get_help(click.Context(each)) for words, each in commands() if words[:1] != ("serve",)}
+    helps = {words: each.get_help(click.Context(each)) for words, each in commands()}
 
     assert [words for words, text in helps.items() if re.search(r"^  [a-z]+  .*\w\.\.\.$", text, re.M)] == []

@@ -58,6 +58,8 @@ def _adapter(invocation: "Invocation") -> Adapter | None:
         return adapter_for(name) if name in HARNESSES else None
     if invocation["harness"] not in HARNESSES:
         role, harness = invocation["role"], invocation["harness"]
+        if role in HARNESSES:
+            raise UsageError(f"the role comes first: acompose {harness} {role}")
         if not did_you_mean(harness, HARNESSES) and (verb := did_you_mean(role, verb_names())):
             raise UsageError(f"unknown verb {role!r}{verb}; see --help")
         raise UsageError(unknown("harness", harness, HARNESSES))

@@ -71,6 +71,7 @@ def test_any_command_line_parses_or_is_a_usage_error(argv):
     ("argv", "status", "message"),
     [
         ("enginer shell", 1, "did you mean 'engineer'"),
+        ("claude engineer", 2, "the role comes first"),
         ("engineer claud", 2, "did you mean 'claude'"),
         ("confg get", 2, "did you mean 'config'"),
         ("engineer", 2, "acompose ROLE HARNESS"),

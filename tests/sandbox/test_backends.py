@@ -16,3 +16,11 @@ def test_a_seat_is_confined_by_the_chosen_back_end_and_accounted_for(machine, mo
     assert machine.path("inside").exists()
     assert (seen == "key", machine.path("~/outside").exists()) == (mode == "off", mode == "off")
     assert machine.ended()["pid"] == record["pid"]
+
+
+def test_a_standing_grant_does_not_open_a_read_only_roles_workspace(machine):
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"allow": [str(machine.project)]}}})
+
+    machine.acompose("reviewer", "shell", "-c", "touch written", status=1)
+
+    assert not machine.path("written").exists()

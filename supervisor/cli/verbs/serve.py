@@ -135,7 +135,7 @@ def set_user(name: str, rights: str) -> None:
 @user.command("remove")
 @click.argument("name")
 def remove_user(name: str) -> None:
-    """Remove a user, with their tokens and the server's copy of their user config.
+    """Remove a user. Their tokens and the server's copy of their user config go too.
 
     Example: acompose serve user remove ci-bot
     """
@@ -168,7 +168,7 @@ def add_token(name: str, label: str) -> None:
 @click.argument("name", required=False)
 @json_option
 def list_tokens(name: str | None, as_json: bool) -> None:
-    """List tokens, unused links and browser sessions: everyone's, or one user's.
+    """List tokens, unused links and browser sessions. Name a user to see only theirs.
 
     Example: acompose serve token list ci-bot
     """
