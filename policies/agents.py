@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ConfigDict, field_validator
 
-from policies.documents import Model, parse_yaml, validate
+from policies.documents import Model, parse_own_yaml, validate
 from policies.errors import BadInput
+from policies.yaml_loader import dump
 
 _OPENING = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*(ya?ml)?[ \t]*", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"@?\{prompt\}|\{gitdir\}|\{gitcommondir\}")
@@ -88,7 +88,7 @@ def parse_choice(text: str, source: Path) -> Choice:
 
 def render_choice(agent: Agent) -> str:
     fields = {"selected": agent.name, "binary": agent.binary, "args": agent.args}
-    block = yaml.dump(fields, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+    block = dump(fields)
     return (
         "# Agent CLI\n\n"
         "The agent that `agent-compose dispatch` starts here. Change it with `agent-compose agent select`.\n\n"
@@ -114,7 +114,7 @@ def _yaml_in(text: str, source: Path) -> dict[str, Any]:
         del blocks[False][1:]
     if fence:
         raise BadInput(f"{source}:{start}: this code block never ends; close it with {fence}")
-    data = parse_yaml((blocks[True] or blocks[False] or [text])[0], source)
+    data = parse_own_yaml((blocks[True] or blocks[False] or [text])[0], source)
     if not isinstance(data, dict):
         raise BadInput(f"{source}: no YAML keys and values; put them in a ```yaml block")
     return data

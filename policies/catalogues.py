@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import ConfigDict
 
-from policies.documents import Model, parse_json, read_mapping, validate
+from policies.documents import Model, parse_own_json, read_mapping, validate
 from policies.errors import BadInput
 from policies.host_config import HostConfig, host_path
 from policies.world import World, expand
@@ -49,7 +49,7 @@ class Catalogue:
 
 def load_catalogues(world: World, host: HostConfig) -> list[Catalogue]:
     path = host_path(world, host.skill_catalog_manifest or DEFAULT_MANIFEST)
-    data = read_mapping(world, path, parse_json)
+    data = read_mapping(world, path, parse_own_json)
     if data is None:
         if host.skill_catalog_manifest:
             raise BadInput(f"{path}: no such catalogue manifest; create it or remove skill_catalog_manifest")

@@ -1,7 +1,12 @@
-"""The one reader for files that people type: text, JSON with comments, YAML, TOML, and their models."""
+"""The one reader for files that people type: text, JSON with comments, YAML, TOML, and their models.
+
+`parse_json`, `parse_yaml` and `parse_toml` read another program's file as that program does.
+The `parse_own_*` readers are for our formats, where nothing that was typed may be lost unseen.
+"""
 
 import re
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +16,16 @@ from policies.errors import BadInput, did_you_mean
 from policies.world import MAX_FILE_BYTES, World
 
 MAX_DEPTH = 64
+MAX_VALUES = 200_000
+
+# Patterns that few launches need are left to `re` to compile on first use.
+JSON_TOKEN = (
+    r"""(?s)("(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|[\w$]++)"""
+    r"|(//[^\r\n\u2028\u2029]*+|/\*.*?(?:\*/|\Z))|([{}[:,])"
+)
+"""A string or word, a comment, or a mark. Strings are matched so that nothing inside one is taken for the others."""
+_TOML_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_TOML_KEY_TOO_LONG = rf"(?m)(?:^|[{{,])[ \t[]*+(?:{_TOML_KEY}[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}"
 
 M = TypeVar("M", bound=pydantic.BaseModel)
 Parser = Callable[[str, Path | str], Any]
@@ -38,22 +53,23 @@ def read_text(world: World, path: Path, limit: int = MAX_FILE_BYTES) -> str | No
 def read_mapping(world: World, path: Path, parse: Parser, limit: int = MAX_FILE_BYTES) -> dict[str, Any] | None:
     """A file whose top level is a mapping. None if absent; an empty file is an empty mapping."""
     text = read_text(world, path, limit)
-    if text is None:
-        return None
-    data = parse(text, path)
+    return None if text is None else as_mapping(parse(text, path), path)
+
+
+def as_mapping(data: object, source: Path | str) -> dict[str, Any]:
     if not isinstance(data, dict | None):
-        raise BadInput(f"{path}:1: expected keys and values at the top level; fix or remove the file")
+        raise BadInput(f"{source}:1: expected keys and values at the top level; fix or remove the file")
     return data or {}
 
 
 def parse_json(text: str, source: Path | str) -> Any:
-    """Parse JSON that may hold comments and trailing commas."""
+    """Parse JSON that may hold comments and trailing commas. Of a repeated key the last counts."""
     import pyjson5
 
     try:
         return pyjson5.decode(text, maxdepth=MAX_DEPTH) if text.strip() else None
     except pyjson5.Json5NestingTooDeep:
-        raise BadInput(f"{source}: nested more than {MAX_DEPTH} deep; flatten it") from None
+        raise too_deep(source) from None
     except pyjson5.Json5DecoderException as error:
         message = str(error.message)
         near = re.search(r"near (\d+)", message)
@@ -62,21 +78,78 @@ def parse_json(text: str, source: Path | str) -> Any:
         raise BadInput(f"{source}:{line}: not valid JSON ({problem.lower()}); fix that line") from None
 
 
+def parse_own_json(text: str, source: Path | str) -> Any:
+    """A key that is set twice is refused: the parser would keep the last, and drop a rule unseen."""
+    import json
+
+    # Each value follows one of these marks, and counting is ten times quicker than looking.
+    if sum(map(text.count, "{[,")) > MAX_VALUES:
+        marks = (token for token in re.finditer(JSON_TOKEN, text) if token[3] in ("{", "[", ","))
+        if next(islice(marks, MAX_VALUES, None), None):
+            raise BadInput(f"{source}: more than {MAX_VALUES:,} values; store less in it")
+    data = parse_json(text, source)
+    try:
+        colons = json.dumps(data, check_circular=False).count(":")
+    except ValueError:
+        raise BadInput(f"{source}: holds a number of thousands of digits; put it in quotes") from None
+    # Likewise, a dropped key takes a colon with it. An escaped colon could make up for that.
+    if text.count(":") != colons or "\\u003" in text or "\\x3" in text:
+        _refuse_repeated_keys(text, source)
+    return data
+
+
+def _refuse_repeated_keys(text: str, source: Path | str) -> None:
+    objects: list[set[str]] = []
+    key = ""
+    for token in re.finditer(JSON_TOKEN, text):
+        key, mark = token[1] or key, token[3]
+        if mark == "{":
+            objects.append(set())
+        elif mark == "}":
+            objects.pop()
+        elif mark == ":":
+            name = parse_json(key, source) if key[0] in "\"'" else key
+            if name in objects[-1]:
+                line = text.count("\n", 0, token.start()) + 1
+                raise BadInput(f"{source}:{line}: {name!r} is set twice; merge the two")
+            objects[-1].add(name)
+
+
 def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
     import tomllib
 
+    # tomllib's time and memory grow with the square of a dotted key's parts.
+    if text.count(".") >= MAX_DEPTH and re.search(_TOML_KEY_TOO_LONG, text):
+        raise too_deep(source)
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise BadInput(f"{source}: not valid TOML: {error}; fix that line") from None
+        data = tomllib.loads(text)
+    except ValueError as error:
+        raise BadInput(f"{source}: not valid TOML: {str(error).partition(';')[0]}; fix that line") from None
     except RecursionError:
-        raise BadInput(f"{source}: nested too deep; flatten it") from None
+        raise too_deep(source) from None
+    level: list[Any] = [data]
+    for _ in range(MAX_DEPTH):
+        inner = (value for each in level for value in (each.values() if isinstance(each, dict) else each))
+        if not (level := [value for value in inner if isinstance(value, dict | list)]):
+            return data
+    raise too_deep(source)
 
 
 def parse_yaml(text: str, source: Path | str) -> Any:
-    from policies.yaml_loader import load
+    from policies.yaml_loader import Loader, load
 
-    return load(text, source)
+    return load(text, source, Loader)
+
+
+def parse_own_yaml(text: str, source: Path | str) -> Any:
+    """`1.10` and `0x1F` stay the text that was typed. A model makes numbers of the keys that want one."""
+    from policies.yaml_loader import VerbatimLoader, load
+
+    return load(text, source, VerbatimLoader)
+
+
+def too_deep(source: Path | str) -> BadInput:
+    return BadInput(f"{source}: nested more than {MAX_DEPTH} deep; flatten it")
 
 
 def validate(model: type[M], data: object, source: Path | str) -> M:
@@ -85,8 +158,11 @@ def validate(model: type[M], data: object, source: Path | str) -> M:
         return model.model_validate(data)
     except pydantic.ValidationError as error:
         # A mistyped key also shows as a missing one, and the typo is the useful half.
-        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    key = ".".join(map(str, first["loc"])) or "top level"
+        first = min(
+            error.errors(include_url=False, include_input=False, include_context=False),
+            key=lambda each: each["type"] != "extra_forbidden",
+        )
+    key = ".".join(map(str, first["loc"]))[:300] or "top level"
     if first["type"] == "extra_forbidden":
         hint = did_you_mean(str(first["loc"][-1]), _keys_in(model))
         raise BadInput(f"{source}: unknown key {key!r}{hint}; rename or remove it")

@@ -2,14 +2,15 @@
 
 import ipaddress
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import product
 
 from policies.errors import BadInput
 
 _ENTRY = re.compile(r"(\*|(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::([0-9]{1,5}))?")
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
+MAX_HOST = 253
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -18,7 +19,7 @@ def split(entry: str) -> tuple[str, int | None]:
     """An entry's host, in lower case, and its port."""
     text = entry.strip().lower()
     match = _ENTRY.fullmatch(f"[{text}]" if text.count(":") > 1 and "[" not in text and "/" not in text else text)
-    if not match or int(match[2] or 1) not in range(1, 65536):
+    if not match or len(match[1]) > MAX_HOST or int(match[2] or 1) not in range(1, 65536):
         raise BadInput(f"{entry!r} is no network entry; write example.com, *.example.com or localhost:8080")
     return match[1].strip("[]"), int(match[2]) if match[2] else None
 
@@ -51,8 +52,11 @@ def common(first: tuple[str, ...] | None, second: tuple[str, ...] | None) -> tup
     """What both lists allow. None allows everything."""
     if first is None or second is None:
         return second if first is None else first
+    if not first or not second:
+        return ()
     shared = []
-    for mine, other in product(first, second):
+    related = {*_named_by(first, second), *((i, j) for j, i in _named_by(second, first))}
+    for mine, other in ((first[i], second[j]) for i, j in sorted(related)):
         port = split(mine)[1] or split(other)[1]
         for narrow, wide in ((mine, other), (other, mine)):
             host, own_port = split(narrow)
@@ -60,6 +64,17 @@ def common(first: tuple[str, ...] | None, second: tuple[str, ...] | None) -> tup
                 shared.append(narrow if own_port == port else f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
                 break
     return tuple(dict.fromkeys(shared))
+
+
+def _named_by(narrow: tuple[str, ...], wide: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+    """The places of each two entries whose hosts may cover one another, found without trying every pair."""
+    places = defaultdict(list)
+    for place, entry in enumerate(wide):
+        places[split(entry)[0]].append(place)
+    for place, entry in enumerate(narrow):
+        host = split(entry)[0]
+        for pattern in (host, "*", *(f"*{host[at:]}" for at, mark in enumerate(host) if mark == ".")):
+            yield from ((place, other) for other in places.get(pattern, ()))
 
 
 def may_connect(entries: Iterable[str], host: str, port: int, address: str) -> bool:

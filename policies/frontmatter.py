@@ -1,12 +1,13 @@
 """Markdown frontmatter as people write it, which is often not quite YAML."""
 
 import re
+from pathlib import Path
 from typing import Any
 
-import yaml
-
-from policies.documents import parse_yaml
+from policies.documents import parse_own_yaml
 from policies.errors import BadInput
+
+MAX_FRONTMATTER = 128_000
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"([A-Za-z_][\w.-]*)[ \t]*:[ \t]*(.*)", re.DOTALL)
@@ -16,19 +17,21 @@ _PLAIN_LINE = re.compile(r"([A-Za-z][\w-]{0,99}): +([A-Za-z](?:[^:#]|:(?=[^ ])|(
 _NOT_STRINGS = frozenset(("yes", "no", "true", "false", "on", "off", "null"))
 
 
-def split_frontmatter(text: str) -> tuple[dict[str, Any], str]:
-    """The fields and the body. Never fails: a value that is not YAML is the text that was typed."""
-    fields, body, _ = read_frontmatter(text)
+def split_frontmatter(text: str, source: Path | str = "a Markdown file") -> tuple[dict[str, Any], str]:
+    """The fields and the body. A value that is not YAML is the text that was typed."""
+    fields, body, _ = read_frontmatter(text, source)
     return fields, body
 
 
-def read_frontmatter(text: str) -> tuple[dict[str, Any], str, bool]:
+def read_frontmatter(text: str, source: Path | str = "a Markdown file") -> tuple[dict[str, Any], str, bool]:
     """The fields, the body, and whether a strict reader would find those same fields."""
-    clean = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    clean = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     block = _BLOCK.match(clean)
     if not block:
         return {}, clean, True
     head, body = block[1], clean[block.end() :]
+    if len(head) > MAX_FRONTMATTER:
+        raise BadInput(f"{source}: frontmatter of more than {MAX_FRONTMATTER:,} characters; move text to the body")
     fields = _plain(head) or _strict(head)
     if fields is not None:
         return fields, body, clean.startswith("---\n") and block[0].endswith("\n---\n")
@@ -39,8 +42,9 @@ def read_frontmatter(text: str) -> tuple[dict[str, Any], str, bool]:
 
 def join_frontmatter(fields: dict[str, Any], body: str) -> str:
     """Write fields that every YAML reader accepts."""
-    head = yaml.dump(fields, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1 << 30)
-    return f"---\n{head}---\n{body}"
+    from policies.yaml_loader import dump
+
+    return f"---\n{dump(fields)}---\n{body}"
 
 
 def _plain(head: str) -> dict[str, Any] | None:
@@ -55,7 +59,7 @@ def _plain(head: str) -> dict[str, Any] | None:
 
 def _strict(head: str) -> dict[str, Any] | None:
     try:
-        fields = parse_yaml(head, "frontmatter")
+        fields = parse_own_yaml(head, "frontmatter")
     except BadInput:
         return None
     return fields if isinstance(fields, dict) else None if head.strip() else {}

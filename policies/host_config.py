@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from policies.documents import Model, parse_yaml, read_mapping, validate
+from policies.documents import Model, parse_own_yaml, read_mapping, validate
 from policies.world import World, expand
 
 
@@ -94,7 +94,7 @@ def host_path(world: World, text: str) -> Path:
 
 def load_host_config(world: World, path: Path | None = None) -> HostConfig | None:
     path = path or host_config_path(world)
-    data = read_mapping(world, path, parse_yaml)
+    data = read_mapping(world, path, parse_own_yaml)
     if data is None:
         return None
     # A key with nothing after it is how YAML looks once its entries are commented out.

@@ -31,7 +31,16 @@ _ALIASES = {
     "allowed_tools": ("allowedTools", "allowed_tools"),
     "blocked_tools": ("blockedTools", "blocked_tools"),
 }
-_KEYS = {*(key for keys in _ALIASES.values() for key in keys), "args", "env", "cwd", "headers", SCOPE}
+_KEYS = {
+    *(key for keys in _ALIASES.values() for key in keys),
+    "args",
+    "env",
+    "cwd",
+    "headers",
+    "enabled",
+    "disabled",
+    SCOPE,
+}
 
 
 def _squashed(key: str) -> str:

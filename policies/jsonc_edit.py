@@ -3,10 +3,11 @@
 import json
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from policies.config.source_text import comments_in
 from policies.documents import parse_json
 from policies.errors import BadInput
 
@@ -16,7 +17,6 @@ _COMMENT = r"(?://[^\r\n\u2028\u2029]*+|/\*.*?\*/)"
 _GAP = re.compile(rf"(?:[\s\ufeff]++|{_COMMENT})*+", re.S)
 _SCALAR = re.compile(rf"{_STRING}|[^\s\ufeff,:/\]}}]++", re.S)
 _TO_BRACKET = re.compile(rf"""(?:[^\[\]{{}}"'/]++|{_STRING}|{_COMMENT})*+.""", re.S)
-_COMMENTS = re.compile(rf"{_STRING}|({_COMMENT})", re.S)
 _REST_OF_LINE = re.compile(rf"(?:[ \t]++|{_COMMENT})*+(?=[\r\n])", re.S)
 _BLANKS = re.compile(r"[ \t]*+")
 _UNWRITABLE = re.compile(r"[\u2028\u2029\ud800-\udfff]")
@@ -40,18 +40,14 @@ def rewritten(original: str, data: object, source: Path | str = "the file") -> s
         old = _parse(original, source)
         editor.change(start, editor.end_of(start), old, data, "" if not old or "\n" in original.strip() else None)
         result = editor.result()
-    kept = _comments(original) - _comments("\n".join(editor.dropped))
-    if _canonical(_parse(result, source)) != _canonical(data) or _comments(result) != kept:
+    kept = comments_in(original) - comments_in("\n".join(editor.dropped))
+    if _canonical(_parse(result, source)) != _canonical(data) or comments_in(result) != kept:
         raise BadInput(f"{source}: cannot make this change without losing a value or comment; make it by hand")
     return result
 
 
 def _parse(text: str, source: Path | str) -> Any:
     return parse_json(text.removeprefix("\ufeff"), source)
-
-
-def _comments(text: str) -> Counter[str]:
-    return Counter(filter(None, _COMMENTS.findall(text)))
 
 
 def _end(pattern: re.Pattern[str], text: str, at: int) -> int:
@@ -207,7 +203,7 @@ class _Editor:
         self._edits += [(start, end, "") for start, end in spans]
 
     def _commented(self, start: int, end: int) -> bool:
-        return any(found[1] for found in _COMMENTS.finditer(self.text, start, end))
+        return bool(comments_in(self.text[start:end]))
 
     def _before_blanks(self, at: int) -> int:
         while at and self.text[at - 1] in " \t":

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from policies.documents import MAX_DEPTH, read_text
+from policies.documents import MAX_DEPTH, read_text, too_deep
 from policies.errors import BadInput, unknown
 from policies.world import World
 
 MAX_KDL_BYTES = 1 << 20
+MAX_KDL_WORD = 1000
 
 _BREAK = r"\n\r\x0b\x0c\x85\u2028\u2029"
 # ckdl reports no positions and bounds no depth, so the text is also split just finely enough to find both.
@@ -170,6 +171,8 @@ def _tokens(text: str, source: Path | str) -> Iterator[tuple[str | None, int, in
             if not mark:
                 raise BadInput(f"{source}:{line}: this comment never ends; add */")
             depth, at = depth + (1 if mark[0] == "/*" else -1), mark.end()
+        if kind == "word" and len(token[0]) > MAX_KDL_WORD:  # ckdl's time grows with the square of a number's digits
+            raise BadInput(f"{source}:{line}: a word of more than {MAX_KDL_WORD:,} characters; put it in quotes")
         if kind not in ("space", "comment"):
             yield kind, line, token.start(), at
         line += text.count("\n", token.start(), at)
@@ -185,7 +188,7 @@ def _heads(text: str, source: Path | str) -> list[_Head]:
             blocks.append((line, skipped, head))
             head = None
             if len(blocks) > MAX_DEPTH:
-                raise BadInput(f"{source}:{line}: nested more than {MAX_DEPTH} deep; flatten it")
+                raise too_deep(f"{source}:{line}")
         elif kind == "close":
             if not blocks:
                 raise BadInput(f"{source}:{line}: this }} closes nothing; remove it")

@@ -145,7 +145,11 @@ class Role(Entity):
 
     @field_validator("reach", mode="before")
     @classmethod
-    def _off_is_a_word(cls, reach: object) -> object:
+    def _as_yaml_reads_it(cls, reach: object) -> object:
+        network = reach.get("network") if isinstance(reach, dict) else None
+        if isinstance(network, dict) and network.get("allow", ()) is None:
+            # This is how a list looks once its entries are commented out, and no list means an open network.
+            raise ValueError("network.allow needs domains, or [] for none; an open network has no such key")
         return {**reach, "mode": "off"} if isinstance(reach, dict) and reach.get("mode") is False else reach
 
     @property
@@ -227,8 +231,8 @@ def _merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     for key, value in over.items():
         if value is None:
             merged.pop(key, None)
-        elif isinstance(value, dict) and isinstance(base.get(key), dict):
-            merged[key] = _merged(base[key], value)
+        elif isinstance(value, dict):
+            merged[key] = _merged(base[key] if isinstance(base.get(key), dict) else {}, value)
         else:
             merged[key] = value
     return merged

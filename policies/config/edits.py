@@ -10,7 +10,7 @@ from typing import Any
 from policies.config.explanation import from_text
 from policies.config.layers import FILE_NAMES, FLAT_IDENTITY, FORBIDDEN_KEYS, Document, KeyPath, Layer, Scope, layer_of
 from policies.config.resolver import Claim, claims_of, holds_items, members, next_key, resolve
-from policies.documents import MAX_DEPTH, parse_json
+from policies.documents import MAX_DEPTH, parse_own_json, too_deep
 from policies.errors import BadInput, UsageError
 
 Change = Callable[[Document], object]
@@ -44,11 +44,11 @@ def edited(
 
 def _check_storable(document: Document) -> None:
     try:
-        parse_json(json.dumps(document, ensure_ascii=False).encode().decode(), "the new value")
+        parse_own_json(json.dumps(document, ensure_ascii=False).encode().decode(), "the new value")
     except UnicodeEncodeError:
         raise BadInput("the new value is not UTF-8 text; type it again") from None
     except RecursionError:
-        raise BadInput(f"the new value is nested more than {MAX_DEPTH} deep; flatten it") from None
+        raise too_deep("the new value") from None
 
 
 def undefeated(layers: Sequence[Layer], scope: Scope, document: Document) -> Document:

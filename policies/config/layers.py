@@ -70,12 +70,23 @@ def layer_of(scope: Scope, document: Document, source: Path | str | None = None,
             values.setdefault(owner, {}).setdefault(key, values.pop(flat))
     values.pop("$schema", None)
     values.pop("locked", None)
-    return Layer(scope, name, values, frozenset(marked | {canonical(path) for path in config.locked}))
+    # In another letter case a lock would hold nothing, and a flag could lift the limit.
+    spelled = _launch_paths(values.get("launch", {}))
+    listed = {spelled.get(path.strip().lower()) or canonical(path) for path in config.locked}
+    return Layer(scope, name, values, frozenset(marked | listed))
 
 
 def canonical(dotted: str) -> str:
     """The flat and the nested identity keys are two spellings of one value."""
     return ".".join(FLAT_IDENTITY.get(dotted, (dotted,)))
+
+
+def _launch_paths(section: Document, prefix: str = "launch") -> dict[str, str]:
+    """Each dotted path of the section, by its lower case."""
+    paths = {prefix.lower(): prefix}
+    for key, value in section.items():
+        paths |= _launch_paths(value if isinstance(value, dict) else {}, f"{prefix}.{key}")
+    return paths
 
 
 def _plain(mapping: Document, path: KeyPath, marked: set[str]) -> Document:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from harness_adapters import HARNESSES, adapter_for
-from policies.documents import parse_yaml, read_mapping, validate
+from policies.documents import parse_own_yaml, read_mapping, validate
 from policies.errors import BadInput, unknown
 from policies.layouts import Layout, LayoutEntry, LoadPoints, ScopeEntry
 from policies.world import World, expand
@@ -15,7 +15,7 @@ def all_layouts(world: World) -> dict[str, Layout]:
     if not named:
         return own
     path = expand(world, named, world.cwd)
-    entries = read_mapping(world, path, parse_yaml)
+    entries = read_mapping(world, path, parse_own_yaml)
     if not entries:
         raise BadInput(f"AGENT_COMPOSE_LAYOUTS: no layouts in {path}; correct or unset it")
     table = {}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from policies.composition import Skill
-from policies.documents import parse_yaml, read_mapping, read_text, validate
+from policies.documents import parse_own_yaml, read_mapping, read_text, validate
 from policies.errors import BadInput, did_you_mean
 from policies.frontmatter import split_frontmatter
 from policies.roster_entities import KINDS, Entity, PackageManifest
@@ -106,7 +106,7 @@ class _Reader:
 
     def _read_invariant(self, package: Package, directory: Path) -> None:
         if file := self._listing(directory)[0].get("invariant.md"):
-            package.invariant = split_frontmatter(read_text(self.world, file) or "")[1]
+            package.invariant = split_frontmatter(read_text(self.world, file) or "", file)[1]
 
     def _add(self, package: Package, kind: type[Entity], draft: Draft) -> str:
         name = draft.data.get(kind.kind)
@@ -117,7 +117,7 @@ class _Reader:
         return slug
 
     def _mapping(self, file: Path) -> dict[str, Any]:
-        return read_mapping(self.world, file, parse_yaml) or {}
+        return read_mapping(self.world, file, parse_own_yaml) or {}
 
     def _listing(self, directory: Path, only: tuple[str, ...] = ()) -> tuple[dict[str, Path], dict[str, Path]]:
         """Files and directories by lower-case name."""

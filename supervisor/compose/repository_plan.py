@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
-
 from policies.errors import BadInput
 from policies.host_config import HostConfig, host_config_path
 from policies.kdl import MAX_KDL_BYTES
 from policies.role_graph import POLICY_PATH, RoleGraph, Selector, Use
 from policies.roster import Roster
 from policies.world import World, directory_from
+from policies.yaml_loader import dump
 from supervisor.compose.provider_root import grants_for, read_role_graph
+from supervisor.config.checkout import git_directories_of
 
 FORMAT = "agent-compose.repositories.v2"
 NO_REVISION = "0" * 40
@@ -113,7 +113,7 @@ class RepositoryPlan:
             "roles": {role: list(map(self._entry, selections)) for role, selections in self.by_role().items()},
             "residency": list(map(self._entry, self.residency())),
         }
-        return yaml.dump(plan, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+        return dump(plan)
 
     def _uses(self, graph: RoleGraph, role: str) -> list[Use]:
         return [use for grants in grants_for(graph, self.roster, role) for use in grants.repositories]
@@ -168,11 +168,7 @@ def revision(world: World, checkout: Path) -> str:
         return (world.read(path) or b"").decode(errors="replace").strip()
 
     try:
-        git = checkout / ".git"
-        common = git
-        if world.kind(git) == "file":
-            git = checkout / text(git).removeprefix("gitdir: ")
-            common = git / text(git / "commondir")
+        git, common = git_directories_of(world, checkout)
         head = text(git / "HEAD")
         if head.startswith("ref: "):
             name = head.removeprefix("ref: ")

@@ -84,6 +84,7 @@ def load_roster(world: World, choice: PersonChoice) -> Roster:
     if not roster.roles:
         raise BadInput(f"{layers[0].root}: no role is defined; add one, or run `agent-compose init`")
     _check_references(roster)
+    _check_reach(roster)
     return roster
 
 
@@ -142,6 +143,15 @@ def _with_parents(drafts: Drafts) -> Drafts:
 def _entities(model: type[E], drafts: Drafts) -> dict[str, E]:
     entities = [validate(model, draft.data, draft.file) for (kind, _), draft in drafts.items() if kind == model.kind]
     return {entity.slug: entity for entity in sorted(entities, key=lambda each: (each.order, each.slug))}
+
+
+def _check_reach(roster: Roster) -> None:
+    for role in roster.roles.values():
+        if role.reach and (role.reach.allow or role.reach.hide or role.reach.network):
+            from supervisor.config.reach_check import reach_mistakes  # no built-in role needs it
+
+            for mistake in reach_mistakes(role.reach.model_dump(), f"{roster.origin(role).file}: reach"):
+                raise BadInput(mistake)
 
 
 def _check_references(roster: Roster) -> None:

@@ -87,14 +87,16 @@ def loadable(skill_id: str, data: bytes) -> tuple[bytes, str]:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         text, problem = data.decode(errors="replace"), "not UTF-8, so some characters are lost; save it as UTF-8"
-    text = text.replace("\r\n", "\n")
-    fields, body, valid = read_frontmatter(text)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    fields, body, valid = read_frontmatter(text, f"skill {skill_id}")
     name, description = fields.get("name"), fields.get("description")
     if valid and name and description and isinstance(name, str) and isinstance(description, str):
         return text.encode(), problem
     if not valid:
         problem = problem or "the frontmatter is not valid YAML, so it was read as plain text; quote its values"
     first_line = body.lstrip("# \t\n").partition("\n")[0][:200]
+    typed = {str(key).lower(): value for key, value in fields.items()}
+    name, description = name or typed.get("name"), description or typed.get("description")
     fields = {"name": "", **fields}
     fields.update(name=str(name or skill_id), description=str(description or first_line or skill_id))
     return join_frontmatter(fields, body).encode(), problem

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from policies.config.edits import Change, edited, new_document
-from policies.config.layers import Document, Scope
-from policies.config.source_text import lost_comments
-from policies.documents import decode, parse_json
+from policies.config.layers import Document, Scope, layer_of
+from policies.config.source_text import lost_comments, parse_document
+from policies.documents import decode
 from policies.errors import BadInput, Failure, UsageError
 from policies.jsonc_edit import rewritten
 from policies.world import MAX_FILE_BYTES, World
@@ -69,8 +69,10 @@ def rewrite_of(world: World, scope: Scope, change: Change, *, create: bool = Fal
     found.require("org", "user", scope)
     _refuse_foreign_target(world, found, scope, path)
     data = world.read(path)
-    before = new_document() if data is None else parse_json(decode(data, path), path) or {}
+    before = new_document() if data is None else parse_document(decode(data, path), path)
     after = edited(found.layers(), scope, before, change, path)
+    if after.get("launch") != before.get("launch"):
+        _refuse_new_mistakes(scope, before, after, path)
     original = (data or b"").decode()
     # Python holds 1 and true to be equal.
     if json.dumps(after) == json.dumps(before) and not (create and data is None):
@@ -99,6 +101,16 @@ def file_lock(world: World, path: Path) -> Iterator[None]:
                 f"{path} is read-only in this seat; propose the change with the settings skill, or run this outside"
             ) from None
         raise
+
+
+def _refuse_new_mistakes(scope: Scope, before: Document, after: Document, path: Path) -> None:
+    """One that was there already must not block the write that mends another."""
+    from supervisor.config.reach_check import sandbox_mistakes  # it loads the sandbox's rules
+
+    known = set(sandbox_mistakes(layer_of(scope, before), path))
+    for mistake in sandbox_mistakes(layer_of(scope, after), path):
+        if mistake not in known:
+            raise BadInput(mistake)
 
 
 def _refuse_foreign_target(world: World, found: ConfigFiles, scope: Scope, path: Path) -> None:

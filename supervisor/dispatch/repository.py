@@ -9,11 +9,10 @@ from typing import Literal
 from policies.documents import Model
 from policies.errors import BadInput
 from policies.world import World
-from supervisor.config.checkout import checkout_of
+from supervisor.config.checkout import MAX_POINTER_BYTES, checkout_of, git_directories_of, git_pointer
 from supervisor.storage.atomic import replace_entry
 
 _RECORD = "agent-compose.json"
-_MAX_POINTER_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Worktree:
 
     def is_intact(self, world: World, repository: Repository) -> bool:
         """A child can point these two files at a config of its own, which git would then obey with our reach."""
-        own, shared = _pointer(world, self.path / ".git"), _pointer(world, self.gitdir / "commondir")
+        own, shared = git_pointer(world, self.path / ".git"), git_pointer(world, self.gitdir / "commondir")
         return (own, shared) == (self.gitdir, repository.common)
 
     def keep(self, record: Record) -> None:
@@ -76,25 +75,17 @@ def repository_of(world: World) -> Repository:
     if checkout.root is None:
         raise BadInput(f"{world.cwd} is not in a git checkout; change to one")
     root, main = checkout.root, checkout.main or checkout.root
-    private = _pointer(world, root / ".git") or world.resolve(root / ".git")
-    common = _pointer(world, private / "commondir") or private
+    _, common = git_directories_of(world, root)
     return Repository(root, main, root if main == common else main, common)
 
 
 def main_branch(world: World, repository: Repository) -> str | None:
     """The ref that the main checkout is on."""
-    head = os.fsdecode(world.read(repository.common / "HEAD", _MAX_POINTER_BYTES) or b"")
+    head = os.fsdecode(world.read(repository.common / "HEAD", MAX_POINTER_BYTES) or b"")
     return head.removeprefix("ref: ").rstrip("\n") if head.startswith("ref: ") else None
 
 
 def linked_worktrees(world: World, repository: Repository) -> dict[Path, Worktree]:
     folder = repository.common / "worktrees"
-    pointers = {folder / name: _pointer(world, folder / name / "gitdir") for name in world.entries(folder)}
+    pointers = {folder / name: git_pointer(world, folder / name / "gitdir") for name in world.entries(folder)}
     return {pointer.parent: Worktree(pointer.parent, gitdir) for gitdir, pointer in pointers.items() if pointer}
-
-
-def _pointer(world: World, file: Path) -> Path | None:
-    data = world.read(file, _MAX_POINTER_BYTES) if world.kind(file) == "file" else None
-    if not data or b"\0" in data:
-        return None
-    return world.resolve(file.parent / os.fsdecode(data.removeprefix(b"gitdir: ").rstrip(b"\r\n")))

@@ -88,7 +88,7 @@ class Scanner:
         if parse := _PARSERS.get(path.suffix.lower()):
             return read_mapping(self.world, path, parse, MAX_FILE_BYTES)
         text = read_text(self.world, path, MAX_FILE_BYTES)
-        return None if text is None else split_frontmatter(text)[0]
+        return None if text is None else split_frontmatter(text, path)[0]
 
 
 def _entry(category: str, scope: IndexScope, path: Path, top: Path, fields: Document) -> Found:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from policies.documents import decode, parse_json
-from policies.errors import BadInput, Failure, UsageError, unknown
+from policies.documents import as_mapping, decode, parse_own_json
+from policies.errors import Failure, UsageError, unknown
 from policies.inventory import SCOPE, SERVERS, Entry, definitions_in, entries_of
 from policies.jsonc_edit import rewritten
 from policies.roster import Roster
@@ -28,17 +28,15 @@ def editing(world: World, path: Path) -> Iterator[dict[str, Definition]]:
     with locked(make_private_directory(inventory_home(world) / ".mcporter") / ".agent-compose.lock"):
         world = world.unrecorded()
         stored = world.read(path)
-        document = parse_json(decode(stored or b"", path), path)
-        if not isinstance(document, dict | None):
-            raise BadInput(f"{path}:1: expected keys and values at the top level; fix or remove the file")
-        before = definitions_in(document or {}, path)
+        document = as_mapping(parse_own_json(decode(stored or b"", path), path), path)
+        before = definitions_in(document, path)
         after = copy.deepcopy(before)
         yield after
         if stored is not None and after == before:
             return
         # Only what changes must be valid, so that a broken entry can be removed.
         changed = entries_of({name: each for name, each in after.items() if each != before.get(name)}, path)
-        text = rewritten((stored or b"").decode(), {**(document or {}), SERVERS: after}, path)
+        text = rewritten((stored or b"").decode(), {**document, SERVERS: after}, path)
         _, mode = world.status(path) or (0, 0o600)
         fresh = [each for name, each in changed.items() if _launch_part(after[name]) != _launch_part(before.get(name))]
         if mode & 0o077 and any(map(may_hold_secret, fresh)):

@@ -118,8 +118,8 @@ def _command(verb: str, words: list[str], options: Iterable[str] = ()) -> str:
 
 
 def is_denied(rules: McpRules, name: str) -> bool:
-    folded = name.casefold()
-    return any(folded == rule or fnmatchcase(folded, rule) for rule in map(str.casefold, rules.deny))
+    folded, denials = name.strip().casefold(), (rule.strip().casefold() for rule in rules.deny)
+    return any(folded == rule or fnmatchcase(folded, rule) for rule in denials)
 
 
 def _denied(rules: McpRules, name: str, entry: Entry) -> bool:

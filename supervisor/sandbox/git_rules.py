@@ -6,6 +6,7 @@ from pathlib import Path
 
 from policies.reach import Rule
 from policies.world import World
+from supervisor.config.checkout import git_pointer, is_worktree_of
 from supervisor.sandbox.real_paths import RealPaths
 
 _REASON = "git runs what it names"
@@ -23,15 +24,14 @@ def git_directories(world: World, real: RealPaths, workspace: Path) -> tuple[Pat
     dot_git = workspace / ".git"
     if world.kind(dot_git) == "directory":
         return (dot_git, dot_git) if real.of(dot_git) == dot_git else None
-    before, _, named = _first_line(world, real, dot_git).partition("gitdir: ")
-    if before or not named:
+    own = git_pointer(world, dot_git)
+    if own is None:
         return None
-    own = common = real.of(workspace / named)
-    if own.parent.name == "worktrees" and (back := _first_line(world, real, own / "gitdir")):
-        common, points_back = own.parent.parent, real.of(own / back) == dot_git
+    if own.parent.name == "worktrees" and git_pointer(world, own / "gitdir"):
+        common, points_back = own.parent.parent, is_worktree_of(world, own, workspace)
     else:
         submodule = re.search(r"^\s*worktree = (.+)$", _text(world, real, own / "config"), re.M)
-        points_back = bool(submodule and real.of(own / submodule[1]) == workspace)
+        common, points_back = own, bool(submodule and real.of(own / submodule[1]) == workspace)
     return (own, common) if points_back and own != workspace and _is_only_gits(world, common) else None
 
 
@@ -85,7 +85,3 @@ def _text(world: World, real: RealPaths, path: Path) -> str:
     """Never through a link: the text becomes a path, which plans and messages show."""
     data = world.read(path) if world.kind(path) == "file" and real.of(path) == path else None
     return (data or b"").decode(errors="surrogateescape").replace("\0", "")
-
-
-def _first_line(world: World, real: RealPaths, path: Path) -> str:
-    return _text(world, real, path).partition("\n")[0].strip()[:4096]

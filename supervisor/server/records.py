@@ -4,17 +4,14 @@ import json
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from policies import domains
 from policies.config.edits import edited, new_document
 from policies.config.layers import Document, Layer, Scope, layer_of
 from policies.config_merge import same
 from policies.errors import BadInput, Failure
-from supervisor.sandbox.resolution import canonical_grant
+from supervisor.config.reach_check import sandbox_mistakes
 from supervisor.server.accounts import User
 from supervisor.server.database import Database
-from supervisor.storage.recorder import Recorder
 from supervisor.sync.protocol import check_workspace_id, checked_layer
 
 PAGE = 20
@@ -94,7 +91,8 @@ class Record:
 
     def check(self, document: Document, *, keep_overruled: bool = False) -> None:
         self.require_writable()
-        _check_reach(checked_layer(self.scope, document, self.scope, self.workspace))
+        for mistake in sandbox_mistakes(checked_layer(self.scope, document, self.scope, self.workspace), self.scope):
+            raise BadInput(mistake)
 
         def replace(old: Document) -> None:
             old.clear()
@@ -153,20 +151,6 @@ class Record:
         query = "SELECT 1 FROM members WHERE workspace = ? AND user = ?"
         if not self._database.run(query, self.workspace, self.user.id) and self.current().number:
             raise Refusal(403, f"you are not a member of {self.workspace!r}; ask a member or an admin to add you")
-
-
-def _check_reach(layer: Layer) -> None:
-    """A mistyped grant or domain fits the schema, yet would refuse every launch on each machine that pulls it."""
-    rules, root = layer.values.get("launch", {}).get("sandbox", {}), Path("/")
-    key = "allow"
-    try:
-        for word in rules.get("allow", ()):
-            canonical_grant(Recorder({"HOME": "/"}, root), root, word)  # where a path leads is each machine's affair
-        key = "network.allow"
-        for entry in rules.get("network", {}).get("allow", ()):
-            domains.split(entry)
-    except BadInput as error:
-        raise BadInput(f"{layer.scope}: launch.sandbox.{key}: {error}") from None
 
 
 @dataclass(frozen=True)

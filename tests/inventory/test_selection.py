@@ -5,7 +5,7 @@ import pytest
 from policies.errors import BadInput
 from policies.launch_policy import McpRules
 from supervisor.compose.roster import current_roster
-from supervisor.inventory.selection import inventory_path, select_servers
+from supervisor.inventory.selection import inventory_path, is_denied, select_servers
 from supervisor.storage.recorder import Recorder
 
 INVENTORY = "~/.mcporter/mcporter.json"
@@ -206,3 +206,20 @@ def test_the_proof_holds_the_variables_by_digest_only(machine):
     variables = world.seal()[0]
     assert variables["V"]
     assert "hunter2" not in json.dumps(variables)
+
+
+@pytest.mark.parametrize(
+    ("servers", "message"),
+    [
+        ('db: {command: "a", "x-aos": {roles: ["operator"]}},\ndb: {command: "a"}', ":2: 'db' is set twice"),
+        ('db: {command: "a", Disabled: true}', "did you mean 'disabled'"),
+    ],
+)
+def test_a_limit_in_the_inventory_is_never_dropped_unseen(machine, servers, message):
+    machine.write("~/.mcporter/mcporter.json", f"{{mcpServers: {{{servers}}}}}")
+
+    assert message in machine.acompose("mcp", status=1).stderr
+
+
+def test_a_denial_holds_in_any_case_and_with_stray_spaces():
+    assert is_denied(McpRules(deny=(" Prod-* ",)), "prod-db")

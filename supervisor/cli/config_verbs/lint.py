@@ -8,6 +8,7 @@ from policies.config.findings import near_misses
 from policies.world import World
 from supervisor.cli.output import json_option, print_json, print_lines
 from supervisor.config.files import config_files
+from supervisor.config.reach_check import sandbox_mistakes
 
 
 @click.command()
@@ -23,6 +24,7 @@ def command(world: World, as_json: bool) -> None:
     found = config_files(world)
     problems = found.problems()
     problems += [f"{file.path}: {miss}" for file in found.files if file.layer for miss in near_misses(file.layer)]
+    problems += [line for file in found.files if file.layer for line in sandbox_mistakes(file.layer, file.path)]
     workspace = found.of("workspace")
     if workspace.layer and "consolidated" in workspace.layer.values and not found.problems():
         from supervisor.index.consolidation import consolidate, drift
