@@ -82,11 +82,6 @@ def resolved_config(world: World) -> Resolution:
     return resolve(found.layers())
 
 
-def workspace_root(world: World) -> Path:
-    """The directory whose `.oxagen` holds workspace.json; failing that, the checkout or the working directory."""
-    return config_files(world).of("workspace").directory
-
-
 def _has_folder(world: World, checkout: Checkout, directory: Path) -> bool:
     try:
         status = world.status(directory / FOLDER)

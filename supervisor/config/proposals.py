@@ -156,10 +156,11 @@ def _conventions(world: World, root: Path) -> Document:
             try:
                 # A link out of the project would copy a private file into one that is committed.
                 text = read_text(world, path) if world.resolve(path).is_relative_to(world.resolve(root)) else None
+                _, body = split_frontmatter(text or "", path)
             except (BadInput, OSError) as error:
                 say(cause_of(error))
                 continue
-            for language, directive in _directives(text or ""):
+            for language, directive in _directives(body):
                 name = item_id(directive)
                 if name not in seen and len(seen) < MAX_CONVENTIONS:
                     seen.add(name)
@@ -169,10 +170,10 @@ def _conventions(world: World, root: Path) -> Document:
     return languages
 
 
-def _directives(text: str) -> Iterator[tuple[str, str]]:
+def _directives(body: str) -> Iterator[tuple[str, str]]:
     """The list entries that tell an agent what to do, each with the language that its heading names."""
     language = "general"
-    for heading, bullet in _HEADING_OR_BULLET.findall(_FENCED.sub("", split_frontmatter(text)[1])):
+    for heading, bullet in _HEADING_OR_BULLET.findall(_FENCED.sub("", body)):
         if heading:
             named = _LANGUAGE.search(heading)
             language = named[1].lower() if named else "general"

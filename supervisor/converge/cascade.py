@@ -29,7 +29,7 @@ class Document:
 
     @classmethod
     def of(cls, path: Path, text: str, imported: bool = False) -> "Document":
-        fields, body = split_frontmatter(text)
+        fields, body = split_frontmatter(text, path)
         fields = {str(key).lower(): value for key, value in fields.items()}
         return cls(path, body, _names(fields.get("scopes")), _names(fields.get("harnesses")), imported)
 
@@ -102,7 +102,7 @@ class Cascade:
             if directory == self.world.state / ROSTER_DIRECTORY or any(each.path == path for each in group):
                 continue
             if text := self._read(path):
-                bodies = overridden([each.body for each in group], split_frontmatter(text)[1], path)
+                bodies = overridden([each.body for each in group], split_frontmatter(text, path)[1], path)
                 patched.update(zip((each.path for each in group), bodies, strict=True))
                 overrides.append(path)
         # An import cannot carry an override, and ends at the first space.
@@ -129,7 +129,7 @@ class Cascade:
             elif (text := self._read(path := host_path(self.world, entry.path))) is None:
                 missing.append(f"appendix {path} is missing; create it or remove it from the host config")
             else:
-                blocks.append(fenced("appendix", path, self._fitted(split_frontmatter(text)[1], path)))
+                blocks.append(fenced("appendix", path, self._fitted(split_frontmatter(text, path)[1], path)))
         return blocks, missing
 
     def _fitted(self, body: str, path: Path) -> str:

@@ -34,7 +34,7 @@ def capabilities(
         return entries + scanner.scan(category, "user", world.home, adapter.user_sources.get(category, ()) * personal)
 
     # The user's own skills reach a seat only through its role.
-    skills = dict.fromkeys([*role_skills, *(skill.name for skill in loaded("skills", personal=False))])
+    skills = dict.fromkeys([*sorted(role_skills), *(skill.name for skill in loaded("skills", personal=False))])
     listed = config.sources.workspace.skills
     # A checkout must not be able to put the user's files into a prompt.
     places = [each for each in (".oxagen/skills",) if listed is None] + [

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from policies.errors import BadInput
-from supervisor.config.files import config_files, resolved_config, workspace_root
+from supervisor.config.files import config_files, resolved_config
 from tests.rig.machine import FIXTURES
 
 CLEAN = (FIXTURES / "config/workspace.json").read_text()
@@ -20,7 +20,7 @@ def test_all_four_scopes_are_found_from_a_subdirectory_of_one_of_several_reposit
     deep = world("~/suite/api/src/deep")
 
     assert list(resolved_config(deep).data.values()) == ["org", "user", "workspace", "repo"]
-    assert workspace_root(deep) == machine.path("~/suite")
+    assert config_files(deep).of("workspace").directory == machine.path("~/suite")
 
 
 def test_a_linked_worktree_has_its_own_tracked_file_and_the_main_checkouts_untracked_one(machine, world, worktree):
