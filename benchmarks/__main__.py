@@ -36,7 +36,8 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
-    with tempfile.TemporaryDirectory(prefix="bench-") as root:
+    # Not in /tmp: a seat has its own, so a home and an install there would cost mounts that no user pays for.
+    with tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp") as root:
         bench = Bench(Path(root), options.python, options.installer)
         if options.budget:
             return not within_budget(bench)

@@ -41,6 +41,7 @@ def test_an_install_launches_a_role(tmp_path, checkout, source):
     build(uv, "tool", "install", *pinned, package, env=env)
     shutil.rmtree(checkout)
     machine = Machine(tmp_path / "machine", commands)
+    machine.env["PATH"] = f"{commands}:/usr/bin:/bin"
 
     seats = [machine.json("engineer", "shell", "-c", "agent-compose whoami --json") for _ in range(3)]
 

@@ -21,9 +21,9 @@ def _write_toml(data: Table) -> str:
 
 
 def _write_yaml(data: Table) -> str:
-    import yaml
+    from policies.yaml_loader import dump
 
-    return yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False)
+    return dump(data)
 
 
 _FORMATS: dict[str, tuple[Parser, Callable[[Table], str]]] = {

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field
 
 from policies.config.layers import Document, Layer, Scope, layer_of
-from policies.documents import Model, parse_json
+from policies.documents import Model, parse_own_json
 from policies.errors import BadInput, UsageError
 
 MAX_BODY_BYTES = 1 << 20
@@ -52,7 +52,7 @@ def checked_layer(scope: Scope, document: Document, source: str, workspace: str 
         raise BadInput(f"{source}: holds NaN, an infinity or half a surrogate pair; remove it") from None
     if size > MAX_BODY_BYTES:
         raise BadInput(f"{source}: larger than {MAX_BODY_BYTES:,} bytes; shorten it")
-    parse_json(text, source)
+    parse_own_json(text, source)
     if LOCAL_ONLY in document:
         raise BadInput(f"{source}: {LOCAL_ONLY} is generated on each machine; leave it out")
     layer = layer_of(scope, document, source)

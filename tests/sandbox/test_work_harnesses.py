@@ -5,6 +5,7 @@ import re
 import shutil
 import ssl
 import subprocess
+import tempfile
 
 import pytest
 
@@ -85,7 +86,9 @@ def test_claudes_own_sandbox_holds_inside_ours_or_instead_of_it(machine, model, 
     machine.write("no/keep", "")
     model.script.append(rig.shell_call("touch inside no/file"))
 
-    machine.acompose("engineer", "claude", *rig.UNATTENDED, "-p", "hi")
+    # Claude's sandbox keeps sockets in TMPDIR, and the machine's own is too long a path for one.
+    with tempfile.TemporaryDirectory() as short:
+        machine.acompose("engineer", "claude", *rig.UNATTENDED, "-p", "hi", env={"TMPDIR": short})
 
     assert machine.path("inside").exists() and not machine.path("no/file").exists()
     assert backend(machine) == expected

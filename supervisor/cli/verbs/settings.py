@@ -5,7 +5,7 @@ import sys
 import click
 
 from harness_adapters import HARNESSES, adapter_for
-from policies.documents import decode, parse_json
+from policies.documents import decode, parse_own_json
 from policies.errors import Failure, UsageError
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
 from supervisor.handoff.environment import KEEPER, SENTINEL
@@ -100,7 +100,7 @@ def _call(world: Recorder, tool: str, text: str) -> None:
 
     source = "the tool's arguments"
     data = sys.stdin.buffer.read() if text == "-" else text.encode(errors="surrogateescape")
-    arguments = parse_json(decode(data, source), source) or {}
+    arguments = parse_own_json(decode(data, source), source) or {}
     if not isinstance(arguments, dict):
         raise UsageError(f"{source} are one JSON object; see agent-compose settings --tools")
     print_lines(*call_tool(world, tool, arguments).split("\n"))
