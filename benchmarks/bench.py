@@ -1,6 +1,7 @@
 """A clean install to measure, and the method: interleaved runs, medians, peak memory."""
 
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -31,7 +32,7 @@ class Command:
         os.chdir(self.machine.project)
         argv, env = [os.fspath(word) for word in self.argv], self.machine.environment()
         quiet = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
-        time.sleep(SETTLE_SECONDS)
+        time.sleep(SETTLE_SECONDS * random.uniform(1, 1.3))  # unevenly, or one side can fall in step with the tick
         began = time.perf_counter()
         _, status = os.waitpid(os.posix_spawn(argv[0], argv, env, file_actions=quiet), 0)
         elapsed = time.perf_counter() - began

@@ -37,6 +37,7 @@ class Sandbox:
         self.seat_directory = ""
         self._holder = None
         self._namespaces: list[int] = []
+        self._absent: set[str] = set()
         self._shown = _in_private_places(programs)
         if "base" in spec:
             shown = [word for path in self._shown for word in ("--ro-bind-try", path, path)]
@@ -60,9 +61,12 @@ class Sandbox:
 
     def wait_until_built(self) -> None:
         if self._holder and not self._namespaces:
-            from supervisor.handoff import mounts
+            from supervisor.handoff import kernel, mounts
 
+            # All that can be done from outside, since bubblewrap is still at work.
             mounts.make_placeholders(self.spec["protections"])
+            self._absent = mounts.absent(self.spec["protections"])
+            kernel.install_filter(self.spec["seccomp"])
             self._namespaces = self._holder.namespaces()
 
     def enter(self) -> list[int]:
@@ -75,13 +79,12 @@ class Sandbox:
         descriptors.insert(0, os.open(self.seat_directory, os.O_RDONLY))
         kernel.give_up_privileges()
         if "rules" in self.spec:
+            kernel.install_filter(self.spec["seccomp"])
             readable = [(path, self.spec["read"]) for path in self._shown if f"\0{path}/" not in self.spec["hidden"]]
             rules = [*self.spec["rules"], *readable, (self.seat_directory, self.spec["write"])]
             kernel.landlock(self.spec["handled"], self.spec["scoped"], rules)
         elif self.spec["scoped"]:
             kernel.landlock(0, self.spec["scoped"], [])
-        if self.spec["seccomp"]:
-            kernel.install_filter(self.spec["seccomp"])
         return descriptors
 
     def _enter_namespaces(self) -> list[int]:
@@ -94,7 +97,7 @@ class Sandbox:
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)
         mounts.furnish(protections)
-        mounts.protect(protections)
+        mounts.protect(protections, self._absent)
         mounts.share_with_nested_sandboxes()
         listeners = [_listen(port) for port in self.spec["ports"]]
         # bubblewrap gives an ordinary user their own uid back in a second namespace.

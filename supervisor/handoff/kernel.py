@@ -109,5 +109,8 @@ def terminal_filter() -> bytes:
 
 
 def install_filter(program: bytes) -> None:
+    if not program:
+        return
+    call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     held = (_Int * (len(program) // 4)).from_buffer_copy(program)
     call("prctl", _PR_SET_SECCOMP, 2, words(8, len(program) // 8, _ctypes.addressof(held)), 0, 0, about="seccomp")

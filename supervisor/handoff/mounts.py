@@ -145,15 +145,34 @@ def furnish(protections: "list[Protection]") -> None:
     kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, _MASKS.encode(), 0, _READ_ONLY, len(_READ_ONLY))
 
 
+def absent(protections: "list[Protection]") -> set[str]:
+    """Most hidden paths do not exist. One that appears after this is the keeper's to cover."""
+    missing = set()
+    for _, path, _ in protections:
+        try:
+            os.lstat(path)
+        except ABSENT:
+            missing.add(path)
+        except OSError:
+            continue  # a directory that a seat shut is no proof that nothing is in it
+    return missing
+
+
 def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) -> None:
     """One failure is raised only after the rest are in place, since a running seat could arrange it."""
     failure = None
     for index, (operation, path, _) in enumerate(protections):
-        # Most hidden paths do not exist, and asking is cheaper than failing.
-        if path in in_place or not os.access(path, os.F_OK, follow_symlinks=False):
+        if path in in_place:
             continue
         try:
+            # In here we can search all of the user's own directories, so one that stays shut is shut to the seat too.
             mode = os.lstat(path).st_mode
+        except (*ABSENT, PermissionError):
+            continue
+        except OSError as error:
+            failure = failure or error
+            continue
+        try:
             source = path
             if operation in ("hide", "close"):
                 if stat.S_ISLNK(mode):  # it has appeared since planning

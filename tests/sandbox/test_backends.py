@@ -24,3 +24,15 @@ def test_a_standing_grant_does_not_open_a_read_only_roles_workspace(machine):
     machine.acompose("reviewer", "shell", "-c", "touch written", status=1)
 
     assert not machine.path("written").exists()
+
+
+@each_account
+def test_a_directory_that_a_seat_shut_is_still_covered_in_the_next(machine):
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"hide": ["certs/key"]}}})
+    machine.write("certs/key", "SECRET")
+    for _ in range(2):
+        machine.acompose("engineer", "shell", "-c", "chmod 0 certs")
+
+    done = machine.acompose("engineer", "shell", "-c", "chmod 700 certs; cat certs/key", status=1)
+
+    assert "SECRET" not in done.stdout
