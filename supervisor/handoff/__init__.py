@@ -12,41 +12,34 @@ import gc
 import marshal
 import posix
 import sys
-from _frozen_importlib_external import MAGIC_NUMBER
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from types import CodeType
 
 # In an order in which each needs only those before it.
 _EVERY_LAUNCH = "system invocation proof environment terminal plans executable audit_log attempt sequence"
 
 
 def load(names: str) -> None:
-    """Import modules of this package straight from their bytecode: finding one takes longer than running it."""
-    folder = __path__[0]
-    for name in names.split():
-        whole, source = f"{__name__}.{name}", f"{folder}/{name}.py"
-        code = None if whole in sys.modules else _cached_code(source, f"{folder}/__pycache__/{name}")
-        if code is None:
-            __import__(whole)
-            continue
-        module = sys.modules[whole] = globals()[name] = type(sys)(whole)
-        module.__file__ = source
-        exec(code, vars(module))
-
-
-def _cached_code(source: str, stem: str) -> "CodeType | None":
-    """The bytecode, if its header (PEP 552) holds the source's present date and size."""
+    """Import several modules of this package from one bytecode file: finding each takes longer than running it."""
+    wanted = names.split()
+    if f"{__name__}.{wanted[-1]}" in sys.modules:
+        return
+    sources = [f"{__path__[0]}/{name}.py" for name in wanted]
+    stamps = [(source, (status := posix.stat(source)).st_mtime_ns, status.st_size) for source in sources]
+    cache = f"{__path__[0]}/__pycache__/{wanted[-1]}-and-before.{sys.implementation.cache_tag}.pyc"
     try:
-        status = posix.stat(source)
-        cache = posix.open(f"{stem}.{sys.implementation.cache_tag}.pyc", posix.O_RDONLY)
-    except OSError:
-        return None
-    data = posix.read(cache, posix.fstat(cache).st_size)
-    posix.close(cache)
-    header = MAGIC_NUMBER + (int(status.st_mtime) << 32 | status.st_size << 64).to_bytes(12, "little")
-    return marshal.loads(memoryview(data)[len(header) :]) if data.startswith(header) else None
+        with open(cache, "rb", buffering=0) as file:
+            compiled_from, codes = marshal.loads(file.readall())
+    except (OSError, EOFError, ValueError, TypeError):
+        compiled_from = None
+    if compiled_from != (sys.hexversion, stamps):
+        from supervisor.handoff.bytecode import import_and_cache
+
+        import_and_cache(wanted, sources, (sys.hexversion, stamps), cache)
+        return
+    for name, source, code in zip(wanted, sources, codes, strict=True):
+        if (whole := f"{__name__}.{name}") not in sys.modules:
+            module = sys.modules[whole] = globals()[name] = type(sys)(whole)
+            module.__file__ = source
+            exec(code, vars(module))
 
 
 def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -> None:

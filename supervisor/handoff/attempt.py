@@ -43,12 +43,17 @@ class Attempt:
                 self.adopt(stored[1])
                 # The sandbox builds on another processor while the proof is checked on this one.
                 self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
+                if self.plan["keeper"] and not self.sandbox:  # and so does the keeper's second fork
+                    self.start_keeper().wake()
                 self.warm = plans.holds(stored, self.env)
             except Stop:
                 pass  # the planner will say what is wrong
             if self.sandbox and not self.warm:
                 self.sandbox.abandon()
                 self.sandbox = None
+            if self.escort and not self.warm:
+                self.escort.dismiss()
+                self.escort = None
         if not self.warm:
             self.adopt(plans.fresh_plan(self.invocation, self.args, self.env, {}))
 
@@ -63,7 +68,8 @@ class Attempt:
             from supervisor.handoff.confinement import Sandbox
 
             self.sandbox = Sandbox(self.plan["sandbox"], [*self.env.get("PATH", "").split(":"), program[0]])
-            load("kernel mounts" if sys.platform == "linux" else "")
+            if sys.platform == "linux":
+                load("kernel mounts")
 
     def report_planning(self) -> None:
         terminal.say(*self.plan["notices"])
@@ -152,7 +158,7 @@ class Attempt:
     def seat_directory(self) -> str:
         return f"{environment.state_of(self.env)}/seats/{self.launch_id}"
 
-    def start_keeper(self) -> None:
+    def start_keeper(self) -> "Escort":
         load("channel escort")
         from supervisor.handoff.escort import Escort
 
@@ -169,8 +175,10 @@ class Attempt:
                 "began_ns": time.time_ns(),
                 "token": self.token,
                 "locks": self.sandbox.locks if self.sandbox else [],
+                "configs": self.sandbox.configs if self.sandbox else {},
             }
         )
+        return self.escort
 
     def show_card(self) -> bool:
         if not self.plan["cards"] or not posix.isatty(1):

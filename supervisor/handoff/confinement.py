@@ -34,6 +34,7 @@ class Sandbox:
     def __init__(self, spec: "Spec", programs: list[str]) -> None:
         self.spec = spec
         self.locks: list[int] = []
+        self.configs: dict[int, bytes] = {}
         self.seat_directory = ""
         self._holder = None
         self._namespaces: list[int] = []
@@ -54,6 +55,7 @@ class Sandbox:
             from supervisor.handoff import mounts
 
             self.locks = mounts.hold_placeholders(self.spec["protections"])
+            self.configs = mounts.configs_to_copy(self.spec["protections"])
             self.seat_directory = mounts.SEAT_DIRECTORY
         else:
             os.makedirs(f"{seat_directory}/tmp", 0o700)
@@ -96,7 +98,7 @@ class Sandbox:
         owner = mounts.join(mount)
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)
-        mounts.furnish(protections)
+        mounts.furnish(self.configs)
         mounts.protect(protections, self._absent)
         mounts.share_with_nested_sandboxes()
         listeners = [_listen(port) for port in self.spec["ports"]]

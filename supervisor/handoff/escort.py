@@ -6,15 +6,15 @@ import time
 
 from supervisor.handoff import channel
 from supervisor.handoff.invocation import Stop
-from supervisor.handoff.system import reap
+from supervisor.handoff.system import read_regular, reap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from supervisor.handoff.plans import Plan
     from supervisor.keeper.ward import Charge
 
-# About how long a launch takes from waking the keeper to its exec. Until then it needs both processors.
-_EXEC_SECONDS = 0.003
+# Seconds that a woken keeper leaves both processors to the launch. With no sandbox it has nothing urgent to do.
+_SANDBOXED_DELAY, _UNCONFINED_DELAY = 0.004, 0.02
 
 
 class Escort:
@@ -34,6 +34,7 @@ class Escort:
             theirs, ours = os.pipe()  # an unconfined launch has nothing to ask
         # Opened before the fork: later the PID might already be another process's.
         seat = os.pidfd_open(charge["pid"]) if hasattr(os, "pidfd_open") else -1
+        processors = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
         forker = os.fork()
         if forker == 0:
             try:
@@ -41,12 +42,15 @@ class Escort:
                 theirs, seat, *charge["locks"] = close_all_but([theirs, seat, *charge["locks"]])
                 os.read(theirs, 1)
                 if os.fork() == 0:
-                    time.sleep(_EXEC_SECONDS)
+                    time.sleep(_SANDBOXED_DELAY if charge["plan"]["sandbox"] else _UNCONFINED_DELAY)
+                    _run_on(0, processors)
                     from supervisor.keeper.life import keep
 
                     keep(charge, theirs, seat)
             finally:
                 os._exit(0)
+        if len(processors) > 1:  # Linux tends to queue a new fork behind its parent, and the launch waits for this one
+            _run_on(forker, processors - {_current_processor()})
         os.close(theirs)
         return cls(ours, forker)
 
@@ -77,10 +81,29 @@ class Escort:
         plan: Plan = self.ask("replan", *[field for pair in failed.items() for field in pair])  # type: ignore[assignment]
         return plan
 
+    def dismiss(self) -> None:
+        os.close(self._line)
+        reap(self._forker)
+
     def take_leave(self) -> None:
         self.tell("launched")
         if self._forker:
             reap(self._forker)
+
+
+def _run_on(pid: int, processors: set[int]) -> None:
+    try:
+        if processors:
+            os.sched_setaffinity(pid, processors)
+    except OSError:
+        pass  # it costs only time
+
+
+def _current_processor() -> int:
+    try:
+        return int((read_regular("/proc/self/stat", 4096) or b"").rpartition(b")")[2].split()[36])
+    except (OSError, LookupError):
+        return -1
 
 
 def close_all_but(wanted: list[int]) -> list[int]:

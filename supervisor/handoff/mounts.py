@@ -129,7 +129,13 @@ def join(mount_namespace: int) -> int:
     return owner
 
 
-def furnish(protections: "list[Protection]") -> None:
+def configs_to_copy(protections: "list[Protection]") -> dict[int, bytes]:
+    """Read once for both the seat and its keeper, which must agree on what the copy began as."""
+    wanted = [(index, path) for index, (operation, path, _) in enumerate(protections) if operation == "copy"]
+    return {index: config for index, path in wanted if (config := read_config(path)) is not None}
+
+
+def furnish(configs: dict[int, bytes]) -> None:
     """Make the things that get mounted, and each copy that the seat may change."""
     os.makedirs(SEAT_DIRECTORY, 0o700, exist_ok=True)
     os.mkdir(_MASKS)
@@ -137,11 +143,10 @@ def furnish(protections: "list[Protection]") -> None:
     os.mkdir(f"{_MASKS}/directory", 0o500)
     _write(f"{_MASKS}/hide", b"", 0o400)
     _write(f"{_MASKS}/close", b"", 0)
-    for index, (operation, path, _) in enumerate(protections):
-        if operation == "copy" and (config := read_config(path)) is not None:
-            _write(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
-            # git follows a link before it replaces a config, so it never meets the mount.
-            os.symlink(f"{SEAT_DIRECTORY}/{copy_name(index)}", f"{_MASKS}/{copy_name(index)}")
+    for index, config in configs.items():
+        _write(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
+        # git follows a link before it replaces a config, so it never meets the mount.
+        os.symlink(f"{SEAT_DIRECTORY}/{copy_name(index)}", f"{_MASKS}/{copy_name(index)}")
     kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, _MASKS.encode(), 0, _READ_ONLY, len(_READ_ONLY))
 
 

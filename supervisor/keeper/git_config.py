@@ -20,11 +20,11 @@ _MAX_NEW_REMOTES = 20
 
 
 class ConfigCopy:
-    def __init__(self, real: str, directory: int, name: str) -> None:
+    def __init__(self, real: str, directory: int, name: str, began_as: bytes) -> None:
         self._real = real
         self._directory = directory
         self._name = name
-        self._real_was = self._copy_was = read_config(real)
+        self._real_was = self._copy_was = began_as
 
     def _read_copy(self) -> bytes | None:
         try:
@@ -39,7 +39,7 @@ class ConfigCopy:
         changed_outside = real != self._real_was
         try:
             if copy != self._copy_was:
-                real = self._carry_over(self._copy_was or b"", copy) or real
+                real = self._carry_over(self._copy_was, copy) or real
             if changed_outside:
                 self._replace_copy(copy := real)
         except OSError:

@@ -86,6 +86,8 @@ class Keeper:
             ready = [descriptor for descriptor, _ in waiting.poll(patience)]
             if self.line in ready:  # the hand-off's last words come before the seat's end
                 self.hear()
+                if not self.handlers and not self.launched and self.directory is None:
+                    return  # it was started for a plan that turned out stale
             elif self.seat.descriptor in ready:
                 return
             elif ready:

@@ -29,9 +29,9 @@ class Restorer:
         self._namespace = namespace
         self._seat_directory = seat_directory
         self._copies = [
-            ConfigCopy(path, seat_directory, mounts.copy_name(index))
-            for index, (operation, path, _) in enumerate(self._protections)
-            if operation == "copy" and seat_directory is not None
+            ConfigCopy(self._protections[index][1], seat_directory, mounts.copy_name(index), config)
+            for index, config in charge["configs"].items()
+            if seat_directory is not None
         ]
         self._events: int | None = None
         self._names: set[bytes] = set()

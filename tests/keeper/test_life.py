@@ -1,6 +1,7 @@
 import os
 import signal
 
+import psutil
 import pytest
 
 from tests.rig.machine import eventually
@@ -165,3 +166,24 @@ def test_bad_requests_do_no_harm(machine, seat):
 
     assert len(machine.audit("launch")) == 1
     assert running.can("acompose engineer shell -c true")
+
+
+def test_a_keeper_started_for_a_stale_plan_leaves_at_once(machine):
+    machine.acompose("--sandbox", "off", "engineer", "shell", "-c", "true")
+    machine.ended()
+    machine.write("~/.agents/AGENTS.md", "New.")
+
+    with machine.terminal(
+        "acompose", "--no-pause", "--sandbox", "off", "engineer", "shell", "-c", "echo UP; read x"
+    ) as seat:
+        seat.expect("UP")
+        (keeper,) = [
+            each
+            for each in psutil.process_iter(["cmdline"])
+            if str(machine.bin / "acompose") in (each.info["cmdline"] or ())
+        ]
+        eventually(lambda: set(keeper.cpu_affinity()) == os.sched_getaffinity(0))
+        seat.sendline()
+        seat.read()
+
+    assert machine.ended() and len(machine.audit("exit")) == 2

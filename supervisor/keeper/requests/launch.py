@@ -79,7 +79,9 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
     if plan:
         own = {"invocation": request, "args": args, "env": env, "cwd": os.getcwd(), "plan": plan, "pid": pid}
         locks = mounts.hold_placeholders(plan["sandbox"].get("protections", [])) if plan["sandbox"] else []
-        planned.append({**own, "launch_id": launch_id, "began_ns": time.time_ns(), "token": "", "locks": locks})  # type: ignore[typeddict-item]
+        planned.append(
+            {**own, "launch_id": launch_id, "began_ns": time.time_ns(), "token": "", "locks": locks, "configs": {}}
+        )  # type: ignore[typeddict-item]
     os.chdir("/")
     return plan, launch_id, status, *printed
 
