@@ -77,11 +77,21 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
             status = int(ended.code or 0)
         printed = [os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2)]
     if plan:
-        own = {"invocation": request, "args": args, "env": env, "cwd": os.getcwd(), "plan": plan, "pid": pid}
         locks = mounts.hold_placeholders(plan["sandbox"].get("protections", [])) if plan["sandbox"] else []
-        planned.append(
-            {**own, "launch_id": launch_id, "began_ns": time.time_ns(), "token": "", "locks": locks, "configs": {}}
-        )  # type: ignore[typeddict-item]
+        own: Charge = {
+            "invocation": request,
+            "args": args,
+            "env": env,
+            "cwd": os.getcwd(),
+            "plan": plan,
+            "launch_id": launch_id,
+            "pid": pid,
+            "began_ns": time.time_ns(),
+            "token": "",
+            "locks": locks,
+            "configs": {},
+        }
+        planned.append(own)
     os.chdir("/")
     return plan, launch_id, status, *printed
 
