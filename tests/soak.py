@@ -54,7 +54,7 @@ class Soak:
             self.edit()
         oldest_allowed = self.version
         argv = [self.machine.bin / "acompose", *chance.choice(self.kinds)]
-        env = self.machine.environment({"AGENT_COMPOSE_STEP_TIMEOUT": 300})
+        env = self.machine.environment()
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         with subprocess.Popen(argv, env=env, cwd=self.machine.project, start_new_session=True, **pipes) as process:
             if chance.random() < KILL_CHANCE:

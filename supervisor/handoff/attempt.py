@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from supervisor.handoff.invocation import Invocation
     from supervisor.handoff.plans import Plan
 
+# Another launch's plan may be for other arguments, or one that cannot be stored.
+_MAX_WAITS = 4
+
 
 class Attempt:
     def __init__(self, invocation: "Invocation", args: list[str], env: dict[str, str]) -> None:
@@ -37,6 +40,22 @@ class Attempt:
         self.steps = {step[0]: step[1:] for step in self.plan["steps"]}
 
     def obtain_plan(self) -> None:
+        turn = None
+        for _ in range(_MAX_WAITS):
+            self._try_stored_plan()
+            if self.warm:
+                return
+            from supervisor.handoff.turns import take_or_wait
+
+            shelf = plans.shelf_for(self.invocation, self.env)
+            turn, another_planned = take_or_wait(environment.state_of(self.env), shelf)
+            if not another_planned:
+                break
+        self.adopt(plans.fresh_plan(self.invocation, self.args, self.env, {}))
+        if turn is not None:
+            posix.close(turn)
+
+    def _try_stored_plan(self) -> None:
         stored = plans.stored_plan(self.invocation, self.args, self.env)
         if stored:
             try:
@@ -54,8 +73,6 @@ class Attempt:
             if self.escort and not self.warm:
                 self.escort.dismiss()
                 self.escort = None
-        if not self.warm:
-            self.adopt(plans.fresh_plan(self.invocation, self.args, self.env, {}))
 
     def adopt(self, plan: "Plan") -> None:
         self.plan = plan

@@ -10,9 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.rig.provider import HOST_CONFIG, SKILLS, refresh, with_provider, write_request
 
-# Sixty-four cold planners share the processors, so a step may wait long for its turn.
-PATIENT = {"AGENT_COMPOSE_STEP_TIMEOUT": 300}
-
 
 def test_sixty_four_launches_give_one_bundle_for_each_distinct_input(machine):
     with_provider(machine, 20)
@@ -28,10 +25,11 @@ def test_sixty_four_launches_give_one_bundle_for_each_distinct_input(machine):
     ] * 16
 
     with ThreadPoolExecutor(64) as pool:
-        outputs = list(pool.map(lambda kind: machine.acompose(*kind[0], env=PATIENT, timeout=600).stdout, kinds))
+        outputs = list(pool.map(lambda kind: machine.acompose(*kind[0], timeout=600).stdout, kinds))
 
     records = machine.audit("launch")
     assert outputs == [f"20\nrole-{role}\n" for _, role in kinds]
+    assert sum(record["warm"] for record in records) >= 16
     assert len({record["launch_id"] for record in records}) == 64
     assert [record["degraded"] for record in records] == [[]] * 64
     assert len([path for path in (machine.state / "bundles").iterdir() if path.is_dir()]) == 3
