@@ -148,7 +148,8 @@ class _Holder:
         self._answers, stdout = os.pipe()
         try:
             # bubblewrap closes its info descriptor, so that one cannot be stdout itself.
-            streams = [(stdin, 0), (stdout, 1), (stdout, 2), (stdout, 3)]
+            # It also gets a reader of its own: if ours went first, SIGPIPE would leave its child waiting for ever.
+            streams = [(self._answers, stdout + 4), (stdin, 0), (stdout, 1), (stdout, 2), (stdout, 3)]
             actions = [(os.POSIX_SPAWN_DUP2, *stream) for stream in streams]
             self.pid = os.posix_spawn(base[0], [*base, "--info-fd", "3", *rest], {}, file_actions=actions)
             os.write(self._ask, b"\0")

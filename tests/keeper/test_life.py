@@ -187,3 +187,16 @@ def test_a_keeper_started_for_a_stale_plan_leaves_at_once(machine):
         seat.read()
 
     assert machine.ended() and len(machine.audit("exit")) == 2
+
+
+def test_a_sandbox_started_for_a_stale_plan_leaves_no_process(machine):
+    for number in range(3):
+        machine.write(f"~/.dotfile-{number}", "")
+        machine.acompose("engineer", "shell", "-c", "true")
+
+    def left():
+        return [
+            each for each in psutil.process_iter(["cmdline"]) if str(machine.project) in (each.info["cmdline"] or ())
+        ]
+
+    eventually(lambda: not left())
