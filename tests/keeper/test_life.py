@@ -1,9 +1,11 @@
 import os
+import shutil
 import signal
 
 import psutil
 import pytest
 
+from supervisor.handoff.confinement import Sandbox
 from tests.rig.machine import eventually
 from tests.rig.ordinary import each_account
 from tests.sandbox.probes import as_harness, python
@@ -189,14 +191,13 @@ def test_a_keeper_started_for_a_stale_plan_leaves_at_once(machine):
     assert machine.ended() and len(machine.audit("exit")) == 2
 
 
-def test_a_sandbox_started_for_a_stale_plan_leaves_no_process(machine):
-    for number in range(3):
-        machine.write(f"~/.dotfile-{number}", "")
-        machine.acompose("engineer", "shell", "-c", "true")
+def test_a_sandbox_abandoned_at_once_leaves_no_process(tmp_path):
+    base = [shutil.which("bwrap"), "--unshare-user", "--ro-bind", "/", "/", "--chdir", str(tmp_path)]
 
-    def left():
-        return [
-            each for each in psutil.process_iter(["cmdline"]) if str(machine.project) in (each.info["cmdline"] or ())
-        ]
+    for _ in range(5):
+        Sandbox({"backend": "bubblewrap", "base": base, "tree": ["--", shutil.which("cat")]}, []).abandon()
 
-    eventually(lambda: not left())
+    left = [each for each in psutil.process_iter(["cmdline"]) if str(tmp_path) in (each.info["cmdline"] or ())]
+    for process in left:
+        process.kill()
+    assert left == []
