@@ -35,7 +35,7 @@ def test_lint_names_each_mistake_and_they_can_be_mended_one_by_one(machine):
     ("reach", "message"),
     [
         ("allow: [shh]", "auditor.yaml: reach.allow: unknown grant 'shh'"),
-        ("network:\n    allow:\n      # - pypi.org", "auditor.yaml: reach: network.allow needs domains"),
+        ("network:\n    allow:\n      # - example.org", "auditor.yaml: reach: network.allow needs domains"),
     ],
 )
 def test_a_role_with_a_mistaken_reach_names_its_file_and_does_not_start(machine, reach, message):
