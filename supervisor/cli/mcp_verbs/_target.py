@@ -1,0 +1,67 @@
+"""What the `mcp` verbs work on, and the options that they share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from policies.roster import Roster
+from policies.world import World, expand
+from supervisor.cli.output import print_lines
+from supervisor.compose.roster import current_roster
+from supervisor.inventory import editing
+from supervisor.inventory.listing import lines_of
+from supervisor.inventory.location import inventory_path
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass
+class Target:
+    """The inventory and roster that a command works on."""
+
+    world: World
+    inventory: str | None = None
+    person_source: str | None = None
+
+    @cached_property
+    def path(self) -> Path:
+        return expand(self.world, self.inventory, self.world.cwd) if self.inventory else inventory_path(self.world)
+
+    @cached_property
+    def roster(self) -> Roster:
+        source = expand(self.world, self.person_source, self.world.cwd) if self.person_source else None
+        return current_roster(self.world, source)
+
+    def slugs(self, names: tuple[str, ...]) -> list[str]:
+        return editing.slugs_of(self.roster, names) if names else []
+
+    def report(self, verb: str, name: str, definition: editing.Definition) -> None:
+        first, second = lines_of(name, editing.entry_of(definition, name, self.path))
+        print_lines(f"{verb} {first}", second)
+
+
+def target_options(function: F) -> F:
+    """These may come before or after the subcommand."""
+
+    def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+        if not isinstance(context.obj, Target):
+            context.obj = Target(context.obj)
+        if value:
+            setattr(context.obj, str(option.name), value)
+
+    for flag, metavar, text in (
+        ("--person-source", "DIR", "Take the roles from this person package."),
+        ("--inventory", "FILE", "Use this inventory, not ~/.mcporter/mcporter.json."),
+    ):
+        function = click.option(flag, metavar=metavar, help=text, callback=remember, expose_value=False)(function)
+    return function
+
+
+role_option = click.option("--role", metavar="ROLE", help="Show what this role gets here, and what it does not.")
+roles_option = click.option(
+    "--role", "roles", metavar="ROLE", multiple=True, help="Give it only to this role; repeatable. Default: every role."
+)

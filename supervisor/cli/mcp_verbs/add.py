@@ -1,0 +1,65 @@
+"""`mcp add`."""
+
+import click
+
+from policies.errors import UsageError
+from policies.inventory import is_web_address
+from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
+from supervisor.inventory import editing
+from supervisor.inventory.location import place_in_workspace
+
+
+@click.command()
+@click.argument("name")
+@click.argument("words", nargs=-1, metavar="URL | -- COMMAND [ARG]...")
+@roles_option
+@click.option("--url", metavar="URL", help="The address of a remote server.")
+@click.option("--env", "-e", multiple=True, metavar="NAME[=VALUE]", help="Set a variable; NAME alone passes yours on.")
+@click.option("--header", "-H", multiple=True, metavar="'NAME: VALUE'", help="Send a header to a remote server.")
+@click.option("--cwd", metavar="DIR", help="Start the command in this directory.")
+@click.option("--here", is_flag=True, help="Give it to seats in this workspace only.")
+@target_options
+@click.pass_obj
+def command(
+    target: Target,
+    name: str,
+    words: tuple[str, ...],
+    roles: tuple[str, ...],
+    url: str | None,
+    env: tuple[str, ...],
+    header: tuple[str, ...],
+    cwd: str | None,
+    here: bool,
+) -> None:
+    """Add a server. Write a secret as '${VAR}', in single quotes, to keep it out of the file.
+
+    \b
+    Examples:
+      acompose mcp add github --role engineer -e GITHUB_TOKEN -- npx -y github-mcp
+      acompose mcp add wiki https://wiki.example/mcp -H 'Authorization: Bearer ${WIKI_TOKEN}'
+    """
+    if url is None and len(words) == 1 and is_web_address(words[0]):
+        url, words = words[0], ()
+    if bool(url) == bool(words):
+        raise UsageError("give either a URL or, after --, a command")
+    if (env or cwd) if url else header:
+        raise UsageError("--env and --cwd go with a command, and --header with a URL")
+    if not all(":" in each.lstrip(": ") for each in header):
+        raise UsageError("write each header as 'Name: value'")
+    parts = {
+        "url": url,
+        "headers": {key.strip(): value.strip() for key, _, value in (each.partition(":") for each in header)},
+        "command": words[0] if words else None,
+        "args": list(words[1:]),
+        "env": {key: value if sign else f"${{{key}}}" for key, sign, value in (each.partition("=") for each in env)},
+        "cwd": cwd,
+    }
+    world = target.world
+    definition = {key: value for key, value in parts.items() if value}
+    entry = editing.entry_of(definition, name, "the new server")
+    definition = editing.runnable_anywhere(world, definition, entry, world.cwd)
+    workspaces = [str(place_in_workspace(world)[0])] if here else []
+    editing.set_scope(definition, roles=target.slugs(roles), workspaces=workspaces)
+    with editing.editing(world, target.path) as definitions:
+        editing.add_server(definitions, name, definition)
+    target.report("added", name, definition)

@@ -1,0 +1,66 @@
+"""`mcp list`."""
+
+import click
+
+from policies.errors import UsageError
+from policies.world import abbreviate
+from supervisor.cli.mcp_verbs._target import Target, role_option, target_options
+from supervisor.cli.output import json_option, print_json, print_lines, print_table
+from supervisor.config.policy import launch_policy
+from supervisor.handoff.terminal import say
+from supervisor.inventory.listing import audience_of, record_of
+from supervisor.inventory.location import load_inventory
+from supervisor.inventory.masking import masked_line
+from supervisor.inventory.selection import roles_of, select_servers
+
+
+@click.command()
+@role_option
+@target_options
+@json_option
+@click.pass_obj
+def command(target: Target, role: str | None, as_json: bool) -> None:
+    """The same as `mcp` alone.
+
+    \b
+    Example:
+      acompose mcp list --json
+    """
+    if role is None:
+        _list_all(target, as_json)
+    else:
+        _list_for_role(target, role, as_json)
+
+
+def _list_all(target: Target, as_json: bool) -> None:
+    entries = load_inventory(target.world, target.path)
+    if as_json:
+        print_json({"inventory": target.path, "servers": [record_of(*item) for item in entries.items()]})
+    elif entries:
+        rows = [(name, audience_of(entry), masked_line(entry)) for name, entry in entries.items()]
+        print_table(("NAME", "FOR", "SERVER"), rows)
+    else:
+        print_lines(f"{abbreviate(target.world, target.path)} has no servers; add one with `agent-compose mcp add`")
+    # After the listing, which shows the tag that needs fixing.
+    for name, entry in entries.items():
+        if entry.scope.roles:
+            roles_of(target.roster, name, entry, target.path)
+
+
+def _list_for_role(target: Target, role: str, as_json: bool) -> None:
+    slug, *others = target.slugs((role,))
+    if others:
+        raise UsageError("--role takes one role here")
+    rules = launch_policy(target.world, remember=False).rules.mcp
+    selection = select_servers(target.world, target.roster, slug, rules, target.path)
+    say(*selection.warnings)
+    kept = [server.name for server in selection.servers]
+    if as_json:
+        omitted = [
+            {"name": name, "reason": reason, "admit": selection.admissions.get(name)}
+            for name, reason in selection.omitted.items()
+        ]
+        counts = {"role": slug, "inventory": target.path, "tagged": selection.tagged}
+        print_json({**counts, "selected": kept, "omitted": omitted, "warnings": selection.warnings})
+    else:
+        print_lines(selection.summary, *(f"+ {name}" for name in kept), *(f"- {name}" for name in selection.omitted))

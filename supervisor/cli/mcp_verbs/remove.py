@@ -1,0 +1,25 @@
+"""`mcp remove`."""
+
+import click
+
+from supervisor.cli.mcp_verbs._target import Target, target_options
+from supervisor.cli.output import print_lines
+from supervisor.inventory import editing
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@target_options
+@click.pass_obj
+def command(target: Target, names: tuple[str, ...]) -> None:
+    """Remove servers from the inventory.
+
+    \b
+    Example:
+      acompose mcp remove wiki
+    """
+    with editing.editing(target.world, target.path) as definitions:
+        for name in dict.fromkeys(names):
+            editing.definition_of(definitions, name)
+            del definitions[name]
+    print_lines(f"removed {', '.join(dict.fromkeys(names))}")
