@@ -10,7 +10,7 @@ import click
 import pexpect
 import pytest
 
-from supervisor.cli.main import root
+from supervisor.cli.root import root
 from supervisor.handoff.invocation import with_verb
 from tests.rig import claude, codex, goose, opencode
 from tests.rig.machine import FIXTURES, ROOT, eventually

@@ -5,7 +5,7 @@ import re
 import click
 import pytest
 
-from supervisor.cli.main import root
+from supervisor.cli.root import root
 from tests.rig.machine import ROOT
 
 # supervisord owns the import name `supervisor` too, and both must run from one environment.

@@ -45,3 +45,23 @@ def test_a_table_has_no_trailing_spaces(machine):
 
     assert len(lines) > 1
     assert lines == [line.rstrip() for line in lines]
+
+
+def test_a_piped_table_lines_up_wide_characters(machine):
+    machine.acompose("serve", "user", "add", "ada")
+    for label in ("夜間", "four"):
+        machine.acompose("serve", "token", "add", "ada", "--label", label)
+
+    header, *rows = machine.acompose("serve", "token", "list").stdout.replace("夜間", "wide").splitlines()
+
+    assert [row.index(row.split()[4]) for row in rows] == [header.index("CREATED")] * 2
+
+
+def test_a_table_is_folded_to_fit_a_terminal(machine):
+    machine.acompose("role", "new", "talker", "--purpose", "Talk. " * 40)
+
+    with machine.terminal("acompose", "role", "list", env={"TERM": "dumb"}) as terminal:
+        shown = terminal.read()
+
+    assert shown.count("Talk.") == 40
+    assert max(map(len, shown.splitlines())) <= 120

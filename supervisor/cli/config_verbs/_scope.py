@@ -1,6 +1,4 @@
-"""What the config verbs share: `--scope`, reading for one answer, and the notes that keep an answer from misleading."""
-
-import gc
+"""What the config verbs share: `--scope`, and the notes that keep an answer from misleading."""
 
 import click
 
@@ -8,7 +6,6 @@ from policies.config.layers import FILE_NAMES
 from policies.config.resolver import Resolution
 from policies.errors import did_you_mean
 from policies.world import World
-from supervisor.config.files import resolved_config
 from supervisor.handoff.terminal import say
 
 scope_option = click.option(
@@ -18,14 +15,6 @@ scope_option = click.option(
     show_default=True,
     help="The file to write. org is read-only.",
 )
-
-
-def resolved_once(world: World) -> Resolution:
-    """For a verb that answers and exits. Searching a large index for cycles would take a tenth of its time."""
-    gc.disable()
-    resolution = resolved_config(world)
-    gc.freeze()  # or the collection at exit would do it
-    return resolution
 
 
 def note_trust(world: World, dotted: str) -> None:

@@ -4,8 +4,9 @@ import click
 
 from policies.config.explanation import explanation_lines, explanation_record
 from policies.world import World
-from supervisor.cli.config_verbs._scope import note_near_path, note_trust, resolved_once
+from supervisor.cli.config_verbs._scope import note_near_path, note_trust
 from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.config.files import resolved_config
 
 
 @click.command()
@@ -20,7 +21,7 @@ def command(world: World, path: str, as_json: bool) -> None:
       acompose config explain vcs.branch
       acompose config explain languages.python.items.no-eval
     """
-    resolution = resolved_once(world)
+    resolution = resolved_config(world)
     explained = resolution.explain(path)
     if as_json:
         print_json([explanation_record(provenance) for provenance in explained])

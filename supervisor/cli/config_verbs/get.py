@@ -4,8 +4,9 @@ import click
 
 from policies.config.explanation import as_text
 from policies.world import World
-from supervisor.cli.config_verbs._scope import note_near_path, note_trust, resolved_once
+from supervisor.cli.config_verbs._scope import note_near_path, note_trust
 from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.config.files import resolved_config
 
 
 @click.command()
@@ -20,7 +21,7 @@ def command(world: World, path: str | None, as_json: bool) -> None:
       acompose config get vcs.branch.convention
       acompose config get commands.test.0.run
     """
-    resolution = resolved_once(world)
+    resolution = resolved_config(world)
     if path is None:
         if as_json:
             print_json(resolution.data)

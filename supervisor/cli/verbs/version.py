@@ -2,7 +2,7 @@
 
 import click
 
-from supervisor.version import VERSION
+from supervisor.cli import instant
 
 
 @click.command()
@@ -13,4 +13,4 @@ def command() -> None:
     Example:
       acompose version
     """
-    click.echo(VERSION)
+    instant.version()

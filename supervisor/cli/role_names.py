@@ -1,0 +1,28 @@
+"""The roles, for a Tab. They are stored like a plan, since loading a roster takes long enough to feel."""
+
+from policies.errors import Failure
+from supervisor.handoff import plans
+from supervisor.storage.recorder import Recorder
+
+_QUESTION = ["role names"]
+
+
+def role_purposes() -> dict[str, str]:
+    """Each role's purpose, by its name. Empty if the roster cannot be read."""
+    world = Recorder.of_caller()
+    stored = plans.unpack(f"{plans.shelf_for(_QUESTION, world.env)}/{plans.ANSWER}")
+    text = stored[1] if plans.holds(stored, world.env) else _read_and_store(world)
+    return dict(line.partition(" ")[::2] for line in text.splitlines())
+
+
+def _read_and_store(world: Recorder) -> str:
+    from supervisor.compose.roster import current_roster
+    from supervisor.launch.shelf import store_answer
+
+    try:
+        roles = current_roster(world).roles
+    except (Failure, OSError):
+        return ""
+    text = "\n".join(" ".join([slug, *role.purpose.split()]) for slug, role in roles.items())
+    store_answer(world, _QUESTION, text)
+    return text

@@ -1,0 +1,136 @@
+"""The root command and the one error boundary."""
+
+import atexit
+import contextlib
+import gc
+import io
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from policies.errors import Failure, UsageError, cause_of
+from supervisor.cli import verbs
+from supervisor.cli.folder_group import FolderGroup
+from supervisor.cli.role_names import role_purposes
+from supervisor.handoff.invocation import verb_names
+from supervisor.handoff.plans import is_remembered
+from supervisor.handoff.terminal import say
+from supervisor.storage.recorder import Recorder
+from supervisor.storage.state import adopt_former_state
+from supervisor.version import VERSION
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+class _Verbs(FolderGroup):
+    """`acompose` also takes a role where a verb would be."""
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        try:
+            return super().get_command(ctx, cmd_name)
+        except UsageError as error:
+            raise UsageError(_half_a_launch(cmd_name) or f"{error}, or launch with: acompose ROLE HARNESS") from None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        completing_launch = ctx.resilient_parsing and args[0] not in verb_names()
+        return super().resolve_command(ctx, ["launch", *args] if completing_launch else args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        purposes = role_purposes() if ctx.info_name == "acompose" else {}
+        roles = [CompletionItem(name, help=text) for name, text in purposes.items() if name.startswith(incomplete)]
+        return roles + super().shell_complete(ctx, incomplete)
+
+
+def _half_a_launch(word: str) -> str | None:
+    from harness_adapters import HARNESSES
+
+    if word in HARNESSES:
+        roles = ", ".join(role_purposes())
+        return f"a role comes first: acompose ROLE {word}" + (f", where ROLE is one of {roles}" if roles else "")
+    if word.lower() in role_purposes():
+        return f"a launch is acompose ROLE HARNESS, so follow {word} with one of {', '.join(HARNESSES)}"
+    return None
+
+
+@click.group(
+    cls=_Verbs,
+    package=verbs,
+    sections={
+        "Set up": "init doctor role mcp completion",
+        "Launch and watch": "launch whoami why ps audit",
+        "Configure a repository": "config settings trust serve",
+        "Hand work to a child": "agent dispatch worktree",
+        "Bundles and the host": "compose cascade shim bundle describe diff verify project unproject gc",
+    },
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(VERSION, message="%(version)s")
+@click.pass_context
+def root(context: click.Context) -> None:
+    """Start an AI coding agent in a role: acompose [FLAGS] ROLE HARNESS [ARG...]
+
+    `acompose launch --help` lists the flags, and `acompose role list` the roles.
+
+    \b
+    Examples:
+      acompose init
+      acompose engineer claude
+      acompose reviewer codex exec "review this branch"
+    """
+    context.obj = context.obj or Recorder.of_caller()
+    adopt_former_state(context.obj)
+    if context.invoked_subcommand is None:
+        if context.info_name == "acompose" and context.obj.kind(context.obj.state / "agent-compose.yaml") == "file":
+            root.main(["compose"], "acompose", standalone_mode=False)
+        else:
+            click.echo(context.get_help())
+
+
+def _answer_and_remember(program: str, argv: list[str]) -> None:
+    from supervisor.launch.shelf import store_answer
+
+    world = Recorder.of_caller()
+    with contextlib.redirect_stdout(io.StringIO()) as answer:
+        root.main(argv, program, standalone_mode=False, obj=world)
+    click.echo(answer.getvalue(), nl=False)
+    store_answer(world, argv, answer.getvalue())
+
+
+def run_verb(program: str, argv: list[str]) -> NoReturn:
+    """Run a verb. An expected failure is one line; a traceback means a bug."""
+    # Some verbs run for days. Most end before this many objects, and so never search their imports for cycles.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
+    atexit.register(gc.freeze)  # or the exit would
+    try:
+        status = None
+        if is_remembered(argv):
+            _answer_and_remember(program, argv)
+        else:
+            status = root.main(argv, program, standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        status = 0
+    except click.MissingParameter as error:
+        hint = f" {error.ctx.command_path} --help has an example." if error.ctx else ""
+        say(" ".join(error.format_message().split()) + hint)
+        status = error.exit_code
+    except click.ClickException as error:
+        say(" ".join(error.format_message().split()))
+        status = error.exit_code
+    except click.Abort:
+        say("cancelled")
+        status = 1
+    except (Failure, OSError) as error:
+        say(cause_of(error))
+        status = 2 if isinstance(error, UsageError) else 1
+    sys.exit(status)
