@@ -1,9 +1,8 @@
 """The catalogue manifest: directories of skills that another tool has fetched."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict
 
@@ -35,8 +34,7 @@ class _Manifest(Model):
     catalogues: tuple[_Entry, ...] | None = None
 
 
-@dataclass(frozen=True)
-class Catalogue:
+class Catalogue(NamedTuple):
     forge: str
     owner: str
     repository: str

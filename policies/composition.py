@@ -1,6 +1,7 @@
 """What goes into a bundle, and who comes out of it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,8 +12,7 @@ EXECUTABLE = "+x"
 """Ends the digest of an executable file."""
 
 
-@dataclass(frozen=True)
-class PersonChoice:
+class PersonChoice(NamedTuple):
     """Which roster to load. With no `source`, the default one."""
 
     source: Path | None = None
@@ -31,8 +31,7 @@ class Decision:
     reason: str
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(NamedTuple):
     id: str
     directory: Path
     entry: str = "SKILL.md"
@@ -42,8 +41,7 @@ class Skill:
     """Entries of `directory` that are no part of the skill."""
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """What one provider gives to the role being composed."""
 
     id: str
@@ -57,8 +55,7 @@ class Source:
     """Its skills give way to others of the same id. Otherwise two that differ are an error."""
 
 
-@dataclass(frozen=True)
-class Composition:
+class Composition(NamedTuple):
     """Everything, beside the roster, that decides a bundle."""
 
     role: str
@@ -120,8 +117,7 @@ Tree = dict[str, Content]
 """Files by relative path."""
 
 
-@dataclass(frozen=True)
-class Bundle:
+class Bundle(NamedTuple):
     """A verified bundle on disk."""
 
     directory: Path
@@ -133,6 +129,6 @@ class Bundle:
     skills: dict[str, Path]
     """Each skill's directory inside the bundle, by id."""
     warnings: tuple[str, ...] = ()
-    trees: dict[str, Tree] = field(default_factory=dict, repr=False)
+    trees: Mapping[str, Tree] = {}
     """Each skill's files as they were verified, by id."""
     sources: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from policies.documents import MAX_DEPTH, read_text, too_deep
 from policies.errors import BadInput, unknown
@@ -29,8 +29,7 @@ _TOKEN = re.compile(
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     name: str
     place: str
     """`file:line`."""

@@ -1,7 +1,7 @@
 """The `launch` section of the governed config."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -25,12 +25,11 @@ class LaunchRules(Model):
     sandbox: ReachRules = Field(default_factory=ReachRules.model_construct)
 
 
-@dataclass(frozen=True)
-class LaunchPolicy:
+class LaunchPolicy(NamedTuple):
     """The section as resolved over all scopes."""
 
     rules: LaunchRules
-    locks: dict[str, str] = field(default_factory=dict)
+    locks: Mapping[str, str] = {}
     """For each locked key (`pause`, `sandbox.mode`, `sandbox.allow`, ...), who locks it: `managed.json (org)`."""
     notices: tuple[str, ...] = ()
     """Lines for the user, such as what a checkout asked for and is not yet trusted with."""

@@ -1,16 +1,14 @@
 """Where a harness loads instructions and skills."""
 
 import posixpath
-from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator
 
 from policies.documents import Model
 
 
-@dataclass(frozen=True)
-class LoadPoints:
+class LoadPoints(NamedTuple):
     """Paths relative to a repository or a home."""
 
     instructions: str
@@ -26,8 +24,7 @@ class LoadPoints:
     """Where the compiled delivery goes, if not to `instructions`."""
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     name: str
     repo: LoadPoints
     home: LoadPoints

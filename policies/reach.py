@@ -1,8 +1,7 @@
 """What a seat may touch: as people write it in `launch.sandbox` and a role's `reach`, and as it is resolved."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from policies.documents import Model
 
@@ -25,8 +24,7 @@ class ReachRules(Model):
 Access = Literal["write", "read", "pinned", "hidden", "private"]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """What holds at a real path and beneath it, until a deeper rule says otherwise."""
 
     path: Path
@@ -44,8 +42,7 @@ class Rule:
 EVERYTHING_ELSE = Rule(Path("/"), "read", "everything else is read-only", "--allow PATH")
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(NamedTuple):
     """What one seat may touch. The back ends, `why`, the card, the model and the audit all read this."""
 
     workspace: Path

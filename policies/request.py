@@ -1,9 +1,8 @@
 """The grammar of a request, and of the declaration files that it may name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Literal, TypeVar, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 from policies.composition import MODEL_TIERS, Delivery
 from policies.errors import unknown
@@ -28,24 +27,21 @@ _NODES = (
 S = TypeVar("S", bound=str)
 
 
-@dataclass(frozen=True)
-class InnerPath:
+class InnerPath(NamedTuple):
     """A path that is to stay beneath the directory of the file that names it."""
 
     path: PurePosixPath
     place: str
 
 
-@dataclass(frozen=True)
-class SourceRequest:
+class SourceRequest(NamedTuple):
     id: str
     form: Literal["root", "declaration"]
     location: InnerPath
     required: bool
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     path: Path
     role: str
     delivery: Delivery
@@ -58,8 +54,7 @@ class Request:
     sources: tuple[SourceRequest, ...]
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(NamedTuple):
     id: str
     instructions: dict[str, InnerPath]
     skills: dict[str, InnerPath]

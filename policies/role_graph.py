@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from fnmatch import translate
+from typing import NamedTuple
 
 from policies.errors import BadInput, did_you_mean, unknown
 from policies.host_config import repository_identity
@@ -12,8 +12,7 @@ from policies.kdl import Node
 POLICY_PATH = ".agents/roles.kdl"
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(NamedTuple):
     glob: str
     place: str
 
@@ -47,8 +46,7 @@ def select(ids: Collection[str], *selectors: Selector) -> Collection[str]:
     return ids
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """A repository, a provider or an org."""
 
     name: str
@@ -58,23 +56,20 @@ class Definition:
     is_provider: bool
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(NamedTuple):
     definition: Definition
     place: str
     skills: Selector = ()
     required: bool = False
 
 
-@dataclass(frozen=True)
-class Grants:
+class Grants(NamedTuple):
     composed: Selector
     repositories: tuple[Use, ...]
     orgs: tuple[Use, ...]
 
 
-@dataclass(frozen=True)
-class RoleGraph:
+class RoleGraph(NamedTuple):
     roles: dict[str, Grants]
     global_uses: tuple[Use, ...] = ()
     resident_uses: tuple[Use, ...] = ()

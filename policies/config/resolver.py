@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from policies.config.layers import CATEGORIES, Document, KeyPath, Layer, canonical
 from policies.documents import validate
@@ -16,8 +16,7 @@ _SOURCES = (("sources", "workspace"), ("sources", "user"))
 _DENIALS = (("launch", "mcp", "deny"), ("launch", "sandbox", "hide"))
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     """What one layer says at one path."""
 
     layer: Layer
@@ -26,8 +25,7 @@ class Claim:
     lock: Lock | None
 
 
-@dataclass(frozen=True)
-class Provenance:
+class Provenance(NamedTuple):
     winner: Claim
     shadowed: tuple[Claim, ...]
 

@@ -1,7 +1,5 @@
 """The layouts in force: the adapters' own, or those of the file that `AGENT_COMPOSE_LAYOUTS` names."""
 
-from dataclasses import replace
-
 from harness_adapters import HARNESSES, adapter_for
 from policies.documents import parse_own_yaml, read_mapping, validate
 from policies.errors import BadInput, unknown
@@ -40,4 +38,4 @@ def _points(entry: ScopeEntry, known: LoadPoints | None) -> LoadPoints:
     """The file cannot say what loads beside an instruction file, so that is kept where the file is the usual one."""
     native = entry.native
     points = known if known and known.instructions == native.instructions else LoadPoints(native.instructions, "")
-    return replace(points, skills=native.skills, compiled=entry.compiled.instructions if entry.compiled else None)
+    return points._replace(skills=native.skills, compiled=entry.compiled.instructions if entry.compiled else None)

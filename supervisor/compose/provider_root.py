@@ -1,8 +1,8 @@
 """One provider's directory: its ordinary skills, its composed ones and its `roles.kdl`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.composition import Decision, Skill, Source
 from policies.errors import BadInput
@@ -16,8 +16,7 @@ SKILLS_PATH = ".agents/skills"
 COMPOSED_PATH = ".agents/composed"
 
 
-@dataclass(frozen=True)
-class SkillDirectory:
+class SkillDirectory(NamedTuple):
     """A directory of skills, each in a directory named by its id."""
 
     world: World

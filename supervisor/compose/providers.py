@@ -1,8 +1,8 @@
 """The sources that the host's checkouts and catalogues give to one role."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.catalogues import Catalogue, load_catalogues
 from policies.composition import Source
@@ -15,8 +15,7 @@ from supervisor.compose.provider_root import SKILLS_PATH, SkillDirectory, provid
 from supervisor.compose.repository_plan import RepositoryPlan, Selection
 
 
-@dataclass(frozen=True)
-class RoleSources:
+class RoleSources(NamedTuple):
     sources: tuple[Source, ...] = ()
     repositories: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

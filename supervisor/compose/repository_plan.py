@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.errors import BadInput
 from policies.host_config import HostConfig, host_config_path
@@ -29,8 +29,7 @@ _REASONS = {
 }
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     identity: str
     source: str
     """The operating repository that chose it."""
@@ -50,8 +49,7 @@ def projects_root(world: World) -> Path:
     return directory_from(world, "PROJECTS_ROOT", "projects")
 
 
-@dataclass(frozen=True)
-class RepositoryPlan:
+class RepositoryPlan(NamedTuple):
     root: Path
     roster: Roster
     graphs: dict[str, RoleGraph]
@@ -92,8 +90,8 @@ class RepositoryPlan:
         resident: dict[str, Selection] = {}
         for selections in self.by_role().values():
             for each in selections:
-                use = replace(each.use, skills=()) if each.use else None
-                resident.setdefault(each.identity, replace(each, scope="role-union", use=use))
+                use = each.use._replace(skills=()) if each.use else None
+                resident.setdefault(each.identity, each._replace(scope="role-union", use=use))
         for source, graph in self.graphs.items():
             for use in graph.resident_uses:
                 identity = use.definition.location

@@ -1,9 +1,9 @@
 """Finding and reading the config files of all four scopes."""
 
 import os
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Layer, Scope, layer_of
 from policies.config.resolver import Resolution, resolve
@@ -17,8 +17,7 @@ FOLDER = ".oxagen"
 SYSTEM_FILE = Path("/etc/oxagen/managed.json")
 
 
-@dataclass(frozen=True)
-class ScopeFile:
+class ScopeFile(NamedTuple):
     """One file. It is absent if it has neither a layer nor a problem."""
 
     scope: Scope
@@ -36,8 +35,7 @@ class ScopeFile:
         return self.path.parents[1]
 
 
-@dataclass(frozen=True)
-class ConfigFiles:
+class ConfigFiles(NamedTuple):
     checkout: Checkout
     files: tuple[ScopeFile, ...]
     """In lock order. The machine's org file is listed only if it is there."""

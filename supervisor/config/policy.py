@@ -31,7 +31,7 @@ def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
         for scope, path, _ in standings
         if found.of(scope).problem
     ]
-    return replace(policy, notices=(*kept, *policy.notices))
+    return policy._replace(notices=(*kept, *policy.notices))
 
 
 def standings_of(found: ConfigFiles, ledger: Ledger) -> list[tuple[Scope, Path, Standing]]:

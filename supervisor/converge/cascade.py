@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.documents import read_text
 from policies.frontmatter import split_frontmatter
@@ -19,8 +20,7 @@ ROSTER_DIRECTORY = "sources/personality"
 IMPORT_NOTE = "A line that is only `@` and a path stands for that file. Read it first, unless its text is here already."
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     path: Path
     body: str
     scopes: frozenset[str] | None = None

@@ -1,11 +1,11 @@
 """Which of the inventory's servers a role gets, and why not the others."""
 
 import shlex
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.errors import BadInput, unknown
 from policies.inventory import SCOPE, SERVERS, Entry
@@ -19,17 +19,16 @@ from supervisor.inventory.location import inventory_path, load_inventory, place_
 __all__ = ["Selection", "admit_all_tools", "admit_command", "inventory_path", "is_denied", "roles_of", "select_servers"]
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     role: str
     servers: tuple[Server, ...] = ()
     """Sorted by name."""
-    omitted: dict[str, str] = field(default_factory=dict)
+    omitted: Mapping[str, str] = {}
     """Why each other server of the inventory is left out."""
     tagged: int = 0
     """How many of `servers` name their roles."""
     warnings: tuple[str, ...] = ()
-    admissions: dict[str, str] = field(default_factory=dict)
+    admissions: Mapping[str, str] = {}
     """The command that admits each omitted server, where one does."""
 
     @property

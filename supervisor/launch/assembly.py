@@ -170,7 +170,7 @@ def _cards(draft: Draft, setup: Setup) -> dict[str, str]:
 
 def _left_out_rows(scope: Selection, found: list[FoundServer]) -> list[tuple[str, str]]:
     """Each server that was left out, with the command that admits it or else the reason."""
-    remedies = scope.omitted | scope.admissions | {server.name: admit_command(server, scope.role) for server in found}
+    remedies = {**scope.omitted, **scope.admissions, **{each.name: admit_command(each, scope.role) for each in found}}
     rows = [("left out", f"{name}: {remedy}") for name, remedy in remedies.items()]
     rest = list(remedies)[_MAX_LEFT_OUT_ROWS:]
     return rows[:_MAX_LEFT_OUT_ROWS] + ([("left out", f"{_some(rest)}: see agent-compose mcp")] if rest else [])

@@ -53,7 +53,7 @@ def sandbox(draft: Draft) -> bool:
         draft.world, draft.workspace, terms, _occupant(draft, terms, footprint, servers, inventory)
     )
     if parent := draft.invocation.get("parent"):
-        reach = replace(reach, network=domains.common(reach.network, parent["terms"]["network"]))
+        reach = reach._replace(network=domains.common(reach.network, parent["terms"]["network"]))
     backend = backends.choose(draft.world, terms.mode)
     if rules := backend.unenforceable(reach):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
@@ -194,8 +194,8 @@ def fit_out(draft: Draft) -> Setup:
     ]
     if quarters.falls_back_on_real_home(draft):
         terms = draft.confinement.terms
-        occupant = replace(_occupant(draft, terms, _footprint(draft)[0], *_servers(draft)), staged=False)
-        reach = replace(reach, rules=resolution.resolve(draft.world, draft.workspace, terms, occupant).rules)
+        occupant = _occupant(draft, terms, _footprint(draft)[0], *_servers(draft))._replace(staged=False)
+        reach = reach._replace(rules=resolution.resolve(draft.world, draft.workspace, terms, occupant).rules)
     reach = resolution.with_rules(draft.world, reach, rules)
     draft.confinement = replace(draft.confinement, reach=reach, private=private)
     quarters.make_startup_files(draft, reach)

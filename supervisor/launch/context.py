@@ -2,7 +2,6 @@
 
 import contextlib
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -123,7 +122,7 @@ def role_composition_repo_scope(draft: Draft) -> bool:
 def project_bundle(
     draft: Draft, bundle: Bundle, layout: str, scope: Literal["repo", "home"], target: Path, request: Path | None = None
 ) -> None:
-    whole = replace(bundle, instructions=joined(bundle.instructions, *additions(draft)))
+    whole = bundle._replace(instructions=joined(bundle.instructions, *additions(draft)))
     load_points = layout_named(draft.world, layout)
     if not draft.dry_run:
         draft.projected = project(draft.world, whole, load_points, scope, target, request=request)
@@ -166,4 +165,4 @@ def _without_omitted_tools(draft: Draft, source: Source) -> Source:
         return source
     slugs = ("".join(each if each.isalnum() else "-" for each in name.lower()) for name in draft.selection.omitted)
     useless = {f"mcp-tools-{slug}" for slug in slugs}
-    return replace(source, skills=tuple(skill for skill in source.skills if skill.id not in useless))
+    return source._replace(skills=tuple(skill for skill in source.skills if skill.id not in useless))

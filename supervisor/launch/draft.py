@@ -1,6 +1,6 @@
 """What the steps of one launch share."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -143,7 +143,7 @@ class Draft:
             each.name: "the parent seat does not have it" for each in selection.servers if each.name not in parents
         }
         servers = tuple(each for each in selection.servers if each.name not in beyond)
-        return replace(selection, servers=servers, omitted=selection.omitted | beyond)
+        return selection._replace(servers=servers, omitted={**selection.omitted, **beyond})
 
     @cached_property
     def role_slug(self) -> str:

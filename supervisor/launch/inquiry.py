@@ -1,7 +1,6 @@
 """Answering `why` from the same steps that a launch runs."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
@@ -64,7 +63,7 @@ def inquire(
 
 def _path(seat: Confinement, path: Path) -> Verdict:
     rule = seat.reach.rule_for(path)
-    enforced = seat.backend.enforces(seat.reach, replace(rule, path=path))
+    enforced = seat.backend.enforces(seat.reach, rule._replace(path=path))
     remedy = "" if rule.access == "write" else rule.remedy.replace("PATH", str(path))
     return Verdict(str(path), _WORDS[rule.access], rule.reason, remedy, seat.backend.name, enforced)
 

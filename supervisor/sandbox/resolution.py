@@ -3,9 +3,9 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 import supervisor
 from harness_adapters import HARNESSES, all_adapters
@@ -27,8 +27,7 @@ _NOT_SEARCHED = (".git", "node_modules")
 _INSTALL_ROOT = Path(supervisor.__file__).parents[1]
 
 
-@dataclass(frozen=True)
-class Occupant:
+class Occupant(NamedTuple):
     """What the seat's harness and servers bring to the decision."""
 
     harness: str | None
@@ -109,12 +108,12 @@ def resolve(world: World, workspace: Path, terms: Terms, occupant: Occupant) -> 
 def with_rules(world: World, reach: Reach, rules: Iterable[Rule]) -> Reach:
     """Add the seat's own places, which are known only once its home is staged."""
     real = RealPaths(world)
-    added = {(path := real.place_of(rule.path)): replace(rule, path=path) for rule in rules}
-    return replace(reach, rules=reach.rules | added)
+    added = {(path := real.place_of(rule.path)): rule._replace(path=path) for rule in rules}
+    return reach._replace(rules=reach.rules | added)
 
 
 def _without_pointless_rules(reach: Reach) -> Reach:
-    kept = replace(reach, rules={})
+    kept = reach._replace(rules={})
     for path, rule in sorted(reach.rules.items()):
         around = kept.around(path)
         beneath_a_hide = around.access == "hidden" and (around.explicit or rule.access in ("pinned", "hidden"))
@@ -260,7 +259,7 @@ class _Builder:
         self._pin_links(rule.path, rule.reason)
         if path not in self.rules or self.rules[path].access in ("write", "pinned"):
             # The seat would read its copy of whatever a link names, and the keeper would write there.
-            self.rules[path] = replace(rule, path=path, own_copy=rule.own_copy and path == rule.path)
+            self.rules[path] = rule._replace(path=path, own_copy=rule.own_copy and path == rule.path)
 
     def _pin_links(self, given: Path, reason: str) -> None:
         """Or the seat could point one elsewhere, and the next launch would protect that instead."""

@@ -3,7 +3,6 @@ import os
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 import yaml
@@ -42,7 +41,7 @@ def test_the_manifest_and_trace_are_as_neighbours_read_them(machine, lint):
     assert (outcomes["skill:lint"], outcomes["skill:role-editor"]) == ("selected", "excluded")
     places = [bundle.instructions.index(word) for word in ("BASE", "Wren", "Never invent", "INTRO", "LAST")]
     assert places == sorted(places)
-    assert replace(open_bundle(world_of(machine), bundle.directory), reused=False) == bundle
+    assert open_bundle(world_of(machine), bundle.directory)._replace(reused=False) == bundle
 
 
 def test_assets_and_execute_bits_arrive_as_copies(machine, lint):

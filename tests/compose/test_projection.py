@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -20,7 +19,7 @@ from tests.rig.composer import compose, files_in, source_at, world_of
 
 POINTS = LoadPoints("CLAUDE.md", ".claude/skills")
 PLAIN = Layout("claude", POINTS, LoadPoints(".claude/CLAUDE.md", ".claude/skills"))
-RICH = replace(PLAIN, repo=replace(POINTS, additions=(".claude/rules/role.md",), displaces=("AGENTS.md",)))
+RICH = PLAIN._replace(repo=POINTS._replace(additions=(".claude/rules/role.md",), displaces=("AGENTS.md",)))
 OTHER = Layout("codex", LoadPoints("AGENTS.md", ".agents/skills"), PLAIN.home)
 SIDECAR = ".agent-compose/projection.json"
 
@@ -36,7 +35,7 @@ def test_a_new_role_replaces_the_last_and_leaves_the_projects_own_files(machine)
     first = place(machine, "engineer")
     bundle = compose(machine, "writer")
 
-    count = project(world_of(machine), replace(bundle, instructions="Extended."), PLAIN, "repo", machine.project)
+    count = project(world_of(machine), bundle._replace(instructions="Extended."), PLAIN, "repo", machine.project)
 
     sidecar = json.loads(machine.read(SIDECAR))
     assert (sidecar["layout"], sidecar["role"], len(sidecar["files"])) == ("claude", "writer", count)
@@ -218,7 +217,7 @@ def test_a_projection_by_the_go_launcher_is_taken_over(machine):
 
 
 def test_a_moved_checkout_keeps_its_projection(machine):
-    project(world_of(machine), replace(compose(machine), instructions="Extended."), PLAIN, "repo", machine.project)
+    project(world_of(machine), compose(machine)._replace(instructions="Extended."), PLAIN, "repo", machine.project)
     moved = machine.project.rename(machine.home / "moved")
 
     bundle = place(machine, "writer", target=moved)
