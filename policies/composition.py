@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 Delivery = Literal["native-skills", "compiled"]
 MODEL_TIERS = ("frontier", "commodity", "oss")
+FOR_EVERY_ROLE = "given to every role"
 EXECUTABLE = "+x"
 """Ends the digest of an executable file."""
 
@@ -36,7 +37,7 @@ class Skill(NamedTuple):
     directory: Path
     entry: str = "SKILL.md"
     """The file that is delivered as `SKILL.md`."""
-    reason: str = "given to every role"
+    reason: str = FOR_EVERY_ROLE
     omit: tuple[str, ...] = ()
     """Entries of `directory` that are no part of the skill."""
 

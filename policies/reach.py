@@ -1,11 +1,11 @@
 """What a seat may touch: as people write it in `launch.sandbox` and a role's `reach`, and as it is resolved."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from policies.documents import Model
-
-SandboxMode = Literal["auto", "landlock", "off"]
+from policies.sandbox_modes import SandboxMode
 
 
 class NetworkRules(Model):
@@ -42,6 +42,13 @@ class Rule(NamedTuple):
 EVERYTHING_ELSE = Rule(Path("/"), "read", "everything else is read-only", "--allow PATH")
 
 
+@lru_cache(maxsize=4096)
+def ancestors(path: Path) -> tuple[Path, ...]:
+    """`path.parents`, made once: rules share nearly all of theirs, and paths are slow to make and to hash."""
+    parent = path.parent
+    return () if parent == path else (parent, *ancestors(parent))
+
+
 class Reach(NamedTuple):
     """What one seat may touch. The back ends, `why`, the card, the model and the audit all read this."""
 
@@ -59,7 +66,11 @@ class Reach(NamedTuple):
 
     def around(self, path: Path) -> Rule:
         """The rule that would hold at `path` if it had none of its own."""
-        return next((self.rules[parent] for parent in path.parents if parent in self.rules), EVERYTHING_ELSE)
+        return next(filter(None, map(self.rules.get, ancestors(path))), EVERYTHING_ELSE)
+
+    def in_order(self) -> list[tuple[Path, Rule]]:
+        """Each rule before those beneath it."""
+        return sorted(self.rules.items(), key=lambda item: item[0].parts)
 
     def paths(self, access: Access) -> list[Path]:
         return [path for path, rule in self.rules.items() if rule.access == access]

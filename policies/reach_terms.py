@@ -4,12 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from policies import domains
-from policies.errors import BadInput, unknown
+from policies.errors import BadInput
 from policies.grants import NETWORK_PREFIX
 from policies.launch_policy import LaunchPolicy
 from policies.reach import ReachRules
-
-MODES = ("auto", "landlock", "off")
 
 
 @dataclass(frozen=True)
@@ -106,8 +104,6 @@ def settle(
 def _mode(
     rules: ReachRules, role: ReachRules, flag: str | None, binding: Mapping[str, str], parent: Terms | None
 ) -> str:
-    if flag and flag not in MODES:
-        raise BadInput(unknown("--sandbox mode", flag, MODES))
     if parent and flag == "off":
         raise BadInput("a sandboxed seat cannot start one without a sandbox; leave out --sandbox")
     if parent and flag == "landlock" != parent.mode:

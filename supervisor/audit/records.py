@@ -2,19 +2,14 @@
 
 import os
 import pwd
-import sys
 from pathlib import Path
 
+from policies.libraries import absent, postponed
 from supervisor.handoff import audit_log
 
-# structlog's console renderer imports rich if it can, which is a sixth of a cold launch and of no use for JSON.
-_rich_is_loaded = "rich" in sys.modules
-sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
-try:
+# They serve structlog's console renderer and its async loggers, and would add a quarter to a cold launch.
+with absent("rich"), postponed("asyncio"):
     from structlog.processors import JSONRenderer
-finally:
-    if not _rich_is_loaded:
-        del sys.modules["rich"]
 
 _render = JSONRenderer(separators=(",", ":"), default=os.fspath)
 

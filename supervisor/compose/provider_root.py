@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.composition import Decision, Skill, Source
+from policies.composition import FOR_EVERY_ROLE, Decision, Skill, Source
 from policies.errors import BadInput
 from policies.kdl import read_kdl
 from policies.role_graph import POLICY_PATH, Grants, RoleGraph, Selector, role_graph_from, select
@@ -105,7 +105,7 @@ def provider_source(
     bound = {name for pattern in patterns for name in pattern.matches(composed.kinds)}
     for name in sorted(bound):
         _refuse_skill_file(world, composed.directory(name))
-    reason = "matches the provider's skill patterns" if any(selectors) else Skill.reason
+    reason = "matches the provider's skill patterns" if any(selectors) else FOR_EVERY_ROLE
     skills = ordinary.skills(selected, "SKILL.md", reason, warnings)
     skills += composed.skills(bound, "COMPOSED.md", f"roles.kdl binds it to {role}", warnings)
     excluded = ordinary.others(selected, source_id, "outside the provider's skill patterns")

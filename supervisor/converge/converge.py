@@ -22,21 +22,24 @@ from supervisor.storage.locks import locked
 BANNER = f"{BANNER_START} from agent-compose.yaml; edit the sources named below, not this file -->"
 
 
-def converge(world: World, host: HostConfig, *, reapply: bool = False, mounts: bool = True) -> Report:
+def converge(
+    world: World, host: HostConfig, roster: Roster | None = None, *, reapply: bool = False, mounts: bool = True
+) -> Report:
+    """`roster` is the one that `host` chooses, if the caller has already loaded it."""
     # Made before it is listed, or the first launch would leave a proof that is already false.
     make_private_directory(world.state / ROSTER_DIRECTORY)
     with locked(world.state / "converge.lock"):
-        return _run(Outputs(world, reapply=reapply, dry_run=False), host, mounts)
+        return _run(Outputs(world, reapply=reapply, dry_run=False), host, roster, mounts)
 
 
 def preview(world: World, host: HostConfig) -> Report:
     """What converging the instructions would change."""
-    return _run(Outputs(world, reapply=False, dry_run=True), host, mounts=False)
+    return _run(Outputs(world, reapply=False, dry_run=True), host, None, mounts=False)
 
 
-def _run(outputs: Outputs, host: HostConfig, mounts: bool) -> Report:
+def _run(outputs: Outputs, host: HostConfig, roster: Roster | None, mounts: bool) -> Report:
     world, report = outputs.world, outputs.report
-    roster = load_roster(world, choose_person(world, host))
+    roster = roster or load_roster(world, choose_person(world, host))
     plan = RepositoryPlan.of(world, host, roster)
     cascade = Cascade.of(world, host)
     appendix, _ = cascade.appendix(lambda _: False)

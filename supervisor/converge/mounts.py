@@ -16,9 +16,9 @@ Mount = tuple[str, str, str]
 """A skill directory, a name in it, and the link's target."""
 
 
-def mounted_skills(world: World) -> set[Path]:
-    """The paths of the links that convergence owns."""
-    return {Path(destination, name) for destination, name, _ in _in_place(world, _recorded(world))}
+def mounted_skills(world: World) -> set[tuple[str, str]]:
+    """The directory and name of each link that convergence owns."""
+    return {(destination, name) for destination, name, _ in _in_place(world, _recorded(world))}
 
 
 def mount_skills(outputs: Outputs, destinations: Collection[Path], skills: dict[str, Path]) -> None:

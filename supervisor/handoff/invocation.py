@@ -117,8 +117,6 @@ def _parse_launch(words: list[str]) -> "tuple[Invocation, list[str]] | None":
         _take_flag(words, LAUNCH_FLAGS, found)
     if len(words) < 2 or words[1].startswith("-"):
         raise Stop("a launch is [FLAGS] ROLE HARNESS [ARG...], as in: acompose --no-pause engineer claude", 2)
-    if found.get("sandbox", "auto") not in ("auto", "landlock", "off"):
-        raise Stop(f"--sandbox is auto, landlock or off, not {found['sandbox']!r}", 2)
     if "json" in found and "dry_run" not in found:
         raise Stop("--json goes with --dry-run", 2)
     if "spec_out" in found and "dry_run" in found:

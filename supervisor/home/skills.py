@@ -26,7 +26,7 @@ def skill_links(world: World, adapter: Adapter, home: Path, bundle: Bundle | Non
     withheld = []
     for directory in adapter.personal(world).skills:
         for name, kind in world.entries(directory).items():
-            if kind not in ("directory", "link") or name.startswith(".") or directory / name in mounted:
+            if kind not in ("directory", "link") or name.startswith(".") or (str(directory), name) in mounted:
                 continue
             if name in shared:  # a general skill of ours gives way to the user's own
                 links[name] = Link(f"{folder}/{name}", directory / name, firm=True)

@@ -22,7 +22,6 @@ def plan_and_exit(
     try:
         # Before any library is imported, since both processes have their own to wait for.
         conductor, line = _start_conductor(pipe)
-        os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # or it reads every installed package's metadata
         from policies.errors import Failure, UsageError, cause_of
 
         try:

@@ -27,7 +27,7 @@ def host_converge(draft: Draft) -> bool:
         return False
     from supervisor.converge.converge import converge
 
-    report = converge(draft.world, draft.host, reapply="reapply" in draft.invocation)
+    report = converge(draft.world, draft.host, draft.roster, reapply="reapply" in draft.invocation)
     draft.warnings += report.warnings
     if draft.verbose:
         draft.notify("host-converge", *report.lines)

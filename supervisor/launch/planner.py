@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Adapter, Arguments, Grammar
 from policies.errors import UsageError, did_you_mean, unknown
+from policies.sandbox_modes import MODES
 from supervisor.handoff.invocation import decisive, verb_names
 from supervisor.handoff.plans import working_directory
 from supervisor.handoff.terminal import say
@@ -25,6 +26,8 @@ def make_plan(
     invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str], conductor: int
 ) -> "Plan | None":
     """The plan to hand off, a refusal included. None if the invocation only asked to be told of it."""
+    if invocation.get("sandbox", "auto") not in MODES:
+        raise UsageError(unknown("--sandbox mode", invocation["sandbox"], MODES))
     world = Recorder(env, Path(working_directory()))
     adapter = _adapter(invocation)
     words = adapter.grammar if adapter else Grammar()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies import domains
-from policies.reach import Reach, Rule
+from policies.reach import Reach, Rule, ancestors
 from supervisor.handoff import confinement, kernel, mounts
 from supervisor.handoff.invocation import Stop
 from supervisor.sandbox import landlock
@@ -83,9 +83,9 @@ class Bubblewrap:
         tree: list[str] = []
         protections: list[Protection] = [("pin", path, None) for path in _KERNEL_CONTROLS if os.geteuid() == 0]
         opened_beneath = {
-            up for path, rule in reach.rules.items() if rule.access in ("write", "read") for up in path.parents
+            up for path, rule in reach.rules.items() if rule.access in ("write", "read") for up in ancestors(path)
         }
-        for path, rule in sorted(reach.rules.items()):
+        for path, rule in reach.in_order():
             around = reach.around(path)
             if rule.access == "write" and around.access != "write":
                 tree += ["--dev-bind-try" if path.is_relative_to("/dev") else "--bind-try", str(path), str(path)]
@@ -125,7 +125,8 @@ def _anchors(rule: Rule, around: Rule) -> "list[Protection]":
     """A mount moves with a renamed parent, so each parent in a writable tree becomes a mount too."""
     if around.access != "write":
         return []
-    between = [up for up in rule.path.parents if up != around.path and up.is_relative_to(around.path)]
+    above = ancestors(rule.path)
+    between = above[: above.index(around.path)]
     return [("anchor", str(up), None) for up in reversed(between)]
 
 

@@ -13,7 +13,7 @@ from harness_adapters.protocol import Arguments, Footprint
 from policies import domains
 from policies.errors import BadInput, did_you_mean
 from policies.grants import GRANTS, NETWORK_PREFIX
-from policies.reach import Reach, Rule
+from policies.reach import Reach, Rule, ancestors
 from policies.reach_terms import Terms
 from policies.world import World, expand
 from supervisor.sandbox import credentials
@@ -56,7 +56,8 @@ def canonical_grant(world: World, workspace: Path, word: str) -> str:
 
 
 def is_too_wide(world: World, real: RealPaths, path: Path) -> bool:
-    return real.of(world.home).is_relative_to(path) or path == Path("/tmp")
+    home = real.of(world.home)
+    return path == home or path in ancestors(home) or str(path) == "/tmp"
 
 
 def writable_rule(world: World, given: Path, reason: str, real: RealPaths | None = None) -> Rule:
@@ -114,7 +115,7 @@ def with_rules(world: World, reach: Reach, rules: Iterable[Rule]) -> Reach:
 
 def _without_pointless_rules(reach: Reach) -> Reach:
     kept = reach._replace(rules={})
-    for path, rule in sorted(reach.rules.items()):
+    for path, rule in reach.in_order():
         around = kept.around(path)
         beneath_a_hide = around.access == "hidden" and (around.explicit or rule.access in ("pinned", "hidden"))
         opens_nothing = rule.access == "read" and around.access == "write" and not rule.explicit

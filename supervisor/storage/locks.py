@@ -12,7 +12,7 @@ PATIENCE_SECONDS = 60
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold an `flock` on `path`."""
-    import filelock  # imports asyncio, which a command that takes no lock should not wait for
+    import filelock  # a command that takes no lock should not wait for it
 
     lock = filelock.FileLock(path, timeout=PATIENCE_SECONDS)
     try:

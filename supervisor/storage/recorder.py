@@ -97,14 +97,15 @@ class Recorder:
 
     def resolve(self, path: Path) -> Path:
         """Each link on the way is one fact, shared by every path through it. The working directory is real already."""
-        real, pending, followed = "", str(self.cwd / path).split("/")[::-1], 0
+        real, pending, followed = "", os.path.join(self.cwd, path).split("/")[::-1], 0
+        here = f"{self.cwd}/"
         while pending:
             name = pending.pop()
             if name == "..":
                 real = real.rpartition("/")[0]
             elif name not in ("", "."):
                 entry = f"{real}/{name}"
-                target = None if f"{self.cwd}/".startswith(f"{entry}/") else self._observe("link", Path(entry))
+                target = None if here.startswith(f"{entry}/") else self._observe("link", entry)
                 if target is None or followed == _MAX_LINKS:
                     real = entry
                 else:
@@ -172,8 +173,8 @@ class Recorder:
             )
         return dict(self._variables), folders, other
 
-    def _observe(self, observer: str, path: Path, argument: object = None) -> Any:
-        name = str(path) if path.name else "/."
+    def _observe(self, observer: str, path: Path | str, argument: object = None) -> Any:
+        name = "/." if str(path) == "/" else str(path)
         try:
             if observer in _WORTH_A_STAMP:
                 with contextlib.suppress(*system.ABSENT):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -35,7 +36,7 @@ def test_only_our_own_links_are_made_and_removed(machine, host):
     assert str(lint.readlink()) == link["target"]
     notes.unlink()
     notes.symlink_to(own)
-    assert {lint, notes, own} & mounted_skills(host.world()) == {lint}
+    assert {lint, notes, own} & {Path(*mount) for mount in mounted_skills(host.world())} == {lint}
 
     shutil.rmtree(machine.path(SKILLS))
     host.converge()

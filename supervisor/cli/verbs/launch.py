@@ -4,6 +4,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from policies.errors import Failure
+from policies.sandbox_modes import MODES
 
 
 def roles_starting(typed: str) -> list[CompletionItem]:
@@ -26,7 +27,7 @@ def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option("--no-pause", is_flag=True, help="Do not wait for Enter after the card.")
 @click.option("--repo-scope", is_flag=True, help="Project into the working directory; use no session home.")
-@click.option("--sandbox", type=click.Choice(["auto", "landlock", "off"]), help="How to confine the seat.")
+@click.option("--sandbox", type=click.Choice(MODES), help="How to confine the seat.")
 @click.option(
     "--allow",
     multiple=True,
