@@ -1,11 +1,6 @@
 """Where a harness loads instructions and skills."""
 
-import posixpath
-from typing import Annotated, NamedTuple
-
-from pydantic import AfterValidator
-
-from policies.documents import Model
+from typing import NamedTuple
 
 
 class LoadPoints(NamedTuple):
@@ -30,35 +25,3 @@ class Layout(NamedTuple):
     home: LoadPoints
     cascade: bool = False
     """Whether host convergence links its load points by default."""
-
-
-def _beneath_target(text: str) -> str:
-    path = posixpath.normpath(text)
-    if path.split("/")[0] in ("", ".", "..", "~") or "\0" in path:
-        raise ValueError("should be a relative path that stays beneath the target")
-    return path
-
-
-Relative = Annotated[str, AfterValidator(_beneath_target)]
-
-
-class _Native(Model):
-    instructions: Relative
-    skills: Relative
-
-
-class _Compiled(Model):
-    instructions: Relative
-
-
-class ScopeEntry(Model):
-    native: _Native
-    compiled: _Compiled | None = None
-
-
-class LayoutEntry(Model):
-    """One layout of the file that `AGENT_COMPOSE_LAYOUTS` names."""
-
-    repo: ScopeEntry
-    home: ScopeEntry
-    cascade: bool = False

@@ -32,7 +32,8 @@ Tier = Annotated[Literal["frontier", "commodity", "oss"], BeforeValidator(_lower
 
 
 class Part(Model):
-    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
+    # The default engine takes a millisecond to compile each pattern.
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, regex_engine="python-re")
 
     @model_validator(mode="before")
     @classmethod

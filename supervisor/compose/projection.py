@@ -10,15 +10,12 @@ from policies.errors import Failure
 from policies.layouts import Layout
 from policies.world import World
 from supervisor.compose import projection_records as records
-from supervisor.compose.layout_table import all_layouts, layout_named
 from supervisor.compose.projection_changes import apply
 from supervisor.compose.projection_comparison import Comparison
 from supervisor.compose.projection_records import FOLDER, SIDECAR, Record
 from supervisor.compose.projection_target import Target
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.handoff.terminal import say
-
-__all__ = ["all_layouts", "bundles_in_use", "last_known_good", "layout_named", "project", "projected_bundle"]
 
 
 def project(
@@ -71,12 +68,6 @@ def project(
     return len(wanted)
 
 
-def projected_bundle(world: World, target: Path) -> Path | None:
-    """The bundle that the sidecar names."""
-    bundle = records.read_sidecar(world, world.cwd / target).get("bundle")
-    return Path(bundle) if bundle and isinstance(bundle, str) else None
-
-
 def last_known_good(world: World, target: Path, layout: Layout, role: str | None, request: Path | None = None) -> Path:
     """The bundle of a whole repo-scope projection of `role`. With no role, `request` must be what asked for it."""
     target = world.cwd / target
@@ -97,13 +88,6 @@ def last_known_good(world: World, target: Path, layout: Layout, role: str | None
             if data is None or digest_of(data) != digest.removesuffix(EXECUTABLE):
                 raise Failure(f"{target / path} was {'removed' if data is None else 'changed'} after it was projected")
     return Path(record.bundle)
-
-
-def bundles_in_use(world: World) -> set[Path]:
-    """The bundle of every projection that is still in place."""
-    names = world.entries(records.records_directory(world), ignore=(".",))
-    known = filter(None, (records.read_record(world, name.removesuffix(".json")) for name in names))
-    return {Path(record.bundle) for record in known if world.kind(Path(record.target, SIDECAR)) != "absent"}
 
 
 def _check_target(root: Path, bundle: Bundle, scope: str) -> None:

@@ -63,6 +63,19 @@ def read_sidecar(world: World, target: Path) -> dict[str, Any]:
     return _read_object(world, target / SIDECAR)
 
 
+def projected_bundle(world: World, target: Path) -> Path | None:
+    """The bundle that the sidecar names."""
+    bundle = read_sidecar(world, world.cwd / target).get("bundle")
+    return Path(bundle) if bundle and isinstance(bundle, str) else None
+
+
+def bundles_in_use(world: World) -> set[Path]:
+    """The bundle of every projection that is still in place."""
+    names = world.entries(records_directory(world), ignore=(".",))
+    known = filter(None, (read_record(world, name.removesuffix(".json")) for name in names))
+    return {Path(record.bundle) for record in known if world.kind(Path(record.target, SIDECAR)) != "absent"}
+
+
 def written_beneath(world: World, target: Path) -> set[str]:
     """The full path of each file that a projection into `target` wrote."""
     record = read_record(world.unrecorded(), record_id(target))

@@ -14,8 +14,7 @@ import psutil
 from harness_adapters import all_adapters
 from harness_adapters.protocol import Arguments
 from policies.world import World
-from supervisor.compose.projection import bundles_in_use
-from supervisor.compose.projection_records import read_record
+from supervisor.compose.projection_records import bundles_in_use, read_record
 from supervisor.handoff import plans, proof
 from supervisor.handoff.environment import LAUNCH_ID, SEAT
 from supervisor.handoff.system import read_regular

@@ -10,7 +10,7 @@ from policies.errors import BadInput
 from policies.host_config import HostConfig
 from policies.imports import without_imports
 from supervisor.compose.bundles import build_bundle
-from supervisor.compose.projection import layout_named, project
+from supervisor.compose.layout_table import layout_named
 from supervisor.compose.projection_records import read_sidecar
 from supervisor.compose.providers import role_sources
 from supervisor.compose.roster import choose_person
@@ -122,6 +122,8 @@ def role_composition_repo_scope(draft: Draft) -> bool:
 def project_bundle(
     draft: Draft, bundle: Bundle, layout: str, scope: Literal["repo", "home"], target: Path, request: Path | None = None
 ) -> None:
+    from supervisor.compose.projection import project  # a staged home needs none of it
+
     whole = bundle._replace(instructions=joined(bundle.instructions, *additions(draft)))
     load_points = layout_named(draft.world, layout)
     if not draft.dry_run:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from policies.errors import BadInput, Failure, cause_of
 from policies.host_config import host_config_path
 from policies.world import World
+from supervisor.compose.projection_records import projected_bundle
 from supervisor.config.policy import launch_policy
 from supervisor.handoff import audit_log, executable
 from supervisor.handoff.environment import SENTINEL
@@ -131,8 +132,6 @@ def projection_guard(draft: Draft) -> bool:
     """A nested launch must not replace the projection that its parent is reading."""
     if not draft.depth or draft.stages_home:
         return False
-    from supervisor.compose.projection import projected_bundle  # dispatch asks the other guards, and needs less
-
     target = draft.prepared_home or draft.world.cwd
     there = projected_bundle(draft.world.unrecorded(), target)
     draft.world.distrust()  # this launch is about to change what it just read

@@ -5,7 +5,8 @@ from pathlib import Path
 from policies.errors import BadInput, Failure, cause_of
 from policies.world import expand
 from supervisor.compose.bundles import build_bundle
-from supervisor.compose.projection import last_known_good, layout_named
+from supervisor.compose.layout_table import layout_named
+from supervisor.compose.projection import last_known_good
 from supervisor.compose.request import asks_external_only, read_request, request_composition, request_person
 from supervisor.compose.roster import load_roster
 from supervisor.launch import context, guards

@@ -10,7 +10,7 @@ from harness_adapters import all_adapters
 from harness_adapters.protocol import File, HomeEntry, Setup
 from policies.errors import BadInput, cause_of
 from policies.world import abbreviate
-from supervisor.compose.projection import projected_bundle
+from supervisor.compose.projection_records import projected_bundle
 from supervisor.home.mirror import mirror
 from supervisor.home.skills import skill_links
 from supervisor.home.staging import stage

@@ -79,7 +79,8 @@ def _store(world: Recorder, shelf: str, name: str, value: object, index: object 
 
 def _record_product(world: Recorder) -> None:
     """An upgrade must show in the next launch. An installed wheel lists the hash of every file in one place."""
-    for path in list(_ROOT.glob("acompose-*.dist-info/RECORD")) or [
-        source for package in _PACKAGES for source in (_ROOT / package).rglob("*.py")
-    ]:
+    packages = [_ROOT / name for name in _PACKAGES]
+    if records := list(_ROOT.glob("acompose-*.dist-info/RECORD")):
+        world.forget(*packages)  # the embedded roster is among them
+    for path in records or [source for package in packages for source in package.rglob("*.py")]:
         world.read(path)

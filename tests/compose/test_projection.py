@@ -12,7 +12,9 @@ import pytest
 from policies.composition import digest_of
 from policies.errors import BadInput, Failure
 from policies.layouts import Layout, LoadPoints
-from supervisor.compose.projection import bundles_in_use, last_known_good, layout_named, project, projected_bundle
+from supervisor.compose.layout_table import layout_named
+from supervisor.compose.projection import last_known_good, project
+from supervisor.compose.projection_records import bundles_in_use, projected_bundle
 from supervisor.handoff.proof import still_true
 from supervisor.storage.locks import locked
 from tests.rig.composer import compose, files_in, source_at, world_of

@@ -11,7 +11,8 @@ from policies.roster import CORE
 from policies.world import World
 from supervisor.cli.output import print_lines
 from supervisor.compose.bundles import open_bundle
-from supervisor.compose.projection import layout_named, project
+from supervisor.compose.layout_table import layout_named
+from supervisor.compose.projection import project
 from supervisor.compose.roster import choose_person
 
 
