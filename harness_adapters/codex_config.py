@@ -10,8 +10,9 @@ from harness_adapters.codex_overrides import callers_settings
 from harness_adapters.loose_tables import table_at
 from harness_adapters.model_providers import provider_footprint
 from harness_adapters.protocol import Arguments, Footprint
-from policies.documents import parse_json, parse_toml, read_mapping, read_text
+from policies.documents import parse_json, parse_toml, read_mapping
 from policies.errors import BadInput
+from policies.git_layout import main_checkout
 from policies.servers import FoundServer
 from policies.world import World, directory_from, expand
 
@@ -105,10 +106,8 @@ def project_layers(world: World, directories: list[Path], home: Path) -> list[La
 
 
 def is_trusted(world: World, directories: list[Path], layers: list[Layer]) -> bool:
-    keys = [directories[-1], directories[0]]
-    if world.kind(directories[0] / ".git") == "file":  # a linked worktree shares its main checkout's trust
-        git_directory = (read_text(world, directories[0] / ".git") or "").removeprefix("gitdir:").strip()
-        keys += expand(world, git_directory, directories[0]).parents[2:3]
+    # A linked worktree shares its main checkout's trust.
+    keys = filter(None, (directories[-1], directories[0], main_checkout(world, directories[0])))
     levels = (table_at(each.table, "projects", str(key)).get("trust_level") for key in keys for each in layers[::-1])
     return next(filter(None, levels), None) == "trusted"
 

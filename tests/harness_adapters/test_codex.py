@@ -265,3 +265,18 @@ def test_footprint(machine):
     assert history not in footprint.pinned
     assert "gate.test" in footprint.hosts
     assert "KEY" in footprint.variables
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_only_a_real_worktree_shares_the_trust_of_its_main_checkout(machine, is_real):
+    machine.probe("codex")
+    machine.inventory()
+    machine.write("~/.agent-compose/homes", "a file")
+    machine.write(CONFIG, tomli_w.dumps({"projects": {str(machine.project): {"trust_level": "trusted"}}}))
+    machine.run("sh", "-ec", "git commit -q --allow-empty -m first; git worktree add -q ../linked")
+    machine.write("~/copy/.git", machine.read("~/linked/.git"))
+    settings = machine.write(f"~/{'linked' if is_real else 'copy'}/.codex/config.toml", 'developer_instructions="OWN"')
+
+    argv = machine.json("engineer", "codex", cwd=settings.parents[1])["argv"]
+
+    assert any(word.startswith('developer_instructions="OWN') for word in argv) == is_real

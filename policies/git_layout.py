@@ -1,0 +1,42 @@
+"""How git's own files tie a checkout to its repository. Reading them spares a launch from running git."""
+
+import os
+from pathlib import Path
+
+from policies.world import World
+
+MAX_POINTER_BYTES = 8192
+
+
+def main_checkout(world: World, root: Path) -> Path | None:
+    """The main checkout or bare repository, if `root` is a linked worktree."""
+    own = git_pointer(world, root / ".git")
+    if not own or not is_worktree_of(world, own, root):
+        return None
+    repository = own.parent.parent
+    main = repository.parent if repository.name == ".git" else repository
+    return main if main != root else None
+
+
+def is_worktree_of(world: World, own: Path, root: Path) -> bool:
+    """Any directory can claim to be a worktree. Only a real one is listed in the repository, and pointed back to."""
+    return own.parent.name == "worktrees" and git_pointer(world, own / "gitdir") == root / ".git"
+
+
+def git_directories_of(world: World, root: Path) -> tuple[Path, Path]:
+    """The git directory that a checkout claims as its own, and the one that all its worktrees share."""
+    own = git_pointer(world, root / ".git") or world.resolve(root / ".git")
+    return own, git_pointer(world, own / "commondir") or own
+
+
+def git_pointer(world: World, file: Path) -> Path | None:
+    """The real path that a `.git`, `gitdir` or `commondir` file names."""
+    # Never through a link: the text becomes a path, which plans and messages show.
+    if world.kind(file) != "file" or world.resolve(file) != world.resolve(file.parent) / file.name:
+        return None
+    prefix = b"gitdir: " if file.name == ".git" else b""
+    data = world.read(file, MAX_POINTER_BYTES) or b""
+    named = data.removeprefix(prefix).rstrip(b"\r\n")
+    if not data.startswith(prefix) or not named or b"\0" in named:
+        return None
+    return world.resolve(file.parent / os.fsdecode(named))
