@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from harness_adapters import claude_config, claude_home, claude_interface, claude_scope
+from harness_adapters import claude_config, claude_footprint, claude_home, claude_interface, claude_scope
 from harness_adapters.loose_tables import read_leniently, table_at
 from harness_adapters.protocol import MANY, Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
 from policies.composition import Bundle, Identity
@@ -50,7 +50,7 @@ class Claude(Adapter):
     grammar = Grammar(
         flags={
             **dict.fromkeys((*claude_scope.OWN_SCOPE_FLAGS, *claude_scope.DETACHING_WORDS, *_NOTE_FLAGS), 0),
-            **dict.fromkeys(("--name", "-n"), 0),
+            **dict.fromkeys(("--name", "-n", "--restricted", *claude_home.PLAIN_MODES), 0),
             **dict.fromkeys(("--settings", "--setting-sources"), 1),
             "--add-dir": MANY,
             "--agents": 1,
@@ -61,6 +61,7 @@ class Claude(Adapter):
     upkeep = (
         *("--help", "-h", "--version", "-v"),
         *("auth", "doctor", "install", "mcp", "plugin", "plugins", "setup-token", "update", "upgrade"),
+        *("accept-program", "auto-mode", "gateway", "import", "kill", "logs", "purge", "rm", "stop"),
     )
     workspace_sources: Mapping[str, tuple[str, ...]] = {
         "conventions": ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules"),
@@ -76,11 +77,10 @@ class Claude(Adapter):
         return claude_config.own_servers(world)
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
-        return claude_config.footprint(world, arguments.values("--add-dir"))
+        return claude_footprint.footprint(world, arguments)
 
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
-        reads_every_layer = not arguments.has("--setting-sources")
-        return reads_every_layer and claude_config.has_own_sandbox(world, arguments.values("--settings"))
+        return claude_footprint.has_own_sandbox(world, arguments)
 
     def own_sandbox_mounts_proc(self, world: World) -> bool:
         settings = read_leniently(world, claude_config.config_directory(world) / "settings.json", parse_json)

@@ -1,43 +1,38 @@
-"""Claude Code's own files: where they are, and what they say about servers and providers."""
+"""Claude Code's own files: where they are, and what they say about servers."""
 
+import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.loose_tables import read_leniently, table_at, with_texts
-from harness_adapters.model_providers import provider_footprint
-from harness_adapters.protocol import Footprint
+from harness_adapters.loose_tables import table_at, with_texts
+from harness_adapters.protocol import Arguments
 from policies.documents import parse_json, read_mapping
-from policies.errors import BadInput
+from policies.git_layout import main_checkout
 from policies.servers import FoundServer
 from policies.world import World, directory_from, expand, repository_root
 
 Table = dict[str, Any]
 
+MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 STATE = ".claude.json"
+OLDER_STATE = ".config.json"
 LOGIN = ".credentials.json"
 HISTORY = "history.jsonl"
 # Conversations, memory and what they refer to.
-SHARED_FOLDERS = ("projects", "file-history", "paste-cache", "plans", "tasks", "agent-memory")
+SHARED_FOLDERS = ("projects", "file-history", "paste-cache", "tasks", "agent-memory")
 # What running sessions leave about. A seat keeps its own.
-SCRATCH = ("backups", "cache", "debug", "rm-guard", "sessions", "statsig", "telemetry", "todos")
+SCRATCH = ("backups", "cache", "debug", "plans", "rm-guard", "sessions", "statsig", "telemetry", "todos")
 # Scratch files too, but the next bare session runs them.
 EXECUTED_SCRATCH = ("daemon", "jobs", "session-env", "shell-snapshots")
 
 # Beginnings of names that come and go while a session runs.
-_PASSING = (STATE, ".cc-", ".credentials", ".last-", ".oauth", ".storage-write", HISTORY, "daemon.", "mcp-needs-auth")
-_OBEYED = (
-    *("CLAUDE.md", "settings.json", "settings.local.json", "daemon.json"),
-    *("agents", "commands", "hooks", "output-styles", "plugins", "rules", "skills", "workflows"),
+_PASSING = (
+    *(STATE, OLDER_STATE, HISTORY, ".cc-", ".credentials", ".last-", ".oauth", ".storage-write"),
+    *("daemon.", "mcp-needs-auth"),
 )
-_MANAGED_SETTINGS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 _MAX_STATE_BYTES = 128 << 20
-_HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
-_CREDENTIALS = (
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
-    *("ANTHROPIC_FOUNDRY_API_KEY", "AWS_BEARER_TOKEN_BEDROCK"),
-)
-_CLOUDS = {"BEDROCK": "amazon-bedrock", "VERTEX": "google-vertex", "FOUNDRY": "azure"}
 
 
 def config_directory(world: World) -> Path:
@@ -57,6 +52,9 @@ def login_store(world: World) -> str | None:
 
 
 def state_path(world: World) -> Path:
+    # Claude prefers the older name wherever such a file exists.
+    if world.kind(older := config_directory(world) / OLDER_STATE) == "file":
+        return older
     return (config_directory(world) if world.variable("CLAUDE_CONFIG_DIR") else world.home) / STATE
 
 
@@ -72,10 +70,35 @@ def read_settings(world: World, directory: Path, name: str = "settings.json") ->
     return read_mapping(world, directory / name, parse_json) or {}
 
 
+def project_root(world: World) -> Path:
+    """What Claude files trust, local servers and local settings under: a linked worktree's main checkout."""
+    root = repository_root(world)
+    return (main_checkout(world, root) or root) if root else world.cwd
+
+
 def project_settings(world: World) -> Iterator[tuple[Path, Table]]:
-    for directory in dict.fromkeys((repository_root(world) or world.cwd, world.cwd)):
-        for name in ("settings.json", "settings.local.json"):
-            yield directory / ".claude" / name, read_settings(world, directory / ".claude", name)
+    names = ("settings.json", "settings.local.json")
+    paths = [each / ".claude" / name for each in (repository_root(world) or world.cwd, world.cwd) for name in names]
+    for path in dict.fromkeys((*paths, project_root(world) / ".claude/settings.local.json")):
+        yield path, read_settings(world, path.parent, path.name)
+
+
+def managed_settings(world: World) -> list[Table]:
+    """The administrator's files, weakest first."""
+    folder = MANAGED / "managed-settings.d"
+    names = [name for name in world.entries(folder, (".",)) if name.endswith(".json")]
+    return [read_settings(world, MANAGED, "managed-settings.json"), *(read_settings(world, folder, n) for n in names)]
+
+
+def reads_user_settings(arguments: Arguments) -> bool:
+    sources = arguments.values("--setting-sources")
+    return not arguments.has("--restricted") and (not sources or "user" in re.findall(r"\w+", sources[-1]))
+
+
+def memory_directory(world: World, settings: Table) -> Path | None:
+    """Where the user has moved Claude's memory to."""
+    chosen = settings.get("autoMemoryDirectory")
+    return expand(world, chosen, world.home) if isinstance(chosen, str) and chosen.startswith(("/", "~/")) else None
 
 
 def lasting_entries(world: World) -> list[str]:
@@ -87,7 +110,7 @@ def lasting_entries(world: World) -> list[str]:
 
 def own_servers(world: World) -> list[FoundServer]:
     state, path = read_state(world), state_path(world)
-    local = table_at(state, "projects", str(repository_root(world) or world.cwd), "mcpServers")
+    local = table_at(state, "projects", str(project_root(world)), "mcpServers")
     found = [FoundServer(name, "user", path, each) for name, each in _definitions(table_at(state, "mcpServers"))]
     found += [FoundServer(name, "project", path, each) for name, each in _definitions(local)]
     for directory in (world.cwd, *world.cwd.parents):
@@ -130,52 +153,3 @@ def _plugin_servers(world: World, root: Path) -> Iterator[FoundServer]:
         for name, definition in _definitions(table_at(servers, "mcpServers") or servers):
             rooted = with_texts(definition, lambda text: text.replace("${CLAUDE_PLUGIN_ROOT}", str(root)))
             yield FoundServer(name, "plugin", root / source if is_file else manifest, rooted)
-
-
-def has_own_sandbox(world: World, flags: list[str]) -> bool:
-    """`flags` are the values of `--settings`. Whatever a checkout holds can only switch it off."""
-    checkout = repository_root(world) or world.cwd
-    named = [expand(world, value, world.cwd) for value in flags[-1:] if not value.lstrip().startswith("{")]
-    layers: list[tuple[Path | None, Table]] = []
-    try:
-        layers += [(None, read_settings(world, chosen_directory(world) or config_directory(world)))]
-        layers += project_settings(world)
-        layers += [(path, read_settings(world, path.parent, path.name)) for path in named]
-        layers += [(None, table_at(parse_json(value, "--settings"))) for value in flags[-1:] if not named]
-        layers += [(None, read_settings(world, each, "managed-settings.json")) for each in _MANAGED_SETTINGS]
-    except BadInput:
-        return False
-    for path, settings in reversed(layers):
-        enabled = table_at(settings, "sandbox").get("enabled")
-        if enabled is not None and not (enabled is True and path and path.is_relative_to(checkout)):
-            return enabled is True
-    return False
-
-
-def footprint(world: World, added: list[str]) -> Footprint:
-    directory = config_directory(world)
-    store = expand(world, login_store(world) or "~/.claude", world.cwd)
-    configured = table_at(read_leniently(world, directory / "settings.json", parse_json), "env")
-
-    def setting(name: str) -> str:
-        return str(configured.get(name) or world.variable(name) or "")
-
-    clouds = [cloud for cloud in _CLOUDS if setting(f"CLAUDE_CODE_USE_{cloud}").lower() in ("1", "true", "yes", "on")]
-    endpoints = [setting(name) for name in ("ANTHROPIC_BASE_URL", *(f"ANTHROPIC_{each}_BASE_URL" for each in clouds))]
-    provider = provider_footprint([_CLOUDS[cloud] for cloud in clouds], endpoints)
-    pinned = [directory / name for name in dict.fromkeys((*_OBEYED, *EXECUTED_SCRATCH, *lasting_entries(world)))]
-    prepared = [chosen] if (chosen := chosen_directory(world)) else []
-    given = [expand(world, path, world.cwd) for path in added]
-    return Footprint(
-        # A token is refreshed by a rename, with locks beside it, so the whole directory has to be writable.
-        writable=tuple(dict.fromkeys((directory, store, *prepared, *given))),
-        # Claude prefers `.config.json`, the older name of its state file, wherever one exists.
-        pinned=(*pinned, directory / ".config.json", directory / STATE, directory / "backups"),
-        logins=(store / LOGIN, state_path(world), directory / "backups", *(each / LOGIN for each in prepared)),
-        server_secrets=(state_path(world), directory / "backups"),
-        project_settings=(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json"),
-        hosts=(*_HOSTS, *provider.hosts, *(["*.services.ai.azure.com"] if "FOUNDRY" in clouds else ())),
-        grants=provider.grants,
-        variables=_CREDENTIALS,
-        stand_ins={".config.json": "remove"},
-    )

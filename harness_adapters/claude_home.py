@@ -1,15 +1,25 @@
 """Claude Code in a session home."""
 
+import contextlib
 import re
 from pathlib import Path
 
 from harness_adapters import claude_config as config
 from harness_adapters.claude_config import Table, chosen_directory
-from harness_adapters.loose_tables import table_at
+from harness_adapters.loose_tables import table_at, texts_in
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from policies.world import repository_root
+from policies.errors import BadInput
+from policies.world import World, repository_root
 
-_NOT_LINKED = ("CLAUDE.md", "settings.json", "skills", "themes", "plugins", ".config.json")
+# With these, Claude loads no CLAUDE.md.
+PLAIN_MODES = ("--bare", "--safe-mode")
+
+_NOT_LINKED = (
+    *("CLAUDE.md", "settings.json", "skills", "themes", "plugins"),
+    # Sessions write to these, and the real ones are read-only in the sandbox.
+    *("dev-mods", "downloads", "feedback-bundles", "image-cache", "stats-cache.json", "teams", "uploads", "usage-data"),
+)
+_MAX_PROJECT_NAME = 200
 _PREFERENCES = tuple((key,) for key in ("model", "effortLevel", "alwaysThinkingEnabled", "theme", "editorMode"))
 _ANSWERS = tuple(
     (key,)
@@ -32,7 +42,9 @@ def seat_directory(seat: Seat) -> Path:
 
 def settle(seat: Seat, home: Path) -> Setup:
     world, directory = seat.world, seat_directory(seat)
-    setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory), "AGENT_COMPOSE_CLAUDE_CONFIG_DIR": None})
+    setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory), "AGENT_COMPOSE_CLAUDE_CONFIG_DIR": None}) + _role_by_flag(
+        seat, home
+    )
     if directory != home / ".claude":
         if world.resolve(directory / "CLAUDE.md") == world.resolve(home / ".claude/CLAUDE.md"):
             return setup
@@ -42,7 +54,17 @@ def settle(seat: Seat, home: Path) -> Setup:
         return setup
     state = config.read_state(world)
     withheld = ("claude.ai connectors",) if "oauthAccount" in state else ()
-    return setup + _carried_over(seat, _without_servers(state)) + Setup(withheld=withheld)
+    return setup + _carried_over(seat, directory, _without_servers(state)) + Setup(withheld=withheld)
+
+
+def _role_by_flag(seat: Seat, home: Path) -> Setup:
+    """For a caller whose flags keep Claude from loading the file that holds the role."""
+    flag, arguments = "--append-system-prompt-file", seat.arguments
+    if config.reads_user_settings(arguments) and not arguments.has(*PLAIN_MODES):
+        return Setup()
+    if arguments.has(flag) or not seat.staged:
+        return Setup(withheld=("the role's instructions (your flags keep Claude from loading them)",))
+    return Setup((f"{flag}={home}/.claude/CLAUDE.md",))
 
 
 def shelter(seat: Seat, directory: Path) -> Setup:
@@ -51,18 +73,13 @@ def shelter(seat: Seat, directory: Path) -> Setup:
     # The state holds the user's servers, which a launch with no role starts. So here it is an input.
     state = config.read_state(world, is_input=True)
     own = tuple(Link(f".claude/{name}", real / name, firm=True) for name in ("CLAUDE.md", "skills"))
-    return _carried_over(seat, state) + Setup(env={"CLAUDE_CONFIG_DIR": str(directory / ".claude")}, entries=own)
+    setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory / ".claude")}, entries=own)
+    return _carried_over(seat, directory / ".claude", state) + setup
 
 
-def _carried_over(seat: Seat, state: Table) -> Setup:
+def _carried_over(seat: Seat, directory: Path, state: Table) -> Setup:
     world, real = seat.world, config.config_directory(seat.world)
-    settings = config.read_settings(world, real)
-    if excluded := ancestor_excludes(seat):
-        own = settings.get("claudeMdExcludes")
-        settings = {**settings, "claudeMdExcludes": [*(own if isinstance(own, list) else ()), *excluded]}
-    if off := dict.fromkeys(_other_skills_on_the_way_up(seat), "off"):
-        settings = {**settings, "skillOverrides": table_at(settings, "skillOverrides") | off}
-    here = (each for each in (repository_root(world), world.cwd) if each)
+    here = dict.fromkeys((config.project_root(world), repository_root(world) or world.cwd, world.cwd))
     trust = tuple(("projects", str(each), "hasTrustDialogAccepted") for each in here)
     names = config.lasting_entries(world)
     themes = world.entries(real / "themes") if "themes" in names else ()
@@ -71,7 +88,7 @@ def _carried_over(seat: Seat, state: Table) -> Setup:
         *(Link(f".claude/themes/{name}", real / "themes" / name) for name in themes),
         *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
         Link(f".claude/{config.HISTORY}", real / config.HISTORY),
-        Settings(".claude/settings.json", "json", settings, portable=_PREFERENCES),
+        Settings(".claude/settings.json", "json", _settings(seat, directory), portable=_PREFERENCES),
         Settings(f".claude/{config.STATE}", "json", state, volatile=True, portable=_ANSWERS, portable_here=trust),
     ]
     # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain
@@ -82,7 +99,54 @@ def _carried_over(seat: Seat, state: Table) -> Setup:
         # An installed plugin is recorded by its full path, which has to outlive this home.
         "CLAUDE_CODE_PLUGIN_CACHE_DIR": str(config.plugins_directory(world)),
     }
-    return Setup(env=env, entries=tuple(entries))
+    return Setup(env=env | _memory(world), entries=tuple(entries))
+
+
+def _memory(world: World) -> dict[str, str]:
+    """Claude asks before it writes through a link, so it is told where its memory really is."""
+    name = "CLAUDE_CODE_REMOTE_MEMORY_DIR"
+    # The variable also moves subagents' local memory, which would hide what this project holds.
+    if world.variable(name) or world.kind(world.cwd / ".claude/agent-memory-local") != "absent":
+        return {}
+    return {name: str(config.config_directory(world))}
+
+
+def _settings(seat: Seat, directory: Path) -> Table:
+    """The user's settings, changed so that they mean in the seat what they mean outside."""
+    world = seat.world
+    settings = config.read_settings(world, config.config_directory(world))
+    if excluded := ancestor_excludes(seat):
+        settings["claudeMdExcludes"] = [*texts_in(settings.get("claudeMdExcludes")), *excluded]
+    if off := dict.fromkeys(_other_skills_on_the_way_up(seat), "off"):
+        settings["skillOverrides"] = table_at(settings, "skillOverrides") | off
+    if memory := config.memory_directory(world, settings):
+        settings["autoMemoryDirectory"] = str(memory)
+    own = table_at(settings, "permissions")
+    added = _rules_about_the_home(world, own) if seat.home and seat.home_switched else {}
+    added["allow"] = [*added.get("allow", ()), *_long_results(world, directory)]
+    settings["permissions"] = own | {kind: texts_in(own.get(kind)) + rules for kind, rules in added.items() if rules}
+    return settings
+
+
+def _rules_about_the_home(world: World, own: Table) -> dict[str, list[str]]:
+    """`~` is now the seat's home, so each rule is repeated for the real one. A project's only where it forbids."""
+    rules = {kind: texts_in(own.get(kind)) for kind in ("allow", "ask", "deny")}
+    with contextlib.suppress(BadInput):  # Claude passes over a broken file
+        for _, settings in config.project_settings(world):
+            for kind in ("ask", "deny"):
+                rules[kind] += texts_in(table_at(settings, "permissions").get(kind))
+    real = f"(/{_literal(world.home)}/"
+    return {
+        kind: [rule.replace("(~/", real, 1) for rule in each if rule.startswith(("Read(~/", "Edit(~/", "Write(~/"))]
+        for kind, each in rules.items()
+    }
+
+
+def _long_results(world: World, directory: Path) -> list[str]:
+    """Claude saves a tool's long output beside the conversation, and would ask before reading it through a link."""
+    project = re.sub(r"[^A-Za-z0-9]", "-", str(repository_root(world) or world.cwd))[:_MAX_PROJECT_NAME]
+    ends = (directory, config.config_directory(world), world.resolve(config.config_directory(world)))
+    return [f"Read(/{_literal(each)}/projects/{project}*/*/tool-results/**)" for each in dict.fromkeys(ends)]
 
 
 def _without_servers(state: Table) -> Table:

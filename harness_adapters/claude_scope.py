@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness_adapters.claude_config import Table, config_directory, project_settings, read_settings
+from harness_adapters.claude_config import MANAGED, Table, config_directory, project_settings, read_settings
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.server_script import server_script
@@ -16,14 +16,19 @@ from policies.world import expand
 OWN_SCOPE_FLAGS = ("--mcp-config", "--strict-mcp-config")
 # These hand the session to another process, which does not get our flags.
 DETACHING_WORDS = (
-    *("agents", "attach", "respawn", "remote-control"),
-    *("--bg", "--background", "--cloud", "--desktop", "--environment"),
+    *("agents", "attach", "respawn", "remote-control", "rc"),
+    *("--bg", "--background", "--cloud", "--desktop", "--environment", "--remote"),
 )
 _PREFIX = "CLAUDE_CODE_SHELL_PREFIX"
 
 
 def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     _check_arguments(seat)
+    if seat.world.kind(managed := MANAGED / "managed-mcp.json") != "absent":
+        raise BadInput(
+            f"{managed} makes Claude start its servers and no others; "
+            "ask your administrator to use the allowedMcpServers setting instead"
+        )
     strict = () if seat.arguments.has("--strict-mcp-config") else ("--strict-mcp-config",)
     setup = Setup(strict, env={"CLAUDE_CODE_DISABLE_AGENT_VIEW": "1"}, withheld=("background agents",))
     if seat.arguments.has(*OWN_SCOPE_FLAGS):

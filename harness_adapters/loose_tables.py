@@ -16,6 +16,11 @@ def table_at(data: Any, *keys: object) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
+def texts_in(value: object) -> list[str]:
+    """The strings of a list; empty if it is anything else."""
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
 def read_leniently(world: World, path: Path, parse: Parser) -> dict[str, Any]:
     """For a file that the harness passes over when it is broken."""
     try:

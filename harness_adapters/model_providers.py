@@ -21,9 +21,10 @@ _BEDROCK = _Needs(("*.amazonaws.com",), ("AWS_BEARER_TOKEN_BEDROCK",), ("aws",))
 _VERTEX = _Needs(("*.googleapis.com",), grants=("gcloud",))
 _AZURE = _Needs(("*.openai.azure.com", "login.microsoftonline.com"), ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"))
 
-# By the ids that OpenCode and goose give them.
+# By the ids that OpenCode and goose give them. Mantle is the newer endpoint that Claude and Codex use.
 _PROVIDERS = {
     "amazon-bedrock": _BEDROCK,
+    "amazon-bedrock-mantle": _BEDROCK._replace(hosts=(*_BEDROCK.hosts, "*.api.aws")),
     "anthropic": _Needs(("api.anthropic.com",), ("ANTHROPIC_API_KEY",)),
     "aws_bedrock": _BEDROCK,
     "azure": _AZURE,

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -7,7 +8,8 @@ from harness_adapters.claude import ADAPTER
 from harness_adapters.protocol import Arguments
 from supervisor.storage.recorder import Recorder
 from tests.rig import claude
-from tests.rig.mock_model import Call
+from tests.rig.administrator import administer
+from tests.rig.mock_model import Call, as_json
 from tests.rig.provider import with_provider
 
 harness = pytest.mark.harness
@@ -32,6 +34,17 @@ def probed(machine):
 
 def update(machine, path, **keys):
     machine.write(path, json.loads(machine.read(path)) | keys)
+
+
+def preferences(machine, directory):
+    settings = json.loads(machine.read(f"{directory}/settings.json"))
+    del settings["permissions"]  # ours
+    return settings
+
+
+def in_a_worktree(machine):
+    machine.run("sh", "-ec", "git commit -q --allow-empty -m first; git worktree add -q ../linked")
+    return machine.path("~/linked")
 
 
 @harness
@@ -82,6 +95,160 @@ def test_a_permission_rule_about_the_home_holds_for_the_real_one(machine, model,
     heard = model.heard()
     assert "OPEN-TEXT" in heard
     assert "VAULT-TEXT" not in heard
+
+
+@harness
+def test_allowing_and_wildcard_rules_about_the_home_hold_for_the_real_one(machine, model, real):
+    update(machine, SETTINGS, permissions={"defaultMode": "default", "allow": ["Read(~/notes/**)"]})
+    machine.write(".claude/settings.json", {"permissions": {"deny": ["Read(~/**/*.pem)"], "allow": ["Read(~/**)"]}})
+    files = {"~/notes/a": "NOTE-TEXT", "~/notes/a.pem": "KEY-TEXT", "~/other/a": "OTHER-TEXT"}
+    model.script += [Call("Read", {"file_path": str(machine.write(*each))}) for each in files.items()]
+
+    real("-p", "hi")
+
+    heard = model.heard()
+    assert [text for text in files.values() if text in heard] == ["NOTE-TEXT"]
+
+
+@harness
+@pytest.mark.parametrize(
+    ("args", "settings", "told", "kept_in"),
+    [
+        ((), {}, r"/projects/[\w-]+/memory/", "~/.claude/projects"),
+        ((), {"autoMemoryDirectory": "~/notes"}, r"/notes/", "~/notes"),
+        (("--agent", "helper"), {}, r"/agent-memory/helper/", "~/.claude/agent-memory"),
+        (("--permission-mode", "plan"), {}, r"/plans/[\w-]+\.md", "~/.agent-compose/homes"),
+    ],
+    ids=["memory", "moved memory", "a subagent's memory", "plan"],
+)
+def test_claude_saves_its_own_notes_without_asking(machine, model, real, args, settings, told, kept_in):
+    update(machine, SETTINGS, **settings)
+    machine.write("~/.claude/agents/helper.md", "---\nname: helper\ndescription: Helps.\nmemory: user\n---\nHelp.\n")
+    real(*args, "-p", "hi")
+    path = re.search(rf"{machine.home}[\w./-]*?{told}", model.heard())[0]
+    path += "note.md" * path.endswith("/")
+    model.script.append(Call("Write", {"file_path": path, "content": "NOTE-TEXT"}))
+
+    real(*args, *claude.resume("save it"))
+
+    assert machine.read(path) == "NOTE-TEXT"
+    assert machine.path(path).resolve().is_relative_to(machine.path(kept_in))
+
+
+@harness
+def test_a_subagents_local_memory_still_loads(machine, model, real):
+    machine.write(".claude/agents/helper.md", "---\nname: helper\ndescription: Helps.\nmemory: local\n---\nHelp.\n")
+    machine.write(".claude/agent-memory-local/helper/MEMORY.md", "MEMORY-TEXT")
+
+    real("--agent", "helper", "-p", "hi")
+
+    assert "MEMORY-TEXT" in model.heard()
+
+
+@harness
+@pytest.mark.parametrize("flags", [(), ("--repo-scope",)])
+def test_claude_reads_a_tools_long_output_without_asking(machine, model, real, flags):
+    model.script.append(claude.shell_call("seq 100000"))
+    machine.acompose(*flags, "engineer", "claude", *claude.UNATTENDED, "-p", "hi")
+    path = re.search(rf"{machine.home}[\w./-]*/tool-results/\w+\.txt", model.heard())[0]
+    model.script.append(Call("Read", {"file_path": path, "offset": 77777, "limit": 1}))
+
+    machine.acompose(*flags, "engineer", "claude", *claude.resume("read it"))
+
+    assert "77777\\t77777" in model.heard()
+
+
+@harness
+@pytest.mark.parametrize("flag", ["--bare", "--safe-mode", "--restricted", "--setting-sources=project"])
+def test_the_role_arrives_under_flags_that_skip_its_file(model, real, flag):
+    real(flag, "-p", "hi")
+
+    assert model.heard().count("Build and fix software") == 1
+
+
+@harness
+def test_a_console_profile_is_refreshed_in_a_seat_and_hidden_from_other_harnesses(machine, model, real):
+    profile = {"version": "1.0", "base_url": model.url, "authentication": {"type": "user_oauth", "client_id": "id"}}
+    machine.write("~/.config/anthropic/configs/default.json", profile)
+    login = {"type": "oauth_token", "access_token": "stale", "refresh_token": "spent", "expires_at": 1}
+    store = machine.write("~/.config/anthropic/credentials/default.json", login, 0o600)
+    answer, fresh = model.answer, {"access_token": "fresh", "refresh_token": "next", "expires_in": 3600}
+    model.answer = lambda path, body: as_json(fresh) if path.endswith("/oauth/token") else answer(path, body)
+
+    real("-p", "hi", env={"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"})
+
+    assert json.loads(store.read_text())["refresh_token"] == "next"
+    assert machine.acompose("engineer", "shell", "-c", f"cat {store}", status=1).stdout == ""
+
+
+@harness
+def test_a_login_in_the_older_state_file_is_kept(machine, model, real):
+    update(machine, "~/.claude.json", primaryApiKey="users-key")
+    machine.path("~/.claude.json").rename(machine.path("~/.claude/.config.json"))
+
+    real("-p", "hi", env={"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"})
+
+    assert model.requests[-1]["headers"]["x-api-key"] == "users-key"
+    machine.ended()
+    assert "users-key" in machine.read("~/.claude/.config.json")
+
+
+@harness
+def test_a_worktree_has_the_local_settings_and_servers_of_its_main_checkout(machine, real):
+    linked = in_a_worktree(machine)
+    machine.inventory(allowed=machine.marker("allowed"))
+    machine.write(".claude/settings.local.json", {"env": {"RIG_X": "1"}})
+    machine.run("claude", "mcp", "add", "local", "--", "true", cwd=linked)
+
+    machine.acompose("--allow", machine.project, "engineer", "claude", "-p", "hi", cwd=linked)
+
+    assert "RIG_X" not in json.loads(machine.read(".started/allowed"))["env"]
+    assert "local" in machine.audit("launch")[0]["mcp"]["omitted"]
+
+
+def test_an_administrators_exclusive_servers_refuse_the_launch(machine, probed):
+    administer(machine, "claude-code/managed-mcp.json", {"mcpServers": {}})
+
+    assert "managed-mcp.json makes Claude" in machine.acompose("engineer", "claude", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("env", "grants"),
+    [
+        ({"CLAUDE_CODE_USE_MANTLE": "1"}, ["aws"]),
+        ({"CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "1"}, ["gcloud"]),
+        ({"CLAUDE_CODE_USE_FOUNDRY": "1"}, ["azure"]),
+        ({"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_API_KEY": "key"}, []),
+    ],
+)
+def test_a_provider_that_the_administrator_chose_gets_its_credentials(machine, probed, env, grants):
+    administer(machine, "claude-code/managed-settings.d/10-provider.json", {"env": env})
+
+    probed()
+
+    assert list(machine.audit("launch")[0]["sandbox"]["grants"]) == grants
+
+
+def test_a_key_in_the_settings_or_an_old_backup_is_hidden_from_other_harnesses(machine):
+    paths = [
+        machine.write(each, {"env": {"ANTHROPIC_AUTH_TOKEN": "key"}}) for each in (SETTINGS, "~/.claude.json.backup")
+    ]
+
+    done = machine.acompose("engineer", "shell", "-c", 'cat "$@"; echo end', "sh", *paths)
+
+    assert done.stdout == "end\n"
+
+
+def test_a_seat_can_write_what_sessions_write_and_plant_nothing_that_the_bare_harness_obeys(machine):
+    machine.inventory()
+    machine.write("~/.claude/teams/old", "")
+    plant = " ".join(f"{machine.home}/.claude/{name}" for name in ("AGENTS.md", "remote-settings.json", "teams/new"))
+    script = (
+        f'mkdir -p "$CLAUDE_CONFIG_DIR/teams/own" && echo own; for each in {plant}; do echo >$each && echo $each; done'
+    )
+    machine.write(machine.bin / "claude", f"#!/bin/sh\n{script}\n", 0o755)
+
+    assert machine.acompose("engineer", "claude", status=None).stdout == "own\n"
 
 
 @harness
@@ -240,7 +407,7 @@ def test_a_seats_preference_stays_and_the_users_edit_shows(machine, probed):
 
     probed()
 
-    assert json.loads(machine.read(f"{directory}/settings.json")) == {"model": "seats", "effortLevel": "low"}
+    assert preferences(machine, directory) == {"model": "seats", "effortLevel": "low"}
     assert machine.read(f"{directory}/keybindings.json") == "{}"
     assert json.loads(machine.read(f"{directory}/.claude.json")) == {"hasCompletedOnboarding": True, "projects": {}}
 
@@ -254,7 +421,7 @@ def test_a_roles_new_home_takes_preferences_and_answers_but_nothing_that_runs(ma
     second = machine.json("--allow", "gh", "engineer", "claude")["env"]["CLAUDE_CONFIG_DIR"]
 
     assert second != first
-    assert json.loads(machine.read(f"{second}/settings.json")) == {"model": "seats"}
+    assert preferences(machine, second) == {"model": "seats"}
     assert json.loads(machine.read(f"{second}/.claude.json")) == {"hasCompletedOnboarding": True, "projects": trusted}
 
 
@@ -264,6 +431,7 @@ def test_a_roles_new_home_takes_preferences_and_answers_but_nothing_that_runs(ma
         ("--verbose", "mcp", "list"),
         ("--bg", "hi"),
         ("agents",),
+        ("--remote", "hi"),
         ("--agents", '{"a": {"mcp\\u0053ervers": [{"x": {"command": "true"}}]}}'),
         ("-p", "--agents=agents.json"),
     ],

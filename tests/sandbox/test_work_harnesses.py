@@ -117,6 +117,7 @@ DANGER = 'sandbox_mode = "danger-full-access"'
         ("claude --settings mine.json", {"mine.json": ON}, False),
         ("claude", {"~/.claude/settings.json": ON, ".claude/settings.local.json": OFF}, False),
         ('claude --settings {"sandbox":{"enabled":true}}', {".claude/settings.json": OFF}, True),
+        ("claude --restricted", {"~/.claude/settings.json": ON}, False),
         ("claude --setting-sources project", {"~/.claude/settings.json": ON}, False),
     ],
 )
