@@ -6,13 +6,18 @@ from pathlib import Path
 
 from policies.reach import Rule
 from policies.world import World
-from supervisor.config.checkout import git_pointer, is_worktree_of
+from supervisor.config.checkout import git_directories_of, git_pointer, is_worktree_of
+from supervisor.sandbox import git_settings
 from supervisor.sandbox.real_paths import RealPaths
 
 _REASON = "git runs what it names"
-_GITS_OWN = re.compile(
-    r"[A-Z_]+|branches|commondir|config(\.\w+)?|description|gc\.\w+|hooks|index|info|lfs|logs|modules|objects"
-    r"|packed-refs|refs|reftable|rr-cache|shallow|worktrees"
+_ANOTHER_WORKTREE = "another worktree's git directory"
+_CONFIGS = ("config", "config.worktree")
+_REPOSITORY_NAMES = ("*.git", ".bare")
+_GITS_OWN = (
+    r"[A-Z_]+|branches|common|commondir|config(\.\w+)?|description|fsmonitor--daemon(\.ipc)?|gc\.\w+|hooks|index|info"
+    r"|lfs|logs|modules|objects|packed-refs|rebase-(apply|merge)|refs|reftable|remotes|rr-cache|sequencer|shallow"
+    r"|sharedindex\.\w+|worktrees"
 )
 
 
@@ -30,58 +35,92 @@ def git_directories(world: World, real: RealPaths, workspace: Path) -> tuple[Pat
     if own.parent.name == "worktrees" and git_pointer(world, own / "gitdir"):
         common, points_back = own.parent.parent, is_worktree_of(world, own, workspace)
     else:
-        submodule = re.search(r"^\s*worktree = (.+)$", _text(world, real, own / "config"), re.M)
-        common, points_back = own, bool(submodule and real.of(own / submodule[1]) == workspace)
+        common, points_back = own, workspace in _checkouts_of_submodule(world, real, own)
     return (own, common) if points_back and own != workspace and _is_only_gits(world, common) else None
+
+
+def _checkouts_of_submodule(world: World, real: RealPaths, directory: Path) -> Iterator[Path]:
+    for config in (directory / name for name in _CONFIGS):
+        # Never through a link: the text becomes a path, which plans and messages show.
+        text = git_settings.text_of(world, config) if real.of(config) == config else ""
+        yield from (real.of(directory / value) for value in git_settings.values(text, "core.worktree"))
 
 
 def _is_only_gits(world: World, directory: Path) -> bool:
     """A seat can plant the pointer back in any directory that it was once granted, or beside a worktree."""
-    if directory.name.endswith(".git") or any(up.match("*.git/modules") for up in directory.parents):
+    submodules = [f"{name}/{inside}" for name in _REPOSITORY_NAMES for inside in ("modules", "worktrees/*/modules")]
+    if any(map(directory.match, _REPOSITORY_NAMES)) or any(
+        up.match(at) for up in directory.parents for at in submodules
+    ):
         return True
-    return all(map(_GITS_OWN.fullmatch, world.unrecorded().entries(directory)))
+    return all(re.fullmatch(_GITS_OWN, name) for name in world.unrecorded().entries(directory))
 
 
 def git_rules(world: World, real: RealPaths, workspace: Path) -> Iterator[Rule]:
-    found = git_directories(world, real, workspace)
-    if found is None:
-        if world.kind(workspace / ".git") != "absent":
-            yield Rule(workspace / ".git", "pinned", _REASON)
+    dot_git = workspace / ".git"
+    if world.kind(dot_git) == "absent":
         return
-    own, common = found
-    if own != workspace / ".git":
+    found = git_directories(world, real, workspace)
+    # One that does not point back is not opened. It is pinned all the same: the workspace or a grant may hold it.
+    own, common = found or git_directories_of(world, workspace)
+    if own != dot_git or not found:
+        yield Rule(dot_git, "pinned", _REASON)
+    if not found and world.kind(common / "objects") != "directory":
+        return
+    if found and own != dot_git:
         yield Rule(common, "write", "the workspace's git directory")
-        yield Rule(workspace / ".git", "pinned", _REASON)
-    yield from _repository(world, common)
-    if world.kind(common / "worktrees") == "directory":
-        for name in world.entries(common / "worktrees"):
-            if common / "worktrees" / name != own:
-                yield Rule(common / "worktrees" / name, "pinned", "another worktree's git directory")
-    if own != common:
-        yield from (Rule(own / name, "pinned", _REASON) for name in ("commondir", "gitdir"))
-        yield Rule(own / "config.worktree", "pinned", _REASON, absent=b"")
-        yield from _submodules(world, own / "modules")
+    yield from _repository(world, common, workspace)
+    yield from _named_by_settings(world, real, workspace, own, common)
 
 
-def _repository(world: World, directory: Path) -> Iterator[Rule]:
+def closes_a_worktree(world: World, workspace: Path) -> bool:
+    return any(rule.reason == _ANOTHER_WORKTREE for rule in git_rules(world, RealPaths(world), workspace))
+
+
+def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:
     yield Rule(directory / "hooks", "pinned", _REASON, absent="directory")
     yield Rule(directory / "config", "pinned", _REASON, absent=b"", own_copy=True)
     yield Rule(directory / "config.worktree", "pinned", _REASON, absent=b"")
-    # It would send git to another directory's hooks and config. A dot says "this one".
-    yield Rule(directory / "commondir", "pinned", _REASON, absent=b".\n")
-    yield from _submodules(world, directory / "modules")
+    # It would send git to another directory's hooks and config. libgit2 takes a bare dot for the working directory.
+    yield Rule(directory / "commondir", "pinned", _REASON, absent=b"./\n")
+    yield from _submodules(world, directory / "modules", workspace)
+    worktrees = directory / "worktrees"
+    for name in world.entries(worktrees) if world.kind(worktrees) == "directory" else ():
+        dot_git = git_pointer(world, worktrees / name / "gitdir")
+        if dot_git and dot_git.is_relative_to(workspace):
+            yield from _worktree(world, worktrees / name, workspace)
+        else:
+            yield Rule(worktrees / name, "pinned", _ANOTHER_WORKTREE)
 
 
-def _submodules(world: World, directory: Path) -> Iterator[Rule]:
+def _worktree(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:
+    """One whose files the seat works on, so that it must be able to commit there."""
+    yield from (Rule(directory / name, "pinned", _REASON) for name in ("commondir", "gitdir"))
+    yield Rule(directory / "config.worktree", "pinned", _REASON, absent=b"")
+    yield from _submodules(world, directory / "modules", workspace)
+
+
+def _submodules(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:
     """A submodule's name may hold slashes, so its repository can be at any depth."""
     for name, kind in world.entries(directory).items():
         if kind == "directory":
             # A seat can remove HEAD for the next launch to see, but not the pinned config.
             is_repository = any(world.kind(directory / name / mark) == "file" for mark in ("config", "HEAD"))
-            yield from (_repository if is_repository else _submodules)(world, directory / name)
+            yield from (_repository if is_repository else _submodules)(world, directory / name, workspace)
 
 
-def _text(world: World, real: RealPaths, path: Path) -> str:
-    """Never through a link: the text becomes a path, which plans and messages show."""
-    data = world.read(path) if world.kind(path) == "file" and real.of(path) == path else None
-    return (data or b"").decode(errors="surrogateescape").replace("\0", "")
+def _named_by_settings(world: World, real: RealPaths, workspace: Path, own: Path, common: Path) -> Iterator[Rule]:
+    """Your own config, included files and `core.hooksPath`. Only git's own directory gets placeholders."""
+    pinned = [common / "config", own / "config.worktree"]
+    for file, text in git_settings.with_includes(world, [*pinned, *git_settings.users_files(world)]):
+        if file not in pinned and world.kind(file) != "directory":
+            is_gits = real.of(file).is_relative_to(common)
+            if is_gits or world.kind(file) == "file":
+                yield Rule(file, "pinned", _REASON, absent=b"" if is_gits else None)
+        for value in git_settings.values(text, "core.hookspath"):
+            hooks = git_settings.path_of(world, value, workspace)
+            # Among the project's files, hooks are its own code: `npm install` rewrites husky's, and fails if it cannot.
+            if common in real.of(hooks).parents:
+                yield Rule(hooks, "pinned", _REASON, absent="directory")
+            elif not real.of(hooks).is_relative_to(workspace):
+                yield Rule(hooks, "pinned", _REASON)

@@ -7,6 +7,7 @@ from harness_adapters.protocol import File, Link, Setup
 from policies import domains
 from policies.grants import GRANTS
 from policies.world import World, directory_from
+from supervisor.sandbox.git_rules import closes_a_worktree
 
 CACHES = ".caches"
 _RUNTIME = ".runtime"
@@ -28,7 +29,12 @@ _SETTINGS_BESIDE_CACHES = {
     "CARGO_HOME": (".cargo", ("config.toml", "config", "credentials.toml")),
     "GRADLE_USER_HOME": (".gradle", ("gradle.properties", "init.gradle", "init.d")),
 }
-PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
+# Each of these chores locks or removes something of every worktree's, and `git gc` fails if it cannot.
+_NO_CHORES_IN_WORKTREES = (
+    "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never' "
+    "'maintenance.reflog-expire.enabled=false'"
+)
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 
 
 def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str | None]:
@@ -42,7 +48,14 @@ def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str 
     browsers = directory_from(world, "XDG_CACHE_HOME", ".cache") / "ms-playwright"
     if not world.variable("PLAYWRIGHT_BROWSERS_PATH") and world.kind(browsers) == "directory":
         variables["PLAYWRIGHT_BROWSERS_PATH"] = str(browsers)
-    return variables
+    return variables | _git_variables(world, workspace)
+
+
+def _git_variables(world: World, workspace: Path) -> dict[str, str]:
+    """What `git -c` sets. Not GIT_CONFIG_KEY_n: git dies if a harness drops that as a secret and keeps the count."""
+    if closes_a_worktree(world, workspace) and not world.variable("GIT_CONFIG_PARAMETERS"):
+        return {"GIT_CONFIG_PARAMETERS": _NO_CHORES_IN_WORKTREES}
+    return {}
 
 
 def cache_links(world: World, downloads: list[str]) -> Iterator[Link]:
@@ -68,7 +81,7 @@ def proxy_variables(network: tuple[str, ...], port: int) -> dict[str, str | None
     listed = {host for host, only_port in map(domains.split, network) if only_port is None}
     direct = ",".join(host for host in domains.LOOPBACK if host not in listed)
     return {
-        **dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{port}"),
+        **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}"),
         **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
         "NODE_USE_ENV_PROXY": "1",
     }
