@@ -10,7 +10,7 @@ import time
 from supervisor.handoff import channel, environment, plans
 from supervisor.handoff.escort import close_all_but
 from supervisor.handoff.invocation import Stop
-from supervisor.keeper import ending
+from supervisor.keeper import ending, placeholders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -194,7 +194,7 @@ class Keeper:
         stragglers = 0
         if self.restorer:
             stragglers = self.restorer.finish()
-        ending.remove_placeholders(self.charge)
+        placeholders.remove(self.charge["locks"])
         ending.remove_seat_directory(self.charge)
         if self.launched:
-            ending.write_exit_record(self.charge, self.seat, self.charge["began_ns"], ended_ns, stragglers)
+            ending.write_exit_record(self.charge, self.seat, ended_ns, stragglers)

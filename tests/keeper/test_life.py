@@ -29,6 +29,25 @@ def test_the_exit_record_has_the_status_and_the_code_that_was_planted(machine, e
     assert record["changed"] == [str(machine.path(name)) for name in (".mcp.json", "sub/.git/config")]
 
 
+def test_the_exit_record_names_hooks_that_no_diff_shows_whatever_else_looks_like_a_repository(machine):
+    planted = [".git/rebase-merge/git-rebase-todo", ".git/remotes/origin", ".husky/_/h", "objects/githooks/pre-push"]
+    harmless = ["HEAD", "node_modules/a/pre-commit"]
+    script = 'for file; do mkdir -p "$(dirname "$file")"; echo x > "$file"; done'
+
+    machine.acompose("engineer", "shell", "-c", script, "sh", *planted, *harmless)
+
+    assert machine.ended()["changed"] == [str(machine.path(name)) for name in planted]
+
+
+def test_the_exit_record_of_a_linked_worktree_names_the_hooks_that_landlock_leaves_open(machine):
+    machine.run("sh", "-c", "git commit --allow-empty -m first; git worktree add ../linked")
+    hook = machine.path(".git/hooks/pre-commit")
+
+    machine.acompose("--sandbox=landlock", "engineer", "shell", "-c", f"echo x > {hook}", cwd=machine.path("~/linked"))
+
+    assert machine.ended()["changed"] == [str(hook)]
+
+
 @each_account
 def test_a_substitution_returns_with_the_harness_and_what_it_left_running_is_ended(machine):
     launch = "acompose engineer shell -c 'setsid sleep 300 >/dev/null 2>&1 & echo done'"
