@@ -1,7 +1,9 @@
 """Child agents, their worktrees and their tmux windows. `children` runs four parts in order:
 
-    admission, plan    decide; run nothing of a checkout's    preparation   git, seeding and set-up
-    tmux               launch file and window                 window        runs in the window and starts the child
+    admission, worktree_plan, child_plan    decide, and run nothing of a checkout's
+    preparation                             git, seeding and set-up
+    tmux                                    the launch file and the window
+    window                                  runs in the window and starts the child
 
 Only `preparation`, `removal` and the child's own command run anything that a checkout controls. A sandboxed seat asks
 its keeper (`relay`), and the first two then run as an `errand`. Every part takes the environment from the `World`.

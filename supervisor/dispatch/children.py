@@ -1,30 +1,25 @@
 """One dispatch, from the request to the running child."""
 
-import contextlib
-import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness_adapters.protocol import Arguments
-from policies.errors import Failure, UsageError, cause_of
+from supervisor.dispatch import auditing
 from supervisor.dispatch.admission import admit
 from supervisor.dispatch.agents import agent_table, chosen_agent
+from supervisor.dispatch.child_plan import ChildPlan, plan_child
 from supervisor.dispatch.claims import claimed
 from supervisor.dispatch.mise import behind_trust
-from supervisor.dispatch.plan import ChildPlan, Naming, plan_child, plan_worktree
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.tmux import Tmux, Window
-from supervisor.handoff.environment import LAUNCH_ID
+from supervisor.dispatch.worktree_plan import Naming, plan_worktree
 from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     from supervisor.keeper.ward import Parent
-
-_MAX_REASON = 1000
 
 
 def plan_children(
@@ -63,8 +58,7 @@ def dispatch(
             prepare(world, worktree, child.prompt_file, prompt)
             child = behind_trust(world, child)
         window = tmux.open_window(child, prompt)
-    names = {"name": worktree.name, "worktree": worktree.path, "branch": worktree.branch}
-    _audit(world, "dispatch", window.pid, **names, agent=child.agent, role=child.role, window=window.id)
+    auditing.dispatched(world, child, window)
     return window
 
 
@@ -81,33 +75,3 @@ def report(child: ChildPlan, window: Window | None) -> dict[str, Any]:
         "window": window and window.id,
         "attach": window and window.attach,
     }
-
-
-@contextlib.contextmanager
-def refusals_audited(world: Recorder, role: str | None, *, dry_run: bool) -> Iterator[None]:
-    """A refused dispatch is recorded as a launch that the `policy` step refused."""
-    try:
-        yield
-    except Failure as error:
-        if not dry_run and not isinstance(error, UsageError):
-            from supervisor.launch import assembly, guards
-            from supervisor.launch.draft import Draft
-
-            draft = Draft(world, {"form": "role", "role": role or "", "dry_run": True}, None, Arguments())
-            with contextlib.suppress(Failure, OSError):
-                guards.load_policy(draft)
-            fields = assembly.record_fields(draft) | {"role": role and draft.role_slug}
-            reason = f"dispatch: {cause_of(error)}"[:_MAX_REASON]
-            step = {"name": "policy", "class": "refuse", "outcome": "refused", "reason": reason, "duration_ms": 0}
-            _audit(world, "refused", os.getpid(), **fields, warm=False, degraded=[], flags=[], steps=[step])
-        raise
-
-
-def _audit(world: Recorder, event: str, pid: int, /, **fields: object) -> None:
-    """A failure only warns: policy that requires the audit also requires a role, whose launch then refuses."""
-    from supervisor.audit.records import record
-
-    try:
-        record(world.state, event, os.urandom(8).hex(), pid, **fields, parent_id=world.variable(LAUNCH_ID) or None)
-    except OSError as error:
-        say(f"warning: the dispatch was not audited: {cause_of(error)}")

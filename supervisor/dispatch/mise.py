@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from supervisor.config.trust import is_trusted, mise_files
-from supervisor.dispatch.plan import ChildPlan
+from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 

@@ -12,7 +12,7 @@ from policies.documents import read_text
 from policies.worktrees import Patterns
 from supervisor.dispatch.claims import in_turn
 from supervisor.dispatch.git import git, status
-from supervisor.dispatch.plan import WorktreePlan
+from supervisor.dispatch.worktree_plan import WorktreePlan
 from supervisor.handoff.terminal import say
 from supervisor.storage.atomic import stage_name, write_file
 from supervisor.storage.recorder import Recorder

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, cast
 from policies.errors import Failure
 from policies.worktrees import slug_of
 from supervisor.dispatch import window
+from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.claims import in_turn
-from supervisor.dispatch.plan import ChildPlan
 from supervisor.handoff.terminal import printable
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.recorder import Recorder

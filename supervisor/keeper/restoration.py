@@ -5,6 +5,7 @@ import time
 
 from supervisor.handoff import kernel, mounts
 from supervisor.handoff.system import reap
+from supervisor.keeper import stragglers
 from supervisor.keeper.git_config import ConfigCopy
 
 TYPE_CHECKING = False
@@ -15,10 +16,7 @@ if TYPE_CHECKING:
 
 _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x40, 0x80, 0x100, 0x200
 _EVENT_HEAD = 16
-_NS_GET_USERNS, _NS_GET_PARENT = 0xB701, 0xB702
-_SIGKILL, _SIGTERM = 9, 15
 _POLL_MILLISECONDS = 100
-_GRACE_SECONDS = 0.5
 
 
 class Restorer:
@@ -122,54 +120,9 @@ class Restorer:
     def finish(self) -> int:
         """End what the seat left running, and return how many. Unwatched, those could outlast its protections."""
         self._reconcile_configs()
-        stragglers = self._members()
-        self._signal(stragglers, _SIGTERM)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while stragglers and (left := self._members()):
-            if time.monotonic() < deadline:
-                time.sleep(0.01)
-            else:
-                self._signal(left, _SIGKILL)
+        ended = stragglers.end(self._namespace)
         self._remove_the_forbidden()
-        return len(stragglers)
-
-    def _signal(self, pids: list[int], number: int) -> None:
-        for pid in pids:
-            try:
-                os.kill(pid, number)
-            except OSError:
-                continue
-
-    def _members(self) -> list[int]:
-        """The live processes in the seat's user namespace, or in one beneath it."""
-        owner = kernel.call("ioctl", self._namespace, _NS_GET_USERNS)
-        seats, ours = os.fstat(owner).st_ino, os.readlink("/proc/self/ns/user")
-        os.close(owner)
-        if ours == f"user:[{seats}]":
-            return []
-        members = []
-        for name in filter(str.isdecimal, os.listdir("/proc")):
-            try:
-                # A zombie has no mount namespace left.
-                if os.readlink(f"/proc/{name}/ns/user") != ours and _is_beneath(f"/proc/{name}/ns/user", seats):
-                    os.readlink(f"/proc/{name}/ns/mnt")
-                    members.append(int(name))
-            except OSError:
-                continue
-        return members
-
-
-def _is_beneath(namespace_path: str, ancestor: int) -> bool:
-    """Raises OSError on reaching the top without a match."""
-    namespace = os.open(namespace_path, os.O_RDONLY)
-    try:
-        while os.fstat(namespace).st_ino != ancestor:
-            parent = kernel.call("ioctl", namespace, _NS_GET_PARENT)
-            os.close(namespace)
-            namespace = parent
-        return True
-    finally:
-        os.close(namespace)
+        return ended
 
 
 def _unescaped(field: bytes) -> str:

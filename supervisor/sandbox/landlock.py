@@ -1,7 +1,7 @@
 """Landlock alone. It can only allow, so a hidden path means a rule for each of its neighbours."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,12 +56,12 @@ class Landlock:
         self._why_not_bubblewrap = why_not_bubblewrap
 
     def unenforceable(self, reach: Reach) -> list[str]:
-        rules = [f"{rule.reason} inside a writable directory" for rule in _inside_writable(reach) if rule.explicit]
+        explicit = [rule for rule in reach.rules.values() if rule.explicit]
+        rules = [f"{rule.reason} inside a writable directory" for rule in _inside_writable(reach, explicit)]
         return list(dict.fromkeys(rules)) + (["network.allow"] if reach.network is not None else [])
 
     def enforces(self, reach: Reach, rule: Rule) -> bool:
-        limits = rule.access in ("hidden", "pinned") or rule.explicit
-        if limits and any(top in rule.path.parents for top in reach.paths("write")):
+        if _inside_writable(reach, [rule]):
             return False
         if self._abi < 9 and rule.access in ("hidden", "private") and self._has_socket(rule.path):
             return False
@@ -71,7 +71,7 @@ class Landlock:
         return self._world.kind(path) == "other" or "other" in self._world.entries(path).values()
 
     def gaps(self, reach: Reach) -> list[str]:
-        inside = {rule.access for rule in _inside_writable(reach)}
+        inside = {rule.access for rule in _inside_writable(reach, reach.rules.values())}
         gaps = {
             "git's hooks and config and your harness's own settings are writable": "pinned" in inside,
             "secrets inside a writable directory are readable": "hidden" in inside,
@@ -124,7 +124,8 @@ class Landlock:
         return os.access(directory, os.R_OK | os.X_OK)
 
 
-def _inside_writable(reach: Reach) -> list[Rule]:
-    limits = [rule for rule in reach.rules.values() if rule.access in ("hidden", "pinned") or rule.explicit]
+def _inside_writable(reach: Reach, rules: Iterable[Rule]) -> list[Rule]:
+    """The limits among `rules` that Landlock cannot hold."""
+    limits = [rule for rule in rules if rule.access in ("hidden", "pinned") or rule.explicit]
     writable = reach.paths("write")
     return [rule for rule in limits if any(top in rule.path.parents for top in writable)]

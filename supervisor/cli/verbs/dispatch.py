@@ -75,9 +75,10 @@ def _directly(
     # Most of a dispatch is imports, and collecting during them, and again at exit, adds a fifth.
     gc.disable()
     atexit.register(gc.freeze)
-    from supervisor.dispatch.children import dispatch, plan_children, refusals_audited, report
-    from supervisor.dispatch.plan import Naming
+    from supervisor.dispatch.auditing import refusals_audited
+    from supervisor.dispatch.children import dispatch, plan_children, report
     from supervisor.dispatch.tmux import Tmux
+    from supervisor.dispatch.worktree_plan import Naming
 
     with refusals_audited(world, role, dry_run=dry_run):
         children = plan_children(world, names, role, Naming(**naming), dry_run=dry_run)

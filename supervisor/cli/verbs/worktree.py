@@ -8,10 +8,11 @@ from policies.errors import Failure
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
 from supervisor.cli.verbs._naming import naming_options
 from supervisor.dispatch.claims import claimed, is_claimed
-from supervisor.dispatch.plan import Naming, plan_worktree
 from supervisor.dispatch.preparation import prepare
-from supervisor.dispatch.removal import our_worktrees, remove, work_in
+from supervisor.dispatch.removal import remove
 from supervisor.dispatch.repository import repository_of
+from supervisor.dispatch.work import our_worktrees, work_in
+from supervisor.dispatch.worktree_plan import Naming, plan_worktree
 from supervisor.handoff.environment import KEEPER
 from supervisor.storage.recorder import Recorder
 

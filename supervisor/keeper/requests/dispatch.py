@@ -10,9 +10,10 @@ from pathlib import Path
 
 from policies.errors import BadInput, Failure, UsageError, cause_of
 from policies.world import MAX_FILE_BYTES
-from supervisor.dispatch import calls, children, chores, errand, linkless
-from supervisor.dispatch.plan import ChildPlan, Naming
+from supervisor.dispatch import auditing, calls, children, chores, errand, linkless
+from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Tmux, launch_folder
+from supervisor.dispatch.worktree_plan import Naming
 from supervisor.handoff import channel, system
 from supervisor.handoff.invocation import Stop
 from supervisor.keeper.life import answer
@@ -39,7 +40,7 @@ def _serve(charge: Charge, name: str, role: str, dry_run: bool, prompt: bytes) -
     writable = errand.writable_by(charge)
     world = _Wary(childs_environment(charge), Path(parent["workspace"]), writable)
     try:
-        with children.refusals_audited(world, role or None, dry_run=dry_run):
+        with auditing.refusals_audited(world, role or None, dry_run=dry_run):
             if parent["terms"]["read_only"]:
                 raise BadInput("this seat's workspace is read-only, so it cannot make a worktree; dispatch outside it")
             if not role:

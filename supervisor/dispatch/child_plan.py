@@ -1,0 +1,88 @@
+"""A child's command and environment. Nothing here writes or runs anything."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from policies.agents import Agent, Choice
+from policies.world import World
+from supervisor.dispatch.agents import find_program
+from supervisor.dispatch.git import environment_in
+from supervisor.dispatch.window import OF_THE_PANE
+from supervisor.dispatch.worktree_plan import WorktreePlan
+from supervisor.handoff import environment, executable
+from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from supervisor.dispatch.admission import Admission
+    from supervisor.dispatch.calls import Call, Job
+
+_BOURNE_SHELLS = ("sh", "ash", "bash", "dash", "ksh", "mksh", "zsh")
+# mise dies unless it can note what it has trusted, and in a sandbox your own notes are read-only.
+_OWN_MISE_STATE = (
+    *("/bin/sh", "-c"),
+    f'[ -z "${environment.KEEPER}" ] || export MISE_STATE_DIR="$TMPDIR/mise-state"; exec "$0" "$@"',
+)
+# These describe the caller's own seat or terminal.
+_OF_THE_CALLER = (
+    *(environment.SEAT, executable.TRAIL, "AGENT_COMPOSE_SESSION_BUNDLE", "AGENT_COMPOSE_SESSION_LAYOUT"),
+    *("AGENT_GIT_ATTRIBUTION_ROLE", "COLUMNS", "LINES", "OLDPWD", "GPG_TTY", *OF_THE_PANE),
+)
+
+
+@dataclass(frozen=True)
+class ChildPlan:
+    worktree: WorktreePlan
+    agent: str
+    role: str | None
+    command: list[str]
+    """With a role, it runs inside that launch's sandbox."""
+    job: "Job"
+    prompt_file: Path | None
+    """None when the prompt goes to stdin."""
+    afterwards: "Call | None"
+    """Runs in the main checkout if the child succeeds."""
+    env: dict[str, str] = field(repr=False)
+    is_confined: Callable[[], bool]
+
+
+def plan_child(
+    world: Recorder, worktree: WorktreePlan, table: dict[str, Agent], agent: Choice, admission: "Admission"
+) -> ChildPlan:
+    prompt_file = worktree.gitdir / "prompt.md"
+    paths = {"prompt": prompt_file, "gitdir": worktree.gitdir, "gitcommondir": worktree.repository.common}
+    words = [agent.binary, *agent.arguments(paths)]
+
+    dropped = {*_OF_THE_CALLER, *(marker for row in table.values() for marker in row.markers)}
+    env = {name: value for name, value in environment_in(world, worktree.path).items() if name not in dropped}
+    env["AGENT_COMPOSE_DISPATCHED"] = "1"
+    runner = _runner(world)
+    job: Job = [*runner, *words]
+    if admission.role:
+        through = (*(_OWN_MISE_STATE if Path(runner[0]).name == "mise" else ()), *runner)
+        job = ("supervisor.handoff.sequence", "start", ({**admission.invocation, "through": through}, words[1:]))
+    elif admission.depth:
+        env["AGENT_COMPOSE_LAUNCH_DEPTH"] = str(admission.depth)  # no launch will count this hop
+
+    return ChildPlan(
+        worktree=worktree,
+        agent=agent.binary,  # `selected` is only a label, which needs no trust
+        role=admission.role,
+        command=[*runner, *words],
+        job=job,
+        prompt_file=prompt_file if agent.reads_file else None,
+        afterwards=("supervisor.dispatch.chores", "clean_up", (worktree.name,)) if worktree.auto_cleanup else None,
+        env=env,
+        is_confined=admission.is_confined,
+    )
+
+
+def _runner(world: World) -> list[str]:
+    """What gives the child its toolchain. The child's words follow as arguments, so no shell ever parses them."""
+    if mise := find_program(world, "mise"):
+        return [mise, "x", "--allow-env=*", "--"]
+    shell = find_program(world, world.variable("SHELL") or "sh") or ""
+    if Path(shell).name == "fish":
+        return [shell, "-c", "exec $argv"]
+    return [shell if Path(shell).name in _BOURNE_SHELLS else "/bin/sh", "-c", 'exec "$0" "$@"']
