@@ -142,6 +142,15 @@ GRANTS = {
     ),
 }
 
+# Each variable moves a directory, and with it the paths above that are beneath it.
+MOVED_BY = {
+    "XDG_CONFIG_HOME": ".config",
+    "XDG_CACHE_HOME": ".cache",
+    "XDG_DATA_HOME": ".local/share",
+    "CARGO_HOME": ".cargo",
+    "GRADLE_USER_HOME": ".gradle",
+    "HF_HOME": ".cache/huggingface",
+}
 # A selected MCP server that is started by one of these programs cannot work without the grant.
 GRANT_FOR_PROGRAM = {"docker": "docker", "podman": "docker", "ssh": "ssh", "gh": "gh", "kubectl": "kube"}
 NETWORK_PREFIX = "net:"

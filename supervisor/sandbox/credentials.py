@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from policies.grants import Grant
+from policies.grants import MOVED_BY, Grant
 from policies.world import World, directory_from
 
 _CREDENTIAL = re.compile(rb"_auth|authtoken|authident|password|token\s*=|://[^/\s@]+@", re.I)
@@ -16,7 +16,8 @@ _SOCKET_PREFIX = re.compile(r"^unix:(//|path=)")
 def hidden_by(world: World, grant: Grant) -> Iterator[Path]:
     yield from locate(world, grant.paths)
     for variable in grant.located_by:
-        for part in _SOCKET_PREFIX.sub("", world.variable(variable) or "").split(":"):
+        value = _SOCKET_PREFIX.sub("", world.variable(variable) or "")
+        for part in value.split(":") if variable == "KUBECONFIG" else [value]:
             # Addresses carry options after a comma, and /dev/null is how people switch a file off.
             if part.startswith("/") and not part.startswith("/dev/"):
                 yield Path(os.path.normpath(part.partition(",")[0]))
@@ -36,5 +37,6 @@ def locate(world: World, patterns: tuple[str, ...]) -> Iterator[Path]:
         if all(values.values()):
             text = Template(pattern).substitute(values)
             yield world.home / text
-            if text.startswith(".config/"):
-                yield directory_from(world, "XDG_CONFIG_HOME", ".config") / text.removeprefix(".config/")
+            for variable, default in MOVED_BY.items():
+                if text.startswith(f"{default}/") and world.variable(variable):
+                    yield directory_from(world, variable, default) / text.removeprefix(f"{default}/")

@@ -185,6 +185,20 @@ def test_one_word_opens_one_thing(machine, mode):
     assert succeeding(machine, opened | closed, "--sandbox", mode, *flags, env={"GH_TOKEN": "t"}) == opened.keys()
 
 
+@pytest.mark.parametrize("mode", ["auto", "off"])
+def test_credentials_and_sockets_are_hidden_where_variables_have_moved_them(machine, mode):
+    files = ("cargo/credentials.toml", "data/keyrings/login", "hf/token")
+    for path in files:
+        machine.write(f"~/{path}", "secret")
+    moved = {"CARGO_HOME": "cargo", "XDG_DATA_HOME": "data", "HF_HOME": "hf", "XDG_CACHE_HOME": "cache"}
+    env = {name: machine.home / place for name, place in (moved | {"TMUX": "a:b/socket,1,0"}).items()}
+    probes = {path: f"grep -q secret $R/{path}" for path in files}
+    probes |= {"git": connect("$R/cache/git/credential", "socket"), "tmux": connect("$R/a:b", "socket")}
+
+    with listening(machine.path("~/cache/git/credential"), "socket"), listening(machine.path("~/a:b"), "socket"):
+        assert succeeding(machine, probes, "--sandbox", mode, env=env) == (probes.keys() if mode == "off" else set())
+
+
 def test_an_older_landlock_degrades_the_launch_and_says_what_is_open(machine):
     launch = ("acompose", "engineer", "shell", "-c", script({"signal": CLOSED["signal"]}))
 
