@@ -13,7 +13,7 @@ from policies.errors import BadInput
 from policies.yaml_loader import dump
 
 _OPENING = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*(ya?ml)?[ \t]*", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"@?\{prompt\}|\{gitdir\}|\{gitcommondir\}")
+_PLACEHOLDER = re.compile(r"@?\{prompt\}|\{gitdir\}|\{gitcommondir\}(?:/refs\Z)?")
 
 
 class Program(Model):
@@ -51,7 +51,7 @@ class Program(Model):
 
     def arguments(self, paths: Mapping[str, Path]) -> list[str]:
         """Split first and fill in after, so that a path stays one word whatever it holds."""
-        return [_PLACEHOLDER.sub(lambda found: str(paths[found[0].strip("@{}")]), word) for word in self.words]
+        return [_PLACEHOLDER.sub(lambda found: str(paths[found[0].removeprefix("@")]), word) for word in self.words]
 
 
 class Agent(Program):

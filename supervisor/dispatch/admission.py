@@ -1,10 +1,10 @@
 """Whether a child may start at all, by the guards of a launch and before anything is created."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Arguments
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
     from supervisor.keeper.ward import Parent
 
 
-@dataclass(frozen=True)
-class Admission:
+class Admission(NamedTuple):
     role: str | None
     """Its slug, whichever alias was typed."""
     depth: int

@@ -51,7 +51,14 @@ def plan_child(
     world: Recorder, worktree: WorktreePlan, table: dict[str, Agent], agent: Choice, admission: "Admission"
 ) -> ChildPlan:
     prompt_file = worktree.gitdir / "prompt.md"
-    paths = {"prompt": prompt_file, "gitdir": worktree.gitdir, "gitcommondir": worktree.repository.common}
+    common = worktree.repository.common
+    refs = common / ("reftable" if world.kind(common / "reftable") == "directory" else "refs")
+    paths = {
+        "{prompt}": prompt_file,
+        "{gitdir}": worktree.gitdir,
+        "{gitcommondir}": common,
+        "{gitcommondir}/refs": refs,
+    }
     words = [agent.binary, *agent.arguments(paths)]
 
     dropped = {*_OF_THE_CALLER, *(marker for row in table.values() for marker in row.markers)}

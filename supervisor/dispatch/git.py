@@ -2,13 +2,16 @@
 
 import os
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from policies.errors import Failure
+from supervisor.dispatch.repository import Repository
 from supervisor.storage.recorder import Recorder
 
 # Git gives these to hooks and aliases. They would send every command to the caller's checkout.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_PATHS_A_CALL = 200
 
 
 def environment_in(world: Recorder, directory: Path) -> dict[str, str]:
@@ -18,8 +21,10 @@ def environment_in(world: Recorder, directory: Path) -> dict[str, str]:
 
 def git(world: Recorder, directory: Path, *args: str | Path, may_say_no: bool = False) -> str | None:
     """What git printed. With `may_say_no`, status 1 is an answer and gives None."""
-    command: list[str | Path] = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *args]
-    env = environment_in(world, directory)
+    # Empty, since git before 2.35.2 would take `false` for a program to run.
+    command: list[str | Path] = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", *args]
+    # GIT_LITERAL_PATHSPECS, which Magit sets, and its like would change what our arguments mean.
+    env = {name: value for name, value in environment_in(world, directory).items() if not name.endswith("_PATHSPECS")}
     done = subprocess.run(command, cwd=directory, env=env, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode == 1 and may_say_no:
         return None
@@ -29,8 +34,25 @@ def git(world: Recorder, directory: Path, *args: str | Path, may_say_no: bool = 
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
+def shared_git(world: Recorder, repository: Repository, *args: str | Path, may_say_no: bool = False) -> str | None:
+    """For what all worktrees share. The directory is named, as `safe.bareRepository` may forbid git to find it."""
+    return git(world, repository.main, "--git-dir", repository.common, *args, may_say_no=may_say_no)
+
+
 def status(world: Recorder, directory: Path, *args: str) -> list[tuple[str, str]]:
     """Each changed path and its two-letter state. Submodules are not entered: they have their own config to obey."""
     options = ["--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"]
     listing = git(world, directory, "status", *options, *args) or ""
     return [(entry[:2], entry[3:]) for entry in listing.split("\0") if entry]
+
+
+def unwatched_edits(world: Recorder, directory: Path) -> Iterator[str]:
+    """Changed files that `status` passes over, because they are marked assume-unchanged or skip-worktree."""
+    listing = git(world, directory, "ls-files", "-v", "--stage", "-z") or ""
+    marked = [entry.split("\t", 1) for entry in listing.split("\0") if entry[:1] in ("h", "s", "S")]
+    staged = {path: head.split()[2] for head, path in marked if head.split()[1].startswith("100")}
+    paths = [path for path in staged if (directory / path).is_file()]
+    for start in range(0, len(paths), _PATHS_A_CALL):
+        batch = paths[start : start + _PATHS_A_CALL]
+        now = (git(world, directory, "hash-object", "--", *batch) or "").split()
+        yield from (path for path, digest in zip(batch, now, strict=True) if digest != staged[path])

@@ -5,7 +5,7 @@ import os
 from policies.errors import BadInput, Failure, unknown
 from policies.worktrees import slug_of
 from supervisor.dispatch.claims import claimed, in_turn
-from supervisor.dispatch.git import git
+from supervisor.dispatch.git import shared_git
 from supervisor.dispatch.repository import Record, Repository, Worktree, repository_of
 from supervisor.dispatch.work import count_commits, our_worktrees, work_in
 from supervisor.storage.recorder import Recorder
@@ -38,15 +38,17 @@ def remove(world: Recorder, name: str, *, keep_branch: bool = False) -> str:
             worktree.keep(record.model_copy(update={"setup": "pending"}) if work.seeds else record)
             try:
                 # Never --force: git looks once more, also at locks and submodules.
-                git(world, repository.main, "-c", "status.showUntrackedFiles=all", "worktree", "remove", worktree.path)
+                shared_git(
+                    world, repository, "-c", "status.showUntrackedFiles=all", "worktree", "remove", worktree.path
+                )
             except Failure:
                 # In a sandbox git does all but remove the directory itself.
                 if worktree.gitdir.exists() or world.entries(worktree.path):
                     raise
             if keep_branch or not record.made_branch:
                 return f"Removed {worktree.path}; the branch {record.branch} stays"
-            if git(world, repository.main, "branch", "--list", "--", record.branch):
-                git(world, repository.main, "branch", "--delete", "--force", "--", record.branch)
+            if shared_git(world, repository, "branch", "--list", "--", record.branch):
+                shared_git(world, repository, "branch", "--delete", "--force", "--", record.branch)
     return f"Removed {worktree.path} and its branch"
 
 

@@ -1,22 +1,19 @@
 """The repository and its linked worktrees, read from git's own files so that deciding runs no program."""
 
 import json
-import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from policies.documents import Model
 from policies.errors import BadInput
 from policies.world import World
-from supervisor.config.checkout import MAX_POINTER_BYTES, checkout_of, git_directories_of, git_pointer
+from supervisor.config.checkout import checkout_of, git_directories_of, git_pointer
 from supervisor.storage.atomic import replace_entry
 
 _RECORD = "agent-compose.json"
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     root: Path
     """The caller's checkout, whose HEAD a new branch starts from."""
     main: Path
@@ -47,8 +44,7 @@ class Record(Model):
     setup: Literal["pending", "failed", "done"] = "pending"
 
 
-@dataclass(frozen=True)
-class Worktree:
+class Worktree(NamedTuple):
     path: Path
     gitdir: Path
 
@@ -77,12 +73,6 @@ def repository_of(world: World) -> Repository:
     root, main = checkout.root, checkout.main or checkout.root
     _, common = git_directories_of(world, root)
     return Repository(root, main, root if main == common else main, common)
-
-
-def main_branch(world: World, repository: Repository) -> str | None:
-    """The ref that the main checkout is on."""
-    head = os.fsdecode(world.read(repository.common / "HEAD", MAX_POINTER_BYTES) or b"")
-    return head.removeprefix("ref: ").rstrip("\n") if head.startswith("ref: ") else None
 
 
 def linked_worktrees(world: World, repository: Repository) -> dict[Path, Worktree]:

@@ -8,9 +8,8 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from policies.errors import Failure
 from policies.worktrees import slug_of
@@ -27,8 +26,7 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     id: str
     pid: int
     attach: str | None
@@ -49,7 +47,7 @@ class Tmux:
         self._variables["PATH"] = (world.variable("PATH") or os.defpath) if path is None else path
         if not shutil.which("tmux", path=self._variables["PATH"]):
             raise Failure("tmux was not found on PATH; install it, as each child runs in a tmux window")
-        if "TMUX" in self._variables and (answer := self._run({}, "has-session")).returncode:
+        if "TMUX" in self._variables and (answer := self._run({}, ["has-session"])).returncode:
             raise Failure(f"tmux: {answer.stderr.strip()}; if that server is gone, unset TMUX")
 
     def open_window(self, child: ChildPlan, prompt: bytes) -> Window:
@@ -79,29 +77,37 @@ class Tmux:
         return opened
 
     def _open(self, child: ChildPlan, program: list[str]) -> Window:
-        name, directory = _unexpanded(printable(child.worktree.name)), _unexpanded(str(child.worktree.path))
-        # -d: the user may be typing in the current window.
-        words = ["-d", "-P", "-F", "#{window_id} #{pane_pid}", "-n", name, "-c", directory, "--", *program]
-        attach = None
-        if "TMUX" in self._variables:
-            answer = self._run(child.env, "new-window", *words)
-        else:
-            session = f"acompose-{slug_of(child.worktree.repository.main.name)}"
-            attach = shlex.join(["tmux", "attach", "-t", session])
-            with in_turn(launch_folder(self._world)):
-                answer = self._run(child.env, "new-window", "-t", f"={session}:", *words)
-                if answer.returncode:
-                    answer = self._run(child.env, "new-session", "-s", session, *words)
+        session = f"acompose-{slug_of(child.worktree.repository.main.name)}" if "TMUX" not in self._variables else None
+        directory = _unexpanded(str(child.worktree.path))
+        # From 3.7 tmux refuses some names, and which ones differs by release.
+        for name in (_unexpanded(printable(child.worktree.name)), slug_of(child.worktree.name)):
+            # -d: the user may be typing in the current window.
+            words = ["-d", "-P", "-F", "#{window_id} #{pane_pid}", "-n", name, "-c", directory, "--", *program]
+            answer = (
+                self._add_to(session, child.env, words) if session else self._run(child.env, ["new-window", *words])
+            )
+            if "invalid window name" not in answer.stderr:
+                break
         found = re.search(r"^(@\d+) (\d+)$", answer.stdout, re.MULTILINE)
         if not found:
             raise Failure(f"tmux opened no window ({answer.stderr.strip()}); fix that and run the same command again")
-        return Window(found[1], int(found[2]), attach)
+        return Window(found[1], int(found[2]), session and shlex.join(["tmux", "attach", "-t", session]))
 
-    def _run(self, env: dict[str, str], *words: str) -> "subprocess.CompletedProcess[str]":
+    def _add_to(self, session: str, env: dict[str, str], words: list[str]) -> "subprocess.CompletedProcess[str]":
+        with in_turn(launch_folder(self._world)):
+            answer = self._run(env, ["new-window", "-t", f"={session}:", *words])
+            if answer.returncode == 0:
+                return answer
+            # In the same call, or a tmux.conf that turns this on would end the session, and the child, at once.
+            keep = ["set-option", "-t", f"={session}:", "destroy-unattached", "off"]
+            return self._run(env, ["new-session", "-s", session, *words], keep)
+
+    def _run(self, env: dict[str, str], *commands: list[str]) -> "subprocess.CompletedProcess[str]":
         # A server that this call starts passes its environment to every later window, and those are no seats.
         env = {name: value for name, value in env.items() if not name.startswith("AGENT_COMPOSE_")} | self._variables
         # A final `;` would end the command.
-        command = ["tmux", *(word[:-1] + "\\;" if word.endswith(";") else word for word in words)]
+        escaped = [[word[:-1] + "\\;" if word.endswith(";") else word for word in words] for words in commands]
+        command = ["tmux", *escaped[0], *(word for words in escaped[1:] for word in (";", *words))]
         return subprocess.run(
             command, cwd="/", env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", text=True
         )

@@ -1,18 +1,17 @@
 """The worktrees that we made, and what work each holds."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from policies.errors import BadInput
 from supervisor.config.files import resolved_config
-from supervisor.dispatch.git import git, status
-from supervisor.dispatch.repository import Record, Repository, Worktree, linked_worktrees, main_branch
+from supervisor.dispatch.git import shared_git, status, unwatched_edits
+from supervisor.dispatch.repository import Record, Repository, Worktree, linked_worktrees
 from supervisor.dispatch.seeding import fingerprint
 from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(NamedTuple):
     uncommitted: list[str]
     unmerged: int
     """Commits on its branch or at its HEAD."""
@@ -33,7 +32,7 @@ def our_worktrees(world: Recorder, repository: Repository) -> list[tuple[Worktre
 
 def work_in(world: Recorder, repository: Repository, worktree: Worktree, record: Record) -> Work:
     if worktree.is_intact(world, repository):
-        changes = status(world, worktree.path)
+        changes = [*status(world, worktree.path), *((" M", path) for path in unwatched_edits(world, worktree.path))]
     else:
         # Git cannot be asked, so whatever is there counts as work.
         changes = [("??", name) for name in world.entries(worktree.path)]
@@ -49,7 +48,8 @@ def work_in(world: Recorder, repository: Repository, worktree: Worktree, record:
 def _bases(world: Recorder, repository: Repository, record: Record) -> list[str]:
     """Where work counts as merged. A detached HEAD does not: somebody may only be looking at the work."""
     configured = resolved_config(world).data.get("vcs", {}).get("pullRequest", {}).get("base")
-    local = [record.base, main_branch(world, repository), configured and f"refs/heads/{configured}"]
+    main = shared_git(world, repository, "symbolic-ref", "--quiet", "HEAD", may_say_no=True)
+    local = [record.base, main, configured and f"refs/heads/{configured}"]
     refs = [ref for ref in local if ref and not ref.startswith("-") and ref != f"refs/heads/{record.branch}"]
     remote = [ref.replace("refs/heads/", "refs/remotes/origin/", 1) for ref in refs]
     return [*refs, *remote, "refs/remotes/origin/HEAD"]
@@ -57,4 +57,4 @@ def _bases(world: Recorder, repository: Repository, record: Record) -> list[str]
 
 def count_commits(world: Recorder, repository: Repository, tips: list[str], without: list[str]) -> int:
     revisions = [*tips, "--not", *without, "--"]
-    return int(git(world, repository.source, "rev-list", "--count", "--ignore-missing", *revisions) or 0)
+    return int(shared_git(world, repository, "rev-list", "--count", "--ignore-missing", *revisions) or 0)

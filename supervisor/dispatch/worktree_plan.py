@@ -1,8 +1,8 @@
 """A worktree's place, branch and contents. Nothing here writes or runs anything."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.errors import BadInput
 from policies.worktrees import branch_name, check_branch, directory_name, link_path, slug_of
@@ -12,8 +12,7 @@ from supervisor.config.trust import is_trusted
 from supervisor.dispatch.repository import Repository, linked_worktrees, repository_of
 
 
-@dataclass(frozen=True)
-class Naming:
+class Naming(NamedTuple):
     """What the caller may say of a worktree besides its name."""
 
     kind: str = "feature"
@@ -22,8 +21,7 @@ class Naming:
     no_setup: bool = False
 
 
-@dataclass(frozen=True)
-class WorktreePlan:
+class WorktreePlan(NamedTuple):
     name: str
     repository: Repository
     path: Path
@@ -86,7 +84,7 @@ def plan_worktree(world: World, name: str, naming: Naming, seats_workspace: Path
 
 def _future_gitdir(world: World, repository: Repository, path: Path) -> Path:
     """Git names it after the directory, made fit for a ref, and numbers it if that name is taken."""
-    name = re.sub(r"[\x00-\x20\x7f~^:?*\[\\]|(?<=@)\{", "-", re.sub(r"\.\.+", ".", path.name))
+    name = re.sub(r"[\x00-\x20\x7f~^:?*\[\\]|(?<=@)\{|^\.", "-", re.sub(r"\.\.+", ".", path.name))
     name = re.sub(r"(\.lock)+$", "", name)
     taken = world.entries(repository.common / "worktrees")
     candidates = (f"{name}{number or ''}" for number in range(len(taken) + 1))

@@ -178,3 +178,30 @@ def test_a_bad_request_or_no_tmux_creates_nothing(machine, tmux):
     (machine.bin / "tmux").unlink()
     assert "install it" in machine.acompose(*words, input="Task", env={"PATH": machine.bin}, status=1).stderr
     assert not machine.path("~/project-task").exists()
+
+
+def test_a_config_that_destroys_unattached_sessions_spares_ours(machine, outside_tmux):
+    choose_reporter(machine)
+    machine.write("~/.tmux.conf", "set -g destroy-unattached on\n")
+
+    assert "the child finished" in outside_tmux.finish(dispatch(machine))
+
+
+def test_a_name_that_tmux_refuses_gives_way_to_its_slug(machine, tmux):
+    """The wrapper answers as tmux 3.7 does."""
+    choose_reporter(machine)
+    refuse = 'case "$*" in *"-n v1.2 "*) echo "invalid window name: v1.2" >&2; exit 1; esac'
+    wrapper = machine.write("~/newer/tmux", f'#!/bin/sh\n{refuse}\nexec {machine.bin}/tmux "$@"\n', 0o755)
+
+    tmux.finish(dispatch(machine, name="v1.2", env={"PATH": f"{wrapper.parent}:{machine.env['PATH']}"}))
+
+    assert tmux.windows() == ["first", "v1-2"]
+
+
+@pytest.mark.parametrize("refs", ["refs", "reftable"])
+def test_codex_is_given_the_directory_that_holds_the_refs(repository, refs):
+    repository.probe("codex")
+    repository.acompose("agent", "select", "codex")
+    repository.path(f".git/{refs}").mkdir(exist_ok=True)
+
+    assert str(repository.path(f".git/{refs}")) in dispatch(repository, "--dry-run")["command"]

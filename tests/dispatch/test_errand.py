@@ -164,3 +164,12 @@ def test_eight_at_once_from_a_worktree_with_a_closed_network_and_no_tmux_yet(mac
         assert child["worktree"] == f"{workspace}-t{number}" and f"t{number}" in listing
         assert machine.read(f"{child['worktree']}/interfaces") == "1\n"
     assert {record["sandbox"]["network"] is None for record in machine.audit("launch")} == {False}
+
+
+def test_a_workspace_whose_name_starts_with_a_dot_can_dispatch(machine, tmux):
+    machine.project = machine.project.rename(machine.home / ".dotfiles")
+    choose_claude(machine, "true")
+
+    (child,) = json.loads(in_seat(machine, REQUEST).stdout)
+
+    assert "the child finished" in tmux.finish(child)

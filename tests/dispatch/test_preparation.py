@@ -65,3 +65,12 @@ def test_a_failed_checkout_hook_can_be_retried(repository):
 
     assert "hook says no" in repository.acompose("worktree", "create", "a", status=1).stderr
     repository.acompose("worktree", "create", "a")
+
+
+def test_the_callers_way_of_reading_pathspecs_changes_nothing(repository):
+    repository.write("node_modules/a", "")
+    repository.write(CONFIG, {"worktrees": {"link": ["node_modules"]}})
+
+    repository.acompose("worktree", "create", "a", env={"GIT_LITERAL_PATHSPECS": "1"})
+
+    assert repository.path("~/project-a/node_modules").is_symlink()

@@ -25,6 +25,8 @@ def branches(machine):
     [
         ("echo more >> README.md", ["--keep-branch"], "uncommitted work (README.md)"),
         ("git config status.showUntrackedFiles no; touch new", [], "uncommitted work (new)"),
+        ("git update-index --skip-worktree README.md; echo more >> README.md", [], "uncommitted work (README.md)"),
+        ("git update-index --assume-unchanged README.md; echo more >> README.md", [], "uncommitted work (README.md)"),
         ("echo B=2 >> .env", [], "uncommitted work (.env)"),
         (COMMIT, [], "1 unmerged commit"),
         (f"{COMMIT}; git update-ref refs/remotes/origin/task HEAD", [], "1 unmerged commit"),
@@ -44,6 +46,7 @@ def test_work_is_never_removed(repository, worktree, work, flags, problem):
 
 def test_merged_work_goes_with_its_branch_seeds_and_build_output(repository, worktree):
     repository.run("sh", "-c", f"{COMMIT}; mkdir build; touch build/out", cwd=worktree)
+    repository.run("git", "update-index", "--skip-worktree", "README.md", cwd=worktree)
     (row,) = repository.json("worktree", "list", "--json")
     assert (row["uncommitted"], row["unmerged"]) == (0, 1)
     repository.run("git", "merge", "--quiet", "task")
@@ -84,3 +87,23 @@ def test_a_worktree_that_was_deleted_by_hand_can_be_cleared(repository, worktree
     assert "worktree remove task" in repository.acompose("worktree", "create", "task", status=1).stderr
     repository.acompose("worktree", "remove", "task")
     assert repository.json("worktree", "list", "--json") == []
+
+
+def test_a_bare_repository_that_git_may_not_find_by_itself_loses_its_worktree(repository):
+    repository.run("sh", "-c", "git clone --bare . ../shop.git; git -C ../shop.git worktree add ../shop main")
+    repository.run("git", "config", "--global", "safe.bareRepository", "explicit")
+
+    repository.acompose("worktree", "create", "task", cwd=repository.path("~/shop"))
+    repository.acompose("worktree", "remove", "task", cwd=repository.path("~/shop"))
+
+    assert not repository.path("~/shop-task").exists()
+
+
+def test_work_counts_as_merged_on_the_main_checkouts_branch_however_head_is_stored(repository, worktree):
+    """A link is the older way. In a reftable, which needs git 2.45, the file named HEAD is a decoy."""
+    repository.run("sh", "-c", COMMIT, cwd=worktree)
+    repository.run("git", "-c", "core.preferSymlinkRefs=true", "switch", "--quiet", "--create", "later", "task")
+
+    repository.acompose("worktree", "remove", "task")
+
+    assert not worktree.exists()

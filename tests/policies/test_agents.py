@@ -54,7 +54,7 @@ def test_placeholders_become_one_word_and_are_filled_once():
     path = Path("/a b/$(x) {gitdir}\\1")
     program = Program(binary="a", args="@{prompt} --file={prompt} @@{prompt} 'two words'")
 
-    assert program.arguments({"prompt": path}) == [str(path), f"--file={path}", f"@{path}", "two words"]
+    assert program.arguments({"{prompt}": path}) == [str(path), f"--file={path}", f"@{path}", "two words"]
 
 
 @given(st.text("ab -{}@#:`~\n*", max_size=30))
