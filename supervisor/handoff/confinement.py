@@ -180,25 +180,13 @@ class _Holder:
 
 
 def try_out(spec: "Spec") -> None:
-    """Confine a child for real. Raises `Stop` with the cause if that cannot be done."""
-    from supervisor.handoff import kernel, mounts  # noqa: F401  a child of a threaded process must not import
-
-    reader, writer = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            os.chdir("/")
-            sandbox = Sandbox(spec, [])
-            sandbox.prepare("")
-            sandbox.enter()
-            os.write(writer, b"\0")
-        except (Stop, OSError) as error:
-            os.write(writer, os.fsencode(error.message if isinstance(error, Stop) else str(error)))
-        finally:
-            os._exit(0)
-    os.close(writer)
-    said = os.read(reader, 4096)
-    os.close(reader)
-    reap(child)
-    if said != b"\0":
-        raise Stop(os.fsdecode(said) or "the trial was killed")
+    """The whole life of a process that confines itself for real. It prints a NUL if it could, else the cause."""
+    try:
+        sandbox = Sandbox(spec, [])
+        sandbox.prepare("")
+        sandbox.enter()
+        sandbox.abandon()
+        os.write(1, b"\0")
+    except (Stop, OSError) as error:
+        os.write(1, os.fsencode(error.message if isinstance(error, Stop) else str(error)))
+    os._exit(0)

@@ -9,7 +9,7 @@ from harness_adapters.protocol import Setup
 from policies.servers import FoundServer
 from policies.steps import STEPS, classes
 from policies.world import abbreviate
-from supervisor.audit.records import members, user_name
+from supervisor.audit.account import user_name
 from supervisor.compose.card import boundary_row, identity_card
 from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
 from supervisor.inventory.selection import Selection, admit_command
@@ -47,7 +47,7 @@ def assemble(draft: Draft) -> "Plan":
             for name, result in draft.results.items()
         ],
         "notices": _notices(draft),
-        "record": members(**record_fields(draft)),
+        "record": json.dumps(record_fields(draft), separators=(",", ":"), default=str)[1:-1],
         "user": user_name(),
         "binary": draft.harness.binary(draft.world) if is_role else draft.invocation["command"],
         "args": setup.args,

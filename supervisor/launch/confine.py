@@ -46,15 +46,15 @@ def sandbox(draft: Draft) -> bool:
     if terms.mode == "off" or "spec_out" in draft.invocation:
         return False
 
-    footprint, given = _footprint(draft)
-    terms = _terms(draft, _needs(footprint, servers, inventory), given)
-    draft.notify("sandbox", *terms.notices)
-    reach = resolution.resolve(
-        draft.world, draft.workspace, terms, _occupant(draft, terms, footprint, servers, inventory)
-    )
+    with backends.choosing(draft.world, terms.mode) as chosen:
+        footprint, given = _footprint(draft)
+        terms = _terms(draft, _needs(footprint, servers, inventory), given)
+        draft.notify("sandbox", *terms.notices)
+        occupant = _occupant(draft, terms, footprint, servers, inventory)
+        reach = resolution.resolve(draft.world, draft.workspace, terms, occupant)
+        backend = chosen()
     if parent := draft.invocation.get("parent"):
         reach = reach._replace(network=domains.common(reach.network, parent["terms"]["network"]))
-    backend = backends.choose(draft.world, terms.mode)
     if rules := backend.unenforceable(reach):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
     if _clashes(draft, backend) or (draft.nested_in and not backend.stacks):

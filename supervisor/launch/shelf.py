@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.handoff import plans
+from supervisor.installation import INSTALL_ROOT, PACKAGES
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.recorder import Recorder
 
@@ -20,8 +21,6 @@ MAX_PLANS_ON_A_SHELF = 16
 COLLECTION_LOCK = "gc.lock"
 _COLLECTION_INTERVAL_SECONDS = 3600
 _COLLECTION_PATIENCE_SECONDS = 5
-_ROOT = Path(plans.__file__).parents[2]
-_PACKAGES = ("policies", "harness_adapters", "supervisor")
 
 
 def hold_off_collection(world: Recorder) -> None:
@@ -79,8 +78,7 @@ def _store(world: Recorder, shelf: str, name: str, value: object, index: object 
 
 def _record_product(world: Recorder) -> None:
     """An upgrade must show in the next launch. An installed wheel lists the hash of every file in one place."""
-    packages = [_ROOT / name for name in _PACKAGES]
-    if records := list(_ROOT.glob("acompose-*.dist-info/RECORD")):
-        world.forget(*packages)  # the embedded roster is among them
-    for path in records or [source for package in packages for source in package.rglob("*.py")]:
+    if records := list(INSTALL_ROOT.glob("acompose-*.dist-info/RECORD")):
+        world.forget(*PACKAGES)  # the embedded roster is among them
+    for path in records or [source for package in PACKAGES for source in package.rglob("*.py")]:
         world.read(path)

@@ -2,9 +2,8 @@
 
 import shlex
 import sys
-from pathlib import Path
 
-import supervisor
+from supervisor.installation import INSTALL_ROOT
 
 # Longer interpreter lines are cut short by some kernels.
 _MAX_SHEBANG = 127
@@ -20,7 +19,7 @@ def wrapper_source(words: list[str], upkeep: tuple[str, ...]) -> str:
 # Made by `agent-compose shim`. Keep it on PATH ahead of the real program.
 import sys
 
-sys.path.insert(0, {str(Path(supervisor.__file__).parents[1])!a})
+sys.path.insert(0, {str(INSTALL_ROOT)!a})
 try:
     from supervisor.handoff import main
 except ImportError:  # an upgrade moved the package

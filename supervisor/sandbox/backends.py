@@ -1,6 +1,10 @@
 """The contract of a back end, and the choice of one for this machine."""
 
+import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from policies.errors import BadInput
@@ -32,15 +36,31 @@ class Backend(Protocol):
         """What the hand-off needs. `nested` means that it runs inside a parent's sandbox."""
 
 
-def choose(world: Recorder, mode: str) -> Backend:
-    if sys.platform == "darwin" and mode == "auto":
-        return seatbelt.Seatbelt()
-    found = bubblewrap.find(world) if mode == "auto" else "it was not chosen"
-    if not isinstance(found, str):
-        return found
+@contextmanager
+def choosing(world: Recorder, mode: str) -> Iterator[Callable[[], Backend]]:
+    """Yields a function that gives the back end. Until it is called, bubblewrap's trial runs beside the caller."""
+    if mode != "auto":
+        yield partial(_landlock, world, None)
+    elif sys.platform == "darwin":
+        yield seatbelt.Seatbelt
+    elif found := bubblewrap.find(world):
+        with found.start_trial() as trial:
+            yield lambda: _after_trial(world, found, trial.communicate()[0])
+    else:
+        yield partial(_landlock, world, "bwrap is not installed")
+
+
+def _after_trial(world: Recorder, tried: Backend, said: bytes) -> Backend:
+    if said.endswith(b"\0"):
+        return tried
+    world.distrust()  # the cause is in the kernel or its settings, which no proof covers
+    return _landlock(world, os.fsdecode(said).strip() or "the trial was killed")
+
+
+def _landlock(world: Recorder, why_not_bubblewrap: str | None) -> Backend:
     if landlock.abi(world) < landlock.OLDEST_ABI:
         raise BadInput(
-            f"there is no sandbox here: bubblewrap is out ({found}) and Landlock needs Linux 5.19; "
-            "install bubblewrap, or use --sandbox off"
+            f"there is no sandbox here: bubblewrap is out ({why_not_bubblewrap or 'it was not chosen'}) "
+            "and Landlock needs Linux 5.19; install bubblewrap, or use --sandbox off"
         )
-    return landlock.Landlock(world, found if mode == "auto" else None)
+    return landlock.Landlock(world, why_not_bubblewrap)

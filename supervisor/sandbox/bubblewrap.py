@@ -5,13 +5,15 @@ be able to put those back anyway, and each costs a fraction of a bubblewrap moun
 """
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies import domains
 from policies.reach import Reach, Rule, ancestors
-from supervisor.handoff import confinement, kernel, mounts
-from supervisor.handoff.invocation import Stop
+from supervisor.handoff import kernel, mounts
+from supervisor.installation import INSTALL_ROOT
 from supervisor.sandbox import landlock
 from supervisor.storage.recorder import Recorder
 
@@ -23,27 +25,17 @@ _SYSTEM_DIRECTORIES = ("/usr/bin", "/bin", "/run/current-system/sw/bin")
 # Root's own uid is enough to write these, with no capability at all.
 _KERNEL_CONTROLS = ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
 _PROXY_PORT = 3128
+_PRIVATE = {Path(path): Rule(Path(path), "private", "") for path in ("/run", "/tmp")}
+_TRIAL = "import sys; sys.path.append({!a}); from supervisor.handoff.confinement import try_out; try_out({!a})"
 
 
-def find(world: Recorder) -> "Bubblewrap | str":
-    """The back end, or why it cannot run."""
+def find(world: Recorder) -> "Bubblewrap | None":
     found = world.program("bwrap")
     # It runs outside the sandbox, so never one that a seat could have put on PATH.
     if found and found.parent.as_posix() not in (*_SYSTEM_DIRECTORIES, "/usr/local/bin"):
         found = _system_program(world, "bwrap") or (found if _is_out_of_reach(world, found) else None)
     holder = _system_program(world, "cat")
-    if not found or not holder:
-        return "bwrap is not installed"
-    backend = Bubblewrap(world, found, holder)
-    try:
-        confinement.try_out(backend.spec(Reach(Path("/"), _PRIVATE, {}, (), None), nested=False))
-    except Stop as stop:
-        world.distrust()  # the cause is in the kernel or its settings, which no proof covers
-        return stop.message
-    return backend
-
-
-_PRIVATE = {Path(path): Rule(Path(path), "private", "") for path in ("/run", "/tmp")}
+    return Bubblewrap(world, found, holder) if found and holder else None
 
 
 def _system_program(world: Recorder, name: str) -> Path | None:
@@ -65,6 +57,14 @@ class Bubblewrap:
         self._world = world
         self._program = program
         self._holder = holder
+
+    def start_trial(self) -> "subprocess.Popen[bytes]":
+        """In a new interpreter: after a fork, the planner would have to copy every page that it touches."""
+        spec = self.spec(Reach(Path("/"), _PRIVATE, {}, (), None), nested=False)
+        argv = [sys.executable, "-ISc", _TRIAL.format(str(INSTALL_ROOT), spec)]
+        return subprocess.Popen(
+            argv, cwd="/", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
 
     def unenforceable(self, reach: Reach) -> list[str]:
         return []

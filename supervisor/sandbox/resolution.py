@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-import supervisor
 from harness_adapters import HARNESSES, all_adapters
 from harness_adapters.protocol import Arguments, Footprint
 from policies import domains
@@ -16,6 +15,7 @@ from policies.grants import GRANTS, NETWORK_PREFIX
 from policies.reach import Reach, Rule, ancestors
 from policies.reach_terms import Terms
 from policies.world import World, expand
+from supervisor.installation import INSTALL_ROOT, PACKAGES
 from supervisor.sandbox import credentials
 from supervisor.sandbox.git_rules import git_rules
 from supervisor.sandbox.real_paths import RealPaths
@@ -24,7 +24,6 @@ from supervisor.sandbox.real_paths import RealPaths
 _CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch")
 _OUR_VARIABLES = ("AGENT_COMPOSE_TOKEN",)
 _NOT_SEARCHED = (".git", "node_modules")
-_INSTALL_ROOT = Path(supervisor.__file__).parents[1]
 
 
 class Occupant(NamedTuple):
@@ -140,7 +139,7 @@ class _Builder:
             self.rules[path] = Rule(path, "private", "each seat has its own", "--allow PATH")
         # Some people, and most test runs, keep a home or an install in one of them.
         system = ("/run/current-system", "/run/nscd", "/run/media", "/etc/resolv.conf")
-        ours = (self.world.home, self.world.state, _INSTALL_ROOT, Path(sys.prefix), Path(sys.base_prefix))
+        ours = (self.world.home, self.world.state, INSTALL_ROOT, Path(sys.prefix), Path(sys.base_prefix))
         for path in map(self.real.of, (*ours, *programs, *map(Path, system))):
             if any(map(path.is_relative_to, ("/tmp", "/run"))) and self.world.kind(path) != "absent":
                 # The resolver's file is replaced by renames, and a program needs the files beside it.
@@ -187,9 +186,8 @@ class _Builder:
             self._hide(map(Path, grant.conceals), f"{name} cannot use it in a sandbox", "--sandbox off")
 
     def our_own(self, occupant: Occupant) -> None:
-        packages = (_INSTALL_ROOT / name for name in ("policies", "harness_adapters", "supervisor"))
         policy = (*self._policy_folders(), *occupant.rosters)
-        for path in (self.world.state, Path(sys.prefix), Path(sys.base_prefix), *packages, *policy):
+        for path in (self.world.state, Path(sys.prefix), Path(sys.base_prefix), *PACKAGES, *policy):
             self._pin(Rule(path, "pinned", "agent-compose's own install, state or policy"))
         closed = (self.world.state / name for name in _CLOSED_STATE)
         inventory = occupant.inventory.parent if occupant.inventory.parent.name == ".mcporter" else occupant.inventory

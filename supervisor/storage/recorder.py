@@ -119,12 +119,9 @@ class Recorder:
         self._facts[name] = {("content", len(data)): system.digest(data)}
 
     def forget(self, *trees: Path) -> None:
-        names = {str(tree) for tree in trees}
+        folders = tuple(f"{tree}/" for tree in trees)
         for known in list(self._facts):
-            ancestor = known
-            while ancestor and ancestor not in names:
-                ancestor = ancestor.rpartition("/")[0]
-            if ancestor:
+            if f"{known}/".startswith(folders):
                 self._facts.pop(known, None)
                 self._stamps.pop(known, None)
 

@@ -41,5 +41,5 @@ def test_a_cold_launch_loads_none_of_them(machine):
     done = machine.acompose("engineer", "claude", env={"PYTHONPROFILEIMPORTTIME": 1})
 
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert {"structlog", "pydantic"} <= loaded
-    assert not loaded & {"asyncio", "importlib.metadata", "rich.console"}
+    assert {"trio", "pydantic"} <= loaded
+    assert not loaded & {"asyncio", "importlib.metadata", "rich", "structlog"}
