@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple, get_args
 
 Delivery = Literal["native-skills", "compiled"]
-MODEL_TIERS = ("frontier", "commodity", "oss")
+ModelTier = Literal["frontier", "commodity", "oss"]
+MODEL_TIERS: tuple[ModelTier, ...] = get_args(ModelTier)
+DEFAULT_TIER = MODEL_TIERS[0]
+CORE: Final = "roster:core"
 FOR_EVERY_ROLE = "given to every role"
 EXECUTABLE = "+x"
 """Ends the digest of an executable file."""
@@ -61,7 +64,7 @@ class Composition(NamedTuple):
 
     role: str
     delivery: Delivery = "native-skills"
-    model_tier: str = "frontier"
+    model_tier: str = DEFAULT_TIER
     sources: tuple[Source, ...] = ()
     repositories: tuple[str, ...] = ()
     """The `owner/repo` of each repository that the role is given."""

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import pydantic
 
@@ -26,6 +26,8 @@ with (
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000
+# Harnesses keep their state in JSON, and it grows with use.
+MAX_JSON_VALUES = 2_000_000
 
 # Patterns that few launches need are left to `re` to compile on first use.
 JSON_TOKEN = (
@@ -34,10 +36,17 @@ JSON_TOKEN = (
 )
 """A string or word, a comment, or a mark. Strings are matched so that nothing inside one is taken for the others."""
 _TOML_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_TOML_TOKEN = (
+    r'(?s)"{3}(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
+    r"|'{3}.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*+|[\[=,.]"
+)
 _TOML_KEY_TOO_LONG = rf"(?m)(?:^|[{{,])[ \t[]*+(?:{_TOML_KEY}[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}"
 
 M = TypeVar("M", bound=pydantic.BaseModel)
+T = TypeVar("T")
 Parser = Callable[[str, Path | str], Any]
+Many = Annotated[tuple[T, ...], pydantic.BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+"""People write a list of one without its dash."""
 
 
 class Model(pydantic.BaseModel):
@@ -71,10 +80,11 @@ def as_mapping(data: object, source: Path | str) -> dict[str, Any]:
     return data or {}
 
 
-def parse_json(text: str, source: Path | str) -> Any:
+def parse_json(text: str, source: Path | str, max_values: int = MAX_JSON_VALUES) -> Any:
     """Parse JSON that may hold comments and trailing commas. Of a repeated key the last counts."""
     import pyjson5
 
+    _limit_values(text, source, JSON_TOKEN, "{[,", max_values)
     try:
         return pyjson5.decode(text, maxdepth=MAX_DEPTH) if text.strip() else None
     except pyjson5.Json5NestingTooDeep:
@@ -91,12 +101,7 @@ def parse_own_json(text: str, source: Path | str) -> Any:
     """A key that is set twice is refused: the parser would keep the last, and drop a rule unseen."""
     import json
 
-    # Each value follows one of these marks, and counting is ten times quicker than looking.
-    if sum(map(text.count, "{[,")) > MAX_VALUES:
-        marks = (token for token in re.finditer(JSON_TOKEN, text) if token[3] in ("{", "[", ","))
-        if next(islice(marks, MAX_VALUES, None), None):
-            raise BadInput(f"{source}: more than {MAX_VALUES:,} values; store less in it")
-    data = parse_json(text, source)
+    data = parse_json(text, source, MAX_VALUES)
     try:
         colons = json.dumps(data, check_circular=False).count(":")
     except ValueError:
@@ -105,6 +110,14 @@ def parse_own_json(text: str, source: Path | str) -> Any:
     if text.count(":") != colons or "\\u003" in text or "\\x3" in text:
         _refuse_repeated_keys(text, source)
     return data
+
+
+def _limit_values(text: str, source: Path | str, token: str, marks: str, limit: int) -> None:
+    """Each value has one of `marks`, outside strings and comments. Counting is ten times quicker than looking."""
+    if sum(map(text.count, marks)) > limit:
+        real = (found for found in re.finditer(token, text) if found[0] in marks)
+        if next(islice(real, limit, None), None):
+            raise BadInput(f"{source}: more than {limit:,} values; store less in it")
 
 
 def _refuse_repeated_keys(text: str, source: Path | str) -> None:
@@ -130,6 +143,7 @@ def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
     # tomllib's time and memory grow with the square of a dotted key's parts.
     if text.count(".") >= MAX_DEPTH and re.search(_TOML_KEY_TOO_LONG, text):
         raise too_deep(source)
+    _limit_values(text, source, _TOML_TOKEN, "[=,.", MAX_VALUES)
     try:
         data = tomllib.loads(text)
     except ValueError as error:

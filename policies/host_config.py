@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from policies.documents import Model, parse_own_yaml, read_mapping, validate
+from policies.documents import Many, Model, parse_own_yaml, read_mapping, validate
 from policies.world import World, expand
 
 
@@ -16,11 +16,6 @@ def repository_identity(text: str) -> str:
     if len(parts) != 2 or not all(re.fullmatch(r"[^\\:~]+", p) and p.strip(".") and p.isprintable() for p in parts):
         raise ValueError(f"{text!r} is not of the form owner/repo")
     return "/".join(parts)
-
-
-def _listed(value: object) -> object:
-    """People write a list of one without its dash."""
-    return [value] if isinstance(value, str) else value
 
 
 def _path_text(text: str) -> str:
@@ -37,9 +32,9 @@ def _load_point(value: object) -> object:
 
 LoadPoint = Annotated[bool | str, BeforeValidator(_load_point)]
 PathText = Annotated[str, AfterValidator(_path_text)]
-Paths = Annotated[tuple[PathText, ...], BeforeValidator(_listed)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Identities = Annotated[tuple[Annotated[str, AfterValidator(repository_identity)], ...], BeforeValidator(_listed)]
+Paths = Many[PathText]
+Names = Many[str]
+Identities = Many[Annotated[str, AfterValidator(repository_identity)]]
 
 
 class Telemetry(Model):

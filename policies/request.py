@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple, TypeVar, get_args
 
-from policies.composition import MODEL_TIERS, Delivery
+from policies.composition import CORE, DEFAULT_TIER, MODEL_TIERS, Delivery
 from policies.errors import unknown
 from policies.kdl import Node
 
-CORE_LIBRARY: Literal["roster:core"] = "roster:core"
 EXTERNAL_ONLY = "external-only"
 
 _NODES = (
@@ -77,10 +76,10 @@ def request_from(document: Node, path: Path) -> Request:
         path=path,
         role=compose.one("role").shaped().value,
         delivery=_choice(compose.one("delivery"), get_args(Delivery)),
-        model_tier=_choice(tier, MODEL_TIERS) if tier else MODEL_TIERS[0],
+        model_tier=_choice(tier, MODEL_TIERS) if tier else DEFAULT_TIER,
         person_source=_inner_path(person, person.shaped().value) if person else None,
         external_only=bool(policy and _choice(policy, [EXTERNAL_ONLY])),
-        libraries=tuple(CORE_LIBRARY if n.value == CORE_LIBRARY else _inner_path(n, n.value) for n in libraries),
+        libraries=tuple(CORE if n.value == CORE else _inner_path(n, n.value) for n in libraries),
         boundary_omit=tuple(dict.fromkeys(omitted)),
         identity_name=identity.shaped(0, ["name", "pronouns"]).text("name") if identity else None,
         sources=tuple(map(_source, compose.by_value("source").values())),

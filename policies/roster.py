@@ -11,9 +11,8 @@ from policies.composition import Identity, Source
 from policies.errors import BadInput, unknown
 from policies.roster_entities import Boundary, Entity, Guardrail, Personality, Role
 
-__all__ = ["CONFIG_BUILDER", "CORE", "Duty", "Origin", "Role", "Roster"]
+__all__ = ["CONFIG_BUILDER", "Duty", "Origin", "Role", "Roster"]
 
-CORE = "roster:core"
 CONFIG_BUILDER = "config-builder"
 """The role of the settings interview."""
 

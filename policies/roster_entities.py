@@ -1,13 +1,12 @@
 """The files of a person package: roles, personalities, boundaries, guardrails and the manifest."""
 
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from policies.documents import Model
+from policies.composition import ModelTier
+from policies.documents import Many, Model
 from policies.reach import ReachRules
-
-T = TypeVar("T")
 
 
 def _lowercase(value: object) -> object:
@@ -24,11 +23,10 @@ def _slug(text: str) -> str:
     return text.lower()
 
 
-Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Slug = Annotated[str, AfterValidator(_slug)]
 SkillId = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 Color = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
-Tier = Annotated[Literal["frontier", "commodity", "oss"], BeforeValidator(_lowercase)]
+Tier = Annotated[ModelTier, BeforeValidator(_lowercase)]
 
 
 class Part(Model):

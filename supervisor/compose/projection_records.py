@@ -11,13 +11,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from policies.errors import BadInput
 from policies.world import World
 from supervisor.storage.atomic import make_private_directory, replace_entry
+from supervisor.storage.records import read_object
 
 FOLDER = ".agent-compose"
 SIDECAR = f"{FOLDER}/projection.json"
-MAX_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def records_directory(world: World) -> Path:
 
 def read_record(world: World, identifier: str) -> Record | None:
     try:
-        return Record(**_read_object(world, records_directory(world) / f"{identifier}.json"))
+        return Record(**read_object(world, records_directory(world) / f"{identifier}.json"))
     except TypeError:
         return None
 
@@ -60,7 +59,7 @@ def write_record(world: World, record: Record) -> None:
 
 
 def read_sidecar(world: World, target: Path) -> dict[str, Any]:
-    return _read_object(world, target / SIDECAR)
+    return read_object(world, target / SIDECAR)
 
 
 def projected_bundle(world: World, target: Path) -> Path | None:
@@ -80,12 +79,3 @@ def written_beneath(world: World, target: Path) -> set[str]:
     """The full path of each file that a projection into `target` wrote."""
     record = read_record(world.unrecorded(), record_id(target))
     return {f"{target}/{path}" for path in record.files} if record else set()
-
-
-def _read_object(world: World, path: Path) -> dict[str, Any]:
-    """A malformed file reads as empty."""
-    try:
-        data = json.loads(world.read(path, MAX_BYTES) or "{}")
-    except (BadInput, ValueError, RecursionError):
-        return {}
-    return data if isinstance(data, dict) else {}

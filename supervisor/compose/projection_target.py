@@ -2,11 +2,9 @@
 
 import contextlib
 import errno
-import fcntl
 import os
 import shutil
 import stat
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +16,7 @@ from supervisor.compose.projection_records import FOLDER
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.handoff.system import read_regular
 from supervisor.storage.atomic import STAGE_PREFIX, replace_entry
-from supervisor.storage.locks import PATIENCE_SECONDS
+from supervisor.storage.locks import lock_descriptor
 
 STAGE = f"{FOLDER}/{STAGE_PREFIX}projection"
 # Not `*`: people keep their requests in this directory too.
@@ -42,7 +40,7 @@ class Target:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the target's `flock`. Not filelock's, which a forked child does not keep."""
+        """Hold the target's `flock`, which the child that commits a change must keep."""
         folder = self.root / FOLDER
         if folder.is_symlink() or (folder / "lock").is_symlink():
             raise Failure(f"{folder} or its lock is a link; remove the link")
@@ -50,11 +48,8 @@ class Target:
         with self._opened(FOLDER) as directory:
             lock = os.open("lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=directory)
         try:
-            deadline = time.monotonic() + PATIENCE_SECONDS
-            while not _try_to_lock(lock):
-                if time.monotonic() > deadline:
-                    raise Failure(f"another process is projecting into {self.root}; wait for it or end it, then retry")
-                time.sleep(0.01)
+            if not lock_descriptor(lock):
+                raise Failure(f"another process is projecting into {self.root}; wait for it or end it, then retry")
             if self.look(f"{FOLDER}/.gitignore") is None:
                 self.write(f"{FOLDER}/.gitignore", Content(_GITIGNORE))
             yield
@@ -155,14 +150,6 @@ class Target:
             yield descriptor
         finally:
             os.close(descriptor)
-
-
-def _try_to_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _read(name: str, mode: int, directory: int | None = None) -> Content | None:

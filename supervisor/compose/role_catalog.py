@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters import HARNESSES, all_adapters
+from policies.composition import DEFAULT_TIER
 from policies.errors import BadInput, unknown
 from policies.roster import Role, Roster
 from policies.roster_entities import Emblem, Name, Personality, Seat
@@ -80,7 +81,7 @@ def _seat_fields(role: Role, seat: Seat, name: str | None = None) -> dict[str, s
         "key": seat.key or seat.harness,
         "harness": seat.harness,
         "name": name or seat.name or (role.identity and role.identity.name) or role.title,
-        "tier": seat.tier or (role.model_tier or ("frontier",))[0],
+        "tier": seat.tier or (role.model_tier or (DEFAULT_TIER,))[0],
     }
 
 

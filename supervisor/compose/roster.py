@@ -4,11 +4,11 @@ import sys
 from pathlib import Path
 from typing import TypeVar
 
-from policies.composition import PersonChoice, Skill, Source
+from policies.composition import CORE, PersonChoice, Skill, Source
 from policies.documents import validate
 from policies.errors import BadInput, unknown
 from policies.host_config import HostConfig, load_host_config
-from policies.roster import CONFIG_BUILDER, CORE, Origin, Roster
+from policies.roster import CONFIG_BUILDER, Origin, Roster
 from policies.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
 from policies.world import World, expand
 from supervisor.compose.link_guard import ANYWHERE
@@ -34,7 +34,7 @@ def choose_person(world: World, host: HostConfig | None) -> PersonChoice:
         source=expand(world, host.person_source, world.state) if host.person_source else None,
         external_only=host.person_policy == "external-only",
         libraries=tuple(
-            "roster:core" if text == CORE else expand(world, text, world.state) for text in host.personality_libraries
+            CORE if text == CORE else expand(world, text, world.state) for text in host.personality_libraries
         ),
     )
 

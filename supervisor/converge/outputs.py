@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from policies.composition import Content
-from policies.errors import BadInput
 from policies.world import World, abbreviate
 from supervisor.handoff.system import digest
 from supervisor.handoff.terminal import say
 from supervisor.storage.atomic import make_private_directory, write_file
+from supervisor.storage.records import read_object
 
 
 @dataclass
@@ -27,12 +27,7 @@ class Report:
 
 
 def read_record(world: World, name: str) -> dict[str, Any]:
-    """One of our JSON records. A damaged one reads as empty, so nothing counts as ours."""
-    try:
-        record = json.loads(world.read(world.state / name) or b"{}")
-    except (BadInput, ValueError, RecursionError):
-        return {}
-    return record if isinstance(record, dict) else {}
+    return read_object(world, world.state / name)
 
 
 def write_record(world: World, name: str, record: object) -> None:

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Literal
 
-from policies.composition import Bundle, Composition, Source
+from policies.composition import DEFAULT_TIER, Bundle, Composition, Source
 from policies.errors import BadInput
 from policies.host_config import HostConfig
 from policies.imports import without_imports
@@ -158,7 +158,7 @@ def _compose(draft: Draft) -> Bundle:
 
 
 def model_tier(draft: Draft) -> str:
-    return draft.world.variable("AGENT_COMPOSE_MODEL_TIER") or "frontier"
+    return draft.world.variable("AGENT_COMPOSE_MODEL_TIER") or DEFAULT_TIER
 
 
 def _without_omitted_tools(draft: Draft, source: Source) -> Source:

@@ -1,7 +1,6 @@
 """Storing plans and answers where `supervisor.handoff.plans` finds them."""
 
 import contextlib
-import fcntl
 import os
 import sys
 import time
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from supervisor.handoff import plans
 from supervisor.installation import INSTALL_ROOT, PACKAGES
 from supervisor.storage.atomic import make_private_directory, replace_entry
+from supervisor.storage.locks import lock_descriptor
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -27,12 +27,7 @@ def hold_off_collection(world: Recorder) -> None:
     """Until this process ends, `gc` waits: nothing names what a planner builds before its plan is stored."""
     with contextlib.suppress(OSError):  # no state directory, so nothing to collect
         lock = os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
-        deadline = time.monotonic() + _COLLECTION_PATIENCE_SECONDS
-        while time.monotonic() < deadline:  # a stuck `gc` must not stop every launch
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                return
-            time.sleep(0.02)
+        lock_descriptor(lock, shared=True, seconds=_COLLECTION_PATIENCE_SECONDS)  # a stuck `gc` stops no launch
 
 
 def collect_when_due(world: Recorder) -> None:

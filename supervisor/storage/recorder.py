@@ -15,7 +15,7 @@ from supervisor.handoff.plans import working_directory
 
 if TYPE_CHECKING:
     from policies.reach import Reach
-    from supervisor.handoff.proof import Fact, Proof, Stamp
+    from supervisor.handoff.proof import Fact, Folder, Proof, Stamp
 
 # File times advance with the kernel's tick, at most 10 ms; some file systems keep only whole seconds.
 _TICK_NS = 10_000_000
@@ -161,13 +161,15 @@ class Recorder:
             else:
                 other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
         self._settle_racy_stamps(stamped)
-        folders = []
+        folders: list[Folder] = []
         for folder, inside in _by_folder(list(stamped)).items():
-            stamps = proof.pack_stamps([self._stamps[folder + name] for name in inside])
-            packed = [marshal.dumps(stamped[folder + name]) for name in inside] if len(inside) < _TOO_MANY else None
-            folders.append(
-                (os.fsencode(folder), os.fsencode("\0".join(inside)), stamps, marshal.dumps(packed) if packed else b"")
-            )
+            facts_of = [marshal.dumps(stamped[folder + name]) for name in inside] if len(inside) < _TOO_MANY else None
+            # In batches, each of which is checked in the memory that the last one used.
+            for start in range(0, len(inside), _TOO_MANY):
+                names = inside[start : start + _TOO_MANY]
+                stamps = proof.pack_stamps([self._stamps[folder + name] for name in names])
+                packed = marshal.dumps(facts_of) if facts_of else b""
+                folders.append((os.fsencode(folder), os.fsencode("\0".join(names)), stamps, packed))
         return dict(self._variables), folders, other
 
     def _observe(self, observer: str, path: Path | str, argument: object = None) -> Any:

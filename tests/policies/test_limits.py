@@ -25,6 +25,7 @@ def test_the_page_states_the_limits_of_the_code():
         world.MAX_FILE_BYTES,
         documents.MAX_DEPTH,
         documents.MAX_VALUES,
+        documents.MAX_JSON_VALUES,
         kdl.MAX_KDL_BYTES,
         kdl.MAX_KDL_WORD,
         frontmatter.MAX_FRONTMATTER,
@@ -45,6 +46,8 @@ def test_the_page_states_the_limits_of_the_code():
     [
         (documents.parse_own_json, lambda n: "[" * n + "]" * n, 64),
         (documents.parse_own_json, lambda n: "[" + ",".join(['","'] * n) + "]", 200_000),
+        (documents.parse_json, lambda n: '[","' + ",0" * (n - 1) + "]", 2_000_000),
+        (documents.parse_toml, lambda n: 'a = ["""\\",\n"""", ' + "'.', " * (n - 3) + "','] # ,", 200_000),
         (documents.parse_yaml, lambda n: "[" * n + "]" * n, 64),
         (documents.parse_yaml, lambda n: f"- &a {'[' * 32}{']' * 32}\n- {'[' * (n - 33)}*a{']' * (n - 33)}", 64),
         (documents.parse_toml, lambda n: "a." * (n - 1) + "a = 1", 64),
@@ -67,8 +70,15 @@ def test_a_limit_is_met_and_not_passed(parse, make, limit):
         ("~/.agent-compose/agent-compose.yaml", lambda: BOMB, "config validate", "once aliases expand"),
         ("~/.oxagen/user.json", lambda: "[" + "{}," * 5_000_000 + "]", "config get vision", "200,000 values"),
         ("~/.mcporter/mcporter.json", lambda: "[" * 100_000, "mcp", "64 deep"),
+        (
+            "~/.claude.json",
+            lambda: "[" + "{}," * 10_000_000 + "]",
+            "mcp import x --from ../.claude.json",
+            "2,000,000 values",
+        ),
         ("r.kdl", lambda: "a{" * 500_000, "compose r.kdl", "64 deep"),
         ("~/.codex/config.toml", lambda: "a." * 5_000_000 + "a = 1", "--dry-run engineer codex", "64 deep"),
+        ("~/.codex/config.toml", lambda: "[[a]]\n" * 2_000_000, "--dry-run engineer codex", "200,000 values"),
     ],
 )
 def test_a_command_refuses_a_bomb_in_little_time_and_memory(machine, path, make, command, message):
@@ -77,7 +87,6 @@ def test_a_command_refuses_a_bomb_in_little_time_and_memory(machine, path, make,
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
     machine.inventory()
-    machine.probe("codex")
     machine.write(path, make())
 
     result = machine.acompose(*command.split(), status=1, preexec_fn=cap)

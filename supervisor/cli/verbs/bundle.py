@@ -3,7 +3,7 @@
 import click
 
 from harness_adapters import adapter_for
-from policies.composition import MODEL_TIERS, Composition
+from policies.composition import DEFAULT_TIER, Composition
 from policies.host_config import load_host_config
 from policies.world import World, expand
 from supervisor.cli.output import print_json, print_lines
@@ -49,7 +49,7 @@ def materialize(world: World, role: str, harness: str, out: str | None) -> None:
     provided = role_sources(world, host, roster, slug)
     composition = Composition(
         slug,
-        model_tier=world.variable("AGENT_COMPOSE_MODEL_TIER") or MODEL_TIERS[0],
+        model_tier=world.variable("AGENT_COMPOSE_MODEL_TIER") or DEFAULT_TIER,
         sources=provided.sources,
         repositories=provided.repositories,
     )
