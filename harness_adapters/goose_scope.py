@@ -70,7 +70,7 @@ def _is_allowed(saved: dict[str, Any], servers: Sequence[Server]) -> bool:
 
 def _is_direct(server: Server) -> bool:
     """goose can log in to a remote server only if it is given as a flag."""
-    return bool(server.url and not server.headers and is_plain(server.url))
+    return bool(server.url and not (server.headers or server.sse) and is_plain(server.url))
 
 
 def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Server]:
