@@ -1,11 +1,12 @@
 """Where the inventory is, and the workspace that its `workspaces` lists are matched against."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from policies.documents import parse_own_json, read_mapping
 from policies.errors import BadInput
 from policies.inventory import Entry, definitions_in, entries_of
-from policies.world import World, directory_from, repository_root
+from policies.world import World, directory_from, expand, repository_root
 from supervisor.config.checkout import main_checkout
 
 
@@ -14,10 +15,17 @@ def inventory_home(world: World) -> Path:
 
 
 def inventory_path(world: World) -> Path:
-    """`mcporter.json`, unless only `mcporter.jsonc` exists."""
-    plain = inventory_home(world) / ".mcporter/mcporter.json"
-    commented = plain.with_suffix(".jsonc")
-    return commented if world.kind(plain) == "absent" and world.kind(commented) != "absent" else plain
+    """The first that exists of mcporter's files in `~/.mcporter` and `$XDG_CONFIG_HOME/mcporter`, else the first."""
+    usual = inventory_home(world) / ".mcporter/mcporter.json"
+    return next((path for path in _places(world, usual) if world.kind(path) != "absent"), usual)
+
+
+def _places(world: World, usual: Path) -> Iterator[Path]:
+    yield from (usual, usual.with_suffix(".jsonc"))
+    if (moved := world.variable("XDG_CONFIG_HOME")) and inventory_home(world) == world.home:
+        yield from (
+            expand(world, moved, world.home) / "mcporter" / name for name in ("mcporter.json", "mcporter.jsonc")
+        )
 
 
 def load_inventory(world: World, path: Path) -> dict[str, Entry]:

@@ -223,3 +223,18 @@ def test_a_limit_in_the_inventory_is_never_dropped_unseen(machine, servers, mess
 
 def test_a_denial_holds_in_any_case_and_with_stray_spaces():
     assert is_denied(McpRules(deny=(" Prod-* ",)), "prod-db")
+
+
+def test_mcporters_file_under_xdg_is_used_unless_the_usual_one_exists(machine, select):
+    moved = machine.write("~/xdg/mcporter/mcporter.json", {"mcpServers": {"moved": scoped()}})
+
+    assert names(select(XDG_CONFIG_HOME=moved.parents[1])) == ["moved"]
+
+    machine.inventory(usual=scoped())
+    assert names(select(XDG_CONFIG_HOME=moved.parents[1])) == ["usual"]
+
+
+def test_a_server_can_be_added_as_sse(machine, select):
+    machine.acompose("mcp", "add", "wiki", "https://wiki.example/sse", "--sse")
+
+    assert [server.sse for server in select().servers] == [True]

@@ -16,6 +16,7 @@ from supervisor.inventory.location import place_in_workspace
 @click.option("--url", metavar="URL", help="The address of a remote server.")
 @click.option("--env", "-e", multiple=True, metavar="NAME[=VALUE]", help="Set a variable; NAME alone passes yours on.")
 @click.option("--header", "-H", multiple=True, metavar="'NAME: VALUE'", help="Send a header to a remote server.")
+@click.option("--sse", is_flag=True, help="The remote server speaks only the older SSE transport.")
 @click.option("--cwd", metavar="DIR", help="Start the command in this directory.")
 @click.option("--here", is_flag=True, help="Give it to seats in this workspace only.")
 @target_options
@@ -28,6 +29,7 @@ def command(
     url: str | None,
     env: tuple[str, ...],
     header: tuple[str, ...],
+    sse: bool,
     cwd: str | None,
     here: bool,
 ) -> None:
@@ -42,12 +44,13 @@ def command(
         url, words = words[0], ()
     if bool(url) == bool(words):
         raise UsageError("give either a URL or, after --, a command")
-    if (env or cwd) if url else header:
-        raise UsageError("--env and --cwd go with a command, and --header with a URL")
+    if (env or cwd) if url else (header or sse):
+        raise UsageError("--env and --cwd go with a command, and --header and --sse with a URL")
     if not all(":" in each.lstrip(": ") for each in header):
         raise UsageError("write each header as 'Name: value'")
     parts = {
         "url": url,
+        "type": "sse" if sse else None,
         "headers": {key.strip(): value.strip() for key, _, value in (each.partition(":") for each in header)},
         "command": words[0] if words else None,
         "args": list(words[1:]),
