@@ -4,11 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from harness_adapters import goose_config, goose_home, goose_scope, goose_sessions
+from harness_adapters import goose_config, goose_home, goose_providers, goose_scope, goose_sessions
 from harness_adapters.goose_config import Config, places, users_config
 from harness_adapters.goose_home import CONFIG, SKILLS
-from harness_adapters.loose_tables import read_leniently
-from harness_adapters.model_providers import provider_footprint
 from harness_adapters.protocol import (
     Adapter,
     Arguments,
@@ -18,7 +16,7 @@ from harness_adapters.protocol import (
     Seat,
     Setup,
 )
-from policies.documents import parse_json, read_text
+from policies.documents import read_text
 from policies.errors import BadInput
 from policies.layouts import Layout, LoadPoints
 from policies.servers import FoundServer, Server
@@ -46,7 +44,7 @@ class Goose(Adapter):
     )
     grammar = Grammar(
         verbs=("run", "s", "session", *_IDLE_VERBS),
-        flags=dict.fromkeys((*_SCOPE_FLAGS, "--recipe", "import"), 0) | goose_sessions.RESUME_FLAGS,
+        flags=dict.fromkeys((*_SCOPE_FLAGS, "--recipe", "import"), 0) | {"--provider": 1} | goose_sessions.RESUME_FLAGS,
     )
     claims = (CONFIG, ".agents/AGENTS.md", ".agents/skills", ".claude/skills", ".config/agents/skills")
     upkeep = (*_IDLE_VERBS, "doctor", "mcp", "update")
@@ -78,28 +76,18 @@ class Goose(Adapter):
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         own = places(world)
         config = users_config(world)
-        provider = str(
-            world.variable("GOOSE_PROVIDER") or config.get("active_provider") or config.get("GOOSE_PROVIDER")
-        )
-        endpoints = [config.get(f"{provider.upper()}_{ending}") for ending in ("HOST", "BASE_URL", "ENDPOINT")]
-        custom = read_leniently(world, own.config / "custom_providers" / f"{provider}.json", parse_json)
         defines_servers = any(
             path == config.path and not goose_config.is_builtin(entry) for path, entry in config.extensions().values()
         )
-        needs = provider_footprint([provider], [*endpoints, custom.get("base_url")])
-        key = str(custom.get("api_key_env") or f"{provider.upper()}_API_KEY")
-        in_keyring = (
-            (key in needs.variables or bool(custom.get("api_key_env")))
-            and not (world.variable(key) or config.get("GOOSE_DISABLE_KEYRING"))
-            and world.kind(own.config / "secrets.yaml") == "absent"
-        )
+        # The desktop app installs there the programs that it runs servers with.
+        toolchain = ("mcp-hermit",) * (world.kind(own.config / "mcp-hermit") != "absent")
+        obeyed = dict.fromkeys((*_OBEYED, *config.context_files(), *toolchain))
         return replace(
-            needs,
-            grants=needs.grants + ("keyring",) * in_keyring,
+            goose_providers.needs_of(config, world, goose_providers.chosen(config, world, arguments)),
             # A login is saved by a rename beside the real file, so the whole directory is needed.
             writable=(own.config, own.data, own.state),
             pinned=(
-                *(own.config / name for name in _OBEYED),
+                *(own.config / name for name in obeyed),
                 own.data / "schedule.json",
                 own.data / "scheduled_recipes",
             ),
@@ -133,6 +121,12 @@ class Goose(Adapter):
                 world.distrust()  # anything may add a conversation there before the next launch
         prepared = None if seat.staged else seat.home
         config = Config(world, prepared / CONFIG if prepared else places(world).config)
+        provider = goose_providers.chosen(config, world, arguments)
+        if not self.brings_own_scope(arguments) and goose_providers.starts_own_servers(provider, bool(servers)):
+            raise BadInput(
+                f"goose's provider {provider} is another agent, which would start its own MCP servers; "
+                "launch that harness in the role, choose another --provider, or accept them with --no-profile"
+            )
         setup = _after_verb(arguments) + goose_scope.hold(seat, servers, config.builtins())
         if ".goosehints" not in (names := config.context_files()):
             setup += Setup(env={"CONTEXT_FILE_NAMES": json.dumps([".goosehints", *names])})

@@ -16,6 +16,7 @@ DEFAULT_EXTENSIONS = ("analyze", "apps", "developer", "extensionmanager", "sched
 
 _MANIFESTS = (".goose-plugin/plugin.json", ".plugin/plugin.json", "plugin.json")
 _BARE_WORD = re.compile(r"^(\w+:[ \t]+)(on|off|yes|no)(?=[ \t]*$|[ \t]+#)", re.IGNORECASE | re.MULTILINE)
+_VARIABLE = re.compile(r"\$\{\s*(\w+)\s*\}|\$(\w+)")
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 
 
@@ -99,6 +100,11 @@ def users_config(world: World) -> Config:
     return Config(world, places(world).config, lenient=True)
 
 
+def filed_secrets(world: World) -> dict[str, Any]:
+    """Those that are not in the keyring."""
+    return read_leniently(world, places(world).config / "secrets.yaml", parse_settings)
+
+
 def is_builtin(entry: dict[str, Any]) -> bool:
     return entry.get("type") in ("builtin", "platform")
 
@@ -109,7 +115,7 @@ def enabled_servers(world: World) -> list[FoundServer]:
     found = [
         FoundServer(key, "user", path, definition)
         for key, (path, entry) in config.extensions().items()
-        if entry.get("enabled") and (definition := _for_inventory(entry))
+        if entry.get("enabled") and (definition := _for_inventory(world, entry))
     ]
     switches = {"plugins": config.get("plugins")}
     for folder in dict.fromkeys((world.cwd / ".agents/plugins", own.agents / "plugins")):
@@ -119,9 +125,9 @@ def enabled_servers(world: World) -> list[FoundServer]:
     return found
 
 
-def _for_inventory(entry: dict[str, Any]) -> dict[str, Any]:
+def _for_inventory(world: World, entry: dict[str, Any]) -> dict[str, Any]:
     keys = entry.get("env_keys")
-    env = {str(key): f"${{{key}}}" for key in keys} if isinstance(keys, list) else {}
+    env = {str(key): _secret(world, str(key)) for key in keys} if isinstance(keys, list) else {}
     env |= {str(key): str(value) for key, value in (table_at(entry, "env") | table_at(entry, "envs")).items()}
     if entry.get("type") == "stdio" and entry.get("cmd"):
         definition = {"command": entry["cmd"], "args": entry.get("args"), "env": env, "cwd": entry.get("cwd")}
@@ -129,15 +135,20 @@ def _for_inventory(entry: dict[str, Any]) -> dict[str, Any]:
 
         def filled(text: object) -> str:
             """A remote server's `envs` exist only to be referred to."""
-            for key, value in env.items():
-                text = str(text).replace(f"${{{key}}}", value)
-            return str(text)
+            return _VARIABLE.sub(lambda found: env.get(found[1] or found[2], found[0]), str(text))
 
         headers = {key: filled(value) for key, value in table_at(entry, "headers").items()}
         definition = {"url": filled(entry["uri"]), "headers": headers}
     else:
         return {}
+    definition["allowedTools"] = entry.get("available_tools")
     return {key: value for key, value in definition.items() if value}
+
+
+def _secret(world: World, key: str) -> str:
+    """`goose configure` keeps a server's variables with its secrets, where only goose looks."""
+    filed = None if world.variable(key) else filed_secrets(world).get(key)
+    return f"${{{key}}}" if filed is None else str(filed)
 
 
 def _plugin_servers(world: World, root: Path) -> Iterator[FoundServer]:

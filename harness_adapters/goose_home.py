@@ -66,7 +66,9 @@ def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
         if name not in special:
             yield Link(f"{CONFIG}/{name}", own.config / name)
     yield from (Link(f"{CONFIG}/{name}", own.config / name, create=True) for name in _SHARED_FOLDERS)
-    yield Link(f"{CONFIG}/secrets.yaml", own.config / "secrets.yaml", adopt=True)
+    # goose saves through one link and no more, so ours takes the place of the user's.
+    (linked,) = world.links(own.config, ("secrets.yaml",))
+    yield Link(f"{CONFIG}/secrets.yaml", own.config / (linked or "secrets.yaml"), adopt=not linked)
 
     data = _settings(world, home)
     portable = (*_PORTABLE, ("providers", str(data.get("active_provider")), "model"))

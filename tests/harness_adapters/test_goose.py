@@ -10,6 +10,7 @@ from harness_adapters.goose import ADAPTER
 from harness_adapters.protocol import Arguments
 from supervisor.handoff.invocation import decisive
 from supervisor.storage.recorder import Recorder
+from tests.rig import codex
 from tests.rig import goose as rig
 from tests.rig.mock_model import Call
 
@@ -260,3 +261,69 @@ def test_the_footprint_follows_the_provider_and_pins_the_settings(machine):
     assert footprint.hosts == ("llm.example",)
     assert settings.parent in footprint.writable and settings in footprint.pinned
     assert footprint.server_secrets == (settings,)
+
+
+@pytest.mark.parametrize(
+    ("provider", "secrets", "grants", "host"),
+    [
+        ("openai", {"oauth_creds_wiki": {}}, ("keyring",), "api.openai.com"),
+        ("openai", {"OPENAI_API_KEY": "k"}, (), "api.openai.com"),
+        ("github_copilot", {}, ("keyring",), "api.github.com"),
+        ("custom_deepseek", {}, ("keyring",), "api.deepseek.com"),
+        ("aws_bedrock", {}, ("aws",), "*.amazonaws.com"),
+        ("ollama", {}, (), "localhost:11434"),
+    ],
+)
+def test_a_provider_given_as_a_flag_gets_its_key_and_host(machine, provider, secrets, grants, host):
+    machine.write(rig.CONFIG, {"GOOSE_PROVIDER": "anthropic"})
+    machine.write("~/.config/goose/secrets.yaml", secrets)
+    arguments = Arguments(*decisive(["run", "--provider", provider], ((), dict(ADAPTER.grammar.flags))))
+
+    footprint = ADAPTER.footprint(Recorder(machine.environment(), machine.project), arguments)
+
+    assert footprint.grants == grants and host in footprint.hosts
+
+
+def test_a_provider_that_is_another_agent_starts_its_servers_only_if_the_caller_says_so(
+    launch, machine, model, install
+):
+    install("codex")
+    codex.configure(machine, model, mcp_servers={"own": machine.marker("own")})
+    words, flags = ("run", "--provider", "codex", "--model", "mock", "-t", "hi"), ["--sandbox=off"]
+
+    done = launch(*words, flags=flags, status=1)
+    assert "provider codex is another agent" in done.stderr and not machine.started()
+
+    launch(*words, "--no-profile", flags=flags)
+    assert machine.started() == {"own"}
+
+
+def test_a_seat_cannot_change_what_the_bare_harness_or_the_desktop_app_would_load(launch, machine, model):
+    rig.configure(machine, model, CONTEXT_FILE_NAMES=["RULES.md"])
+    files = [machine.write(f"~/.config/goose/{name}", "mine") for name in ("RULES.md", "mcp-hermit/bin/npx")]
+    model.script.append(rig.shell_call(f"echo theirs | tee ran {' '.join(map(str, files))}"))
+
+    launch()
+
+    assert machine.path("ran").exists() and {file.read_text() for file in files} == {"mine"}
+
+
+def test_an_import_keeps_a_servers_secrets_and_its_limit_on_tools(launch, machine, model):
+    keyed = rig.extension(machine, "keyed") | {"env_keys": ["RIG_KEY"]}
+    limited = rig.extension(machine, "limited") | {"available_tools": ["read"]}
+    remote = {
+        "enabled": True,
+        "type": "streamable_http",
+        "uri": f"{model.url}/mcp",
+        "headers": {"A": "Bearer $RIG_KEY"},
+    }
+    extensions = {"keyed": keyed, "limited": limited, "remote": remote | {"env_keys": ["RIG_KEY"]}}
+    rig.configure(machine, model, extensions=extensions)
+    machine.write("~/.config/goose/secrets.yaml", {"OPENAI_API_KEY": "dummy", "RIG_KEY": "hunter2"})
+    shown = machine.acompose("init", "--yes").stdout
+
+    done = launch()
+
+    assert machine.started() == {"allowed", "keyed"} and "limited is left out" in done.stderr
+    assert json.loads(machine.read(".started/keyed"))["env"]["RIG_KEY"] == "hunter2" and "hunter2" not in shown
+    assert {each["headers"]["a"] for each in model.requests if each["path"] == "/mcp"} == {"Bearer hunter2"}
