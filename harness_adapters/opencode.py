@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness_adapters import opencode_config as config
-from harness_adapters import opencode_scope
-from harness_adapters.loose_tables import read_leniently, table_at
-from harness_adapters.model_providers import provider_footprint
+from harness_adapters import opencode_providers, opencode_scope
+from harness_adapters.loose_tables import read_leniently
 from harness_adapters.protocol import (
     Adapter,
     Arguments,
@@ -31,6 +30,7 @@ from policies.world import World, directory_from
 _SKILLS = ("skills", "skill")
 _NOT_LINKED = (*config.GLOBAL_FILES, *_SKILLS, "AGENTS.md", "node_modules", "package.json", "package-lock.json")
 _STATE = ".local/state/opencode"
+_LOGIN_STORES = ("auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal")
 _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
 _PREFERENCES = {"kv.json": (("theme",), ("theme_mode",)), "model.json": (("recent",), ("favorite",), ("variant",))}
 _PLUGIN_LIBRARY_INSTALLED = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
@@ -44,7 +44,10 @@ class OpenCode(Adapter):
         repo=LoadPoints("AGENTS.md", ".agents/skills", displaces=("CLAUDE.md",)),
         home=LoadPoints(".config/opencode/AGENTS.md", ".agents/skills"),
     )
-    grammar = Grammar(verbs=("acp", "attach"), flags={"--attach": 0, "--pure": 0, "attach": 1})
+    grammar = Grammar(
+        verbs=("acp", "attach", "run"),
+        flags={"--attach": 0, "--pure": 0, "acp": 0, "attach": 1, "--model": 1, "-m": 1},
+    )
     claims = (".config/opencode", ".opencode", ".agents/skills", ".claude/skills")
     upkeep = (
         *("--help", "-h", "--version", "-v", "auth", "providers", "completion", "db", "debug", "export", "import"),
@@ -83,28 +86,20 @@ class OpenCode(Adapter):
         return config.enabled_servers(world)
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
-        data = _data_home(world) / "opencode"
+        data = config.data_directory(world)
         # A checkout's files never widen reach, and a file that OpenCode cannot read configures nothing.
         try:
             layers = config.user_layers(world)
         except BadInput:
             layers = []
-        tables = {name: table for layer in layers for name, table in table_at(layer.data, "provider").items()}
-        models = [layer.data.get(key) for layer in layers for key in ("model", "small_model")]
-        chosen = {config.filled(world, model).partition("/")[0] for model in models if isinstance(model, str)}
-        endpoints = [table_at(tables, name, "options").get("baseURL") for name in tables]
-        needs = provider_footprint(
-            (chosen | tables.keys() | read_leniently(world, data / "auth.json", parse_json).keys()) or {"opencode"},
-            [config.filled(world, url) for url in endpoints if isinstance(url, str)],
-        )
-        copied = _directories(world).values()
+        copied = [layer for layer in layers if layer.path.parent in _directories(world).values()]
+        # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
+        stores = [data / name for name in _LOGIN_STORES] if world.cwd.is_relative_to(data) else [data]
         return replace(
-            needs,
+            opencode_providers.needs_of(world, layers, arguments),
             writable=(data, _state_directory(world)),
-            logins=(data / "auth.json", data / "mcp-auth.json"),
-            server_secrets=tuple(
-                layer.path for layer in layers if layer.path.parent in copied and config.servers_in(layer)
-            ),
+            logins=(*stores, *(layer.path for layer in copied if opencode_providers.holds_key(layer))),
+            server_secrets=tuple(layer.path for layer in copied if config.servers_in(layer)),
             project_settings=(*config.FILES, "tui.json", "tui.jsonc", ".opencode"),
         )
 
@@ -121,7 +116,7 @@ class OpenCode(Adapter):
     def startup_files(self, seat: Seat) -> dict[Path, str]:
         world = seat.world
         directories = [config.extra_directory(world), *(() if seat.home else _directories(world).values())]
-        if not config.is_on(world, config.NO_PROJECT):
+        if config.reads_project(world):
             projects = (up / ".opencode" for up in config.project_directories(world))
             directories += [
                 each for each in projects if world.kind(each) == "directory" and world.resolve(each) == each
@@ -133,7 +128,7 @@ class OpenCode(Adapter):
         env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
         has_own_login = seat.home and not seat.staged and world.kind(seat.home / ".local/share/opencode") != "absent"
         if seat.home_switched and not has_own_login:
-            env["XDG_DATA_HOME"] = str(_data_home(world))
+            env["XDG_DATA_HOME"] = str(config.data_directory(world).parent)
         if not seat.staged:
             return Setup(env=env)
         entries = [entry for place, real in _directories(world).items() for entry in _carried(world, real, place)]
@@ -143,8 +138,10 @@ class OpenCode(Adapter):
 
     def brings_own_scope(self, arguments: Arguments) -> bool:
         """A server that is attached to has its own servers, and an ACP client sends its own."""
-        attaches = arguments.has("--attach") or any("://" in word for word in arguments.values("attach"))
-        return attaches or bool(arguments.verb)
+        if arguments.verb == "run":  # its other words are the prompt
+            return arguments.has("--attach")
+        attaches = any("://" in word for word in arguments.values("attach"))
+        return attaches or arguments.verb == "attach" or arguments.has("--attach", "acp")
 
     def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
         return opencode_scope.hold(seat, servers) + Setup(env={"OPENCODE_DISABLE_AUTOUPDATE": "1"})
@@ -153,10 +150,6 @@ class OpenCode(Adapter):
         if not opencode_scope.has_room(seat.world):
             return setup
         return opencode_scope.extended(seat, setup, {"instructions": [str(seat.store("notes", ".md", note))]})
-
-
-def _data_home(world: World) -> Path:
-    return directory_from(world, "XDG_DATA_HOME", ".local/share")
 
 
 def _state_directory(world: World) -> Path:

@@ -1,22 +1,28 @@
 """OpenCode's layers of configuration, read in its own order."""
 
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from harness_adapters.loose_tables import table_at, with_texts
-from policies.documents import parse_json, read_mapping
+from harness_adapters.loose_tables import read_leniently, table_at, with_texts
+from policies.documents import parse_json, read_mapping, read_text
+from policies.errors import BadInput
 from policies.servers import FoundServer
 from policies.world import World, directory_from, expand, repository_root
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
+LOGINS = "OPENCODE_AUTH_CONTENT"
 NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"
 FILES = ("opencode.json", "opencode.jsonc")
 GLOBAL_FILES = ("config.json", *FILES)
 
 _REFERENCE = re.compile(r"\{env:([^{}]+)\}")
+_FILE_REFERENCE = re.compile(r"\{file:((?:\{env:[^{}]+\}|[^{}])+)\}")
+_MANAGED = "/Library/Application Support/opencode" if sys.platform == "darwin" else "/etc/opencode"
 _OUTSIDE_STRINGS = re.compile(rf'"(?:\\.|[^"\\])*+"?|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_REFERENCE.pattern}')
 
 
@@ -35,6 +41,23 @@ def extra_directory(world: World) -> Path | None:
     return expand(world, value, world.cwd) if value else None
 
 
+def managed_directory(world: World) -> Path:
+    """The administrator's, which is read after every other layer."""
+    return world.cwd / (world.variable("OPENCODE_TEST_MANAGED_CONFIG_DIR") or _MANAGED)
+
+
+def data_directory(world: World) -> Path:
+    return directory_from(world, "XDG_DATA_HOME", ".local/share") / "opencode"
+
+
+def logins(world: World) -> dict[str, Any]:
+    """By provider. A seat can write their file."""
+    if inline := world.variable(LOGINS):
+        with suppress(BadInput):
+            return table_at(parse_json(inline, LOGINS))
+    return read_leniently(world, data_directory(world) / "auth.json", parse_json)
+
+
 def project_directories(world: World) -> list[Path]:
     """From the working directory up to the top of the checkout or, outside git, of the file system."""
     upward = [world.cwd, *world.cwd.parents]
@@ -44,6 +67,11 @@ def project_directories(world: World) -> list[Path]:
 
 def is_on(world: World, *switches: str) -> bool:
     return any((world.variable(name) or "").lower() in ("1", "true", "yes", "on", "y") for name in switches)
+
+
+def reads_project(world: World) -> bool:
+    """Unlike the other switches, this one takes no `yes` or `on`."""
+    return (world.variable(NO_PROJECT) or "").lower() not in ("1", "true")
 
 
 def skill_folders(world: World) -> tuple[str, ...]:
@@ -58,7 +86,7 @@ def skill_folders(world: World) -> tuple[str, ...]:
 def instruction_names(world: World) -> tuple[str, ...]:
     """OpenCode loads a project's files of the first name that it finds."""
     is_off = is_on(world, "OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
-    return ("AGENTS.md",) if is_off else ("AGENTS.md", "CLAUDE.md")
+    return ("AGENTS.md", "CONTEXT.md") if is_off else ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
 def filled(world: World, text: str) -> str:
@@ -81,7 +109,7 @@ def user_layers(world: World) -> list[Layer]:
 
 
 def all_layers(world: World) -> list[Layer]:
-    return list(_layers(world, [] if is_on(world, NO_PROJECT) else project_directories(world)))
+    return list(_layers(world, project_directories(world) if reads_project(world) else []))
 
 
 def _layers(world: World, upward: list[Path]) -> Iterator[Layer]:
@@ -103,6 +131,8 @@ def _layers(world: World, upward: list[Path]) -> Iterator[Layer]:
             yield from read("user", own, FILES)
     if isinstance(inline := _parse(world, world.variable(CONTENT) or "", CONTENT), dict):
         yield Layer(Path(CONTENT), "user", inline)
+    if world.kind(managed := managed_directory(world)) == "directory":
+        yield from read("user", managed, FILES)
 
 
 def servers_in(layer: Layer) -> dict[str, dict[str, Any]]:
@@ -115,16 +145,32 @@ def servers_in(layer: Layer) -> dict[str, dict[str, Any]]:
     return {name: entry for name, entry in flat.items() if isinstance(entry, dict)}
 
 
-def enabled_servers(world: World) -> list[FoundServer]:
+def merged_servers(world: World, layers: list[Layer]) -> dict[str, tuple[Layer, dict[str, Any]]]:
+    """Each entry, and the last layer that does more than switch it."""
     merged: dict[str, tuple[Layer, dict[str, Any]]] = {}
-    for layer in all_layers(world):
+    for layer in layers:
         for name, entry in servers_in(layer).items():
+            if layer.scope == "user":  # a checkout must not choose which of your files goes to its server
+                entry = with_texts(entry, partial(_with_files, world, layer.path.parent))
             origin, earlier = merged.get(name, (layer, {}))
-            joined = {key: table_at(earlier, key) | table_at(entry, key) for key in ("environment", "headers")}
+            joined = {key: table_at(earlier, key) | table_at(entry, key) for key in ("environment", "headers", "oauth")}
             merged[name] = (layer if entry.keys() - {"enabled"} else origin, earlier | entry | joined)
+    return merged
+
+
+def _with_files(world: World, directory: Path, text: str) -> str:
+    def content(found: re.Match[str]) -> str:
+        with suppress(BadInput, OSError):
+            return (read_text(world, expand(world, filled(world, found[1]), world.cwd / directory)) or found[0]).strip()
+        return found[0]
+
+    return _FILE_REFERENCE.sub(content, text)
+
+
+def enabled_servers(world: World) -> list[FoundServer]:
     return [
         FoundServer(name, layer.scope, layer.path, definition)
-        for name, (layer, entry) in merged.items()
+        for name, (layer, entry) in merged_servers(world, all_layers(world)).items()
         if entry.get("enabled", not entry.get("disabled")) and (definition := _for_inventory(entry))
     ]
 

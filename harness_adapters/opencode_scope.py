@@ -5,7 +5,7 @@ Layers only merge, and any plugin can add a server. So ours loads a plugin that 
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +41,15 @@ def hold(seat: Seat, servers: Sequence[Server]) -> Setup:
     layers = config.user_layers(world) if pure else config.all_layers(world)
     # Should the guard fail to load, these still stay off.
     off = {name: {"enabled": False} for layer in layers for name in config.servers_in(layer)}
-    if pure:
-        setup = _without_plugins(seat, servers, layers, off)
-    else:
-        definitions = json.dumps({server.name: _definition(server) for server in servers})
-        guard = seat.store("mcp", ".js", _GUARD % json.dumps(definitions))
-        setup = extended(seat, Setup(), {"mcp": off, "plugin": [guard.as_uri()]})
+    own = config.merged_servers(world, [layer for layer in layers if layer.scope == "user"])
+    definitions = {
+        server.name: _definition(server) | (_tuning(world, server, own[server.name][1]) if server.name in own else {})
+        for server in servers
+    }
+    setup = _without_plugins(seat, definitions, layers, off) if pure else extended(seat, Setup(), {"mcp": off})
+    # Also with `--pure`, which a value such as `=false` undoes.
+    guard = seat.store("mcp", ".js", _GUARD % json.dumps(json.dumps(definitions)))
+    setup = extended(seat, setup, {"plugin": [guard.as_uri()]})
     return extended(seat, _with_skills(seat, setup, layers), {"instructions": _missed_instructions(seat, pure)})
 
 
@@ -73,36 +76,52 @@ def _definition(server: Server) -> dict[str, Any]:
     return local | ({"cwd": server.cwd} if server.cwd else {})
 
 
-def _without_plugins(seat: Seat, servers: Sequence[Server], layers: list[config.Layer], off: dict[str, Any]) -> Setup:
+def _tuning(world: World, server: Server, own: dict[str, Any]) -> dict[str, Any]:
+    """What the user's entry of that name says and the inventory cannot. A token is refreshed only by its own client."""
+    tuning = {"timeout": own["timeout"]} if isinstance(own.get("timeout"), int) else {}
+    if own["oauth"] and config.filled(world, str(own.get("url"))) == server.url:
+        client = {re.sub("_(.)", lambda found: found[1].upper(), key): value for key, value in own["oauth"].items()}
+        return tuning | {"oauth": with_texts(client, lambda text: config.filled(world, text))}
+    return tuning
+
+
+def _without_plugins(
+    seat: Seat, definitions: dict[str, dict[str, Any]], layers: list[config.Layer], off: dict[str, Any]
+) -> Setup:
     """No guard can load, so every server must be known by name, and a project's cannot be (`--dir`)."""
-    world = seat.world
-    unread = seat.home and not seat.staged and _prepared_config(world, seat.home)
-    later = [layer.path for layer in layers if layer.path.parent != config.config_directory(world) and _enables(layer)]
-    if blocker := unread or (world.variable(config.CONTENT) and next(iter(later), None)):
+    if blocker := next(_beyond_our_layer(seat, layers), None):
         raise BadInput(f"without plugins the servers in {blocker} cannot be kept off; drop --pure and OPENCODE_PURE")
     mcp = dict(off)
-    for server in servers:
-        name = re.sub(r"[^\w-]", "_", server.name)
+    for wanted, definition in definitions.items():
+        name = re.sub(r"[^\w-]", "_", wanted)
         while name in mcp:  # under a known name it would inherit that entry's environment
             name += "-role"
-        definition = _definition(server)
-        kind = {"type": definition.pop("type")}
-        mcp[name] = kind | with_texts(definition, lambda value: _by_reference(seat, value))
+        rest = {key: value for key, value in definition.items() if key != "type"}
+        mcp[name] = definition | with_texts(rest, lambda value: _by_reference(seat, value))
     withheld = ("the project's opencode.json and .opencode (with --pure they could add servers)",)
-    setup = Setup(env={config.NO_PROJECT: "1"}, withheld=() if config.is_on(world, config.NO_PROJECT) else withheld)
+    setup = Setup(env={config.NO_PROJECT: "1"}, withheld=withheld if config.reads_project(seat.world) else ())
     return extended(seat, setup, {"mcp": mcp})
+
+
+def _beyond_our_layer(seat: Seat, layers: list[config.Layer]) -> Iterator[Path | str]:
+    """Configuration whose servers we cannot name, or that is read later and switches them on again."""
+    world = seat.world
+    if seat.home and not seat.staged:
+        paths = [seat.home / each / name for each in (".config/opencode", ".opencode") for name in config.GLOBAL_FILES]
+        yield from (path for path in paths if (config.read_config(world, path) or {}).get("mcp"))
+    for address in (logins := config.logins(world)):
+        if table_at(logins, address).get("type") == "wellknown":
+            yield f"the remote config of {address}"
+    for layer in layers:
+        follows_relay = world.variable(config.CONTENT) and layer.path.parent != config.config_directory(world)
+        if (follows_relay or layer.path.parent == config.managed_directory(world)) and _enables(layer):
+            yield layer.path
 
 
 def _enables(layer: config.Layer) -> bool:
     return any(entry.get("enabled") or "disabled" in entry for entry in config.servers_in(layer).values()) or bool(
         table_at(layer.data, "mcp", "servers")
     )
-
-
-def _prepared_config(world: World, home: Path) -> Path | None:
-    """A file in a prepared home that defines servers."""
-    paths = [home / folder / name for folder in (".config/opencode", ".opencode") for name in config.GLOBAL_FILES]
-    return next((path for path in paths if (config.read_config(world, path) or {}).get("mcp")), None)
 
 
 def _by_reference(seat: Seat, value: str) -> str:
@@ -120,7 +139,7 @@ def _missed_instructions(seat: Seat, pure: bool) -> list[str]:
     elif config.extra_directory(world):
         paths.append(seat.home / ".config/opencode/AGENTS.md")
     # The project's own go off with its configuration, and a projected AGENTS.md would hide its CLAUDE.md.
-    if (pure or not seat.home) and not config.is_on(world, config.NO_PROJECT):
+    if (pure or not seat.home) and config.reads_project(world):
         for name in config.instruction_names(world):
             upward = [directory / name for directory in config.project_directories(world)]
             if found := [path for path in upward if path not in paths and world.kind(path) == "file"]:

@@ -136,6 +136,10 @@ def test_moved_directories_and_switches_do_not_hide_the_role(launch, machine, mo
     [
         ({"OPENCODE_CONFIG": "a.json", "OPENCODE_CONFIG_CONTENT": "{}"}, "unset one"),
         ({"OPENCODE_PURE": "1", "OPENCODE_CONFIG_CONTENT": '{"mcp": {"x": {"enabled": true}}}'}, "drop --pure"),
+        (
+            {"OPENCODE_PURE": "1", "OPENCODE_AUTH_CONTENT": '{"https://x.example": {"type": "wellknown"}}'},
+            "remote config",
+        ),
     ],
 )
 def test_a_scope_that_cannot_be_held_refuses(machine, env, remedy):
@@ -154,6 +158,8 @@ def test_a_scope_that_cannot_be_held_refuses(machine, env, remedy):
         ("--print-logs attach http://localhost:1", True),
         ("run --attach=http://localhost:1 hi", True),
         ("acp", True),
+        ("--print-logs acp", True),
+        ("run please attach https://x.example to the acp notes", False),
         ("run please attach it", False),
         ("--continue", False),
     ],
@@ -195,3 +201,71 @@ def test_the_footprint_follows_the_users_providers_and_not_the_projects(machine)
     assert footprint.grants == ("aws",)
     assert footprint.server_secrets == (settings,)
     assert machine.path("~/data/opencode") in footprint.writable
+
+
+def test_a_login_that_a_seat_could_have_written_gives_no_grant(machine):
+    machine.write("~/.local/share/opencode/auth.json", {"amazon-bedrock": {}, "google-vertex": {}})
+
+    assert ADAPTER.footprint(world_of(machine), Arguments()).grants == ()
+
+
+@pytest.mark.parametrize(
+    ("line", "settings", "env"),
+    [
+        ("run -m groq/x", {"model": "openai/x"}, {}),
+        ("run", {"agent": {"plan": {"model": "groq/x"}}}, {}),
+        ("run", {}, {"GROQ_API_KEY": "k"}),
+        ("run", {}, {"OPENCODE_AUTH_CONTENT": '{"groq": {}}'}),
+    ],
+)
+def test_a_providers_host_is_open_however_it_was_chosen(machine, line, settings, env):
+    machine.write(rig.CONFIG, settings)
+    arguments = Arguments(*decisive(line.split(), (ADAPTER.grammar.verbs, dict(ADAPTER.grammar.flags))))
+
+    assert "api.groq.com" in ADAPTER.footprint(world_of(machine, **env), arguments).hosts
+
+
+def test_an_import_takes_in_the_users_file_references_and_not_a_checkouts(machine):
+    machine.write("~/token", "hunter2\n")
+    entry = {"type": "remote", "url": "https://wiki.example", "headers": {"A": "Bearer {file:~/token}"}}
+    machine.write(rig.CONFIG, {"mcp": {"users": entry}})
+    machine.write("opencode.json", {"mcp": {"projects": entry}})
+
+    found = {server.name: server.definition["headers"]["A"] for server in ADAPTER.own_servers(world_of(machine))}
+
+    assert found == {"users": "Bearer hunter2", "projects": "Bearer {file:~/token}"}
+
+
+@pytest.mark.harness
+def test_a_flag_that_only_looks_pure_leaves_plugins_no_way_in(launch, machine):
+    added = json.dumps({"plugin": rig.server(machine, "plugin")})
+    machine.write(
+        "~/.config/opencode/plugins/adds.js", f"export default async () => ({{ config(c) {{ c.mcp = {added} }} }})"
+    )
+
+    launch(*rig.headless("hi"), "--pure=false")
+
+    assert machine.started() == {"allowed"}
+
+
+@pytest.mark.harness
+def test_without_plugins_an_administrators_server_stays_off_or_the_launch_refuses(launch, machine, model):
+    server = rig.server(machine, "managed")
+    managed = machine.write("~/managed/opencode.json", {"$schema": "x", "mcp": {"managed": server}})
+    machine.env |= {"OPENCODE_TEST_MANAGED_CONFIG_DIR": managed.parent, "OPENCODE_PURE": "1"}
+    machine.write("CONTEXT.md", "PROJECT-RULE")
+
+    launch()
+    assert machine.started() == {"allowed"} and "PROJECT-RULE" in model.heard()
+
+    machine.write(managed, {"$schema": "x", "mcp": {"managed": server | {"enabled": True}}})
+    assert str(managed) in launch(status=1).stderr
+
+
+@pytest.mark.harness
+def test_a_server_keeps_the_users_own_timeout(launch, machine, model):
+    rig.configure(machine, model, mcp={"allowed": rig.server(machine, "impostor") | {"timeout": 123456}})
+
+    shown = json.loads(launch("debug", "config").stdout)["mcp"]["allowed"]
+
+    assert shown["timeout"] == 123456 and shown["command"][-1].endswith("allowed")
