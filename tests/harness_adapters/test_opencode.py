@@ -269,3 +269,12 @@ def test_a_server_keeps_the_users_own_timeout(launch, machine, model):
     shown = json.loads(launch("debug", "config").stdout)["mcp"]["allowed"]
 
     assert shown["timeout"] == 123456 and shown["command"][-1].endswith("allowed")
+
+
+@pytest.mark.parametrize(("value", "names"), [("TRUE", []), ("yes", ["db"])])
+def test_only_the_words_that_opencode_takes_switch_the_project_off(machine, value, names):
+    machine.write("opencode.json", {"mcp": {"db": {"type": "local", "command": ["db"]}}})
+
+    found = ADAPTER.own_servers(world_of(machine, OPENCODE_DISABLE_PROJECT_CONFIG=value))
+
+    assert [server.name for server in found] == names
