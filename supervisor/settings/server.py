@@ -1,4 +1,4 @@
-"""The tools as an MCP server, and the same server called once from a command line."""
+"""The tools as an MCP server."""
 
 import asyncio
 import functools
@@ -8,17 +8,14 @@ from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import CallToolResult, TextContent, ToolAnnotations
-from pydantic import ValidationError
+from mcp.types import ToolAnnotations
 
-from policies.errors import Failure, UsageError, cause_of, unknown
+from policies.errors import Failure, cause_of
 from policies.world import World
 from supervisor.handoff.invocation import Stop
 from supervisor.settings.definition import NAME
-from supervisor.settings.tools import Tools
+from supervisor.settings.tools import TOOL_NAMES, Tools
 from supervisor.version import VERSION
-
-TOOL_NAMES = [name for name in vars(Tools) if not name.startswith("_")]
 
 
 def mcp_server(world: World) -> MCPServer:
@@ -53,20 +50,3 @@ def _explaining(tool: Callable[..., Any]) -> Callable[..., Any]:
 def described(world: World) -> list[dict[str, Any]]:
     tools = asyncio.run(mcp_server(world).list_tools())
     return [{"name": each.name, "description": each.description, "arguments": each.input_schema} for each in tools]
-
-
-def call_tool(world: World, name: str, arguments: dict[str, Any]) -> str:
-    if name not in TOOL_NAMES:
-        raise UsageError(unknown("tool", name, TOOL_NAMES))
-    known = list(inspect.signature(getattr(Tools(world), name)).parameters)
-    for key in arguments.keys() - known:  # the SDK would pass over it
-        raise UsageError(unknown("argument", key, known))
-    try:
-        result = asyncio.run(mcp_server(world).call_tool(name, arguments))
-    except ToolError as error:
-        if isinstance(cause := error.__cause__, ValidationError):
-            first = cause.errors()[0]
-            raise Failure(f"{'.'.join(map(str, first['loc']))}: {first['msg']}; see --tools") from None
-        raise Failure(str(error).removeprefix(f"Error executing tool {name}: ")) from None
-    assert isinstance(result, CallToolResult)
-    return "".join(part.text for part in result.content if isinstance(part, TextContent))

@@ -129,5 +129,8 @@ class Tools:
         }
 
 
+TOOL_NAMES = [name for name in vars(Tools) if not name.startswith("_")]
+
+
 def _given(section: BaseModel) -> Document:
     return section.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)

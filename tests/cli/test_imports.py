@@ -1,5 +1,6 @@
 """Commands that someone waits on leave out the libraries that they have no use for."""
 
+import json
 import re
 
 import pytest
@@ -11,9 +12,9 @@ def imported(done):
     return set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.M))
 
 
-def tab(machine, typed, **options):
+def tab(machine, typed):
     variables = {"_ACOMPOSE_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": typed.count(" ")}
-    return machine.acompose(env=variables | PROFILED, **options)
+    return machine.acompose(env=variables | PROFILED)
 
 
 @pytest.mark.parametrize(
@@ -41,3 +42,10 @@ def test_a_tab_loads_the_roster_again_only_after_it_changed(machine):
     assert warm.stdout.split() == ["plain,tester", "plain,trust"]
     assert "pydantic" not in imported(warm)
     assert "plain,tuner" in tab(machine, "acompose t").stdout.split()
+
+
+def test_a_settings_tool_is_called_without_the_mcp_sdk(machine):
+    done = machine.acompose("settings", "--tool", "proposal_status", env=PROFILED)
+
+    assert json.loads(done.stdout) == {"proposals": []}
+    assert imported(done) & {"pydantic", "mcp"} == {"pydantic"}

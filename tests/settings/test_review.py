@@ -190,7 +190,7 @@ for text in sys.argv[1:]:
         (["--review", "rust"], 2, "exclude each other"),
         (["--tool", "propose_item"], 2, "did you mean 'propose_items'"),
         (["--tool", "propose_vision", "{"], 1, "not valid JSON"),
-        (["--tool", "propose_vision", '{"vision": {}}'], 1, "reason: Field required"),
+        (["--tool", "propose_vision", '{"vision": {}}'], 1, "reason: Missing required argument"),
         (["--tool", "propose_vision", '{"scop": "user"}'], 2, "did you mean 'scope'"),
         (["--tool", "propose_change", '{"values": {"vision": {"x": NaN}}, "reason": "Why."}'], 1, "finite"),
     ],

@@ -96,7 +96,7 @@ def _list(world: Recorder, as_json: bool) -> None:
 
 
 def _call(world: Recorder, tool: str, text: str) -> None:
-    from supervisor.settings.server import call_tool
+    from supervisor.settings.calls import call_tool
 
     source = "the tool's arguments"
     data = sys.stdin.buffer.read() if text == "-" else text.encode(errors="surrogateescape")
