@@ -31,6 +31,12 @@ def test_every_commands_help_has_an_example():
     assert [words for words, command in commands() if "Example" not in (command.help or "")] == []
 
 
+def test_every_option_says_what_it_is_for():
+    options = [(words, each) for words, command in commands() for each in command.params]
+
+    assert [(words, each.name) for words, each in options if isinstance(each, click.Option) and not each.help] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_in_the_docs_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

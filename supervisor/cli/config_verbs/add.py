@@ -23,7 +23,7 @@ from supervisor.handoff.terminal import say
 @click.option("--enforced", is_flag=True, help="Make it a hard rule, which also locks it.")
 @click.option("--locked", is_flag=True, help="Stop lower scopes from replacing it.")
 @click.option("--source", help="Where it comes from.")
-@click.option("--confidence", type=click.FloatRange(0, 1))
+@click.option("--confidence", type=click.FloatRange(0, 1), help="How sure that source is.")
 @click.pass_obj
 def command(world: World, /, language: str, kind: Kind, text: str, scope: Scope, name: str | None, **rest: Any) -> None:
     """Add an item to a language, or replace the one with its id.

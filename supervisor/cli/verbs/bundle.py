@@ -21,8 +21,8 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--role", metavar="ROLE", required=True)
-@click.option("--harness", metavar="HARNESS", required=True)
+@click.option("--role", metavar="ROLE", required=True, help="One from `role list`.")
+@click.option("--harness", metavar="HARNESS", required=True, help="Who will load it, such as claude or codex.")
 @click.option("--out", metavar="DIR", help="Keep the bundle in DIR instead of the cache.")
 @click.pass_obj
 def materialize(world: World, role: str, harness: str, out: str | None) -> None:

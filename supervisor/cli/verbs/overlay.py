@@ -11,8 +11,8 @@ from supervisor.compose.roster import current_roster
 
 
 @click.command()
-@click.option("--role", required=True, metavar="ROLE")
-@click.option("--seat", required=True, metavar="HARNESS")
+@click.option("--role", required=True, metavar="ROLE", help="One from `role list`.")
+@click.option("--seat", required=True, metavar="HARNESS", help="One of its seats in `catalog roles`.")
 @click.option("--expression", default="available", show_default=True, help="The state to show; it is passed through.")
 @click.option("--person-source", type=click.Path(path_type=Path), metavar="DIR", help="Read this person package.")
 @json_option

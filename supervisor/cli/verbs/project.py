@@ -19,8 +19,17 @@ from supervisor.compose.roster import choose_person
 @click.command()
 @click.argument("directory", metavar="BUNDLE", type=click.Path(path_type=Path))
 @click.option("--layout", required=True, metavar="NAME", help="Whose load points to use, such as claude or codex.")
-@click.option("--scope", type=click.Choice(["repo", "home"]), default="repo", show_default=True)
-@click.option("--target", type=click.Path(path_type=Path), default=".", show_default=True, metavar="DIR")
+@click.option(
+    "--scope", type=click.Choice(["repo", "home"]), default="repo", show_default=True, help="What kind of place DIR is."
+)
+@click.option(
+    "--target",
+    type=click.Path(path_type=Path),
+    default=".",
+    show_default=True,
+    metavar="DIR",
+    help="Where to put the files.",
+)
 @click.pass_obj
 def command(world: World, directory: Path, layout: str, scope: Literal["repo", "home"], target: Path) -> None:
     """Verify a bundle and place its files where a harness loads them.
