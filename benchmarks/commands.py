@@ -1,0 +1,381 @@
+"""Every command that no other suite times: on a realistic input, and on ten times as much of what it grows with.
+
+A scene is a function that builds one such input. Its rows run in order on the same two machines, so a row may use
+what an earlier one made. In a row, `{run}` counts its runs, `{n}` is the size and `{last}` is one less.
+A scene may return more such values. `TAB` stands for pressing that key after the words that follow it.
+"""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import psutil
+
+from benchmarks.bench import TRUE, Row
+from benchmarks.config import CONFIG, FILE
+from supervisor.handoff.plans import ANSWER
+from supervisor.server.accounts import Accounts
+from supervisor.server.database import Database
+from tests.audit.ledger import Ledger, line
+from tests.audit.test_export import Collector
+from tests.rig.machine import Machine
+from tests.rig.provider import REQUEST, SKILLS, with_provider
+from tests.rig.server import Server
+from tests.rig.tmux import commit
+
+GROWTH, TARGET, ROUNDS = 10, 12, 3
+TIMED_ELSEWHERE = {
+    "dispatch": "the dispatch suite",
+    "audit": "the audit suite",
+    "config build": "the config suite",
+    "audit summary": "the audit suite",
+    "audit show": "the audit suite",
+}
+# A process inherits its parent's peak, so a small parent takes both measures.
+_MEASURE = """import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss}")
+sys.exit(status != 0)"""
+
+
+def to_the_end(machine, words, case):
+    """Seconds, peak bytes and output. The other ways to run a row return the same."""
+    done = machine.run(sys.executable, "-ISc", _MEASURE, machine.bin / "acompose", *words, input=case.stdin)
+    output, _, measures = done.stdout[:-1].rpartition("\n")
+    seconds, peak = measures.split()
+    return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024), output + done.stderr
+
+
+def until_it_answers(machine, words, case):
+    began = time.perf_counter()
+    with Server(machine) as server:
+        page = server.client().get("/login").text
+        return time.perf_counter() - began, psutil.Process(server.process.pid).memory_info().rss, page
+
+
+def until_it_draws(machine, words, case):
+    began = time.perf_counter()
+    with machine.terminal(machine.bin / "acompose", *words) as terminal:
+        terminal.expect_exact(case.shows)
+        return time.perf_counter() - began, psutil.Process(terminal.pid).memory_info().rss, terminal.after
+
+
+def after_a_tab(machine, words, case):
+    typed = shlex.join(["acompose", *words[1:]])
+    variables = {"_ACOMPOSE_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": len(words) - 1}
+    machine.env, usual = machine.env | variables, machine.env
+    try:
+        return to_the_end(machine, [], case)
+    finally:
+        machine.env = usual
+
+
+class Case(NamedTuple):
+    words: str
+    shows: str
+    """What every run must print, to prove that it did the work."""
+    before: Callable[[Machine, int, int], object] | None = None
+    """Is given the machine, the size and the run, and is not timed."""
+    how: Callable = to_the_end
+    stdin: str = ""
+
+
+@dataclass
+class Runs:
+    """One case on one machine, in the place of a `Command`."""
+
+    machine: Machine
+    case: Case
+    values: dict
+    peaks: list = field(default_factory=list)
+
+    def milliseconds(self):
+        run = len(self.peaks)
+        if self.case.before:
+            self.case.before(self.machine, self.values["n"], run)
+        words, shows = (text.format(run=run, **self.values) for text in self.case[:2])
+        seconds, peak, output = self.case.how(self.machine, shlex.split(words), self.case)
+        if shows not in output:
+            sys.exit(f"{words} did not print {shows!r}, but:\n{output[-2000:]}")
+        self.peaks.append(peak)
+        return seconds * 1000
+
+    def peak_megabytes(self):
+        return self.peaks[-1] / 2**20
+
+
+def skills(machine, n, stack):
+    with_provider(machine, n)
+    bundles = {}
+    for name in ("other", "bundle"):
+        machine.skill(SKILLS, f"skill-{n - 1}", f"For the {name}.")
+        bundles[name] = machine.json("bundle", "materialize", "--role=engineer", "--harness=claude")["bundle"]
+    seat = machine.acompose("--sandbox=off", "engineer", "shell", "-c", "echo $AGENT_COMPOSE_SEAT").stdout.strip()
+    machine.env["AGENT_COMPOSE_SEAT"] = seat
+    return bundles | {"request": machine.path(REQUEST), "skills": n + 5, "files": n + 6}
+
+
+def make_a_target(machine, n, run):
+    machine.path(f"~/copy-{run}").mkdir()
+
+
+def edit_a_skill(machine, n, run):
+    machine.skill(SKILLS, "skill-7", f"Edit {time.time_ns()}.")
+
+
+def roles(machine, n, stack):
+    machine.write("~/.agent-compose/roster/overlay.yaml", "layers_over: core\n")
+    for number in range(n):
+        text = f"role: role-{number}\npurpose: Do job {number}.\npersonalities: [practical]\n"
+        machine.write(f"~/.agent-compose/roster/data/role-role-{number}/role.yaml", text)
+        machine.skill("~/.agent-compose/roster/data", f"role-role-{number}", "Work with care.\n" * 20)
+
+
+def edit_a_role(machine, n, run):
+    machine.write("~/.agent-compose/roster/data/role-role-0/role.yaml", f"role: role-0\npurpose: Edit {run}.\n")
+
+
+def sources(machine, n, stack):
+    paths = [str(machine.write(f"~/notes/{each}.md", f"# Note {each}\n\n" + "Take care.\n" * 40)) for each in range(n)]
+    machine.write("~/.agent-compose/agent-compose.yaml", {"sources": paths})
+
+
+def edit_a_source(machine, n, run):
+    machine.write("~/notes/0.md", f"Edit {run}.\n")
+
+
+def servers(machine, n, stack):
+    found = {f"server-{number}": {"command": TRUE, "args": ["--port", str(number)]} for number in range(n)}
+    machine.write("~/.claude.json", {"mcpServers": found})
+
+
+def no_inventory(machine, n, run):
+    machine.path("~/.mcporter/mcporter.json").unlink()
+
+
+def items(machine, n, stack):
+    rules = [{"id": f"rule-{each}", "kind": "rule", "text": f"Rule {each}.", "origin": "manual"} for each in range(n)]
+    machine.write(FILE, CONFIG | {"languages": {"python": {"items": rules}}})
+    server = stack.enter_context(Server(machine))
+    machine.env["AGENT_COMPOSE_TOKEN"] = server.token("ada", admin=True)
+    machine.acompose("config", "push", "--server", server.url)
+
+
+def edit_the_config(machine, n, run):
+    machine.write(FILE, json.loads(machine.read(FILE)) | {"vision": {"statement": f"Edit {run}."}})
+
+
+def never_pulled(machine, n, run):
+    machine.write(FILE, {"workspace": CONFIG["workspace"]})
+    shutil.rmtree(machine.state / "sync")
+
+
+def conventions(machine, n, stack):
+    machine.write("AGENTS.md", "# Conventions\n\n" + "".join(f"- Always follow rule {each}.\n" for each in range(n)))
+    machine.write("package.json", {"scripts": {f"task-{each}": "true" for each in range(n // 10)} | {"test": "jest"}})
+
+
+def no_config(machine, n, run):
+    machine.path(FILE).unlink(missing_ok=True)
+
+
+def paths(machine, n, stack):
+    for number in range(n):
+        machine.write(f"~/data/{number}/file", "")
+        machine.write(f"private/{number}/file", "")
+    reach = {"allow": [f"~/data/{each}" for each in range(n)], "hide": [f"private/{each}" for each in range(n)]}
+    machine.write(FILE, {"launch": {"sandbox": reach}})
+
+
+def untrusted(machine, n, run):
+    (machine.state / "trust.json").unlink(missing_ok=True)
+
+
+def proposals(machine, n, stack):
+    call = {"vision": {"statement": "Sell socks."}, "reason": "You said so."}
+    machine.acompose("settings", "--tool", "propose_vision", json.dumps(call))
+    (first,) = machine.state.glob("proposals/*.json")
+    for number in range(n - 1):
+        decided = json.loads(first.read_text()) | {"id": f"old-{number + 1}", "status": "rejected"}
+        machine.write(first.with_stem(decided["id"]), decided)
+
+
+def agents(machine, n, stack):
+    table = "".join(f"  - {{name: agent-{each}, binary: claude, args: -p, description: Any}}\n" for each in range(n))
+    machine.write("~/.agent-compose/agents-seed.md", f"```yaml\nagents:\n{table}```\n")
+
+
+def worktrees(machine, n, stack):
+    for number in range(100):
+        machine.write(f"src/{number}.py", f"VALUE = {number}\n")
+    commit(machine)
+    for number in range(n):
+        machine.acompose("worktree", "create", f"task-{number}")
+
+
+def plans(machine, n, stack):
+    with_provider(machine, 100)
+    machine.acompose("--sandbox=off", "engineer", "claude")
+    machine.ended()
+    (shelf,) = machine.state.glob("plans/*")
+    for number in range(n):
+        shutil.copytree(shelf, shelf.with_name(f"copy-{number}"))
+
+
+def outdate_half(machine, n, run):
+    for number in range(n // 2):
+        machine.write(machine.state / f"plans/old-{number}/{ANSWER}", "")
+        machine.skill(machine.state / f"bundles/old-{number}/skills", "skill")
+
+
+def seats(machine, n, stack):
+    for number in range(n):
+        process = stack.enter_context(subprocess.Popen(["sleep", "600"]))
+        stack.callback(process.kill)
+        Ledger(machine.state).add(f"{number:016x}", pid=process.pid, role=f"role-{number}")
+
+
+def records(machine, n, stack):
+    Ledger(machine.state).append(b"".join(line(f"{number:016x}") for number in range(n)))
+    collector = stack.enter_context(Collector())
+    threading.Thread(target=collector.serve_forever).start()
+    stack.callback(collector.shutdown)
+    return {"collector": collector.url}
+
+
+def users(machine, n, stack):
+    with closing(Database(machine.state / "server/config.db")) as database:
+        database.run("PRAGMA synchronous = OFF")
+        accounts = Accounts(database)
+        for number in range(n):
+            accounts.issue(accounts.add_user(f"user-{number}", admin=not number), "api")
+        database.run("UPDATE tokens SET id = 'token-' || (rowid - 1)")
+
+
+SCENES = {
+    (skills, 50): [
+        Case("compose {request}", "(new)", edit_a_skill),
+        Case("compose --verbose", "skill-{last}"),
+        Case("bundle materialize --role engineer --harness claude", "bundles/", edit_a_skill),
+        Case("launch --dry-run engineer claude", "skill-0 and {last} more", edit_a_skill),
+        Case("bundle export {bundle} --out bundle.tar.gz", "exported"),
+        Case("verify {bundle}", "verified engineer: {skills} skills"),
+        Case("describe {bundle}", "skill-{last}"),
+        Case("diff {bundle} {other}", "skill-{last}"),
+        Case("project {bundle} --layout claude --target ../copy-{run}", "projected {files} files", make_a_target),
+        Case("unproject ../copy-{run}", "removed {files} files"),
+        Case("whoami", "skill-{last}"),
+        Case("statusline --subagent", "Engineer", stdin='{"tasks": [{"id": "a"}]}'),
+    ],
+    (roles, 10): [
+        Case("role list", "role-{last}"),
+        Case("role show role-{last}", "Do job {last}."),
+        Case("catalog roles", "role-{last}"),
+        Case("overlay --role role-{last} --seat claude", "Do job {last}."),
+        Case("shim claude --role role-{last}", "role-{last}"),
+        Case("TAB role-", "role-{last}", edit_a_role, after_a_tab),
+        Case("role new new-{run}", "Created role"),
+    ],
+    (sources, 10): [
+        Case("cascade", "host: {n} sources", edit_a_source),
+        Case("config validate", "is valid"),
+    ],
+    (servers, 20): [
+        Case("init --yes", "server-{last}", no_inventory),
+        Case("doctor", "{n} servers"),
+        Case("mcp --role engineer", "+ server-{last}"),
+        Case("mcp list", "server-{last}"),
+        Case("mcp add new-{run} -- true", "added new-{run}"),
+        Case("mcp tag new-{run} writer", "tagged new-{run}"),
+        Case("mcp remove new-{run}", "removed new-{run}"),
+        Case("mcp import server-{last} --replace", "imported server-{last}"),
+    ],
+    (items, 200): [
+        Case("config get", "rule-{last}"),
+        Case("config explain languages", "rule-{last}"),
+        Case("config prompt", "Rule 0."),
+        Case("config lint", "No problems"),
+        Case("config doctor", "active"),
+        Case("config edit", "rule-0", how=until_it_draws),
+        Case("config set vision.statement edit-{run}", "edit-{run}"),
+        Case("config add python rule new-{run}", "Added"),
+        Case("config remove new-{run}", "Removed"),
+        Case("config push", "pushed", edit_the_config),
+        Case("config pull", " pulled", never_pulled),
+    ],
+    (conventions, 100): [Case("config init", "rule 0.", no_config)],
+    (paths, 10): [
+        Case("trust --yes", "Trusted", untrusted),
+        Case("why private/{last} --role engineer", "hidden"),
+    ],
+    (proposals, 20): [
+        Case("settings", "1 proposal waits"),
+        Case("settings --list", "old-{last}"),
+        Case("settings --tool proposal_status", "old-{last}"),
+    ],
+    (agents, 10): [Case("agent list", "agent-{last}"), Case("agent select agent-{last}", "Selected agent-{last}")],
+    (worktrees, 3): [
+        Case("worktree list", "task-{last}"),
+        Case("worktree create new-{run}", "new-{run}"),
+        Case("worktree remove new-{run}", "Removed"),
+    ],
+    (plans, 20): [Case("gc", "bundles/old-0", outdate_half)],
+    (seats, 10): [Case("ps", "role-{last}")],
+    (records, 500): [Case("audit export --endpoint {collector}/{run}", "sent {n:,} records")],
+    (users, 100): [
+        Case("serve", "<form", how=until_it_answers),
+        Case("serve user list", "user-{last}"),
+        Case("serve user add new-{run}", "Added"),
+        Case("serve user set new-{run} admin", "admin"),
+        Case("serve user link new-{run}", "/login"),
+        Case("serve token add new-{run}", "_"),
+        Case("serve token list", "user-{last}"),
+        Case("serve token revoke token-{run}", "Revoked"),
+        Case("serve user remove new-{run}", "Removed"),
+    ],
+}
+# These grow with nothing, or little, and someone waits on each: the most that they may take, over the floor.
+INSTANT = {
+    Case("version", "."): 1.5,
+    Case("statusline", "Engineer"): 2.5,
+    Case("whoami", "skill-{last}"): 2.5,
+    Case("--help", "statusline"): 7,
+    Case("config --help", "explain"): 7,
+    Case("completion bash", "_acompose_completion"): 7,
+    Case("TAB ''", "engineer", how=after_a_tab): 7,
+    Case("TAB config ''", "explain", how=after_a_tab): 7,
+}
+
+
+def staged(bench, scene, n, stack):
+    machine = bench.machine()
+    return machine, {"n": n, "last": n - 1, **(scene(machine, n, stack) or {})}
+
+
+def title(case):
+    """Its words, less the values."""
+    return re.match(r".+?(?= \S*[{/.]| --(role|harness)| engineer| python| proposal_| --endpoint|$)", case.words)[0]
+
+
+def rows(bench):
+    with ExitStack() as stack:
+        machine, values = staged(bench, skills, 100, stack)
+        for case, target in INSTANT.items():
+            yield Row(case.words, Runs(machine, case, values), bench.floor(machine), "floor", target, rounds=10)
+    for (scene, n), cases in SCENES.items():
+        with ExitStack() as stack:
+            sides = [staged(bench, scene, size, stack) for size in (n * GROWTH, n)]
+            for case in cases:
+                large, small = (Runs(machine, case, values) for machine, values in sides)
+                name = f"{title(case)}, {n * GROWTH:,} {scene.__name__}"
+                yield Row(name, large, small, f"{n:,}", TARGET, rounds=ROUNDS)
