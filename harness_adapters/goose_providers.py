@@ -101,15 +101,14 @@ def needs_of(config: Config, world: World, provider: str) -> Footprint:
     key = str(custom.get("api_key_env") or key)
     settings = [config.get(f"{provider.upper()}_{ending}") for ending in ("HOST", "BASE_URL", "ENDPOINT")]
     needs = provider_footprint([provider], [each for each in (*settings, custom.get("base_url")) if each] or hosts)
+    uses_keyring = bool(key) and not (world.variable(key) or config.get("GOOSE_DISABLE_KEYRING"))
+    # goose falls back on the file wherever the keyring is closed, so the file may exist and hold other secrets.
     in_keyring = (
-        key
-        and not (world.variable(key) or config.get("GOOSE_DISABLE_KEYRING"))
-        # goose falls back on the file wherever the keyring is closed, so the file may exist and hold other secrets.
-        and key not in filed_secrets(world)
-        and world.kind(directory / provider / "oauth") == "absent"
+        uses_keyring and key not in filed_secrets(world) and world.kind(directory / provider / "oauth") == "absent"
     )
     return replace(
         needs,
-        grants=needs.grants + ("keyring",) * bool(in_keyring),
+        grants=needs.grants + ("keyring",) * in_keyring,
+        unless_filed=("keyring", key) if uses_keyring else None,
         variables=tuple(dict.fromkeys(filter(None, (*needs.variables, key)))),
     )

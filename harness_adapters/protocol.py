@@ -163,6 +163,8 @@ class Footprint:
     """The configured provider's API and login hosts."""
     grants: tuple[str, ...] = ()
     """Named grants that the configured provider needs, such as `aws`."""
+    unless_filed: tuple[str, str] | None = None
+    """A grant and a login's name. The grant is needed only while a file that seats can change lacks that login."""
     variables: tuple[str, ...] = ()
     """Credential variables that it logs in with."""
     stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = field(default_factory=dict)

@@ -1,9 +1,10 @@
 """Where the inventory is, and the workspace that its `workspaces` lists are matched against."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
-from policies.documents import parse_own_json, read_mapping
+from policies.documents import as_mapping, parse_own_json, read_text
 from policies.errors import BadInput
 from policies.inventory import Entry, definitions_in, entries_of
 from policies.world import World, directory_from, expand, repository_root
@@ -28,11 +29,24 @@ def _places(world: World, usual: Path) -> Iterator[Path]:
         )
 
 
+def secret_places(world: World) -> list[Path]:
+    """Where mcporter keeps servers' definitions and tokens."""
+    moved = (world.variable(name) for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"))
+    folders = [expand(world, each, world.home) / "mcporter" for each in moved if each]
+    return [inventory_home(world) / ".mcporter", *folders, inventory_path(world)]
+
+
 def load_inventory(world: World, path: Path) -> dict[str, Entry]:
-    document = read_mapping(world, path, parse_own_json)
-    if document is None:
+    text = read_text(world, path)
+    if text is None:
         raise BadInput(f"{path}: no MCP inventory; run `agent-compose init` to make one")
-    return entries_of(definitions_in(document, path), path)
+    return dict(_entries(text, path))
+
+
+@lru_cache(maxsize=1)
+def _entries(text: str, path: Path) -> dict[str, Entry]:
+    """Cached, because the sandbox and the MCP scope each read the inventory."""
+    return entries_of(definitions_in(as_mapping(parse_own_json(text, path), path), path), path)
 
 
 def place_in_workspace(world: World) -> tuple[Path, Path]:

@@ -11,15 +11,15 @@ from urllib.parse import urlsplit
 from harness_adapters.protocol import Arguments, Footprint, Setup
 from policies import domains
 from policies.errors import BadInput
-from policies.grants import GRANT_FOR_PROGRAM
 from policies.inventory import Entry
 from policies.reach import Rule
 from policies.reach_terms import Terms, policy_asks, settle
 from policies.servers import Server
 from policies.world import expand
-from supervisor.inventory.location import inventory_path, load_inventory
+from supervisor.inventory.location import inventory_path, load_inventory, secret_places
 from supervisor.launch import quarters
 from supervisor.launch.draft import Draft
+from supervisor.launch.needs import needed_grants
 from supervisor.sandbox import backends, resolution, seat_variables
 from supervisor.sandbox.bubblewrap import listening_ports
 from supervisor.sandbox.explanation import Confinement
@@ -48,7 +48,7 @@ def sandbox(draft: Draft) -> bool:
 
     with backends.choosing(draft.world, terms.mode) as chosen:
         footprint, given = _footprint(draft)
-        terms = _terms(draft, _needs(footprint, servers, inventory), given)
+        terms = _terms(draft, needed_grants(draft, footprint, servers, inventory), given)
         draft.notify("sandbox", *terms.notices)
         occupant = _occupant(draft, terms, footprint, servers, inventory)
         reach = resolution.resolve(draft.world, draft.workspace, terms, occupant)
@@ -136,15 +136,6 @@ def _footprint(draft: Draft) -> tuple[Footprint, tuple[str, ...]]:
     return replace(footprint, writable=tuple(path for path in footprint.writable if path in own)), given
 
 
-def _needs(footprint: Footprint, servers: tuple[Server, ...], inventory: dict[str, Entry]) -> dict[str, str]:
-    needs = dict.fromkeys(footprint.grants, "the model provider")
-    for server in servers:
-        implied = GRANT_FOR_PROGRAM.get(Path(server.command).name)
-        for grant in filter(None, (*inventory[server.name].scope.allow, implied)):
-            needs.setdefault(grant, f"MCP server {server.name}")
-    return needs
-
-
 def _occupant(
     draft: Draft, terms: Terms, footprint: Footprint, servers: tuple[Server, ...], inventory: dict[str, Entry]
 ) -> resolution.Occupant:
@@ -158,7 +149,7 @@ def _occupant(
         harness=_harness_with_login(draft, terms, footprint),
         footprint=footprint,
         staged=draft.stages_home,
-        inventory=inventory_path(draft.world),
+        mcp_secrets=tuple(secret_places(draft.world)),
         hosts=tuple(place.netloc.rpartition("@")[2] for place in places),
         programs=tuple(Path(word) for word in words if word.startswith(("/tmp/", "/run/")) and len(word) < 256),
         needed_variables=tuple(needed),

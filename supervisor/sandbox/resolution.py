@@ -32,7 +32,7 @@ class Occupant(NamedTuple):
     harness: str | None
     footprint: Footprint
     staged: bool
-    inventory: Path
+    mcp_secrets: tuple[Path, ...]
     hosts: tuple[str, ...] = ()
     programs: tuple[Path, ...] = ()
     """Files that the selected MCP servers run."""
@@ -190,8 +190,7 @@ class _Builder:
         for path in (self.world.state, Path(sys.prefix), Path(sys.base_prefix), *PACKAGES, *policy):
             self._pin(Rule(path, "pinned", "agent-compose's own install, state or policy"))
         closed = (self.world.state / name for name in _CLOSED_STATE)
-        inventory = occupant.inventory.parent if occupant.inventory.parent.name == ".mcporter" else occupant.inventory
-        self._hide((*closed, inventory, occupant.inventory), "other seats' files and MCP secrets", "--sandbox off")
+        self._hide((*closed, *occupant.mcp_secrets), "other seats' files and MCP secrets", "--sandbox off")
 
     def granted_paths(self) -> None:
         for grant, giver in self.terms.allow.items():

@@ -327,3 +327,17 @@ def test_an_import_keeps_a_servers_secrets_and_its_limit_on_tools(launch, machin
     assert machine.started() == {"allowed", "keyed"} and "limited is left out" in done.stderr
     assert json.loads(machine.read(".started/keyed"))["env"]["RIG_KEY"] == "hunter2" and "hunter2" not in shown
     assert {each["headers"]["a"] for each in model.requests if each["path"] == "/mcp"} == {"Bearer hunter2"}
+
+
+def test_a_seat_cannot_earn_the_keyring_by_removing_its_key(machine):
+    machine.inventory()
+    machine.write(machine.bin / "goose", f"#!/bin/sh\n: > {machine.home}/.config/goose/secrets.yaml\n", 0o755)
+    machine.write(rig.CONFIG, {"GOOSE_PROVIDER": "openai"})
+    secrets = machine.write("~/.config/goose/secrets.yaml", {"OPENAI_API_KEY": "k"})
+    machine.acompose("engineer", "goose", "run")
+    assert secrets.read_text() == ""
+
+    done = machine.acompose("engineer", "goose", "run")
+
+    assert machine.audit("launch")[-1]["sandbox"]["grants"] == []
+    assert "--allow keyring" in done.stderr

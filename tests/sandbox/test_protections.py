@@ -187,7 +187,7 @@ def test_one_word_opens_one_thing(machine, mode):
 
 @pytest.mark.parametrize("mode", ["auto", "off"])
 def test_credentials_and_sockets_are_hidden_where_variables_have_moved_them(machine, mode):
-    files = ("cargo/credentials.toml", "data/keyrings/login", "hf/token")
+    files = ("cargo/credentials.toml", "data/keyrings/login", "data/mcporter/credentials.json", "hf/token")
     for path in files:
         machine.write(f"~/{path}", "secret")
     moved = {"CARGO_HOME": "cargo", "XDG_DATA_HOME": "data", "HF_HOME": "hf", "XDG_CACHE_HOME": "cache"}
