@@ -60,7 +60,7 @@ async def _download(url: str, private: bool) -> tuple[str, str]:
                     url = str(response.next_request.url)
     except TimeoutError:
         raise Failure(f"no whole answer in {SECONDS} s; try another page") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
         raise Failure(f"the page cannot be read ({str(error) or type(error).__name__}); try another") from None
     raise Failure(f"more than {MAX_REDIRECTS} redirects; try another page")
 
@@ -109,7 +109,8 @@ class _Prose(HTMLParser):
         self._link = ""
 
     def of(self, page: str) -> str:
-        self.feed(page)
+        # A browser takes `<![...>` for a comment, where older parsers raise AssertionError.
+        self.feed(page.replace("<![", "<! ["))
         self.close()
         lines = (line.rstrip() for line in "".join(self._parts).split("\n"))
         return "\n".join(filter(None, lines))

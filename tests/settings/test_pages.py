@@ -91,3 +91,9 @@ def test_a_page_that_names_no_real_encoding_or_port_gets_text_or_one_line(site, 
     assert fetch(site.page("/odd", "text", "text/plain; charset=hex"))["untrusted_text"] == "text"
     with pytest.raises(Failure, match="port"):
         fetch(f"http://127.0.0.1:{site.server_port + 65536}/odd")
+
+
+def test_markup_that_the_parser_gives_up_on_gets_text_or_one_line(site, fetch):
+    assert fetch(site.page("/section", "one <![odd[ x ]]>two", "text/html"))["untrusted_text"] == "one two"
+    with pytest.raises(Failure, match="try another"):
+        fetch(site.page("/number", f"&#{'9' * 5000};", "text/html"))
