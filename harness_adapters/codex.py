@@ -1,19 +1,16 @@
 """Codex."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness_adapters import codex_config, codex_conversations, codex_home, codex_scope
+from harness_adapters import codex_config, codex_conversations, codex_footprint, codex_home, codex_scope, codex_servers
 from harness_adapters.codex_note import note_arguments
 from harness_adapters.codex_overrides import override
 from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
-from policies.errors import BadInput
 from policies.layouts import Layout, LoadPoints
 from policies.servers import FoundServer, Server
 from policies.world import World
 
-_RESUMING = ("resume", "fork", "archive", "unarchive")
 _SOURCES = {"skills": (".agents/skills", ".codex/skills"), "agents": (".codex/agents",)}
 
 
@@ -30,7 +27,7 @@ class Codex(Adapter):
     grammar = Grammar(
         flags={
             **dict.fromkeys((*codex_scope.DETACHING_WORDS, "--no-daemon", "--ignore-user-config"), 0),
-            **dict.fromkeys((*codex_config.NO_SANDBOX_FLAGS, *_RESUMING), 0),
+            **dict.fromkeys((*codex_footprint.NO_SANDBOX_FLAGS, *codex_conversations.VERBS), 0),
             **dict.fromkeys(("-s", "--sandbox"), 1),
             **dict.fromkeys(("-c", "--config", "--enable", "-p", "--profile", "-C", "--cd", "--add-dir"), 1),
         },
@@ -40,6 +37,7 @@ class Codex(Adapter):
     upkeep = (
         *("--help", "-h", "--version", "-V"),
         *("completion", "doctor", "features", "help", "login", "logout", "mcp", "plugin", "update"),
+        *("archive", "delete", "migrate-nfs-db", "migrate-rollouts", "unarchive"),
     )
     workspace_sources: Mapping[str, tuple[str, ...]] = {"conventions": ("AGENTS.md", "AGENTS.override.md"), **_SOURCES}
     user_sources: Mapping[str, tuple[str, ...]] = {
@@ -55,25 +53,21 @@ class Codex(Adapter):
         return Personal((preferred if is_overridden else usual,), (world.home / ".agents/skills", home / "skills"))
 
     def own_servers(self, world: World) -> list[FoundServer]:
-        return codex_config.own_servers(world)
+        return codex_servers.own_servers(world)
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
-        return codex_config.footprint(world, arguments)
+        return codex_footprint.footprint(world, arguments)
 
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
-        return codex_config.has_own_sandbox(world, arguments)
+        return codex_footprint.has_own_sandbox(world, arguments)
 
     def shelter(self, seat: Seat, directory: Path) -> Setup:
         return codex_home.shelter(seat, directory)
 
     def share_history(self, world: World, arguments: Arguments) -> None:
-        if arguments.has(*_RESUMING):
-            world.distrust()  # any seat may begin a conversation before the next launch
-        world = world.unrecorded()
-        real = world.resolve(codex_config.codex_home(world))
-        with contextlib.suppress(BadInput, OSError):
-            databases = codex_config.database_directory(world, codex_config.user_layers(world, real, arguments))
-            codex_conversations.record_real_paths(databases, world.resolve(world.state / "homes"), real)
+        is_done = codex_conversations.record_real_paths(world.unrecorded(), arguments)
+        if not is_done and arguments.has(*codex_conversations.VERBS):
+            world.distrust()
 
     def settle(self, seat: Seat) -> Setup:
         return codex_home.settle(seat, seat.home) if seat.home else Setup()

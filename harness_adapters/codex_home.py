@@ -2,15 +2,21 @@
 
 from pathlib import Path
 
+from harness_adapters import codex_admin
 from harness_adapters import codex_config as config
 from harness_adapters.codex_config import Layer, Table
+from harness_adapters.codex_conversations import watch_other_homes
+from harness_adapters.codex_overrides import override
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from policies.errors import BadInput
+from policies.git_layout import main_checkout
 from policies.world import World, repository_root
 
-# `packages` is the daemon's install, and `skills` is where Codex unpacks its own.
-_NOT_LINKED = (*config.INSTRUCTIONS, "packages", "skills")
+# `packages` is the daemon's install, and `skills` is where Codex unpacks its own. A linked cache could not be renewed.
+_NOT_LINKED = (*config.INSTRUCTIONS, config.CLOUD_CACHE, "packages", "skills")
+_STORE = "cli_auth_credentials_store"
+_TO_A_FILE = f'set {_STORE} = "file" in config.toml and run codex login'
 _PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("notice",), ("tui", "theme"))
 
 
@@ -32,8 +38,10 @@ def settle(seat: Seat, home: Path) -> Setup:
     layers = config.user_layers(world, real, seat.arguments)
     # Codex looks for `.agents/skills` under HOME.
     skills = () if seat.home_switched else (Link(".codex/skills/role", home / ".agents/skills", firm=True),)
-    withheld = ('your keyring login (set cli_auth_credentials_store = "file")',) * _is_in_keyring(world, layers)
-    return setup + _carried_over(world, layers) + Setup(entries=skills, withheld=withheld)
+    setup += _carried_over(seat, home, layers) + Setup(entries=skills)
+    if _is_in_keyring(world, layers):
+        return setup + Setup(withheld=(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)",))
+    return setup
 
 
 def shelter(seat: Seat, directory: Path) -> Setup:
@@ -41,24 +49,29 @@ def shelter(seat: Seat, directory: Path) -> Setup:
     world, real = seat.world, config.codex_home(seat.world)
     layers = config.user_layers(world, real, seat.arguments)
     if _is_in_keyring(world, layers):
-        return Setup()
+        return Setup(withheld=(f"your keyring login, unless you pass --allow keyring (or {_TO_A_FILE})",))
     home = world.resolve(directory) / ".codex"
     names = (*config.INSTRUCTIONS, *(f"skills/{name}" for name in world.entries(real / "skills", (".",))))
     entries: tuple[HomeEntry, ...] = (
         *(Link(f".codex/{name}", real / name, firm=True) for name in names),
         *(staged_settings(world, home, layer, layer.servers) for layer in layers),
     )
-    return _carried_over(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
+    return _carried_over(seat, directory, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
+
+
+def _login_store(world: World, layers: list[Layer]) -> object:
+    return config.last_value([*codex_admin.around(world, layers), codex_admin.requirements(world)], _STORE)
 
 
 def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
-    """Codex ties such a login to its directory."""
-    chosen = config.last_value(layers, "cli_auth_credentials_store") in ("keyring", "auto")
-    return chosen and world.kind(config.codex_home(world) / "auth.json") == "absent"
+    """Codex files such a login under the real path of its directory, and a copy would spend the refresh token."""
+    store = _login_store(world, layers)
+    return store == "keyring" or (store == "auto" and world.kind(config.codex_home(world) / "auth.json") == "absent")
 
 
-def _carried_over(world: World, layers: list[Layer]) -> Setup:
-    real = config.codex_home(world)
+def _carried_over(seat: Seat, home: Path, layers: list[Layer]) -> Setup:
+    world, real = seat.world, config.codex_home(seat.world)
+    watch_other_homes(seat, home)
     names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and config.CONFIG not in name]
     links = [
         *(Link(f".codex/{name}", real / name) for name in (*names, *config.SHARED_FILES)),
@@ -67,16 +80,19 @@ def _carried_over(world: World, layers: list[Layer]) -> Setup:
         *(Link(f".codex/{name}", real / name, create=True, firm=True) for name in config.PLUGIN_FOLDERS),
         *(Link(f".codex/{name}", real / name, adopt=True) for name in config.LOGINS),
     ]
-    withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if hides_tips(layer)]
+    withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if _hides_tips(layer)]
+    # Or a refreshed token would move to the keyring under this home's name, and leave the real file spent.
+    stays_in_its_file = _login_store(world, layers) == "auto" and not _is_in_keyring(world, layers)
     return Setup(
+        args=override(_STORE, "file") if stays_in_its_file else (),
         # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
-        env={"CODEX_SQLITE_HOME": str(config.database_directory(world, layers))},
+        env={"CODEX_SQLITE_HOME": str(config.database_directory(world, codex_admin.around(world, layers)))},
         entries=tuple(links),
         withheld=tuple(withheld),
     )
 
 
-def hides_tips(layer: Layer) -> bool:
+def _hides_tips(layer: Layer) -> bool:
     """Codex counts its announcements in this file, which would cost every new home four more cold launches."""
     return layer.path.name == config.CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
 
@@ -86,11 +102,15 @@ def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, T
     table = {key: value for key, value in layer.table.items() if key != "mcp_servers"}
     if servers:
         table["mcp_servers"] = servers
-    if hides_tips(layer):
+    if "log_dir" in table:  # the interface does not start where it cannot write its log
+        table["log_dir"] = str(home / "log")
+    if _hides_tips(layer):
         table["tui"] = {**table_at(table, "tui"), "show_tooltips": False}
     if trust := table_at(table, "hooks", "state"):
         table["hooks"] = {**table["hooks"], "state": _moved_trust(world, trust, home)}
-    trust_here = tuple(("projects", str(each), "trust_level") for each in (repository_root(world), world.cwd) if each)
+    root = repository_root(world)
+    here = (root and main_checkout(world, root), root, world.cwd)
+    trust_here = tuple(("projects", str(each), "trust_level") for each in here if each)
     fixed = (("mcp_servers",), ("project_root_markers",))
     return Settings(f".codex/{layer.path.name}", "toml", table, fixed, portable=_PORTABLE, portable_here=trust_here)
 

@@ -5,6 +5,7 @@ import hashlib
 import json
 import shlex
 
+from harness_adapters import codex_admin
 from harness_adapters import codex_config as config
 from harness_adapters.codex_home import seat_directory
 from harness_adapters.codex_overrides import callers_settings, override
@@ -28,7 +29,7 @@ def _users_instructions(seat: Seat) -> object:
     """What our flag would otherwise replace."""
     world, home = seat.world, seat_directory(seat)
     with contextlib.suppress(BadInput, OSError):
-        layers = [config.read_layer(world, config.SYSTEM_CONFIG), *config.user_layers(world, home, seat.arguments)]
+        layers = codex_admin.around(world, config.user_layers(world, home, seat.arguments))
         directories = config.project_directories(world, config.working_directory(world, seat.arguments), layers)
         if config.is_trusted(world, directories, layers):
             layers += config.project_layers(world, directories, home)

@@ -1,8 +1,8 @@
 """Holding Codex to a role's MCP servers.
 
 Codex has no strict mode and merges its layers key by key. So we find every name that a layer defines and switch
-it off by flag, which outranks them all. The role's servers go in flags too, since seats that share a home may
-have expanded their variables differently.
+it off by flag, which outranks all but an administrator's overrides. The role's servers go in flags too, since seats
+that share a home may have expanded their variables differently.
 """
 
 import json
@@ -10,11 +10,14 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Container, Sequence
+from typing import NamedTuple
 
+from harness_adapters import codex_admin
 from harness_adapters import codex_config as config
 from harness_adapters.codex_config import Layer, Table
 from harness_adapters.codex_home import seat_directory, staged_settings
 from harness_adapters.codex_overrides import callers_settings, override
+from harness_adapters.codex_servers import plugin_servers
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import Arguments, Seat, Setup
 from harness_adapters.server_script import is_plain, relayed, server_script
@@ -41,59 +44,109 @@ _PROXIES = [case(f"{name}_proxy") for name in ("http", "https", "all", "no") for
 _FORWARDED = [*_PROXIES, "AGENT_COMPOSE_KEEPER"]
 
 
+class _Defined(NamedTuple):
+    """Each name's definitions in Codex's own layers, by how they reach this session."""
+
+    loaded: dict[str, list[Table]]
+    """In files that it is sure to load."""
+    uncertain: dict[str, list[Table]]
+    """In a project's, which it loads once they are trusted, and in what the cloud last delivered."""
+    managed: dict[str, list[Table]]
+    """Those among `loaded` that outrank our flags."""
+    rewritten: dict[str, list[Table]] | None
+    """In the user's files, if the seat gets our copies of those instead."""
+
+
+class _Ours(NamedTuple):
+    """The role's servers, under the names that they run as."""
+
+    in_flags: dict[str, Table]
+    in_file: dict[str, Table]
+    withheld: list[str]
+
+
 def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
-    world, arguments = seat.world, seat.arguments
+    world, arguments, home = seat.world, seat.arguments, seat_directory(seat)
     _check_arguments(arguments)
     staged = seat.staged and seat.home is not None
-    source = config.codex_home(world) if staged else seat_directory(seat)
-    system = [config.read_layer(world, config.SYSTEM_CONFIG)]
+    source = config.codex_home(world) if staged else home
     users = config.user_layers(world, source, arguments)
-    directories = config.project_directories(world, config.working_directory(world, arguments), system + users)
-    projects = config.project_layers(world, directories, seat_directory(seat))
-    plugins = [layer for _, _, layer in config.plugin_servers(world, source)]
-
-    in_file = staged and bool(users)
-    loaded, users_own, of_projects = (
-        _by_name(system if in_file else system + users),
-        _by_name(users),
-        _by_name(projects),
+    rewritten = users if staged else []
+    layers, managed = codex_admin.around(world, users), codex_admin.overrides(world)
+    directories = config.project_directories(world, config.working_directory(world, arguments), layers)
+    uncertain = [*codex_admin.from_the_cloud(world, (source, home)), *config.project_layers(world, directories, home)]
+    defined = _Defined(
+        loaded=_by_name([layer for layer in layers if layer not in rewritten]),
+        uncertain=_by_name(uncertain),
+        managed=_by_name(managed),
+        rewritten=_by_name(rewritten) if rewritten else None,
     )
-    taken = {*loaded, *of_projects, *(server.name for server in servers)}
-    ours: dict[str, Table] = {}
-    filed: dict[str, Table] = {}
-    withheld = [f"MCP server {server.name} (Codex does not speak SSE)" for server in servers if server.sse]
+
+    ours = _define(seat, servers, defined)
+    requirements = codex_admin.requirements(world)
+    _check_overrides(managed, requirements, ours.in_flags)
+    unwanted = _by_name([layer for _, _, layer in plugin_servers(world, source)]) | defined.uncertain | defined.loaded
+    switches = {name: _switched_off(each, name in defined.loaded) for name, each in unwanted.items()}
+    switches |= {name: {"enabled": True} | each for name, each in ours.in_flags.items()}
+    entries = [staged_settings(world, home, each, {} if at else ours.in_file) for at, each in enumerate(rewritten)]
+
+    withheld = ours.withheld
+    if "mcp_servers" in requirements.table and any("command" in each for each in ours.in_flags.values()):
+        withheld.append(f"local MCP servers ({requirements.path} does not know the scripts that start them)")
+    if table_at(config.last_value(layers + uncertain, "features")).get("apps") is not False:
+        withheld.append("ChatGPT apps and account plugins")
+    args = (*(override("mcp_servers", switches) if switches else ()), *_closed_doors(arguments, layers + uncertain))
+    return Setup(args, entries=tuple(entries), withheld=tuple(withheld))
+
+
+def _define(seat: Seat, servers: Sequence[Server], defined: _Defined) -> _Ours:
+    ours = _Ours({}, {}, [f"MCP server {server.name} (Codex does not speak SSE)" for server in servers if server.sse])
+    taken = {*defined.loaded, *defined.uncertain, *(server.name for server in servers)}
     for server in (server for server in servers if not server.sse):
-        in_files = (users_own if in_file else loaded).get(server.name, [])
+        in_files = (defined.loaded if defined.rewritten is None else defined.rewritten).get(server.name, [])
         is_filed = bool(server.url) and any(each.get("url") == server.url for each in in_files)
         if server.url and not is_filed and not is_plain(server.url):
             server = relayed(server)
         # Codex starts no server whose name has other characters.
         name, wanted = re.sub(r"[^A-Za-z0-9_.-]", "_", server.name), _definition(server)
         # A key that another layer adds cannot be taken away again, so ours moves out from under it.
-        is_altered = any(_alters(each, wanted) for each in of_projects.get(name, ()))
-        is_elsewhere = any(each.get("url") != server.url for each in loaded.get(name, ()) if each.keys() - _TUNING)
+        is_altered = any(_alters(each, wanted) for each in defined.uncertain.get(name, ()))
+        is_elsewhere = any(each.get("url") != server.url for each in _defining(defined.loaded.get(name, [])))
+        if name == server.name and not is_altered and _defining(defined.managed.get(name, [])):
+            ours.in_flags[name] = {}  # the administrator's definition stands
+            continue
         if is_altered or is_elsewhere or (name != server.name and name in taken):
             name = _free_name(name, taken)
-            withheld.append(f"the name of MCP server {server.name} (another definition has it; this one is {name})")
+            ours.withheld.append(
+                f"the name of MCP server {server.name} (another definition has it; this one is {name})"
+            )
         taken.add(name)
-        ours[name] = _public_definition(seat, server, loaded.get(name, []))
-        if in_file and is_filed:  # how the user signs in to it may be secret, and is the same for every seat
-            filed[name] = _preferences(in_files, server) | {"url": server.url}
-        elif in_file:
-            ours[name] = _preferences(in_files, server) | ours[name]
+        ours.in_flags[name] = _public_definition(seat, server, defined.loaded.get(name, []))
+        if defined.rewritten is None:
+            continue
+        if is_filed:  # how the user signs in to it may be secret, and is the same for every seat
+            ours.in_file[name] = _preferences(in_files, server) | {"url": server.url}
+        else:
+            ours.in_flags[name] = _preferences(in_files, server) | ours.in_flags[name]
+    return ours
 
-    unwanted = _by_name(plugins) | of_projects | loaded
-    switches = {name: _switched_off(each, name in loaded) for name, each in unwanted.items() if name not in ours}
-    switches |= {name: {"enabled": True} | each for name, each in ours.items()}
-    home = seat_directory(seat)
-    entries = [
-        staged_settings(world, home, layer, {} if index else filed) for index, layer in enumerate(users) if in_file
-    ]
-    layers = system + users + projects
-    if table_at(config.last_value(layers, "features")).get("apps") is not False:
-        withheld.append("ChatGPT apps and account plugins")
-    args = (*(override("mcp_servers", switches) if switches else ()), *_closed_doors(arguments, layers))
-    return Setup(args, entries=tuple(entries), withheld=tuple(withheld))
+
+def _check_overrides(managed: list[Layer], requirements: Layer, ours: Container[str]) -> None:
+    """What an administrator has switched on, no flag switches off."""
+    for layer in managed:
+        for name, server in layer.servers.items():
+            if server.get("enabled") is True and name not in ours:
+                raise BadInput(
+                    f"{layer.path} keeps MCP server {name} on, which is outside the role; "
+                    "admit it with agent-compose mcp add, or ask your administrator to drop its enabled = true"
+                )
+    for layer in (*managed, requirements):
+        for feature in (*_FEATURES, _ALIAS):
+            if table_at(layer.table, "features").get(feature) is True:
+                raise BadInput(
+                    f"{layer.path} keeps features.{feature} on, which brings MCP servers from outside the role; "
+                    "ask your administrator to drop that line"
+                )
 
 
 def _check_arguments(arguments: Arguments) -> None:
@@ -147,6 +200,10 @@ def _definition(server: Server) -> Table:
         table = {"command": server.command, "args": list(server.args), "env": server.env, "cwd": server.cwd}
         table["env_vars"] = _FORWARDED
     return {key: value for key, value in table.items() if value}
+
+
+def _defining(definitions: list[Table]) -> list[Table]:
+    return [each for each in definitions if each.keys() - _TUNING]
 
 
 def _alters(other: Table, wanted: Table) -> bool:

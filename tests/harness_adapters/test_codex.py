@@ -1,5 +1,7 @@
 import base64
 import json
+import plistlib
+import re
 import tomllib
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness_adapters.codex import ADAPTER
+from harness_adapters.codex_admin import read_device_profile
 from harness_adapters.codex_overrides import override
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
@@ -15,6 +18,7 @@ from policies.servers import Server
 from supervisor.handoff.invocation import decisive
 from supervisor.storage.recorder import Recorder
 from tests.rig import codex
+from tests.rig.administrator import administer
 from tests.rig.mock_model import Call, as_json
 
 harness = pytest.mark.harness
@@ -29,6 +33,10 @@ def real(machine, model, install):
     # Plugins and logins make Codex look things up; the mock refuses to pass that on.
     machine.env |= {"HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
     return lambda *args, flags=(), **options: machine.acompose(*flags, "engineer", "codex", *args, **options)
+
+
+def token(**claims):
+    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.x"
 
 
 def scope(machine, *args, servers=(), **seat):
@@ -101,14 +109,11 @@ def test_a_new_login_and_a_refreshed_one_reach_the_real_store(machine, model, re
     real("login", "--with-api-key", input="sk-new")
     assert "sk-new" in machine.read("~/.codex/auth.json")
 
-    def token(expiry):
-        return f"e30.{base64.urlsafe_b64encode(json.dumps({'exp': expiry}).encode()).decode().rstrip('=')}.x"
-
-    tokens = {"id_token": token(1), "access_token": token(1), "refresh_token": "spent", "account_id": "me"}
+    tokens = {"id_token": token(exp=1), "access_token": token(exp=1), "refresh_token": "spent", "account_id": "me"}
     machine.write("~/.codex/auth.json", {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"})
     provider = {"name": "mock", "base_url": f"{model.url}/v1", "requires_openai_auth": True}
     codex.configure(machine, model, model_providers={"mock": provider}, chatgpt_base_url=model.url)
-    answer, fresh = model.answer, {"access_token": token(2**33), "refresh_token": "fresh"}
+    answer, fresh = model.answer, {"access_token": token(exp=2**33), "refresh_token": "fresh"}
     model.answer = lambda path, body: as_json(fresh) if path == "/token" else answer(path, body)
 
     real("exec", "hi", env={"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"{model.url}/token"}, status=None)
@@ -280,3 +285,144 @@ def test_only_a_real_worktree_shares_the_trust_of_its_main_checkout(machine, is_
     argv = machine.json("engineer", "codex", cwd=settings.parents[1])["argv"]
 
     assert any(word.startswith('developer_instructions="OWN') for word in argv) == is_real
+
+
+@harness
+@pytest.mark.parametrize("file", ["config.toml", "managed_config.toml"])
+def test_an_administrators_server_starts_only_in_a_role_that_has_it(machine, real, file):
+    servers = {name: machine.marker(name) for name in ("wanted", "unwanted")}
+    administer(machine, f"codex/{file}", tomli_w.dumps({"mcp_servers": servers}))
+    machine.inventory(wanted=servers["wanted"])
+
+    real("exec", "hi")
+
+    assert machine.started() == {"wanted"}
+    assert "unwanted" in machine.audit("launch")[0]["mcp"]["omitted"]
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("managed_config.toml", 'mcp_servers.wiki = {command = "wiki", enabled = true}'),
+        ("managed_config.toml", "features.apps = true"),
+        ("requirements.toml", "features.apps = true"),
+    ],
+)
+def test_what_an_administrator_keeps_on_outside_the_role_refuses_the_launch(machine, file, text):
+    machine.probe("codex")
+    machine.inventory()
+    administer(machine, f"codex/{file}", text)
+
+    assert f"/etc/codex/{file} keeps" in machine.acompose("engineer", "codex", status=1).stderr
+
+
+def test_a_device_profile_is_a_layer(machine):
+    settings = base64.b64encode(b'mcp_servers.wiki.command = "wiki"').decode()
+    path = machine.write("profile.plist", plistlib.dumps({"config_toml_base64": settings}, fmt=plistlib.FMT_BINARY))
+    world = Recorder(machine.env, machine.project)
+
+    assert read_device_profile(world, path).servers == {"wiki": {"command": "wiki"}}
+    with pytest.raises(BadInput, match="not a device profile"):
+        read_device_profile(world, machine.write("broken.plist", "<plist><"))
+
+
+@harness
+@pytest.mark.parametrize("first", [("codex",), ("acompose", "engineer", "codex")])
+def test_a_server_that_a_chatgpt_workspace_is_known_to_deliver_does_not_start(machine, model, real, first):
+    account = {"chatgpt_plan_type": "enterprise", "chatgpt_user_id": "me", "chatgpt_account_id": "team"}
+    login = token(exp=2**33, **{"https://api.openai.com/auth": account})
+    tokens = {"id_token": login, "access_token": login, "refresh_token": "unspent", "account_id": "team"}
+    machine.write("~/.codex/auth.json", {"tokens": tokens, "last_refresh": "2100-01-01T00:00:00Z"})
+    codex.configure(machine, model, chatgpt_base_url=model.url)
+    fragment = {"id": "a", "name": "A", "contents": tomli_w.dumps({"mcp_servers": {"cloud": machine.marker("cloud")}})}
+    answer, bundle = model.answer, {"config_toml": {"enterprise_managed": [fragment]}}
+    model.answer = lambda path, body: as_json(bundle) if path.endswith("/config/bundle") else answer(path, body)
+    machine.run(*first, "exec", "hi")
+    machine.path(".started/cloud").unlink()
+
+    real("exec", "hi")
+
+    assert machine.started() == set()
+
+
+@harness
+def test_a_servers_login_is_found_in_the_real_store(machine, model, real):
+    url = f"{model.url}/mcp"
+    codex.configure(machine, model, mcp_servers={"wiki": {"url": url}}, mcp_oauth_credentials_store="file")
+    machine.inventory(wiki={"url": url})
+    login = {"server_name": "wiki", "server_url": url, "client_id": "id", "access_token": "key", "scopes": []}
+    machine.write("~/.codex/.credentials.json", {"wiki": login}, 0o600)
+    bare = machine.run("codex", "mcp", "list", "--json").stdout  # which also makes the folder of locks
+
+    seats = real("mcp", "list", "--json").stdout
+
+    assert json.loads(seats)[0]["auth_status"] == json.loads(bare)[0]["auth_status"] == "o_auth"
+
+
+@pytest.mark.parametrize(
+    ("store", "has_file", "is_withheld"), [("keyring", True, True), ("auto", False, True), ("auto", True, False)]
+)
+def test_a_login_stays_in_its_file_or_the_card_says_how_to_get_it(machine, store, has_file, is_withheld):
+    machine.probe("codex")
+    machine.inventory()
+    machine.write(CONFIG, f'cli_auth_credentials_store = "{store}"')
+    if has_file:
+        machine.write("~/.codex/auth.json", {})
+
+    with machine.terminal("acompose", "--no-pause", "engineer", "codex") as seat:
+        shown = " ".join(re.sub(r"\x1b\[[\d;]*m|[│╰]", "", seat.read()).split())
+
+    assert ("--repo-scope --allow keyring" in shown) == is_withheld
+    assert ('cli_auth_credentials_store=\\"file\\"' in shown) != is_withheld
+
+
+@harness
+def test_the_interface_starts_with_a_log_directory_of_the_users(machine, model, real):
+    codex.configure(machine, model, log_dir=str(machine.path("~/logs")))
+
+    with machine.terminal("acompose", "--no-pause", "engineer", "codex", "hi") as seat:
+        seat.expect("MOCK-OK")
+
+    assert list(machine.state.glob("homes/*/.codex/log/*"))
+
+
+@harness
+def test_resuming_is_warm_until_codex_has_run_in_another_home(machine, model, real):
+    def resumed():
+        real(*codex.resume("again"))
+        return machine.audit("launch")[-1]["warm"], re.findall(r"\w+-TEXT", json.dumps(model.requests[-1]))
+
+    # Codex keeps no helpers in a home under its temporary directory, where a sandbox would put this one.
+    writer = ("acompose", "--no-pause", "--sandbox", "off", "writer", "codex")
+    machine.run(*writer, "exec", "hi")
+    real("exec", "hi")
+    resumed()
+    real("exec", "OWN-TEXT")
+    assert resumed() == (True, ["OWN-TEXT"])
+
+    machine.run(*writer, "exec", "OTHER-TEXT")
+    assert resumed() == (False, ["OTHER-TEXT"])
+
+    with machine.terminal(*writer) as other:
+        other.expect(codex.TUI_READY)
+        assert [resumed()[0], resumed()[0]] == [False, False]
+
+
+@pytest.mark.parametrize(("args", "grant"), [((), "gcloud"), (("-c", "model_provider=amazon-bedrock-runtime"), "aws")])
+def test_a_cloud_provider_gets_its_credentials(machine, args, grant):
+    machine.probe("codex")
+    machine.inventory()
+    administer(machine, "codex/config.toml", 'model_provider = "gcp"')
+
+    machine.acompose("engineer", "codex", *args)
+
+    assert list(machine.audit("launch")[0]["sandbox"]["grants"]) == [grant]
+
+
+def test_a_seat_plants_nothing_that_the_bare_harness_obeys_and_other_harnesses_see_no_keys(machine):
+    keys = machine.write("~/.codex/.env", "OPENAI_API_KEY=key")
+    files = [keys.with_name(name) for name in ("environments.toml", "cloud-config-bundle-cache.json")]
+    plant = 'for each; do echo >"$each" && echo "$each"; done; echo end'
+
+    assert machine.acompose("--allow", "codex", "engineer", "shell", "-c", plant, "sh", *files).stdout == "end\n"
+    assert machine.acompose("engineer", "shell", "-c", f"cat {keys}; echo end").stdout == "end\n"
