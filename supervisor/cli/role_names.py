@@ -1,8 +1,13 @@
 """The roles, for a Tab. They are stored like a plan, since loading a roster takes long enough to feel."""
 
+from typing import TYPE_CHECKING
+
 from policies.errors import Failure
 from supervisor.handoff import plans
 from supervisor.storage.recorder import Recorder
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 _QUESTION = ["role names"]
 
@@ -13,6 +18,12 @@ def role_purposes() -> dict[str, str]:
     stored = plans.unpack(f"{plans.shelf_for(_QUESTION, world.env)}/{plans.ANSWER}")
     text = stored[1] if plans.holds(stored, world.env) else _read_and_store(world)
     return dict(line.partition(" ")[::2] for line in text.splitlines())
+
+
+def roles_starting(typed: str) -> "list[CompletionItem]":
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(name, help=text) for name, text in role_purposes().items() if name.startswith(typed)]
 
 
 def _read_and_store(world: Recorder) -> str:

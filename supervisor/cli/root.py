@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from harness_adapters import HARNESSES
 from policies.errors import Failure, UsageError, cause_of
 from supervisor.cli import verbs
 from supervisor.cli.folder_group import FolderGroup
-from supervisor.cli.role_names import role_purposes
+from supervisor.cli.role_names import role_purposes, roles_starting
 from supervisor.handoff.invocation import verb_names
 from supervisor.handoff.plans import is_remembered
 from supervisor.handoff.terminal import say
@@ -42,16 +43,11 @@ class _Verbs(FolderGroup):
         return super().resolve_command(ctx, ["launch", *args] if completing_launch else args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        from click.shell_completion import CompletionItem
-
-        purposes = role_purposes() if ctx.info_name == "acompose" else {}
-        roles = [CompletionItem(name, help=text) for name, text in purposes.items() if name.startswith(incomplete)]
+        roles = roles_starting(incomplete) if ctx.info_name == "acompose" else []
         return roles + super().shell_complete(ctx, incomplete)
 
 
 def _half_a_launch(word: str) -> str | None:
-    from harness_adapters import HARNESSES
-
     if word in HARNESSES:
         roles = ", ".join(role_purposes())
         return f"a role comes first: acompose ROLE {word}" + (f", where ROLE is one of {roles}" if roles else "")

@@ -1,26 +1,13 @@
 """`launch`: only its help and completion. The hand-off runs every launch before click is loaded."""
 
 import click
-from click.shell_completion import CompletionItem
 
-from policies.errors import Failure
+from harness_adapters import HARNESSES
 from policies.sandbox_modes import MODES
-
-
-def roles_starting(typed: str) -> list[CompletionItem]:
-    from supervisor.compose.roster import current_roster
-    from supervisor.storage.recorder import Recorder
-
-    try:
-        roles = current_roster(Recorder.of_caller()).roles
-    except (Failure, OSError):
-        return []
-    return [CompletionItem(slug, help=role.purpose) for slug, role in roles.items() if slug.startswith(typed)]
+from supervisor.cli.role_names import roles_starting
 
 
 def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from harness_adapters import HARNESSES
-
     return [name for name in HARNESSES if name.startswith(typed)]
 
 
