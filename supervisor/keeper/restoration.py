@@ -109,7 +109,7 @@ class Restorer:
             if absent == "remove":
                 try:
                     with mounts.Beside(path) as (directory, name):
-                        os.rename(name, f"{name}.removed-{time.time_ns()}", src_dir_fd=directory, dst_dir_fd=directory)
+                        _set_aside(directory, name)
                 except OSError:
                     continue
 
@@ -123,6 +123,15 @@ class Restorer:
         ended = stragglers.end(self._namespace)
         self._remove_the_forbidden()
         return ended
+
+
+def _set_aside(directory: int, name: str) -> None:
+    aside = f"{name}.removed-{time.time_ns()}"
+    try:
+        os.rename(name, aside, src_dir_fd=directory, dst_dir_fd=directory)
+    except PermissionError:  # the seat has shut the directory behind it
+        os.chmod(f"/proc/self/fd/{directory}", os.fstat(directory).st_mode & 0o7777 | 0o700)
+        os.rename(name, aside, src_dir_fd=directory, dst_dir_fd=directory)
 
 
 def _unescaped(field: bytes) -> str:

@@ -40,9 +40,8 @@ def git_directories(world: World, real: RealPaths, workspace: Path) -> tuple[Pat
 
 
 def _checkouts_of_submodule(world: World, real: RealPaths, directory: Path) -> Iterator[Path]:
-    for config in (directory / name for name in _CONFIGS):
-        # Never through a link: the text becomes a path, which plans and messages show.
-        text = git_settings.text_of(world, config) if real.of(config) == config else ""
+    for name in _CONFIGS:
+        text = git_settings.of_repository(world, directory / name)
         yield from (real.of(directory / value) for value in git_settings.values(text, "core.worktree"))
 
 
@@ -82,7 +81,10 @@ def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule
     yield Rule(directory / "config", "pinned", _REASON, absent=b"", own_copy=True)
     yield Rule(directory / "config.worktree", "pinned", _REASON, absent=b"")
     # It would send git to another directory's hooks and config. libgit2 takes a bare dot for the working directory.
-    yield Rule(directory / "commondir", "pinned", _REASON, absent=b"./\n")
+    # With any such file, git opens a reftable twice and then waits for its own lock.
+    formats = git_settings.values(git_settings.of_repository(world, directory / "config"), "extensions.refstorage")
+    has_reftable = any(name.startswith("reftable") for name in formats)
+    yield Rule(directory / "commondir", "pinned", _REASON, absent="remove" if has_reftable else b"./\n")
     yield from _submodules(world, directory / "modules", workspace)
     worktrees = directory / "worktrees"
     for name in world.entries(worktrees) if world.kind(worktrees) == "directory" else ():
@@ -112,7 +114,7 @@ def _submodules(world: World, directory: Path, workspace: Path) -> Iterator[Rule
 def _named_by_settings(world: World, real: RealPaths, workspace: Path, own: Path, common: Path) -> Iterator[Rule]:
     """Your own config, included files and `core.hooksPath`. Only git's own directory gets placeholders."""
     pinned = [common / "config", own / "config.worktree"]
-    for file, text in git_settings.with_includes(world, [*pinned, *git_settings.users_files(world)]):
+    for file, text in git_settings.all_files(world, pinned):
         if file not in pinned and world.kind(file) != "directory":
             is_gits = real.of(file).is_relative_to(common)
             if is_gits or world.kind(file) == "file":

@@ -1,4 +1,4 @@
-"""The few settings of git's that name paths, read from its files so that deciding runs no program."""
+"""The few settings of git's that a sandbox goes by, read from its files so that deciding runs no program."""
 
 import contextlib
 import os
@@ -32,28 +32,32 @@ def _unescaped(found: re.Match[str]) -> str:
     return _ESCAPES.get(found[1], found[1] or "")
 
 
-def text_of(world: World, path: Path) -> str:
+def of_repository(world: World, config: Path) -> str:
+    """Never through a link, which a seat may have pointed at a secret."""
+    return _text(world, config) if world.kind(config) == "file" and world.resolve(config) == config else ""
+
+
+def _text(world: World, path: Path) -> str:
     """Empty for a file that git could not read either."""
     with contextlib.suppress(BadInput, OSError):
-        if world.kind(path) == "file":
-            return os.fsdecode(world.read(path) or b"")
+        return os.fsdecode(world.read(path) or b"")
     return ""
 
 
-def users_files(world: World) -> list[Path]:
-    if chosen := world.variable("GIT_CONFIG_GLOBAL"):
-        return [world.cwd / chosen]
-    return [world.home / ".gitconfig", directory_from(world, "XDG_CONFIG_HOME", ".config") / "git/config"]
-
-
-def with_includes(world: World, files: list[Path]) -> Iterator[tuple[Path, str]]:
-    """Each file and all that it includes, with their texts. A seat can make a condition true, so none is checked."""
-    files = list(files)
-    for file in files:  # it grows as we go
-        yield file, (text := text_of(world, file))
+def all_files(world: World, configs: list[Path]) -> Iterator[tuple[Path, str]]:
+    """These configs, the user's and all that they include, with their texts. A seat can make any condition true."""
+    chosen = world.variable("GIT_CONFIG_GLOBAL")
+    usual = [world.home / ".gitconfig", directory_from(world, "XDG_CONFIG_HOME", ".config") / "git/config"]
+    found = [(file, of_repository(world, file)) for file in configs]
+    found += [(file, _text(world, file)) for file in ([world.cwd / chosen] if chosen else usual)]
+    for file, text in found:  # it grows as we go
+        yield file, text
         for value in values(text, "include.path", "includeif.path"):
-            if (included := path_of(world, value, file.parent)) not in files and len(files) < _MAX_FILES:
-                files.append(included)
+            included = path_of(world, value, file.parent)
+            if len(found) < _MAX_FILES and included not in dict(found):
+                # A seat can have a secret included, and can read plans. So they hold its date and not its digest.
+                world.modified(included)
+                found.append((included, _text(world.unrecorded(), included)))
 
 
 def path_of(world: World, value: str, base: Path) -> Path:

@@ -65,6 +65,16 @@ def test_what_a_config_includes_or_takes_hooks_from_is_pinned(machine, shell):
     assert not machine.path(".git/absent").exists()
 
 
+def test_an_include_that_an_included_file_gains_is_pinned_at_the_next_launch(machine, shell):
+    shell("touch first second; git config include.path ../first")
+    probes = {"second": "echo >> second"}
+    assert succeeding(machine, probes) == {"second"}
+
+    machine.write("first", "[include]\npath = second\n")
+
+    assert succeeding(machine, probes) == set()
+
+
 def test_hooks_among_the_projects_files_can_be_reinstalled(machine, shell):
     shell("git config core.hooksPath .husky/_; mkdir -p .husky/_")
 
