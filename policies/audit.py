@@ -75,7 +75,9 @@ class ExitRecord(Record):
     exit_code: int | None = Field(description="Null after a signal, and where the kernel does not tell.")
     signal: int | None
     duration_ms: float
-    changed: list[str] = Field(description="New or changed nested git configs and project harness settings.")
+    changed: list[str] = Field(
+        description="New or changed nested git configs, hooks, rebase commands and project harness settings."
+    )
     changed_complete: bool
     ended_processes: int = Field(description="Processes that outlived the harness and were ended.")
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         backend: Required[str]
         base: list[str]
         tree: list[str]
+        nested: bool
         protections: list[Protection]
         ports: list[int]
         handled: int
@@ -96,6 +97,8 @@ class Sandbox:
         self.wait_until_built()
         user, mount, network = self._namespaces
         owner = mounts.join(mount)
+        if not self.spec["nested"]:  # a nested seat must get what the keeper restores in its parent
+            mounts.cut_off_from_the_host()
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)
         mounts.furnish(self.configs)

@@ -25,6 +25,7 @@ _CLONE = 1 | os.O_CLOEXEC
 _FROM_DESCRIPTOR = 4
 # Read-only, nosuid and nodev: a nested bubblewrap then has no flag to add, which it could not do to a link.
 _READ_ONLY = kernel.words(8, 0b111, 0, 0, 0)
+_PRIVATE = kernel.words(8, 0, 0, 1 << 18, 0)
 _SHARED = kernel.words(8, 0, 0, 1 << 20, 0)
 _NS_GET_USERNS = 0xB701
 _LOCK_SH = 1
@@ -208,6 +209,11 @@ def _bind(source: str, target: str, make_read_only: bool) -> None:
         kernel.call("syscall", kernel.MOVE_MOUNT, tree, b"", *place, about=target)
     finally:
         os.close(tree)
+
+
+def cut_off_from_the_host() -> None:
+    """bubblewrap lets later mounts through, such as a plugged-in disk, and they would arrive writable."""
+    kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, b"/", _RECURSIVE, _PRIVATE, len(_PRIVATE))
 
 
 def share_with_nested_sandboxes() -> None:

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 
 
 # Part of every key, since the hand-off starts on a plan before it has checked the proof.
-_PLAN_FORMAT = 1
+_PLAN_FORMAT = 2
 # A shelf holds a plan for each set of decisive arguments and variables, and an index that says which those are.
 INDEX = "index"
 ANSWER = "answer"

@@ -9,7 +9,7 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.reach import Reach
 from supervisor.home.staging import stage
 from supervisor.launch.draft import Draft
-from supervisor.sandbox.seat_variables import cache_links, cache_variables, runtime_directory
+from supervisor.sandbox.seat_variables import cache_links, cache_variables, git_variables, runtime_directory
 
 
 def furnish(draft: Draft, reach: Reach) -> tuple[Path | None, Setup]:
@@ -33,7 +33,7 @@ def furnish(draft: Draft, reach: Reach) -> tuple[Path | None, Setup]:
         if "runtime-home" not in draft.degraded():
             draft.notify("sandbox", f"warning: the seat's caches and scratch files are not set up: {cause_of(error)}")
     caches = cache_variables(world, private or Path("/tmp"), draft.workspace)
-    return private, replace(setup, entries=()) + Setup(env=caches)
+    return private, replace(setup, entries=()) + Setup(env={**caches, **git_variables(world, draft.workspace)})
 
 
 def falls_back_on_real_home(draft: Draft) -> bool:

@@ -106,6 +106,7 @@ class Bubblewrap:
             "backend": self.name,
             "base": words,
             "tree": [*tree, "--chdir", "/", "--", str(self._holder)],
+            "nested": nested,
             "protections": list(dict.fromkeys(protections)),
             "ports": listening_ports(reach.network),
             "scoped": landlock.scopes(self._world, reach),

@@ -48,10 +48,10 @@ def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str 
     browsers = directory_from(world, "XDG_CACHE_HOME", ".cache") / "ms-playwright"
     if not world.variable("PLAYWRIGHT_BROWSERS_PATH") and world.kind(browsers) == "directory":
         variables["PLAYWRIGHT_BROWSERS_PATH"] = str(browsers)
-    return variables | _git_variables(world, workspace)
+    return variables
 
 
-def _git_variables(world: World, workspace: Path) -> dict[str, str]:
+def git_variables(world: World, workspace: Path) -> dict[str, str]:
     """What `git -c` sets. Not GIT_CONFIG_KEY_n: git dies if a harness drops that as a secret and keeps the count."""
     if closes_a_worktree(world, workspace) and not world.variable("GIT_CONFIG_PARAMETERS"):
         return {"GIT_CONFIG_PARAMETERS": _NO_CHORES_IN_WORKTREES}

@@ -36,3 +36,18 @@ def test_a_directory_that_a_seat_shut_is_still_covered_in_the_next(machine):
     done = machine.acompose("engineer", "shell", "-c", "chmod 700 certs; cat certs/key", status=1)
 
     assert "SECRET" not in done.stdout
+
+
+def test_a_disk_that_is_mounted_after_the_launch_is_not_writable(machine):
+    machine.inventory()
+    disk = machine.path("~/disk")
+    disk.mkdir()
+    seat = f"touch started; until test -e mounted; do sleep 0.02; done; touch {disk}/written"
+    outside = f"""acompose engineer shell -c '{seat}' &
+        until test -e started; do sleep 0.02; done
+        mount -t tmpfs none {disk} && touch {disk}/own mounted; wait; ls {disk}"""
+
+    done = machine.run("unshare", "-Urm", "--propagation", "shared", "sh", "-c", outside)
+
+    assert machine.audit("launch")[-1]["sandbox"]["backend"] == "bubblewrap"
+    assert done.stdout.split() == ["own"]
