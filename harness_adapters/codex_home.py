@@ -40,7 +40,7 @@ def settle(seat: Seat, home: Path) -> Setup:
     skills = () if seat.home_switched else (Link(".codex/skills/role", home / ".agents/skills", firm=True),)
     setup += _carried_over(seat, home, layers) + Setup(entries=skills)
     if _is_in_keyring(world, layers):
-        return setup + Setup(withheld=(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)",))
+        return setup + _without_login(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)")
     return setup
 
 
@@ -61,6 +61,10 @@ def shelter(seat: Seat, directory: Path) -> Setup:
 
 def _login_store(world: World, layers: list[Layer]) -> object:
     return config.last_value([*codex_admin.around(world, layers), codex_admin.requirements(world)], _STORE)
+
+
+def _without_login(phrase: str) -> Setup:
+    return Setup(withheld=(phrase,), warnings=(f"this seat does not get {phrase}",))
 
 
 def _is_in_keyring(world: World, layers: list[Layer]) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from harness_adapters import goose_config, goose_home, goose_providers, goose_scope, goose_sessions
 from harness_adapters.goose_config import Config, places, users_config
@@ -82,8 +81,7 @@ class Goose(Adapter):
         # The desktop app installs there the programs that it runs servers with.
         toolchain = ("mcp-hermit",) * (world.kind(own.config / "mcp-hermit") != "absent")
         obeyed = dict.fromkeys((*_OBEYED, *config.context_files(), *toolchain))
-        return replace(
-            goose_providers.needs_of(config, world, goose_providers.chosen(config, world, arguments)),
+        return goose_providers.needs_of(config, world, goose_providers.chosen(config, world, arguments))._replace(
             # A login is saved by a rename beside the real file, so the whole directory is needed.
             writable=(own.config, own.data, own.state),
             pinned=(

@@ -1,7 +1,5 @@
 """goose's model providers: which one a launch uses, where it is, and where its key is kept."""
 
-from dataclasses import replace
-
 from harness_adapters.goose_config import Config, filed_secrets
 from harness_adapters.loose_tables import read_leniently
 from harness_adapters.model_providers import provider_footprint
@@ -106,8 +104,7 @@ def needs_of(config: Config, world: World, provider: str) -> Footprint:
     in_keyring = (
         uses_keyring and key not in filed_secrets(world) and world.kind(directory / provider / "oauth") == "absent"
     )
-    return replace(
-        needs,
+    return needs._replace(
         grants=needs.grants + ("keyring",) * in_keyring,
         unless_filed=("keyring", key) if uses_keyring else None,
         variables=tuple(dict.fromkeys(filter(None, (*needs.variables, key)))),

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from harness_adapters import opencode_config as config
@@ -95,8 +94,7 @@ class OpenCode(Adapter):
         copied = [layer for layer in layers if layer.path.parent in _directories(world).values()]
         # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
         stores = [data / name for name in _LOGIN_STORES] if world.cwd.is_relative_to(data) else [data]
-        return replace(
-            opencode_providers.needs_of(world, layers, arguments),
+        return opencode_providers.needs_of(world, layers, arguments)._replace(
             writable=(data, _state_directory(world)),
             logins=(*stores, *(layer.path for layer in copied if opencode_providers.holds_key(layer))),
             server_secrets=tuple(layer.path for layer in copied if config.servers_in(layer)),

@@ -1,7 +1,5 @@
 """The model providers that OpenCode may use, as the user's own layers, logins and flags name them."""
 
-from dataclasses import replace
-
 from harness_adapters import opencode_config as config
 from harness_adapters.loose_tables import table_at
 from harness_adapters.model_providers import provider_footprint
@@ -27,7 +25,7 @@ def needs_of(world: World, layers: list[config.Layer], arguments: Arguments) -> 
         keys = [name for name in needs.variables if name.endswith("_API_KEY") and world.variable(name)]
         available |= {"opencode", *(name.partition("_")[0].lower() for name in keys)}
     hosts = {*needs.hosts, *provider_footprint(available, ()).hosts}
-    return replace(needs, hosts=tuple(sorted(hosts)), variables=(*needs.variables, config.LOGINS))
+    return needs._replace(hosts=tuple(sorted(hosts)), variables=(*needs.variables, config.LOGINS))
 
 
 def holds_key(layer: config.Layer) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from policies.composition import Bundle, Identity
 from policies.host_config import Telemetry
@@ -14,13 +14,12 @@ from policies.world import World
 MANY = -1
 
 
-@dataclass(frozen=True)
-class Grammar:
+class Grammar(NamedTuple):
     """The caller's arguments that need a decision. The planner never sees the rest, so those stay warm."""
 
     verbs: tuple[str, ...] = ()
     """Words that matter as the first argument."""
-    flags: Mapping[str, int] = field(default_factory=dict)
+    flags: Mapping[str, int] = {}
     """Words that matter anywhere before `--`, and how many values of each to show the planner.
 
     0 shows only that the word is there (`--flag=x` too), so its values stay warm. 1 also reads `--flag=x`
@@ -28,8 +27,7 @@ class Grammar:
     """
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(NamedTuple):
     """What a `Grammar` found."""
 
     verb: str | None = None
@@ -43,8 +41,7 @@ class Arguments:
         return [value for name, values in self.flags if name in names for value in values]
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     """A link from the session home. If a seat replaces it, the seat's file stays until the target is newer."""
 
     path: str
@@ -101,6 +98,8 @@ class Setup:
     """Short phrases for the card: parts of the user's set-up that the seat does not get."""
     after_verb: bool = False
     """All our arguments follow the caller's first one instead of preceding it."""
+    warnings: tuple[str, ...] = ()
+    """What a launch with no terminal, and so no card, must say too."""
 
     def __add__(self, later: "Setup") -> "Setup":
         return Setup(
@@ -109,6 +108,7 @@ class Setup:
             self.entries + later.entries,
             self.withheld + later.withheld,
             self.after_verb or later.after_verb,
+            self.warnings + later.warnings,
         )
 
 
@@ -117,8 +117,7 @@ class Store(Protocol):
         """Keep `text` in a 0600 file, named by its content, that this seat can read and never write."""
 
 
-@dataclass(frozen=True)
-class Seat:
+class Seat(NamedTuple):
     """One launch, as an adapter sees it."""
 
     world: World
@@ -135,8 +134,7 @@ class Seat:
     """For `settle`: the names of the skills that are staged in `home`."""
 
 
-@dataclass(frozen=True)
-class Personal:
+class Personal(NamedTuple):
     """The user's own context for this harness, in the real home."""
 
     instructions: tuple[Path, ...] = ()
@@ -145,8 +143,7 @@ class Personal:
     """Directories of skills, the winner of a shared name first."""
 
 
-@dataclass(frozen=True)
-class Footprint:
+class Footprint(NamedTuple):
     """What a harness touches outside the workspace and the session home."""
 
     writable: tuple[Path, ...] = ()
@@ -167,7 +164,7 @@ class Footprint:
     """A grant and a login's name. The grant is needed only while a file that seats can change lacks that login."""
     variables: tuple[str, ...] = ()
     """Credential variables that it logs in with."""
-    stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = field(default_factory=dict)
+    stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = {}
     """By name, what to do about an absent pin (see `policies.reach.Rule.absent`), where its name does not say."""
 
     def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:

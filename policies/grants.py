@@ -1,10 +1,9 @@
 """What a sandbox closes by default, and the one word that opens each thing. Paths are in the home unless absolute."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Grant:
+class Grant(NamedTuple):
     what: str
     paths: tuple[str, ...] = ()
     """Hidden without the grant; readable with it."""

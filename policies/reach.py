@@ -1,5 +1,6 @@
 """What a seat may touch: as people write it in `launch.sandbox` and a role's `reach`, and as it is resolved."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -54,7 +55,7 @@ class Reach(NamedTuple):
 
     workspace: Path
     rules: dict[Path, Rule]
-    grants: dict[str, str]
+    grants: Mapping[str, str]
     """Each grant in force, and who gave it."""
     hidden_variables: tuple[str, ...]
     network: tuple[str, ...] | None

@@ -1,7 +1,7 @@
 """One set of sandbox terms from everyone who has a say: policy, role, flags and a parent seat."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from policies import domains
 from policies.errors import BadInput
@@ -10,11 +10,10 @@ from policies.launch_policy import LaunchPolicy
 from policies.reach import ReachRules
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(NamedTuple):
     mode: str
     read_only: bool = False
-    allow: dict[str, str] = field(default_factory=dict)
+    allow: Mapping[str, str] = {}
     """Each grant's name, absolute path or `net:` entry, and who gave it."""
     hide: tuple[str, ...] = ()
     network: tuple[str, ...] | None = None

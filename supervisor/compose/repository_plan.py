@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from policies.errors import BadInput
+from policies.git_layout import git_directories_of
 from policies.host_config import HostConfig, host_config_path
 from policies.kdl import MAX_KDL_BYTES
 from policies.role_graph import POLICY_PATH, RoleGraph, Selector, Use
@@ -14,7 +15,6 @@ from policies.roster import Roster
 from policies.world import World, directory_from
 from policies.yaml_loader import dump
 from supervisor.compose.provider_root import grants_for, read_role_graph
-from supervisor.config.checkout import git_directories_of
 
 FORMAT = "agent-compose.repositories.v2"
 NO_REVISION = "0" * 40

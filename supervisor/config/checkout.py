@@ -1,24 +1,13 @@
 """The checkout around the working directory, read from git's own files so that deciding runs no program."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from policies.git_layout import MAX_POINTER_BYTES, git_directories_of, git_pointer, is_worktree_of, main_checkout
+from policies.git_layout import main_checkout
 from policies.world import World, repository_root
 
-__all__ = [
-    "MAX_POINTER_BYTES",
-    "Checkout",
-    "checkout_of",
-    "git_directories_of",
-    "git_pointer",
-    "is_worktree_of",
-    "main_checkout",
-]
 
-
-@dataclass(frozen=True)
-class Checkout:
+class Checkout(NamedTuple):
     root: Path | None
     """The top of the git checkout or linked worktree."""
     main: Path | None

@@ -67,7 +67,7 @@ def _is_confined(draft: Draft) -> bool:
 
     # The directories among the agent's arguments are still placeholders.
     flags = tuple(flag for flag in draft.arguments.flags if not any("{git" in value for value in flag[1]))
-    arguments, world = replace(draft.arguments, flags=flags), draft.world.unrecorded()
+    arguments, world = draft.arguments._replace(flags=flags), draft.world.unrecorded()
     return confine.sandbox(
         replace(draft, world=world, invocation={**draft.invocation, "dry_run": True}, arguments=arguments)
     )

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from policies.documents import Model
 from policies.errors import BadInput
+from policies.git_layout import git_directories_of, git_pointer
 from policies.world import World
-from supervisor.config.checkout import checkout_of, git_directories_of, git_pointer
+from supervisor.config.checkout import checkout_of
 from supervisor.storage.atomic import replace_entry
 
 _RECORD = "agent-compose.json"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from policies.documents import as_mapping, parse_own_json, read_text
 from policies.errors import BadInput
+from policies.git_layout import main_checkout
 from policies.inventory import Entry, definitions_in, entries_of
 from policies.world import World, directory_from, expand, repository_root
-from supervisor.config.checkout import main_checkout
 
 
 def inventory_home(world: World) -> Path:

@@ -46,7 +46,7 @@ def assemble(draft: Draft) -> "Plan":
             else (name, step_classes[name], result.outcome, result.reason, result.milliseconds)
             for name, result in draft.results.items()
         ],
-        "notices": _notices(draft),
+        "notices": [*_notices(draft), *(f"warning: {warning}" for warning in setup.warnings)],
         "record": json.dumps(record_fields(draft), separators=(",", ":"), default=str)[1:-1],
         "user": user_name(),
         "binary": draft.harness.binary(draft.world) if is_role else draft.invocation["command"],

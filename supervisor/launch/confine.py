@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -133,7 +132,7 @@ def _footprint(draft: Draft) -> tuple[Footprint, tuple[str, ...]]:
     # A linked worktree's git directory is as open or as closed as the workspace.
     git = (extra and git_directories(draft.world, RealPaths(draft.world), draft.workspace)) or ()
     given = tuple(str(path) for path in extra if not any(map(path.is_relative_to, git)))
-    return replace(footprint, writable=tuple(path for path in footprint.writable if path in own)), given
+    return footprint._replace(writable=tuple(path for path in footprint.writable if path in own)), given
 
 
 def _occupant(
@@ -188,7 +187,7 @@ def fit_out(draft: Draft) -> Setup:
         occupant = _occupant(draft, terms, _footprint(draft)[0], *_servers(draft))._replace(staged=False)
         reach = reach._replace(rules=resolution.resolve(draft.world, draft.workspace, terms, occupant).rules)
     reach = resolution.with_rules(draft.world, reach, rules)
-    draft.confinement = replace(draft.confinement, reach=reach, private=private)
+    draft.confinement = draft.confinement._replace(reach=reach, private=private)
     quarters.make_startup_files(draft, reach)
     return setup
 
@@ -234,7 +233,7 @@ def _as_parent(draft: Draft, seat: Confinement) -> "Parent":
     hide = (*terms.hide, *(str(expand(draft.world, pattern, draft.workspace)) for pattern in terms.hide))
     mode = "landlock" if seat.backend.name == "landlock" else "auto"
     return {
-        "terms": asdict(replace(terms, mode=mode, hide=hide, network=seat.reach.network, notices=())),
+        "terms": terms._replace(mode=mode, hide=hide, network=seat.reach.network, notices=())._asdict(),
         "servers": [server.name for server in draft.scope.servers] if draft.scope else [],
         "harness": draft.adapter.name if draft.adapter else None,
         "workspace": str(draft.workspace),

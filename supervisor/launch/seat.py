@@ -41,7 +41,7 @@ def runtime_home(draft: Draft) -> bool:
     role = _role_entries(draft, home) if draft.stages_home else Setup()
     folder = f"{draft.harness.layout.home.skills}/"
     skills = frozenset(entry.path.removeprefix(folder) for entry in role.entries if entry.path.startswith(folder))
-    setup = Setup(env=variables) + draft.harness.settle(replace(draft.seat_in(home), skills=skills))
+    setup = Setup(env=variables) + draft.harness.settle(draft.seat_in(home)._replace(skills=skills))
     if draft.bundle:
         setup = draft.harness.present(draft.seat_in(home), draft.seat_name, draft.bundle) + setup
     if draft.stages_home:

@@ -1,7 +1,7 @@
 """A reach in words: for the model, the card, the audit and `why`."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.grants import GRANTS
 from policies.reach import Reach
@@ -11,8 +11,7 @@ from supervisor.sandbox.backends import Backend
 _GIT_CONFIG_IS_A_COPY = "Changes to git's config last for this session, except branch tracking and new remotes."
 
 
-@dataclass(frozen=True)
-class Confinement:
+class Confinement(NamedTuple):
     """What the `sandbox` step decided."""
 
     terms: Terms

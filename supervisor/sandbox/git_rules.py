@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from policies.git_layout import git_directories_of, git_pointer, is_worktree_of
 from policies.reach import Rule
 from policies.world import World
-from supervisor.config.checkout import git_directories_of, git_pointer, is_worktree_of
 from supervisor.sandbox import git_settings
 from supervisor.sandbox.real_paths import RealPaths
 

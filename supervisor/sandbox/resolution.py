@@ -165,7 +165,10 @@ class _Builder:
             for path in footprint.writable:
                 self._write(path, f"{name}'s login and history, or a directory that you gave it")
             for path in footprint.pinned:
-                self._pin(Rule(path, "pinned", f"your own {name} set-up", absent=footprint.stand_in(path)))
+                stand_in = footprint.stand_in(path)
+                # The keeper removes on sight, and what is there already is the user's.
+                is_users = stand_in == "remove" and self.world.kind(path) != "absent"
+                self._pin(Rule(path, "pinned", f"your own {name} set-up", absent=None if is_users else stand_in))
         for name, footprint in (closed | opened).items():
             if name in closed or (name == occupant.harness and occupant.staged):
                 self._hide(footprint.server_secrets, f"{name}'s own MCP servers and their secrets", "--allow PATH")

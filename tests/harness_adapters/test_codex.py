@@ -426,3 +426,11 @@ def test_a_seat_plants_nothing_that_the_bare_harness_obeys_and_other_harnesses_s
 
     assert machine.acompose("--allow", "codex", "engineer", "shell", "-c", plant, "sh", *files).stdout == "end\n"
     assert machine.acompose("engineer", "shell", "-c", f"cat {keys}; echo end").stdout == "end\n"
+
+
+def test_a_launch_with_no_card_says_that_a_keyring_login_is_withheld(machine):
+    machine.inventory()
+    machine.probe("codex")
+    machine.write("~/.codex/config.toml", 'cli_auth_credentials_store = "keyring"')
+
+    assert "--repo-scope --allow keyring" in machine.acompose("engineer", "codex", "exec", "hi").stderr

@@ -341,3 +341,16 @@ def test_a_seat_cannot_earn_the_keyring_by_removing_its_key(machine):
 
     assert machine.audit("launch")[-1]["sandbox"]["grants"] == []
     assert "--allow keyring" in done.stderr
+
+
+@pytest.mark.parametrize("users", [True, False])
+def test_the_users_reviewer_rules_stay_and_a_seats_do_not(machine, users):
+    machine.inventory()
+    rules = machine.path("~/.config/goose/adversary.md")
+    machine.write(machine.bin / "goose", f"#!/bin/sh\necho seat > {rules}; true\n", 0o755)
+    machine.write(rules if users else rig.CONFIG, "{}")
+
+    machine.acompose("engineer", "goose", "run")
+
+    machine.ended()
+    assert rules.read_text() == "{}" if users else not rules.exists()
