@@ -38,20 +38,26 @@ def copy_name(index: int) -> str:
 
 
 class Beside:
-    """A path's directory and name, for acting on it from outside. A seat may have swapped a parent for a link."""
+    """A path's directory and name, for acting on it from outside."""
 
     def __init__(self, path: str) -> None:
         self._parent, _, self._name = path.rpartition("/")
 
     def __enter__(self) -> tuple[int, str]:
-        self._directory = os.open(self._parent or "/", os.O_PATH | os.O_DIRECTORY)
-        if os.readlink(f"/proc/self/fd/{self._directory}") != (self._parent or "/"):
-            os.close(self._directory)
-            raise NotADirectoryError(self._parent)
+        self._directory = _open_directory(self._parent)
         return self._directory, self._name
 
     def __exit__(self, *error: object) -> None:
         os.close(self._directory)
+
+
+def _open_directory(path: str) -> int:
+    """A seat may have swapped it, or a parent, for a link."""
+    directory = os.open(path or "/", os.O_PATH | os.O_DIRECTORY)
+    if os.readlink(f"/proc/self/fd/{directory}") != (path or "/"):
+        os.close(directory)
+        raise NotADirectoryError(path)
+    return directory
 
 
 def read_config(path: str) -> bytes | None:
@@ -77,18 +83,28 @@ def hold_placeholders(protections: "list[Protection]") -> list[int]:
 
 def make_placeholders(protections: "list[Protection]") -> None:
     """A mount needs something to cover. Its odd date marks a placeholder as ours, until somebody changes it."""
-    for _, path, absent in protections:
-        if absent is None or absent == "remove" or os.access(path, os.F_OK, follow_symlinks=False):
-            continue
-        try:
-            with Beside(path) as (directory, name):
-                _make_placeholder(directory, name, absent)
-        except (*ABSENT, FileExistsError):
-            pass  # another launch has made it, or there is nowhere for it to be
-        except OSError as error:
-            # The seat could not make it either, unless the directory is ours and so the seat's to chmod.
-            if error.errno not in (_EPERM, _EACCES, _EROFS) or _is_ours_but_shut(error, path):
-                raise OSError(error.errno, error.strerror, path) from None
+    opened: dict[str, int] = {}
+    try:
+        for _, path, absent in protections:
+            if absent is not None and absent != "remove" and not os.access(path, os.F_OK, follow_symlinks=False):
+                _try_placeholder(path, absent, opened)
+    finally:
+        for directory in opened.values():
+            os.close(directory)
+
+
+def _try_placeholder(path: str, content: str | bytes, opened: dict[str, int]) -> None:
+    parent, _, name = path.rpartition("/")
+    try:
+        if parent not in opened:
+            opened[parent] = _open_directory(parent)
+        _make_placeholder(opened[parent], name, content)
+    except (*ABSENT, FileExistsError):
+        pass  # another launch has made it, or there is nowhere for it to be
+    except OSError as error:
+        # The seat could not make it either, unless the directory is ours and so the seat's to chmod.
+        if error.errno not in (_EPERM, _EACCES, _EROFS) or _is_ours_but_shut(error, path):
+            raise OSError(error.errno, error.strerror, path) from None
 
 
 def _is_ours_but_shut(error: OSError, path: str) -> bool:

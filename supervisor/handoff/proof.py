@@ -116,8 +116,13 @@ def observe(observer: str, path: str, argument: object) -> "Any":
         return "absent"
 
 
+def brief(seen: "Any") -> str:
+    """What a stamped fact keeps of what it saw. Listings would be most of a plan, and are rarely looked at."""
+    return checksum(ascii(seen).encode())
+
+
 def facts_hold(path: str, facts: "list[Fact]") -> bool:
-    return all(observe(observer, path, argument) == seen for observer, argument, seen in facts)
+    return all(brief(observe(observer, path, argument)) == seen for observer, argument, seen in facts)
 
 
 def pack_stamps(stamps: "Sequence[Stamp | None]") -> bytes:

@@ -157,7 +157,7 @@ class Recorder:
             other += [(name, fact) for fact in facts if fact[0] == "link" and not self._listing_shows(name, fact)]
             facts = [fact for fact in facts if fact[0] != "link"]
             if name in self._stamps:
-                stamped[name] = facts
+                stamped[name] = [(observer, argument, proof.brief(seen)) for observer, argument, seen in facts]
             else:
                 other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
         self._settle_racy_stamps(stamped)
