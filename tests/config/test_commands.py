@@ -139,3 +139,23 @@ def test_init_writes_proposals_that_no_lock_defeats_at_the_top_of_the_checkout_o
 
     machine.write("Cargo.toml", "")
     assert "already exists" in config("init").stdout and machine.read(FILE) == first
+
+
+@pytest.mark.parametrize(
+    ("path", "values", "expected"),
+    [
+        ("launch.sandbox.allow", ["aws", "gh"], ["aws", "gh"]),
+        ("worktrees.setup", ["echo 'a b'"], [{"run": "echo 'a b'"}]),
+    ],
+)
+def test_one_entry_for_a_list_is_answered_with_the_command_that_adds_it(machine, config, path, values, expected):
+    for value in values:
+        refused = config("set", path, value, "--scope", "user", status=1)
+        machine.run("sh", "-c", refused.stderr.partition("the whole of it: ")[2])
+
+    assert machine.json("config", "get", path, "--json")["value"] == expected
+
+
+@pytest.mark.parametrize("value", ["a,b", "[a]"])
+def test_a_mistyped_list_is_not_offered_as_one_entry(config, value):
+    assert "should be a list" in config("set", "launch.mcp.deny", value, status=1).stderr

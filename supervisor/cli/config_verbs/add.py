@@ -15,7 +15,7 @@ from supervisor.handoff.terminal import say
 
 @click.command()
 @click.argument("language")
-@click.argument("kind", type=click.Choice(get_args(Kind), case_sensitive=False))
+@click.argument("kind", type=click.Choice(get_args(Kind), case_sensitive=False), metavar="KIND")
 @click.argument("text")
 @scope_option
 @click.option("--id", "name", help="The item's id. By default it is made from TEXT.")
@@ -27,6 +27,8 @@ from supervisor.handoff.terminal import say
 @click.pass_obj
 def command(world: World, /, language: str, kind: Kind, text: str, scope: Scope, name: str | None, **rest: Any) -> None:
     """Add an item to a language, or replace the one with its id.
+
+    KIND is rule, preference, policy, convention or reference. Any other list is changed with `config set`.
 
     \b
     Example:
