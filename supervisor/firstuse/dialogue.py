@@ -19,9 +19,13 @@ class Dialogue:
     yes: bool
     """Take every default without asking."""
 
+    @property
+    def asks(self) -> bool:
+        return not self.yes and os.isatty(0) and os.isatty(1)
+
     def ask(self, question: str, default: str, parse: Callable[[str], T]) -> T:
         """Ask until `parse` accepts the answer. Without a terminal the default stands, for `confirm` to show."""
-        while not self.yes and _has_terminal():
+        while self.asks:
             try:
                 return parse(click.prompt(printable(question), default=default))
             except Failure as error:
@@ -31,14 +35,10 @@ class Dialogue:
     def confirm(self, question: str) -> bool:
         if self.yes:
             return True
-        if not _has_terminal():
+        if not self.asks:
             raise Failure("there is no terminal to ask on; run `agent-compose init --yes` to write what is shown")
         return click.confirm(printable(question), default=True)
 
     def offer(self, question: str) -> bool:
         """For what only the user may say yes to: `--yes` does not."""
-        return not self.yes and _has_terminal() and click.confirm(printable(question), default=False)
-
-
-def _has_terminal() -> bool:
-    return os.isatty(0) and os.isatty(1)
+        return self.asks and click.confirm(printable(question), default=False)

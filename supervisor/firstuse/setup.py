@@ -140,7 +140,8 @@ def _offer_grants(setting: Setting) -> None:
                 written = edit_scope(world, "user", partial(_add_grant, grant))
                 print_lines(f"  added to launch.sandbox.allow in {abbreviate(world, written.path)}")
             else:
-                print_lines(f"  It stays closed. `--allow {grant}` opens it for one launch; `init` asks in a terminal.")
+                later = "" if setting.dialogue.asks else " In a terminal, `init` without --yes offers it for good."
+                print_lines(f"  It stays closed. `--allow {grant}` opens it for one launch.{later}")
     except BadInput as error:  # such as a lock on the list
         say(f"no grant was added: {error}")
 

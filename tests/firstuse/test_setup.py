@@ -131,8 +131,9 @@ def test_an_accepted_grant_lasts_and_is_not_offered_again(machine, needy):
     machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"allow": ["gh"]}}})
     machine.write("~/.ssh/id", "the key")
 
-    converse(machine, ("(gpg)?", "\n"), ("(ssh)?", "y\n"), ("(npm)?", "n\n"))
+    shown = converse(machine, ("(gpg)?", "\n"), ("(ssh)?", "y\n"), ("(npm)?", "n\n")).before
 
+    assert "It stays closed" in shown and "a terminal" not in shown
     assert json.loads(machine.read("~/.oxagen/user.json"))["launch"]["sandbox"]["allow"] == ["gh", "ssh"]
     assert machine.acompose("engineer", "shell", "-c", "cat ~/.ssh/id").stdout == "the key"
     assert "--allow ssh" not in machine.acompose("init").stdout
