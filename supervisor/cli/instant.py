@@ -56,7 +56,7 @@ def _subagent_rows(label: str) -> list[str]:
 
     try:
         tasks = [(task["id"], task.get("description") or "") for task in json.load(sys.stdin)["tasks"]]
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError, AttributeError):  # the last, if stdin is closed
         raise Stop('--subagent reads {"tasks": [{"id": ...}]} on stdin', 2) from None
     return [json.dumps({"id": name, "content": f"{label} {printable(str(text))}".rstrip()}) for name, text in tasks]
 

@@ -2,8 +2,10 @@
 
 import atexit
 import contextlib
+import errno
 import gc
 import io
+import os
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
@@ -14,7 +16,8 @@ from policies.errors import Failure, UsageError, cause_of
 from supervisor.cli import verbs
 from supervisor.cli.folder_group import FolderGroup
 from supervisor.cli.role_names import role_purposes, roles_starting
-from supervisor.handoff.invocation import verb_names
+from supervisor.handoff.environment import KEEPER
+from supervisor.handoff.invocation import verb_names, with_verb
 from supervisor.handoff.plans import is_remembered
 from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
@@ -36,6 +39,10 @@ class _Verbs(FolderGroup):
         except UsageError as error:
             raise UsageError(_half_a_launch(cmd_name) or f"{error}, or launch with: acompose ROLE HARNESS") from None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        completing_after_flag = ctx.resilient_parsing and ctx.info_name == "acompose" and args and args[0][:1] == "-"
+        return super().parse_args(ctx, with_verb(args) if completing_after_flag else args)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -43,8 +50,13 @@ class _Verbs(FolderGroup):
         return super().resolve_command(ctx, ["launch", *args] if completing_launch else args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        roles = roles_starting(incomplete) if ctx.info_name == "acompose" else []
-        return roles + super().shell_complete(ctx, incomplete)
+        own = super().shell_complete(ctx, incomplete)
+        if ctx.info_name != "acompose":
+            return own
+        from supervisor.cli.verbs.launch import command as launch
+
+        flags = launch.shell_complete(click.Context(launch, help_option_names=[]), incomplete)
+        return roles_starting(incomplete) + flags + own
 
 
 def _half_a_launch(word: str) -> str | None:
@@ -52,7 +64,8 @@ def _half_a_launch(word: str) -> str | None:
         roles = ", ".join(role_purposes())
         return f"a role comes first: acompose ROLE {word}" + (f", where ROLE is one of {roles}" if roles else "")
     if word.lower() in role_purposes():
-        return f"a launch is acompose ROLE HARNESS, so follow {word} with one of {', '.join(HARNESSES)}"
+        harnesses = ", ".join(HARNESSES)
+        return f"a launch is acompose ROLE HARNESS, so follow {word} with one of {harnesses}; our flags come first"
     return None
 
 
@@ -126,7 +139,15 @@ def run_verb(program: str, argv: list[str]) -> NoReturn:
     except click.Abort:
         say("cancelled")
         status = 1
-    except (Failure, OSError) as error:
+    except Failure as error:
         say(cause_of(error))
         status = 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        confined = error.errno in (errno.EROFS, errno.EACCES) and os.environ.get(KEEPER)
+        say(cause_of(error) + ("; this seat is sandboxed, so run this outside it" if confined else ""))
+        status = 1
+        # If stdout is what failed, Python would try it again on the way out, complain and exit 120.
+        with contextlib.suppress(OSError):
+            if sys.stdout:
+                sys.stdout.close()
     sys.exit(status)

@@ -10,6 +10,7 @@ from supervisor.handoff.invocation import verb_names
     [
         ("claude", "acompose ROLE claude, where ROLE is one of engineer, reviewer"),
         ("reviewer", "follow reviewer with one of claude, codex"),
+        ("reviewer --allow ssh claude", "our flags come first"),
         ("why .", "acompose why --help"),
     ],
 )
@@ -65,3 +66,45 @@ def test_a_table_is_folded_to_fit_a_terminal(machine):
 
     assert shown.count("Talk.") == 40
     assert max(map(len, shown.splitlines())) <= 120
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("--no-p", ["--no-pause"]),
+        ("--h", ["--help"]),
+        ("--sandbox l", ["landlock"]),
+        ("--allow ", []),
+        ("--no-pause w", ["writer"]),
+        ("--allow ssh engineer c", ["claude", "codex"]),
+    ],
+)
+def test_a_launch_is_completed_through_its_flags(machine, typed, offered):
+    line = f"acompose {typed}"
+    asked = {"_ACOMPOSE_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": line.count(" ")}
+
+    assert machine.acompose(env=asked).stdout.split() == [f"plain,{word}" for word in offered]
+
+
+@pytest.mark.parametrize("verb", ["role list", "version"])
+def test_a_full_disk_behind_stdout_is_one_line(machine, verb):
+    (line,) = machine.run("sh", "-c", f"acompose {verb} >/dev/full", status=1).stderr.splitlines()
+
+    assert "No space left" in line
+
+
+@pytest.mark.parametrize("verb", ["doctor", "init --yes", "mcp", "mcp tag notes writer", "role new tester", "gc"])
+def test_a_verb_that_the_sandbox_defeats_says_to_run_it_outside(machine, verb):
+    machine.inventory(notes=machine.marker("notes"))
+
+    (line,) = machine.acompose("engineer", "shell", "-c", f"acompose {verb}", status=1).stderr.splitlines()
+
+    assert "run this outside" in line
+
+
+@pytest.mark.parametrize("redirection", ["<&-", "<nested.json"])
+def test_subagent_rows_that_cannot_be_read_are_a_usage_error(machine, redirection):
+    machine.write("nested.json", "[" * 100_000)
+    script = f"acompose statusline --subagent {redirection}"
+
+    assert "on stdin" in machine.acompose("engineer", "shell", "-c", script, status=2).stderr

@@ -6,6 +6,7 @@ from policies.errors import Failure
 from policies.world import World
 from supervisor.cli.output import json_option, print_json, print_lines
 from supervisor.firstuse.checks import examine
+from supervisor.handoff.environment import KEEPER
 
 
 @click.command()
@@ -19,6 +20,8 @@ def command(world: World, verify: bool, as_json: bool) -> None:
     Example:
       acompose doctor --verify
     """
+    if world.variable(KEEPER):
+        raise Failure("a sandbox hides what doctor checks; run this outside the seat, or here: agent-compose whoami")
     findings = examine(world, verify)
     failed = list(dict.fromkeys(check for check, finding in findings if finding.status == "fail"))
     if as_json:
