@@ -47,14 +47,16 @@ def record_real_paths(world: World, arguments: Arguments) -> bool:
 
 
 def watch_other_homes(seat: Seat, own: Path) -> None:
-    """A plan that resumes holds only until Codex runs in another home, and so records paths through that one."""
+    """A plan that resumes holds only until Codex runs in another home, and so records paths through that one.
+
+    That may be another harness's home, where `.codex` is a link to the real directory.
+    """
     if not seat.arguments.has(*VERBS):
         return
     world, homes = seat.world, seat.world.state / "homes"
     # Every home has a ledger here. A nested seat's home is elsewhere, so it is never seen to be idle.
     names = [name.removesuffix(".json") for name in world.entries(homes) if name.endswith(".json")]
-    others = [homes / name for name in names if name.rpartition("-")[0].endswith("-codex") and name != own.name]
-    if not all(_is_idle(world, home) for home in others):
+    if not all(_is_idle(world, homes / name) for name in names if name != own.name):
         world.distrust()
 
 
@@ -62,6 +64,8 @@ def _is_idle(world: World, home: Path) -> bool:
     """Codex keeps a folder of helpers in `tmp/arg0*` while it runs, so the date there moves with every run."""
     scratch = home / ".codex/tmp"
     try:
+        if any(world.links(home, (".codex",))):  # the real `tmp` is read-only in a sandbox, so a run leaves no trace
+            return False
         folders = [scratch / name for name in world.entries(scratch) if name.startswith("arg0")]
         return bool(folders) and all(world.modified(each) and not world.entries(each) for each in folders)
     except OSError:

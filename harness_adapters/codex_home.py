@@ -30,6 +30,7 @@ def seat_directory(seat: Seat) -> Path:
 
 def settle(seat: Seat, home: Path) -> Setup:
     world, real, directory = seat.world, config.codex_home(seat.world), seat_directory(seat)
+    watch_other_homes(seat, home)
     setup = Setup(env={"CODEX_HOME": str(directory)})
     if not seat.staged:
         if world.kind(directory) != "directory":
@@ -38,7 +39,7 @@ def settle(seat: Seat, home: Path) -> Setup:
     layers = config.user_layers(world, real, seat.arguments)
     # Codex looks for `.agents/skills` under HOME.
     skills = () if seat.home_switched else (Link(".codex/skills/role", home / ".agents/skills", firm=True),)
-    setup += _carried_over(seat, home, layers) + Setup(entries=skills)
+    setup += _carried_over(world, layers) + Setup(entries=skills)
     if _is_in_keyring(world, layers):
         return setup + _without_login(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)")
     return setup
@@ -47,6 +48,7 @@ def settle(seat: Seat, home: Path) -> Setup:
 def shelter(seat: Seat, directory: Path) -> Setup:
     """All of the user's set-up, in a directory where Codex can keep its helpers, snapshots and trust."""
     world, real = seat.world, config.codex_home(seat.world)
+    watch_other_homes(seat, directory)
     layers = config.user_layers(world, real, seat.arguments)
     if _is_in_keyring(world, layers):
         return Setup(withheld=(f"your keyring login, unless you pass --allow keyring (or {_TO_A_FILE})",))
@@ -56,7 +58,7 @@ def shelter(seat: Seat, directory: Path) -> Setup:
         *(Link(f".codex/{name}", real / name, firm=True) for name in names),
         *(staged_settings(world, home, layer, layer.servers) for layer in layers),
     )
-    return _carried_over(seat, directory, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
+    return _carried_over(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
 
 
 def _login_store(world: World, layers: list[Layer]) -> object:
@@ -73,9 +75,8 @@ def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
     return store == "keyring" or (store == "auto" and world.kind(config.codex_home(world) / "auth.json") == "absent")
 
 
-def _carried_over(seat: Seat, home: Path, layers: list[Layer]) -> Setup:
-    world, real = seat.world, config.codex_home(seat.world)
-    watch_other_homes(seat, home)
+def _carried_over(world: World, layers: list[Layer]) -> Setup:
+    real = config.codex_home(world)
     names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and config.CONFIG not in name]
     links = [
         *(Link(f".codex/{name}", real / name) for name in (*names, *config.SHARED_FILES)),

@@ -408,6 +408,16 @@ def test_resuming_is_warm_until_codex_has_run_in_another_home(machine, model, re
         assert [resumed()[0], resumed()[0]] == [False, False]
 
 
+@harness
+def test_resuming_finds_what_codex_began_in_another_harnesss_seat(machine, model, real):
+    for text in ("FIRST-TEXT", "SECOND-TEXT", "THIRD-TEXT"):
+        machine.acompose("--allow=codex", "engineer", "shell", "-c", f"codex exec {text}")
+
+        real(*codex.resume("again"))
+
+        assert re.findall(r"\w+-TEXT", json.dumps(model.requests[-1])) == [text]
+
+
 @pytest.mark.parametrize(("args", "grant"), [((), "gcloud"), (("-c", "model_provider=amazon-bedrock-runtime"), "aws")])
 def test_a_cloud_provider_gets_its_credentials(machine, args, grant):
     machine.probe("codex")
