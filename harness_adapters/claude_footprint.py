@@ -41,7 +41,7 @@ def footprint(world: World, arguments: Arguments) -> Footprint:
     provider = _provider(world, settings)
     profiles = _profiles(world)
     prepared = [chosen] if (chosen := config.chosen_directory(world)) else []
-    memory = [moved] if (moved := config.memory_directory(world, settings)) else []
+    memory = _memory(world, settings)
     given = [expand(world, path, world.cwd) for path in arguments.values("--add-dir")]
     names = (*_OBEYED, *config.EXECUTED_SCRATCH, *config.lasting_entries(world), OLDER_STATE, STATE, "backups")
     pinned = [directory / name for name in dict.fromkeys(names) if directory / name not in memory]
@@ -63,6 +63,15 @@ def footprint(world: World, arguments: Arguments) -> Footprint:
         # Even an empty file of the older name would displace the user's state, so one that appears is removed.
         stand_ins={"active_config": b"", OLDER_STATE: b"{}\n" if directory / OLDER_STATE in state else "remove"},
     )
+
+
+def _memory(world: World, settings: Table) -> list[Path]:
+    """A moved memory directory, unless opening it would open the home or a read-only workspace."""
+    if not (moved := config.memory_directory(world, settings)):
+        return []
+    real, workspace = world.resolve(moved), repository_root(world) or world.cwd
+    holds_more = any(each.is_relative_to(real) for each in (workspace, world.resolve(world.home)))
+    return [] if holds_more or real.is_relative_to(workspace) else [moved]
 
 
 def _profiles(world: World) -> list[Path]:

@@ -125,7 +125,8 @@ def _footprint(draft: Draft) -> tuple[Footprint, tuple[str, ...]]:
     own = draft.adapter.footprint(draft.world.unrecorded(), Arguments()).writable
     for directory in own if not draft.dry_run and not draft.nested_in else ():
         if not os.path.lexists(directory):  # a first login needs somewhere to go
-            make_private_directory(directory)
+            with contextlib.suppress(OSError):  # such as a disk that is unplugged, which the harness reports itself
+                make_private_directory(directory)
             draft.world.forget(directory)
     footprint = draft.adapter.footprint(draft.world, draft.arguments)
     extra = [path for path in footprint.writable if path not in own and not path.is_relative_to(draft.workspace)]

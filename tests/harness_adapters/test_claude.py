@@ -466,3 +466,15 @@ def test_footprint(machine):
     assert history not in footprint.pinned
     assert "gate.test" in footprint.hosts
     assert footprint.grants == ("aws",)
+
+
+@pytest.mark.parametrize("memory", ["~/", "~/notes", "~/notes/vault", "~/notes/vault/memory", "/proc/unplugged/memory"])
+def test_a_moved_memory_directory_neither_opens_a_read_only_workspace_nor_refuses(machine, memory):
+    machine.inventory()
+    machine.write(SETTINGS, {"autoMemoryDirectory": memory})
+    machine.write(machine.bin / "claude", "#!/bin/sh\ntouch new memory/new; echo started", 0o755)
+    vault = machine.write("~/notes/vault/memory/old", "").parents[1]
+
+    assert machine.acompose("reviewer", "claude", cwd=vault).stdout == "started\n"
+
+    assert not list(vault.rglob("new"))
