@@ -22,10 +22,10 @@ def texts_in(value: object) -> list[str]:
 
 
 def read_leniently(world: World, path: Path, parse: Parser) -> dict[str, Any]:
-    """For a file that the harness passes over when it is broken."""
+    """For a file that the harness passes over when it is broken or not its to read."""
     try:
         return read_mapping(world, path, parse) or {}
-    except BadInput:
+    except (BadInput, PermissionError):
         return {}
 
 

@@ -87,16 +87,17 @@ class OpenCode(Adapter):
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         data = config.data_directory(world)
         # A checkout's files never widen reach, and a file that OpenCode cannot read configures nothing.
+        directories = _directories(world).values()
         try:
-            layers = config.user_layers(world)
-        except BadInput:
-            layers = []
-        copied = [layer for layer in layers if layer.path.parent in _directories(world).values()]
+            layers, unread = config.user_layers(world), []
+        except (BadInput, PermissionError):  # any of the files may then hold a secret
+            layers, unread = [], [each / name for each in directories for name in config.GLOBAL_FILES]
+        copied = [layer for layer in layers if layer.path.parent in directories]
         # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
         stores = [data / name for name in _LOGIN_STORES] if world.cwd.is_relative_to(data) else [data]
         return opencode_providers.needs_of(world, layers, arguments)._replace(
             writable=(data, _state_directory(world)),
-            logins=(*stores, *(layer.path for layer in copied if opencode_providers.holds_key(layer))),
+            logins=(*stores, *unread, *(layer.path for layer in copied if opencode_providers.holds_key(layer))),
             server_secrets=tuple(layer.path for layer in copied if config.servers_in(layer)),
             project_settings=(*config.FILES, "tui.json", "tui.jsonc", ".opencode"),
         )

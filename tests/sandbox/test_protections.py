@@ -206,3 +206,19 @@ def test_an_older_landlock_degrades_the_launch_and_says_what_is_open(machine):
 
     assert done.stdout == "signal\n"
     assert "sandbox-hardening did not load: signals and abstract sockets are open" in done.stderr
+
+
+@pytest.mark.parametrize("machine", ["ordinary"], indirect=True)
+@pytest.mark.parametrize("path", ["~/.config/goose/secrets.yaml", "~/managed/opencode.json"])
+def test_another_harnesss_unreadable_file_stops_no_launch(machine, path):
+    machine.env |= {"GOOSE_PROVIDER": "openai", "OPENCODE_TEST_MANAGED_CONFIG_DIR": machine.path("~/managed")}
+    machine.write(path, "{}", 0o000)
+
+    assert machine.acompose("engineer", "shell", "-c", "echo started").stdout == "started\n"
+
+
+def test_opencodes_keys_stay_hidden_while_one_of_its_files_is_broken(machine):
+    config = machine.write("~/.config/opencode/opencode.json", {"provider": {"own": {"options": {"apiKey": "KEY"}}}})
+    machine.write("~/.config/opencode/config.json", "{broken")
+
+    assert machine.acompose("engineer", "shell", "-c", f"cat {config}; echo started").stdout == "started\n"
