@@ -8,6 +8,7 @@ from pathlib import Path
 
 from policies.errors import BadInput
 from policies.world import World, directory_from
+from supervisor.sandbox.real_paths import is_shut
 
 _MAX_FILES = 100
 _QUOTED = r'"(?:\\.|[^"\\\n])*+"'
@@ -54,10 +55,14 @@ def all_files(world: World, configs: list[Path]) -> Iterator[tuple[Path, str]]:
         yield file, text
         for value in values(text, "include.path", "includeif.path"):
             included = path_of(world, value, file.parent)
-            if len(found) < _MAX_FILES and included not in dict(found):
+            if len(found) < _MAX_FILES and included not in dict(found) and not _is_shut_away(world, included):
                 # A seat can have a secret included, and can read plans. So they hold its date and not its digest.
                 world.modified(included)
                 found.append((included, _text(world.unrecorded(), included)))
+
+
+def _is_shut_away(world: World, file: Path) -> bool:
+    return any(is_shut(world, up) for up in reversed(world.resolve(file).parents))
 
 
 def path_of(world: World, value: str, base: Path) -> Path:

@@ -31,3 +31,11 @@ class RealPaths:
                     found.add(place)
                     pending += [place.parent / to for to in self._world.links(place.parent, (place.name,)) if to]
         return found
+
+
+def is_shut(world: World, directory: Path) -> bool:
+    """Somebody else's, such as a container's data, so a seat can neither enter it nor change that."""
+    if os.access(directory, os.X_OK):
+        return False
+    status = world.status(directory)
+    return status is not None and status[0] != os.getuid()

@@ -18,7 +18,7 @@ from policies.world import World, expand
 from supervisor.installation import INSTALL_ROOT, PACKAGES
 from supervisor.sandbox import credentials
 from supervisor.sandbox.git_rules import git_rules
-from supervisor.sandbox.real_paths import RealPaths
+from supervisor.sandbox.real_paths import RealPaths, is_shut
 
 # What in the state directory holds secrets or belongs to other seats.
 _CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch")
@@ -229,7 +229,7 @@ class _Builder:
         elif parts[0] == "**":
             yield from self._matches(base, parts[1:])
             for name, kind in self.world.entries(base).items():
-                if kind == "directory" and name not in _NOT_SEARCHED and not self._is_shut(base / name):
+                if kind == "directory" and name not in _NOT_SEARCHED and not is_shut(self.world, base / name):
                     yield from self._matches(base / name, parts)
         elif set(parts[0]) & set("*?["):
             for name in self.world.entries(base):
@@ -237,13 +237,6 @@ class _Builder:
                     yield from self._matches(base / name, parts[1:])
         else:
             yield from self._matches(base / parts[0], parts[1:])
-
-    def _is_shut(self, directory: Path) -> bool:
-        """Somebody else's, such as a container's data, so a seat can neither enter it nor change that."""
-        if os.access(directory, os.X_OK):
-            return False
-        status = self.world.status(directory)
-        return status is not None and status[0] != os.getuid()
 
     def _write(self, given: Path, reason: str) -> Path | None:
         """A link in a place that seats write may be an earlier seat's work, so it opens nothing."""

@@ -1,5 +1,8 @@
 """In each layout that git makes, a seat can commit and cannot change what git runs."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.sandbox.probes import succeeding
@@ -96,3 +99,17 @@ def test_gc_works_beside_other_worktrees_and_leaves_them_alone(machine, shell, p
     assert done.stderr == ""
     assert shell("git count-objects").startswith("0 objects")
     assert shell("ls .git/worktrees").split() == ["away", "linked"]
+
+
+@pytest.mark.parametrize("machine", ["ordinary"], indirect=True)
+def test_an_include_in_somebody_elses_directory_stops_no_launch(machine):
+    shut = Path("/root")
+    if os.geteuid() == 0:
+        (shut := machine.root / "shut").mkdir(0o700)
+        os.chown(shut, 1, 1)
+    machine.write("~/.gitconfig", f'[includeIf "gitdir:/elsewhere/"]\npath = {shut}/inside/gitconfig\n')
+
+    for _ in range(3):
+        machine.acompose("engineer", "shell", "-c", "git status")
+
+    assert machine.audit("launch")[-1]["warm"]
