@@ -93,7 +93,9 @@ def test_a_full_disk_behind_stdout_is_one_line(machine, verb):
     assert "No space left" in line
 
 
-@pytest.mark.parametrize("verb", ["doctor", "init --yes", "mcp", "mcp tag notes writer", "role new tester", "gc"])
+@pytest.mark.parametrize(
+    "verb", ["doctor", "init --yes", "mcp", "mcp tag notes writer", "role new x", "gc", "config prompt --role writer"]
+)
 def test_a_verb_that_the_sandbox_defeats_says_to_run_it_outside(machine, verb):
     machine.inventory(notes=machine.marker("notes"))
 

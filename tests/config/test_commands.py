@@ -159,3 +159,24 @@ def test_one_entry_for_a_list_is_answered_with_the_command_that_adds_it(machine,
 @pytest.mark.parametrize("value", ["a,b", "[a]"])
 def test_a_mistyped_list_is_not_offered_as_one_entry(config, value):
     assert "should be a list" in config("set", "launch.mcp.deny", value, status=1).stderr
+
+
+def test_a_seat_does_not_take_the_servers_that_it_cannot_see_for_gone(machine, config):
+    machine.inventory(notes=machine.marker("notes"))
+    config("build")
+    before = machine.read(FILE)
+
+    refused = machine.acompose("engineer", "shell", "-c", "acompose config build", status=1)
+    linted = machine.acompose("engineer", "shell", "-c", "acompose config lint")
+
+    assert "run this outside" in refused.stderr and "not checked" in linted.stderr
+    assert "notes" in before and machine.read(FILE) == before
+
+
+def test_a_seat_builds_an_index_of_the_workspace_alone(machine, config):
+    config("set", "sources.scan", '["workspace"]')
+    machine.skill(".claude/skills", "deploy")
+
+    machine.acompose("engineer", "shell", "-c", "acompose config build")
+
+    assert "deploy" in machine.read(FILE)

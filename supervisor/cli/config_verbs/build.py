@@ -4,7 +4,9 @@ import json
 
 import click
 
+from policies.errors import Failure
 from policies.world import World, abbreviate
+from supervisor.cli.blind_spots import hides_indexed_files
 from supervisor.cli.output import json_option, print_lines
 from supervisor.handoff.terminal import say
 from supervisor.index.build import build_index
@@ -26,6 +28,8 @@ def command(world: World, live_mcp: bool, timeout: float, as_json: bool) -> None
       acompose config build
       acompose config build --live-mcp --json
     """
+    if hides_indexed_files(world):
+        raise Failure("a sandbox hides your own MCP servers, which the index would lose; run this outside the seat")
     written = build_index(world, timeout if live_mcp else None)
     say(*written.notices)
     index = written.document["consolidated"]

@@ -5,10 +5,12 @@ import sys
 import click
 
 from policies.config.findings import near_misses
+from policies.config.layers import Document
 from policies.world import World
 from supervisor.cli.output import json_option, print_json, print_lines
-from supervisor.config.files import config_files
+from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.reach_check import sandbox_mistakes
+from supervisor.handoff.terminal import say
 
 
 @click.command()
@@ -27,9 +29,7 @@ def command(world: World, as_json: bool) -> None:
     problems += [line for file in found.files if file.layer for line in sandbox_mistakes(file.layer, file.path)]
     workspace = found.of("workspace")
     if workspace.layer and "consolidated" in workspace.layer.values and not found.problems():
-        from supervisor.index.consolidation import consolidate, drift
-
-        changes = drift(workspace.layer.values["consolidated"], consolidate(world, found).index)
+        changes = _drift(world, found, workspace.layer.values["consolidated"])
         problems += [f"{workspace.path}: {change}; run agent-compose config build" for change in changes]
     checked = [file.path for file in found.files if file.present]
     if as_json:
@@ -37,3 +37,13 @@ def command(world: World, as_json: bool) -> None:
     else:
         print_lines(*problems or [f"No problems in {len(checked)} file{'s' * (len(checked) != 1)}"])
     sys.exit(1 if problems else 0)
+
+
+def _drift(world: World, found: ConfigFiles, stored: Document) -> list[str]:
+    from supervisor.cli.blind_spots import hides_indexed_files
+    from supervisor.index.consolidation import consolidate, drift
+
+    if hides_indexed_files(world):
+        say("the index was not checked, as a sandbox hides your own MCP servers")
+        return []
+    return list(drift(stored, consolidate(world, found).index))

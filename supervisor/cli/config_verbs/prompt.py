@@ -4,6 +4,7 @@ import click
 
 from harness_adapters import HARNESSES, adapter_for
 from policies.world import World
+from supervisor.cli.blind_spots import visible_inventory
 from supervisor.cli.output import print_lines
 from supervisor.compose.roster import current_roster
 from supervisor.config.context import PartialContext, workspace_context
@@ -29,7 +30,8 @@ def command(world: World, role: str | None, harness: str | None) -> None:
         slug, skills = roster.role(role).slug, roster.skill_ids_of(roster.role(role))
         if not adapter or adapter.uses_mcp:
             rules = launch_policy(world, remember=False).rules.mcp
-            servers = [server.name for server in select_servers(world, roster, slug, rules).servers]
+            selection = select_servers(world, roster, slug, rules, visible_inventory(world))
+            servers = [server.name for server in selection.servers]
     try:
         print_lines(*workspace_context(world, adapter, servers, skills).splitlines())
     except PartialContext as partial:

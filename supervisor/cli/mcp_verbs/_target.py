@@ -8,15 +8,13 @@ from typing import Any, TypeVar
 
 import click
 
-from policies.errors import Failure
 from policies.roster import Roster
 from policies.world import World, expand
+from supervisor.cli.blind_spots import visible_inventory
 from supervisor.cli.output import print_lines
 from supervisor.compose.roster import current_roster
-from supervisor.handoff.environment import KEEPER
 from supervisor.inventory import editing
 from supervisor.inventory.listing import lines_of
-from supervisor.inventory.location import inventory_path
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,12 +29,7 @@ class Target:
 
     @cached_property
     def path(self) -> Path:
-        if self.inventory:
-            return expand(self.world, self.inventory, self.world.cwd)
-        path = inventory_path(self.world)
-        if self.world.variable(KEEPER) and self.world.kind(path) != "file":
-            raise Failure("a sandbox hides the inventory; run this outside the seat, or here: agent-compose whoami")
-        return path
+        return expand(self.world, self.inventory, self.world.cwd) if self.inventory else visible_inventory(self.world)
 
     @cached_property
     def roster(self) -> Roster:
