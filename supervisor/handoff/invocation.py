@@ -74,7 +74,7 @@ def with_verb(argv: list[str]) -> list[str]:
         return argv
     first = argv[0]
     if first.startswith("-"):
-        return ["launch" if first.partition("=")[0] in LAUNCH_FLAGS else "compose", *argv]
+        return ["compose" if first.partition("=")[0] in (*_COMPOSE_FLAGS, "--explain", "--") else "launch", *argv]
     # A role may have a verb's name. Only `shim` takes a harness as its own next word.
     if len(argv) > 1 and first != "shim" and _is_module(_ADAPTERS, argv[1]):
         return ["launch", *argv]

@@ -58,11 +58,21 @@ def _obeyed(workspace: str, project_settings: list[str]) -> "Iterator[str | None
         yield f"{directory}/.git" if entries.get(".git") is False else None
         # The search goes on beneath it, or a file named HEAD would be enough to end it.
         if "HEAD" in entries and ("objects" in entries or "commondir" in entries):
-            for name in _GIT_RUNS:
+            ordinary = "commondir" if _is_ordinary_worktree(directory) else None
+            for name in (each for each in _GIT_RUNS if each != ordinary):
                 yield from (path for path in _files(f"{directory}/{name}") if not path.endswith(".sample"))
         if "/node_modules/" not in f"{directory.removeprefix(workspace)}/":
             yield from [f"{directory}/{name}" for name in _HOOKS.intersection(entries) if not entries[name]]
         pending += [f"{directory}/{name}" for name, is_directory in entries.items() if is_directory]
+
+
+def _is_ordinary_worktree(directory: str) -> bool:
+    """Whether its `commondir` leads only to the repository around it, which the search covers."""
+    try:
+        pointer = read_regular(f"{directory}/commondir", _MAX_POINTER_BYTES, None, os.O_NOFOLLOW)
+    except OSError:
+        return False
+    return pointer == b"../..\n" and all(os.path.lexists(f"{directory}/../../{name}") for name in ("HEAD", "objects"))
 
 
 def _repository_elsewhere(workspace: str) -> list[str]:

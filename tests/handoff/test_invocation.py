@@ -18,6 +18,8 @@ GRAMMAR = (("run",), {"--resume": 0, "-c": 1, "--config": 1, "--files": -1})
         ("role.kdl --layout claude -- claude", "compose"),
         ("-- claude", "compose"),
         ("--reapply", "compose"),
+        ("--explain role.kdl", "compose"),
+        ("--dryrun engineer claude", "launch"),
         ("audit claude", "launch"),
     ],
 )

@@ -235,3 +235,13 @@ def test_a_sandbox_abandoned_at_once_leaves_no_process(tmp_path):
     for process in left:
         process.kill()
     assert left == []
+
+
+def test_a_new_worktree_is_named_only_if_it_leads_to_another_repository(machine):
+    machine.inventory()
+    machine.run("git", "commit", "--allow-empty", "--message", "Start")
+    script = "git worktree add ../plain; git worktree add ../odd; echo /elsewhere > .git/worktrees/odd/commondir"
+
+    machine.acompose("--sandbox", "landlock", "engineer", "shell", "-c", script.replace("../", "$TMPDIR/"))
+
+    assert machine.ended()["changed"] == [str(machine.path(".git/worktrees/odd/commondir"))]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -121,6 +122,8 @@ class Machine:
             codec_errors="replace",
             timeout=60,
             dimensions=(40, 120),
+            # A shell starts background jobs with Ctrl-C ignored.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def audit(self, event=None):

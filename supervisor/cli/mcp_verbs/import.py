@@ -5,6 +5,7 @@ import click
 from harness_adapters import all_adapters
 from policies.errors import UsageError
 from policies.world import World, abbreviate
+from supervisor.cli.blind_spots import visible_inventory
 from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
 from supervisor.handoff.terminal import say
@@ -46,6 +47,7 @@ def command(
     candidates, problems = importing.discover(world, all_adapters())
     say(*problems)
     if name is None:
+        visible_inventory(world)  # where that is hidden, so are the harnesses' own servers
         _list_candidates(world, candidates, as_json)
         return
     candidate = importing.choose(world, candidates, name, origin)
