@@ -49,7 +49,11 @@ class Database:
             self._migrate()
             self.run("PRAGMA journal_mode = WAL")
         except sqlite3.Error as error:
+            self.close()
             raise Failure(f"{path}: {error}; restore it from a backup, or name another with --db") from None
+        except Failure:
+            self.close()
+            raise
 
     def run(self, statement: str, *values: object) -> list[Any]:
         return self._connection().execute(statement, values).fetchall()
@@ -63,7 +67,8 @@ class Database:
 
     def close(self) -> None:
         """Close this thread's connection."""
-        self._connection().close()
+        if hasattr(self._local, "connection"):
+            self._local.connection.close()
 
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):
