@@ -106,7 +106,7 @@ def parse_own_json(text: str, source: Path | str) -> Any:
         colons = json.dumps(data, check_circular=False).count(":")
     except ValueError:
         raise BadInput(f"{source}: holds a number of thousands of digits; put it in quotes") from None
-    # Likewise, a dropped key takes a colon with it. An escaped colon could make up for that.
+    # A dropped key takes a colon with it. An escaped colon could make up for that.
     if text.count(":") != colons or "\\u003" in text or "\\x3" in text:
         _refuse_repeated_keys(text, source)
     return data

@@ -2,20 +2,17 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from types import ModuleType
 
 
-@contextmanager
-def absent(name: str) -> Iterator[None]:
+def absent(name: str) -> AbstractContextManager[None]:
     """For a module that the library takes if it can."""
-    with _standing_in(name, None):
-        yield
+    return _standing_in(name, None)
 
 
-@contextmanager
-def postponed(name: str, **replacements: object) -> Iterator[None]:
+def postponed(name: str, **replacements: object) -> AbstractContextManager[None]:
     """The library gets a stand-in, which loads the real module if it is asked for anything but `replacements`."""
 
     def from_real_module(attribute: str) -> object:
@@ -27,8 +24,7 @@ def postponed(name: str, **replacements: object) -> Iterator[None]:
 
     stand_in = ModuleType(name)
     vars(stand_in).update(replacements, __getattr__=from_real_module)
-    with _standing_in(name, stand_in):
-        yield
+    return _standing_in(name, stand_in)
 
 
 @contextmanager

@@ -15,8 +15,7 @@ _QUESTION = ["role names"]
 def role_purposes() -> dict[str, str]:
     """Each role's purpose, by its name. Empty if the roster cannot be read."""
     world = Recorder.of_caller()
-    stored = plans.unpack(f"{plans.shelf_for(_QUESTION, world.env)}/{plans.ANSWER}")
-    text = stored[1] if plans.holds(stored, world.env) else _read_and_store(world)
+    text = plans.stored_answer(_QUESTION, world.env) or _read_and_store(world)
     return dict(line.partition(" ")[::2] for line in text.splitlines())
 
 

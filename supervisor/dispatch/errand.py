@@ -9,6 +9,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
+from supervisor.audit.members import fields_of
 from supervisor.dispatch import calls
 from supervisor.handoff import environment, plans
 from supervisor.handoff.attempt import Attempt
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def writable_by(charge: "Charge") -> list[Path]:
-    return [Path(path) for path in json.loads(f"{{{charge['plan']['record']}}}")["sandbox"]["writable"]]
+    return [Path(path) for path in fields_of(charge["plan"]["record"])["sandbox"]["writable"]]
 
 
 def confined(charge: "Charge", worktree: Path, call: "Call") -> "Call":

@@ -11,8 +11,7 @@ from pathlib import Path
 from policies.errors import Failure
 from policies.world import World, abbreviate
 from supervisor.firstuse.finding import Finding
-
-_PACKAGES = ("policies", "harness_adapters", "supervisor")
+from supervisor.installation import PACKAGES
 
 
 def _require_writable(directory: Path) -> None:
@@ -40,14 +39,13 @@ def audit_log(world: World) -> Iterator[Finding]:
 
 def bytecode(world: World) -> Iterator[Finding]:
     """Python compiles at every start what it cannot cache, which costs more than the whole launch."""
-    roots = [Path(sys.modules[package].__path__[0]) for package in _PACKAGES]
-    for source in (source for root in roots for source in root.rglob("*.py")):
+    for source in (source for root in PACKAGES for source in root.rglob("*.py")):
         cached = Path(cache_from_source(str(source)))
         if not cached.exists() or cached.stat().st_mtime < source.stat().st_mtime:
             try:
                 _require_writable(cached.parent)
             except Failure:
-                compile_all = shlex.join([sys.executable, "-m", "compileall", "-q", *map(str, roots)])
+                compile_all = shlex.join([sys.executable, "-m", "compileall", "-q", *map(str, PACKAGES)])
                 detail = f"cannot be cached in {cached.parent}, so every launch is slow"
                 yield Finding("warn", detail, f"as the owner of that directory: {compile_all}")
                 return

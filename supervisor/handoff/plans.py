@@ -122,11 +122,14 @@ def is_remembered(argv: list[str]) -> bool:
     return argv[:1] in (["catalog"], ["overlay"]) and "--json" in argv
 
 
+def stored_answer(question: list[str], env: dict[str, str]) -> str | None:
+    stored = unpack(f"{shelf_for(question, env)}/{ANSWER}")
+    return stored[1] if holds(stored, env) else None
+
+
 def repeat_answer(argv: list[str]) -> bool:
     """Print what this command line printed last time, if nothing that it read has changed."""
-    env = environment.of_user()
-    stored = unpack(f"{shelf_for(argv, env)}/{ANSWER}")
-    answer = stored[1] if holds(stored, env) else None
+    answer = stored_answer(argv, environment.of_user())
     if answer is not None:
         try:
             terminal.write(1, answer)

@@ -12,6 +12,7 @@ from _imp import source_hash
 ABSENT = (FileNotFoundError, NotADirectoryError)
 # The date of a sandbox's placeholders. They come and go with seats, so to a plan they are not there.
 PLACEHOLDER_NS = 946_684_802 * 10**9
+MAX_PLACEHOLDER_BYTES = len("{}\n")
 _ENCODING = sys.getfilesystemencoding()
 
 
@@ -37,7 +38,7 @@ def digest(data: bytes) -> str:
 def unless_placeholder(status: "posix.stat_result", place: str | int) -> "posix.stat_result":
     """A seat can give anything that date, so only what is also as good as empty counts."""
     if status.st_mtime_ns == PLACEHOLDER_NS and (
-        not posix.listdir(place) if _stat.S_ISDIR(status.st_mode) else status.st_size <= len("{}\n")
+        not posix.listdir(place) if _stat.S_ISDIR(status.st_mode) else status.st_size <= MAX_PLACEHOLDER_BYTES
     ):
         raise FileNotFoundError
     return status

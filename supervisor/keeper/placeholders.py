@@ -3,7 +3,7 @@
 import os
 import stat
 
-from supervisor.handoff.system import PLACEHOLDER_NS
+from supervisor.handoff.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
 
 
 def remove(locks: list[int]) -> None:
@@ -34,4 +34,8 @@ def _remove_if_placeholder(directory: int, name: str) -> None:
 
 def is_placeholder_file(status: os.stat_result) -> bool:
     """The date alone is not enough, since a seat can set it."""
-    return status.st_mtime_ns == PLACEHOLDER_NS and stat.S_ISREG(status.st_mode) and status.st_size <= len("{}\n")
+    return (
+        status.st_mtime_ns == PLACEHOLDER_NS
+        and stat.S_ISREG(status.st_mode)
+        and status.st_size <= MAX_PLACEHOLDER_BYTES
+    )

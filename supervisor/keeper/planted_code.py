@@ -68,17 +68,14 @@ def _obeyed(workspace: str, project_settings: list[str]) -> "Iterator[str | None
 
 def _is_ordinary_worktree(directory: str) -> bool:
     """Whether its `commondir` leads only to the repository around it, which the search covers."""
-    try:
-        pointer = read_regular(f"{directory}/commondir", _MAX_POINTER_BYTES, None, os.O_NOFOLLOW)
-    except OSError:
-        return False
+    pointer = _pointer(f"{directory}/commondir")
     return pointer == b"../..\n" and all(os.path.lexists(f"{directory}/../../{name}") for name in ("HEAD", "objects"))
 
 
 def _repository_elsewhere(workspace: str) -> list[str]:
     """The git directory of a linked worktree or a submodule. A seat that points it elsewhere has changed `.git`."""
+    pointer = _pointer(f"{workspace}/.git")
     try:
-        pointer = read_regular(f"{workspace}/.git", _MAX_POINTER_BYTES, None, os.O_NOFOLLOW) or b""
         own = os.path.realpath(os.path.join(workspace, os.fsdecode(pointer.removeprefix(b"gitdir: ").rstrip(b"\r\n"))))
     except (OSError, ValueError):
         return []
@@ -86,6 +83,13 @@ def _repository_elsewhere(workspace: str) -> list[str]:
         return []
     common, folder = os.path.split(os.path.dirname(own))
     return [common if folder == "worktrees" else own]
+
+
+def _pointer(path: str) -> bytes:
+    try:
+        return read_regular(path, _MAX_POINTER_BYTES, None, os.O_NOFOLLOW) or b""
+    except OSError:
+        return b""
 
 
 def _files(path: str) -> "Iterator[str]":

@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import gc
 import os
 import socket
 from pathlib import Path
@@ -32,7 +31,6 @@ class _Refusal(Exception):
 
 
 def serve(charge: Charge, lifeline: int, listeners: list[int]) -> None:
-    gc.enable()  # the hand-off runs without it
     trio.run(Proxy(charge).run, lifeline, listeners)
 
 

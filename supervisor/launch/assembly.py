@@ -10,6 +10,7 @@ from policies.servers import FoundServer
 from policies.steps import STEPS, classes
 from policies.world import abbreviate
 from supervisor.audit.account import user_name
+from supervisor.audit.members import members_of
 from supervisor.compose.card import boundary_row, identity_card
 from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
 from supervisor.inventory.selection import Selection, admit_command
@@ -47,7 +48,7 @@ def assemble(draft: Draft) -> "Plan":
             for name, result in draft.results.items()
         ],
         "notices": [*_notices(draft), *(f"warning: {warning}" for warning in setup.warnings)],
-        "record": json.dumps(record_fields(draft), separators=(",", ":"), default=str)[1:-1],
+        "record": members_of(record_fields(draft)),
         "user": user_name(),
         "binary": draft.harness.binary(draft.world) if is_role else draft.invocation["command"],
         "args": setup.args,

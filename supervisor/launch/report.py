@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from policies.errors import Failure
 from policies.world import expand
+from supervisor.audit.members import fields_of
 from supervisor.handoff import environment, terminal
 from supervisor.launch.context import model_tier
 from supervisor.launch.draft import Draft
@@ -29,7 +30,7 @@ def print_dry_run(draft: Draft, plan: "Plan", args: list[str]) -> None:
     changes = plan["switch"] | plan["assign"]
     if "json" in draft.invocation:
         steps = [dict(zip(("name", "class", "outcome", "reason"), step, strict=False)) for step in plan["steps"]]
-        report = json.loads(f"{{{plan['record']}}}") | {"argv": argv, **_environment(changes)}
+        report = fields_of(plan["record"]) | {"argv": argv, **_environment(changes)}
         terminal.write(1, json.dumps(report | {"degraded": list(draft.degraded()), "steps": steps}, indent=2) + "\n")
         return
     lines = [

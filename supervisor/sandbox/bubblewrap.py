@@ -5,7 +5,6 @@ be able to put those back anyway, and each costs a fraction of a bubblewrap moun
 """
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,6 +17,8 @@ from supervisor.sandbox import landlock
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
+    import subprocess
+
     from supervisor.handoff.confinement import Spec
     from supervisor.handoff.mounts import Protection
 
@@ -60,6 +61,8 @@ class Bubblewrap:
 
     def start_trial(self) -> "subprocess.Popen[bytes]":
         """In a new interpreter: after a fork, the planner would have to copy every page that it touches."""
+        import subprocess  # a launch with no sandbox does not wait for it
+
         spec = self.spec(Reach(Path("/"), _PRIVATE, {}, (), None), nested=False)
         argv = [sys.executable, "-ISc", _TRIAL.format(str(INSTALL_ROOT), spec)]
         return subprocess.Popen(

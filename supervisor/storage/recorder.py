@@ -163,12 +163,13 @@ class Recorder:
         self._settle_racy_stamps(stamped)
         folders: list[Folder] = []
         for folder, inside in _by_folder(list(stamped)).items():
-            facts_of = [marshal.dumps(stamped[folder + name]) for name in inside] if len(inside) < _TOO_MANY else None
+            packed = b""
+            if len(inside) < _TOO_MANY:
+                packed = marshal.dumps([marshal.dumps(stamped[folder + name]) for name in inside])
             # In batches, each of which is checked in the memory that the last one used.
             for start in range(0, len(inside), _TOO_MANY):
                 names = inside[start : start + _TOO_MANY]
                 stamps = proof.pack_stamps([self._stamps[folder + name] for name in names])
-                packed = marshal.dumps(facts_of) if facts_of else b""
                 folders.append((os.fsencode(folder), os.fsencode("\0".join(names)), stamps, packed))
         return dict(self._variables), folders, other
 

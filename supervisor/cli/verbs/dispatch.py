@@ -1,6 +1,5 @@
 """`dispatch`."""
 
-import atexit
 import gc
 import shlex
 from collections.abc import Iterator
@@ -72,9 +71,8 @@ def command(
 def _directly(
     world: Recorder, names: list[str], role: str | None, naming: dict[str, Any], prompt: bytes, dry_run: bool
 ) -> Iterator[dict[str, Any]]:
-    # Most of a dispatch is imports, and collecting during them, and again at exit, adds a fifth.
+    # Most of a dispatch is imports, and collecting during them only adds time.
     gc.disable()
-    atexit.register(gc.freeze)
     from supervisor.dispatch.auditing import refusals_audited
     from supervisor.dispatch.children import dispatch, plan_children, report
     from supervisor.dispatch.tmux import Tmux

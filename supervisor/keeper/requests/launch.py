@@ -1,7 +1,6 @@
 """Plan a nested launch, and then be its keeper."""
 
 import contextlib
-import json
 import os
 import socket
 import struct
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.steps import STEPS
+from supervisor.audit.members import fields_of, members_of
 from supervisor.handoff import audit_log, environment, invocation, mounts, plans
 from supervisor.handoff.invocation import Stop
 from supervisor.keeper.life import Keeper, answer
@@ -109,13 +109,11 @@ def _objection(request: "Invocation", parent: Parent) -> str | None:
 
 def _audit_refusal(charge: Charge, pid: int, request: "Invocation", reason: str) -> None:
     """There is no plan to describe, so what the request does not say is the parent's."""
-    fixed = json.loads(f"{{{charge['plan']['record']}}}")
+    fixed = fields_of(charge["plan"]["record"])
     fixed |= {"role": request["role"][:64], "harness": request["harness"][:64], "cwd": os.getcwd()}
     fixed |= {"home": None, "bundle": None, "mcp": {"selected": [], "omitted": []}}
     steps = {"policy": ("refuse", "refused", reason, 0.0)}
-    members = audit_log.launch_members(
-        json.dumps(fixed, separators=(",", ":"))[1:-1], steps, charge["launch_id"], False, []
-    )
+    members = audit_log.launch_members(members_of(fixed), steps, charge["launch_id"], False, [])
     with contextlib.suppress(OSError):  # the refusal is what the seat needs to read
         log = audit_log.open_log(environment.state_of(charge["env"]))
         audit_log.append(log, "refused", os.urandom(8).hex(), pid, charge["plan"]["user"], members)
