@@ -21,7 +21,8 @@ _MAX_HEAD_BYTES = 65536
 _MAX_CONNECTIONS = 400
 _MAX_DENIALS_RECORDED = 1000
 _PATIENCE_SECONDS = 30
-_NOT_FORWARDED = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization", b"expect")
+_ABOUT_THE_LINE = (b"connection", b"keep-alive", b"proxy-connection")
+_NOT_FORWARDED = (*_ABOUT_THE_LINE, b"host", b"proxy-authorization", b"expect")
 
 
 class _Refusal(Exception):
@@ -220,7 +221,7 @@ async def _send_on(
     dropped = (*_NOT_FORWARDED, b"content-length") if is_chunked else _NOT_FORWARDED
     headers = [(name, value) for name, value in request.headers.raw_items() if name.lower() not in dropped]
     headers += [(b"Host", authority.encode()), (b"Connection", b"close"), *_credentials(upstream)]
-    outgoing = h11.Connection(h11.CLIENT)
+    outgoing = h11.Connection(h11.CLIENT, max_incomplete_event_size=_MAX_HEAD_BYTES)
     place = f"http://{authority}{path}" if upstream else path
     await server.send_all(outgoing.send(h11.Request(method=request.method, target=place, headers=headers)))
     if incoming.they_are_waiting_for_100_continue:
@@ -228,6 +229,19 @@ async def _send_on(
     while isinstance(event := await _next_event(incoming, client), h11.Data):
         await server.send_all(outgoing.send(event))
     await server.send_all(outgoing.send(h11.EndOfMessage()))
+    await _answer_once(outgoing, server, client)
+
+
+async def _answer_once(outgoing: h11.Connection, server: trio.abc.Stream, client: trio.SocketStream) -> None:
+    """Not every server says that it will close, and the client would then send its next request down this line."""
+    while isinstance(response := await _next_event(outgoing, server), h11.InformationalResponse):
+        pass
+    if not isinstance(response, h11.Response):
+        return
+    kept = [header for header in response.headers.raw_items() if header[0].lower() not in _ABOUT_THE_LINE]
+    status = b"HTTP/%s %d %s" % (response.http_version, response.status_code, response.reason)
+    head = b"\r\n".join([status, *map(b": ".join, kept), b"Connection: close"])
+    await client.send_all(head + b"\r\n\r\n" + outgoing.trailing_data[0])
     await _pump(server, client)
 
 

@@ -139,3 +139,12 @@ def test_garbage_leaves_the_proxy_working_and_a_dead_keeper_closes_the_network(m
 
     assert not running.can(f"{VIA_PROXY} {url} || {DIRECT} {url}")
     assert len(origin.seen) == 1
+
+
+def test_an_answer_says_that_its_connection_closes(machine, server):
+    """Or the client sends its next request down a line that takes only one."""
+    origin = server()
+    set_rules(machine, network={"allow": [f"localhost:{origin.server_port}"]})
+    probe = f"{VIA_PROXY} --include http://localhost:{origin.server_port} | grep -i '^connection: close'"
+
+    assert succeeding(machine, {"closes": probe}) == {"closes"}
