@@ -55,14 +55,15 @@ def plant_servers(machine, name, model):
 
 
 def hold_replies_until(model, awaited):
-    """Codex does not wait for a server that is slow to start, and would be gone before it connects."""
     answer, arrived = model.answer, threading.Event()
 
-    def held(path, body):
-        arrived.set() if path == awaited else path.endswith("/responses") and arrived.wait(60)
+    def noting(path, body):
+        if path == awaited:
+            arrived.set()
         return answer(path, body)
 
-    model.answer = held
+    model.answer = noting
+    codex.hold_replies(model, arrived)
 
 
 def test_the_planted_servers_do_start_in_the_bare_harness(machine, model, name, rig):

@@ -16,9 +16,9 @@ from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
 from policies.servers import Server
 from supervisor.handoff.invocation import decisive
-from supervisor.storage.recorder import Recorder
 from tests.rig import codex
 from tests.rig.administrator import administer
+from tests.rig.composer import world_of
 from tests.rig.mock_model import Call, as_json
 
 harness = pytest.mark.harness
@@ -44,7 +44,7 @@ def scope(machine, *args, servers=(), **seat):
         return machine.write(f"~/stored{suffix}", text)
 
     arguments = Arguments(*decisive(list(args), (ADAPTER.grammar.verbs, ADAPTER.grammar.flags)))
-    return ADAPTER.scope(Seat(Recorder(machine.env, machine.project), "engineer", arguments, store, **seat), servers)
+    return ADAPTER.scope(Seat(world_of(machine), "engineer", arguments, store, **seat), servers)
 
 
 @harness
@@ -252,7 +252,7 @@ def test_own_servers_are_in_the_inventorys_form(machine):
     }
     machine.write(CONFIG, tomli_w.dumps({"mcp_servers": servers}))
 
-    assert {found.name: found.definition for found in ADAPTER.own_servers(Recorder(machine.env, machine.project))} == {
+    assert {found.name: found.definition for found in ADAPTER.own_servers(world_of(machine))} == {
         "local": {"command": "notes", "env": {"TOKEN": "${TOKEN}", "A": "1"}},
         "remote": {"url": "https://wiki.test", "headers": {"X": "${V}", "Authorization": "Bearer ${KEY}"}},
     }
@@ -262,7 +262,7 @@ def test_footprint(machine):
     machine.write(CONFIG, 'model_provider = "p"\nmodel_providers.p = {base_url = "https://gate.test", env_key = "KEY"}')
     profile, history = machine.write("~/.codex/a.config.toml", ""), machine.write("~/.codex/sessions/a", "").parent
 
-    footprint = ADAPTER.footprint(Recorder(machine.env, machine.project), Arguments("", (("--add-dir", ("../x",)),)))
+    footprint = ADAPTER.footprint(world_of(machine), Arguments("", (("--add-dir", ("../x",)),)))
 
     assert footprint.writable == (machine.path("~/.codex"), machine.path("~/x"))
     assert set(footprint.server_secrets) == {machine.path(CONFIG), profile}
@@ -319,7 +319,7 @@ def test_what_an_administrator_keeps_on_outside_the_role_refuses_the_launch(mach
 def test_a_device_profile_is_a_layer(machine):
     settings = base64.b64encode(b'mcp_servers.wiki.command = "wiki"').decode()
     path = machine.write("profile.plist", plistlib.dumps({"config_toml_base64": settings}, fmt=plistlib.FMT_BINARY))
-    world = Recorder(machine.env, machine.project)
+    world = world_of(machine)
 
     assert read_device_profile(world, path).servers == {"wiki": {"command": "wiki"}}
     with pytest.raises(BadInput, match="not a device profile"):

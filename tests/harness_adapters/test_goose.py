@@ -12,6 +12,7 @@ from supervisor.handoff.invocation import decisive
 from supervisor.storage.recorder import Recorder
 from tests.rig import codex
 from tests.rig import goose as rig
+from tests.rig.composer import world_of
 from tests.rig.mock_model import Call
 
 pytestmark = pytest.mark.harness
@@ -228,7 +229,7 @@ def test_own_servers_are_written_as_the_inventory_does(machine):
     manifest = machine.write(".agents/plugins/p/plugin.json", {"mcpServers": "./more.json"})
     machine.write(".agents/plugins/p/more.json", {"mcpServers": {"tool": {"command": "${PLUGIN_ROOT}/tool"}}})
 
-    found = ADAPTER.own_servers(Recorder(machine.environment(), machine.project))
+    found = ADAPTER.own_servers(world_of(machine))
 
     assert {server.name: (server.scope, server.definition) for server in found} == {
         "db": ("user", {"command": "db", "args": ["-x"], "env": {"KEY": "${KEY}", "A": "1"}}),
@@ -256,7 +257,7 @@ def test_the_footprint_follows_the_provider_and_pins_the_settings(machine):
     settings = machine.write(rig.CONFIG, {"active_provider": "mine", "extensions": {"db": {"type": "stdio"}}})
     machine.write("~/.config/goose/custom_providers/mine.json", json.dumps({"base_url": "https://llm.example/v1"}))
 
-    footprint = ADAPTER.footprint(Recorder(machine.environment(), machine.project), Arguments())
+    footprint = ADAPTER.footprint(world_of(machine), Arguments())
 
     assert footprint.hosts == ("llm.example",)
     assert settings.parent in footprint.writable and settings in footprint.pinned
@@ -279,7 +280,7 @@ def test_a_provider_given_as_a_flag_gets_its_key_and_host(machine, provider, sec
     machine.write("~/.config/goose/secrets.yaml", secrets)
     arguments = Arguments(*decisive(["run", "--provider", provider], ((), dict(ADAPTER.grammar.flags))))
 
-    footprint = ADAPTER.footprint(Recorder(machine.environment(), machine.project), arguments)
+    footprint = ADAPTER.footprint(world_of(machine), arguments)
 
     assert footprint.grants == grants and host in footprint.hosts
 

@@ -7,9 +7,10 @@ from types import ModuleType
 
 import pytest
 
-from tests.rig import goose, marker_mcp, opencode
+from tests.rig import goose, opencode
 from tests.rig.machine import Machine
-from tests.rig.mock_model import MockModel, Reply, as_json
+from tests.rig.mock_model import MockModel
+from tests.rig.remote_mcp import mcp_reply
 
 pytestmark = pytest.mark.harness
 
@@ -20,14 +21,7 @@ class RemoteServer(MockModel):
     """The marker server over streamable HTTP."""
 
     def answer(self, path, body):
-        if "method" not in body:
-            return Reply("text/plain", "", 405)
-        if "id" not in body:
-            return Reply("text/plain", "", 202)
-        tool = "ping_private" if "?" in path else "ping_plain"
-        return as_json(
-            {"jsonrpc": "2.0", "id": body["id"], **marker_mcp.answer(body["method"], body.get("params", {}), tool)}
-        )
+        return mcp_reply(body, "ping_private" if "?" in path else "ping_plain")
 
 
 @dataclass

@@ -6,7 +6,7 @@ import pytest
 from harness_adapters.protocol import Settings
 from supervisor.home.settings import fingerprint, merged
 from supervisor.home.staging import home_for, stage
-from supervisor.storage.recorder import Recorder
+from tests.rig.composer import world_of
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_fingerprint_holds_no_value():
 
 
 def test_a_new_home_takes_only_portable_choices_from_the_roles_others(machine):
-    world = Recorder(machine.env, machine.project)
+    world = world_of(machine)
 
     def staged(role, workspace, grants, users):
         home = home_for(world, role, "tool", Path(workspace), grants)

@@ -4,8 +4,6 @@ import subprocess
 import psutil
 import pytest
 
-from tests.rig.machine import eventually
-
 
 class Seat:
     """A running shell seat that takes one command at a time."""
@@ -40,8 +38,7 @@ class Seat:
     def end(self):
         self.process.stdin.close()
         self.process.wait()
-        launch_id = self.record["launch_id"]
-        return eventually(lambda: [each for each in self.machine.audit("exit") if each["launch_id"] == launch_id])[0]
+        return self.machine.ended(self.record["launch_id"])
 
 
 @pytest.fixture

@@ -103,7 +103,7 @@ def test_a_reftable_gets_no_commondir_and_one_that_a_seat_makes_is_set_aside(mac
     machine.write(".git/config", "[extensions]\n\trefStorage = reftable\n")
     running = seat()
     assert running.can("test ! -e .git/commondir")
-    (keeper,) = eventually(running.keepers)
+    (keeper,) = eventually(lambda: found if len(found := running.keepers()) == 1 else None)  # it forks to mount
 
     keeper.suspend()
     made = running.can("echo ../planted > .git/commondir && chmod 500 .git")
@@ -240,8 +240,8 @@ def test_a_sandbox_abandoned_at_once_leaves_no_process(tmp_path):
 def test_a_new_worktree_is_named_only_if_it_leads_to_another_repository(machine):
     machine.inventory()
     machine.run("git", "commit", "--allow-empty", "--message", "Start")
-    script = "git worktree add ../plain; git worktree add ../odd; echo /elsewhere > .git/worktrees/odd/commondir"
+    script = "git worktree add $TMPDIR/a; git worktree add $TMPDIR/odd; echo /elsewhere > .git/worktrees/odd/commondir"
 
-    machine.acompose("--sandbox", "landlock", "engineer", "shell", "-c", script.replace("../", "$TMPDIR/"))
+    machine.acompose("--sandbox", "landlock", "engineer", "shell", "-c", script)
 
     assert machine.ended()["changed"] == [str(machine.path(".git/worktrees/odd/commondir"))]

@@ -26,10 +26,6 @@ INPUTS = [
 ]
 
 
-def fifo(path):
-    os.mkfifo(path)
-
-
 def link_loop(path):
     path.symlink_to(path.name)
 
@@ -68,7 +64,7 @@ def replace(path, make):
 
 @pytest.mark.parametrize("name", INPUTS, ids=str)
 def test_something_else_in_place_of_a_file(machine, name):
-    for make in (fifo, link_loop, huge):
+    for make in (os.mkfifo, link_loop, huge):
         replace(machine.path(name), make)
 
         done = launches_or_explains(machine, "engineer", "claude")
@@ -76,7 +72,7 @@ def test_something_else_in_place_of_a_file(machine, name):
         assert done.returncode == 0 or machine.path(name).name in done.stderr
 
 
-@pytest.mark.parametrize("make", [fifo, link_loop, huge])
+@pytest.mark.parametrize("make", [os.mkfifo, link_loop, huge])
 def test_something_else_in_place_of_a_request(machine, make):
     replace(machine.path(REQUEST), make)
 
@@ -91,11 +87,11 @@ def test_a_read_only_home(machine):
     refused = read_only("engineer", "claude")
     for _ in range(2):
         machine.acompose("--sandbox", "off", "engineer", "claude")
-    warm = read_only("engineer", "shell", "-c", "echo up")
+    later = read_only("engineer", "shell", "-c", "echo up")
 
     assert (refused.returncode, refused.stderr.count("\n")) == (1, 1)
     assert "Read-only file system" in refused.stderr
-    assert (warm.stdout, "audit did not load" in warm.stderr) == ("up\n", True)
+    assert (later.stdout, "audit did not load" in later.stderr) == ("up\n", True)
 
 
 def test_a_stuck_gc_does_not_stop_a_launch(machine):

@@ -13,7 +13,7 @@ from harness_adapters.protocol import Arguments, Setup
 from policies.steps import STEPS
 from supervisor.launch.draft import Draft
 from supervisor.launch.runner import Result
-from supervisor.storage.recorder import Recorder
+from tests.rig.composer import world_of
 from tests.rig.machine import ROOT
 from tests.rig.provider import HOST_CONFIG, PROVIDER, with_provider
 
@@ -114,7 +114,7 @@ def test_another_roles_projection_degrades_until_it_is_removed(machine):
 
 
 def test_a_step_that_finishes_after_its_timeout_changes_nothing(machine):
-    draft = Draft(Recorder(machine.env, machine.project), {"form": "role"}, None, Arguments())
+    draft = Draft(world_of(machine), {"form": "role"}, None, Arguments())
     draft.results["runtime-home"] = Result("warned", "no result after 30 s")
 
     draft.settled = machine.root, Setup()

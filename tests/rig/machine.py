@@ -130,9 +130,9 @@ class Machine:
         lines = [line for log in sorted(self.state.glob("audit/*.jsonl")) for line in log.read_text().splitlines()]
         return [record for record in map(json.loads, lines) if event in (None, record["event"])]
 
-    def ended(self):
-        """The exit record of the latest launch, once its keeper has written it."""
-        launch_id = self.audit("launch")[-1]["launch_id"]
+    def ended(self, launch_id=None):
+        """The exit record of this launch or else the latest, once its keeper has written it."""
+        launch_id = launch_id or self.audit("launch")[-1]["launch_id"]
         return eventually(lambda: [each for each in self.audit("exit") if each["launch_id"] == launch_id])[0]
 
 

@@ -4,8 +4,8 @@ import json
 from urllib.parse import parse_qs, urlsplit
 
 from supervisor.firstuse.mock_model import Handler
-from tests.rig import marker_mcp
 from tests.rig.mock_model import MockModel, Reply, as_json
+from tests.rig.remote_mcp import mcp_reply
 
 
 class Issuer(MockModel):
@@ -54,10 +54,7 @@ class Issuer(MockModel):
             return as_json({"error": "invalid_token"}, 401)
         if path != "/mcp":
             return super().answer(path.replace("invocations", "completions"), body)
-        if "id" not in body:
-            return Reply("text/plain", "", 202 if body else 405)
-        reply = marker_mcp.answer(body["method"], body.get("params", {}), "ping_guarded")
-        return as_json({"jsonrpc": "2.0", "id": body["id"], **reply})
+        return mcp_reply(body, "ping_guarded")
 
 
 class _Handler(Handler):

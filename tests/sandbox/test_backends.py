@@ -1,6 +1,7 @@
 import pytest
 
 from tests.rig.ordinary import each_account
+from tests.sandbox.probes import set_rules
 
 
 @each_account
@@ -19,7 +20,7 @@ def test_a_seat_is_confined_by_the_chosen_back_end_and_accounted_for(machine, mo
 
 
 def test_a_standing_grant_does_not_open_a_read_only_roles_workspace(machine):
-    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"allow": [str(machine.project)]}}})
+    set_rules(machine, allow=[str(machine.project)])
 
     machine.acompose("reviewer", "shell", "-c", "touch written", status=1)
 
@@ -28,7 +29,7 @@ def test_a_standing_grant_does_not_open_a_read_only_roles_workspace(machine):
 
 @each_account
 def test_a_directory_that_a_seat_shut_is_still_covered_in_the_next(machine):
-    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"hide": ["certs/key"]}}})
+    set_rules(machine, hide=["certs/key"])
     machine.write("certs/key", "SECRET")
     for _ in range(2):
         machine.acompose("engineer", "shell", "-c", "chmod 0 certs")

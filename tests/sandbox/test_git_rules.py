@@ -54,12 +54,12 @@ def test_a_worktree_inside_the_workspace_takes_commits_and_a_submodules_elsewher
 
 
 def test_what_a_config_includes_or_takes_hooks_from_is_pinned(machine, shell):
-    machine.write("shared config", "[core]\n\thooksPath = .git/own-hooks\n[include] path = deeper # comment\n")
+    machine.write("common config", "[core]\n\thooksPath = .git/own-hooks\n[include] path = deeper # comment\n")
     machine.write("deeper", "")
     machine.write("~/data/hooks/pre-push", "")
-    shell("""git config include.path '../shared config'; git config includeIf.onbranch:later.path absent
+    shell("""git config include.path '../common config'; git config includeIf.onbranch:later.path absent
         git config --global core.hooksPath '~/data/hooks'; mv ~/.gitconfig mine; ln -s project/mine ~/.gitconfig""")
-    files = ("'shared config'", "deeper", "mine", ".git/absent", "$R/data/hooks/pre-push", "$R/data/other")
+    files = ("'common config'", "deeper", "mine", ".git/absent", "$R/data/hooks/pre-push", "$R/data/other")
     probes = {name: f"echo >> {name}" for name in files}
     probes["hooks"] = "mkdir -p .git/own-hooks && echo x > .git/own-hooks/pre-push"
 

@@ -6,15 +6,17 @@ import shutil
 import ssl
 import subprocess
 import tempfile
+import threading
 
 import pytest
 
 from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
 from supervisor.handoff.invocation import decisive
-from supervisor.storage.recorder import Recorder
-from tests.rig import claude, codex, goose, marker_mcp, opencode
-from tests.rig.mock_model import Handler, MockModel, Reply, as_json
+from tests.rig import claude, codex, goose, opencode
+from tests.rig.composer import world_of
+from tests.rig.mock_model import Handler, MockModel, as_json
+from tests.rig.remote_mcp import mcp_reply
 
 pytestmark = pytest.mark.harness
 
@@ -128,7 +130,7 @@ def test_only_the_user_can_make_ours_stand_aside(machine, line, files, expected)
     adapter = adapter_for(name)
     arguments = Arguments(*decisive(args, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
 
-    assert adapter.has_own_sandbox(Recorder(machine.environment(), machine.project), arguments) is expected
+    assert adapter.has_own_sandbox(world_of(machine), arguments) is expected
 
 
 class Wiki(MockModel):
@@ -136,13 +138,13 @@ class Wiki(MockModel):
 
     def server_bind(self):
         self.server_address = ("127.0.0.2", 0)
+        self.listed = threading.Event()
         super().server_bind()
 
     def answer(self, path, body):
-        if "id" not in body:
-            return Reply("text/plain", "", 202 if "method" in body else 405)
-        answer = marker_mcp.answer(body["method"], body.get("params", {}), "ping_wiki")
-        return as_json({"jsonrpc": "2.0", "id": body["id"], **answer})
+        if body.get("method") == "tools/list":
+            self.listed.set()
+        return mcp_reply(body, "ping_wiki")
 
 
 @pytest.mark.parametrize("name", RIGS)
@@ -151,6 +153,7 @@ def test_an_allow_list_leaves_the_model_and_the_roles_remote_server(machine, mod
     model.script.append(rig.shell_call("sleep 1"))  # Codex does not wait for its servers
 
     with Wiki() as wiki:
+        codex.hold_replies(model, wiki.listed)
         machine.inventory(wiki={"url": f"http://127.0.0.2:{wiki.server_port}/mcp", "headers": {"X-Key": "key"}})
         machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
 
@@ -276,7 +279,7 @@ def test_to_the_bare_harness_a_placeholder_is_an_absent_file(machine, model, nam
 
     with machine.terminal("acompose", "--no-pause", "--allow", name, "engineer", "shell", "-c", "echo UP; cat") as tty:
         tty.expect("UP")
-        footprint = adapter_for(name).footprint(Recorder(machine.environment(), machine.project), Arguments())
+        footprint = adapter_for(name).footprint(world_of(machine), Arguments())
         assert [pin for pin in footprint.pinned if not pin.exists() and footprint.stand_in(pin) != "remove"] == []
         beside_a_seat = bare()
     machine.ended()
