@@ -1,28 +1,79 @@
+import compileall
 import os
 import shutil
+import sys
+import sysconfig
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.configuration import set_hypothesis_home_dir
 
-from tests.rig.machine import TOOLS, Machine
+pytest.register_assert_rewrite("tests.rig.comparison")
+
+from tests.rig import lived_in
+from tests.rig.machine import COMMANDS, ROOT, TOOLS, Machine
 from tests.rig.mock_model import MockModel
-from tests.rig.ordinary import OrdinaryMachine
+from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_caller, as_ordinary_user
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Keep test homes out of /tmp, which seats and Codex treat specially. With --basetemp they are kept."""
+    if hasattr(config, "workerinput"):
+        return
+    if not config.option.basetemp:
+        scratch = tempfile.TemporaryDirectory(prefix="acompose-", dir="/var/tmp", ignore_cleanup_errors=True)
+        config.add_cleanup(scratch.cleanup)
+        config.option.basetemp = scratch.name
+    if STARTED_BY_ROOT:
+        # The ordinary user cannot store bytecode here, and would compile it again for every command.
+        for directory in (*(each.parent for each in ROOT.glob("*/__init__.py")), sysconfig.get_path("purelib")):
+            compileall.compile_dir(directory, quiet=2)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def account(request, tmp_path_factory):
+    """Every test runs as an ordinary user. The value is None when that is whoever started the suite."""
+    if not STARTED_BY_ROOT:
+        yield None
+        return
+    scratch = tmp_path_factory.getbasetemp()
+    for directory in (scratch, scratch.parent) if hasattr(request.config, "workerinput") else (scratch,):
+        directory.chmod(0o755)
+    programs = [Path(found).resolve().parent for found in map(shutil.which, ("node", "npx")) if found]
+    made = Account(scratch, [Path(sys.base_prefix), COMMANDS, ROOT, scratch, *programs])
+    set_hypothesis_home_dir(scratch / "hypothesis")
+    with as_ordinary_user():
+        yield made
+
+
+@pytest.fixture(scope="session")
+def furnished_home(tmp_path_factory):
+    return lived_in.furnish(Machine(tmp_path_factory.mktemp("furnished")))
+
+
 @pytest.fixture
-def machine(request, tmp_path):
-    """Parametrise it indirectly with "root" or "ordinary" to choose the account; see `each_account`."""
-    account = getattr(request, "param", None)
-    if account == "root" and os.geteuid() != 0:
-        pytest.skip("the tests are not running as root")
-    if account == "ordinary" and os.geteuid() == 0:
-        if not shutil.which("bwrap"):
-            pytest.skip("bubblewrap is not installed; .ci/run installs it")
-        return OrdinaryMachine(tmp_path)
-    return Machine(tmp_path)
+def machine(request, tmp_path, account, furnished_home):
+    """An ordinary user's lived-in home. To opt out, mark the test `empty_home`, `home_in_tmp` or `each_account`."""
+    with ExitStack() as stack:
+        root = tmp_path
+        if getattr(request, "param", None) == "root":
+            if not STARTED_BY_ROOT:
+                pytest.skip("the tests are not running as root")
+            stack.enter_context(as_caller())
+            os.chown(root, 0, 0)
+        if request.node.get_closest_marker("home_in_tmp"):
+            root = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)))
+        made = Machine(root)
+        if account:
+            account.move_home(made.home)
+        yield made if request.node.get_closest_marker("empty_home") else lived_in.move_in(made, furnished_home)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 from harness_adapters.claude_config import SHARED_FOLDERS
 from harness_adapters.mock_runs import MOCK_RUNS
+from tests.rig.lived_in import CLAUDE_SETTINGS
 from tests.rig.mock_model import Call
 
 UNATTENDED = ["--allowedTools=Bash"]
@@ -13,7 +14,8 @@ def configure(machine, model):
     run = MOCK_RUNS["claude"](model.url)
     machine.env |= run.env
     machine.write("~/.claude.json", run.text({"projects": {str(machine.project): {"hasTrustDialogAccepted": True}}}))
-    machine.write("~/.claude/settings.json", {"permissions": {"defaultMode": "default"}})
+    own = CLAUDE_SETTINGS if machine.lived_in else {}
+    machine.write("~/.claude/settings.json", own | {"permissions": {"defaultMode": "default"}})
 
 
 def headless(prompt):

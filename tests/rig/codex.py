@@ -1,6 +1,7 @@
 """How a test drives the real Codex. Every harness's module here offers the same names."""
 
 from harness_adapters.mock_runs import MOCK_RUNS
+from tests.rig.lived_in import CODEX_SETTINGS
 from tests.rig.mock_model import Call
 
 UNATTENDED = ["--sandbox", "workspace-write", "--ask-for-approval", "never"]
@@ -10,7 +11,8 @@ TUI_READY = r"for(\s|\x1b\[[\d;]*[CGHm])+shortcuts"
 def configure(machine, model, **more):
     """Point the bare harness at the mock, with its first-run dialogs answered. `more` adds config keys."""
     trusted = {"projects": {str(machine.project): {"trust_level": "trusted"}}}
-    machine.write("~/.codex/config.toml", MOCK_RUNS["codex"](model.url).text(trusted | more))
+    own = CODEX_SETTINGS if machine.lived_in else {}
+    machine.write("~/.codex/config.toml", MOCK_RUNS["codex"](model.url).text(own | trusted | more))
 
 
 def headless(prompt):

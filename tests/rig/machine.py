@@ -22,6 +22,8 @@ print(json.dumps({{"argv": sys.argv[1:], "env": dict(os.environ), "pid": os.getp
 
 
 class Machine:
+    lived_in = False
+
     def __init__(self, root, commands=COMMANDS):
         self.root = root = root.resolve()
         self.home = root / "home"

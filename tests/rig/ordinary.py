@@ -1,37 +1,101 @@
-"""Running a machine's commands as an ordinary user, from tests that run as root."""
+"""A suite that root starts runs as an ordinary user, who exists only in this process's own mount namespace.
 
+The test process itself takes the user's ids, so its files and every command that it starts are that user's.
+It keeps root as its saved id, which no command inherits.
+"""
+
+import ctypes
 import os
-import shutil
-import subprocess
-import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.rig.machine import COMMANDS, ROOT, TOOLS, Machine
+STARTED_BY_ROOT = os.geteuid() == 0
+# One id for each test process, because the kernel counts processes and watches by user.
+UID = 30000 + os.getpid() % 30000 if STARTED_BY_ROOT else os.getuid()
 
-UID = 4242
 each_account = pytest.mark.parametrize("machine", ["root", "ordinary"], indirect=True)
+only_root = pytest.mark.parametrize("machine", ["root"], indirect=True)
+
+CLONE_NEWNS, MS_BIND, MS_REC, MS_PRIVATE, PR_SET_DUMPABLE = 0x20000, 0x1000, 0x4000, 0x40000, 4
 
 
-class OrdinaryMachine(Machine):
-    """Each command gets a private view in which the account exists and can reach the install. The host is unchanged."""
+class Account:
+    """The ordinary user. `needed` are the places that it must reach, and `scratch` becomes its own."""
 
-    def command(self, argv):
-        passwd = self.root / "passwd"
-        passwd.write_text(f"{Path('/etc/passwd').read_text()}tester:x:{UID}:{UID}::{self.home}:/bin/sh\n")
-        subprocess.run(["chown", "-RhP", "--from=0", f"{UID}:{UID}", self.root], stderr=subprocess.DEVNULL)
-        needed = sorted(
-            {Path(os.path.realpath(each)) for each in (sys.base_prefix, COMMANDS.parent, ROOT, TOOLS, self.root)}
-        )
-        view = ["--dev-bind", "/", "/", "--ro-bind", passwd, "/etc/passwd"]
-        opened = set()
+    def __init__(self, scratch, needed):
+        self._others = Path("/etc/passwd").read_text()
+        self._passwd = scratch / "passwd"
+        self.move_home(scratch)
+        os.chown(scratch, UID, UID)
+        os.chown(self._passwd, UID, UID)
+        _libc("unshare", CLONE_NEWNS)
+        _mount("none", "/", MS_REC | MS_PRIVATE)
+        _mount(self._passwd, "/etc/passwd", MS_BIND)
         for path in needed:
-            closed = next((up for up in reversed(path.parents) if not up.stat().st_mode & 0o001), None)
-            if closed:
-                view += [] if closed in opened else ["--perms", "0755", "--tmpfs", closed]
-                view += [word for up in reversed(path.parents) if closed in up.parents for word in ("--dir", up)]
-                view += ["--bind", path, path]
-                opened.add(closed)
-        become = [shutil.which("setpriv"), f"--reuid={UID}", f"--regid={UID}", "--clear-groups", "--inh-caps=-all"]
-        return super().command([shutil.which("bwrap"), *view, "--cap-add", "ALL", "--", *become, "--", *argv])
+            for directory in (*reversed(path.resolve().parents), path.resolve()):
+                if not directory.stat().st_mode & 0o001:
+                    _open_up(directory)
+        os.chdir(os.getcwd())
+
+    def move_home(self, home):
+        """Programs such as ssh take the home from the account, not from `HOME`."""
+        self._passwd.write_text(f"{self._others}tester:x:{UID}:{UID}::{home}:/bin/sh\n")
+
+
+@contextmanager
+def as_ordinary_user():
+    with _acting_as(UID):
+        yield
+
+
+@contextmanager
+def as_caller():
+    """Be whoever started the suite, who owns the checkout and the package clients' settings."""
+    with _acting_as(0):
+        yield
+
+
+@contextmanager
+def _acting_as(uid):
+    before = os.geteuid()
+    _become(uid)
+    try:
+        yield
+    finally:
+        _become(before)
+
+
+def _become(uid):
+    if STARTED_BY_ROOT:
+        os.setresuid(0, 0, 0)
+        os.setgroups([])
+        os.setresgid(uid, uid, uid)
+        os.setresuid(uid, uid, 0)
+        # A change of id gives /proc/self to root.
+        _libc("prctl", PR_SET_DUMPABLE, ctypes.c_ulong(1))
+
+
+def _open_up(directory):
+    """Cover a directory that only its owner may enter, such as /root, with an open one that has the same entries."""
+    covered = os.open(directory, os.O_RDONLY)
+    _mount("tmpfs", directory, 0, b"tmpfs", b"mode=755")
+    for entry in Path(f"/proc/self/fd/{covered}").iterdir():
+        shown = directory / entry.name
+        if entry.is_symlink():
+            shown.symlink_to(entry.readlink())
+        else:
+            shown.mkdir() if entry.is_dir() else shown.touch()
+            _mount(entry, shown, MS_BIND | MS_REC)
+    os.close(covered)
+
+
+def _mount(source, target, flags, kind=None, options=None):
+    _libc("mount", os.fsencode(source), os.fsencode(target), kind, ctypes.c_ulong(flags), options)
+
+
+def _libc(name, *arguments):
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
+        cause = os.strerror(ctypes.get_errno())
+        pytest.exit(f"root cannot make the test account ({name}: {cause}); run the tests as an ordinary user")

@@ -1,10 +1,10 @@
 """In each layout that git makes, a seat can commit and cannot change what git runs."""
 
-import os
 from pathlib import Path
 
 import pytest
 
+from tests.rig.ordinary import STARTED_BY_ROOT, as_caller
 from tests.sandbox.probes import succeeding
 
 COMMIT = "git commit -q --allow-empty -m Work"
@@ -101,12 +101,11 @@ def test_gc_works_beside_other_worktrees_and_leaves_them_alone(machine, shell, p
     assert shell("ls .git/worktrees").split() == ["away", "linked"]
 
 
-@pytest.mark.parametrize("machine", ["ordinary"], indirect=True)
 def test_an_include_in_somebody_elses_directory_stops_no_launch(machine):
     shut = Path("/root")
-    if os.geteuid() == 0:
-        (shut := machine.root / "shut").mkdir(0o700)
-        os.chown(shut, 1, 1)
+    if STARTED_BY_ROOT:
+        with as_caller():
+            (shut := machine.root / "shut").mkdir(0o700)
     machine.write("~/.gitconfig", f'[includeIf "gitdir:/elsewhere/"]\npath = {shut}/inside/gitconfig\n')
 
     for _ in range(3):

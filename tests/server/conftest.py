@@ -1,12 +1,13 @@
 import pytest
 
+from tests.rig.lived_in import move_in
 from tests.rig.machine import Machine
 from tests.rig.server import Server
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(Machine(tmp_path_factory.mktemp("server"))) as running:
+def server(tmp_path_factory, furnished_home):
+    with Server(move_in(Machine(tmp_path_factory.mktemp("server")), furnished_home)) as running:
         yield running
 
 
