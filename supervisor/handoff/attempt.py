@@ -42,9 +42,9 @@ class Attempt:
     def obtain_plan(self) -> None:
         turn = None
         for _ in range(_MAX_WAITS):
-            self._try_stored_plan()
-            if self.warm:
-                return
+            if stored := plans.stored_plan(self.invocation, self.args, self.env):
+                self.warm = True
+                return self.adopt(stored)
             from supervisor.handoff.turns import take_or_wait
 
             shelf = plans.shelf_for(self.invocation, self.env)
@@ -54,25 +54,7 @@ class Attempt:
         self.adopt(plans.fresh_plan(self.invocation, self.args, self.env, {}))
         if turn is not None:
             posix.close(turn)
-
-    def _try_stored_plan(self) -> None:
-        stored = plans.stored_plan(self.invocation, self.args, self.env)
-        if stored:
-            try:
-                self.adopt(stored[1])
-                # The sandbox builds on another processor while the proof is checked on this one.
-                self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
-                if self.plan["keeper"] and not self.sandbox:  # and so does the keeper's second fork
-                    self.start_keeper().wake()
-                self.warm = plans.holds(stored, self.env)
-            except Stop:
-                pass  # the planner will say what is wrong
-            if self.sandbox and not self.warm:
-                self.sandbox.abandon()
-                self.sandbox = None
-            if self.escort and not self.warm:
-                self.escort.dismiss()
-                self.escort = None
+        return None
 
     def adopt(self, plan: "Plan") -> None:
         self.plan = plan
@@ -98,11 +80,10 @@ class Attempt:
                 self.refuse(name, reason)
 
     def find_program(self) -> None:
-        if not self.warm:
-            try:
-                self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
-            except Stop as stop:
-                self.refuse("policy", stop.message)
+        try:
+            self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
+        except Stop as stop:
+            self.refuse("policy", stop.message)
 
     def run_step(self, name: str, action: "Callable[[], bool | None]") -> None:
         """Run one of the hand-off's steps. An action that returns False had nothing to do."""

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
     from supervisor.handoff.confinement import Spec
     from supervisor.handoff.invocation import Grammar, Invocation
-    from supervisor.handoff.proof import Proof
     from supervisor.keeper.ward import Duties
 
     Outcome = tuple[str, str, str, str, float]
@@ -44,13 +43,13 @@ if TYPE_CHECKING:
         keeper: Duties | None
 
 
-# Part of every key, since the hand-off starts on a plan before it has checked the proof.
-_PLAN_FORMAT = 2
 # A shelf holds a plan for each set of decisive arguments and variables, and an index that says which those are.
 INDEX = "index"
 ANSWER = "answer"
 # These differ between launches that alternate all day, so each value gets its own shelf.
 _SHELF_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_RUNTIME_HOME")
+# What the check raises on a proof that another version of this product wrote.
+_ANOTHER_SHAPE = (TypeError, ValueError, LookupError, AttributeError, EOFError)
 _CHECKSUM_LENGTH = 16
 _MAX_PLAN_BYTES = 256 << 20
 
@@ -69,7 +68,6 @@ def key_for(value: object) -> str:
 def shelf_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
     selectors = [env.get(name) for name in _SHELF_VARIABLES]
     key = (
-        _PLAN_FORMAT,
         request,
         working_directory(),
         selectors,
@@ -96,19 +94,29 @@ def unpack(path: str) -> "Any":
     return marshal.loads(body) if checksum(body).encode() == data[:_CHECKSUM_LENGTH] else None
 
 
-def holds(stored: "Any", env: dict[str, str]) -> bool:
+def _if_still_true(path: str, env: dict[str, str]) -> "Any":
+    """What is stored at `path`, or None. Nothing may look at it before its proof holds, which covers our own code."""
+    stored = unpack(path)
     try:
-        return bool(stored) and proof.still_true(stored[0], env)
-    except (TypeError, ValueError, LookupError):
-        return False  # another version of this product wrote it
+        return stored[1] if stored and proof.still_true(stored[0], env) else None
+    except _ANOTHER_SHAPE:
+        return None
 
 
-def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) -> "tuple[Proof, Plan] | None":
-    """The last plan for this command line, with its proof still to be checked."""
+def stored_index(shelf: str) -> "tuple[Grammar, list[str]] | None":
+    """An index has no proof, so its shape is checked."""
+    match unpack(f"{shelf}/{INDEX}"):
+        case ((tuple(verbs), dict(flags)), list(variables)):
+            return (verbs, flags), variables
+    return None
+
+
+def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) -> "Plan | None":
+    """The last plan for this command line, if it is still true."""
     shelf = shelf_for(invocation, env)
-    index = unpack(f"{shelf}/{INDEX}")
-    stored: tuple[Proof, Plan] | None = index and unpack(f"{shelf}/{place_on_shelf(index, args, env)}")
-    return stored
+    index = stored_index(shelf)
+    plan: Plan | None = index and _if_still_true(f"{shelf}/{place_on_shelf(index, args, env)}", env)
+    return plan
 
 
 def place_on_shelf(index: "tuple[Grammar, list[str]]", args: list[str], env: dict[str, str]) -> str:
@@ -123,8 +131,8 @@ def is_remembered(argv: list[str]) -> bool:
 
 
 def stored_answer(question: list[str], env: dict[str, str]) -> str | None:
-    stored = unpack(f"{shelf_for(question, env)}/{ANSWER}")
-    return stored[1] if holds(stored, env) else None
+    answer: str | None = _if_still_true(f"{shelf_for(question, env)}/{ANSWER}", env)
+    return answer
 
 
 def repeat_answer(argv: list[str]) -> bool:
@@ -163,8 +171,6 @@ def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], f
     with open(reader, "rb") as pipe:
         data = pipe.read()
     status = reap(child)
-    if status is None:
-        status = 0 if data else 1
     if status < 0:
         raise Stop(f"planning was killed by signal {-status}; try again")
     plan: Plan | None = marshal.loads(data) if status == 0 else None

@@ -47,7 +47,7 @@ def collect_when_due(world: Recorder) -> None:
 def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", args: list[str], plan: "Plan") -> None:
     shelf = plans.shelf_for(invocation, world.env)
     # With those that the other plans read, or each would lose the others their places.
-    earlier = plans.unpack(f"{shelf}/{plans.INDEX}")
+    earlier = plans.stored_index(shelf)
     index = (grammar, sorted({*world.variables_read(), *(earlier[1] if earlier else ())}))
     warm = plan | {"steps": [(*step[:4], 0) for step in plan["steps"]]}
     _store(world, shelf, plans.place_on_shelf(index, args, world.env), warm, index)

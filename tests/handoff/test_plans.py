@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from supervisor.handoff import plans
 from tests.rig.provider import HOST_CONFIG, PROVIDER, SKILLS, with_provider
 
 # It reports everything that a seat is given, links followed.
@@ -146,3 +147,26 @@ def test_a_remembered_answer_follows_the_roster(machine):
 
     assert before[0] == before[2]
     assert "scribe" in [item["slug"] for item in machine.json("catalog", "roles", "--json")["items"]]
+
+
+@pytest.mark.parametrize(
+    "reshape",
+    [
+        lambda proof, plan: (({"HOME": "another version's"}, [], []), {}),
+        lambda proof, plan: ({"another": "shape"}, plan),
+        lambda proof, plan: "another shape",
+    ],
+)
+def test_a_plan_from_another_version_is_not_touched_before_its_proof_fails(machine, warm, reshape):
+    for path in machine.state.glob("plans/*/*"):
+        if path.name != plans.INDEX:
+            path.write_bytes(plans.pack(reshape(*plans.unpack(str(path)))))
+
+    assert [warm(), warm()] == [False, True]
+
+
+def test_an_index_from_another_version_is_rebuilt(machine, warm):
+    for path in machine.state.glob(f"plans/*/{plans.INDEX}"):
+        path.write_bytes(plans.pack({"another": "shape"}))
+
+    assert [warm(), warm()] == [False, True]
