@@ -3,18 +3,19 @@
 No other package branches on a harness's name.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
-
-from policies.errors import UsageError, unknown
-
-if TYPE_CHECKING:  # completion wants only the names
+# Every launch reads the names, so this module imports nothing until an adapter is asked for.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
     from harness_adapters.protocol import Adapter
 
 HARNESSES = ("claude", "codex", "goose", "opencode", "shell")
 
 
 def adapter_for(harness: str) -> "Adapter":
+    from importlib import import_module
+
+    from policies.errors import UsageError, unknown
+
     if harness not in HARNESSES:
         raise UsageError(unknown("harness", harness, HARNESSES))
     adapter: Adapter = import_module(f"{__name__}.{harness}").ADAPTER

@@ -2,6 +2,8 @@
 
 import posix
 
+from harness_adapters import HARNESSES
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal, Required, TypedDict
@@ -48,7 +50,6 @@ LAUNCH_FLAGS = {
 }
 _COMPOSE_FLAGS = {"--layout": True, "--target": True, "--out": True, "--reapply": False, "--verbose": False}
 _HELP = ("-h", "--help")
-_ADAPTERS = __file__.removesuffix("supervisor/handoff/invocation.py") + "harness_adapters"
 _VERBS = __file__.removesuffix("handoff/invocation.py") + "cli/verbs"
 
 
@@ -64,8 +65,8 @@ def verb_names() -> list[str]:
     return sorted([name[:-3] for name in posix.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
 
 
-def _is_module(folder: str, word: str) -> bool:
-    return word.isalpha() and word.islower() and posix.access(f"{folder}/{word}.py", posix.F_OK)
+def _is_verb(word: str) -> bool:
+    return word.isalpha() and word.islower() and posix.access(f"{_VERBS}/{word}.py", posix.F_OK)
 
 
 def with_verb(argv: list[str]) -> list[str]:
@@ -76,9 +77,9 @@ def with_verb(argv: list[str]) -> list[str]:
     if first.startswith("-"):
         return ["compose" if first.partition("=")[0] in (*_COMPOSE_FLAGS, "--explain", "--") else "launch", *argv]
     # A role may have a verb's name. Only `shim` takes a harness as its own next word.
-    if len(argv) > 1 and first != "shim" and _is_module(_ADAPTERS, argv[1]):
+    if len(argv) > 1 and first != "shim" and argv[1] in HARNESSES:
         return ["launch", *argv]
-    if _is_module(_VERBS, first):
+    if _is_verb(first):
         return argv
     if "." not in first and "/" not in first and len(argv) > 1 and not argv[1].startswith("-"):
         return ["launch", *argv]

@@ -27,6 +27,11 @@ def test_acompose_supplies_the_verb(argv, verb):
     assert with_verb(argv.split()) == [verb, *argv.split()]
 
 
+@pytest.mark.parametrize("word", ["protocol", "shared"])
+def test_only_a_registered_harness_turns_a_verb_into_a_role(word):
+    assert with_verb(["verify", word]) == ["verify", word]
+
+
 def test_shim_keeps_its_harness():
     assert with_verb(["shim", "claude"]) == ["shim", "claude"]
 
