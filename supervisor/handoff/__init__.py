@@ -48,6 +48,7 @@ def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -
     load(_EVERY_LAUNCH)
     from supervisor.handoff import invocation, plans, sequence, terminal
 
+    sequence.hear_from_children()
     try:
         argv = invocation.with_verb(argv) if program == "acompose" else argv
         parsed = invocation.parse(argv)

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 
     from supervisor.handoff.invocation import Invocation
 
+_CALLERS_SIGCHLD = _signal.getsignal(_signal.SIGCHLD)
+
+
+def hear_from_children() -> None:
+    """Where the caller ignores SIGCHLD, every child seems to succeed, and bubblewrap waits for ever."""
+    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+
 
 def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | None = None) -> "NoReturn":
     entries = environment.caller_entries()
@@ -56,6 +63,7 @@ def _exec(path: str, argv: list[str], env: dict[str, str]) -> "NoReturn":
     # Python ignores these two, and an ignored signal stays ignored across exec.
     _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
     _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)
+    _signal.signal(_signal.SIGCHLD, _CALLERS_SIGCHLD)
     try:
         posix.execve(path, argv, env)
     except OSError as error:

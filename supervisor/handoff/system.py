@@ -61,9 +61,6 @@ def read_regular(path: str, limit: int, directory: int | None = None, flags: int
         posix.close(descriptor)
 
 
-def reap(child: int) -> int | None:
-    """Wait for a child, since the harness must not inherit one. None if the caller ignores SIGCHLD."""
-    try:
-        return posix.waitstatus_to_exitcode(posix.waitpid(child, 0)[1])
-    except ChildProcessError:
-        return None
+def reap(child: int) -> int:
+    """Wait for a child, since the harness must not inherit one, and return its exit code."""
+    return posix.waitstatus_to_exitcode(posix.waitpid(child, 0)[1])

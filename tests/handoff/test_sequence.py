@@ -49,12 +49,27 @@ def test_the_exit_status_is_the_harnesses(machine):
     machine.acompose("engineer", "shell", "-c", "exit 7", status=7)
 
 
-def test_a_caller_that_ignores_sigchld_can_launch(machine):
-    ignore = (
-        "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execvp(sys.argv[1], sys.argv[1:])"
-    )
+IGNORING_SIGCHLD = (
+    *(sys.executable, "-c"),
+    "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN); os.execvp(sys.argv[1], sys.argv[1:])",
+)
 
-    assert machine.run(sys.executable, "-c", ignore, "acompose", "engineer", "shell", "-c", "echo up").stdout == "up\n"
+
+def test_a_caller_that_ignores_sigchld_gets_the_sandbox_and_passes_that_on(machine):
+    report = "import signal; print(signal.getsignal(signal.SIGCHLD).name)"
+    machine.write(machine.bin / "claude", f"#!{sys.executable} -IS\n{report}\n", 0o755)
+
+    outputs = cold_and_warm(machine, *IGNORING_SIGCHLD, "acompose", "engineer", "claude")
+
+    assert outputs == ["SIG_IGN\n"] * 2
+    assert [record["sandbox"]["backend"] for record in machine.audit("launch")] == ["bubblewrap"] * 2
+
+
+def test_a_verb_sees_git_fail_under_a_caller_that_ignores_sigchld(machine):
+    """The repository has no commit to branch from."""
+    plain = machine.acompose("worktree", "create", "fix", status=1)
+
+    assert machine.run(*IGNORING_SIGCHLD, "acompose", "worktree", "create", "fix", status=1).stderr == plain.stderr
 
 
 def test_closed_standard_streams_stay_closed_and_spoil_nothing(machine):
@@ -125,6 +140,7 @@ def test_a_warm_launch_imports_only_what_is_built_in(machine):
     assert {"trio", "pydantic"} <= cold
     assert {name for name in extra if not name.startswith(("supervisor.handoff", "supervisor.keeper"))} <= {
         "supervisor",
+        "harness_adapters",
         *compiled,
     }
 
