@@ -29,6 +29,10 @@ if TYPE_CHECKING:
         profile: str
 
 
+# Where an installed program keeps its own files.
+_BESIDE_BIN = ("lib", "lib64", "libexec", "share", "include")
+
+
 class Sandbox:
     """Making one starts bubblewrap, which changes nothing outside itself. So a launch can do it while it checks."""
 
@@ -131,6 +135,9 @@ def _in_private_places(programs: list[str]) -> list[str]:
         before, packages, _ = os.path.realpath(programs[-1]).partition("/node_modules/")
         places.append(before + packages if packages else before.rpartition("/")[0])
     shown = [os.path.normpath(path) for path in places if path.startswith(("/tmp/", "/run/"))]
+    # Never through a link, which a seat may have made if the directory is in its workspace.
+    beside = [f"{path[:-4]}/{name}" for path in shown if path.endswith("/bin") for name in _BESIDE_BIN]
+    shown += [path for path in beside if os.path.isdir(path) and not os.path.islink(path)]
     return [path for path in dict.fromkeys(shown) if path.count("/") > (3 if path.startswith("/run/") else 1)]
 
 

@@ -138,7 +138,12 @@ class _Builder:
             path = self.real.of(Path(place))
             self.rules[path] = Rule(path, "private", "each seat has its own", "--allow PATH")
         # Some people, and most test runs, keep a home or an install in one of them.
-        system = ("/run/current-system", "/run/nscd", "/run/media", "/etc/resolv.conf")
+        system = ["/run/current-system", "/run/media"]
+        # Resolvers listen there and look up any name, which would carry data past a limited network.
+        if self.terms.network is None:
+            system += ["/run/nscd", "/etc/resolv.conf"]
+        elif (settings := self.real.of(Path("/etc/resolv.conf"))).is_relative_to("/run"):
+            self.rules[settings] = Rule(settings, "read", "the resolver's settings")
         ours = (self.world.home, self.world.state, INSTALL_ROOT, Path(sys.prefix), Path(sys.base_prefix))
         for path in map(self.real.of, (*ours, *programs, *map(Path, system))):
             if any(map(path.is_relative_to, ("/tmp", "/run"))) and self.world.kind(path) != "absent":
