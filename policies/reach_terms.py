@@ -20,16 +20,46 @@ class Terms(NamedTuple):
     locked: bool = False
     """Something here is not the user's to give up."""
     notices: tuple[str, ...] = ()
+    standing: tuple[str, ...] = ()
+    """The grants that only the config asks for. They are for every role, and were not chosen for this seat."""
 
     @property
     def has_explicit_rules(self) -> bool:
         return self.read_only or bool(self.hide) or self.network is not None
 
 
+class _Ceiling(NamedTuple):
+    """The most that grants may open. It bounds those that start with `prefix`."""
+
+    name: str
+    grants: Sequence[str]
+    prefix: str = ""
+
+
+def binding_locks(policy: LaunchPolicy) -> dict[str, str]:
+    """Each locked key of `sandbox` that limits something, and who locks it. Any of them demands a sandbox."""
+    rules = policy.rules.sandbox
+    limits = {
+        "mode": rules.mode not in (None, "off"),
+        "workspace": rules.workspace == "read",
+        "hide": bool(rules.hide),
+        "network.allow": _network(rules) is not None,
+        "allow": not (rules.mode == "off" and _locked_together(policy, "allow", "mode")),
+    }
+    return {key: by for key, holds in limits.items() if holds and (by := policy.locks.get(f"sandbox.{key}"))}
+
+
+def _locked_together(policy: LaunchPolicy, first: str, second: str) -> bool:
+    """Whether one file locks both keys. Only then is the one a part of the other's limit, and no way around it."""
+    by = policy.locks.get(f"sandbox.{first}")
+    return by is not None and by == policy.locks.get(f"sandbox.{second}")
+
+
 def policy_asks(policy: LaunchPolicy) -> bool:
     """Whether policy wants a sandbox even for a launch that has none by default."""
     rules = policy.rules.sandbox
-    return rules.mode != "off" and bool(rules.mode or _limits(rules))
+    locked = binding_locks(policy).keys() - {"allow"}
+    return bool(locked) or (rules.mode != "off" and bool(rules.mode or _limits(rules)))
 
 
 def _limits(rules: ReachRules) -> bool:
@@ -45,46 +75,36 @@ def settle(
     parent: Terms | None,
     canonical: Callable[[str], str],
 ) -> Terms:
-    """`needs` are the grants that the provider and MCP servers cannot do without. Limits add up; locks cap grants."""
+    """`needs` are the grants that the provider and MCP servers cannot do without.
+
+    Limits add up, and nothing widens a locked one: every grant passes the same ceilings, whoever asks for it.
+    """
     rules, role = policy.rules.sandbox, role or ReachRules.model_construct()
-    locks = {key.removeprefix("sandbox."): by for key, by in policy.locks.items() if key.startswith("sandbox.")}
-    # A lock on something that limits nothing, such as `mode: off`, demands no sandbox.
-    limits = {
-        "mode": rules.mode not in (None, "off"),
-        "workspace": rules.workspace == "read",
-        "hide": bool(rules.hide),
-        "network.allow": _network(rules) is not None,
-        "allow": rules.mode != "off",
-    }
-    binding = {key: by for key, by in locks.items() if limits.get(key)}
+    binding = binding_locks(policy)
     mode = _mode(rules, role, mode_flag, binding, parent)
 
-    ceilings: dict[str, Sequence[str]] = {}
-    if "allow" in locks:
-        ceilings[f"launch.sandbox.allow (locked by {locks['allow']})"] = [canonical(word) for word in rules.allow]
-    if parent:
-        ceilings["the parent seat's reach"] = list(parent.allow)
-    wanted = [
-        *((word, "policy") for word in rules.allow),
+    ceilings = _ceilings(policy, parent, canonical)
+    for word in allow_flags if mode != "off" else ():
+        if beyond := _exceeded(canonical(word), ceilings):
+            raise BadInput(f"--allow {word} is beyond {beyond}; leave it out")
+    for_this_seat = [
         *((word, "the role") for word in role.allow),
         *needs.items(),
         *(parent.allow.items() if parent else ()),
         *((word, "--allow") for word in allow_flags),
     ]
+    wanted = [*((word, "policy") for word in rules.allow), *for_this_seat]
     allow: dict[str, str] = {}
     notices = []
     for word, giver in wanted if mode != "off" else ():
         grant = canonical(word)
-        beyond = next((name for name, ceiling in ceilings.items() if not _within(grant, ceiling)), None)
-        if grant.startswith(NETWORK_PREFIX) and "network.allow" in locks and giver != "policy":
-            beyond = f"launch.sandbox.network.allow (locked by {locks['network.allow']})"
-        if beyond and giver == "--allow":
-            raise BadInput(f"--allow {word} is beyond {beyond}; leave it out")
-        if beyond:
+        if beyond := _exceeded(grant, ceilings):
             notices.append(f"{word}, wanted by {giver}, stays closed: it is beyond {beyond}")
-        # Beneath a ceiling's path all is open already, but for hides and pins, which a deeper grant would lift.
-        elif all(grant in ceiling for ceiling in ceilings.values()):
+        # Beneath a ceiling's entry all is open already, but for hides, pins and private addresses,
+        # which a narrower grant would lift.
+        elif all(grant in ceiling.grants for ceiling in ceilings if grant.startswith(ceiling.prefix)):
             allow.setdefault(grant, giver)
+    chosen = {canonical(word) for word, _ in for_this_seat} if allow else set()
 
     network = domains.common(_network(rules), _network(role))
     if network is not None:
@@ -97,7 +117,29 @@ def settle(
         network=domains.common(network, parent.network if parent else None),
         locked=bool(binding or parent),
         notices=tuple(notices),
+        standing=tuple(grant for grant in allow if grant not in chosen),
     )
+
+
+def _ceilings(policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[str], str]) -> list[_Ceiling]:
+    rules = policy.rules.sandbox
+    ceilings = []
+    if by := policy.locks.get("sandbox.allow"):
+        ceilings.append(_Ceiling(f"launch.sandbox.allow (locked by {by})", [*map(canonical, rules.allow)]))
+    if by := policy.locks.get("sandbox.network.allow"):
+        hosts = [NETWORK_PREFIX + entry for entry in _network(rules) or ()]
+        if _locked_together(policy, "network.allow", "allow"):
+            hosts += [word for word in rules.allow if word.startswith(NETWORK_PREFIX)]
+        ceilings.append(_Ceiling(f"launch.sandbox.network.allow (locked by {by})", hosts, NETWORK_PREFIX))
+    if parent:
+        ceilings.append(_Ceiling("the parent seat's reach", list(parent.allow)))
+    return ceilings
+
+
+def _exceeded(grant: str, ceilings: Sequence[_Ceiling]) -> str | None:
+    """The name of the first ceiling that `grant` goes beyond."""
+    bounding = (ceiling for ceiling in ceilings if grant.startswith(ceiling.prefix))
+    return next((each.name for each in bounding if not any(_within(grant, top) for top in each.grants)), None)
 
 
 def _mode(
@@ -127,5 +169,7 @@ def _network(rules: ReachRules) -> tuple[str, ...] | None:
     return entries
 
 
-def _within(grant: str, ceiling: Sequence[str]) -> bool:
-    return any(grant == top or (top.startswith("/") and grant.startswith(f"{top}/")) for top in ceiling)
+def _within(grant: str, top: str) -> bool:
+    if grant.startswith(NETWORK_PREFIX) and top.startswith(NETWORK_PREFIX):
+        return domains.opens(top.removeprefix(NETWORK_PREFIX), *domains.split(grant.removeprefix(NETWORK_PREFIX)))
+    return grant == top or (top.startswith("/") and grant.startswith(f"{top}/"))

@@ -30,6 +30,13 @@ class Terms:
     values: Document = field(default_factory=dict)
     locked: list[str] = field(default_factory=list)
 
+    def approves(self, other: "Terms") -> bool:
+        """Whether approval of these terms covers `other`.
+
+        A lock on `sandbox.hide` only narrows, and a stored approval may predate our noting it.
+        """
+        return self.values == other.values and other.locked in (self.locked, sorted({*self.locked, "sandbox.hide"}))
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -62,12 +69,16 @@ class Standing:
     def after(self, terms: Terms) -> "Standing":
         """The standing once the file says `terms`. A new limit ends the approval, or going back would lift it."""
         floor = _stricter_terms(self.floor, terms)
+        if self.approved and self.approved.approves(terms):
+            return Standing(terms, floor, terms)
         return Standing(terms, floor, self.approved if floor == self.floor else None)
 
 
 def terms_of(layer: Layer) -> Terms:
     values = _flat(layer.values.get("launch", {}))
-    locked = [key for key in values if key not in _ADDED and layer.locks(("launch", *key.split(".")))]
+    # Denials add up, so a lock on them matters only where a flag could lift them: `--sandbox off` lifts hides.
+    lockable = [key for key in values if key not in _ADDED or (key == "sandbox.hide" and values[key])]
+    locked = [key for key in lockable if layer.locks(("launch", *key.split(".")))]
     return Terms(values, sorted(locked))
 
 
@@ -86,7 +97,7 @@ def govern(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, Stand
             values[key] = _stricter(key, values.get(key, _DEFAULTS.get(key)), limit)
             # A lock on a loose value would stop a flag from tightening it.
             if key in standing.floor.locked and _is_limit(key, values[key]):
-                lockers[key] = layer
+                lockers.setdefault(key, layer)
     wanted, _ = _resolved(ranked)
     notices = []
     for layer, (_, _, standing) in zip(said, checkout, strict=True):

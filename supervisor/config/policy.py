@@ -50,7 +50,7 @@ def standings_of(found: ConfigFiles, ledger: Ledger) -> list[tuple[Scope, Path, 
             before = replace(before, approved=None)
         now = before if file.problem else before.after(terms_of(file.layer) if file.layer else Terms())
         twin = ledger.standings.get(str(found.checkout.twin(path)))
-        if twin and now.last.values and twin.approved == now.last:
+        if twin and now.last.values and twin.approved and twin.approved.approves(now.last):
             now = Standing.approving(now.last)
         if now != Standing():
             standings.append((scope, path, now))
@@ -65,5 +65,6 @@ def _news(found: ConfigFiles, ledger: Ledger) -> dict[str, Standing]:
         known = own or ledger.standings.get(str(found.checkout.twin(path)))
         if not known or (known.last, known.floor) != (now.last, now.floor):
             # An approval that a worktree borrows must end when the main checkout's does.
-            news[str(path)] = now if own and own.approved == now.approved else replace(now, approved=None)
+            is_own = own and own.approved and now.approved and own.approved.approves(now.approved)
+            news[str(path)] = now if is_own else replace(now, approved=None)
     return news

@@ -11,6 +11,7 @@ from harness_adapters.protocol import Arguments
 from policies.agents import Choice
 from policies.errors import BadInput
 from policies.launch_policy import LaunchPolicy
+from policies.reach_terms import binding_locks
 from supervisor.handoff.invocation import decisive
 from supervisor.launch import guards
 from supervisor.launch.draft import Draft
@@ -83,7 +84,7 @@ def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:
         "sandbox.mode": sandbox.mode not in (None, "off"),
         "sandbox.workspace": sandbox.workspace == "read",
         "sandbox.hide": bool(sandbox.hide),
-        "sandbox.allow": "sandbox.allow" in policy.locks and sandbox.mode != "off",
+        "sandbox.allow": "allow" in binding_locks(policy),
         "sandbox.network.allow": bool(sandbox.network and sandbox.network.allow is not None),
     }
     in_force |= {f"steps.{name}": step_class == "refuse" for name, step_class in rules.steps.items()}

@@ -203,7 +203,7 @@ class _Builder:
     def granted_paths(self) -> None:
         for grant, giver in self.terms.allow.items():
             # A standing grant is for every role, and must not undo the one role's read-only workspace.
-            standing = self.terms.read_only and giver == "policy" and not self.terms.locked
+            standing = self.terms.read_only and grant in self.terms.standing and not self.terms.locked
             if grant.startswith("/") and not (standing and self.real.of(Path(grant)).is_relative_to(self.workspace)):
                 path = self._write(Path(grant), f"granted by {giver}")
                 if path is None:

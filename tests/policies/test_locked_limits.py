@@ -1,0 +1,166 @@
+"""No scope, flag, role or grant widens a locked limit."""
+
+import json
+from functools import reduce
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from policies import domains
+from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, layer_of
+from policies.config.trust import Standing, govern, terms_of
+from policies.errors import BadInput
+from policies.launch_policy import LaunchRules
+from policies.reach import ReachRules
+from policies.reach_terms import policy_asks, settle
+
+ORG, USER, WORKSPACE = "~/.oxagen/managed.json", "~/.oxagen/user.json", ".oxagen/workspace.json"
+GRANTS = ["net:*", "net:b.test", "gh", "/data"]
+HOSTS = ["a.test", "b.test", "x.a.test"]
+
+
+def keys_of(model, prefix=""):
+    for name, field in model.model_fields.items():
+        kinds = (field.annotation, *get_args(field.annotation))
+        inner = next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel)), None)
+        key = prefix + (field.alias or name)
+        yield from keys_of(inner, f"{key}.") if inner else [key]
+
+
+def some(choices):
+    return st.lists(st.sampled_from(choices), unique=True, max_size=2)
+
+
+KEYS = list(keys_of(LaunchRules))
+VALUES = {
+    "pause": st.sampled_from(["always", "changed", "never"]),
+    "steps": st.sampled_from([{"audit": "refuse"}, {"audit": "warn"}]),
+    "roles": some("abc"),
+    "harnesses": some("abc"),
+    "mcp.deny": some("abc"),
+    "mcp.callerScope": st.booleans(),
+    "sandbox.mode": st.sampled_from(["off", "auto", "landlock"]),
+    "sandbox.workspace": st.sampled_from(["read", "write"]),
+    "sandbox.allow": some(GRANTS),
+    "sandbox.hide": some("abc"),
+    "sandbox.network.allow": some([*HOSTS, "*.a.test"]),
+}
+
+
+def freedoms(policy, terms):
+    """What a seat may do, by the key that limits it."""
+    rules, is_open = policy.rules, terms.mode == "off"
+    return {
+        "pause": {"always": set(), "changed": {"some"}, "never": {"some", "all"}}[rules.pause],
+        "steps": {"unaudited"} if rules.steps.get("audit") != "refuse" else set(),
+        "roles": set("abc" if rules.roles is None else rules.roles),
+        "harnesses": set("abc" if rules.harnesses is None else rules.harnesses),
+        "mcp.deny": set("abc") - set(rules.mcp.deny),
+        "mcp.callerScope": {"own servers"} if rules.mcp.caller_scope else set(),
+        "sandbox.mode": {"auto": set(), "landlock": {"weak"}, "off": {"weak", "none"}}[terms.mode],
+        "sandbox.workspace": {"write"} if is_open or not terms.read_only else set(),
+        "sandbox.allow": set(GRANTS if is_open else terms.allow),
+        "sandbox.hide": set("abc") - set(() if is_open else terms.hide),
+        "sandbox.network.allow": {
+            host for host in HOSTS if is_open or terms.network is None or domains.allowed(terms.network, host, 443)
+        },
+    }
+
+
+def nested(values):
+    section = {}
+    for key, value in values.items():
+        *parents, leaf = key.split(".")
+        reduce(lambda mapping, parent: mapping.setdefault(parent, {}), parents, section)[leaf] = value
+    return section
+
+
+def governed(files, trusted=CHECKOUT_SCOPES):
+    layers = [layer_of(scope, files[scope]) for scope in FILE_NAMES if scope in files]
+    standing = {True: Standing.approving, False: Standing().after}
+    checkout = [each for each in layers if each.scope in CHECKOUT_SCOPES]
+    return govern(
+        [each for each in layers if each not in checkout],
+        [(each.scope, each.name, standing[each.scope in trusted](terms_of(each))) for each in checkout],
+    )
+
+
+SECTIONS = st.fixed_dictionaries({}, optional=VALUES).map(nested)
+
+
+def test_every_key_of_launch_is_covered():
+    assert sorted(VALUES) == sorted(KEYS)
+
+
+@pytest.mark.parametrize("key", KEYS)
+@settings(max_examples=80)
+@given(data=st.data())
+def test_nothing_widens_a_locked_limit(key, data):
+    scopes = list(FILE_NAMES)
+    locker = data.draw(st.sampled_from(scopes))
+    files = {locker: {"locked": [f"launch.{key}"], "launch": nested({key: data.draw(VALUES[key])})}}
+    alone = governed(files)
+    limit = freedoms(alone, settle(alone, None, None, [], {}, None, str))[key]
+    for scope in (scope for scope in scopes[1:] if scope != locker):
+        outranked = scopes.index(scope) > scopes.index(locker)
+        locks = ["launch"] if outranked and data.draw(st.booleans()) else []
+        files[scope] = {"locked": locks, "launch": data.draw(SECTIONS)}
+    # A limit needs no trust, but a list of grants that is not trusted grants nothing.
+    policy = governed(files, data.draw(some(CHECKOUT_SCOPES)))
+    role = ReachRules(**data.draw(SECTIONS).get("sandbox", {}))
+    needs = dict.fromkeys(data.draw(some(GRANTS)), "policy")
+    flags = data.draw(st.none() | VALUES["sandbox.mode"]), data.draw(some(GRANTS))
+
+    for mode, allow in ((None, []), (flags[0], []), (None, flags[1])):
+        try:
+            terms = settle(policy, role, mode, allow, needs, None, str)
+        except BadInput:
+            assert mode or allow
+            continue
+        everything = freedoms(governed({}), terms._replace(mode="off"))[key]
+        assert freedoms(policy, terms)[key] <= limit or limit >= everything
+    assert policy_asks(policy) or not policy_asks(alone)
+
+
+def test_hosts_that_the_locking_file_grants_are_part_of_its_limit():
+    policy = governed({"org": {"launch": {"sandbox": {"allow": ["net:b.test"], "network": {"allow": ["a.test"]}}}}})
+
+    assert settle(policy, None, None, [], {}, None, str).network == ("a.test", "b.test")
+
+
+def test_a_users_grant_does_not_lift_the_orgs_network_limit(machine):
+    machine.write(ORG, {"launch": {"sandbox": {"network": {"allow": ["a.test"]}}}})
+    machine.write(USER, {"launch": {"sandbox": {"allow": ["net:*"]}}})
+
+    done = machine.acompose("engineer", "shell", "-c", "true")
+
+    assert "net:*, wanted by policy, stays closed" in done.stderr
+    assert machine.audit("launch")[-1]["sandbox"]["network"] == ["a.test"]
+
+
+@pytest.mark.parametrize(
+    ("limit", "launch"), [({"hide": ["~/.ssh"]}, ["--", "sh"]), ({"allow": []}, ["engineer", "shell"])]
+)
+def test_a_users_mode_off_does_not_lift_the_orgs_limit(machine, limit, launch):
+    key = machine.write("~/.ssh/made-up", "SECRET")
+    machine.write(ORG, {"launch": {"sandbox": limit}})
+    machine.write(USER, {"launch": {"sandbox": {"mode": "off"}}})
+
+    assert machine.acompose(*launch, "-c", f"cat {key}; echo ran").stdout == "ran\n"
+
+
+def test_a_checkouts_locked_hide_beats_the_flag_and_keeps_an_approval_that_lacks_the_lock(machine):
+    machine.write(WORKSPACE, {"launch": {"pause": "never", "sandbox": {"locked": True, "hide": [".env"]}}})
+    machine.acompose("trust", "--yes")
+    ledger = json.loads(machine.read(machine.state / "trust.json"))
+    for terms in next(iter(ledger["standings"].values())).values():
+        terms["locked"] = []
+    machine.write(machine.state / "trust.json", ledger)
+
+    refused = machine.acompose("--sandbox", "off", "engineer", "shell", "-c", "true", status=1)
+
+    assert "launch.sandbox.hide (locked by workspace.json (workspace))" in refused.stderr
+    assert "not trusted" not in machine.acompose("config", "doctor").stdout
