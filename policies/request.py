@@ -47,7 +47,7 @@ class Request(NamedTuple):
     model_tier: str
     person_source: InnerPath | None
     external_only: bool
-    libraries: tuple[InnerPath | Literal["roster:core"], ...]
+    libraries: tuple[PurePosixPath | Literal["roster:core"], ...]
     boundary_omit: tuple[str, ...]
     identity_name: str | None
     sources: tuple[SourceRequest, ...]
@@ -79,7 +79,7 @@ def request_from(document: Node, path: Path) -> Request:
         model_tier=_choice(tier, MODEL_TIERS) if tier else DEFAULT_TIER,
         person_source=_inner_path(person, person.shaped().value) if person else None,
         external_only=bool(policy and _choice(policy, [EXTERNAL_ONLY])),
-        libraries=tuple(CORE if n.value == CORE else _inner_path(n, n.value) for n in libraries),
+        libraries=tuple(CORE if n.value == CORE else _library_path(n) for n in libraries),
         boundary_omit=tuple(dict.fromkeys(omitted)),
         identity_name=identity.shaped(0, ["name", "pronouns"]).text("name") if identity else None,
         sources=tuple(map(_source, compose.by_value("source").values())),
@@ -117,6 +117,14 @@ def _choice(node: Node, choices: Sequence[S]) -> S:
         if choice == typed.lower():
             return choice
     raise node.error(unknown(node.name, typed, choices))
+
+
+def _library_path(node: Node) -> PurePosixPath:
+    """Requests share libraries, so one may lie outside the request's directory."""
+    path = PurePosixPath(node.value)
+    if path.is_absolute() or path.parts[:1] == ("~",) or "\0" in node.value:
+        raise node.error(f"{node.value!r} is not relative to this file's directory; use a path such as ../library")
+    return path
 
 
 def _inner_path(node: Node, text: str) -> InnerPath:

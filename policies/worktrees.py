@@ -3,13 +3,14 @@
 import fnmatch
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput, UsageError
 
 if TYPE_CHECKING:
-    from policies.config.schema import Branch
+    from policies.config.schema import Branch, WorkspaceConfig
 
 MAX_NAME = 200
 _MAX_SLUG_BYTES = 60
@@ -40,7 +41,30 @@ def directory_name(pattern: str | None, repository: str, slug: str, kind: str) -
 def branch_name(rules: "Branch | None", repository: str, slug: str, kind: str) -> str:
     prefix = rules.prefixes.get(kind, kind) if rules else kind
     fields = {"repo": slug_of(repository), "slug": slug, "type": prefix.rstrip("/")}
-    return _filled("vcs.branch.convention", (rules and rules.convention) or "{slug}", fields)
+    return _filled("vcs.branch.convention", _branch_pattern((rules and rules.convention) or ""), fields)
+
+
+def _branch_pattern(convention: str) -> str:
+    """A convention may be prose for agents to read. The one pattern that it quotes is used, or else the slug alone."""
+    if len(words := convention.split()) == 1 and "{" in convention:
+        return words[0]
+    quoted = {word.strip("`'\"().,;:") for word in words if "{slug}" in word}
+    usable = [each for each in quoted if re.fullmatch(r"(?:\{(?:slug|type|repo)\}|[\w/-])+", each)]
+    return usable[0] if len(quoted) == len(usable) == 1 else "{slug}"
+
+
+def naming_mistakes(config: "WorkspaceConfig") -> Iterator[str]:
+    """The settings with which no worktree could be made."""
+    trials: list[Callable[[], object]] = [
+        lambda: directory_name(config.worktrees.name_pattern, "repo", "task", "feature"),
+        lambda: check_branch(None, branch_name(config.vcs.branch, "repo", "task", "feature")),
+        *(partial(link_path, text) for text in config.worktrees.link),
+    ]
+    for trial in trials:
+        try:
+            trial()
+        except BadInput as error:
+            yield str(error)
 
 
 def check_branch(rules: "Branch | None", branch: str) -> None:

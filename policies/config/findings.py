@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from policies.config.layers import CHECKOUT_SCOPES, KeyPath, Layer
 from policies.config.resolver import Resolution, resolve
 from policies.errors import did_you_mean
+from policies.worktrees import naming_mistakes
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,9 @@ class Finding:
 
 
 def near_misses(layer: Layer) -> list[str]:
-    """Unknown keys that look like known ones, and locks that cover nothing."""
+    """Unknown keys that look like known ones, locks that cover nothing, and names that no worktree can have."""
     alone = resolve([layer])
-    misses = list(_mistyped(alone.config, ()))
+    misses = [*_mistyped(alone.config, ()), *naming_mistakes(alone.config)]
     paths = {".".join(leaf[:end]) for leaf in alone.leaves for end in range(1, len(leaf) + 1)}
     for lock in sorted(layer.locked - paths):
         misses.append(f"the lock on {lock!r} covers nothing that this file sets{did_you_mean(lock, paths)}")

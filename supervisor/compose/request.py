@@ -43,7 +43,7 @@ def request_person(world: World, request: Request, host: HostConfig | None) -> P
     return PersonChoice(
         _located(world, request, request.person_source),
         request.external_only or bool(host and host.person_policy),
-        tuple(_located(world, request, each) if isinstance(each, InnerPath) else each for each in request.libraries),
+        tuple(each if isinstance(each, str) else request.path.parent / each for each in request.libraries),
     )
 
 

@@ -210,3 +210,17 @@ def test_usage_errors(machine, words):
     done = machine.acompose("compose", *words.split(), status=2)
 
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_personality_library_may_lie_outside_the_requests_directory_but_not_be_absolute(world):
+    body = HEAD + 'person-source "crew"; personality-library "{}"'
+    (world.cwd / "crew").mkdir(exist_ok=True)
+    (world.cwd / "crew/person.yaml").write_text("person: crew\nroles: [{role: a, purpose: A., personalities: [dry]}]")
+    (world.cwd.parent / "shared").mkdir()
+    (world.cwd.parent / "shared/library.yaml").write_text("library: shared\npersonalities: [{personality: dry}]")
+
+    roster = load_roster(world, request_person(world, request(world, body.format("../shared")), None))
+
+    assert "dry" in roster.personalities
+    with pytest.raises(BadInput, match="not relative"):
+        request(world, body.format("/shared"))

@@ -73,3 +73,29 @@ def test_patterns_agree_with_git(machine):
     ignored = machine.run("git", "check-ignore", "-z", "--stdin", input="\0".join(paths)).stdout.split("\0")[:-1]
 
     assert list(filter(Patterns(lines).match, paths)) == ignored
+
+
+@pytest.mark.parametrize(
+    ("convention", "branch"),
+    [
+        ("Short, kebab-case names with a type prefix", "x"),
+        ("kebab-case", "x"),
+        ("<type>/<description>", "x"),
+        ("Use `{type}/{slug}`, such as fix/login.", "fix/x"),
+        ("{type}/{issue}-{slug} if there is an issue", "x"),
+    ],
+)
+def test_a_convention_in_prose_still_names_a_branch(convention, branch):
+    assert branch_name(Branch(convention=convention), "shop", "x", "fix") == branch
+
+
+def test_lint_passes_only_what_a_worktree_can_be_made_with(machine):
+    bad = {"vcs": {"branch": {"convention": "{slgu}"}}, "worktrees": {"namePattern": "fixed", "link": ["../x"]}}
+    machine.run("git", "commit", "--allow-empty", "-qm", "Start")
+    machine.write(".oxagen/workspace.json", bad)
+    assert len(machine.acompose("config", "lint", status=1).stdout.splitlines()) == 3
+
+    machine.write(".oxagen/workspace.json", {"vcs": {"branch": {"convention": "Short names, in lower case"}}})
+
+    machine.acompose("config", "lint")
+    assert machine.json("worktree", "create", "Fix Login", "--json")["branch"] == "fix-login"
