@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from policies.config.explanation import from_text
+from policies.config.item_ids import automatic_id, distinct_id, items_in
 from policies.config.layers import FILE_NAMES, FLAT_IDENTITY, FORBIDDEN_KEYS, Document, KeyPath, Layer, Scope, layer_of
 from policies.config.resolver import Claim, claims_of, holds_items, members, next_key, resolve
 from policies.documents import MAX_DEPTH, parse_own_json, too_deep
@@ -145,8 +146,11 @@ def _spelling(document: Document, dotted: str) -> str:
     return dotted
 
 
-def item_id(text: str) -> str:
-    return re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:60].rstrip("-") or "item"
+def add_item(layers: Sequence[Layer], document: Document, language: str, item: Document) -> tuple[str, bool]:
+    """`put_item` for an item that may lack an id. Returns its id, and whether it replaced one."""
+    others = [each for values in (document, *(layer.values for layer in layers)) for each in items_in(values)]
+    name = item.get("id") or automatic_id(item, items_in(document, language), others)
+    return name, put_item(document, language, {"id": name, **item})
 
 
 def put_item(document: Document, language: str, item: Document) -> bool:
@@ -166,4 +170,4 @@ def remove_item(document: Document, name: str) -> None:
     """Remove the item with this id from every language."""
     for section in (document.get("languages") or {}).values():
         if isinstance(section, dict) and section.get("items"):
-            section["items"] = [item for item in section["items"] if item["id"] != name]
+            section["items"] = [item for item in section["items"] if name not in (item["id"], distinct_id(item))]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from policies.config.item_ids import distinct_id, share_id_by_chance
 from policies.config.layers import CATEGORIES, Document, KeyPath, Layer, canonical
 from policies.documents import validate
 
@@ -169,6 +170,10 @@ def _merge(
     by_key: dict[str, list[tuple[Layer, Any]]] = {}
     for layer, value in said:
         for key, child in members(path, value).items():
+            if holds_items(path) and any(share_id_by_chance(child, other) for _, other in by_key.get(key, ())):
+                lock = {"locked": True} if layer.locks((*path, key)) else {}
+                key = distinct_id(child)
+                child = child | lock | {"id": key}
             by_key.setdefault(key, []).append((layer, child))
     merged = {key: _merge((*path, key), children, displaced, leaves) for key, children in by_key.items()}
     return merged if isinstance(said[0][1], dict) else list(merged.values())

@@ -12,7 +12,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import DataTable, Footer, Input, Label, Static
 
-from policies.config.edits import Change, item_id, put_item, set_typed, set_value
+from policies.config.edits import Change, add_item, set_typed, set_value
 from policies.config.explanation import as_text, explanation_lines, from_text
 from policies.config.layers import Scope
 from policies.config.resolver import Claim, Provenance, holds_items, joins
@@ -163,7 +163,7 @@ class Panel(App[None]):
 
     def action_add(self) -> None:
         def submit(language: str, text: str, hard: str) -> None:
-            item = {"id": item_id(text), "kind": "rule", "text": text, "origin": "manual"}
+            item = {"kind": "rule", "text": text, "origin": "manual"}
             enforced = {"enforced": True} if hard.strip().lower() in ("y", "yes") else {}
             self._put_item(language.strip() or "general", item | enforced)(text)
 
@@ -193,7 +193,8 @@ class Panel(App[None]):
         return self.selected.winner if self.selected else None
 
     def _put_item(self, language: str, item: dict[str, Any]) -> Callable[[str], None]:
-        return lambda text: self._write(lambda document: put_item(document, language, item | {"text": text}))
+        layers = self.resolution.layers
+        return lambda text: self._write(lambda document: add_item(layers, document, language, item | {"text": text}))
 
     def _write(self, change: Change) -> None:
         written = edit_scope(self.world, self.scope, change)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from policies.config.edits import item_id
+from policies.config.item_ids import automatic_id
 from policies.config.layers import Document
 from policies.documents import Parser, parse_json, parse_toml, read_mapping, read_text
 from policies.errors import BadInput, cause_of
@@ -149,7 +149,7 @@ def _runner(project: _Project, runner: str, files: list[str], pattern: re.Patter
 
 def _conventions(world: World, root: Path) -> Document:
     languages: Document = {}
-    seen: set[str] = set()
+    seen: Document = {}
     projected = written_beneath(world, root)
     for location in default_locations("workspace", "conventions"):
         for path in (file for file in files_at(world, root, location) if str(file) not in projected):
@@ -161,11 +161,11 @@ def _conventions(world: World, root: Path) -> Document:
                 say(cause_of(error))
                 continue
             for language, directive in _directives(body):
-                name = item_id(directive)
+                name = automatic_id({"text": directive}, seen.values())
                 if name not in seen and len(seen) < MAX_CONVENTIONS:
-                    seen.add(name)
                     source = str(path.relative_to(root))
                     item = {"id": name, "kind": "convention", "text": directive, "origin": "scan", "source": source}
+                    seen[name] = item
                     languages.setdefault(language, {"items": []})["items"].append(item)
     return languages
 

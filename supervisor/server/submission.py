@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from policies.config.edits import item_id
 from policies.config.explanation import as_text, from_text
+from policies.config.item_ids import automatic_id
 from policies.config.layers import FLAT_IDENTITY, Document, KeyPath
 from policies.config.resolver import holds_items
 from policies.config_merge import same
@@ -106,7 +106,7 @@ class Submission:
         for number in dict.fromkeys(self._fields[name]):
             value = self._read(row, f"{name}.{number}", (*path, str(len(rows))), by_number.get(number)) or {}
             if holds_items(path):
-                value = {"id": item_id(value.get("text") or value.get("doc") or ""), **value}
+                value = {"id": value.get("id") or automatic_id(value, [*rows, *old]), **value}
                 value.setdefault("origin", "manual")
                 self._names[".".join((*path, value["id"]))] = f"{name}.{number}"
             rows.append(value)

@@ -4,11 +4,12 @@ from typing import Any, get_args
 
 import click
 
-from policies.config.edits import item_id, put_item
+from policies.config.edits import add_item
 from policies.config.layers import Kind, Scope
 from policies.world import World, abbreviate
 from supervisor.cli.config_verbs._scope import scope_option
 from supervisor.cli.output import print_lines
+from supervisor.config.files import config_files
 from supervisor.config.writes import edit_scope
 from supervisor.handoff.terminal import say
 
@@ -34,11 +35,12 @@ def command(world: World, /, language: str, kind: Kind, text: str, scope: Scope,
     Example:
       acompose config add python rule "Never use eval" --enforced
     """
-    name = name or item_id(text)
     given = {key: value for key, value in sorted(rest.items()) if value is not None and value is not False}
-    item = {"id": name, "kind": kind, "text": text, **given, "origin": "manual"}
-    replaced = []
-    written = edit_scope(world, scope, lambda document: replaced.append(put_item(document, language, item)))
+    item = {**({"id": name} if name else {}), "kind": kind, "text": text, **given, "origin": "manual"}
+    layers = config_files(world).layers()
+    added = []
+    written = edit_scope(world, scope, lambda document: added.append(add_item(layers, document, language, item)))
     say(*written.notices)
-    verb = "Replaced" if replaced[0] else "Added"
+    name, replaced = added[-1]
+    verb = "Replaced" if replaced else "Added"
     print_lines(f"{verb} languages.{language}.items.{name} in {abbreviate(world, written.path)}")
