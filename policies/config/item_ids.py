@@ -8,7 +8,7 @@ from policies.config.layers import Document
 
 
 def automatic_id(item: Document, own: Iterable[Document], others: Iterable[Document] = ()) -> str:
-    """The plain id, unless another rule has it. `own` is the list that the item joins, and `others` any further items."""
+    """The plain id, unless another rule has it. `own` is the list that the item joins, and `others` the rest."""
     plain, distinct = _plain_id(item), distinct_id(item)
     own = list(own)
     for each in own:
