@@ -50,7 +50,7 @@ class Claude(Adapter):
     grammar = Grammar(
         flags={
             **dict.fromkeys((*claude_scope.OWN_SCOPE_FLAGS, *claude_scope.DETACHING_WORDS, *_NOTE_FLAGS), 0),
-            **dict.fromkeys(("--name", "-n", "--restricted", *claude_home.PLAIN_MODES), 0),
+            **dict.fromkeys((*claude_interface.NAMING_FLAGS, "--restricted", *claude_home.PLAIN_MODES), 0),
             **dict.fromkeys(("--settings", "--setting-sources"), 1),
             "--add-dir": MANY,
             "--agents": 1,

@@ -11,6 +11,8 @@ from policies.composition import Bundle, Identity
 from policies.errors import BadInput
 
 SETTINGS = "claude-settings.json"
+# With these the caller names the conversation, or takes up one that has its name.
+NAMING_FLAGS = ("--name", "-n", "--continue", "-c", "--resume", "-r", "--from-pr", "--teleport")
 
 
 def role_settings(identity: Identity) -> Table:
@@ -24,7 +26,9 @@ def role_settings(identity: Identity) -> Table:
 
 
 def present(seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
-    setup = Setup(() if seat.arguments.has("--name", "-n") else ("--name", seat_name))
+    # Claude lists a conversation by this name in place of its subject, so the role's name alone would hide them all.
+    names_one_session = seat_name != bundle.identity.seat_name("claude")
+    setup = Setup(("--name", seat_name) if names_one_session and not seat.arguments.has(*NAMING_FLAGS) else ())
     if seat.arguments.has("--settings"):
         return setup
     identity = bundle.identity

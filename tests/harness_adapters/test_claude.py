@@ -379,11 +379,10 @@ def test_metrics_variables(machine, probed, switch):
 def test_the_interface_shows_the_role_unless_the_user_chose_otherwise(machine, probed):
     def shown(*args):
         argv = probed(*args)["argv"]
-        assert argv.count("--settings") == argv.count("--name") == 1
-        return argv[argv.index("--name") + 1], json.loads(machine.read(argv[argv.index("--settings") + 1]))
+        assert argv.count("--settings") == 1
+        return json.loads(machine.read(argv[argv.index("--settings") + 1]))
 
-    name, settings = shown()
-    assert name.endswith("(Engineer)")
+    settings = shown()
     assert settings["theme"] == "custom:aos-engineer"
     assert settings.keys() == {
         "theme",
@@ -392,10 +391,10 @@ def test_the_interface_shows_the_role_unless_the_user_chose_otherwise(machine, p
         "spinnerTipsOverride",
         "subagentStatusLine",
     }
-    assert shown("--name", "mine", "--settings", machine.write("mine.json", {})) == ("mine", {})
+    assert shown("--settings", machine.write("mine.json", {})) == {}
 
     machine.write(SETTINGS, {"theme": "light"})
-    assert shown()[1].keys() == settings.keys() - {"theme"}
+    assert shown().keys() == settings.keys() - {"theme"}
 
 
 def test_a_seats_preference_stays_and_the_users_edit_shows(machine, probed):
@@ -478,3 +477,46 @@ def test_a_moved_memory_directory_neither_opens_a_read_only_workspace_nor_refuse
     assert machine.acompose("reviewer", "claude", cwd=vault).stdout == "started\n"
 
     assert not list(vault.rglob("new"))
+
+
+def titles(machine):
+    """The names that each conversation has been given."""
+    files = machine.home.glob(".claude/projects/*/*.jsonl")
+    logs = [[json.loads(line) for line in file.read_text().splitlines()] for file in files]
+    return [{each["customTitle"] for each in log if each["type"] == "custom-title"} for log in logs]
+
+
+@harness
+@pytest.mark.parametrize("session", [None, "ab12"])
+def test_a_conversation_keeps_its_name_when_a_seat_takes_it_up(machine, real, session):
+    machine.run("claude", "-n", "billing", "-p", "hi")
+
+    for flags in (["--continue"], ["--resume", "billing"]):
+        real(*flags, "-p", "again", env={"AOS_NATIVE_SESSION": session})
+
+        assert titles(machine) == [{"billing"}]
+
+
+@harness
+def test_the_picker_lists_a_seats_conversations_by_subject(machine, real):
+    for subject in ("INVOICES", "PARSERS"):
+        with machine.terminal("acompose", "--no-pause", "engineer", "claude", subject) as seat:
+            seat.expect("MOCK-OK")
+            seat.send("/exit")
+            seat.expect("Exit")
+            seat.send("\r")
+            seat.read()
+
+    assert titles(machine) == [set(), set()]
+    with machine.terminal("claude", "--resume") as picker:
+        picker.expect("PARSERS")
+        picker.expect("INVOICES")
+
+
+def test_a_callers_session_id_names_a_new_conversation_unless_the_user_does(probed):
+    def names(*args):
+        argv = probed(*args, env={"AOS_NATIVE_SESSION": "ab12"})["argv"]
+        return [argv[at + 1] for at, word in enumerate(argv) if word == "--name"]
+
+    assert names() == ["Forge (Engineer) ab12"]
+    assert names("--name", "mine") == ["mine"]
