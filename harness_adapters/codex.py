@@ -6,6 +6,7 @@ from pathlib import Path
 from harness_adapters import codex_config, codex_conversations, codex_footprint, codex_home, codex_scope, codex_servers
 from harness_adapters.codex_note import note_arguments
 from harness_adapters.codex_overrides import override
+from harness_adapters.codex_sandbox import REVIEW_FLAG, within_reach
 from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
 from policies.layouts import Layout, LoadPoints
 from policies.servers import FoundServer, Server
@@ -26,7 +27,7 @@ class Codex(Adapter):
     # Verbs are listed as flags, because Codex also takes them after other flags.
     grammar = Grammar(
         flags={
-            **dict.fromkeys((*codex_scope.DETACHING_WORDS, "--no-daemon", "--ignore-user-config"), 0),
+            **dict.fromkeys((*codex_scope.DETACHING_WORDS, REVIEW_FLAG, "--no-daemon", "--ignore-user-config"), 0),
             **dict.fromkeys((*codex_footprint.NO_SANDBOX_FLAGS, *codex_conversations.VERBS), 0),
             **dict.fromkeys(("-s", "--sandbox"), 1),
             **dict.fromkeys(("-c", "--config", "--enable", "-p", "--profile", "-C", "--cd", "--add-dir"), 1),
@@ -73,8 +74,9 @@ class Codex(Adapter):
         return codex_home.settle(seat, seat.home) if seat.home else Setup()
 
     def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
-        # Updates are switched off here because this step runs for every seat, with a home or without.
-        return codex_scope.scope(seat, servers) + Setup(override("check_for_update_on_startup", False))
+        # The rest is done here because this step runs for every seat, with a home or without.
+        no_updates = Setup(override("check_for_update_on_startup", False))
+        return codex_scope.scope(seat, servers) + within_reach(seat) + no_updates
 
     def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
         return Setup(note_arguments(seat, note)) + setup

@@ -198,7 +198,6 @@ def _definition(server: Server) -> Table:
     table: Table = {"url": server.url, "http_headers": server.headers}
     if not server.url:
         table = {"command": server.command, "args": list(server.args), "env": server.env, "cwd": server.cwd}
-        table["env_vars"] = _FORWARDED
     return {key: value for key, value in table.items() if value}
 
 
@@ -230,8 +229,12 @@ def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Tabl
     """A definition that is fit for a command line, which every user of the machine can read."""
     if not server.url:
         command, script = server_script(seat.store, server)
-        forwarded = {} if any("env_vars" in each for each in beneath) else {"env_vars": _FORWARDED}
-        return {"command": command, "args": [script], **forwarded, **({"required": True} if server.required else {})}
+        # Our list replaces the one in a file, so it repeats that one.
+        lists = [each["env_vars"] for each in beneath if isinstance(each.get("env_vars"), list)]
+        listed = lists[-1] if lists else []
+        forwarded = [*listed, *(name for name in (*_FORWARDED, *seat.sandbox_variables) if name not in listed)]
+        required = {"required": True} if server.required else {}
+        return {"command": command, "args": [script], "env_vars": forwarded, **required}
     table = {"url": server.url} if is_plain(server.url) else {}  # any other is already in a file
     if server.headers:
         headers = seat.store("mcp", ".json", json.dumps(server.headers))

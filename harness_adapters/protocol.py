@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 from policies.composition import Bundle, Identity
 from policies.host_config import Telemetry
 from policies.layouts import Layout
+from policies.reach import Reach
 from policies.servers import FoundServer, Server
 from policies.world import World
 
@@ -132,6 +133,10 @@ class Seat(NamedTuple):
     """`HOME` will be `home`. It stays real for a staged home on macOS."""
     skills: frozenset[str] | None = None
     """For `settle`: the names of the skills that are staged in `home`."""
+    reach: Reach | None = None
+    """What our sandbox lets the seat touch, less its own home. None if it has no sandbox of ours."""
+    sandbox_variables: tuple[str, ...] = ()
+    """The variables by which that sandbox sends tools to places that they may use."""
 
 
 class Personal(NamedTuple):

@@ -18,6 +18,7 @@ from supervisor.handoff.system import read_regular
 from supervisor.home.staging import home_for
 from supervisor.inventory.selection import Selection, select_servers
 from supervisor.sandbox.explanation import Confinement
+from supervisor.sandbox.seat_variables import SANDBOX_VARIABLES
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.recorder import Recorder
 
@@ -166,7 +167,12 @@ class Draft:
     def seat_in(self, home: Path | None) -> Seat:
         slug = self.role_slug if self.invocation["form"] == "role" else self.composed_role or "seat"
         staged = bool(home) and self.stages_home
-        return Seat(self.world, slug, self.arguments, self._store, home, staged, bool(home) and self.home_switched)
+        seat = Seat(self.world, slug, self.arguments, self._store, home, staged, bool(home) and self.home_switched)
+        return (
+            seat._replace(reach=self.confinement.reach, sandbox_variables=SANDBOX_VARIABLES)
+            if self.confinement
+            else seat
+        )
 
     def degraded(self) -> dict[str, str]:
         """The steps that have warned so far, with their reasons, in the table's order."""

@@ -35,6 +35,12 @@ _NO_CHORES_IN_WORKTREES = (
     "'maintenance.reflog-expire.enabled=false'"
 )
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
+# All that this module may set, but for the proxy's address. A harness that filters variables must pass these on.
+SANDBOX_VARIABLES = (
+    *_CACHE_VARIABLES,
+    *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH"),
+    *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY"),
+)
 
 
 def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str | None]:
