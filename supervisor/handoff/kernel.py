@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
 # Calls this recent have the same number on every processor.
-OPEN_TREE, MOVE_MOUNT, MOUNT_SETATTR = 428, 429, 442
+OPEN_TREE, MOVE_MOUNT, PIDFD_OPEN, MOUNT_SETATTR = 428, 429, 434, 442
 _LANDLOCK_CREATE_RULESET, _LANDLOCK_ADD_RULE, _LANDLOCK_RESTRICT_SELF = 444, 445, 446
 _LANDLOCK_FILE_RIGHTS = 0b111 | 0b111 << 14
 _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS = 4, 22, 38
@@ -34,7 +34,8 @@ class _Function(_ctypes.CFuncPtr):
     _restype_ = _Int
 
 
-_LIBC = _ctypes.dlopen("" if sys.platform == "linux" else "libc.dylib")
+# The C library that is already loaded. A name would be searched for, on macOS in the working directory too.
+_LIBC = _ctypes.dlopen(None)  # type: ignore[arg-type]
 _functions: "dict[str, Any]" = {}
 
 
