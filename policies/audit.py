@@ -80,6 +80,7 @@ class ExitRecord(Record):
     )
     changed_complete: bool
     ended_processes: int = Field(description="Processes that outlived the harness and were ended.")
+    ended_because: str | None = Field(default=None, description="Why the keeper ended the seat. Absent if it did not.")
 
 
 class NetworkDeniedRecord(Record):
@@ -123,6 +124,7 @@ class Outline(TypedDict):
     signal: NotRequired[int | None]
     duration_ms: NotRequired[Annotated[float, Field(ge=0, le=1e15)]]
     changed: NotRequired[list[str]]
+    ended_because: NotRequired[str | None]
     destination: NotRequired[str]
     port: NotRequired[int]
     reason: NotRequired[str]

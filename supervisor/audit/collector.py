@@ -92,8 +92,8 @@ class Collector:
         attributes |= {standard: fields.get(name) for name, standard in _STANDARD_ATTRIBUTES.items()}
         attributes["log.record.uid"] = hashlib.sha256(line).hexdigest()[:32]
         moment = datetime.fromisoformat(outline["timestamp"])
-        troubled = (
-            outline["event"] in ("refused", "network-denied") or outline.get("degraded") or outline.get("changed")
+        troubled = outline["event"] in ("refused", "network-denied") or any(
+            outline.get(name) for name in ("degraded", "changed", "ended_because")
         )
         severity = SeverityNumber.WARN if troubled else SeverityNumber.INFO
         nanoseconds = int(moment.replace(microsecond=0).timestamp()) * 10**9 + moment.microsecond * 1000

@@ -1,21 +1,25 @@
 """The seats that are running now: launch records joined with this machine's processes."""
 
 import contextlib
+import fcntl
 import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 import psutil
 
 from policies.audit import LaunchRecord
 from policies.world import World
 from supervisor.audit.seat_index import running_launches
+from supervisor.handoff.channel import status_path
 from supervisor.handoff.environment import LAUNCH_ID
 
 _SAMPLE_SECONDS = 0.1
+_KEEPER_GONE = "is gone, so nothing is restored or recorded; end the seat and launch it again"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Seat:
     sandbox: str
     """The back end, or `off`."""
     not_enforced: list[str]
+    keeper_trouble: str | None
+    """What is wrong with its keeper, as the rest of a sentence."""
     # These cover the harness and every process beneath it.
     processes: int
     cpu_percent: float
@@ -44,6 +50,7 @@ class Seat:
 def live_seats(world: World) -> list[Seat]:
     """Oldest first, each followed by the seats that it started. Takes a tenth of a second to measure CPU use."""
     launches = sorted(running_launches(world, _is_running), key=lambda launch: launch.timestamp)
+    _remove_abandoned_statuses(world, {launch.launch_id for launch in launches})
     if not launches:
         return []
     trees = _process_trees([launch.pid for launch in launches])
@@ -69,6 +76,7 @@ def live_seats(world: World) -> list[Seat]:
                 degraded=launch.degraded,
                 sandbox=launch.sandbox.backend,
                 not_enforced=getattr(launch.sandbox, "not_enforced", []),
+                keeper_trouble=_keeper_trouble(status_path(str(world.state), launch.launch_id)),
                 processes=len(pids),
                 cpu_percent=round(sum(usage[pid].cpu - before[pid].cpu for pid in pids) / elapsed * 100, 1),
                 cpu_seconds=round(sum(usage[pid].cpu + usage[pid].ended_children_cpu for pid in pids), 2),
@@ -76,6 +84,25 @@ def live_seats(world: World) -> list[Seat]:
             )
         )
     return seats
+
+
+def _keeper_trouble(path: str) -> str | None:
+    """A living keeper holds a lock on its status file, and writes in it what it cannot do."""
+    with contextlib.suppress(OSError, ValueError), open(path, errors="replace") as status:
+        try:
+            fcntl.flock(status, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return status.read() or None
+        return _KEEPER_GONE
+    return None
+
+
+def _remove_abandoned_statuses(world: World, running: set[str]) -> None:
+    pattern = Path(status_path(str(world.state), "*"))
+    for path in pattern.parent.glob(pattern.name):
+        if path.stem not in running and _keeper_trouble(str(path)) == _KEEPER_GONE:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 def _is_running(launch: LaunchRecord) -> bool:

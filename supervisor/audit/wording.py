@@ -54,6 +54,8 @@ def _detail(outline: Outline, line: bytes) -> str:
         changed = outline.get("changed")
         ending = f"{ending_of(outline.get('exit_code'), outline.get('signal'))} after "
         ending += duration(outline.get("duration_ms", 0) / 1000)
+        if cause := outline.get("ended_because"):
+            ending += f"  ended because {cause}"
         return f"{ending}  changed: {', '.join(changed)}" if changed else ending
     if event == "network-denied":
         return f"{outline.get('destination')}:{outline.get('port')}  {outline.get('reason')}"

@@ -6,6 +6,11 @@ MAX_MESSAGE_BYTES = 8 << 20
 _MAX_DESCRIPTORS = 64
 
 
+def status_path(state: str, launch_id: str) -> str:
+    """The file in which a seat's keeper says how it is."""
+    return f"{state}/running/{launch_id}.keeper"
+
+
 def send_bytes(channel: int, body: bytes, descriptors: "list[int] | None" = None) -> None:
     data = len(body).to_bytes(4) + body
     if descriptors:

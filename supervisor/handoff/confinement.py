@@ -146,7 +146,7 @@ def _listen(port: int) -> int:
 
     listener = _socket.socket()
     listener.bind(("127.0.0.1", port))
-    listener.listen(128)
+    listener.listen(_socket.SOMAXCONN)  # connections wait here while the proxy is full or starting
     return listener.detach()
 
 

@@ -1,7 +1,10 @@
 """A launch's line to its keeper, which does for it what a confined process cannot."""
 
+import _signal  # type: ignore[import-not-found]
 import marshal
 import os
+import stat
+import sys
 import time
 
 from supervisor.handoff import channel
@@ -15,6 +18,8 @@ if TYPE_CHECKING:
 
 # Seconds that a woken keeper leaves both processors to the launch. With no sandbox it has nothing urgent to do.
 _SANDBOXED_DELAY, _UNCONFINED_DELAY = 0.004, 0.02
+STOP_SIGNALS = {_signal.SIGHUP: "SIGHUP", _signal.SIGINT: "SIGINT", _signal.SIGTERM: "SIGTERM"}
+_GONE = "the keeper has gone or could not start; check the limit on processes (ulimit -u) and launch again"
 
 
 class Escort:
@@ -33,20 +38,22 @@ class Escort:
         else:
             theirs, ours = os.pipe()  # an unconfined launch has nothing to ask
         # Opened before the fork: later the PID might already be another process's.
-        seat = os.pidfd_open(charge["pid"]) if hasattr(os, "pidfd_open") else -1
-        processors = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+        seat, is_pidfd = open_process(charge["pid"])
+        processors = os.sched_getaffinity(0) if sys.platform == "linux" else set()
         forker = os.fork()
         if forker == 0:
             try:
                 os.setsid()
-                theirs, seat, *charge["locks"] = close_all_but([theirs, seat, *charge["locks"]])
+                _signal.pthread_sigmask(_signal.SIG_BLOCK, STOP_SIGNALS)  # until the keeper can act on them
+                kept = close_all_but([theirs, seat, _terminal(), *charge["locks"]])
+                theirs, seat, terminal, *charge["locks"] = kept
                 os.read(theirs, 1)
                 if os.fork() == 0:
                     time.sleep(_SANDBOXED_DELAY if charge["plan"]["sandbox"] else _UNCONFINED_DELAY)
                     _run_on(0, processors)
                     from supervisor.keeper.life import keep
 
-                    keep(charge, theirs, seat)
+                    keep(charge, theirs, (seat, is_pidfd), terminal)
             finally:
                 os._exit(0)
         if len(processors) > 1:  # Linux tends to queue a new fork behind its parent, and the launch waits for this one
@@ -64,7 +71,7 @@ class Escort:
             self.wake()
             channel.send(self._line, *fields, descriptors=descriptors)
         except OSError:
-            raise Stop("the keeper has gone; launch again") from None
+            raise Stop(_GONE) from None
 
     def ask(self, *fields: str) -> object:
         """The keeper answers with a value, or with how the request ends."""
@@ -72,7 +79,7 @@ class Escort:
         try:
             ending, value = marshal.loads(channel.receive_bytes(self._line))
         except (OSError, EOFError):
-            raise Stop("the keeper has gone; launch again") from None
+            raise Stop(_GONE) from None
         if ending:
             raise Stop(*ending)
         return value
@@ -86,9 +93,40 @@ class Escort:
         reap(self._forker)
 
     def take_leave(self) -> None:
-        self.tell("launched")
         if self._forker:
-            reap(self._forker)
+            self.wake()
+            reap(self._forker)  # first, so that the line is closed if the second fork failed
+            self.tell("launched")
+        else:  # a nested launch's keeper has not inherited its terminal
+            self.tell("launched", descriptors=[] if (terminal := _terminal()) == -1 else [terminal])
+
+
+def open_process(pid: int) -> tuple[int, bool]:
+    """A descriptor that goes on meaning this process when its PID is reused, and whether it is a pidfd.
+
+    Old kernels and some containers refuse a pidfd, and then it is the process's `stat` file. macOS has neither.
+    """
+    if sys.platform != "linux":
+        return -1, False
+    try:
+        if hasattr(os, "pidfd_open"):  # it saves loading `kernel`, but a Python built for older systems lacks it
+            return os.pidfd_open(pid), True
+        from supervisor.handoff import kernel
+
+        return kernel.call("syscall", kernel.PIDFD_OPEN, pid, 0), True
+    except OSError:
+        return os.open(f"/proc/{pid}/stat", os.O_RDONLY), False
+
+
+def _terminal() -> int:
+    """The stream on which the keeper may speak, or -1. Never a pipe, whose reader would wait for the keeper."""
+    for stream in (2, 1, 0):
+        if os.isatty(stream):
+            return stream
+    try:
+        return 2 if sys.__stderr__ and stat.S_ISREG(os.fstat(2).st_mode) else -1
+    except OSError:
+        return -1
 
 
 def _run_on(pid: int, processors: set[int]) -> None:

@@ -10,7 +10,12 @@ import time
 from supervisor.handoff import channel, environment, plans
 from supervisor.handoff.escort import close_all_but
 from supervisor.handoff.invocation import Stop
-from supervisor.keeper import ending, placeholders
+from supervisor.handoff.system import reap
+from supervisor.keeper import ending, placeholders, standby
+from supervisor.keeper.places import Places
+from supervisor.keeper.seat_process import SeatProcess
+from supervisor.keeper.status import Status
+from supervisor.keeper.stop_signals import StopSignals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,27 +26,42 @@ if TYPE_CHECKING:
     from supervisor.keeper.ward import Charge
 
 # A seat that has ended by then needs nothing set up.
-_SETTLE_MILLISECONDS = 2
+_SETTLE_SECONDS = 0.002
+# How soon to try again what failed, and how often to look at what cannot be waited for.
+_RETRY_SECONDS = 0.1
+_ROUND_SECONDS = 1
+_FAILURES_BEFORE_A_WARNING = 10
 _MAX_CHILDREN = 32
 
 
-def keep(charge: "Charge", line: int, seat: int) -> "NoReturn":
-    _live_apart(charge, lambda: Keeper(charge, line, seat).keep())
+def keep(charge: "Charge", line: int, seat: tuple[int, bool], terminal: int) -> "NoReturn":
+    _live_apart(charge, lambda: Keeper(charge, line, seat, terminal).keep())
 
 
 def _live_apart(charge: "Charge", run: "Callable[[], None]") -> "NoReturn":
-    """The whole life of a forked process. It has no stderr, so a bug's traceback goes to a file."""
+    """The whole life of a forked process."""
     try:
-        run()
-    except (OSError, EOFError):
-        pass  # the other side has gone, or the disk is full
-    except Exception:
-        import traceback
-
-        with open(f"{environment.state_of(charge['env'])}/keeper-error.txt", "w") as report:
-            traceback.print_exc(file=report)
+        _attempt(charge, run)
     finally:
         os._exit(0)
+
+
+def _attempt(charge: "Charge", run: "Callable[[], None]") -> bool:
+    """Whether `run` got to its end. There is no stderr, so a bug's traceback goes to a file."""
+    try:
+        run()
+        return True
+    except (OSError, EOFError, MemoryError):
+        pass  # the other side has gone, or the machine is short of something
+    except Exception:
+        try:
+            import traceback
+
+            with open(f"{environment.state_of(charge['env'])}/keeper-error.txt", "w") as report:
+                traceback.print_exc(file=report)
+        except OSError:
+            pass
+    return False
 
 
 def answer(line: int, work: "Callable[[], object]") -> None:
@@ -50,54 +70,130 @@ def answer(line: int, work: "Callable[[], object]") -> None:
         reply = marshal.dumps((None, work()))  # type: ignore[arg-type]
     except Stop as stop:
         reply = marshal.dumps(((stop.message, stop.status), None))
+    except OSError as error:
+        reply = marshal.dumps(((f"the keeper could not do that: {error.strerror}; try again", 1), None))
     channel.send_bytes(line, reply)
 
 
 class Keeper:
-    def __init__(self, charge: "Charge", line: int, seat: int) -> None:
+    def __init__(self, charge: "Charge", line: int, seat: tuple[int, bool], terminal: int) -> None:
         self.charge = charge
         self.line = line
-        self.seat = ending.SeatProcess(charge["pid"], seat)
-        self.launched = False
+        self.seat = SeatProcess(charge["pid"], *seat)
+        self.places = Places(charge["plan"])
+        self.status = Status(channel.status_path(environment.state_of(charge["env"]), charge["launch_id"]), terminal)
+        self.signals = StopSignals()
+        self.launched = self.on_duty = self.published = False
         self.directory: int | None = None
         self.namespace: int | None = None
         self.listeners: list[int] = []
         self.restorer: Restorer | None = None
         self.children: set[int] = set()
+        # Each is a child's PID and our end of its line.
+        self.proxy: tuple[int, int] | None = None
+        self.standby: tuple[int, int] | None = None
         self.handlers: dict[int, Callable[[], None]] = {line: self.hear}
+        self.resting: set[int] = set()
+        """Descriptors whose handlers have failed. They are left alone until the next round."""
+        self.next_round: float | None = None
+        self.failed_restorations = 0
 
     def keep(self) -> None:
         _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+        self.signals.catch()
         gc.freeze()  # collecting what the hand-off left would only copy its pages
         gc.enable()
+        cause: str | None = "its keeper failed"
         try:
-            self._serve()
+            cause = self._serve()
         finally:
-            self.finish()
+            self.finish(cause)
 
-    def _serve(self) -> None:
-        settled = False
+    def _serve(self) -> str | None:
+        """Returns when the seat has ended, or with the reason why it must."""
         while True:
-            waiting = select.poll()
-            for descriptor in (self.seat.descriptor, *self.handlers):
-                waiting.register(descriptor, select.POLLIN)
-            unsettled = self.directory is not None and not settled
-            patience = _SETTLE_MILLISECONDS if unsettled else self.restorer.patience if self.restorer else None
-            ready = [descriptor for descriptor, _ in waiting.poll(patience)]
+            ready = self._wait()
             if self.line in ready:  # the hand-off's last words come before the seat's end
                 self.hear()
                 if not self.handlers and not self.launched and self.directory is None:
-                    return  # it was started for a plan that turned out stale
-            elif self.seat.descriptor in ready:
-                return
-            elif ready:
-                for descriptor in ready:
-                    self.handlers.get(descriptor, lambda: None)()
-            elif unsettled:
-                settled = True
-                self.take_up_duties()
-            elif self.restorer:
-                self.restorer.restore()
+                    return None  # it was started for a plan that turned out stale
+                self._round_within(_SETTLE_SECONDS)
+                continue
+            if self.seat.has_ended():
+                return None
+            if self.signals.descriptor in ready:
+                return f"its keeper received {self.signals.received()}"
+            if former := self.places.moved():
+                return f"{former} was moved, and its protections cannot follow"
+            for descriptor in ready:
+                if descriptor in self.handlers and not _attempt(self.charge, self.handlers[descriptor]):
+                    self.resting.add(descriptor)
+                    self._round_within(_RETRY_SECONDS)
+            if self.next_round is not None and time.monotonic() >= self.next_round:
+                self._do_round()
+
+    def _wait(self) -> list[int]:
+        if self.seat.descriptor is None or (self.restorer and (self.restorer.must_poll or self.restorer.behind)):
+            self._round_within(_RETRY_SECONDS)
+        elif self.charge["plan"]["sandbox"]:  # nothing portable tells of a moved workspace
+            self._round_within(_ROUND_SECONDS)
+        waiting = select.poll()
+        for descriptor in (self.seat.descriptor, self.signals.descriptor, *self.handlers):
+            if descriptor is not None and descriptor not in self.resting:
+                waiting.register(descriptor, select.POLLIN)
+        patience = None if self.next_round is None else max(0, self.next_round - time.monotonic()) * 1000
+        return [descriptor for descriptor, _ in waiting.poll(patience)]
+
+    def _round_within(self, seconds: float) -> None:
+        due = time.monotonic() + seconds
+        self.next_round = due if self.next_round is None else min(due, self.next_round)
+
+    def _do_round(self) -> None:
+        """Do whatever is due, and whatever failed last time."""
+        self.next_round = None
+        self.resting.clear()
+        if self.directory is not None and not self.on_duty:
+            self.on_duty = True
+            _attempt(self.charge, self.take_up_duties)
+        if self.launched and not self.published:
+            self.published = True
+            self.status.publish()
+            if self.restorer:
+                _attempt(self.charge, lambda: standby.hang_up_when_abandoned(self.seat.pid))
+        if self.restorer and (self.restorer.behind or self.restorer.must_poll):
+            restored = _attempt(self.charge, self.restorer.restore)
+            self.failed_restorations = 0 if restored else self.failed_restorations + 1
+        if self.restorer and not self.restorer.behind:
+            self.status.report("")
+        elif self.failed_restorations >= _FAILURES_BEFORE_A_WARNING:
+            self.status.report("cannot restore protections, and keeps trying; check the limit on processes (ulimit -u)")
+        if self.launched and not self.standby and not _attempt(self.charge, self.start_standby):
+            self._round_within(_ROUND_SECONDS)
+
+    def start_standby(self) -> None:
+        """Fork a copy that sleeps until this process is gone, and then returns from here as the keeper."""
+        child, line = standby.fork_with_line()
+        if child:
+            self.standby = child, line
+            self.handlers[line] = self.drop_standby
+            return
+        self.children.clear()
+        self.forget_proxy()
+        os.read(line, 1)
+        os.close(line)
+        self.seat.watch()
+        if self.restorer:
+            self.restorer.behind = True
+        self._round_within(0)
+
+    def drop_standby(self) -> None:
+        if self.standby:
+            (child, line), self.standby = self.standby, None
+            os.kill(child, _signal.SIGKILL)  # before its line closes, or it would take over
+            reap(child)
+            del self.handlers[line]
+            os.close(line)
+            self._round_within(_RETRY_SECONDS)
 
     def hear(self) -> None:
         descriptors: list[int] = []
@@ -128,11 +224,13 @@ class Keeper:
 
     def replan(self, failed: dict[str, str]) -> object:
         os.chdir(self.charge["cwd"])
+        self.signals.release()
         try:
             return plans.fresh_plan(self.charge["invocation"], self.charge["args"], self.charge["env"], failed)
         except SystemExit:
             raise Stop("planning failed; launch again") from None
         finally:
+            self.signals.catch()
             os.chdir("/")
 
     def take_up_duties(self) -> None:
@@ -154,18 +252,46 @@ class Keeper:
                 os.chdir("/")
 
     def start_proxy(self) -> None:
-        """The proxy lives only as long as this end of the pipe, so a dead keeper leaves the network closed."""
-        lifeline, self._held = os.pipe()
+        """The proxy lives only as long as our end of its line, so a dead keeper leaves the network closed."""
 
         def run(kept: list[int]) -> None:
             from supervisor.keeper.proxy import serve
 
             serve(self.charge, kept[0], kept[1:])
 
-        self.in_child([lifeline, *self.listeners], run)
-        for descriptor in (lifeline, *self.listeners):
-            self.handlers.pop(descriptor, None)
-            os.close(descriptor)
+        child, line = standby.fork_with_line()
+        if child == 0:
+            self.live_as_child([line, *self.listeners], run)
+        self.proxy = child, line
+        self.handlers[line] = self.bury_proxy
+        for listener in self.listeners:
+            del self.handlers[listener]
+
+    def bury_proxy(self) -> None:
+        import _socket
+
+        assert self.proxy
+        child = self.proxy[0]
+        self.forget_proxy()
+        if reap(child) == 0:
+            # It was not killed but failed. A connection left waiting would start it again and again.
+            for listener in self.listeners:
+                listening = _socket.socket(fileno=os.dup(listener))
+                listening.setblocking(False)
+                try:
+                    os.close(listening._accept()[0])  # type: ignore[attr-defined]
+                except BlockingIOError:
+                    continue
+                finally:
+                    listening.close()
+
+    def forget_proxy(self) -> None:
+        """The next connection starts a new one."""
+        if self.proxy:
+            (_, line), self.proxy = self.proxy, None
+            del self.handlers[line]
+            os.close(line)
+            self.handlers.update(dict.fromkeys(self.listeners, self.start_proxy))
 
     def take_request(self, connection: int) -> None:
         def run(kept: list[int]) -> None:
@@ -173,28 +299,38 @@ class Keeper:
 
             serve(self.charge, kept[0])
 
-        self.children = {child for child in self.children if os.waitpid(child, os.WNOHANG) == (0, 0)}
         try:
+            self.children = {child for child in self.children if os.waitpid(child, os.WNOHANG) == (0, 0)}
             if len(self.children) < _MAX_CHILDREN:
-                self.in_child([connection], run)
-        except BlockingIOError:
-            pass  # out of processes, which costs the seat only this request
+                child = os.fork()
+                if child == 0:
+                    self.live_as_child([connection], run)
+                self.children.add(child)
         finally:
             os.close(connection)
 
-    def in_child(self, descriptors: list[int], run: "Callable[[list[int]], None]") -> None:
-        child = os.fork()
-        if child == 0:
+    def live_as_child(self, descriptors: list[int], run: "Callable[[list[int]], None]") -> "NoReturn":
+        def live() -> None:
+            self.signals.release()
             plans.load_libraries_path()
-            _live_apart(self.charge, lambda: run(close_all_but(descriptors)))
-        self.children.add(child)
+            run(close_all_but(descriptors))
 
-    def finish(self) -> None:
+        _live_apart(self.charge, live)
+
+    def finish(self, cause: str | None) -> None:
+        """Clean up, first ending the seat if there is a cause. A part that fails does not stop the next."""
+        if cause:
+            self.status.say(f"ending this seat: {cause}; launch it again")
+            _attempt(self.charge, self.seat.end)
+            # A full-screen harness takes the first message with it when it goes.
+            self.status.say(f"the seat was ended; see acompose audit show {self.charge['launch_id']}")
         ended_ns = time.time_ns()
-        stragglers = 0
-        if self.restorer:
-            stragglers = self.restorer.finish()
-        placeholders.remove(self.charge["locks"])
-        ending.remove_seat_directory(self.charge)
+        self.drop_standby()
+        self.status.close()
+        stragglers: list[int] = []
+        if restorer := self.restorer:
+            _attempt(self.charge, lambda: stragglers.append(restorer.finish()))
+        _attempt(self.charge, lambda: placeholders.remove(self.charge["locks"]))
+        _attempt(self.charge, lambda: ending.remove_seat_directory(self.charge))
         if self.launched:
-            ending.write_exit_record(self.charge, self.seat, ended_ns, stragglers)
+            ending.write_exit_record(self.charge, self.seat, self.places, ended_ns, sum(stragglers), cause)

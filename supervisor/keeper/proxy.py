@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import os
+import resource
 import socket
 from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -18,7 +19,10 @@ from supervisor.keeper.ward import Charge
 
 _CHUNK = 1 << 20
 _MAX_HEAD_BYTES = 65536
-_MAX_CONNECTIONS = 400
+_MAX_CONNECTIONS = 4096
+# For name look-ups, imports and the audit log.
+_SPARE_DESCRIPTORS = 100
+_RETRY_SECONDS = 0.1
 _MAX_DENIALS_RECORDED = 1000
 _PATIENCE_SECONDS = 30
 _ABOUT_THE_LINE = (b"connection", b"keep-alive", b"proxy-connection")
@@ -35,6 +39,13 @@ def serve(charge: Charge, lifeline: int, listeners: list[int]) -> None:
     trio.run(Proxy(charge).run, lifeline, listeners)
 
 
+def _connection_limit(listeners: int) -> int:
+    """Take all the descriptors that we may. Each connection needs two."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return min(_MAX_CONNECTIONS, max(most // 8, (most - listeners - _SPARE_DESCRIPTORS) // 2))
+
+
 class Proxy:
     def __init__(self, charge: Charge) -> None:
         duties = charge["plan"]["keeper"]
@@ -49,6 +60,7 @@ class Proxy:
         self._denied: set[tuple[str, int]] = set()
 
     async def run(self, lifeline: int, listeners: list[int]) -> None:
+        self._room = trio.Semaphore(_connection_limit(len(listeners)))
         async with trio.open_nursery() as nursery:
             for index, descriptor in enumerate(listeners):
                 nursery.start_soon(self._accept, trio.socket.socket(fileno=descriptor), index == 0, nursery)
@@ -56,7 +68,7 @@ class Proxy:
             os._exit(0)
 
     async def _accept(self, listening: trio.socket.SocketType, is_proxy: bool, nursery: trio.Nursery) -> None:
-        listener, room = trio.SocketListener(listening), trio.Semaphore(_MAX_CONNECTIONS)
+        listener, room = trio.SocketListener(listening), self._room
 
         async def handle(client: trio.SocketStream) -> None:
             with contextlib.suppress(Exception):  # one bad connection must not close the network
@@ -65,8 +77,13 @@ class Proxy:
             room.release()
 
         while True:
+            await trio.lowlevel.wait_readable(listening)  # an idle port takes no room
             await room.acquire()
-            nursery.start_soon(handle, await listener.accept())
+            try:
+                nursery.start_soon(handle, await listener.accept())
+            except OSError:  # out of descriptors or memory; the connection waits its turn
+                room.release()
+                await trio.sleep(_RETRY_SECONDS)
 
     async def _forward(self, client: trio.SocketStream, port: int) -> None:
         host = next(host for host in domains.LOOPBACK if domains.allowed(self._entries, host, port))

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x40, 0x80, 0x100, 0x200
 _EVENT_HEAD = 16
-_POLL_MILLISECONDS = 100
 
 
 class Restorer:
@@ -33,15 +32,17 @@ class Restorer:
         ]
         self._events: int | None = None
         self._names: set[bytes] = set()
-        self.patience: int | None = None
-        """How long the keeper may sleep. Only a user who is out of inotify watches is polled for."""
+        self.must_poll = False
+        """True for a user who is out of inotify watches."""
+        self.behind = False
+        """True from the start of a restoration until one has got to its end."""
 
     def start(self) -> "dict[int, Callable[[], None]]":
         try:
             self._events = kernel.call("inotify_init1", os.O_CLOEXEC)
         except OSError:
-            self.patience = _POLL_MILLISECONDS
-        self.restore()
+            self.must_poll = True
+        self.behind = True
         return {} if self._events is None else {self._events: self._hear}
 
     def _watch(self) -> None:
@@ -61,7 +62,7 @@ class Restorer:
             except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue
             except OSError:
-                self.patience = _POLL_MILLISECONDS
+                self.must_poll = True
 
     def _hear(self) -> None:
         assert self._events is not None
@@ -79,6 +80,7 @@ class Restorer:
             self._reconcile_configs()
 
     def restore(self) -> None:
+        self.behind = True
         if self._events is not None:  # first, so that whatever changes from here on is heard of
             self._watch()
         self._remove_the_forbidden()
@@ -87,8 +89,11 @@ class Restorer:
                 mounts.make_placeholders([protection])
             except OSError:
                 continue
-        self._mount_what_is_missing()
-        self._reconcile_configs()
+        try:
+            self._mount_what_is_missing()
+        finally:
+            self._reconcile_configs()
+        self.behind = False
 
     def _mount_what_is_missing(self) -> None:
         child = os.fork()

@@ -4,13 +4,50 @@ import subprocess
 import psutil
 import pytest
 
+from tests.rig.machine import eventually
+
+
+class Keepers:
+    def __init__(self, machine):
+        self.machine = machine
+
+    def __call__(self):
+        """The keeper and its children: they alone watch this machine from the top directory."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.cwd() == "/" and process.environ().get("HOME") == str(self.machine.home):
+                    found.append(process)
+        return found
+
+    def on_duty(self):
+        """The keeper of the only seat, once it is idle and has its standby, which holds the same status file."""
+
+        def settled():
+            with contextlib.suppress(psutil.Error, ValueError):
+                found = self()
+                keeper, standby = sorted(found, key=lambda each: each.parent() in found)
+                holds_status = any(file.path.endswith(".keeper") for file in standby.open_files())
+                if holds_status and standby.parent() == keeper and {each.status() for each in found} == {"sleeping"}:
+                    return keeper
+            return None
+
+        return eventually(settled)
+
+
+@pytest.fixture
+def keepers(machine):
+    return Keepers(machine)
+
 
 class Seat:
     """A running shell seat that takes one command at a time."""
 
-    def __init__(self, machine, flags, harness, env):
-        command = machine.command(["acompose", *flags, "engineer", harness, "-c", "sh"])
+    def __init__(self, machine, launcher, flags, harness, env):
+        command = machine.command([*launcher, *flags, "engineer", harness, "-c", "sh"])
         self.machine = machine
+        self.keepers = Keepers(machine)
+        self.keeper = self.keepers.on_duty
         self.process = subprocess.Popen(
             command,
             env=machine.environment({"R": machine.home, **env}),
@@ -26,14 +63,9 @@ class Seat:
         print(f"( {command}\n) </dev/null >/dev/null 2>&1; echo $?", file=self.process.stdin, flush=True)
         return int(self.process.stdout.readline()) == 0
 
-    def keepers(self):
-        """The keeper and its children: they alone watch this machine from the top directory."""
-        found = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                if process.cwd() == "/" and process.environ().get("HOME") == str(self.machine.home):
-                    found.append(process)
-        return found
+    def proxy(self):
+        """Of the keeper's processes, only the proxy has loaded our libraries."""
+        return max(self.keepers(), key=lambda each: each.memory_info().rss)
 
     def end(self):
         self.process.stdin.close()
@@ -45,8 +77,8 @@ class Seat:
 def seat(machine):
     with contextlib.ExitStack() as running:
 
-        def start(*flags, harness="shell", **env):
-            started = Seat(machine, flags, harness, env)
+        def start(*flags, harness="shell", launcher=("acompose",), **env):
+            started = Seat(machine, launcher, flags, harness, env)
             running.enter_context(started.process)
             return started
 

@@ -63,7 +63,7 @@ def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
     first, second = seat("--sandbox", mode), seat("--sandbox", mode)
     assert first.can('mkdir -p "$TMPDIR/a/b" && chmod 0 "$TMPDIR/a"')
     assert second.can('test -z "$(git status --porcelain)" && test ! -e "$TMPDIR/a"')
-    keepers = eventually(lambda: found if len(found := first.keepers()) == 2 else None)
+    keepers = eventually(lambda: found if len(found := first.keepers()) == 4 else None)  # each has a standby
     assert all(keeper.memory_info().rss < 10 << 20 for keeper in keepers)
 
     os.kill(first.record["pid"], signal.SIGKILL)
@@ -103,7 +103,7 @@ def test_a_reftable_gets_no_commondir_and_one_that_a_seat_makes_is_set_aside(mac
     machine.write(".git/config", "[extensions]\n\trefStorage = reftable\n")
     running = seat()
     assert running.can("test ! -e .git/commondir")
-    (keeper,) = eventually(lambda: found if len(found := running.keepers()) == 1 else None)  # it forks to mount
+    keeper = running.keeper()
 
     keeper.suspend()
     made = running.can("echo ../planted > .git/commondir && chmod 500 .git")
@@ -204,7 +204,7 @@ def test_bad_requests_do_no_harm(machine, seat):
     assert running.can("acompose engineer shell -c true")
 
 
-def test_a_keeper_started_for_a_stale_plan_leaves_at_once(machine):
+def test_a_keeper_started_for_a_stale_plan_leaves_at_once(machine, keepers):
     machine.acompose("--sandbox", "off", "engineer", "shell", "-c", "true")
     machine.ended()
     machine.write("~/.agents/AGENTS.md", "New.")
@@ -213,11 +213,7 @@ def test_a_keeper_started_for_a_stale_plan_leaves_at_once(machine):
         "acompose", "--no-pause", "--sandbox", "off", "engineer", "shell", "-c", "echo UP; read x"
     ) as seat:
         seat.expect("UP")
-        (keeper,) = [
-            each
-            for each in psutil.process_iter(["cmdline"])
-            if str(machine.bin / "acompose") in (each.info["cmdline"] or ())
-        ]
+        keeper = keepers.on_duty()
         eventually(lambda: set(keeper.cpu_affinity()) == os.sched_getaffinity(0))
         seat.sendline()
         seat.read()

@@ -2,9 +2,11 @@
 
 import base64
 import contextlib
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 
 from tests.rig.machine import eventually
@@ -128,17 +130,63 @@ def test_garbage_leaves_the_proxy_working_and_a_dead_keeper_closes_the_network(m
     origin = server()
     set_rules(machine, network={"allow": [f"localhost:{origin.server_port}"]})
     url = f"http://localhost:{origin.server_port}"
-    running = seat()
+    running = seat(launcher=["nohup", "acompose"])
 
     assert running.can(python(FUZZ))
     assert running.can(f"{VIA_PROXY} {url}")
-    both = running.keepers()
-    (keeper,) = [process for process in both if process.parent() not in both]
-    keeper.kill()
+    proxy = running.proxy()
+    doomed = [each for each in running.keepers() if each != proxy]
+    for action in (psutil.Process.suspend, psutil.Process.kill):
+        for process in doomed:
+            action(process)
     eventually(lambda: not running.keepers())
 
     assert not running.can(f"{VIA_PROXY} {url} || {DIRECT} {url}")
     assert len(origin.seen) == 1
+
+
+def test_a_killed_proxy_comes_back(machine, server, seat):
+    origin = server()
+    set_rules(machine, network={"allow": [f"localhost:{origin.server_port}"]})
+    running = seat()
+
+    for client in (VIA_PROXY, DIRECT, VIA_PROXY):
+        assert running.can(f"{client} http://localhost:{origin.server_port}")
+        (proxy := running.proxy()).kill()
+        eventually(lambda: not proxy.is_running())
+
+
+CROWD = """
+import os, socket, sys, time
+from urllib.parse import urlsplit
+port, proxy = int(sys.argv[1]), urlsplit(os.environ["http_proxy"]).port
+lines = [socket.create_connection(("127.0.0.1", each), 60) for each in (port, proxy) * 300]
+for line in lines[1::2]:
+    line.sendall(b"CONNECT localhost:%d HTTP/1.1\\r\\nHost: localhost\\r\\n\\r\\n" % port)
+time.sleep(1)  # for the proxy to take on all that it will
+for line in lines:
+    said = b""
+    while not said.endswith(b"hello"):
+        said += (more := line.recv(99))
+        assert more, said
+    line.close()
+"""
+
+
+def test_more_connections_than_the_proxy_has_descriptors_for_wait_their_turn(machine):
+    def greet():
+        with contextlib.suppress(OSError):
+            while True:
+                with origin.accept()[0] as line:
+                    line.sendall(b"hello")
+
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as origin:
+        port = origin.getsockname()[1]
+        threading.Thread(target=greet, daemon=True).start()
+        set_rules(machine, network={"allow": [f"localhost:{port}"]})
+
+        machine.run("prlimit", "--nofile=1024", "acompose", "engineer", "shell", "-c", f"{python(CROWD)} {port}")
+        origin.shutdown(socket.SHUT_RDWR)
 
 
 def test_an_answer_says_that_its_connection_closes(machine, server):

@@ -31,6 +31,9 @@ def command(world: World, as_json: bool) -> None:
         print_json([asdict(seat) | {"started": timestamp_of(seat.started)} for seat in seats])
     elif seats:
         print_table(_HEADER, (_row(world, seat) for seat in seats))
+        for seat in seats:
+            if seat.keeper_trouble:
+                print_lines(f"warning: the keeper of {seat.launch_id[:SHORT_ID]} {seat.keeper_trouble}")
     else:
         print_lines("no seat is running")
 
@@ -45,6 +48,6 @@ def _row(world: World, seat: Seat) -> tuple[object, ...]:
         f"{seat.cpu_percent:.0f}%",
         size(seat.memory_bytes),
         seat.sandbox + (" (partial)" if seat.not_enforced else ""),
-        ", ".join(seat.degraded) or "-",
+        ", ".join([*seat.degraded, *(["keeper"] if seat.keeper_trouble else [])]) or "-",
         abbreviate(world, Path(seat.workspace)),
     )

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from policies.steps import STEPS
 from supervisor.audit.members import fields_of, members_of
 from supervisor.handoff import audit_log, environment, invocation, mounts, plans
+from supervisor.handoff.escort import open_process
 from supervisor.handoff.invocation import Stop
 from supervisor.keeper.life import Keeper, answer
 from supervisor.keeper.nested import PASSED_VARIABLES
@@ -32,11 +33,11 @@ _LOCAL_PEERPID = 2
 
 def handle(charge: Charge, line: int, fields: list[str]) -> None:
     pid = _peer(line)
-    seat = os.pidfd_open(pid) if hasattr(os, "pidfd_open") else -1
+    seat = open_process(pid)
     planned: list[Charge] = []
     answer(line, lambda: _plan(charge, pid, fields, planned))
     for child in planned:
-        _NestedKeeper(child, line, seat).keep()
+        _NestedKeeper(child, line, seat, -1).keep()
 
 
 def _peer(line: int) -> int:
@@ -130,6 +131,8 @@ class _NestedKeeper(Keeper):
         elif word == "entered" and not self._may_send(descriptors):
             raise ValueError("not what this sandbox has")
         elif self.charge["plan"]["keeper"]:
+            if word == "launched" and descriptors:
+                self.status.terminal = descriptors[0]
             super().obey(word, fields, descriptors)
 
     def _may_send(self, descriptors: list[int]) -> bool:

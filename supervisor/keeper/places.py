@@ -1,0 +1,55 @@
+"""Noticing that a seat's workspace has moved. Its protections are kept by path, so they cannot follow."""
+
+import os
+
+from supervisor.handoff.system import ABSENT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from supervisor.handoff.plans import Plan
+
+
+class Places:
+    """A sandboxed seat's workspace, and each other writable directory with a protection in it, such as a git one."""
+
+    def __init__(self, plan: "Plan") -> None:
+        self._opened: dict[str, int] = {}
+        self._moved_already: str | None = None
+        spec, duties = plan["sandbox"], plan["keeper"]
+        if not (spec and duties and duties["as_parent"]):
+            return
+        workspace, tree = duties["as_parent"]["workspace"], spec.get("tree", [])
+        protected = "".join([f"\0{protection[1]}" for protection in spec.get("protections", [])])
+        writable = [tree[at + 1] for at, word in enumerate(tree) if word == "--bind-try"]
+        for path in {workspace, *[path for path in writable if f"\0{path}/" in protected]}:
+            try:
+                self._opened[os.path.realpath(path)] = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            except OSError as error:
+                if path == workspace and isinstance(error, ABSENT):
+                    self._moved_already = path
+
+    def moved(self) -> str | None:
+        """The former path of one that is now somewhere else. One that was deleted has nothing left to protect."""
+        for path, directory in self._opened.items():
+            try:
+                status = os.fstat(directory)
+                if status.st_nlink and not (os.path.samestat(status, os.stat(path)) and os.path.realpath(path) == path):
+                    return path
+            except ABSENT:
+                return path
+            except OSError:
+                continue
+        return self._moved_already
+
+    def now(self, path: str) -> str:
+        """Where something in one of these directories is at present."""
+        for former, directory in self._opened.items():
+            if f"{path}/".startswith(f"{former}/"):
+                try:
+                    os.fchdir(directory)
+                    return os.getcwd() + path.removeprefix(former)
+                except OSError:
+                    break
+                finally:
+                    os.chdir("/")
+        return path
