@@ -17,6 +17,7 @@ from tests.rig import lived_in
 from tests.rig.machine import COMMANDS, ROOT, TOOLS, Machine
 from tests.rig.mock_model import MockModel
 from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_caller, as_ordinary_user
+from tests.rig.package_servers import add_package_servers
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -97,6 +98,13 @@ def install(machine):
             link("node")
 
     return link
+
+
+@pytest.fixture
+def package_servers(machine, install):
+    """Give the home a real `npx` and a real `uvx` server, with warm caches. That takes seconds, so tests ask for it."""
+    install("npx", "mcp-server-everything")
+    return add_package_servers(machine)
 
 
 PINNED = {"claude", "codex", "goose", "opencode", "mise", "srt", "mcp-server-everything"}

@@ -124,7 +124,7 @@ def test_links_within_the_root_are_followed_and_a_new_target_is_noticed(machine)
     ],
 )
 def test_a_bad_link_fails_and_nothing_is_written(machine, lint, link, target, message):
-    machine.skill("~/", "private")
+    machine.skill(machine.home, "private")
     (lint.parent / link).symlink_to(target)
 
     with pytest.raises(BadInput, match=message):

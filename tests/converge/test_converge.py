@@ -93,7 +93,7 @@ def test_simultaneous_runs_move_the_users_file_once(machine):
         runs = list(pool.map(lambda _: machine.acompose("compose"), range(6)))
 
     assert sum("no changes" in run.stdout for run in runs) == 5
-    assert sorted(os.listdir(machine.path("~/.claude"))) == ["CLAUDE.md", "CLAUDE.md.bak", "skills"]
+    assert sorted(os.listdir(machine.path("~/.claude"))) == ["CLAUDE.md", "CLAUDE.md.bak", "settings.json", "skills"]
     assert machine.read(CLAUDE).count("MINE") == 1
 
 
@@ -126,7 +126,7 @@ def test_a_run_that_stops_at_any_write_loses_nothing(machine, host, monkeypatch)
     host.configure(sources=None)
     host.converge()
     left = [path.name for path in machine.path("~/.claude").rglob("*") if not path.name.startswith(".stage-")]
-    assert (sorted(left), machine.read(CLAUDE)) == (["CLAUDE.md", "skills"], "MINE")
+    assert (sorted(left), machine.read(CLAUDE)) == (["CLAUDE.md", "settings.json", "skills"], "MINE")
 
 
 def test_a_killed_run_loses_nothing_and_the_next_one_finishes(machine):

@@ -32,8 +32,7 @@ class Machine:
         self.bin = root / "bin"
         for directory in (self.project, self.bin, root / "tmp"):
             directory.mkdir(parents=True)
-        for command in ("acompose", "agent-compose"):
-            (self.bin / command).symlink_to(commands / command)
+        self.use_commands(commands)
         self.env = {
             "HOME": str(self.home),
             "PATH": f"{self.bin}:/usr/bin:/bin",
@@ -45,6 +44,12 @@ class Machine:
         }
         self.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n")
         self.run("git", "init", "--quiet")
+
+    def use_commands(self, commands):
+        """Run the product that is installed in this directory."""
+        for command in ("acompose", "agent-compose"):
+            (self.bin / command).unlink(missing_ok=True)
+            (self.bin / command).symlink_to(commands / command)
 
     def path(self, path):
         """`~/...` is in the home; any other relative path is in the project."""

@@ -61,7 +61,10 @@ class Server:
 
     def client(self, name=None, admin=False):
         """An API client for that user, who is added if new; with no name, one without a token."""
-        headers = {"Authorization": f"Bearer {self.token(name, admin)}"} if name else {}
+        return self.client_with(name and self.token(name, admin))
+
+    def client_with(self, token):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._clients.append(Client(base_url=self.url, headers=headers, trust_env=False, verify=False, timeout=60))
         return self._clients[-1]
 
