@@ -59,7 +59,6 @@ def test_a_linked_dotfile_stays_and_the_warning_says_how_to_join(machine, host):
 
 def test_a_link_to_another_harnesss_file_follows_it(machine, host):
     machine.write(CLAUDE, "MINE")
-    machine.path(CODEX).parent.mkdir()
     machine.path(CODEX).symlink_to("../.claude/CLAUDE.md")
 
     assert host.converge().warnings == []
@@ -96,7 +95,7 @@ def test_load_points_come_from_the_config_and_the_layout_table(machine, host):
 
     assert "BASE-RULE" in machine.read("~/.zed/RULES.md") == machine.read("~/.gemini/GEMINI.md")
     assert machine.path("~/.zed/skills/role-engineer/SKILL.md").exists()
-    assert not machine.path("~/.claude").exists()
+    assert [path.name for path in machine.path("~/.claude").iterdir()] == ["settings.json"]
 
 
 def test_a_mistyped_harness_gets_the_nearest_match(host):

@@ -63,7 +63,6 @@ def test_selectors_bound_what_is_linked_and_composed_skills_never_are(machine, h
 
 def test_two_skill_directories_may_be_one(machine, host):
     machine.path("~/.agents/skills").mkdir(parents=True)
-    machine.path("~/.claude").mkdir()
     machine.path(MOUNTS).symlink_to("../.agents/skills")
     host.converge()
     assert host.converge().changes == []
@@ -75,7 +74,6 @@ def test_two_skill_directories_may_be_one(machine, host):
 
 
 def test_nothing_is_linked_into_a_providers_checkout(machine, host):
-    machine.path("~/.claude").mkdir()
     machine.path(MOUNTS).symlink_to(machine.path(SKILLS))
 
     host.converge()
@@ -100,7 +98,7 @@ def test_a_requested_skill_must_resolve_before_anything_is_written(machine, host
     if message:
         with pytest.raises(BadInput, match=message):
             host.converge()
-        assert not machine.path("~/.claude").exists()
+        assert [path.name for path in machine.path("~/.claude").iterdir()] == ["settings.json"]
     else:
         assert ["differs" in warning for warning in host.converge().warnings] == [True]
         assert machine.path(f"{MOUNTS}/lab").readlink() == machine.path("~/cache/first/lab")

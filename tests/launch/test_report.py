@@ -34,7 +34,7 @@ def test_a_dry_run_leaves_the_workspace_and_the_home_alone(machine):
 
     assert "agent-compose mcp tag wiki engineer" in shown
     assert os.listdir(machine.project) == [".git"]
-    assert not machine.path("~/.claude").exists()
+    assert [path.name for path in machine.path("~/.claude").iterdir()] == ["settings.json"]
 
 
 def test_a_spec_for_a_prepared_home(machine):

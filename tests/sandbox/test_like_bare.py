@@ -16,6 +16,22 @@ def test_a_commit_uses_the_users_includes_and_ignores(machine, backend):
     assert "~/project/.git/refs/heads/main" in seat.changed
 
 
+@pytest.mark.home_in_tmp
+@pytest.mark.parametrize("backend", ["auto", "landlock"])
+def test_a_home_under_tmp_works_as_any_other(machine, backend):
+    seat = same_as_bare(machine, "greet >said; git add said; git commit -m One; git st", "--sandbox", backend)
+
+    assert machine.home.is_relative_to("/tmp")
+    assert HOOK_SAYS.encode() in seat.changed["~/project/said"][1]
+
+
+@pytest.mark.empty_home
+def test_a_new_account_can_work(machine):
+    seat = same_as_bare(machine, "echo one >a.txt; git add .; git commit -m One")
+
+    assert "~/project/a.txt" in seat.changed
+
+
 def test_a_failing_script_leaves_the_same_files_and_errors(machine):
     machine.write("old.txt", "old\n")
     script = "mkdir d; mv old.txt d; ln -s d/old.txt link; chmod +x d/old.txt; cat absent; exit 3"
