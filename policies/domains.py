@@ -24,6 +24,17 @@ def split(entry: str) -> tuple[str, int | None]:
     return match[1].strip("[]"), int(match[2]) if match[2] else None
 
 
+def check(entry: str) -> None:
+    """Refuse an entry that no connection can match, though `split` may read it."""
+    host, _ = split(entry)
+    if ":" in host or host.rpartition(".")[2].isdecimal():
+        try:
+            ipaddress.ip_address(host)
+        except ValueError as error:
+            form = "IPv6 address such as [2001:db8::1]" if ":" in host else "address of four numbers from 0 to 255"
+            raise BadInput(f"{entry!r} is no network entry; write a name, or one {form}") from error
+
+
 def covers(entry: str, host: str, port: int | None) -> bool:
     """`*.example.com` covers every name beneath example.com, and not example.com itself."""
     pattern, only_port = split(entry)

@@ -8,6 +8,7 @@ from policies.errors import BadInput
 from policies.grants import NETWORK_PREFIX
 from policies.launch_policy import LaunchPolicy
 from policies.reach import ReachRules
+from policies.typed_lists import hidden_by, path_fault, spelling
 
 
 class Terms(NamedTuple):
@@ -106,6 +107,14 @@ def settle(
             allow.setdefault(grant, giver)
     chosen = {canonical(word) for word, _ in for_this_seat} if allow else set()
 
+    hide = [*rules.hide, *role.hide]
+    if mode != "off":
+        hide = [pattern for entry in hide for pattern in hidden_by(entry)]
+        notices += [
+            f"the role's hide {entry!r} {cause}; {spelling(entry, is_pattern=True)}"
+            for entry in role.hide
+            if (cause := path_fault(entry))
+        ]
     network = domains.common(_network(rules), _network(role))
     if network is not None:
         network += tuple(grant.removeprefix(NETWORK_PREFIX) for grant in allow if grant.startswith(NETWORK_PREFIX))
@@ -113,7 +122,7 @@ def settle(
         mode,
         read_only="read" in (rules.workspace, role.workspace) or bool(parent and parent.read_only),
         allow=allow,
-        hide=tuple(dict.fromkeys((*rules.hide, *role.hide, *(parent.hide if parent else ())))),
+        hide=tuple(dict.fromkeys((*hide, *(parent.hide if parent else ())))),
         network=domains.common(network, parent.network if parent else None),
         locked=bool(binding or parent),
         notices=tuple(notices),

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput, UsageError
+from policies.typed_lists import readings
 
 if TYPE_CHECKING:
     from policies.config.schema import Branch, WorkspaceConfig
@@ -70,7 +71,7 @@ def naming_mistakes(config: "WorkspaceConfig") -> Iterator[str]:
 def check_branch(rules: "Branch | None", branch: str) -> None:
     if _BAD_BRANCH.search(branch):
         raise BadInput(f"{branch!r} cannot be a git branch; correct vcs.branch.convention, --type or --branch")
-    if rules and any(fnmatch.fnmatchcase(branch, pattern) for pattern in rules.protected):
+    if rules and any(fnmatch.fnmatchcase(branch, pattern) for entry in rules.protected for pattern in readings(entry)):
         raise BadInput(f"the branch {branch!r} is in vcs.branch.protected; choose another name")
 
 

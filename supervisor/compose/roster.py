@@ -147,10 +147,10 @@ def _entities(model: type[E], drafts: Drafts) -> dict[str, E]:
 
 def _check_reach(roster: Roster) -> None:
     for role in roster.roles.values():
-        if role.reach and (role.reach.allow or role.reach.hide or role.reach.network):
-            from supervisor.config.reach_check import reach_mistakes  # no built-in role needs it
+        if role.reach and (role.reach.allow or role.reach.network):
+            from supervisor.config.reach_check import unusable_reach  # no built-in role needs it
 
-            for mistake in reach_mistakes(role.reach.model_dump(), f"{roster.origin(role).file}: reach"):
+            for mistake in unusable_reach(role.reach.model_dump(), f"{roster.origin(role).file}: reach"):
                 raise BadInput(mistake)
 
 

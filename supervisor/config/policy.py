@@ -31,7 +31,21 @@ def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
         for scope, path, _ in standings
         if found.of(scope).problem
     ]
-    return policy._replace(notices=(*kept, *policy.notices))
+    return _failing_closed(world, policy._replace(notices=(*kept, *policy.notices)))
+
+
+def _failing_closed(world: World, policy: LaunchPolicy) -> LaunchPolicy:
+    """Name each mistaken entry. It allows nothing, and as a denial it denies all that it may mean."""
+    from policies.typed_lists import fault, readings
+    from supervisor.config.reach_check import limit_mistakes  # a launch with no policy needs none of it
+
+    rules = policy.rules
+    section = rules.model_dump(by_alias=True)
+    if not any(map(fault, rules.roles or ())):
+        section.pop("roles")  # a near miss takes the roster to find, and a refusal lists the roles anyway
+    mistakes = limit_mistakes({"launch": section}, None, world)
+    mcp = rules.mcp.model_copy(update={"deny": tuple(name for entry in rules.mcp.deny for name in readings(entry))})
+    return policy._replace(rules=rules.model_copy(update={"mcp": mcp}), notices=(*policy.notices, *mistakes))
 
 
 def standings_of(found: ConfigFiles, ledger: Ledger) -> list[tuple[Scope, Path, Standing]]:

@@ -1,46 +1,175 @@
-"""Entries of a sandbox's rules that fit the schema, yet would refuse every launch or hide nothing."""
+"""Limits that fit the schema, yet would match nothing or refuse every launch.
+
+A file stays readable with them, so that its other limits hold and `config` can mend it.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness_adapters import HARNESSES
 from policies import domains
-from policies.config.layers import Layer
-from policies.errors import BadInput
-from supervisor.sandbox.resolution import canonical_grant
-from supervisor.storage.recorder import Recorder
+from policies.config.layers import Document
+from policies.errors import BadInput, unknown
+from policies.grants import GRANTS, NETWORK_PREFIX
+from policies.typed_lists import fault, path_fault, spelling, words
+from policies.world import World
 
-_HIDES_NOTHING = {
-    r"^\s|\s$": "starts or ends with a space",
-    "^[\u2018\u201c]": "is in curly quotes, so use straight ones",
-    r"^\$": "starts with a variable, which is not expanded, so use ~/ or a full path",
-    r"\{[^{},]*+,[^{}]*+\}": "has a {a,b} list, which is not expanded, so give each an entry",
-}
+Check = Callable[[str], object]
+"""Raises `BadInput` for a mistaken entry."""
+
+
+class Mistaken(BadInput):
+    """A write would store a limit that matches nothing."""
+
+
+def limit_mistakes(values: Document, source: Path | str | None, world: World | None = None) -> Iterator[str]:
+    """A line for each bad entry in a layer's values. A `world` adds that machine's own roles and agents."""
+    checks: dict[str, Check] = {
+        "launch.roles": partial(_check_role, world),
+        "launch.harnesses": partial(_check_harness, world),
+        "launch.mcp.deny": _check_denied,
+        **{f"launch.sandbox.{key}": check for key, check in _REACH.items()},
+        "vcs.branch.protected": _check_name,
+    }
+    return _mistakes(values, checks, f"{source}: " if source else "")
+
+
+def refuse_new_mistakes(before: Document, after: Document, source: Path | str, world: World | None = None) -> None:
+    """One that was there already must not block the write that mends another."""
+    known = set(limit_mistakes(before, source, world))
+    for mistake in limit_mistakes(after, source, world):
+        if mistake not in known:
+            raise Mistaken(mistake)
 
 
 def reach_mistakes(rules: Mapping[str, Any], place: str) -> Iterator[str]:
     """A line for each bad entry of valid `ReachRules`, as they are written. `place` names them: `FILE: reach`."""
-    root = Path("/")
-    nowhere = Recorder({"HOME": "/"}, root)  # where a path leads is each machine's affair
-    for key, entries, check in (
-        ("allow", rules.get("allow"), lambda word: canonical_grant(nowhere, root, word)),
-        ("hide", rules.get("hide"), _check_hidden),
-        ("network.allow", (rules.get("network") or {}).get("allow"), domains.split),
-    ):
+    return _mistakes(rules, _REACH, f"{place}.")
+
+
+def unusable_reach(rules: Mapping[str, Any], place: str) -> Iterator[str]:
+    """Those with which no seat could start."""
+    return _mistakes(rules, {"allow": _read_grant, "network.allow": domains.split}, f"{place}.")
+
+
+def _mistakes(values: Mapping[str, Any], checks: Mapping[str, Check], prefix: str) -> Iterator[str]:
+    for key, check in checks.items():
+        entries: Any = values
+        for name in key.split("."):
+            entries = (entries or {}).get(name)
         for entry in entries or ():
             try:
                 check(entry)
             except BadInput as error:
-                yield f"{place}.{key}: {error}"
+                yield f"{prefix}{key}: {error}"
 
 
-def sandbox_mistakes(layer: Layer, source: Path | str) -> Iterator[str]:
-    """Those of a config file. It stays readable with them, so that its other limits hold and `config` can mend it."""
-    return reach_mistakes(layer.values.get("launch", {}).get("sandbox", {}), f"{source}: launch.sandbox")
+def _check_name(entry: str, corrected: Callable[[str], str] = str) -> None:
+    if cause := fault(entry):
+        raise BadInput(f"{entry!r} {cause}; {spelling(entry, corrected)}")
 
 
-def _check_hidden(path: str) -> None:
-    for mark, problem in _HIDES_NOTHING.items():
-        if re.search(mark, path):
-            raise BadInput(f"{path!r} {problem}; if that character is meant, write ? for it")
+def _check_role(world: World | None, entry: str) -> None:
+    from policies.roster_entities import is_slug
+
+    _check_name(entry)
+    if not is_slug(entry):
+        raise BadInput(f"{entry!r} cannot name a role; write each name in full, in letters, digits and dashes")
+    # Another machine may have roles that this one lacks, so only a near miss counts.
+    names = _role_names(world) if world else []
+    if entry.lower() not in names and get_close_matches(entry.lower(), names, cutoff=0.8):
+        raise BadInput(unknown("role", entry, names))
+
+
+def _role_names(world: World) -> list[str]:
+    from supervisor.compose.roster import current_roster
+
+    with suppress(BadInput, OSError):  # whatever needs the roster reports it
+        roster = current_roster(world)
+        return [
+            name for role in (*roster.roles.values(), *roster.built_in.values()) for name in (role.slug, *role.aliases)
+        ]
+    return []
+
+
+def _check_harness(world: World | None, entry: str) -> None:
+    if entry not in HARNESSES and entry not in (names := {*HARNESSES, *_agent_programs(world)}):
+        _check_name(entry, str.lower)
+        raise BadInput(unknown("harness", entry, names))
+
+
+def _agent_programs(world: World | None) -> Iterable[str]:
+    """A dispatch with no role starts one of these, and the list of harnesses bounds that too."""
+    from policies.agents import parse_table
+    from supervisor.dispatch.agents import SEED, agent_table
+
+    table = parse_table(SEED.read_text(), SEED)
+    with suppress(BadInput, OSError):  # a dispatch reports it
+        table = agent_table(world) if world else table
+    return [Path(agent.binary).name for agent in table.values()]
+
+
+def _check_denied(entry: str) -> None:
+    if cause := fault(entry.strip()):
+        raise BadInput(f"{entry!r} {cause}; {spelling(entry, is_pattern=True)}")
+
+
+def _check_hidden(entry: str) -> None:
+    if cause := path_fault(entry):
+        raise BadInput(f"{entry!r} {cause}; {spelling(entry, is_pattern=True)}")
+
+
+def _check_host(entry: str) -> None:
+    try:
+        domains.check(entry)
+    except BadInput:
+        hosts = [_host_in(word) for word in words(entry)]
+        if hosts and all(hosts):
+            cause = fault(entry) or "it holds more than a host and a port"
+            raise BadInput(f"{entry!r} is no network entry: {cause}; {spelling(entry, _host_in)}") from None
+        raise
+
+
+def _host_in(word: str) -> str:
+    """The entry that a URL, `.example.com` or `net:example.com` stands for, if any."""
+    if url := re.fullmatch(r"\w+://(?:[^/@]*@)?([^/?#]+).*|([^/]*[A-Za-z][^/]*)/.*", word):
+        word = url[1] or url[2]
+    host = re.sub(r"^\*?\.?(?<=[*.])", "*.", word.removeprefix(NETWORK_PREFIX)) if word != "*" else word
+    with suppress(BadInput):
+        domains.check(host)
+        return host
+    return ""
+
+
+def _check_grant(entry: str) -> None:
+    # A path is no pattern, so it may hold spaces and commas, unless what follows one is a grant of its own.
+    listed = words(entry)
+    several = len(listed) > 1 and any(
+        word.lower() in GRANTS or word.startswith(("/", "~/", "./", "../", NETWORK_PREFIX)) for word in listed[1:]
+    )
+    is_path = entry.startswith(("/", "~/", ".")) or ("/" in entry and entry[0].isalnum())
+    if (cause := path_fault(entry)) and (several or not is_path or entry != entry.strip(" ,\"'") or "{" in entry):
+        raise BadInput(f"{entry!r} {cause}; {spelling(entry)}")
+    if entry.startswith(NETWORK_PREFIX):
+        _check_host(entry.removeprefix(NETWORK_PREFIX))
+    elif "://" in entry:
+        raise BadInput(f"{entry!r} is a URL, and would count as a path; write net:{_host_in(entry) or 'HOST'}")
+    elif "*" in entry:
+        raise BadInput(f"{entry!r} has a *, but a grant is no pattern; name the directory, which opens all beneath it")
+    _read_grant(entry)
+
+
+def _read_grant(entry: str) -> None:
+    from supervisor.sandbox.resolution import canonical_grant  # it loads the sandbox's rules
+    from supervisor.storage.recorder import Recorder
+
+    root = Path("/")
+    canonical_grant(Recorder({"HOME": "/"}, root), root, entry)  # where a path leads is each machine's affair
+
+
+_REACH: dict[str, Check] = {"allow": _check_grant, "hide": _check_hidden, "network.allow": _check_host}

@@ -15,6 +15,7 @@ from policies.errors import BadInput, Failure, UsageError
 from policies.jsonc_edit import rewritten
 from policies.world import MAX_FILE_BYTES, World
 from supervisor.config.files import ConfigFiles, config_files
+from supervisor.config.reach_check import refuse_new_mistakes
 from supervisor.handoff.environment import KEEPER
 from supervisor.storage.atomic import write_file
 from supervisor.storage.locks import locked
@@ -71,8 +72,8 @@ def rewrite_of(world: World, scope: Scope, change: Change, *, create: bool = Fal
     data = world.read(path)
     before = new_document() if data is None else parse_document(decode(data, path), path)
     after = edited(found.layers(), scope, before, change, path)
-    if after.get("launch") != before.get("launch"):
-        _refuse_new_mistakes(scope, before, after, path)
+    if any(after.get(key) != before.get(key) for key in ("launch", "vcs")):
+        refuse_new_mistakes(layer_of(scope, before).values, layer_of(scope, after).values, path, world)
     original = (data or b"").decode()
     # Python holds 1 and true to be equal.
     if json.dumps(after) == json.dumps(before) and not (create and data is None):
@@ -101,16 +102,6 @@ def file_lock(world: World, path: Path) -> Iterator[None]:
                 f"{path} is read-only in this seat; propose the change with the settings skill, or run this outside"
             ) from None
         raise
-
-
-def _refuse_new_mistakes(scope: Scope, before: Document, after: Document, path: Path) -> None:
-    """One that was there already must not block the write that mends another."""
-    from supervisor.config.reach_check import sandbox_mistakes  # it loads the sandbox's rules
-
-    known = set(sandbox_mistakes(layer_of(scope, before), path))
-    for mistake in sandbox_mistakes(layer_of(scope, after), path):
-        if mistake not in known:
-            raise BadInput(mistake)
 
 
 def _refuse_foreign_target(world: World, found: ConfigFiles, scope: Scope, path: Path) -> None:

@@ -15,6 +15,7 @@ from policies.config.prompt import render
 from policies.config.resolver import resolve
 from policies.config_merge import differences, merged
 from policies.errors import BadInput
+from supervisor.config.reach_check import limit_mistakes
 from supervisor.server.api import Number, document_in, effective_for
 from supervisor.server.controls import top_controls
 from supervisor.server.dependencies import PLACES, Caller, Fields, ThisRecord, ThisSite
@@ -107,7 +108,8 @@ def restore(record: ThisRecord, number: Number, seen: Seen) -> Document:
 @_scope.get("/json")
 def source(request: Request, record: ThisRecord) -> Response:
     current = record.existing()
-    warnings = [fault] if (fault := record.fault()) else near_misses(record.layer())
+    fault = record.fault()
+    warnings = [fault] if fault else [*limit_mistakes(record.layer().values, None), *near_misses(record.layer())]
     return _scope_page(request, "source.html", record, current, warnings=warnings)
 
 

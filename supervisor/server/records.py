@@ -9,7 +9,7 @@ from policies.config.edits import edited, new_document
 from policies.config.layers import Document, Layer, Scope, layer_of
 from policies.config_merge import same
 from policies.errors import BadInput, Failure
-from supervisor.config.reach_check import sandbox_mistakes
+from supervisor.config.reach_check import refuse_new_mistakes
 from supervisor.server.accounts import User
 from supervisor.server.database import Database
 from supervisor.sync.protocol import check_workspace_id, checked_layer
@@ -91,8 +91,8 @@ class Record:
 
     def check(self, document: Document, *, keep_overruled: bool = False) -> None:
         self.require_writable()
-        for mistake in sandbox_mistakes(checked_layer(self.scope, document, self.scope, self.workspace), self.scope):
-            raise BadInput(mistake)
+        layer = checked_layer(self.scope, document, self.scope, self.workspace)
+        refuse_new_mistakes({} if self.fault() else self.layer().values, layer.values, self.scope)
 
         def replace(old: Document) -> None:
             old.clear()
@@ -106,8 +106,11 @@ class Record:
         return self._append(document, expected, note)
 
     def restore(self, number: int, expected: int) -> Revision:
+        """Mistaken limits come back with the rest, or a deleted workspace that has one could never be mended."""
         old = self.revision(number)
-        return self.save(old.document, expected, f"Restored revision {number}", keep_overruled=True)
+        self.require_writable()
+        checked_layer(self.scope, old.document, self.scope, self.workspace)
+        return self._append(old.document, expected, f"Restored revision {number}")
 
     def delete(self, expected: int) -> Revision:
         """The history stays. The org's and a user's document become empty, which machines then pull."""

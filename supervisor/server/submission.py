@@ -92,12 +92,7 @@ class Submission:
         if text == shown(old).strip():
             return old
         if control.widget == "lines":
-            lines = [line.strip() for line in text.split("\n") if line.strip()]
-            # "a, b" as one denial would deny neither. A glob's braces may hold commas.
-            typed = set(lines).difference(old or ())
-            if name.startswith("launch.") and any("," in line and "{" not in line for line in typed):
-                raise BadInput(f"{name}: put each on a line of its own, with no commas")
-            return lines or None
+            return [line.strip() for line in text.split("\n") if line.strip()] or None
         return from_text(text) if text and control.widget in ("number", "choice") else text or None
 
     def _rows(self, row: Control, name: str, path: KeyPath, old: list[Any]) -> list[Any]:

@@ -1,15 +1,18 @@
 """`config lint`."""
 
 import sys
+from collections.abc import Iterator
 
 import click
 
 from policies.config.findings import near_misses
 from policies.config.layers import Document
+from policies.errors import BadInput, cause_of
 from policies.world import World
 from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.compose.roster import current_roster
 from supervisor.config.files import ConfigFiles, config_files
-from supervisor.config.reach_check import sandbox_mistakes
+from supervisor.config.reach_check import limit_mistakes, reach_mistakes
 from supervisor.handoff.terminal import say
 
 
@@ -17,7 +20,7 @@ from supervisor.handoff.terminal import say
 @json_option
 @click.pass_obj
 def command(world: World, as_json: bool) -> None:
-    """Check each file, flag keys that look mistyped, and compare the index with the disk. Exits 1 on any problem.
+    """Check each file and each role's reach, and compare the index with the disk. Exits 1 on any problem.
 
     \b
     Example:
@@ -26,7 +29,9 @@ def command(world: World, as_json: bool) -> None:
     found = config_files(world)
     problems = found.problems()
     problems += [f"{file.path}: {miss}" for file in found.files if file.layer for miss in near_misses(file.layer)]
-    problems += [line for file in found.files if file.layer for line in sandbox_mistakes(file.layer, file.path)]
+    for file in found.files:
+        problems += limit_mistakes(file.layer.values, file.path, world) if file.layer else ()
+    problems += _role_mistakes(world)
     workspace = found.of("workspace")
     if workspace.layer and "consolidated" in workspace.layer.values and not found.problems():
         changes = _drift(world, found, workspace.layer.values["consolidated"])
@@ -37,6 +42,17 @@ def command(world: World, as_json: bool) -> None:
     else:
         print_lines(*problems or [f"No problems in {len(checked)} file{'s' * (len(checked) != 1)}"])
     sys.exit(1 if problems else 0)
+
+
+def _role_mistakes(world: World) -> Iterator[str]:
+    try:
+        roster = current_roster(world)
+    except (BadInput, OSError) as error:
+        yield cause_of(error)
+        return
+    for role in roster.roles.values():
+        if role.reach:
+            yield from reach_mistakes(role.reach.model_dump(), f"{roster.origin(role).file}: reach")
 
 
 def _drift(world: World, found: ConfigFiles, stored: Document) -> list[str]:

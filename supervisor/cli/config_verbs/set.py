@@ -2,7 +2,6 @@
 
 import json
 import shlex
-from contextlib import suppress
 from functools import partial
 
 import click
@@ -17,6 +16,7 @@ from policies.world import World, abbreviate
 from supervisor.cli.config_verbs._scope import note_trust, scope_option
 from supervisor.cli.output import print_lines
 from supervisor.config.files import config_files
+from supervisor.config.reach_check import Mistaken
 from supervisor.config.writes import edit_scope, rewrite_of
 from supervisor.handoff.terminal import say
 
@@ -38,6 +38,8 @@ def command(world: World, path: str, value: str, scope: Scope) -> None:
     """
     try:
         written = edit_scope(world, scope, lambda document: set_typed(document, scope, path, value))
+    except Mistaken:
+        raise
     except BadInput:
         if whole := _list_with(world, scope, path, value):
             words = ["agent-compose", "config", "set", path, json.dumps(whole, ensure_ascii=False), "--scope", scope]
@@ -58,10 +60,14 @@ def _list_with(world: World, scope: Scope, path: str, value: str) -> list[object
     if set(value) & set('[{,"'):  # an attempt at a whole list, which as one entry would match nothing
         return None
     for entry in (value, {"run": value}):
-        with suppress(BadInput):
+        try:
             now = resolve([layer_of(scope, rewrite_of(world, scope, lambda _: None).document)]).find(path)
             held = now[1] if now and isinstance(now[1], list) else []
             whole = held if entry in held else [*held, entry]
             rewrite_of(world, scope, partial(set_value, dotted=path, value=whole))
-            return whole
+        except Mistaken:
+            raise
+        except BadInput:
+            continue
+        return whole
     return None
