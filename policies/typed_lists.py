@@ -85,7 +85,8 @@ def spelling(entry: str, corrected: Callable[[str], str] = str, *, is_pattern: b
 
 
 def _expanded(text: str) -> list[str]:
-    done, waiting = [], [text]
+    done: list[str] = []
+    waiting = [text]
     while waiting and len(done) + len(waiting) <= _MAX_CHOICES:
         each = waiting.pop(0)
         if choice := _CHOICE.search(each):
