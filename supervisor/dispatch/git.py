@@ -25,6 +25,8 @@ def git(world: Recorder, directory: Path, *args: str | Path, may_say_no: bool = 
     command: list[str | Path] = ["git", "--no-optional-locks", "-c", "core.fsmonitor=", *args]
     # GIT_LITERAL_PATHSPECS, which Magit sets, and its like would change what our arguments mean.
     env = {name: value for name, value in environment_in(world, directory).items() if not name.endswith("_PATHSPECS")}
+    if "PATH" in env:  # from `directory`, a relative entry would find programs that a seat has left there
+        env["PATH"] = ":".join(str(world.cwd / entry) for entry in env["PATH"].split(":"))
     done = subprocess.run(command, cwd=directory, env=env, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode == 1 and may_say_no:
         return None

@@ -16,6 +16,14 @@ def worktree(repository):
     return repository.path("~/project-task")
 
 
+def test_a_relative_entry_of_path_runs_no_git_that_a_child_left(repository, worktree):
+    repository.write(worktree / "build/git", f"#!/bin/sh\ntouch {repository.home}/ran\n", 0o755)
+
+    repository.acompose("worktree", "remove", "task", env={"PATH": f"build:{repository.env['PATH']}"}, status=None)
+
+    assert not repository.path("~/ran").exists() and not worktree.exists()
+
+
 def branches(machine):
     return machine.run("git", "branch", "--format=%(refname:short)").stdout.split()
 
