@@ -4,9 +4,9 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from harness_adapters.loose_tables import table_at, with_texts
+from harness_adapters.loose_tables import other_keys, table_at, with_texts
 from harness_adapters.protocol import Arguments
 from policies.documents import parse_json, read_mapping
 from policies.git_layout import main_checkout
@@ -111,21 +111,22 @@ def lasting_entries(world: World) -> list[str]:
 def own_servers(world: World) -> list[FoundServer]:
     state, path = read_state(world), state_path(world)
     local = table_at(state, "projects", str(project_root(world)), "mcpServers")
-    found = [FoundServer(name, "user", path, each) for name, each in _definitions(table_at(state, "mcpServers"))]
-    found += [FoundServer(name, "project", path, each) for name, each in _definitions(local)]
+    found = [*_found(table_at(state, "mcpServers"), "user", path), *_found(local, "project", path)]
     for directory in (world.cwd, *world.cwd.parents):
         servers = table_at(read_settings(world, directory, ".mcp.json"), "mcpServers")
-        found += [FoundServer(name, "project", directory / ".mcp.json", each) for name, each in _definitions(servers)]
+        found += _found(servers, "project", directory / ".mcp.json")
     for root in _enabled_plugins(world):
         found += _plugin_servers(world, root)
     return found
 
 
-def _definitions(servers: Table) -> Iterator[tuple[str, Table]]:
+def _found(servers: Table, scope: Literal["user", "project", "plugin"], path: Path) -> Iterator[FoundServer]:
+    imported = ("command", "args", "env", "url", "headers")
     for name, server in servers.items():
         if isinstance(server, dict) and server.keys() & {"command", "url"}:
-            definition = {key: server[key] for key in ("command", "args", "env", "url", "headers") if server.get(key)}
-            yield name, definition | ({"type": "sse"} if server.get("type") == "sse" else {})
+            definition = {key: server[key] for key in imported if server.get(key)}
+            definition |= {"type": "sse"} if server.get("type") == "sse" else {}
+            yield FoundServer(name, scope, path, definition, other_keys(server, (*imported, "type", "description")))
 
 
 def plugins_directory(world: World) -> Path:
@@ -150,6 +151,5 @@ def _plugin_servers(world: World, root: Path) -> Iterator[FoundServer]:
     for source in [".mcp.json", *(declared if isinstance(declared, list) else [declared])]:
         is_file = isinstance(source, str) and source.endswith(".json")
         servers = read_settings(world, root, source) if is_file else table_at(source)
-        for name, definition in _definitions(table_at(servers, "mcpServers") or servers):
-            rooted = with_texts(definition, lambda text: text.replace("${CLAUDE_PLUGIN_ROOT}", str(root)))
-            yield FoundServer(name, "plugin", root / source if is_file else manifest, rooted)
+        rooted = with_texts(servers, lambda text: text.replace("${CLAUDE_PLUGIN_ROOT}", str(root)))
+        yield from _found(table_at(rooted, "mcpServers") or rooted, "plugin", root / source if is_file else manifest)

@@ -1,17 +1,26 @@
 """The MCP servers that Codex's own files and plugins define."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 from harness_adapters import codex_admin
 from harness_adapters import codex_config as config
 from harness_adapters.codex_config import Layer, Table
-from harness_adapters.loose_tables import table_at, texts_in
+from harness_adapters.codex_overrides import callers_settings
+from harness_adapters.loose_tables import other_keys, table_at
+from harness_adapters.protocol import Arguments
 from policies.documents import parse_json, read_mapping
-from policies.servers import FoundServer
+from policies.servers import FoundServer, Server
 from policies.world import World
 
 _MANIFESTS = (".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json", "plugin.json")
+_INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
+_IMPORTED = (
+    *("command", "args", "cwd", "env", "env_vars", "enabled", "type"),
+    *("url", "headers", "http_headers", "env_http_headers", "bearer_token_env_var"),
+)
 
 
 def plugin_servers(world: World, home: Path) -> Iterator[tuple[str, Path, Layer]]:
@@ -44,20 +53,23 @@ def own_servers(world: World) -> list[FoundServer]:
     user = config.read_layer(world, home / config.CONFIG)
     layers = codex_admin.around(world, [user])
     projects = config.project_layers(world, config.project_directories(world, world.cwd, layers), home)
-    found = [FoundServer(name, "user", one.path, each) for one in layers for name, each in _definitions(one, None)]
+    found = [server for layer in layers for server in _found(layer, "user")]
     for layer in projects:
-        found += [FoundServer(name, "project", layer.path, each) for name, each in _definitions(layer, None)]
+        found += _found(layer, "project")
     for plugin, root, layer in plugin_servers(world, home):
         if (switch := table_at(user.table, "plugins").get(plugin)) is not None and table_at(switch).get("enabled", 1):
-            found += [FoundServer(name, "plugin", layer.path, each) for name, each in _definitions(layer, root)]
+            found += _found(layer, "plugin", root)
     return found
 
 
-def _definitions(layer: Layer, root: Path | None) -> Iterator[tuple[str, Table]]:
+def _found(
+    layer: Layer, scope: Literal["user", "project", "plugin"], root: Path | None = None
+) -> Iterator[FoundServer]:
     for name, server in layer.servers.items():
         if server.get("enabled") is False or not server.keys() & {"command", "url"}:
             continue
-        env = {variable: f"${{{variable}}}" for variable in texts_in(server.get("env_vars"))} | table_at(server, "env")
+        local, elsewhere = _forwarded(server)
+        env = {variable: f"${{{variable}}}" for variable in local} | table_at(server, "env")
         headers = table_at(server, "headers") | table_at(server, "http_headers")
         headers |= {header: f"${{{variable}}}" for header, variable in table_at(server, "env_http_headers").items()}
         if variable := server.get("bearer_token_env_var"):
@@ -65,4 +77,27 @@ def _definitions(layer: Layer, root: Path | None) -> Iterator[tuple[str, Table]]
         definition = {key: server.get(key) for key in ("command", "args", "cwd", "url")}
         if root and isinstance(server.get("cwd"), str):
             definition["cwd"] = str(root / server["cwd"])
-        yield name, {key: value for key, value in (definition | {"env": env, "headers": headers}).items() if value}
+        definition = {key: value for key, value in (definition | {"env": env, "headers": headers}).items() if value}
+        left_behind = (*other_keys(server, _IMPORTED), *(f"env_vars.{variable}" for variable in elsewhere))
+        yield FoundServer(name, scope, layer.path, definition, left_behind)
+
+
+def _forwarded(server: Table) -> tuple[list[str], list[str]]:
+    """The names in `env_vars` that Codex reads here, and those that it reads on a remote executor."""
+    listed = server.get("env_vars")
+    entries = (
+        [each if isinstance(each, dict) else {"name": each} for each in listed] if isinstance(listed, list) else []
+    )
+    sources = {str(each.get("name")): each.get("source", "local") for each in entries}
+    local = [name for name, source in sources.items() if source == "local"]
+    return local, [name for name in sources if name not in local]
+
+
+def environment_of(server: Server, args: Sequence[str], env: Mapping[str, str]) -> Mapping[str, str] | None:
+    """A local server inherits a few basic variables, and those that the `-c` flags list in `env_vars`."""
+    if server.url:
+        return None if server.sse else env
+    flags = tuple((flag, (value,)) for flag, value in pairwise(args) if flag == "-c")
+    defined = table_at(callers_settings(Arguments("", flags)), ("mcp_servers",))
+    listed = [name for each in defined.values() for name in _forwarded(each)[0]]
+    return {name: env[name] for name in (*_INHERITED, *listed) if name in env}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness_adapters.loose_tables import read_leniently, table_at, with_texts
+from harness_adapters.loose_tables import other_keys, read_leniently, table_at, with_texts
 from policies.documents import parse_json, parse_yaml, read_mapping, read_text
 from policies.servers import FoundServer
 from policies.world import World, directory_from
@@ -113,9 +113,9 @@ def enabled_servers(world: World) -> list[FoundServer]:
     own = places(world)
     config = Config(world, own.config)
     found = [
-        FoundServer(key, "user", path, definition)
+        FoundServer(key, "user", path, _for_inventory(world, entry), _left_behind(entry))
         for key, (path, entry) in config.extensions().items()
-        if entry.get("enabled") and (definition := _for_inventory(world, entry))
+        if entry.get("enabled") and not is_builtin(entry)
     ]
     switches = {"plugins": config.get("plugins")}
     for folder in dict.fromkeys((world.cwd / ".agents/plugins", own.agents / "plugins")):
@@ -143,6 +143,13 @@ def _for_inventory(world: World, entry: dict[str, Any]) -> dict[str, Any]:
         return {}
     definition["allowedTools"] = entry.get("available_tools")
     return {key: value for key, value in definition.items() if value}
+
+
+def _left_behind(entry: dict[str, Any]) -> tuple[str, ...]:
+    imported = ("type", "cmd", "args", "env", "envs", "env_keys", "cwd", "uri", "headers", "available_tools")
+    labels = ("enabled", "name", "display_name", "description", "bundled")
+    # `goose configure` writes its default timeout into every entry.
+    return other_keys(entry, (*imported, *labels, *(["timeout"] if entry.get("timeout") == 300 else ())))
 
 
 def _secret(world: World, key: str) -> str:

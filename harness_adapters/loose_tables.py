@@ -1,6 +1,6 @@
 """A harness's own settings, whose shape is the harness's to check: we take what we can use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
@@ -36,3 +36,8 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [with_texts(each, change) for each in value]
     return change(value) if isinstance(value, str) else value
+
+
+def other_keys(table: dict[str, Any], known: Container[str]) -> tuple[str, ...]:
+    """The keys that say something and are not among `known`."""
+    return tuple(str(key) for key, value in table.items() if key not in known and value not in (None, "", [], {}))

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from harness_adapters.loose_tables import read_leniently, table_at, with_texts
+from harness_adapters.loose_tables import other_keys, read_leniently, table_at, with_texts
 from policies.documents import parse_json, read_mapping, read_text
 from policies.errors import BadInput
 from policies.servers import FoundServer
@@ -22,6 +22,7 @@ GLOBAL_FILES = ("config.json", *FILES)
 
 _REFERENCE = re.compile(r"\{env:([^{}]+)\}")
 _FILE_REFERENCE = re.compile(r"\{file:((?:\{env:[^{}]+\}|[^{}])+)\}")
+_IMPORTED = ("type", "command", "environment", "cwd", "url", "headers", "enabled", "disabled")
 _MANAGED = "/Library/Application Support/opencode" if sys.platform == "darwin" else "/etc/opencode"
 _OUTSIDE_STRINGS = re.compile(rf'"(?:\\.|[^"\\])*+"?|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_REFERENCE.pattern}')
 
@@ -154,7 +155,8 @@ def merged_servers(world: World, layers: list[Layer]) -> dict[str, tuple[Layer, 
                 entry = with_texts(entry, partial(_with_files, world, layer.path.parent))
             origin, earlier = merged.get(name, (layer, {}))
             joined = {key: table_at(earlier, key) | table_at(entry, key) for key in ("environment", "headers", "oauth")}
-            merged[name] = (layer if entry.keys() - {"enabled"} else origin, earlier | entry | joined)
+            switched_off = {"oauth": False} if entry.get("oauth") is False else {}
+            merged[name] = (layer if entry.keys() - {"enabled"} else origin, earlier | entry | joined | switched_off)
     return merged
 
 
@@ -169,7 +171,7 @@ def _with_files(world: World, directory: Path, text: str) -> str:
 
 def enabled_servers(world: World) -> list[FoundServer]:
     return [
-        FoundServer(name, layer.scope, layer.path, definition)
+        FoundServer(name, layer.scope, layer.path, definition, other_keys(entry, _IMPORTED))
         for name, (layer, entry) in merged_servers(world, all_layers(world)).items()
         if entry.get("enabled", not entry.get("disabled")) and (definition := _for_inventory(entry))
     ]

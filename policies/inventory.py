@@ -17,8 +17,12 @@ Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 Lookup = Callable[[str], str | None]
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*+"
-REFERENCE = re.compile(rf"^\$env:({_NAME})\Z|\\?\$\{{({_NAME})(?::-([^}}]{{0,4096}}+))?\}}")
-_WHOLE_REFERENCE = re.compile(rf"\$\{{({_NAME})(?::-|:|-)?([^}}]*)\}}")
+REFERENCE = re.compile(rf"^\$env:({_NAME})\Z|\\?\$\{{(?:env:)?({_NAME})(?::-([^}}]{{0,4096}}+))?\}}")
+# Editors write `${env:VAR}` and `${input:ID}`. Neither is a variable with a default.
+_EDITORS_OWN = "(?:input|command|config|file|secrets?):(?!-)"
+_WHOLE_REFERENCE = re.compile(rf"\$\{{(?!{_EDITORS_OWN})(?:env:)?({_NAME})(?::-|:|-)?([^}}]*)\}}")
+_FOREIGN_REFERENCE = re.compile(rf"\$\{{{_EDITORS_OWN}|(?<!\$)\{{(?:env|file):")
+_SHELL_REFERENCE = re.compile(r"(?:Bearer |--[\w-]+=)?\$[A-Z_][A-Z0-9_]*(?:/\S*)?")
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _COMMAND_PIECE = re.compile(r"""\\(.)|(['" ])|([^\\'" ]+|\\)""", re.S)
 
@@ -147,9 +151,26 @@ class Entry(Model):
         return "allowedTools" if self.allowed_tools is not None else "blockedTools" if self.blocked_tools else None
 
     @property
+    def _texts(self) -> list[tuple[str, str]]:
+        """Each value in which variables are filled in, after the name of its place."""
+        return [
+            *(("url", self.url), ("cwd", self.cwd)),
+            *((f"argument {at}" if at else "command", word) for at, word in enumerate(self.words)),
+            *((f"env {name}", value) for name, value in self.env.items()),
+            *((f"header {name}", value) for name, value in self.all_headers.items()),
+        ]
+
+    @property
+    def unfilled(self) -> list[str]:
+        """The places that hold another program's kind of reference, which the server would get as it is written."""
+        return [
+            place for place, text in self._texts if _FOREIGN_REFERENCE.search(text) or _SHELL_REFERENCE.fullmatch(text)
+        ]
+
+    @property
     def variables(self) -> set[str]:
         """Those that its definition refers to."""
-        texts = (self.url, self.cwd, *self.words, *self.env.values(), *self.all_headers.values())
+        texts = [text for _, text in self._texts]
         whole = (_WHOLE_REFERENCE.fullmatch(text) for text in self.env.values())
         names = {found[1] or found[2] for text in texts for found in REFERENCE.finditer(text)}
         return names | {found[1] for found in whole if found}
@@ -201,7 +222,7 @@ class Unset(Exception):
 
 
 def expanded(text: str, lookup: Lookup) -> str:
-    """Fill in `${VAR}`, `${VAR:-default}` and a whole-value `$env:VAR`."""
+    """Fill in `${VAR}`, `${env:VAR}`, `${VAR:-default}` and a whole-value `$env:VAR`."""
 
     def value_of(found: re.Match[str]) -> str:
         name = found[1] or found[2]

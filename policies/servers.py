@@ -31,3 +31,5 @@ class FoundServer:
     path: Path
     definition: dict[str, Any] = field(repr=False)
     """In the inventory's form, with variable references kept as `${VAR}`."""
+    left_behind: tuple[str, ...] = ()
+    """The settings of the harness's entry that `definition` has no place for, by name."""

@@ -1,6 +1,7 @@
 """`doctor`'s checks of the files that people write. None starts a server."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,10 @@ from supervisor.inventory.location import inventory_path, load_inventory
 from supervisor.inventory.masking import masked, may_hold_secret
 from supervisor.inventory.selection import admit_all_tools, roles_of
 from supervisor.launch.guards import host_is_external_only
+
+_SCRIPT = re.compile(r"/[^:]*\.(py|[cm]?[jt]s|sh|rb|php|jar)")
+# The paths in these programs' arguments are another machine's or a container's.
+_RUNS_ELSEWHERE = ("ssh", "docker", "podman", "kubectl")
 
 
 def host_config(world: World) -> Iterator[Finding]:
@@ -84,6 +89,14 @@ def _servers(world: World, path: Path, entries: dict[str, Entry]) -> Iterator[Fi
             yield Finding("warn", f"{name} is left out: {cause}", f"set the variable, or correct {name} in {shown}")
             continue
         yield from (Finding("warn", f"{name} starts without {what}", "export that variable") for what in dropped)
+        for place in entry.unfilled:
+            detail = f"{name}: {place} holds a reference that is not filled in"
+            yield Finding("warn", detail, f"write it as ${{NAME}} in {shown}, and export that variable")
+        for at, word in enumerate(server.args if os.path.basename(server.command) not in _RUNS_ELSEWHERE else (), 1):
+            if _SCRIPT.fullmatch(word) and not os.path.exists(word):
+                yield Finding(
+                    "warn", f"{name}: the script in argument {at} was not found", f"correct {name} in {shown}"
+                )
         search = server.command, server.env.get("PATH")
         if server.command and search not in searched:
             searched[search] = program_path(world, *search)

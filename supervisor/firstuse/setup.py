@@ -97,11 +97,13 @@ def _ask_about(setting: Setting, candidates: list[Candidate], entries: dict[str,
     for candidate in candidates:
         own_name, identity = candidate.found.name, candidate.entry.identity
         if identity in holders:
+            say(*candidate.caveats)
             if holders[identity] not in (None, own_name):
                 print_lines(f"{own_name} of {candidate.harness} is in the inventory as {holders[identity]}")
             continue
         name = candidate.free_name(tags)
         print_lines("", f"{own_name} ({candidate.harness}): {masked_line(candidate.entry)}")
+        say(*candidate.caveats)
         if name != own_name:
             print_lines(f"  {own_name} is already another server, so this one becomes {name}")
         # A second definition of a server that the user has limited starts with the same limit.

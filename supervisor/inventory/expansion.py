@@ -10,6 +10,8 @@ from policies.world import World, expand
 from supervisor.inventory.location import inventory_home
 
 _RELATIVE_FILE = re.compile(r"\.\.?/.+|\w[\w-]*+[./].+")
+_IN_HOME = re.compile(r"(--?[\w-]+=)?~(/.*)", re.S)
+_SHELL_SCRIPT_FLAG = re.compile(r"-[a-z]*c")
 _MAX_NAME_BYTES = 255
 
 
@@ -93,5 +95,20 @@ def _local(filler: _Filler, name: str, entry: Entry, directory: Path) -> Server:
     if not words[0]:
         raise Unusable("its command expands to nothing")
     cwd = expand(world, filler.text(entry.cwd), directory) if entry.cwd else None
-    words = anchored(world, words, directory, cwd)
-    return Server(name, words[0], tuple(words[1:]), filler.table("env", entry.env), str(cwd) if cwd else None)
+    program, *arguments = anchored(world, words, directory, cwd)
+    env = {key: _with_home(world, value) for key, value in filler.table("env", entry.env).items()}
+    return Server(name, program, _arguments_with_home(world, program, arguments), env, str(cwd) if cwd else None)
+
+
+def _arguments_with_home(world: World, program: str, arguments: list[str]) -> tuple[str, ...]:
+    """A `~` stays where a shell will read it: on the far side of ssh, and in the script of `sh -c`."""
+    name = os.path.basename(program)
+    if name == "ssh" or (name.endswith("sh") and any(map(_SHELL_SCRIPT_FLAG.fullmatch, arguments))):
+        return tuple(arguments)
+    return tuple(_with_home(world, word) for word in arguments)
+
+
+def _with_home(world: World, text: str) -> str:
+    """No shell stands between a harness and its server to expand `~`."""
+    found = _IN_HOME.fullmatch(text)
+    return f"{found[1] or ''}{world.home}{found[2]}" if found else text

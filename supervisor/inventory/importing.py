@@ -45,6 +45,14 @@ class Candidate:
         )
         return definition
 
+    @property
+    def caveats(self) -> list[str]:
+        """A line for each way in which the copy falls short of the harness's own entry."""
+        lines = [f"{place} holds a reference that is not filled in; write ${{NAME}}" for place in self.entry.unfilled]
+        if left_behind := ", ".join(self.found.left_behind):
+            lines.append(f"the inventory has no place for these settings of {self.harness}: {left_behind}")
+        return [f"{self.found.name}: {line}" for line in lines]
+
     def record(self) -> dict[str, object]:
         found = self.found
         return {
@@ -53,6 +61,7 @@ class Candidate:
             "scope": found.scope,
             "path": found.path,
             **masked(self.entry),
+            **({"left_behind": found.left_behind} if found.left_behind else {}),
         }
 
     def free_name(self, taken: Container[str]) -> str:

@@ -54,6 +54,7 @@ def command(
     slugs = target.slugs(roles)
     with editing.editing(world, target.path) as definitions:
         name = importing.import_server(definitions, target.path, target.roster, candidate, slugs, new_name, replace)
+    say(*candidate.caveats)
     if as_json:
         print_json(record_of(name, editing.entry_of(definitions[name], name, target.path)))
     else:
