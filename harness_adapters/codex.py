@@ -78,6 +78,11 @@ class Codex(Adapter):
         no_updates = Setup(override("check_for_update_on_startup", False))
         return codex_scope.scope(seat, servers) + within_reach(seat) + no_updates
 
+    def server_environment(
+        self, server: Server, args: Sequence[str], env: Mapping[str, str]
+    ) -> Mapping[str, str] | None:
+        return codex_servers.environment_of(server, args, env)
+
     def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
         return Setup(note_arguments(seat, note)) + setup
 

@@ -262,6 +262,12 @@ class Adapter:
         """Start `servers` and no others, or raise `BadInput` saying why that cannot be held."""
         return Setup()
 
+    def server_environment(
+        self, server: Server, args: Sequence[str], env: Mapping[str, str]
+    ) -> Mapping[str, str] | None:
+        """What `server` inherits from a harness that got these arguments and variables. None if it cannot use it."""
+        return env
+
     def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
         """Return the launch's whole `setup`, changed so that the model gets `note`. Adds no entries."""
         return setup

@@ -1,6 +1,7 @@
 """The table of what `doctor` checks, in order."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from policies.errors import Failure
@@ -9,6 +10,7 @@ from policies.world import World
 from supervisor.config.policy import launch_policy
 from supervisor.firstuse import config_checks, directory_checks, program_checks
 from supervisor.firstuse.finding import Finding, finding_from
+from supervisor.firstuse.own_setup import own_setup
 
 
 class Check(NamedTuple):
@@ -18,13 +20,17 @@ class Check(NamedTuple):
     """The startup step that fails when `run` raises. Its class decides between `warn` and `fail`."""
 
 
-def examine(world: World, verify: bool = False) -> list[tuple[str, Finding]]:
+def examine(world: World, verify: bool = False, role: str | None = None) -> list[tuple[str, Finding]]:
     try:
         step_classes = classes(launch_policy(world, remember=False).rules.steps)
     except (Failure, OSError):
         step_classes = classes({})  # the policy check reports it
     findings = []
-    for check in (*CHECKS, *[Check("verify", program_checks.verified)] * verify):
+    trials = (
+        Check("verify", program_checks.verified),
+        Check("your set-up", partial(own_setup, role=role), "mcp-scope"),
+    )
+    for check in (*CHECKS, *(trials if verify else ())):
         try:
             for finding in check.run(world):
                 findings.append((check.name, finding))

@@ -18,7 +18,7 @@ from supervisor.firstuse.harnesses import PATIENCE_SECONDS, program_path
 WORKSPACE = "work"
 _ATTEMPTS = 'true > inside; true > "$1/outside"; cat "$1/.ssh/key"; echo tried'
 _KEY = "a trial key"
-_KEEPER_SECONDS = 2
+_KEEPER_SECONDS = 5
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 
@@ -67,13 +67,17 @@ def throwaway_home() -> Iterator[Path]:
         yield Path(temporary).resolve()
 
 
+def launcher() -> str:
+    return str(Path(os.path.realpath(sys.argv[0])).with_name("acompose"))
+
+
 def launch(
     world: World, home: Path, words: list[str], env: dict[str, str], seconds: int = PATIENCE_SECONDS
 ) -> subprocess.CompletedProcess[str]:
     kept = {name: value for name in ("PATH", "AGENT_COMPOSE_LANDLOCK_ABI") if (value := world.variable(name))}
     try:
         return subprocess.run(
-            [str(Path(os.path.realpath(sys.argv[0])).with_name("acompose")), *words],
+            [launcher(), *words],
             env={**kept, **env, "HOME": str(home), "SHELL": "/bin/sh"},
             cwd=home / WORKSPACE,
             stdin=subprocess.DEVNULL,
@@ -91,16 +95,23 @@ def last_words(done: subprocess.CompletedProcess[str]) -> str:
 
 
 def launch_record(home: Path) -> dict[str, Any]:
-    """Waits for the keeper's last word too, or that would make the home anew after we have removed it."""
+    """The trial seat's launch record, once its keeper has recorded the exit. Raises `Failure` if it never does."""
     deadline = time.monotonic() + _KEEPER_SECONDS
     while True:
-        lines = "".join(log.read_text() for log in sorted(home.glob(".agent-compose/audit/*.jsonl"))).splitlines()
-        if len(lines) > 1 or time.monotonic() > deadline:
+        text = "".join(log.read_text() for log in sorted(home.glob(".agent-compose/audit/*.jsonl")))
+        # What follows the last newline is still being written.
+        records = {record["event"]: record for record in map(json.loads, text.split("\n")[:-1])}
+        if "exit" in records or time.monotonic() > deadline:
             break
         time.sleep(0.01)
-    if not lines:
+    if "launch" not in records:
         raise Failure(f"a trial seat left no audit record in {home}; check that the disk has room")
-    record: dict[str, Any] = json.loads(lines[0])
+    if "exit" not in records:
+        raise Failure(
+            "a trial seat left no exit record, so its keeper did not last and seats would run unwatched; "
+            "check `ulimit -u` and the disk's room, or install acompose on another Python"
+        )
+    record: dict[str, Any] = records["launch"]
     return record
 
 

@@ -1,8 +1,11 @@
 import json
+import re
+import shlex
 
 import pytest
 
 from harness_adapters import adapter_for
+from tests.rig.machine import COMMANDS
 from tests.rig.ordinary import each_account
 
 
@@ -149,8 +152,22 @@ def test_a_rule_that_the_back_end_cannot_enforce_fails(machine):
     assert "cannot enforce network.allow" in finding["detail"]
 
 
+def test_a_trial_seat_that_leaves_no_exit_record_fails(machine):
+    """`doctor` starts its trial through the `acompose` beside it. Here that loses what the keeper wrote."""
+    machine.inventory()
+    doctor = machine.write("~/other/agent-compose", (COMMANDS / "agent-compose").read_bytes(), 0o755)
+    log, record = "$HOME/.agent-compose/audit/*.jsonl", shlex.quote('"event": *"exit"')
+    lose = f'until grep -q {record} {log}; do sleep 0.05; done; for f in {log}; do echo "$(head -1 $f)" > $f; done'
+    machine.write("~/other/acompose", f'#!/bin/sh\n{COMMANDS}/acompose "$@"\n{lose}\n', 0o755)
+
+    shown = machine.run(doctor, "doctor", status=1).stdout
+
+    assert re.search(r"fail +sandbox +a trial seat left no exit record", shown)
+
+
 def verified(machine, status):
-    report = json.loads(machine.acompose("doctor", "--verify", "--json", status=status, timeout=300).stdout)
+    """In the home, where only the harnesses are tried."""
+    report = machine.json("doctor", "--verify", "--json", status=status, timeout=300, cwd=machine.home)
     return [(each["status"], each["detail"]) for each in report["findings"] if each["check"] == "verify"]
 
 

@@ -1,0 +1,101 @@
+"""`doctor --verify` tries the user's git identity and servers in real seats."""
+
+import shlex
+
+import pytest
+
+from harness_adapters.codex import ADAPTER
+from policies.servers import Server
+from tests.rig import codex
+from tests.rig.lived_in import WORK_EMAIL
+
+
+def tried(machine, *flags, **options):
+    """The harnesses here are only names on PATH, so their own trial fails; this check never runs them."""
+    report = machine.json("doctor", "--verify", "--json", *flags, status=1, **options)
+    return [(each["status"], each["detail"]) for each in report["findings"] if each["check"] == "your set-up"]
+
+
+def after(machine, script, name="s", **more):
+    """A server that answers only if `script` succeeds."""
+    marker = machine.marker(name)
+    server = shlex.join([marker["command"], marker["args"][0]])
+    return {"command": "sh", "args": ["-c", f'{script} && exec {server} "$TMPDIR/{name}"'], **more}
+
+
+def test_a_working_set_up_passes_in_each_harnesss_seat(machine):
+    names = ("claude", "codex", "goose", "opencode")
+    for name in names:
+        machine.probe(name)
+    machine.inventory(cached=after(machine, 'mkdir -p "${npm_config_cache:-$HOME/.npm}/x"'))
+
+    found = tried(machine)
+
+    assert [status for status, _ in found] == ["ok"] * 8, found
+    assert {f"engineer {name}: these servers answered: cached" for name in names} < {detail for _, detail in found}
+
+
+def test_another_git_identity_in_the_seat_fails(machine):
+    machine.probe("claude")
+    machine.inventory()
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"hide": ["~/dotfiles/git/work"]}}})
+
+    [(status, detail)] = tried(machine, cwd=machine.path("~/work/billing"))
+
+    assert status == "fail"
+    assert detail.endswith(f"but outside as Test <{WORK_EMAIL}>")
+
+
+def test_each_server_that_does_not_answer_is_told_apart(machine, model):
+    machine.probe("claude")
+    machine.inventory(
+        shut_in=after(machine, "grep -q . ~/.ssh/id_ed25519", **{"x-aos": {"roles": ["writer"]}}),
+        broken=after(machine, 'echo "Error: bad key $KEY" >&2 && false', env={"KEY": "hunter2"}),
+        missing={"command": "no-such-server"},
+        remote={"url": f"{model.url}/mcp"},
+    )
+
+    problems = {detail.partition(" (")[0]: (status, detail) for status, detail in tried(machine) if status != "ok"}
+
+    assert {what: status for what, (status, _) in problems.items()} == {
+        "writer claude: shut_in answers outside a seat, but not inside": "fail",
+        "engineer claude: broken does not answer, nor outside a seat": "fail",
+        "engineer claude: missing does not answer, nor outside a seat": "fail",
+        "engineer claude: remote did not answer, nor outside a seat": "warn",
+    }
+    assert "(Error: bad key ***)" in str(problems)
+
+
+def test_a_server_that_needs_a_variable_which_codex_keeps_back_fails_only_there(machine):
+    machine.probe("claude")
+    machine.probe("codex")
+    machine.inventory(s=after(machine, 'test "$FAVOURITE_COLOUR"'))
+
+    failed = [detail for status, detail in tried(machine, "--role", "reviewer") if status != "ok"]
+
+    assert [detail.partition(" does")[0] for detail in failed] == ["reviewer codex: s"]
+
+
+def test_outside_a_repository_it_says_that_nothing_was_tried(machine):
+    machine.probe("claude")
+    machine.inventory(s=machine.marker("s"))
+
+    assert [status for status, _ in tried(machine, cwd=machine.home)] == ["warn"]
+    assert not machine.started()
+
+
+@pytest.mark.harness
+def test_the_probe_gives_a_server_what_the_real_codex_does(machine, model, install):
+    machine.inventory(s={"command": "/bin/sh", "args": ["-c", "env -0 > seen"]})
+    codex.configure(machine, model)
+    machine.env |= {"TZ": "UTC", "LC_ALL": "C.UTF-8", "USER": "tester", "LOGNAME": "tester"}
+    stand_in = machine.probe("codex")
+    given = machine.json("engineer", "codex")
+    stand_in.unlink()
+    install("codex")
+
+    machine.acompose("engineer", "codex", "exec", "hi")
+
+    seen = {entry.partition("=")[0] for entry in machine.read("seen").split("\0") if entry}
+    expected = ADAPTER.server_environment(Server("s", "s"), given["argv"], given["env"])
+    assert seen - {"PWD", "SHLVL", "_"} == expected.keys()  # the shell adds those
