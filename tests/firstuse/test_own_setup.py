@@ -35,6 +35,12 @@ def test_a_working_set_up_passes_in_each_harnesss_seat(machine):
     assert {f"engineer {name}: these servers answered: cached" for name in names} < {detail for _, detail in found}
 
 
+def test_npx_and_uvx_servers_answer_in_a_codex_seat(machine, package_servers):
+    machine.probe("codex")
+
+    assert ("ok", "engineer codex: these servers answered: everything, time") in tried(machine)
+
+
 def test_another_git_identity_in_the_seat_fails(machine):
     machine.probe("claude")
     machine.inventory()

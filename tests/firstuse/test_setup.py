@@ -95,6 +95,7 @@ def test_it_asks_for_roles_until_they_exist_then_shows_what_it_will_write(machin
         ("[writer, reviewer]: ", "all\n"),
         ("for writer, reviewer", ""),
         ("Write this?", "\n"),
+        ("(npm)?", "\n"),
     )
 
     assert terminal.exitstatus == 0

@@ -1,8 +1,11 @@
 """What the sandbox changes in the environment reaches the role's servers, whichever harness starts them."""
 
+import json
+
 import pytest
 
 from tests.rig import claude, codex, goose, opencode
+from tests.rig.package_servers import TOOL_OF
 
 pytestmark = pytest.mark.harness
 RIGS = {"claude": claude, "codex": codex, "goose": goose, "opencode": opencode}
@@ -35,3 +38,17 @@ def test_a_server_gets_every_variable_that_the_sandbox_sets(machine, model, inst
     assert {"npm_config_cache", "UV_CACHE_DIR", "HTTPS_PROXY"} <= changed
     assert changed - seen.keys() == set()
     assert (seen["TMPDIR"], seen["LESS"] if flags else "-R") == (confined["TMPDIR"], "-R")
+
+
+def test_npx_and_uvx_servers_offer_codex_the_same_tools_as_bare(machine, model, install, package_servers):
+    install("codex")
+    # Codex waits only for servers that are required.
+    awaited = {name: each | {"required": True, "startup_timeout_sec": 90} for name, each in package_servers.items()}
+    codex.configure(machine, model, mcp_servers=awaited)
+    machine.run("codex", "exec", "hi")
+    bare = json.dumps(model.requests[-1]["body"]["tools"])
+
+    machine.acompose("engineer", "codex", "exec", "hi")
+
+    assert all(f'"{tool}"' in bare for tool in TOOL_OF.values())
+    assert json.dumps(model.requests[-1]["body"]["tools"]) == bare
