@@ -5,7 +5,10 @@ It keeps root as its saved id, which no command inherits.
 """
 
 import ctypes
+import itertools
 import os
+import pwd
+import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,10 +16,11 @@ import pytest
 
 STARTED_BY_ROOT = os.geteuid() == 0
 # One id for each test process, because the kernel counts processes and watches by user.
-UID = 30000 + os.getpid() % 30000 if STARTED_BY_ROOT else os.getuid()
+_TAKEN = {user.pw_uid for user in pwd.getpwall()}
+_FREE = (uid for uid in itertools.count(30000 + os.getpid() % 30000) if uid not in _TAKEN)
+UID = next(_FREE) if STARTED_BY_ROOT else os.getuid()
 
 each_account = pytest.mark.parametrize("machine", ["root", "ordinary"], indirect=True)
-only_root = pytest.mark.parametrize("machine", ["root"], indirect=True)
 
 CLONE_NEWNS, MS_BIND, MS_REC, MS_PRIVATE, PR_SET_DUMPABLE = 0x20000, 0x1000, 0x4000, 0x40000, 4
 
@@ -25,6 +29,7 @@ class Account:
     """The ordinary user. `needed` are the places that it must reach, and `scratch` becomes its own."""
 
     def __init__(self, scratch, needed):
+        self._scratch = scratch
         self._others = Path("/etc/passwd").read_text()
         self._passwd = scratch / "passwd"
         self.move_home(scratch)
@@ -38,6 +43,18 @@ class Account:
                 if not directory.stat().st_mode & 0o001:
                     _open_up(directory)
         os.chdir(os.getcwd())
+
+    def lend(self, directory):
+        """Cover a directory of root's with a copy that the user can write."""
+        copy = shutil.copytree(directory, self._scratch / "lent" / directory.relative_to("/"))
+        os.chown(copy, UID, UID)
+        _mount(copy, directory, MS_BIND)
+
+    def remove_leftovers(self):
+        """Programs such as Codex keep a directory in /tmp for each user, whatever TMPDIR says."""
+        for path in Path("/tmp").glob(f"*-{UID}"):
+            if path.lstat().st_uid == UID:
+                shutil.rmtree(path, ignore_errors=True)
 
     def move_home(self, home):
         """Programs such as ssh take the home from the account, not from `HOME`."""
