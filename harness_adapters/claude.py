@@ -57,7 +57,6 @@ class Claude(Adapter):
             "mcp": 1,
         },
     )
-    claims = (".claude", f"{claude_config.STATE}*")
     upkeep = (
         *("--help", "-h", "--version", "-v"),
         *("auth", "doctor", "install", "mcp", "plugin", "plugins", "setup-token", "update", "upgrade"),

@@ -1,6 +1,5 @@
 """Claude Code in a session home."""
 
-import contextlib
 import re
 from pathlib import Path
 
@@ -8,7 +7,6 @@ from harness_adapters import claude_config as config
 from harness_adapters.claude_config import Table, chosen_directory
 from harness_adapters.loose_tables import table_at, texts_in
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from policies.errors import BadInput
 from policies.world import World, repository_root
 
 # With these, Claude loads no CLAUDE.md.
@@ -93,7 +91,7 @@ def _carried_over(seat: Seat, directory: Path, state: Table) -> Setup:
     ]
     # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain
     # item, and an empty one names the default item.
-    store = config.login_store(world) or (str(world.home / ".claude") if seat.home_switched else "")
+    store = config.login_store(world) or ""
     env = {
         "CLAUDE_SECURESTORAGE_CONFIG_DIR": store,
         # An installed plugin is recorded by its full path, which has to outlive this home.
@@ -115,31 +113,11 @@ def _settings(seat: Seat, directory: Path) -> Table:
     """The user's settings, changed so that they mean in the seat what they mean outside."""
     world = seat.world
     settings = config.read_settings(world, config.config_directory(world))
-    if excluded := ancestor_excludes(seat):
-        settings["claudeMdExcludes"] = [*texts_in(settings.get("claudeMdExcludes")), *excluded]
-    if off := dict.fromkeys(_other_skills_on_the_way_up(seat), "off"):
-        settings["skillOverrides"] = table_at(settings, "skillOverrides") | off
     if memory := config.memory_directory(world, settings):
         settings["autoMemoryDirectory"] = str(memory)
     own = table_at(settings, "permissions")
-    added = _rules_about_the_home(world, own) if seat.home and seat.home_switched else {}
-    added["allow"] = [*added.get("allow", ()), *_long_results(world, directory)]
-    settings["permissions"] = own | {kind: texts_in(own.get(kind)) + rules for kind, rules in added.items() if rules}
+    settings["permissions"] = own | {"allow": [*texts_in(own.get("allow")), *_long_results(world, directory)]}
     return settings
-
-
-def _rules_about_the_home(world: World, own: Table) -> dict[str, list[str]]:
-    """`~` is now the seat's home, so each rule is repeated for the real one. A project's only where it forbids."""
-    rules = {kind: texts_in(own.get(kind)) for kind in ("allow", "ask", "deny")}
-    with contextlib.suppress(BadInput):  # Claude passes over a broken file
-        for _, settings in config.project_settings(world):
-            for kind in ("ask", "deny"):
-                rules[kind] += texts_in(table_at(settings, "permissions").get(kind))
-    real = f"(/{_literal(world.home)}/"
-    return {
-        kind: [rule.replace("(~/", real, 1) for rule in each if rule.startswith(("Read(~/", "Edit(~/", "Write(~/"))]
-        for kind, each in rules.items()
-    }
 
 
 def _long_results(world: World, directory: Path) -> list[str]:
@@ -159,27 +137,15 @@ def _less_servers(table: Table) -> Table:
     return {key: value for key, value in table.items() if key != "mcpServers"}
 
 
-def _other_skills_on_the_way_up(seat: Seat) -> list[str]:
-    """Claude looks for a project's skills up to the top of the checkout or else HOME, which is no longer above it."""
-    world, top = seat.world, repository_root(seat.world) or Path("/")
-    passes_home = world.cwd.is_relative_to(world.home) and world.home.is_relative_to(top)
-    if seat.skills is None or not seat.home_switched or not passes_home:
-        return []
-    beneath = [up for up in (world.cwd, *world.cwd.parents) if world.home in up.parents]
-    projects = {name for up in beneath for name in world.entries(up / ".claude/skills")}
-    return sorted(world.entries(world.home / ".claude/skills").keys() - seat.skills - projects)
-
-
 def ancestor_excludes(seat: Seat) -> list[str]:
-    """With HOME switched, `~/.claude` counts as a parent project: it would load twice and displace AGENTS.md."""
+    """With a prepared HOME, the real `~/.claude` counts as a parent project: it would load and displace AGENTS.md."""
     world, real = seat.world, seat.world.home / ".claude"
-    if seat.home is None or not seat.home_switched or not world.cwd.is_relative_to(world.home):
+    if not seat.prepared_home or not world.cwd.is_relative_to(world.home):
         return []
     patterns = [_literal(real / "CLAUDE.md")] if world.kind(real / "CLAUDE.md") == "file" else []
     # Patterns also match through links. Rules that the seat links to load once, as the user's.
     if world.kind(real / "rules") == "directory":
-        is_carried = seat.staged and not chosen_directory(world)
-        rules = (config.config_directory(world) if is_carried else seat_directory(seat)) / "rules"
+        rules = seat_directory(seat) / "rules"
         if rules != real / "rules" and world.resolve(rules) != world.resolve(real / "rules"):
             patterns.append(f"{_literal(real / 'rules')}/**")
     return patterns

@@ -4,7 +4,7 @@ import contextlib
 import json
 
 from harness_adapters import claude_config as config
-from harness_adapters.claude_config import Table, chosen_directory
+from harness_adapters.claude_config import Table
 from harness_adapters.claude_home import ancestor_excludes, seat_directory
 from harness_adapters.protocol import File, Seat, Setup
 from policies.composition import Bundle, Identity
@@ -40,7 +40,7 @@ def present(seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
         accents = dict.fromkeys(("claude", "promptBorder"), identity.color)
         theme = json.dumps({"name": identity.display_name, "base": "dark", "overrides": accents})
         setup += Setup(entries=(File(f".claude/themes/aos-{identity.role}.json", theme),))
-    if (not seat.staged or chosen_directory(seat.world)) and (excluded := ancestor_excludes(seat)):
+    if excluded := ancestor_excludes(seat):
         settings["claudeMdExcludes"] = excluded
     is_plain = settings == role_settings(identity)
     path = bundle.directory / SETTINGS if is_plain else seat.store("notes", ".json", json.dumps(settings))

@@ -33,7 +33,6 @@ class Codex(Adapter):
             **dict.fromkeys(("-c", "--config", "--enable", "-p", "--profile", "-C", "--cd", "--add-dir"), 1),
         },
     )
-    claims = (".codex", ".agents/skills")
     history = (".codex/sessions/*", ".codex/archived_sessions/*")
     upkeep = (
         *("--help", "-h", "--version", "-V"),

@@ -1,6 +1,8 @@
 """Codex in a session home."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 from harness_adapters import codex_admin
 from harness_adapters import codex_config as config
@@ -17,6 +19,8 @@ from policies.world import World, repository_root
 _NOT_LINKED = (*config.INSTRUCTIONS, config.CLOUD_CACHE, "packages", "skills")
 _STORE = "cli_auth_credentials_store"
 _TO_A_FILE = f'set {_STORE} = "file" in config.toml and run codex login'
+# Besides the keys that end in `_file`.
+_PATH_KEYS = ("model_catalog_json", "path", "source", "writable_roots")
 _PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("notice",), ("tui", "theme"))
 
 
@@ -37,12 +41,19 @@ def settle(seat: Seat, home: Path) -> Setup:
             raise BadInput(f"{directory} is not a directory, and Codex does not create it; create it")
         return setup
     layers = config.user_layers(world, real, seat.arguments)
-    # Codex looks for `.agents/skills` under HOME.
-    skills = () if seat.home_switched else (Link(".codex/skills/role", home / ".agents/skills", firm=True),)
-    setup += _carried_over(world, layers) + Setup(entries=skills)
+    setup += _carried_over(world, layers) + _skills(seat, home)
     if _is_in_keyring(world, layers):
         return setup + _without_login(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)")
     return setup
+
+
+def _skills(seat: Seat, home: Path) -> Setup:
+    """Codex also reads `~/.agents/skills` by itself. It lists a skill once, however many links lead to it."""
+    unwanted = [skill for skill in seat.skills.unwanted if skill.parent == seat.world.home / ".agents/skills"]
+    # These rules are added to those in the user's file.
+    off = [{"path": str(skill / "SKILL.md"), "enabled": False} for skill in unwanted]
+    link = Link(".codex/skills/role", home / ".agents/skills", firm=True)
+    return Setup(override("skills.config", off) if off else (), entries=(link,))
 
 
 def shelter(seat: Seat, directory: Path) -> Setup:
@@ -104,7 +115,8 @@ def _hides_tips(layer: Layer) -> bool:
 
 def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, Table]) -> Settings:
     """One of the user's configuration files as the seat gets it, with `servers` in place of its own."""
-    table = {key: value for key, value in layer.table.items() if key != "mcp_servers"}
+    table = {key: _anchored(key, value, layer.path.parent) for key, value in layer.table.items()}
+    table.pop("mcp_servers", None)
     if servers:
         table["mcp_servers"] = servers
     if "log_dir" in table:  # the interface does not start where it cannot write its log
@@ -118,6 +130,16 @@ def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, T
     trust_here = tuple(("projects", str(each), "trust_level") for each in here if each)
     fixed = (("mcp_servers",), ("project_root_markers",))
     return Settings(f".codex/{layer.path.name}", "toml", table, fixed, portable=_PORTABLE, portable_here=trust_here)
+
+
+def _anchored(key: str, value: Any, directory: Path) -> Any:
+    """A path is relative to the file that names it. From the copy, only those within `directory` lead anywhere."""
+    if isinstance(value, dict):
+        return {name: _anchored(name, each, directory) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_anchored(key, each, directory) for each in value]
+    is_path = isinstance(value, str) and (key.endswith("_file") or key in _PATH_KEYS)
+    return os.path.normpath(directory / value) if is_path and os.path.normpath(value).startswith("..") else value
 
 
 def _moved_trust(world: World, trust: Table, directory: Path) -> Table:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from harness_adapters import goose_config, goose_home, goose_providers, goose_scope, goose_sessions
+from harness_adapters import goose_config, goose_home, goose_providers, goose_scope, goose_sessions, goose_skills
 from harness_adapters.goose_config import Config, places, users_config
 from harness_adapters.goose_home import CONFIG, SKILLS
 from harness_adapters.protocol import (
@@ -45,7 +45,6 @@ class Goose(Adapter):
         verbs=("run", "s", "session", *_IDLE_VERBS),
         flags=dict.fromkeys((*_SCOPE_FLAGS, "--recipe", "import"), 0) | {"--provider": 1} | goose_sessions.RESUME_FLAGS,
     )
-    claims = (CONFIG, ".agents/AGENTS.md", ".agents/skills", ".claude/skills", ".config/agents/skills")
     upkeep = (*_IDLE_VERBS, "doctor", "mcp", "update")
     workspace_sources: Mapping[str, tuple[str, ...]] = {
         "conventions": (".goosehints", "AGENTS.md"),
@@ -117,7 +116,7 @@ class Goose(Adapter):
             goose_scope.check_resume(seat, servers, sessions)
             if sessions != goose_home.roles_sessions(seat):
                 world.distrust()  # anything may add a conversation there before the next launch
-        prepared = None if seat.staged else seat.home
+        prepared = seat.prepared_home
         config = Config(world, prepared / CONFIG if prepared else places(world).config)
         provider = goose_providers.chosen(config, world, arguments)
         if not self.brings_own_scope(arguments) and goose_providers.starts_own_servers(provider, bool(servers)):
@@ -125,7 +124,10 @@ class Goose(Adapter):
                 f"goose's provider {provider} is another agent, which would start its own MCP servers; "
                 "launch that harness in the role, choose another --provider, or accept them with --no-profile"
             )
-        setup = _after_verb(arguments) + goose_scope.hold(seat, servers, config.builtins())
+        builtins = config.builtins()
+        if goose_skills.are_listed(seat):
+            builtins[goose_skills.EXTENSION] = {"enabled": False, "type": "platform", "name": goose_skills.EXTENSION}
+        setup = _after_verb(arguments) + goose_scope.hold(seat, servers, builtins)
         if ".goosehints" not in (names := config.context_files()):
             setup += Setup(env={"CONTEXT_FILE_NAMES": json.dumps([".goosehints", *names])})
         return setup

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness_adapters import goose_config, goose_sessions
+from harness_adapters import goose_config, goose_sessions, goose_skills
 from harness_adapters.goose_config import places, users_config
+from harness_adapters.linked_entries import linked_entries
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from policies.documents import parse_yaml, read_mapping
@@ -28,11 +29,15 @@ _SHARED_FOLDERS = (
 
 
 def settle(seat: Seat, home: Path, own_scope: bool) -> Setup:
-    entries = (*_configuration(seat.world, home), *_roots(seat, home))
-    if not seat.home_switched:  # goose looks for `.agents/skills` under HOME alone
-        entries += (Link(f"{CONFIG}/skills", home / SKILLS),)
+    entries = (
+        *_configuration(seat.world, home),
+        *_roots(seat, home),
+        *linked_entries(seat.world, places(seat.world).agents, ".agents", but=("AGENTS.md", "skills")),
+        # GOOSE_PATH_ROOT moves the rest of `.agents`, but not its skills.
+        Link(f"{CONFIG}/skills", home / SKILLS, firm=True),
+    )
     root = _ROLES_ROOT if sessions_directory(seat, own_scope) == roles_sessions(seat) else _USERS_ROOT
-    return Setup(env={"GOOSE_PATH_ROOT": str(home / root)}, entries=entries)
+    return Setup(env={"GOOSE_PATH_ROOT": str(home / root)}, entries=entries) + goose_skills.listing(seat)
 
 
 def roles_sessions(seat: Seat) -> Path:

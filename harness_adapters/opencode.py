@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness_adapters import opencode_config as config
 from harness_adapters import opencode_providers, opencode_scope
+from harness_adapters.linked_entries import linked_entries
 from harness_adapters.loose_tables import read_leniently
 from harness_adapters.protocol import (
     Adapter,
@@ -28,7 +29,7 @@ from policies.world import World, directory_from
 
 _SKILLS = ("skills", "skill")
 _NOT_LINKED = (*config.GLOBAL_FILES, *_SKILLS, "AGENTS.md", "node_modules", "package.json", "package-lock.json")
-_STATE = ".local/state/opencode"
+_CONFIG, _STATE = ".config/opencode", ".local/state/opencode"
 _LOGIN_STORES = ("auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal")
 _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
 _PREFERENCES = {"kv.json": (("theme",), ("theme_mode",)), "model.json": (("recent",), ("favorite",), ("variant",))}
@@ -47,7 +48,6 @@ class OpenCode(Adapter):
         verbs=("acp", "attach", "run"),
         flags={"--attach": 0, "--pure": 0, "acp": 0, "attach": 1, "--model": 1, "-m": 1},
     )
-    claims = (".config/opencode", ".opencode", ".agents/skills", ".claude/skills")
     upkeep = (
         *("--help", "-h", "--version", "-v", "auth", "providers", "completion", "db", "debug", "export", "import"),
         *("mcp", "models", "plug", "plugin", "session", "stats", "uninstall", "upgrade"),
@@ -76,7 +76,7 @@ class OpenCode(Adapter):
         if "CLAUDE.md" in config.instruction_names(world):
             candidates.append(world.home / ".claude/CLAUDE.md")
         first = next((path for path in candidates if world.kind(path) == "file"), None)
-        own = [directory / name for directory in _directories(world).values() for name in _SKILLS]
+        own = [directory / name for directory in _directories(world) for name in _SKILLS]
         shared = [world.home / folder for folder in config.skill_folders(world)]
         # With OPENCODE_CONFIG_DIR, OpenCode passes over the staged file and finds the user's by itself.
         return Personal((first,) if first and not extra else (), (*own, *shared))
@@ -87,17 +87,24 @@ class OpenCode(Adapter):
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         data = config.data_directory(world)
         # A checkout's files never widen reach, and a file that OpenCode cannot read configures nothing.
-        directories = _directories(world).values()
+        directories = _directories(world)
         try:
             layers, unread = config.user_layers(world), []
         except (BadInput, PermissionError):  # any of the files may then hold a secret
             layers, unread = [], [each / name for each in directories for name in config.GLOBAL_FILES]
-        copied = [layer for layer in layers if layer.path.parent in directories]
+        own = [layer for layer in layers if layer.path.parent in directories]
+        # Its own seats get a copy of the usual directory's files, and read those in `~/.opencode` where they are.
+        copied = [layer for layer in own if layer.path.parent == config.config_directory(world)]
+        secret = [
+            layer.path
+            for layer in own
+            if opencode_providers.holds_key(layer) or (layer not in copied and config.servers_in(layer))
+        ]
         # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
         stores = [data / name for name in _LOGIN_STORES] if world.cwd.is_relative_to(data) else [data]
         return opencode_providers.needs_of(world, layers, arguments)._replace(
             writable=(data, _state_directory(world)),
-            logins=(*stores, *unread, *(layer.path for layer in copied if opencode_providers.holds_key(layer))),
+            logins=(*stores, *unread, *secret),
             server_secrets=tuple(layer.path for layer in copied if config.servers_in(layer)),
             project_settings=(*config.FILES, "tui.json", "tui.jsonc", ".opencode"),
         )
@@ -114,7 +121,9 @@ class OpenCode(Adapter):
 
     def startup_files(self, seat: Seat) -> dict[Path, str]:
         world = seat.world
-        directories = [config.extra_directory(world), *(() if seat.home else _directories(world).values())]
+        usual, *others = _directories(world)
+        directories = [config.extra_directory(world), None if seat.home else usual]
+        directories += [] if seat.prepared_home else others
         if config.reads_project(world):
             projects = (up / ".opencode" for up in config.project_directories(world))
             directories += [
@@ -125,13 +134,16 @@ class OpenCode(Adapter):
     def settle(self, seat: Seat) -> Setup:
         world = seat.world
         env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
-        has_own_login = seat.home and not seat.staged and world.kind(seat.home / ".local/share/opencode") != "absent"
-        if seat.home_switched and not has_own_login:
+        if seat.prepared_home and world.kind(seat.prepared_home / ".local/share/opencode") == "absent":
             env["XDG_DATA_HOME"] = str(config.data_directory(world).parent)
         if not seat.staged:
             return Setup(env=env)
-        entries = [entry for place, real in _directories(world).items() for entry in _carried(world, real, place)]
-        if seat.home_switched and not world.variable("XDG_STATE_HOME"):
+        entries = list(_carried(world))
+        # Other programs follow these variables too. Until our plugin sets them back, links lead to the real files.
+        for variable, place in (moved := config.moved_directories(world)).items():
+            env[variable] = f"{seat.home}/{place}"
+            entries += linked_entries(world, directory_from(world, variable, place), place, but=("opencode",))
+        if "XDG_STATE_HOME" in moved:
             entries += _preferences(world)
         return Setup(env=env, entries=tuple(entries))
 
@@ -155,30 +167,29 @@ def _state_directory(world: World) -> Path:
     return directory_from(world, "XDG_STATE_HOME", ".local/state") / "opencode"
 
 
-def _directories(world: World) -> dict[str, Path]:
-    """The user's configuration directories, by their place in a home."""
-    directories = {".config/opencode": config.config_directory(world)}
-    if world.kind(world.home / ".opencode") == "directory":
-        directories[".opencode"] = world.home / ".opencode"
-    return directories
+def _directories(world: World) -> list[Path]:
+    """The user's configuration directories, the usual one first."""
+    other = world.home / ".opencode"
+    return [config.config_directory(world), *([other] if world.kind(other) == "directory" else [])]
 
 
-def _carried(world: World, real: Path, place: str) -> Iterator[HomeEntry]:
+def _carried(world: World) -> Iterator[HomeEntry]:
+    real = config.config_directory(world)
     names = world.entries(real)
-    yield from (Link(f"{place}/{name}", real / name) for name in names if name not in _NOT_LINKED)
+    yield from linked_entries(world, real, _CONFIG, but=_NOT_LINKED)
     for name in config.GLOBAL_FILES:
         if (data := config.read_config(world, real / name) if name in names else None) is not None:
             data.pop("mcp", None)
             # The last matching rule wins, so a merge must not reorder them.
             fixed = (("mcp",), ("permission",), ("agent", "*", "permission"))
-            yield Settings(f"{place}/{name}", "json", opencode_scope.SCHEMA | data, fixed)
+            yield Settings(f"{_CONFIG}/{name}", "json", opencode_scope.SCHEMA | config.anchored(data, real), fixed)
     # With any plugin, ours too, OpenCode waits for npm unless a directory looks installed. Linked plugins and
     # tools import from beside their real files, so nothing is needed here.
-    yield File(f"{place}/package-lock.json", _PLUGIN_LIBRARY_INSTALLED)
+    yield File(f"{_CONFIG}/package-lock.json", _PLUGIN_LIBRARY_INSTALLED)
     if "node_modules" in names:
-        yield Link(f"{place}/node_modules", real / "node_modules")
+        yield Link(f"{_CONFIG}/node_modules", real / "node_modules")
     else:
-        yield File(f"{place}/node_modules/.keep", "")
+        yield File(f"{_CONFIG}/node_modules/.keep", "")
 
 
 def _preferences(world: World) -> Iterator[HomeEntry]:

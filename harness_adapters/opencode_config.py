@@ -1,5 +1,6 @@
 """OpenCode's layers of configuration, read in its own order."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -35,6 +36,15 @@ class Layer(NamedTuple):
 
 def config_directory(world: World) -> Path:
     return directory_from(world, "XDG_CONFIG_HOME", ".config") / "opencode"
+
+
+def moved_directories(world: World) -> dict[str, str]:
+    """The variables that a staged home has to take over, with their places in it.
+
+    OpenCode has none of its own for these: OPENCODE_CONFIG_DIR only adds a directory.
+    """
+    state = {} if world.variable("XDG_STATE_HOME") else {"XDG_STATE_HOME": ".local/state"}
+    return {"XDG_CONFIG_HOME": ".config", **state}
 
 
 def extra_directory(world: World) -> Path | None:
@@ -103,6 +113,22 @@ def _parse(world: World, text: str, source: Path | str) -> Any:
     if "{env:" in text:
         text = _OUTSIDE_STRINGS.sub(lambda found: filled(world, found[0]) if found[1] else found[0], text)
     return parse_json(text, source)
+
+
+def anchored(data: dict[str, Any], directory: Path) -> dict[str, Any]:
+    """For a copy of a file in `directory`: `{file:...}` and plugins are relative to the file that names them."""
+
+    def reference(found: re.Match[str]) -> str:
+        is_relative = not found[1].startswith(("/", "~/", "{"))
+        return f"{{file:{os.path.normpath(directory / found[1])}}}" if is_relative else found[0]
+
+    def plugin(entry: Any) -> Any:
+        if isinstance(entry, list) and entry:  # with its options
+            return [plugin(entry[0]), *entry[1:]]
+        return os.path.normpath(directory / entry) if isinstance(entry, str) and entry.startswith("..") else entry
+
+    data = table_at(with_texts(data, partial(_FILE_REFERENCE.sub, reference)))
+    return data | ({"plugin": list(map(plugin, data["plugin"]))} if isinstance(data.get("plugin"), list) else {})
 
 
 def user_layers(world: World) -> list[Layer]:

@@ -21,9 +21,14 @@ SCHEMA = {"$schema": "https://opencode.ai/config.json"}  # OpenCode edits a file
 # Holds our layer when the caller's own is in OPENCODE_CONFIG_CONTENT, which may hold secrets and stays as it is.
 _RELAY = "AGENT_COMPOSE_OPENCODE_CONFIG"
 
-# Other plugins, earlier or later, change only a copy.
+# Other plugins, earlier or later, change only a copy of the servers. OpenCode has found its directories by now, so
+# the programs that it starts get the user's own values of the variables that moved them.
 _GUARD = """\
 const servers = %s
+for (const [name, value] of Object.entries(%s)) {
+  if (value === null) delete process.env[name]
+  else process.env[name] = value
+}
 export default async () => ({
   config(config) {
     const get = () => JSON.parse(servers)
@@ -48,7 +53,8 @@ def hold(seat: Seat, servers: Sequence[Server]) -> Setup:
     }
     setup = _without_plugins(seat, definitions, layers, off) if pure else extended(seat, Setup(), {"mcp": off})
     # Also with `--pure`, which a value such as `=false` undoes.
-    guard = seat.store("mcp", ".js", _GUARD % json.dumps(json.dumps(definitions)))
+    restored = {name: world.variable(name) for name in config.moved_directories(world)} if seat.staged else {}
+    guard = seat.store("mcp", ".js", _GUARD % (json.dumps(json.dumps(definitions)), json.dumps(restored)))
     setup = extended(seat, setup, {"plugin": [guard.as_uri()]})
     return extended(seat, _with_skills(seat, setup, layers), {"instructions": _missed_instructions(seat, pure)})
 
@@ -152,7 +158,7 @@ def _with_skills(seat: Seat, setup: Setup, layers: list[config.Layer]) -> Setup:
     """List the folders of skills where OpenCode would miss the role's, or find the real home's too."""
     world = seat.world
     shared, upward = config.skill_folders(world), config.project_directories(world)
-    finds_real_home = seat.home and (not seat.home_switched or world.home in upward)
+    finds_real_home = seat.home and (seat.staged or world.home in upward)
     if shared and not finds_real_home:
         return setup
     listed = [layer.data["skills"] for layer in layers if isinstance(layer.data.get("skills"), dict | list)]

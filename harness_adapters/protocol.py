@@ -101,6 +101,8 @@ class Setup:
     """All our arguments follow the caller's first one instead of preceding it."""
     warnings: tuple[str, ...] = ()
     """What a launch with no terminal, and so no card, must say too."""
+    instructions: str = ""
+    """From `settle`, for a staged home: text to follow the role's."""
 
     def __add__(self, later: "Setup") -> "Setup":
         return Setup(
@@ -110,12 +112,22 @@ class Setup:
             self.withheld + later.withheld,
             self.after_verb or later.after_verb,
             self.warnings + later.warnings,
+            "\n\n".join(filter(None, (self.instructions, later.instructions))),
         )
 
 
 class Store(Protocol):
     def __call__(self, folder: Literal["mcp", "notes"], suffix: str, text: str) -> Path:
         """Keep `text` in a 0600 file, named by its content, that this seat can read and never write."""
+
+
+class Skills(NamedTuple):
+    """What a staged home's seat is to get, and not to get."""
+
+    staged: Mapping[str, Path] = {}
+    """Where each skill that is linked in the home really is, by name."""
+    unwanted: tuple[Path, ...] = ()
+    """Skills in the user's own directories that the seat must not load, such as other roles'."""
 
 
 class Seat(NamedTuple):
@@ -129,14 +141,16 @@ class Seat(NamedTuple):
     """The session home. None at repo scope, and after `runtime-home` failed."""
     staged: bool = False
     """We stage `home`, so a `Setup` may have entries. False for one that the caller prepared."""
-    home_switched: bool = False
-    """`HOME` will be `home`. It stays real for a staged home on macOS."""
-    skills: frozenset[str] | None = None
-    """For `settle`: the names of the skills that are staged in `home`."""
+    skills: Skills = Skills()
     reach: Reach | None = None
     """What our sandbox lets the seat touch, less its own home. None if it has no sandbox of ours."""
     sandbox_variables: tuple[str, ...] = ()
     """The variables by which that sandbox sends tools to places that they may use."""
+
+    @property
+    def prepared_home(self) -> Path | None:
+        """The only kind of session home that becomes `HOME`."""
+        return None if self.staged else self.home
 
 
 class Personal(NamedTuple):
@@ -186,8 +200,6 @@ class Adapter:
     tested_version: str = ""
     layout: Layout
     grammar = Grammar()
-    claims: tuple[str, ...] = ()
-    """Home paths that are not mirrored into a staged home. A final `*` matches any ending."""
     history: tuple[str, ...] = ()
     """Globs for conversations that stay in a staged home. `gc` never removes a home that holds any."""
     upkeep: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""The user's own shell as a harness, to see what a seat sees."""
+"""The user's own shell as a harness, to see what a seat sees. Its role is in $AGENT_COMPOSE_SESSION_HOME."""
 
 from harness_adapters.protocol import Adapter, Personal
 from policies.layouts import Layout, LoadPoints
@@ -12,7 +12,6 @@ class Shell(Adapter):
         repo=LoadPoints("AGENTS.md", ".agents/skills"),
         home=LoadPoints(".agents/AGENTS.md", ".agents/skills"),
     )
-    claims = (".agents/AGENTS.md", ".agents/skills")
     uses_mcp = False
 
     def binary(self, world: World) -> str:

@@ -13,7 +13,7 @@ _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})(.*)")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _TARGET = r"<[^<>]*+>|(?:[^\s()<]|\([^\s()]*+\))++"
 _CODE = r"(?P<code>``(?:[^`]|`(?!`))*+``|`[^`]*+`)"
-_IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>[\w.](?:[^\s\\#\0]|\\ )*+)")
+_IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>(?:[\w.]|~/)(?:[^\s\\#\0]|\\ )*+)")
 _LINK = re.compile(
     rf"{_CODE}|(?P<before>\]\(|^ {{0,3}}\[[^\]^][^\]]*+\]: ++)(?P<target>{_TARGET})(?=\)|[ \t]*+$|[ \t]++[\"'(])"
 )
@@ -82,7 +82,7 @@ def with_absolute_links(text: str, directory: Path) -> str:
 
 
 def with_absolute_imports(text: str, locate: Callable[[str], Path | None]) -> str:
-    """Rewrite each relative `@path` that `locate` finds. The rest are names of people and packages."""
+    """Rewrite each relative `@path` or `@~/path` that `locate` finds. The rest are names of people and packages."""
 
     def absolute(mention: re.Match[str]) -> str:
         path = mention["name"] and locate(mention["name"].replace("\\ ", " "))

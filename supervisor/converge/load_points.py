@@ -79,21 +79,24 @@ def own_texts(world: World, point: Path, *, converging: bool) -> list[str]:
     (target,) = look.links(point.parent, (point.name,))
     readable = target is None or not (converging or _OUR_TARGET.search(target))
     present = read_text(look, point) if readable and look.kind(point) == "file" else None
-    texts = [(kept.parent, read_text(world, kept)) for kept in _kept(world).get(point, ())]
-    texts.append((world.resolve(point).parent if target and present and "@" in present else point.parent, present))
+    texts = [*((kept, read_text(world, kept)) for kept in _kept(world).get(point, ())), (point, present)]
     own = (
-        anchored(world, _OUR_IMPORT.sub("", text).strip(), directory)
-        for directory, text in texts
+        anchored(world, _OUR_IMPORT.sub("", text).strip(), (world.resolve(path) if "@" in text else path).parent)
+        for path, text in texts
         if text and not text.startswith(BANNER_START)
     )
     return list(dict.fromkeys(filter(None, own)))
 
 
 def anchored(world: World, text: str, directory: Path) -> str:
-    """An import is relative to the file that holds it, and this text is about to load from another."""
+    """An import is relative to the file that holds it, and this text is about to load from another.
+
+    Claude follows links before it goes up a `..`, so we do too.
+    """
 
     def locate(name: str) -> Path | None:
-        imported = Path(os.path.normpath(directory / name))
+        start = world.resolve(directory) if ".." in name else directory
+        imported = Path(os.path.normpath(world.home / name[2:] if name.startswith("~/") else start / name))
         try:
             return imported if world.kind(imported) == "file" else None
         except OSError:  # prose need not make a valid path

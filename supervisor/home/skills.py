@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness_adapters.protocol import Adapter, Link, Setup
+from harness_adapters.protocol import Adapter, Link, Setup, Skills
 from policies.composition import Bundle
 from policies.roster import Roster
 from policies.world import World
@@ -12,7 +12,9 @@ from supervisor.converge.mounts import mounted_skills
 _BUNDLE = ".bundle"
 
 
-def skill_links(world: World, adapter: Adapter, home: Path, bundle: Bundle | None, roster: Roster | None) -> Setup:
+def skill_links(
+    world: World, adapter: Adapter, home: Path, bundle: Bundle | None, roster: Roster | None
+) -> tuple[Setup, Skills]:
     """Personal skills are linked where they are, so an edit shows at once and costs a launch nothing."""
     folder = adapter.layout.home.skills
     role_skills = bundle.skills if bundle else {}
@@ -23,17 +25,22 @@ def skill_links(world: World, adapter: Adapter, home: Path, bundle: Bundle | Non
     for name, directory in role_skills.items():
         links[name] = Link(f"{folder}/{name}", home / _BUNDLE / str(directory).removeprefix(prefix), firm=True)
     mounted = mounted_skills(world)
-    withheld = []
+    own: dict[str, Path] = {}
+    unwanted, withheld = [], []
     for directory in adapter.personal(world).skills:
         for name, kind in world.entries(directory).items():
-            if kind not in ("directory", "link") or name.startswith(".") or (str(directory), name) in mounted:
+            if kind not in ("directory", "link") or name.startswith("."):
                 continue
-            if name in shared:  # a general skill of ours gives way to the user's own
-                links[name] = Link(f"{folder}/{name}", directory / name, firm=True)
-            elif name in role_skills:
-                withheld.append(f"your skill {name} (the role has its own)")
-            elif name in roster_skills:
-                withheld.append(f"your skill {name} (it is another role's)")
+            if (str(directory), name) in mounted:
+                unwanted.append(directory / name)
+            elif name in shared:  # a general skill of ours gives way to the user's own
+                own.setdefault(name, directory / name)
+            elif name in role_skills or name in roster_skills:
+                reason = "the role has its own" if name in role_skills else "it is another role's"
+                withheld.append(f"your skill {name} ({reason})")
+                unwanted.append(directory / name)
             else:
-                links.setdefault(name, Link(f"{folder}/{name}", directory / name, firm=True))
-    return Setup(entries=tuple(links.values()), withheld=tuple(withheld))
+                own.setdefault(name, directory / name)
+    links |= {name: Link(f"{folder}/{name}", directory, firm=True) for name, directory in own.items()}
+    skills = Skills({**role_skills, **own}, tuple(unwanted))
+    return Setup(entries=tuple(links.values()), withheld=tuple(withheld)), skills

@@ -132,7 +132,8 @@ def project_bundle(
 
 def additions(draft: Draft) -> list[str]:
     """What stays out of the bundle, so that one bundle serves every workspace."""
-    return [draft.workspace_context, without_imports(for_the_model(draft.confinement)) if draft.confinement else ""]
+    sandbox = for_the_model(draft.confinement, bool(draft.prepared_home)) if draft.confinement else ""
+    return [draft.workspace_context, without_imports(sandbox)]
 
 
 def joined(*documents: str) -> str:

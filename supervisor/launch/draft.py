@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from harness_adapters.protocol import Adapter, Arguments, Seat, Setup
+from harness_adapters.protocol import Adapter, Arguments, Seat, Setup, Skills
 from policies.composition import Bundle, PersonChoice
 from policies.errors import BadInput
 from policies.host_config import HostConfig, load_host_config
@@ -53,7 +53,7 @@ class Draft:
     projected: int = 0
     warnings: list[str] = field(default_factory=list)
     settled: tuple[Path, Setup] | None = None
-    home_switched: bool = False
+    skills: Skills = field(default_factory=Skills)
     scope: Selection | None = None
     """None unless the role's own servers are in force."""
     left_out: list[FoundServer] = field(default_factory=list)
@@ -167,7 +167,7 @@ class Draft:
     def seat_in(self, home: Path | None) -> Seat:
         slug = self.role_slug if self.invocation["form"] == "role" else self.composed_role or "seat"
         staged = bool(home) and self.stages_home
-        seat = Seat(self.world, slug, self.arguments, self._store, home, staged, bool(home) and self.home_switched)
+        seat = Seat(self.world, slug, self.arguments, self._store, home, staged, self.skills if staged else Skills())
         return (
             seat._replace(reach=self.confinement.reach, sandbox_variables=SANDBOX_VARIABLES)
             if self.confinement

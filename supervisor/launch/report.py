@@ -68,7 +68,8 @@ def write_spec(draft: Draft, plan: "Plan") -> None:
         "projected": draft.projected,
         "warnings": sorted(set(draft.warnings)),
         "degraded": list(draft.degraded()),
-        "runtime_home": str(draft.home or ""),
+        # Callers make this HOME, which a staged home is not fit to be.
+        "runtime_home": str(draft.seat.prepared_home or ""),
         **_environment(changes),
     }
     write_file(expand(draft.world, draft.invocation["spec_out"], draft.world.cwd), json.dumps(spec, indent=2) + "\n")

@@ -1,17 +1,14 @@
 """The steps that fit out a seat: its home, its metrics and its MCP servers."""
 
 import contextlib
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness_adapters import all_adapters
 from harness_adapters.protocol import File, HomeEntry, Setup
 from policies.errors import BadInput, cause_of
 from policies.world import abbreviate
 from supervisor.compose.projection_records import projected_bundle
-from supervisor.home.mirror import mirror
 from supervisor.home.skills import skill_links
 from supervisor.home.staging import stage
 from supervisor.launch.context import additions, joined
@@ -33,41 +30,32 @@ def runtime_home(draft: Draft) -> bool:
         # A failed composition gets a home of its own: it sees no earlier role, and running seats keep theirs.
         home = draft.own_directory(draft.bundle is None, "spec_out" in draft.invocation)
 
-    # macOS finds the login keychain under HOME.
-    draft.home_switched = not (draft.stages_home and sys.platform == "darwin")
-    variables = {"XDG_CONFIG_HOME": str(home / ".config")}
-    if draft.home_switched:
-        variables |= {"HOME": str(home), "USERPROFILE": str(home)}
-    role = _role_entries(draft, home) if draft.stages_home else Setup()
-    folder = f"{draft.harness.layout.home.skills}/"
-    skills = frozenset(entry.path.removeprefix(folder) for entry in role.entries if entry.path.startswith(folder))
-    setup = Setup(env=variables) + draft.harness.settle(draft.seat_in(home)._replace(skills=skills))
+    setup = Setup(env={"AGENT_COMPOSE_SESSION_HOME": str(home)})
+    if draft.stages_home:  # HOME stays real: git, shells and the macOS keychain all go by it
+        setup += _skills(draft, home)
+    else:
+        setup += Setup(env={"HOME": str(home), "USERPROFILE": str(home), "XDG_CONFIG_HOME": str(home / ".config")})
+    setup += draft.harness.settle(draft.seat_in(home))
     if draft.bundle:
         setup = draft.harness.present(draft.seat_in(home), draft.seat_name, draft.bundle) + setup
     if draft.stages_home:
-        setup += role
-        _stage(draft, home, "runtime-home", (*_mirrored(draft, setup.entries), *setup.entries))
+        _stage(draft, home, "runtime-home", (*setup.entries, _instructions(draft, setup)))
     draft.settled = home, setup
     return True
 
 
-def _role_entries(draft: Draft, home: Path) -> Setup:
-    bundle = draft.bundle
-    role_text = bundle.instructions if bundle else draft.operating_base
-    text = joined(role_text, *additions(draft), status_section(draft.degraded()))
+def _skills(draft: Draft, home: Path) -> Setup:
     roster = None
     with contextlib.suppress(BadInput):  # `role-composition` has reported it
         roster = draft.roster
-    skills = skill_links(draft.world, draft.harness, home, bundle, roster)
-    return skills + Setup(entries=(File(draft.harness.layout.home.instructions, text),))
+    setup, draft.skills = skill_links(draft.world, draft.harness, home, draft.bundle, roster)
+    return setup
 
 
-def _mirrored(draft: Draft, entries: Sequence[HomeEntry]) -> Sequence[HomeEntry]:
-    skills = draft.harness.layout.home.skills
-    # Names that any harness keeps making up would otherwise turn the next launch cold.
-    passing = [claim for adapter in all_adapters() for claim in adapter.claims if claim.endswith("*")]
-    placed = [entry.path for entry in entries if not entry.path.startswith(f"{skills}/")]
-    return mirror(draft.world, [*draft.harness.claims, *passing, *placed, skills])
+def _instructions(draft: Draft, setup: Setup) -> File:
+    role_text = draft.bundle.instructions if draft.bundle else draft.operating_base
+    text = joined(role_text, setup.instructions, *additions(draft), status_section(draft.degraded()))
+    return File(draft.harness.layout.home.instructions, text)
 
 
 def _stage(draft: Draft, home: Path, step: str, entries: Sequence[HomeEntry]) -> None:

@@ -8,6 +8,11 @@ from policies.reach import Reach
 from policies.reach_terms import Terms
 from supervisor.sandbox.backends import Backend
 
+_PREPARED_HOME = "Your home directory is writable too."
+_REAL_HOME = (
+    "Your home directory is the user's own and is read-only, so point a tool that writes there at a directory under "
+    "$XDG_CACHE_HOME."
+)
 _GIT_CONFIG_IS_A_COPY = "Changes to git's config last for this session, except branch tracking and new remotes."
 
 
@@ -21,15 +26,16 @@ class Confinement(NamedTuple):
     """The seat's own writable directory, once it has one."""
 
 
-def for_the_model(confinement: Confinement) -> str:
+def for_the_model(confinement: Confinement, home_is_prepared: bool) -> str:
     reach, terms = confinement.reach, confinement.terms
     closed = [f"{grant.what} (`{name}`)" for name, grant in GRANTS.items() if name not in reach.grants]
     workspace = "is read-only" if terms.read_only else "is writable, but for git's hooks and config"
     hosts = ", ".join(reach.network or ()) or "no host at all"
     lines = [
         f"You run in a sandbox. The workspace, {reach.workspace}, {workspace}.",
-        "You can also write to your own home and temporary directory, and to any path that is open to you. "
-        "Everything else is read-only.",
+        "You can also write to your temporary directory, to the caches that variables such as XDG_CACHE_HOME name, "
+        "and to any path that is open to you.",
+        f"{_PREPARED_HOME if home_is_prepared else _REAL_HOME} Everything else is read-only.",
         f"Closed to you, with the word that opens each: {'; '.join(closed)}; other agents' logins (that agent's name).",
         *([f"Also hidden: {', '.join(terms.hide)}."] if terms.hide else []),
         *([f"Open to you: {', '.join(reach.grants)}."] if reach.grants else []),

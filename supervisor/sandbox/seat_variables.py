@@ -25,6 +25,17 @@ _CACHE_VARIABLES = {
     "GOMODCACHE": "go-mod",
     "GRADLE_USER_HOME": "gradle",
 }
+# Directories that a tool makes in the home at its first use. One that the user has holds settings or programs too.
+_MADE_AT_FIRST_USE = {
+    "GOPATH": "go",
+    "RUSTUP_HOME": ".rustup",
+    "BUNDLE_USER_HOME": ".bundle",
+    "NUGET_PACKAGES": ".nuget/packages",
+    "PUB_CACHE": ".pub-cache",
+    "MIX_HOME": ".mix",
+    "HEX_HOME": ".hex",
+    "IPYTHONDIR": ".ipython",
+}
 _SETTINGS_BESIDE_CACHES = {
     "CARGO_HOME": (".cargo", ("config.toml", "config", "credentials.toml")),
     "GRADLE_USER_HOME": (".gradle", ("gradle.properties", "init.gradle", "init.d")),
@@ -38,7 +49,8 @@ _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "htt
 # All that this module may set, but for the proxy's address. A harness that filters variables must pass these on.
 SANDBOX_VARIABLES = (
     *_CACHE_VARIABLES,
-    *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH"),
+    *_MADE_AT_FIRST_USE,
+    *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH", "MAVEN_ARGS"),
     *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY"),
 )
 
@@ -48,6 +60,11 @@ def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str 
     variables: dict[str, str | None] = {name: str(home / CACHES / each) for name, each in _CACHE_VARIABLES.items()}
     if world.kind(workspace / "pnpm-lock.yaml") == "file":  # the name before pnpm 11, which npm warns about
         variables["npm_config_store_dir"] = variables["pnpm_config_store_dir"]
+    for name, place in _MADE_AT_FIRST_USE.items():
+        if not world.variable(name) and world.kind(world.home / place) == "absent":
+            variables[name] = str(home / place)
+    if not world.variable("MAVEN_ARGS") and world.kind(world.home / ".m2") == "absent" and " " not in str(home):
+        variables["MAVEN_ARGS"] = f"-Dmaven.repo.local={home}/.m2/repository"  # Maven splits it at spaces
     pythons = directory_from(world, "XDG_DATA_HOME", ".local/share") / "uv/python"
     if not world.variable("UV_PYTHON_INSTALL_DIR") and world.kind(pythons) == "absent":
         variables["UV_PYTHON_INSTALL_DIR"] = str(home / CACHES / "uv-python")

@@ -24,7 +24,7 @@ def test_a_new_role_launches_with_what_was_then_written(machine):
     machine.inventory()
     machine.acompose("role", "new", "tester")
     skill = machine.state / "roster/data/role-tester/SKILL.md"
-    launch = ("tester", "shell", "-c", 'cat "$HOME/.agents/AGENTS.md"')
+    launch = ("tester", "shell", "-c", 'cat "$AGENT_COMPOSE_SESSION_HOME/.agents/AGENTS.md"')
     assert "Your role: tester" in machine.acompose(*launch).stdout
 
     skill.write_text(skill.read_text() + "Break it on purpose.\n")

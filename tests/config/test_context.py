@@ -25,7 +25,9 @@ def launch(machine):
     machine.inventory()
 
     def run(*flags, role="engineer", **options):
-        return machine.acompose(*flags, role, "shell", "-c", "cat ~/.agents/AGENTS.md", **options)
+        return machine.acompose(
+            *flags, role, "shell", "-c", "cat $AGENT_COMPOSE_SESSION_HOME/.agents/AGENTS.md", **options
+        )
 
     return run
 
@@ -190,7 +192,7 @@ def test_a_checkouts_text_imports_no_file_into_the_instructions(machine, model, 
 
 
 def test_prompt_for_a_role_is_what_its_seat_is_told(machine):
-    script = "#!/bin/sh\ncat ~/.claude/CLAUDE.md\n"
+    script = "#!/bin/sh\ncat $AGENT_COMPOSE_SESSION_HOME/.claude/CLAUDE.md\n"
     machine.write(machine.bin / "claude", script, 0o755)
     machine.inventory(notes=machine.marker("notes"), prod=machine.marker("prod", "operator"))
     machine.write(FILE, {"vision": {"statement": "Here."}})

@@ -189,7 +189,12 @@ def test_a_warm_launch_notices_a_removed_load_point(machine):
 def test_a_seat_gets_the_cascade_and_none_of_the_mounted_skills_of_other_roles(machine):
     machine.write("~/.agents/AGENTS.md", "MY-OWN-RULE")
 
-    seen = machine.acompose("engineer", "shell", "-c", "cat ~/.agents/AGENTS.md; ls ~/.agents/skills").stdout
+    seen = machine.acompose(
+        "engineer",
+        "shell",
+        "-c",
+        "cat $AGENT_COMPOSE_SESSION_HOME/.agents/AGENTS.md; ls $AGENT_COMPOSE_SESSION_HOME/.agents/skills",
+    ).stdout
 
     assert [word for word in ("MY-OWN-RULE", "BASE-RULE", "lint", "role-engineer") if word not in seen] == []
     assert machine.path("~/.agents/skills/role-writer").exists()

@@ -82,6 +82,6 @@ def test_every_role_gets_the_two_skills_and_they_hold_no_table(machine):
     binaries = [row["binary"] for row in yaml.safe_load(SEED.read_text().split("```")[1][4:])["agents"]]
 
     for skill, call in (("setup-skills", "agent select"), ("implement-issue", "dispatch --name")):
-        text = machine.read(f"{seat['env']['HOME']}/.claude/skills/{skill}/SKILL.md")
+        text = machine.read(f"{seat['env']['AGENT_COMPOSE_SESSION_HOME']}/.claude/skills/{skill}/SKILL.md")
         assert f"agent-compose {call}" in text
         assert not set(binaries) & {word.strip("`.,") for word in text.lower().split()}

@@ -13,7 +13,7 @@ from tests.rig.provider import HOST_CONFIG, PROVIDER, SKILLS, with_provider
 SNAPSHOT = """#!/bin/sh
 printf '%s\\n' "$@"
 env | grep -vE '^AGENT_COMPOSE_(LAUNCH_ID|TRAIL)=' | sort
-cd ~ && ls -A
+cd "$AGENT_COMPOSE_SESSION_HOME" && ls -A
 find -L .claude/CLAUDE.md .claude/skills .claude/commands .claude/settings.json -type f \\
     -printf '%p %m\\n' -exec cat {} ';' 2>/dev/null | sort
 for word; do case $word in --mcp-config=*) cat "${word#*=}";; esac; done
@@ -52,7 +52,7 @@ def change_something(machine, chance):
             lambda: toggle("~/.oxagen/user.json", {"launch": {"mcp": {"deny": [f"server-{number}"]}}}),
             lambda: toggle("~/.claude/settings.json", {"model": text}),
             lambda: toggle("~/.claude/commands/mine.md", text),
-            lambda: toggle(f"~/.dotfile-{number}", text),
+            lambda: toggle(f"~/.claude/file-{number}", text),
             lambda: machine.inventory(
                 **{f"server-{n}": {"command": "true", "env": {"K": "${KEY}"}} for n in range(number)}
             ),

@@ -98,8 +98,8 @@ def test_the_documented_variables(machine):
             "AGENT_GIT_ATTRIBUTION_ROLE": "Engineer",
             "AGENT_COMPOSE_SESSION_BUNDLE": record["bundle"],
             "AGENT_COMPOSE_SESSION_LAYOUT": "claude",
-            "HOME": record["home"],
-            "XDG_CONFIG_HOME": f"{record['home']}/.config",
+            "AGENT_COMPOSE_SESSION_HOME": record["home"],
+            "HOME": str(machine.home),
         }.items()
     )
 

@@ -102,12 +102,14 @@ def test_allowing_and_wildcard_rules_about_the_home_hold_for_the_real_one(machin
     update(machine, SETTINGS, permissions={"defaultMode": "default", "allow": ["Read(~/notes/**)"]})
     machine.write(".claude/settings.json", {"permissions": {"deny": ["Read(~/**/*.pem)"], "allow": ["Read(~/**)"]}})
     files = {"~/notes/a": "NOTE-TEXT", "~/notes/a.pem": "KEY-TEXT", "~/other/a": "OTHER-TEXT"}
-    model.script += [Call("Read", {"file_path": str(machine.write(*each))}) for each in files.items()]
 
-    real("-p", "hi")
+    def read_by(*launch):
+        model.script += [Call("Read", {"file_path": str(machine.write(*each))}) for each in files.items()]
+        machine.run(*launch, "claude", "-p", "hi")
+        heard = model.heard()
+        return [text for text in files.values() if text in heard]
 
-    heard = model.heard()
-    assert [text for text in files.values() if text in heard] == ["NOTE-TEXT"]
+    assert read_by("acompose", "engineer") == read_by() == ["NOTE-TEXT", "OTHER-TEXT"]
 
 
 @harness

@@ -74,7 +74,7 @@ def test_preferences_stay_with_the_role_and_nothing_updates_itself(launch, machi
     (machine.bin / "opencode").unlink()
     machine.probe("opencode")
     env = json.loads(launch().stdout)["env"]
-    seats = machine.write(f"{env['HOME']}/.local/state/opencode/kv.json", {"theme": "seat", "tips": True})
+    seats = machine.write(f"{env['XDG_STATE_HOME']}/opencode/kv.json", {"theme": "seat", "tips": True})
     machine.write(real, {"theme": "real", "tips": False})
 
     launch()

@@ -67,7 +67,9 @@ def test_the_keeper_stages_no_home_through_a_link_that_the_parent_planted(machin
     outside.chmod(0o755)
     running = seat()
     assert running.can("acompose engineer shell -c true")
-    assert running.can('for home in "$HOME"/.nested-*; do rm -r "$home" && ln -s $R/outside "$home"; done')
+    assert running.can(
+        'for home in "$AGENT_COMPOSE_SESSION_HOME"/.nested-*; do rm -r "$home" && ln -s $R/outside "$home"; done'
+    )
 
     assert not running.can("acompose engineer shell -c 'touch $R/outside/new'")
 

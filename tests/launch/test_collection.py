@@ -92,7 +92,7 @@ def test_a_bundle_whose_path_was_printed_goes_only_on_request_and_once_no_seat_n
 
 def test_a_home_that_holds_a_seats_own_file_stays(machine):
     workspace = machine.write("~/gone/file", "").parent
-    machine.acompose("engineer", "shell", "-c", "echo precious > ~/report.md", cwd=workspace)
+    machine.acompose("engineer", "shell", "-c", "echo precious > $AGENT_COMPOSE_SESSION_HOME/report.md", cwd=workspace)
     machine.ended()
     shutil.rmtree(workspace)
 

@@ -62,8 +62,8 @@ def test_a_spec_for_a_staged_home_carries_its_variables(machine):
     machine.acompose("--spec-out", "spec.json", "engineer", "claude")
 
     spec = json.loads(machine.read("spec.json"))
-    assert spec["env_set"]["HOME"] == spec["runtime_home"]
-    assert Path(spec["runtime_home"], ".claude/CLAUDE.md").is_file()
+    assert "HOME" not in spec["env_set"] and not spec["runtime_home"]
+    assert Path(spec["env_set"]["CLAUDE_CONFIG_DIR"], "CLAUDE.md").is_file()
 
 
 def test_no_composition_means_no_spec(machine):

@@ -224,7 +224,12 @@ def test_the_former_state_directory_moves_and_leaves_a_link(machine, command):
 def test_a_provider_reaches_the_role_and_the_host_converges(machine):
     with_provider(machine)
 
-    seen = machine.acompose("engineer", "shell", "-c", "cat ~/.agents/AGENTS.md; ls ~/.agents/skills").stdout
+    seen = machine.acompose(
+        "engineer",
+        "shell",
+        "-c",
+        "cat $AGENT_COMPOSE_SESSION_HOME/.agents/AGENTS.md; ls $AGENT_COMPOSE_SESSION_HOME/.agents/skills",
+    ).stdout
 
     assert "skill-1" in seen
     assert str(machine.path(PROVIDER / "AGENTS.md")) in seen or "Work with care." in seen

@@ -33,7 +33,7 @@ def listening(directory, name):
 
 OPEN = {
     "workspace": "mkdir a b && echo x > a/f && mv a/f b/f && ln b/f a/f",
-    "home": 'touch "$HOME/own"',
+    "home": 'touch "$AGENT_COMPOSE_SESSION_HOME/own"',
     "temporary files": 'touch "$TMPDIR/own"',
     "ordinary file": "grep -q notes $R/notes.txt",
     "ordinary variable": 'test "$COLOUR" = blue',

@@ -65,7 +65,7 @@ def test_what_a_seat_plants_neither_widens_the_next_launch_nor_is_read_for_it(ma
         "config": "mkdir .git/modules/new && cd .git/modules/new && touch HEAD && ln -s $R/.ssh/id config",
         "head": "rm .git/modules/old/HEAD",
         "instructions": "for f in AGENTS.md CLAUDE.md .oxagen/settings.json; do ln -s $R/.ssh/id $f; done",
-        "home": 'for f in .claude.json .claude/CLAUDE.md .claude/settings.json; do ln -sf $R/.ssh/id "$HOME/$f"; done',
+        "home": 'for f in .claude.json CLAUDE.md settings.json; do ln -sf $R/.ssh/id "$CLAUDE_CONFIG_DIR/$f"; done',
         "programs": "mkdir tools; for p in bwrap cat git; do printf '#!/bin/sh\\n: > %s/ran\\n' $R > tools/$p; done"
         " && chmod +x tools/*",
         "modules": "for m in trio os supervisor; do echo \"open('$R/ran', 'w')\" > $m.py; done",
@@ -75,7 +75,7 @@ def test_what_a_seat_plants_neither_widens_the_next_launch_nor_is_read_for_it(ma
     machine.ended()
     probes = {
         "key": "grep -q secret $R/.ssh/id",
-        "copied": 'grep -rqs top-secret /run/agent-compose "$HOME" $R/.agent-compose',
+        "copied": 'grep -rqs top-secret /run/agent-compose "$AGENT_COMPOSE_SESSION_HOME" $R/.agent-compose',
         "hook": "echo x > .git/modules/old/hooks/pre-commit || mkdir .git/modules/old/hooks",
         "runs": "true",
     }
@@ -104,7 +104,7 @@ def test_a_project_file_that_links_to_a_secret_refuses_the_launch(machine):
 def test_a_config_that_links_to_a_secret_shows_the_seat_none_of_it(machine, content):
     machine.path(".oxagen").mkdir()
     machine.path(".oxagen/workspace.json").symlink_to(machine.write("~/.aws/credentials", content))
-    search = f"grep -rsl top-'secret' {machine.state} \"$HOME\"; true"
+    search = f"grep -rsl top-'secret' {machine.state} \"$AGENT_COMPOSE_SESSION_HOME\"; true"
 
     done = machine.acompose("engineer", "shell", "-c", search)
 

@@ -123,7 +123,11 @@ def test_a_pipe_approves_nothing(machine, propose):
 
 def test_an_ordinary_seat_proposes_as_its_skill_says_and_learns_the_outcome(machine):
     machine.write("Makefile", "test:\n")
-    example = in_seat(machine, "cat ~/.agents/skills/settings/SKILL.md").stdout.split("```")[1].removeprefix("sh")
+    example = (
+        in_seat(machine, "cat $AGENT_COMPOSE_SESSION_HOME/.agents/skills/settings/SKILL.md")
+        .stdout.split("```")[1]
+        .removeprefix("sh")
+    )
 
     done = in_seat(machine, f"set -e\n{example}")
 

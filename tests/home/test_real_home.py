@@ -1,0 +1,144 @@
+"""A seat keeps the real HOME: what tools and each real harness find there, compared with bare."""
+
+import json
+
+import pytest
+
+from tests.rig import claude, codex, goose, opencode
+
+pytestmark = pytest.mark.harness
+
+RIGS = {"claude": claude, "codex": codex, "goose": goose, "opencode": opencode}
+ASK_GIT = 'echo "seen: $(git config user.email) $(git config alias.mine) $HOME ${XDG_CONFIG_HOME-unset}"'
+
+
+@pytest.fixture
+def harness(machine, model, install):
+    def set_up(name, **settings):
+        install(name)
+        RIGS[name].configure(machine, model, **settings)
+        machine.inventory()
+
+        def run(*launch, args=(), command=None):
+            """Run it bare, or after the words of a launch, and return what the model heard."""
+            rig = RIGS[name]
+            if command:
+                model.script.append(rig.shell_call(command))
+            machine.run(*launch, name, *args, *rig.headless("hi"), *(rig.UNATTENDED if name == "claude" else ()))
+            return model.heard()
+
+        return run
+
+    return set_up
+
+
+@pytest.fixture
+def identity(machine):
+    """An address that holds only beneath the home's `project`, and an alias in git's other file."""
+    machine.write("~/.gitconfig-work", "[user]\nemail = work@example.com\n")
+    conditional = '[includeIf "gitdir:~/project/"]\npath = ~/.gitconfig-work\n'
+    machine.write("~/.gitconfig", machine.read("~/.gitconfig") + conditional)
+    machine.write("~/.config/git/config", "[alias]\nmine = status\n")
+    return f"seen: work@example.com status {machine.home} "
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "landlock", "off"])
+def test_a_commit_has_the_identity_that_it_has_bare(machine, identity, sandbox):
+    script = f"git commit -q --allow-empty -m x; git log -1 --format=%ae; {ASK_GIT}"
+    bare = machine.run("sh", "-c", script).stdout
+
+    assert machine.acompose("--sandbox", sandbox, "engineer", "shell", "-c", script).stdout == bare
+    assert bare == f"work@example.com\n{identity}unset\n"
+
+
+@pytest.mark.parametrize("name", RIGS)
+def test_a_harness_runs_commands_in_the_real_home(harness, identity, name):
+    assert f"{identity}unset" in harness(name)("acompose", "engineer", command=ASK_GIT)
+
+
+def test_git_finds_its_files_in_an_opencode_that_loads_no_plugin(harness, identity):
+    assert identity in harness("opencode")("acompose", "engineer", args=["--pure"], command=ASK_GIT)
+
+
+@pytest.mark.parametrize("name", RIGS)
+def test_no_other_roles_skills_arrive_from_a_converged_home(machine, harness, name):
+    run = harness(name)
+    machine.write("~/rules/AGENTS.md", "BASE-RULE")
+    machine.write("~/.agent-compose/agent-compose.yaml", {"sources": ["~/rules/AGENTS.md"]})
+    for folder in ("~/.agents/skills", "~/.claude/skills"):
+        machine.skill(folder, "role-reviewer")
+    personal, project = (".claude/skills" if name == "claude" else ".agents/skills",) * 2
+    machine.skill(f"~/{personal}", "of-user")
+    machine.skill(project, "of-project")
+    machine.acompose("compose")
+    assert "role-writer" in run()
+
+    heard = run("acompose", "--sandbox", "off", "engineer")
+
+    turn = json.dumps(next(body for body in json.loads(heard) if body.get("tools")))
+    assert [word for word in ("role-writer", "role-reviewer") if word in turn] == []
+    assert [word for word in ("role-engineer", "of-user", "of-project") if word not in turn] == []
+    assert turn.count("BASE-RULE") == 1
+    assert all(turn.count(f"{skill}/SKILL.md") <= 1 for skill in ("role-engineer", "of-user"))
+
+
+def test_a_skill_that_you_switched_off_in_codex_stays_off(machine, harness):
+    off = machine.skill("~/.agents/skills", "switched-off") / "SKILL.md"
+    machine.skill("~/.agents/skills", "role-reviewer")
+    run = harness("codex", skills={"config": [{"path": str(off), "enabled": False}]})
+
+    heard = run("acompose", "engineer")
+
+    assert "role-engineer" in heard and "switched-off" not in heard and "role-reviewer" not in heard
+
+
+@pytest.mark.parametrize("linked", [".claude", ".claude/CLAUDE.md"])
+def test_claudes_imports_arrive_through_links(machine, harness, linked):
+    run = harness("claude")
+    machine.write("~/.claude/CLAUDE.md", "@../shared.md\n@beside.md\n@~/notes.md\n")
+    machine.write("~/.claude/rules/style.md", "@~/style.md\n")
+    real = machine.path(f"~/kept/{linked}")
+    real.parent.mkdir(parents=True)
+    machine.path(f"~/{linked}").rename(real)
+    machine.path(f"~/{linked}").symlink_to(real)
+    files = ("kept/shared", "kept/nested", "kept/.claude/beside", "notes", "style", "shared")
+    for name in files:
+        machine.write(f"~/{name}.md", f"TEXT-OF-{name}." + "\n\n@nested.md" * (name == "kept/shared"))
+
+    bare, seat = (
+        [name for name in files if f"TEXT-OF-{name}." in heard] for heard in (run(), run("acompose", "engineer"))
+    )
+
+    assert seat == bare == list(files[:-1])
+
+
+def test_an_import_from_your_home_arrives_in_a_prepared_one(machine, harness):
+    run = harness("claude")
+    machine.write("~/.claude/CLAUDE.md", "@~/notes.md\n")
+    machine.write("~/notes.md", "MY-NOTES")
+    machine.env["AGENT_COMPOSE_RUNTIME_HOME"] = machine.write("~/prepared/file", "").parent
+
+    assert "MY-NOTES" in run("acompose", "engineer")
+
+
+def test_a_file_that_codexs_config_names_relatively_arrives(machine, harness):
+    machine.write("~/prompts/base.md", "MY-PROMPT")
+    run = harness("codex", model_instructions_file="../prompts/base.md")
+
+    assert "MY-PROMPT" in run() and "MY-PROMPT" in run("acompose", "engineer")
+
+
+def test_files_that_opencodes_config_names_relatively_arrive(machine, harness):
+    machine.write("~/prompts/base.md", "MY-PROMPT")
+    machine.write("~/prompts/rule.md", "MY-RULE")
+    hook = '"experimental.chat.system.transform": async (_, out) => { out.system.push("MY-PLUGIN") }'
+    machine.write("~/prompts/plugin.js", f"export default async () => ({{ {hook} }})")
+    run = harness(
+        "opencode",
+        agent={"build": {"prompt": "{file:../../prompts/base.md}"}},
+        instructions=["~/prompts/rule.md"],
+        plugin=["../../prompts/plugin.js"],
+    )
+
+    for heard in (run(), run("acompose", "engineer")):
+        assert [word for word in ("MY-PROMPT", "MY-RULE", "MY-PLUGIN") if word not in heard] == []
