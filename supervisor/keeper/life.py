@@ -182,6 +182,7 @@ class Keeper:
         os.read(line, 1)
         os.close(line)
         self.seat.watch()
+        self.status.write("")  # the last keeper's trouble may not be ours
         if self.restorer:
             self.restorer.behind = True
         self._round_within(0)

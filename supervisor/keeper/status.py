@@ -34,8 +34,11 @@ class Status:
         """Say what the keeper cannot do at present. An empty text means that all is well."""
         if trouble == self._trouble:
             return
-        self._trouble = trouble
         self.say(f"warning: this seat's keeper {trouble}" if trouble else "this seat's keeper has caught up")
+        self.write(trouble)
+
+    def write(self, trouble: str) -> None:
+        self._trouble = trouble
         try:
             if self._file is not None:
                 os.ftruncate(self._file, 0)

@@ -150,6 +150,18 @@ def test_a_killed_keeper_is_replaced_every_time_and_so_is_its_standby(machine, s
     assert names(machine) == before and len(machine.audit("exit")) == 2
 
 
+def test_a_standby_that_takes_over_catches_up_and_withdraws_the_warning(machine, seat):
+    running = seat()
+    keeper = running.keeper()
+    keeper.rlimit(resource.RLIMIT_NPROC, (1, 1))
+    machine.run("git", "config", "user.name", "Outside")
+    eventually(lambda: keeper_trouble(machine))
+
+    keeper.kill()
+
+    eventually(lambda: running.can(CONFIG_IS_PINNED) and not keeper_trouble(machine))
+
+
 def kill_both(keeper):
     both = [keeper, *keeper.children()]
     for action in (psutil.Process.suspend, psutil.Process.kill):
