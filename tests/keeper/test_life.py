@@ -134,6 +134,7 @@ def test_only_tracking_and_network_remotes_reach_the_real_git_config(machine, se
 def test_the_keeper_follows_no_directory_that_was_swapped_for_a_link(machine, seat):
     """Another seat, which started before this submodule was there, could make this swap."""
     machine.write("~/.ssh/config", "top-secret")
+    before = set(os.listdir(machine.path("~/.ssh")))
     module = machine.write(".git/modules/x/config", "").parent
     running = seat()
 
@@ -144,7 +145,7 @@ def test_the_keeper_follows_no_directory_that_was_swapped_for_a_link(machine, se
 
     assert not running.can("grep -rq top-secret /run/agent-compose")
     running.end()
-    assert os.listdir(machine.path("~/.ssh")) == ["config"]
+    assert set(os.listdir(machine.path("~/.ssh"))) == before
 
 
 def test_a_failure_after_confinement_is_planned_for_by_the_keeper(machine):
