@@ -10,7 +10,7 @@ from pathlib import Path
 
 from policies.composition import Content, Tree
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
-from supervisor.handoff.system import read_regular
+from supervisor.handoff.system import read_regular, write_all
 from supervisor.storage.atomic import replace_entry, stage_name
 from supervisor.storage.locks import locked
 
@@ -62,9 +62,7 @@ def write_new(path: str, content: Content, directory: int | None = None) -> None
     """Write a file that nothing reads yet. No fsync: digests find what a power cut damages."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, content.mode, dir_fd=directory)
     try:
-        rest = memoryview(content.data)
-        while rest:
-            rest = rest[os.write(descriptor, rest) :]
+        write_all(descriptor, content.data)
     finally:
         os.close(descriptor)
 

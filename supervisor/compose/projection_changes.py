@@ -11,6 +11,7 @@ from policies.composition import Content, Tree
 from policies.errors import Failure, cause_of
 from supervisor.compose.projection_records import FOLDER, SIDECAR
 from supervisor.compose.projection_target import Target
+from supervisor.handoff.system import write_all
 from supervisor.storage.atomic import replace_entry
 
 
@@ -96,8 +97,8 @@ def _work_and_exit(work: Callable[[], None], writer: int) -> None:
     try:
         os.setsid()
         work()
-        os.write(writer, marshal.dumps(None))
+        write_all(writer, marshal.dumps(None))
     except OSError as error:
-        os.write(writer, marshal.dumps((error.errno, error.strerror, error.filename and str(error.filename))))
+        write_all(writer, marshal.dumps((error.errno, error.strerror, error.filename and str(error.filename))))
     finally:
         os._exit(0)

@@ -2,6 +2,8 @@
 
 import os
 
+from supervisor.handoff.system import write_all
+
 MAX_MESSAGE_BYTES = 8 << 20
 _MAX_DESCRIPTORS = 64
 
@@ -22,8 +24,7 @@ def send_bytes(channel: int, body: bytes, descriptors: "list[int] | None" = None
             data = data[connection.sendmsg([data], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)]) :]
         finally:
             connection.detach()
-    while data:
-        data = data[os.write(channel, data) :]
+    write_all(channel, data)
 
 
 def send(channel: int, *fields: str, descriptors: "list[int] | None" = None) -> None:

@@ -3,7 +3,7 @@
 import os
 
 from supervisor.handoff.invocation import Stop
-from supervisor.handoff.system import reap
+from supervisor.handoff.system import reap, write_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -198,5 +198,5 @@ def try_out(spec: "Spec") -> None:
         sandbox.abandon()
         os.write(1, b"\0")
     except (Stop, OSError) as error:
-        os.write(1, os.fsencode(error.message if isinstance(error, Stop) else str(error)))
+        write_all(1, os.fsencode(error.message if isinstance(error, Stop) else str(error)))
     os._exit(0)

@@ -4,7 +4,7 @@ import os
 import stat
 
 from supervisor.handoff import kernel
-from supervisor.handoff.system import ABSENT, PLACEHOLDER_NS, read_regular
+from supervisor.handoff.system import ABSENT, PLACEHOLDER_NS, read_regular, write_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ _NS_GET_USERNS = 0xB701
 _LOCK_SH = 1
 _EPERM, _EACCES, _EROFS = 1, 13, 30
 MAX_CONFIG_BYTES = 4 << 20
+INNER_GIT_DIRECTORIES = ("modules", "worktrees")
 
 
 def copy_name(index: int) -> str:
@@ -71,8 +72,9 @@ def read_config(path: str) -> bytes | None:
 
 def hold_placeholders(protections: "list[Protection]") -> list[int]:
     """Lock each directory that may need a placeholder. Whoever lets go last removes them."""
+    directories = {path.rpartition("/")[0] for _, path, absent in protections if absent is not None}
     locks = []
-    for directory in {path.rpartition("/")[0] for _, path, absent in protections if absent is not None}:
+    for directory in set(map(_locked_for, directories)):
         try:
             locks.append(os.open(directory, os.O_RDONLY | os.O_DIRECTORY))
         except ABSENT:
@@ -81,24 +83,26 @@ def hold_placeholders(protections: "list[Protection]") -> list[int]:
     return locks
 
 
+def _locked_for(directory: str) -> str:
+    """A repository's lock covers its submodules and worktrees, which can outnumber the descriptors that we may open."""
+    parts = directory.split("/")
+    for depth, name in enumerate(parts):
+        if name in INNER_GIT_DIRECTORIES and os.path.isfile(f"{(outer := '/'.join(parts[:depth]))}/config"):
+            return outer
+    return directory
+
+
 def make_placeholders(protections: "list[Protection]") -> None:
     """A mount needs something to cover. Its odd date marks a placeholder as ours, until somebody changes it."""
-    opened: dict[str, int] = {}
-    try:
-        for _, path, absent in protections:
-            if absent is not None and absent != "remove" and not os.access(path, os.F_OK, follow_symlinks=False):
-                _try_placeholder(path, absent, opened)
-    finally:
-        for directory in opened.values():
-            os.close(directory)
+    for _, path, absent in protections:
+        if absent is not None and absent != "remove" and not os.access(path, os.F_OK, follow_symlinks=False):
+            _try_placeholder(path, absent)
 
 
-def _try_placeholder(path: str, content: str | bytes, opened: dict[str, int]) -> None:
-    parent, _, name = path.rpartition("/")
+def _try_placeholder(path: str, content: str | bytes) -> None:
     try:
-        if parent not in opened:
-            opened[parent] = _open_directory(parent)
-        _make_placeholder(opened[parent], name, content)
+        with Beside(path) as (directory, name):
+            _make_placeholder(directory, name, content)
     except (*ABSENT, FileExistsError):
         pass  # another launch has made it, or there is nowhere for it to be
     except OSError as error:
@@ -117,23 +121,27 @@ def _make_placeholder(directory: int, name: str, content: str | bytes) -> None:
         os.mkdir(name, dir_fd=directory)
         os.utime(name, ns=dates, dir_fd=directory, follow_symlinks=False)
         return
-    # Linked into place whole: git dies on a `commondir` that is still empty.
+    # Linked into place whole: a harness fails on settings that are still empty.
     staged = f"{name}.{os.urandom(4).hex()}.lock"
-    _write(staged, content, 0o644, directory)
+    write_new(staged, content, 0o644, directory)
     try:
         os.utime(staged, ns=dates, dir_fd=directory, follow_symlinks=False)
         os.link(staged, name, src_dir_fd=directory, dst_dir_fd=directory, follow_symlinks=False)
     except PermissionError:  # no hard links on this file system, and the pin must not be left out
-        _write(name, content, 0o644, directory)
+        write_new(name, content, 0o644, directory)
         os.utime(name, ns=dates, dir_fd=directory, follow_symlinks=False)
     finally:
         os.unlink(staged, dir_fd=directory)
 
 
-def _write(path: str, data: bytes, mode: int, directory: int | None = None) -> None:
+def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -> None:
+    """Make a file with all of `data`, or leave none."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=directory)
     try:
-        os.write(descriptor, data)
+        write_all(descriptor, data)
+    except OSError:
+        os.unlink(path, dir_fd=directory)
+        raise
     finally:
         os.close(descriptor)
 
@@ -158,10 +166,10 @@ def furnish(configs: dict[int, bytes]) -> None:
     os.mkdir(_MASKS)
     kernel.call("mount", b"tmpfs", _MASKS.encode(), b"tmpfs", 0, None)
     os.mkdir(f"{_MASKS}/directory", 0o500)
-    _write(f"{_MASKS}/hide", b"", 0o400)
-    _write(f"{_MASKS}/close", b"", 0)
+    write_new(f"{_MASKS}/hide", b"", 0o400)
+    write_new(f"{_MASKS}/close", b"", 0)
     for index, config in configs.items():
-        _write(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
+        write_new(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
         # git follows a link before it replaces a config, so it never meets the mount.
         os.symlink(f"{SEAT_DIRECTORY}/{copy_name(index)}", f"{_MASKS}/{copy_name(index)}")
     kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, _MASKS.encode(), 0, _READ_ONLY, len(_READ_ONLY))

@@ -61,6 +61,12 @@ def read_regular(path: str, limit: int, directory: int | None = None, flags: int
         posix.close(descriptor)
 
 
+def write_all(descriptor: int, data: bytes) -> None:
+    """A single write may take only a part, as when the disk fills or a signal arrives."""
+    while data:
+        data = data[posix.write(descriptor, data) :]
+
+
 def reap(child: int) -> int:
     """Wait for a child, since the harness must not inherit one, and return its exit code."""
     return posix.waitstatus_to_exitcode(posix.waitpid(child, 0)[1])

@@ -3,7 +3,7 @@
 import posix
 import sys
 
-from supervisor.handoff.system import encode
+from supervisor.handoff.system import encode, write_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,9 +21,7 @@ def write(descriptor: int, text: str) -> None:
     # A stream that was closed at start has no file object, and its number may now be a file of ours.
     if (sys.__stdout__ if descriptor == 1 else sys.__stderr__) is None:
         return
-    data = encode(text)
-    while data:
-        data = data[posix.write(descriptor, data) :]
+    write_all(descriptor, encode(text))
 
 
 def say(*lines: str) -> None:

@@ -6,16 +6,19 @@ git is never run on the copy, which is the seat's to fill. Lines that are not ju
 import os
 import time
 
-from supervisor.handoff.mounts import MAX_CONFIG_BYTES, Beside, read_config
-from supervisor.handoff.system import read_regular
+from supervisor.handoff.mounts import MAX_CONFIG_BYTES, Beside, read_config, write_new
+from supervisor.handoff.system import read_regular, write_all
 
 Settings = dict[tuple[bytes, bytes, bytes], bytes]
 """Values by section, subsection and key."""
+Changes = dict[tuple[bytes, bytes, bytes], bytes | None]
+"""New values, and None for a setting that is removed."""
 
 _KEYS = {b"branch": (b"remote", b"pushremote", b"merge", b"rebase"), b"remote": (b"url", b"fetch")}
 _PLAIN = bytes(range(0x30, 0x3A)) + bytes(range(0x41, 0x5B)) + bytes(range(0x61, 0x7B)) + bytes(range(0x80, 0x100))
 _REBASE_VALUES = (b"true", b"false", b"merges", b"interactive")
-_LOCK_TRIES = 50
+_PAUSE_SECONDS = 0.05
+_LAST_TRY_SECONDS = 3
 _MAX_NEW_REMOTES = 20
 
 
@@ -25,6 +28,7 @@ class ConfigCopy:
         self._directory = directory
         self._name = name
         self._real_was = self._copy_was = began_as
+        self._retry_at = self._quiet_at = 0.0
 
     def _read_copy(self) -> bytes | None:
         try:
@@ -32,52 +36,82 @@ class ConfigCopy:
         except OSError:
             return None
 
-    def reconcile(self) -> None:
-        real, copy = read_config(self._real), self._read_copy()
-        if real is None or copy is None:
-            return
-        changed_outside = real != self._real_was
+    def reconcile(self) -> bool:
+        """Returns False if it must be called again soon. It never waits, since a seat can hold either lock."""
+        if not self.carry_over():
+            return False
+        real = read_config(self._real)
+        if real is None or real == self._real_was:
+            return True
         try:
-            if copy != self._copy_was:
-                real = self._carry_over(self._copy_was, copy) or real
-            if changed_outside:
-                self._replace_copy(copy := real)
+            # git fails when it finds its lock taken, so a run of commands in the seat is left to finish.
+            return time.monotonic() >= self._quiet_at and self._replace_copy(real)
         except OSError:
-            return  # the next event tries again
-        self._real_was, self._copy_was = real, copy
+            return False
 
-    def _carry_over(self, before: bytes, after: bytes) -> bytes | None:
-        if settings_in(before) == settings_in(after):
-            return None
-        with Beside(self._real) as (directory, name):
-            _take_lock(directory, f"{name}.lock")
-            try:
-                # In place, because a rename would detach the mount that pins this file in every seat.
-                with open(os.open(name, os.O_RDWR | os.O_NOFOLLOW, dir_fd=directory), "r+b", buffering=0) as file:
-                    real = file.readall()
-                    updated = carried_over(real, before, after)
-                    if updated != real:
-                        os.pwrite(file.fileno(), updated.ljust(len(real), b"\n"), 0)  # valid even if we die here
-                        file.truncate(len(updated))
-                    return updated
-            finally:
-                os.unlink(f"{name}.lock", dir_fd=directory)
-
-    def _replace_copy(self, data: bytes) -> None:
-        staged = f"staged-{os.urandom(4).hex()}"
-        with open(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self._directory), "wb") as file:
-            file.write(data)
-        os.replace(staged, self._name, src_dir_fd=self._directory, dst_dir_fd=self._directory)
-
-
-def _take_lock(directory: int, name: str) -> None:
-    for _ in range(_LOCK_TRIES):
+    def carry_over(self) -> bool:
+        """Returns whether the real file now has all that it should get from the copy."""
+        copy = self._read_copy()
+        if copy is None or copy == self._copy_was:
+            return True
+        if time.monotonic() < self._retry_at:  # a failed try is itself a change that the keeper hears of
+            return False
         try:
-            os.close(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory))
-            return
-        except FileExistsError:
-            time.sleep(0.002)
-    raise FileExistsError(name)
+            if settings_in(copy) != settings_in(self._copy_was):
+                self._edit_real(copy)
+        except OSError:
+            self._retry_at = time.monotonic() + _PAUSE_SECONDS
+            return False
+        self._copy_was, self._quiet_at = copy, time.monotonic() + _PAUSE_SECONDS
+        return True
+
+    def _edit_real(self, copy: bytes) -> None:
+        # In place, because a rename would detach the mount that pins this file in every seat.
+        with (
+            Beside(self._real) as (directory, name),
+            _GitLock(directory, name),
+            open(os.open(name, os.O_RDWR | os.O_NOFOLLOW, dir_fd=directory), "rb", buffering=0) as file,
+        ):
+            real = file.readall()
+            edit_in_place(file.fileno(), real, harmless_changes(real, self._copy_was, copy))
+            if real == self._real_was:  # our own edit is no reason to replace the copy
+                file.seek(0)
+                self._real_was = file.readall()
+
+    def _replace_copy(self, real: bytes) -> bool:
+        staged = f"staged-{os.urandom(4).hex()}"
+        with _GitLock(self._directory, self._name):
+            if self._read_copy() not in (self._copy_was, None):  # what it has gained must be carried over first
+                return False
+            write_new(staged, real, 0o600, self._directory)
+            try:
+                os.replace(staged, self._name, src_dir_fd=self._directory, dst_dir_fd=self._directory)
+            except OSError:
+                os.unlink(staged, dir_fd=self._directory)
+                raise
+        self._real_was = self._copy_was = real
+        return True
+
+
+def carry_over_at_the_end(copies: list[ConfigCopy]) -> None:
+    """The copies go with the seat, so wait a little for a lock or for room on the disk."""
+    deadline = time.monotonic() + _LAST_TRY_SECONDS
+    while (copies := [copy for copy in copies if not copy.carry_over()]) and time.monotonic() < deadline:
+        time.sleep(_PAUSE_SECONDS)
+
+
+class _GitLock:
+    """The lock that git takes to change a file. Raises FileExistsError if somebody has it."""
+
+    def __init__(self, directory: int, name: str) -> None:
+        self._directory = directory
+        self._name = f"{name}.lock"
+
+    def __enter__(self) -> None:
+        write_new(self._name, b"", 0o600, self._directory)
+
+    def __exit__(self, *error: object) -> None:
+        os.unlink(self._name, dir_fd=self._directory)
 
 
 def _is_plain(text: bytes, extra: bytes) -> bool:
@@ -86,13 +120,16 @@ def _is_plain(text: bytes, extra: bytes) -> bool:
 
 def _lines(config: bytes) -> "list[tuple[bytes, tuple[bytes, bytes] | None, bytes, bytes]]":
     """Each line, with its section if that is one of ours, and its key and value if it has them."""
-    lines, section = [], None
+    lines, section, continues = [], None, False
     for line in config.split(b"\n"):
+        continued, continues = continues, line.rstrip(b"\r").endswith(b"\\")
         key, _, value = line.strip().partition(b" = ")
         if key.startswith(b"["):
             kind, _, name = line.strip()[1:].removesuffix(b'"]').partition(b' "')
-            section = (kind, name) if kind in _KEYS and _is_plain(name, b"._/+@=,-") else None
+            section = (kind, name) if kind in _KEYS and _is_plain(name, b"._/+@=,-") and not continued else None
             key = b"["
+        elif continued or continues:  # a part of a value that runs over several lines
+            key = b""
         lines.append((line, section, key.lower(), value))
     return lines
 
@@ -117,11 +154,11 @@ def _is_new_remote(name: bytes, real: bytes) -> bool:
     return is_valid and not name.endswith((b".", b".lock")) and not is_taken
 
 
-def carried_over(real: bytes, before: bytes, after: bytes) -> bytes:
-    """`real` with the harmless ones among the changes from `before` to `after`."""
+def harmless_changes(real: bytes, before: bytes, after: bytes) -> Changes:
+    """Those of the changes from `before` to `after` that `real` may get, and does not have yet."""
     old, new, current = settings_in(before), settings_in(after), settings_in(real)
     remotes = {name for kind, name, key in current if (kind, key) == (b"remote", b"url")}
-    changes: dict[tuple[bytes, bytes, bytes], bytes | None] = {}
+    changes: Changes = {}
     added = [
         (name, url) for (kind, name, key), url in new.items() if key == b"url" and old.get((kind, name, key)) != url
     ]
@@ -139,27 +176,76 @@ def carried_over(real: bytes, before: bytes, after: bytes) -> bytes:
                 changes[place] = wanted
         elif wanted in _REBASE_VALUES if place[2] == b"rebase" else _is_plain(wanted, b"._/+@=,-"):
             changes[place] = wanted
-    return _edited(real, changes) if changes else real
+    return {place: value for place, value in changes.items() if value != current.get(place)}
 
 
-def _edited(config: bytes, changes: dict[tuple[bytes, bytes, bytes], bytes | None]) -> bytes:
-    additions: dict[tuple[bytes, bytes], list[bytes]] = {}
+def edit_in_place(file: int, config: bytes, changes: Changes) -> None:
+    """Change an open config so that, whichever byte is the last to be written, it is valid and has lost nothing.
+
+    So no text moves. New lines are appended as comments and then switched on. Old ones are switched off and blanked.
+    """
+    if added := _added_lines(config, changes):
+        try:
+            _write_at(file, len(config), b"\n".join([line and b"#" + line[1:] for line in added.split(b"\n")]))
+            os.fsync(file)  # some file systems tell of a full disk only now
+        except OSError:
+            os.ftruncate(file, len(config))
+            raise
+        _write_at(file, len(config), added)
+    removed = _removed_lines(config + added, len(config), changes)
+    for start, length in reversed(removed):  # a header goes after its settings
+        _write_at(file, start, b"#")
+        _write_at(file, start + 1, b" " * (length - 1))
+        _write_at(file, start, b" ")
+    if removed:
+        _tidy_blank_lines(file)
+
+
+def _write_at(file: int, offset: int, data: bytes) -> None:
+    os.lseek(file, offset, os.SEEK_SET)
+    write_all(file, data)
+
+
+def _added_lines(config: bytes, changes: Changes) -> bytes:
+    sections: dict[tuple[bytes, bytes], bytes] = {}
     for (kind, name, key), value in changes.items():
-        additions.setdefault((kind, name), []).extend([] if value is None else [b"\t%s = %s" % (key, value)])
-    touched = set(additions)
-    result: list[bytes] = []
-    header = None
-    for line, section, key, _ in _lines(config.rstrip(b"\n")):
-        if key == b"[" and section in touched:
-            header = line  # written only if something is left under it
-            body = additions.pop(section, [])
-        elif section and (*section, key) in changes:
-            continue
-        else:
-            header, body = None if key == b"[" else header, [line]
-        if body:
-            result += [header, *body] if header else body
+        if value is not None:
+            sections[kind, name] = sections.get((kind, name), b"") + b"\t%s = %s\n" % (key, value)
+    if not sections:
+        return b""
+    last = _lines(config)[-1][1]
+    text = sections.pop(last, b"") if last else b""
+    text += b"".join([b'[%s "%s"]\n%s' % (*section, body) for section, body in sections.items()])
+    line_end = b"" if config.endswith(b"\n") else b"\n"
+    # After a final backslash, git would take our first line for the rest of a value.
+    return line_end + (b"\n" if (config + line_end).endswith((b"\\\n", b"\\\r\n")) else b"") + text
+
+
+def _removed_lines(config: bytes, end_of_old: int, changes: Changes) -> list[tuple[int, int]]:
+    """The start and length of each old line that the changes outdate, and of each header that they leave empty."""
+    touched = {place[:2] for place in changes}
+    removed, start, header = [], 0, None
+    for line, section, key, _ in _lines(config):
+        if key == b"[":
+            header = (start, len(line)) if section in touched else None
+            removed += [header] if header else []
+        elif section and (*section, key) in changes and start < end_of_old:
+            removed.append((start, len(line)))
+        elif header and line.strip():
+            removed.remove(header)
             header = None
-    for section, body in additions.items():
-        result += [b'[%s "%s"]' % section, *body] if body else []
-    return b"\n".join(result) + b"\n"
+        start += len(line) + 1
+    return removed
+
+
+def _tidy_blank_lines(file: int) -> None:
+    """Join neighbouring lines of spaces into one, and cut off those at the end."""
+    lines = os.pread(file, os.fstat(file).st_size, 0).split(b"\n")
+    blank = [bool(line) and not line.strip(b" ") for line in lines]
+    start = end_of_text = 0
+    for index, line in enumerate(lines):
+        if index and blank[index - 1] and blank[index]:
+            _write_at(file, start - 1, b" ")
+        start += len(line) + 1
+        end_of_text = start if line.strip(b" ") else end_of_text
+    os.ftruncate(file, min(end_of_text, start - 1))

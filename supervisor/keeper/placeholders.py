@@ -3,22 +3,47 @@
 import os
 import stat
 
+from supervisor.handoff.mounts import INNER_GIT_DIRECTORIES
 from supervisor.handoff.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
 
 
 def remove(locks: list[int]) -> None:
     """Removing one would uncover it in every other seat, so each is left to the last."""
     for directory in locks:
-        import fcntl
-
         try:
-            fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for name in os.listdir(directory):
-                _remove_if_placeholder(directory, name)
-        except OSError:
+            if _take_from_other_seats(directory):
+                names = os.listdir(directory)
+                for name in names:
+                    _remove_if_placeholder(directory, name)
+                if "config" in names:
+                    _remove_from_inner_git_directories(directory)
+        except (OSError, RecursionError):
             pass
         finally:
             os.close(directory)
+
+
+def _take_from_other_seats(directory: int) -> bool:
+    import fcntl
+
+    try:
+        fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _remove_from_inner_git_directories(repository: int) -> None:
+    """They are searched, because a seat that ended earlier may have pinned more of them than this one did."""
+    for top in set(INNER_GIT_DIRECTORIES).intersection(os.listdir(repository)):
+        for _, folders, files, directory in os.fwalk(top, dir_fd=repository):
+            if not _take_from_other_seats(directory):
+                folders.clear()
+                continue
+            for name in (*folders, *files):
+                _remove_if_placeholder(directory, name)
+            if "HEAD" in files and "objects" in folders:
+                folders.remove("objects")
 
 
 def _remove_if_placeholder(directory: int, name: str) -> None:

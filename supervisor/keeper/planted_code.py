@@ -61,6 +61,7 @@ def _obeyed(workspace: str, project_settings: list[str]) -> "Iterator[str | None
             ordinary = "commondir" if _is_ordinary_worktree(directory) else None
             for name in (each for each in _GIT_RUNS if each != ordinary):
                 yield from (path for path in _files(f"{directory}/{name}") if not path.endswith(".sample"))
+            yield from [f"{directory}/{name}" for name in entries if name.startswith("commondir.removed-")]
         if "/node_modules/" not in f"{directory.removeprefix(workspace)}/":
             yield from [f"{directory}/{name}" for name in _HOOKS.intersection(entries) if not entries[name]]
         pending += [f"{directory}/{name}" for name, is_directory in entries.items() if is_directory]

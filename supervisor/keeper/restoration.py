@@ -1,12 +1,11 @@
 """Keeping a seat's mounts true: an outside rename detaches one, and a credential can appear after the launch."""
 
 import os
-import time
 
 from supervisor.handoff import kernel, mounts
 from supervisor.handoff.system import reap
-from supervisor.keeper import stragglers
-from supervisor.keeper.git_config import ConfigCopy
+from supervisor.keeper import forbidden, stragglers
+from supervisor.keeper.git_config import ConfigCopy, carry_over_at_the_end
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 
     from supervisor.keeper.ward import Charge
 
-_CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x8, 0x40, 0x80, 0x100, 0x200
+_ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
 _EVENT_HEAD = 16
 
 
@@ -32,16 +31,21 @@ class Restorer:
         ]
         self._events: int | None = None
         self._names: set[bytes] = set()
-        self.must_poll = False
-        """True for a user who is out of inotify watches."""
+        self._began_ns = charge["began_ns"]
+        self._out_of_watches = self._configs_wait = False
         self.behind = False
         """True from the start of a restoration until one has got to its end."""
+
+    @property
+    def must_poll(self) -> bool:
+        """True for a user who is out of inotify watches, and while a git setting waits for a lock or a full disk."""
+        return self._out_of_watches or self._configs_wait
 
     def start(self) -> "dict[int, Callable[[], None]]":
         try:
             self._events = kernel.call("inotify_init1", os.O_CLOEXEC)
         except OSError:
-            self.must_poll = True
+            self._out_of_watches = True
         self.behind = True
         return {} if self._events is None else {self._events: self._hear}
 
@@ -57,12 +61,12 @@ class Restorer:
             directories.add(f"/proc/self/fd/{self._seat_directory}")
         for directory in directories:
             try:
-                events = _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
+                events = _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
                 kernel.call("inotify_add_watch", self._events, os.fsencode(directory), events)
             except (FileNotFoundError, NotADirectoryError, PermissionError):
                 continue
             except OSError:
-                self.must_poll = True
+                self._out_of_watches = True
 
     def _hear(self) -> None:
         assert self._events is not None
@@ -113,30 +117,20 @@ class Restorer:
         for _, path, absent in self._protections:
             if absent == "remove":
                 try:
-                    with mounts.Beside(path) as (directory, name):
-                        _set_aside(directory, name)
+                    forbidden.set_aside(path, self._began_ns)
                 except OSError:
                     continue
 
     def _reconcile_configs(self) -> None:
-        for copy in self._copies:
-            copy.reconcile()
+        self._configs_wait = bool([copy for copy in self._copies if not copy.reconcile()])
 
     def finish(self) -> int:
         """End what the seat left running, and return how many. Unwatched, those could outlast its protections."""
         self._reconcile_configs()
         ended = stragglers.end(self._namespace)
         self._remove_the_forbidden()
+        carry_over_at_the_end(self._copies)
         return ended
-
-
-def _set_aside(directory: int, name: str) -> None:
-    aside = f"{name}.removed-{time.time_ns()}"
-    try:
-        os.rename(name, aside, src_dir_fd=directory, dst_dir_fd=directory)
-    except PermissionError:  # the seat has shut the directory behind it
-        os.chmod(f"/proc/self/fd/{directory}", os.fstat(directory).st_mode & 0o7777 | 0o700)
-        os.rename(name, aside, src_dir_fd=directory, dst_dir_fd=directory)
 
 
 def _unescaped(field: bytes) -> str:

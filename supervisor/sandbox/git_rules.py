@@ -80,11 +80,10 @@ def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule
     yield Rule(directory / "hooks", "pinned", _REASON, absent="directory")
     yield Rule(directory / "config", "pinned", _REASON, absent=b"", own_copy=True)
     yield Rule(directory / "config.worktree", "pinned", _REASON, absent=b"")
-    # It would send git to another directory's hooks and config. libgit2 takes a bare dot for the working directory.
-    # With any such file, git opens a reftable twice and then waits for its own lock.
-    formats = git_settings.values(git_settings.of_repository(world, directory / "config"), "extensions.refstorage")
-    has_reftable = any(name.startswith("reftable") for name in formats)
-    yield Rule(directory / "commondir", "pinned", _REASON, absent="remove" if has_reftable else b"./\n")
+    # It would send git to another directory's hooks and config. It can have no placeholder: with any such file, git
+    # ignores `core.bare` and `core.worktree`. Only a directory with no config of its own has a use for one.
+    is_users = world.kind(directory / "config") == "absent" and world.kind(directory / "commondir") != "absent"
+    yield Rule(directory / "commondir", "pinned", _REASON, absent=None if is_users else "remove")
     yield from _submodules(world, directory / "modules", workspace)
     worktrees = directory / "worktrees"
     for name in world.entries(worktrees) if world.kind(worktrees) == "directory" else ():

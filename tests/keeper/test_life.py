@@ -68,7 +68,7 @@ def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
 
     os.kill(first.record["pid"], signal.SIGKILL)
     first.end()
-    assert mode == "landlock" or not second.can("echo /elsewhere > .git/commondir")
+    assert mode == "landlock" or not second.can("echo > .git/config.worktree")
     second.end()
 
     eventually(lambda: not second.keepers())
@@ -95,21 +95,6 @@ def test_protections_come_back_after_outside_changes(machine, seat):
     assert running.can("grep -q light $R/.claude/settings.json && git config core.pager planted")
     running.end()
     assert "planted" not in machine.read(".git/config")
-
-
-@each_account
-def test_a_reftable_gets_no_commondir_and_one_that_a_seat_makes_is_set_aside(machine, seat):
-    """With one there, git cannot commit. The stopped keeper lets the seat shut the directory in time."""
-    machine.write(".git/config", "[extensions]\n\trefStorage = reftable\n")
-    running = seat()
-    assert running.can("test ! -e .git/commondir")
-    keeper = running.keeper()
-
-    keeper.suspend()
-    made = running.can("echo ../planted > .git/commondir && chmod 500 .git")
-    keeper.resume()
-
-    assert made and eventually(lambda: not machine.path(".git/commondir").exists())
 
 
 def test_only_tracking_and_network_remotes_reach_the_real_git_config(machine, seat):

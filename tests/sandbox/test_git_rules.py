@@ -84,11 +84,6 @@ def test_hooks_among_the_projects_files_can_be_reinstalled(machine, shell):
     assert succeeding(machine, {"install": "echo x > .husky/_/h"}) == {"install"}
 
 
-def test_the_placeholder_is_one_that_libgit2_takes_for_a_relative_path(machine):
-    """Otherwise it finds no repository, in a seat or outside, for as long as one runs."""
-    assert machine.acompose("engineer", "shell", "-c", "cat .git/commondir").stdout.startswith("./")
-
-
 @pytest.mark.parametrize("place", [".", "~/linked"])
 def test_gc_works_beside_other_worktrees_and_leaves_them_alone(machine, shell, place):
     shell("git worktree add -q ../linked; git worktree add -q ../away; mv ../away ../unmounted")

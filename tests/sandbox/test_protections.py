@@ -82,7 +82,6 @@ PINNED = {
     "hooks renamed": "mv .git/hooks .git/h2 && mv .git/h2 .git/hooks",
     ".git renamed": "mv .git g2 && mv g2 .git",
     "config replaced": "cp .git/config c && mv c .git/config",
-    "absent commondir": "echo . > .git/commondir",
     "absent worktree config": "echo > .git/config.worktree",
     "a submodule's absent hooks": "mkdir -p .git/modules/a/b/hooks; echo x > .git/modules/a/b/hooks/pre-commit",
     "a submodule renamed": "mv .git/modules/a .git/modules/c",

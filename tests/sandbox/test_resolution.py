@@ -136,9 +136,9 @@ def test_granting_a_read_only_workspace_keeps_its_pins(machine):
 def test_a_directory_that_a_seat_shut_refuses_the_next_launch_rather_than_going_unpinned(machine):
     assert succeeding(machine, {"shut": "chmod 500 .git"}) == {"shut"}
     machine.ended()
-    machine.path(".git/commondir").unlink(missing_ok=True)
+    machine.path(".git/config.worktree").unlink(missing_ok=True)
 
-    assert "commondir" in refusal(machine)
+    assert "config.worktree" in refusal(machine)
 
 
 @pytest.mark.parametrize("rules", [{"hide": [".env"]}, {"network": {"allow": []}}])

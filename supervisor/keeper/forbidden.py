@@ -1,0 +1,33 @@
+"""Setting aside a file that a seat must not make, where no placeholder can hold its place."""
+
+import os
+import time
+
+from supervisor.handoff.mounts import Beside
+from supervisor.keeper.placeholders import is_placeholder_file
+
+_CLOCK_SLACK_NS = 100_000_000
+
+
+def set_aside(path: str, began_ns: int) -> None:
+    """Rename it, even if the seat has shut the directories behind it. Raises FileNotFoundError if there is none."""
+    try:
+        _rename(path, began_ns)
+    except PermissionError:
+        _open_up(os.path.dirname(path))
+        _rename(path, began_ns)
+
+
+def _rename(path: str, began_ns: int) -> None:
+    with Beside(path) as (directory, name):
+        status = os.stat(name, dir_fd=directory, follow_symlinks=False)
+        # A placeholder from before this launch is pinned, and the keeper that made it would only make it again.
+        if not (is_placeholder_file(status) and status.st_ctime_ns < began_ns - _CLOCK_SLACK_NS):
+            os.rename(name, f"{name}.removed-{time.time_ns()}", src_dir_fd=directory, dst_dir_fd=directory)
+
+
+def _open_up(path: str) -> None:
+    if not os.access(parent := os.path.dirname(path), os.X_OK) and parent != path:
+        _open_up(parent)
+    with Beside(f"{path}/") as (directory, _):
+        os.chmod(f"/proc/self/fd/{directory}", os.fstat(directory).st_mode & 0o7777 | 0o700)
