@@ -58,7 +58,7 @@ def test_what_a_config_includes_or_takes_hooks_from_is_pinned(machine, shell):
     machine.write("deeper", "")
     machine.write("~/data/hooks/pre-push", "")
     shell("""git config include.path '../common config'; git config includeIf.onbranch:later.path absent
-        git config --global core.hooksPath '~/data/hooks'; mv ~/.gitconfig mine; ln -s project/mine ~/.gitconfig""")
+        git config --global core.hooksPath '~/data/hooks'; cp ~/.gitconfig mine; ln -sf project/mine ~/.gitconfig""")
     files = ("'common config'", "deeper", "mine", ".git/absent", "$R/data/hooks/pre-push", "$R/data/other")
     probes = {name: f"echo >> {name}" for name in files}
     probes["hooks"] = "mkdir -p .git/own-hooks && echo x > .git/own-hooks/pre-push"

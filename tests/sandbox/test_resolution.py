@@ -132,11 +132,10 @@ def test_granting_a_read_only_workspace_keeps_its_pins(machine):
     assert succeeding(machine, probes, "--allow", ".", role="reviewer") == {"write"}
 
 
-@pytest.mark.parametrize("machine", ["ordinary"], indirect=True)
 def test_a_directory_that_a_seat_shut_refuses_the_next_launch_rather_than_going_unpinned(machine):
     assert succeeding(machine, {"shut": "chmod 500 .git"}) == {"shut"}
     machine.ended()
-    machine.path(".git/config.worktree").unlink(missing_ok=True)
+    machine.run("sh", "-c", "chmod 700 .git; rm -f .git/config.worktree; chmod 500 .git")
 
     assert "config.worktree" in refusal(machine)
 
