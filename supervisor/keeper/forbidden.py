@@ -4,26 +4,32 @@ import os
 import time
 
 from supervisor.handoff.mounts import Beside
+from supervisor.handoff.system import ABSENT
 from supervisor.keeper.placeholders import is_placeholder_file
 
 _CLOCK_SLACK_NS = 100_000_000
 
 
-def set_aside(path: str, began_ns: int) -> None:
-    """Rename it, even if the seat has shut the directories behind it. Raises FileNotFoundError if there is none."""
+def set_aside(path: str, began_ns: int) -> bool:
+    """Rename it, even if the seat has shut the directories behind it. Returns whether there was one to rename."""
     try:
-        _rename(path, began_ns)
+        return _rename(path, began_ns)
     except PermissionError:
         _open_up(os.path.dirname(path))
-        _rename(path, began_ns)
+        return _rename(path, began_ns)
 
 
-def _rename(path: str, began_ns: int) -> None:
-    with Beside(path) as (directory, name):
-        status = os.stat(name, dir_fd=directory, follow_symlinks=False)
-        # A placeholder from before this launch is pinned, and the keeper that made it would only make it again.
-        if not (is_placeholder_file(status) and status.st_ctime_ns < began_ns - _CLOCK_SLACK_NS):
+def _rename(path: str, began_ns: int) -> bool:
+    try:
+        with Beside(path) as (directory, name):
+            status = os.stat(name, dir_fd=directory, follow_symlinks=False)
+            # A placeholder from before this launch is pinned, and the keeper that made it would only make it again.
+            if is_placeholder_file(status) and status.st_ctime_ns < began_ns - _CLOCK_SLACK_NS:
+                return False
             os.rename(name, f"{name}.removed-{time.time_ns()}", src_dir_fd=directory, dst_dir_fd=directory)
+    except ABSENT:
+        return False
+    return True
 
 
 def _open_up(path: str) -> None:

@@ -131,6 +131,8 @@ class Keeper:
                     self._round_within(_RETRY_SECONDS)
             if self.next_round is not None and time.monotonic() >= self.next_round:
                 self._do_round()
+            if self.restorer and self.restorer.came_back:
+                return f"{self.restorer.came_back}, which redirects git, was made a second time"
 
     def _wait(self) -> list[int]:
         if self.seat.descriptor is None or (self.restorer and (self.restorer.must_poll or self.restorer.behind)):

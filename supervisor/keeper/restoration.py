@@ -33,6 +33,9 @@ class Restorer:
         self._names: set[bytes] = set()
         self._began_ns = charge["began_ns"]
         self._out_of_watches = self._configs_wait = False
+        self._set_aside: set[str] = set()
+        self.came_back: str | None = None
+        """A `commondir` that was made again after it was set aside. Each time, git outside could obey it."""
         self.behind = False
         """True from the start of a restoration until one has got to its end."""
 
@@ -117,7 +120,9 @@ class Restorer:
         for _, path, absent in self._protections:
             if absent == "remove":
                 try:
-                    forbidden.set_aside(path, self._began_ns)
+                    if forbidden.set_aside(path, self._began_ns) and path.endswith("/commondir"):
+                        self.came_back = path if path in self._set_aside else self.came_back
+                        self._set_aside.add(path)
                 except OSError:
                     continue
 

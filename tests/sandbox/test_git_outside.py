@@ -22,10 +22,13 @@ def test_git_outside_answers_as_before_although_the_seat_tried_to_redirect_it(ma
         assert aside.read_text() == "../planted\n"
 
 
-@each_layout
-def test_git_outside_answers_as_before_beside_an_idle_seat(machine, layout):
-    with git_outside_unchanged(machine, layout):
-        pass
+def test_a_seat_that_keeps_making_a_commondir_is_ended(machine):
+    planting = "while :; do echo ../planted > .git/commondir; sleep .01; done"
+
+    machine.acompose("engineer", "shell", "-c", planting, status=None)
+
+    assert "was made a second time" in str(machine.ended())
+    assert not machine.path(".git/commondir").exists()
 
 
 def test_a_commondir_made_as_the_seat_ends_is_set_aside_and_named(machine):
