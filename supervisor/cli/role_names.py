@@ -27,7 +27,7 @@ def roles_starting(typed: str) -> "list[CompletionItem]":
 
 def _read_and_store(world: Recorder) -> str:
     from supervisor.compose.roster import current_roster
-    from supervisor.launch.shelf import store_answer
+    from supervisor.planner.plan_cache import store_answer
 
     try:
         roles = current_roster(world).roles

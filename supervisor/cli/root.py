@@ -105,7 +105,7 @@ def root(context: click.Context) -> None:
 
 
 def _answer_and_remember(program: str, argv: list[str]) -> None:
-    from supervisor.launch.shelf import store_answer
+    from supervisor.planner.plan_cache import store_answer
 
     world = Recorder.of_caller()
     with contextlib.redirect_stdout(io.StringIO()) as answer:

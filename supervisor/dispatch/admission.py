@@ -13,8 +13,8 @@ from policies.errors import BadInput
 from policies.launch_policy import LaunchPolicy
 from policies.reach_terms import binding_locks
 from supervisor.handoff.invocation import decisive
-from supervisor.launch import guards
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
+from supervisor.planner.steps import guards
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def admit(world: Recorder, agent: Choice, role: str | None, parent: "Parent | No
 
 
 def _is_confined(draft: Draft) -> bool:
-    from supervisor.launch import confine
+    from supervisor.planner.steps import sandbox as confine
 
     # The directories among the agent's arguments are still placeholders.
     flags = tuple(flag for flag in draft.arguments.flags if not any("{git" in value for value in flag[1]))

@@ -28,8 +28,8 @@ def refusals_audited(world: Recorder, role: str | None, *, dry_run: bool) -> Ite
         yield
     except Failure as error:
         if not dry_run and not isinstance(error, UsageError):
-            from supervisor.launch import assembly, guards
-            from supervisor.launch.draft import Draft
+            from supervisor.planner.launch import Draft
+            from supervisor.planner.steps import assembly, guards
 
             draft = Draft(world, {"form": "role", "role": role or "", "dry_run": True}, None, Arguments())
             with contextlib.suppress(Failure, OSError):

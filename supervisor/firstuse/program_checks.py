@@ -14,7 +14,7 @@ from supervisor.firstuse.config_checks import roster_of_a_launch
 from supervisor.firstuse.finding import Finding, finding_from
 from supervisor.firstuse.harnesses import Harness, harnesses, is_newer
 from supervisor.firstuse.trial import NotTried, remedy, try_sandbox
-from supervisor.launch.inquiry import rehearse
+from supervisor.planner.why import rehearse
 from supervisor.storage.recorder import Recorder
 
 

@@ -1,4 +1,4 @@
-"""The plan, and where plans are kept. `supervisor.launch.shelf` writes them."""
+"""The plan, and where plans are kept. `supervisor.planner.plan_cache` writes them."""
 
 import marshal
 import posix
@@ -164,7 +164,7 @@ def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], f
     if child == 0:
         posix.close(reader)
         load_libraries_path()
-        from supervisor.launch.child import plan_and_exit
+        from supervisor.planner.process import plan_and_exit
 
         plan_and_exit(invocation, args, env, failed, writer)
     posix.close(writer)

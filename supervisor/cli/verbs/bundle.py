@@ -38,7 +38,7 @@ def materialize(world: World, role: str, harness: str, out: str | None) -> None:
     from supervisor.compose.providers import role_sources
     from supervisor.compose.roster import choose_person, load_roster
     from supervisor.converge.converge import converge
-    from supervisor.launch.collection import keep
+    from supervisor.planner.collection import keep
 
     harness = adapter_for(harness).name
     host = load_host_config(world)

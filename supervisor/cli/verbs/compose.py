@@ -70,7 +70,7 @@ def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
     from supervisor.compose.manifests import TRACE, Trace, read_document
     from supervisor.compose.request import read_request, request_composition, request_person
     from supervisor.compose.roster import load_roster
-    from supervisor.launch.collection import keep
+    from supervisor.planner.collection import keep
 
     request = read_request(world, path)
     roster = load_roster(world, request_person(world, request, load_host_config(world)))

@@ -4,7 +4,7 @@ import click
 
 from policies.world import World, abbreviate
 from supervisor.cli.output import json_option, print_json, print_lines
-from supervisor.launch.collection import collect
+from supervisor.planner.collection import collect
 
 
 @click.command()

@@ -7,10 +7,10 @@ import click
 from harness_adapters import HARNESSES, adapter_for
 from policies.errors import UsageError
 from policies.world import World, expand
+from supervisor.cli.wrapper import wrapper_source
 from supervisor.compose.layout_table import layout_named
 from supervisor.compose.request import read_request
 from supervisor.compose.roster import current_roster
-from supervisor.launch.shim import wrapper_source
 
 
 @click.command()

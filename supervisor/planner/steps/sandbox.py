@@ -16,9 +16,9 @@ from policies.reach_terms import Terms, policy_asks, settle
 from policies.servers import Server
 from policies.world import expand
 from supervisor.inventory.location import inventory_path, load_inventory, secret_places
-from supervisor.launch import quarters
-from supervisor.launch.draft import Draft
-from supervisor.launch.needs import needed_grants
+from supervisor.planner.launch import Draft
+from supervisor.planner.needs import needed_grants
+from supervisor.planner.steps import caches
 from supervisor.sandbox import backends, resolution, seat_variables
 from supervisor.sandbox.bubblewrap import listening_ports
 from supervisor.sandbox.explanation import Confinement
@@ -176,20 +176,20 @@ def fit_out(draft: Draft) -> Setup:
     if not draft.confinement:
         return Setup()
     reach = draft.confinement.reach
-    private, setup = quarters.furnish(draft, reach)
+    private, setup = caches.furnish(draft, reach)
     rules = [Rule(private, "write", "the seat's own home")] if private else []
     if draft.prepared_home and draft.home:
         rules.append(resolution.writable_rule(draft.world, draft.home, "the prepared session home"))
     rules += [
         Rule(path, "read", "this seat's MCP servers") for path in draft.private_files if path.parent.name != "notes"
     ]
-    if quarters.falls_back_on_real_home(draft):
+    if caches.falls_back_on_real_home(draft):
         terms = draft.confinement.terms
         occupant = _occupant(draft, terms, _footprint(draft)[0], *_servers(draft))._replace(staged=False)
         reach = reach._replace(rules=resolution.resolve(draft.world, draft.workspace, terms, occupant).rules)
     reach = resolution.with_rules(draft.world, reach, rules)
     draft.confinement = draft.confinement._replace(reach=reach, private=private)
-    quarters.make_startup_files(draft, reach)
+    caches.make_startup_files(draft, reach)
     return setup
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from policies.errors import BadInput, Failure, cause_of
 from policies.steps import STEPS
 from supervisor.handoff import channel
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
 
 DEFAULT_TIMEOUT_SECONDS = "30"
 _MAX_REASON = 2000

@@ -9,9 +9,9 @@ from supervisor.compose.layout_table import layout_named
 from supervisor.compose.projection import last_known_good
 from supervisor.compose.request import asks_external_only, read_request, request_composition, request_person
 from supervisor.compose.roster import load_roster
-from supervisor.launch import context, guards
-from supervisor.launch.draft import Draft
-from supervisor.launch.runner import Refusal
+from supervisor.planner.launch import Draft
+from supervisor.planner.runner import Refusal
+from supervisor.planner.steps import context, guards
 
 
 def command_policy(draft: Draft) -> None:

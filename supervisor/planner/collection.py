@@ -19,7 +19,7 @@ from supervisor.handoff import plans, proof
 from supervisor.handoff.environment import LAUNCH_ID, SEAT
 from supervisor.handoff.system import read_regular
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
-from supervisor.launch.shelf import COLLECTION_LOCK
+from supervisor.planner.plan_cache import COLLECTION_LOCK
 from supervisor.storage.atomic import STAGE_PREFIX, remove_tree, stage_name
 from supervisor.storage.locks import locked
 from supervisor.storage.recorder import Recorder

@@ -8,7 +8,7 @@ from harness_adapters.protocol import Setup
 from policies.errors import BadInput, Failure, cause_of
 from policies.reach import Reach
 from supervisor.home.staging import stage
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
 from supervisor.sandbox.seat_variables import cache_links, cache_variables, git_variables, runtime_directory
 
 

@@ -38,7 +38,7 @@ def collect_when_due(world: Recorder) -> None:
             os.utime(stamp)
             import subprocess
 
-            argv = [sys.executable, "-I", "-m", "supervisor.launch.collection"]
+            argv = [sys.executable, "-I", "-m", "supervisor.planner.collection"]
             quiet = subprocess.DEVNULL
             env = {"HOME": str(world.home)}
             subprocess.Popen(argv, env=env, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)

@@ -11,8 +11,8 @@ import pytest
 
 from harness_adapters.protocol import Arguments, Setup
 from policies.steps import STEPS
-from supervisor.launch.draft import Draft
-from supervisor.launch.runner import Result
+from supervisor.planner.launch import Draft
+from supervisor.planner.runner import Result
 from tests.rig.composer import world_of
 from tests.rig.machine import ROOT
 from tests.rig.provider import HOST_CONFIG, PROVIDER, with_provider

@@ -12,7 +12,7 @@ from supervisor.handoff import audit_log, executable
 from supervisor.handoff.environment import SENTINEL
 from supervisor.handoff.invocation import Stop
 from supervisor.inventory.selection import is_denied
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
 from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.state import adopt_former_state, former_state
 

@@ -11,10 +11,10 @@ from policies.world import abbreviate
 from supervisor.compose.projection_records import projected_bundle
 from supervisor.home.skills import skill_links
 from supervisor.home.staging import stage
-from supervisor.launch.context import additions, joined
-from supervisor.launch.draft import Draft
-from supervisor.launch.note import status_section
-from supervisor.launch.runner import Refusal
+from supervisor.planner.launch import Draft
+from supervisor.planner.note import status_section
+from supervisor.planner.runner import Refusal
+from supervisor.planner.steps.context import additions, joined
 
 
 def runtime_home(draft: Draft) -> bool:

@@ -25,7 +25,7 @@ from supervisor.storage.recorder import Recorder
 if TYPE_CHECKING:
     from supervisor.handoff.invocation import Invocation
     from supervisor.keeper.ward import Parent
-    from supervisor.launch.runner import Result
+    from supervisor.planner.runner import Result
 
 
 @dataclass

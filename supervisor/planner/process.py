@@ -25,7 +25,7 @@ def plan_and_exit(
         from policies.errors import Failure, UsageError, cause_of
 
         try:
-            from supervisor.launch.planner import make_plan
+            from supervisor.planner.planning import make_plan
 
             plan = make_plan(invocation, args, env, failed, line)
             reap(conductor)
@@ -52,7 +52,7 @@ def _start_conductor(pipe: int) -> tuple[int, int]:
         try:
             os.close(ours)
             os.close(pipe)
-            from supervisor.launch.conductor import conduct
+            from supervisor.planner.supervision import conduct
 
             conduct(theirs)
         finally:

@@ -14,9 +14,9 @@ from supervisor.audit.members import members_of
 from supervisor.compose.card import boundary_row, identity_card
 from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
 from supervisor.inventory.selection import Selection, admit_command
-from supervisor.launch import confine
-from supervisor.launch.draft import Draft
-from supervisor.launch.note import degraded_note
+from supervisor.planner.launch import Draft
+from supervisor.planner.note import degraded_note
+from supervisor.planner.steps import sandbox
 from supervisor.sandbox.explanation import card_rows, for_the_audit
 from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.names import name_for
@@ -38,7 +38,7 @@ def assemble(draft: Draft) -> "Plan":
     is_role, refused = draft.invocation["form"] == "role", is_refused(draft)
     setup = Setup() if refused else _whole_setup(draft)
     if not refused:
-        setup += confine.fit_out(draft)
+        setup += sandbox.fit_out(draft)
     step_classes = classes(draft.policy.rules.steps)
     return {
         "steps": [
@@ -54,13 +54,13 @@ def assemble(draft: Draft) -> "Plan":
         "args": setup.args,
         "args_at": int(setup.after_verb and draft.arguments.verb is not None),
         "switch": dict(setup.env),
-        "assign": {} if refused else confine.closed_variables(draft) | seat_variables(draft, setup),
+        "assign": {} if refused else sandbox.closed_variables(draft) | seat_variables(draft, setup),
         "cards": _cards(draft, setup) if is_role and not refused else {},
         "card_seen": _card_seen(draft) if is_role and not refused else "",
         "pause": draft.policy.rules.pause,
         "pause_locked": "pause" in draft.policy.locks,
-        "sandbox": None if refused else confine.spec(draft),
-        "keeper": None if refused else confine.duties(draft),
+        "sandbox": None if refused else sandbox.spec(draft),
+        "keeper": None if refused else sandbox.duties(draft),
     }
 
 

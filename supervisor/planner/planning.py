@@ -10,11 +10,11 @@ from policies.sandbox_modes import MODES
 from supervisor.handoff.invocation import decisive, verb_names
 from supervisor.handoff.plans import working_directory
 from supervisor.handoff.terminal import say
-from supervisor.launch import confine, context, guards, seat
-from supervisor.launch.assembly import assemble, is_refused
-from supervisor.launch.draft import Draft
-from supervisor.launch.runner import Action, run_steps
-from supervisor.launch.shelf import collect_when_due, hold_off_collection, store_plan
+from supervisor.planner.launch import Draft
+from supervisor.planner.plan_cache import collect_when_due, hold_off_collection, store_plan
+from supervisor.planner.runner import Action, run_steps
+from supervisor.planner.steps import context, guards, home, sandbox
+from supervisor.planner.steps.assembly import assemble, is_refused
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def make_plan(
     if is_refused(draft):
         return plan
     if invocation.keys() & {"dry_run", "spec_out"}:
-        from supervisor.launch.report import print_dry_run, write_spec
+        from supervisor.planner.report import print_dry_run, write_spec
 
         say(*plan["notices"])
         if draft.dry_run:
@@ -71,7 +71,7 @@ def _adapter(invocation: "Invocation") -> Adapter | None:
 
 def _actions(invocation: "Invocation") -> dict[str, Action]:
     """The work of each step that this kind of launch has. The table says when each one runs."""
-    confinement: dict[str, Action] = {"sandbox": confine.sandbox, "sandbox-hardening": confine.sandbox_hardening}
+    confinement: dict[str, Action] = {"sandbox": sandbox.sandbox, "sandbox-hardening": sandbox.sandbox_hardening}
     if invocation["form"] == "role":
         actions: dict[str, Action] = {
             "launch-depth": guards.launch_depth,
@@ -84,18 +84,18 @@ def _actions(invocation: "Invocation") -> dict[str, Action]:
             "projection-guard": guards.projection_guard,
             "role-composition": context.role_composition,
             "role-composition-repo-scope": context.role_composition_repo_scope,
-            "runtime-home": seat.runtime_home,
-            "mcp-scope": seat.mcp_scope,
+            "runtime-home": home.runtime_home,
+            "mcp-scope": home.mcp_scope,
             **confinement,
         }
-        return actions if "spec_out" in invocation else actions | {"telemetry": seat.telemetry}
+        return actions if "spec_out" in invocation else actions | {"telemetry": home.telemetry}
 
-    from supervisor.launch import refresh
+    from supervisor.planner.steps import composition
 
-    actions = {"state-directory": guards.state_directory, "policy": refresh.command_policy, **confinement}
+    actions = {"state-directory": guards.state_directory, "policy": composition.command_policy, **confinement}
     if invocation["form"] == "converge":
-        return actions | {"host-converge": refresh.converge_or_abort}
+        return actions | {"host-converge": composition.converge_or_abort}
     return actions | {
         "workspace-context": context.governed_context,
-        "role-composition": refresh.request_composition_or_fallback,
+        "role-composition": composition.request_composition_or_fallback,
     }

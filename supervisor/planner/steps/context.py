@@ -16,7 +16,7 @@ from supervisor.compose.providers import role_sources
 from supervisor.compose.roster import choose_person
 from supervisor.config.context import PartialContext, workspace_context
 from supervisor.converge import base
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
 from supervisor.sandbox.explanation import for_the_model
 
 

@@ -7,7 +7,7 @@ from harness_adapters.protocol import Footprint
 from policies.grants import GRANT_FOR_PROGRAM
 from policies.inventory import Entry
 from policies.servers import Server
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
 from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.names import name_for
 

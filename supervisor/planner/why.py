@@ -11,8 +11,8 @@ from policies import domains
 from policies.errors import BadInput, Failure
 from policies.grants import GRANTS
 from policies.world import expand
-from supervisor.launch import confine, guards
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
+from supervisor.planner.steps import guards, sandbox
 from supervisor.sandbox.explanation import Confinement
 from supervisor.storage.recorder import Recorder
 
@@ -36,7 +36,7 @@ def rehearse(world: Recorder, role: str, harness: str, mode: str | None = None, 
     request: Invocation = {"form": "role", "role": role, "harness": harness, "allow": allow, "dry_run": True}
     draft = Draft(world, request | {"sandbox": mode} if mode else request, adapter_for(harness), Arguments(""))
     guards.role_policy(draft)
-    confine.sandbox(draft)
+    sandbox.sandbox(draft)
     return draft
 
 

@@ -8,8 +8,8 @@ from policies.errors import Failure
 from policies.world import expand
 from supervisor.audit.members import fields_of
 from supervisor.handoff import environment, terminal
-from supervisor.launch.context import model_tier
-from supervisor.launch.draft import Draft
+from supervisor.planner.launch import Draft
+from supervisor.planner.steps.context import model_tier
 from supervisor.storage.atomic import write_file
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
-from supervisor.launch.collection import collect
+from supervisor.planner.collection import collect
 from tests.rig.composer import world_of
 from tests.rig.machine import eventually
 from tests.rig.provider import SKILLS, refresh, with_provider
