@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from policies.documents import Model
 from policies.sandbox_modes import SandboxMode
@@ -61,6 +61,16 @@ class Reach(NamedTuple):
     network: tuple[str, ...] | None
     project_settings: tuple[str, ...] = ()
     """Writable paths in the workspace whose content a harness runs. The exit record names those that changed."""
+
+    def as_data(self) -> dict[str, Any]:
+        """Plain values, for a plan."""
+        rules = [rule._asdict() | {"path": str(rule.path)} for rule in self.rules.values()]
+        return self._asdict() | {"workspace": str(self.workspace), "rules": rules, "grants": dict(self.grants)}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Reach":
+        rules = [Rule(**rule | {"path": Path(rule["path"])}) for rule in data["rules"]]
+        return cls(**data)._replace(workspace=Path(data["workspace"]), rules={rule.path: rule for rule in rules})
 
     def rule_for(self, path: Path) -> Rule:
         return self.rules.get(path) or self.around(path)

@@ -1,51 +1,97 @@
-"""The startup steps. A step that shapes behaviour warns; one that bounds reach refuses."""
+"""The one table of a launch's steps. A step that shapes behaviour warns; one that bounds reach refuses."""
 
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 StepClass = Literal["warn", "refuse"]
-Phase = Literal["planner", "hand-off"]
+Phase = Literal["planner", "hand-off", "exit"]
+"""Where a step runs: in the planner, just before the exec, or in the keeper once the seat has ended."""
 
 
 class Step(NamedTuple):
     name: str
     step_class: StepClass
-    phase: Phase
+    phases: tuple[Phase, ...]
     after: tuple[str, ...] = ()
+    """The steps that must end before it starts."""
 
 
-# In the order of all output. Every warn step comes after `policy`, which may raise it to refuse.
+POLICY = "policy"
+_PAUSE = "launch-pause"
+
+# In the order of all output. A step that writes comes after `policy`, so that a refused launch changes nothing.
+# One that reads the workspace comes after `sandbox`, so that it follows no link to what a seat may not see.
 STEPS = (
-    Step("launch-depth", "refuse", "planner"),
-    Step("host-converge", "warn", "planner", ("sandbox",)),
-    Step("state-directory", "refuse", "planner"),
-    Step("policy", "refuse", "planner", ("launch-depth", "state-directory")),
-    Step("person", "warn", "planner", ("policy",)),
-    Step("operating-base", "warn", "planner", ("host-converge", "sandbox-hardening")),
-    Step("workspace-context", "warn", "planner", ("sandbox-hardening",)),
-    Step("projection-guard", "refuse", "planner", ("launch-depth",)),
+    Step("launch-depth", "refuse", ("planner",)),
+    Step("host-converge", "warn", ("planner",), ("sandbox",)),
+    Step("state-directory", "refuse", ("planner",)),
+    Step(POLICY, "refuse", ("planner",), ("launch-depth", "state-directory")),
+    Step("person", "warn", ("planner",), ("state-directory",)),
+    Step("operating-base", "warn", ("planner",), ("host-converge",)),
+    Step("workspace-context", "warn", ("planner",), ("sandbox",)),
+    Step("projection-guard", "refuse", ("planner",), ("launch-depth",)),
+    # It may write to a prepared home or a workspace, so it waits for the steps that policy can make refuse.
     Step(
         "role-composition",
         "warn",
-        "planner",
-        ("person", "operating-base", "workspace-context", "projection-guard"),
+        ("planner",),
+        ("person", "operating-base", "workspace-context", "projection-guard", "sandbox-hardening"),
     ),
-    # It writes to the workspace, so it waits for everything else that could refuse.
-    Step("role-composition-repo-scope", "refuse", "planner", ("mcp-scope",)),
-    Step("card", "warn", "hand-off"),
-    Step("launch-pause", "warn", "hand-off"),
-    Step("selector-environment", "warn", "hand-off"),
-    # The home's instructions say which steps are degraded, so it waits for every other step that could warn.
-    Step("runtime-home", "warn", "planner", ("role-composition", "telemetry")),
-    Step("telemetry", "warn", "planner", ("policy",)),
-    Step("mcp-scope", "refuse", "planner", ("runtime-home",)),
-    # The planner decides it and the hand-off enters it. Steps that read the workspace wait for what it hides.
-    Step("sandbox", "refuse", "planner", ("policy",)),
-    Step("sandbox-hardening", "warn", "planner", ("sandbox",)),
-    Step("audit", "warn", "hand-off"),
+    # It writes to the workspace, so it waits for the scope, which could refuse.
+    Step("role-composition-repo-scope", "refuse", ("planner",), ("mcp-scope",)),
+    Step("card", "warn", ("hand-off",), ("sandbox",)),
+    Step(_PAUSE, "warn", ("hand-off",), ("card",)),
+    Step("selector-environment", "warn", ("hand-off",)),
+    # The home's instructions say which steps are degraded, so it waits for the others that could warn.
+    Step("runtime-home", "warn", ("planner",), ("role-composition", "telemetry", "conversations")),
+    Step("telemetry", "warn", ("planner",), ("state-directory",)),
+    Step("mcp-scope", "refuse", ("planner",), ("runtime-home",)),
+    Step("conversations", "warn", ("planner",), (POLICY,)),
+    # The planner decides it and the hand-off enters it.
+    Step("sandbox", "refuse", ("planner", "hand-off"), (POLICY, "selector-environment")),
+    Step("sandbox-hardening", "warn", ("planner",), ("sandbox",)),
+    Step("caches", "warn", ("planner",), ("runtime-home",)),
+    Step("seat-reach", "refuse", ("planner",), ("caches", "role-composition-repo-scope")),
+    Step("plan", "refuse", ("planner",), ("seat-reach",)),
+    # Last, so that the record holds every outcome and a launch abandoned at the pause leaves none.
+    Step("audit", "warn", ("hand-off",), (_PAUSE,)),
 )
+STARTUP = tuple(step for step in STEPS if "exit" not in step.phases)
+
+
+def in_phase(phase: Phase) -> list[Step]:
+    return [step for step in STEPS if phase in step.phases]
+
+
+def all_before(name: str, table: Mapping[str, Step]) -> set[str]:
+    """The steps of `table` that this one waits for, directly or not."""
+    found: set[str] = set()
+    pending = [name]
+    while pending:
+        more = {other for other in table[pending.pop()].after if other in table} - found
+        found |= more
+        pending += more
+    return found
+
+
+def in_order(phase: Phase) -> list[str]:
+    """For a phase whose steps run one at a time."""
+    table = {step.name: step for step in in_phase(phase)}
+    return sorted(table, key=lambda name: len(all_before(name, table)))
+
+
+def before_exec(raised: Mapping[str, str]) -> list[str]:
+    """The hand-off's steps in order. Whatever can refuse comes before the pause."""
+    order, by_name = in_order("hand-off"), classes(raised)
+    pause = order.index(_PAUSE)
+    last = sorted(order[pause:], key=lambda name: name == _PAUSE or by_name[name] == "warn")
+    return order[:pause] + last
+
+
+def class_of(step: Step, raised: Mapping[str, str]) -> StepClass:
+    """Policy may raise a warn step to refuse, never the reverse."""
+    return "refuse" if raised.get(step.name) == "refuse" else step.step_class
 
 
 def classes(raised: Mapping[str, str]) -> dict[str, StepClass]:
-    """Each step's class. Policy may raise a warn step to refuse, never the reverse."""
-    return {step.name: "refuse" if raised.get(step.name) == "refuse" else step.step_class for step in STEPS}
+    return {step.name: class_of(step, raised) for step in STARTUP}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from policies.audit import LaunchRecord, StepRecord
 from policies.errors import Failure
-from policies.steps import STEPS
+from policies.steps import in_phase
 from policies.world import World
 from supervisor.audit.reader import Damage, Entry, Filter, records
 
@@ -38,7 +38,7 @@ def records_of(world: World, prefix: str, damage: Damage) -> list[Entry]:
 
 def spans_of(launch: LaunchRecord) -> list[Span]:
     """Records hold durations only. A planner's step starts when those it waits for end; the others run in turn."""
-    waits_for = {step.name: step.after for step in STEPS if step.phase == "planner"}
+    waits_for = {step.name: step.after for step in in_phase("planner")}
     planned = {step.name: step for step in launch.steps if step.name in waits_for}
 
     def start(name: str) -> float:

@@ -1,7 +1,6 @@
 """Whether a child may start at all, by the guards of a launch and before anything is created."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,8 +12,10 @@ from policies.errors import BadInput
 from policies.launch_policy import LaunchPolicy
 from policies.reach_terms import binding_locks
 from supervisor.handoff.invocation import decisive
-from supervisor.planner.launch import Draft
-from supervisor.planner.steps import guards
+from supervisor.planner.launch import Launch
+from supervisor.planner.servers import selection_for
+from supervisor.planner.steps.guards import launch_depth
+from supervisor.planner.steps.policy import check_listed, locked_by, policy
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -44,34 +45,34 @@ def admit(world: Recorder, agent: Choice, role: str | None, parent: "Parent | No
         arguments = Arguments(*decisive(agent.words, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
     if parent:
         invocation["parent"] = parent
-    draft = Draft(world, {**invocation, "dry_run": True} if dry_run else invocation, adapter, arguments)
+    launch = Launch(world, {**invocation, "dry_run": True} if dry_run else invocation, adapter, arguments)
 
-    guards.launch_depth(draft)
+    depth = launch_depth(launch).value
     if adapter is None:
-        guards.load_policy(draft)
-        guards.check_listed(draft, "harnesses", Path(agent.binary).name)
-        for key in _held_only_by_a_launch(draft.policy):
-            raise BadInput(f"launch.{key}{guards.locked_by(draft, key)} needs a supervised child; add --role ROLE")
-        return Admission(None, draft.depth, draft.policy.notices, invocation, lambda: False)
-    guards.role_policy(draft)
-    slug = draft.role.slug
-    if adapter.uses_mcp and not adapter.brings_own_scope(arguments):
-        _ = draft.selection  # with no inventory the child would refuse, in a window that nobody is watching
+        found = policy(launch, _check_bare_agent).or_raise()
+        return Admission(None, depth, found.notices, invocation, lambda: False)
+    found = policy(launch).or_raise()
+    slug = launch.role.slug
+    selection_for(launch, found)  # with no inventory the child would refuse, in a window that nobody is watching
     if parent:
-        _is_confined(draft)  # the seat cannot see the window in which the child's sandbox would refuse
-    is_confined = partial(_is_confined, draft)
-    return Admission(slug, draft.depth, draft.policy.notices, {**invocation, "role": slug}, is_confined)
+        _is_confined(launch, found)  # the seat cannot see the window in which the child's sandbox would refuse
+    return Admission(slug, depth, found.notices, {**invocation, "role": slug}, partial(_is_confined, launch, found))
 
 
-def _is_confined(draft: Draft) -> bool:
-    from supervisor.planner.steps import sandbox as confine
+def _check_bare_agent(launch: Launch, found: LaunchPolicy) -> None:
+    check_listed(found, "harnesses", Path(launch.invocation["command"]).name)
+    for key in _held_only_by_a_launch(found):
+        raise BadInput(f"launch.{key}{locked_by(found, key)} needs a supervised child; add --role ROLE")
+
+
+def _is_confined(launch: Launch, found: LaunchPolicy) -> bool:
+    from supervisor.planner.steps.sandbox import sandbox
 
     # The directories among the agent's arguments are still placeholders.
-    flags = tuple(flag for flag in draft.arguments.flags if not any("{git" in value for value in flag[1]))
-    arguments, world = draft.arguments._replace(flags=flags), draft.world.unrecorded()
-    return confine.sandbox(
-        replace(draft, world=world, invocation={**draft.invocation, "dry_run": True}, arguments=arguments)
-    )
+    flags = tuple(flag for flag in launch.arguments.flags if not any("{git" in value for value in flag[1]))
+    invocation: Invocation = {**launch.invocation, "dry_run": True}
+    trial = Launch(launch.world.unrecorded(), invocation, launch.adapter, launch.arguments._replace(flags=flags))
+    return sandbox(trial, found).value.confinement is not None
 
 
 def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from harness_adapters.protocol import Arguments
 from policies.errors import Failure, UsageError, cause_of
+from supervisor.audit.account import user_name
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Window
+from supervisor.handoff import audit_log
 from supervisor.handoff.environment import LAUNCH_ID
 from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
@@ -17,8 +19,9 @@ _MAX_REASON = 1000
 
 def dispatched(world: Recorder, child: ChildPlan, window: Window) -> None:
     worktree = child.worktree
-    names = {"name": worktree.name, "worktree": worktree.path, "branch": worktree.branch}
-    _audit(world, "dispatch", window.pid, **names, agent=child.agent, role=child.role, window=window.id)
+    names = {"name": worktree.name, "worktree": str(worktree.path), "branch": worktree.branch}
+    started = {"agent": child.agent, "role": child.role, "window": window.id, "parent_id": _parent_id(world)}
+    _audit(world, "dispatch", window.pid, {**names, **started})
 
 
 @contextlib.contextmanager
@@ -28,24 +31,27 @@ def refusals_audited(world: Recorder, role: str | None, *, dry_run: bool) -> Ite
         yield
     except Failure as error:
         if not dry_run and not isinstance(error, UsageError):
-            from supervisor.planner.launch import Draft
-            from supervisor.planner.steps import assembly, guards
+            from supervisor.planner.launch import Launch
+            from supervisor.planner.steps.assembly import Decisions, record_fields
+            from supervisor.planner.steps.policy import NO_POLICY, policy
 
-            draft = Draft(world, {"form": "role", "role": role or "", "dry_run": True}, None, Arguments())
+            launch = Launch(world, {"form": "role", "role": role or "", "dry_run": True}, None, Arguments())
+            found = NO_POLICY
             with contextlib.suppress(Failure, OSError):
-                guards.load_policy(draft)
-            fields = assembly.record_fields(draft) | {"role": role and draft.role_slug}
+                found = policy(launch, lambda *_: None).value
+            facts = record_fields(Decisions(launch, found)) | {"role": role and launch.role_slug}
             reason = f"dispatch: {cause_of(error)}"[:_MAX_REASON]
-            step = {"name": "policy", "class": "refuse", "outcome": "refused", "reason": reason, "duration_ms": 0}
-            _audit(world, "refused", os.getpid(), **fields, warm=False, degraded=[], flags=[], steps=[step])
+            _audit(world, "refused", os.getpid(), audit_log.refusal_fields(facts, reason, _parent_id(world)))
         raise
 
 
-def _audit(world: Recorder, event: str, pid: int, /, **fields: object) -> None:
-    """A failure only warns: policy that requires the audit also requires a role, whose launch then refuses."""
-    from supervisor.audit.records import record
+def _parent_id(world: Recorder) -> str | None:
+    return world.variable(LAUNCH_ID) or None
 
+
+def _audit(world: Recorder, event: str, pid: int, fields: dict[str, object]) -> None:
+    """A failure only warns: policy that requires the audit also requires a role, whose launch then refuses."""
     try:
-        record(world.state, event, os.urandom(8).hex(), pid, **fields, parent_id=world.variable(LAUNCH_ID) or None)
+        audit_log.record(str(world.state), event, os.urandom(8).hex(), pid, user_name(), fields)
     except OSError as error:
         say(f"warning: the dispatch was not audited: {cause_of(error)}")

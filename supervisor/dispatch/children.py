@@ -1,8 +1,6 @@
 """One dispatch, from the request to the running child."""
 
-import threading
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,8 +46,6 @@ def dispatch(
     confined: Callable[[Recorder, ChildPlan, bytes], None] | None = None,
 ) -> Window:
     """For a sandboxed seat's child, `confined` makes the worktree ready."""
-    # structlog takes as long to import as git takes to check out.
-    threading.Thread(target=import_module, args=["supervisor.audit.records"]).start()
     worktree = child.worktree
     with claimed(worktree.path):
         if confined:

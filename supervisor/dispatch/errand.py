@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from supervisor.audit.members import fields_of
+from policies.reach import Reach
 from supervisor.dispatch import calls
 from supervisor.handoff import environment, plans
 from supervisor.handoff.attempt import Attempt
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 
 def writable_by(charge: "Charge") -> list[Path]:
-    return [Path(path) for path in fields_of(charge["plan"]["record"])["sandbox"]["writable"]]
+    reach = charge["plan"]["reach"]
+    assert reach, "only a sandboxed seat asks its keeper"
+    return Reach.from_data(reach).paths("write")
 
 
 def confined(charge: "Charge", worktree: Path, call: "Call") -> "Call":
@@ -48,7 +50,7 @@ def _enter_and_call(charge: "Charge", worktree: str, call: "Call") -> NoReturn:
 
 class _Errand(Attempt):
     def __init__(self, charge: "Charge", program: str, args: list[str], spec: "Spec") -> None:
-        self._plan: plans.Plan = {**charge["plan"], "binary": program, "args": (), "steps": [], "sandbox": spec}
+        self._plan: plans.Plan = {**charge["plan"], "binary": program, "args": (), "steps": {}, "sandbox": spec}
         super().__init__({"form": "converge", "command": program}, args, charge["env"])
 
     def obtain_plan(self) -> None:

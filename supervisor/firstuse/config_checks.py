@@ -20,7 +20,7 @@ from supervisor.inventory.expansion import Unusable, server_from
 from supervisor.inventory.location import inventory_path, load_inventory
 from supervisor.inventory.masking import masked, may_hold_secret
 from supervisor.inventory.selection import admit_all_tools, roles_of
-from supervisor.planner.steps.guards import host_is_external_only
+from supervisor.planner.steps.policy import host_is_external_only
 
 _SCRIPT = re.compile(r"/[^:]*\.(py|[cm]?[jt]s|sh|rb|php|jar)")
 # The paths in these programs' arguments are another machine's or a container's.

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from policies.errors import Failure
-from policies.steps import classes
 from policies.world import World, repository_root
 from supervisor.config.policy import launch_policy
 from supervisor.firstuse.config_checks import roster_of_a_launch
@@ -58,7 +57,7 @@ def sandbox(world: World) -> Iterator[Finding]:
     names = [*(each.adapter.name for each in harnesses(world) if each.path), "shell"]
     allowed = [name for name in names if rules.harnesses is None or name in rules.harnesses]
     with tempfile.TemporaryDirectory(prefix="acompose-trial-") as empty:
-        drafts = {name: rehearse(_in_a_project(world, Path(empty)), role, name) for name in allowed}
+        choices = {name: rehearse(_in_a_project(world, Path(empty)), role, name) for name in allowed}
     try:
         trial = try_sandbox(world, rules.sandbox.mode or "auto")
     except NotTried as cause:
@@ -66,14 +65,14 @@ def sandbox(world: World) -> Iterator[Finding]:
         return
     # Who chose Landlock knows its limits.
     if trial.gaps and rules.sandbox.mode != "landlock":
-        refuses = classes(rules.steps)["sandbox-hardening"] == "refuse"
+        refuses = rules.steps.get("sandbox-hardening") == "refuse"
         yield Finding("fail" if refuses else "warn", trial.summary, remedy(world, trial))
     else:
         yield Finding("ok", trial.summary)
-    for name, draft in drafts.items():
-        if not draft.confinement and draft.sandbox_gaps:
+    for name, choice in choices.items():
+        if not choice.confinement and choice.gaps:
             advice = "use bubblewrap as an ordinary user, or switch the harness's own sandbox off yourself"
-            yield Finding("warn", f"{name}: {'; '.join(draft.sandbox_gaps)}", advice)
+            yield Finding("warn", f"{name}: {'; '.join(choice.gaps)}", advice)
 
 
 def _in_a_project(world: World, empty: Path) -> Recorder:

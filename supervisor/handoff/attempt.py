@@ -37,7 +37,7 @@ class Attempt:
         self.token = ""
         self.failed_here: dict[str, str] = {}
         self.obtain_plan()
-        self.steps = {step[0]: step[1:] for step in self.plan["steps"]}
+        self.steps = self.plan["steps"]
 
     def obtain_plan(self) -> None:
         turn = None
@@ -51,7 +51,7 @@ class Attempt:
             turn, another_planned = take_or_wait(environment.state_of(self.env), shelf)
             if not another_planned:
                 break
-        self.adopt(plans.fresh_plan(self.invocation, self.args, self.env, {}))
+        self.adopt(self._plan_afresh())
         if turn is not None:
             posix.close(turn)
         return None
@@ -75,9 +75,9 @@ class Attempt:
         self._stop_if_refused()
 
     def _stop_if_refused(self) -> None:
-        for name, _, outcome, reason, _ in self.plan["steps"]:
-            if outcome == "refused":
-                self.refuse(name, reason)
+        for name, step in self.plan["steps"].items():
+            if step["outcome"] == "refused":
+                self.refuse(name, step["reason"] or "")
 
     def find_program(self) -> None:
         try:
@@ -87,8 +87,8 @@ class Attempt:
 
     def run_step(self, name: str, action: "Callable[[], bool | None]") -> None:
         """Run one of the hand-off's steps. An action that returns False had nothing to do."""
-        step_class, outcome, _, milliseconds = self.steps[name]
-        if outcome == "warned" or (outcome == "skipped" and step_class == "warn"):
+        step = self.steps[name]
+        if step["outcome"] == "warned" or (step["outcome"] == "skipped" and step["class"] == "warn"):
             return
         began = time.perf_counter()
         try:
@@ -97,19 +97,19 @@ class Attempt:
             from policies.errors import cause_of
 
             outcome, reason = "warned", error.message if isinstance(error, Stop) else cause_of(error)
-        self.steps[name] = (step_class, outcome, reason, milliseconds + (time.perf_counter() - began) * 1000)
+        milliseconds = round(step["duration_ms"] + (time.perf_counter() - began) * 1000, 2)
+        step.update({"outcome": outcome, "reason": reason or None, "duration_ms": milliseconds})
         if outcome == "warned":
-            if step_class == "refuse":
+            if step["class"] == "refuse":
                 self.refuse(name, f"{reason}; fix that and launch again, or see agent-compose doctor")
             self.failed_here[name] = reason
             terminal.say(f"warning: {name} did not load: {reason}")
 
     def refuse(self, step: str, reason: str) -> "NoReturn":
-        for name, (step_class, outcome, _, milliseconds) in self.steps.items():
-            if name == step:
-                self.steps[name] = (step_class, "refused", reason, milliseconds)
-            elif outcome == "pending":
-                self.steps[name] = (step_class, "cancelled", "", 0)
+        self.steps[step].update({"outcome": "refused", "reason": reason})
+        for other in self.steps.values():
+            if other["outcome"] == "pending":
+                other["outcome"] = "cancelled"
         if "dry_run" not in self.invocation:
             try:
                 self.open_log()
@@ -126,9 +126,9 @@ class Attempt:
         log, self.log = self.log, None
         if log is not None:
             parent_id = self.env.get(LAUNCH_ID)
-            members = audit_log.launch_members(self.plan["record"], self.steps, parent_id, self.warm, self.args)
+            fields = audit_log.launch_fields(self.plan["record"], self.steps, parent_id, self.warm, self.args)
             try:
-                audit_log.append(log, event, self.launch_id, posix.getpid(), self.plan["user"], members)
+                audit_log.append(log, event, self.launch_id, posix.getpid(), self.plan["user"], fields)
             finally:
                 posix.close(log)
 
@@ -237,4 +237,9 @@ class Attempt:
     def replan(self) -> "Plan":
         if self.sandbox and self.escort:
             return self.escort.replan(self.failed_here)
-        return plans.fresh_plan(self.invocation, self.args, self.env, self.failed_here)
+        return self._plan_afresh()
+
+    def _plan_afresh(self) -> "Plan":
+        from supervisor.planner.process import fresh_plan
+
+        return fresh_plan(self.invocation, self.args, self.env, self.launch_id, self.failed_here)

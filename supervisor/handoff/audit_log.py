@@ -5,21 +5,18 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    Steps = dict[str, tuple[str, str, str, float]]
-    """Each step's class, outcome, reason and milliseconds."""
+    from collections.abc import Mapping
+
+    from supervisor.handoff.plans import StepRecord
 
 FORMAT_VERSION = 1
 
 
-def quote(text: str | None) -> str:
-    """JSON for a string. `json` is slow to import, and nearly all of our strings need no escape."""
-    if text is not None and text.isascii() and text.isprintable() and '"' not in text and "\\" not in text:
-        return f'"{text}"'
-    if text is None:
-        return "null"
-    from _json import encode_basestring_ascii
+def _as_json(value: object) -> str:
+    """The C encoder of `json`, which itself takes as long to import as Python takes to start."""
+    from _json import encode_basestring_ascii, make_encoder
 
-    return encode_basestring_ascii(text)
+    return "".join(make_encoder(None, str, encode_basestring_ascii, None, ":", ",", False, False, False)(value, 0))
 
 
 def open_log(state: str) -> int:
@@ -36,14 +33,20 @@ def open_log(state: str) -> int:
         return posix.open(path, flags, 0o600)
 
 
-def append(log: int, event: str, launch_id: str, pid: int, user: str, members: str) -> None:
-    """Append one record. `members` is JSON without the outer braces."""
+def record(state: str, event: str, launch_id: str, pid: int, user: str, fields: "Mapping[str, object]") -> None:
+    """Open the log, append one record and close it."""
+    log = open_log(state)
+    try:
+        append(log, event, launch_id, pid, user, fields)
+    finally:
+        posix.close(log)
+
+
+def append(log: int, event: str, launch_id: str, pid: int, user: str, fields: "Mapping[str, object]") -> None:
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
     timestamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
-    line = (
-        f'{{"v":{FORMAT_VERSION},"event":"{event}","timestamp":"{timestamp}","launch_id":{quote(launch_id)},'
-        f'"pid":{pid},"user":{quote(user)},"host":{quote(posix.uname().nodename)},{members}}}\n'
-    ).encode()
+    header = {"v": FORMAT_VERSION, "event": event, "timestamp": timestamp, "launch_id": launch_id, "pid": pid}
+    line = f"{_as_json({**header, 'user': user, 'host': posix.uname().nodename, **fields})}\n".encode()
     # One write to an O_APPEND file is never interleaved with another.
     written = posix.write(log, line)
     if written < len(line):
@@ -54,25 +57,22 @@ def append(log: int, event: str, launch_id: str, pid: int, user: str, members: s
         raise OSError(28, "No space left on device")
 
 
-def degraded(steps: "Steps") -> list[str]:
-    return [name for name, step in steps.items() if step[1] == "warned"]
+def degraded(steps: "Mapping[str, StepRecord]") -> list[str]:
+    return [name for name, step in steps.items() if step["outcome"] == "warned"]
 
 
-def array(texts: list[str]) -> str:
-    return f"[{','.join(map(quote, texts))}]"
+def launch_fields(
+    facts: "Mapping[str, object]", steps: "Mapping[str, StepRecord]", parent_id: str | None, warm: bool, args: list[str]
+) -> dict[str, object]:
+    """A `launch` or `refused` record: the plan's `facts`, and what differs each time."""
+    each_time = {"parent_id": parent_id, "warm": warm, "degraded": degraded(steps), "flags": flag_names(args)}
+    return {**facts, **each_time, "steps": list(steps.values())}
 
 
-def launch_members(fixed: str, steps: "Steps", parent_id: str | None, warm: bool, args: list[str]) -> str:
-    """A `launch` or `refused` record: the plan's `fixed` members, and those that differ each time."""
-    listed = [
-        f'{{"name":"{name}","class":"{step_class}","outcome":"{outcome}",'
-        f'"reason":{quote(reason or None)},"duration_ms":{milliseconds:.2f}}}'
-        for name, (step_class, outcome, reason, milliseconds) in steps.items()
-    ]
-    return (
-        f'{fixed},"parent_id":{quote(parent_id)},"warm":{"true" if warm else "false"},'
-        f'"degraded":{array(degraded(steps))},"flags":{array(flag_names(args))},"steps":[{",".join(listed)}]'
-    )
+def refusal_fields(facts: "Mapping[str, object]", reason: str, parent_id: str | None) -> dict[str, object]:
+    """For a request that is turned down before it has a plan. It counts as a refusal by the `policy` step."""
+    step: StepRecord = {"name": "policy", "class": "refuse", "outcome": "refused", "reason": reason, "duration_ms": 0}
+    return launch_fields(facts, {"policy": step}, parent_id, False, [])
 
 
 def flag_names(args: list[str]) -> list[str]:

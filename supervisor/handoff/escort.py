@@ -88,10 +88,6 @@ class Escort:
         plan: Plan = self.ask("replan", *[field for pair in failed.items() for field in pair])  # type: ignore[assignment]
         return plan
 
-    def dismiss(self) -> None:
-        os.close(self._line)
-        reap(self._forker)
-
     def take_leave(self) -> None:
         if self._forker:
             self.wake()

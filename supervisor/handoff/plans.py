@@ -6,7 +6,7 @@ import sys
 
 from supervisor.handoff import environment, proof, terminal
 from supervisor.handoff.invocation import Stop, decisive
-from supervisor.handoff.system import checksum, read_regular, reap
+from supervisor.handoff.system import checksum, read_regular
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,15 +16,18 @@ if TYPE_CHECKING:
     from supervisor.handoff.invocation import Grammar, Invocation
     from supervisor.keeper.ward import Duties
 
-    Outcome = tuple[str, str, str, str, float]
-    """A step's name, class, outcome (ok, skipped, warned, refused, cancelled, pending), reason and milliseconds."""
+    StepRecord = TypedDict(
+        "StepRecord", {"name": str, "class": str, "outcome": str, "reason": str | None, "duration_ms": float}
+    )
 
     class Plan(TypedDict):
-        steps: list[Outcome]
+        steps: dict[str, StepRecord]
         """In the table's order. The hand-off's own steps are pending."""
+        before_exec: list[str]
+        """The hand-off's steps, in the order in which it runs them."""
         notices: list[str]
-        record: str
-        """The audit record's fixed members, as JSON."""
+        record: dict[str, Any]
+        """The audit record's fixed members."""
         user: str
         binary: str
         args: tuple[str, ...]
@@ -39,6 +42,8 @@ if TYPE_CHECKING:
         """The file that holds the digest of the card that was last confirmed."""
         pause: str
         pause_locked: bool
+        reach: dict[str, Any] | None
+        """See `policies.reach.Reach.from_data`."""
         sandbox: Spec | None
         keeper: Duties | None
 
@@ -152,28 +157,3 @@ def load_libraries_path() -> None:
 
         del sys.path[0]  # `site` puts it back behind the standard library
         site.main()
-
-
-def fresh_plan(invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str]) -> "Plan":
-    """Plan in a child, so that its threads, descriptors and signal handlers cannot reach the harness.
-
-    A child that sends no plan has said all there is to say, and its exit status is ours.
-    """
-    reader, writer = posix.pipe()
-    child = posix.fork()
-    if child == 0:
-        posix.close(reader)
-        load_libraries_path()
-        from supervisor.planner.process import plan_and_exit
-
-        plan_and_exit(invocation, args, env, failed, writer)
-    posix.close(writer)
-    with open(reader, "rb") as pipe:
-        data = pipe.read()
-    status = reap(child)
-    if status < 0:
-        raise Stop(f"planning was killed by signal {-status}; try again")
-    plan: Plan | None = marshal.loads(data) if status == 0 else None
-    if plan is None:
-        sys.exit(status)
-    return plan

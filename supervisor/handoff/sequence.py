@@ -10,6 +10,7 @@ from supervisor.handoff.invocation import Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import NoReturn
 
     from supervisor.handoff.invocation import Invocation
@@ -39,18 +40,18 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
         attempt = Attempt(invocation, args, environment.outer(env))
     attempt.report_planning()
     attempt.find_program()
-    attempt.run_step("selector-environment", lambda: environment.check_selectors(entries))
-    # Once confined, this process can neither open our state nor start anything outside.
+    # Once confined, this process can no longer open our state.
     attempt.run_step("audit", attempt.open_log)
     attempt.open_card_memory()
-    attempt.run_step("sandbox", attempt.confine)
-    # Whatever can refuse comes before the pause.
-    attempt.run_step("card", attempt.show_card)
-    if attempt.steps["audit"][0] == "refuse":
-        attempt.run_step("audit", attempt.write_log)
-    attempt.run_step("launch-pause", attempt.pause)
-    # Last, so that the record holds every outcome and a launch abandoned at the pause leaves none.
-    attempt.run_step("audit", attempt.write_log)
+    work: dict[str, Callable[[], bool | None]] = {
+        "selector-environment": lambda: environment.check_selectors(entries),
+        "sandbox": attempt.confine,
+        "card": attempt.show_card,
+        "launch-pause": attempt.pause,
+        "audit": attempt.write_log,
+    }
+    for name in attempt.plan["before_exec"]:
+        attempt.run_step(name, work[name])
     _exec(*attempt.final_command())
 
 

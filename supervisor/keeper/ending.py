@@ -3,7 +3,6 @@
 import os
 
 from supervisor.handoff import audit_log, environment
-from supervisor.handoff.audit_log import quote
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,14 +37,16 @@ def write_exit_record(
         changed, complete = planted_code.changed(places.now(duties["watched"]), settings, began_ns)
     status = seat.wait_status()
     code = None if status is None else os.waitstatus_to_exitcode(status)
-    exit_code, signal = ("null", "null") if code is None else (code, "null") if code >= 0 else ("null", -code)
-    members = (
-        f'"role":{quote(duties["role"])},"harness":{quote(duties["harness"])},"exit_code":{exit_code},'
-        f'"signal":{signal},"duration_ms":{(ended_ns - began_ns) / 1e6:.2f},'
-        f'"changed":{audit_log.array(changed)},'
-        f'"changed_complete":{"true" if complete else "false"},"ended_processes":{stragglers}'
-    )
-    if cause:
-        members += f',"ended_because":{quote(cause)}'
-    log = audit_log.open_log(environment.state_of(charge["env"]))
-    audit_log.append(log, "exit", charge["launch_id"], charge["pid"], charge["plan"]["user"], members)
+    fields = {
+        "role": duties["role"],
+        "harness": duties["harness"],
+        "exit_code": code if code is not None and code >= 0 else None,
+        "signal": -code if code is not None and code < 0 else None,
+        "duration_ms": round((ended_ns - began_ns) / 1e6, 2),
+        "changed": changed,
+        "changed_complete": complete,
+        "ended_processes": stragglers,
+        **({"ended_because": cause} if cause else {}),
+    }
+    state = environment.state_of(charge["env"])
+    audit_log.record(state, "exit", charge["launch_id"], charge["pid"], charge["plan"]["user"], fields)

@@ -229,7 +229,10 @@ class Keeper:
         os.chdir(self.charge["cwd"])
         self.signals.release()
         try:
-            return plans.fresh_plan(self.charge["invocation"], self.charge["args"], self.charge["env"], failed)
+            from supervisor.planner.process import fresh_plan
+
+            charge = self.charge
+            return fresh_plan(charge["invocation"], charge["args"], charge["env"], charge["launch_id"], failed)
         except SystemExit:
             raise Stop("planning failed; launch again") from None
         finally:

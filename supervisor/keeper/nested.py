@@ -44,4 +44,5 @@ class NestedAttempt(Attempt):
 
     def write_log(self, event: str = "launch") -> None:
         assert self.escort
-        self.escort.ask("audit", event, *[field for name, step in self.steps.items() for field in (name, *step[1:3])])
+        reports = [(name, step["outcome"], step["reason"] or "") for name, step in self.steps.items()]
+        self.escort.ask("audit", event, *[field for report in reports for field in report])

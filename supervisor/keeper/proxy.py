@@ -5,7 +5,6 @@ import contextlib
 import os
 import resource
 import socket
-from pathlib import Path
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -14,6 +13,7 @@ import trio
 
 from policies import domains
 from policies.errors import BadInput, cause_of
+from supervisor.handoff import audit_log
 from supervisor.handoff.environment import state_of
 from supervisor.keeper.ward import Charge
 
@@ -133,13 +133,12 @@ class Proxy:
 
     async def _deny(self, host: str, port: int, reason: str) -> _Refusal:
         if (host, port) not in self._denied and len(self._denied) < _MAX_DENIALS_RECORDED:
-            from supervisor.audit.records import record
-
             self._denied.add((host, port))
             charge = self._charge
             with contextlib.suppress(OSError):
                 fields = {"role": self._role, "destination": host[:255], "port": port, "reason": reason}
-                record(Path(state_of(charge["env"])), "network-denied", charge["launch_id"], charge["pid"], **fields)
+                state, user = state_of(charge["env"]), charge["plan"]["user"]
+                audit_log.record(state, "network-denied", charge["launch_id"], charge["pid"], user, fields)
         return _Refusal(403, f"the sandbox denied {host}: {reason}; the user can launch with --allow net:{host}")
 
     async def _connect(self, host: str, port: int, addresses: list[str]) -> trio.SocketStream:

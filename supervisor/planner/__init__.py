@@ -1,5 +1,5 @@
 """The planner: it runs the startup steps and makes every decision of a launch.
 
-`planner` reads top to bottom; `conductor` and `runner` order the steps. The steps are in `guards`, `confine`,
-`context`, `seat` and `refresh`. They share a `Draft`, which `assembly` turns into the hand-off's plan.
+`process` forks it and `planning` reads top to bottom. `wiring` gives each step in `steps` its inputs, and
+`supervision` runs them. `plan_cache` stores the plan for the next launch, and `collection` is `gc`.
 """

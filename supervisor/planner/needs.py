@@ -1,38 +1,116 @@
-"""The grants that a seat gets unasked, because its model provider or an MCP server cannot do without them."""
+"""What a seat's harness, model provider and MCP servers need from its sandbox, and get unasked."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from harness_adapters.protocol import Footprint
+from harness_adapters.protocol import Arguments, Footprint
+from policies.errors import BadInput
 from policies.grants import GRANT_FOR_PROGRAM
 from policies.inventory import Entry
+from policies.launch_policy import LaunchPolicy
+from policies.reach_terms import Terms
 from policies.servers import Server
-from supervisor.planner.launch import Draft
+from supervisor.inventory.location import inventory_path, load_inventory, secret_places
+from supervisor.planner.launch import Launch
+from supervisor.planner.servers import selection_if_readable
+from supervisor.sandbox import resolution
+from supervisor.sandbox.git_rules import git_directories
+from supervisor.sandbox.real_paths import RealPaths
 from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.names import name_for
 
+# A server's definition may mention these, and no seat can do without them.
+_ORDINARY_VARIABLES = {"HOME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "USER", "LOGNAME", "LANG", "TZ"}
 
-def needed_grants(
-    draft: Draft, footprint: Footprint, servers: Sequence[Server], inventory: Mapping[str, Entry]
-) -> dict[str, str]:
+
+class Needs(NamedTuple):
+    footprint: Footprint
+    given_directories: tuple[str, ...]
+    """Those that the caller gave the harness, which count as `--allow`."""
+    servers: tuple[Server, ...]
+    inventory: Mapping[str, Entry]
+    grants: Mapping[str, str]
     """Each grant, and who needs it."""
-    needs = dict.fromkeys(_providers_grants(draft, footprint), "the model provider")
+    notices: tuple[str, ...]
+
+    def contents(self, launch: Launch, terms: Terms) -> resolution.Occupant:
+        selected = {server.name for server in self.servers}
+        needed = {name for server in selected for name in self.inventory[server].variables}
+        others = {name for server in self.inventory.keys() - selected for name in self.inventory[server].variables}
+        places = [urlsplit(server.url) for server in self.servers if server.url]
+        words = [word for server in self.servers for word in (server.command, *server.args[:1], server.cwd or "")]
+        rosters = {origin.root for origin in launch.roster.origins.values()} if launch.is_role else ()
+        return resolution.Occupant(
+            harness=_harness_with_login(launch, terms, self.footprint),
+            footprint=self.footprint,
+            staged=launch.stages_home,
+            mcp_secrets=tuple(secret_places(launch.world)),
+            hosts=tuple(place.netloc.rpartition("@")[2] for place in places),
+            programs=tuple(Path(word) for word in words if word.startswith(("/tmp/", "/run/")) and len(word) < 256),
+            needed_variables=tuple(needed),
+            other_roles_variables=tuple(name for name in others - _ORDINARY_VARIABLES if not name.startswith("XDG_")),
+            rosters=tuple(sorted(rosters)),
+        )
+
+
+def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:
+    inventory: dict[str, Entry] = {}
+    with contextlib.suppress(BadInput):  # `mcp-scope` reports one that cannot be read
+        inventory = load_inventory(launch.world, inventory_path(launch.world)) if launch.is_role else {}
+    selection = selection_if_readable(launch, policy)
+    # The settings interview's server is ours and in no inventory. It needs nothing opened.
+    servers = tuple(each for each in selection.servers if each.name in inventory) if selection else ()
+    footprint, given = _footprint(launch)
+    withheld = _grant_no_longer_earned(launch, footprint)
+    grants = {grant: "the model provider" for grant in footprint.grants if grant not in withheld}
     for server in servers:
         implied = GRANT_FOR_PROGRAM.get(Path(server.command).name)
         for grant in filter(None, (*inventory[server.name].scope.allow, implied)):
-            needs.setdefault(grant, f"MCP server {server.name}")
-    return needs
+            grants.setdefault(grant, f"MCP server {server.name}")
+    return Needs(footprint, given, servers, inventory, grants, tuple(withheld.values()))
 
 
-def _providers_grants(draft: Draft, footprint: Footprint) -> Sequence[str]:
-    """A login that was once seen in its file stays counted as there, or a seat could earn a grant by removing it."""
+def _footprint(launch: Launch) -> tuple[Footprint, tuple[str, ...]]:
+    """The harness's own footprint, and the directories that the caller gave it."""
+    world = launch.world
+    if not launch.adapter:
+        return Footprint(), ()
+    own = launch.adapter.footprint(world.unrecorded(), Arguments()).writable
+    for directory in own if not launch.dry_run and not launch.nested_in else ():
+        if not os.path.lexists(directory):  # a first login needs somewhere to go
+            with contextlib.suppress(OSError):  # such as a disk that is unplugged, which the harness reports itself
+                make_private_directory(directory)
+            world.forget(directory)
+    footprint = launch.adapter.footprint(world, launch.arguments)
+    extra = [path for path in footprint.writable if path not in own and not path.is_relative_to(launch.workspace)]
+    # A linked worktree's git directory is as open or as closed as the workspace.
+    git = (extra and git_directories(world, RealPaths(world), launch.workspace)) or ()
+    given = tuple(str(path) for path in extra if not any(map(path.is_relative_to, git)))
+    return footprint._replace(writable=tuple(path for path in footprint.writable if path in own)), given
+
+
+def _grant_no_longer_earned(launch: Launch, footprint: Footprint) -> dict[str, str]:
+    """The grant, with a line for the user, that a seat could otherwise earn by removing a login from its file."""
     if not footprint.unless_filed:
-        return footprint.grants
+        return {}
     grant, login = footprint.unless_filed
-    seen = draft.world.state / "filed-logins" / name_for((draft.harness.name, login))
-    if grant not in footprint.grants and not draft.dry_run:
+    seen = launch.world.state / "filed-logins" / name_for((launch.harness.name, login))
+    if grant not in footprint.grants and not launch.dry_run:
         (make_private_directory(seen.parent) / seen.name).touch(0o600)
-    if draft.world.kind(seen) == "absent" or grant not in footprint.grants:
-        return footprint.grants
-    draft.notify("sandbox", f"{login} has left {draft.harness.name}'s own files; if you moved it, add --allow {grant}")
-    return [each for each in footprint.grants if each != grant]
+    if launch.world.kind(seen) == "absent" or grant not in footprint.grants:
+        return {}
+    return {grant: f"{login} has left {launch.harness.name}'s own files; if you moved it, add --allow {grant}"}
+
+
+def _harness_with_login(launch: Launch, terms: Terms, footprint: Footprint) -> str | None:
+    """A child gets no login that is closed to its parent."""
+    name, world = launch.adapter.name if launch.adapter else None, launch.world
+    if not launch.parent or name == launch.parent["harness"] or name in terms.allow:
+        return name
+    if any(world.kind(path) != "absent" for path in footprint.logins) or any(map(world.variable, footprint.variables)):
+        raise BadInput(f"{name}'s login is closed to the parent seat; launch the parent with --allow {name}")
+    return None

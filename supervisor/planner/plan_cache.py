@@ -20,14 +20,13 @@ if TYPE_CHECKING:
 MAX_PLANS_ON_A_SHELF = 16
 COLLECTION_LOCK = "gc.lock"
 _COLLECTION_INTERVAL_SECONDS = 3600
-_COLLECTION_PATIENCE_SECONDS = 5
 
 
-def hold_off_collection(world: Recorder) -> None:
+def hold_off_collection(world: Recorder, patience: float) -> None:
     """Until this process ends, `gc` waits: nothing names what a planner builds before its plan is stored."""
     with contextlib.suppress(OSError):  # no state directory, so nothing to collect
         lock = os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
-        lock_descriptor(lock, shared=True, seconds=_COLLECTION_PATIENCE_SECONDS)  # a stuck `gc` stops no launch
+        lock_descriptor(lock, shared=True, seconds=patience)
 
 
 def collect_when_due(world: Recorder) -> None:
@@ -49,7 +48,7 @@ def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", ar
     # With those that the other plans read, or each would lose the others their places.
     earlier = plans.stored_index(shelf)
     index = (grammar, sorted({*world.variables_read(), *(earlier[1] if earlier else ())}))
-    warm = plan | {"steps": [(*step[:4], 0) for step in plan["steps"]]}
+    warm = plan | {"steps": {name: step | {"duration_ms": 0} for name, step in plan["steps"].items()}}
     _store(world, shelf, plans.place_on_shelf(index, args, world.env), warm, index)
 
 

@@ -1,57 +1,79 @@
 """One cold launch, from the invocation to a stored plan."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import trio
+
 from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Adapter, Arguments, Grammar
-from policies.errors import UsageError, did_you_mean, unknown
+from policies.errors import Failure, UsageError, did_you_mean, unknown
 from policies.sandbox_modes import MODES
+from policies.steps import STARTUP, in_phase
 from supervisor.handoff.invocation import decisive, verb_names
 from supervisor.handoff.plans import working_directory
 from supervisor.handoff.terminal import say
-from supervisor.planner.launch import Draft
-from supervisor.planner.plan_cache import collect_when_due, hold_off_collection, store_plan
-from supervisor.planner.runner import Action, run_steps
-from supervisor.planner.steps import context, guards, home, sandbox
-from supervisor.planner.steps.assembly import assemble, is_refused
+from supervisor.planner.launch import Launch
+from supervisor.planner.plan_cache import collect_when_due, store_plan
+from supervisor.planner.results import Outcome, Result
+from supervisor.planner.steps.assembly import Decisions, assemble, bare_plan, step_records
+from supervisor.planner.supervision import Supervisor
+from supervisor.planner.wiring import add_steps
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     from supervisor.handoff.invocation import Invocation
     from supervisor.handoff.plans import Plan
 
+DEFAULT_TIMEOUT_SECONDS = "30"
+
 
 def make_plan(
-    invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str], conductor: int
+    invocation: "Invocation", args: list[str], env: dict[str, str], launch_id: str, failed: Mapping[str, str]
 ) -> "Plan | None":
-    """The plan to hand off, a refusal included. None if the invocation only asked to be told of it."""
+    """The plan to hand off, a refusal included. None if the invocation only asked to be told of it.
+
+    `failed` has the reason for each of the hand-off's own steps that has already failed.
+    """
     if invocation.get("sandbox", "auto") not in MODES:
         raise UsageError(unknown("--sandbox mode", invocation["sandbox"], MODES))
     world = Recorder(env, Path(working_directory()))
     adapter = _adapter(invocation)
     words = adapter.grammar if adapter else Grammar()
     grammar = (tuple(words.verbs), dict(words.flags))
-    draft = Draft(world, invocation, adapter, Arguments(*decisive(args, grammar)))
+    launch = Launch(world, invocation, adapter, Arguments(*decisive(args, grammar)))
 
-    hold_off_collection(world)
-    run_steps(draft, _actions(invocation), failed, conductor)
-    plan = assemble(draft)
+    def with_failed(decided: Decisions) -> Decisions:
+        outcomes = {**decided.outcomes, **{name: Outcome("warned", reason) for name, reason in failed.items()}}
+        return decided._replace(outcomes={step.name: outcomes[step.name] for step in STARTUP if step.name in outcomes})
 
-    if is_refused(draft):
-        return plan
-    if invocation.keys() & {"dry_run", "spec_out"}:
+    def finish(decided: Decisions) -> "Result[Plan | None]":
+        decided = with_failed(decided._replace(outcomes={**decided.outcomes, "plan": Outcome("ok")}))
+        plan = assemble(decided)
+        is_repeatable = not failed and all(outcome.repeatable for outcome in decided.outcomes.values())
+        if is_repeatable and not invocation.keys() & {"dry_run", "spec_out", "reapply", "parent"}:
+            store_plan(world, invocation, grammar, args, plan)
+            collect_when_due(world)
+        return Result(plan)
+
+    steps = Supervisor(in_phase("planner"), _timeout(world), _diagnostics(launch, launch_id))
+    output, decisions = add_steps(steps, launch, finish)
+    got = trio.run(steps.run)
+    plan, decided = got[output], with_failed(decisions(got))
+
+    if plan is None:
+        return bare_plan(decided)
+    plan["steps"] = step_records(decided)
+    if launch.dry_run or launch.spec_out:
         from supervisor.planner.report import print_dry_run, write_spec
 
         say(*plan["notices"])
-        if draft.dry_run:
-            print_dry_run(draft, plan, args)
+        if launch.dry_run:
+            print_dry_run(decided, plan, args)
         else:
-            write_spec(draft, plan)
+            write_spec(decided, plan)
         return None
-    if not failed and not invocation.keys() & {"reapply", "parent"}:
-        store_plan(world, invocation, grammar, args, plan)
-        collect_when_due(world)
     return plan
 
 
@@ -69,33 +91,26 @@ def _adapter(invocation: "Invocation") -> Adapter | None:
     return adapter_for(invocation["harness"])
 
 
-def _actions(invocation: "Invocation") -> dict[str, Action]:
-    """The work of each step that this kind of launch has. The table says when each one runs."""
-    confinement: dict[str, Action] = {"sandbox": sandbox.sandbox, "sandbox-hardening": sandbox.sandbox_hardening}
-    if invocation["form"] == "role":
-        actions: dict[str, Action] = {
-            "launch-depth": guards.launch_depth,
-            "host-converge": context.host_converge,
-            "state-directory": guards.state_directory,
-            "policy": guards.role_policy,
-            "person": context.person,
-            "operating-base": context.operating_base,
-            "workspace-context": context.governed_context,
-            "projection-guard": guards.projection_guard,
-            "role-composition": context.role_composition,
-            "role-composition-repo-scope": context.role_composition_repo_scope,
-            "runtime-home": home.runtime_home,
-            "mcp-scope": home.mcp_scope,
-            **confinement,
-        }
-        return actions if "spec_out" in invocation else actions | {"telemetry": home.telemetry}
+def _timeout(world: Recorder) -> float:
+    # Unrecorded, since a plan that was made in time is true under any timeout.
+    text = world.unrecorded().variable("AGENT_COMPOSE_STEP_TIMEOUT") or DEFAULT_TIMEOUT_SECONDS
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise Failure(f"AGENT_COMPOSE_STEP_TIMEOUT is {text!r}; set it to a number of seconds above 0")
+    return float(text)
 
-    from supervisor.planner.steps import composition
 
-    actions = {"state-directory": guards.state_directory, "policy": composition.command_policy, **confinement}
-    if invocation["form"] == "converge":
-        return actions | {"host-converge": composition.converge_or_abort}
-    return actions | {
-        "workspace-context": context.governed_context,
-        "role-composition": composition.request_composition_or_fallback,
-    }
+def _diagnostics(launch: Launch, launch_id: str) -> Callable[[str, Outcome, Exception | None], None]:
+    """Log each step that fails, and in a verbose launch every step. A healthy launch does not wait for structlog."""
+
+    def log_step(name: str, outcome: Outcome, error: Exception | None) -> None:
+        if (error or launch.verbose) and not launch.dry_run:
+            from supervisor.audit.diagnostics import logger
+
+            log = logger(launch.world.state, launch_id, "planner").bind(step=name, outcome=outcome.status)
+            if error:
+                is_bug = not isinstance(error, Failure | OSError)
+                log.warning("step failed", reason=outcome.reason, exc_info=error if is_bug else None)
+            else:
+                log.info("step ended", duration_ms=round(outcome.milliseconds, 2))
+
+    return log_step

@@ -1,61 +1,59 @@
-"""The life of the hand-off's child, which plans. It never returns into its parent's code."""
+"""The planner's process. It is a child, so that its threads, descriptors and signal handlers cannot reach a harness.
 
-import _socket
+This module imports only built-ins: the libraries load after the fork.
+"""
+
 import marshal
 import os
+import sys
 
+from policies.errors import Failure, UsageError, cause_of
 from supervisor.handoff.invocation import Stop
+from supervisor.handoff.plans import load_libraries_path
 from supervisor.handoff.system import reap
 from supervisor.handoff.terminal import say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
-
     from supervisor.handoff.invocation import Invocation
+    from supervisor.handoff.plans import Plan
 
 
-def plan_and_exit(
-    invocation: "Invocation", args: list[str], env: dict[str, str], failed: dict[str, str], pipe: int
-) -> "NoReturn":
-    status = 1
-    try:
-        # Before any library is imported, since both processes have their own to wait for.
-        conductor, line = _start_conductor(pipe)
-        from policies.errors import Failure, UsageError, cause_of
-
+def fresh_plan(
+    invocation: "Invocation", args: list[str], env: dict[str, str], launch_id: str, failed: dict[str, str]
+) -> "Plan":
+    """Plan in a child. One that sends no plan has said all there is to say, and its exit status is ours."""
+    reader, writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        status = 1
         try:
+            os.close(reader)
+            load_libraries_path()
             from supervisor.planner.planning import make_plan
 
-            plan = make_plan(invocation, args, env, failed, line)
-            reap(conductor)
-            with open(pipe, "wb") as parent:
-                parent.write(marshal.dumps(plan))  # type: ignore[arg-type]
+            data = marshal.dumps(make_plan(invocation, args, env, launch_id, failed))  # type: ignore[arg-type]
+            with open(writer, "wb") as parent:
+                parent.write(data)
             status = 0
         except (Failure, OSError, EOFError) as error:
             say(cause_of(error))
             status = 2 if isinstance(error, UsageError) else 1
-    except Stop as stop:
-        say(stop.message)
-    except BaseException:
-        import traceback
+        except Stop as stop:
+            say(stop.message)
+        except BaseException:
+            import traceback
 
-        traceback.print_exc()
-    finally:
-        os._exit(status)  # a step that timed out may still hold a thread
-
-
-def _start_conductor(pipe: int) -> tuple[int, int]:
-    ours, theirs = (end.detach() for end in _socket.socketpair())
-    conductor = os.fork()
-    if conductor == 0:
-        try:
-            os.close(ours)
-            os.close(pipe)
-            from supervisor.planner.supervision import conduct
-
-            conduct(theirs)
+            traceback.print_exc()
         finally:
-            os._exit(0)  # the planner reports a line that closes early
-    os.close(theirs)
-    return conductor, ours
+            os._exit(status)  # a step that timed out may still hold a thread
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        data = pipe.read()
+    status = reap(child)
+    if status < 0:
+        raise Stop(f"planning was killed by signal {-status}; try again")
+    plan: Plan | None = marshal.loads(data) if status == 0 else None
+    if plan is None:
+        sys.exit(status)
+    return plan

@@ -11,8 +11,9 @@ from policies import domains
 from policies.errors import BadInput, Failure
 from policies.grants import GRANTS
 from policies.world import expand
-from supervisor.planner.launch import Draft
-from supervisor.planner.steps import guards, sandbox
+from supervisor.planner.launch import Launch
+from supervisor.planner.steps.policy import policy
+from supervisor.planner.steps.sandbox import SandboxChoice, sandbox
 from supervisor.sandbox.explanation import Confinement
 from supervisor.storage.recorder import Recorder
 
@@ -31,22 +32,22 @@ class Verdict(NamedTuple):
     enforced: bool = True
 
 
-def rehearse(world: Recorder, role: str, harness: str, mode: str | None = None, allow: tuple[str, ...] = ()) -> Draft:
+def rehearse(
+    world: Recorder, role: str, harness: str, mode: str | None = None, allow: tuple[str, ...] = ()
+) -> SandboxChoice:
     """Run the `policy` and `sandbox` steps and change nothing."""
     request: Invocation = {"form": "role", "role": role, "harness": harness, "allow": allow, "dry_run": True}
-    draft = Draft(world, request | {"sandbox": mode} if mode else request, adapter_for(harness), Arguments(""))
-    guards.role_policy(draft)
-    sandbox.sandbox(draft)
-    return draft
+    launch = Launch(world, request | {"sandbox": mode} if mode else request, adapter_for(harness), Arguments(""))
+    return sandbox(launch, policy(launch).or_raise()).value
 
 
 def inquire(
     world: Recorder, subject: str, role: str, harness: str, mode: str | None, allow: tuple[str, ...]
 ) -> Verdict:
-    draft = rehearse(world, role, harness, mode, allow)
-    seat = draft.confinement
+    choice = rehearse(world, role, harness, mode, allow)
+    seat = choice.confinement
     if seat is None:
-        return Verdict(subject, "open", "; ".join(draft.sandbox_gaps) or "this launch has no sandbox")
+        return Verdict(subject, "open", "; ".join(choice.gaps) or "this launch has no sandbox")
     if subject.startswith("$"):
         return _variable(seat, subject[1:])
     is_url = "://" in subject

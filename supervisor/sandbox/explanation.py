@@ -65,7 +65,7 @@ def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> dic
     return {
         "backend": confinement.backend.name,
         "workspace": "read" if confinement.terms.read_only else "write",
-        "writable": reach.paths("write"),
+        "writable": [str(path) for path in reach.paths("write")],
         "grants": list(reach.grants),
         "hide": confinement.terms.hide,
         "network": reach.network,

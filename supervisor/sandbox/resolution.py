@@ -21,7 +21,7 @@ from supervisor.sandbox.git_rules import git_rules
 from supervisor.sandbox.real_paths import RealPaths, is_shut
 
 # What in the state directory holds secrets or belongs to other seats.
-_CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch")
+_CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch", "diagnostics")
 _OUR_VARIABLES = ("AGENT_COMPOSE_TOKEN",)
 _NOT_SEARCHED = (".git", "node_modules")
 

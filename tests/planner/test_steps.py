@@ -9,11 +9,7 @@ import sys
 
 import pytest
 
-from harness_adapters.protocol import Arguments, Setup
-from policies.steps import STEPS
-from supervisor.planner.launch import Draft
-from supervisor.planner.runner import Result
-from tests.rig.composer import world_of
+from policies.steps import STEPS, all_before, before_exec, in_phase
 from tests.rig.machine import ROOT
 from tests.rig.provider import HOST_CONFIG, PROVIDER, with_provider
 
@@ -111,15 +107,6 @@ def test_another_roles_projection_degrades_until_it_is_removed(machine):
     assert "another role is projected into" in " ".join(told)
     assert [record["degraded"] for record in machine.audit("launch")[1:]] == [["workspace-context"], []]
     assert [path.read_text()[-8:] for path in machine.project.rglob("*.md")] == ["My edit."]
-
-
-def test_a_step_that_finishes_after_its_timeout_changes_nothing(machine):
-    draft = Draft(world_of(machine), {"form": "role"}, None, Arguments())
-    draft.results["runtime-home"] = Result("warned", "no result after 30 s")
-
-    draft.settled = machine.root, Setup()
-
-    assert draft.home is None
 
 
 @pytest.mark.parametrize("step", ["role-composition", "runtime-home"])
@@ -237,18 +224,45 @@ def test_a_provider_reaches_the_role_and_the_host_converges(machine):
 
 
 def test_the_docs_list_the_table():
-    rows = re.findall(
-        r"^\| `([a-z-]+)` \| (warn|refuse) \| (planner|hand-off) \|", (ROOT / "docs/launching.md").read_text(), re.M
-    )
+    text = (ROOT / "docs/launching.md").read_text()
 
-    assert rows == [step[:3] for step in STEPS]
+    rows = re.findall(r"^\| `([a-z-]+)` \| (warn|refuse) \| ([a-z, -]+) \|", text, re.M)
+
+    assert rows == [(step.name, step.step_class, ", ".join(step.phases)) for step in STEPS]
 
 
-def test_every_warn_step_of_the_planner_waits_for_policy():
-    def before(name):
-        direct = next(step.after for step in STEPS if step.name == name)
-        return set(direct).union(*map(before, direct))
+def test_the_plan_waits_for_every_other_step_of_the_planner():
+    table = {step.name: step for step in in_phase("planner")}
 
-    warn_steps = [step.name for step in STEPS if step.phase == "planner" and step.step_class == "warn"]
+    assert all_before("plan", table) == table.keys() - {"plan"}
 
-    assert [name for name in warn_steps if "policy" not in before(name)] == []
+
+@pytest.mark.parametrize(("raised", "last"), [({}, "audit"), ({"audit": "refuse"}, "launch-pause")])
+def test_whatever_can_refuse_comes_before_the_pause(raised, last):
+    assert before_exec(raised)[-1] == last
+
+
+def test_a_held_lock_on_the_caches_times_out_like_any_step(machine):
+    launch = ("--repo-scope", "engineer", "claude")
+    machine.acompose(*launch)
+    machine.write("~/.oxagen/user.json", {"vision": {"statement": "Changed."}})
+
+    with next(machine.state.glob("homes/*.lock")).open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        done = machine.acompose(*launch, env={"AGENT_COMPOSE_STEP_TIMEOUT": 3})
+
+    assert "caches did not load: no result after 3 s" in done.stderr
+    assert machine.audit("launch")[-1]["degraded"] == ["caches"]
+
+
+def test_the_real_home_as_a_prepared_one_is_refused_before_anything_is_written_there(machine):
+    def files():
+        return {path: path.lstat().st_mtime_ns for path in machine.home.glob(".claude/**/*")}
+
+    before = files()
+
+    done = machine.acompose("engineer", "claude", env={"AGENT_COMPOSE_RUNTIME_HOME": machine.home}, status=1)
+
+    assert "sandbox refused the launch: AGENT_COMPOSE_RUNTIME_HOME is" in done.stderr
+    assert outcomes(machine.audit("refused")[-1])["sandbox"] == "refused"
+    assert files() == before

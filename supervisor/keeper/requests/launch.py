@@ -10,21 +10,21 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from policies.steps import STEPS
-from supervisor.audit.members import fields_of, members_of
-from supervisor.handoff import audit_log, environment, invocation, mounts, plans
+from policies.steps import in_phase
+from supervisor.handoff import audit_log, environment, invocation, mounts
 from supervisor.handoff.escort import open_process
 from supervisor.handoff.invocation import Stop
 from supervisor.keeper.life import Keeper, answer
 from supervisor.keeper.nested import PASSED_VARIABLES
 from supervisor.keeper.requests import childs_environment
 from supervisor.keeper.ward import Charge, Parent
+from supervisor.planner.process import fresh_plan
 
 if TYPE_CHECKING:
     from supervisor.handoff.invocation import Invocation
 
 # The seat may report on the steps that it carries out, and on no others.
-_SEATS_STEPS = {step.name for step in STEPS if step.phase == "hand-off"}
+_SEATS_STEPS = {step.name for step in in_phase("hand-off") if "planner" not in step.phases}
 _SEATS_REFUSALS = {"policy", "sandbox"}
 _OUTCOMES = ("ok", "skipped", "warned", "refused", "cancelled", "pending")
 _MAX_REASON = 1000
@@ -73,7 +73,7 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
         os.dup2(stdout.fileno(), 1)
         os.dup2(stderr.fileno(), 2)
         try:
-            plan = plans.fresh_plan(request, args, env, {})
+            plan = fresh_plan(request, args, env, launch_id, {})
         except SystemExit as ended:
             status = int(ended.code or 0)
         printed = [os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2)]
@@ -110,14 +110,13 @@ def _objection(request: "Invocation", parent: Parent) -> str | None:
 
 def _audit_refusal(charge: Charge, pid: int, request: "Invocation", reason: str) -> None:
     """There is no plan to describe, so what the request does not say is the parent's."""
-    fixed = fields_of(charge["plan"]["record"])
+    fixed = charge["plan"]["record"].copy()
     fixed |= {"role": request["role"][:64], "harness": request["harness"][:64], "cwd": os.getcwd()}
     fixed |= {"home": None, "bundle": None, "mcp": {"selected": [], "omitted": []}}
-    steps = {"policy": ("refuse", "refused", reason, 0.0)}
-    members = audit_log.launch_members(members_of(fixed), steps, charge["launch_id"], False, [])
+    fields = audit_log.refusal_fields(fixed, reason, charge["launch_id"])
     with contextlib.suppress(OSError):  # the refusal is what the seat needs to read
-        log = audit_log.open_log(environment.state_of(charge["env"]))
-        audit_log.append(log, "refused", os.urandom(8).hex(), pid, charge["plan"]["user"], members)
+        state = environment.state_of(charge["env"])
+        audit_log.record(state, "refused", os.urandom(8).hex(), pid, charge["plan"]["user"], fields)
 
 
 class _NestedKeeper(Keeper):
@@ -143,17 +142,15 @@ class _NestedKeeper(Keeper):
         if self.recorded:
             return
         plan, env = self.charge["plan"], self.charge["env"]
-        steps = {step[0]: step[1:] for step in plan["steps"]}
+        steps = plan["steps"]
         for name, outcome, reason in zip(fields[1::3], fields[2::3], fields[3::3], strict=True):
             if outcome in _OUTCOMES and (name in _SEATS_STEPS or (name in _SEATS_REFUSALS and outcome == "refused")):
-                steps[name] = (steps[name][0], outcome, reason[:_MAX_REASON], steps[name][3])
-        event = "refused" if any(step[1] == "refused" for step in steps.values()) else "launch"
-        members = audit_log.launch_members(
-            plan["record"], steps, env[environment.LAUNCH_ID], False, self.charge["args"]
-        )
+                steps[name].update({"outcome": outcome, "reason": reason[:_MAX_REASON] or None})
+        event = "refused" if any(step["outcome"] == "refused" for step in steps.values()) else "launch"
+        record = audit_log.launch_fields(plan["record"], steps, env[environment.LAUNCH_ID], False, self.charge["args"])
         try:
-            log = audit_log.open_log(environment.state_of(env))
-            audit_log.append(log, event, self.charge["launch_id"], self.charge["pid"], plan["user"], members)
+            state = environment.state_of(env)
+            audit_log.record(state, event, self.charge["launch_id"], self.charge["pid"], plan["user"], record)
         except OSError as error:
             raise Stop(f"the audit log cannot be written: {error.strerror}") from None
         self.recorded = True

@@ -1,1 +1,1 @@
-"""The work of the planner's steps."""
+"""The work of the planner's steps. Each is a function from a `Launch` and earlier steps' values to a `Result`."""

@@ -1,190 +1,236 @@
-"""From a finished draft to the plan."""
+"""The `plan` step: from the other steps' values to what the hand-off carries out."""
 
 import contextlib
 import json
 from collections import defaultdict
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness_adapters.protocol import Setup
-from policies.servers import FoundServer
-from policies.steps import STEPS, classes
-from policies.world import abbreviate
+from policies.launch_policy import LaunchPolicy
+from policies.steps import STARTUP, before_exec, class_of
+from policies.world import expand
 from supervisor.audit.account import user_name
-from supervisor.audit.members import members_of
-from supervisor.compose.card import boundary_row, identity_card
 from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
-from supervisor.inventory.selection import Selection, admit_command
-from supervisor.planner.launch import Draft
-from supervisor.planner.note import degraded_note
-from supervisor.planner.steps import sandbox
-from supervisor.sandbox.explanation import card_rows, for_the_audit
+from supervisor.planner.card import cards_for
+from supervisor.planner.launch import Launch
+from supervisor.planner.private_files import PrivateFiles
+from supervisor.planner.results import Outcome, degraded, warnings_in
+from supervisor.planner.steps.composition import Composed
+from supervisor.planner.steps.context import degraded_note
+from supervisor.planner.steps.home import SessionHome, seat_name, seat_of
+from supervisor.planner.steps.mcp import McpScope
+from supervisor.planner.steps.sandbox import SeatReach
+from supervisor.sandbox.explanation import Confinement, for_the_audit
 from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.names import name_for
 from supervisor.version import VERSION
 
 if TYPE_CHECKING:
-    from supervisor.handoff.plans import Plan
+    from supervisor.handoff.plans import Plan, StepRecord
+    from supervisor.keeper.ward import Duties, Parent
 
 _ROLE_ONLY = ("card", "launch-pause", "selector-environment")
-_MAX_LEFT_OUT_ROWS = 5
-_COLOR_DEPTHS: tuple[Literal["none", "256", "true"], ...] = ("none", "256", "true")
 
 
-def is_refused(draft: Draft) -> bool:
-    return any(result.outcome == "refused" for result in draft.results.values())
+class Decisions(NamedTuple):
+    """The steps' values. One that failed or did not run has left its default."""
+
+    launch: Launch
+    policy: LaunchPolicy
+    outcomes: Mapping[str, Outcome] = {}
+    depth: int = 0
+    confinement: Confinement | None = None
+    gaps: tuple[str, ...] = ()
+    composed: Composed = Composed()
+    home: SessionHome = SessionHome()
+    telemetry: Setup = Setup()
+    scope: McpScope = McpScope()
+    reach: SeatReach = SeatReach()
+
+    @property
+    def role(self) -> str | None:
+        return self.launch.role_slug if self.launch.is_role else self.composed.role
 
 
-def assemble(draft: Draft) -> "Plan":
-    is_role, refused = draft.invocation["form"] == "role", is_refused(draft)
-    setup = Setup() if refused else _whole_setup(draft)
-    if not refused:
-        setup += sandbox.fit_out(draft)
-    step_classes = classes(draft.policy.rules.steps)
+def bare_plan(decided: Decisions) -> "Plan":
+    """A plan that starts nothing. It is all that a refusal needs."""
     return {
-        "steps": [
-            (name, step_classes[name], "skipped", "", 0)
-            if name in _ROLE_ONLY and not is_role
-            else (name, step_classes[name], result.outcome, result.reason, result.milliseconds)
-            for name, result in draft.results.items()
-        ],
-        "notices": [*_notices(draft), *(f"warning: {warning}" for warning in setup.warnings)],
-        "record": members_of(record_fields(draft)),
+        "steps": step_records(decided),
+        "before_exec": before_exec(decided.policy.rules.steps),
+        "notices": [],
+        "record": record_fields(decided),
         "user": user_name(),
-        "binary": draft.harness.binary(draft.world) if is_role else draft.invocation["command"],
-        "args": setup.args,
-        "args_at": int(setup.after_verb and draft.arguments.verb is not None),
-        "switch": dict(setup.env),
-        "assign": {} if refused else sandbox.closed_variables(draft) | seat_variables(draft, setup),
-        "cards": _cards(draft, setup) if is_role and not refused else {},
-        "card_seen": _card_seen(draft) if is_role and not refused else "",
-        "pause": draft.policy.rules.pause,
-        "pause_locked": "pause" in draft.policy.locks,
-        "sandbox": None if refused else sandbox.spec(draft),
-        "keeper": None if refused else sandbox.duties(draft),
+        "binary": "",
+        "args": (),
+        "args_at": 0,
+        "switch": {},
+        "assign": {},
+        "cards": {},
+        "card_seen": "",
+        "pause": decided.policy.rules.pause,
+        "pause_locked": "pause" in decided.policy.locks,
+        "reach": None,
+        "sandbox": None,
+        "keeper": None,
     }
 
 
-def _whole_setup(draft: Draft) -> Setup:
-    setup = draft.setups.get("mcp-scope", Setup())
-    if draft.invocation["form"] == "role" and draft.bundle and not draft.home:  # else `runtime-home` has done it
-        setup += draft.harness.present(draft.seat, draft.seat_name, draft.bundle)
-    if draft.settled and draft.home:
-        setup += draft.settled[1]
-    setup += draft.setups.get("telemetry", Setup())
-    if draft.adapter and draft.degraded():
-        setup = draft.adapter.tell(draft.seat, setup, degraded_note(draft.degraded()))
-    return setup
+def assemble(decided: Decisions) -> "Plan":
+    launch, files, bundle = decided.launch, PrivateFiles(decided.launch), decided.composed.bundle
+    setup = _whole_setup(decided, files)
+    plan = bare_plan(decided)
+    plan |= {
+        "notices": [*_notices(decided), *(f"warning: {warning}" for warning in setup.warnings)],
+        "binary": launch.harness.binary(launch.world) if launch.is_role else launch.invocation["command"],
+        "args": setup.args,
+        "args_at": int(setup.after_verb and launch.arguments.verb is not None),
+        "switch": dict(setup.env),
+        "assign": decided.reach.closed_variables | _seat_variables(decided, setup, files),
+        "reach": decided.confinement.reach.as_data() if decided.confinement else None,
+        "sandbox": decided.reach.spec,
+        "keeper": _duties(decided),
+    }
+    if launch.is_role and bundle:
+        warnings = len(warnings_in(decided.outcomes))
+        plan["cards"] = cards_for(launch, bundle, decided.scope, decided.confinement, setup.withheld, warnings)
+        plan["card_seen"] = _card_seen(launch)
+    return plan
 
 
-def _notices(draft: Draft) -> list[str]:
-    if is_refused(draft):
-        return []  # which other steps finished first is a matter of timing, and the audit record has them
+def step_records(decided: Decisions) -> "dict[str, StepRecord]":
+    """Every startup step as the audit has it. Those that are still to run are pending."""
+    records: dict[str, StepRecord] = {}
+    for step in STARTUP:
+        is_idle = step.name in _ROLE_ONLY and not decided.launch.is_role
+        outcome = decided.outcomes.get(step.name, Outcome("skipped" if is_idle else "pending"))
+        records[step.name] = {
+            "name": step.name,
+            "class": class_of(step, decided.policy.rules.steps),
+            "outcome": outcome.status,
+            "reason": outcome.reason or None,
+            "duration_ms": round(outcome.milliseconds, 2),
+        }
+    return records
+
+
+def record_fields(decided: Decisions) -> dict[str, Any]:
+    """The members of the launch's audit record that are the same whenever its plan is used."""
+    launch, bundle = decided.launch, decided.composed.bundle
+    return {
+        "version": VERSION,
+        "policy_digest": name_for((decided.policy.rules, sorted(decided.policy.locks))),
+        "role": decided.role,
+        "harness": launch.adapter.name if launch.adapter else launch.invocation.get("layout"),
+        "cwd": str(launch.world.cwd),
+        "workspace": str(launch.workspace),
+        "home": str(decided.home.path) if decided.home.path else None,
+        "bundle": str(bundle.directory) if bundle else None,
+        "mcp": {"selected": decided.scope.selected, "omitted": decided.scope.omitted},
+        "sandbox": for_the_audit(decided.confinement, decided.gaps),
+    }
+
+
+def _whole_setup(decided: Decisions, files: PrivateFiles) -> Setup:
+    launch, bundle = decided.launch, decided.composed.bundle
+    seat = seat_of(launch, decided.confinement, decided.home, files)
+    setup = decided.scope.setup
+    if launch.is_role and bundle and not decided.home.path:  # else `runtime-home` has done it
+        setup += launch.harness.present(seat, seat_name(launch, bundle), bundle)
+    setup += decided.home.setup + decided.telemetry
+    if launch.adapter and (failed := degraded(decided.outcomes)):
+        setup = launch.adapter.tell(seat, setup, degraded_note(failed))
+    return setup + decided.reach.setup
+
+
+def _notices(decided: Decisions) -> list[str]:
     steps_by_cause = defaultdict(list)
-    for name, cause in draft.degraded().items():
+    for name, cause in degraded(decided.outcomes).items():
         steps_by_cause[cause].append(name)
     lines: list[str] = []
-    for step in STEPS:
-        lines += draft.notices.get(step.name, ())
-        for cause, steps in steps_by_cause.items():
-            if steps[0] == step.name:
-                lines.append(f"warning: {', '.join(f'{name} did not load' for name in steps)}: {cause}")
-    if draft.verbose:
-        lines += [f"warning: {warning}" for warning in sorted(set(draft.warnings))]
-        if draft.bundle:
-            lines.append(f"bundle {draft.bundle.directory.name}: {len(draft.bundle.skills)} skills")
+    for name, outcome in decided.outcomes.items():
+        lines += outcome.notices
+        if outcome.status == "warned" and (steps := steps_by_cause[outcome.reason])[0] == name:
+            lines.append(f"warning: {', '.join(f'{each} did not load' for each in steps)}: {outcome.reason}")
+    if decided.launch.verbose:
+        lines += [f"warning: {warning}" for warning in warnings_in(decided.outcomes)]
+        if bundle := decided.composed.bundle:
+            lines.append(f"bundle {bundle.directory.name}: {len(bundle.skills)} skills")
     return lines
 
 
-def record_fields(draft: Draft) -> dict[str, object]:
-    is_role = draft.invocation["form"] == "role"
-    return {
-        "version": VERSION,
-        "policy_digest": name_for((draft.policy.rules, sorted(draft.policy.locks))),
-        "role": draft.role_slug if is_role else draft.composed_role,
-        "harness": draft.adapter.name if draft.adapter else draft.invocation.get("layout"),
-        "cwd": draft.world.cwd,
-        "workspace": draft.workspace,
-        "home": draft.home,
-        "bundle": draft.bundle and draft.bundle.directory,
-        "mcp": {
-            "selected": [server.name for server in draft.scope.servers] if draft.scope else [],
-            "omitted": sorted([*draft.scope.omitted, *(each.name for each in draft.left_out)]) if draft.scope else [],
-        },
-        "sandbox": for_the_audit(draft.confinement, draft.sandbox_gaps),
-    }
-
-
-def seat_variables(draft: Draft, setup: Setup) -> dict[str, str | None]:
-    if draft.invocation["form"] == "converge":
+def _seat_variables(decided: Decisions, setup: Setup, files: PrivateFiles) -> dict[str, str | None]:
+    launch, bundle = decided.launch, decided.composed.bundle
+    if launch.invocation["form"] == "converge":
         return {SENTINEL: "1"}
-    if draft.invocation["form"] == "refresh":
-        return {SENTINEL: "1", "AGENT_GIT_ATTRIBUTION_ROLE": draft.composed_role}
+    if launch.invocation["form"] == "refresh":
+        return {SENTINEL: "1", "AGENT_GIT_ATTRIBUTION_ROLE": decided.role}
     return {
         SENTINEL: "1",
-        "AGENT_COMPOSE_LAUNCH_DEPTH": str(draft.depth),
-        "AGENT_GIT_ATTRIBUTION_ROLE": draft.invocation["role"],
-        "AGENT_COMPOSE_SESSION_BUNDLE": str(draft.bundle.directory) if draft.bundle else None,
-        "AGENT_COMPOSE_SESSION_LAYOUT": draft.harness.name if draft.bundle else None,
-        SEAT: _describe_seat(draft, setup),
+        "AGENT_COMPOSE_LAUNCH_DEPTH": str(decided.depth),
+        "AGENT_GIT_ATTRIBUTION_ROLE": launch.invocation["role"],
+        "AGENT_COMPOSE_SESSION_BUNDLE": str(bundle.directory) if bundle else None,
+        "AGENT_COMPOSE_SESSION_LAYOUT": launch.harness.name if bundle else None,
+        SEAT: _describe_seat(decided, setup, files),
         **dict.fromkeys(SELECTORS),
     }
 
 
-def _describe_seat(draft: Draft, setup: Setup) -> str | None:
-    """The file that `whoami` and `statusline` read inside the seat."""
-    identity = draft.bundle and draft.bundle.identity
+def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str | None:
+    """Store the file that `whoami` and `statusline` read inside the seat, and return its path."""
+    bundle = decided.composed.bundle
     description = {
-        **record_fields(draft),
-        "name": draft.seat_name,
-        "purpose": identity and identity.purpose,
-        "color": identity and identity.color,
-        "depth": draft.depth,
-        "skills": sorted(draft.bundle.skills) if draft.bundle else [],
+        **record_fields(decided),
+        "name": seat_name(decided.launch, bundle),
+        "purpose": bundle and bundle.identity.purpose,
+        "color": bundle and bundle.identity.color,
+        "depth": decided.depth,
+        "skills": sorted(bundle.skills) if bundle else [],
         "withheld": setup.withheld,
-        "degraded": draft.degraded(),
-        "private_files": draft.private_files,
+        "degraded": degraded(decided.outcomes),
+        "private_files": [str(path) for path in (*decided.home.files, *decided.scope.files, *files.paths)],
     }
     try:
-        return str(draft.seat.store("notes", ".json", json.dumps(description, default=str)))
+        return str(files("notes", ".json", json.dumps(description)))
     except OSError:
-        draft.world.distrust()
+        decided.launch.world.distrust()
         return None
 
 
-def _cards(draft: Draft, setup: Setup) -> dict[str, str]:
-    if not draft.bundle:
-        return {}
-    rows = [
-        boundary_row(draft.roster.duties_of(draft.role)),
-        ("workspace", abbreviate(draft.world, draft.workspace)),
-        ("skills", _some(sorted(draft.bundle.skills))),
-    ]
-    if draft.scope:
-        rows.append(("mcp", _some([server.name for server in draft.scope.servers])))
-        rows += _left_out_rows(draft.scope, draft.left_out)
-    rows += card_rows(draft.confinement)
-    rows += [("withheld", phrase) for phrase in dict.fromkeys(setup.withheld)]
-    if draft.warnings:
-        rows.append(("warnings", f"{len(set(draft.warnings))} (AGENT_COMPOSE_VERBOSE=1 shows them)"))
-    return {depth: identity_card(draft.bundle.identity, draft.harness.name, rows, depth) for depth in _COLOR_DEPTHS}
-
-
-def _left_out_rows(scope: Selection, found: list[FoundServer]) -> list[tuple[str, str]]:
-    """Each server that was left out, with the command that admits it or else the reason."""
-    remedies = {**scope.omitted, **scope.admissions, **{each.name: admit_command(each, scope.role) for each in found}}
-    rows = [("left out", f"{name}: {remedy}") for name, remedy in remedies.items()]
-    rest = list(remedies)[_MAX_LEFT_OUT_ROWS:]
-    return rows[:_MAX_LEFT_OUT_ROWS] + ([("left out", f"{_some(rest)}: see agent-compose mcp")] if rest else [])
-
-
-def _some(names: list[str], shown: int = 6) -> str:
-    more = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return (", ".join(names[:shown]) or "none") + more
-
-
-def _card_seen(draft: Draft) -> str:
-    folder = draft.world.state / "cards"
-    if not draft.dry_run:
-        with contextlib.suppress(OSError):  # without it the gate only shows more often
+def _card_seen(launch: Launch) -> str:
+    folder = launch.world.state / "cards"
+    if not launch.dry_run:
+        with contextlib.suppress(OSError):  # without it the launch only pauses more often
             make_private_directory(folder)
-    return str(folder / name_for((draft.role_slug, draft.harness.name, str(draft.workspace))))
+    return str(folder / name_for((launch.role_slug, launch.harness.name, str(launch.workspace))))
+
+
+def _duties(decided: Decisions) -> "Duties | None":
+    """An unconfined refresh has no keeper: it would cost a tenth of that launch."""
+    launch, seat = decided.launch, decided.confinement
+    if not launch.is_role and not seat:
+        return None
+    return {
+        "role": decided.role,
+        "harness": launch.adapter.name if launch.adapter else None,
+        "depth": decided.depth,
+        "watched": str(launch.workspace) if seat and not seat.terms.read_only else None,
+        "project_settings": list(seat.reach.project_settings) if seat else [],
+        "network": seat.reach.network if seat else None,
+        "as_parent": _as_parent(decided, seat) if seat else None,
+    }
+
+
+def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
+    launch, terms = decided.launch, seat.terms
+    # A child in another worktree hides both its own matches and this workspace's.
+    hide = (*terms.hide, *(str(expand(launch.world, pattern, launch.workspace)) for pattern in terms.hide))
+    mode = "landlock" if seat.backend.name == "landlock" else "auto"
+    return {
+        "terms": terms._replace(mode=mode, hide=hide, network=seat.reach.network, notices=())._asdict(),
+        "servers": decided.scope.selected,
+        "harness": launch.adapter.name if launch.adapter else None,
+        "workspace": str(launch.workspace),
+        "home": str(seat.private or ""),
+        "inside": False,
+    }

@@ -1,171 +1,131 @@
-"""The steps that decide what a seat is told."""
+"""The steps that gather what a seat is told beside its role."""
 
 import contextlib
 import shlex
-from pathlib import Path
-from typing import Literal
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from policies.composition import DEFAULT_TIER, Bundle, Composition, Source
-from policies.errors import BadInput
-from policies.host_config import HostConfig
+from policies.errors import BadInput, Failure, cause_of
 from policies.imports import without_imports
-from supervisor.compose.bundles import build_bundle
-from supervisor.compose.layout_table import layout_named
+from policies.launch_policy import LaunchPolicy
 from supervisor.compose.projection_records import read_sidecar
-from supervisor.compose.providers import role_sources
 from supervisor.compose.roster import choose_person
-from supervisor.config.context import PartialContext, workspace_context
+from supervisor.config import context
 from supervisor.converge import base
-from supervisor.planner.launch import Draft
-from supervisor.sandbox.explanation import for_the_model
+from supervisor.handoff.terminal import printable
+from supervisor.planner.launch import Launch
+from supervisor.planner.results import Refusal, Result
+from supervisor.planner.servers import selection_if_readable
+from supervisor.sandbox.explanation import Confinement, for_the_model
+
+_MAX_REASON = 500
 
 
-def host_converge(draft: Draft) -> bool:
-    if draft.depth:
-        draft.notify("host-converge", "nested launch: host-converge skipped")
-    if draft.depth or draft.dry_run or draft.host is None:
-        return False
-    from supervisor.converge.converge import converge
-
-    report = converge(draft.world, draft.host, draft.roster, reapply="reapply" in draft.invocation)
-    draft.warnings += report.warnings
-    if draft.verbose:
-        draft.notify("host-converge", *report.lines)
-    return True
+class OperatingBase(NamedTuple):
+    text: str = ""
+    appendix: str = ""
 
 
-def person(draft: Draft) -> None:
-    choose_person(draft.world, draft.host)
-
-
-def operating_base(draft: Draft) -> bool:
-    if "repo_scope" in draft.invocation:
-        return False
-    configured = None
+def host_converge(launch: Launch, depth: int) -> Result[None]:
+    if depth:
+        return Result(None, ("nested launch: host-converge skipped",), skipped=True)
     try:
-        if draft.host:
-            configured = base.operating_base(draft.world, draft.host, draft.harness.name, draft.role_slug, draft.roster)
-    finally:
-        # Also when the host config is broken: the user's own instructions must not vanish with it.
-        configured = configured or ("\n\n".join(base.own_instructions(draft.world, draft.harness.name)), "")
-        draft.operating_base, draft.appendix = configured
-    return True
+        if launch.dry_run or launch.host is None:
+            return Result(None, skipped=True)
+        from supervisor.converge.converge import converge
+
+        report = converge(launch.world, launch.host, launch.roster, reapply="reapply" in launch.invocation)
+    except (Failure, OSError) as error:
+        if launch.is_role:
+            raise
+        raise Refusal(cause_of(error)) from None  # converging is all that `compose --` was asked for
+    return Result(None, tuple(report.lines) if launch.verbose else (), tuple(report.warnings))
 
 
-def governed_context(draft: Draft) -> bool:
+def person(launch: Launch) -> Result[None]:
+    choose_person(launch.world, launch.host)
+    return Result(None)
+
+
+def operating_base(launch: Launch) -> Result[OperatingBase]:
+    """The user's own instructions stand also when the host config is broken."""
+    world, harness, failure = launch.world, launch.harness.name, None
     try:
-        draft.workspace_context = workspace_context(
-            draft.world, draft.adapter, _server_names(draft), _role_skills(draft)
-        )
-    except PartialContext as partial:
-        draft.workspace_context = partial.text
-        raise
-    if draft.invocation["form"] == "role":
-        _check_for_projections(draft)
-    return bool(draft.workspace_context)
+        configured = launch.host and base.operating_base(world, launch.host, harness, launch.role_slug, launch.roster)
+        if configured:
+            return Result(OperatingBase(*configured))
+    except (Failure, OSError) as error:
+        failure = error
+    return Result(OperatingBase("\n\n".join(base.own_instructions(world, harness))), failure=failure)
 
 
-def _check_for_projections(draft: Draft) -> None:
+def workspace_context(launch: Launch, policy: LaunchPolicy) -> Result[str]:
+    text = ""
+    try:
+        text = context.workspace_context(launch.world, launch.adapter, _servers(launch, policy), _role_skills(launch))
+        notices = _check_for_projections(launch) if launch.is_role else ()
+    except context.PartialContext as partial:
+        return Result(partial.text, failure=partial)
+    except (Failure, OSError) as error:
+        return Result(text, failure=error)
+    return Result(text, notices, skipped=not text)
+
+
+def _check_for_projections(launch: Launch) -> tuple[str, ...]:
     """The harness loads what an earlier launch projected into the workspace as if it were the project's own."""
-    world, sources, points = draft.world, draft.harness.workspace_sources, draft.harness.layout.repo
+    world, sources, points = launch.world, launch.harness.workspace_sources, launch.harness.layout.repo
     loaded = (points.instructions, points.skills, *sources.get("conventions", ()), *sources.get("skills", ()))
-    upward = [up for up in (world.cwd, *world.cwd.parents) if up.is_relative_to(draft.workspace)]
-    for directory in upward[1:] if "repo_scope" in draft.invocation else upward:
+    upward = [up for up in (world.cwd, *world.cwd.parents) if up.is_relative_to(launch.workspace)]
+    notices = []
+    for directory in upward[1:] if launch.repo_scope else upward:
         sidecar = read_sidecar(world, directory)
         files = sidecar.get("files")
         if isinstance(files, list) and any(str(name).startswith(loaded) for name in files):
             remedy = f"remove it with: agent-compose unproject {shlex.quote(str(directory))}"
-            if sidecar.get("role") != draft.role_slug:
+            if sidecar.get("role") != launch.role_slug:
                 raise BadInput(f"another role is projected into {directory}, and is not this seat's role; {remedy}")
-            draft.notify("workspace-context", f"an earlier projection of this role also loads here; {remedy}")
+            notices.append(f"an earlier projection of this role also loads here; {remedy}")
+    return tuple(notices)
 
 
-def _role_skills(draft: Draft) -> list[str]:
+def _role_skills(launch: Launch) -> list[str]:
     """Those that make the role what it is. The harness lists a provider's hundreds by itself."""
-    if draft.invocation["form"] == "role":
+    if launch.is_role:
         with contextlib.suppress(BadInput):  # `role-composition` reports it
-            return sorted(draft.roster.skill_ids_of(draft.role))
+            return sorted(launch.roster.skill_ids_of(launch.role))
     return []
 
 
-def _server_names(draft: Draft) -> list[str] | None:
-    """None when this launch does not set the scope, or cannot: `mcp-scope` reports that."""
-    if draft.invocation["form"] == "role" and not draft.harness.brings_own_scope(draft.arguments):
-        with contextlib.suppress(BadInput):
-            return [server.name for server in draft.selection.servers] if draft.harness.uses_mcp else []
-    return None
+def _servers(launch: Launch, policy: LaunchPolicy) -> list[str] | None:
+    """The seat's servers by name. None if this launch does not set them."""
+    if launch.is_role and not launch.harness.uses_mcp:
+        return []
+    selection = selection_if_readable(launch, policy)
+    return [server.name for server in selection.servers] if selection else None
 
 
-def role_composition(draft: Draft) -> bool:
-    if "repo_scope" in draft.invocation:
-        return False
-    bundle = _compose(draft)
-    if draft.prepared_home:
-        if draft.world.kind(draft.prepared_home) != "directory":
-            raise BadInput(f"{draft.prepared_home} is not a directory; create it or unset AGENT_COMPOSE_RUNTIME_HOME")
-        project_bundle(draft, bundle, draft.harness.name, "home", draft.prepared_home)
-    else:
-        draft.projected = 1 + len(bundle.skills)
-    draft.composed = bundle
-    return True
-
-
-def role_composition_repo_scope(draft: Draft) -> bool:
-    if "repo_scope" not in draft.invocation:
-        return False
-    bundle = _compose(draft)
-    project_bundle(draft, bundle, draft.harness.name, "repo", draft.world.cwd)
-    draft.composed = bundle
-    return True
-
-
-def project_bundle(
-    draft: Draft, bundle: Bundle, layout: str, scope: Literal["repo", "home"], target: Path, request: Path | None = None
-) -> None:
-    from supervisor.compose.projection import project  # a staged home needs none of it
-
-    whole = bundle._replace(instructions=joined(bundle.instructions, *additions(draft)))
-    load_points = layout_named(draft.world, layout)
-    if not draft.dry_run:
-        draft.projected = project(draft.world, whole, load_points, scope, target, request=request)
-
-
-def additions(draft: Draft) -> list[str]:
-    """What stays out of the bundle, so that one bundle serves every workspace."""
-    sandbox = for_the_model(draft.confinement, bool(draft.prepared_home)) if draft.confinement else ""
-    return [draft.workspace_context, without_imports(sandbox)]
+def additions(launch: Launch, governed: str, confinement: Confinement | None) -> tuple[str, ...]:
+    """The instructions that stay out of the bundle, so that one bundle serves every workspace."""
+    sandbox = for_the_model(confinement, bool(launch.prepared_home)) if confinement else ""
+    return governed, without_imports(sandbox)
 
 
 def joined(*documents: str) -> str:
     return "\n\n".join(document.strip("\n") for document in documents if document.strip()) + "\n"
 
 
-def _compose(draft: Draft) -> Bundle:
-    host: HostConfig | None = None
-    with contextlib.suppress(BadInput):  # `person` has reported it, and the role can do without providers
-        host = draft.host
-    provided = role_sources(draft.world, host, draft.roster, draft.role.slug)
-    composition = Composition(
-        draft.role.slug,
-        model_tier=model_tier(draft),
-        sources=tuple(_without_omitted_tools(draft, source) for source in provided.sources),
-        repositories=provided.repositories,
-        operating_base=draft.operating_base,
-        appendix=draft.appendix,
+def degraded_note(degraded: Mapping[str, str]) -> str:
+    lines = [f"- {step}: {printable(reason[:_MAX_REASON])}" for step, reason in degraded.items()]
+    return "\n".join(
+        [
+            "This session's start was degraded. These startup steps did not load:",
+            *lines,
+            "Do not assume that you have what those steps supply, and tell the user if it matters to the task.",
+        ]
     )
-    bundle = build_bundle(draft.world, draft.roster, composition)
-    draft.warnings += [*provided.warnings, *bundle.warnings]
-    return bundle
 
 
-def model_tier(draft: Draft) -> str:
-    return draft.world.variable("AGENT_COMPOSE_MODEL_TIER") or DEFAULT_TIER
-
-
-def _without_omitted_tools(draft: Draft, source: Source) -> Source:
-    """A skill named `mcp-tools-<server>` teaches tools that a role without that server lacks."""
-    if _server_names(draft) is None or not draft.harness.uses_mcp:
-        return source
-    slugs = ("".join(each if each.isalnum() else "-" for each in name.lower()) for name in draft.selection.omitted)
-    useless = {f"mcp-tools-{slug}" for slug in slugs}
-    return source._replace(skills=tuple(skill for skill in source.skills if skill.id not in useless))
+def status_section(degraded: Mapping[str, str]) -> str:
+    """Says "healthy" outright, because a resumed conversation still holds any earlier note."""
+    status = without_imports(degraded_note(degraded)) if degraded else "This session's start was healthy."
+    return f"## Startup status\n\n{status}\nThis replaces any earlier startup status in the conversation."

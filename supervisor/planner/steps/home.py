@@ -1,120 +1,120 @@
-"""The steps that fit out a seat: its home, its metrics and its MCP servers."""
+"""The steps that give a seat its session home, its conversations and its metrics."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from harness_adapters.protocol import File, HomeEntry, Setup
-from policies.errors import BadInput, cause_of
-from policies.world import abbreviate
+from harness_adapters.protocol import File, HomeEntry, Seat, Setup, Skills, Store
+from policies.composition import Bundle
+from policies.errors import BadInput
 from supervisor.compose.projection_records import projected_bundle
 from supervisor.home.skills import skill_links
-from supervisor.home.staging import stage
-from supervisor.planner.launch import Draft
-from supervisor.planner.note import status_section
-from supervisor.planner.runner import Refusal
-from supervisor.planner.steps.context import additions, joined
+from supervisor.home.staging import home_for, stage
+from supervisor.planner.launch import Launch
+from supervisor.planner.private_files import PrivateFiles
+from supervisor.planner.results import Result
+from supervisor.planner.steps.composition import existing_prepared_home
+from supervisor.planner.steps.context import OperatingBase, joined, status_section
+from supervisor.sandbox.explanation import Confinement
+from supervisor.sandbox.seat_variables import SANDBOX_VARIABLES
 
 
-def runtime_home(draft: Draft) -> bool:
-    if "repo_scope" in draft.invocation:
-        return False
-    if draft.prepared_home:
-        home = draft.prepared_home
-        if draft.world.kind(home) != "directory":
-            raise BadInput(f"{home} is not a directory; create it or unset AGENT_COMPOSE_RUNTIME_HOME")
-        if not draft.bundle and projected_bundle(draft.world, home):
-            raise BadInput(f"{home} holds an earlier projection, so it is not used; fix role-composition first")
-    else:
-        # A failed composition gets a home of its own: it sees no earlier role, and running seats keep theirs.
-        home = draft.own_directory(draft.bundle is None, "spec_out" in draft.invocation)
-
-    setup = Setup(env={"AGENT_COMPOSE_SESSION_HOME": str(home)})
-    if draft.stages_home:  # HOME stays real: git, shells and the macOS keychain all go by it
-        setup += _skills(draft, home)
-    else:
-        setup += Setup(env={"HOME": str(home), "USERPROFILE": str(home), "XDG_CONFIG_HOME": str(home / ".config")})
-    setup += draft.harness.settle(draft.seat_in(home))
-    if draft.bundle:
-        setup = draft.harness.present(draft.seat_in(home), draft.seat_name, draft.bundle) + setup
-    if draft.stages_home:
-        _stage(draft, home, "runtime-home", (*setup.entries, _instructions(draft, setup)))
-    draft.settled = home, setup
-    return True
+class SessionHome(NamedTuple):
+    path: Path | None = None
+    setup: Setup = Setup()
+    skills: Skills = Skills()
+    files: tuple[Path, ...] = ()
 
 
-def _skills(draft: Draft, home: Path) -> Setup:
-    roster = None
-    with contextlib.suppress(BadInput):  # `role-composition` has reported it
-        roster = draft.roster
-    setup, draft.skills = skill_links(draft.world, draft.harness, home, draft.bundle, roster)
-    return setup
+def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, store: Store) -> Seat:
+    """The launch as an adapter sees it."""
+    staged = bool(home.path) and launch.stages_home
+    seat = Seat(launch.world, launch.role_slug, launch.arguments, store, home.path, staged, home.skills)
+    return seat._replace(reach=confinement.reach, sandbox_variables=SANDBOX_VARIABLES) if confinement else seat
 
 
-def _instructions(draft: Draft, setup: Setup) -> File:
-    role_text = draft.bundle.instructions if draft.bundle else draft.operating_base
-    text = joined(role_text, setup.instructions, *additions(draft), status_section(draft.degraded()))
-    return File(draft.harness.layout.home.instructions, text)
+def seat_name(launch: Launch, bundle: Bundle | None) -> str:
+    name = bundle.identity.seat_name(launch.harness.name) if bundle else launch.role_slug
+    session = launch.world.variable("AOS_NATIVE_SESSION") or ""
+    return f"{name} {session}" if len(session) == 4 and session.isascii() and session.isalnum() else name
 
 
-def _stage(draft: Draft, home: Path, step: str, entries: Sequence[HomeEntry]) -> None:
-    if not draft.dry_run:
-        stage(draft.world, home, draft.workspace, step, entries)
+def own_directory(launch: Launch, confinement: Confinement | None, *distinctions: object) -> Path:
+    """A directory under `homes`. A seat can plant files there, so seats share one only if their reach is the same."""
+    reach = grants = None
+    if confinement:
+        terms = confinement.terms
+        reach, grants = (confinement.backend.name, terms.read_only, terms.hide, terms.network), sorted(terms.allow)
+    within = launch.nested_in and launch.nested_in["home"]
+    harness = launch.adapter.name if launch.adapter else "command"
+    home = home_for(launch.world, launch.role_slug, harness, launch.workspace, reach, grants, within, *distinctions)
+    return Path(within, f".nested-{home.name}") if within else home
 
 
-def telemetry(draft: Draft) -> bool:
-    silent = draft.harness.telemetry(None, {})
+def staged_home(launch: Launch, confinement: Confinement | None, bundle: Bundle | None) -> Path:
+    """A failed composition gets a home of its own: it sees no earlier role, and running seats keep theirs."""
+    return own_directory(launch, confinement, bundle is None, launch.spec_out)
+
+
+def runtime_home(
+    launch: Launch,
+    confinement: Confinement | None,
+    bundle: Bundle | None,
+    base: OperatingBase,
+    additions: tuple[str, ...],
+    degraded: Mapping[str, str],
+) -> Result[SessionHome]:
+    if launch.prepared_home:
+        path = existing_prepared_home(launch)
+        if not bundle and projected_bundle(launch.world, path):
+            raise BadInput(f"{path} holds an earlier projection, so it is not used; fix role-composition first")
+        variables = {"HOME": str(path), "USERPROFILE": str(path), "XDG_CONFIG_HOME": str(path / ".config")}
+        setup, skills = Setup(env=variables), Skills()
+    else:  # HOME stays real: git, shells and the macOS keychain all go by it
+        path, roster = staged_home(launch, confinement, bundle), None
+        with contextlib.suppress(BadInput):  # `role-composition` has reported it
+            roster = launch.roster
+        setup, skills = skill_links(launch.world, launch.harness, path, bundle, roster)
+
+    files = PrivateFiles(launch)
+    seat = seat_of(launch, confinement, SessionHome(path, skills=skills), files)
+    setup = Setup(env={"AGENT_COMPOSE_SESSION_HOME": str(path)}) + setup + launch.harness.settle(seat)
+    if bundle:
+        setup = launch.harness.present(seat, seat_name(launch, bundle), bundle) + setup
+    if launch.stages_home:
+        role = bundle.instructions if bundle else base.text
+        text = joined(role, setup.instructions, *additions, status_section(degraded))
+        place(launch, path, "runtime-home", (*setup.entries, File(launch.harness.layout.home.instructions, text)))
+    return Result(SessionHome(path, setup, skills, files.paths))
+
+
+def place(launch: Launch, home: Path, step: str, entries: Sequence[HomeEntry]) -> None:
+    if not launch.dry_run:
+        stage(launch.world, home, launch.workspace, step, entries)
+
+
+def conversations(launch: Launch) -> Result[None]:
+    if not launch.dry_run:
+        launch.harness.share_history(launch.world, launch.arguments)
+    return Result(None, skipped=launch.dry_run)
+
+
+def no_telemetry(launch: Launch) -> Setup:
+    """What keeps the harness from exporting. It stands if the `telemetry` step fails."""
+    wanted = launch.is_role and not launch.spec_out
+    return (wanted and launch.harness.telemetry(None, {})) or Setup()
+
+
+def telemetry(launch: Launch) -> Result[Setup]:
+    silent = launch.harness.telemetry(None, {})
     if silent is None:
-        return False
-    draft.setups["telemetry"] = silent  # stands if the host config turns out to be broken
-    config = draft.host.telemetry if draft.host else None
-    if (
-        config
-        and config.otlp_metrics_endpoint
-        and (draft.world.variable("AGENT_COMPOSE_TELEMETRY") or "").lower() != "off"
-    ):
-        attributes = {"seat": draft.invocation["role"]}
-        if session := draft.world.variable("AOS_NATIVE_SESSION"):
-            attributes["shadow"] = session
-        draft.setups["telemetry"] = draft.harness.telemetry(config, attributes) or silent
-    return True
-
-
-def mcp_scope(draft: Draft) -> bool:
-    adapter = draft.harness
-    if not adapter.uses_mcp:
-        return False
-    if "spec_out" in draft.invocation:
-        # The caller sets the scope, but a staged home may need the settings that come with one.
-        if draft.seat.staged and draft.home:
-            _stage(draft, draft.home, "mcp-scope", adapter.scope(draft.seat, ()).entries)
-        return False
-    own_scope = adapter.brings_own_scope(draft.arguments)
-    selection = None if own_scope else draft.selection
-    try:
-        setup = adapter.scope(draft.seat, selection.servers if selection else ())
-    except BadInput as error:
-        cause = draft.degraded().get("runtime-home")
-        raise Refusal(f"{error} (runtime-home did not load: {cause})" if cause else str(error)) from None
-    if draft.seat.staged and draft.home:
-        _stage(draft, draft.home, "mcp-scope", setup.entries)
-    draft.setups["mcp-scope"] = replace(setup, entries=())
-    draft.scope = selection
-    if selection:
-        draft.notify("mcp-scope", *selection.warnings, selection.summary)
-        _find_left_out(draft, {server.name for server in selection.servers} | set(selection.omitted))
-    else:
-        draft.notify("mcp-scope", "MCP scope: as given by your own flags")
-    return True
-
-
-def _find_left_out(draft: Draft, known: set[str]) -> None:
-    """Servers that the bare harness would start and the inventory has never heard of."""
-    try:
-        found = draft.harness.own_servers(draft.world)
-    except (BadInput, OSError) as error:
-        place = abbreviate(draft.world, draft.world.cwd)
-        draft.notify("mcp-scope", f"cannot list the servers left out in {place}: {cause_of(error)}")
-    else:
-        draft.left_out = list({server.name: server for server in found if server.name not in known}.values())
+        return Result(Setup(), skipped=True)
+    config = launch.host.telemetry if launch.host else None
+    is_off = (launch.world.variable("AGENT_COMPOSE_TELEMETRY") or "").lower() == "off"
+    if is_off or not (config and config.otlp_metrics_endpoint):
+        return Result(silent)
+    attributes = {"seat": launch.invocation["role"]}
+    if session := launch.world.variable("AOS_NATIVE_SESSION"):
+        attributes["shadow"] = session
+    return Result(launch.harness.telemetry(config, attributes) or silent)

@@ -1,0 +1,30 @@
+"""The 0600 files that a seat can read and never write, such as its MCP servers' definitions."""
+
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+from supervisor.handoff.system import read_regular
+from supervisor.planner.launch import Launch
+from supervisor.storage.atomic import make_private_directory, replace_entry
+
+
+class PrivateFiles:
+    """One step's `harness_adapters.protocol.Store`. The step returns `paths` with its result."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self.paths: tuple[Path, ...] = ()
+
+    def __call__(self, folder: Literal["mcp", "notes"], suffix: str, text: str) -> Path:
+        launch, data = self._launch, text.encode(errors="surrogateescape")
+        path = launch.world.state / folder / f"{launch.role_slug}-{sha256(data).hexdigest()[:12]}{suffix}"
+        if launch.nested_in and folder == "mcp":  # the parent's sandbox hides the usual folder
+            path = Path(launch.nested_in["home"], f".nested-{path.name}")
+        if not launch.dry_run:
+            if not path.is_file() or read_regular(str(path), len(data)) != data or path.stat().st_mode & 0o077:
+                make_private_directory(path.parent)
+                replace_entry(path, data, 0o600)
+            launch.world.wrote(path, data)
+        self.paths += (path,)
+        return path

@@ -1,0 +1,70 @@
+"""The `mcp-scope` step."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from harness_adapters.protocol import Setup
+from policies.errors import BadInput, cause_of
+from policies.launch_policy import LaunchPolicy
+from policies.servers import FoundServer
+from policies.world import abbreviate
+from supervisor.inventory.selection import Selection
+from supervisor.planner.launch import Launch
+from supervisor.planner.private_files import PrivateFiles
+from supervisor.planner.results import Refusal, Result
+from supervisor.planner.servers import selection_for
+from supervisor.planner.steps.home import SessionHome, place, seat_of
+from supervisor.sandbox.explanation import Confinement
+
+
+class McpScope(NamedTuple):
+    setup: Setup = Setup()
+    selection: Selection | None = None
+    """None unless the role's own servers are in force."""
+    left_out: tuple[FoundServer, ...] = ()
+    """Servers that the bare harness would start and the inventory has never heard of."""
+    files: tuple[Path, ...] = ()
+
+    @property
+    def selected(self) -> list[str]:
+        return [server.name for server in self.selection.servers] if self.selection else []
+
+    @property
+    def omitted(self) -> list[str]:
+        return sorted([*self.selection.omitted, *(each.name for each in self.left_out)]) if self.selection else []
+
+
+def mcp_scope(
+    launch: Launch,
+    policy: LaunchPolicy,
+    confinement: Confinement | None,
+    home: SessionHome,
+    degraded: Mapping[str, str],
+) -> Result[McpScope]:
+    adapter, files = launch.harness, PrivateFiles(launch)
+    seat = seat_of(launch, confinement, home, files)
+    # A spec's caller sets the scope, but a staged home may need the settings that come with one.
+    if not adapter.uses_mcp or (launch.spec_out and not seat.staged):
+        return Result(McpScope(), skipped=True)
+    selection = None if launch.spec_out else selection_for(launch, policy)
+    try:
+        setup = adapter.scope(seat, selection.servers if selection else ())
+    except BadInput as error:
+        cause = degraded.get("runtime-home")
+        raise Refusal(f"{error} (runtime-home did not load: {cause})" if cause else str(error)) from None
+    if seat.staged and home.path:
+        place(launch, home.path, "mcp-scope", setup.entries)
+    if launch.spec_out:
+        return Result(McpScope(files=files.paths), skipped=True)
+    scope = McpScope(replace(setup, entries=()), selection, files=files.paths)
+    if not selection:
+        return Result(scope, ("MCP scope: as given by your own flags",))
+    notices, known = (*selection.warnings, selection.summary), {*scope.selected, *selection.omitted}
+    try:
+        unknown = {server.name: server for server in adapter.own_servers(launch.world) if server.name not in known}
+    except (BadInput, OSError) as error:
+        here = abbreviate(launch.world, launch.world.cwd)
+        return Result(scope, (*notices, f"cannot list the servers left out in {here}: {cause_of(error)}"))
+    return Result(scope._replace(left_out=tuple(unknown.values())), notices)

@@ -1,0 +1,130 @@
+"""The `policy` step: the rules in force, and whether they allow this role, harness and command line."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from policies.errors import BadInput, Failure, cause_of
+from policies.host_config import host_config_path
+from policies.launch_policy import LaunchPolicy, LaunchRules
+from policies.roster import Roster
+from policies.world import World
+from supervisor.compose.roster import load_roster
+from supervisor.config.policy import launch_policy
+from supervisor.handoff import audit_log, executable
+from supervisor.handoff.invocation import Stop
+from supervisor.inventory.selection import is_denied
+from supervisor.planner.launch import Launch
+from supervisor.planner.results import Result
+
+NO_POLICY = LaunchPolicy(LaunchRules.model_construct())
+
+
+def policy(launch: Launch, check: Callable[[Launch, LaunchPolicy], None] | None = None) -> Result[LaunchPolicy]:
+    """A refusal still has the rules as its value, since its audit record names them."""
+    found = launch_policy(launch.world, remember=not launch.dry_run)
+    result = Result(found, found.notices, classes=found.rules.steps)
+    try:
+        if found.rules.steps.get("audit") == "refuse" and not launch.dry_run:
+            _require_audit(launch)
+        (check or (_check_role_launch if launch.is_role else _check_command))(launch, found)
+    except (Failure, OSError) as error:
+        return result._replace(failure=error)
+    return result
+
+
+def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:
+    _require_external_person(launch)
+    try:
+        roster = launch.roster
+    except (BadInput, OSError):
+        check_listed(found, "roles", launch.invocation["role"])  # the steps that need the roster report it
+    else:
+        _check_role(found, roster, launch.invocation["role"])
+    check_listed(found, "harnesses", launch.harness.name)
+    if launch.harness.brings_own_scope(launch.arguments) and not found.rules.mcp.caller_scope:
+        raise BadInput(f"launch.mcp.callerScope is false{locked_by(found, 'mcp.callerScope')}; drop your own MCP flags")
+    if launch.spec_out:
+        _forbid_denied_servers(launch, found)
+    else:
+        _require_program(launch, launch.harness.binary(launch.world))
+
+
+def _check_command(launch: Launch, found: LaunchPolicy) -> None:
+    """For `compose ... -- COMMAND`."""
+    check_listed(found, "harnesses", Path(launch.invocation["command"]).name)
+    if "request" in launch.invocation:
+        host = launch.host  # it may forbid the fallback, so an unreadable one cannot be passed over
+        if found.rules.roles is not None:
+            from supervisor.compose.request import read_request, request_person
+
+            request = read_request(launch.world, launch.path(launch.invocation["request"]))
+            _check_role(found, load_roster(launch.world, request_person(launch.world, request, host)), request.role)
+    elif found.rules.roles is not None:
+        raise BadInput(f"launch.roles{locked_by(found, 'roles')} requires a role; use: acompose ROLE HARNESS")
+    _forbid_denied_servers(launch, found)
+    _require_program(launch, launch.invocation["command"])
+
+
+def _require_audit(launch: Launch) -> None:
+    """The hand-off writes the record, but by then a refusal would come after writes to the workspace."""
+    if launch.spec_out:
+        raise BadInput("policy requires the audit, which a launch spec cannot carry; launch without --spec-out")
+    try:
+        os.close(audit_log.open_log(str(launch.world.state)))
+    except OSError as error:
+        raise Failure(f"audit did not load, and policy requires it: {cause_of(error)}") from None
+
+
+def _require_external_person(launch: Launch) -> None:
+    if host_is_external_only(launch.world):
+        try:
+            _ = launch.host, launch.roster
+        except (BadInput, OSError) as error:
+            raise BadInput(f"the external-only person did not load: {cause_of(error)}") from None
+
+
+def host_is_external_only(world: World) -> bool:
+    """Read from the text, so that a typo elsewhere in the file cannot lift the policy."""
+    path = host_config_path(world)
+    text = world.read(path) if world.kind(path) == "file" else None
+    return any(b"external-only" in line.partition(b"#")[0] for line in (text or b"").splitlines())
+
+
+def _check_role(found: LaunchPolicy, roster: Roster, typed: str) -> None:
+    slug = roster.role(typed).slug
+    if slug not in map(roster.slug_for, found.rules.roles or ()):
+        check_listed(found, "roles", slug)
+
+
+def check_listed(found: LaunchPolicy, key: str, name: str) -> None:
+    allowed = getattr(found.rules, key)
+    if allowed is not None and name not in allowed:
+        choices = ", ".join(allowed) or "none"
+        raise BadInput(f"launch.{key}{locked_by(found, key)} does not list {name!r}; choose from: {choices}")
+
+
+def locked_by(found: LaunchPolicy, key: str) -> str:
+    return f" (locked by {found.locks[key]})" if key in found.locks else ""
+
+
+def _forbid_denied_servers(launch: Launch, found: LaunchPolicy) -> None:
+    """A launch that we do not scope may go ahead only if the harness knows no denied server."""
+    rules = found.rules.mcp
+    if rules.deny and launch.adapter:
+        launch.world.distrust()  # harnesses keep servers in state that is no part of a proof
+        for server in launch.adapter.own_servers(launch.world):
+            if is_denied(rules, server.name):
+                raise BadInput(
+                    f"launch.mcp.deny forbids the server {server.name!r} in {server.path}; "
+                    f"remove it there, or use: acompose ROLE {launch.adapter.name}"
+                )
+
+
+def _require_program(launch: Launch, name: str) -> None:
+    """The hand-off looks again at every launch. Looking now keeps a hopeless launch out of the workspace."""
+    if not launch.dry_run:
+        try:
+            executable.find(name, [], {"PATH": launch.world.env.get("PATH", os.defpath)})
+        except Stop as stop:
+            raise Failure(stop.message) from None
