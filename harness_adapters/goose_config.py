@@ -117,12 +117,17 @@ def enabled_servers(world: World) -> list[FoundServer]:
         for key, (path, entry) in config.extensions().items()
         if entry.get("enabled") and not is_builtin(entry)
     ]
+    return found + [server for root in enabled_plugins(world, config) for server in _plugin_servers(world, root)]
+
+
+def enabled_plugins(world: World, config: Config) -> list[Path]:
     switches = {"plugins": config.get("plugins")}
-    for folder in dict.fromkeys((world.cwd / ".agents/plugins", own.agents / "plugins")):
-        for name, kind in world.entries(folder).items():
-            if kind != "file" and table_at(switches, "plugins", str(folder / name)).get("enabled", True):
-                found += _plugin_servers(world, folder / name)
-    return found
+    return [
+        folder / name
+        for folder in dict.fromkeys((world.cwd / ".agents/plugins", places(world).agents / "plugins"))
+        for name, kind in world.entries(folder).items()
+        if kind != "file" and table_at(switches, "plugins", str(folder / name)).get("enabled", True)
+    ]
 
 
 def _for_inventory(world: World, entry: dict[str, Any]) -> dict[str, Any]:

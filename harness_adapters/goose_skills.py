@@ -6,7 +6,7 @@ get, the extension stays off and the seat's hints list its skills instead.
 
 from pathlib import Path
 
-from harness_adapters.goose_config import places, users_config
+from harness_adapters.goose_config import enabled_plugins, users_config
 from harness_adapters.protocol import Seat, Setup
 from policies.documents import read_text
 from policies.errors import BadInput
@@ -28,8 +28,7 @@ def listing(seat: Seat) -> Setup:
     world = seat.world
     if not are_listed(seat) or not users_config(world).builtins().get(EXTENSION, {}).get("enabled"):
         return Setup()
-    plugins = [top / "plugins" for top in (world.cwd / ".agents", places(world).agents)]
-    of_plugins = [folder / name / "skills" for folder in plugins for name in _directories(world, folder)]
+    of_plugins = [root / "skills" for root in enabled_plugins(world, users_config(world))]
     # As in goose, a project's skill wins a shared name, and a plugin's loses it.
     of_project = _skills_in(world, [world.cwd / folder for folder in _IN_A_PROJECT if world.cwd != world.home])
     skills = _skills_in(world, of_plugins) | dict(seat.skills.staged) | of_project

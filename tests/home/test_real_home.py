@@ -142,3 +142,24 @@ def test_files_that_opencodes_config_names_relatively_arrive(machine, harness):
 
     for heard in (run(), run("acompose", "engineer")):
         assert [word for word in ("MY-PROMPT", "MY-RULE", "MY-PLUGIN") if word not in heard] == []
+
+
+def test_servers_that_opencode_reads_in_place_are_hidden_from_other_harnesses(machine):
+    server = {"type": "local", "command": ["true"], "environment": {"KEY": "hunter2"}}
+    machine.write("~/.opencode/opencode.json", {"mcp": {"private": server}})
+
+    seen = machine.acompose("engineer", "shell", "-c", "cat ~/.opencode/opencode.json; echo tried").stdout
+
+    assert "tried" in seen and "hunter2" not in seen
+
+
+def test_goose_is_not_told_of_a_switched_off_plugins_skills(machine, harness):
+    for name in ("on", "off"):
+        machine.write(f"~/.agents/plugins/{name}/plugin.json", {"name": name})
+        machine.skill(f"~/.agents/plugins/{name}/skills", f"of-plugin-{name}")
+    machine.skill("~/.agents/skills", "role-reviewer")
+    run = harness("goose", plugins={str(machine.path("~/.agents/plugins/off")): {"enabled": False}})
+
+    heard = run("acompose", "engineer")
+
+    assert "The of-plugin-on skill" in heard and "of-plugin-off" not in heard and "role-reviewer" not in heard
