@@ -81,9 +81,11 @@ def has_own_sandbox(world: World, arguments: Arguments) -> bool:
     except BadInput:
         return False
     flags = callers_settings(arguments)
+    # A flag for either key outranks both in the files.
+    is_flagged = any((key,) in flags for key in _CONFINING)
     for key, confining in _CONFINING.items():
         in_files = [last_value(layers, key), *(each.table.get(key) for each in uncertain)]
-        values = [flags[key,], last_value(managed, key)] if (key,) in flags else in_files
+        values = [flags.get((key,)), last_value(managed, key)] if is_flagged else in_files
         if any(value not in (None, *confining) for value in values):
             return False
     return True

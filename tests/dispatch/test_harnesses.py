@@ -36,3 +36,16 @@ def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux,
     assert PROMPT in heard
     assert ("Forge" in heard) == (how != "bare")
     assert machine.run("git", "log", "-1", "--format=%s", "task").stdout == "By the child\n", screen
+
+
+def test_a_child_with_a_read_only_workspace_runs_commands(machine, model, install, tmux, harness):
+    install(harness)
+    rig = import_module(f"tests.rig.{harness}")
+    rig.configure(machine, model)
+    machine.inventory()
+    machine.acompose("agent", "select", harness)
+    model.script.append(rig.shell_call("git log -1 --format=RAN-%x34%x32"))
+
+    screen = tmux.finish(dispatch(machine, "--role=reviewer"))
+
+    assert "RAN-42" in model.heard(), screen
