@@ -19,7 +19,7 @@ from tests.test_project import PAGES, commands
 
 HARNESSES = {"claude": claude, "codex": codex, "goose": goose, "opencode": opencode}
 OUR_COMMAND = re.compile(r"(^|[&|] |\$\(|exec )(acompose|agent-compose|scripts/run) ")
-QUESTIONS = [r"Press Enter to continue", r"\[Y/n\]: "]
+QUESTIONS = [r"Press Enter to continue", r"\[Y/n\]: ", r"\[y/N\]: "]
 # What a command that waits for the user shows once it is up.
 WAITING = {
     r"claude --resume": r"Resume|No conversations",

@@ -163,7 +163,7 @@ def forge(machine):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     keygen = "ssh-keygen -q -t ed25519 -N '' -f"
-    shell(machine, f"mkdir -m 700 ~/.ssh; {keygen} ~/.ssh/id; {keygen} ~/host; git init -q --bare ~/remote.git")
+    shell(machine, f"{keygen} ~/.ssh/id; {keygen} ~/host; git init -q --bare ~/remote.git")
     machine.write("~/.ssh/known_hosts", f"[127.0.0.1]:{port} {machine.read('~/host.pub')}")
     # ssh finds the home in the password file, which for root names the real one.
     files = f"-F /dev/null -oUserKnownHostsFile={machine.home}/.ssh/known_hosts -i {machine.home}/.ssh/id"
