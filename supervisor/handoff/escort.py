@@ -47,13 +47,18 @@ class Escort:
                 _signal.pthread_sigmask(_signal.SIG_BLOCK, STOP_SIGNALS)  # until the keeper can act on them
                 kept = close_all_but([theirs, seat, _terminal(), *charge["locks"]])
                 theirs, seat, terminal, *charge["locks"] = kept
+                places = None
+                if charge["plan"]["sandbox"]:  # opened before the seat runs, so that no move is missed
+                    from supervisor.keeper.places import Places
+
+                    places = Places(charge["plan"])
                 os.read(theirs, 1)
                 if os.fork() == 0:
                     time.sleep(_SANDBOXED_DELAY if charge["plan"]["sandbox"] else _UNCONFINED_DELAY)
                     _run_on(0, processors)
                     from supervisor.keeper.life import keep
 
-                    keep(charge, theirs, (seat, is_pidfd), terminal)
+                    keep(charge, theirs, (seat, is_pidfd), terminal, places)
             finally:
                 os._exit(0)
         if len(processors) > 1:  # Linux tends to queue a new fork behind its parent, and the launch waits for this one

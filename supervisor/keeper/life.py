@@ -34,8 +34,8 @@ _FAILURES_BEFORE_A_WARNING = 10
 _MAX_CHILDREN = 32
 
 
-def keep(charge: "Charge", line: int, seat: tuple[int, bool], terminal: int) -> "NoReturn":
-    _live_apart(charge, lambda: Keeper(charge, line, seat, terminal).keep())
+def keep(charge: "Charge", line: int, seat: tuple[int, bool], terminal: int, places: Places | None) -> "NoReturn":
+    _live_apart(charge, lambda: Keeper(charge, line, seat, terminal, places).keep())
 
 
 def _live_apart(charge: "Charge", run: "Callable[[], None]") -> "NoReturn":
@@ -76,11 +76,13 @@ def answer(line: int, work: "Callable[[], object]") -> None:
 
 
 class Keeper:
-    def __init__(self, charge: "Charge", line: int, seat: tuple[int, bool], terminal: int) -> None:
+    def __init__(
+        self, charge: "Charge", line: int, seat: tuple[int, bool], terminal: int, places: Places | None
+    ) -> None:
         self.charge = charge
         self.line = line
         self.seat = SeatProcess(charge["pid"], *seat)
-        self.places = Places(charge["plan"])
+        self.places = places or Places(charge["plan"])
         self.status = Status(channel.status_path(environment.state_of(charge["env"]), charge["launch_id"]), terminal)
         self.signals = StopSignals()
         self.launched = self.on_duty = self.published = False

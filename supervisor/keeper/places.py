@@ -14,7 +14,6 @@ class Places:
 
     def __init__(self, plan: "Plan") -> None:
         self._opened: dict[str, int] = {}
-        self._moved_already: str | None = None
         spec, duties = plan["sandbox"], plan["keeper"]
         if not (spec and duties and duties["as_parent"]):
             return
@@ -24,9 +23,8 @@ class Places:
         for path in {workspace, *[path for path in writable if f"\0{path}/" in protected]}:
             try:
                 self._opened[os.path.realpath(path)] = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-            except OSError as error:
-                if path == workspace and isinstance(error, ABSENT):
-                    self._moved_already = path
+            except OSError:
+                continue
 
     def moved(self) -> str | None:
         """The former path of one that is now somewhere else. One that was deleted has nothing left to protect."""
@@ -39,7 +37,7 @@ class Places:
                 return path
             except OSError:
                 continue
-        return self._moved_already
+        return None
 
     def now(self, path: str) -> str:
         """Where something in one of these directories is at present."""

@@ -37,7 +37,7 @@ def handle(charge: Charge, line: int, fields: list[str]) -> None:
     planned: list[Charge] = []
     answer(line, lambda: _plan(charge, pid, fields, planned))
     for child in planned:
-        _NestedKeeper(child, line, seat, -1).keep()
+        _NestedKeeper(child, line, seat, -1, None).keep()
 
 
 def _peer(line: int) -> int:
