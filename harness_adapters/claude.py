@@ -8,11 +8,11 @@ from urllib.parse import quote
 from harness_adapters import claude_config, claude_footprint, claude_home, claude_interface, claude_scope
 from harness_adapters.loose_tables import read_leniently, table_at
 from harness_adapters.protocol import MANY, Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
-from policies.composition import Bundle, Identity
-from policies.documents import parse_json
-from policies.host_config import Telemetry
-from policies.layouts import Layout, LoadPoints
-from policies.servers import FoundServer, Server
+from policies.formats.documents import parse_json
+from policies.mcp.servers import FoundServer, Server
+from policies.roles.composition import Bundle, Identity
+from policies.roles.host_config import Telemetry
+from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World
 
 _NOTE_FLAGS = ("--append-system-prompt", "--append-system-prompt-file", "--system-prompt-snapshot")

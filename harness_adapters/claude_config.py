@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from harness_adapters.loose_tables import other_keys, table_at, with_texts
 from harness_adapters.protocol import Arguments
-from policies.documents import parse_json, read_mapping
-from policies.git_layout import main_checkout
-from policies.servers import FoundServer
+from policies.formats.documents import parse_json, read_mapping
+from policies.formats.git_layout import main_checkout
+from policies.mcp.servers import FoundServer
 from policies.world import World, directory_from, expand, repository_root
 
 Table = dict[str, Any]

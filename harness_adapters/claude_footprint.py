@@ -8,8 +8,8 @@ from harness_adapters.claude_config import LOGIN, OLDER_STATE, STATE, Table, rea
 from harness_adapters.loose_tables import read_leniently, table_at
 from harness_adapters.model_providers import provider_footprint
 from harness_adapters.protocol import Arguments, Footprint
-from policies.documents import parse_json
 from policies.errors import BadInput
+from policies.formats.documents import parse_json
 from policies.world import World, directory_from, expand, repository_root
 
 _OBEYED = (

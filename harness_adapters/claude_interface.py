@@ -7,8 +7,8 @@ from harness_adapters import claude_config as config
 from harness_adapters.claude_config import Table
 from harness_adapters.claude_home import ancestor_excludes, seat_directory
 from harness_adapters.protocol import File, Seat, Setup
-from policies.composition import Bundle, Identity
 from policies.errors import BadInput
+from policies.roles.composition import Bundle, Identity
 
 SETTINGS = "claude-settings.json"
 # With these the caller names the conversation, or takes up one that has its name.

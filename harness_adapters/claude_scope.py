@@ -8,9 +8,9 @@ from harness_adapters.claude_config import MANAGED, Table, config_directory, pro
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.server_script import server_script
-from policies.documents import parse_json, read_mapping
 from policies.errors import BadInput
-from policies.servers import Server
+from policies.formats.documents import parse_json, read_mapping
+from policies.mcp.servers import Server
 from policies.world import expand
 
 OWN_SCOPE_FLAGS = ("--mcp-config", "--strict-mcp-config")

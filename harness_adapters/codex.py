@@ -8,8 +8,8 @@ from harness_adapters.codex_note import note_arguments
 from harness_adapters.codex_overrides import override
 from harness_adapters.codex_sandbox import REVIEW_FLAG, within_reach
 from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
-from policies.layouts import Layout, LoadPoints
-from policies.servers import FoundServer, Server
+from policies.mcp.servers import FoundServer, Server
+from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World
 
 _SOURCES = {"skills": (".agents/skills", ".codex/skills"), "agents": (".codex/agents",)}

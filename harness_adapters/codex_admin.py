@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness_adapters.codex_config import CLOUD_CACHE, CONFIG, Layer, read_layer
 from harness_adapters.loose_tables import read_leniently, table_at
-from policies.documents import decode, parse_json, parse_toml
 from policies.errors import BadInput
+from policies.formats.documents import decode, parse_json, parse_toml
 from policies.world import World
 
 _SYSTEM = Path("/etc/codex")

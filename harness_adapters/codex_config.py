@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from harness_adapters.loose_tables import table_at, texts_in
 from harness_adapters.protocol import Arguments
-from policies.documents import parse_toml, read_mapping
-from policies.git_layout import main_checkout
+from policies.formats.documents import parse_toml, read_mapping
+from policies.formats.git_layout import main_checkout
 from policies.world import World, directory_from, expand
 
 Table = dict[str, Any]

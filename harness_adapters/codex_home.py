@@ -12,7 +12,7 @@ from harness_adapters.codex_overrides import override
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from policies.errors import BadInput
-from policies.git_layout import main_checkout
+from policies.formats.git_layout import main_checkout
 from policies.world import World, repository_root
 
 # `packages` is the daemon's install, and `skills` is where Codex unpacks its own. A linked cache could not be renewed.

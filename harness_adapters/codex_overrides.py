@@ -4,8 +4,8 @@ import json
 import re
 
 from harness_adapters.protocol import Arguments
-from policies.documents import parse_toml
 from policies.errors import BadInput
+from policies.formats.documents import parse_toml
 
 
 def override(key: str, value: object) -> tuple[str, str]:

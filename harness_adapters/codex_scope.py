@@ -22,7 +22,7 @@ from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import Arguments, Seat, Setup
 from harness_adapters.server_script import is_plain, relayed, server_script
 from policies.errors import BadInput
-from policies.servers import Server
+from policies.mcp.servers import Server
 
 # These run the session in another process or checkout, whose configuration we have not read.
 DETACHING_WORDS = ("agents", "app-server", "exec-server", "remote-control", "--cloud", "--remote", "--worktree")

@@ -11,8 +11,8 @@ from harness_adapters.codex_config import Layer, Table
 from harness_adapters.codex_overrides import callers_settings
 from harness_adapters.loose_tables import other_keys, table_at
 from harness_adapters.protocol import Arguments
-from policies.documents import parse_json, read_mapping
-from policies.servers import FoundServer, Server
+from policies.formats.documents import parse_json, read_mapping
+from policies.mcp.servers import FoundServer, Server
 from policies.world import World
 
 _MANIFESTS = (".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json", "plugin.json")

@@ -15,10 +15,10 @@ from harness_adapters.protocol import (
     Seat,
     Setup,
 )
-from policies.documents import read_text
 from policies.errors import BadInput
-from policies.layouts import Layout, LoadPoints
-from policies.servers import FoundServer, Server
+from policies.formats.documents import read_text
+from policies.mcp.servers import FoundServer, Server
+from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World, expand
 
 _SESSION_VERBS = (None, "run", "s", "session")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness_adapters.loose_tables import other_keys, read_leniently, table_at, with_texts
-from policies.documents import parse_json, parse_yaml, read_mapping, read_text
-from policies.servers import FoundServer
+from policies.formats.documents import parse_json, parse_yaml, read_mapping, read_text
+from policies.mcp.servers import FoundServer
 from policies.world import World, directory_from
 
 # Parts of goose itself that are on until the user turns them off.

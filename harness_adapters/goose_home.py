@@ -11,8 +11,8 @@ from harness_adapters.goose_config import places, users_config
 from harness_adapters.linked_entries import linked_entries
 from harness_adapters.loose_tables import table_at
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from policies.documents import parse_yaml, read_mapping
 from policies.errors import BadInput
+from policies.formats.documents import parse_yaml, read_mapping
 from policies.world import World, expand, repository_root
 
 CONFIG = ".config/goose"

@@ -4,7 +4,7 @@ from harness_adapters.goose_config import Config, filed_secrets
 from harness_adapters.loose_tables import read_leniently
 from harness_adapters.model_providers import provider_footprint
 from harness_adapters.protocol import Arguments, Footprint
-from policies.documents import parse_json
+from policies.formats.documents import parse_json
 from policies.world import World
 
 # The secret that each cannot work without, and its hosts where `model_providers` does not know them.

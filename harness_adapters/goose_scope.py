@@ -15,7 +15,7 @@ from harness_adapters import goose_config, goose_sessions
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.server_script import is_plain, server_script
 from policies.errors import BadInput
-from policies.servers import Server
+from policies.mcp.servers import Server
 
 _SCRIPT_VARIABLE = "AGENT_COMPOSE_GOOSE_SERVERS"
 _SHELL, _SOURCE = "/bin/sh", f'. "${_SCRIPT_VARIABLE}"'

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from harness_adapters.goose_config import enabled_plugins, users_config
 from harness_adapters.protocol import Seat, Setup
-from policies.documents import read_text
 from policies.errors import BadInput
-from policies.frontmatter import split_frontmatter
-from policies.imports import without_imports
+from policies.formats.documents import read_text
+from policies.formats.frontmatter import split_frontmatter
+from policies.formats.imports import without_imports
 from policies.world import World
 
 EXTENSION = "skills"

@@ -4,8 +4,8 @@ from collections.abc import Callable, Container
 from pathlib import Path
 from typing import Any
 
-from policies.documents import Parser, read_mapping
 from policies.errors import BadInput
+from policies.formats.documents import Parser, read_mapping
 from policies.world import World
 
 

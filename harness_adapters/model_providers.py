@@ -5,8 +5,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from harness_adapters.protocol import Footprint
-from policies.domains import split
 from policies.errors import BadInput
+from policies.sandbox.domains import split
 
 
 class _Needs(NamedTuple):

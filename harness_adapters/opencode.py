@@ -21,10 +21,10 @@ from harness_adapters.protocol import (
     Settings,
     Setup,
 )
-from policies.documents import parse_json
 from policies.errors import BadInput
-from policies.layouts import Layout, LoadPoints
-from policies.servers import FoundServer, Server
+from policies.formats.documents import parse_json
+from policies.mcp.servers import FoundServer, Server
+from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World, directory_from
 
 _SKILLS = ("skills", "skill")

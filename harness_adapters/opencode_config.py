@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from harness_adapters.loose_tables import other_keys, read_leniently, table_at, with_texts
-from policies.documents import parse_json, read_mapping, read_text
 from policies.errors import BadInput
-from policies.servers import FoundServer
+from policies.formats.documents import parse_json, read_mapping, read_text
+from policies.mcp.servers import FoundServer
 from policies.world import World, directory_from, expand, repository_root
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"

@@ -13,7 +13,7 @@ from harness_adapters import opencode_config as config
 from harness_adapters.loose_tables import table_at, with_texts
 from harness_adapters.protocol import Seat, Setup
 from policies.errors import BadInput
-from policies.servers import Server
+from policies.mcp.servers import Server
 from policies.world import World
 
 SCHEMA = {"$schema": "https://opencode.ai/config.json"}  # OpenCode edits a file that lacks it

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from policies.composition import Bundle, Identity
-from policies.host_config import Telemetry
-from policies.layouts import Layout
-from policies.reach import Reach
-from policies.servers import FoundServer, Server
+from policies.mcp.servers import FoundServer, Server
+from policies.roles.composition import Bundle, Identity
+from policies.roles.host_config import Telemetry
+from policies.roles.layouts import Layout
+from policies.sandbox.reach import Reach
 from policies.world import World
 
 MANY = -1
@@ -184,7 +184,7 @@ class Footprint(NamedTuple):
     variables: tuple[str, ...] = ()
     """Credential variables that it logs in with."""
     stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = {}
-    """By name, what to do about an absent pin (see `policies.reach.Rule.absent`), where its name does not say."""
+    """By name, what to do about an absent pin (see `policies.sandbox.reach.Rule.absent`), where its name does not say."""
 
     def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:
         """A placeholder must mean to the bare harness what its absence does."""

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 
 from harness_adapters.protocol import Store
-from policies.servers import Server
+from policies.mcp.servers import Server
 
 REMOTE_VARIABLE = "AGENT_COMPOSE_REMOTE_SERVER"
 _PLAIN_URL = re.compile(r"https?://[\w.-]+(:\d+)?(/(api|mcp|v\d{1,2}))*/?", re.ASCII)

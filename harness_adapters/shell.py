@@ -1,7 +1,7 @@
 """The user's own shell as a harness, to see what a seat sees. Its role is in $AGENT_COMPOSE_SESSION_HOME."""
 
 from harness_adapters.protocol import Adapter, Personal
-from policies.layouts import Layout, LoadPoints
+from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NotRequired, get_args
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from policies.documents import Model
+from policies.formats.documents import Model
 
 Event = Literal["launch", "refused", "exit", "dispatch", "network-denied"]
 EVENTS: tuple[Event, ...] = get_args(Event)

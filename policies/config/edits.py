@@ -11,8 +11,8 @@ from policies.config.explanation import from_text
 from policies.config.item_ids import automatic_id, distinct_id, items_in
 from policies.config.layers import FILE_NAMES, FLAT_IDENTITY, FORBIDDEN_KEYS, Document, KeyPath, Layer, Scope, layer_of
 from policies.config.resolver import Claim, claims_of, holds_items, members, next_key, resolve
-from policies.documents import MAX_DEPTH, parse_own_json, too_deep
 from policies.errors import BadInput, UsageError
+from policies.formats.documents import MAX_DEPTH, parse_own_json, too_deep
 
 Change = Callable[[Document], object]
 """Alters a document in place."""

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from policies.config.layers import CHECKOUT_SCOPES, KeyPath, Layer
 from policies.config.resolver import Resolution, resolve
+from policies.dispatch.worktrees import naming_mistakes
 from policies.errors import did_you_mean
-from policies.worktrees import naming_mistakes
 
 
 @dataclass(frozen=True)

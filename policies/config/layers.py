@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from policies.documents import validate
 from policies.errors import BadInput, unknown
+from policies.formats.documents import validate
 from policies.steps import STEPS
 
 Scope = Literal["org", "user", "workspace", "repo"]

@@ -10,8 +10,8 @@ from policies.config.edits import Locked, edited, put_item, set_value
 from policies.config.findings import near_misses
 from policies.config.layers import FILE_NAMES, Document, KeyPath, Layer, layer_of
 from policies.config.resolver import claims_of, holds_items, resolve
-from policies.documents import Model
 from policies.errors import BadInput, unknown
+from policies.formats.documents import Model
 
 ProposalScope = Literal["workspace", "user"]
 SECTIONS = ("vision", "commands", "packageManagers", "languages", "vcs", "worktrees", "issues", "database")

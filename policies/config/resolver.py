@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from policies.config.item_ids import distinct_id, share_id_by_chance
 from policies.config.layers import CATEGORIES, Document, KeyPath, Layer, canonical
-from policies.documents import validate
+from policies.formats.documents import validate
 
 if TYPE_CHECKING:
     from policies.config.schema import WorkspaceConfig

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, ConfigDict, Field, StrictBool, field_valida
 from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
+from policies.config.launch_policy import LaunchRules
 from policies.config.layers import Kind
-from policies.documents import Model
-from policies.launch_policy import LaunchRules
+from policies.formats.documents import Model
 
 
 def _not_blank(text: str) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from policies.config.layers import Document
-from policies.documents import JSON_TOKEN, as_mapping, parse_own_json
+from policies.formats.documents import JSON_TOKEN, as_mapping, parse_own_json
 
 
 def parse_document(text: str, source: Path | str) -> Document:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
-from policies import domains
+from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.config.layers import Document, Layer, Scope
 from policies.config.resolver import resolve
-from policies.documents import validate
-from policies.launch_policy import LaunchPolicy, LaunchRules
+from policies.formats.documents import validate
+from policies.sandbox import domains
 
 _ADDED = ("mcp.deny", "sandbox.hide")
 _DEFAULTS = {"pause": "changed", "mcp.callerScope": True, "sandbox.workspace": "write", "sandbox.allow": []}

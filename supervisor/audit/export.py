@@ -9,8 +9,8 @@ from pathlib import Path
 
 from opentelemetry.sdk.logs import ReadableLogRecord
 
-from policies.documents import Model
 from policies.errors import Failure
+from policies.formats.documents import Model
 from policies.world import World
 from supervisor.audit.collector import Collector, Endpoint
 from supervisor.audit.logs import Cursor, Log, logs

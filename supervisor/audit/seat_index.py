@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from policies.audit import AnyRecord, ExitRecord, LaunchRecord
-from policies.documents import Model
+from policies.formats.documents import Model
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
 from supervisor.audit.reader import RECORD_START, Damage, Filter, read, whole

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from policies.composition import Content, Tree
+from policies.roles.composition import Content, Tree
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.handoff.system import read_regular, write_all
 from supervisor.storage.atomic import replace_entry, stage_name

@@ -7,11 +7,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from harness_adapters import all_adapters
-from policies.composition import MODEL_TIERS, Bundle, Composition, Content, Tree
 from policies.errors import BadInput, Failure, unknown
-from policies.frontmatter import split_frontmatter
-from policies.roster import Role, Roster
-from policies.roster_instructions import instructions_for
+from policies.formats.frontmatter import split_frontmatter
+from policies.roles.composition import MODEL_TIERS, Bundle, Composition, Content, Tree
+from policies.roles.roster import Role, Roster
+from policies.roles.roster_instructions import instructions_for
 from policies.world import World
 from supervisor.compose import manifests
 from supervisor.compose.bundle_store import read_tree, store

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Sequence
 from typing import Literal
 
-from policies.composition import Identity
-from policies.roster import Duty
+from policies.roles.composition import Identity
+from policies.roles.roster import Duty
 from supervisor.handoff.terminal import printable
 
 WIDTH = 78

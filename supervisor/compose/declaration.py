@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from policies.composition import Skill, Source
-from policies.documents import read_text
 from policies.errors import BadInput
-from policies.kdl import read_kdl
-from policies.request import InnerPath, declaration_from
+from policies.formats.documents import read_text
+from policies.formats.kdl import read_kdl
+from policies.roles.composition import Skill, Source
+from policies.roles.request import InnerPath, declaration_from
 from policies.world import World
 from supervisor.compose.provider_root import entry_in
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.composition import Decision
 from policies.errors import Failure, did_you_mean
+from policies.roles.composition import Decision
 from policies.world import World
 from supervisor.compose.manifests import TRACE, Manifest, Trace, read_document
 

@@ -1,9 +1,9 @@
 """The layouts in force: the adapters' own, or those of the file that `AGENT_COMPOSE_LAYOUTS` names."""
 
 from harness_adapters import HARNESSES, adapter_for
-from policies.documents import parse_own_yaml, read_mapping, validate
 from policies.errors import BadInput, unknown
-from policies.layouts import Layout
+from policies.formats.documents import parse_own_yaml, read_mapping, validate
+from policies.roles.layouts import Layout
 from policies.world import World, expand
 
 
@@ -12,7 +12,7 @@ def all_layouts(world: World) -> dict[str, Layout]:
     named = world.variable("AGENT_COMPOSE_LAYOUTS")
     if not named:
         return own
-    from policies.layout_file import LayoutEntry
+    from policies.roles.layout_file import LayoutEntry
 
     path = expand(world, named, world.cwd)
     entries = read_mapping(world, path, parse_own_yaml)

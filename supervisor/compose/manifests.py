@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
-from policies.composition import Composition, Decision, Delivery, Identity, Tree, digest_of
-from policies.documents import Model, parse_json, read_mapping, validate
 from policies.errors import BadInput
-from policies.roster import Role, Roster
+from policies.formats.documents import Model, parse_json, read_mapping, validate
+from policies.roles.composition import Composition, Decision, Delivery, Identity, Tree, digest_of
+from policies.roles.roster import Role, Roster
 from policies.world import World
 from supervisor.compose.role_catalog import personality_fields, seats_of
 from supervisor.compose.skill_selection import Selection

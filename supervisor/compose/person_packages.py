@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from policies.composition import Skill
-from policies.documents import parse_own_yaml, read_mapping, read_text, validate
 from policies.errors import BadInput, did_you_mean
-from policies.frontmatter import split_frontmatter
-from policies.roster_entities import KINDS, Entity, PackageManifest
+from policies.formats.documents import parse_own_yaml, read_mapping, read_text, validate
+from policies.formats.frontmatter import split_frontmatter
+from policies.roles.composition import Skill
+from policies.roles.roster_entities import KINDS, Entity, PackageManifest
 from policies.world import World
 from supervisor.compose.link_guard import LinkGuard
 

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from policies.composition import EXECUTABLE, Bundle, digest_of
 from policies.errors import Failure
-from policies.layouts import Layout
+from policies.roles.composition import EXECUTABLE, Bundle, digest_of
+from policies.roles.layouts import Layout
 from policies.world import World
 from supervisor.compose import projection_records as records
 from supervisor.compose.projection_changes import apply

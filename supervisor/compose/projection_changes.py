@@ -7,8 +7,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from policies.composition import Content, Tree
 from policies.errors import Failure, cause_of
+from policies.roles.composition import Content, Tree
 from supervisor.compose.projection_records import FOLDER, SIDECAR
 from supervisor.compose.projection_target import Target
 from supervisor.handoff.system import write_all

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from policies.composition import Bundle, Content, Tree
 from policies.errors import BadInput, Failure
-from policies.layouts import LoadPoints
+from policies.roles.composition import Bundle, Content, Tree
+from policies.roles.layouts import LoadPoints
 from policies.world import World
 from supervisor.compose.link_guard import LinkGuard
 from supervisor.compose.projection_changes import Changes

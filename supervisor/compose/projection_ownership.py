@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from policies.composition import EXECUTABLE, Content, digest_of
-from policies.layouts import LoadPoints
+from policies.roles.composition import EXECUTABLE, Content, digest_of
+from policies.roles.layouts import LoadPoints
 from policies.world import World
 from supervisor.compose.bundle_store import read_tree
 from supervisor.compose.layout_table import all_layouts

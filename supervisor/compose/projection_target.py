@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.composition import Content
 from policies.errors import Failure
+from policies.roles.composition import Content
 from supervisor.compose.bundle_store import write_new
 from supervisor.compose.projection_records import FOLDER
 from supervisor.compose.skill_trees import MAX_BUNDLE_BYTES

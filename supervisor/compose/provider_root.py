@@ -4,11 +4,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.composition import FOR_EVERY_ROLE, Decision, Skill, Source
 from policies.errors import BadInput
-from policies.kdl import read_kdl
-from policies.role_graph import POLICY_PATH, Grants, RoleGraph, Selector, role_graph_from, select
-from policies.roster import Roster
+from policies.formats.kdl import read_kdl
+from policies.roles.composition import FOR_EVERY_ROLE, Decision, Skill, Source
+from policies.roles.role_graph import POLICY_PATH, Grants, RoleGraph, Selector, role_graph_from, select
+from policies.roles.roster import Roster
 from policies.world import EntryKind, World
 from supervisor.compose.link_guard import LinkGuard
 

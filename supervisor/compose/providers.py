@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.catalogues import Catalogue, load_catalogues
-from policies.composition import Source
 from policies.errors import BadInput
-from policies.host_config import HostConfig
-from policies.role_graph import Use, select
-from policies.roster import Roster
+from policies.roles.catalogues import Catalogue, load_catalogues
+from policies.roles.composition import Source
+from policies.roles.host_config import HostConfig
+from policies.roles.role_graph import Use, select
+from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.compose.provider_root import SKILLS_PATH, SkillDirectory, provider_source
 from supervisor.compose.repository_plan import RepositoryPlan, Selection

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from policies.errors import BadInput
-from policies.git_layout import git_directories_of
-from policies.host_config import HostConfig, host_config_path
-from policies.kdl import MAX_KDL_BYTES
-from policies.role_graph import POLICY_PATH, RoleGraph, Selector, Use
-from policies.roster import Roster
+from policies.formats.git_layout import git_directories_of
+from policies.formats.kdl import MAX_KDL_BYTES
+from policies.formats.yaml_loader import dump
+from policies.roles.host_config import HostConfig, host_config_path
+from policies.roles.role_graph import POLICY_PATH, RoleGraph, Selector, Use
+from policies.roles.roster import Roster
 from policies.world import World, directory_from
-from policies.yaml_loader import dump
 from supervisor.compose.provider_root import grants_for, read_role_graph
 
 FORMAT = "agent-compose.repositories.v2"

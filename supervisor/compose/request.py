@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from policies.composition import Composition, PersonChoice, Source
 from policies.errors import BadInput
-from policies.host_config import HostConfig
-from policies.kdl import MAX_KDL_BYTES, read_kdl
-from policies.request import EXTERNAL_ONLY, InnerPath, Request, SourceRequest, request_from
-from policies.roster import Roster
+from policies.formats.kdl import MAX_KDL_BYTES, read_kdl
+from policies.roles.composition import Composition, PersonChoice, Source
+from policies.roles.host_config import HostConfig
+from policies.roles.request import EXTERNAL_ONLY, InnerPath, Request, SourceRequest, request_from
+from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.compose.declaration import declared_source
 from supervisor.compose.link_guard import LinkGuard

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters import HARNESSES, all_adapters
-from policies.composition import DEFAULT_TIER
 from policies.errors import BadInput, unknown
-from policies.roster import Role, Roster
-from policies.roster_entities import Emblem, Name, Personality, Seat
+from policies.roles.composition import DEFAULT_TIER
+from policies.roles.roster import Role, Roster
+from policies.roles.roster_entities import Emblem, Name, Personality, Seat
 from policies.world import World
 from supervisor.compose.roster import current_roster
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import yaml
 
 from policies.errors import Failure, UsageError
-from policies.frontmatter import join_frontmatter, split_frontmatter
-from policies.host_config import load_host_config
-from policies.roster import Role, Roster
-from policies.roster_entities import is_slug
+from policies.formats.frontmatter import join_frontmatter, split_frontmatter
+from policies.roles.host_config import load_host_config
+from policies.roles.roster import Role, Roster
+from policies.roles.roster_entities import is_slug
 from policies.world import World, expand
 from supervisor.compose.roster import choose_person, load_roster
 from supervisor.compose.skill_selection import roster_skills

@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 from typing import TypeVar
 
-from policies.composition import CORE, PersonChoice, Skill, Source
-from policies.documents import validate
 from policies.errors import BadInput, unknown
-from policies.host_config import HostConfig, load_host_config
-from policies.roster import CONFIG_BUILDER, Origin, Roster
-from policies.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
+from policies.formats.documents import validate
+from policies.roles.composition import CORE, PersonChoice, Skill, Source
+from policies.roles.host_config import HostConfig, load_host_config
+from policies.roles.roster import CONFIG_BUILDER, Origin, Roster
+from policies.roles.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
 from policies.world import World, expand
 from supervisor.compose.link_guard import ANYWHERE
 from supervisor.compose.person_packages import Draft, Package, read_package

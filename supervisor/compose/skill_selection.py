@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.composition import Composition, Content, Decision, Skill, Source, Tree
 from policies.errors import BadInput
-from policies.frontmatter import join_frontmatter
-from policies.roster import Role, Roster
+from policies.formats.frontmatter import join_frontmatter
+from policies.roles.composition import Composition, Content, Decision, Skill, Source, Tree
+from policies.roles.roster import Role, Roster
 from policies.world import World
 from supervisor.compose.projection_records import written_beneath
 from supervisor.compose.skill_trees import ENTRY, LITTER, SkillReader

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from policies.composition import Content, Skill, Tree
 from policies.errors import BadInput
-from policies.frontmatter import join_frontmatter, read_frontmatter
+from policies.formats.frontmatter import join_frontmatter, read_frontmatter
+from policies.roles.composition import Content, Skill, Tree
 from policies.world import World
 from supervisor.compose.link_guard import LinkGuard
 from supervisor.storage.atomic import STAGE_PREFIX

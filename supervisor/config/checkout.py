@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.git_layout import main_checkout
+from policies.formats.git_layout import main_checkout
 from policies.world import World, repository_root
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Layer, Scope, layer_of
 from policies.config.resolver import Resolution, resolve
 from policies.config.source_text import parse_document
-from policies.documents import decode
 from policies.errors import BadInput, cause_of
+from policies.formats.documents import decode
 from policies.world import World
 from supervisor.config.checkout import Checkout, checkout_of
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Scope
 from policies.config.trust import Standing, Terms, govern, terms_of
-from policies.launch_policy import LaunchPolicy, LaunchRules
 from policies.world import World
 from supervisor.config.files import FOLDER, ConfigFiles, config_files
 from supervisor.config.ledger import Ledger, editing_ledger, read_ledger
@@ -36,7 +36,7 @@ def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
 
 def _failing_closed(world: World, policy: LaunchPolicy) -> LaunchPolicy:
     """Name each mistaken entry. It allows nothing, and as a denial it denies all that it may mean."""
-    from policies.typed_lists import fault, readings
+    from policies.formats.typed_lists import fault, readings
     from supervisor.config.reach_check import limit_mistakes  # a launch with no policy needs none of it
 
     rules = policy.rules

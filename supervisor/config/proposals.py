@@ -9,9 +9,9 @@ from typing import Any
 
 from policies.config.item_ids import automatic_id
 from policies.config.layers import Document
-from policies.documents import Parser, parse_json, parse_toml, read_mapping, read_text
 from policies.errors import BadInput, cause_of
-from policies.frontmatter import split_frontmatter
+from policies.formats.documents import Parser, parse_json, parse_toml, read_mapping, read_text
+from policies.formats.frontmatter import split_frontmatter
 from policies.world import World
 from supervisor.compose.projection_records import written_beneath
 from supervisor.handoff.terminal import say

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters import HARNESSES
-from policies import domains
 from policies.config.layers import Document
 from policies.errors import BadInput, unknown
-from policies.grants import GRANTS, NETWORK_PREFIX
-from policies.typed_lists import fault, path_fault, spelling, words
+from policies.formats.typed_lists import fault, path_fault, spelling, words
+from policies.sandbox import domains
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
 from policies.world import World
 
 Check = Callable[[str], object]
@@ -75,7 +75,7 @@ def _check_name(entry: str, corrected: Callable[[str], str] = str) -> None:
 
 
 def _check_role(world: World | None, entry: str) -> None:
-    from policies.roster_entities import is_slug
+    from policies.roles.roster_entities import is_slug
 
     _check_name(entry)
     if not is_slug(entry):
@@ -105,7 +105,7 @@ def _check_harness(world: World | None, entry: str) -> None:
 
 def _agent_programs(world: World | None) -> Iterable[str]:
     """A dispatch with no role starts one of these, and the list of harnesses bounds that too."""
-    from policies.agents import parse_table
+    from policies.dispatch.agents import parse_table
     from supervisor.dispatch.agents import SEED, agent_table
 
     table = parse_table(SEED.read_text(), SEED)

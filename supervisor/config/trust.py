@@ -12,8 +12,8 @@ from policies.config.explanation import as_text
 from policies.config.layers import CHECKOUT_SCOPES, Document
 from policies.config.resolver import resolve
 from policies.config.trust import Standing, Terms
-from policies.documents import read_text
 from policies.errors import BadInput
+from policies.formats.documents import read_text
 from policies.world import World
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.ledger import editing_ledger, read_ledger
@@ -88,7 +88,7 @@ def mise_files(world: World, top: Path) -> dict[str, str]:
 
 
 def _is_in_the_table(world: World, text: str, path: Path) -> bool:
-    from policies.agents import parse_choice
+    from policies.dispatch.agents import parse_choice
     from supervisor.dispatch.agents import agent_table  # it imports this module
 
     try:

@@ -10,9 +10,9 @@ from pathlib import Path
 from policies.config.edits import Change, edited, new_document
 from policies.config.layers import Document, Scope, layer_of
 from policies.config.source_text import lost_comments, parse_document
-from policies.documents import decode
 from policies.errors import BadInput, Failure, UsageError
-from policies.jsonc_edit import rewritten
+from policies.formats.documents import decode
+from policies.formats.jsonc_edit import rewritten
 from policies.world import MAX_FILE_BYTES, World
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.reach_check import refuse_new_mistakes

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from harness_adapters import adapter_for
 from policies.errors import BadInput
-from policies.host_config import HostConfig, host_config_path
-from policies.roster import Roster
+from policies.roles.host_config import HostConfig, host_config_path
+from policies.roles.roster import Roster
 from policies.world import World, repository_root
 from supervisor.converge.cascade import Cascade, override_path
 from supervisor.converge.load_points import anchored, is_ours, own_texts

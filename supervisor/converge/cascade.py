@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.documents import read_text
-from policies.frontmatter import split_frontmatter
-from policies.host_config import HostConfig, host_path
-from policies.markdown import overridden, with_absolute_links, without_navigation
+from policies.formats.documents import read_text
+from policies.formats.frontmatter import split_frontmatter
+from policies.formats.markdown import overridden, with_absolute_links, without_navigation
+from policies.roles.host_config import HostConfig, host_path
 from policies.world import World
 from supervisor.compose.link_guard import LinkGuard
 from supervisor.compose.repository_plan import projects_root

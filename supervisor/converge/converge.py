@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from policies.composition import Tree
 from policies.errors import BadInput, unknown
-from policies.host_config import HostConfig, host_config_path
-from policies.roster import Roster
+from policies.roles.composition import Tree
+from policies.roles.host_config import HostConfig, host_config_path
+from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.compose.provider_root import SKILLS_PATH
 from supervisor.compose.repository_plan import RepositoryPlan

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from policies.catalogues import load_catalogues
 from policies.errors import BadInput, cause_of, did_you_mean
-from policies.host_config import HostConfig, host_config_path
-from policies.role_graph import Selector, select
+from policies.roles.catalogues import load_catalogues
+from policies.roles.host_config import HostConfig, host_config_path
+from policies.roles.role_graph import Selector, select
 from policies.world import World
 from supervisor.compose.provider_root import SKILLS_PATH, SkillDirectory, entry_in
 from supervisor.compose.repository_plan import RepositoryPlan

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Literal
 
 from harness_adapters import all_adapters
-from policies.documents import read_text
 from policies.errors import BadInput, unknown
-from policies.host_config import HostConfig, host_config_path, host_path
-from policies.markdown import with_absolute_imports
+from policies.formats.documents import read_text
+from policies.formats.markdown import with_absolute_imports
+from policies.roles.host_config import HostConfig, host_config_path, host_path
 from policies.world import World, abbreviate
 from supervisor.compose.layout_table import all_layouts
 from supervisor.converge.outputs import Outputs, read_record, write_record

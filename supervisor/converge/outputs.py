@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from policies.composition import Content
+from policies.roles.composition import Content
 from policies.world import World, abbreviate
 from supervisor.handoff.system import digest
 from supervisor.handoff.terminal import say

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from policies.composition import Composition, Source, Tree
 from policies.errors import BadInput, cause_of
-from policies.host_config import HostConfig, host_path
-from policies.roster import Roster
+from policies.roles.composition import Composition, Source, Tree
+from policies.roles.host_config import HostConfig, host_path
+from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.compose.declaration import declared_source
 from supervisor.compose.provider_root import SKILLS_PATH, SkillDirectory

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Arguments
-from policies.agents import Choice
+from policies.config.launch_policy import LaunchPolicy
+from policies.dispatch.agents import Choice
 from policies.errors import BadInput
-from policies.launch_policy import LaunchPolicy
-from policies.reach_terms import binding_locks
+from policies.sandbox.terms import binding_locks
 from supervisor.handoff.invocation import decisive
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_for

@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from policies.agents import Agent, Choice, parse_choice, parse_table, render_choice
-from policies.documents import read_text
+from policies.dispatch.agents import Agent, Choice, parse_choice, parse_table, render_choice
 from policies.errors import BadInput
+from policies.formats.documents import read_text
 from policies.world import World, repository_root
 from supervisor.config.checkout import checkout_of
 from supervisor.config.trust import AGENT_CLI, is_trusted

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from policies.agents import Agent, Choice
+from policies.dispatch.agents import Agent, Choice
 from policies.world import World
 from supervisor.dispatch.agents import find_program
 from supervisor.dispatch.git import environment_in

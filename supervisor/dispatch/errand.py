@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from policies.reach import Reach
+from policies.sandbox.reach import Reach
 from supervisor.dispatch import calls
 from supervisor.handoff import environment, plans
 from supervisor.handoff.attempt import Attempt

@@ -2,8 +2,8 @@
 
 import os
 
+from policies.dispatch.worktrees import slug_of
 from policies.errors import BadInput, Failure, unknown
-from policies.worktrees import slug_of
 from supervisor.dispatch.claims import claimed, in_turn
 from supervisor.dispatch.git import shared_git
 from supervisor.dispatch.repository import Record, Repository, Worktree, repository_of

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from policies.documents import Model
 from policies.errors import BadInput
-from policies.git_layout import git_directories_of, git_pointer
+from policies.formats.documents import Model
+from policies.formats.git_layout import git_directories_of, git_pointer
 from policies.world import World
 from supervisor.config.checkout import checkout_of
 from supervisor.storage.atomic import replace_entry

@@ -8,8 +8,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from policies.documents import read_text
-from policies.worktrees import Patterns
+from policies.dispatch.worktrees import Patterns
+from policies.formats.documents import read_text
 from supervisor.dispatch.claims import in_turn
 from supervisor.dispatch.git import git, status
 from supervisor.dispatch.worktree_plan import WorktreePlan

@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from policies.dispatch.worktrees import slug_of
 from policies.errors import Failure
-from policies.worktrees import slug_of
 from supervisor.dispatch import window
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.claims import in_turn

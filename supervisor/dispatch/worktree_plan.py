@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from policies.dispatch.worktrees import branch_name, check_branch, directory_name, link_path, slug_of
 from policies.errors import BadInput
-from policies.worktrees import branch_name, check_branch, directory_name, link_path, slug_of
 from policies.world import World
 from supervisor.config.files import resolved_config
 from supervisor.config.trust import is_trusted

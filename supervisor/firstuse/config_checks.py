@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from policies.composition import PersonChoice
 from policies.errors import BadInput, Failure
-from policies.host_config import host_config_path, load_host_config
-from policies.inventory import Entry
-from policies.roster import Roster
+from policies.mcp.inventory import Entry
+from policies.roles.composition import PersonChoice
+from policies.roles.host_config import host_config_path, load_host_config
+from policies.roles.roster import Roster
 from policies.world import World, abbreviate
 from supervisor.compose.roster import current_roster, load_roster
 from supervisor.config.policy import launch_policy

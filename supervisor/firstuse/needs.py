@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator
 
 from policies.errors import BadInput
-from policies.grants import GRANTS
+from policies.sandbox.grants import GRANTS
 from policies.world import World, abbreviate
 from supervisor.firstuse.harnesses import PATIENCE_SECONDS, program_path
 from supervisor.sandbox.credentials import holds_credential, locate

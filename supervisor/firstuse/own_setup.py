@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from policies.errors import Failure
-from policies.servers import Server
+from policies.mcp.servers import Server
 from policies.world import World, repository_root
 from supervisor.config.policy import launch_policy
 from supervisor.firstuse.config_checks import roster_of_a_launch

@@ -16,7 +16,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from harness_adapters import adapter_for
 from harness_adapters.server_script import relayed
-from policies.servers import Server
+from policies.mcp.servers import Server
 from supervisor.firstuse.own_setup import SERVER_SECONDS, git_identity
 
 _SHORTEST_SECRET, _LONGEST_CAUSE = 6, 200

@@ -9,9 +9,9 @@ from harness_adapters.loose_tables import table_at
 from policies.config.edits import set_value
 from policies.config.layers import Document
 from policies.errors import BadInput, Failure
-from policies.grants import GRANTS
-from policies.inventory import Entry
-from policies.roster import Roster
+from policies.mcp.inventory import Entry
+from policies.roles.roster import Roster
+from policies.sandbox.grants import GRANTS
 from policies.world import World, abbreviate
 from supervisor.cli.output import print_lines
 from supervisor.compose.roster import current_roster

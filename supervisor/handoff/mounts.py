@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Container
 
     Protection = tuple[str, str, str | bytes | None]
-    """An operation, its path, and what to do about an absent path (see `policies.reach.Rule.absent`).
+    """An operation, its path, and what to do about an absent path (see `policies.sandbox.reach.Rule.absent`).
 
     anchor: cannot be renamed. pin: read-only. copy: pinned, behind the seat's own copy.
     hide: reads as empty. close: cannot be read.

@@ -43,7 +43,7 @@ if TYPE_CHECKING:
         pause: str
         pause_locked: bool
         reach: dict[str, Any] | None
-        """See `policies.reach.Reach.from_data`."""
+        """See `policies.sandbox.reach.Reach.from_data`."""
         sandbox: Spec | None
         keeper: Duties | None
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from harness_adapters.protocol import Settings
-from policies.documents import Parser, decode, parse_json, parse_toml, parse_yaml
 from policies.errors import BadInput
+from policies.formats.documents import Parser, decode, parse_json, parse_toml, parse_yaml
 from supervisor.storage.names import name_for
 
 Table = dict[Any, Any]
@@ -21,7 +21,7 @@ def _write_toml(data: Table) -> str:
 
 
 def _write_yaml(data: Table) -> str:
-    from policies.yaml_loader import dump
+    from policies.formats.yaml_loader import dump
 
     return dump(data)
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from harness_adapters.protocol import Adapter, Link, Setup, Skills
-from policies.composition import Bundle
-from policies.roster import Roster
+from policies.roles.composition import Bundle
+from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.converge.mounts import mounted_skills
 

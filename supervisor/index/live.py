@@ -12,7 +12,7 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
-from policies.servers import Server
+from policies.mcp.servers import Server
 
 MAX_AT_ONCE = 16
 Report = Callable[[str, list[str] | str], None]

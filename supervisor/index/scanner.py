@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from policies.config.layers import Document
-from policies.documents import parse_json, parse_toml, parse_yaml, read_mapping, read_text
 from policies.errors import BadInput, cause_of
-from policies.frontmatter import split_frontmatter
+from policies.formats.documents import parse_json, parse_toml, parse_yaml, read_mapping, read_text
+from policies.formats.frontmatter import split_frontmatter
 from policies.world import World
 from supervisor.index.locations import IndexScope, files_in, matches
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from harness_adapters import all_adapters
 from policies.config.layers import CHECKOUT_SCOPES, Document
 from policies.config.resolver import Resolution, resolve
-from policies.documents import parse_json, read_mapping
 from policies.errors import BadInput
-from policies.inventory import SERVERS, Entry, entries_of
+from policies.formats.documents import parse_json, read_mapping
+from policies.mcp.inventory import SERVERS, Entry, entries_of
 from policies.world import World
 from supervisor.config.files import ConfigFiles
 from supervisor.config.trust import Request, is_trusted

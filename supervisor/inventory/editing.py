@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from policies.documents import as_mapping, decode, parse_own_json
 from policies.errors import Failure, UsageError, unknown
-from policies.inventory import SCOPE, SERVERS, Entry, definitions_in, entries_of
-from policies.jsonc_edit import rewritten
-from policies.roster import Roster
+from policies.formats.documents import as_mapping, decode, parse_own_json
+from policies.formats.jsonc_edit import rewritten
+from policies.mcp.inventory import SCOPE, SERVERS, Entry, definitions_in, entries_of
+from policies.roles.roster import Roster
 from policies.world import World, expand
 from supervisor.handoff.terminal import say
 from supervisor.inventory.expansion import anchored, words_of

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from policies.inventory import Entry, Unset, expanded, expanded_setting, is_web_address
-from policies.servers import Server
+from policies.mcp.inventory import Entry, Unset, expanded, expanded_setting, is_web_address
+from policies.mcp.servers import Server
 from policies.world import World, expand
 from supervisor.inventory.location import inventory_home
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from harness_adapters.protocol import Adapter
 from policies.errors import Failure, cause_of, unknown
-from policies.inventory import SCOPE, Entry, entries_of
-from policies.roster import Roster
-from policies.servers import FoundServer
+from policies.mcp.inventory import SCOPE, Entry, entries_of
+from policies.mcp.servers import FoundServer
+from policies.roles.roster import Roster
 from policies.world import World, abbreviate, expand, repository_root
 from supervisor.inventory.editing import (
     Definition,

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from policies.inventory import Entry
+from policies.mcp.inventory import Entry
 from supervisor.inventory.masking import masked, masked_line
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from policies.documents import as_mapping, parse_own_json, read_text
 from policies.errors import BadInput
-from policies.git_layout import main_checkout
-from policies.inventory import Entry, definitions_in, entries_of
+from policies.formats.documents import as_mapping, parse_own_json, read_text
+from policies.formats.git_layout import main_checkout
+from policies.mcp.inventory import Entry, definitions_in, entries_of
 from policies.world import World, directory_from, expand, repository_root
 
 

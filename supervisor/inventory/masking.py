@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Any
 
-from policies.inventory import REFERENCE, Entry
+from policies.mcp.inventory import REFERENCE, Entry
 
 MASK = "***"
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from policies.config.launch_policy import McpRules
 from policies.errors import BadInput, unknown
-from policies.inventory import SCOPE, SERVERS, Entry
-from policies.launch_policy import McpRules
-from policies.roster import CONFIG_BUILDER, Roster
-from policies.servers import FoundServer, Server
+from policies.mcp.inventory import SCOPE, SERVERS, Entry
+from policies.mcp.servers import FoundServer, Server
+from policies.roles.roster import CONFIG_BUILDER, Roster
 from policies.world import World, expand
 from supervisor.inventory.expansion import Unusable, server_from
 from supervisor.inventory.location import inventory_path, load_inventory, place_in_workspace

@@ -11,8 +11,8 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import h11
 import trio
 
-from policies import domains
 from policies.errors import BadInput, cause_of
+from policies.sandbox import domains
 from supervisor.handoff import audit_log
 from supervisor.handoff.environment import state_of
 from supervisor.keeper.ward import Charge

@@ -11,7 +11,7 @@ class Parent(TypedDict):
     """The most that a child of this seat may have."""
 
     terms: dict[str, Any]
-    """The fields of `policies.reach_terms.Terms`."""
+    """The fields of `policies.sandbox.terms.Terms`."""
     servers: list[str]
     harness: str | None
     workspace: str

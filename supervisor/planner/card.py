@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from policies.composition import Bundle
+from policies.roles.composition import Bundle
 from policies.world import abbreviate
 from supervisor.compose.card import boundary_row, identity_card
 from supervisor.inventory.selection import admit_command

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness_adapters.protocol import Adapter, Arguments
-from policies.composition import DEFAULT_TIER, PersonChoice
 from policies.errors import BadInput
-from policies.host_config import HostConfig, load_host_config
-from policies.roster import Role, Roster
+from policies.roles.composition import DEFAULT_TIER, PersonChoice
+from policies.roles.host_config import HostConfig, load_host_config
+from policies.roles.roster import Role, Roster
 from policies.world import expand, repository_root
 from supervisor.compose.roster import choose_person, load_roster
 from supervisor.storage.recorder import Recorder

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from harness_adapters.protocol import Arguments, Footprint
+from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
-from policies.grants import GRANT_FOR_PROGRAM
-from policies.inventory import Entry
-from policies.launch_policy import LaunchPolicy
-from policies.reach_terms import Terms
-from policies.servers import Server
+from policies.mcp.inventory import Entry
+from policies.mcp.servers import Server
+from policies.sandbox.grants import GRANT_FOR_PROGRAM
+from policies.sandbox.terms import Terms
 from supervisor.inventory.location import inventory_path, load_inventory, secret_places
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_if_readable

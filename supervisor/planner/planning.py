@@ -9,7 +9,7 @@ import trio
 from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Adapter, Arguments, Grammar
 from policies.errors import Failure, UsageError, did_you_mean, unknown
-from policies.sandbox_modes import MODES
+from policies.sandbox.modes import MODES
 from policies.steps import STARTUP, in_phase
 from supervisor.handoff.invocation import decisive, verb_names
 from supervisor.handoff.plans import working_directory

@@ -3,8 +3,8 @@
 import contextlib
 from functools import cache
 
+from policies.config.launch_policy import LaunchPolicy, McpRules
 from policies.errors import BadInput
-from policies.launch_policy import LaunchPolicy, McpRules
 from supervisor.inventory.selection import Selection, select_servers
 from supervisor.planner.launch import Launch
 

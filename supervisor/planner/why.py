@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
-from policies import domains
 from policies.errors import BadInput, Failure
-from policies.grants import GRANTS
+from policies.sandbox import domains
+from policies.sandbox.grants import GRANTS
 from policies.world import expand
 from supervisor.planner.launch import Launch
 from supervisor.planner.steps.policy import policy

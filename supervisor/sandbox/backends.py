@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
 from policies.errors import BadInput
-from policies.reach import Reach, Rule
+from policies.sandbox.reach import Reach, Rule
 from supervisor.sandbox import bubblewrap, landlock, seatbelt
 from supervisor.storage.recorder import Recorder
 

@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from policies import domains
-from policies.reach import Reach, Rule, ancestors
+from policies.sandbox import domains
+from policies.sandbox.reach import Reach, Rule, ancestors
 from supervisor.handoff import kernel, mounts
 from supervisor.installation import INSTALL_ROOT
 from supervisor.sandbox import landlock

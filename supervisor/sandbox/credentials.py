@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from policies.grants import MOVED_BY, Grant
+from policies.sandbox.grants import MOVED_BY, Grant
 from policies.world import World, directory_from
 
 _CREDENTIAL = re.compile(rb"_auth|authtoken|authident|password|token\s*=|://[^/\s@]+@", re.I)

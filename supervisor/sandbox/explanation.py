@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.grants import GRANTS
-from policies.reach import Reach
-from policies.reach_terms import Terms
+from policies.sandbox.grants import GRANTS
+from policies.sandbox.reach import Reach
+from policies.sandbox.terms import Terms
 from supervisor.sandbox.backends import Backend
 
 _PREPARED_HOME = "Your home directory is writable too."

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from policies.git_layout import git_directories_of, git_pointer, is_worktree_of
-from policies.reach import Rule
+from policies.formats.git_layout import git_directories_of, git_pointer, is_worktree_of
+from policies.sandbox.reach import Rule
 from policies.world import World
 from supervisor.sandbox import git_settings
 from supervisor.sandbox.real_paths import RealPaths

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput
-from policies.reach import Reach, Rule
+from policies.sandbox.reach import Reach, Rule
 from policies.world import World
 from supervisor.handoff import kernel
 

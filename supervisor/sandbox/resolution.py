@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from harness_adapters import HARNESSES, all_adapters
 from harness_adapters.protocol import Arguments, Footprint
-from policies import domains
 from policies.errors import BadInput, did_you_mean
-from policies.grants import GRANTS, NETWORK_PREFIX
-from policies.reach import Reach, Rule, ancestors
-from policies.reach_terms import Terms
+from policies.sandbox import domains
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
+from policies.sandbox.reach import Reach, Rule, ancestors
+from policies.sandbox.terms import Terms
 from policies.world import World, expand
 from supervisor.installation import INSTALL_ROOT, PACKAGES
 from supervisor.sandbox import credentials

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness_adapters.protocol import File, Link, Setup
-from policies import domains
-from policies.grants import GRANTS
+from policies.sandbox import domains
+from policies.sandbox.grants import GRANTS
 from policies.world import World, directory_from
 from supervisor.sandbox.git_rules import closes_a_worktree
 

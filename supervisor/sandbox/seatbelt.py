@@ -7,7 +7,7 @@ So what is denied as `file-read-data` is allowed again by that same name.
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from policies.reach import Reach, Rule
+from policies.sandbox.reach import Reach, Rule
 
 if TYPE_CHECKING:
     from supervisor.handoff.confinement import Spec

@@ -13,8 +13,8 @@ from policies.config.layers import Document
 from policies.config.prompt import render
 from policies.config.resolver import Resolution, resolve
 from policies.config.source_text import parse_document
-from policies.documents import decode, parse_json
 from policies.errors import BadInput
+from policies.formats.documents import decode, parse_json
 from supervisor.server.accounts import User
 from supervisor.server.dependencies import PLACES, Caller, Site, ThisRecord, ThisSite
 from supervisor.server.records import MAX_REVISION, Record, Refusal, Revision, Workspace, workspaces_of

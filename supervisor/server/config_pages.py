@@ -11,9 +11,9 @@ from policies.config.edits import Locked, new_document
 from policies.config.explanation import as_text
 from policies.config.findings import near_misses
 from policies.config.layers import Document, layer_of
+from policies.config.merge import differences, merged
 from policies.config.prompt import render
 from policies.config.resolver import resolve
-from policies.config_merge import differences, merged
 from policies.errors import BadInput
 from supervisor.config.reach_check import limit_mistakes
 from supervisor.server.api import Number, document_in, effective_for

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from policies.config.edits import edited, new_document
 from policies.config.layers import Document, Layer, Scope, layer_of
-from policies.config_merge import same
+from policies.config.merge import same
 from policies.errors import BadInput, Failure
 from supervisor.config.reach_check import refuse_new_mistakes
 from supervisor.server.accounts import User

@@ -12,8 +12,8 @@ from typing import Any
 from policies.config.explanation import as_text, from_text
 from policies.config.item_ids import automatic_id
 from policies.config.layers import FLAT_IDENTITY, Document, KeyPath
+from policies.config.merge import same
 from policies.config.resolver import holds_items
-from policies.config_merge import same
 from policies.errors import BadInput
 from supervisor.server.controls import Control, top_controls
 

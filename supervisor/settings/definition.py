@@ -2,7 +2,7 @@
 
 import sys
 
-from policies.servers import Server
+from policies.mcp.servers import Server
 from policies.world import World
 
 NAME = "acompose-settings"

@@ -10,8 +10,8 @@ from typing import Literal
 from pydantic import AwareDatetime, ValidationError
 
 from policies.config.proposal import MAX_BYTES, Proposal
-from policies.documents import Model
 from policies.errors import BadInput, Failure
+from policies.formats.documents import Model
 from policies.world import World
 from supervisor.config.writes import Rewrite
 from supervisor.settings.preview import preview

@@ -11,7 +11,7 @@ import psutil
 
 from harness_adapters.protocol import Adapter
 from policies.errors import Failure
-from policies.roster import CONFIG_BUILDER
+from policies.roles.roster import CONFIG_BUILDER
 from supervisor.config.files import config_files
 from supervisor.config.policy import launch_policy
 from supervisor.firstuse.harnesses import harnesses

@@ -10,7 +10,7 @@ from policies.config.layers import Document
 from policies.config.proposal import Proposal, ProposalScope
 from policies.config.resolver import resolve
 from policies.config.schema import Commands, Item, Vcs, Vision, Voice, Worktrees
-from policies.documents import validate
+from policies.formats.documents import validate
 from policies.world import World, abbreviate
 from supervisor.config.files import config_files
 from supervisor.config.proposals import proposals

@@ -14,7 +14,7 @@ from supervisor.handoff import environment, proof, system
 from supervisor.handoff.plans import working_directory
 
 if TYPE_CHECKING:
-    from policies.reach import Reach
+    from policies.sandbox.reach import Reach
     from supervisor.handoff.proof import Fact, Folder, Proof, Stamp
 
 # File times advance with the kernel's tick, at most 10 ms; some file systems keep only whole seconds.

@@ -7,8 +7,8 @@ from typing import Any
 import httpx2
 
 from policies.config.layers import Document
-from policies.documents import validate
 from policies.errors import Failure
+from policies.formats.documents import validate
 from supervisor.sync.login import VARIABLE, Login
 from supervisor.sync.protocol import MAX_BODY_BYTES, Pulled
 

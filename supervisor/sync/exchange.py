@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from policies.config.layers import Document, Scope, layer_of
+from policies.config.merge import Difference, Side, differences, merged, same
 from policies.config.source_text import lost_comments, parse_document
-from policies.config_merge import Difference, Side, differences, merged, same
-from policies.documents import decode
 from policies.errors import BadInput, Failure, cause_of
-from policies.jsonc_edit import rewritten
+from policies.formats.documents import decode
+from policies.formats.jsonc_edit import rewritten
 from policies.world import World
 from supervisor.config.files import config_files
 from supervisor.config.writes import edit_scope, file_lock

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 from pydantic import Field
 
-from policies.documents import Model, parse_json, read_mapping, validate
 from policies.errors import Failure, UsageError
+from policies.formats.documents import Model, parse_json, read_mapping, validate
 from policies.world import World
 from supervisor.handoff.environment import KEEPER
 from supervisor.storage.atomic import make_private_directory, write_file

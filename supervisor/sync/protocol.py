@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field
 
 from policies.config.layers import Document, Layer, Scope, layer_of
-from policies.documents import Model, parse_own_json
 from policies.errors import BadInput, UsageError
+from policies.formats.documents import Model, parse_own_json
 
 MAX_BODY_BYTES = 1 << 20
 LOCAL_ONLY = "consolidated"

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from policies.composition import Skill, Source
 from policies.errors import BadInput, Failure
+from policies.roles.composition import Skill, Source
 from supervisor.compose.bundles import open_bundle
 from supervisor.compose.export import export_bundle
 from supervisor.handoff.proof import still_true

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from policies.composition import Identity
+from policies.roles.composition import Identity
 from supervisor.compose.card import WIDTH, identity_card
 
 WREN = Identity("scribe", "Scribe", "Keep the docs true.", "Wren", {}, "#4fa3c7", personalities=("calm",))

@@ -9,9 +9,9 @@ import time
 
 import pytest
 
-from policies.composition import digest_of
 from policies.errors import BadInput, Failure
-from policies.layouts import Layout, LoadPoints
+from policies.roles.composition import digest_of
+from policies.roles.layouts import Layout, LoadPoints
 from supervisor.compose.layout_table import layout_named
 from supervisor.compose.projection import last_known_good, project
 from supervisor.compose.projection_records import bundles_in_use, projected_bundle

@@ -5,9 +5,9 @@ import shutil
 import pytest
 import yaml
 
-from policies.composition import PersonChoice
 from policies.errors import BadInput
-from policies.host_config import HostConfig
+from policies.roles.composition import PersonChoice
+from policies.roles.host_config import HostConfig
 from supervisor.compose.providers import RoleSources, role_sources
 from supervisor.compose.repository_plan import NO_REVISION, RepositoryPlan, revision
 from supervisor.compose.roster import load_roster

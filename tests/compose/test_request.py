@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from policies.composition import PersonChoice
 from policies.errors import BadInput
-from policies.host_config import HostConfig
+from policies.roles.composition import PersonChoice
+from policies.roles.host_config import HostConfig
 from supervisor.compose.request import asks_external_only, read_request, request_composition, request_person
 from supervisor.compose.roster import load_roster
 from supervisor.storage.recorder import Recorder

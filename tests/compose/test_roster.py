@@ -1,7 +1,7 @@
 import pytest
 
-from policies.composition import PersonChoice
 from policies.errors import BadInput
+from policies.roles.composition import PersonChoice
 from supervisor.compose.roster import current_roster, load_roster
 from tests.rig.composer import compose, crew, files_in, paths_in, world_of
 

@@ -1,6 +1,6 @@
 import pytest
 
-from policies.frontmatter import split_frontmatter
+from policies.formats.frontmatter import split_frontmatter
 from supervisor.compose.skill_trees import loadable
 
 

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from policies.composition import PersonChoice
-from policies.host_config import load_host_config
+from policies.roles.composition import PersonChoice
+from policies.roles.host_config import load_host_config
 from supervisor.compose.roster import load_roster
 from supervisor.converge.base import operating_base
 from supervisor.converge.converge import converge

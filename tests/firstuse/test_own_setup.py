@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from harness_adapters.codex import ADAPTER
-from policies.servers import Server
+from policies.mcp.servers import Server
 from tests.rig import codex
 from tests.rig.lived_in import WORK_EMAIL
 

@@ -14,7 +14,7 @@ from harness_adapters.codex_admin import read_device_profile
 from harness_adapters.codex_overrides import override
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
-from policies.servers import Server
+from policies.mcp.servers import Server
 from supervisor.handoff.invocation import decisive
 from tests.rig import codex
 from tests.rig.administrator import administer

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 
 from harness_adapters.server_script import relayed
-from policies.servers import Server
+from policies.mcp.servers import Server
 from tests.rig import goose
 from tests.rig.mock_model import Call
 

@@ -1,7 +1,7 @@
 import json
 import re
 
-from policies.servers import FoundServer
+from policies.mcp.servers import FoundServer
 from supervisor.inventory.selection import admit_command
 
 INVENTORY = "~/.mcporter/mcporter.json"

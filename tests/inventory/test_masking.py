@@ -1,6 +1,6 @@
 import pytest
 
-from policies.inventory import entries_of
+from policies.mcp.inventory import entries_of
 from supervisor.inventory.masking import masked_line
 
 

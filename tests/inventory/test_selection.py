@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from policies.config.launch_policy import McpRules
 from policies.errors import BadInput
-from policies.launch_policy import McpRules
 from supervisor.compose.roster import current_roster
 from supervisor.inventory.selection import inventory_path, is_denied, select_servers
 from supervisor.storage.recorder import Recorder

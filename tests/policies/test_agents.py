@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.agents import Agent, Program, parse_choice, parse_table, render_choice
+from policies.dispatch.agents import Agent, Program, parse_choice, parse_table, render_choice
 from policies.errors import BadInput
 
 FILE = Path("agent-cli.md")

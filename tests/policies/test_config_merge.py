@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.config_merge import differences, merged, same
+from policies.config.merge import differences, merged, same
 
 
 def items(*pairs):

@@ -1,8 +1,16 @@
 import pytest
 
-from policies.documents import decode, parse_json, parse_own_json, parse_own_yaml, parse_toml, parse_yaml, validate
 from policies.errors import BadInput
-from policies.host_config import HostConfig
+from policies.formats.documents import (
+    decode,
+    parse_json,
+    parse_own_json,
+    parse_own_yaml,
+    parse_toml,
+    parse_yaml,
+    validate,
+)
+from policies.roles.host_config import HostConfig
 
 
 def test_json_as_people_save_it():

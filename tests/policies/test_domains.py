@@ -1,7 +1,7 @@
 import pytest
 
-from policies import domains
 from policies.errors import BadInput
+from policies.sandbox import domains
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.frontmatter import join_frontmatter, read_frontmatter, split_frontmatter
+from policies.formats.frontmatter import join_frontmatter, read_frontmatter, split_frontmatter
 
 
 @pytest.mark.parametrize(

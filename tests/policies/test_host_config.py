@@ -1,7 +1,7 @@
 import pytest
 
 from policies.errors import BadInput
-from policies.host_config import load_host_config
+from policies.roles.host_config import load_host_config
 from supervisor.storage.recorder import Recorder
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from policies.errors import BadInput
-from policies.jsonc_edit import rewritten
+from policies.formats.jsonc_edit import rewritten
 
 WORDS = st.sampled_from(["a", "b", "c", "é", "//x", "/*", '"', "]", "\\", "\u2028"])
 VALUES = st.recursive(

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.errors import BadInput
-from policies.kdl import parse_kdl
+from policies.formats.kdl import parse_kdl
 
 
 def places(node):

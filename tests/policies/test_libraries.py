@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from policies.libraries import absent, postponed
+from policies.formats.libraries import absent, postponed
 
 
 @pytest.fixture

@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from harness_adapters import claude_config
-from policies import documents, domains, frontmatter, kdl, world
+from policies import world
 from policies.errors import BadInput
+from policies.formats import documents, frontmatter, kdl
+from policies.sandbox import domains
 from supervisor.compose import skill_trees
 from supervisor.dispatch import agents
 from supervisor.index import locations, scanner

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from policies import domains
+from policies.config.launch_policy import LaunchRules
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, layer_of
 from policies.config.trust import Standing, govern, terms_of
 from policies.errors import BadInput
-from policies.launch_policy import LaunchRules
-from policies.reach import ReachRules
-from policies.reach_terms import policy_asks, settle
+from policies.sandbox import domains
+from policies.sandbox.reach import ReachRules
+from policies.sandbox.terms import policy_asks, settle
 
 ORG, USER, WORKSPACE = "~/.oxagen/managed.json", "~/.oxagen/user.json", ".oxagen/workspace.json"
 GRANTS = ["net:*", "net:b.test", "gh", "/data"]

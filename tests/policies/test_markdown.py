@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from policies.errors import BadInput
-from policies.markdown import overridden, with_absolute_imports, with_absolute_links, without_navigation
+from policies.formats.markdown import overridden, with_absolute_imports, with_absolute_links, without_navigation
 
 BASE = "# Guide\n\n## Shell\nold\n### Quoting\nold\n\n## Git\nkeep\n### Notes\nkeep"
 

@@ -1,9 +1,9 @@
 import pytest
 
+from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.errors import BadInput
-from policies.launch_policy import LaunchPolicy, LaunchRules
-from policies.reach import ReachRules
-from policies.reach_terms import Terms, settle
+from policies.sandbox.reach import ReachRules
+from policies.sandbox.terms import Terms, settle
 
 
 def terms(rules=None, locked=(), role=None, mode=None, allow=(), needs=None, parent=None):

@@ -1,8 +1,8 @@
 import pytest
 
 from policies.errors import BadInput
-from policies.kdl import parse_kdl
-from policies.role_graph import Pattern, role_graph_from, select
+from policies.formats.kdl import parse_kdl
+from policies.roles.role_graph import Pattern, role_graph_from, select
 
 IDS = ["cam-a", "cam-b", "lab-1"]
 

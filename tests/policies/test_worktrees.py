@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from policies.config.schema import Branch
+from policies.dispatch.worktrees import Patterns, branch_name, check_branch, directory_name, link_path, slug_of
 from policies.errors import BadInput
-from policies.worktrees import Patterns, branch_name, check_branch, directory_name, link_path, slug_of
 
 
 @given(st.text(st.characters(exclude_characters="\0"), min_size=1, max_size=200).filter(str.strip))

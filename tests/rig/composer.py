@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from policies.composition import Composition, Skill, Source
+from policies.roles.composition import Composition, Skill, Source
 from supervisor.compose.bundles import build_bundle
 from supervisor.compose.roster import current_roster
 from supervisor.storage.recorder import Recorder

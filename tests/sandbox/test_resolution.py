@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from policies.grants import GRANTS
+from policies.sandbox.grants import GRANTS
 from tests.rig.machine import ROOT
 from tests.sandbox.probes import as_harness, set_rules, succeeding
 

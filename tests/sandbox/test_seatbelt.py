@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from policies.reach import Reach, Rule
+from policies.sandbox.reach import Reach, Rule
 from supervisor.sandbox.seatbelt import Seatbelt
 
 

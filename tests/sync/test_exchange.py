@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from policies.documents import parse_json
 from policies.errors import UsageError
+from policies.formats.documents import parse_json
 from supervisor.sync.protocol import origin_of
 from tests.rig.server import Server
 

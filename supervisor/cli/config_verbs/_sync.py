@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from policies.config.explanation import as_text
-from policies.config_merge import Difference, Side
+from policies.config.merge import Difference, Side
 from policies.world import World, abbreviate
 from supervisor.cli.config_verbs._scope import note_trust
 from supervisor.cli.output import json_option, print_json, print_lines

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
-from policies.roster import Roster
+from policies.roles.roster import Roster
 from policies.world import World, expand
 from supervisor.cli.blind_spots import visible_inventory
 from supervisor.cli.output import print_lines

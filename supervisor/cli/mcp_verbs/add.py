@@ -3,7 +3,7 @@
 import click
 
 from policies.errors import UsageError
-from policies.inventory import is_web_address
+from policies.mcp.inventory import is_web_address
 from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
 from supervisor.inventory import editing
 from supervisor.inventory.location import place_in_workspace

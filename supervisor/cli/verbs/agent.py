@@ -2,7 +2,7 @@
 
 import click
 
-from policies.agents import Agent
+from policies.dispatch.agents import Agent
 from policies.errors import BadInput, Failure, unknown
 from policies.world import World, abbreviate
 from supervisor.cli.output import json_option, print_json, print_lines, print_table

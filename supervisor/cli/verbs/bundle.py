@@ -3,8 +3,8 @@
 import click
 
 from harness_adapters import adapter_for
-from policies.composition import DEFAULT_TIER, Composition
-from policies.host_config import load_host_config
+from policies.roles.composition import DEFAULT_TIER, Composition
+from policies.roles.host_config import load_host_config
 from policies.world import World, expand
 from supervisor.cli.output import print_json, print_lines
 from supervisor.handoff.terminal import say

@@ -3,7 +3,7 @@
 import click
 
 from policies.errors import Failure, UsageError
-from policies.host_config import HostConfig, host_config_path, load_host_config
+from policies.roles.host_config import HostConfig, host_config_path, load_host_config
 from policies.world import World
 from supervisor.cli.output import print_lines
 from supervisor.converge.converge import converge, preview

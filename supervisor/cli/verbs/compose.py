@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from policies.errors import UsageError
-from policies.host_config import load_host_config
+from policies.roles.host_config import load_host_config
 from policies.world import World, expand
 from supervisor.cli.output import print_lines
 from supervisor.handoff.terminal import color_depth, say

@@ -3,7 +3,7 @@
 import click
 
 from harness_adapters import HARNESSES
-from policies.sandbox_modes import MODES
+from policies.sandbox.modes import MODES
 from supervisor.cli.role_names import roles_starting
 
 

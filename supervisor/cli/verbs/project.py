@@ -5,9 +5,9 @@ from typing import Literal
 
 import click
 
-from policies.composition import CORE
 from policies.errors import Failure
-from policies.host_config import host_config_path, load_host_config
+from policies.roles.composition import CORE
+from policies.roles.host_config import host_config_path, load_host_config
 from policies.world import World
 from supervisor.cli.output import print_lines
 from supervisor.compose.bundles import open_bundle

@@ -2,7 +2,7 @@
 
 import click
 
-from policies.roster import Role
+from policies.roles.roster import Role
 from policies.world import World, abbreviate
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
 from supervisor.compose.card import boundary_row, identity_card

@@ -5,8 +5,8 @@ import sys
 import click
 
 from harness_adapters import HARNESSES, adapter_for
-from policies.documents import decode, parse_own_json
 from policies.errors import Failure, UsageError
+from policies.formats.documents import decode, parse_own_json
 from supervisor.cli.output import json_option, print_json, print_lines, print_table
 from supervisor.handoff.environment import KEEPER, SENTINEL
 from supervisor.storage.recorder import Recorder

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from harness_adapters.protocol import Setup
-from policies.launch_policy import LaunchPolicy
+from policies.config.launch_policy import LaunchPolicy
 from policies.steps import STARTUP, before_exec, class_of
 from policies.world import expand
 from supervisor.audit.account import user_name

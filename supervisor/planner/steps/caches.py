@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness_adapters.protocol import Setup
-from policies.composition import Bundle
 from policies.errors import BadInput, Failure
+from policies.roles.composition import Bundle
 from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result

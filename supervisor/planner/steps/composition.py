@@ -4,10 +4,10 @@ import contextlib
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from policies.composition import Bundle, Composition, Source
+from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, Failure, cause_of
-from policies.host_config import HostConfig
-from policies.launch_policy import LaunchPolicy
+from policies.roles.composition import Bundle, Composition, Source
+from policies.roles.host_config import HostConfig
 from supervisor.compose.bundles import build_bundle
 from supervisor.compose.layout_table import layout_named
 from supervisor.compose.providers import role_sources

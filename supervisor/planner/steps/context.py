@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, Failure, cause_of
-from policies.imports import without_imports
-from policies.launch_policy import LaunchPolicy
+from policies.formats.imports import without_imports
 from supervisor.compose.projection_records import read_sidecar
 from supervisor.compose.roster import choose_person
 from supervisor.config import context

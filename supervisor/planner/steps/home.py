@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness_adapters.protocol import File, HomeEntry, Seat, Setup, Skills, Store
-from policies.composition import Bundle
 from policies.errors import BadInput
+from policies.roles.composition import Bundle
 from supervisor.compose.projection_records import projected_bundle
 from supervisor.home.skills import skill_links
 from supervisor.home.staging import home_for, stage

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness_adapters.protocol import Setup
+from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, cause_of
-from policies.launch_policy import LaunchPolicy
-from policies.servers import FoundServer
+from policies.mcp.servers import FoundServer
 from policies.world import abbreviate
 from supervisor.inventory.selection import Selection
 from supervisor.planner.launch import Launch

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.errors import BadInput, Failure, cause_of
-from policies.host_config import host_config_path
-from policies.launch_policy import LaunchPolicy, LaunchRules
-from policies.roster import Roster
+from policies.roles.host_config import host_config_path
+from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.compose.roster import load_roster
 from supervisor.config.policy import launch_policy

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters.protocol import Setup
-from policies import domains
+from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
-from policies.launch_policy import LaunchPolicy
-from policies.reach import Reach, Rule
-from policies.reach_terms import Terms, policy_asks, settle
+from policies.sandbox import domains
+from policies.sandbox.reach import Reach, Rule
+from policies.sandbox.terms import Terms, policy_asks, settle
 from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from policies.documents import Many, Model, parse_own_yaml, read_mapping, validate
+from policies.formats.documents import Many, Model, parse_own_yaml, read_mapping, validate
 from policies.world import World, expand
 
 

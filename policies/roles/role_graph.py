@@ -6,8 +6,8 @@ from fnmatch import translate
 from typing import NamedTuple
 
 from policies.errors import BadInput, did_you_mean, unknown
-from policies.host_config import repository_identity
-from policies.kdl import Node
+from policies.formats.kdl import Node
+from policies.roles.host_config import repository_identity
 
 POLICY_PATH = ".agents/roles.kdl"
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from policies.documents import Model
-from policies.sandbox_modes import SandboxMode
+from policies.formats.documents import Model
+from policies.sandbox.modes import SandboxMode
 
 
 class NetworkRules(Model):

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from policies.composition import Identity, Source
 from policies.errors import BadInput, unknown
-from policies.roster_entities import Boundary, Entity, Guardrail, Personality, Role
+from policies.roles.composition import Identity, Source
+from policies.roles.roster_entities import Boundary, Entity, Guardrail, Personality, Role
 
 __all__ = ["CONFIG_BUILDER", "Duty", "Origin", "Role", "Roster"]
 

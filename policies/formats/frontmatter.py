@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from policies.documents import parse_own_yaml
 from policies.errors import BadInput
+from policies.formats.documents import parse_own_yaml
 
 MAX_FRONTMATTER = 128_000
 
@@ -42,7 +42,7 @@ def read_frontmatter(text: str, source: Path | str = "a Markdown file") -> tuple
 
 def join_frontmatter(fields: dict[str, Any], body: str) -> str:
     """Write fields that every YAML reader accepts."""
-    from policies.yaml_loader import dump
+    from policies.formats.yaml_loader import dump
 
     return f"---\n{dump(fields)}---\n{body}"
 

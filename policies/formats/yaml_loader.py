@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from policies.documents import MAX_DEPTH, MAX_VALUES
 from policies.errors import BadInput
+from policies.formats.documents import MAX_DEPTH, MAX_VALUES
 
 _TAG = "tag:yaml.org,2002:"
 _BOOLEANS = {"true": True, "false": False}

@@ -4,9 +4,9 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from policies.composition import ModelTier
-from policies.documents import Many, Model
-from policies.reach import ReachRules
+from policies.formats.documents import Many, Model
+from policies.roles.composition import ModelTier
+from policies.sandbox.reach import ReachRules
 
 
 def _lowercase(value: object) -> object:

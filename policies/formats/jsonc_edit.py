@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from policies.config.source_text import comments_in
-from policies.documents import parse_json
 from policies.errors import BadInput
+from policies.formats.documents import parse_json
 
 # The reader takes JSON5, so single quotes and bare keys can occur.
 _STRING = r"""(?:"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')"""

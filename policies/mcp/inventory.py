@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
-from policies.documents import Model, validate
 from policies.errors import BadInput, did_you_mean
+from policies.formats.documents import Model, validate
 
 SERVERS = "mcpServers"
 SCOPE = "x-aos"

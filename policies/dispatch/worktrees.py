@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput, UsageError
-from policies.typed_lists import readings
+from policies.formats.typed_lists import readings
 
 if TYPE_CHECKING:
     from policies.config.schema import Branch, WorkspaceConfig

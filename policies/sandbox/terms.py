@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from policies import domains
+from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
-from policies.grants import NETWORK_PREFIX
-from policies.launch_policy import LaunchPolicy
-from policies.reach import ReachRules
-from policies.typed_lists import hidden_by, path_fault, spelling
+from policies.formats.typed_lists import hidden_by, path_fault, spelling
+from policies.sandbox import domains
+from policies.sandbox.grants import NETWORK_PREFIX
+from policies.sandbox.reach import ReachRules
 
 
 class Terms(NamedTuple):

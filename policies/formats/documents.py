@@ -14,7 +14,7 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 
 from policies.errors import BadInput, did_you_mean
-from policies.libraries import postponed
+from policies.formats.libraries import postponed
 from policies.world import MAX_FILE_BYTES, World
 
 # pydantic looks for plugins in the metadata of every installed package, and we want none.
@@ -159,14 +159,14 @@ def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
 
 
 def parse_yaml(text: str, source: Path | str) -> Any:
-    from policies.yaml_loader import Loader, load
+    from policies.formats.yaml_loader import Loader, load
 
     return load(text, source, Loader)
 
 
 def parse_own_yaml(text: str, source: Path | str) -> Any:
     """`1.10` and `0x1F` stay the text that was typed. A model makes numbers of the keys that want one."""
-    from policies.yaml_loader import VerbatimLoader, load
+    from policies.formats.yaml_loader import VerbatimLoader, load
 
     return load(text, source, VerbatimLoader)
 

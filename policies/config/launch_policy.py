@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from policies.documents import Model
-from policies.reach import ReachRules
+from policies.formats.documents import Model
+from policies.sandbox.reach import ReachRules
 
 Pause = Literal["always", "never", "changed"]
 

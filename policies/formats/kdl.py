@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from policies.documents import MAX_DEPTH, read_text, too_deep
 from policies.errors import BadInput, unknown
+from policies.formats.documents import MAX_DEPTH, read_text, too_deep
 from policies.world import World
 
 MAX_KDL_BYTES = 1 << 20

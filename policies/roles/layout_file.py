@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from policies.documents import Model
-from policies.layouts import Layout, LoadPoints
+from policies.formats.documents import Model
+from policies.roles.layouts import Layout, LoadPoints
 
 
 def _beneath_target(text: str) -> str:

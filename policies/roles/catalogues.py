@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict
 
-from policies.documents import Model, parse_own_json, read_mapping, validate
 from policies.errors import BadInput
-from policies.host_config import HostConfig, host_path
+from policies.formats.documents import Model, parse_own_json, read_mapping, validate
+from policies.roles.host_config import HostConfig, host_path
 from policies.world import World, expand
 
 DEFAULT_MANIFEST = "~/.config/aos/catalogues.json"

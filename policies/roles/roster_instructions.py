@@ -1,8 +1,8 @@
 """The words that tell a model who it is."""
 
-from policies.composition import Composition, Identity
-from policies.roster import Duty, Role, Roster
-from policies.roster_entities import Act, Voice
+from policies.roles.composition import Composition, Identity
+from policies.roles.roster import Duty, Role, Roster
+from policies.roles.roster_entities import Act, Voice
 
 
 def instructions_for(roster: Roster, role: Role, identity: Identity, composition: Composition, charter: str) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import ConfigDict, field_validator
 
-from policies.documents import Model, parse_own_yaml, validate
 from policies.errors import BadInput
-from policies.yaml_loader import dump
+from policies.formats.documents import Model, parse_own_yaml, validate
+from policies.formats.yaml_loader import dump
 
 _OPENING = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*(ya?ml)?[ \t]*", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"@?\{prompt\}|\{gitdir\}|\{gitcommondir\}(?:/refs\Z)?")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple, TypeVar, get_args
 
-from policies.composition import CORE, DEFAULT_TIER, MODEL_TIERS, Delivery
 from policies.errors import unknown
-from policies.kdl import Node
+from policies.formats.kdl import Node
+from policies.roles.composition import CORE, DEFAULT_TIER, MODEL_TIERS, Delivery
 
 EXTERNAL_ONLY = "external-only"
 

@@ -1,0 +1,1 @@
+"""The table of agents, and the rules for a child's worktree."""

@@ -1,0 +1,1 @@
+"""MCP servers, as the inventory defines them and as adapters receive them."""

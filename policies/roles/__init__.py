@@ -1,0 +1,1 @@
+"""Rosters, roles, requests and the host config that chooses among them."""
