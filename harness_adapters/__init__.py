@@ -1,4 +1,4 @@
-"""What one harness needs, one module each behind `protocol.Adapter`. May import `policies`.
+"""What one harness needs, one package each behind `protocol.Adapter`. May import `policies`.
 
 No other package branches on a harness's name.
 """
@@ -18,7 +18,7 @@ def adapter_for(harness: str) -> "Adapter":
 
     if harness not in HARNESSES:
         raise UsageError(unknown("harness", harness, HARNESSES))
-    adapter: Adapter = import_module(f"{__name__}.{harness}").ADAPTER
+    adapter: Adapter = import_module(f"{__name__}.{harness}.adapter").ADAPTER
     return adapter
 
 

@@ -15,7 +15,7 @@ from mcp import Client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from harness_adapters import adapter_for
-from harness_adapters.server_script import relayed
+from harness_adapters.shared.server_script import relayed
 from policies.mcp.servers import Server
 from supervisor.firstuse.own_setup import SERVER_SECONDS, git_identity
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from harness_adapters.loose_tables import table_at
+from harness_adapters.shared.loose_tables import table_at
 from policies.config.edits import set_value
 from policies.config.layers import Document
 from policies.errors import BadInput, Failure

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from harness_adapters.mock_runs import KEY, MOCK_RUNS
 from harness_adapters.protocol import Adapter
+from harness_adapters.shared.mock_runs import KEY, MOCK_RUNS
 from policies.errors import Failure
 from policies.world import World
 from supervisor.firstuse.mock_model import MockModel

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from harness_adapters.codex import ADAPTER
+from harness_adapters.codex.adapter import ADAPTER
 from policies.mcp.servers import Server
 from tests.rig import codex
 from tests.rig.lived_in import WORK_EMAIL

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness_adapters.claude import ADAPTER
+from harness_adapters.claude.adapter import ADAPTER
 from harness_adapters.protocol import Arguments
 from supervisor.storage.recorder import Recorder
 from tests.rig import claude

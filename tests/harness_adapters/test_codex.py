@@ -9,9 +9,9 @@ import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness_adapters.codex import ADAPTER
-from harness_adapters.codex_admin import read_device_profile
-from harness_adapters.codex_overrides import override
+from harness_adapters.codex.adapter import ADAPTER
+from harness_adapters.codex.admin import read_device_profile
+from harness_adapters.codex.overrides import override
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
 from policies.mcp.servers import Server

@@ -5,8 +5,8 @@ import pexpect
 import pytest
 import yaml
 
-from harness_adapters import goose_sessions
-from harness_adapters.goose import ADAPTER
+from harness_adapters.goose import sessions
+from harness_adapters.goose.adapter import ADAPTER
 from harness_adapters.protocol import Arguments
 from supervisor.handoff.invocation import decisive
 from supervisor.storage.recorder import Recorder
@@ -218,7 +218,7 @@ def test_verbs_that_cannot_be_scoped_refuse(machine, line):
 def test_resuming_is_seen_in_any_spelling(line, resumes):
     arguments = Arguments(*decisive(line.split(), (ADAPTER.grammar.verbs, dict(ADAPTER.grammar.flags))))
 
-    assert goose_sessions.resumes(arguments) is resumes
+    assert sessions.resumes(arguments) is resumes
 
 
 def test_own_servers_are_written_as_the_inventory_does(machine):

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from harness_adapters.opencode import ADAPTER
+from harness_adapters.opencode.adapter import ADAPTER
 from harness_adapters.protocol import Arguments
 from supervisor.handoff.invocation import decisive
 from supervisor.storage.recorder import Recorder

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import httpx2
 import pytest
 
-from harness_adapters.server_script import relayed
+from harness_adapters.shared.server_script import relayed
 from policies.mcp.servers import Server
 from tests.rig import goose
 from tests.rig.mock_model import Call

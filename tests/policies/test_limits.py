@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness_adapters import claude_config
+from harness_adapters.claude import config
 from policies import world
 from policies.errors import BadInput
 from policies.formats import documents, frontmatter, kdl
@@ -39,7 +39,7 @@ def test_the_page_states_the_limits_of_the_code():
         scanner.MAX_FILE_BYTES,
         locations.MAX_DIRECTORIES,
         protocol.MAX_BODY_BYTES,
-        claude_config._MAX_STATE_BYTES,
+        config._MAX_STATE_BYTES,
     ]
 
 

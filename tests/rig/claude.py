@@ -1,7 +1,7 @@
 """How a test drives the real Claude Code. Every harness's module here offers the same names."""
 
-from harness_adapters.claude_config import SHARED_FOLDERS
-from harness_adapters.mock_runs import MOCK_RUNS
+from harness_adapters.claude.config import SHARED_FOLDERS
+from harness_adapters.shared.mock_runs import MOCK_RUNS
 from tests.rig.lived_in import CLAUDE_SETTINGS
 from tests.rig.mock_model import Call
 

@@ -1,6 +1,6 @@
 """How a test drives the real Codex. Every harness's module here offers the same names."""
 
-from harness_adapters.mock_runs import MOCK_RUNS
+from harness_adapters.shared.mock_runs import MOCK_RUNS
 from tests.rig.lived_in import CODEX_SETTINGS
 from tests.rig.mock_model import Call
 

@@ -1,6 +1,6 @@
 """Drive the real OpenCode against the mock model."""
 
-from harness_adapters.mock_runs import MOCK_RUNS
+from harness_adapters.shared.mock_runs import MOCK_RUNS
 from tests.rig.mock_model import Call
 
 CONFIG = "~/.config/opencode/opencode.json"

@@ -1,0 +1,123 @@
+"""What Claude Code needs from the sandbox, and whether it brings one of its own."""
+
+import contextlib
+from pathlib import Path
+
+from harness_adapters.claude import config as config
+from harness_adapters.claude.config import LOGIN, OLDER_STATE, STATE, Table, read_settings
+from harness_adapters.protocol import Arguments, Footprint
+from harness_adapters.shared.loose_tables import read_leniently, table_at
+from harness_adapters.shared.model_providers import provider_footprint
+from policies.errors import BadInput
+from policies.formats.documents import parse_json
+from policies.world import World, directory_from, expand, repository_root
+
+_OBEYED = (
+    *("AGENTS.md", "CLAUDE.md", "settings.json", "settings.local.json", "remote-settings.json", "daemon.json"),
+    *("agents", "commands", "hooks", "output-styles", "plugins", "rules", "skills", "workflows"),
+)
+_HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
+_FOUNDRY_KEYS = ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN")
+_CREDENTIALS = (
+    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_IDENTITY_TOKEN"),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN"),
+    *("ANTHROPIC_AWS_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", *_FOUNDRY_KEYS),
+)
+# For each `CLAUDE_CODE_USE_*` switch, its provider and the variable that moves its endpoint.
+_CLOUDS = {
+    "BEDROCK": ("amazon-bedrock", "ANTHROPIC_BEDROCK_BASE_URL"),
+    "MANTLE": ("amazon-bedrock-mantle", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
+    "ANTHROPIC_AWS": ("amazon-bedrock-mantle", "ANTHROPIC_AWS_BASE_URL"),
+    "VERTEX": ("google-vertex", "ANTHROPIC_VERTEX_BASE_URL"),
+    "ANTHROPIC_GOOGLE_CLOUD": ("google-vertex", "ANTHROPIC_GOOGLE_CLOUD_BASE_URL"),
+    "FOUNDRY": ("azure", "ANTHROPIC_FOUNDRY_BASE_URL"),
+}
+
+
+def footprint(world: World, arguments: Arguments) -> Footprint:
+    directory = config.config_directory(world)
+    store = expand(world, config.login_store(world) or "~/.claude", world.cwd)
+    settings = read_leniently(world, directory / "settings.json", parse_json)
+    provider = _provider(world, settings)
+    profiles = _profiles(world)
+    prepared = [chosen] if (chosen := config.chosen_directory(world)) else []
+    memory = _memory(world, settings)
+    given = [expand(world, path, world.cwd) for path in arguments.values("--add-dir")]
+    names = (*_OBEYED, *config.EXECUTED_SCRATCH, *config.lasting_entries(world), OLDER_STATE, STATE, "backups")
+    pinned = [directory / name for name in dict.fromkeys(names) if directory / name not in memory]
+    pinned += [each / name for each in profiles for name in ("active_config", "configs")]
+    state = (config.state_path(world), directory / "backups", world.home / f"{STATE}.backup")
+    logins = [*(each / LOGIN for each in (store, *prepared)), *(each / "credentials" for each in profiles), *state]
+    if table_at(settings, "env").keys() & _CREDENTIALS:
+        logins.append(directory / "settings.json")
+    return Footprint(
+        # A token is refreshed by a rename, with locks beside it, so the whole directory has to be writable.
+        writable=tuple(dict.fromkeys((directory, store, *profiles, *prepared, *memory, *given))),
+        pinned=tuple(pinned),
+        logins=tuple(logins),
+        server_secrets=state,
+        project_settings=(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json"),
+        hosts=provider.hosts,
+        grants=provider.grants,
+        variables=_CREDENTIALS,
+        # Even an empty file of the older name would displace the user's state, so one that appears is removed.
+        stand_ins={"active_config": b"", OLDER_STATE: b"{}\n" if directory / OLDER_STATE in state else "remove"},
+    )
+
+
+def _memory(world: World, settings: Table) -> list[Path]:
+    """A moved memory directory, unless opening it would open the home or a read-only workspace."""
+    if not (moved := config.memory_directory(world, settings)):
+        return []
+    real, workspace = world.resolve(moved), repository_root(world) or world.cwd
+    holds_more = any(each.is_relative_to(real) for each in (workspace, world.resolve(world.home)))
+    return [] if holds_more or real.is_relative_to(workspace) else [moved]
+
+
+def _profiles(world: World) -> list[Path]:
+    """The directory of a Console login that has no API key, if there is such a login."""
+    usual = directory_from(world, "XDG_CONFIG_HOME", ".config") / "anthropic"
+    directory = expand(world, world.variable("ANTHROPIC_CONFIG_DIR") or str(usual), world.cwd)
+    return [directory] if world.kind(directory / "credentials") == "directory" else []
+
+
+def _provider(world: World, settings: Table) -> Footprint:
+    layers = [settings]
+    with contextlib.suppress(BadInput, OSError):  # seats of other harnesses ask too
+        layers += config.managed_settings(world)
+    configured = {name: value for layer in layers for name, value in table_at(layer, "env").items()}
+
+    def setting(name: str) -> str:
+        return str(configured.get(name) or world.variable(name) or "")
+
+    clouds = [cloud for cloud in _CLOUDS if setting(f"CLAUDE_CODE_USE_{cloud}").lower() in ("1", "true", "yes", "on")]
+    endpoints = map(setting, ("ANTHROPIC_BASE_URL", *(_CLOUDS[cloud][1] for cloud in clouds)))
+    needs = provider_footprint([_CLOUDS[cloud][0] for cloud in clouds], endpoints)
+    hosts, grants = (*_HOSTS, *needs.hosts), needs.grants
+    if "FOUNDRY" in clouds:
+        hosts += ("*.services.ai.azure.com",)
+        grants += () if any(map(setting, _FOUNDRY_KEYS)) else ("azure",)
+    return Footprint(hosts=hosts, grants=grants)
+
+
+def has_own_sandbox(world: World, arguments: Arguments) -> bool:
+    """Whatever a checkout holds can only switch it off."""
+    if arguments.has("--setting-sources", "--restricted"):
+        return False
+    checkouts = (repository_root(world) or world.cwd, config.project_root(world))
+    flag = arguments.values("--settings")[-1:]
+    named = [expand(world, value, world.cwd) for value in flag if not value.lstrip().startswith("{")]
+    layers: list[tuple[Path | None, Table]] = []
+    try:
+        layers += [(None, read_settings(world, config.chosen_directory(world) or config.config_directory(world)))]
+        layers += config.project_settings(world)
+        layers += [(path, read_settings(world, path.parent, path.name)) for path in named]
+        layers += [(None, table_at(parse_json(value, "--settings"))) for value in flag if not named]
+        layers += [(None, each) for each in config.managed_settings(world)]
+    except BadInput:
+        return False
+    for path, settings in reversed(layers):
+        enabled = table_at(settings, "sandbox").get("enabled")
+        if enabled is not None and not (enabled is True and path and any(map(path.is_relative_to, checkouts))):
+            return enabled is True
+    return False

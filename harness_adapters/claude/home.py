@@ -1,0 +1,156 @@
+"""Claude Code in a session home."""
+
+import re
+from pathlib import Path
+
+from harness_adapters.claude import config as config
+from harness_adapters.claude.config import Table, chosen_directory
+from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
+from harness_adapters.shared.loose_tables import table_at, texts_in
+from policies.world import World, repository_root
+
+# With these, Claude loads no CLAUDE.md.
+PLAIN_MODES = ("--bare", "--safe-mode")
+
+_NOT_LINKED = (
+    *("CLAUDE.md", "settings.json", "skills", "themes", "plugins"),
+    # Sessions write to these, and the real ones are read-only in the sandbox.
+    *("dev-mods", "downloads", "feedback-bundles", "image-cache", "stats-cache.json", "teams", "uploads", "usage-data"),
+)
+_MAX_PROJECT_NAME = 200
+_PREFERENCES = tuple((key,) for key in ("model", "effortLevel", "alwaysThinkingEnabled", "theme", "editorMode"))
+_ANSWERS = tuple(
+    (key,)
+    for key in (
+        "hasCompletedOnboarding",
+        "lastOnboardingVersion",
+        "hasSeenAutoDefaultNudge",
+        "customApiKeyResponses",
+        "theme",
+    )
+)
+
+
+def seat_directory(seat: Seat) -> Path:
+    """The configuration directory that this seat's Claude reads."""
+    if seat.home is None:
+        return config.config_directory(seat.world)
+    return chosen_directory(seat.world) or seat.home / ".claude"
+
+
+def settle(seat: Seat, home: Path) -> Setup:
+    world, directory = seat.world, seat_directory(seat)
+    setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory), "AGENT_COMPOSE_CLAUDE_CONFIG_DIR": None}) + _role_by_flag(
+        seat, home
+    )
+    if directory != home / ".claude":
+        if world.resolve(directory / "CLAUDE.md") == world.resolve(home / ".claude/CLAUDE.md"):
+            return setup
+        # The role is still projected into the home, so Claude has to be sent there for it.
+        return setup + Setup((f"--add-dir={home}",), {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"})
+    if not seat.staged:
+        return setup
+    state = config.read_state(world)
+    withheld = ("claude.ai connectors",) if "oauthAccount" in state else ()
+    return setup + _carried_over(seat, directory, _without_servers(state)) + Setup(withheld=withheld)
+
+
+def _role_by_flag(seat: Seat, home: Path) -> Setup:
+    """For a caller whose flags keep Claude from loading the file that holds the role."""
+    flag, arguments = "--append-system-prompt-file", seat.arguments
+    if config.reads_user_settings(arguments) and not arguments.has(*PLAIN_MODES):
+        return Setup()
+    if arguments.has(flag) or not seat.staged:
+        return Setup(withheld=("the role's instructions (your flags keep Claude from loading them)",))
+    return Setup((f"{flag}={home}/.claude/CLAUDE.md",))
+
+
+def shelter(seat: Seat, directory: Path) -> Setup:
+    """All of the user's set-up, in a directory where Claude can save its state, snapshots and hooks' variables."""
+    world, real = seat.world, config.config_directory(seat.world)
+    # The state holds the user's servers, which a launch with no role starts. So here it is an input.
+    state = config.read_state(world, is_input=True)
+    own = tuple(Link(f".claude/{name}", real / name, firm=True) for name in ("CLAUDE.md", "skills"))
+    setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory / ".claude")}, entries=own)
+    return _carried_over(seat, directory / ".claude", state) + setup
+
+
+def _carried_over(seat: Seat, directory: Path, state: Table) -> Setup:
+    world, real = seat.world, config.config_directory(seat.world)
+    here = dict.fromkeys((config.project_root(world), repository_root(world) or world.cwd, world.cwd))
+    trust = tuple(("projects", str(each), "hasTrustDialogAccepted") for each in here)
+    names = config.lasting_entries(world)
+    themes = world.entries(real / "themes") if "themes" in names else ()
+    entries: list[HomeEntry] = [
+        *(Link(f".claude/{name}", real / name) for name in names if name not in _NOT_LINKED),
+        *(Link(f".claude/themes/{name}", real / "themes" / name) for name in themes),
+        *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
+        Link(f".claude/{config.HISTORY}", real / config.HISTORY),
+        Settings(".claude/settings.json", "json", _settings(seat, directory), portable=_PREFERENCES),
+        Settings(f".claude/{config.STATE}", "json", state, volatile=True, portable=_ANSWERS, portable_here=trust),
+    ]
+    # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain
+    # item, and an empty one names the default item.
+    store = config.login_store(world) or ""
+    env = {
+        "CLAUDE_SECURESTORAGE_CONFIG_DIR": store,
+        # An installed plugin is recorded by its full path, which has to outlive this home.
+        "CLAUDE_CODE_PLUGIN_CACHE_DIR": str(config.plugins_directory(world)),
+    }
+    return Setup(env=env | _memory(world), entries=tuple(entries))
+
+
+def _memory(world: World) -> dict[str, str]:
+    """Claude asks before it writes through a link, so it is told where its memory really is."""
+    name = "CLAUDE_CODE_REMOTE_MEMORY_DIR"
+    # The variable also moves subagents' local memory, which would hide what this project holds.
+    if world.variable(name) or world.kind(world.cwd / ".claude/agent-memory-local") != "absent":
+        return {}
+    return {name: str(config.config_directory(world))}
+
+
+def _settings(seat: Seat, directory: Path) -> Table:
+    """The user's settings, changed so that they mean in the seat what they mean outside."""
+    world = seat.world
+    settings = config.read_settings(world, config.config_directory(world))
+    if memory := config.memory_directory(world, settings):
+        settings["autoMemoryDirectory"] = str(memory)
+    own = table_at(settings, "permissions")
+    settings["permissions"] = own | {"allow": [*texts_in(own.get("allow")), *_long_results(world, directory)]}
+    return settings
+
+
+def _long_results(world: World, directory: Path) -> list[str]:
+    """Claude saves a tool's long output beside the conversation, and would ask before reading it through a link."""
+    project = re.sub(r"[^A-Za-z0-9]", "-", str(repository_root(world) or world.cwd))[:_MAX_PROJECT_NAME]
+    ends = (directory, config.config_directory(world), world.resolve(config.config_directory(world)))
+    return [f"Read(/{_literal(each)}/projects/{project}*/*/tool-results/**)" for each in dict.fromkeys(ends)]
+
+
+def _without_servers(state: Table) -> Table:
+    """Strict mode keeps them from starting. This keeps their secrets out of the home."""
+    projects = {path: _less_servers(table_at(project)) for path, project in table_at(state, "projects").items()}
+    return {**_less_servers(state), "projects": projects}
+
+
+def _less_servers(table: Table) -> Table:
+    return {key: value for key, value in table.items() if key != "mcpServers"}
+
+
+def ancestor_excludes(seat: Seat) -> list[str]:
+    """With a prepared HOME, the real `~/.claude` counts as a parent project: it would load and displace AGENTS.md."""
+    world, real = seat.world, seat.world.home / ".claude"
+    if not seat.prepared_home or not world.cwd.is_relative_to(world.home):
+        return []
+    patterns = [_literal(real / "CLAUDE.md")] if world.kind(real / "CLAUDE.md") == "file" else []
+    # Patterns also match through links. Rules that the seat links to load once, as the user's.
+    if world.kind(real / "rules") == "directory":
+        rules = seat_directory(seat) / "rules"
+        if rules != real / "rules" and world.resolve(rules) != world.resolve(real / "rules"):
+            patterns.append(f"{_literal(real / 'rules')}/**")
+    return patterns
+
+
+def _literal(path: Path) -> str:
+    """A pattern for `path`. Claude turns backslashes into slashes, so a special character cannot be escaped."""
+    return re.sub(r"[][(){}*!+@|]", "?", str(path))

@@ -1,0 +1,1 @@
+"""Codex. `adapter` is the way in."""

@@ -1,0 +1,155 @@
+"""Codex in a session home."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from harness_adapters.codex import admin
+from harness_adapters.codex import config as config
+from harness_adapters.codex.config import Layer, Table
+from harness_adapters.codex.conversations import watch_other_homes
+from harness_adapters.codex.overrides import override
+from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
+from harness_adapters.shared.loose_tables import table_at
+from policies.errors import BadInput
+from policies.formats.git_layout import main_checkout
+from policies.world import World, repository_root
+
+# `packages` is the daemon's install, and `skills` is where Codex unpacks its own. A linked cache could not be renewed.
+_NOT_LINKED = (*config.INSTRUCTIONS, config.CLOUD_CACHE, "packages", "skills")
+_STORE = "cli_auth_credentials_store"
+_TO_A_FILE = f'set {_STORE} = "file" in config.toml and run codex login'
+# Besides the keys that end in `_file`.
+_PATH_KEYS = ("model_catalog_json", "path", "source", "writable_roots")
+_PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("notice",), ("tui", "theme"))
+
+
+def seat_directory(seat: Seat) -> Path:
+    """The `CODEX_HOME` of this seat. Codex resolves it before naming anything after it."""
+    if seat.home is None:
+        return config.codex_home(seat.world)
+    # In a staged home `.codex` is a real directory, whatever the last seat left there.
+    return seat.world.resolve(seat.home) / ".codex" if seat.staged else seat.world.resolve(seat.home / ".codex")
+
+
+def settle(seat: Seat, home: Path) -> Setup:
+    world, real, directory = seat.world, config.codex_home(seat.world), seat_directory(seat)
+    watch_other_homes(seat, home)
+    setup = Setup(env={"CODEX_HOME": str(directory)})
+    if not seat.staged:
+        if world.kind(directory) != "directory":
+            raise BadInput(f"{directory} is not a directory, and Codex does not create it; create it")
+        return setup
+    layers = config.user_layers(world, real, seat.arguments)
+    setup += _carried_over(world, layers) + _skills(seat, home)
+    if _is_in_keyring(world, layers):
+        return setup + _without_login(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)")
+    return setup
+
+
+def _skills(seat: Seat, home: Path) -> Setup:
+    """Codex also reads `~/.agents/skills` by itself. It lists a skill once, however many links lead to it."""
+    unwanted = [skill for skill in seat.skills.unwanted if skill.parent == seat.world.home / ".agents/skills"]
+    # These rules are added to those in the user's file.
+    off = [{"path": str(skill / "SKILL.md"), "enabled": False} for skill in unwanted]
+    link = Link(".codex/skills/role", home / ".agents/skills", firm=True)
+    return Setup(override("skills.config", off) if off else (), entries=(link,))
+
+
+def shelter(seat: Seat, directory: Path) -> Setup:
+    """All of the user's set-up, in a directory where Codex can keep its helpers, snapshots and trust."""
+    world, real = seat.world, config.codex_home(seat.world)
+    watch_other_homes(seat, directory)
+    layers = config.user_layers(world, real, seat.arguments)
+    if _is_in_keyring(world, layers):
+        return Setup(withheld=(f"your keyring login, unless you pass --allow keyring (or {_TO_A_FILE})",))
+    home = world.resolve(directory) / ".codex"
+    names = (*config.INSTRUCTIONS, *(f"skills/{name}" for name in world.entries(real / "skills", (".",))))
+    entries: tuple[HomeEntry, ...] = (
+        *(Link(f".codex/{name}", real / name, firm=True) for name in names),
+        *(staged_settings(world, home, layer, layer.servers) for layer in layers),
+    )
+    return _carried_over(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
+
+
+def _login_store(world: World, layers: list[Layer]) -> object:
+    return config.last_value([*admin.around(world, layers), admin.requirements(world)], _STORE)
+
+
+def _without_login(phrase: str) -> Setup:
+    return Setup(withheld=(phrase,), warnings=(f"this seat does not get {phrase}",))
+
+
+def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
+    """Codex files such a login under the real path of its directory, and a copy would spend the refresh token."""
+    store = _login_store(world, layers)
+    return store == "keyring" or (store == "auto" and world.kind(config.codex_home(world) / "auth.json") == "absent")
+
+
+def _carried_over(world: World, layers: list[Layer]) -> Setup:
+    real = config.codex_home(world)
+    names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and config.CONFIG not in name]
+    links = [
+        *(Link(f".codex/{name}", real / name) for name in (*names, *config.SHARED_FILES)),
+        *(Link(f".codex/{name}", real / name, create=True) for name in config.SHARED_FOLDERS),
+        # Firm, because the scope is worked out from the real ones.
+        *(Link(f".codex/{name}", real / name, create=True, firm=True) for name in config.PLUGIN_FOLDERS),
+        *(Link(f".codex/{name}", real / name, adopt=True) for name in config.LOGINS),
+    ]
+    withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if _hides_tips(layer)]
+    # Or a refreshed token would move to the keyring under this home's name, and leave the real file spent.
+    stays_in_its_file = _login_store(world, layers) == "auto" and not _is_in_keyring(world, layers)
+    return Setup(
+        args=override(_STORE, "file") if stays_in_its_file else (),
+        # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
+        env={"CODEX_SQLITE_HOME": str(config.database_directory(world, admin.around(world, layers)))},
+        entries=tuple(links),
+        withheld=tuple(withheld),
+    )
+
+
+def _hides_tips(layer: Layer) -> bool:
+    """Codex counts its announcements in this file, which would cost every new home four more cold launches."""
+    return layer.path.name == config.CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
+
+
+def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, Table]) -> Settings:
+    """One of the user's configuration files as the seat gets it, with `servers` in place of its own."""
+    table = {key: _anchored(key, value, layer.path.parent) for key, value in layer.table.items()}
+    table.pop("mcp_servers", None)
+    if servers:
+        table["mcp_servers"] = servers
+    if "log_dir" in table:  # the interface does not start where it cannot write its log
+        table["log_dir"] = str(home / "log")
+    if _hides_tips(layer):
+        table["tui"] = {**table_at(table, "tui"), "show_tooltips": False}
+    if trust := table_at(table, "hooks", "state"):
+        table["hooks"] = {**table["hooks"], "state": _moved_trust(world, trust, home)}
+    root = repository_root(world)
+    here = (root and main_checkout(world, root), root, world.cwd)
+    trust_here = tuple(("projects", str(each), "trust_level") for each in here if each)
+    fixed = (("mcp_servers",), ("project_root_markers",))
+    return Settings(f".codex/{layer.path.name}", "toml", table, fixed, portable=_PORTABLE, portable_here=trust_here)
+
+
+def _anchored(key: str, value: Any, directory: Path) -> Any:
+    """A path is relative to the file that names it. From the copy, only those within `directory` lead anywhere."""
+    if isinstance(value, dict):
+        return {name: _anchored(name, each, directory) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_anchored(key, each, directory) for each in value]
+    is_path = isinstance(value, str) and (key.endswith("_file") or key in _PATH_KEYS)
+    return os.path.normpath(directory / value) if is_path and os.path.normpath(value).startswith("..") else value
+
+
+def _moved_trust(world: World, trust: Table, directory: Path) -> Table:
+    """A hook is trusted under the path of its file, so in another home Codex would ask again or skip it."""
+    real = config.codex_home(world)
+    prefixes = {f"{real}/", f"{world.resolve(real)}/"}
+    moved = {
+        f"{directory}/{key.removeprefix(prefix)}": value
+        for key, value in trust.items()
+        for prefix in sorted(prefixes)
+        if key.startswith(prefix)
+    }
+    return trust | moved

@@ -1,0 +1,250 @@
+"""Holding Codex to a role's MCP servers.
+
+Codex has no strict mode and merges its layers key by key. So we find every name that a layer defines and switch
+it off by flag, which outranks all but an administrator's overrides. The role's servers go in flags too, since seats
+that share a home may have expanded their variables differently.
+"""
+
+import json
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+from harness_adapters.codex import admin
+from harness_adapters.codex import config as config
+from harness_adapters.codex.config import Layer, Table
+from harness_adapters.codex.home import seat_directory, staged_settings
+from harness_adapters.codex.overrides import callers_settings, override
+from harness_adapters.codex.servers import plugin_servers
+from harness_adapters.protocol import Arguments, Seat, Setup
+from harness_adapters.shared.loose_tables import table_at
+from harness_adapters.shared.server_script import is_plain, relayed, server_script
+from policies.errors import BadInput
+from policies.mcp.servers import Server
+
+# These run the session in another process or checkout, whose configuration we have not read.
+DETACHING_WORDS = ("agents", "app-server", "exec-server", "remote-control", "--cloud", "--remote", "--worktree")
+
+# Features that bring in servers which no file names. `connectors` is the older name of `apps`.
+_FEATURES = ("apps", "remote_plugin", "skill_mcp_dependency_install")
+_ALIAS = "connectors"
+# Keys that tune a server without changing what runs or where its traffic goes.
+_TUNING = frozenset(
+    (
+        *("enabled", "required", "startup_readiness", "startup_timeout_ms", "startup_timeout_sec"),
+        *("tools", "enabled_tools", "disabled_tools", "default_tools_approval_mode", "omit_tools_from"),
+        *("supports_parallel_tool_calls", "tool_input_schema_max_bytes", "tool_timeout_sec"),
+    )
+)
+_SIGN_IN = ("auth", "oauth", "oauth_resource", "scopes")
+# Codex gives a server almost none of its environment, and a sandboxed one has no other way out.
+_PROXIES = [case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
+_FORWARDED = [*_PROXIES, "AGENT_COMPOSE_KEEPER"]
+
+
+class _Defined(NamedTuple):
+    """Each name's definitions in Codex's own layers, by how they reach this session."""
+
+    loaded: dict[str, list[Table]]
+    """In files that it is sure to load."""
+    uncertain: dict[str, list[Table]]
+    """In a project's, which it loads once they are trusted, and in what the cloud last delivered."""
+    managed: dict[str, list[Table]]
+    """Those among `loaded` that outrank our flags."""
+    rewritten: dict[str, list[Table]] | None
+    """In the user's files, if the seat gets our copies of those instead."""
+
+
+class _Ours(NamedTuple):
+    """The role's servers, under the names that they run as."""
+
+    in_flags: dict[str, Table]
+    in_file: dict[str, Table]
+    withheld: list[str]
+
+
+def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
+    world, arguments, home = seat.world, seat.arguments, seat_directory(seat)
+    _check_arguments(arguments)
+    staged = seat.staged and seat.home is not None
+    source = config.codex_home(world) if staged else home
+    users = config.user_layers(world, source, arguments)
+    rewritten = users if staged else []
+    layers, managed = admin.around(world, users), admin.overrides(world)
+    directories = config.project_directories(world, config.working_directory(world, arguments), layers)
+    uncertain = [*admin.from_the_cloud(world, (source, home)), *config.project_layers(world, directories, home)]
+    defined = _Defined(
+        loaded=_by_name([layer for layer in layers if layer not in rewritten]),
+        uncertain=_by_name(uncertain),
+        managed=_by_name(managed),
+        rewritten=_by_name(rewritten) if rewritten else None,
+    )
+
+    ours = _define(seat, servers, defined)
+    requirements = admin.requirements(world)
+    _check_overrides(managed, requirements, ours.in_flags)
+    unwanted = _by_name([layer for _, _, layer in plugin_servers(world, source)]) | defined.uncertain | defined.loaded
+    switches = {name: _switched_off(each, name in defined.loaded) for name, each in unwanted.items()}
+    switches |= {name: {"enabled": True} | each for name, each in ours.in_flags.items()}
+    entries = [staged_settings(world, home, each, {} if at else ours.in_file) for at, each in enumerate(rewritten)]
+
+    withheld = ours.withheld
+    if "mcp_servers" in requirements.table and any("command" in each for each in ours.in_flags.values()):
+        withheld.append(f"local MCP servers ({requirements.path} does not know the scripts that start them)")
+    if table_at(config.last_value(layers + uncertain, "features")).get("apps") is not False:
+        withheld.append("ChatGPT apps and account plugins")
+    args = (*(override("mcp_servers", switches) if switches else ()), *_closed_doors(arguments, layers + uncertain))
+    return Setup(args, entries=tuple(entries), withheld=tuple(withheld))
+
+
+def _define(seat: Seat, servers: Sequence[Server], defined: _Defined) -> _Ours:
+    ours = _Ours({}, {}, [f"MCP server {server.name} (Codex does not speak SSE)" for server in servers if server.sse])
+    taken = {*defined.loaded, *defined.uncertain, *(server.name for server in servers)}
+    for server in (server for server in servers if not server.sse):
+        in_files = (defined.loaded if defined.rewritten is None else defined.rewritten).get(server.name, [])
+        is_filed = bool(server.url) and any(each.get("url") == server.url for each in in_files)
+        if server.url and not is_filed and not is_plain(server.url):
+            server = relayed(server)
+        # Codex starts no server whose name has other characters.
+        name, wanted = re.sub(r"[^A-Za-z0-9_.-]", "_", server.name), _definition(server)
+        # A key that another layer adds cannot be taken away again, so ours moves out from under it.
+        is_altered = any(_alters(each, wanted) for each in defined.uncertain.get(name, ()))
+        is_elsewhere = any(each.get("url") != server.url for each in _defining(defined.loaded.get(name, [])))
+        if name == server.name and not is_altered and _defining(defined.managed.get(name, [])):
+            ours.in_flags[name] = {}  # the administrator's definition stands
+            continue
+        if is_altered or is_elsewhere or (name != server.name and name in taken):
+            name = _free_name(name, taken)
+            ours.withheld.append(
+                f"the name of MCP server {server.name} (another definition has it; this one is {name})"
+            )
+        taken.add(name)
+        ours.in_flags[name] = _public_definition(seat, server, defined.loaded.get(name, []))
+        if defined.rewritten is None:
+            continue
+        if is_filed:  # how the user signs in to it may be secret, and is the same for every seat
+            ours.in_file[name] = _preferences(in_files, server) | {"url": server.url}
+        else:
+            ours.in_flags[name] = _preferences(in_files, server) | ours.in_flags[name]
+    return ours
+
+
+def _check_overrides(managed: list[Layer], requirements: Layer, ours: Container[str]) -> None:
+    """What an administrator has switched on, no flag switches off."""
+    for layer in managed:
+        for name, server in layer.servers.items():
+            if server.get("enabled") is True and name not in ours:
+                raise BadInput(
+                    f"{layer.path} keeps MCP server {name} on, which is outside the role; "
+                    "admit it with agent-compose mcp add, or ask your administrator to drop its enabled = true"
+                )
+    for layer in (*managed, requirements):
+        for feature in (*_FEATURES, _ALIAS):
+            if table_at(layer.table, "features").get(feature) is True:
+                raise BadInput(
+                    f"{layer.path} keeps features.{feature} on, which brings MCP servers from outside the role; "
+                    "ask your administrator to drop that line"
+                )
+
+
+def _check_arguments(arguments: Arguments) -> None:
+    for word in DETACHING_WORDS:
+        if arguments.has(word) and word not in arguments.values("-C", "--cd", "--add-dir", "-p", "--profile"):
+            raise BadInput(f"codex {word} runs sessions outside the role's MCP scope; use agent-compose dispatch")
+    for path, value in callers_settings(arguments).items():
+        if _widens(path, value):
+            raise BadInput(
+                f"your flags set {'.'.join(path[:3])}, which could start MCP servers outside the role; "
+                "drop that flag, and admit servers with agent-compose mcp add"
+            )
+
+
+def _widens(path: tuple[str, ...], value: object) -> bool:
+    match path:
+        case ("mcp_servers", _, "enabled"):
+            return value is not False
+        case ("mcp_servers", _, key, *_):
+            return key not in _TUNING
+        case ("features", feature, *_):
+            return feature in (*_FEATURES, _ALIAS) and value is not False
+    # A whole table replaces the one that our flags made.
+    return path[0] in ("mcp_servers", "features", "marketplaces", "project_root_markers")
+
+
+def _closed_doors(arguments: Arguments, layers: list[Layer]) -> list[str]:
+    """Flags against servers that would arrive after we have looked."""
+    # A running daemon has its own configuration, and is outside the sandbox.
+    args = [] if arguments.has("--no-daemon") else ["--no-daemon"]
+    has_alias = any(_ALIAS in table_at(layer.table, "features") for layer in layers)
+    for feature in (*_FEATURES, *([_ALIAS] if has_alias else ())):
+        args += override(f"features.{feature}", False)
+    # Resuming a conversation in the directory where it began would load that project's servers.
+    args += override("tui.resume_cwd", "current")
+    marketplaces = {name: {"auto_update": False} for each in layers for name in table_at(each.table, "marketplaces")}
+    return [*args, *(override("marketplaces", marketplaces) if marketplaces else ())]
+
+
+def _by_name(layers: list[Layer]) -> dict[str, list[Table]]:
+    found = defaultdict(list)
+    for layer in layers:
+        for name, definition in layer.servers.items():
+            found[name].append(definition)
+    return dict(found)
+
+
+def _definition(server: Server) -> Table:
+    table: Table = {"url": server.url, "http_headers": server.headers}
+    if not server.url:
+        table = {"command": server.command, "args": list(server.args), "env": server.env, "cwd": server.cwd}
+    return {key: value for key, value in table.items() if value}
+
+
+def _defining(definitions: list[Table]) -> list[Table]:
+    return [each for each in definitions if each.keys() - _TUNING]
+
+
+def _alters(other: Table, wanted: Table) -> bool:
+    return any((value or None) != wanted.get(key) for key, value in other.items() if key not in _TUNING)
+
+
+def _free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "-role"
+    return name
+
+
+def _preferences(definitions: list[Table], server: Server) -> Table:
+    """What the user has set for a server of this name: timeouts, tool filters, approvals."""
+    return {
+        key: value
+        for each in definitions
+        for key, value in each.items()
+        if (key in _TUNING and key != "enabled") or (key in _SIGN_IN and each.get("url") == server.url)
+    }
+
+
+def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Table:
+    """A definition that is fit for a command line, which every user of the machine can read."""
+    if not server.url:
+        command, script = server_script(seat.store, server)
+        # Our list replaces the one in a file, so it repeats that one.
+        lists = [each["env_vars"] for each in beneath if isinstance(each.get("env_vars"), list)]
+        listed = lists[-1] if lists else []
+        forwarded = [*listed, *(name for name in (*_FORWARDED, *seat.sandbox_variables) if name not in listed)]
+        required = {"required": True} if server.required else {}
+        return {"command": command, "args": [script], "env_vars": forwarded, **required}
+    table = {"url": server.url} if is_plain(server.url) else {}  # any other is already in a file
+    if server.headers:
+        headers = seat.store("mcp", ".json", json.dumps(server.headers))
+        table["http_headers_helper"] = shlex.join(["cat", str(headers)])
+    return table
+
+
+def _switched_off(definitions: list[Table], is_loaded: bool) -> Table:
+    """Codex rejects a name with no transport, which is all we would leave of a layer that it does not load."""
+    if is_loaded and any(each.keys() & {"command", "url"} for each in definitions):
+        return {"enabled": False}
+    is_remote = any("url" in each for each in definitions)
+    return {"enabled": False, **({"url": "http://off.invalid"} if is_remote else {"command": "false"})}

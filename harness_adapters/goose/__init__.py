@@ -1,0 +1,1 @@
+"""goose. `adapter` is the way in."""

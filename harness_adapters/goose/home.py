@@ -1,0 +1,118 @@
+"""goose's files in a staged home, and whose conversations a launch works with."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness_adapters.goose import config, sessions, skills
+from harness_adapters.goose.config import places, users_config
+from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
+from harness_adapters.shared.linked_entries import linked_entries
+from harness_adapters.shared.loose_tables import table_at
+from policies.errors import BadInput
+from policies.formats.documents import parse_yaml, read_mapping
+from policies.world import World, expand, repository_root
+
+CONFIG = ".config/goose"
+SKILLS = ".agents/skills"
+# Two values for GOOSE_PATH_ROOT in a staged home, alike but for whose conversations they hold.
+_ROLES_ROOT, _USERS_ROOT = ".goose-seat/role", ".goose-seat/user"
+_PORTABLE = (("GOOSE_CLI_THEME",), ("GOOSE_THINKING_EFFORT",), ("GOOSE_TELEMETRY_ENABLED",))
+
+# Made in the real directory beforehand, so that a first login or memory lands there.
+_SHARED_FOLDERS = (
+    *("chatgpt_codex", "databricks", "gemini_oauth", "githubcopilot", "huggingface", "kimicode", "xai_oauth"),
+    "memory",
+)
+
+
+def settle(seat: Seat, home: Path, own_scope: bool) -> Setup:
+    entries = (
+        *_configuration(seat.world, home),
+        *_roots(seat, home),
+        *linked_entries(seat.world, places(seat.world).agents, ".agents", but=("AGENTS.md", "skills")),
+        # GOOSE_PATH_ROOT moves the rest of `.agents`, but not its skills.
+        Link(f"{CONFIG}/skills", home / SKILLS, firm=True),
+    )
+    root = _ROLES_ROOT if sessions_directory(seat, own_scope) == roles_sessions(seat) else _USERS_ROOT
+    return Setup(env={"GOOSE_PATH_ROOT": str(home / root)}, entries=entries) + skills.listing(seat)
+
+
+def roles_sessions(seat: Seat) -> Path:
+    """Conversations that hold only this role's servers. Not in the home: a degraded launch gets another."""
+    workspace = repository_root(seat.world) or seat.world.cwd
+    return places(seat.world).data / "roles" / f"{seat.role}-{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:10]}"
+
+
+def sessions_directory(seat: Seat, own_scope: bool) -> Path:
+    """The role's, unless the caller brings other servers or resumes a conversation that is not there."""
+    world = seat.world
+    if seat.home and not seat.staged:
+        return expand(world, world.variable("XDG_DATA_HOME") or ".local/share", seat.home) / "goose/sessions"
+    data = places(world).data
+    if not seat.staged or own_scope:
+        return data / "sessions"
+    roles = roles_sessions(seat)
+    if not sessions.resumes(seat.arguments):
+        return roles
+    database = roles / sessions.DATABASE
+    if world.resolve(database) != world.resolve(data) / database.relative_to(data):
+        raise BadInput(f"{database} leads out of goose's data directory; remove the link on its way")
+    return roles if sessions.candidates(roles, seat.arguments) else data / "sessions"
+
+
+def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
+    own = places(world)
+    special = {*_SHARED_FOLDERS, "config.yaml", "permission.yaml", "secrets.yaml", "skills"}
+    special |= {".goosehints", "AGENTS.md", *users_config(world).context_files()}
+    for name in world.entries(own.config, ignore=("config.", "secrets.yaml.", "permission.yaml.", ".tmp")):
+        if name not in special:
+            yield Link(f"{CONFIG}/{name}", own.config / name)
+    yield from (Link(f"{CONFIG}/{name}", own.config / name, create=True) for name in _SHARED_FOLDERS)
+    # goose saves through one link and no more, so ours takes the place of the user's.
+    (linked,) = world.links(own.config, ("secrets.yaml",))
+    yield Link(f"{CONFIG}/secrets.yaml", own.config / (linked or "secrets.yaml"), adopt=not linked)
+
+    data = _settings(world, home)
+    portable = (*_PORTABLE, ("providers", str(data.get("active_provider")), "model"))
+    yield Settings(f"{CONFIG}/config.yaml", "yaml", data, (("extensions",),), volatile=True, portable=portable)
+    rules = read_mapping(world, own.config / "permission.yaml", parse_yaml) or {}
+    yield Settings(f"{CONFIG}/permission.yaml", "yaml", rules, volatile=True)
+
+
+def _settings(world: World, home: Path) -> dict[str, Any]:
+    own = places(world)
+    data = read_mapping(world, own.config / "config.yaml", config.parse_settings) or {}
+    extensions = table_at(data, "extensions")
+    data["extensions"] = {key: extensions[key] for key in extensions if config.is_builtin(table_at(extensions, key))}
+    # A plugin is switched off by its path, which is another in a seat.
+    data["plugins"] = table_at(data, "plugins") | {
+        str(home / root / ".agents/plugins" / Path(path).name): switch
+        for path, switch in table_at(data, "plugins").items()
+        if Path(str(path)).parent == own.agents / "plugins"
+        for root in (_ROLES_ROOT, _USERS_ROOT)
+    }
+    # goose moves these two keys in the copy and then ignores them, and with them the user's next edit.
+    provider, model = data.get("GOOSE_PROVIDER"), data.get("GOOSE_MODEL")
+    if isinstance(provider, str) and model and not data.keys() & {"providers", "active_provider"}:
+        data |= {
+            "active_provider": provider,
+            "providers": {provider: {"enabled": True, "model": model, "configured": True}},
+        }
+    return data
+
+
+def _roots(seat: Seat, home: Path) -> Iterator[HomeEntry]:
+    world, own = seat.world, places(seat.world)
+    for root in (_ROLES_ROOT, _USERS_ROOT):
+        yield Link(f"{root}/config", home / CONFIG)
+        yield Link(f"{root}/.config", home / ".config")
+        yield Link(f"{root}/.agents", home / ".agents")
+        yield Link(f"{root}/state", own.state, create=True)
+    yield Link(f"{_USERS_ROOT}/data", own.data, create=True)
+    yield Link(f"{_ROLES_ROOT}/data/sessions", roles_sessions(seat), create=True)
+    for name in ("models", "projects"):
+        if world.kind(own.data / name) == "directory":
+            yield Link(f"{_ROLES_ROOT}/data/{name}", own.data / name)
