@@ -22,9 +22,9 @@ import psutil
 
 from benchmarks.bench import TRUE, Row
 from benchmarks.config import CONFIG, FILE
-from supervisor.handoff.plans import ANSWER
-from supervisor.server.accounts import Accounts
-from supervisor.server.database import Database
+from supervisor.base.plans import ANSWER
+from supervisor.webapp.accounts import Accounts
+from supervisor.webapp.database import Database
 from tests.audit.ledger import Ledger, line
 from tests.audit.test_export import Collector
 from tests.rig.machine import Machine

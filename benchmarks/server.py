@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import psutil
 
-from supervisor.server.accounts import Accounts
-from supervisor.server.database import Database
-from supervisor.server.records import Record
+from supervisor.webapp.accounts import Accounts
+from supervisor.webapp.database import Database
+from supervisor.webapp.records import Record
 from tests.rig.machine import FIXTURES, Machine
 from tests.rig.server import Server
 

@@ -10,8 +10,8 @@ import click
 import pexpect
 import pytest
 
+from supervisor.base.invocation import with_verb
 from supervisor.cli.root import root
-from supervisor.handoff.invocation import with_verb
 from tests.rig import claude, codex, goose, opencode
 from tests.rig.machine import FIXTURES, ROOT, eventually
 from tests.rig.tmux import Tmux, commit

@@ -19,7 +19,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from policies.errors import Failure, UsageError
 from policies.world import World
 from supervisor.audit.reader import Entry
-from supervisor.version import VERSION
+from supervisor.base.version import VERSION
 
 _VARIABLE = "OTEL_EXPORTER_OTLP_"
 _LOGS_PATH = "/v1/logs"

@@ -15,7 +15,7 @@ from policies.world import World
 from supervisor.audit.collector import Collector, Endpoint
 from supervisor.audit.logs import Cursor, Log, logs
 from supervisor.audit.reader import EVERYTHING, Damage, read
-from supervisor.handoff.terminal import say
+from supervisor.base.terminal import say
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.locks import locked
 

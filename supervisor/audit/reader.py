@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from policies.audit import AnyRecord, Outline, timestamp_of
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
-from supervisor.handoff.terminal import say
+from supervisor.base.terminal import say
 
 Entry = tuple[Outline, bytes]
 """A record's outline, and its line for `whole`."""

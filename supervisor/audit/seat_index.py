@@ -18,7 +18,7 @@ from policies.formats.documents import Model
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
 from supervisor.audit.reader import RECORD_START, Damage, Filter, read, whole
-from supervisor.handoff import system
+from supervisor.base import system
 from supervisor.storage.atomic import replace_entry
 
 _PID = re.compile(rb'"pid": ?([0-9]+)')

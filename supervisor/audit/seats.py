@@ -15,8 +15,8 @@ import psutil
 from policies.audit import LaunchRecord
 from policies.world import World
 from supervisor.audit.seat_index import running_launches
-from supervisor.handoff.channel import status_path
-from supervisor.handoff.environment import LAUNCH_ID
+from supervisor.base.channel import status_path
+from supervisor.base.environment import LAUNCH_ID
 
 _SAMPLE_SECONDS = 0.1
 _KEEPER_GONE = "is gone, so nothing is restored or recorded; end the seat and launch it again"

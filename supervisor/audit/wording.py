@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from policies.audit import DispatchRecord, LaunchRecord, Outline, SandboxRecord, StepRecord
 from supervisor.audit.reader import Entry, whole
-from supervisor.handoff.terminal import printable
+from supervisor.base.terminal import printable
 
 SHORT_ID = 8
 HEADER = f"{'TIME':<19}  {'ID':<{SHORT_ID}}  {'EVENT':<14}  {'ROLE':<10}  {'HARNESS':<8}  DETAIL"

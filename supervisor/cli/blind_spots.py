@@ -4,9 +4,9 @@ from pathlib import Path
 
 from policies.errors import Failure
 from policies.world import World
+from supervisor.base.environment import KEEPER
 from supervisor.config.files import resolved_config
-from supervisor.handoff.environment import KEEPER
-from supervisor.inventory.location import inventory_path
+from supervisor.mcp.location import inventory_path
 
 
 def visible_inventory(world: World) -> Path:

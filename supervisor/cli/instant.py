@@ -5,11 +5,11 @@ Their modules in `verbs` give the help and the usage errors, and end here too.
 
 import sys
 
-from supervisor.handoff import environment
-from supervisor.handoff.invocation import Stop
-from supervisor.handoff.system import read_regular
-from supervisor.handoff.terminal import printable, write
-from supervisor.version import VERSION
+from supervisor.base import environment
+from supervisor.base.invocation import Stop
+from supervisor.base.system import read_regular
+from supervisor.base.terminal import printable, write
+from supervisor.base.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from policies.errors import Failure
-from supervisor.handoff import plans
+from supervisor.base import plans
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -26,8 +26,8 @@ def roles_starting(typed: str) -> "list[CompletionItem]":
 
 
 def _read_and_store(world: Recorder) -> str:
-    from supervisor.compose.roster import current_roster
     from supervisor.planner.plan_cache import store_answer
+    from supervisor.roles.roster import current_roster
 
     try:
         roles = current_roster(world).roles

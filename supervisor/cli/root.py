@@ -13,16 +13,16 @@ import click
 
 from harness_adapters import HARNESSES
 from policies.errors import Failure, UsageError, cause_of
+from supervisor.base.environment import KEEPER
+from supervisor.base.invocation import verb_names, with_verb
+from supervisor.base.plans import is_remembered
+from supervisor.base.terminal import say
+from supervisor.base.version import VERSION
 from supervisor.cli import verbs
 from supervisor.cli.folder_group import FolderGroup
 from supervisor.cli.role_names import role_purposes, roles_starting
-from supervisor.handoff.environment import KEEPER
-from supervisor.handoff.invocation import verb_names, with_verb
-from supervisor.handoff.plans import is_remembered
-from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 from supervisor.storage.state import adopt_former_state
-from supervisor.version import VERSION
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

@@ -3,7 +3,7 @@
 import shlex
 import sys
 
-from supervisor.installation import INSTALL_ROOT
+from supervisor.base.installation import INSTALL_ROOT
 
 # Longer interpreter lines are cut short by some kernels.
 _MAX_SHEBANG = 127

@@ -26,7 +26,7 @@ def workspace_context(
     if layers := found.layers():
         # A launch with no config files defines no models.
         from policies.config.prompt import render
-        from supervisor.index.capabilities import capabilities
+        from supervisor.config.index.capabilities import capabilities
 
         config = resolve(layers).config
         text = render(config, capabilities(world, found, config, adapter, servers, role_skills))

@@ -18,10 +18,10 @@ from policies.config.layers import Scope
 from policies.config.resolver import Claim, Provenance, holds_items, joins
 from policies.errors import Failure, cause_of
 from policies.world import World, abbreviate
+from supervisor.base.terminal import printable
 from supervisor.config.files import config_files, resolved_config
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import edit_scope
-from supervisor.handoff.terminal import printable
 
 _WRITABLE: tuple[Scope, ...] = ("workspace", "repo", "user")
 

@@ -13,9 +13,9 @@ from policies.errors import BadInput, cause_of
 from policies.formats.documents import Parser, parse_json, parse_toml, read_mapping, read_text
 from policies.formats.frontmatter import split_frontmatter
 from policies.world import World
-from supervisor.compose.projection_records import written_beneath
-from supervisor.handoff.terminal import say
-from supervisor.index.locations import default_locations, files_at
+from supervisor.base.terminal import say
+from supervisor.config.index.locations import default_locations, files_at
+from supervisor.roles.projection_records import written_beneath
 
 MAX_CONVENTIONS = 40
 # The names that projects give each command, the likeliest first.

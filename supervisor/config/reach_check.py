@@ -87,7 +87,7 @@ def _check_role(world: World | None, entry: str) -> None:
 
 
 def _role_names(world: World) -> list[str]:
-    from supervisor.compose.roster import current_roster
+    from supervisor.roles.roster import current_roster
 
     with suppress(BadInput, OSError):  # whatever needs the roster reports it
         roster = current_roster(world)
@@ -106,7 +106,7 @@ def _check_harness(world: World | None, entry: str) -> None:
 def _agent_programs(world: World | None) -> Iterable[str]:
     """A dispatch with no role starts one of these, and the list of harnesses bounds that too."""
     from policies.dispatch.agents import parse_table
-    from supervisor.dispatch.agents import SEED, agent_table
+    from supervisor.config.agents import SEED, agent_table
 
     table = parse_table(SEED.read_text(), SEED)
     with suppress(BadInput, OSError):  # a dispatch reports it

@@ -89,7 +89,7 @@ def mise_files(world: World, top: Path) -> dict[str, str]:
 
 def _is_in_the_table(world: World, text: str, path: Path) -> bool:
     from policies.dispatch.agents import parse_choice
-    from supervisor.dispatch.agents import agent_table  # it imports this module
+    from supervisor.config.agents import agent_table  # it imports this module
 
     try:
         return any(map(parse_choice(text, path).same_as, agent_table(world).values()))

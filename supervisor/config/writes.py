@@ -14,9 +14,9 @@ from policies.errors import BadInput, Failure, UsageError
 from policies.formats.documents import decode
 from policies.formats.jsonc_edit import rewritten
 from policies.world import MAX_FILE_BYTES, World
+from supervisor.base.environment import KEEPER
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.reach_check import refuse_new_mistakes
-from supervisor.handoff.environment import KEEPER
 from supervisor.storage.atomic import write_file
 from supervisor.storage.locks import locked
 

@@ -11,7 +11,7 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.dispatch.agents import Choice
 from policies.errors import BadInput
 from policies.sandbox.terms import binding_locks
-from supervisor.handoff.invocation import decisive
+from supervisor.base.invocation import decisive
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_for
 from supervisor.planner.steps.guards import launch_depth
@@ -19,8 +19,8 @@ from supervisor.planner.steps.policy import check_listed, locked_by, policy
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Invocation
-    from supervisor.keeper.ward import Parent
+    from supervisor.base.invocation import Invocation
+    from supervisor.base.seat_state import Parent
 
 
 class Admission(NamedTuple):

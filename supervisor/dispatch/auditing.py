@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from harness_adapters.protocol import Arguments
 from policies.errors import Failure, UsageError, cause_of
 from supervisor.audit.account import user_name
+from supervisor.base import audit_log
+from supervisor.base.environment import LAUNCH_ID
+from supervisor.base.terminal import say
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Window
-from supervisor.handoff import audit_log
-from supervisor.handoff.environment import LAUNCH_ID
-from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 
 _MAX_REASON = 1000

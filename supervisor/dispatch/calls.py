@@ -49,8 +49,8 @@ def _main(descriptor: int) -> None:
         module, function, arguments = marshal.load(order)
     site.main()
     from policies.errors import Failure, cause_of
-    from supervisor.handoff.invocation import Stop
-    from supervisor.handoff.terminal import say
+    from supervisor.base.invocation import Stop
+    from supervisor.base.terminal import say
 
     try:
         getattr(__import__(module, fromlist=[function]), function)(*arguments)

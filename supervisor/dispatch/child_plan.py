@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from policies.dispatch.agents import Agent, Choice
 from policies.world import World
-from supervisor.dispatch.agents import find_program
+from supervisor.base import environment, executable
+from supervisor.config.agents import find_program
 from supervisor.dispatch.git import environment_in
 from supervisor.dispatch.window import OF_THE_PANE
 from supervisor.dispatch.worktree_plan import WorktreePlan
-from supervisor.handoff import environment, executable
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -79,7 +79,9 @@ def plan_child(
         command=[*runner, *words],
         job=job,
         prompt_file=prompt_file if agent.reads_file else None,
-        afterwards=("supervisor.dispatch.chores", "clean_up", (worktree.name,)) if worktree.auto_cleanup else None,
+        afterwards=("supervisor.dispatch.worktree_tasks", "clean_up", (worktree.name,))
+        if worktree.auto_cleanup
+        else None,
         env=env,
         is_confined=admission.is_confined,
     )

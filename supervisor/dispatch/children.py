@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from supervisor.base.terminal import say
+from supervisor.config.agents import agent_table, chosen_agent
 from supervisor.dispatch import auditing
 from supervisor.dispatch.admission import admit
-from supervisor.dispatch.agents import agent_table, chosen_agent
 from supervisor.dispatch.child_plan import ChildPlan, plan_child
 from supervisor.dispatch.claims import claimed
 from supervisor.dispatch.mise import behind_trust
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.tmux import Tmux, Window
 from supervisor.dispatch.worktree_plan import Naming, plan_worktree
-from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.keeper.ward import Parent
+    from supervisor.base.seat_state import Parent
 
 
 def plan_children(

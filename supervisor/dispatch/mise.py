@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from supervisor.base.terminal import say
 from supervisor.config.trust import is_trusted, mise_files
 from supervisor.dispatch.child_plan import ChildPlan
-from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 
 _IGNORED = "MISE_IGNORED_CONFIG_PATHS"

@@ -5,12 +5,12 @@ import time
 from pathlib import Path
 
 from policies.errors import Failure
+from supervisor.base.terminal import say
 from supervisor.dispatch.claims import in_turn
 from supervisor.dispatch.git import environment_in, git
 from supervisor.dispatch.repository import Record, Worktree, linked_worktrees
 from supervisor.dispatch.seeding import seed
 from supervisor.dispatch.worktree_plan import WorktreePlan
-from supervisor.handoff.terminal import say
 from supervisor.storage.atomic import replace_entry
 from supervisor.storage.recorder import Recorder
 

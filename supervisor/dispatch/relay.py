@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from policies.errors import BadInput
-from supervisor.handoff.channel import MAX_MESSAGE_BYTES
-from supervisor.keeper.client import connect
+from supervisor.base.channel import MAX_MESSAGE_BYTES
+from supervisor.base.keeper_client import connect
 
 
 def ask_keeper(address: str, name: str, role: str | None, prompt: bytes, *, dry_run: bool) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from policies.dispatch.worktrees import Patterns
 from policies.formats.documents import read_text
+from supervisor.base.terminal import say
 from supervisor.dispatch.claims import in_turn
 from supervisor.dispatch.git import git, status
 from supervisor.dispatch.worktree_plan import WorktreePlan
-from supervisor.handoff.terminal import say
 from supervisor.storage.atomic import stage_name, write_file
 from supervisor.storage.recorder import Recorder
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from policies.dispatch.worktrees import slug_of
 from policies.errors import Failure
+from supervisor.base.terminal import printable
 from supervisor.dispatch import window
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.claims import in_turn
-from supervisor.handoff.terminal import printable
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.recorder import Recorder
 

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from policies.errors import BadInput
+from supervisor.base.terminal import say
 from supervisor.config.files import resolved_config
 from supervisor.dispatch.git import shared_git, status, unwatched_edits
 from supervisor.dispatch.repository import Record, Repository, Worktree, linked_worktrees
 from supervisor.dispatch.seeding import fingerprint
-from supervisor.handoff.terminal import say
 from supervisor.storage.recorder import Recorder
 
 

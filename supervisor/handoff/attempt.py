@@ -1,23 +1,22 @@
 """One launch on its way from a plan to an exec. Nothing here decides what the planner decides."""
 
 import posix
-import sys
 import time
 
-from supervisor.handoff import audit_log, environment, executable, load, plans, terminal
-from supervisor.handoff.environment import KEEPER, LAUNCH_ID
-from supervisor.handoff.invocation import Stop
-from supervisor.handoff.system import digest, encode
+from supervisor.base import audit_log, environment, executable, plans, terminal
+from supervisor.base.environment import KEEPER, LAUNCH_ID
+from supervisor.base.invocation import Stop
+from supervisor.base.system import digest, encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
-    from supervisor.handoff.confinement import Sandbox
-    from supervisor.handoff.escort import Escort
-    from supervisor.handoff.invocation import Invocation
-    from supervisor.handoff.plans import Plan
+    from supervisor.base.invocation import Invocation
+    from supervisor.base.plans import Plan
+    from supervisor.keeper.startup import Escort
+    from supervisor.sandbox.entry import Sandbox
 
 # Another launch's plan may be for other arguments, or one that cannot be stored.
 _MAX_WAITS = 4
@@ -63,12 +62,9 @@ class Attempt:
     def start_sandbox(self, program: tuple[str, str]) -> None:
         self.program = program
         if self.plan["sandbox"]:
-            load("confinement")
-            from supervisor.handoff.confinement import Sandbox
+            from supervisor.sandbox.entry import Sandbox
 
             self.sandbox = Sandbox(self.plan["sandbox"], [*self.env.get("PATH", "").split(":"), program[0]])
-            if sys.platform == "linux":
-                load("kernel mounts")
 
     def report_planning(self) -> None:
         terminal.say(*self.plan["notices"])
@@ -157,8 +153,7 @@ class Attempt:
         return f"{environment.state_of(self.env)}/seats/{self.launch_id}"
 
     def start_keeper(self) -> "Escort":
-        load("channel escort")
-        from supervisor.handoff.escort import Escort
+        from supervisor.keeper.startup import Escort
 
         self.token = posix.urandom(16).hex()
         self.escort = Escort.start_keeper(

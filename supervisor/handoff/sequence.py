@@ -3,17 +3,17 @@
 import _signal  # type: ignore[import-not-found]
 import posix
 
-from supervisor.handoff import environment, executable, terminal
+from supervisor.base import environment, executable, terminal
+from supervisor.base.environment import KEEPER, SENTINEL
+from supervisor.base.invocation import Stop
 from supervisor.handoff.attempt import Attempt
-from supervisor.handoff.environment import KEEPER, SENTINEL
-from supervisor.handoff.invocation import Stop
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
-    from supervisor.handoff.invocation import Invocation
+    from supervisor.base.invocation import Invocation
 
 _CALLERS_SIGCHLD = _signal.getsignal(_signal.SIGCHLD)
 
@@ -33,7 +33,7 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
         pass_through(invocation["command"], args, env)
 
     if env.get(KEEPER):
-        from supervisor.keeper.nested import NestedAttempt
+        from supervisor.handoff.nested import NestedAttempt
 
         attempt: Attempt = NestedAttempt(invocation, args, environment.outer(env))
     else:

@@ -3,7 +3,7 @@
 import os
 import time
 
-from supervisor.handoff.system import checksum
+from supervisor.base.system import checksum
 
 # Waiting only ever saves work, so a launch gives up on a planner that is stuck.
 _PATIENCE_SECONDS = 10

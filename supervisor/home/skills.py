@@ -6,7 +6,7 @@ from harness_adapters.protocol import Adapter, Link, Setup, Skills
 from policies.roles.composition import Bundle
 from policies.roles.roster import Roster
 from policies.world import World
-from supervisor.converge.mounts import mounted_skills
+from supervisor.host.mounts import mounted_skills
 
 # Skills are linked through this one link, so a new bundle takes one rename, and a running seat never sees a mix.
 _BUNDLE = ".bundle"

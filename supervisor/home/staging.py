@@ -10,7 +10,7 @@ from typing import Any
 
 from harness_adapters.protocol import File, HomeEntry, Link, Settings
 from policies.world import World
-from supervisor.handoff.system import digest
+from supervisor.base.system import digest
 from supervisor.home import settings
 from supervisor.home.inheritance import Other, inherited
 from supervisor.home.tree import Tree

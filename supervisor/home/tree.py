@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from policies.world import MAX_FILE_BYTES
-from supervisor.handoff.system import read_regular
+from supervisor.base.system import read_regular
 from supervisor.storage.atomic import replace_entry, replace_link
 
 _DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW

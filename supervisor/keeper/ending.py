@@ -2,13 +2,13 @@
 
 import os
 
-from supervisor.handoff import audit_log, environment
+from supervisor.base import audit_log, environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from supervisor.base.seat_state import Charge
     from supervisor.keeper.places import Places
     from supervisor.keeper.seat_process import SeatProcess
-    from supervisor.keeper.ward import Charge
 
 
 def remove_seat_directory(charge: "Charge") -> None:

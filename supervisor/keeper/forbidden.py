@@ -3,9 +3,9 @@
 import os
 import time
 
-from supervisor.handoff.mounts import Beside
-from supervisor.handoff.system import ABSENT
+from supervisor.base.system import ABSENT
 from supervisor.keeper.placeholders import is_placeholder_file
+from supervisor.sandbox.mounts import Beside
 
 _CLOCK_SLACK_NS = 100_000_000
 

@@ -6,8 +6,8 @@ git is never run on the copy, which is the seat's to fill. Lines that are not ju
 import os
 import time
 
-from supervisor.handoff.mounts import MAX_CONFIG_BYTES, Beside, read_config, write_new
-from supervisor.handoff.system import read_regular, write_all
+from supervisor.base.system import read_regular, write_all
+from supervisor.sandbox.mounts import MAX_CONFIG_BYTES, Beside, read_config, write_new
 
 Settings = dict[tuple[bytes, bytes, bytes], bytes]
 """Values by section, subsection and key."""

@@ -7,13 +7,13 @@ import os
 import select
 import time
 
-from supervisor.handoff import channel, environment, plans
-from supervisor.handoff.escort import close_all_but
-from supervisor.handoff.invocation import Stop
-from supervisor.handoff.system import reap
+from supervisor.base import channel, environment, plans
+from supervisor.base.invocation import Stop
+from supervisor.base.system import reap
 from supervisor.keeper import ending, placeholders, standby
 from supervisor.keeper.places import Places
 from supervisor.keeper.seat_process import SeatProcess
+from supervisor.keeper.startup import close_all_but
 from supervisor.keeper.status import Status
 from supervisor.keeper.stop_signals import StopSignals
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+    from supervisor.base.seat_state import Charge
     from supervisor.keeper.restoration import Restorer
-    from supervisor.keeper.ward import Charge
 
 # A seat that has ended by then needs nothing set up.
 _SETTLE_SECONDS = 0.002

@@ -3,8 +3,8 @@
 import os
 import stat
 
-from supervisor.handoff.mounts import INNER_GIT_DIRECTORIES
-from supervisor.handoff.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
+from supervisor.base.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
+from supervisor.sandbox.mounts import INNER_GIT_DIRECTORIES
 
 
 def remove(locks: list[int]) -> None:

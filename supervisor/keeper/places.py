@@ -2,11 +2,11 @@
 
 import os
 
-from supervisor.handoff.system import ABSENT
+from supervisor.base.system import ABSENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from supervisor.handoff.plans import Plan
+    from supervisor.base.plans import Plan
 
 
 class Places:

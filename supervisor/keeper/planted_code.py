@@ -3,7 +3,7 @@
 import os
 import time
 
-from supervisor.handoff.system import read_regular
+from supervisor.base.system import read_regular
 from supervisor.keeper.placeholders import is_placeholder_file
 
 TYPE_CHECKING = False

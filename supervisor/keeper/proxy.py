@@ -13,9 +13,9 @@ import trio
 
 from policies.errors import BadInput, cause_of
 from policies.sandbox import domains
-from supervisor.handoff import audit_log
-from supervisor.handoff.environment import state_of
-from supervisor.keeper.ward import Charge
+from supervisor.base import audit_log
+from supervisor.base.environment import state_of
+from supervisor.base.seat_state import Charge
 
 _CHUNK = 1 << 20
 _MAX_HEAD_BYTES = 65536

@@ -2,16 +2,17 @@
 
 import os
 
-from supervisor.handoff import kernel, mounts
-from supervisor.handoff.system import reap
+from supervisor.base import kernel
+from supervisor.base.system import reap
 from supervisor.keeper import forbidden, stragglers
 from supervisor.keeper.git_config import ConfigCopy, carry_over_at_the_end
+from supervisor.sandbox import mounts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from supervisor.keeper.ward import Charge
+    from supervisor.base.seat_state import Charge
 
 _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
 _EVENT_HEAD = 16

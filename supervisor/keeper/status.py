@@ -3,7 +3,7 @@
 import os
 import select
 
-from supervisor.handoff.terminal import printable
+from supervisor.base.terminal import printable
 
 _TERMINAL_PATIENCE_MILLISECONDS = 200
 

@@ -3,7 +3,7 @@
 import _signal  # type: ignore[import-not-found]
 import os
 
-from supervisor.handoff.escort import STOP_SIGNALS
+from supervisor.keeper.startup import STOP_SIGNALS
 
 
 class StopSignals:

@@ -3,7 +3,7 @@
 import os
 import time
 
-from supervisor.handoff import kernel
+from supervisor.base import kernel
 
 _NS_GET_USERNS, _NS_GET_PARENT = 0xB701, 0xB702
 _SIGKILL, _SIGTERM = 9, 15

@@ -4,10 +4,10 @@ from typing import Literal
 
 from policies.roles.composition import Bundle
 from policies.world import abbreviate
-from supervisor.compose.card import boundary_row, identity_card
-from supervisor.inventory.selection import admit_command
+from supervisor.mcp.selection import admit_command
 from supervisor.planner.launch import Launch
 from supervisor.planner.steps.mcp import McpScope
+from supervisor.roles.card import boundary_row, identity_card
 from supervisor.sandbox.explanation import Confinement, card_rows
 
 _MAX_LEFT_OUT_ROWS = 5

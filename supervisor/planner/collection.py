@@ -14,12 +14,12 @@ import psutil
 from harness_adapters import all_adapters
 from harness_adapters.protocol import Arguments
 from policies.world import World
-from supervisor.compose.projection_records import bundles_in_use, read_record
-from supervisor.handoff import plans, proof
-from supervisor.handoff.environment import LAUNCH_ID, SEAT
-from supervisor.handoff.system import read_regular
+from supervisor.base import plans, proof
+from supervisor.base.environment import LAUNCH_ID, SEAT
+from supervisor.base.system import read_regular
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
 from supervisor.planner.plan_cache import COLLECTION_LOCK
+from supervisor.roles.projection_records import bundles_in_use, read_record
 from supervisor.storage.atomic import STAGE_PREFIX, remove_tree, stage_name
 from supervisor.storage.locks import locked
 from supervisor.storage.recorder import Recorder

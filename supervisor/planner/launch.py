@@ -11,12 +11,12 @@ from policies.roles.composition import DEFAULT_TIER, PersonChoice
 from policies.roles.host_config import HostConfig, load_host_config
 from policies.roles.roster import Role, Roster
 from policies.world import expand, repository_root
-from supervisor.compose.roster import choose_person, load_roster
+from supervisor.roles.roster import choose_person, load_roster
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Invocation
-    from supervisor.keeper.ward import Parent
+    from supervisor.base.invocation import Invocation
+    from supervisor.base.seat_state import Parent
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from policies.mcp.inventory import Entry
 from policies.mcp.servers import Server
 from policies.sandbox.grants import GRANT_FOR_PROGRAM
 from policies.sandbox.terms import Terms
-from supervisor.inventory.location import inventory_path, load_inventory, secret_places
+from supervisor.mcp.location import inventory_path, load_inventory, secret_places
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_if_readable
 from supervisor.sandbox import resolution

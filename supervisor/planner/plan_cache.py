@@ -1,4 +1,4 @@
-"""Storing plans and answers where `supervisor.handoff.plans` finds them."""
+"""Storing plans and answers where `supervisor.base.plans` finds them."""
 
 import contextlib
 import os
@@ -7,15 +7,15 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from supervisor.handoff import plans
-from supervisor.installation import INSTALL_ROOT, PACKAGES
+from supervisor.base import plans
+from supervisor.base.installation import INSTALL_ROOT, PACKAGES
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.locks import lock_descriptor
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Grammar, Invocation
-    from supervisor.handoff.plans import Plan
+    from supervisor.base.invocation import Grammar, Invocation
+    from supervisor.base.plans import Plan
 
 MAX_PLANS_ON_A_SHELF = 16
 COLLECTION_LOCK = "gc.lock"

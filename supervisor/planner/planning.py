@@ -11,9 +11,9 @@ from harness_adapters.protocol import Adapter, Arguments, Grammar
 from policies.errors import Failure, UsageError, did_you_mean, unknown
 from policies.sandbox.modes import MODES
 from policies.steps import STARTUP, in_phase
-from supervisor.handoff.invocation import decisive, verb_names
-from supervisor.handoff.plans import working_directory
-from supervisor.handoff.terminal import say
+from supervisor.base.invocation import decisive, verb_names
+from supervisor.base.plans import working_directory
+from supervisor.base.terminal import say
 from supervisor.planner.launch import Launch
 from supervisor.planner.plan_cache import collect_when_due, store_plan
 from supervisor.planner.results import Outcome, Result
@@ -23,8 +23,8 @@ from supervisor.planner.wiring import add_steps
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Invocation
-    from supervisor.handoff.plans import Plan
+    from supervisor.base.invocation import Invocation
+    from supervisor.base.plans import Plan
 
 DEFAULT_TIMEOUT_SECONDS = "30"
 

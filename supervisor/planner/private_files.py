@@ -4,7 +4,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
-from supervisor.handoff.system import read_regular
+from supervisor.base.system import read_regular
 from supervisor.planner.launch import Launch
 from supervisor.storage.atomic import make_private_directory, replace_entry
 

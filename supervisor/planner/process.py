@@ -8,15 +8,15 @@ import os
 import sys
 
 from policies.errors import Failure, UsageError, cause_of
-from supervisor.handoff.invocation import Stop
-from supervisor.handoff.plans import load_libraries_path
-from supervisor.handoff.system import reap
-from supervisor.handoff.terminal import say
+from supervisor.base.invocation import Stop
+from supervisor.base.plans import load_libraries_path
+from supervisor.base.system import reap
+from supervisor.base.terminal import say
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Invocation
-    from supervisor.handoff.plans import Plan
+    from supervisor.base.invocation import Invocation
+    from supervisor.base.plans import Plan
 
 
 def fresh_plan(

@@ -5,14 +5,14 @@ import shlex
 from typing import TYPE_CHECKING
 
 from policies.errors import Failure
-from supervisor.handoff import environment, terminal
+from supervisor.base import environment, terminal
 from supervisor.planner.results import degraded, warnings_in
 from supervisor.planner.steps.assembly import Decisions
 from supervisor.planner.steps.home import seat_name
 from supervisor.storage.atomic import write_file
 
 if TYPE_CHECKING:
-    from supervisor.handoff.plans import Plan, StepRecord
+    from supervisor.base.plans import Plan, StepRecord
 
 
 def _environment(changes: dict[str, str | None]) -> dict[str, object]:

@@ -5,7 +5,7 @@ from functools import cache
 
 from policies.config.launch_policy import LaunchPolicy, McpRules
 from policies.errors import BadInput
-from supervisor.inventory.selection import Selection, select_servers
+from supervisor.mcp.selection import Selection, select_servers
 from supervisor.planner.launch import Launch
 
 

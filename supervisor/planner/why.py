@@ -18,7 +18,7 @@ from supervisor.sandbox.explanation import Confinement
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Invocation
+    from supervisor.base.invocation import Invocation
 
 _WORDS = {"write": "writable", "read": "read-only", "pinned": "read-only", "hidden": "hidden", "private": "hidden"}
 

@@ -10,7 +10,7 @@ from supervisor.planner.steps.assembly import Decisions
 from supervisor.planner.supervision import Inputs, Output, Supervisor
 
 if TYPE_CHECKING:
-    from supervisor.handoff.plans import Plan
+    from supervisor.base.plans import Plan
 
 
 def add_steps(

@@ -13,7 +13,7 @@ from supervisor.sandbox import bubblewrap, landlock, seatbelt
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.handoff.confinement import Spec
+    from supervisor.sandbox.entry import Spec
 
 
 class Backend(Protocol):

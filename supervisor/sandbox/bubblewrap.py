@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING
 
 from policies.sandbox import domains
 from policies.sandbox.reach import Reach, Rule, ancestors
-from supervisor.handoff import kernel, mounts
-from supervisor.installation import INSTALL_ROOT
-from supervisor.sandbox import landlock
+from supervisor.base import kernel
+from supervisor.base.installation import INSTALL_ROOT
+from supervisor.sandbox import landlock, mounts
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     import subprocess
 
-    from supervisor.handoff.confinement import Spec
-    from supervisor.handoff.mounts import Protection
+    from supervisor.sandbox.entry import Spec
+    from supervisor.sandbox.mounts import Protection
 
 _SYSTEM_DIRECTORIES = ("/usr/bin", "/bin", "/run/current-system/sw/bin")
 # Root's own uid is enough to write these, with no capability at all.
 _KERNEL_CONTROLS = ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
 _PROXY_PORT = 3128
 _PRIVATE = {Path(path): Rule(Path(path), "private", "") for path in ("/run", "/tmp")}
-_TRIAL = "import sys; sys.path.append({!a}); from supervisor.handoff.confinement import try_out; try_out({!a})"
+_TRIAL = "import sys; sys.path.append({!a}); from supervisor.sandbox.entry import try_out; try_out({!a})"
 
 
 def find(world: Recorder) -> "Bubblewrap | None":

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from policies.errors import BadInput
 from policies.sandbox.reach import Reach, Rule
 from policies.world import World
-from supervisor.handoff import kernel
+from supervisor.base import kernel
 
 if TYPE_CHECKING:
-    from supervisor.handoff.confinement import Spec
+    from supervisor.sandbox.entry import Spec
 
 # Before ABI 2 no file can be renamed into another directory, so git and every package manager fail.
 OLDEST_ABI = 2

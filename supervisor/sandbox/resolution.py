@@ -15,7 +15,7 @@ from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
 from policies.sandbox.reach import Reach, Rule, ancestors
 from policies.sandbox.terms import Terms
 from policies.world import World, expand
-from supervisor.installation import INSTALL_ROOT, PACKAGES
+from supervisor.base.installation import INSTALL_ROOT, PACKAGES
 from supervisor.sandbox import credentials
 from supervisor.sandbox.git_rules import git_rules
 from supervisor.sandbox.real_paths import RealPaths, is_shut

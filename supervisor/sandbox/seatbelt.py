@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from policies.sandbox.reach import Reach, Rule
 
 if TYPE_CHECKING:
-    from supervisor.handoff.confinement import Spec
+    from supervisor.sandbox.entry import Spec
 
 SEAT_PARAMETER = "SEAT"
 

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from policies.errors import BadInput, Failure
 from policies.world import MAX_FILE_BYTES, EntryKind, Kind
-from supervisor.handoff import environment, proof, system
-from supervisor.handoff.plans import working_directory
+from supervisor.base import environment, proof, system
+from supervisor.base.plans import working_directory
 
 if TYPE_CHECKING:
     from policies.sandbox.reach import Reach
-    from supervisor.handoff.proof import Fact, Folder, Proof, Stamp
+    from supervisor.base.proof import Fact, Folder, Proof, Stamp
 
 # File times advance with the kernel's tick, at most 10 ms; some file systems keep only whole seconds.
 _TICK_NS = 10_000_000

@@ -11,7 +11,7 @@ from pydantic import Field
 from policies.errors import Failure, UsageError
 from policies.formats.documents import Model, parse_json, read_mapping, validate
 from policies.world import World
-from supervisor.handoff.environment import KEEPER
+from supervisor.base.environment import KEEPER
 from supervisor.storage.atomic import make_private_directory, write_file
 from supervisor.sync.protocol import origin_of
 

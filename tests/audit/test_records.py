@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from policies.audit import EVENTS, json_schema
-from supervisor.handoff.audit_log import flag_names, quote
+from supervisor.base.audit_log import flag_names, quote
 from tests.audit.ledger import line
 from tests.rig.machine import ROOT
 

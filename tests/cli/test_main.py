@@ -2,7 +2,7 @@
 
 import pytest
 
-from supervisor.handoff.invocation import verb_names
+from supervisor.base.invocation import verb_names
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from supervisor.config.proposals import proposals
-from supervisor.server.submission import Submission
+from supervisor.webapp.submission import Submission
 
 PAIRS = [
     ("Never use ==", "Never use ++"),

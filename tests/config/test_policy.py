@@ -4,10 +4,10 @@ import sys
 import pytest
 
 from policies.errors import BadInput
+from supervisor.base.proof import still_true
 from supervisor.config.files import config_files
 from supervisor.config.policy import launch_policy
 from supervisor.config.trust import approve, is_trusted, trust_requests
-from supervisor.handoff.proof import still_true
 
 FILE = ".oxagen/workspace.json"
 NARROW = {"launch": {"sandbox": {"hide": [".env"]}}}

@@ -1,6 +1,6 @@
 import yaml
 
-from supervisor.dispatch.agents import SEED
+from supervisor.config.agents import SEED
 
 CHOICE = "docs/agents/agent-cli.md"
 DRY_RUN = ("dispatch", "--name=task", "--prompt-file=README.md", "--dry-run")

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from supervisor.handoff.invocation import LAUNCH_FLAGS, Stop, decisive, parse, with_verb
+from supervisor.base.invocation import LAUNCH_FLAGS, Stop, decisive, parse, with_verb
 
 GRAMMAR = (("run",), {"--resume": 0, "-c": 1, "--config": 1, "--files": -1})
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from supervisor.handoff import plans
+from supervisor.base import plans
 from tests.rig.provider import HOST_CONFIG, PROVIDER, SKILLS, with_provider
 
 # It reports everything that a seat is given, links followed.

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from supervisor.handoff.environment import SELECTORS
+from supervisor.base.environment import SELECTORS
 from tests.rig import claude
 from tests.rig.machine import COMMANDS
 

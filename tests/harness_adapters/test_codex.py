@@ -15,7 +15,7 @@ from harness_adapters.codex.overrides import override
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
 from policies.mcp.servers import Server
-from supervisor.handoff.invocation import decisive
+from supervisor.base.invocation import decisive
 from tests.rig import codex
 from tests.rig.administrator import administer
 from tests.rig.composer import world_of

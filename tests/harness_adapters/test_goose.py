@@ -8,7 +8,7 @@ import yaml
 from harness_adapters.goose import sessions
 from harness_adapters.goose.adapter import ADAPTER
 from harness_adapters.protocol import Arguments
-from supervisor.handoff.invocation import decisive
+from supervisor.base.invocation import decisive
 from supervisor.storage.recorder import Recorder
 from tests.rig import codex
 from tests.rig import goose as rig

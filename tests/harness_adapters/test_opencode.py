@@ -5,7 +5,7 @@ import pytest
 
 from harness_adapters.opencode.adapter import ADAPTER
 from harness_adapters.protocol import Arguments
-from supervisor.handoff.invocation import decisive
+from supervisor.base.invocation import decisive
 from supervisor.storage.recorder import Recorder
 from tests.rig import opencode as rig
 from tests.rig.mock_model import Call

@@ -5,7 +5,7 @@ import signal
 import psutil
 import pytest
 
-from supervisor.handoff.confinement import Sandbox
+from supervisor.sandbox.entry import Sandbox
 from tests.rig.machine import eventually
 from tests.rig.ordinary import each_account
 from tests.sandbox.probes import as_harness, python

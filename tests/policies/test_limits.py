@@ -9,9 +9,9 @@ from policies import world
 from policies.errors import BadInput
 from policies.formats import documents, frontmatter, kdl
 from policies.sandbox import domains
-from supervisor.compose import skill_trees
-from supervisor.dispatch import agents
-from supervisor.index import locations, scanner
+from supervisor.config import agents
+from supervisor.config.index import locations, scanner
+from supervisor.roles import skill_trees
 from supervisor.sync import protocol
 
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20}

@@ -4,8 +4,8 @@ import os
 import shutil
 
 from policies.roles.composition import Composition, Skill, Source
-from supervisor.compose.bundles import build_bundle
-from supervisor.compose.roster import current_roster
+from supervisor.roles.bundles import build_bundle
+from supervisor.roles.roster import current_roster
 from supervisor.storage.recorder import Recorder
 from tests.rig.machine import FIXTURES
 

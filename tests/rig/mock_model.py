@@ -1,5 +1,5 @@
 """The tests' model is the one that `doctor --verify` uses."""
 
-from supervisor.firstuse.mock_model import Call, Handler, MockModel, Reply, as_json
+from supervisor.doctor.mock_model import Call, Handler, MockModel, Reply, as_json
 
 __all__ = ["Call", "Handler", "MockModel", "Reply", "as_json"]

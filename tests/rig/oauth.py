@@ -3,7 +3,7 @@
 import json
 from urllib.parse import parse_qs, urlsplit
 
-from supervisor.firstuse.mock_model import Handler
+from supervisor.doctor.mock_model import Handler
 from tests.rig.mock_model import MockModel, Reply, as_json
 from tests.rig.remote_mcp import mcp_reply
 

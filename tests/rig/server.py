@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 
 import httpx2
 
-from supervisor.server.accounts import Accounts
-from supervisor.server.database import Database
+from supervisor.webapp.accounts import Accounts
+from supervisor.webapp.database import Database
 
 
 class Server:

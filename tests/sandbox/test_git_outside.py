@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from supervisor.handoff.system import PLACEHOLDER_NS
+from supervisor.base.system import PLACEHOLDER_NS
 from tests.rig.git_layouts import LAYOUTS, each_layout, git_outside_unchanged
 from tests.rig.machine import eventually
 

@@ -12,7 +12,7 @@ import pytest
 
 from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
-from supervisor.handoff.invocation import decisive
+from supervisor.base.invocation import decisive
 from tests.rig import claude, codex, goose, opencode
 from tests.rig.composer import world_of
 from tests.rig.mock_model import Handler, MockModel, as_json

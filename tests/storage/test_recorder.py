@@ -3,7 +3,7 @@ import os
 import pytest
 
 from policies.errors import BadInput
-from supervisor.handoff.proof import still_true
+from supervisor.base.proof import still_true
 from supervisor.storage.recorder import Recorder
 
 

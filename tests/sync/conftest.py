@@ -1,3 +1,3 @@
-from tests.server.conftest import admin, server
+from tests.webapp.conftest import admin, server
 
 __all__ = ["admin", "server"]

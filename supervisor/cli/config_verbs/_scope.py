@@ -6,7 +6,7 @@ from policies.config.layers import FILE_NAMES
 from policies.config.resolver import Resolution
 from policies.errors import did_you_mean
 from policies.world import World
-from supervisor.handoff.terminal import say
+from supervisor.base.terminal import say
 
 scope_option = click.option(
     "--scope",

@@ -8,9 +8,9 @@ import click
 from policies.config.explanation import as_text
 from policies.config.merge import Difference, Side
 from policies.world import World, abbreviate
+from supervisor.base.terminal import say
 from supervisor.cli.config_verbs._scope import note_trust
-from supervisor.cli.output import json_option, print_json, print_lines
-from supervisor.handoff.terminal import say
+from supervisor.output import json_option, print_json, print_lines
 
 if TYPE_CHECKING:
     from supervisor.sync.exchange import Outcome

@@ -7,11 +7,11 @@ import click
 from policies.config.edits import add_item
 from policies.config.layers import Kind, Scope
 from policies.world import World, abbreviate
+from supervisor.base.terminal import say
 from supervisor.cli.config_verbs._scope import scope_option
-from supervisor.cli.output import print_lines
 from supervisor.config.files import config_files
 from supervisor.config.writes import edit_scope
-from supervisor.handoff.terminal import say
+from supervisor.output import print_lines
 
 
 @click.command()

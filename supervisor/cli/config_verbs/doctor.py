@@ -8,10 +8,10 @@ import click
 from policies.config.findings import Finding, findings
 from policies.config.resolver import resolve
 from policies.world import World, abbreviate
-from supervisor.cli.output import json_option, print_json, print_lines
 from supervisor.config.files import config_files
 from supervisor.config.policy import launch_policy
 from supervisor.config.trust import trust_requests
+from supervisor.output import json_option, print_json, print_lines
 
 
 @click.command()

@@ -5,8 +5,8 @@ import click
 from policies.config.explanation import explanation_lines, explanation_record
 from policies.world import World
 from supervisor.cli.config_verbs._scope import note_near_path, note_trust
-from supervisor.cli.output import json_option, print_json, print_lines
 from supervisor.config.files import resolved_config
+from supervisor.output import json_option, print_json, print_lines
 
 
 @click.command()

@@ -8,10 +8,10 @@ from policies.config.layers import CHECKOUT_SCOPES, Scope, layer_of
 from policies.config.resolver import claims_of, holds_items
 from policies.world import World, abbreviate
 from supervisor.cli.config_verbs._scope import scope_option
-from supervisor.cli.output import print_json, print_lines
 from supervisor.config.files import config_files
 from supervisor.config.proposals import proposals
 from supervisor.config.writes import edit_scope
+from supervisor.output import print_json, print_lines
 
 
 @click.command()

@@ -9,11 +9,11 @@ from policies.config.findings import near_misses
 from policies.config.layers import Document
 from policies.errors import BadInput, cause_of
 from policies.world import World
-from supervisor.cli.output import json_option, print_json, print_lines
-from supervisor.compose.roster import current_roster
+from supervisor.base.terminal import say
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.reach_check import limit_mistakes, reach_mistakes
-from supervisor.handoff.terminal import say
+from supervisor.output import json_option, print_json, print_lines
+from supervisor.roles.roster import current_roster
 
 
 @click.command()
@@ -57,7 +57,7 @@ def _role_mistakes(world: World) -> Iterator[str]:
 
 def _drift(world: World, found: ConfigFiles, stored: Document) -> list[str]:
     from supervisor.cli.blind_spots import hides_indexed_files
-    from supervisor.index.consolidation import consolidate, drift
+    from supervisor.config.index.consolidation import consolidate, drift
 
     if hides_indexed_files(world):
         say("the index was not checked, as a sandbox hides your own MCP servers")

@@ -5,11 +5,11 @@ import click
 from harness_adapters import HARNESSES, adapter_for
 from policies.world import World
 from supervisor.cli.blind_spots import visible_inventory
-from supervisor.cli.output import print_lines
-from supervisor.compose.roster import current_roster
 from supervisor.config.context import PartialContext, workspace_context
 from supervisor.config.policy import launch_policy
-from supervisor.inventory.selection import select_servers
+from supervisor.mcp.selection import select_servers
+from supervisor.output import print_lines
+from supervisor.roles.roster import current_roster
 
 
 @click.command()

@@ -7,11 +7,11 @@ from policies.config.layers import Scope
 from policies.config.resolver import holds_items, resolve
 from policies.errors import Failure, did_you_mean
 from policies.world import World, abbreviate
+from supervisor.base.terminal import say
 from supervisor.cli.config_verbs._scope import scope_option
-from supervisor.cli.output import print_lines
 from supervisor.config.files import config_files
 from supervisor.config.writes import edit_scope
-from supervisor.handoff.terminal import say
+from supervisor.output import print_lines
 
 
 @click.command()

@@ -13,12 +13,12 @@ from policies.config.layers import Scope, layer_of
 from policies.config.resolver import resolve
 from policies.errors import BadInput
 from policies.world import World, abbreviate
+from supervisor.base.terminal import say
 from supervisor.cli.config_verbs._scope import note_trust, scope_option
-from supervisor.cli.output import print_lines
 from supervisor.config.files import config_files
 from supervisor.config.reach_check import Mistaken
 from supervisor.config.writes import edit_scope, rewrite_of
-from supervisor.handoff.terminal import say
+from supervisor.output import print_lines
 
 
 @click.command()

@@ -5,7 +5,7 @@ import click
 from policies.errors import Failure
 from policies.roles.host_config import host_config_path, load_host_config
 from policies.world import World, expand
-from supervisor.cli.output import print_lines
+from supervisor.output import print_lines
 
 
 @click.command()

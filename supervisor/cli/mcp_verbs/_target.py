@@ -11,10 +11,10 @@ import click
 from policies.roles.roster import Roster
 from policies.world import World, expand
 from supervisor.cli.blind_spots import visible_inventory
-from supervisor.cli.output import print_lines
-from supervisor.compose.roster import current_roster
-from supervisor.inventory import editing
-from supervisor.inventory.listing import lines_of
+from supervisor.mcp import editing
+from supervisor.mcp.listing import lines_of
+from supervisor.output import print_lines
+from supervisor.roles.roster import current_roster
 
 F = TypeVar("F", bound=Callable[..., Any])
 

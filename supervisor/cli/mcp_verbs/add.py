@@ -5,8 +5,8 @@ import click
 from policies.errors import UsageError
 from policies.mcp.inventory import is_web_address
 from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
-from supervisor.inventory import editing
-from supervisor.inventory.location import place_in_workspace
+from supervisor.mcp import editing
+from supervisor.mcp.location import place_in_workspace
 
 
 @click.command()

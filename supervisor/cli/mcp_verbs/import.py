@@ -5,13 +5,13 @@ import click
 from harness_adapters import all_adapters
 from policies.errors import UsageError
 from policies.world import World, abbreviate
+from supervisor.base.terminal import say
 from supervisor.cli.blind_spots import visible_inventory
 from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
-from supervisor.handoff.terminal import say
-from supervisor.inventory import editing, importing
-from supervisor.inventory.listing import record_of
-from supervisor.inventory.masking import masked_line
+from supervisor.mcp import editing, importing
+from supervisor.mcp.listing import record_of
+from supervisor.mcp.masking import masked_line
+from supervisor.output import json_option, print_json, print_lines, print_table
 
 
 @click.command()

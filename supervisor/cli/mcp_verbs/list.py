@@ -4,14 +4,14 @@ import click
 
 from policies.errors import UsageError
 from policies.world import abbreviate
+from supervisor.base.terminal import say
 from supervisor.cli.mcp_verbs._target import Target, role_option, target_options
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
 from supervisor.config.policy import launch_policy
-from supervisor.handoff.terminal import say
-from supervisor.inventory.listing import audience_of, record_of
-from supervisor.inventory.location import load_inventory
-from supervisor.inventory.masking import masked_line
-from supervisor.inventory.selection import roles_of, select_servers
+from supervisor.mcp.listing import audience_of, record_of
+from supervisor.mcp.location import load_inventory
+from supervisor.mcp.masking import masked_line
+from supervisor.mcp.selection import roles_of, select_servers
+from supervisor.output import json_option, print_json, print_lines, print_table
 
 
 @click.command()

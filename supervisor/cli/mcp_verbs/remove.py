@@ -3,8 +3,8 @@
 import click
 
 from supervisor.cli.mcp_verbs._target import Target, target_options
-from supervisor.cli.output import print_lines
-from supervisor.inventory import editing
+from supervisor.mcp import editing
+from supervisor.output import print_lines
 
 
 @click.command()

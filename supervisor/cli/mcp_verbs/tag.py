@@ -4,7 +4,7 @@ import click
 
 from policies.errors import UsageError
 from supervisor.cli.mcp_verbs._target import Target, target_options
-from supervisor.inventory import editing
+from supervisor.mcp import editing
 
 
 @click.command()

@@ -5,9 +5,9 @@ import click
 from policies.dispatch.agents import Agent
 from policies.errors import BadInput, Failure, unknown
 from policies.world import World, abbreviate
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
-from supervisor.dispatch.agents import agent_table, find_program, read_choice, write_choice
-from supervisor.handoff.terminal import say
+from supervisor.base.terminal import say
+from supervisor.config.agents import agent_table, find_program, read_choice, write_choice
+from supervisor.output import json_option, print_json, print_lines, print_table
 
 
 @click.group()

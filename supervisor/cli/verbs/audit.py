@@ -21,8 +21,8 @@ from supervisor.audit.reader import Damage, Filter, follow, latest, whole
 from supervisor.audit.scan import scan
 from supervisor.audit.summary import summarize, total
 from supervisor.audit.timeline import bars_of, records_of, spans_of
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
-from supervisor.handoff.terminal import say
+from supervisor.base.terminal import say
+from supervisor.output import json_option, print_json, print_lines, print_table
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -140,7 +140,7 @@ def _unknown_role(world: World, wanted: Filter) -> str | None:
     """The log also holds roles that are gone, so the roster only explains why nothing was found."""
     if not wanted.roles:
         return None
-    from supervisor.compose.roster import current_roster
+    from supervisor.roles.roster import current_roster
 
     try:
         slugs = [role.slug for role in current_roster(world).roles.values()]

@@ -6,8 +6,8 @@ from harness_adapters import adapter_for
 from policies.roles.composition import DEFAULT_TIER, Composition
 from policies.roles.host_config import load_host_config
 from policies.world import World, expand
-from supervisor.cli.output import print_json, print_lines
-from supervisor.handoff.terminal import say
+from supervisor.base.terminal import say
+from supervisor.output import print_json, print_lines
 
 
 @click.group()
@@ -34,11 +34,11 @@ def materialize(world: World, role: str, harness: str, out: str | None) -> None:
     Example:
       acompose bundle materialize --role engineer --harness claude --out build/bundles
     """
-    from supervisor.compose.bundles import build_bundle
-    from supervisor.compose.providers import role_sources
-    from supervisor.compose.roster import choose_person, load_roster
-    from supervisor.converge.converge import converge
+    from supervisor.host.converge import converge
     from supervisor.planner.collection import keep
+    from supervisor.roles.bundles import build_bundle
+    from supervisor.roles.providers import role_sources
+    from supervisor.roles.roster import choose_person, load_roster
 
     harness = adapter_for(harness).name
     host = load_host_config(world)
@@ -70,7 +70,7 @@ def export(world: World, bundle: str, out: str) -> None:
     Example:
       acompose bundle export ~/.agent-compose/bundles/0a1b2c3d4e5f6a7b --out engineer.tar.gz
     """
-    from supervisor.compose.export import export_bundle
+    from supervisor.roles.export import export_bundle
 
     archive = expand(world, out, world.cwd)
     export_bundle(world, expand(world, bundle, world.cwd), archive)

@@ -5,10 +5,10 @@ import click
 from policies.errors import Failure, UsageError
 from policies.roles.host_config import HostConfig, host_config_path, load_host_config
 from policies.world import World
-from supervisor.cli.output import print_lines
-from supervisor.converge.converge import converge, preview
-from supervisor.converge.outputs import Report
-from supervisor.handoff.terminal import say
+from supervisor.base.terminal import say
+from supervisor.host.converge import converge, preview
+from supervisor.host.outputs import Report
+from supervisor.output import print_lines
 
 
 @click.command()

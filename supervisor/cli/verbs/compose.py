@@ -9,8 +9,8 @@ import click
 from policies.errors import UsageError
 from policies.roles.host_config import load_host_config
 from policies.world import World, expand
-from supervisor.cli.output import print_lines
-from supervisor.handoff.terminal import color_depth, say
+from supervisor.base.terminal import color_depth, say
+from supervisor.output import print_lines
 
 
 @click.command()
@@ -58,19 +58,19 @@ def command(
 
 def _converge(world: World, reapply: bool, verbose: bool) -> None:
     from supervisor.cli.verbs.cascade import host_or_notice, print_report
-    from supervisor.converge.converge import converge
+    from supervisor.host.converge import converge
 
     if host := host_or_notice(world):
         print_report(converge(world, host, reapply=reapply), verbose)
 
 
 def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
-    from supervisor.compose.bundles import build_bundle
-    from supervisor.compose.card import boundary_row, identity_card
-    from supervisor.compose.manifests import TRACE, Trace, read_document
-    from supervisor.compose.request import read_request, request_composition, request_person
-    from supervisor.compose.roster import load_roster
     from supervisor.planner.collection import keep
+    from supervisor.roles.bundles import build_bundle
+    from supervisor.roles.card import boundary_row, identity_card
+    from supervisor.roles.manifests import TRACE, Trace, read_document
+    from supervisor.roles.request import read_request, request_composition, request_person
+    from supervisor.roles.roster import load_roster
 
     request = read_request(world, path)
     roster = load_roster(world, request_person(world, request, load_host_config(world)))

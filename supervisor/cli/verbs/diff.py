@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from policies.world import World
-from supervisor.cli.output import json_option, print_json, print_lines
-from supervisor.compose.inspection import Difference, differences
+from supervisor.output import json_option, print_json, print_lines
+from supervisor.roles.inspection import Difference, differences
 
 
 @click.command()

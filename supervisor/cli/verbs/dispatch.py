@@ -10,9 +10,9 @@ from click.core import ParameterSource
 
 from policies.errors import BadInput
 from policies.world import MAX_FILE_BYTES
-from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.base.environment import KEEPER
 from supervisor.cli.verbs._naming import naming_options
-from supervisor.handoff.environment import KEEPER
+from supervisor.output import json_option, print_json, print_lines
 from supervisor.storage.recorder import Recorder
 
 MAX_COUNT = 32

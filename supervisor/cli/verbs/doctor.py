@@ -4,9 +4,9 @@ import click
 
 from policies.errors import Failure, UsageError
 from policies.world import World
-from supervisor.cli.output import json_option, print_json, print_lines
-from supervisor.firstuse.checks import examine
-from supervisor.handoff.environment import KEEPER
+from supervisor.base.environment import KEEPER
+from supervisor.doctor.checks import examine
+from supervisor.output import json_option, print_json, print_lines
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import click
 
 from policies.world import World, abbreviate
-from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.output import json_option, print_json, print_lines
 from supervisor.planner.collection import collect
 
 

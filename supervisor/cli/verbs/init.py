@@ -3,7 +3,7 @@
 import click
 
 from policies.world import World
-from supervisor.firstuse.setup import set_up
+from supervisor.doctor.setup import set_up
 
 
 @click.command()

@@ -7,7 +7,7 @@ from supervisor.cli import mcp_verbs
 from supervisor.cli.folder_group import FolderGroup
 from supervisor.cli.mcp_verbs._target import role_option, target_options
 from supervisor.cli.mcp_verbs.list import command as listing
-from supervisor.cli.output import json_option
+from supervisor.output import json_option
 
 
 @click.group(cls=FolderGroup, package=mcp_verbs, invoke_without_command=True)

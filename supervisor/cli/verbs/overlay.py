@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from policies.world import World
-from supervisor.cli.output import json_option, print_lines
-from supervisor.compose.role_catalog import overlay_json, overlay_of
-from supervisor.compose.roster import current_roster
+from supervisor.output import json_option, print_lines
+from supervisor.roles.role_catalog import overlay_json, overlay_of
+from supervisor.roles.roster import current_roster
 
 
 @click.command()

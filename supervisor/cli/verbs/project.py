@@ -9,11 +9,11 @@ from policies.errors import Failure
 from policies.roles.composition import CORE
 from policies.roles.host_config import host_config_path, load_host_config
 from policies.world import World
-from supervisor.cli.output import print_lines
-from supervisor.compose.bundles import open_bundle
-from supervisor.compose.layout_table import layout_named
-from supervisor.compose.projection import project
-from supervisor.compose.roster import choose_person
+from supervisor.output import print_lines
+from supervisor.roles.bundles import open_bundle
+from supervisor.roles.layout_table import layout_named
+from supervisor.roles.projection import project
+from supervisor.roles.roster import choose_person
 
 
 @click.command()

@@ -9,7 +9,7 @@ from policies.audit import timestamp_of
 from policies.world import World, abbreviate
 from supervisor.audit.seats import Seat, live_seats
 from supervisor.audit.wording import SHORT_ID, duration, size
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
+from supervisor.output import json_option, print_json, print_lines, print_table
 
 _HEADER = ("ID", "PID", "ROLE", "HARNESS", "AGE", "CPU", "MEMORY", "SANDBOX", "DEGRADED", "WORKSPACE")
 

@@ -4,13 +4,13 @@ import click
 
 from policies.roles.roster import Role
 from policies.world import World, abbreviate
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
-from supervisor.compose.card import boundary_row, identity_card
-from supervisor.compose.role_catalog import catalog_item
-from supervisor.compose.role_scaffold import scaffold_role
-from supervisor.compose.roster import current_roster
-from supervisor.compose.skill_selection import roster_skills
-from supervisor.compose.skill_trees import SkillReader
+from supervisor.output import json_option, print_json, print_lines, print_table
+from supervisor.roles.card import boundary_row, identity_card
+from supervisor.roles.role_catalog import catalog_item
+from supervisor.roles.role_scaffold import scaffold_role
+from supervisor.roles.roster import current_roster
+from supervisor.roles.skill_selection import roster_skills
+from supervisor.roles.skill_trees import SkillReader
 
 
 @click.group()

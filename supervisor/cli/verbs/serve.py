@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import click
 
 from policies.world import World
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
+from supervisor.output import json_option, print_json, print_lines, print_table
 
 if TYPE_CHECKING:
-    from supervisor.server.accounts import Accounts
-    from supervisor.server.dependencies import Site
+    from supervisor.webapp.accounts import Accounts
+    from supervisor.webapp.dependencies import Site
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _RIGHTS = click.Choice(["admin", "member"], case_sensitive=False)
@@ -49,7 +49,7 @@ def command(
     world: World = context.obj
     context.meta["database"] = path = db or world.state / "server/config.db"
     if context.invoked_subcommand is None:
-        from supervisor.server.listener import serve
+        from supervisor.webapp.listener import serve
 
         with contextlib.suppress(KeyboardInterrupt):
             serve(world, path, (host, port), url, (tls_cert, tls_key), _announce)
@@ -65,8 +65,8 @@ def _announce(site: "Site") -> None:
 
 
 def _accounts() -> "Accounts":
-    from supervisor.server.accounts import Accounts
-    from supervisor.server.database import Database
+    from supervisor.webapp.accounts import Accounts
+    from supervisor.webapp.database import Database
 
     context = click.get_current_context()
     database = Database(context.meta["database"])

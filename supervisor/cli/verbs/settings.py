@@ -7,8 +7,8 @@ import click
 from harness_adapters import HARNESSES, adapter_for
 from policies.errors import Failure, UsageError
 from policies.formats.documents import decode, parse_own_json
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
-from supervisor.handoff.environment import KEEPER, SENTINEL
+from supervisor.base.environment import KEEPER, SENTINEL
+from supervisor.output import json_option, print_json, print_lines, print_table
 from supervisor.storage.recorder import Recorder
 
 
@@ -61,7 +61,7 @@ def command(
     if listing:
         _list(world, as_json)
     elif tools:
-        from supervisor.settings.server import described
+        from supervisor.interview.server import described
 
         print_json(described(world))
     elif tool is not None:
@@ -74,7 +74,7 @@ def command(
     elif reviewing:
         _review(world)
     else:
-        from supervisor.settings.interview import interview
+        from supervisor.interview.interview import interview
 
         if harness and not adapter_for(harness).uses_mcp:
             agents = (name for name in HARNESSES if adapter_for(name).uses_mcp)
@@ -83,7 +83,7 @@ def command(
 
 
 def _list(world: Recorder, as_json: bool) -> None:
-    from supervisor.settings.inbox import entries
+    from supervisor.config.inbox import entries
 
     rows = [entry.summary() for entry in entries(world)]
     columns = ("id", "status", "scope", "directory", "reason")
@@ -96,7 +96,7 @@ def _list(world: Recorder, as_json: bool) -> None:
 
 
 def _call(world: Recorder, tool: str, text: str) -> None:
-    from supervisor.settings.calls import call_tool
+    from supervisor.interview.calls import call_tool
 
     source = "the tool's arguments"
     data = sys.stdin.buffer.read() if text == "-" else text.encode(errors="surrogateescape")
@@ -107,8 +107,8 @@ def _call(world: Recorder, tool: str, text: str) -> None:
 
 
 def _review(world: Recorder) -> None:
-    from supervisor.settings.inbox import pending
-    from supervisor.settings.review import has_terminal, review
+    from supervisor.config.inbox import pending
+    from supervisor.interview.review import has_terminal, review
 
     if not (waiting := pending(world)):
         print_lines("No proposal is waiting")

@@ -8,9 +8,9 @@ from harness_adapters import HARNESSES, adapter_for
 from policies.errors import UsageError
 from policies.world import World, expand
 from supervisor.cli.wrapper import wrapper_source
-from supervisor.compose.layout_table import layout_named
-from supervisor.compose.request import read_request
-from supervisor.compose.roster import current_roster
+from supervisor.roles.layout_table import layout_named
+from supervisor.roles.request import read_request
+from supervisor.roles.roster import current_roster
 
 
 @click.command()

@@ -6,10 +6,10 @@ import click
 
 from policies.errors import Failure
 from policies.world import World, abbreviate
-from supervisor.cli.output import json_option, print_json, print_lines
 from supervisor.config.files import config_files
+from supervisor.config.index.servers import live_requests
 from supervisor.config.trust import approve, revoke, trust_requests
-from supervisor.index.servers import live_requests
+from supervisor.output import json_option, print_json, print_lines
 
 
 @click.command()

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from policies.world import World
-from supervisor.cli.output import print_lines
-from supervisor.compose.withdrawal import withdraw
+from supervisor.output import print_lines
+from supervisor.roles.withdrawal import withdraw
 
 
 @click.command()

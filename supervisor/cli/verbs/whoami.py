@@ -3,7 +3,7 @@
 import click
 
 from supervisor.cli import instant
-from supervisor.cli.output import json_option
+from supervisor.output import json_option
 
 
 @click.command()

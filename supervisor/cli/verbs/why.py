@@ -2,7 +2,7 @@
 
 import click
 
-from supervisor.cli.output import json_option, print_json, print_lines
+from supervisor.output import json_option, print_json, print_lines
 from supervisor.planner.why import inquire
 from supervisor.storage.recorder import Recorder
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from policies.errors import Failure
-from supervisor.cli.output import json_option, print_json, print_lines, print_table
+from supervisor.base.environment import KEEPER
 from supervisor.cli.verbs._naming import naming_options
 from supervisor.dispatch.claims import claimed, is_claimed
 from supervisor.dispatch.preparation import prepare
@@ -13,7 +13,7 @@ from supervisor.dispatch.removal import remove
 from supervisor.dispatch.repository import repository_of
 from supervisor.dispatch.work import our_worktrees, work_in
 from supervisor.dispatch.worktree_plan import Naming, plan_worktree
-from supervisor.handoff.environment import KEEPER
+from supervisor.output import json_option, print_json, print_lines, print_table
 from supervisor.storage.recorder import Recorder
 
 

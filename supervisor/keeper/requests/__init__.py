@@ -10,9 +10,9 @@ import pkgutil
 import signal
 from importlib import import_module
 
-from supervisor.handoff import channel
-from supervisor.handoff.environment import LAUNCH_ID, SELECTORS, SENTINEL
-from supervisor.keeper.ward import Charge
+from supervisor.base import channel
+from supervisor.base.environment import LAUNCH_ID, SELECTORS, SENTINEL
+from supervisor.base.seat_state import Charge
 
 _PATIENCE_SECONDS = 10
 

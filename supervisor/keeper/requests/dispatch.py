@@ -10,15 +10,16 @@ from pathlib import Path
 
 from policies.errors import BadInput, Failure, UsageError, cause_of
 from policies.world import MAX_FILE_BYTES
-from supervisor.dispatch import auditing, calls, children, chores, errand, linkless
+from supervisor.base import channel, system
+from supervisor.base.invocation import Stop
+from supervisor.base.seat_state import Charge
+from supervisor.dispatch import auditing, calls, children, linkless, worktree_tasks
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Tmux, launch_folder
 from supervisor.dispatch.worktree_plan import Naming
-from supervisor.handoff import channel, system
-from supervisor.handoff.invocation import Stop
+from supervisor.keeper import confined_call
 from supervisor.keeper.life import answer
 from supervisor.keeper.requests import childs_environment
-from supervisor.keeper.ward import Charge
 from supervisor.storage.atomic import replace_entry
 from supervisor.storage.names import name_for
 from supervisor.storage.recorder import Recorder
@@ -37,7 +38,7 @@ def _serve(charge: Charge, name: str, role: str, dry_run: bool, prompt: bytes) -
     duties = charge["plan"]["keeper"]
     assert duties and duties["as_parent"]
     parent, role = duties["as_parent"], role or duties["role"] or ""
-    writable = errand.writable_by(charge)
+    writable = confined_call.writable_by(charge)
     world = _Wary(childs_environment(charge), Path(parent["workspace"]), writable)
     try:
         with auditing.refusals_audited(world, role or None, dry_run=dry_run):
@@ -51,7 +52,7 @@ def _serve(charge: Charge, name: str, role: str, dry_run: bool, prompt: bytes) -
                 return children.report(child, None)
             tmux = Tmux(world, _path_outside(world, writable))
             if child.afterwards:
-                child = replace(child, afterwards=errand.confined(charge, child.worktree.path, child.afterwards))
+                child = replace(child, afterwards=confined_call.confined(charge, child.worktree.path, child.afterwards))
             return children.report(child, children.dispatch(world, tmux, child, prompt, partial(_make_ready, charge)))
     except (Failure, OSError) as error:
         raise Stop(cause_of(error), 2 if isinstance(error, UsageError) else 1) from None
@@ -70,8 +71,8 @@ def _path_outside(world: Recorder, writable: list[Path]) -> str:
 def _make_ready(charge: Charge, world: Recorder, child: ChildPlan, prompt: bytes) -> None:
     path = child.worktree.path
     order = pickle.dumps((child.worktree, child.prompt_file, prompt))
-    call = (chores.__name__, chores.make_ready.__name__, (order,))
-    status = calls.run(errand.confined(charge, path, call), {}, str(launch_folder(world)), subprocess.DEVNULL)
+    call = (worktree_tasks.__name__, worktree_tasks.make_ready.__name__, (order,))
+    status = calls.run(confined_call.confined(charge, path, call), {}, str(launch_folder(world)), subprocess.DEVNULL)
     with contextlib.suppress(FileNotFoundError):
         replace_entry(*_deed(world, charge, path), 0o600)
     if status:

@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.steps import in_phase
-from supervisor.handoff import audit_log, environment, invocation, mounts
-from supervisor.handoff.escort import open_process
-from supervisor.handoff.invocation import Stop
+from supervisor.base import audit_log, environment, invocation
+from supervisor.base.invocation import Stop
+from supervisor.base.seat_state import Charge, Parent
+from supervisor.handoff.nested import PASSED_VARIABLES
 from supervisor.keeper.life import Keeper, answer
-from supervisor.keeper.nested import PASSED_VARIABLES
 from supervisor.keeper.requests import childs_environment
-from supervisor.keeper.ward import Charge, Parent
+from supervisor.keeper.startup import open_process
 from supervisor.planner.process import fresh_plan
+from supervisor.sandbox import mounts
 
 if TYPE_CHECKING:
-    from supervisor.handoff.invocation import Invocation
+    from supervisor.base.invocation import Invocation
 
 # The seat may report on the steps that it carries out, and on no others.
 _SEATS_STEPS = {step.name for step in in_phase("hand-off") if "planner" not in step.phases}

@@ -7,10 +7,10 @@ from pydantic import ValidationError
 
 from policies.config.proposal import Proposal
 from policies.errors import Failure, cause_of
-from supervisor.handoff.invocation import Stop
+from supervisor.base.invocation import Stop
+from supervisor.base.seat_state import Charge
+from supervisor.config import inbox
 from supervisor.keeper.life import answer
-from supervisor.keeper.ward import Charge
-from supervisor.settings import inbox
 from supervisor.storage.recorder import Recorder
 
 

@@ -11,7 +11,8 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.steps import STARTUP, before_exec, class_of
 from policies.world import expand
 from supervisor.audit.account import user_name
-from supervisor.handoff.environment import SEAT, SELECTORS, SENTINEL
+from supervisor.base.environment import SEAT, SELECTORS, SENTINEL
+from supervisor.base.version import VERSION
 from supervisor.planner.card import cards_for
 from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
@@ -24,11 +25,10 @@ from supervisor.planner.steps.sandbox import SeatReach
 from supervisor.sandbox.explanation import Confinement, for_the_audit
 from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.names import name_for
-from supervisor.version import VERSION
 
 if TYPE_CHECKING:
-    from supervisor.handoff.plans import Plan, StepRecord
-    from supervisor.keeper.ward import Duties, Parent
+    from supervisor.base.plans import Plan, StepRecord
+    from supervisor.base.seat_state import Duties, Parent
 
 _ROLE_ONLY = ("card", "launch-pause", "selector-environment")
 

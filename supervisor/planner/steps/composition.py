@@ -8,14 +8,14 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, Failure, cause_of
 from policies.roles.composition import Bundle, Composition, Source
 from policies.roles.host_config import HostConfig
-from supervisor.compose.bundles import build_bundle
-from supervisor.compose.layout_table import layout_named
-from supervisor.compose.providers import role_sources
-from supervisor.compose.roster import load_roster
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Refusal, Result
 from supervisor.planner.servers import selection_if_readable
 from supervisor.planner.steps.context import OperatingBase, joined
+from supervisor.roles.bundles import build_bundle
+from supervisor.roles.layout_table import layout_named
+from supervisor.roles.providers import role_sources
+from supervisor.roles.roster import load_roster
 
 
 class Composed(NamedTuple):
@@ -68,7 +68,7 @@ def _without_omitted_tools(launch: Launch, policy: LaunchPolicy, source: Source)
 
 def of_request(launch: Launch, additions: tuple[str, ...]) -> Result[Composed]:
     """For `compose REQUEST -- COMMAND`, which runs the command in the real home."""
-    from supervisor.compose.request import read_request, request_composition, request_person  # only these need KDL
+    from supervisor.roles.request import read_request, request_composition, request_person  # only these need KDL
 
     world, invocation = launch.world, launch.invocation
     path, target = launch.path(invocation["request"]), launch.path(invocation.get("target", "."))
@@ -93,8 +93,8 @@ def of_request(launch: Launch, additions: tuple[str, ...]) -> Result[Composed]:
 
 def _fall_back(launch: Launch, error: Exception, request: Path, target: Path, role: str | None) -> Failure:
     """The failure to report: a warning if the last projection can stand in, else a refusal."""
-    from supervisor.compose.projection import last_known_good
-    from supervisor.compose.request import asks_external_only
+    from supervisor.roles.projection import last_known_good
+    from supervisor.roles.request import asks_external_only
 
     cause = cause_of(error)
     try:
@@ -118,7 +118,7 @@ def _project(
     target: Path,
     request: Path | None = None,
 ) -> int:
-    from supervisor.compose.projection import project  # a staged home needs none of it
+    from supervisor.roles.projection import project  # a staged home needs none of it
 
     whole = bundle._replace(instructions=joined(bundle.instructions, *additions))
     load_points = layout_named(launch.world, layout)

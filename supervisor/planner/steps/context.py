@@ -8,14 +8,14 @@ from typing import NamedTuple
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, Failure, cause_of
 from policies.formats.imports import without_imports
-from supervisor.compose.projection_records import read_sidecar
-from supervisor.compose.roster import choose_person
+from supervisor.base.terminal import printable
 from supervisor.config import context
-from supervisor.converge import base
-from supervisor.handoff.terminal import printable
+from supervisor.host import base
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Refusal, Result
 from supervisor.planner.servers import selection_if_readable
+from supervisor.roles.projection_records import read_sidecar
+from supervisor.roles.roster import choose_person
 from supervisor.sandbox.explanation import Confinement, for_the_model
 
 _MAX_REASON = 500
@@ -32,7 +32,7 @@ def host_converge(launch: Launch, depth: int) -> Result[None]:
     try:
         if launch.dry_run or launch.host is None:
             return Result(None, skipped=True)
-        from supervisor.converge.converge import converge
+        from supervisor.host.converge import converge
 
         report = converge(launch.world, launch.host, launch.roster, reapply="reapply" in launch.invocation)
     except (Failure, OSError) as error:

@@ -3,11 +3,11 @@
 import os
 
 from policies.errors import BadInput
-from supervisor.compose.projection_records import projected_bundle
-from supervisor.handoff.environment import SENTINEL
+from supervisor.base.environment import SENTINEL
 from supervisor.planner.launch import Launch
 from supervisor.planner.plan_cache import hold_off_collection
 from supervisor.planner.results import Result
+from supervisor.roles.projection_records import projected_bundle
 from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.state import adopt_former_state, former_state
 

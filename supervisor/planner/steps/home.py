@@ -8,7 +8,6 @@ from typing import NamedTuple
 from harness_adapters.protocol import File, HomeEntry, Seat, Setup, Skills, Store
 from policies.errors import BadInput
 from policies.roles.composition import Bundle
-from supervisor.compose.projection_records import projected_bundle
 from supervisor.home.skills import skill_links
 from supervisor.home.staging import home_for, stage
 from supervisor.planner.launch import Launch
@@ -16,6 +15,7 @@ from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
 from supervisor.planner.steps.composition import existing_prepared_home
 from supervisor.planner.steps.context import OperatingBase, joined, status_section
+from supervisor.roles.projection_records import projected_bundle
 from supervisor.sandbox.explanation import Confinement
 from supervisor.sandbox.seat_variables import SANDBOX_VARIABLES
 

@@ -10,7 +10,7 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, cause_of
 from policies.mcp.servers import FoundServer
 from policies.world import abbreviate
-from supervisor.inventory.selection import Selection
+from supervisor.mcp.selection import Selection
 from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Refusal, Result

@@ -9,13 +9,13 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.roles.host_config import host_config_path
 from policies.roles.roster import Roster
 from policies.world import World
-from supervisor.compose.roster import load_roster
+from supervisor.base import audit_log, executable
+from supervisor.base.invocation import Stop
 from supervisor.config.policy import launch_policy
-from supervisor.handoff import audit_log, executable
-from supervisor.handoff.invocation import Stop
-from supervisor.inventory.selection import is_denied
+from supervisor.mcp.selection import is_denied
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Result
+from supervisor.roles.roster import load_roster
 
 NO_POLICY = LaunchPolicy(LaunchRules.model_construct())
 
@@ -56,7 +56,7 @@ def _check_command(launch: Launch, found: LaunchPolicy) -> None:
     if "request" in launch.invocation:
         host = launch.host  # it may forbid the fallback, so an unreadable one cannot be passed over
         if found.rules.roles is not None:
-            from supervisor.compose.request import read_request, request_person
+            from supervisor.roles.request import read_request, request_person
 
             request = read_request(launch.world, launch.path(launch.invocation["request"]))
             _check_role(found, load_roster(launch.world, request_person(launch.world, request, host)), request.role)

@@ -24,7 +24,7 @@ from supervisor.sandbox.explanation import Confinement
 from supervisor.sandbox.real_paths import RealPaths
 
 if TYPE_CHECKING:
-    from supervisor.handoff.confinement import Spec
+    from supervisor.sandbox.entry import Spec
 
 
 class SandboxChoice(NamedTuple):

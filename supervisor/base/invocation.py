@@ -1,0 +1,169 @@
+"""The command lines that end in an exec. Every other one is left to `supervisor.cli`."""
+
+import posix
+
+from harness_adapters import HARNESSES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal, Required, TypedDict
+
+    from supervisor.base.seat_state import Parent
+
+    class Invocation(TypedDict, total=False):
+        form: Required[Literal["role", "refresh", "converge"]]
+        role: str
+        harness: str
+        repo_scope: bool
+        no_pause: bool
+        nested: bool
+        sandbox: str
+        allow: tuple[str, ...]
+        dry_run: bool
+        json: bool
+        spec_out: str
+        request: str
+        layout: str
+        target: str
+        out: str
+        command: str
+        reapply: bool
+        verbose: bool
+        parent: Parent
+        """Never from a command line: a keeper sets it for a child of its seat."""
+        through: tuple[str, ...]
+        """Never from a command line: a program, such as mise, that starts the harness inside the sandbox."""
+
+    Grammar = tuple[tuple[str, ...], dict[str, int]]
+    Decisive = tuple[str | None, tuple[tuple[str, tuple[str, ...]], ...]]
+
+# Whether each flag takes a value.
+LAUNCH_FLAGS = {
+    "--no-pause": False,
+    "--repo-scope": False,
+    "--nested": False,
+    "--dry-run": False,
+    "--json": False,
+    "--sandbox": True,
+    "--allow": True,
+    "--spec-out": True,
+}
+_COMPOSE_FLAGS = {"--layout": True, "--target": True, "--out": True, "--reapply": False, "--verbose": False}
+_HELP = ("-h", "--help")
+_VERBS = __file__.removesuffix("base/invocation.py") + "cli/verbs"
+
+
+class Stop(Exception):
+    """End with one line and an exit status."""
+
+    def __init__(self, message: str, status: int = 1) -> None:
+        self.message = message
+        self.status = status
+
+
+def verb_names() -> list[str]:
+    return sorted([name[:-3] for name in posix.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
+
+
+def _is_verb(word: str) -> bool:
+    return word.isalpha() and word.islower() and posix.access(f"{_VERBS}/{word}.py", posix.F_OK)
+
+
+def with_verb(argv: list[str]) -> list[str]:
+    """`acompose` may leave out `launch` and `compose`."""
+    if not argv or argv[0] in (*_HELP, "--version"):
+        return argv
+    first = argv[0]
+    if first.startswith("-"):
+        return ["compose" if first.partition("=")[0] in (*_COMPOSE_FLAGS, "--explain", "--") else "launch", *argv]
+    # A role may have a verb's name. Only `shim` takes a harness as its own next word.
+    if len(argv) > 1 and first != "shim" and argv[1] in HARNESSES:
+        return ["launch", *argv]
+    if _is_verb(first):
+        return argv
+    if "." not in first and "/" not in first and len(argv) > 1 and not argv[1].startswith("-"):
+        return ["launch", *argv]
+    return ["compose", *argv] if "." in first or "/" in first else argv
+
+
+def parse(argv: list[str]) -> "tuple[Invocation, list[str]] | None":
+    """The invocation and the arguments to pass through, or None if this command line starts nothing."""
+    if argv[:1] == ["launch"]:
+        return _parse_launch(argv[1:])
+    if argv[:1] == ["compose"] and "--" in argv:
+        split = argv.index("--")
+        return _parse_compose(argv[1:split], argv[split + 1 :])
+    return None
+
+
+def _take_flag(words: list[str], known: dict[str, bool], found: "dict[str, Any]") -> None:
+    flag, equals, value = words.pop(0).partition("=")
+    if flag not in known:
+        from policies.errors import did_you_mean
+
+        raise Stop(f"unknown flag {flag}{did_you_mean(flag, known)}; see --help", 2)
+    if known[flag] and not equals and words:
+        value = words.pop(0)
+    if (not value) if known[flag] else equals:
+        raise Stop(f"{flag} {'needs a value' if known[flag] else 'takes no value'}; see --help", 2)
+    key = flag[2:].replace("-", "_")
+    found[key] = (*found.get(key, ()), value) if flag == "--allow" else value or True
+
+
+def _parse_launch(words: list[str]) -> "tuple[Invocation, list[str]] | None":
+    found: Any = {"form": "role"}
+    while words and words[0].startswith("-"):
+        if words[0] in _HELP:
+            return None
+        _take_flag(words, LAUNCH_FLAGS, found)
+    if len(words) < 2 or words[1].startswith("-"):
+        raise Stop("a launch is [FLAGS] ROLE HARNESS [ARG...], as in: acompose --no-pause engineer claude", 2)
+    if "json" in found and "dry_run" not in found:
+        raise Stop("--json goes with --dry-run", 2)
+    if "spec_out" in found and "dry_run" in found:
+        raise Stop("--spec-out projects the role, so it cannot go with --dry-run", 2)
+    found["role"], found["harness"] = words[:2]
+    return found, words[2:]
+
+
+def _parse_compose(words: list[str], command: list[str]) -> "tuple[Invocation, list[str]] | None":
+    found: Any = {"form": "converge"}
+    while words:
+        if words[0] in _HELP:
+            return None
+        if words[0].startswith("-"):
+            _take_flag(words, _COMPOSE_FLAGS, found)
+        elif "request" in found:
+            raise Stop(f"compose takes one request, not also {words[0]!r}", 2)
+        else:
+            found.update(form="refresh", request=words.pop(0))
+    if not command:
+        raise Stop("a command must follow --", 2)
+    if "request" not in found:
+        if found.keys() & {"layout", "target", "out"}:
+            raise Stop("--layout, --target and --out need a request file", 2)
+    elif "layout" not in found:
+        raise Stop("a request with a command needs --layout, as in: compose role.kdl --layout claude -- claude", 2)
+    elif found.keys() & {"reapply", "verbose"}:
+        raise Stop("--reapply and --verbose do not go with a request", 2)
+    found["command"] = command[0]
+    return found, command[1:]
+
+
+def decisive(args: list[str], grammar: "Grammar") -> "Decisive":
+    """The part of the pass-through arguments that the planner may see. See `harness_adapters.protocol.Grammar`."""
+    verbs, flags = grammar
+    own = args[: args.index("--")] if "--" in args else args
+    found = []
+    for index, word in enumerate(own):
+        name, equals, attached = word.partition("=") if word.startswith("-") else (word, "", "")
+        if name not in flags and word[:1] == "-" and flags.get(word[:2]):
+            name, equals, attached = word[:2], "=", word[2:]
+        if name not in flags:
+            continue
+        count = flags[name]
+        values = [attached] if equals and count else own[index + 1 :] if count < 0 else own[index + 1 :][:count]
+        if count < 0 and not equals:
+            values = values[: next((at for at, value in enumerate(values) if value.startswith("-")), None)]
+        found.append((name, tuple(values)))
+    return (None if verbs and not args else args[0] if args and args[0] in verbs else ""), tuple(found)

@@ -1,0 +1,34 @@
+"""Asking the keeper for something, from inside a sandbox."""
+
+import _socket
+import os
+import time
+
+from supervisor.base.environment import KEEPER
+from supervisor.base.invocation import Stop
+from supervisor.keeper.startup import Escort
+
+# The keeper starts listening just after the seat does.
+_TRIES = 400
+
+
+def connect(address: str, request: str) -> Escort:
+    """`address` is the value of AGENT_COMPOSE_KEEPER. `ask` on the result sends the request's fields."""
+    token, _, directory = address.partition(":")
+    here = os.open(".", os.O_RDONLY)
+    try:
+        os.chdir(directory)  # a socket's whole path may be too long
+        for _ in range(_TRIES):
+            connection = _socket.socket(_socket.AF_UNIX)
+            if connection.connect_ex("keeper") == 0:
+                escort = Escort(connection.detach())
+                escort.tell(token, request)
+                return escort
+            connection.close()
+            time.sleep(0.005)
+    except OSError:
+        pass
+    finally:
+        os.fchdir(here)
+        os.close(here)
+    raise Stop(f"this seat's keeper does not answer at {KEEPER}; start a new seat")

@@ -1,0 +1,159 @@
+"""The plan, and where plans are kept. `supervisor.planner.plan_cache` writes them."""
+
+import marshal
+import posix
+import sys
+
+from supervisor.base import environment, proof, terminal
+from supervisor.base.invocation import Stop, decisive
+from supervisor.base.system import checksum, read_regular
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypedDict
+
+    from supervisor.base.invocation import Grammar, Invocation
+    from supervisor.base.seat_state import Duties
+    from supervisor.sandbox.entry import Spec
+
+    StepRecord = TypedDict(
+        "StepRecord", {"name": str, "class": str, "outcome": str, "reason": str | None, "duration_ms": float}
+    )
+
+    class Plan(TypedDict):
+        steps: dict[str, StepRecord]
+        """In the table's order. The hand-off's own steps are pending."""
+        before_exec: list[str]
+        """The hand-off's steps, in the order in which it runs them."""
+        notices: list[str]
+        record: dict[str, Any]
+        """The audit record's fixed members."""
+        user: str
+        binary: str
+        args: tuple[str, ...]
+        args_at: int
+        """How many of the caller's arguments come before ours."""
+        switch: dict[str, str | None]
+        """Variables that a nested launch gets back. None removes one."""
+        assign: dict[str, str | None]
+        cards: dict[str, str]
+        """The card in each colour depth; empty if there is none."""
+        card_seen: str
+        """The file that holds the digest of the card that was last confirmed."""
+        pause: str
+        pause_locked: bool
+        reach: dict[str, Any] | None
+        """See `policies.sandbox.reach.Reach.from_data`."""
+        sandbox: Spec | None
+        keeper: Duties | None
+
+
+# A shelf holds a plan for each set of decisive arguments and variables, and an index that says which those are.
+INDEX = "index"
+ANSWER = "answer"
+# These differ between launches that alternate all day, so each value gets its own shelf.
+_SHELF_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_RUNTIME_HOME")
+# What the check raises on a proof that another version of this product wrote.
+_ANOTHER_SHAPE = (TypeError, ValueError, LookupError, AttributeError, EOFError)
+_CHECKSUM_LENGTH = 16
+_MAX_PLAN_BYTES = 256 << 20
+
+
+def working_directory() -> str:
+    try:
+        return posix.getcwd()
+    except OSError:
+        raise Stop("the working directory no longer exists; change to one that does") from None
+
+
+def key_for(value: object) -> str:
+    return checksum(ascii(value).encode())
+
+
+def shelf_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
+    selectors = [env.get(name) for name in _SHELF_VARIABLES]
+    key = (
+        request,
+        working_directory(),
+        selectors,
+        posix.geteuid(),
+        posix.uname().release,
+        __file__,
+        sys.hexversion,
+    )
+    return f"{environment.state_of(env)}/plans/{key_for(key)}"
+
+
+def pack(value: "Any") -> bytes:
+    data = marshal.dumps(value)
+    return checksum(data).encode() + data
+
+
+def unpack(path: str) -> "Any":
+    """None if the file is missing or damaged: marshal must never see bytes that we did not write."""
+    try:
+        data = read_regular(path, _MAX_PLAN_BYTES) or b""
+    except OSError:
+        return None
+    body = memoryview(data)[_CHECKSUM_LENGTH:]
+    return marshal.loads(body) if checksum(body).encode() == data[:_CHECKSUM_LENGTH] else None
+
+
+def _if_still_true(path: str, env: dict[str, str]) -> "Any":
+    """What is stored at `path`, or None. Nothing may look at it before its proof holds, which covers our own code."""
+    stored = unpack(path)
+    try:
+        return stored[1] if stored and proof.still_true(stored[0], env) else None
+    except _ANOTHER_SHAPE:
+        return None
+
+
+def stored_index(shelf: str) -> "tuple[Grammar, list[str]] | None":
+    """An index has no proof, so its shape is checked."""
+    match unpack(f"{shelf}/{INDEX}"):
+        case ((tuple(verbs), dict(flags)), list(variables)):
+            return (verbs, flags), variables
+    return None
+
+
+def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) -> "Plan | None":
+    """The last plan for this command line, if it is still true."""
+    shelf = shelf_for(invocation, env)
+    index = stored_index(shelf)
+    plan: Plan | None = index and _if_still_true(f"{shelf}/{place_on_shelf(index, args, env)}", env)
+    return plan
+
+
+def place_on_shelf(index: "tuple[Grammar, list[str]]", args: list[str], env: dict[str, str]) -> str:
+    """Terminals differ in a few variables, such as TMUX, and taking turns must not make each other's launches cold."""
+    grammar, variables = index
+    return key_for((grammar, decisive(args, grammar), [(name, env[name]) for name in variables if name in env]))
+
+
+def is_remembered(argv: list[str]) -> bool:
+    """aterm asks these before every launch, so their answers are stored like plans."""
+    return argv[:1] in (["catalog"], ["overlay"]) and "--json" in argv
+
+
+def stored_answer(question: list[str], env: dict[str, str]) -> str | None:
+    answer: str | None = _if_still_true(f"{shelf_for(question, env)}/{ANSWER}", env)
+    return answer
+
+
+def repeat_answer(argv: list[str]) -> bool:
+    """Print what this command line printed last time, if nothing that it read has changed."""
+    answer = stored_answer(argv, environment.of_user())
+    if answer is not None:
+        try:
+            terminal.write(1, answer)
+        except OSError as error:
+            raise Stop(f"cannot write to stdout: {error.strerror}") from None
+    return answer is not None
+
+
+def load_libraries_path() -> None:
+    if sys.flags.no_site:  # a wrapper from `shim` starts without it
+        import site
+
+        del sys.path[0]  # `site` puts it back behind the standard library
+        site.main()

@@ -1,0 +1,160 @@
+"""A plan's proof: the facts that its planner read, and the check that they still hold.
+
+The recorder and the check share these observers, so they cannot disagree on what a fact means.
+"""
+
+import _stat
+import marshal
+import posix
+from _operator import attrgetter
+
+from supervisor.base.system import ABSENT, checksum, decode, digest, encode, read_regular, unless_placeholder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    Stamp = tuple[int, int, int, int]
+    Fact = tuple[str, Any, Any]
+    """An observer's name, its argument and what it saw."""
+
+    Folder = tuple[bytes, bytes, bytes, bytes]
+    """A directory, paths beneath it with NUL between them, their stamps, and the facts behind each stamp.
+
+    They stay packed, because making objects of them would take longer than the check.
+    """
+
+    Proof = tuple[dict[str, str | None], list[Folder], list[tuple[str, Fact]]]
+    """Variables by checksum, stamped paths, and facts with no stamp."""
+
+stamp_of: "Callable[[posix.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+PROGRAM = "PATH:"
+_KINDS = {_stat.S_IFDIR: "directory", _stat.S_IFREG: "file", _stat.S_IFLNK: "link"}
+
+
+def value_of(name: str, env: dict[str, str]) -> str | None:
+    """A variable, or for `PATH:x` the first `x` on PATH: terminals differ in PATH far more than in what it finds."""
+    if not name.startswith(PROGRAM):
+        return env.get(name)
+    paths = (f"{directory}/{name.removeprefix(PROGRAM)}" for directory in env.get("PATH", "").split(":"))
+    return next((path for path in paths if posix.access(path, posix.X_OK)), None)
+
+
+def digest_of_variable(name: str, env: dict[str, str]) -> str | None:
+    value = value_of(name, env)
+    return None if value is None else checksum(encode(value))
+
+
+def _content(path: str, limit: int) -> str | None:
+    data = read_regular(path, limit)
+    return None if data is None else digest(data)
+
+
+def _kind(path: str, _: None) -> str:
+    mode = unless_placeholder(posix.stat(path), path).st_mode
+    return _KINDS.get(_stat.S_IFMT(mode), "other")
+
+
+def _status(path: str, _: None) -> tuple[int, int]:
+    status = unless_placeholder(posix.stat(path), path)
+    return status.st_uid, _stat.S_IMODE(status.st_mode)
+
+
+def _modified(path: str, _: None) -> int:
+    return posix.stat(path).st_mtime_ns
+
+
+def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
+    unless_placeholder(posix.stat(path), path)
+    entries = {}
+    for name in sorted(posix.listdir(path)):
+        try:
+            if not name.startswith(ignore):
+                mode = unless_placeholder(posix.lstat(entry := f"{path}/{name}"), entry).st_mode
+                entries[name] = _KINDS.get(_stat.S_IFMT(mode), "other")
+        except FileNotFoundError:
+            continue
+    return entries
+
+
+def _link(path: str, _: None = None) -> str | None:
+    try:
+        return posix.readlink(path)
+    except OSError:
+        return None
+
+
+def _links(path: str, names: tuple[str, ...]) -> tuple[str | None, ...]:
+    return tuple([_link(f"{path}/{name}") for name in names])
+
+
+_OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
+    "content": _content,
+    "kind": _kind,
+    "status": _status,
+    "modified": _modified,
+    "entries": _entries,
+    "links": _links,
+    "link": _link,
+}
+
+
+def observe(observer: str, path: str, argument: object) -> "Any":
+    """Look at the world. Every observer says "absent" of a path that is not there."""
+    try:
+        return _OBSERVERS[observer](path, argument)
+    except ABSENT:
+        return "absent"
+
+
+def brief(seen: "Any") -> str:
+    """What a stamped fact keeps of what it saw. Listings would be most of a plan, and are rarely looked at."""
+    return checksum(ascii(seen).encode())
+
+
+def facts_hold(path: str, facts: "list[Fact]") -> bool:
+    return all(brief(observe(observer, path, argument)) == seen for observer, argument, seen in facts)
+
+
+def pack_stamps(stamps: "Sequence[Stamp | None]") -> bytes:
+    return marshal.dumps(list(stamps), 2)  # the last version in which equal values always give equal bytes
+
+
+def paths_in(proof: "Proof") -> list[bytes]:
+    return [folder + name for folder, names, _, _ in proof[1] for name in names.split(b"\0")]
+
+
+def still_true(proof: "Proof", env: dict[str, str]) -> bool:
+    return all(digest_of_variable(name, env) == seen for name, seen in proof[0].items()) and files_hold(proof)
+
+
+def files_hold(proof: "Proof") -> bool:
+    try:
+        for path, (observer, argument, seen) in proof[2]:
+            if observe(observer, path, argument) != seen:
+                return False
+        here = posix.open(".", getattr(posix, "O_PATH", posix.O_RDONLY))
+        try:
+            return all(map(_folder_holds, proof[1]))
+        finally:
+            posix.fchdir(here)
+            posix.close(here)
+    except OSError:
+        return False
+
+
+def _folder_holds(folder: "Folder") -> bool:
+    """This is most of a warm launch, so the loop runs in C and the kernel walks the folder's path only once."""
+    directory, joined, stamps, packed = folder
+    posix.chdir(directory)
+    names = joined.split(b"\0")
+    now = list(map(stamp_of, map(posix.stat, names)))
+    if pack_stamps(now) == stamps:
+        return True
+    if not packed:
+        return False
+    # Harnesses touch their files on every run; what counts is what the files say.
+    facts = marshal.loads(packed)
+    moved = [index for index, stamp in enumerate(marshal.loads(stamps)) if now[index] != stamp]
+    return all(facts_hold(decode(directory + names[index]), marshal.loads(facts[index])) for index in moved)

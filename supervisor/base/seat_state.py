@@ -1,0 +1,52 @@
+"""What a keeper knows about its seat. All of it was recorded before the seat ran."""
+
+from typing import TYPE_CHECKING, Any, TypedDict
+
+if TYPE_CHECKING:
+    from supervisor.base.invocation import Invocation
+    from supervisor.base.plans import Plan
+
+
+class Parent(TypedDict):
+    """The most that a child of this seat may have."""
+
+    terms: dict[str, Any]
+    """The fields of `policies.sandbox.terms.Terms`."""
+    servers: list[str]
+    harness: str | None
+    workspace: str
+    home: str
+    inside: bool
+    """The child runs inside this seat's sandbox, not beside it."""
+
+
+class Duties(TypedDict):
+    """The planner's part."""
+
+    role: str | None
+    harness: str | None
+    depth: int
+    watched: str | None
+    """The workspace, if the seat could plant code in it."""
+    project_settings: list[str]
+    network: tuple[str, ...] | None
+    as_parent: Parent | None
+    """None for a seat without a sandbox, which needs nothing done for it."""
+
+
+class Charge(TypedDict):
+    invocation: "Invocation"
+    args: list[str]
+    env: dict[str, str]
+    """The caller's environment, before anything was hidden."""
+    cwd: str
+    plan: "Plan"
+    launch_id: str
+    pid: int
+    began_ns: int
+    token: str
+    """Proves that a request comes from this seat: under Landlock other seats can reach the socket."""
+    locks: list[int]
+    """Descriptors that keep placeholders in place."""
+    configs: dict[int, bytes]
+    """What each of the seat's copies of a git config began as, by its protection's index."""

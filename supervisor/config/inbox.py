@@ -1,0 +1,104 @@
+"""`~/.agent-compose/proposals/`: one file for each proposal. A seat can read them and never write them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import AwareDatetime, ValidationError
+
+from policies.config.proposal import MAX_BYTES, Proposal
+from policies.errors import BadInput, Failure
+from policies.formats.documents import Model
+from policies.world import World
+from supervisor.config.preview import preview
+from supervisor.config.writes import Rewrite
+from supervisor.storage.atomic import make_private_directory, write_file
+from supervisor.storage.locks import locked
+
+MAX_PENDING = 100
+_KEPT_DECISIONS = 200
+Status = Literal["pending", "applied", "rejected", "failed"]
+
+
+class Origin(Model):
+    """The seat that asked, as its keeper knows it."""
+
+    pid: int
+    keeper_pid: int
+    role: str | None
+
+
+class Entry(Model):
+    id: str
+    made: AwareDatetime
+    directory: Path
+    """The working directory, which decides the files that apply."""
+    seat: Origin | None
+    proposal: Proposal
+    status: Status = "pending"
+    note: str = ""
+
+    def summary(self) -> dict[str, str]:
+        fields = {"id": self.id, "status": self.status, "scope": self.proposal.scope, "reason": self.proposal.reason}
+        return fields | {"note": self.note, "directory": str(self.directory)}
+
+
+def entries(world: World) -> list[Entry]:
+    """Oldest first."""
+    found = []
+    for path in (world.state / "proposals").glob("*.json"):
+        try:
+            found.append(Entry.model_validate_json(path.read_bytes()))
+        except FileNotFoundError:
+            continue
+        except ValidationError:
+            raise BadInput(f"{path} is damaged; remove it") from None
+    return sorted(found, key=lambda entry: entry.made)
+
+
+def pending(world: World) -> list[Entry]:
+    return [entry for entry in entries(world) if entry.status == "pending"]
+
+
+def check(world: World, proposal: Proposal) -> Rewrite:
+    if len(proposal.model_dump_json().encode()) > MAX_BYTES:
+        raise BadInput(f"a proposal may have at most {MAX_BYTES:,} bytes; split it")
+    rewrite = preview(world, proposal)
+    if not rewrite.changed:
+        raise BadInput(f"the {proposal.scope} file already says that; there is nothing to propose")
+    return rewrite
+
+
+def submit(world: World, proposal: Proposal, seat: Origin | None) -> Entry:
+    """Store a proposal that has passed `check`."""
+    with holding(world):
+        known = entries(world)
+        if sum(entry.status == "pending" for entry in known) >= MAX_PENDING:
+            raise Failure(f"{MAX_PENDING} proposals are waiting; ask the user to run agent-compose settings --review")
+        for old in [entry for entry in known if entry.status != "pending"][:-_KEPT_DECISIONS]:
+            _path(world, old).unlink()
+        entry = Entry(id=os.urandom(6).hex(), made=datetime.now(UTC), directory=world.cwd, seat=seat, proposal=proposal)
+        _store(world, entry)
+    return entry
+
+
+def decide(world: World, entry: Entry, status: Status, note: str = "") -> None:
+    _store(world, entry.model_copy(update={"status": status, "note": note}))
+
+
+@contextmanager
+def holding(world: World) -> Iterator[None]:
+    """Exclude other submissions and decisions."""
+    with locked(make_private_directory(world.state / "proposals") / "lock"):
+        yield
+
+
+def _store(world: World, entry: Entry) -> None:
+    write_file(_path(world, entry), entry.model_dump_json(), 0o600)
+
+
+def _path(world: World, entry: Entry) -> Path:
+    return world.state / "proposals" / f"{entry.id}.json"

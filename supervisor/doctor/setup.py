@@ -1,0 +1,173 @@
+"""What `init` does. Every step is safe to repeat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from harness_adapters.shared.loose_tables import table_at
+from policies.config.edits import set_value
+from policies.config.layers import Document
+from policies.errors import BadInput, Failure
+from policies.mcp.inventory import Entry
+from policies.roles.roster import Roster
+from policies.sandbox.grants import GRANTS
+from policies.world import World, abbreviate
+from supervisor.base.terminal import say
+from supervisor.config.policy import launch_policy
+from supervisor.config.writes import edit_scope
+from supervisor.doctor.dialogue import Dialogue
+from supervisor.doctor.needs import needed_grants
+from supervisor.doctor.trial import remedy, try_sandbox
+from supervisor.host.harnesses import Harness, harnesses
+from supervisor.mcp.editing import Definition, add_server, editing, entry_of, slugs_of
+from supervisor.mcp.importing import Candidate, discover
+from supervisor.mcp.listing import lines_of
+from supervisor.mcp.location import inventory_path, load_inventory
+from supervisor.mcp.masking import masked_line
+from supervisor.mcp.selection import roles_of
+from supervisor.output import print_lines
+from supervisor.roles.roster import current_roster
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the steps work with."""
+
+    world: World
+    dialogue: Dialogue
+    roster: Roster
+    installed: list[Harness]
+
+
+def set_up(world: World, yes: bool) -> None:
+    setting = Setting(world, Dialogue(yes), current_roster(world), [each for each in harnesses(world) if each.path])
+    for step in STEPS:
+        step(setting)
+
+
+def _show_findings(setting: Setting) -> None:
+    names = ", ".join(each.adapter.name for each in setting.installed)
+    print_lines(f"Harnesses: {names or 'none found on PATH'}", f"Roles: {', '.join(setting.roster.roles)}")
+
+
+def _import_servers(setting: Setting) -> None:
+    world = setting.world
+    path = inventory_path(world)
+    shown = abbreviate(world, path)
+    exists = world.kind(path) != "absent"
+    entries = load_inventory(world, path) if exists else {}
+    for name, entry in entries.items():
+        roles_of(setting.roster, name, entry, path)
+    # A project's files can hide or alter a user's server, so look from where there is no project.
+    nowhere = world.unrecorded()
+    nowhere.cwd = Path("/")
+    candidates, problems = discover(nowhere, [each.adapter for each in setting.installed])
+    say(*problems)
+
+    additions = _ask_about(setting, [each for each in candidates if each.found.scope == "user"], entries)
+    if additions:
+        print_lines("", f"To be added to {shown}:")
+        for name, definition in additions.items():
+            print_lines(*(f"  {line}" for line in lines_of(name, entry_of(definition, name, path))))
+        if not setting.dialogue.confirm("Write this?"):
+            raise Failure("nothing was written; run `agent-compose init` to start again")
+    if additions or not exists:
+        with editing(world, path) as definitions:
+            for name, definition in additions.items():
+                add_server(definitions, name, definition)
+    outcome = f"{len(additions)} added" if additions else "nothing new" if exists else "made empty"
+    print_lines(f"MCP inventory {shown}: {outcome}")
+
+
+def _mention_other_servers(setting: Setting) -> None:
+    world = setting.world
+    known = {entry.identity for entry in load_inventory(world, inventory_path(world)).values()}
+    candidates, _ = discover(world, [each.adapter for each in setting.installed])
+    others = {each.found.name for each in candidates if each.found.scope != "user" and each.entry.identity not in known}
+    if others:
+        print_lines(f"From this project or a plugin, for `agent-compose mcp import NAME`: {', '.join(sorted(others))}")
+
+
+def _ask_about(setting: Setting, candidates: list[Candidate], entries: dict[str, Entry]) -> dict[str, Definition]:
+    """The definitions to add, by name."""
+    additions: dict[str, Definition] = {}
+    holders: dict[object, str | None] = {entry.identity: name for name, entry in entries.items()}
+    tags = {name: entry.scope.roles for name, entry in entries.items()}
+    for candidate in candidates:
+        own_name, identity = candidate.found.name, candidate.entry.identity
+        if identity in holders:
+            say(*candidate.caveats)
+            if holders[identity] not in (None, own_name):
+                print_lines(f"{own_name} of {candidate.harness} is in the inventory as {holders[identity]}")
+            continue
+        name = candidate.free_name(tags)
+        print_lines("", f"{own_name} ({candidate.harness}): {masked_line(candidate.entry)}")
+        say(*candidate.caveats)
+        if name != own_name:
+            print_lines(f"  {own_name} is already another server, so this one becomes {name}")
+        # A second definition of a server that the user has limited starts with the same limit.
+        default = ", ".join(tags.get(own_name, ())) or "all"
+        roles = setting.dialogue.ask("  Which roles get it (names, all or none)", default, partial(_roles, setting))
+        holders[identity] = None if roles is None else name
+        if roles is not None:
+            tags[name] = roles
+            additions[name] = candidate.copy(name, roles)
+    return additions
+
+
+def _roles(setting: Setting, answer: str) -> list[str] | None:
+    word = answer.strip().lower()
+    return [] if word == "all" else None if word == "none" else slugs_of(setting.roster, [answer])
+
+
+def _try_the_sandbox(setting: Setting) -> None:
+    try:
+        trial = try_sandbox(setting.world)
+    except Failure as error:
+        print_lines(f"Sandbox: {error}")
+    else:
+        print_lines(f"Sandbox: {trial.summary}", *([f"  fix: {remedy(setting.world, trial)}"] if trial.gaps else []))
+
+
+def _offer_grants(setting: Setting) -> None:
+    world = setting.world
+    try:
+        rules = launch_policy(world, remember=False).rules.sandbox
+        for grant, signs in needed_grants(world).items():
+            if rules.mode == "off" or grant in map(str.lower, rules.allow):
+                continue
+            print_lines("", f"The sandbox hides {GRANTS[grant].what}, but {' and '.join(signs)}.")
+            if setting.dialogue.offer(f"  Open that to every seat from now on ({grant})?"):
+                written = edit_scope(world, "user", partial(_add_grant, grant))
+                print_lines(f"  added to launch.sandbox.allow in {abbreviate(world, written.path)}")
+            else:
+                later = "" if setting.dialogue.asks else " In a terminal, `init` without --yes offers it for good."
+                print_lines(f"  It stays closed. `--allow {grant}` opens it for one launch.{later}")
+    except BadInput as error:  # such as a lock on the list
+        say(f"no grant was added: {error}")
+
+
+def _add_grant(grant: str, document: Document) -> None:
+    granted = table_at(document, "launch", "sandbox").get("allow") or []
+    set_value(document, "launch.sandbox.allow", [*granted, grant])
+
+
+def _show_launch(setting: Setting) -> None:
+    roles = list(setting.roster.roles)
+    role = "engineer" if "engineer" in roles else roles[0]
+    if setting.installed:
+        print_lines("", "Start an agent with:", f"  acompose {role} {setting.installed[0].adapter.name}")
+    else:
+        names = [each.adapter.name for each in harnesses(setting.world)]
+        print_lines("", f"Install one of {', '.join(names)}, then start it with:", f"  acompose {role} {names[0]}")
+
+
+STEPS: tuple[Callable[[Setting], None], ...] = (
+    _show_findings,
+    _try_the_sandbox,
+    _import_servers,
+    _mention_other_servers,
+    _offer_grants,
+    _show_launch,
+)

@@ -1,6 +1,0 @@
-"""Where this product is installed."""
-
-from pathlib import Path
-
-INSTALL_ROOT = Path(__file__).parents[1]
-PACKAGES = tuple(INSTALL_ROOT / name for name in ("policies", "harness_adapters", "supervisor"))

@@ -1,0 +1,78 @@
+"""Work that is done for a seat, in a copy of that seat's own sandbox with one worktree added.
+
+Nothing is planned afresh, so no file that the seat has changed since its launch has a say in the reach.
+"""
+
+import json
+import marshal
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from policies.sandbox.reach import Reach
+from supervisor.base import environment, plans
+from supervisor.dispatch import calls
+from supervisor.handoff.attempt import Attempt
+
+if TYPE_CHECKING:
+    from supervisor.base.seat_state import Charge
+    from supervisor.dispatch.calls import Call
+    from supervisor.sandbox.entry import Spec
+
+
+def writable_by(charge: "Charge") -> list[Path]:
+    reach = charge["plan"]["reach"]
+    assert reach, "only a sandboxed seat asks its keeper"
+    return Reach.from_data(reach).paths("write")
+
+
+def confined(charge: "Charge", worktree: Path, call: "Call") -> "Call":
+    """`call`, to be made with the seat's reach and environment, and `worktree` writable."""
+    return __name__, _enter_and_call.__name__, (charge, str(worktree), call)
+
+
+def _enter_and_call(charge: "Charge", worktree: str, call: "Call") -> NoReturn:
+    duties, spec = charge["plan"]["keeper"], charge["plan"]["sandbox"]
+    assert duties and duties["as_parent"] and spec
+    os.chdir(duties["as_parent"]["workspace"])
+    order = calls.nameless(marshal.dumps(call), f"{environment.state_of(charge['env'])}/dispatch")
+    program, *args = calls.command_for(order)
+
+    errand = _Errand(charge, program, args, _widened(spec, writable_by(charge), Path(worktree)))
+    errand.start_sandbox((program, ""))
+    errand.confine()
+    errand.escort = None  # its keeper holds the protections, but this is no launch, so it gets no exit record
+    path, argv, env = errand.final_command()
+    env.pop(environment.KEEPER, None)
+    os.set_inheritable(order.fileno(), True)
+    os.execve(path, argv, env)
+
+
+class _Errand(Attempt):
+    def __init__(self, charge: "Charge", program: str, args: list[str], spec: "Spec") -> None:
+        self._plan: plans.Plan = {**charge["plan"], "binary": program, "args": (), "steps": {}, "sandbox": spec}
+        super().__init__({"form": "converge", "command": program}, args, charge["env"])
+
+    def obtain_plan(self) -> None:
+        self.adopt(self._plan)
+
+
+def _widened(spec: "Spec", writable: list[Path], worktree: Path) -> "Spec":
+    """The seat can put a link in the way of any path beneath a writable one, so none of those is opened by name."""
+
+    def is_open(path: Path) -> bool:
+        return not set(path.parents).isdisjoint(writable)
+
+    added = [] if is_open(worktree) else [str(worktree)]
+    spec = spec.copy()
+    if "tree" in spec:
+        end = spec["tree"].index("--")  # last, as an earlier mount may cover a directory above it
+        binds = [word for path in added for word in ("--bind", path, path)]
+        spec["tree"] = [*spec["tree"][:end], *binds, *spec["tree"][end:]]
+    elif "rules" in spec:
+        kept = [rule for rule in spec["rules"] if not is_open(Path(rule[0]))]
+        spec["rules"] = [*kept, *((path, spec["write"]) for path in added)]
+    else:
+        quoted = [json.dumps(path, ensure_ascii=False) for path in added]
+        spec["profile"] += "".join(f"\n(allow file-read-data file-write* (subpath {path}))" for path in quoted)
+    return spec

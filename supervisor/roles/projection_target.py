@@ -1,0 +1,157 @@
+"""The directory that a projection writes to. A seat may be changing it, so nothing here follows a link unasked."""
+
+import contextlib
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from policies.errors import Failure
+from policies.roles.composition import Content
+from supervisor.base.system import read_regular
+from supervisor.roles.bundle_store import write_new
+from supervisor.roles.projection_records import FOLDER
+from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES
+from supervisor.storage.atomic import STAGE_PREFIX, replace_entry
+from supervisor.storage.locks import lock_descriptor
+
+STAGE = f"{FOLDER}/{STAGE_PREFIX}projection"
+# Not `*`: people keep their requests in this directory too.
+_GITIGNORE = b"/.gitignore\n/.stage-*\n/lock\n/projection.json\n/saved/\n"
+_NO_FOLLOW = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class Found(NamedTuple):
+    """Something at a path."""
+
+    content: Content | None
+    """None for anything but a readable file."""
+    linked: bool = False
+
+
+class Target:
+    """Paths are relative to `root`, which is a real path."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the target's `flock`, which the child that commits a change must keep."""
+        folder = self.root / FOLDER
+        if folder.is_symlink() or (folder / "lock").is_symlink():
+            raise Failure(f"{folder} or its lock is a link; remove the link")
+        folder.mkdir(parents=True, exist_ok=True)
+        with self._opened(FOLDER) as directory:
+            lock = os.open("lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=directory)
+        try:
+            if not lock_descriptor(lock):
+                raise Failure(f"another process is projecting into {self.root}; wait for it or end it, then retry")
+            if self.look(f"{FOLDER}/.gitignore") is None:
+                self.write(f"{FOLDER}/.gitignore", Content(_GITIGNORE))
+            yield
+        finally:
+            os.close(lock)
+
+    def load_directory(self, relative: str) -> str:
+        """The prefix for files in a load point's directory. People link `.claude/skills` to `.agents/skills`."""
+        real = Path(os.path.realpath(self.root / relative))
+        parts = real.relative_to(self.root).parts if real.is_relative_to(self.root) else None
+        if parts is None or {".git", FOLDER}.intersection(part.lower() for part in parts):
+            raise Failure(f"{self.root / relative} leads to {real}, which is no load point; make it a directory")
+        return "".join(f"{part}/" for part in parts)
+
+    def look(self, path: str) -> Found | None:
+        parent, _, name = path.rpartition("/")
+        try:
+            with self._opened(parent) as directory:
+                mode = os.stat(name, dir_fd=directory, follow_symlinks=False).st_mode
+                if not stat.S_ISLNK(mode):
+                    return Found(_read(name, mode, directory))
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            if error.errno not in (errno.ELOOP, errno.ENOTDIR):
+                raise OSError(error.errno, error.strerror, f"{self.root}/{path}") from None
+        real = os.path.realpath(self.root / path)
+        return Found(_read(real, os.stat(real).st_mode) if os.path.isfile(real) else None, linked=True)
+
+    def write(self, path: str, content: Content) -> None:
+        parent, _, name = path.rpartition("/")
+        with self._opened(parent, create=True) as directory:
+            replace_entry(name, content.data, content.mode, directory=directory)
+
+    def stage(self, name: str, content: Content, exact_mode: bool) -> None:
+        with self._opened(STAGE, create=True) as stage:
+            write_new(name, content, stage)
+            if exact_mode:
+                with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=stage), "rb") as file:
+                    os.fchmod(file.fileno(), content.mode)
+
+    def prepare(self, path: str) -> None:
+        """Make the directory for `path` and check that it can be changed."""
+        parent = path.rpartition("/")[0]
+        with self._opened(parent, create=True) as directory:
+            if not os.access(".", os.W_OK, dir_fd=directory):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(self.root / parent))
+
+    def place(self, name: str, path: str, content: Content) -> None:
+        parent, _, leaf = path.rpartition("/")
+        with self._opened(STAGE) as stage, self._opened(parent) as directory:
+            try:
+                os.replace(name, leaf, src_dir_fd=stage, dst_dir_fd=directory)
+            except OSError as error:
+                if error.errno != errno.EXDEV:  # a load point can be a mount
+                    raise
+                replace_entry(leaf, content.data, content.mode, directory=directory)
+
+    def remove(self, path: str) -> None:
+        parent, _, name = path.rpartition("/")
+        with contextlib.suppress(FileNotFoundError), self._opened(parent) as directory:
+            os.unlink(name, dir_fd=directory)
+        self.prune(path)
+
+    def prune(self, path: str) -> None:
+        """Remove the empty directories above `path`."""
+        while path := path.rpartition("/")[0]:
+            parent, _, name = path.rpartition("/")
+            try:
+                with self._opened(parent) as directory:
+                    os.rmdir(name, dir_fd=directory)
+            except FileNotFoundError:
+                continue
+            except OSError:
+                return
+
+    def clear_stage(self) -> None:
+        name = STAGE.rpartition("/")[2]
+        with self._opened(FOLDER) as folder:
+            shutil.rmtree(name, ignore_errors=True, dir_fd=folder)
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=folder)
+
+    @contextlib.contextmanager
+    def _opened(self, relative: str, create: bool = False) -> Iterator[int]:
+        descriptor = os.open(self.root, _NO_FOLLOW)
+        try:
+            for name in filter(None, relative.split("/")):
+                try:
+                    inner = os.open(name, _NO_FOLLOW, dir_fd=descriptor)
+                except FileNotFoundError:
+                    if not create:
+                        raise
+                    os.mkdir(name, dir_fd=descriptor)
+                    inner = os.open(name, _NO_FOLLOW, dir_fd=descriptor)
+                os.close(descriptor)
+                descriptor = inner
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def _read(name: str, mode: int, directory: int | None = None) -> Content | None:
+    data = read_regular(name, MAX_BUNDLE_BYTES, directory, os.O_NOFOLLOW) if stat.S_ISREG(mode) else None
+    return None if data is None else Content(data, mode & 0o777)

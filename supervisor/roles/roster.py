@@ -1,0 +1,171 @@
+"""Finding the roster and putting its layers and libraries together."""
+
+import sys
+from pathlib import Path
+from typing import TypeVar
+
+from policies.errors import BadInput, unknown
+from policies.formats.documents import validate
+from policies.roles.composition import CORE, PersonChoice, Skill, Source
+from policies.roles.host_config import HostConfig, load_host_config
+from policies.roles.roster import CONFIG_BUILDER, Origin, Roster
+from policies.roles.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
+from policies.world import World, expand
+from supervisor.roles.link_guard import ANYWHERE
+from supervisor.roles.person_packages import Draft, Package, read_package
+
+EMBEDDED = Path(__file__).with_name("roster_core")
+_INTERVIEW = EMBEDDED / "built_in/role-config-builder"
+# Here and not in a file, which every launch would have to read.
+_INTERVIEWER = {
+    "role": CONFIG_BUILDER,
+    "purpose": "Interview the user, and propose the workspace config that they want.",
+    "reach": {"workspace": "read"},
+}
+
+E = TypeVar("E", bound=Entity)
+Drafts = dict[tuple[str, str], Draft]
+
+
+def choose_person(world: World, host: HostConfig | None) -> PersonChoice:
+    if host is None:
+        return PersonChoice()
+    return PersonChoice(
+        source=expand(world, host.person_source, world.state) if host.person_source else None,
+        external_only=host.person_policy == "external-only",
+        libraries=tuple(
+            CORE if text == CORE else expand(world, text, world.state) for text in host.personality_libraries
+        ),
+    )
+
+
+def current_roster(world: World, source: Path | None = None) -> Roster:
+    """The roster that the host config chooses, or the package that a `--person-source` names."""
+    if source is not None:
+        return load_roster(world, PersonChoice(world.cwd / source))
+    return load_roster(world, choose_person(world, load_host_config(world)))
+
+
+def load_roster(world: World, choice: PersonChoice) -> Roster:
+    if choice.source is not None:
+        layers = [read_package(world, choice.source, ("person",))]
+    elif choice.external_only:
+        raise BadInput("the person policy is external-only and no person source is named; name one")
+    else:
+        layers = _default_layers(world)
+    name = layers[-1].name
+    source = f"person:{name}" if choice.source else f"roster:{name}"
+    drafts: Drafts = {}
+    origins: dict[tuple[str, str], Origin] = {}
+    for packages, lending in ((_libraries(world, choice, layers), True), (layers[::-1], False)):
+        for package in packages:
+            for key, draft in package.drafts.items():
+                if not lending or key[0] == Personality.kind:
+                    drafts[key] = draft
+                    origins[key] = Origin(package.root, package.fence, draft.file, draft.directory)
+    if taken := drafts.get((Role.kind, CONFIG_BUILDER)):
+        raise BadInput(f"{taken.file}: {CONFIG_BUILDER} is the role of `agent-compose settings`; rename yours")
+    origins[Role.kind, CONFIG_BUILDER] = Origin(EMBEDDED, EMBEDDED, _INTERVIEW, _INTERVIEW)
+    shared = [Source(source, layer.fence, layer.skills, yields=True) for layer in layers if layer.skills]
+    if layers[-1].root != EMBEDDED and not choice.external_only:
+        shared.append(Source(source, EMBEDDED, (Skill("settings", EMBEDDED / "skills/settings"),), yields=True))
+    roster = Roster(
+        name=name,
+        source=source,
+        roles=_entities(Role, _with_parents(drafts)),
+        personalities=_entities(Personality, drafts),
+        boundaries=_entities(Boundary, drafts),
+        guardrails=_entities(Guardrail, drafts),
+        origins=origins,
+        invariant=next((layer.invariant for layer in layers if layer.invariant), ""),
+        shared=tuple(shared),
+        built_in={CONFIG_BUILDER: Role.model_validate(_INTERVIEWER)},
+    )
+    if not roster.roles:
+        raise BadInput(f"{layers[0].root}: no role is defined; add one, or run `agent-compose init`")
+    _check_references(roster)
+    _check_reach(roster)
+    return roster
+
+
+def _default_layers(world: World) -> list[Package]:
+    """The first roster in the lookup order, then each one that it layers over."""
+    roots = [
+        world.state / "roster",
+        Path(sys.prefix, "share/agent-compose/roster"),
+        Path(sys.executable).with_name("roster"),
+        EMBEDDED,
+    ]
+    fences: dict[Path, Path] = dict.fromkeys(roots, ANYWHERE)
+    if named := world.variable("AGENT_COMPOSE_ROSTER"):
+        roots.insert(0, expand(world, named, world.cwd))
+        if not world.entries(roots[0], ignore=(".",)):
+            raise BadInput(f"AGENT_COMPOSE_ROSTER: no roster in {roots[0]}; unset it and run `agent-compose init`")
+    layers = []
+    for root in dict.fromkeys(roots):
+        if world.entries(root, ignore=(".",)):
+            layers.append(read_package(world, root, ("overlay", "person"), fences.get(root)))
+            if not layers[-1].manifest.layers_over:
+                break
+    return layers
+
+
+def _libraries(world: World, choice: PersonChoice, layers: list[Package]) -> list[Package]:
+    """Packages that lend their personalities. A later one wins."""
+    core = _default_layers(world)[::-1] if CORE in choice.libraries else []
+    roots = [*(root for layer in layers for root in layer.libraries), *choice.libraries]
+    packages = [read_package(world, root, ("library",)) for root in dict.fromkeys(roots) if isinstance(root, Path)]
+    seen: Drafts = {}
+    for package in packages:
+        for key, draft in package.drafts.items():
+            if seen.setdefault(key, draft).data != draft.data:
+                raise BadInput(f"{draft.file}: {key[0]} {key[1]!r} differs in {seen[key].file}; rename one")
+    return core + packages
+
+
+def _with_parents(drafts: Drafts) -> Drafts:
+    roles = {slug: draft for (kind, slug), draft in drafts.items() if kind == Role.kind}
+    complete: Drafts = {}
+    for slug, draft in roles.items():
+        name = draft.data.get("derives")
+        if isinstance(name, str):
+            parent = roles.get(name.lower())
+            if parent is None:
+                raise BadInput(f"{draft.file}: derives: {unknown('role', name, roles)}")
+            if parent.data.get("derives"):
+                raise BadInput(f"{draft.file}: derives: {name!r} itself derives; name a role that does not")
+            validate(Role, parent.data, parent.file)  # so that a fault is blamed on the file that has it
+            draft = draft._replace(data=derived(parent.data, draft.data))
+        complete[Role.kind, slug] = draft
+    return complete
+
+
+def _entities(model: type[E], drafts: Drafts) -> dict[str, E]:
+    entities = [validate(model, draft.data, draft.file) for (kind, _), draft in drafts.items() if kind == model.kind]
+    return {entity.slug: entity for entity in sorted(entities, key=lambda each: (each.order, each.slug))}
+
+
+def _check_reach(roster: Roster) -> None:
+    for role in roster.roles.values():
+        if role.reach and (role.reach.allow or role.reach.network):
+            from supervisor.config.reach_check import unusable_reach  # no built-in role needs it
+
+            for mistake in unusable_reach(role.reach.model_dump(), f"{roster.origin(role).file}: reach"):
+                raise BadInput(mistake)
+
+
+def _check_references(roster: Roster) -> None:
+    for role in roster.roles.values():
+        file = roster.origin(role).file
+        for noun, names, known in (
+            ("personality", role.personalities, roster.personalities),
+            ("boundary", (*role.boundaries, *(each.boundary for each in role.scoped_boundaries)), roster.boundaries),
+            ("guardrail", (role.guardrail,) if role.guardrail else (), roster.guardrails),
+        ):
+            for name in names:
+                if name not in known:
+                    raise BadInput(f"{file}: role {role.slug}: {unknown(noun, name, known)}")
+        for alias in role.aliases:
+            # A role of that very name wins, so an overlay may take a word that the roster beneath uses as an alias.
+            if (other := roster.slug_for(alias)) not in (role.slug, alias):
+                raise BadInput(f"{file}: alias {alias!r} also belongs to role {other}; remove it from one")

@@ -1,0 +1,245 @@
+"""Pins and hides inside a seat's mount namespace. The hand-off makes them and the keeper puts them back."""
+
+import os
+import stat
+
+from supervisor.base import kernel
+from supervisor.base.system import ABSENT, PLACEHOLDER_NS, read_regular, write_all
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container
+
+    Protection = tuple[str, str, str | bytes | None]
+    """An operation, its path, and what to do about an absent path (see `policies.sandbox.reach.Rule.absent`).
+
+    anchor: cannot be renamed. pin: read-only. copy: pinned, behind the seat's own copy.
+    hide: reads as empty. close: cannot be read.
+    """
+
+SEAT_DIRECTORY = "/run/agent-compose"
+_MASKS = "/run/agent-compose-masks"
+
+_AT_FDCWD, _NOFOLLOW, _EMPTY_PATH, _RECURSIVE = -100, 0x100, 0x1000, 0x8000
+_CLONE = 1 | os.O_CLOEXEC
+_FROM_DESCRIPTOR = 4
+# Read-only, nosuid and nodev: a nested bubblewrap then has no flag to add, which it could not do to a link.
+_READ_ONLY = kernel.words(8, 0b111, 0, 0, 0)
+_PRIVATE = kernel.words(8, 0, 0, 1 << 18, 0)
+_SHARED = kernel.words(8, 0, 0, 1 << 20, 0)
+_NS_GET_USERNS = 0xB701
+_LOCK_SH = 1
+_EPERM, _EACCES, _EROFS = 1, 13, 30
+MAX_CONFIG_BYTES = 4 << 20
+INNER_GIT_DIRECTORIES = ("modules", "worktrees")
+
+
+def copy_name(index: int) -> str:
+    return f"git-config-{index}"
+
+
+class Beside:
+    """A path's directory and name, for acting on it from outside."""
+
+    def __init__(self, path: str) -> None:
+        self._parent, _, self._name = path.rpartition("/")
+
+    def __enter__(self) -> tuple[int, str]:
+        self._directory = _open_directory(self._parent)
+        return self._directory, self._name
+
+    def __exit__(self, *error: object) -> None:
+        os.close(self._directory)
+
+
+def _open_directory(path: str) -> int:
+    """A seat may have swapped it, or a parent, for a link."""
+    directory = os.open(path or "/", os.O_PATH | os.O_DIRECTORY)
+    if os.readlink(f"/proc/self/fd/{directory}") != (path or "/"):
+        os.close(directory)
+        raise NotADirectoryError(path)
+    return directory
+
+
+def read_config(path: str) -> bytes | None:
+    """None unless it is a plain file that no link leads to."""
+    try:
+        with Beside(path) as (directory, name):
+            return read_regular(name, MAX_CONFIG_BYTES, directory, os.O_NOFOLLOW)
+    except OSError:
+        return None
+
+
+def hold_placeholders(protections: "list[Protection]") -> list[int]:
+    """Lock each directory that may need a placeholder. Whoever lets go last removes them."""
+    directories = {path.rpartition("/")[0] for _, path, absent in protections if absent is not None}
+    locks = []
+    for directory in set(map(_locked_for, directories)):
+        try:
+            locks.append(os.open(directory, os.O_RDONLY | os.O_DIRECTORY))
+        except ABSENT:
+            continue
+        kernel.call("flock", locks[-1], _LOCK_SH)
+    return locks
+
+
+def _locked_for(directory: str) -> str:
+    """A repository's lock covers its submodules and worktrees, which can outnumber the descriptors that we may open."""
+    parts = directory.split("/")
+    for depth, name in enumerate(parts):
+        if name in INNER_GIT_DIRECTORIES and os.path.isfile(f"{(outer := '/'.join(parts[:depth]))}/config"):
+            return outer
+    return directory
+
+
+def make_placeholders(protections: "list[Protection]") -> None:
+    """A mount needs something to cover. Its odd date marks a placeholder as ours, until somebody changes it."""
+    for _, path, absent in protections:
+        if absent is not None and absent != "remove" and not os.access(path, os.F_OK, follow_symlinks=False):
+            _try_placeholder(path, absent)
+
+
+def _try_placeholder(path: str, content: str | bytes) -> None:
+    try:
+        with Beside(path) as (directory, name):
+            _make_placeholder(directory, name, content)
+    except (*ABSENT, FileExistsError):
+        pass  # another launch has made it, or there is nowhere for it to be
+    except OSError as error:
+        # The seat could not make it either, unless the directory is ours and so the seat's to chmod.
+        if error.errno not in (_EPERM, _EACCES, _EROFS) or _is_ours_but_shut(error, path):
+            raise OSError(error.errno, error.strerror, path) from None
+
+
+def _is_ours_but_shut(error: OSError, path: str) -> bool:
+    return error.errno == _EACCES and os.stat(path.rpartition("/")[0]).st_uid == os.geteuid()
+
+
+def _make_placeholder(directory: int, name: str, content: str | bytes) -> None:
+    dates = (PLACEHOLDER_NS, PLACEHOLDER_NS)
+    if isinstance(content, str):
+        os.mkdir(name, dir_fd=directory)
+        os.utime(name, ns=dates, dir_fd=directory, follow_symlinks=False)
+        return
+    # Linked into place whole: a harness fails on settings that are still empty.
+    staged = f"{name}.{os.urandom(4).hex()}.lock"
+    write_new(staged, content, 0o644, directory)
+    try:
+        os.utime(staged, ns=dates, dir_fd=directory, follow_symlinks=False)
+        os.link(staged, name, src_dir_fd=directory, dst_dir_fd=directory, follow_symlinks=False)
+    except PermissionError:  # no hard links on this file system, and the pin must not be left out
+        write_new(name, content, 0o644, directory)
+        os.utime(name, ns=dates, dir_fd=directory, follow_symlinks=False)
+    finally:
+        os.unlink(staged, dir_fd=directory)
+
+
+def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -> None:
+    """Make a file with all of `data`, or leave none."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=directory)
+    try:
+        write_all(descriptor, data)
+    except OSError:
+        os.unlink(path, dir_fd=directory)
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def join(mount_namespace: int) -> int:
+    """Enter a mount namespace with the power to mount in it. Returns the user namespace that owns it."""
+    owner = kernel.call("ioctl", mount_namespace, _NS_GET_USERNS)
+    kernel.call("setns", owner, kernel.CLONE_NEWUSER)
+    kernel.call("setns", mount_namespace, kernel.CLONE_NEWNS)
+    return owner
+
+
+def configs_to_copy(protections: "list[Protection]") -> dict[int, bytes]:
+    """Read once for both the seat and its keeper, which must agree on what the copy began as."""
+    wanted = [(index, path) for index, (operation, path, _) in enumerate(protections) if operation == "copy"]
+    return {index: config for index, path in wanted if (config := read_config(path)) is not None}
+
+
+def furnish(configs: dict[int, bytes]) -> None:
+    """Make the things that get mounted, and each copy that the seat may change."""
+    os.makedirs(SEAT_DIRECTORY, 0o700, exist_ok=True)
+    os.mkdir(_MASKS)
+    kernel.call("mount", b"tmpfs", _MASKS.encode(), b"tmpfs", 0, None)
+    os.mkdir(f"{_MASKS}/directory", 0o500)
+    write_new(f"{_MASKS}/hide", b"", 0o400)
+    write_new(f"{_MASKS}/close", b"", 0)
+    for index, config in configs.items():
+        write_new(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
+        # git follows a link before it replaces a config, so it never meets the mount.
+        os.symlink(f"{SEAT_DIRECTORY}/{copy_name(index)}", f"{_MASKS}/{copy_name(index)}")
+    kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, _MASKS.encode(), 0, _READ_ONLY, len(_READ_ONLY))
+
+
+def absent(protections: "list[Protection]") -> set[str]:
+    """Most hidden paths do not exist. One that appears after this is the keeper's to cover."""
+    missing = set()
+    for _, path, _ in protections:
+        try:
+            os.lstat(path)
+        except ABSENT:
+            missing.add(path)
+        except OSError:
+            continue  # a directory that a seat shut is no proof that nothing is in it
+    return missing
+
+
+def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) -> None:
+    """One failure is raised only after the rest are in place, since a running seat could arrange it."""
+    failure = None
+    for index, (operation, path, _) in enumerate(protections):
+        if path in in_place:
+            continue
+        try:
+            # In here we can search all of the user's own directories, so one that stays shut is shut to the seat too.
+            mode = os.lstat(path).st_mode
+        except (*ABSENT, PermissionError):
+            continue
+        except OSError as error:
+            failure = failure or error
+            continue
+        try:
+            source = path
+            if operation in ("hide", "close"):
+                if stat.S_ISLNK(mode):  # it has appeared since planning
+                    path = os.path.realpath(path)
+                    mode = os.stat(path).st_mode
+                    if path in in_place:
+                        continue
+                source = f"{_MASKS}/{'directory' if stat.S_ISDIR(mode) else operation}"
+            elif operation == "copy" and stat.S_ISREG(mode) and os.path.islink(f"{_MASKS}/{copy_name(index)}"):
+                source = f"{_MASKS}/{copy_name(index)}"
+            _bind(source, path, make_read_only=source == path and operation != "anchor")
+        except ABSENT:
+            continue
+        except OSError as error:
+            failure = failure or error
+    if failure:
+        raise failure
+
+
+def _bind(source: str, target: str, make_read_only: bool) -> None:
+    flags = _CLONE | _NOFOLLOW | _RECURSIVE
+    tree = kernel.call("syscall", kernel.OPEN_TREE, _AT_FDCWD, os.fsencode(source), flags, about=source)
+    try:
+        if make_read_only:
+            attributes = (_EMPTY_PATH | _RECURSIVE, _READ_ONLY, len(_READ_ONLY))
+            kernel.call("syscall", kernel.MOUNT_SETATTR, tree, b"", *attributes, about=target)
+        place = (_AT_FDCWD, os.fsencode(target), _FROM_DESCRIPTOR)
+        kernel.call("syscall", kernel.MOVE_MOUNT, tree, b"", *place, about=target)
+    finally:
+        os.close(tree)
+
+
+def cut_off_from_the_host() -> None:
+    """bubblewrap lets later mounts through, such as a plugged-in disk, and they would arrive writable."""
+    kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, b"/", _RECURSIVE, _PRIVATE, len(_PRIVATE))
+
+
+def share_with_nested_sandboxes() -> None:
+    """What the keeper restores later then also reaches a harness's own sandbox."""
+    kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, b"/", _RECURSIVE, _SHARED, len(_SHARED))

@@ -1,6 +1,0 @@
-"""The interview's MCP server, as a harness starts it."""
-
-from supervisor.settings.server import mcp_server
-from supervisor.storage.recorder import Recorder
-
-mcp_server(Recorder.of_caller()).run()

@@ -1,0 +1,192 @@
+"""The routes under `/api`."""
+
+import json
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+
+from policies.config.explanation import explanation_record
+from policies.config.layers import Document
+from policies.config.prompt import render
+from policies.config.resolver import Resolution, resolve
+from policies.config.source_text import parse_document
+from policies.errors import BadInput
+from policies.formats.documents import decode, parse_json
+from supervisor.sync.protocol import Pulled
+from supervisor.webapp.accounts import User
+from supervisor.webapp.dependencies import PLACES, Caller, Site, ThisRecord, ThisSite
+from supervisor.webapp.records import MAX_REVISION, Record, Refusal, Revision, Workspace, workspaces_of
+
+router = APIRouter(prefix="/api")
+_scope = APIRouter()
+_CONFIG = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/WorkspaceConfig"}}}}
+_RETURNS_CONFIG: dict[int | str, dict[str, Any]] = {200: {"description": "The document, with its ETag.", **_CONFIG}}
+Number = Annotated[int, Path(ge=1, le=MAX_REVISION)]
+
+
+@dataclass
+class Saved:
+    revision: int
+    author: str
+    note: str
+    time: datetime
+
+
+@dataclass
+class Effective:
+    config: Document
+    provenance: list[Document]
+    prompt: str
+
+
+def document_in(text: str, source: str) -> Document:
+    # An empty file is an empty config, but an empty request is a mistake that would wipe one.
+    if not isinstance(parse_json(text, source), dict):
+        raise BadInput(f"{source}: expected a JSON object")
+    return parse_document(text, source)
+
+
+def effective_for(site: Site, user: User, workspace: str | None) -> Resolution:
+    records = [Record(site.database, user, "org"), Record(site.database, user, "user")]
+    if workspace:
+        records.append(Record(site.database, user, "workspace", workspace))
+        records[-1].existing()
+    return resolve([record.layer() for record in records])
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+async def _expected(
+    record: ThisRecord,
+    if_match: Annotated[str | None, Header(description="The ETag of the revision that you changed.")] = None,
+    if_none_match: Annotated[str | None, Header(description="`*`, to create and never replace.")] = None,
+) -> int:
+    record.require_writable()
+    # A proxy that compresses marks the tag as weak.
+    if found := re.fullmatch(r'(?:W/)?"([0-9]{1,18})"', if_match or ""):
+        return int(found[1])
+    if if_match is None and if_none_match == "*":
+        current = record.current()
+        if current.text:
+            raise Refusal(412, "this exists already; send its ETag as If-Match to replace it")
+        return current.number
+    if if_match not in (None, "*"):
+        raise Refusal(412, "If-Match is not this document's ETag; send it as it came, with its quotes")
+    raise Refusal(428, "send the ETag that you read as If-Match, or If-None-Match: * to create")
+
+
+Expected = Annotated[int, Depends(_expected)]
+
+
+def _tagged(revision: Revision, status: int = 200) -> Response:
+    body = None if status in (204, 304) else revision.text or json.dumps(revision.document)
+    return Response(body, status, {"ETag": f'"{revision.number}"'}, "application/json")
+
+
+@router.get("/pull", response_model=Pulled, tags=["sync"])
+async def pull(site: ThisSite, user: Caller, workspace: str | None = None) -> Response:
+    """Everything that one machine needs, in one call."""
+
+    # Stored text is spliced in unparsed, and on the event loop: a reader never waits for SQLite's log.
+    def snapshot(record: Record) -> str:
+        current = record.current()
+        return f'{{"revision":{current.number},"document":{current.text or "null"}}}'
+
+    try:
+        shared = snapshot(Record(site.database, user, "workspace", workspace)) if workspace else "null"
+    except Refusal:
+        shared = "null"
+    org, own = snapshot(Record(site.database, user, "org")), snapshot(Record(site.database, user, "user"))
+    body = f'{{"account":"{user.id}","org":{org},"user":{own},"workspace":{shared}}}'
+    return Response(body, media_type="application/json")
+
+
+@router.get("/effective", tags=["sync"])
+def effective(site: ThisSite, user: Caller, workspace: str | None = None) -> Effective:
+    """The caller's scopes merged, where each value comes from, and what a seat is told."""
+    resolution = effective_for(site, user, workspace)
+    provenance = [explanation_record(each) for each in resolution.leaves.values()]
+    return Effective(resolution.data, provenance, render(resolution.config))
+
+
+@router.get("/workspaces", tags=["workspace"])
+def list_workspaces(site: ThisSite, user: Caller) -> list[Workspace]:
+    return [workspace for workspace in workspaces_of(site.database, user) if not workspace.deleted]
+
+
+@router.get("/workspaces/{workspace}/members", tags=["workspace"])
+def list_members(workspace: str, record: ThisRecord) -> list[str]:
+    record.existing()
+    return record.members()
+
+
+@router.put("/workspaces/{workspace}/members/{name}", status_code=204, tags=["workspace"])
+def add_member(workspace: str, name: str, site: ThisSite, record: ThisRecord) -> None:
+    record.set_member(site.accounts.user(name), True)
+
+
+@router.delete("/workspaces/{workspace}/members/{name}", status_code=204, tags=["workspace"])
+def remove_member(workspace: str, name: str, site: ThisSite, record: ThisRecord) -> None:
+    record.set_member(site.accounts.user(name), False)
+
+
+@_scope.get("", responses=_RETURNS_CONFIG)
+def read(record: ThisRecord, if_none_match: Annotated[str | None, Header()] = None) -> Response:
+    current = record.existing()
+    return _tagged(current, 304 if if_none_match == f'"{current.number}"' else 200)
+
+
+@_scope.put("", responses=_RETURNS_CONFIG, openapi_extra={"requestBody": {"required": True, **_CONFIG}})
+def write(
+    record: ThisRecord,
+    expected: Expected,
+    body: Annotated[bytes, Depends(_body)],
+    overruled: Annotated[
+        Literal["refuse", "keep"], Query(description="What to do with a new value that the org's config overrules.")
+    ] = "refuse",
+) -> Response:
+    """Create or replace the document."""
+    document = document_in(decode(body, "the body"), "the body")
+    created = record.workspace and not record.current().text
+    saved = record.save(document, expected, "Saved through the API", keep_overruled=overruled == "keep")
+    return _tagged(saved, 201 if created else 200)
+
+
+@_scope.delete("", status_code=204)
+def delete(record: ThisRecord, expected: Expected) -> Response:
+    """Delete a workspace, or empty the org's or the caller's document. The history stays."""
+    return _tagged(record.delete(expected), 204)
+
+
+@_scope.get("/history")
+def history(record: ThisRecord, before: Annotated[int, Query(ge=1, le=MAX_REVISION)] = MAX_REVISION) -> list[Saved]:
+    """Twenty revisions, newest first."""
+    return [
+        Saved(each.number, each.author, each.note, datetime.fromtimestamp(each.created, UTC))
+        for each in record.history(before)
+    ]
+
+
+@_scope.get("/history/{number}", responses=_RETURNS_CONFIG)
+def read_revision(record: ThisRecord, number: Number) -> Response:
+    return _tagged(record.revision(number))
+
+
+@_scope.post("/history/{number}/restore", responses=_RETURNS_CONFIG)
+def restore(record: ThisRecord, number: Number, expected: Expected) -> Response:
+    """Save an earlier revision as the newest."""
+    return _tagged(record.restore(number, expected))
+
+
+async def _declare_workspace(workspace: str) -> None:
+    """Puts the path parameter into the OpenAPI document."""
+
+
+for _name, _place in PLACES.items():
+    _parameters = [Depends(_declare_workspace)] if _name == "workspace" else []
+    router.include_router(_scope, prefix=_place, tags=[_name], dependencies=_parameters)

@@ -1,0 +1,59 @@
+"""What routes are handed."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+from starlette.datastructures import ImmutableMultiDict
+
+from policies.config.layers import Scope
+from policies.world import World
+from supervisor.sync.protocol import MAX_BODY_BYTES
+from supervisor.webapp.accounts import Accounts, User
+from supervisor.webapp.database import Database
+from supervisor.webapp.records import Record, Refusal
+
+PLACES: dict[Scope, str] = {"org": "/org", "user": "/user", "workspace": "/workspaces/{workspace}"}
+"""Each scope's path, among the pages and under `/api`."""
+
+
+@dataclass(frozen=True)
+class Site:
+    world: World
+    database: Database
+    accounts: Accounts
+    origin: str
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+async def _caller(request: Request) -> User:
+    user: User = request.state.user
+    return user
+
+
+async def _admin(user: "Caller") -> User:
+    if not user.admin:
+        raise Refusal(403, "only admins can see this")
+    return user
+
+
+async def _record(request: Request, site: "ThisSite", user: "Caller") -> Record:
+    first = request.scope["path"].removeprefix("/api").split("/")[1]
+    scope = next(scope for scope, place in PLACES.items() if place.split("/")[1] == first)
+    return Record(site.database, user, scope, request.path_params.get("workspace"))
+
+
+async def _fields(request: Request) -> ImmutableMultiDict[str, str]:
+    form = await request.form(max_files=0, max_fields=MAX_BODY_BYTES)
+    return ImmutableMultiDict([(name, str(value).replace("\r\n", "\n")) for name, value in form.multi_items()])
+
+
+ThisSite = Annotated[Site, Depends(_site)]
+Caller = Annotated[User, Depends(_caller)]
+Admin = Annotated[User, Depends(_admin)]
+ThisRecord = Annotated[Record, Depends(_record)]
+Fields = Annotated[ImmutableMultiDict[str, str], Depends(_fields)]
