@@ -3,7 +3,9 @@
 No other package branches on a harness's name.
 """
 
-# Every launch reads the names, so this module imports nothing until an adapter is asked for.
+from policies.errors import UsageError, unknown
+
+# Every launch reads the names, so nothing slow is imported until an adapter is asked for.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from harness_adapters.protocol import Adapter
@@ -13,8 +15,6 @@ HARNESSES = ("claude", "codex", "goose", "opencode", "shell")
 
 def adapter_for(harness: str) -> "Adapter":
     from importlib import import_module
-
-    from policies.errors import UsageError, unknown
 
     if harness not in HARNESSES:
         raise UsageError(unknown("harness", harness, HARNESSES))

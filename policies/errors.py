@@ -1,10 +1,15 @@
 """Expected failures. Each message is one line: the file or key, the cause and the next step."""
 
-from collections.abc import Iterable
+# Every launch loads this module, so it imports nothing.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 
 class Failure(Exception):
     """Something went wrong that may not next time, so a plan never stores it."""
+
+    exit_status = 1
 
 
 class BadInput(Failure):
@@ -12,10 +17,12 @@ class BadInput(Failure):
 
 
 class UsageError(Failure):
-    """The command line is wrong. Exits 2."""
+    """The command line is wrong."""
+
+    exit_status = 2
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def did_you_mean(word: str, choices: "Iterable[str]") -> str:
     """Return " (did you mean 'x'?)", or nothing when no choice is close."""
     import difflib  # only failures pay for it
 
@@ -24,7 +31,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" (did you mean {by_lowercase[close[0]]!r}?)" if close else ""
 
 
-def unknown(noun: str, word: str, choices: Iterable[str]) -> str:
+def unknown(noun: str, word: str, choices: "Iterable[str]") -> str:
     """Word the error for a name that is not among `choices`."""
     names = sorted(choices)
     shown = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")

@@ -2,7 +2,7 @@
 
 import sys
 
-from supervisor.base.invocation import Stop
+from policies.errors import Failure
 from supervisor.base.system import checksum, decode, encode, read_regular
 
 SENTINEL = "AGENT_COMPOSE_LAUNCH"
@@ -48,7 +48,7 @@ def check_selectors(entries: list[tuple[str, str]]) -> None:
     first: dict[str, str] = {}
     for name, value in entries:
         if name in SELECTORS and first.setdefault(name, value) != value:
-            raise Stop(f"{name} is set twice and the first value was used; have the calling program set it once")
+            raise Failure(f"{name} is set twice and the first value was used; have the calling program set it once")
 
 
 def _mark(value: str | None) -> str:

@@ -3,7 +3,7 @@
 import _stat
 import posix
 
-from supervisor.base.invocation import Stop
+from policies.errors import Failure
 from supervisor.base.system import checksum, decode, encode
 
 TRAIL = "AGENT_COMPOSE_TRAIL"
@@ -67,10 +67,10 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
     chosen = chosen or last_resort
     if chosen is None:
         if "/" in name:
-            raise Stop(f"{name} is not an executable file; check the path")
+            raise Failure(f"{name} is not an executable file; check the path")
         if hops and (tried or hop > _MAX_HOPS):
             remedy = "install the real program behind it, or give the wrapper that program's full path"
-            raise Stop(f"{name} on PATH is only a wrapper that calls agent-compose; {remedy}")
-        raise Stop(f"{name} was not found on PATH; install it or add its directory to PATH")
+            raise Failure(f"{name} on PATH is only a wrapper that calls agent-compose; {remedy}")
+        raise Failure(f"{name} was not found on PATH; install it or add its directory to PATH")
     trail = [checksum(encode(name)), str(posix.getpid()), call, str(hop), *filter(None, tried), chosen[1]]
     return chosen[0], "/".join(trail)

@@ -3,6 +3,7 @@
 import posix
 
 from harness_adapters import HARNESSES
+from policies.errors import UsageError, did_you_mean
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,14 +54,6 @@ _HELP = ("-h", "--help")
 _VERBS = __file__.removesuffix("base/invocation.py") + "cli/verbs"
 
 
-class Stop(Exception):
-    """End with one line and an exit status."""
-
-    def __init__(self, message: str, status: int = 1) -> None:
-        self.message = message
-        self.status = status
-
-
 def verb_names() -> list[str]:
     return sorted([name[:-3] for name in posix.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
 
@@ -99,13 +92,11 @@ def parse(argv: list[str]) -> "tuple[Invocation, list[str]] | None":
 def _take_flag(words: list[str], known: dict[str, bool], found: "dict[str, Any]") -> None:
     flag, equals, value = words.pop(0).partition("=")
     if flag not in known:
-        from policies.errors import did_you_mean
-
-        raise Stop(f"unknown flag {flag}{did_you_mean(flag, known)}; see --help", 2)
+        raise UsageError(f"unknown flag {flag}{did_you_mean(flag, known)}; see --help")
     if known[flag] and not equals and words:
         value = words.pop(0)
     if (not value) if known[flag] else equals:
-        raise Stop(f"{flag} {'needs a value' if known[flag] else 'takes no value'}; see --help", 2)
+        raise UsageError(f"{flag} {'needs a value' if known[flag] else 'takes no value'}; see --help")
     key = flag[2:].replace("-", "_")
     found[key] = (*found.get(key, ()), value) if flag == "--allow" else value or True
 
@@ -117,11 +108,11 @@ def _parse_launch(words: list[str]) -> "tuple[Invocation, list[str]] | None":
             return None
         _take_flag(words, LAUNCH_FLAGS, found)
     if len(words) < 2 or words[1].startswith("-"):
-        raise Stop("a launch is [FLAGS] ROLE HARNESS [ARG...], as in: acompose --no-pause engineer claude", 2)
+        raise UsageError("a launch is [FLAGS] ROLE HARNESS [ARG...], as in: acompose --no-pause engineer claude")
     if "json" in found and "dry_run" not in found:
-        raise Stop("--json goes with --dry-run", 2)
+        raise UsageError("--json goes with --dry-run")
     if "spec_out" in found and "dry_run" in found:
-        raise Stop("--spec-out projects the role, so it cannot go with --dry-run", 2)
+        raise UsageError("--spec-out projects the role, so it cannot go with --dry-run")
     found["role"], found["harness"] = words[:2]
     return found, words[2:]
 
@@ -134,18 +125,18 @@ def _parse_compose(words: list[str], command: list[str]) -> "tuple[Invocation, l
         if words[0].startswith("-"):
             _take_flag(words, _COMPOSE_FLAGS, found)
         elif "request" in found:
-            raise Stop(f"compose takes one request, not also {words[0]!r}", 2)
+            raise UsageError(f"compose takes one request, not also {words[0]!r}")
         else:
             found.update(form="refresh", request=words.pop(0))
     if not command:
-        raise Stop("a command must follow --", 2)
+        raise UsageError("a command must follow --")
     if "request" not in found:
         if found.keys() & {"layout", "target", "out"}:
-            raise Stop("--layout, --target and --out need a request file", 2)
+            raise UsageError("--layout, --target and --out need a request file")
     elif "layout" not in found:
-        raise Stop("a request with a command needs --layout, as in: compose role.kdl --layout claude -- claude", 2)
+        raise UsageError("a request with a command needs --layout, as in: compose role.kdl --layout claude -- claude")
     elif found.keys() & {"reapply", "verbose"}:
-        raise Stop("--reapply and --verbose do not go with a request", 2)
+        raise UsageError("--reapply and --verbose do not go with a request")
     found["command"] = command[0]
     return found, command[1:]
 

@@ -4,8 +4,8 @@ import _socket
 import os
 import time
 
+from policies.errors import Failure
 from supervisor.base.environment import KEEPER
-from supervisor.base.invocation import Stop
 from supervisor.keeper.startup import Escort
 
 # The keeper starts listening just after the seat does.
@@ -31,4 +31,4 @@ def connect(address: str, request: str) -> Escort:
     finally:
         os.fchdir(here)
         os.close(here)
-    raise Stop(f"this seat's keeper does not answer at {KEEPER}; start a new seat")
+    raise Failure(f"this seat's keeper does not answer at {KEEPER}; start a new seat")

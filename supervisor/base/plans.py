@@ -4,8 +4,9 @@ import marshal
 import posix
 import sys
 
+from policies.errors import Failure
 from supervisor.base import environment, proof, terminal
-from supervisor.base.invocation import Stop, decisive
+from supervisor.base.invocation import decisive
 from supervisor.base.system import checksum, read_regular
 
 TYPE_CHECKING = False
@@ -63,7 +64,7 @@ def working_directory() -> str:
     try:
         return posix.getcwd()
     except OSError:
-        raise Stop("the working directory no longer exists; change to one that does") from None
+        raise Failure("the working directory no longer exists; change to one that does") from None
 
 
 def key_for(value: object) -> str:
@@ -147,7 +148,7 @@ def repeat_answer(argv: list[str]) -> bool:
         try:
             terminal.write(1, answer)
         except OSError as error:
-            raise Stop(f"cannot write to stdout: {error.strerror}") from None
+            raise Failure(f"cannot write to stdout: {error.strerror}") from None
     return answer is not None
 
 

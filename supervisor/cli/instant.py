@@ -5,8 +5,8 @@ Their modules in `verbs` give the help and the usage errors, and end here too.
 
 import sys
 
+from policies.errors import Failure, UsageError
 from supervisor.base import environment
-from supervisor.base.invocation import Stop
 from supervisor.base.system import read_regular
 from supervisor.base.terminal import printable, write
 from supervisor.base.version import VERSION
@@ -57,7 +57,7 @@ def _subagent_rows(label: str) -> list[str]:
     try:
         tasks = [(task["id"], task.get("description") or "") for task in json.load(sys.stdin)["tasks"]]
     except (ValueError, LookupError, TypeError, RecursionError, AttributeError):  # the last, if stdin is closed
-        raise Stop('--subagent reads {"tasks": [{"id": ...}]} on stdin', 2) from None
+        raise UsageError('--subagent reads {"tasks": [{"id": ...}]} on stdin') from None
     return [json.dumps({"id": name, "content": f"{label} {printable(str(text))}".rstrip()}) for name, text in tasks]
 
 
@@ -66,7 +66,7 @@ def whoami(as_json: bool) -> None:
 
     seat = _current_seat(environment.of_user())
     if seat is None:
-        raise Stop("not inside a seat; start one with: acompose ROLE HARNESS")
+        raise Failure("not inside a seat; start one with: acompose ROLE HARNESS")
     if as_json:
         _print(json.dumps(seat, indent=2))
         return
@@ -104,7 +104,7 @@ def _current_seat(env: dict[str, str]) -> "dict[str, Any] | None":
         description = json.loads(read_regular(path, _MAX_DESCRIPTION_BYTES) or b"")
         return {"launch_id": env.get(environment.LAUNCH_ID), **description}
     except (OSError, ValueError, TypeError):
-        raise Stop(f"{path}: this seat's description is missing or damaged; launch it again") from None
+        raise Failure(f"{path}: this seat's description is missing or damaged; launch it again") from None
 
 
 def _print(*lines: str) -> None:
@@ -113,4 +113,4 @@ def _print(*lines: str) -> None:
     except BrokenPipeError:
         sys.exit(1)
     except OSError as error:
-        raise Stop(f"cannot write to stdout: {error.strerror}") from None
+        raise Failure(f"cannot write to stdout: {error.strerror}") from None

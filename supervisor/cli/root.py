@@ -141,7 +141,7 @@ def run_verb(program: str, argv: list[str]) -> NoReturn:
         status = 1
     except Failure as error:
         say(cause_of(error))
-        status = 2 if isinstance(error, UsageError) else 1
+        status = error.exit_status
     except OSError as error:
         confined = error.errno in (errno.EROFS, errno.EACCES) and os.environ.get(KEEPER)
         say(cause_of(error) + ("; this seat is sandboxed, so run this outside it" if confined else ""))

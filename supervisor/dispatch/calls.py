@@ -49,13 +49,12 @@ def _main(descriptor: int) -> None:
         module, function, arguments = marshal.load(order)
     site.main()
     from policies.errors import Failure, cause_of
-    from supervisor.base.invocation import Stop
     from supervisor.base.terminal import say
 
     try:
         getattr(__import__(module, fromlist=[function]), function)(*arguments)
-    except (Stop, Failure, OSError) as error:
-        say(error.message if isinstance(error, Stop) else cause_of(error))
+    except (Failure, OSError) as error:
+        say(cause_of(error))
         sys.exit(1)
 
 

@@ -11,6 +11,7 @@ import _signal  # type: ignore[import-not-found]
 import gc
 import sys
 
+from policies.errors import Failure, cause_of
 from supervisor.base import invocation, plans, terminal
 from supervisor.handoff import sequence
 
@@ -32,6 +33,6 @@ def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -
         from supervisor.cli.main import run
 
         run(program, argv)
-    except invocation.Stop as stop:
-        terminal.say(stop.message)
-        sys.exit(stop.status)
+    except Failure as failure:
+        terminal.say(cause_of(failure))
+        sys.exit(failure.exit_status)

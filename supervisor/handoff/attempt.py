@@ -3,9 +3,9 @@
 import posix
 import time
 
+from policies.errors import Failure, cause_of
 from supervisor.base import audit_log, environment, executable, plans, terminal
 from supervisor.base.environment import KEEPER, LAUNCH_ID
-from supervisor.base.invocation import Stop
 from supervisor.base.system import digest, encode
 
 TYPE_CHECKING = False
@@ -78,8 +78,8 @@ class Attempt:
     def find_program(self) -> None:
         try:
             self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
-        except Stop as stop:
-            self.refuse("policy", stop.message)
+        except Failure as failure:
+            self.refuse("policy", cause_of(failure))
 
     def run_step(self, name: str, action: "Callable[[], bool | None]") -> None:
         """Run one of the hand-off's steps. An action that returns False had nothing to do."""
@@ -89,10 +89,8 @@ class Attempt:
         began = time.perf_counter()
         try:
             outcome, reason = "skipped" if action() is False else "ok", ""
-        except (OSError, EOFError, Stop) as error:
-            from policies.errors import cause_of
-
-            outcome, reason = "warned", error.message if isinstance(error, Stop) else cause_of(error)
+        except (OSError, EOFError, Failure) as error:
+            outcome, reason = "warned", cause_of(error)
         milliseconds = round(step["duration_ms"] + (time.perf_counter() - began) * 1000, 2)
         step.update({"outcome": outcome, "reason": reason or None, "duration_ms": milliseconds})
         if outcome == "warned":
@@ -110,9 +108,9 @@ class Attempt:
             try:
                 self.open_log()
                 self.write_log("refused")
-            except (OSError, Stop):
+            except (OSError, Failure):
                 pass  # the refusal is what the user needs to read
-        raise Stop(f"{step} refused the launch: {reason}")
+        raise Failure(f"{step} refused the launch: {reason}")
 
     def open_log(self) -> None:
         if self.log is None:
@@ -142,7 +140,7 @@ class Attempt:
             self.sandbox.wait_until_built()
             self.escort.wake()
             descriptors = self.sandbox.enter()
-        except (OSError, Stop):
+        except (OSError, Failure):
             if self.warm:  # the machine has changed under the plan, so the next launch chooses afresh
                 self.escort.tell("forget", plans.shelf_for(self.invocation, self.env))
             raise

@@ -3,9 +3,10 @@
 import sys
 from typing import Any
 
+from policies.errors import Failure
 from supervisor.base import terminal
 from supervisor.base.environment import KEEPER
-from supervisor.base.invocation import LAUNCH_FLAGS, Stop
+from supervisor.base.invocation import LAUNCH_FLAGS
 from supervisor.base.keeper_client import connect
 from supervisor.base.plans import working_directory
 from supervisor.handoff.attempt import Attempt
@@ -17,7 +18,7 @@ PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
 class NestedAttempt(Attempt):
     def obtain_plan(self) -> None:
         if self.invocation["form"] != "role":
-            raise Stop("nothing can be refreshed from inside a sandbox; run the command by itself")
+            raise Failure("nothing can be refreshed from inside a sandbox; run the command by itself")
         self.escort = connect(self.env[KEEPER], "launch")
         passed = [self.env.get(name, "") for name in PASSED_VARIABLES]
         reply: Any = self.escort.ask(working_directory(), *passed, *self._command_line())

@@ -3,9 +3,9 @@
 import _signal  # type: ignore[import-not-found]
 import posix
 
+from policies.errors import Failure
 from supervisor.base import environment, executable, terminal
 from supervisor.base.environment import KEEPER, SENTINEL
-from supervisor.base.invocation import Stop
 from supervisor.handoff.attempt import Attempt
 
 TYPE_CHECKING = False
@@ -68,4 +68,4 @@ def _exec(path: str, argv: list[str], env: dict[str, str]) -> "NoReturn":
     try:
         posix.execve(path, argv, env)
     except OSError as error:
-        raise Stop(f"cannot run {path}: {error.strerror}") from None
+        raise Failure(f"cannot run {path}: {error.strerror}") from None

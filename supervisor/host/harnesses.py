@@ -10,7 +10,6 @@ from harness_adapters.protocol import Adapter
 from policies.errors import Failure
 from policies.world import World
 from supervisor.base import executable
-from supervisor.base.invocation import Stop
 
 PATIENCE_SECONDS = 20
 _VERSION = re.compile(r"\d+(?:\.\d+)+")
@@ -44,7 +43,7 @@ def harnesses(world: World) -> list[Harness]:
 def program_path(world: World, name: str, search_path: str | None = None) -> str | None:
     try:
         return executable.find(name, [], {"PATH": search_path or world.variable("PATH") or os.defpath})[0]
-    except Stop:
+    except Failure:
         return None
 
 

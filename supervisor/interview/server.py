@@ -12,7 +12,6 @@ from mcp.types import ToolAnnotations
 
 from policies.errors import Failure, cause_of
 from policies.world import World
-from supervisor.base.invocation import Stop
 from supervisor.base.version import VERSION
 from supervisor.interview.tools import TOOL_NAMES, Tools
 from supervisor.mcp.interview_server import NAME
@@ -39,8 +38,6 @@ def _explaining(tool: Callable[..., Any]) -> Callable[..., Any]:
         try:
             result = tool(**arguments)
             return await result if inspect.isawaitable(result) else result
-        except Stop as stop:
-            raise ToolError(stop.message) from None
         except (Failure, OSError) as error:
             raise ToolError(cause_of(error)) from None
 

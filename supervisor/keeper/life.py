@@ -7,8 +7,8 @@ import os
 import select
 import time
 
+from policies.errors import Failure, cause_of
 from supervisor.base import channel, environment, plans
-from supervisor.base.invocation import Stop
 from supervisor.base.system import reap
 from supervisor.keeper import ending, placeholders, standby
 from supervisor.keeper.places import Places
@@ -68,8 +68,8 @@ def answer(line: int, work: "Callable[[], object]") -> None:
     """Reply as `Escort.ask` expects."""
     try:
         reply = marshal.dumps((None, work()))  # type: ignore[arg-type]
-    except Stop as stop:
-        reply = marshal.dumps(((stop.message, stop.status), None))
+    except Failure as failure:
+        reply = marshal.dumps(((cause_of(failure), failure.exit_status), None))
     except OSError as error:
         reply = marshal.dumps(((f"the keeper could not do that: {error.strerror}; try again", 1), None))
     channel.send_bytes(line, reply)
@@ -236,7 +236,7 @@ class Keeper:
             charge = self.charge
             return fresh_plan(charge["invocation"], charge["args"], charge["env"], charge["launch_id"], failed)
         except SystemExit:
-            raise Stop("planning failed; launch again") from None
+            raise Failure("planning failed; launch again") from None
         finally:
             self.signals.catch()
             os.chdir("/")

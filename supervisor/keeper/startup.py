@@ -7,8 +7,8 @@ import stat
 import sys
 import time
 
+from policies.errors import Failure, UsageError
 from supervisor.base import channel
-from supervisor.base.invocation import Stop
 from supervisor.base.system import read_regular, reap
 
 TYPE_CHECKING = False
@@ -76,7 +76,7 @@ class Escort:
             self.wake()
             channel.send(self._line, *fields, descriptors=descriptors)
         except OSError:
-            raise Stop(_GONE) from None
+            raise Failure(_GONE) from None
 
     def ask(self, *fields: str) -> object:
         """The keeper answers with a value, or with how the request ends."""
@@ -84,9 +84,10 @@ class Escort:
         try:
             ending, value = marshal.loads(channel.receive_bytes(self._line))
         except (OSError, EOFError):
-            raise Stop(_GONE) from None
+            raise Failure(_GONE) from None
         if ending:
-            raise Stop(*ending)
+            message, exit_status = ending
+            raise (UsageError if exit_status == UsageError.exit_status else Failure)(message)
         return value
 
     def replan(self, failed: dict[str, str]) -> "Plan":

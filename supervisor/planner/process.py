@@ -7,8 +7,7 @@ import marshal
 import os
 import sys
 
-from policies.errors import Failure, UsageError, cause_of
-from supervisor.base.invocation import Stop
+from policies.errors import Failure, cause_of
 from supervisor.base.plans import load_libraries_path
 from supervisor.base.system import reap
 from supervisor.base.terminal import say
@@ -38,9 +37,7 @@ def fresh_plan(
             status = 0
         except (Failure, OSError, EOFError) as error:
             say(cause_of(error))
-            status = 2 if isinstance(error, UsageError) else 1
-        except Stop as stop:
-            say(stop.message)
+            status = error.exit_status if isinstance(error, Failure) else 1
         except BaseException:
             import traceback
 
@@ -52,7 +49,7 @@ def fresh_plan(
         data = pipe.read()
     status = reap(child)
     if status < 0:
-        raise Stop(f"planning was killed by signal {-status}; try again")
+        raise Failure(f"planning was killed by signal {-status}; try again")
     plan: Plan | None = marshal.loads(data) if status == 0 else None
     if plan is None:
         sys.exit(status)

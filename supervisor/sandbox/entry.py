@@ -2,7 +2,7 @@
 
 import os
 
-from supervisor.base.invocation import Stop
+from policies.errors import Failure, cause_of
 from supervisor.base.system import reap, write_all
 
 TYPE_CHECKING = False
@@ -166,7 +166,7 @@ class _Holder:
             self.pid = os.posix_spawn(base[0], [*base, "--info-fd", "3", *rest], {}, file_actions=actions)
             os.write(self._ask, b"\0")
         except OSError as error:
-            raise Stop(f"cannot run {base[0]}: {error.strerror}") from None
+            raise Failure(f"cannot run {base[0]}: {error.strerror}") from None
         finally:
             os.close(stdin)
             os.close(stdout)
@@ -177,7 +177,7 @@ class _Holder:
         while not said.endswith(b"\0"):
             more = os.read(self._answers, 4096)
             if not more:
-                raise Stop(os.fsdecode(said.rpartition(b"}")[2].strip()) or "bwrap ended without a word")
+                raise Failure(os.fsdecode(said.rpartition(b"}")[2].strip()) or "bwrap ended without a word")
             said += more
         pid = int(said.partition(b'"child-pid":')[2].split(b",")[0].split()[0])
         found = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in ("user", "mnt", "net")]
@@ -199,6 +199,6 @@ def try_out(spec: "Spec") -> None:
         sandbox.enter()
         sandbox.abandon()
         os.write(1, b"\0")
-    except (Stop, OSError) as error:
-        write_all(1, os.fsencode(error.message if isinstance(error, Stop) else str(error)))
+    except (Failure, OSError) as error:
+        write_all(1, os.fsencode(cause_of(error)))
     os._exit(0)

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from supervisor.base.invocation import LAUNCH_FLAGS, Stop, decisive, parse, with_verb
+from policies.errors import Failure
+from supervisor.base.invocation import LAUNCH_FLAGS, decisive, parse, with_verb
 
 GRAMMAR = (("run",), {"--resume": 0, "-c": 1, "--config": 1, "--files": -1})
 
@@ -67,7 +68,7 @@ def test_the_planner_sees_only_decisive_arguments(args, found):
     )
 )
 def test_any_command_line_parses_or_is_a_usage_error(argv):
-    with contextlib.suppress(Stop):
+    with contextlib.suppress(Failure):
         if parsed := parse(with_verb(argv)):
             args = parsed[1]
             assert argv[len(argv) - len(args) :] == args

@@ -160,13 +160,12 @@ def test_the_keeper_checks_for_itself(machine):
     machine.write("~/.oxagen/managed.json", VISION)
     client = """
 import os, sys
-from supervisor.base.invocation import Stop
 from supervisor.base.keeper_client import connect
 for text in sys.argv[1:]:
     try:
         print(connect(os.environ["AGENT_COMPOSE_KEEPER"], "propose").ask(text))
-    except Stop as stop:
-        print(stop.message)
+    except Failure as failure:
+        print(cause_of(failure))
 """
     fine = {"scope": "user", "reason": "Why.", "values": {"vision": {"goals": ["One"]}}}
     changes = [

@@ -8,10 +8,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from policies.errors import BadInput, Failure, UsageError, cause_of
+from policies.errors import BadInput, Failure, cause_of
 from policies.world import MAX_FILE_BYTES
 from supervisor.base import channel, system
-from supervisor.base.invocation import Stop
 from supervisor.base.seat_state import Charge
 from supervisor.dispatch import auditing, calls, children, linkless, worktree_tasks
 from supervisor.dispatch.child_plan import ChildPlan
@@ -54,8 +53,8 @@ def _serve(charge: Charge, name: str, role: str, dry_run: bool, prompt: bytes) -
             if child.afterwards:
                 child = replace(child, afterwards=confined_call.confined(charge, child.worktree.path, child.afterwards))
             return children.report(child, children.dispatch(world, tmux, child, prompt, partial(_make_ready, charge)))
-    except (Failure, OSError) as error:
-        raise Stop(cause_of(error), 2 if isinstance(error, UsageError) else 1) from None
+    except OSError as error:
+        raise Failure(cause_of(error)) from None
 
 
 def _path_outside(world: Recorder, writable: list[Path]) -> str:

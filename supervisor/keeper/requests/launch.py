@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from policies.errors import Failure, UsageError
 from policies.steps import in_phase
 from supervisor.base import audit_log, environment, invocation
-from supervisor.base.invocation import Stop
 from supervisor.base.seat_state import Charge, Parent
 from supervisor.handoff.nested import PASSED_VARIABLES
 from supervisor.keeper.life import Keeper, answer
@@ -55,7 +55,7 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
     cwd, passed, words = fields[0], fields[1 : 1 + len(PASSED_VARIABLES)], fields[1 + len(PASSED_VARIABLES) :]
     parsed = invocation.parse(["launch", *words])
     if not parsed or len(passed) < len(PASSED_VARIABLES):
-        raise Stop("that is no launch; see --help", 2)
+        raise UsageError("that is no launch; see --help")
     request, args = parsed
     request["parent"] = {**parent, "inside": True}
     try:
@@ -64,7 +64,7 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
         os.chdir("/")
     if objection := _objection(request, parent):
         _audit_refusal(charge, pid, request, objection)
-        raise Stop(f"policy refused the launch: {objection}")
+        raise Failure(f"policy refused the launch: {objection}")
     env = childs_environment(charge) | {
         name: value for name, value in zip(PASSED_VARIABLES, passed, strict=True) if value
     }
@@ -153,5 +153,5 @@ class _NestedKeeper(Keeper):
             state = environment.state_of(env)
             audit_log.record(state, event, self.charge["launch_id"], self.charge["pid"], plan["user"], record)
         except OSError as error:
-            raise Stop(f"the audit log cannot be written: {error.strerror}") from None
+            raise Failure(f"the audit log cannot be written: {error.strerror}") from None
         self.recorded = True

@@ -7,7 +7,6 @@ from pydantic import ValidationError
 
 from policies.config.proposal import Proposal
 from policies.errors import Failure, cause_of
-from supervisor.base.invocation import Stop
 from supervisor.base.seat_state import Charge
 from supervisor.config import inbox
 from supervisor.keeper.life import answer
@@ -25,10 +24,10 @@ def _accept(charge: Charge, text: str) -> str:
         inbox.check(world, proposal)
     except (Failure, OSError, ValidationError):
         # The seat's own check has the details. Ours could quote a hidden file that the seat has linked to.
-        raise Stop(f"the keeper refuses this proposal for the config of {world.cwd}; propose from there") from None
+        raise Failure(f"the keeper refuses this proposal for the config of {world.cwd}; propose from there") from None
     duties = charge["plan"]["keeper"]
     seat = inbox.Origin(pid=charge["pid"], keeper_pid=os.getppid(), role=duties["role"] if duties else None)
     try:
         return inbox.submit(world, proposal, seat).id
     except (Failure, OSError) as error:
-        raise Stop(cause_of(error)) from None
+        raise Failure(cause_of(error)) from None

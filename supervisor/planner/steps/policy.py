@@ -10,7 +10,6 @@ from policies.roles.host_config import host_config_path
 from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.base import audit_log, executable
-from supervisor.base.invocation import Stop
 from supervisor.config.policy import launch_policy
 from supervisor.mcp.selection import is_denied
 from supervisor.planner.launch import Launch
@@ -124,7 +123,4 @@ def _forbid_denied_servers(launch: Launch, found: LaunchPolicy) -> None:
 def _require_program(launch: Launch, name: str) -> None:
     """The hand-off looks again at every launch. Looking now keeps a hopeless launch out of the workspace."""
     if not launch.dry_run:
-        try:
-            executable.find(name, [], {"PATH": launch.world.env.get("PATH", os.defpath)})
-        except Stop as stop:
-            raise Failure(stop.message) from None
+        executable.find(name, [], {"PATH": launch.world.env.get("PATH", os.defpath)})
