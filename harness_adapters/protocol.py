@@ -184,7 +184,7 @@ class Footprint(NamedTuple):
     variables: tuple[str, ...] = ()
     """Credential variables that it logs in with."""
     stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = {}
-    """By name, what to do about an absent pin (see `policies.sandbox.reach.Rule.absent`), where its name does not say."""
+    """By name, what to do about an absent pin (see `Rule.absent`), where its name does not say."""
 
     def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:
         """A placeholder must mean to the bare harness what its absence does."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from policies.config.launch_policy import LaunchPolicy
-from policies.errors import BadInput
+from policies.errors import BadInput, did_you_mean
 from policies.formats.typed_lists import hidden_by, path_fault, spelling
 from policies.sandbox import domains
-from policies.sandbox.grants import NETWORK_PREFIX
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
 from policies.sandbox.reach import ReachRules
 
 
@@ -182,3 +182,12 @@ def _within(grant: str, top: str) -> bool:
     if grant.startswith(NETWORK_PREFIX) and top.startswith(NETWORK_PREFIX):
         return domains.opens(top.removeprefix(NETWORK_PREFIX), *domains.split(grant.removeprefix(NETWORK_PREFIX)))
     return grant == top or (top.startswith("/") and grant.startswith(f"{top}/"))
+
+
+def check_grant(word: str, harnesses: Sequence[str]) -> None:
+    """Raise `BadInput` unless it is a grant's name, a harness's, a `net:` entry or a path."""
+    if word.startswith(NETWORK_PREFIX):
+        domains.split(word.removeprefix(NETWORK_PREFIX))
+    elif word.lower() not in (*GRANTS, *harnesses) and "/" not in word and not word.startswith((".", "~")):
+        hint = did_you_mean(word, [*GRANTS, *harnesses])
+        raise BadInput(f"unknown grant {word!r}{hint}; use one of {', '.join(GRANTS)}, a harness, net:HOST or a path")

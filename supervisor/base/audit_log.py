@@ -1,6 +1,6 @@
 """The sink that appends every audit record: one whole JSON object a line, under any concurrency."""
 
-import posix
+import os
 import time
 
 TYPE_CHECKING = False
@@ -14,23 +14,22 @@ FORMAT_VERSION = 1
 
 def _as_json(value: object) -> str:
     """The C encoder of `json`, which itself takes as long to import as Python takes to start."""
-    from _json import encode_basestring_ascii, make_encoder
+    from supervisor.base.cpython import json
 
-    return "".join(make_encoder(None, str, encode_basestring_ascii, None, ":", ",", False, False, False)(value, 0))
+    encode = json.make_encoder(None, str, json.encode_basestring_ascii, None, ":", ",", False, False, False)
+    return "".join(encode(value, 0))
 
 
 def open_log(state: str) -> int:
     """Open today's log, by the UTC date."""
     path = f"{state}/audit/{time.strftime('%Y-%m-%d', time.gmtime())}.jsonl"
-    flags = posix.O_WRONLY | posix.O_APPEND | posix.O_CREAT | posix.O_NOFOLLOW | posix.O_NONBLOCK
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
     try:
-        return posix.open(path, flags, 0o600)
+        return os.open(path, flags, 0o600)
     except FileNotFoundError:
-        from os import makedirs
-
-        makedirs(state, 0o700, exist_ok=True)
-        makedirs(f"{state}/audit", 0o700, exist_ok=True)
-        return posix.open(path, flags, 0o600)
+        os.makedirs(state, 0o700, exist_ok=True)
+        os.makedirs(f"{state}/audit", 0o700, exist_ok=True)
+        return os.open(path, flags, 0o600)
 
 
 def record(state: str, event: str, launch_id: str, pid: int, user: str, fields: "Mapping[str, object]") -> None:
@@ -39,21 +38,21 @@ def record(state: str, event: str, launch_id: str, pid: int, user: str, fields: 
     try:
         append(log, event, launch_id, pid, user, fields)
     finally:
-        posix.close(log)
+        os.close(log)
 
 
 def append(log: int, event: str, launch_id: str, pid: int, user: str, fields: "Mapping[str, object]") -> None:
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
     timestamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
     header = {"v": FORMAT_VERSION, "event": event, "timestamp": timestamp, "launch_id": launch_id, "pid": pid}
-    line = f"{_as_json({**header, 'user': user, 'host': posix.uname().nodename, **fields})}\n".encode()
+    line = f"{_as_json({**header, 'user': user, 'host': os.uname().nodename, **fields})}\n".encode()
     # One write to an O_APPEND file is never interleaved with another.
-    written = posix.write(log, line)
+    written = os.write(log, line)
     if written < len(line):
         # The disk is full. Take the fragment back, or it would spoil the next record too.
-        end = posix.lseek(log, 0, 1)
-        if posix.fstat(log).st_size == end:
-            posix.ftruncate(log, end - written)
+        end = os.lseek(log, 0, 1)
+        if os.fstat(log).st_size == end:
+            os.ftruncate(log, end - written)
         raise OSError(28, "No space left on device")
 
 

@@ -16,12 +16,12 @@ def status_path(state: str, launch_id: str) -> str:
 def send_bytes(channel: int, body: bytes, descriptors: "list[int] | None" = None) -> None:
     data = len(body).to_bytes(4) + body
     if descriptors:
-        import _socket
+        from supervisor.base.cpython import socket
 
-        connection = _socket.socket(fileno=channel)
+        connection = socket.socket(fileno=channel)
         rights = b"".join([each.to_bytes(4, "little") for each in descriptors])
         try:
-            data = data[connection.sendmsg([data], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)]) :]
+            data = data[connection.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)]) :]
         finally:
             connection.detach()
     write_all(channel, data)
@@ -45,11 +45,11 @@ def receive_bytes(channel: int, descriptors: "list[int] | None" = None) -> bytes
     """Raises EOFError at the end, and for a message past the limit. Descriptors are accepted only into a list."""
     start = b""
     if descriptors is not None:
-        import _socket
+        from supervisor.base.cpython import socket
 
-        connection = _socket.socket(fileno=channel)
+        connection = socket.socket(fileno=channel)
         try:
-            start, extras, _, _ = connection.recvmsg(1, _socket.CMSG_SPACE(4 * _MAX_DESCRIPTORS))
+            start, extras, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(4 * _MAX_DESCRIPTORS))
         finally:
             connection.detach()
         descriptors += [number for _, _, rights in extras for number in memoryview(rights).cast("i")]

@@ -1,7 +1,7 @@
 """Finding the real program behind a command name, past wrappers that call us."""
 
-import _stat
-import posix
+import os
+import stat
 
 from policies.errors import Failure
 from supervisor.base.system import checksum, decode, encode
@@ -41,7 +41,7 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
     """
     call = checksum(encode("\0".join([name, *args])))
     last_name, pid, last_call, hops, *tried = (env.get(TRAIL, "") + "////").split("/")
-    same_process = pid == str(posix.getpid())
+    same_process = pid == str(os.getpid())
     if last_name != checksum(encode(name)):
         hops, tried = "", []
     elif not same_process and last_call != call:
@@ -54,7 +54,7 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
         paths = [f"{directory or '.'}/{name}" for directory in env.get("PATH", _DEFAULT_PATH).split(":")]
     chosen = last_resort = None
     for path in paths if hop <= _MAX_HOPS else ():
-        if not posix.access(path, posix.X_OK) or not _stat.S_ISREG((status := posix.stat(path)).st_mode):
+        if not os.access(path, os.X_OK) or not stat.S_ISREG((status := os.stat(path)).st_mode):
             continue
         candidate = (path, f"{status.st_dev}.{status.st_ino}")
         is_wrapper, was_tried = _calls_us(path, name), candidate[1] in tried
@@ -72,5 +72,5 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
             remedy = "install the real program behind it, or give the wrapper that program's full path"
             raise Failure(f"{name} on PATH is only a wrapper that calls agent-compose; {remedy}")
         raise Failure(f"{name} was not found on PATH; install it or add its directory to PATH")
-    trail = [checksum(encode(name)), str(posix.getpid()), call, str(hop), *filter(None, tried), chosen[1]]
+    trail = [checksum(encode(name)), str(os.getpid()), call, str(hop), *filter(None, tried), chosen[1]]
     return chosen[0], "/".join(trail)

@@ -1,6 +1,6 @@
 """The command lines that end in an exec. Every other one is left to `supervisor.cli`."""
 
-import posix
+import os
 
 from harness_adapters import HARNESSES
 from policies.errors import UsageError, did_you_mean
@@ -55,11 +55,11 @@ _VERBS = __file__.removesuffix("base/invocation.py") + "cli/verbs"
 
 
 def verb_names() -> list[str]:
-    return sorted([name[:-3] for name in posix.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
+    return sorted([name[:-3] for name in os.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
 
 
 def _is_verb(word: str) -> bool:
-    return word.isalpha() and word.islower() and posix.access(f"{_VERBS}/{word}.py", posix.F_OK)
+    return word.isalpha() and word.islower() and os.access(f"{_VERBS}/{word}.py", os.F_OK)
 
 
 def with_verb(argv: list[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """Asking the keeper for something, from inside a sandbox."""
 
-import _socket
 import os
 import time
 
 from policies.errors import Failure
+from supervisor.base.cpython import socket
 from supervisor.base.environment import KEEPER
 from supervisor.keeper.startup import Escort
 
@@ -19,7 +19,7 @@ def connect(address: str, request: str) -> Escort:
     try:
         os.chdir(directory)  # a socket's whole path may be too long
         for _ in range(_TRIES):
-            connection = _socket.socket(_socket.AF_UNIX)
+            connection = socket.socket(socket.AF_UNIX)
             if connection.connect_ex("keeper") == 0:
                 escort = Escort(connection.detach())
                 escort.tell(token, request)

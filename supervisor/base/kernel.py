@@ -1,8 +1,9 @@
 """The Linux calls that `os` lacks. The `ctypes` package costs a quarter of a launch, so this uses its C core."""
 
-import _ctypes
 import os
 import sys
+
+from supervisor.base.cpython import ctypes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,27 +26,27 @@ _IOCTL_NUMBERS: dict[str, dict[int, tuple[int, ...]]] = {
 _TIOCSTI, _TIOCLINUX = 0x5412, 0x541C
 
 
-class _Int(_ctypes._SimpleCData):  # type: ignore[type-arg]
+class _Int(ctypes._SimpleCData):  # type: ignore[type-arg]
     _type_ = "i"
 
 
-class _Function(_ctypes.CFuncPtr):
-    _flags_ = _ctypes.FUNCFLAG_CDECL | _ctypes.FUNCFLAG_USE_ERRNO
+class _Function(ctypes.CFuncPtr):
+    _flags_ = ctypes.FUNCFLAG_CDECL | ctypes.FUNCFLAG_USE_ERRNO
     _restype_ = _Int
 
 
 # The C library that is already loaded. A name would be searched for, on macOS in the working directory too.
-_LIBC = _ctypes.dlopen(None)  # type: ignore[arg-type]
+_LIBC = ctypes.dlopen(None)  # type: ignore[arg-type]
 _functions: "dict[str, Any]" = {}
 
 
 def call(name: str, *args: "int | bytes | None", about: str | None = None) -> int:
     """Call a function of the C library that returns -1 and sets errno on failure."""
     if name not in _functions:
-        _functions[name] = _Function(_ctypes.dlsym(_LIBC, name))
+        _functions[name] = _Function(ctypes.dlsym(_LIBC, name))
     result: int = _functions[name](*args)
     if result == -1:
-        number = _ctypes.get_errno()
+        number = ctypes.get_errno()
         raise OSError(number, os.strerror(number), about or name)
     return result
 
@@ -114,4 +115,4 @@ def install_filter(program: bytes) -> None:
         return
     call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     held = (_Int * (len(program) // 4)).from_buffer_copy(program)
-    call("prctl", _PR_SET_SECCOMP, 2, words(8, len(program) // 8, _ctypes.addressof(held)), 0, 0, about="seccomp")
+    call("prctl", _PR_SET_SECCOMP, 2, words(8, len(program) // 8, ctypes.addressof(held)), 0, 0, about="seccomp")

@@ -1,7 +1,7 @@
 """The plan, and where plans are kept. `supervisor.planner.plan_cache` writes them."""
 
 import marshal
-import posix
+import os
 import sys
 
 from policies.errors import Failure
@@ -62,7 +62,7 @@ _MAX_PLAN_BYTES = 256 << 20
 
 def working_directory() -> str:
     try:
-        return posix.getcwd()
+        return os.getcwd()
     except OSError:
         raise Failure("the working directory no longer exists; change to one that does") from None
 
@@ -77,8 +77,8 @@ def shelf_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
         request,
         working_directory(),
         selectors,
-        posix.geteuid(),
-        posix.uname().release,
+        os.geteuid(),
+        os.uname().release,
         __file__,
         sys.hexversion,
     )

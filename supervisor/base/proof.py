@@ -3,11 +3,11 @@
 The recorder and the check share these observers, so they cannot disagree on what a fact means.
 """
 
-import _stat
 import marshal
-import posix
-from _operator import attrgetter
+import os
+import stat
 
+from supervisor.base.cpython import attrgetter
 from supervisor.base.system import ABSENT, checksum, decode, digest, encode, read_regular, unless_placeholder
 
 TYPE_CHECKING = False
@@ -28,9 +28,9 @@ if TYPE_CHECKING:
     Proof = tuple[dict[str, str | None], list[Folder], list[tuple[str, Fact]]]
     """Variables by checksum, stamped paths, and facts with no stamp."""
 
-stamp_of: "Callable[[posix.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
+stamp_of: "Callable[[os.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 PROGRAM = "PATH:"
-_KINDS = {_stat.S_IFDIR: "directory", _stat.S_IFREG: "file", _stat.S_IFLNK: "link"}
+_KINDS = {stat.S_IFDIR: "directory", stat.S_IFREG: "file", stat.S_IFLNK: "link"}
 
 
 def value_of(name: str, env: dict[str, str]) -> str | None:
@@ -38,7 +38,7 @@ def value_of(name: str, env: dict[str, str]) -> str | None:
     if not name.startswith(PROGRAM):
         return env.get(name)
     paths = (f"{directory}/{name.removeprefix(PROGRAM)}" for directory in env.get("PATH", "").split(":"))
-    return next((path for path in paths if posix.access(path, posix.X_OK)), None)
+    return next((path for path in paths if os.access(path, os.X_OK)), None)
 
 
 def digest_of_variable(name: str, env: dict[str, str]) -> str | None:
@@ -52,27 +52,27 @@ def _content(path: str, limit: int) -> str | None:
 
 
 def _kind(path: str, _: None) -> str:
-    mode = unless_placeholder(posix.stat(path), path).st_mode
-    return _KINDS.get(_stat.S_IFMT(mode), "other")
+    mode = unless_placeholder(os.stat(path), path).st_mode
+    return _KINDS.get(stat.S_IFMT(mode), "other")
 
 
 def _status(path: str, _: None) -> tuple[int, int]:
-    status = unless_placeholder(posix.stat(path), path)
-    return status.st_uid, _stat.S_IMODE(status.st_mode)
+    status = unless_placeholder(os.stat(path), path)
+    return status.st_uid, stat.S_IMODE(status.st_mode)
 
 
 def _modified(path: str, _: None) -> int:
-    return posix.stat(path).st_mtime_ns
+    return os.stat(path).st_mtime_ns
 
 
 def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
-    unless_placeholder(posix.stat(path), path)
+    unless_placeholder(os.stat(path), path)
     entries = {}
-    for name in sorted(posix.listdir(path)):
+    for name in sorted(os.listdir(path)):
         try:
             if not name.startswith(ignore):
-                mode = unless_placeholder(posix.lstat(entry := f"{path}/{name}"), entry).st_mode
-                entries[name] = _KINDS.get(_stat.S_IFMT(mode), "other")
+                mode = unless_placeholder(os.lstat(entry := f"{path}/{name}"), entry).st_mode
+                entries[name] = _KINDS.get(stat.S_IFMT(mode), "other")
         except FileNotFoundError:
             continue
     return entries
@@ -80,7 +80,7 @@ def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
 
 def _link(path: str, _: None = None) -> str | None:
     try:
-        return posix.readlink(path)
+        return os.readlink(path)
     except OSError:
         return None
 
@@ -134,12 +134,12 @@ def files_hold(proof: "Proof") -> bool:
         for path, (observer, argument, seen) in proof[2]:
             if observe(observer, path, argument) != seen:
                 return False
-        here = posix.open(".", getattr(posix, "O_PATH", posix.O_RDONLY))
+        here = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
         try:
             return all(map(_folder_holds, proof[1]))
         finally:
-            posix.fchdir(here)
-            posix.close(here)
+            os.fchdir(here)
+            os.close(here)
     except OSError:
         return False
 
@@ -147,9 +147,9 @@ def files_hold(proof: "Proof") -> bool:
 def _folder_holds(folder: "Folder") -> bool:
     """This is most of a warm launch, so the loop runs in C and the kernel walks the folder's path only once."""
     directory, joined, stamps, packed = folder
-    posix.chdir(directory)
+    os.chdir(directory)
     names = joined.split(b"\0")
-    now = list(map(stamp_of, map(posix.stat, names)))
+    now = list(map(stamp_of, map(os.stat, names)))
     if pack_stamps(now) == stamps:
         return True
     if not packed:

@@ -1,13 +1,10 @@
-"""The little of `os` and `hashlib` that every launch needs.
+"""Small operations on files, bytes and processes that every launch needs."""
 
-A wrapper starts Python without `site`, and then importing `os` alone costs a tenth of the launch. So modules on the
-warm path use `posix`, which is what `os` re-exports, and import `os` only in their rare branches.
-"""
-
-import _stat
-import posix
+import os
+import stat
 import sys
-from _imp import source_hash
+
+from supervisor.base.cpython import source_hash
 
 ABSENT = (FileNotFoundError, NotADirectoryError)
 # The date of a sandbox's placeholders. They come and go with seats, so to a plan they are not there.
@@ -30,15 +27,15 @@ def checksum(data: bytes | memoryview) -> str:
 
 
 def digest(data: bytes) -> str:
-    from _blake2 import blake2b
+    from supervisor.base.cpython import hashlib
 
-    return blake2b(data, digest_size=12).hexdigest()
+    return hashlib.blake2b(data, digest_size=12).hexdigest()
 
 
-def unless_placeholder(status: "posix.stat_result", place: str | int) -> "posix.stat_result":
+def unless_placeholder(status: os.stat_result, place: str | int) -> os.stat_result:
     """A seat can give anything that date, so only what is also as good as empty counts."""
     if status.st_mtime_ns == PLACEHOLDER_NS and (
-        not posix.listdir(place) if _stat.S_ISDIR(status.st_mode) else status.st_size <= MAX_PLACEHOLDER_BYTES
+        not os.listdir(place) if stat.S_ISDIR(status.st_mode) else status.st_size <= MAX_PLACEHOLDER_BYTES
     ):
         raise FileNotFoundError
     return status
@@ -46,27 +43,27 @@ def unless_placeholder(status: "posix.stat_result", place: str | int) -> "posix.
 
 def read_regular(path: str, limit: int, directory: int | None = None, flags: int = 0) -> bytes | None:
     """A file's bytes, or None if it is not a regular file within `limit`. A FIFO does not block."""
-    descriptor = posix.open(path, posix.O_RDONLY | posix.O_NONBLOCK | flags, dir_fd=directory)
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | flags, dir_fd=directory)
     try:
-        status = unless_placeholder(posix.fstat(descriptor), descriptor)
-        if not _stat.S_ISREG(status.st_mode) or status.st_size > limit:
+        status = unless_placeholder(os.fstat(descriptor), descriptor)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
             return None
-        data = posix.read(descriptor, status.st_size + 1)
-        while len(data) != status.st_size and (more := posix.read(descriptor, 1 << 16)):  # it is changing, or in /proc
+        data = os.read(descriptor, status.st_size + 1)
+        while len(data) != status.st_size and (more := os.read(descriptor, 1 << 16)):  # it is changing, or in /proc
             data += more
             if len(data) > limit:
                 return None
         return data
     finally:
-        posix.close(descriptor)
+        os.close(descriptor)
 
 
 def write_all(descriptor: int, data: bytes) -> None:
     """A single write may take only a part, as when the disk fills or a signal arrives."""
     while data:
-        data = data[posix.write(descriptor, data) :]
+        data = data[os.write(descriptor, data) :]
 
 
 def reap(child: int) -> int:
     """Wait for a child, since the harness must not inherit one, and return its exit code."""
-    return posix.waitstatus_to_exitcode(posix.waitpid(child, 0)[1])
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -1,6 +1,6 @@
 """Writing to the caller's streams, any of which may be closed."""
 
-import posix
+import os
 import sys
 
 from supervisor.base.system import encode, write_all
@@ -41,7 +41,7 @@ def color_depth(env: dict[str, str]) -> "Literal['none', '256', 'true']":
 def wait_for_enter() -> None:
     write(1, "Press Enter to continue")
     # A byte at a time, so that what is typed after the newline is left for the harness.
-    while (byte := posix.read(0, 1)) not in (b"\n", b"\r"):
+    while (byte := os.read(0, 1)) not in (b"\n", b"\r"):
         if not byte:
             write(1, "\n")
             raise EOFError("input ended before Enter was pressed")

@@ -17,6 +17,7 @@ from policies.errors import BadInput, unknown
 from policies.formats.typed_lists import fault, path_fault, spelling, words
 from policies.sandbox import domains
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
+from policies.sandbox.terms import check_grant
 from policies.world import World
 
 Check = Callable[[str], object]
@@ -50,11 +51,6 @@ def refuse_new_mistakes(before: Document, after: Document, source: Path | str, w
 def reach_mistakes(rules: Mapping[str, Any], place: str) -> Iterator[str]:
     """A line for each bad entry of valid `ReachRules`, as they are written. `place` names them: `FILE: reach`."""
     return _mistakes(rules, _REACH, f"{place}.")
-
-
-def unusable_reach(rules: Mapping[str, Any], place: str) -> Iterator[str]:
-    """Those with which no seat could start."""
-    return _mistakes(rules, {"allow": _read_grant, "network.allow": domains.split}, f"{place}.")
 
 
 def _mistakes(values: Mapping[str, Any], checks: Mapping[str, Check], prefix: str) -> Iterator[str]:
@@ -161,15 +157,7 @@ def _check_grant(entry: str) -> None:
         raise BadInput(f"{entry!r} is a URL, and would count as a path; write net:{_host_in(entry) or 'HOST'}")
     elif "*" in entry:
         raise BadInput(f"{entry!r} has a *, but a grant is no pattern; name the directory, which opens all beneath it")
-    _read_grant(entry)
-
-
-def _read_grant(entry: str) -> None:
-    from supervisor.sandbox.resolution import canonical_grant  # it loads the sandbox's rules
-    from supervisor.storage.recorder import Recorder
-
-    root = Path("/")
-    canonical_grant(Recorder({"HOME": "/"}, root), root, entry)  # where a path leads is each machine's affair
+    check_grant(entry, HARNESSES)
 
 
 _REACH: dict[str, Check] = {"allow": _check_grant, "hide": _check_hidden, "network.allow": _check_host}

@@ -41,10 +41,10 @@ def run(job: "Job", env: dict[str, str], folder: str, stdin: "IO[bytes] | int | 
 
 
 def _main(descriptor: int) -> None:
-    import _signal  # type: ignore[import-not-found]
+    import signal
     import site
 
-    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)  # Ctrl-C then ends it with no traceback
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C then ends it with no traceback
     with open(descriptor, "rb") as order:
         module, function, arguments = marshal.load(order)
     site.main()

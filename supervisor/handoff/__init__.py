@@ -7,12 +7,12 @@
 Everything here imports built-in modules only: `re`, `json` and `typing` each cost as much as starting Python.
 """
 
-import _signal  # type: ignore[import-not-found]
 import gc
 import sys
 
 from policies.errors import Failure, cause_of
 from supervisor.base import invocation, plans, terminal
+from supervisor.base.cpython import signal
 from supervisor.handoff import sequence
 
 
@@ -25,8 +25,8 @@ def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -
         parsed = invocation.parse(argv)
         if parsed:
             # Ctrl-C then ends a launch by the signal, as a shell expects, and with no traceback.
-            if _signal.getsignal(_signal.SIGINT) is _signal.default_int_handler:
-                _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+            if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
             sequence.start(*parsed, upkeep)
         if plans.is_remembered(argv) and plans.repeat_answer(argv):
             return

@@ -1,6 +1,6 @@
 """One launch on its way from a plan to an exec. Nothing here decides what the planner decides."""
 
-import posix
+import os
 import time
 
 from policies.errors import Failure, cause_of
@@ -27,7 +27,7 @@ class Attempt:
         self.invocation = invocation
         self.args = args
         self.env = env
-        self.launch_id = posix.urandom(8).hex()
+        self.launch_id = os.urandom(8).hex()
         self.warm = False
         self.log: int | None = None
         self.card_memory: int | None = None
@@ -52,7 +52,7 @@ class Attempt:
                 break
         self.adopt(self._plan_afresh())
         if turn is not None:
-            posix.close(turn)
+            os.close(turn)
         return None
 
     def adopt(self, plan: "Plan") -> None:
@@ -122,9 +122,9 @@ class Attempt:
             parent_id = self.env.get(LAUNCH_ID)
             fields = audit_log.launch_fields(self.plan["record"], self.steps, parent_id, self.warm, self.args)
             try:
-                audit_log.append(log, event, self.launch_id, posix.getpid(), self.plan["user"], fields)
+                audit_log.append(log, event, self.launch_id, os.getpid(), self.plan["user"], fields)
             finally:
-                posix.close(log)
+                os.close(log)
 
     def confine(self) -> bool:
         if self.sandbox:
@@ -153,7 +153,7 @@ class Attempt:
     def start_keeper(self) -> "Escort":
         from supervisor.keeper.startup import Escort
 
-        self.token = posix.urandom(16).hex()
+        self.token = os.urandom(16).hex()
         self.escort = Escort.start_keeper(
             {
                 "invocation": self.invocation,
@@ -162,7 +162,7 @@ class Attempt:
                 "cwd": plans.working_directory(),
                 "plan": self.plan,
                 "launch_id": self.launch_id,
-                "pid": posix.getpid(),
+                "pid": os.getpid(),
                 "began_ns": time.time_ns(),
                 "token": self.token,
                 "locks": self.sandbox.locks if self.sandbox else [],
@@ -172,15 +172,15 @@ class Attempt:
         return self.escort
 
     def show_card(self) -> bool:
-        if not self.plan["cards"] or not posix.isatty(1):
+        if not self.plan["cards"] or not os.isatty(1):
             return False
         terminal.write(1, self.plan["cards"][terminal.color_depth(self.env)])
         return True
 
     def open_card_memory(self) -> None:
-        if self.plan["cards"] and posix.isatty(1):
+        if self.plan["cards"] and os.isatty(1):
             try:
-                self.card_memory = posix.open(self.plan["card_seen"], posix.O_RDWR | posix.O_CREAT, 0o600)
+                self.card_memory = os.open(self.plan["card_seen"], os.O_RDWR | os.O_CREAT, 0o600)
             except OSError:
                 pass  # it only means one more pause
 
@@ -188,15 +188,15 @@ class Attempt:
         declined = "no_pause" in self.invocation or self.env.get("AGENT_COMPOSE_NO_PAUSE") == "1"
         if self.env.get("AGENT_COMPOSE_DISPATCHED") or (declined and not self.plan["pause_locked"]):
             return False
-        if self.plan["pause"] == "never" or not (posix.isatty(0) and posix.isatty(1)):
+        if self.plan["pause"] == "never" or not (os.isatty(0) and os.isatty(1)):
             return False
         card = digest(encode(self.plan["cards"].get("none", ""))).encode()
-        card_is_new = self.card_memory is None or posix.read(self.card_memory, len(card)) != card
+        card_is_new = self.card_memory is None or os.read(self.card_memory, len(card)) != card
         if self.plan["pause"] == "changed" and not card_is_new and not audit_log.degraded(self.steps):
             return False
         terminal.wait_for_enter()
         if card_is_new and self.card_memory is not None:
-            posix.pwrite(self.card_memory, card, 0)
+            os.pwrite(self.card_memory, card, 0)
         return True
 
     def final_command(self) -> tuple[str, list[str], dict[str, str]]:
@@ -223,7 +223,7 @@ class Attempt:
                 env[KEEPER] = f"{self.token}:{self.sandbox.seat_directory}"
         if self.escort:
             self.escort.take_leave()
-        if (degraded := audit_log.degraded(self.steps)) and posix.isatty(1):
+        if (degraded := audit_log.degraded(self.steps)) and os.isatty(1):
             terminal.signal_degraded(degraded, bool(env.get("TMUX")))
         return path, argv, env
 

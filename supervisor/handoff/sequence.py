@@ -1,10 +1,10 @@
 """From a command line to the harness, top to bottom."""
 
-import _signal  # type: ignore[import-not-found]
-import posix
+import os
 
 from policies.errors import Failure
 from supervisor.base import environment, executable, terminal
+from supervisor.base.cpython import signal
 from supervisor.base.environment import KEEPER, SENTINEL
 from supervisor.handoff.attempt import Attempt
 
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
     from supervisor.base.invocation import Invocation
 
-_CALLERS_SIGCHLD = _signal.getsignal(_signal.SIGCHLD)
+_CALLERS_SIGCHLD = signal.getsignal(signal.SIGCHLD)
 
 
 def hear_from_children() -> None:
     """Where the caller ignores SIGCHLD, every child seems to succeed, and bubblewrap waits for ever."""
-    _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
 def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | None = None) -> "NoReturn":
@@ -62,10 +62,10 @@ def pass_through(command: str, args: list[str], env: dict[str, str]) -> "NoRetur
 
 def _exec(path: str, argv: list[str], env: dict[str, str]) -> "NoReturn":
     # Python ignores these two, and an ignored signal stays ignored across exec.
-    _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
-    _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)
-    _signal.signal(_signal.SIGCHLD, _CALLERS_SIGCHLD)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, _CALLERS_SIGCHLD)
     try:
-        posix.execve(path, argv, env)
+        os.execve(path, argv, env)
     except OSError as error:
         raise Failure(f"cannot run {path}: {error.strerror}") from None

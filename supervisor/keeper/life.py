@@ -1,6 +1,5 @@
 """A keeper's life: wait, serve, and clean up when the seat ends."""
 
-import _signal  # type: ignore[import-not-found]
 import gc
 import marshal
 import os
@@ -9,6 +8,7 @@ import time
 
 from policies.errors import Failure, cause_of
 from supervisor.base import channel, environment, plans
+from supervisor.base.cpython import signal
 from supervisor.base.system import reap
 from supervisor.keeper import ending, placeholders, standby
 from supervisor.keeper.places import Places
@@ -101,7 +101,7 @@ class Keeper:
         self.failed_restorations = 0
 
     def keep(self) -> None:
-        _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         self.signals.catch()
         gc.freeze()  # collecting what the hand-off left would only copy its pages
         gc.enable()
@@ -194,7 +194,7 @@ class Keeper:
     def drop_standby(self) -> None:
         if self.standby:
             (child, line), self.standby = self.standby, None
-            os.kill(child, _signal.SIGKILL)  # before its line closes, or it would take over
+            os.kill(child, signal.SIGKILL)  # before its line closes, or it would take over
             reap(child)
             del self.handlers[line]
             os.close(line)
@@ -246,9 +246,9 @@ class Keeper:
             self.handlers.update(self.restorer.start())
         self.handlers.update(dict.fromkeys(self.listeners, self.start_proxy))
         if (directory := self.own_directory()) is not None:
-            import _socket
+            from supervisor.base.cpython import socket
 
-            requests = _socket.socket(_socket.AF_UNIX)
+            requests = socket.socket(socket.AF_UNIX)
             os.fchdir(directory)  # a socket's whole path may be too long, and may exist only inside the seat
             try:
                 requests.bind("keeper")
@@ -276,7 +276,7 @@ class Keeper:
             del self.handlers[listener]
 
     def bury_proxy(self) -> None:
-        import _socket
+        from supervisor.base.cpython import socket
 
         assert self.proxy
         child = self.proxy[0]
@@ -284,7 +284,7 @@ class Keeper:
         if reap(child) == 0:
             # It was not killed but failed. A connection left waiting would start it again and again.
             for listener in self.listeners:
-                listening = _socket.socket(fileno=os.dup(listener))
+                listening = socket.socket(fileno=os.dup(listener))
                 listening.setblocking(False)
                 try:
                     os.close(listening._accept()[0])  # type: ignore[attr-defined]

@@ -1,10 +1,11 @@
 """Watching and ending a seat's process, of which the keeper is not the parent."""
 
-import _signal  # type: ignore[import-not-found]
 import os
 import select
 import sys
 import time
+
+from supervisor.base.cpython import signal
 
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 8
 _REAP_PATIENCE_MILLISECONDS = 1000
@@ -50,7 +51,7 @@ class SeatProcess:
 
     def end(self) -> None:
         """Ask first, so that the harness can save its conversation and restore the terminal."""
-        for numbers in ((_signal.SIGTERM, _signal.SIGCONT), (_signal.SIGKILL,)):
+        for numbers in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
             try:
                 for number in numbers:
                     if not self.has_ended():

@@ -1,14 +1,15 @@
 """What answers for a keeper that is killed: a sleeping copy that takes over, and behind that the kernel."""
 
-import _signal  # type: ignore[import-not-found]
 import os
+
+from supervisor.base.cpython import signal
 
 
 def fork_with_line() -> tuple[int, int]:
     """Fork. Each side gets fork's result, and a descriptor that becomes readable when the other side has gone."""
-    import _socket
+    from supervisor.base.cpython import socket
 
-    ours, theirs = _socket.socketpair()
+    ours, theirs = socket.socketpair()
     try:
         child = os.fork()
         return child, (ours if child else theirs).detach()
@@ -27,5 +28,5 @@ def hang_up_when_abandoned(pid: int) -> None:
 
     for end in os.pipe():
         fcntl.fcntl(end, fcntl.F_SETOWN, pid)
-        fcntl.fcntl(end, fcntl.F_SETSIG, _signal.SIGHUP)
+        fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGHUP)
         fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)

@@ -1,6 +1,5 @@
 """A launch's line to its keeper, which does for it what a confined process cannot."""
 
-import _signal  # type: ignore[import-not-found]
 import marshal
 import os
 import stat
@@ -9,6 +8,7 @@ import time
 
 from policies.errors import Failure, UsageError
 from supervisor.base import channel
+from supervisor.base.cpython import signal
 from supervisor.base.system import read_regular, reap
 
 TYPE_CHECKING = False
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Seconds that a woken keeper leaves both processors to the launch. With no sandbox it has nothing urgent to do.
 _SANDBOXED_DELAY, _UNCONFINED_DELAY = 0.004, 0.02
-STOP_SIGNALS = {_signal.SIGHUP: "SIGHUP", _signal.SIGINT: "SIGINT", _signal.SIGTERM: "SIGTERM"}
+STOP_SIGNALS: dict[int, str] = {signal.SIGHUP: "SIGHUP", signal.SIGINT: "SIGINT", signal.SIGTERM: "SIGTERM"}
 _GONE = "the keeper has gone or could not start; check the limit on processes (ulimit -u) and launch again"
 
 
@@ -32,9 +32,9 @@ class Escort:
     def start_keeper(cls, charge: "Charge") -> "Escort":
         """Fork twice, so that the keeper is no child of the harness."""
         if charge["plan"]["sandbox"]:
-            import _socket
+            from supervisor.base.cpython import socket
 
-            theirs, ours = (end.detach() for end in _socket.socketpair())
+            theirs, ours = (end.detach() for end in socket.socketpair())
         else:
             theirs, ours = os.pipe()  # an unconfined launch has nothing to ask
         # Opened before the fork: later the PID might already be another process's.
@@ -44,7 +44,7 @@ class Escort:
         if forker == 0:
             try:
                 os.setsid()
-                _signal.pthread_sigmask(_signal.SIG_BLOCK, STOP_SIGNALS)  # until the keeper can act on them
+                signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until the keeper can act on them
                 kept = close_all_but([theirs, seat, _terminal(), *charge["locks"]])
                 theirs, seat, terminal, *charge["locks"] = kept
                 places = None

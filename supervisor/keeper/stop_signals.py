@@ -1,8 +1,8 @@
 """The signals that ask a keeper to stop, as a descriptor that its loop can wait for."""
 
-import _signal  # type: ignore[import-not-found]
 import os
 
+from supervisor.base.cpython import signal
 from supervisor.keeper.startup import STOP_SIGNALS
 
 
@@ -14,16 +14,16 @@ class StopSignals:
         os.set_blocking(self._writer, False)
 
     def catch(self) -> None:
-        _signal.set_wakeup_fd(self._writer)
+        signal.set_wakeup_fd(self._writer)
         for number in STOP_SIGNALS:
-            _signal.signal(number, lambda *_: None)
-        _signal.pthread_sigmask(_signal.SIG_UNBLOCK, STOP_SIGNALS)
+            signal.signal(number, lambda *_: None)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
     def release(self) -> None:
         """Give the signals their usual effect, as the keeper's children need."""
-        _signal.set_wakeup_fd(-1)
+        signal.set_wakeup_fd(-1)
         for number in STOP_SIGNALS:
-            _signal.signal(number, _signal.SIG_DFL)
+            signal.signal(number, signal.SIG_DFL)
 
     def received(self) -> str:
         return STOP_SIGNALS[os.read(self.descriptor, 1)[0]]

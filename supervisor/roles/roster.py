@@ -4,12 +4,15 @@ import sys
 from pathlib import Path
 from typing import TypeVar
 
+from harness_adapters import HARNESSES
 from policies.errors import BadInput, unknown
 from policies.formats.documents import validate
 from policies.roles.composition import CORE, PersonChoice, Skill, Source
 from policies.roles.host_config import HostConfig, load_host_config
 from policies.roles.roster import CONFIG_BUILDER, Origin, Roster
 from policies.roles.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
+from policies.sandbox import domains
+from policies.sandbox.terms import check_grant
 from policies.world import World, expand
 from supervisor.roles.link_guard import ANYWHERE
 from supervisor.roles.person_packages import Draft, Package, read_package
@@ -146,12 +149,17 @@ def _entities(model: type[E], drafts: Drafts) -> dict[str, E]:
 
 
 def _check_reach(roster: Roster) -> None:
+    """Refuse the entries with which no seat could start. `config lint` finds those that only match nothing."""
     for role in roster.roles.values():
-        if role.reach and (role.reach.allow or role.reach.network):
-            from supervisor.config.reach_check import unusable_reach  # no built-in role needs it
-
-            for mistake in unusable_reach(role.reach.model_dump(), f"{roster.origin(role).file}: reach"):
-                raise BadInput(mistake)
+        key = "allow"
+        try:
+            for word in role.reach.allow if role.reach else ():
+                check_grant(word, HARNESSES)
+            key = "network.allow"
+            for entry in (role.reach and role.reach.network and role.reach.network.allow) or ():
+                domains.split(entry)
+        except BadInput as error:
+            raise BadInput(f"{roster.origin(role).file}: reach.{key}: {error}") from None
 
 
 def _check_references(roster: Roster) -> None:

@@ -144,11 +144,11 @@ def _in_private_places(programs: list[str]) -> list[str]:
 
 
 def _listen(port: int) -> int:
-    import _socket
+    from supervisor.base.cpython import socket
 
-    listener = _socket.socket()
+    listener = socket.socket()
     listener.bind(("127.0.0.1", port))
-    listener.listen(_socket.SOMAXCONN)  # connections wait here while the proxy is full or starting
+    listener.listen(socket.SOMAXCONN)  # connections wait here while the proxy is full or starting
     return listener.detach()
 
 

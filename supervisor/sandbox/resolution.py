@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from harness_adapters import HARNESSES, all_adapters
 from harness_adapters.protocol import Arguments, Footprint
-from policies.errors import BadInput, did_you_mean
-from policies.sandbox import domains
+from policies.errors import BadInput
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
 from policies.sandbox.reach import Reach, Rule, ancestors
-from policies.sandbox.terms import Terms
+from policies.sandbox.terms import Terms, check_grant
 from policies.world import World, expand
 from supervisor.base.installation import INSTALL_ROOT, PACKAGES
 from supervisor.sandbox import credentials
@@ -43,15 +42,10 @@ class Occupant(NamedTuple):
 
 def canonical_grant(world: World, workspace: Path, word: str) -> str:
     """A grant's name, a `net:` entry, or an absolute path."""
+    check_grant(word, HARNESSES)
     if word.lower() in (*GRANTS, *HARNESSES):
         return word.lower()
-    if word.startswith(NETWORK_PREFIX):
-        domains.split(word.removeprefix(NETWORK_PREFIX))
-        return word
-    if "/" not in word and not word.startswith((".", "~")):
-        hint = did_you_mean(word, [*GRANTS, *HARNESSES])
-        raise BadInput(f"unknown grant {word!r}{hint}; use one of {', '.join(GRANTS)}, a harness, net:HOST or a path")
-    return str(expand(world, word, workspace))
+    return word if word.startswith(NETWORK_PREFIX) else str(expand(world, word, workspace))
 
 
 def is_too_wide(world: World, real: RealPaths, path: Path) -> bool:
