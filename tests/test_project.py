@@ -5,6 +5,7 @@ import re
 import click
 import pytest
 
+from supervisor.base.installation import PACKAGES
 from supervisor.cli.root import root
 from tests.rig.machine import ROOT
 
@@ -85,3 +86,11 @@ def test_completion_in_zsh(machine, install):
         terminal.expect("ready> ")
         terminal.send("acompose resea\t")
         assert terminal.expect(["rcher", "not found"]) == 0
+
+
+def test_one_file_imports_cpythons_private_modules():
+    sources = [path for package in PACKAGES for path in package.rglob("*.py")]
+
+    importers = [path.name for path in sources if re.search(r"^ *(import|from) _[a-z]", path.read_text(), re.M)]
+
+    assert importers == ["cpython.py"]

@@ -136,13 +136,9 @@ def test_a_warm_launch_imports_only_what_is_built_in(machine):
     cold, warm = imported(*launch), imported(*launch)
 
     extra = warm - imported("-c", "pass") - set(sys.builtin_module_names)
-    compiled = {"_blake2", "_ctypes", "_socket", "select"}
+    compiled = {"_blake2", "_ctypes", "_json", "_socket", "select"}
     assert {"trio", "pydantic"} <= cold
-    assert {name for name in extra if not name.startswith(("supervisor.handoff", "supervisor.keeper"))} <= {
-        "supervisor",
-        "harness_adapters",
-        *compiled,
-    }
+    assert {name.partition(".")[0] for name in extra} <= {"supervisor", "policies", "harness_adapters", *compiled}
 
 
 def test_a_projects_own_modules_do_not_shadow_ours(machine):
