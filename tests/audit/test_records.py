@@ -5,7 +5,8 @@ import jsonschema
 import pytest
 
 from policies.audit import EVENTS, json_schema
-from supervisor.base.audit_log import flag_names, quote
+from supervisor.base import audit_log
+from supervisor.base.audit_log import flag_names
 from tests.audit.ledger import line
 from tests.rig.machine import ROOT
 
@@ -53,8 +54,11 @@ def test_only_flag_names_are_logged():
 
 
 @pytest.mark.parametrize("text", ["plain", 'q"', "back\\", "line\n", "\x7f", "é😀", "\udcff", None])
-def test_quoting_is_json(text):
-    assert json.loads(quote(text)) == text
+def test_any_text_is_one_line_of_json(tmp_path, text):
+    audit_log.record(str(tmp_path), "exit", "a", 1, "me", {"role": text})
+
+    (written,) = next(tmp_path.glob("audit/*.jsonl")).read_text("ascii").splitlines()
+    assert json.loads(written)["role"] == text
 
 
 @pytest.mark.parametrize("event", EVENTS)

@@ -1,6 +1,5 @@
 """The `plan` step: from the other steps' values to what the hand-off carries out."""
 
-import contextlib
 import json
 from collections import defaultdict
 from collections.abc import Mapping
@@ -23,7 +22,6 @@ from supervisor.planner.steps.home import SessionHome, seat_name, seat_of
 from supervisor.planner.steps.mcp import McpScope
 from supervisor.planner.steps.sandbox import SeatReach
 from supervisor.sandbox.explanation import Confinement, for_the_audit
-from supervisor.storage.atomic import make_private_directory
 from supervisor.storage.names import name_for
 
 if TYPE_CHECKING:
@@ -94,7 +92,8 @@ def assemble(decided: Decisions) -> "Plan":
     if launch.is_role and bundle:
         warnings = len(warnings_in(decided.outcomes))
         plan["cards"] = cards_for(launch, bundle, decided.scope, decided.confinement, setup.withheld, warnings)
-        plan["card_seen"] = _card_seen(launch)
+        seen = name_for((launch.role_slug, launch.harness.name, str(launch.workspace)))
+        plan["card_seen"] = str(launch.world.state / "cards" / seen)
     return plan
 
 
@@ -195,14 +194,6 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
     except OSError:
         decided.launch.world.distrust()
         return None
-
-
-def _card_seen(launch: Launch) -> str:
-    folder = launch.world.state / "cards"
-    if not launch.dry_run:
-        with contextlib.suppress(OSError):  # without it the launch only pauses more often
-            make_private_directory(folder)
-    return str(folder / name_for((launch.role_slug, launch.harness.name, str(launch.workspace))))
 
 
 def _duties(decided: Decisions) -> "Duties | None":

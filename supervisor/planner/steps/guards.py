@@ -1,5 +1,6 @@
 """The steps that decide whether a launch can happen at all, whatever policy says."""
 
+import contextlib
 import os
 
 from policies.errors import BadInput
@@ -33,6 +34,10 @@ def state_directory(launch: Launch, timeout: float) -> Result[None]:
         make_private_directory(world.state)
     if world.kind(world.state) != "directory":
         raise BadInput(f"{world.state} is not a directory; move it out of the way")
+    # Now, because Landlock opens only what exists when the reach is fixed. Without them a launch only says less.
+    for folder in () if launch.dry_run else ("cards", "notes"):
+        with contextlib.suppress(OSError):
+            make_private_directory(world.state / folder)
     hold_off_collection(world, timeout / 6)  # well within the step's time, so that a stuck `gc` stops no launch
     return Result(None)
 
