@@ -49,7 +49,6 @@ def account(request, tmp_path_factory):
         directory.chmod(0o755)
     programs = [Path(found).resolve().parent for found in map(shutil.which, ("node", "npx")) if found]
     made = Account(scratch, [Path(sys.base_prefix), COMMANDS, ROOT, scratch, *programs])
-    made.lend(ROOT / "supervisor/handoff/__pycache__")  # the hand-off stores bytecode of its own there
     set_hypothesis_home_dir(scratch / "hypothesis")
     with as_ordinary_user():
         yield made

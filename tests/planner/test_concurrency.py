@@ -21,7 +21,10 @@ def test_sixty_four_launches_give_one_bundle_for_each_distinct_input(machine):
         (("compose", engineer, "--layout", "claude", "--", "sh", "-c", count), "engineer"),
         (("compose", engineer, "--layout", "claude", "--target", "a", "--", "sh", "-c", f"cd a; {count}"), "engineer"),
         (("compose", writer, "--layout", "claude", "--target", "b", "--", "sh", "-c", f"cd b; {count}"), "writer"),
-        (("reviewer", "shell", "-c", f"cd; {count.replace('.claude', '.agents')}"), "reviewer"),
+        (
+            ("reviewer", "shell", "-c", f"cd $AGENT_COMPOSE_SESSION_HOME; {count.replace('.claude', '.agents')}"),
+            "reviewer",
+        ),
     ] * 16
 
     with ThreadPoolExecutor(64) as pool:

@@ -29,7 +29,6 @@ class Account:
     """The ordinary user. `needed` are the places that it must reach, and `scratch` becomes its own."""
 
     def __init__(self, scratch, needed):
-        self._scratch = scratch
         self._others = Path("/etc/passwd").read_text()
         self._passwd = scratch / "passwd"
         self.move_home(scratch)
@@ -43,12 +42,6 @@ class Account:
                 if not directory.stat().st_mode & 0o001:
                     _open_up(directory)
         os.chdir(os.getcwd())
-
-    def lend(self, directory):
-        """Cover a directory of root's with a copy that the user can write."""
-        copy = shutil.copytree(directory, self._scratch / "lent" / directory.relative_to("/"))
-        os.chown(copy, UID, UID)
-        _mount(copy, directory, MS_BIND)
 
     def remove_leftovers(self):
         """Programs such as Codex keep a directory in /tmp for each user, whatever TMPDIR says."""
