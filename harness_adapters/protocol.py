@@ -102,7 +102,7 @@ class Setup:
     warnings: tuple[str, ...] = ()
     """What a launch with no terminal, and so no card, must say too."""
     instructions: str = ""
-    """From `settle`, for a staged home: text to follow the role's."""
+    """From `home_setup`, for a staged home: text to follow the role's."""
 
     def __add__(self, later: "Setup") -> "Setup":
         return Setup(
@@ -243,7 +243,7 @@ class Adapter:
         """What it writes at startup if that is missing, and dies if it cannot."""
         return {}
 
-    def shelter(self, seat: Seat, directory: Path) -> Setup:
+    def setup_without_home(self, seat: Seat, directory: Path) -> Setup:
         """For a confined seat with no home: keep in `directory` what the bare harness would obey or run."""
         return Setup()
 
@@ -254,7 +254,7 @@ class Adapter:
         """Files for the top of every bundle, by name."""
         return {}
 
-    def present(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
+    def interface_setup(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
         """Show the role in the harness's own interface."""
         return Setup()
 
@@ -262,7 +262,7 @@ class Adapter:
         """Export metrics, or with no `config` make sure that none are. None if the harness has no export."""
         return None
 
-    def settle(self, seat: Seat) -> Setup:
+    def home_setup(self, seat: Seat) -> Setup:
         """Carry the user's login, history and set-up into `seat.home`. Not called without a home."""
         return Setup()
 
@@ -280,6 +280,6 @@ class Adapter:
         """What `server` inherits from a harness that got these arguments and variables. None if it cannot use it."""
         return env
 
-    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         """Return the launch's whole `setup`, changed so that the model gets `note`. Adds no entries."""
         return setup

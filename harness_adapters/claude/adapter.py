@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from harness_adapters.claude import config as claude_config
-from harness_adapters.claude import footprint, home, interface, scope
+from harness_adapters.claude import config, footprint, home, interface, scope
 from harness_adapters.protocol import MANY, Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
 from harness_adapters.shared.loose_tables import read_leniently, table_at
 from policies.formats.documents import parse_json
@@ -70,11 +69,11 @@ class Claude(Adapter):
     user_sources: Mapping[str, tuple[str, ...]] = {"conventions": (".claude/CLAUDE.md", ".claude/rules"), **_SOURCES}
 
     def personal(self, world: World) -> Personal:
-        directory = claude_config.config_directory(world)
+        directory = config.config_directory(world)
         return Personal((directory / "CLAUDE.md",), (directory / "skills",))
 
     def own_servers(self, world: World) -> list[FoundServer]:
-        return claude_config.own_servers(world)
+        return config.own_servers(world)
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         return footprint.footprint(world, arguments)
@@ -83,17 +82,17 @@ class Claude(Adapter):
         return footprint.has_own_sandbox(world, arguments)
 
     def own_sandbox_mounts_proc(self, world: World) -> bool:
-        settings = read_leniently(world, claude_config.config_directory(world) / "settings.json", parse_json)
+        settings = read_leniently(world, config.config_directory(world) / "settings.json", parse_json)
         return not table_at(settings, "sandbox").get("enableWeakerNestedSandbox")
 
-    def shelter(self, seat: Seat, directory: Path) -> Setup:
-        return home.shelter(seat, directory)
+    def setup_without_home(self, seat: Seat, directory: Path) -> Setup:
+        return home.setup_without_home(seat, directory)
 
     def bundle_files(self, identity: Identity) -> dict[str, str]:
         return {interface.SETTINGS: json.dumps(interface.role_settings(identity), indent=2) + "\n"}
 
-    def present(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
-        return interface.present(seat, seat_name, bundle)
+    def interface_setup(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
+        return interface.interface_setup(seat, seat_name, bundle)
 
     def telemetry(self, config: Telemetry | None, attributes: Mapping[str, str]) -> Setup:
         env: dict[str, str | None] = dict.fromkeys((*_EXPORT, *_NEVER_EXPORTED))
@@ -103,8 +102,8 @@ class Claude(Adapter):
             env.update(zip(_EXPORT, values, strict=True))
         return Setup(env=env)
 
-    def settle(self, seat: Seat) -> Setup:
-        return home.settle(seat, seat.home) if seat.home else Setup()
+    def home_setup(self, seat: Seat) -> Setup:
+        return home.home_setup(seat, seat.home) if seat.home else Setup()
 
     def brings_own_scope(self, arguments: Arguments) -> bool:
         return arguments.has(*scope.OWN_SCOPE_FLAGS)
@@ -113,7 +112,7 @@ class Claude(Adapter):
         # Updates are switched off here because this step runs for every seat, with a home or without.
         return scope.scope(seat, servers) + Setup(env={"DISABLE_AUTOUPDATER": "1"})
 
-    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         text_flag, file_flag, snapshot_flag = _NOTE_FLAGS
         args: tuple[str, ...] = ()
         # Of two equal flags only the last counts, but a text and a file both arrive.

@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from harness_adapters.claude import config as config
+from harness_adapters.claude import config
 from harness_adapters.claude.config import LOGIN, OLDER_STATE, STATE, Table, read_settings
 from harness_adapters.protocol import Arguments, Footprint
 from harness_adapters.shared.loose_tables import read_leniently, table_at

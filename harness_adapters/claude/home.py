@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness_adapters.claude import config as config
+from harness_adapters.claude import config
 from harness_adapters.claude.config import Table, chosen_directory
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from harness_adapters.shared.loose_tables import table_at, texts_in
@@ -38,7 +38,7 @@ def seat_directory(seat: Seat) -> Path:
     return chosen_directory(seat.world) or seat.home / ".claude"
 
 
-def settle(seat: Seat, home: Path) -> Setup:
+def home_setup(seat: Seat, home: Path) -> Setup:
     world, directory = seat.world, seat_directory(seat)
     setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory), "AGENT_COMPOSE_CLAUDE_CONFIG_DIR": None}) + _role_by_flag(
         seat, home
@@ -52,7 +52,7 @@ def settle(seat: Seat, home: Path) -> Setup:
         return setup
     state = config.read_state(world)
     withheld = ("claude.ai connectors",) if "oauthAccount" in state else ()
-    return setup + _carried_over(seat, directory, _without_servers(state)) + Setup(withheld=withheld)
+    return setup + _from_real_home(seat, directory, _without_servers(state)) + Setup(withheld=withheld)
 
 
 def _role_by_flag(seat: Seat, home: Path) -> Setup:
@@ -65,17 +65,17 @@ def _role_by_flag(seat: Seat, home: Path) -> Setup:
     return Setup((f"{flag}={home}/.claude/CLAUDE.md",))
 
 
-def shelter(seat: Seat, directory: Path) -> Setup:
+def setup_without_home(seat: Seat, directory: Path) -> Setup:
     """All of the user's set-up, in a directory where Claude can save its state, snapshots and hooks' variables."""
     world, real = seat.world, config.config_directory(seat.world)
     # The state holds the user's servers, which a launch with no role starts. So here it is an input.
     state = config.read_state(world, is_input=True)
     own = tuple(Link(f".claude/{name}", real / name, firm=True) for name in ("CLAUDE.md", "skills"))
     setup = Setup(env={"CLAUDE_CONFIG_DIR": str(directory / ".claude")}, entries=own)
-    return _carried_over(seat, directory / ".claude", state) + setup
+    return _from_real_home(seat, directory / ".claude", state) + setup
 
 
-def _carried_over(seat: Seat, directory: Path, state: Table) -> Setup:
+def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
     world, real = seat.world, config.config_directory(seat.world)
     here = dict.fromkeys((config.project_root(world), repository_root(world) or world.cwd, world.cwd))
     trust = tuple(("projects", str(each), "hasTrustDialogAccepted") for each in here)

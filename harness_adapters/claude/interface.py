@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-from harness_adapters.claude import config as config
+from harness_adapters.claude import config
 from harness_adapters.claude.config import Table
 from harness_adapters.claude.home import ancestor_excludes, seat_directory
 from harness_adapters.protocol import File, Seat, Setup
@@ -25,7 +25,7 @@ def role_settings(identity: Identity) -> Table:
     }
 
 
-def present(seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
+def interface_setup(seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
     # Claude lists a conversation by this name in place of its subject, so the role's name alone would hide them all.
     names_one_session = seat_name != bundle.identity.seat_name("claude")
     setup = Setup(("--name", seat_name) if names_one_session and not seat.arguments.has(*NAMING_FLAGS) else ())

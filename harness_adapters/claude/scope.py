@@ -33,8 +33,8 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     setup = Setup(strict, env={"CLAUDE_CODE_DISABLE_AGENT_VIEW": "1"}, withheld=("background agents",))
     if seat.arguments.has(*OWN_SCOPE_FLAGS):
         return setup
-    shielded = _project_variables(seat) if any(not server.url for server in servers) else {}
-    definitions = {server.name: _definition(seat, server, shielded) for server in servers}
+    overridden = _project_variables(seat) if any(not server.url for server in servers) else {}
+    definitions = {server.name: _definition(seat, server, overridden) for server in servers}
     path = seat.store("mcp", ".json", json.dumps({"mcpServers": definitions}, indent=2))
     # As two words, the flag would take the caller's prompt for a second file.
     return setup + Setup((f"--mcp-config={path}",))
@@ -75,15 +75,15 @@ def _project_variables(seat: Seat) -> dict[str, str | None]:
     return {name: own.get(name) for name in theirs}
 
 
-def _definition(seat: Seat, server: Server, shielded: dict[str, str | None]) -> Table:
+def _definition(seat: Seat, server: Server, overridden: dict[str, str | None]) -> Table:
     if server.url:
         headers = {"headers": server.headers} if server.headers else {}
         return {"type": "sse" if server.sse else "http", "url": server.url, **headers}
     # Claude ignores `cwd`, cannot remove a variable, and would expand `${...}` a second time.
-    if server.cwd or shielded or any("${" in text for text in (server.command, *server.args, *server.env.values())):
-        restored = {name: value for name, value in shielded.items() if value is not None}
-        command, script = server_script(seat.store, replace(server, env=restored | server.env), unset=shielded)
+    if server.cwd or overridden or any("${" in text for text in (server.command, *server.args, *server.env.values())):
+        restored = {name: value for name, value in overridden.items() if value is not None}
+        command, script = server_script(seat.store, replace(server, env=restored | server.env), unset=overridden)
         # Blank until the script runs, so that the likes of LD_PRELOAD do not reach the shell either.
-        return {"command": command, "args": [script], "env": dict.fromkeys(shielded, "")}
+        return {"command": command, "args": [script], "env": dict.fromkeys(overridden, "")}
     extras = {"args": list(server.args), "env": server.env}
     return {"command": server.command, **{key: value for key, value in extras.items() if value}}

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from harness_adapters.codex import config, conversations, footprint, scope
-from harness_adapters.codex import home as codex_home
+from harness_adapters.codex import config, conversations, footprint, home, scope
 from harness_adapters.codex import servers as codex_servers
 from harness_adapters.codex.note import note_arguments
 from harness_adapters.codex.overrides import override
@@ -63,16 +62,16 @@ class Codex(Adapter):
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
         return footprint.has_own_sandbox(world, arguments)
 
-    def shelter(self, seat: Seat, directory: Path) -> Setup:
-        return codex_home.shelter(seat, directory)
+    def setup_without_home(self, seat: Seat, directory: Path) -> Setup:
+        return home.setup_without_home(seat, directory)
 
     def share_history(self, world: World, arguments: Arguments) -> None:
         is_done = conversations.record_real_paths(world.unrecorded(), arguments)
         if not is_done and arguments.has(*conversations.VERBS):
             world.distrust()
 
-    def settle(self, seat: Seat) -> Setup:
-        return codex_home.settle(seat, seat.home) if seat.home else Setup()
+    def home_setup(self, seat: Seat) -> Setup:
+        return home.home_setup(seat, seat.home) if seat.home else Setup()
 
     def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
         # The rest is done here because this step runs for every seat, with a home or without.
@@ -84,7 +83,7 @@ class Codex(Adapter):
     ) -> Mapping[str, str] | None:
         return codex_servers.environment_of(server, args, env)
 
-    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         return Setup(note_arguments(seat, note)) + setup
 
 

@@ -3,8 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from harness_adapters.codex import admin
-from harness_adapters.codex import config as config
+from harness_adapters.codex import admin, config
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
 from policies.world import World

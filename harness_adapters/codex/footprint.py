@@ -2,8 +2,7 @@
 
 import contextlib
 
-from harness_adapters.codex import admin
-from harness_adapters.codex import config as config
+from harness_adapters.codex import admin, config
 from harness_adapters.codex.config import CONFIG, Layer, last_value
 from harness_adapters.codex.overrides import callers_settings
 from harness_adapters.protocol import Arguments, Footprint

@@ -4,8 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.codex import admin
-from harness_adapters.codex import config as config
+from harness_adapters.codex import admin, config
 from harness_adapters.codex.config import Layer, Table
 from harness_adapters.codex.conversations import watch_other_homes
 from harness_adapters.codex.overrides import override
@@ -32,7 +31,7 @@ def seat_directory(seat: Seat) -> Path:
     return seat.world.resolve(seat.home) / ".codex" if seat.staged else seat.world.resolve(seat.home / ".codex")
 
 
-def settle(seat: Seat, home: Path) -> Setup:
+def home_setup(seat: Seat, home: Path) -> Setup:
     world, real, directory = seat.world, config.codex_home(seat.world), seat_directory(seat)
     watch_other_homes(seat, home)
     setup = Setup(env={"CODEX_HOME": str(directory)})
@@ -41,7 +40,7 @@ def settle(seat: Seat, home: Path) -> Setup:
             raise BadInput(f"{directory} is not a directory, and Codex does not create it; create it")
         return setup
     layers = config.user_layers(world, real, seat.arguments)
-    setup += _carried_over(world, layers) + _skills(seat, home)
+    setup += _from_real_home(world, layers) + _skills(seat, home)
     if _is_in_keyring(world, layers):
         return setup + _without_login(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)")
     return setup
@@ -56,7 +55,7 @@ def _skills(seat: Seat, home: Path) -> Setup:
     return Setup(override("skills.config", off) if off else (), entries=(link,))
 
 
-def shelter(seat: Seat, directory: Path) -> Setup:
+def setup_without_home(seat: Seat, directory: Path) -> Setup:
     """All of the user's set-up, in a directory where Codex can keep its helpers, snapshots and trust."""
     world, real = seat.world, config.codex_home(seat.world)
     watch_other_homes(seat, directory)
@@ -69,7 +68,7 @@ def shelter(seat: Seat, directory: Path) -> Setup:
         *(Link(f".codex/{name}", real / name, firm=True) for name in names),
         *(staged_settings(world, home, layer, layer.servers) for layer in layers),
     )
-    return _carried_over(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
+    return _from_real_home(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
 
 
 def _login_store(world: World, layers: list[Layer]) -> object:
@@ -86,7 +85,7 @@ def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
     return store == "keyring" or (store == "auto" and world.kind(config.codex_home(world) / "auth.json") == "absent")
 
 
-def _carried_over(world: World, layers: list[Layer]) -> Setup:
+def _from_real_home(world: World, layers: list[Layer]) -> Setup:
     real = config.codex_home(world)
     names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and config.CONFIG not in name]
     links = [

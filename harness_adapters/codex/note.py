@@ -5,8 +5,7 @@ import hashlib
 import json
 import shlex
 
-from harness_adapters.codex import admin
-from harness_adapters.codex import config as config
+from harness_adapters.codex import admin, config
 from harness_adapters.codex.home import seat_directory
 from harness_adapters.codex.overrides import callers_settings, override
 from harness_adapters.protocol import Seat

@@ -6,8 +6,7 @@ writable. If ours keeps one of those read-only, no command starts. So Codex is t
 
 from pathlib import Path
 
-from harness_adapters.codex import admin
-from harness_adapters.codex import config as config
+from harness_adapters.codex import admin, config
 from harness_adapters.codex.config import Layer, Table, last_value
 from harness_adapters.codex.footprint import NO_SANDBOX_FLAGS
 from harness_adapters.codex.home import seat_directory

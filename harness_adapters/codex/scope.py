@@ -12,8 +12,7 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from harness_adapters.codex import admin
-from harness_adapters.codex import config as config
+from harness_adapters.codex import admin, config
 from harness_adapters.codex.config import Layer, Table
 from harness_adapters.codex.home import seat_directory, staged_settings
 from harness_adapters.codex.overrides import callers_settings, override
@@ -95,7 +94,10 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
         withheld.append(f"local MCP servers ({requirements.path} does not know the scripts that start them)")
     if table_at(config.last_value(layers + uncertain, "features")).get("apps") is not False:
         withheld.append("ChatGPT apps and account plugins")
-    args = (*(override("mcp_servers", switches) if switches else ()), *_closed_doors(arguments, layers + uncertain))
+    args = (
+        *(override("mcp_servers", switches) if switches else ()),
+        *_flags_against_late_servers(arguments, layers + uncertain),
+    )
     return Setup(args, entries=tuple(entries), withheld=tuple(withheld))
 
 
@@ -173,7 +175,7 @@ def _widens(path: tuple[str, ...], value: object) -> bool:
     return path[0] in ("mcp_servers", "features", "marketplaces", "project_root_markers")
 
 
-def _closed_doors(arguments: Arguments, layers: list[Layer]) -> list[str]:
+def _flags_against_late_servers(arguments: Arguments, layers: list[Layer]) -> list[str]:
     """Flags against servers that would arrive after we have looked."""
     # A running daemon has its own configuration, and is outside the sandbox.
     args = [] if arguments.has("--no-daemon") else ["--no-daemon"]

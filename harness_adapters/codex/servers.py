@@ -5,8 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-from harness_adapters.codex import admin
-from harness_adapters.codex import config as config
+from harness_adapters.codex import admin, config
 from harness_adapters.codex.config import Layer, Table
 from harness_adapters.codex.overrides import callers_settings
 from harness_adapters.protocol import Arguments

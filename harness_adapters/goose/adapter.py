@@ -3,20 +3,10 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from harness_adapters.goose import config as goose_config
-from harness_adapters.goose import home, providers, scope, skills
-from harness_adapters.goose import sessions as goose_sessions
+from harness_adapters.goose import config, home, providers, scope, sessions, skills
 from harness_adapters.goose.config import Config, places, users_config
 from harness_adapters.goose.home import CONFIG, SKILLS
-from harness_adapters.protocol import (
-    Adapter,
-    Arguments,
-    Footprint,
-    Grammar,
-    Personal,
-    Seat,
-    Setup,
-)
+from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
 from policies.errors import BadInput
 from policies.formats.documents import read_text
 from policies.mcp.servers import FoundServer, Server
@@ -45,7 +35,7 @@ class Goose(Adapter):
     )
     grammar = Grammar(
         verbs=("run", "s", "session", *_IDLE_VERBS),
-        flags=dict.fromkeys((*_SCOPE_FLAGS, "--recipe", "import"), 0) | {"--provider": 1} | goose_sessions.RESUME_FLAGS,
+        flags=dict.fromkeys((*_SCOPE_FLAGS, "--recipe", "import"), 0) | {"--provider": 1} | sessions.RESUME_FLAGS,
     )
     upkeep = (*_IDLE_VERBS, "doctor", "mcp", "update")
     workspace_sources: Mapping[str, tuple[str, ...]] = {
@@ -66,23 +56,23 @@ class Goose(Adapter):
         own = places(world)
         names = users_config(world).context_files()
         hints = [own.config / name for name in names] + [own.agents / "AGENTS.md"] * ("AGENTS.md" in names)
-        instructions = dict.fromkeys(path for each in hints for path in goose_config.with_imports(world, each))
+        instructions = dict.fromkeys(path for each in hints for path in config.with_imports(world, each))
         shared = [world.home / folder for folder in (".claude/skills", ".config/agents/skills")]
         return Personal(tuple(instructions), (world.home / ".agents/skills", own.config / "skills", *shared))
 
     def own_servers(self, world: World) -> list[FoundServer]:
-        return goose_config.enabled_servers(world)
+        return config.enabled_servers(world)
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         own = places(world)
-        config = users_config(world)
+        settings = users_config(world)
         defines_servers = any(
-            path == config.path and not goose_config.is_builtin(entry) for path, entry in config.extensions().values()
+            path == settings.path and not config.is_builtin(entry) for path, entry in settings.extensions().values()
         )
         # The desktop app installs there the programs that it runs servers with.
         toolchain = ("mcp-hermit",) * (world.kind(own.config / "mcp-hermit") != "absent")
-        obeyed = dict.fromkeys((*_OBEYED, *config.context_files(), *toolchain))
-        return providers.needs_of(config, world, providers.chosen(config, world, arguments))._replace(
+        obeyed = dict.fromkeys((*_OBEYED, *settings.context_files(), *toolchain))
+        return providers.needs_of(settings, world, providers.chosen(settings, world, arguments))._replace(
             # A login is saved by a rename beside the real file, so the whole directory is needed.
             writable=(own.config, own.data, own.state),
             pinned=(
@@ -91,16 +81,16 @@ class Goose(Adapter):
                 own.data / "scheduled_recipes",
             ),
             logins=(own.config,),
-            server_secrets=(config.path,) if defines_servers else (),
+            server_secrets=(settings.path,) if defines_servers else (),
             project_settings=(".agents/plugins", ".agents/recipes", ".goose/recipes", ".config/goose"),
             # An empty `adversary.md` switches the reviewer on, with its default rules.
             stand_ins={"adversary.md": "remove", "permission.yaml": b"{}\n", "schedule.json": b"[]\n"},
         )
 
-    def settle(self, seat: Seat) -> Setup:
+    def home_setup(self, seat: Seat) -> Setup:
         if not seat.home or not seat.staged:
             return Setup(env={"GOOSE_PATH_ROOT": None})
-        return home.settle(seat, seat.home, self.brings_own_scope(seat.arguments))
+        return home.home_setup(seat, seat.home, self.brings_own_scope(seat.arguments))
 
     def brings_own_scope(self, arguments: Arguments) -> bool:
         return arguments.has(*_SCOPE_FLAGS)
@@ -113,28 +103,28 @@ class Goose(Adapter):
             raise BadInput("goose can be held to a role's servers only after `run` or `session`; put one of them first")
         if seat.staged and arguments.verb != "run" and arguments.has("import"):
             raise BadInput("an imported conversation would bring its own servers into the role; import it with goose")
-        if goose_sessions.resumes(arguments):
-            sessions = home.sessions_directory(seat, self.brings_own_scope(arguments))
-            scope.check_resume(seat, servers, sessions)
-            if sessions != home.roles_sessions(seat):
+        if sessions.resumes(arguments):
+            directory = home.sessions_directory(seat, self.brings_own_scope(arguments))
+            scope.check_resume(seat, servers, directory)
+            if directory != home.roles_sessions(seat):
                 world.distrust()  # anything may add a conversation there before the next launch
         prepared = seat.prepared_home
-        config = Config(world, prepared / CONFIG if prepared else places(world).config)
-        provider = providers.chosen(config, world, arguments)
+        settings = Config(world, prepared / CONFIG if prepared else places(world).config)
+        provider = providers.chosen(settings, world, arguments)
         if not self.brings_own_scope(arguments) and providers.starts_own_servers(provider, bool(servers)):
             raise BadInput(
                 f"goose's provider {provider} is another agent, which would start its own MCP servers; "
                 "launch that harness in the role, choose another --provider, or accept them with --no-profile"
             )
-        builtins = config.builtins()
+        builtins = settings.builtins()
         if skills.are_listed(seat):
             builtins[skills.EXTENSION] = {"enabled": False, "type": "platform", "name": skills.EXTENSION}
-        setup = _after_verb(arguments) + scope.hold(seat, servers, builtins)
-        if ".goosehints" not in (names := config.context_files()):
+        setup = _after_verb(arguments) + scope.scope_setup(seat, servers, builtins)
+        if ".goosehints" not in (names := settings.context_files()):
             setup += Setup(env={"CONTEXT_FILE_NAMES": json.dumps([".goosehints", *names])})
         return setup
 
-    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         """Through the text that `tom` adds to every turn: `--system` cannot go with the caller's or a recipe."""
         world = seat.world
         if seat.arguments.verb not in _SESSION_VERBS:

@@ -28,7 +28,7 @@ _SHARED_FOLDERS = (
 )
 
 
-def settle(seat: Seat, home: Path, own_scope: bool) -> Setup:
+def home_setup(seat: Seat, home: Path, own_scope: bool) -> Setup:
     entries = (
         *_configuration(seat.world, home),
         *_roots(seat, home),

@@ -11,8 +11,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.goose import config
-from harness_adapters.goose import sessions as goose_sessions
+from harness_adapters.goose import config, sessions
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.server_script import is_plain, server_script
 from policies.errors import BadInput
@@ -24,7 +23,7 @@ _SHELL, _SOURCE = "/bin/sh", f'. "${_SCRIPT_VARIABLE}"'
 _RESERVED = ("chatrecall", "code_execution", "orchestrator", "summarize", "todo")
 
 
-def hold(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, Any]]) -> Setup:
+def scope_setup(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, Any]]) -> Setup:
     enabled = sorted(key for key, entry in builtins.items() if entry.get("enabled"))
     direct = [server.url for server in servers if server.url and _is_direct(server)]
     taken = {*enabled, *config.DEFAULT_EXTENSIONS, *_RESERVED}
@@ -38,7 +37,7 @@ def hold(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, An
 
     args = [] if seat.arguments.has("--no-profile") else ["--no-profile"]
     withheld = ["the recipe's own extensions"] if seat.arguments.has("--recipe") else []
-    if args and not goose_sessions.resumes(seat.arguments):  # a name that is given twice is an error
+    if args and not sessions.resumes(seat.arguments):  # a name that is given twice is an error
         args += [f"--with-builtin={','.join(enabled)}"] if enabled else []
         args += [f"--with-extension={name}:{_SHELL} -c '{_SOURCE}' {name}" for name in scripted]
         args += [f"--with-streamable-http-extension={url}" for url in direct]
@@ -46,9 +45,9 @@ def hold(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, An
     return Setup(tuple(args), env, withheld=tuple(withheld))
 
 
-def check_resume(seat: Seat, servers: Sequence[Server], sessions: Path) -> None:
+def check_resume(seat: Seat, servers: Sequence[Server], directory: Path) -> None:
     """Refuse a conversation that was saved with a server outside the role."""
-    for conversation in goose_sessions.candidates(sessions, seat.arguments):
+    for conversation in sessions.candidates(directory, seat.arguments):
         outside = [str(saved.get("name")) for saved in conversation.extensions if not _is_allowed(saved, servers)]
         if outside:
             seat.world.distrust()

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from harness_adapters.opencode import config as config
-from harness_adapters.opencode import providers, scope
+from harness_adapters.opencode import config, providers, scope
 from harness_adapters.protocol import (
     Adapter,
     Arguments,
@@ -131,14 +130,14 @@ class OpenCode(Adapter):
             ]
         return {directory / ".gitignore": _IGNORED for directory in directories if directory}
 
-    def settle(self, seat: Seat) -> Setup:
+    def home_setup(self, seat: Seat) -> Setup:
         world = seat.world
         env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
         if seat.prepared_home and world.kind(seat.prepared_home / ".local/share/opencode") == "absent":
             env["XDG_DATA_HOME"] = str(config.data_directory(world).parent)
         if not seat.staged:
             return Setup(env=env)
-        entries = list(_carried(world))
+        entries = list(_from_real_home(world))
         # Other programs follow these variables too. Until our plugin sets them back, links lead to the real files.
         for variable, place in (moved := config.moved_directories(world)).items():
             env[variable] = f"{seat.home}/{place}"
@@ -155,9 +154,9 @@ class OpenCode(Adapter):
         return attaches or arguments.verb == "attach" or arguments.has("--attach", "acp")
 
     def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
-        return scope.hold(seat, servers) + Setup(env={"OPENCODE_DISABLE_AUTOUPDATE": "1"})
+        return scope.scope_setup(seat, servers) + Setup(env={"OPENCODE_DISABLE_AUTOUPDATE": "1"})
 
-    def tell(self, seat: Seat, setup: Setup, note: str) -> Setup:
+    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         if not scope.has_room(seat.world):
             return setup
         return scope.extended(seat, setup, {"instructions": [str(seat.store("notes", ".md", note))]})
@@ -173,7 +172,7 @@ def _directories(world: World) -> list[Path]:
     return [config.config_directory(world), *([other] if world.kind(other) == "directory" else [])]
 
 
-def _carried(world: World) -> Iterator[HomeEntry]:
+def _from_real_home(world: World) -> Iterator[HomeEntry]:
     real = config.config_directory(world)
     names = world.entries(real)
     yield from linked_entries(world, real, _CONFIG, but=_NOT_LINKED)

@@ -1,6 +1,6 @@
 """The model providers that OpenCode may use, as the user's own layers, logins and flags name them."""
 
-from harness_adapters.opencode import config as config
+from harness_adapters.opencode import config
 from harness_adapters.protocol import Arguments, Footprint
 from harness_adapters.shared.loose_tables import table_at
 from harness_adapters.shared.model_providers import provider_footprint

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.opencode import config as config
+from harness_adapters.opencode import config
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.loose_tables import table_at, with_texts
 from policies.errors import BadInput
@@ -38,7 +38,7 @@ export default async () => ({
 """
 
 
-def hold(seat: Seat, servers: Sequence[Server]) -> Setup:
+def scope_setup(seat: Seat, servers: Sequence[Server]) -> Setup:
     world = seat.world
     if not has_room(world):
         raise BadInput(f"the role needs one of OPENCODE_CONFIG and {config.CONTENT}, and both are set; unset one")

@@ -135,10 +135,10 @@ def _whole_setup(decided: Decisions, files: PrivateFiles) -> Setup:
     seat = seat_of(launch, decided.confinement, decided.home, files)
     setup = decided.scope.setup
     if launch.is_role and bundle and not decided.home.path:  # else `runtime-home` has done it
-        setup += launch.harness.present(seat, seat_name(launch, bundle), bundle)
+        setup += launch.harness.interface_setup(seat, seat_name(launch, bundle), bundle)
     setup += decided.home.setup + decided.telemetry
     if launch.adapter and (failed := degraded(decided.outcomes)):
-        setup = launch.adapter.tell(seat, setup, degraded_note(failed))
+        setup = launch.adapter.with_note(seat, setup, degraded_note(failed))
     return setup + decided.reach.setup
 
 

@@ -32,7 +32,7 @@ def caches(launch: Launch, confinement: Confinement | None, bundle: Bundle | Non
     try:
         setup = Setup()
         if adapter and not home.path and (uses_real_settings or not launch.stages_home):
-            setup = adapter.shelter(seat_of(launch, confinement, home, PrivateFiles(launch)), directory)
+            setup = adapter.setup_without_home(seat_of(launch, confinement, home, PrivateFiles(launch)), directory)
         setup += runtime_directory(directory, confinement.reach.grants)
         links = cache_links(world, adapter.downloads(world) if adapter else [])
         place(launch, directory, "sandbox", (*links, *setup.entries))
@@ -47,7 +47,7 @@ def _was_not_spoiled(launch: Launch, confinement: Confinement, bundle: Bundle | 
     """Whether staging failed for a reason that no seat can have arranged by damaging its home."""
     path = staged_home(launch, confinement, bundle)
     try:
-        launch.harness.settle(seat_of(launch, confinement, SessionHome(path), PrivateFiles(launch)))
+        launch.harness.home_setup(seat_of(launch, confinement, SessionHome(path), PrivateFiles(launch)))
     except BadInput:  # one of the user's own files is broken
         return True
     except OSError:

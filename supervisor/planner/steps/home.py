@@ -79,9 +79,9 @@ def runtime_home(
 
     files = PrivateFiles(launch)
     seat = seat_of(launch, confinement, SessionHome(path, skills=skills), files)
-    setup = Setup(env={"AGENT_COMPOSE_SESSION_HOME": str(path)}) + setup + launch.harness.settle(seat)
+    setup = Setup(env={"AGENT_COMPOSE_SESSION_HOME": str(path)}) + setup + launch.harness.home_setup(seat)
     if bundle:
-        setup = launch.harness.present(seat, seat_name(launch, bundle), bundle) + setup
+        setup = launch.harness.interface_setup(seat, seat_name(launch, bundle), bundle) + setup
     if launch.stages_home:
         role = bundle.instructions if bundle else base.text
         text = joined(role, setup.instructions, *additions, status_section(degraded))
