@@ -92,7 +92,8 @@ class Bench:
         uv = COMMANDS / "uv"
         subprocess.run([uv, "venv", "--quiet", "--python", python, root / "venv"], check=True)
         subprocess.run([uv, "build", "--quiet", "--wheel", "--out-dir", root, ROOT], check=True)
-        packages = ["--quiet", "--constraint", ROOT / "requirements.lock", *root.glob("*.whl")]
+        # filelock is only for the baseline of imports.
+        packages = ["--quiet", "--constraint", ROOT / "requirements.lock", *root.glob("*.whl"), "filelock"]
         if installer == "uv":
             subprocess.run([uv, "pip", "install", "--python", self.python, *packages], check=True)
         else:

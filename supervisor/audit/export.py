@@ -15,9 +15,9 @@ from policies.world import World
 from supervisor.audit.collector import Collector, Endpoint
 from supervisor.audit.logs import Cursor, Log, logs
 from supervisor.audit.reader import EVERYTHING, Damage, read
+from supervisor.base.locks import Lock
 from supervisor.base.terminal import say
 from supervisor.storage.atomic import make_private_directory, replace_entry
-from supervisor.storage.locks import locked
 
 _BATCH_RECORDS = 512
 _BATCH_BYTES = 512 << 10  # nginx refuses more than 1 MB by default
@@ -42,7 +42,7 @@ def export(world: World, endpoint: Endpoint, damage: Damage) -> Outcome:
     outcome = Outcome(str(endpoint))
     name = hashlib.sha256(endpoint.url.encode(errors="surrogateescape")).hexdigest()[:24]
     place = make_private_directory(world.state / "exports") / f"{name}.json"
-    with locked(place.with_suffix(".lock")), contextlib.closing(Collector(endpoint)) as collector:
+    with Lock(place.with_suffix(".lock")), contextlib.closing(Collector(endpoint)) as collector:
         present, stored = logs(world), _load(place)
         days = {log.day: stored[log.day] for log in present if log.day in stored}
         for log in present:

@@ -1,7 +1,6 @@
 """The seats that are running now: launch records joined with this machine's processes."""
 
 import contextlib
-import fcntl
 import os
 import time
 from collections import defaultdict
@@ -17,6 +16,7 @@ from policies.world import World
 from supervisor.audit.seat_index import running_launches
 from supervisor.base.channel import status_path
 from supervisor.base.environment import LAUNCH_ID
+from supervisor.base.locks import take_lock
 
 _SAMPLE_SECONDS = 0.1
 _KEEPER_GONE = "is gone, so nothing is restored or recorded; end the seat and launch it again"
@@ -89,11 +89,7 @@ def live_seats(world: World) -> list[Seat]:
 def _keeper_trouble(path: str) -> str | None:
     """A living keeper holds a lock on its status file, and writes in it what it cannot do."""
     with contextlib.suppress(OSError, ValueError), open(path, errors="replace") as status:
-        try:
-            fcntl.flock(status, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return status.read() or None
-        return _KEEPER_GONE
+        return _KEEPER_GONE if take_lock(status.fileno(), shared=True) else status.read() or None
     return None
 
 

@@ -13,10 +13,10 @@ from policies.config.proposal import MAX_BYTES, Proposal
 from policies.errors import BadInput, Failure
 from policies.formats.documents import Model
 from policies.world import World
+from supervisor.base.locks import Lock
 from supervisor.config.preview import preview
 from supervisor.config.writes import Rewrite
 from supervisor.storage.atomic import make_private_directory, write_file
-from supervisor.storage.locks import locked
 
 MAX_PENDING = 100
 _KEPT_DECISIONS = 200
@@ -92,7 +92,7 @@ def decide(world: World, entry: Entry, status: Status, note: str = "") -> None:
 @contextmanager
 def holding(world: World) -> Iterator[None]:
     """Exclude other submissions and decisions."""
-    with locked(make_private_directory(world.state / "proposals") / "lock"):
+    with Lock(make_private_directory(world.state / "proposals") / "lock"):
         yield
 
 

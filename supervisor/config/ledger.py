@@ -9,8 +9,8 @@ from pathlib import Path
 from policies.config.trust import Standing, Terms
 from policies.errors import BadInput
 from policies.world import World
+from supervisor.base.locks import Lock
 from supervisor.storage.atomic import make_private_directory, write_file
-from supervisor.storage.locks import locked
 
 
 @dataclass
@@ -43,7 +43,7 @@ def read_ledger(world: World) -> Ledger:
 @contextmanager
 def editing_ledger(world: World) -> Iterator[Ledger]:
     path = ledger_path(world)
-    with locked(make_private_directory(world.state) / "trust.lock"):
+    with Lock(make_private_directory(world.state) / "trust.lock"):
         ledger = read_ledger(world.unrecorded())
         yield ledger
         data = json.dumps(asdict(ledger), indent=2).encode() + b"\n"

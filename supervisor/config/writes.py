@@ -15,10 +15,10 @@ from policies.formats.documents import decode
 from policies.formats.jsonc_edit import rewritten
 from policies.world import MAX_FILE_BYTES, World
 from supervisor.base.environment import KEEPER
+from supervisor.base.locks import Lock
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.reach_check import refuse_new_mistakes
 from supervisor.storage.atomic import write_file
-from supervisor.storage.locks import locked
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,11 @@ def file_lock(world: World, path: Path) -> Iterator[None]:
     lock = target.with_name(f".{target.name}.lock")
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)
-        with locked(lock):
+        with Lock(lock):
             try:
                 yield
             finally:
-                lock.unlink(missing_ok=True)  # filelock retries if the file that it waited for has gone
+                lock.unlink(missing_ok=True)  # whoever waits for it then makes a new one
     except OSError as error:
         if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) and world.variable(KEEPER):
             raise Failure(

@@ -1,57 +1,39 @@
 """Who is using a directory. The locks are on the directory itself, so they leave no file and can be shared."""
 
 import contextlib
-import fcntl
-import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from policies.errors import Failure
+from supervisor.base.locks import FOREVER, Lock, take_lock
+
+# A listing holds the lock for a moment.
+_PATIENCE_SECONDS = 0.1
 
 
-@contextlib.contextmanager
-def _opened(directory: Path) -> Iterator[int]:
-    descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def _take(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-@contextlib.contextmanager
-def in_turn(directory: Path) -> Iterator[None]:
+def in_turn(directory: Path) -> Lock:
     """Wait for whoever is ahead, however long: it may be the checkout of a large repository."""
-    with _opened(directory) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+    return Lock(directory, is_directory=True, patience=FOREVER)
 
 
 @contextlib.contextmanager
 def claimed(worktree: Path) -> Iterator[None]:
     """Keep every other command out of a worktree, making its directory if need be. A window can join the claim."""
     worktree.mkdir(exist_ok=True)
-    with _opened(worktree) as descriptor:
-        if not _take(descriptor):
-            time.sleep(0.1)  # a listing holds it for a moment
-            if not _take(descriptor):
-                raise Failure(f"{worktree} is in use by a child or its set-up; wait for it, or close its window")
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):
-                worktree.rmdir()  # only if nothing was ever put there
+    lock = Lock(worktree, is_directory=True, patience=_PATIENCE_SECONDS)
+    if not lock.acquire():
+        raise Failure(f"{worktree} is in use by a child or its set-up; wait for it, or close its window")
+    try:
+        take_lock(lock.descriptor, shared=True, patience=FOREVER)
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            worktree.rmdir()  # only if nothing was ever put there
+        lock.release()
 
 
 def is_claimed(worktree: Path) -> bool:
-    with _opened(worktree) as descriptor:
-        return not _take(descriptor)
+    lock = Lock(worktree, is_directory=True, patience=0)
+    if is_free := lock.acquire():
+        lock.release()
+    return not is_free

@@ -3,7 +3,6 @@
 It is run by path with `-IS`, in the tmux server's environment, so it imports only the standard library and its like.
 """
 
-import fcntl
 import marshal
 import os
 import sys
@@ -30,12 +29,13 @@ OF_THE_PANE = ("TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSIO
 
 
 def main(path: str) -> None:
+    from supervisor.base.locks import FOREVER, take_lock
     from supervisor.dispatch import calls, linkless
 
     with open(path, "rb") as file:
         launch: Launch = marshal.load(file)
     claim = os.open(".", os.O_RDONLY, dir_fd=linkless.open_directory(launch["worktree"]))
-    fcntl.flock(claim, fcntl.LOCK_SH)
+    take_lock(claim, shared=True, patience=FOREVER)
     os.fchdir(claim)
     # It holds the caller's secrets. Its going also tells the caller, who has waited so far, that we hold the claim.
     os.unlink(path)

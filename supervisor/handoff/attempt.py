@@ -46,8 +46,7 @@ class Attempt:
                 return self.adopt(stored)
             from supervisor.handoff.turns import take_or_wait
 
-            shelf = plans.shelf_for(self.invocation, self.env)
-            turn, another_planned = take_or_wait(environment.state_of(self.env), shelf)
+            turn, another_planned = take_or_wait(plans.shelf_for(self.invocation, self.env))
             if not another_planned:
                 break
         self.adopt(self._plan_afresh())

@@ -10,12 +10,12 @@ from typing import Any
 
 from harness_adapters.protocol import File, HomeEntry, Link, Settings
 from policies.world import World
+from supervisor.base.locks import Lock
 from supervisor.base.system import digest
 from supervisor.home import settings
 from supervisor.home.inheritance import Other, inherited
 from supervisor.home.tree import Tree
 from supervisor.storage.atomic import make_private_directory, replace_entry
-from supervisor.storage.locks import locked
 from supervisor.storage.names import name_for
 
 # What we last put at each path: {"link": target}, {"file": digest} or {"settings": fingerprint}.
@@ -51,7 +51,7 @@ def link_targets(ledger: dict[str, Any]) -> list[str]:
 def stage(world: World, home: Path, workspace: Path, step: str, entries: Sequence[HomeEntry]) -> None:
     """Place one step's entries, and take away those that it placed before and no longer wants."""
     make_private_directory(home.parent)
-    with locked(lock_path(home)), Tree(make_private_directory(home)) as tree:
+    with Lock(lock_path(home)), Tree(make_private_directory(home)) as tree:
         ledger = read_ledger(home)
         before: Placed = ledger.get(step, {})
 

@@ -7,6 +7,7 @@ from policies.roles.composition import Tree
 from policies.roles.host_config import HostConfig, host_config_path
 from policies.roles.roster import Roster
 from policies.world import World
+from supervisor.base.locks import Lock
 from supervisor.host.cascade import ROSTER_DIRECTORY, SOURCE_NAME, Cascade, fenced
 from supervisor.host.host_skills import HostSkills
 from supervisor.host.load_points import BANNER_START, link_load_points, own_texts, unread_points, wired
@@ -17,7 +18,6 @@ from supervisor.roles.provider_root import SKILLS_PATH
 from supervisor.roles.repository_plan import RepositoryPlan
 from supervisor.roles.roster import choose_person, load_roster
 from supervisor.storage.atomic import make_private_directory
-from supervisor.storage.locks import locked
 
 BANNER = f"{BANNER_START} from agent-compose.yaml; edit the sources named below, not this file -->"
 
@@ -28,7 +28,7 @@ def converge(
     """`roster` is the one that `host` chooses, if the caller has already loaded it."""
     # Made before it is listed, or the first launch would leave a proof that is already false.
     make_private_directory(world.state / ROSTER_DIRECTORY)
-    with locked(world.state / "converge.lock"):
+    with Lock(world.state / "converge.lock"):
         return _run(Outputs(world, reapply=reapply, dry_run=False), host, roster, mounts)
 
 

@@ -3,6 +3,7 @@
 import os
 import stat
 
+from supervisor.base.locks import take_lock
 from supervisor.base.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
 from supervisor.sandbox.mounts import INNER_GIT_DIRECTORIES
 
@@ -11,7 +12,7 @@ def remove(locks: list[int]) -> None:
     """Removing one would uncover it in every other seat, so each is left to the last."""
     for directory in locks:
         try:
-            if _take_from_other_seats(directory):
+            if take_lock(directory):
                 names = os.listdir(directory)
                 for name in names:
                     _remove_if_placeholder(directory, name)
@@ -23,21 +24,11 @@ def remove(locks: list[int]) -> None:
             os.close(directory)
 
 
-def _take_from_other_seats(directory: int) -> bool:
-    import fcntl
-
-    try:
-        fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def _remove_from_inner_git_directories(repository: int) -> None:
     """They are searched, because a seat that ended earlier may have pinned more of them than this one did."""
     for top in set(INNER_GIT_DIRECTORIES).intersection(os.listdir(repository)):
         for _, folders, files, directory in os.fwalk(top, dir_fd=repository):
-            if not _take_from_other_seats(directory):
+            if not take_lock(directory):
                 folders.clear()
                 continue
             for name in (*folders, *files):

@@ -3,6 +3,7 @@
 import os
 import select
 
+from supervisor.base.locks import take_lock
 from supervisor.base.terminal import printable
 
 _TERMINAL_PATIENCE_MILLISECONDS = 200
@@ -20,12 +21,10 @@ class Status:
 
     def publish(self) -> None:
         """Make the file. It is locked for as long as the keeper or its standby lives."""
-        import fcntl
-
         try:
             os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
             self._file = os.open(f"{self._path}.new", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            take_lock(self._file)
             os.rename(f"{self._path}.new", self._path)
         except OSError:
             pass

@@ -12,12 +12,12 @@ from policies.formats.jsonc_edit import rewritten
 from policies.mcp.inventory import SCOPE, SERVERS, Entry, definitions_in, entries_of
 from policies.roles.roster import Roster
 from policies.world import World, expand
+from supervisor.base.locks import Lock
 from supervisor.base.terminal import say
 from supervisor.mcp.expansion import anchored, words_of
 from supervisor.mcp.location import inventory_home
 from supervisor.mcp.masking import may_hold_secret
 from supervisor.storage.atomic import make_private_directory, write_file
-from supervisor.storage.locks import locked
 
 Definition = dict[str, Any]
 
@@ -25,7 +25,7 @@ Definition = dict[str, Any]
 @contextmanager
 def editing(world: World, path: Path) -> Iterator[dict[str, Definition]]:
     """The inventory's servers as they are written, to change in place. A missing inventory is made."""
-    with locked(make_private_directory(inventory_home(world) / ".mcporter") / ".agent-compose.lock"):
+    with Lock(make_private_directory(inventory_home(world) / ".mcporter") / ".agent-compose.lock"):
         world = world.unrecorded()
         stored = world.read(path)
         document = as_mapping(parse_own_json(decode(stored or b"", path), path), path)

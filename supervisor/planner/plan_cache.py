@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from supervisor.base import plans
 from supervisor.base.installation import INSTALL_ROOT, PACKAGES
+from supervisor.base.locks import take_lock
 from supervisor.storage.atomic import make_private_directory, replace_entry
-from supervisor.storage.locks import lock_descriptor
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def hold_off_collection(world: Recorder, patience: float) -> None:
     """Until this process ends, `gc` waits: nothing names what a planner builds before its plan is stored."""
     with contextlib.suppress(OSError):  # no state directory, so nothing to collect
         lock = os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
-        lock_descriptor(lock, shared=True, seconds=patience)
+        take_lock(lock, shared=True, patience=patience)
 
 
 def collect_when_due(world: Recorder) -> None:

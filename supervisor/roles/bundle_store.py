@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from policies.roles.composition import Content, Tree
+from supervisor.base.locks import Lock
 from supervisor.base.system import read_regular, write_all
 from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.storage.atomic import replace_entry, stage_name
-from supervisor.storage.locks import locked
 
 
 def store(directory: Path, files: Tree) -> bool:
@@ -24,7 +24,7 @@ def store(directory: Path, files: Tree) -> bool:
     if not _faults(directory, files):
         return True
     # Running seats link into this directory and other tools keep files at its top, so it is mended in place.
-    with locked(directory / ".lock"):
+    with Lock(directory / ".lock"):
         for path in _faults(directory, files):
             _mend(directory / path, files.get(path))
     return False

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from policies.errors import Failure
 from policies.roles.composition import Content
+from supervisor.base.locks import PATIENCE_SECONDS, take_lock
 from supervisor.base.system import read_regular
 from supervisor.roles.bundle_store import write_new
 from supervisor.roles.projection_records import FOLDER
 from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.storage.atomic import STAGE_PREFIX, replace_entry
-from supervisor.storage.locks import lock_descriptor
 
 STAGE = f"{FOLDER}/{STAGE_PREFIX}projection"
 # Not `*`: people keep their requests in this directory too.
@@ -48,7 +48,7 @@ class Target:
         with self._opened(FOLDER) as directory:
             lock = os.open("lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=directory)
         try:
-            if not lock_descriptor(lock):
+            if not take_lock(lock, patience=PATIENCE_SECONDS):
                 raise Failure(f"another process is projecting into {self.root}; wait for it or end it, then retry")
             if self.look(f"{FOLDER}/.gitignore") is None:
                 self.write(f"{FOLDER}/.gitignore", Content(_GITIGNORE))

@@ -4,6 +4,7 @@ import os
 import stat
 
 from supervisor.base import kernel
+from supervisor.base.locks import FOREVER, take_lock
 from supervisor.base.system import ABSENT, PLACEHOLDER_NS, read_regular, write_all
 
 TYPE_CHECKING = False
@@ -28,7 +29,6 @@ _READ_ONLY = kernel.words(8, 0b111, 0, 0, 0)
 _PRIVATE = kernel.words(8, 0, 0, 1 << 18, 0)
 _SHARED = kernel.words(8, 0, 0, 1 << 20, 0)
 _NS_GET_USERNS = 0xB701
-_LOCK_SH = 1
 _EPERM, _EACCES, _EROFS = 1, 13, 30
 MAX_CONFIG_BYTES = 4 << 20
 INNER_GIT_DIRECTORIES = ("modules", "worktrees")
@@ -79,7 +79,7 @@ def hold_placeholders(protections: "list[Protection]") -> list[int]:
             locks.append(os.open(directory, os.O_RDONLY | os.O_DIRECTORY))
         except ABSENT:
             continue
-        kernel.call("flock", locks[-1], _LOCK_SH)
+        take_lock(locks[-1], shared=True, patience=FOREVER)
     return locks
 
 

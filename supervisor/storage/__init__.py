@@ -1,1 +1,1 @@
-"""Reading and writing files: the recorder, atomic writes and locks. Imports only `policies` and the hand-off."""
+"""Reading and writing files: the recorder and atomic writes. Imports only `policies` and `base`."""

@@ -136,7 +136,7 @@ def test_a_warm_launch_imports_only_what_is_built_in(machine):
     cold, warm = imported(*launch), imported(*launch)
 
     extra = warm - imported("-c", "pass") - set(sys.builtin_module_names)
-    compiled = {"_blake2", "_ctypes", "_json", "_socket", "select"}
+    compiled = {"_blake2", "_ctypes", "_json", "_socket", "fcntl", "select"}
     assert {"trio", "pydantic"} <= cold
     assert {name.partition(".")[0] for name in extra} <= {"supervisor", "policies", "harness_adapters", *compiled}
 

@@ -12,11 +12,11 @@ import pytest
 from policies.errors import BadInput, Failure
 from policies.roles.composition import digest_of
 from policies.roles.layouts import Layout, LoadPoints
+from supervisor.base.locks import Lock
 from supervisor.base.proof import still_true
 from supervisor.roles.layout_table import layout_named
 from supervisor.roles.projection import last_known_good, project
 from supervisor.roles.projection_records import bundles_in_use, projected_bundle
-from supervisor.storage.locks import locked
 from tests.rig.composer import compose, files_in, source_at, world_of
 
 POINTS = LoadPoints("CLAUDE.md", ".claude/skills")
@@ -329,7 +329,7 @@ def test_a_kill_leaves_the_old_files_or_the_new(machine, two_states):
                 os.killpg(process.pid, signal.SIGKILL)
                 killed += 1
 
-        with locked(machine.path(".agent-compose/lock")):
+        with Lock(machine.path(".agent-compose/lock")):
             assert files_in(machine.project) in (now, new)
         last_known_good(world_of(machine), machine.project, PLAIN, json.loads(machine.read(SIDECAR))["role"])
 
