@@ -1,89 +1,117 @@
-"""The audit log's records. `docs/schemas/audit.json` is published from these models."""
+"""The one definition of the audit log's records.
+
+mypy holds the writers to these types, pydantic validates what readers load, and `docs/schemas/audit.json` is published
+from them. A record is a `Header`, which the log adds, and one event's body, which the writer gives.
+"""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NotRequired, get_args
 
-from pydantic import ConfigDict, Field, TypeAdapter, with_config
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, WithJsonSchema, with_config
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
-from policies.formats.documents import Model
+from policies.steps import StepClass, StepOutcome
 
 Event = Literal["launch", "refused", "exit", "dispatch", "network-denied"]
 EVENTS: tuple[Event, ...] = get_args(Event)
+LaunchEvent = Literal["launch", "refused"]
+BackendName = Literal["bubblewrap", "landlock", "seatbelt"]
 _TIMESTAMP = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z$"
 
 
-class Record(Model):
+def timestamp_of(moment: datetime) -> str:
+    """A time as records spell it. In this form, text order is time order."""
+    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def _real_time(timestamp: str) -> str:
+    datetime.fromisoformat(timestamp)
+    return timestamp
+
+
+class Header(TypedDict):
     v: Literal[1]
-    timestamp: datetime
+    timestamp: Annotated[str, AfterValidator(_real_time), WithJsonSchema({"format": "date-time", "type": "string"})]
     launch_id: str
     pid: int
     user: str
     host: str
 
 
-class StepRecord(Model):
-    name: str
-    step_class: Literal["warn", "refuse"] = Field(alias="class")
-    outcome: Literal["ok", "skipped", "warned", "refused", "cancelled", "pending"]
-    reason: str | None
-    duration_ms: float = Field(ge=0, allow_inf_nan=False)
+StepRecord = TypedDict(
+    "StepRecord",
+    {
+        "name": str,
+        "class": StepClass,
+        "outcome": StepOutcome,
+        "reason": str | None,
+        "duration_ms": Annotated[float, Field(ge=0, allow_inf_nan=False)],
+    },
+)
 
 
-class McpRecord(Model):
+class McpRecord(TypedDict):
     selected: list[str]
     omitted: list[str]
 
 
-class NoSandbox(Model):
+class NoSandbox(TypedDict):
     backend: Literal["off"]
 
 
-class SandboxRecord(Model):
-    backend: Literal["bubblewrap", "landlock", "seatbelt"]
+class SandboxRecord(TypedDict):
+    backend: BackendName
     workspace: Literal["read", "write"]
     writable: list[str]
     grants: list[str]
     hide: list[str]
-    network: list[str] | None = Field(description="The allowed domains; null if the network is open.")
+    network: Annotated[list[str] | None, Field(description="The allowed domains; null if the network is open.")]
     not_enforced: list[str]
 
 
-class LaunchRecord(Record):
-    event: Literal["launch", "refused"]
+class PlannedFields(TypedDict):
+    """The part of a launch's record that is the same whenever its plan is used."""
+
     version: str
     policy_digest: str
-    parent_id: str | None
     role: str | None
     harness: str | None
     cwd: str
     workspace: str
     home: str | None
     bundle: str | None
-    warm: bool
-    degraded: list[str]
-    flags: list[str]
-    steps: list[StepRecord]
     mcp: McpRecord
     sandbox: NoSandbox | SandboxRecord
 
 
-class ExitRecord(Record):
+class LaunchBody(PlannedFields):
+    event: LaunchEvent
+    parent_id: str | None
+    warm: bool
+    degraded: list[str]
+    flags: list[str]
+    steps: list[StepRecord]
+
+
+class ExitBody(TypedDict):
     event: Literal["exit"]
     role: str | None
     harness: str | None
-    exit_code: int | None = Field(description="Null after a signal, and where the kernel does not tell.")
+    exit_code: Annotated[int | None, Field(description="Null after a signal, and where the kernel does not tell.")]
     signal: int | None
     duration_ms: float
-    changed: list[str] = Field(
-        description="New or changed nested git configs, hooks, rebase commands and project harness settings."
-    )
+    changed: Annotated[
+        list[str],
+        Field(description="New or changed nested git configs, hooks, rebase commands and project harness settings."),
+    ]
     changed_complete: bool
-    ended_processes: int = Field(description="Processes that outlived the harness and were ended.")
-    ended_because: str | None = Field(default=None, description="Why the keeper ended the seat. Absent if it did not.")
+    ended_processes: Annotated[int, Field(description="Processes that outlived the harness and were ended.")]
+    ended_because: NotRequired[
+        Annotated[str | None, Field(description="Why the keeper ended the seat. Absent if it did not.")]
+    ]
 
 
-class NetworkDeniedRecord(Record):
+class NetworkDeniedBody(TypedDict):
     event: Literal["network-denied"]
     role: str | None
     destination: str
@@ -91,7 +119,7 @@ class NetworkDeniedRecord(Record):
     reason: str
 
 
-class DispatchRecord(Record):
+class DispatchBody(TypedDict):
     event: Literal["dispatch"]
     name: str
     worktree: str
@@ -102,7 +130,20 @@ class DispatchRecord(Record):
     parent_id: str | None
 
 
-AnyRecord = Annotated[
+class LaunchRecord(Header, LaunchBody): ...
+
+
+class ExitRecord(Header, ExitBody): ...
+
+
+class NetworkDeniedRecord(Header, NetworkDeniedBody): ...
+
+
+class DispatchRecord(Header, DispatchBody): ...
+
+
+AuditBody = LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody
+AuditRecord = Annotated[
     LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord,
     Field(discriminator="event", title="agent-compose audit record"),
 ]
@@ -110,7 +151,7 @@ AnyRecord = Annotated[
 
 @with_config(ConfigDict(strict=True))
 class Outline(TypedDict):
-    """What filters, lists and summaries need of any record. It is several times cheaper to read than a model."""
+    """The fields that filters, lists and summaries need. It is several times cheaper to read than a whole record."""
 
     event: Event
     timestamp: Annotated[str, Field(pattern=_TIMESTAMP)]
@@ -130,10 +171,5 @@ class Outline(TypedDict):
     reason: NotRequired[str]
 
 
-def timestamp_of(moment: datetime) -> str:
-    """A time as records spell it. In this form, text order is time order."""
-    return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-
-
 def json_schema() -> dict[str, Any]:
-    return TypeAdapter(AnyRecord).json_schema()
+    return TypeAdapter(AuditRecord, config=ConfigDict(extra="forbid")).json_schema()

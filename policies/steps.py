@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 StepClass = Literal["warn", "refuse"]
+StepOutcome = Literal["ok", "skipped", "warned", "refused", "cancelled", "pending"]
 Phase = Literal["planner", "hand-off", "exit"]
 """Where a step runs: in the planner, just before the exec, or in the keeper once the seat has ended."""
 
@@ -17,7 +18,7 @@ class Step(NamedTuple):
 
 
 POLICY = "policy"
-_PAUSE = "launch-pause"
+PAUSE = "launch-pause"
 
 # In the order of all output. A step that writes comes after `policy`, so that a refused launch changes nothing.
 # One that reads the workspace comes after `sandbox`, so that it follows no link to what a seat may not see.
@@ -40,7 +41,7 @@ STEPS = (
     # It writes to the workspace, so it waits for the scope, which could refuse.
     Step("role-composition-repo-scope", "refuse", ("planner",), ("mcp-scope",)),
     Step("card", "warn", ("hand-off",), ("sandbox",)),
-    Step(_PAUSE, "warn", ("hand-off",), ("card",)),
+    Step(PAUSE, "warn", ("hand-off",), ("card",)),
     Step("selector-environment", "warn", ("hand-off",)),
     # The home's instructions say which steps are degraded, so it waits for the others that could warn.
     Step("runtime-home", "warn", ("planner",), ("role-composition", "telemetry", "conversations")),
@@ -54,7 +55,7 @@ STEPS = (
     Step("seat-reach", "refuse", ("planner",), ("caches", "role-composition-repo-scope")),
     Step("plan", "refuse", ("planner",), ("seat-reach",)),
     # Last, so that the record holds every outcome and a launch abandoned at the pause leaves none.
-    Step("audit", "warn", ("hand-off",), (_PAUSE,)),
+    Step("audit", "warn", ("hand-off",), (PAUSE,)),
 )
 STARTUP = tuple(step for step in STEPS if "exit" not in step.phases)
 
@@ -83,8 +84,8 @@ def in_order(phase: Phase) -> list[str]:
 def before_exec(raised: Mapping[str, str]) -> list[str]:
     """The hand-off's steps in order. Whatever can refuse comes before the pause."""
     order, by_name = in_order("hand-off"), classes(raised)
-    pause = order.index(_PAUSE)
-    last = sorted(order[pause:], key=lambda name: name == _PAUSE or by_name[name] == "warn")
+    pause = order.index(PAUSE)
+    last = sorted(order[pause:], key=lambda name: name == PAUSE or by_name[name] == "warn")
     return order[:pause] + last
 
 

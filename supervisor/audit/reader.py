@@ -10,7 +10,7 @@ from functools import cache, reduce
 
 from pydantic import TypeAdapter
 
-from policies.audit import AnyRecord, Outline, timestamp_of
+from policies.audit import AuditRecord, LaunchRecord, Outline, timestamp_of
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
 from supervisor.base.terminal import say
@@ -176,12 +176,18 @@ def _parsed(line: bytes) -> Entry | None:
         return None
 
 
-def whole(line: bytes) -> AnyRecord | None:
+def whole(line: bytes) -> AuditRecord | None:
     """A line's record with every field; None if it breaks the schema. Fields of a newer version are left out."""
     try:
-        return _records().validate_python(json.loads(line), extra="ignore")
+        return _records().validate_python(json.loads(line))
     except (ValueError, RecursionError):
         return None
+
+
+def launch_in(line: bytes) -> LaunchRecord | None:
+    """A line's whole record, if it is of a launch or a refusal."""
+    record = whole(line)
+    return record if record and (record["event"] == "launch" or record["event"] == "refused") else None
 
 
 def _both(first: Callable[[bytes], bool], second: Callable[[bytes], bool]) -> Callable[[bytes], bool]:
@@ -198,5 +204,5 @@ def _outlines() -> TypeAdapter[Outline]:
 
 
 @cache
-def _records() -> TypeAdapter[AnyRecord]:
-    return TypeAdapter(AnyRecord)
+def _records() -> TypeAdapter[AuditRecord]:
+    return TypeAdapter(AuditRecord)

@@ -10,10 +10,11 @@ import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
-from policies.audit import AnyRecord, ExitRecord, LaunchRecord
+from policies.audit import AuditRecord, LaunchRecord
 from policies.formats.documents import Model
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
@@ -36,6 +37,12 @@ class _Index(Model):
     days: dict[str, _Day]
 
 
+class _Found(NamedTuple):
+    launch: LaunchRecord
+    day: str
+    offset: int
+
+
 def running_launches(world: World, is_running: Callable[[LaunchRecord], bool]) -> list[LaunchRecord]:
     """The last launch of each process that `is_running` accepts."""
     # In this order: a record that is in the listed files has its process among the pids, if it still runs.
@@ -44,16 +51,17 @@ def running_launches(world: World, is_running: Callable[[LaunchRecord], bool]) -
     places = _places(world)
     stored = _load(places)
     cursors: dict[str, Cursor] = {}
-    running: dict[int, tuple[LaunchRecord, str, int]] = {}
+    running: dict[int, _Found] = {}
 
     def consider(log: Log, offset: int) -> None:
-        record = _record_at(log, offset)
-        known = running.get(record.pid) if record else None
-        if isinstance(record, LaunchRecord) and is_running(record):
-            if not known or known[0].timestamp <= record.timestamp:
-                running[record.pid] = record, log.day, offset
-        elif isinstance(record, ExitRecord) and known and known[0].launch_id == record.launch_id:
-            del running[record.pid]
+        if not (record := _record_at(log, offset)):
+            return
+        known = running.get(record["pid"])
+        if record["event"] == "launch" and is_running(record):
+            if not known or known.launch["timestamp"] <= record["timestamp"]:
+                running[record["pid"]] = _Found(record, log.day, offset)
+        elif record["event"] == "exit" and known and known.launch["launch_id"] == record["launch_id"]:
+            del running[record["pid"]]
 
     for log in present:
         day = stored.get(log.day)
@@ -69,14 +77,14 @@ def running_launches(world: World, is_running: Callable[[LaunchRecord], bool]) -
         cursors[log.day] = day.cursor if cursor.offset == day.cursor.offset > 0 else log.marked(cursor)
 
     days = {day: _Day(cursor=cursor, running=[]) for day, cursor in cursors.items()}
-    for _, name, offset in running.values():
-        days[name].running.append(offset)
+    for found in running.values():
+        days[found.day].running.append(found.offset)
     if days != stored:
         _store(places[0], _Index(pid_namespace=_pid_namespace(), days=days))
-    return [record for record, _, _ in running.values()]
+    return [found.launch for found in running.values()]
 
 
-def _record_at(log: Log, offset: int) -> AnyRecord | None:
+def _record_at(log: Log, offset: int) -> AuditRecord | None:
     one_line = Log(log.path, offset + 1, log.modified)
     entry = next(read(one_line, Cursor(offset), Filter(events=("launch", "exit")), Damage(lambda _: None)), None)
     return whole(entry[1]) if entry else None

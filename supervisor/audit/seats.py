@@ -49,34 +49,34 @@ class Seat:
 
 def live_seats(world: World) -> list[Seat]:
     """Oldest first, each followed by the seats that it started. Takes a tenth of a second to measure CPU use."""
-    launches = sorted(running_launches(world, _is_running), key=lambda launch: launch.timestamp)
-    _remove_abandoned_statuses(world, {launch.launch_id for launch in launches})
+    launches = sorted(running_launches(world, _is_running), key=lambda launch: launch["timestamp"])
+    _remove_abandoned_statuses(world, {launch["launch_id"] for launch in launches})
     if not launches:
         return []
-    trees = _process_trees([launch.pid for launch in launches])
+    trees = _process_trees([launch["pid"] for launch in launches])
     processes = {process for tree in trees.values() for process in tree}
     began, before = time.monotonic(), _usage(processes)
     time.sleep(_SAMPLE_SECONDS)
     elapsed, usage = time.monotonic() - began, _usage(processes)
 
     seats = []
-    for launch, depth in _in_family_order([launch for launch in launches if launch.pid in usage]):
-        pids = [process.pid for process in trees[launch.pid] if process.pid in usage and process.pid in before]
+    for launch, depth in _in_family_order([launch for launch in launches if launch["pid"] in usage]):
+        pids = [process.pid for process in trees[launch["pid"]] if process.pid in usage and process.pid in before]
         seats.append(
             Seat(
-                launch_id=launch.launch_id,
-                parent_id=launch.parent_id,
+                launch_id=launch["launch_id"],
+                parent_id=launch["parent_id"],
                 depth=depth,
-                pid=launch.pid,
-                role=launch.role,
-                harness=launch.harness,
-                workspace=launch.workspace,
-                started=launch.timestamp,
-                age_seconds=round(max(0, time.time() - launch.timestamp.timestamp()), 1),
-                degraded=launch.degraded,
-                sandbox=launch.sandbox.backend,
-                not_enforced=getattr(launch.sandbox, "not_enforced", []),
-                keeper_trouble=_keeper_trouble(status_path(str(world.state), launch.launch_id)),
+                pid=launch["pid"],
+                role=launch["role"],
+                harness=launch["harness"],
+                workspace=launch["workspace"],
+                started=_started(launch),
+                age_seconds=round(max(0, time.time() - _started(launch).timestamp()), 1),
+                degraded=launch["degraded"],
+                sandbox=launch["sandbox"]["backend"],
+                not_enforced=[] if launch["sandbox"]["backend"] == "off" else launch["sandbox"]["not_enforced"],
+                keeper_trouble=_keeper_trouble(status_path(str(world.state), launch["launch_id"])),
                 processes=len(pids),
                 cpu_percent=round(sum(usage[pid].cpu - before[pid].cpu for pid in pids) / elapsed * 100, 1),
                 cpu_seconds=round(sum(usage[pid].cpu + usage[pid].ended_children_cpu for pid in pids), 2),
@@ -84,6 +84,10 @@ def live_seats(world: World) -> list[Seat]:
             )
         )
     return seats
+
+
+def _started(launch: LaunchRecord) -> datetime:
+    return datetime.fromisoformat(launch["timestamp"])
 
 
 def _keeper_trouble(path: str) -> str | None:
@@ -102,16 +106,16 @@ def _remove_abandoned_statuses(world: World, running: set[str]) -> None:
 
 
 def _is_running(launch: LaunchRecord) -> bool:
-    if launch.event != "launch" or launch.host != os.uname().nodename or launch.pid <= 0:
+    if launch["host"] != os.uname().nodename or launch["pid"] <= 0:
         return False
     try:
-        process = psutil.Process(launch.pid)
+        process = psutil.Process(launch["pid"])
         if process.status() == psutil.STATUS_ZOMBIE:
             return False
         # A process that took the pid later, in this boot or another, began after the record was written.
         # So does the seat itself seem to once the clock is set forward, but it carries the launch's id.
-        return process.create_time() <= launch.timestamp.timestamp() or (
-            process.environ().get(LAUNCH_ID) == launch.launch_id
+        return process.create_time() <= _started(launch).timestamp() or (
+            process.environ().get(LAUNCH_ID) == launch["launch_id"]
         )
     except (psutil.Error, OSError):
         return False
@@ -155,12 +159,12 @@ def _in_family_order(launches: list[LaunchRecord]) -> Iterator[tuple[LaunchRecor
     children: dict[int | None, list[LaunchRecord]] = defaultdict(list)
     earlier: dict[str | None, int] = {}
     for launch in launches:
-        children[earlier.get(launch.parent_id)].append(launch)
-        earlier[launch.launch_id] = launch.pid
+        children[earlier.get(launch["parent_id"])].append(launch)
+        earlier[launch["launch_id"]] = launch["pid"]
 
     def family(parent: int | None, depth: int) -> Iterator[tuple[LaunchRecord, int]]:
         for launch in children[parent]:
             yield launch, depth
-            yield from family(launch.pid, depth + 1)
+            yield from family(launch["pid"], depth + 1)
 
     return family(None, 0)

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from supervisor.audit.reader import Entry, whole
-from supervisor.audit.wording import refusal_of
+from supervisor.audit.reader import Entry
+from supervisor.audit.wording import refusal_in
 
 # A seat chooses the names that it is denied, so they must not decide how much memory a summary takes.
 _MOST_DESTINATIONS = 10_000
@@ -64,8 +64,8 @@ def summarize(entries: Iterable[Entry]) -> Summary:
                 usage.failed += 1
         elif event == "refused":
             seats[outline["role"], outline.get("harness")].refused += 1
-            if step := refusal_of(whole(line)):
-                summary.refusing_steps[step.name] += 1
+            if step := refusal_in(line):
+                summary.refusing_steps[step["name"]] += 1
         elif event == "network-denied":
             summary.denied_destinations[f"{outline.get('destination')}:{outline.get('port')}"] += 1
     summary.events.update(events)

@@ -1,16 +1,15 @@
 """One launch from its first step to its exit."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 from policies.audit import LaunchRecord, StepRecord
 from policies.errors import Failure
-from policies.steps import in_phase
+from policies.steps import PAUSE, before_exec, in_phase
 from policies.world import World
 from supervisor.audit.reader import Damage, Entry, Filter, records
 
 _BAR_WIDTH = 30
-# The hand-off runs these after everything that can refuse.
-_LAST = ("card", "launch-pause")
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Span:
 
     @property
     def end_ms(self) -> float:
-        return 0 if self.start_ms is None else self.start_ms + self.step.duration_ms
+        return 0 if self.start_ms is None else self.start_ms + self.step["duration_ms"]
 
 
 def records_of(world: World, prefix: str, damage: Damage) -> list[Entry]:
@@ -39,32 +38,41 @@ def records_of(world: World, prefix: str, damage: Damage) -> list[Entry]:
 def spans_of(launch: LaunchRecord) -> list[Span]:
     """Records hold durations only. A planner's step starts when those it waits for end; the others run in turn."""
     waits_for = {step.name: step.after for step in in_phase("planner")}
-    planned = {step.name: step for step in launch.steps if step.name in waits_for}
+    planned = {step["name"]: step for step in launch["steps"] if step["name"] in waits_for}
 
     def start(name: str) -> float:
         return max(
-            (start(other) + planned[other].duration_ms for other in waits_for[name] if other in planned), default=0
+            (start(other) + planned[other]["duration_ms"] for other in waits_for[name] if other in planned), default=0
         )
 
     # The sandbox is planned once but entered by every launch, so it takes time in a warm one too.
     spans = [
-        Span(step, None if launch.warm and not step.duration_ms else round(start(name), 2))
+        Span(step, None if launch["warm"] and not step["duration_ms"] else round(start(name), 2))
         for name, step in planned.items()
     ]
     spans.sort(key=lambda span: span.start_ms or 0)
     clock = max((span.end_ms for span in spans), default=0)
-    for step in sorted((step for step in launch.steps if step.name not in planned), key=lambda s: s.name in _LAST):
+    # A step that the table no longer has goes first.
+    place = {name: at for at, name in enumerate(before_exec({step["name"]: step["class"] for step in launch["steps"]}))}
+    in_turn = [step for step in launch["steps"] if step["name"] not in planned]
+    for step in sorted(in_turn, key=lambda step: place.get(step["name"], -1)):
         spans.append(Span(step, round(clock, 2)))
-        clock += step.duration_ms
+        clock += step["duration_ms"]
     return spans
 
 
+def scale_of(spans: list[Span]) -> float:
+    """The milliseconds that a drawing spans. It stops at the pause, whose wait would flatten every other bar."""
+    before_pause = takewhile(lambda span: span.step["name"] != PAUSE, spans)
+    return max((span.end_ms for span in before_pause), default=0)
+
+
 def bars_of(spans: list[Span]) -> list[str]:
-    """Each span drawn to one scale. The wait at the pause is the user's, and would flatten all the others."""
-    total = max((span.end_ms for span in spans if span.step.name != "launch-pause"), default=0)
+    """Each span drawn to one scale."""
+    total = scale_of(spans)
 
     def bar(span: Span) -> str:
-        if span.start_ms is None or not total > 0 or span.step.outcome in ("skipped", "cancelled", "pending"):
+        if span.start_ms is None or not total > 0 or span.step["outcome"] in ("skipped", "cancelled", "pending"):
             return ""
         left = int(min(span.start_ms / total * _BAR_WIDTH, _BAR_WIDTH - 1))
         return " " * left + "#" * max(1, round(min(span.end_ms / total, 1) * _BAR_WIDTH) - left)

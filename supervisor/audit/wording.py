@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
-from policies.audit import DispatchRecord, LaunchRecord, Outline, SandboxRecord, StepRecord
-from supervisor.audit.reader import Entry, whole
+from policies.audit import LaunchRecord, Outline, StepRecord
+from supervisor.audit.reader import Entry, launch_in, whole
 from supervisor.base.terminal import printable
 
 SHORT_ID = 8
@@ -59,40 +59,41 @@ def _detail(outline: Outline, line: bytes) -> str:
         return f"{ending}  changed: {', '.join(changed)}" if changed else ending
     if event == "network-denied":
         return f"{outline.get('destination')}:{outline.get('port')}  {outline.get('reason')}"
-    record = whole(line)
-    if isinstance(record, DispatchRecord):
-        return f"{record.name}: {record.agent} on {record.branch} in {record.worktree}"
-    step = refusal_of(record)
-    return f"{step.name}: {step.reason}" if step else ""
+    if event == "dispatch" and (record := whole(line)) and record["event"] == "dispatch":
+        return "{name}: {agent} on {branch} in {worktree}".format_map(record)
+    step = refusal_in(line)
+    return "{name}: {reason}".format_map(step) if step else ""
 
 
 def facts_of(launch: LaunchRecord) -> dict[str, str | None]:
     facts = {
-        "launch": launch.launch_id,
-        "parent": launch.parent_id,
-        "process": f"{launch.pid}, of {launch.user} on {launch.host}",
-        "directory": launch.cwd,
-        "plan": "stored (warm)" if launch.warm else "new (cold)",
-        "flags": " ".join(launch.flags),
-        "mcp": ", ".join(launch.mcp.selected),
-        "mcp left out": ", ".join(launch.mcp.omitted),
+        "launch": launch["launch_id"],
+        "parent": launch["parent_id"],
+        "process": "{pid}, of {user} on {host}".format_map(launch),
+        "directory": launch["cwd"],
+        "plan": "stored (warm)" if launch["warm"] else "new (cold)",
+        "flags": " ".join(launch["flags"]),
+        "mcp": ", ".join(launch["mcp"]["selected"]),
+        "mcp left out": ", ".join(launch["mcp"]["omitted"]),
         "sandbox": "off",
     }
-    if isinstance(sandbox := launch.sandbox, SandboxRecord):
+    sandbox = launch["sandbox"]
+    if sandbox["backend"] != "off":
         facts |= {
-            "sandbox": f"{sandbox.backend}, workspace: {sandbox.workspace}",
-            "writable": ", ".join(sandbox.writable),
-            "grants": ", ".join(sandbox.grants),
-            "hidden": ", ".join(sandbox.hide),
-            "network": "open" if sandbox.network is None else ", ".join(sandbox.network) or "closed",
-            "not enforced": "; ".join(sandbox.not_enforced),
+            "sandbox": "{backend}, workspace: {workspace}".format_map(sandbox),
+            "writable": ", ".join(sandbox["writable"]),
+            "grants": ", ".join(sandbox["grants"]),
+            "hidden": ", ".join(sandbox["hide"]),
+            "network": "open" if sandbox["network"] is None else ", ".join(sandbox["network"]) or "closed",
+            "not enforced": "; ".join(sandbox["not_enforced"]),
         }
     return facts
 
 
-def refusal_of(record: object) -> StepRecord | None:
-    steps = record.steps if isinstance(record, LaunchRecord) else []
-    return next((step for step in steps if step.outcome == "refused"), None)
+def refusal_in(line: bytes) -> StepRecord | None:
+    """The step that refused the launch on this line."""
+    steps = launch["steps"] if (launch := launch_in(line)) else []
+    return next((step for step in steps if step["outcome"] == "refused"), None)
 
 
 def ending_of(exit_code: int | None, signal_number: int | None) -> str:

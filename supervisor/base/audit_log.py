@@ -1,4 +1,4 @@
-"""The sink that appends every audit record: one whole JSON object a line, under any concurrency."""
+"""Appending records to the audit log: one whole JSON object a line, under any concurrency."""
 
 import os
 import time
@@ -7,13 +7,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from supervisor.base.plans import StepRecord
-
-FORMAT_VERSION = 1
+    from policies.audit import AuditBody, Header, LaunchBody, LaunchEvent, PlannedFields, StepRecord
 
 
 def _as_json(value: object) -> str:
-    """The C encoder of `json`, which itself takes as long to import as Python takes to start."""
+    """Encode with the C part of `json`. The package itself takes as long to import as Python takes to start."""
     from supervisor.base.cpython import json
 
     encode = json.make_encoder(None, str, json.encode_basestring_ascii, None, ":", ",", False, False, False)
@@ -32,20 +30,27 @@ def open_log(state: str) -> int:
         return os.open(path, flags, 0o600)
 
 
-def record(state: str, event: str, launch_id: str, pid: int, user: str, fields: "Mapping[str, object]") -> None:
+def record(state: str, launch_id: str, pid: int, user: str, body: "AuditBody") -> None:
     """Open the log, append one record and close it."""
     log = open_log(state)
     try:
-        append(log, event, launch_id, pid, user, fields)
+        append(log, launch_id, pid, user, body)
     finally:
         os.close(log)
 
 
-def append(log: int, event: str, launch_id: str, pid: int, user: str, fields: "Mapping[str, object]") -> None:
+def append(log: int, launch_id: str, pid: int, user: str, body: "AuditBody") -> None:
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
-    timestamp = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
-    header = {"v": FORMAT_VERSION, "event": event, "timestamp": timestamp, "launch_id": launch_id, "pid": pid}
-    line = f"{_as_json({**header, 'user': user, 'host': os.uname().nodename, **fields})}\n".encode()
+    header: Header = {
+        "v": 1,
+        "timestamp": f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z",
+        "launch_id": launch_id,
+        "pid": pid,
+        "user": user,
+        "host": os.uname().nodename,
+    }
+    # Readers filter lines by how they start, so these two keys come first.
+    line = f"{_as_json({'v': header['v'], 'event': body['event'], **header, **body})}\n".encode()
     # One write to an O_APPEND file is never interleaved with another.
     written = os.write(log, line)
     if written < len(line):
@@ -60,18 +65,29 @@ def degraded(steps: "Mapping[str, StepRecord]") -> list[str]:
     return [name for name, step in steps.items() if step["outcome"] == "warned"]
 
 
-def launch_fields(
-    facts: "Mapping[str, object]", steps: "Mapping[str, StepRecord]", parent_id: str | None, warm: bool, args: list[str]
-) -> dict[str, object]:
-    """A `launch` or `refused` record: the plan's `facts`, and what differs each time."""
-    each_time = {"parent_id": parent_id, "warm": warm, "degraded": degraded(steps), "flags": flag_names(args)}
-    return {**facts, **each_time, "steps": list(steps.values())}
+def launch_body(
+    event: "LaunchEvent",
+    planned: "PlannedFields",
+    steps: "Mapping[str, StepRecord]",
+    parent_id: str | None,
+    warm: bool,
+    args: list[str],
+) -> "LaunchBody":
+    return {
+        "event": event,
+        **planned,
+        "parent_id": parent_id,
+        "warm": warm,
+        "degraded": degraded(steps),
+        "flags": flag_names(args),
+        "steps": list(steps.values()),  # last, so that a reader can leave them unparsed
+    }
 
 
-def refusal_fields(facts: "Mapping[str, object]", reason: str, parent_id: str | None) -> dict[str, object]:
-    """For a request that is turned down before it has a plan. It counts as a refusal by the `policy` step."""
+def refusal_body(planned: "PlannedFields", reason: str, parent_id: str | None) -> "LaunchBody":
+    """Describe a request that is turned down before it has a plan, as a refusal by the `policy` step."""
     step: StepRecord = {"name": "policy", "class": "refuse", "outcome": "refused", "reason": reason, "duration_ms": 0}
-    return launch_fields(facts, {"policy": step}, parent_id, False, [])
+    return launch_body("refused", planned, {"policy": step}, parent_id, False, [])
 
 
 def flag_names(args: list[str]) -> list[str]:

@@ -13,13 +13,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypedDict
 
+    from policies.audit import PlannedFields, StepRecord
     from supervisor.base.invocation import Grammar, Invocation
     from supervisor.base.seat_state import Duties
     from supervisor.sandbox.entry import Spec
-
-    StepRecord = TypedDict(
-        "StepRecord", {"name": str, "class": str, "outcome": str, "reason": str | None, "duration_ms": float}
-    )
 
     class Plan(TypedDict):
         steps: dict[str, StepRecord]
@@ -27,8 +24,7 @@ if TYPE_CHECKING:
         before_exec: list[str]
         """The hand-off's steps, in the order in which it runs them."""
         notices: list[str]
-        record: dict[str, Any]
-        """The audit record's fixed members."""
+        record: PlannedFields
         user: str
         binary: str
         args: tuple[str, ...]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 
 from harness_adapters.protocol import Arguments
+from policies.audit import AuditBody, DispatchBody
 from policies.errors import Failure, UsageError, cause_of
 from supervisor.audit.account import user_name
 from supervisor.base import audit_log
@@ -18,10 +19,17 @@ _MAX_REASON = 1000
 
 
 def dispatched(world: Recorder, child: ChildPlan, window: Window) -> None:
-    worktree = child.worktree
-    names = {"name": worktree.name, "worktree": str(worktree.path), "branch": worktree.branch}
-    started = {"agent": child.agent, "role": child.role, "window": window.id, "parent_id": _parent_id(world)}
-    _audit(world, "dispatch", window.pid, {**names, **started})
+    body: DispatchBody = {
+        "event": "dispatch",
+        "name": child.worktree.name,
+        "worktree": str(child.worktree.path),
+        "branch": child.worktree.branch,
+        "agent": child.agent,
+        "role": child.role,
+        "window": window.id,
+        "parent_id": _parent_id(world),
+    }
+    _audit(world, window.pid, body)
 
 
 @contextlib.contextmanager
@@ -39,9 +47,10 @@ def refusals_audited(world: Recorder, role: str | None, *, dry_run: bool) -> Ite
             found = NO_POLICY
             with contextlib.suppress(Failure, OSError):
                 found = policy(launch, lambda *_: None).value
-            facts = record_fields(Decisions(launch, found)) | {"role": role and launch.role_slug}
+            planned = record_fields(Decisions(launch, found))
+            planned["role"] = role and launch.role_slug
             reason = f"dispatch: {cause_of(error)}"[:_MAX_REASON]
-            _audit(world, "refused", os.getpid(), audit_log.refusal_fields(facts, reason, _parent_id(world)))
+            _audit(world, os.getpid(), audit_log.refusal_body(planned, reason, _parent_id(world)))
         raise
 
 
@@ -49,9 +58,9 @@ def _parent_id(world: Recorder) -> str | None:
     return world.variable(LAUNCH_ID) or None
 
 
-def _audit(world: Recorder, event: str, pid: int, fields: dict[str, object]) -> None:
+def _audit(world: Recorder, pid: int, body: AuditBody) -> None:
     """A failure only warns: policy that requires the audit also requires a role, whose launch then refuses."""
     try:
-        audit_log.record(str(world.state), event, os.urandom(8).hex(), pid, user_name(), fields)
+        audit_log.record(str(world.state), os.urandom(8).hex(), pid, user_name(), body)
     except OSError as error:
         say(f"warning: the dispatch was not audited: {cause_of(error)}")

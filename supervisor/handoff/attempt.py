@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
+    from policies.audit import LaunchEvent
+    from policies.steps import StepOutcome
     from supervisor.base.invocation import Invocation
     from supervisor.base.plans import Plan
     from supervisor.keeper.startup import Escort
@@ -86,6 +88,7 @@ class Attempt:
         if step["outcome"] == "warned" or (step["outcome"] == "skipped" and step["class"] == "warn"):
             return
         began = time.perf_counter()
+        outcome: StepOutcome
         try:
             outcome, reason = "skipped" if action() is False else "ok", ""
         except (OSError, EOFError, Failure) as error:
@@ -115,13 +118,13 @@ class Attempt:
         if self.log is None:
             self.log = audit_log.open_log(environment.state_of(self.env))
 
-    def write_log(self, event: str = "launch") -> None:
+    def write_log(self, event: "LaunchEvent" = "launch") -> None:
         log, self.log = self.log, None
         if log is not None:
             parent_id = self.env.get(LAUNCH_ID)
-            fields = audit_log.launch_fields(self.plan["record"], self.steps, parent_id, self.warm, self.args)
+            body = audit_log.launch_body(event, self.plan["record"], self.steps, parent_id, self.warm, self.args)
             try:
-                audit_log.append(log, event, self.launch_id, os.getpid(), self.plan["user"], fields)
+                audit_log.append(log, self.launch_id, os.getpid(), self.plan["user"], body)
             finally:
                 os.close(log)
 

@@ -6,6 +6,7 @@ from supervisor.base import audit_log, environment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from policies.audit import ExitBody
     from supervisor.base.seat_state import Charge
     from supervisor.keeper.places import Places
     from supervisor.keeper.seat_process import SeatProcess
@@ -37,7 +38,8 @@ def write_exit_record(
         changed, complete = planted_code.changed(places.now(duties["watched"]), settings, began_ns)
     status = seat.wait_status()
     code = None if status is None else os.waitstatus_to_exitcode(status)
-    fields = {
+    body: ExitBody = {
+        "event": "exit",
         "role": duties["role"],
         "harness": duties["harness"],
         "exit_code": code if code is not None and code >= 0 else None,
@@ -46,7 +48,8 @@ def write_exit_record(
         "changed": changed,
         "changed_complete": complete,
         "ended_processes": stragglers,
-        **({"ended_because": cause} if cause else {}),
     }
+    if cause:
+        body["ended_because"] = cause
     state = environment.state_of(charge["env"])
-    audit_log.record(state, "exit", charge["launch_id"], charge["pid"], charge["plan"]["user"], fields)
+    audit_log.record(state, charge["launch_id"], charge["pid"], charge["plan"]["user"], body)

@@ -5,6 +5,7 @@ import contextlib
 import os
 import resource
 import socket
+from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -16,6 +17,9 @@ from policies.sandbox import domains
 from supervisor.base import audit_log
 from supervisor.base.environment import state_of
 from supervisor.base.seat_state import Charge
+
+if TYPE_CHECKING:
+    from policies.audit import NetworkDeniedBody
 
 _CHUNK = 1 << 20
 _MAX_HEAD_BYTES = 65536
@@ -136,9 +140,15 @@ class Proxy:
             self._denied.add((host, port))
             charge = self._charge
             with contextlib.suppress(OSError):
-                fields = {"role": self._role, "destination": host[:255], "port": port, "reason": reason}
+                body: NetworkDeniedBody = {
+                    "event": "network-denied",
+                    "role": self._role,
+                    "destination": host[:255],
+                    "port": port,
+                    "reason": reason,
+                }
                 state, user = state_of(charge["env"]), charge["plan"]["user"]
-                audit_log.record(state, "network-denied", charge["launch_id"], charge["pid"], user, fields)
+                audit_log.record(state, charge["launch_id"], charge["pid"], user, body)
         return _Refusal(403, f"the sandbox denied {host}: {reason}; the user can launch with --allow net:{host}")
 
     async def _connect(self, host: str, port: int, addresses: list[str]) -> trio.SocketStream:

@@ -12,7 +12,8 @@ from supervisor.planner.steps.home import seat_name
 from supervisor.storage.atomic import write_file
 
 if TYPE_CHECKING:
-    from supervisor.base.plans import Plan, StepRecord
+    from policies.audit import StepRecord
+    from supervisor.base.plans import Plan
 
 
 def _environment(changes: dict[str, str | None]) -> dict[str, object]:
@@ -34,7 +35,7 @@ def print_dry_run(decided: Decisions, plan: "Plan", args: list[str]) -> None:
     changes = plan["switch"] | plan["assign"]
     if "json" in launch.invocation:
         steps = [_described(step) for step in plan["steps"].values()]
-        report = plan["record"] | {"argv": argv, **_environment(changes)}
+        report = {**plan["record"], "argv": argv, **_environment(changes)}
         terminal.write(
             1, json.dumps(report | {"degraded": list(degraded(decided.outcomes)), "steps": steps}, indent=2) + "\n"
         )

@@ -1,9 +1,10 @@
 """What a step returns, and how it ended."""
 
 from collections.abc import Mapping
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from policies.errors import Failure
+from policies.steps import StepOutcome
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ class Result(NamedTuple, Generic[T]):
 
 
 class Outcome(NamedTuple):
-    status: Literal["ok", "skipped", "warned", "refused", "cancelled", "pending"]
+    status: StepOutcome
     reason: str = ""
     milliseconds: float = 0
     notices: tuple[str, ...] = ()

@@ -13,11 +13,12 @@ from supervisor.sandbox import bubblewrap, landlock, seatbelt
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
+    from policies.audit import BackendName
     from supervisor.sandbox.entry import Spec
 
 
 class Backend(Protocol):
-    name: str
+    name: "BackendName"
     nests: bool
     """Whether a harness's own sandbox can start inside this one."""
     stacks: bool

@@ -19,6 +19,7 @@ from supervisor.storage.recorder import Recorder
 if TYPE_CHECKING:
     import subprocess
 
+    from policies.audit import BackendName
     from supervisor.sandbox.entry import Spec
     from supervisor.sandbox.mounts import Protection
 
@@ -51,7 +52,7 @@ def _is_out_of_reach(world: Recorder, program: Path) -> bool:
 
 
 class Bubblewrap:
-    name = "bubblewrap"
+    name: "BackendName" = "bubblewrap"
     nests = stacks = True
 
     def __init__(self, world: Recorder, program: Path, holder: Path) -> None:

@@ -1,12 +1,15 @@
 """A reach in words: for the model, the card, the audit and `why`."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from policies.sandbox.grants import GRANTS
 from policies.sandbox.reach import Reach
 from policies.sandbox.terms import Terms
 from supervisor.sandbox.backends import Backend
+
+if TYPE_CHECKING:
+    from policies.audit import NoSandbox, SandboxRecord
 
 _PREPARED_HOME = "Your home directory is writable too."
 _REAL_HOME = (
@@ -58,7 +61,7 @@ def card_rows(confinement: Confinement | None) -> list[tuple[str, str]]:
     return rows + ([("hidden", ", ".join(terms.hide))] if terms.hide else [])
 
 
-def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> dict[str, object]:
+def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> "NoSandbox | SandboxRecord":
     if confinement is None:
         return {"backend": "off"}
     reach = confinement.reach
@@ -67,7 +70,7 @@ def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> dic
         "workspace": "read" if confinement.terms.read_only else "write",
         "writable": [str(path) for path in reach.paths("write")],
         "grants": list(reach.grants),
-        "hide": confinement.terms.hide,
-        "network": reach.network,
-        "not_enforced": gaps,
+        "hide": list(confinement.terms.hide),
+        "network": None if reach.network is None else list(reach.network),
+        "not_enforced": list(gaps),
     }

@@ -11,6 +11,7 @@ from policies.world import World
 from supervisor.base import kernel
 
 if TYPE_CHECKING:
+    from policies.audit import BackendName
     from supervisor.sandbox.entry import Spec
 
 # Before ABI 2 no file can be renamed into another directory, so git and every package manager fail.
@@ -46,7 +47,7 @@ def process_gaps(world: World) -> list[str]:
 
 
 class Landlock:
-    name = "landlock"
+    name: "BackendName" = "landlock"
     nests = False
     stacks = True
 

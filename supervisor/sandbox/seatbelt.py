@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from policies.sandbox.reach import Reach, Rule
 
 if TYPE_CHECKING:
+    from policies.audit import BackendName
     from supervisor.sandbox.entry import Spec
 
 SEAT_PARAMETER = "SEAT"
@@ -38,7 +39,7 @@ _OPERATIONS = {
 
 
 class Seatbelt:
-    name = "seatbelt"
+    name: "BackendName" = "seatbelt"
     nests = stacks = False
 
     def unenforceable(self, reach: Reach) -> list[str]:

@@ -29,8 +29,9 @@ CONTENT_SECURITY_POLICY = (
 )
 
 
-def _moment(when: float | datetime) -> Markup:
-    """The script turns this into local time."""
+def _moment(when: float | str | datetime) -> Markup:
+    """A `time` element in UTC, which the page's script turns into local time."""
+    when = datetime.fromisoformat(when) if isinstance(when, str) else when
     utc = when.astimezone(UTC) if isinstance(when, datetime) else datetime.fromtimestamp(when, UTC)
     return Markup('<time datetime="{}">{}</time>').format(
         utc.isoformat(timespec="seconds"), f"{utc:%Y-%m-%d %H:%M} UTC"

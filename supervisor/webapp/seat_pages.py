@@ -7,11 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.responses import Response
 
-from policies.audit import LaunchRecord
-from supervisor.audit.reader import Damage, Filter, records, whole
+from supervisor.audit.reader import Damage, Filter, launch_in, records, whole
 from supervisor.audit.seats import live_seats
-from supervisor.audit.timeline import spans_of
-from supervisor.audit.wording import duration, ending_of, facts_of, refusal_of
+from supervisor.audit.timeline import scale_of, spans_of
+from supervisor.audit.wording import duration, ending_of, facts_of, refusal_in
 from supervisor.webapp.dependencies import Admin, ThisSite
 from supervisor.webapp.records import Refusal
 from supervisor.webapp.rendering import page
@@ -36,8 +35,8 @@ def seats(
         day, degraded = outline["timestamp"][:10], outline.get("degraded", [])
         outcome = "refused" if outline["event"] == "refused" else "degraded" if degraded else "clean"
         outcomes[outcome][day] += 1
-        refusal = refusal_of(whole(line)) if outcome == "refused" else None
-        for name in [refusal.name] if refusal else degraded:
+        refusal = refusal_in(line) if outcome == "refused" else None
+        for name in [refusal["name"]] if refusal else degraded:
             steps[name, outcome][day] += 1
         if not problems or outcome != "clean":
             recent.appendleft(line)
@@ -58,7 +57,7 @@ def seats(
 def timeline(request: Request, site: ThisSite, _: Admin, launch_id: str) -> Response:
     found = records(site.world, Filter(id_prefix=launch_id), Damage(lambda _: None))
     lines = (line for outline, line in found if outline["launch_id"] == launch_id)
-    launch = next((record for record in map(whole, lines) if isinstance(record, LaunchRecord)), None)
+    launch = next(filter(None, map(launch_in, lines)), None)
     if launch is None:
         raise Refusal(404, "this machine's audit log has no such launch")
     # The newest are kept, because the exit is among them.
@@ -71,10 +70,10 @@ def timeline(request: Request, site: ThisSite, _: Admin, launch_id: str) -> Resp
         launch=launch,
         facts=facts_of(launch),
         spans=spans,
-        # The wait at the pause is the user's, and would flatten every other bar.
-        total=max((span.end_ms for span in spans if span.step.name != "launch-pause"), default=0),
+        total=scale_of(spans),
         events=events,
         left_out=later[0][0] - 1 if later else 0,
         ending_of=ending_of,
+        time_of=datetime.fromisoformat,
         duration=duration,
     )

@@ -4,8 +4,15 @@ import json
 import os
 from datetime import UTC, datetime
 
-from policies.audit import timestamp_of
+import jsonschema
+
+from policies.audit import json_schema, timestamp_of
 from policies.steps import STEPS
+
+
+def valid(record):
+    jsonschema.validate(record, json_schema())
+    return record
 
 
 def steps(**changes):

@@ -4,7 +4,7 @@ import resource
 import jsonschema
 import pytest
 
-from policies.audit import EVENTS, json_schema
+from policies.audit import EVENTS, Outline, json_schema
 from supervisor.base import audit_log
 from supervisor.base.audit_log import flag_names
 from tests.audit.ledger import line
@@ -15,6 +15,12 @@ SCHEMA = json.loads((ROOT / "docs/schemas/audit.json").read_text())
 
 def test_the_published_schema_is_current():
     assert json_schema() == SCHEMA
+
+
+def test_the_outline_names_only_fields_that_records_have():
+    fields = {name for record in SCHEMA["$defs"].values() for name in record["properties"]}
+
+    assert Outline.__annotations__.keys() <= fields
 
 
 def test_records_match_the_schema_and_the_log_is_private(machine):
@@ -55,7 +61,7 @@ def test_only_flag_names_are_logged():
 
 @pytest.mark.parametrize("text", ["plain", 'q"', "back\\", "line\n", "\x7f", "é😀", "\udcff", None])
 def test_any_text_is_one_line_of_json(tmp_path, text):
-    audit_log.record(str(tmp_path), "exit", "a", 1, "me", {"role": text})
+    audit_log.record(str(tmp_path), "a", 1, "me", {"event": "exit", "role": text})
 
     (written,) = next(tmp_path.glob("audit/*.jsonl")).read_text("ascii").splitlines()
     assert json.loads(written)["role"] == text

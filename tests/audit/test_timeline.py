@@ -5,7 +5,7 @@ from tests.audit.ledger import line, steps
 
 def spans(warm=False, **milliseconds):
     timed = steps(**{name: {"duration_ms": value} for name, value in milliseconds.items()})
-    return {span.step.name: span for span in spans_of(whole(line("a", steps=timed, warm=warm)))}
+    return {span.step["name"]: span for span in spans_of(whole(line("a", steps=timed, warm=warm)))}
 
 
 def test_independent_steps_overlap_and_the_hand_off_comes_last():
@@ -18,10 +18,19 @@ def test_independent_steps_overlap_and_the_hand_off_comes_last():
         "person",
         "host-converge",
         "role-composition",
-        "audit",
         "card",
+        "audit",
     )
-    assert [found[name].start_ms for name in names] == [0, 0, 2, 12, 12, 42, 50, 51]
+    assert [found[name].start_ms for name in names] == [0, 0, 2, 2, 12, 32, 40, 40]
+
+
+def test_the_hand_offs_steps_are_in_the_order_in_which_it_runs_them():
+    def last_three(audit_class):
+        launch = whole(line("a", steps=steps(audit={"class": audit_class})))
+        return [span.step["name"] for span in spans_of(launch)][-3:]
+
+    assert last_three("warn") == ["card", "launch-pause", "audit"]
+    assert last_three("refuse") == ["card", "audit", "launch-pause"]
 
 
 def test_a_warm_launch_shows_only_the_steps_that_ran():
@@ -31,10 +40,10 @@ def test_a_warm_launch_shows_only_the_steps_that_ran():
 
 
 def test_the_pause_does_not_set_the_scale():
-    found = spans(policy=10, person=20, launch_pause=60_000)
+    found = spans(policy=10, sandbox=20, launch_pause=60_000)
 
     bars = dict(zip(found, bars_of(list(found.values())), strict=True))
-    assert (bars["policy"], bars["person"]) == ("#" * 10, " " * 10 + "#" * 20)
+    assert (bars["policy"], bars["sandbox"]) == ("#" * 10, " " * 10 + "#" * 20)
 
 
 def test_a_real_launch_is_shown_with_what_became_of_it(machine, log):

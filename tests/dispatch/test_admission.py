@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from policies.audit import DispatchRecord
+from tests.audit.ledger import valid
 from tests.rig.tmux import choose_reporter, commit, dispatch, reports
 
 REQUEST = ("dispatch", "--name=task", "--prompt-file=README.md")
@@ -76,7 +76,7 @@ def test_a_seats_child_is_a_launch_linked_to_it_that_never_pauses(claude, tmux):
     parent, launch = claude.audit("launch")
     (record,) = claude.audit("dispatch")
     assert (launch["role"], launch["cwd"], launch["degraded"]) == ("engineer", child["worktree"], [])
-    assert launch["parent_id"] == DispatchRecord.model_validate(record).parent_id == parent["launch_id"]
+    assert launch["parent_id"] == valid(record)["parent_id"] == parent["launch_id"]
     assert all(record[key] == child[key] for key in ("name", "worktree", "branch", "agent", "role", "window"))
 
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from policies.audit import DispatchRecord, LaunchRecord
+from tests.audit.ledger import valid
 from tests.rig.machine import eventually
 from tests.rig.tmux import choose_reporter, commit
 
@@ -52,8 +52,8 @@ def test_the_child_is_a_linked_seat_with_the_parents_role_and_recorded_environme
     (record,) = machine.audit("dispatch")
     assert (launch["role"], launch["cwd"]) == ("engineer", child["worktree"])
     assert launch["sandbox"]["backend"] == parent["sandbox"]["backend"]
-    assert launch["parent_id"] == DispatchRecord.model_validate(record).parent_id == parent["launch_id"]
-    assert LaunchRecord.model_validate(machine.audit("refused")[0]).parent_id == launch["launch_id"]
+    assert launch["parent_id"] == valid(record)["parent_id"] == parent["launch_id"]
+    assert valid(machine.audit("refused")[0])["parent_id"] == launch["launch_id"]
 
 
 def test_hooks_seeding_set_up_mise_and_clean_up_are_confined(machine, install, tmux):
@@ -129,7 +129,7 @@ def test_a_refusal_creates_nothing_and_is_audited(machine, tmux, role, before, p
     done = in_seat(machine, f"{before}; {REQUEST} --role=engineer", role=role, status=1)
 
     (record,) = machine.audit("refused")
-    assert problem in done.stderr and problem in LaunchRecord.model_validate(record).steps[0].reason
+    assert problem in done.stderr and problem in valid(record)["steps"][0]["reason"]
     assert not machine.path("~/project-task").exists() and tmux.windows() == ["first"]
 
 

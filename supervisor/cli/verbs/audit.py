@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from policies.audit import EVENTS, LaunchRecord
+from policies.audit import EVENTS
 from policies.errors import Failure, UsageError, unknown
 from policies.world import World
 from supervisor.audit import wording
 from supervisor.audit.moments import parse_moment
-from supervisor.audit.reader import Damage, Filter, follow, latest, whole
+from supervisor.audit.reader import Damage, Filter, follow, latest, launch_in, whole
 from supervisor.audit.scan import scan
 from supervisor.audit.summary import summarize, total
 from supervisor.audit.timeline import bars_of, records_of, spans_of
@@ -222,27 +222,33 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
         raise UsageError("the id is empty; `acompose audit` lists them")
     entries = records_of(world, launch_id.strip().lower(), Damage())
     outline, line = entries[0]
-    launch = whole(line)
-    if launch is None:
+    launch = launch_in(line)
+    if not whole(line):
         say("warning: the first record does not match the schema, so it is shown only in part")
-    spans = spans_of(launch) if isinstance(launch, LaunchRecord) else []
+    spans = spans_of(launch) if launch else []
     if as_json:
-        timeline = [span.step.model_dump(by_alias=True) | {"start_ms": span.start_ms} for span in spans]
+        timeline = [{**span.step, "start_ms": span.start_ms} for span in spans]
         found = [json.loads(line) for _, line in entries]
         print_json({"launch_id": outline["launch_id"], "timeline": timeline, "records": found})
         return
-    if isinstance(launch, LaunchRecord):
+    if launch:
         print_lines(*(f"{title:<14}{text}" for title, text in wording.facts_of(launch).items() if text), "")
         print_table(
             ("STEP", "OUTCOME", "START", "MS", "TIMELINE"),
             (
-                (span.step.name, span.step.outcome, "-", "-", "from the stored plan")
+                (span.step["name"], span.step["outcome"], "-", "-", "from the stored plan")
                 if span.start_ms is None
-                else (span.step.name, span.step.outcome, f"{span.start_ms:.1f}", f"{span.step.duration_ms:.1f}", bar)
+                else (
+                    span.step["name"],
+                    span.step["outcome"],
+                    f"{span.start_ms:.1f}",
+                    f"{span.step['duration_ms']:.1f}",
+                    bar,
+                )
                 for span, bar in zip(spans, bars_of(spans), strict=True)
             ),
         )
-        print_lines(*(f"{step.name} {step.outcome}: {step.reason}" for step in launch.steps if step.reason), "")
+        print_lines(*("{name} {outcome}: {reason}".format_map(step) for step in launch["steps"] if step["reason"]), "")
     _print([wording.table_rows(entries)], as_json=False)
 
 

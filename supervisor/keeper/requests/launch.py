@@ -8,10 +8,11 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
+from policies.audit import LaunchEvent
 from policies.errors import Failure, UsageError
-from policies.steps import in_phase
+from policies.steps import StepOutcome, in_phase
 from supervisor.base import audit_log, environment, invocation
 from supervisor.base.seat_state import Charge, Parent
 from supervisor.handoff.nested import PASSED_VARIABLES
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 # The seat may report on the steps that it carries out, and on no others.
 _SEATS_STEPS = {step.name for step in in_phase("hand-off") if "planner" not in step.phases}
 _SEATS_REFUSALS = {"policy", "sandbox"}
-_OUTCOMES = ("ok", "skipped", "warned", "refused", "cancelled", "pending")
+_OUTCOMES: dict[str, StepOutcome] = {outcome: outcome for outcome in get_args(StepOutcome)}
 _MAX_REASON = 1000
 _LOCAL_PEERPID = 2
 
@@ -114,10 +115,10 @@ def _audit_refusal(charge: Charge, pid: int, request: "Invocation", reason: str)
     fixed = charge["plan"]["record"].copy()
     fixed |= {"role": request["role"][:64], "harness": request["harness"][:64], "cwd": os.getcwd()}
     fixed |= {"home": None, "bundle": None, "mcp": {"selected": [], "omitted": []}}
-    fields = audit_log.refusal_fields(fixed, reason, charge["launch_id"])
+    body = audit_log.refusal_body(fixed, reason, charge["launch_id"])
     with contextlib.suppress(OSError):  # the refusal is what the seat needs to read
         state = environment.state_of(charge["env"])
-        audit_log.record(state, "refused", os.urandom(8).hex(), pid, charge["plan"]["user"], fields)
+        audit_log.record(state, os.urandom(8).hex(), pid, charge["plan"]["user"], body)
 
 
 class _NestedKeeper(Keeper):
@@ -146,12 +147,14 @@ class _NestedKeeper(Keeper):
         steps = plan["steps"]
         for name, outcome, reason in zip(fields[1::3], fields[2::3], fields[3::3], strict=True):
             if outcome in _OUTCOMES and (name in _SEATS_STEPS or (name in _SEATS_REFUSALS and outcome == "refused")):
-                steps[name].update({"outcome": outcome, "reason": reason[:_MAX_REASON] or None})
-        event = "refused" if any(step["outcome"] == "refused" for step in steps.values()) else "launch"
-        record = audit_log.launch_fields(plan["record"], steps, env[environment.LAUNCH_ID], False, self.charge["args"])
+                steps[name].update({"outcome": _OUTCOMES[outcome], "reason": reason[:_MAX_REASON] or None})
+        event: LaunchEvent = "refused" if any(step["outcome"] == "refused" for step in steps.values()) else "launch"
+        body = audit_log.launch_body(
+            event, plan["record"], steps, env[environment.LAUNCH_ID], False, self.charge["args"]
+        )
         try:
             state = environment.state_of(env)
-            audit_log.record(state, event, self.charge["launch_id"], self.charge["pid"], plan["user"], record)
+            audit_log.record(state, self.charge["launch_id"], self.charge["pid"], plan["user"], body)
         except OSError as error:
             raise Failure(f"the audit log cannot be written: {error.strerror}") from None
         self.recorded = True

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters.protocol import Setup
 from policies.config.launch_policy import LaunchPolicy
@@ -25,7 +25,8 @@ from supervisor.sandbox.explanation import Confinement, for_the_audit
 from supervisor.storage.names import name_for
 
 if TYPE_CHECKING:
-    from supervisor.base.plans import Plan, StepRecord
+    from policies.audit import PlannedFields, StepRecord
+    from supervisor.base.plans import Plan
     from supervisor.base.seat_state import Duties, Parent
 
 _ROLE_ONLY = ("card", "launch-pause", "selector-environment")
@@ -113,8 +114,7 @@ def step_records(decided: Decisions) -> "dict[str, StepRecord]":
     return records
 
 
-def record_fields(decided: Decisions) -> dict[str, Any]:
-    """The members of the launch's audit record that are the same whenever its plan is used."""
+def record_fields(decided: Decisions) -> "PlannedFields":
     launch, bundle = decided.launch, decided.composed.bundle
     return {
         "version": VERSION,
