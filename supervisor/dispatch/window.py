@@ -30,11 +30,12 @@ OF_THE_PANE = ("TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSIO
 
 def main(path: str) -> None:
     from supervisor.base.locks import FOREVER, take_lock
-    from supervisor.dispatch import calls, linkless
+    from supervisor.base.safe_paths import open_directory
+    from supervisor.dispatch import calls
 
     with open(path, "rb") as file:
         launch: Launch = marshal.load(file)
-    claim = os.open(".", os.O_RDONLY, dir_fd=linkless.open_directory(launch["worktree"]))
+    claim = os.open(".", os.O_RDONLY, dir_fd=open_directory(launch["worktree"]))
     take_lock(claim, shared=True, patience=FOREVER)
     os.fchdir(claim)
     # It holds the caller's secrets. Its going also tells the caller, who has waited so far, that we hold the claim.
@@ -59,7 +60,7 @@ def main(path: str) -> None:
         if launch["prompt_file"]:
             with contextlib.suppress(OSError):
                 directory, name = os.path.split(launch["prompt_file"])
-                os.unlink(name, dir_fd=linkless.open_directory(directory))
+                os.unlink(name, dir_fd=open_directory(directory))
     os.close(claim)
     termios.tcsetattr(0, termios.TCSAFLUSH, modes)  # a crashed interface leaves the terminal raw
 

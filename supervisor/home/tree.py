@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from policies.world import MAX_FILE_BYTES
+from supervisor.base.safe_paths import open_directory
 from supervisor.base.system import read_regular
 from supervisor.storage.atomic import replace_entry, replace_link
-
-_DIRECTORY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Tree:
@@ -20,7 +19,7 @@ class Tree:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._directories = {"": os.open(root, _DIRECTORY)}
+        self._directories = {"": open_directory("", str(root))}
 
     def __enter__(self) -> Self:
         return self
@@ -40,7 +39,7 @@ class Tree:
                 self.set_aside(path)
             with contextlib.suppress(FileExistsError):
                 os.mkdir(name, 0o700, dir_fd=parent)
-            self._directories[path] = os.open(name, _DIRECTORY, dir_fd=parent)
+            self._directories[path] = open_directory(name, parent)
         return self._directories[path]
 
     def status(self, path: str) -> os.stat_result | None:

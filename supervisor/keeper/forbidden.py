@@ -3,9 +3,9 @@
 import os
 import time
 
+from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT
 from supervisor.keeper.placeholders import is_placeholder_file
-from supervisor.sandbox.mounts import Beside
 
 _CLOCK_SLACK_NS = 100_000_000
 
@@ -21,7 +21,7 @@ def set_aside(path: str, began_ns: int) -> bool:
 
 def _rename(path: str, began_ns: int) -> bool:
     try:
-        with Beside(path) as (directory, name):
+        with ParentOf(path) as (directory, name):
             status = os.stat(name, dir_fd=directory, follow_symlinks=False)
             # A placeholder from before this launch is pinned, and the keeper that made it would only make it again.
             if is_placeholder_file(status) and status.st_ctime_ns < began_ns - _CLOCK_SLACK_NS:
@@ -35,5 +35,5 @@ def _rename(path: str, began_ns: int) -> bool:
 def _open_up(path: str) -> None:
     if not os.access(parent := os.path.dirname(path), os.X_OK) and parent != path:
         _open_up(parent)
-    with Beside(f"{path}/") as (directory, _):
+    with ParentOf(f"{path}/") as (directory, _):
         os.chmod(f"/proc/self/fd/{directory}", os.fstat(directory).st_mode & 0o7777 | 0o700)

@@ -6,8 +6,9 @@ git is never run on the copy, which is the seat's to fill. Lines that are not ju
 import os
 import time
 
+from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import read_regular, write_all
-from supervisor.sandbox.mounts import MAX_CONFIG_BYTES, Beside, read_config, write_new
+from supervisor.sandbox.mounts import MAX_CONFIG_BYTES, read_config, write_new
 
 Settings = dict[tuple[bytes, bytes, bytes], bytes]
 """Values by section, subsection and key."""
@@ -68,7 +69,7 @@ class ConfigCopy:
     def _edit_real(self, copy: bytes) -> None:
         # In place, because a rename would detach the mount that pins this file in every seat.
         with (
-            Beside(self._real) as (directory, name),
+            ParentOf(self._real) as (directory, name),
             _GitLock(directory, name),
             open(os.open(name, os.O_RDWR | os.O_NOFOLLOW, dir_fd=directory), "rb", buffering=0) as file,
         ):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from policies.errors import Failure
 from policies.roles.composition import Content
 from supervisor.base.locks import PATIENCE_SECONDS, take_lock
+from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import read_regular
 from supervisor.roles.bundle_store import write_new
 from supervisor.roles.projection_records import FOLDER
@@ -21,7 +22,6 @@ from supervisor.storage.atomic import STAGE_PREFIX, replace_entry
 STAGE = f"{FOLDER}/{STAGE_PREFIX}projection"
 # Not `*`: people keep their requests in this directory too.
 _GITIGNORE = b"/.gitignore\n/.stage-*\n/lock\n/projection.json\n/saved/\n"
-_NO_FOLLOW = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Found(NamedTuple):
@@ -45,8 +45,8 @@ class Target:
         if folder.is_symlink() or (folder / "lock").is_symlink():
             raise Failure(f"{folder} or its lock is a link; remove the link")
         folder.mkdir(parents=True, exist_ok=True)
-        with self._opened(FOLDER) as directory:
-            lock = os.open("lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=directory)
+        with self._parent_of(f"{FOLDER}/lock") as (directory, name):
+            lock = os.open(name, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666, dir_fd=directory)
         try:
             if not take_lock(lock, patience=PATIENCE_SECONDS):
                 raise Failure(f"another process is projecting into {self.root}; wait for it or end it, then retry")
@@ -65,9 +65,8 @@ class Target:
         return "".join(f"{part}/" for part in parts)
 
     def look(self, path: str) -> Found | None:
-        parent, _, name = path.rpartition("/")
         try:
-            with self._opened(parent) as directory:
+            with self._parent_of(path) as (directory, name):
                 mode = os.stat(name, dir_fd=directory, follow_symlinks=False).st_mode
                 if not stat.S_ISLNK(mode):
                     return Found(_read(name, mode, directory))
@@ -80,12 +79,11 @@ class Target:
         return Found(_read(real, os.stat(real).st_mode) if os.path.isfile(real) else None, linked=True)
 
     def write(self, path: str, content: Content) -> None:
-        parent, _, name = path.rpartition("/")
-        with self._opened(parent, create=True) as directory:
+        with self._parent_of(path, create=True) as (directory, name):
             replace_entry(name, content.data, content.mode, directory=directory)
 
     def stage(self, name: str, content: Content, exact_mode: bool) -> None:
-        with self._opened(STAGE, create=True) as stage:
+        with self._parent_of(f"{STAGE}/{name}", create=True) as (stage, _):
             write_new(name, content, stage)
             if exact_mode:
                 with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=stage), "rb") as file:
@@ -93,14 +91,12 @@ class Target:
 
     def prepare(self, path: str) -> None:
         """Make the directory for `path` and check that it can be changed."""
-        parent = path.rpartition("/")[0]
-        with self._opened(parent, create=True) as directory:
+        with self._parent_of(path, create=True) as (directory, _):
             if not os.access(".", os.W_OK, dir_fd=directory):
-                raise OSError(errno.EACCES, os.strerror(errno.EACCES), str(self.root / parent))
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES), str((self.root / path).parent))
 
     def place(self, name: str, path: str, content: Content) -> None:
-        parent, _, leaf = path.rpartition("/")
-        with self._opened(STAGE) as stage, self._opened(parent) as directory:
+        with self._parent_of(f"{STAGE}/{name}") as (stage, _), self._parent_of(path) as (directory, leaf):
             try:
                 os.replace(name, leaf, src_dir_fd=stage, dst_dir_fd=directory)
             except OSError as error:
@@ -109,17 +105,15 @@ class Target:
                 replace_entry(leaf, content.data, content.mode, directory=directory)
 
     def remove(self, path: str) -> None:
-        parent, _, name = path.rpartition("/")
-        with contextlib.suppress(FileNotFoundError), self._opened(parent) as directory:
+        with contextlib.suppress(FileNotFoundError), self._parent_of(path) as (directory, name):
             os.unlink(name, dir_fd=directory)
         self.prune(path)
 
     def prune(self, path: str) -> None:
         """Remove the empty directories above `path`."""
         while path := path.rpartition("/")[0]:
-            parent, _, name = path.rpartition("/")
             try:
-                with self._opened(parent) as directory:
+                with self._parent_of(path) as (directory, name):
                     os.rmdir(name, dir_fd=directory)
             except FileNotFoundError:
                 continue
@@ -127,29 +121,13 @@ class Target:
                 return
 
     def clear_stage(self) -> None:
-        name = STAGE.rpartition("/")[2]
-        with self._opened(FOLDER) as folder:
+        with self._parent_of(STAGE) as (folder, name):
             shutil.rmtree(name, ignore_errors=True, dir_fd=folder)
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(name, dir_fd=folder)
 
-    @contextlib.contextmanager
-    def _opened(self, relative: str, create: bool = False) -> Iterator[int]:
-        descriptor = os.open(self.root, _NO_FOLLOW)
-        try:
-            for name in filter(None, relative.split("/")):
-                try:
-                    inner = os.open(name, _NO_FOLLOW, dir_fd=descriptor)
-                except FileNotFoundError:
-                    if not create:
-                        raise
-                    os.mkdir(name, dir_fd=descriptor)
-                    inner = os.open(name, _NO_FOLLOW, dir_fd=descriptor)
-                os.close(descriptor)
-                descriptor = inner
-            yield descriptor
-        finally:
-            os.close(descriptor)
+    def _parent_of(self, path: str, create: bool = False) -> ParentOf:
+        return ParentOf(path, str(self.root), create=create)
 
 
 def _read(name: str, mode: int, directory: int | None = None) -> Content | None:

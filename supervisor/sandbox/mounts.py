@@ -5,7 +5,8 @@ import stat
 
 from supervisor.base import kernel
 from supervisor.base.locks import FOREVER, take_lock
-from supervisor.base.system import ABSENT, PLACEHOLDER_NS, read_regular, write_all
+from supervisor.base.safe_paths import ParentOf, read_plain_file
+from supervisor.base.system import ABSENT, PLACEHOLDER_NS, write_all
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,36 +39,8 @@ def copy_name(index: int) -> str:
     return f"git-config-{index}"
 
 
-class Beside:
-    """A path's directory and name, for acting on it from outside."""
-
-    def __init__(self, path: str) -> None:
-        self._parent, _, self._name = path.rpartition("/")
-
-    def __enter__(self) -> tuple[int, str]:
-        self._directory = _open_directory(self._parent)
-        return self._directory, self._name
-
-    def __exit__(self, *error: object) -> None:
-        os.close(self._directory)
-
-
-def _open_directory(path: str) -> int:
-    """A seat may have swapped it, or a parent, for a link."""
-    directory = os.open(path or "/", os.O_PATH | os.O_DIRECTORY)
-    if os.readlink(f"/proc/self/fd/{directory}") != (path or "/"):
-        os.close(directory)
-        raise NotADirectoryError(path)
-    return directory
-
-
 def read_config(path: str) -> bytes | None:
-    """None unless it is a plain file that no link leads to."""
-    try:
-        with Beside(path) as (directory, name):
-            return read_regular(name, MAX_CONFIG_BYTES, directory, os.O_NOFOLLOW)
-    except OSError:
-        return None
+    return read_plain_file(path, MAX_CONFIG_BYTES)
 
 
 def hold_placeholders(protections: "list[Protection]") -> list[int]:
@@ -101,7 +74,7 @@ def make_placeholders(protections: "list[Protection]") -> None:
 
 def _try_placeholder(path: str, content: str | bytes) -> None:
     try:
-        with Beside(path) as (directory, name):
+        with ParentOf(path) as (directory, name):
             _make_placeholder(directory, name, content)
     except (*ABSENT, FileExistsError):
         pass  # another launch has made it, or there is nowhere for it to be

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from policies.errors import BadInput, Failure, cause_of
 from policies.world import MAX_FILE_BYTES
-from supervisor.base import channel, system
+from supervisor.base import channel
+from supervisor.base.safe_paths import read_plain_file
 from supervisor.base.seat_state import Charge
-from supervisor.dispatch import auditing, calls, children, linkless, worktree_tasks
+from supervisor.dispatch import auditing, calls, children, worktree_tasks
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Tmux, launch_folder
 from supervisor.dispatch.worktree_plan import Naming
@@ -106,13 +107,7 @@ class _Wary(Recorder):
             return super().read(path, limit)
         if self.kind(path) == "absent":
             return None
-        data = None
-        with contextlib.suppress(OSError):
-            directory = linkless.open_directory(str(path.parent))
-            try:
-                data = system.read_regular(path.name, limit, directory, os.O_NOFOLLOW)
-            finally:
-                os.close(directory)
+        data = read_plain_file(str(path), limit)
         if data is None:
             raise BadInput(f"{path}: a seat's dispatch reads only a plain file here, through no link; replace it")
         return data
