@@ -6,13 +6,13 @@ import time
 from policies.errors import Failure
 from supervisor.base.cpython import socket
 from supervisor.base.environment import KEEPER
-from supervisor.keeper.startup import Escort
+from supervisor.keeper.startup import KeeperClient
 
 # The keeper starts listening just after the seat does.
 _TRIES = 400
 
 
-def connect(address: str, request: str) -> Escort:
+def connect(address: str, request: str) -> KeeperClient:
     """`address` is the value of AGENT_COMPOSE_KEEPER. `ask` on the result sends the request's fields."""
     token, _, directory = address.partition(":")
     here = os.open(".", os.O_RDONLY)
@@ -21,9 +21,9 @@ def connect(address: str, request: str) -> Escort:
         for _ in range(_TRIES):
             connection = socket.socket(socket.AF_UNIX)
             if connection.connect_ex("keeper") == 0:
-                escort = Escort(connection.detach())
-                escort.tell(token, request)
-                return escort
+                keeper = KeeperClient(connection.detach())
+                keeper.tell(token, request)
+                return keeper
             connection.close()
             time.sleep(0.005)
     except OSError:

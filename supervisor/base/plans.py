@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from policies.audit import PlannedFields, StepRecord
     from supervisor.base.invocation import Grammar, Invocation
-    from supervisor.base.seat_state import Duties
+    from supervisor.base.seat_state import KeeperPlan
     from supervisor.sandbox.entry import Spec
 
     class Plan(TypedDict):
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
         reach: dict[str, Any] | None
         """See `policies.sandbox.reach.Reach.from_data`."""
         sandbox: Spec | None
-        keeper: Duties | None
+        keeper: KeeperPlan | None
 
 
 # A shelf holds a plan for each set of decisive arguments and variables, and an index that says which those are.

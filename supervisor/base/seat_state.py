@@ -20,7 +20,7 @@ class Parent(TypedDict):
     """The child runs inside this seat's sandbox, not beside it."""
 
 
-class Duties(TypedDict):
+class KeeperPlan(TypedDict):
     """The planner's part."""
 
     role: str | None
@@ -34,7 +34,7 @@ class Duties(TypedDict):
     """None for a seat without a sandbox, which needs nothing done for it."""
 
 
-class Charge(TypedDict):
+class SeatState(TypedDict):
     invocation: "Invocation"
     args: list[str]
     env: dict[str, str]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from policies.steps import StepOutcome
     from supervisor.base.invocation import Invocation
     from supervisor.base.plans import Plan
-    from supervisor.keeper.startup import Escort
+    from supervisor.keeper.startup import KeeperClient
     from supervisor.sandbox.entry import Sandbox
 
 # Another launch's plan may be for other arguments, or one that cannot be stored.
@@ -34,7 +34,7 @@ class Attempt:
         self.log: int | None = None
         self.card_memory: int | None = None
         self.sandbox: Sandbox | None = None
-        self.escort: Escort | None = None
+        self.keeper: KeeperClient | None = None
         self.token = ""
         self.failed_here: dict[str, str] = {}
         self.obtain_plan()
@@ -131,32 +131,32 @@ class Attempt:
     def confine(self) -> bool:
         if self.sandbox:
             self.sandbox.prepare(self.seat_directory())
-        if self.plan["keeper"] and not self.escort:
+        if self.plan["keeper"] and not self.keeper:
             self.start_keeper()
-        if not self.escort:
+        if not self.keeper:
             return False
         if not self.sandbox:
-            self.escort.wake()
+            self.keeper.wake()
             return False
         try:
             self.sandbox.wait_until_built()
-            self.escort.wake()
+            self.keeper.wake()
             descriptors = self.sandbox.enter()
         except (OSError, Failure):
             if self.warm:  # the machine has changed under the plan, so the next launch chooses afresh
-                self.escort.tell("forget", plans.shelf_for(self.invocation, self.env))
+                self.keeper.tell("forget", plans.shelf_for(self.invocation, self.env))
             raise
-        self.escort.tell("entered", descriptors=descriptors)
+        self.keeper.tell("entered", descriptors=descriptors)
         return True
 
     def seat_directory(self) -> str:
         return f"{environment.state_of(self.env)}/seats/{self.launch_id}"
 
-    def start_keeper(self) -> "Escort":
-        from supervisor.keeper.startup import Escort
+    def start_keeper(self) -> "KeeperClient":
+        from supervisor.keeper.startup import KeeperClient
 
         self.token = os.urandom(16).hex()
-        self.escort = Escort.start_keeper(
+        self.keeper = KeeperClient.start_keeper(
             {
                 "invocation": self.invocation,
                 "args": self.args,
@@ -171,7 +171,7 @@ class Attempt:
                 "configs": self.sandbox.configs if self.sandbox else {},
             }
         )
-        return self.escort
+        return self.keeper
 
     def show_card(self) -> bool:
         if not self.plan["cards"] or not os.isatty(1):
@@ -223,15 +223,15 @@ class Attempt:
             path, argv = self.sandbox.command(path, argv, env)
             if self.token:
                 env[KEEPER] = f"{self.token}:{self.sandbox.seat_directory}"
-        if self.escort:
-            self.escort.take_leave()
+        if self.keeper:
+            self.keeper.take_leave()
         if (degraded := audit_log.degraded(self.steps)) and os.isatty(1):
             terminal.signal_degraded(degraded, bool(env.get("TMUX")))
         return path, argv, env
 
     def replan(self) -> "Plan":
-        if self.sandbox and self.escort:
-            return self.escort.replan(self.failed_here)
+        if self.sandbox and self.keeper:
+            return self.keeper.replan(self.failed_here)
         return self._plan_afresh()
 
     def _plan_afresh(self) -> "Plan":

@@ -19,9 +19,9 @@ class NestedAttempt(Attempt):
     def obtain_plan(self) -> None:
         if self.invocation["form"] != "role":
             raise Failure("nothing can be refreshed from inside a sandbox; run the command by itself")
-        self.escort = connect(self.env[KEEPER], "launch")
+        self.keeper = connect(self.env[KEEPER], "launch")
         passed = [self.env.get(name, "") for name in PASSED_VARIABLES]
-        reply: Any = self.escort.ask(working_directory(), *passed, *self._command_line())
+        reply: Any = self.keeper.ask(working_directory(), *passed, *self._command_line())
         plan, self.launch_id, status, stdout, stderr = reply
         terminal.write(1, stdout)
         terminal.write(2, stderr)
@@ -44,6 +44,6 @@ class NestedAttempt(Attempt):
         """The log is read-only here."""
 
     def write_log(self, event: str = "launch") -> None:
-        assert self.escort
+        assert self.keeper
         reports = [(name, step["outcome"], step["reason"] or "") for name, step in self.steps.items()]
-        self.escort.ask("audit", event, *[field for report in reports for field in report])
+        self.keeper.ask("audit", event, *[field for report in reports for field in report])

@@ -15,33 +15,33 @@ from supervisor.dispatch import calls
 from supervisor.handoff.attempt import Attempt
 
 if TYPE_CHECKING:
-    from supervisor.base.seat_state import Charge
+    from supervisor.base.seat_state import SeatState
     from supervisor.dispatch.calls import Call
     from supervisor.sandbox.entry import Spec
 
 
-def writable_by(charge: "Charge") -> list[Path]:
-    reach = charge["plan"]["reach"]
+def writable_by(seat: "SeatState") -> list[Path]:
+    reach = seat["plan"]["reach"]
     assert reach, "only a sandboxed seat asks its keeper"
     return Reach.from_data(reach).paths("write")
 
 
-def confined(charge: "Charge", worktree: Path, call: "Call") -> "Call":
+def confined(seat: "SeatState", worktree: Path, call: "Call") -> "Call":
     """`call`, to be made with the seat's reach and environment, and `worktree` writable."""
-    return __name__, _enter_and_call.__name__, (charge, str(worktree), call)
+    return __name__, _enter_and_call.__name__, (seat, str(worktree), call)
 
 
-def _enter_and_call(charge: "Charge", worktree: str, call: "Call") -> NoReturn:
-    duties, spec = charge["plan"]["keeper"], charge["plan"]["sandbox"]
-    assert duties and duties["as_parent"] and spec
-    os.chdir(duties["as_parent"]["workspace"])
-    order = calls.nameless(marshal.dumps(call), f"{environment.state_of(charge['env'])}/dispatch")
+def _enter_and_call(seat: "SeatState", worktree: str, call: "Call") -> NoReturn:
+    kept, spec = seat["plan"]["keeper"], seat["plan"]["sandbox"]
+    assert kept and kept["as_parent"] and spec
+    os.chdir(kept["as_parent"]["workspace"])
+    order = calls.nameless(marshal.dumps(call), f"{environment.state_of(seat['env'])}/dispatch")
     program, *args = calls.command_for(order)
 
-    errand = _Errand(charge, program, args, _widened(spec, writable_by(charge), Path(worktree)))
+    errand = _Errand(seat, program, args, _widened(spec, writable_by(seat), Path(worktree)))
     errand.start_sandbox((program, ""))
     errand.confine()
-    errand.escort = None  # its keeper holds the protections, but this is no launch, so it gets no exit record
+    errand.keeper = None  # its keeper holds the protections, but this is no launch, so it gets no exit record
     path, argv, env = errand.final_command()
     env.pop(environment.KEEPER, None)
     os.set_inheritable(order.fileno(), True)
@@ -49,9 +49,9 @@ def _enter_and_call(charge: "Charge", worktree: str, call: "Call") -> NoReturn:
 
 
 class _Errand(Attempt):
-    def __init__(self, charge: "Charge", program: str, args: list[str], spec: "Spec") -> None:
-        self._plan: plans.Plan = {**charge["plan"], "binary": program, "args": (), "steps": {}, "sandbox": spec}
-        super().__init__({"form": "converge", "command": program}, args, charge["env"])
+    def __init__(self, seat: "SeatState", program: str, args: list[str], spec: "Spec") -> None:
+        self._plan: plans.Plan = {**seat["plan"], "binary": program, "args": (), "steps": {}, "sandbox": spec}
+        super().__init__({"form": "converge", "command": program}, args, seat["env"])
 
     def obtain_plan(self) -> None:
         self.adopt(self._plan)

@@ -14,10 +14,10 @@ class Places:
 
     def __init__(self, plan: "Plan") -> None:
         self._opened: dict[str, int] = {}
-        spec, duties = plan["sandbox"], plan["keeper"]
-        if not (spec and duties and duties["as_parent"]):
+        spec, kept = plan["sandbox"], plan["keeper"]
+        if not (spec and kept and kept["as_parent"]):
             return
-        workspace, tree = duties["as_parent"]["workspace"], spec.get("tree", [])
+        workspace, tree = kept["as_parent"]["workspace"], spec.get("tree", [])
         protected = "".join([f"\0{protection[1]}" for protection in spec.get("protections", [])])
         writable = [tree[at + 1] for at, word in enumerate(tree) if word == "--bind-try"]
         for path in {workspace, *[path for path in writable if f"\0{path}/" in protected]}:

@@ -16,7 +16,7 @@ from policies.errors import BadInput, cause_of
 from policies.sandbox import domains
 from supervisor.base import audit_log
 from supervisor.base.environment import state_of
-from supervisor.base.seat_state import Charge
+from supervisor.base.seat_state import SeatState
 
 if TYPE_CHECKING:
     from policies.audit import NetworkDeniedBody
@@ -39,8 +39,8 @@ class _Refusal(Exception):
         self.explanation = explanation
 
 
-def serve(charge: Charge, lifeline: int, listeners: list[int]) -> None:
-    trio.run(Proxy(charge).run, lifeline, listeners)
+def serve(seat: SeatState, lifeline: int, listeners: list[int]) -> None:
+    trio.run(Proxy(seat).run, lifeline, listeners)
 
 
 def _connection_limit(listeners: int) -> int:
@@ -51,13 +51,13 @@ def _connection_limit(listeners: int) -> int:
 
 
 class Proxy:
-    def __init__(self, charge: Charge) -> None:
-        duties = charge["plan"]["keeper"]
-        assert duties
-        self._charge = charge
-        self._role = duties["role"]
-        self._entries = duties["network"] or ()
-        parent = charge["invocation"].get("parent")
+    def __init__(self, seat: SeatState) -> None:
+        kept = seat["plan"]["keeper"]
+        assert kept
+        self._seat = seat
+        self._role = kept["role"]
+        self._entries = kept["network"] or ()
+        parent = seat["invocation"].get("parent")
         # A name that this seat lists exactly may be one that its parent has only by a wildcard.
         ceiling = parent["terms"]["network"] if parent else None
         self._lists = [self._entries] if ceiling is None else [self._entries, ceiling]
@@ -138,7 +138,7 @@ class Proxy:
     async def _deny(self, host: str, port: int, reason: str) -> _Refusal:
         if (host, port) not in self._denied and len(self._denied) < _MAX_DENIALS_RECORDED:
             self._denied.add((host, port))
-            charge = self._charge
+            seat = self._seat
             with contextlib.suppress(OSError):
                 body: NetworkDeniedBody = {
                     "event": "network-denied",
@@ -147,8 +147,8 @@ class Proxy:
                     "port": port,
                     "reason": reason,
                 }
-                state, user = state_of(charge["env"]), charge["plan"]["user"]
-                audit_log.record(state, charge["launch_id"], charge["pid"], user, body)
+                state, user = state_of(seat["env"]), seat["plan"]["user"]
+                audit_log.record(state, seat["launch_id"], seat["pid"], user, body)
         return _Refusal(403, f"the sandbox denied {host}: {reason}; the user can launch with --allow net:{host}")
 
     async def _connect(self, host: str, port: int, addresses: list[str]) -> trio.SocketStream:
@@ -163,7 +163,7 @@ class Proxy:
 
     def _upstream(self, scheme: str, host: str, port: int) -> SplitResult | None:
         def setting(name: str) -> str:
-            env = self._charge["env"]
+            env = self._seat["env"]
             return env.get(f"{name}_proxy") or env.get(f"{name}_proxy".upper()) or ""
 
         url = setting(scheme) or setting("all")

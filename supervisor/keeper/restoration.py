@@ -12,27 +12,27 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from supervisor.base.seat_state import Charge
+    from supervisor.base.seat_state import SeatState
 
 _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
 _EVENT_HEAD = 16
 
 
 class Restorer:
-    def __init__(self, charge: "Charge", namespace: int, seat_directory: int | None) -> None:
-        spec = charge["plan"]["sandbox"]
+    def __init__(self, seat: "SeatState", namespace: int, seat_directory: int | None) -> None:
+        spec = seat["plan"]["sandbox"]
         assert spec
         self._protections = spec["protections"]
         self._namespace = namespace
         self._seat_directory = seat_directory
         self._copies = [
             ConfigCopy(self._protections[index][1], seat_directory, mounts.copy_name(index), config)
-            for index, config in charge["configs"].items()
+            for index, config in seat["configs"].items()
             if seat_directory is not None
         ]
         self._events: int | None = None
         self._names: set[bytes] = set()
-        self._began_ns = charge["began_ns"]
+        self._began_ns = seat["began_ns"]
         self._out_of_watches = self._configs_wait = False
         self._set_aside: set[str] = set()
         self.came_back: str | None = None

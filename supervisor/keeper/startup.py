@@ -14,7 +14,7 @@ from supervisor.base.system import read_regular, reap
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from supervisor.base.plans import Plan
-    from supervisor.base.seat_state import Charge
+    from supervisor.base.seat_state import SeatState
 
 # Seconds that a woken keeper leaves both processors to the launch. With no sandbox it has nothing urgent to do.
 _SANDBOXED_DELAY, _UNCONFINED_DELAY = 0.004, 0.02
@@ -22,43 +22,43 @@ STOP_SIGNALS: dict[int, str] = {signal.SIGHUP: "SIGHUP", signal.SIGINT: "SIGINT"
 _GONE = "the keeper has gone or could not start; check the limit on processes (ulimit -u) and launch again"
 
 
-class Escort:
+class KeeperClient:
     def __init__(self, line: int, forker: int = 0) -> None:
         self._line = line
         self._forker = forker
         self._asleep = bool(forker)
 
     @classmethod
-    def start_keeper(cls, charge: "Charge") -> "Escort":
+    def start_keeper(cls, seat: "SeatState") -> "KeeperClient":
         """Fork twice, so that the keeper is no child of the harness."""
-        if charge["plan"]["sandbox"]:
+        if seat["plan"]["sandbox"]:
             from supervisor.base.cpython import socket
 
             theirs, ours = (end.detach() for end in socket.socketpair())
         else:
             theirs, ours = os.pipe()  # an unconfined launch has nothing to ask
         # Opened before the fork: later the PID might already be another process's.
-        seat, is_pidfd = open_process(charge["pid"])
+        process, is_pidfd = open_process(seat["pid"])
         processors = os.sched_getaffinity(0) if sys.platform == "linux" else set()
         forker = os.fork()
         if forker == 0:
             try:
                 os.setsid()
                 signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until the keeper can act on them
-                kept = close_all_but([theirs, seat, _terminal(), *charge["locks"]])
-                theirs, seat, terminal, *charge["locks"] = kept
+                kept = close_all_but([theirs, process, _terminal(), *seat["locks"]])
+                theirs, process, terminal, *seat["locks"] = kept
                 places = None
-                if charge["plan"]["sandbox"]:  # opened before the seat runs, so that no move is missed
+                if seat["plan"]["sandbox"]:  # opened before the seat runs, so that no move is missed
                     from supervisor.keeper.places import Places
 
-                    places = Places(charge["plan"])
+                    places = Places(seat["plan"])
                 os.read(theirs, 1)
                 if os.fork() == 0:
-                    time.sleep(_SANDBOXED_DELAY if charge["plan"]["sandbox"] else _UNCONFINED_DELAY)
+                    time.sleep(_SANDBOXED_DELAY if seat["plan"]["sandbox"] else _UNCONFINED_DELAY)
                     _run_on(0, processors)
-                    from supervisor.keeper.life import keep
+                    from supervisor.keeper.loop import keep
 
-                    keep(charge, theirs, (seat, is_pidfd), terminal, places)
+                    keep(seat, theirs, (process, is_pidfd), terminal, places)
             finally:
                 os._exit(0)
         if len(processors) > 1:  # Linux tends to queue a new fork behind its parent, and the launch waits for this one

@@ -12,34 +12,34 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.world import MAX_FILE_BYTES
 from supervisor.base import channel
 from supervisor.base.safe_paths import read_plain_file
-from supervisor.base.seat_state import Charge
+from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import auditing, calls, children, worktree_tasks
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Tmux, launch_folder
 from supervisor.dispatch.worktree_plan import Naming
 from supervisor.keeper import confined_call
-from supervisor.keeper.life import answer
+from supervisor.keeper.loop import answer
 from supervisor.keeper.requests import childs_environment
 from supervisor.storage.atomic import replace_entry
 from supervisor.storage.names import name_for
 from supervisor.storage.recorder import Recorder
 
 
-def handle(charge: Charge, line: int, fields: list[str]) -> None:
+def handle(seat: SeatState, line: int, fields: list[str]) -> None:
     streams: list[int] = []
     channel.receive(line, streams)
     prompt = channel.receive_bytes(line)
     if len(fields) == 3 and len(streams) == 1:
         os.dup2(streams[0], 2)
-        answer(line, partial(_serve, charge, fields[0], fields[1], bool(fields[2]), prompt))
+        answer(line, partial(_serve, seat, fields[0], fields[1], bool(fields[2]), prompt))
 
 
-def _serve(charge: Charge, name: str, role: str, dry_run: bool, prompt: bytes) -> object:
-    duties = charge["plan"]["keeper"]
-    assert duties and duties["as_parent"]
-    parent, role = duties["as_parent"], role or duties["role"] or ""
-    writable = confined_call.writable_by(charge)
-    world = _Wary(childs_environment(charge), Path(parent["workspace"]), writable)
+def _serve(seat: SeatState, name: str, role: str, dry_run: bool, prompt: bytes) -> object:
+    kept = seat["plan"]["keeper"]
+    assert kept and kept["as_parent"]
+    parent, role = kept["as_parent"], role or kept["role"] or ""
+    writable = confined_call.writable_by(seat)
+    world = _LinklessRecorder(childs_environment(seat), Path(parent["workspace"]), writable)
     try:
         with auditing.refusals_audited(world, role or None, dry_run=dry_run):
             if parent["terms"]["read_only"]:
@@ -47,13 +47,13 @@ def _serve(charge: Charge, name: str, role: str, dry_run: bool, prompt: bytes) -
             if not role:
                 raise BadInput("this seat has no role to pass on; add --role ROLE")
             (child,) = children.plan_children(world, [name], role, Naming(), parent=parent, dry_run=dry_run)
-            _require_new_or_own(world, charge, child.worktree.path)
+            _require_new_or_own(world, seat, child.worktree.path)
             if dry_run:
                 return children.report(child, None)
             tmux = Tmux(world, _path_outside(world, writable))
             if child.afterwards:
-                child = replace(child, afterwards=confined_call.confined(charge, child.worktree.path, child.afterwards))
-            return children.report(child, children.dispatch(world, tmux, child, prompt, partial(_make_ready, charge)))
+                child = replace(child, afterwards=confined_call.confined(seat, child.worktree.path, child.afterwards))
+            return children.report(child, children.dispatch(world, tmux, child, prompt, partial(_make_ready, seat)))
     except OSError as error:
         raise Failure(cause_of(error)) from None
 
@@ -68,34 +68,34 @@ def _path_outside(world: Recorder, writable: list[Path]) -> str:
     return ":".join(each for each in (world.variable("PATH") or os.defpath).split(":") if is_safe(Path(each)))
 
 
-def _make_ready(charge: Charge, world: Recorder, child: ChildPlan, prompt: bytes) -> None:
+def _make_ready(seat: SeatState, world: Recorder, child: ChildPlan, prompt: bytes) -> None:
     path = child.worktree.path
     order = pickle.dumps((child.worktree, child.prompt_file, prompt))
     call = (worktree_tasks.__name__, worktree_tasks.make_ready.__name__, (order,))
-    status = calls.run(confined_call.confined(charge, path, call), {}, str(launch_folder(world)), subprocess.DEVNULL)
+    status = calls.run(confined_call.confined(seat, path, call), {}, str(launch_folder(world)), subprocess.DEVNULL)
     with contextlib.suppress(FileNotFoundError):
-        replace_entry(*_deed(world, charge, path), 0o600)
+        replace_entry(*_ownership_note(world, seat, path), 0o600)
     if status:
         raise Failure(f"no child was started, as {path} could not be made ready; see above")
 
 
-def _deed(world: Recorder, charge: Charge, worktree: Path) -> tuple[Path, bytes]:
+def _ownership_note(world: Recorder, seat: SeatState, worktree: Path) -> tuple[Path, bytes]:
     """Where we note which seat a worktree was made for, and what that says if it is this seat."""
     made = (worktree / ".git").lstat().st_mtime_ns
-    return world.state / "dispatch" / f"made-{name_for(str(worktree))}", f"{charge['launch_id']} {made}".encode()
+    return world.state / "dispatch" / f"made-{name_for(str(worktree))}", f"{seat['launch_id']} {made}".encode()
 
 
-def _require_new_or_own(world: Recorder, charge: Charge, worktree: Path) -> None:
+def _require_new_or_own(world: Recorder, seat: SeatState, worktree: Path) -> None:
     """Git's list of worktrees is the seat's to write, so it proves nothing."""
     if world.entries(worktree):
         with contextlib.suppress(OSError):
-            place, expected = _deed(world, charge, worktree)
+            place, expected = _ownership_note(world, seat, worktree)
             if place.read_bytes() == expected:
                 return
         raise BadInput(f"{worktree} was not made for this seat; choose another name")
 
 
-class _Wary(Recorder):
+class _LinklessRecorder(Recorder):
     """Where the seat can write, it follows no link: that could lead to a file which is hidden from the seat."""
 
     def __init__(self, env: dict[str, str], cwd: Path, writable: list[Path]) -> None:

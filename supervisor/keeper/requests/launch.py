@@ -14,9 +14,9 @@ from policies.audit import LaunchEvent
 from policies.errors import Failure, UsageError
 from policies.steps import StepOutcome, in_phase
 from supervisor.base import audit_log, environment, invocation
-from supervisor.base.seat_state import Charge, Parent
+from supervisor.base.seat_state import Parent, SeatState
 from supervisor.handoff.nested import PASSED_VARIABLES
-from supervisor.keeper.life import Keeper, answer
+from supervisor.keeper.loop import Keeper, answer
 from supervisor.keeper.requests import childs_environment
 from supervisor.keeper.startup import open_process
 from supervisor.planner.process import fresh_plan
@@ -33,13 +33,13 @@ _MAX_REASON = 1000
 _LOCAL_PEERPID = 2
 
 
-def handle(charge: Charge, line: int, fields: list[str]) -> None:
+def handle(seat: SeatState, line: int, fields: list[str]) -> None:
     pid = _peer(line)
-    seat = open_process(pid)
-    planned: list[Charge] = []
-    answer(line, lambda: _plan(charge, pid, fields, planned))
+    process = open_process(pid)
+    planned: list[SeatState] = []
+    answer(line, lambda: _plan(seat, pid, fields, planned))
     for child in planned:
-        _NestedKeeper(child, line, seat, -1, None).keep()
+        _NestedKeeper(child, line, process, -1, None).keep()
 
 
 def _peer(line: int) -> int:
@@ -49,10 +49,10 @@ def _peer(line: int) -> int:
         return int(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
 
 
-def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) -> object:
-    duties = charge["plan"]["keeper"]
-    assert duties and duties["as_parent"]
-    parent = duties["as_parent"]
+def _plan(seat: SeatState, pid: int, fields: list[str], planned: list[SeatState]) -> object:
+    kept = seat["plan"]["keeper"]
+    assert kept and kept["as_parent"]
+    parent = kept["as_parent"]
     cwd, passed, words = fields[0], fields[1 : 1 + len(PASSED_VARIABLES)], fields[1 + len(PASSED_VARIABLES) :]
     parsed = invocation.parse(["launch", *words])
     if not parsed or len(passed) < len(PASSED_VARIABLES):
@@ -64,9 +64,9 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
     except OSError:
         os.chdir("/")
     if objection := _objection(request, parent):
-        _audit_refusal(charge, pid, request, objection)
+        _audit_refusal(seat, pid, request, objection)
         raise Failure(f"policy refused the launch: {objection}")
-    env = childs_environment(charge) | {
+    env = childs_environment(seat) | {
         name: value for name, value in zip(PASSED_VARIABLES, passed, strict=True) if value
     }
 
@@ -81,7 +81,7 @@ def _plan(charge: Charge, pid: int, fields: list[str], planned: list[Charge]) ->
         printed = [os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2)]
     if plan:
         locks = mounts.hold_placeholders(plan["sandbox"].get("protections", [])) if plan["sandbox"] else []
-        own: Charge = {
+        own: SeatState = {
             "invocation": request,
             "args": args,
             "env": env,
@@ -110,15 +110,15 @@ def _objection(request: "Invocation", parent: Parent) -> str | None:
     return None
 
 
-def _audit_refusal(charge: Charge, pid: int, request: "Invocation", reason: str) -> None:
+def _audit_refusal(seat: SeatState, pid: int, request: "Invocation", reason: str) -> None:
     """There is no plan to describe, so what the request does not say is the parent's."""
-    fixed = charge["plan"]["record"].copy()
+    fixed = seat["plan"]["record"].copy()
     fixed |= {"role": request["role"][:64], "harness": request["harness"][:64], "cwd": os.getcwd()}
     fixed |= {"home": None, "bundle": None, "mcp": {"selected": [], "omitted": []}}
-    body = audit_log.refusal_body(fixed, reason, charge["launch_id"])
+    body = audit_log.refusal_body(fixed, reason, seat["launch_id"])
     with contextlib.suppress(OSError):  # the refusal is what the seat needs to read
-        state = environment.state_of(charge["env"])
-        audit_log.record(state, os.urandom(8).hex(), pid, charge["plan"]["user"], body)
+        state = environment.state_of(seat["env"])
+        audit_log.record(state, os.urandom(8).hex(), pid, seat["plan"]["user"], body)
 
 
 class _NestedKeeper(Keeper):
@@ -131,30 +131,28 @@ class _NestedKeeper(Keeper):
             raise ValueError("not the seat's step")
         elif word == "entered" and not self._may_send(descriptors):
             raise ValueError("not what this sandbox has")
-        elif self.charge["plan"]["keeper"]:
+        elif self.seat["plan"]["keeper"]:
             if word == "launched" and descriptors:
                 self.status.terminal = descriptors[0]
             super().obey(word, fields, descriptors)
 
     def _may_send(self, descriptors: list[int]) -> bool:
-        spec = self.charge["plan"]["sandbox"]
+        spec = self.seat["plan"]["sandbox"]
         return spec is not None and len(descriptors) == (2 + len(spec["ports"]) if "ports" in spec else 1)
 
     def _record(self, fields: list[str]) -> None:
         if self.recorded:
             return
-        plan, env = self.charge["plan"], self.charge["env"]
+        plan, env = self.seat["plan"], self.seat["env"]
         steps = plan["steps"]
         for name, outcome, reason in zip(fields[1::3], fields[2::3], fields[3::3], strict=True):
             if outcome in _OUTCOMES and (name in _SEATS_STEPS or (name in _SEATS_REFUSALS and outcome == "refused")):
                 steps[name].update({"outcome": _OUTCOMES[outcome], "reason": reason[:_MAX_REASON] or None})
         event: LaunchEvent = "refused" if any(step["outcome"] == "refused" for step in steps.values()) else "launch"
-        body = audit_log.launch_body(
-            event, plan["record"], steps, env[environment.LAUNCH_ID], False, self.charge["args"]
-        )
+        body = audit_log.launch_body(event, plan["record"], steps, env[environment.LAUNCH_ID], False, self.seat["args"])
         try:
             state = environment.state_of(env)
-            audit_log.record(state, self.charge["launch_id"], self.charge["pid"], plan["user"], body)
+            audit_log.record(state, self.seat["launch_id"], self.seat["pid"], plan["user"], body)
         except OSError as error:
             raise Failure(f"the audit log cannot be written: {error.strerror}") from None
         self.recorded = True

@@ -7,27 +7,27 @@ from pydantic import ValidationError
 
 from policies.config.proposal import Proposal
 from policies.errors import Failure, cause_of
-from supervisor.base.seat_state import Charge
+from supervisor.base.seat_state import SeatState
 from supervisor.config import inbox
-from supervisor.keeper.life import answer
+from supervisor.keeper.loop import answer
 from supervisor.storage.recorder import Recorder
 
 
-def handle(charge: Charge, line: int, fields: list[str]) -> None:
-    answer(line, lambda: _accept(charge, fields[0]))
+def handle(seat: SeatState, line: int, fields: list[str]) -> None:
+    answer(line, lambda: _accept(seat, fields[0]))
 
 
-def _accept(charge: Charge, text: str) -> str:
-    world = Recorder(charge["env"], Path(charge["cwd"]))
+def _accept(seat: SeatState, text: str) -> str:
+    world = Recorder(seat["env"], Path(seat["cwd"]))
     try:
         proposal = Proposal.model_validate_json(text)
         inbox.check(world, proposal)
     except (Failure, OSError, ValidationError):
         # The seat's own check has the details. Ours could quote a hidden file that the seat has linked to.
         raise Failure(f"the keeper refuses this proposal for the config of {world.cwd}; propose from there") from None
-    duties = charge["plan"]["keeper"]
-    seat = inbox.Origin(pid=charge["pid"], keeper_pid=os.getppid(), role=duties["role"] if duties else None)
+    kept = seat["plan"]["keeper"]
+    origin = inbox.Origin(pid=seat["pid"], keeper_pid=os.getppid(), role=kept["role"] if kept else None)
     try:
-        return inbox.submit(world, proposal, seat).id
+        return inbox.submit(world, proposal, origin).id
     except (Failure, OSError) as error:
         raise Failure(cause_of(error)) from None

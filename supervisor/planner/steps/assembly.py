@@ -27,7 +27,7 @@ from supervisor.storage.names import name_for
 if TYPE_CHECKING:
     from policies.audit import PlannedFields, StepRecord
     from supervisor.base.plans import Plan
-    from supervisor.base.seat_state import Duties, Parent
+    from supervisor.base.seat_state import KeeperPlan, Parent
 
 _ROLE_ONLY = ("card", "launch-pause", "selector-environment")
 
@@ -88,7 +88,7 @@ def assemble(decided: Decisions) -> "Plan":
         "assign": decided.reach.closed_variables | _seat_variables(decided, setup, files),
         "reach": decided.confinement.reach.as_data() if decided.confinement else None,
         "sandbox": decided.reach.spec,
-        "keeper": _duties(decided),
+        "keeper": _keeper_plan(decided),
     }
     if launch.is_role and bundle:
         warnings = len(warnings_in(decided.outcomes))
@@ -196,7 +196,7 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
         return None
 
 
-def _duties(decided: Decisions) -> "Duties | None":
+def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
     """An unconfined refresh has no keeper: it would cost a tenth of that launch."""
     launch, seat = decided.launch, decided.confinement
     if not launch.is_role and not seat:

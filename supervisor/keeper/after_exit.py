@@ -7,14 +7,14 @@ from supervisor.base import audit_log, environment
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from policies.audit import ExitBody
-    from supervisor.base.seat_state import Charge
+    from supervisor.base.seat_state import SeatState
     from supervisor.keeper.places import Places
     from supervisor.keeper.seat_process import SeatProcess
 
 
-def remove_seat_directory(charge: "Charge") -> None:
+def remove_seat_directory(seat: "SeatState") -> None:
     """Under bubblewrap there is none: the seat's temporary files go with its namespace."""
-    path = f"{environment.state_of(charge['env'])}/seats/{charge['launch_id']}"
+    path = f"{environment.state_of(seat['env'])}/seats/{seat['launch_id']}"
     if os.path.isdir(path):
         from pathlib import Path
 
@@ -24,24 +24,24 @@ def remove_seat_directory(charge: "Charge") -> None:
 
 
 def write_exit_record(
-    charge: "Charge", seat: "SeatProcess", places: "Places", ended_ns: int, stragglers: int, cause: str | None
+    seat: "SeatState", process: "SeatProcess", places: "Places", ended_ns: int, stragglers: int, cause: str | None
 ) -> None:
-    duties, began_ns = charge["plan"]["keeper"], charge["began_ns"]
-    assert duties
+    kept, began_ns = seat["plan"]["keeper"], seat["began_ns"]
+    assert kept
     changed: list[str] = []
     complete = True
-    if duties["watched"]:
+    if kept["watched"]:
         from supervisor.keeper import planted_code
 
         os.nice(10)
-        settings = [places.now(path) for path in duties["project_settings"]]
-        changed, complete = planted_code.changed(places.now(duties["watched"]), settings, began_ns)
-    status = seat.wait_status()
+        settings = [places.now(path) for path in kept["project_settings"]]
+        changed, complete = planted_code.changed(places.now(kept["watched"]), settings, began_ns)
+    status = process.wait_status()
     code = None if status is None else os.waitstatus_to_exitcode(status)
     body: ExitBody = {
         "event": "exit",
-        "role": duties["role"],
-        "harness": duties["harness"],
+        "role": kept["role"],
+        "harness": kept["harness"],
         "exit_code": code if code is not None and code >= 0 else None,
         "signal": -code if code is not None and code < 0 else None,
         "duration_ms": round((ended_ns - began_ns) / 1e6, 2),
@@ -51,5 +51,5 @@ def write_exit_record(
     }
     if cause:
         body["ended_because"] = cause
-    state = environment.state_of(charge["env"])
-    audit_log.record(state, charge["launch_id"], charge["pid"], charge["plan"]["user"], body)
+    state = environment.state_of(seat["env"])
+    audit_log.record(state, seat["launch_id"], seat["pid"], seat["plan"]["user"], body)

@@ -10,7 +10,7 @@ from policies.errors import Failure, cause_of
 from supervisor.base import channel, environment, plans
 from supervisor.base.cpython import signal
 from supervisor.base.system import reap
-from supervisor.keeper import ending, placeholders, standby
+from supervisor.keeper import after_exit, placeholders, standby
 from supervisor.keeper.places import Places
 from supervisor.keeper.seat_process import SeatProcess
 from supervisor.keeper.startup import close_all_but
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import NoReturn
 
-    from supervisor.base.seat_state import Charge
+    from supervisor.base.seat_state import SeatState
     from supervisor.keeper.restoration import Restorer
 
 # A seat that has ended by then needs nothing set up.
@@ -34,19 +34,19 @@ _FAILURES_BEFORE_A_WARNING = 10
 _MAX_CHILDREN = 32
 
 
-def keep(charge: "Charge", line: int, seat: tuple[int, bool], terminal: int, places: Places | None) -> "NoReturn":
-    _live_apart(charge, lambda: Keeper(charge, line, seat, terminal, places).keep())
+def keep(seat: "SeatState", line: int, process: tuple[int, bool], terminal: int, places: Places | None) -> "NoReturn":
+    _live_apart(seat, lambda: Keeper(seat, line, process, terminal, places).keep())
 
 
-def _live_apart(charge: "Charge", run: "Callable[[], None]") -> "NoReturn":
+def _live_apart(seat: "SeatState", run: "Callable[[], None]") -> "NoReturn":
     """The whole life of a forked process."""
     try:
-        _attempt(charge, run)
+        _attempt(seat, run)
     finally:
         os._exit(0)
 
 
-def _attempt(charge: "Charge", run: "Callable[[], None]") -> bool:
+def _attempt(seat: "SeatState", run: "Callable[[], None]") -> bool:
     """Whether `run` got to its end. There is no stderr, so a bug's traceback goes to a file."""
     try:
         run()
@@ -57,7 +57,7 @@ def _attempt(charge: "Charge", run: "Callable[[], None]") -> bool:
         try:
             import traceback
 
-            with open(f"{environment.state_of(charge['env'])}/keeper-error.txt", "w") as report:
+            with open(f"{environment.state_of(seat['env'])}/keeper-error.txt", "w") as report:
                 traceback.print_exc(file=report)
         except OSError:
             pass
@@ -65,7 +65,7 @@ def _attempt(charge: "Charge", run: "Callable[[], None]") -> bool:
 
 
 def answer(line: int, work: "Callable[[], object]") -> None:
-    """Reply as `Escort.ask` expects."""
+    """Reply as `KeeperClient.ask` expects."""
     try:
         reply = marshal.dumps((None, work()))  # type: ignore[arg-type]
     except Failure as failure:
@@ -77,13 +77,13 @@ def answer(line: int, work: "Callable[[], object]") -> None:
 
 class Keeper:
     def __init__(
-        self, charge: "Charge", line: int, seat: tuple[int, bool], terminal: int, places: Places | None
+        self, seat: "SeatState", line: int, process: tuple[int, bool], terminal: int, places: Places | None
     ) -> None:
-        self.charge = charge
+        self.seat = seat
         self.line = line
-        self.seat = SeatProcess(charge["pid"], *seat)
-        self.places = places or Places(charge["plan"])
-        self.status = Status(channel.status_path(environment.state_of(charge["env"]), charge["launch_id"]), terminal)
+        self.process = SeatProcess(seat["pid"], *process)
+        self.places = places or Places(seat["plan"])
+        self.status = Status(channel.status_path(environment.state_of(seat["env"]), seat["launch_id"]), terminal)
         self.signals = StopSignals()
         self.launched = self.on_duty = self.published = False
         self.directory: int | None = None
@@ -121,14 +121,14 @@ class Keeper:
                     return None  # it was started for a plan that turned out stale
                 self._round_within(_SETTLE_SECONDS)
                 continue
-            if self.seat.has_ended():
+            if self.process.has_ended():
                 return None
             if self.signals.descriptor in ready:
                 return f"its keeper received {self.signals.received()}"
             if former := self.places.moved():
                 return f"{former} was moved, and its protections cannot follow"
             for descriptor in ready:
-                if descriptor in self.handlers and not _attempt(self.charge, self.handlers[descriptor]):
+                if descriptor in self.handlers and not _attempt(self.seat, self.handlers[descriptor]):
                     self.resting.add(descriptor)
                     self._round_within(_RETRY_SECONDS)
             if self.next_round is not None and time.monotonic() >= self.next_round:
@@ -137,12 +137,12 @@ class Keeper:
                 return f"{self.restorer.came_back}, which redirects git, was made a second time"
 
     def _wait(self) -> list[int]:
-        if self.seat.descriptor is None or (self.restorer and (self.restorer.must_poll or self.restorer.behind)):
+        if self.process.descriptor is None or (self.restorer and (self.restorer.must_poll or self.restorer.behind)):
             self._round_within(_RETRY_SECONDS)
-        elif self.charge["plan"]["sandbox"]:  # nothing portable tells of a moved workspace
+        elif self.seat["plan"]["sandbox"]:  # nothing portable tells of a moved workspace
             self._round_within(_ROUND_SECONDS)
         waiting = select.poll()
-        for descriptor in (self.seat.descriptor, self.signals.descriptor, *self.handlers):
+        for descriptor in (self.process.descriptor, self.signals.descriptor, *self.handlers):
             if descriptor is not None and descriptor not in self.resting:
                 waiting.register(descriptor, select.POLLIN)
         patience = None if self.next_round is None else max(0, self.next_round - time.monotonic()) * 1000
@@ -158,20 +158,20 @@ class Keeper:
         self.resting.clear()
         if self.directory is not None and not self.on_duty:
             self.on_duty = True
-            _attempt(self.charge, self.take_up_duties)
+            _attempt(self.seat, self.take_up_duties)
         if self.launched and not self.published:
             self.published = True
             self.status.publish()
             if self.restorer:
-                _attempt(self.charge, lambda: standby.hang_up_when_abandoned(self.seat.pid))
+                _attempt(self.seat, lambda: standby.hang_up_when_abandoned(self.process.pid))
         if self.restorer and (self.restorer.behind or self.restorer.must_poll):
-            restored = _attempt(self.charge, self.restorer.restore)
+            restored = _attempt(self.seat, self.restorer.restore)
             self.failed_restorations = 0 if restored else self.failed_restorations + 1
         if self.restorer and not self.restorer.behind:
             self.status.report("")
         elif self.failed_restorations >= _FAILURES_BEFORE_A_WARNING:
             self.status.report("cannot restore protections, and keeps trying; check the limit on processes (ulimit -u)")
-        if self.launched and not self.standby and not _attempt(self.charge, self.start_standby):
+        if self.launched and not self.standby and not _attempt(self.seat, self.start_standby):
             self._round_within(_ROUND_SECONDS)
 
     def start_standby(self) -> None:
@@ -185,7 +185,7 @@ class Keeper:
         self.forget_proxy()
         os.read(line, 1)
         os.close(line)
-        self.seat.watch()
+        self.process.watch()
         self.status.write("")  # the last keeper's trouble may not be ours
         if self.restorer:
             self.restorer.behind = True
@@ -203,7 +203,7 @@ class Keeper:
     def hear(self) -> None:
         descriptors: list[int] = []
         try:
-            word, *fields = channel.receive(self.line, descriptors if self.charge["plan"]["sandbox"] else None)
+            word, *fields = channel.receive(self.line, descriptors if self.seat["plan"]["sandbox"] else None)
             self.obey(word, fields, descriptors)
         except (EOFError, OSError, ValueError):
             del self.handlers[self.line]
@@ -217,24 +217,24 @@ class Keeper:
             if self.namespace is not None:
                 from supervisor.keeper.restoration import Restorer
 
-                self.restorer = Restorer(self.charge, self.namespace, self.own_directory())
+                self.restorer = Restorer(self.seat, self.namespace, self.own_directory())
         elif word == "replan":
             answer(self.line, lambda: self.replan(dict(zip(fields[::2], fields[1::2], strict=True))))
-        elif word == "forget" and self.charge["token"]:
+        elif word == "forget" and self.seat["token"]:
             os.unlink(f"{fields[0]}/{plans.INDEX}")
 
     def own_directory(self) -> int | None:
         """A nested seat could send any directory as its own, and only a top seat has a token."""
-        return self.directory if self.charge["token"] else None
+        return self.directory if self.seat["token"] else None
 
     def replan(self, failed: dict[str, str]) -> object:
-        os.chdir(self.charge["cwd"])
+        os.chdir(self.seat["cwd"])
         self.signals.release()
         try:
             from supervisor.planner.process import fresh_plan
 
-            charge = self.charge
-            return fresh_plan(charge["invocation"], charge["args"], charge["env"], charge["launch_id"], failed)
+            seat = self.seat
+            return fresh_plan(seat["invocation"], seat["args"], seat["env"], seat["launch_id"], failed)
         except SystemExit:
             raise Failure("planning failed; launch again") from None
         finally:
@@ -265,7 +265,7 @@ class Keeper:
         def run(kept: list[int]) -> None:
             from supervisor.keeper.proxy import serve
 
-            serve(self.charge, kept[0], kept[1:])
+            serve(self.seat, kept[0], kept[1:])
 
         child, line = standby.fork_with_line()
         if child == 0:
@@ -305,7 +305,7 @@ class Keeper:
         def run(kept: list[int]) -> None:
             from supervisor.keeper.requests import serve
 
-            serve(self.charge, kept[0])
+            serve(self.seat, kept[0])
 
         try:
             self.children = {child for child in self.children if os.waitpid(child, os.WNOHANG) == (0, 0)}
@@ -323,22 +323,22 @@ class Keeper:
             plans.load_libraries_path()
             run(close_all_but(descriptors))
 
-        _live_apart(self.charge, live)
+        _live_apart(self.seat, live)
 
     def finish(self, cause: str | None) -> None:
         """Clean up, first ending the seat if there is a cause. A part that fails does not stop the next."""
         if cause:
             self.status.say(f"ending this seat: {cause}; launch it again")
-            _attempt(self.charge, self.seat.end)
+            _attempt(self.seat, self.process.end)
             # A full-screen harness takes the first message with it when it goes.
-            self.status.say(f"the seat was ended; see acompose audit show {self.charge['launch_id']}")
+            self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
         ended_ns = time.time_ns()
         self.drop_standby()
         self.status.close()
         stragglers: list[int] = []
         if restorer := self.restorer:
-            _attempt(self.charge, lambda: stragglers.append(restorer.finish()))
-        _attempt(self.charge, lambda: placeholders.remove(self.charge["locks"]))
-        _attempt(self.charge, lambda: ending.remove_seat_directory(self.charge))
+            _attempt(self.seat, lambda: stragglers.append(restorer.finish()))
+        _attempt(self.seat, lambda: placeholders.remove(self.seat["locks"]))
+        _attempt(self.seat, lambda: after_exit.remove_seat_directory(self.seat))
         if self.launched:
-            ending.write_exit_record(self.charge, self.seat, self.places, ended_ns, sum(stragglers), cause)
+            after_exit.write_exit_record(self.seat, self.process, self.places, ended_ns, sum(stragglers), cause)
