@@ -1,9 +1,10 @@
 """What the supervisor asks of every adapter. Adapters describe; the supervisor does the writing."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from policies.mcp.servers import FoundServer, Server
 from policies.roles.composition import Bundle, Identity
@@ -13,6 +14,7 @@ from policies.sandbox.reach import Reach
 from policies.world import World
 
 MANY = -1
+Sources = Mapping[str, tuple[str, ...]]
 
 
 class Grammar(NamedTuple):
@@ -53,6 +55,11 @@ class Link(NamedTuple):
     """For a login: a file that the seat left in the link's place moves to the target."""
     firm: bool = False
     """Whatever the seat left in the link's place is saved aside."""
+
+
+def linked_entries(world: World, real: Path, place: str, but: Container[str]) -> list[Link]:
+    """Links that make `place` in a staged home stand in for the user's directory `real`."""
+    return [Link(f"{place}/{name}", real / name) for name in world.entries(real) if name not in but]
 
 
 @dataclass(frozen=True)
@@ -193,22 +200,85 @@ class Footprint(NamedTuple):
         )
 
 
-class Adapter:
-    """The protocol, with the behaviour of a harness that needs nothing."""
+class Belongings(NamedTuple):
+    """The part of a `Footprint` that seats of other harnesses must not get. No field has a default."""
+
+    writable: tuple[Path, ...]
+    logins: tuple[Path, ...]
+    server_secrets: tuple[Path, ...]
+    project_settings: tuple[str, ...]
+    variables: tuple[str, ...]
+    is_complete: bool
+    """False if the user's settings may name further secrets, which only `Adapter.footprint` can find."""
+
+    def footprint(self, pinned: tuple[Path, ...]) -> Footprint:
+        return Footprint(pinned=pinned, **{key: value for key, value in self._asdict().items() if key != "is_complete"})
+
+
+class Declaration(ABC):
+    """What every launch knows of a harness, also one that does not use it. It parses none of the harness's files."""
 
     name: str
-    tested_version: str = ""
     layout: Layout
-    grammar = Grammar()
+    uses_mcp = True
+    workspace_sources: ClassVar[Sources] = {}
+    """Where a workspace keeps this harness's `conventions`, `skills`, `agents` and `commands`."""
+    user_sources: ClassVar[Sources] = {}
+    """The same, relative to the home."""
+
+    @abstractmethod
+    def belongings(self, world: World) -> Belongings:
+        """What to close to seats of other harnesses. `Adapter.footprint` builds on it."""
+
+    def global_instructions(self, world: World) -> Path:
+        """The file of instructions that the bare harness reads. A variable may move it from the layout's."""
+        return world.home / self.layout.home.instructions
+
+    def bundle_files(self, identity: Identity) -> dict[str, str]:
+        """Files for the top of every bundle, by name."""
+        return {}
+
+
+class Adapter(Declaration):
+    """What a launch asks of the harness that it starts.
+
+    Whatever bounds a seat's reach or context is abstract, so an adapter that leaves it out cannot load.
+    """
+
+    tested_version: str = ""
     history: tuple[str, ...] = ()
     """Globs for conversations that stay in a staged home. `gc` never removes a home that holds any."""
     upkeep: tuple[str, ...] = ()
     """First arguments that start no session, such as `--version` and `login`. A wrapper passes them through."""
-    uses_mcp = True
-    workspace_sources: Mapping[str, tuple[str, ...]] = {}
-    """Where a workspace keeps this harness's `conventions`, `skills`, `agents` and `commands`."""
-    user_sources: Mapping[str, tuple[str, ...]] = {}
-    """The same, relative to the home."""
+
+    @property
+    @abstractmethod
+    def grammar(self) -> Grammar:
+        """The caller's arguments that the planner sees. It must list each one that could widen the scope."""
+
+    @abstractmethod
+    def personal(self, world: World) -> Personal:
+        """Where the user keeps instructions and skills. Other roles' skills are looked for there."""
+
+    @abstractmethod
+    def own_servers(self, world: World) -> list[FoundServer]:
+        """The servers that the bare harness would start in this working directory."""
+
+    @abstractmethod
+    def footprint(self, world: World, arguments: Arguments) -> Footprint:
+        """What the sandbox opens and pins for this harness."""
+
+    @abstractmethod
+    def home_setup(self, seat: Seat) -> Setup:
+        """Carry the user's login, history and set-up into `seat.home`. Not called without a home."""
+
+    @abstractmethod
+    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+        """Start `servers` and no others, or raise `BadInput` saying why that is not possible."""
+
+    @abstractmethod
+    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
+        """Return the launch's whole `setup`, changed so that the model gets `note`. Adds no entries."""
 
     def binary(self, world: World) -> str:
         return self.name
@@ -216,16 +286,6 @@ class Adapter:
     def opening(self, message: str) -> tuple[str, ...]:
         """The arguments that start a conversation with this first message, and leave it open."""
         return (message,)
-
-    def personal(self, world: World) -> Personal:
-        return Personal()
-
-    def own_servers(self, world: World) -> list[FoundServer]:
-        """The servers that the bare harness would start in this working directory."""
-        return []
-
-    def footprint(self, world: World, arguments: Arguments) -> Footprint:
-        return Footprint()
 
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
         """Whether it is sure to confine its own commands. Ours may then stand aside, so no checkout can make it so."""
@@ -250,10 +310,6 @@ class Adapter:
     def share_history(self, world: World, arguments: Arguments) -> None:
         """Make the conversations that began in staged homes independent of those homes."""
 
-    def bundle_files(self, identity: Identity) -> dict[str, str]:
-        """Files for the top of every bundle, by name."""
-        return {}
-
     def interface_setup(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
         """Show the role in the harness's own interface."""
         return Setup()
@@ -262,24 +318,12 @@ class Adapter:
         """Export metrics, or with no `config` make sure that none are. None if the harness has no export."""
         return None
 
-    def home_setup(self, seat: Seat) -> Setup:
-        """Carry the user's login, history and set-up into `seat.home`. Not called without a home."""
-        return Setup()
-
     def brings_own_scope(self, arguments: Arguments) -> bool:
         """Whether the caller's arguments replace the role's servers."""
         return False
-
-    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
-        """Start `servers` and no others, or raise `BadInput` saying why that cannot be held."""
-        return Setup()
 
     def server_environment(
         self, server: Server, args: Sequence[str], env: Mapping[str, str]
     ) -> Mapping[str, str] | None:
         """What `server` inherits from a harness that got these arguments and variables. None if it cannot use it."""
         return env
-
-    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
-        """Return the launch's whole `setup`, changed so that the model gets `note`. Adds no entries."""
-        return setup

@@ -1,1 +1,1 @@
-"""Claude Code. `adapter` is the way in."""
+"""Claude Code. `declaration` and `adapter` are the ways in."""

@@ -1,23 +1,20 @@
 """Claude Code."""
 
-import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from urllib.parse import quote
 
-from harness_adapters.claude import config, footprint, home, interface, scope
-from harness_adapters.protocol import MANY, Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
-from harness_adapters.shared.loose_tables import read_leniently, table_at
-from policies.formats.documents import parse_json
-from policies.mcp.servers import FoundServer, Server
-from policies.roles.composition import Bundle, Identity
+from harness_adapters.claude import config, home, interface, scope
+from harness_adapters.claude.declaration import (
+    ClaudeDeclaration,
+    config_directory,
+)
+from harness_adapters.claude.footprint import footprint_of, has_own_sandbox, own_sandbox_mounts_proc
+from harness_adapters.protocol import MANY, Adapter, Arguments, Grammar, Personal, Seat, Setup
+from policies.mcp.servers import Server
 from policies.roles.host_config import Telemetry
-from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World
 
 _NOTE_FLAGS = ("--append-system-prompt", "--append-system-prompt-file", "--system-prompt-snapshot")
-_RULE = (".claude/rules/agent-compose.md",)
-_SOURCES = {"skills": (".claude/skills",), "agents": (".claude/agents",), "commands": (".claude/commands",)}
 _EXPORT = (
     "CLAUDE_CODE_ENABLE_TELEMETRY",
     "OTEL_METRICS_EXPORTER",
@@ -37,15 +34,8 @@ _NEVER_EXPORTED = (
 )
 
 
-class Claude(Adapter):
-    name = "claude"
+class Claude(ClaudeDeclaration, Adapter):
     tested_version = "2.1.358"
-    layout = Layout(
-        name,
-        repo=LoadPoints("CLAUDE.md", ".claude/skills", additions=_RULE, displaces=("AGENTS.md",)),
-        home=LoadPoints(".claude/CLAUDE.md", ".claude/skills", additions=_RULE),
-        cascade=True,
-    )
     # Verbs are listed as flags, because Claude also takes them after other flags.
     grammar = Grammar(
         flags={
@@ -62,37 +52,15 @@ class Claude(Adapter):
         *("auth", "doctor", "install", "mcp", "plugin", "plugins", "setup-token", "update", "upgrade"),
         *("accept-program", "auto-mode", "gateway", "import", "kill", "logs", "purge", "rm", "stop"),
     )
-    workspace_sources: Mapping[str, tuple[str, ...]] = {
-        "conventions": ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules"),
-        **_SOURCES,
-    }
-    user_sources: Mapping[str, tuple[str, ...]] = {"conventions": (".claude/CLAUDE.md", ".claude/rules"), **_SOURCES}
+    own_servers = staticmethod(config.own_servers)
+    footprint = staticmethod(footprint_of)
+    has_own_sandbox = staticmethod(has_own_sandbox)
+    own_sandbox_mounts_proc = staticmethod(own_sandbox_mounts_proc)
+    setup_without_home = staticmethod(home.setup_without_home)
+    interface_setup = staticmethod(interface.interface_setup)
 
     def personal(self, world: World) -> Personal:
-        directory = config.config_directory(world)
-        return Personal((directory / "CLAUDE.md",), (directory / "skills",))
-
-    def own_servers(self, world: World) -> list[FoundServer]:
-        return config.own_servers(world)
-
-    def footprint(self, world: World, arguments: Arguments) -> Footprint:
-        return footprint.footprint(world, arguments)
-
-    def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
-        return footprint.has_own_sandbox(world, arguments)
-
-    def own_sandbox_mounts_proc(self, world: World) -> bool:
-        settings = read_leniently(world, config.config_directory(world) / "settings.json", parse_json)
-        return not table_at(settings, "sandbox").get("enableWeakerNestedSandbox")
-
-    def setup_without_home(self, seat: Seat, directory: Path) -> Setup:
-        return home.setup_without_home(seat, directory)
-
-    def bundle_files(self, identity: Identity) -> dict[str, str]:
-        return {interface.SETTINGS: json.dumps(interface.role_settings(identity), indent=2) + "\n"}
-
-    def interface_setup(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
-        return interface.interface_setup(seat, seat_name, bundle)
+        return Personal((self.global_instructions(world),), (config_directory(world) / "skills",))
 
     def telemetry(self, config: Telemetry | None, attributes: Mapping[str, str]) -> Setup:
         env: dict[str, str | None] = dict.fromkeys((*_EXPORT, *_NEVER_EXPORTED))

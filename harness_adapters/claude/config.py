@@ -4,21 +4,22 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+from harness_adapters.claude.declaration import (
+    OLDER_STATE,
+    STATE,
+    config_directory,
+    state_path,
+)
 from harness_adapters.protocol import Arguments
-from harness_adapters.shared.loose_tables import other_keys, table_at, with_texts
+from harness_adapters.shared.loose_tables import Table, other_keys, table_at, with_texts
 from policies.formats.documents import parse_json, read_mapping
 from policies.formats.git_layout import main_checkout
 from policies.mcp.servers import FoundServer
-from policies.world import World, directory_from, expand, repository_root
-
-Table = dict[str, Any]
+from policies.world import World, expand, repository_root
 
 MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
-STATE = ".claude.json"
-OLDER_STATE = ".config.json"
-LOGIN = ".credentials.json"
 HISTORY = "history.jsonl"
 # Conversations, memory and what they refer to.
 SHARED_FOLDERS = ("projects", "file-history", "paste-cache", "tasks", "agent-memory")
@@ -33,29 +34,6 @@ _PASSING = (
     *("daemon.", "mcp-needs-auth"),
 )
 _MAX_STATE_BYTES = 128 << 20
-
-
-def config_directory(world: World) -> Path:
-    return directory_from(world, "CLAUDE_CONFIG_DIR", ".claude")
-
-
-def chosen_directory(world: World) -> Path | None:
-    """The directory that the caller prepared for seats."""
-    chosen = world.variable("AGENT_COMPOSE_CLAUDE_CONFIG_DIR")
-    return expand(world, chosen, world.cwd) if chosen else None
-
-
-def login_store(world: World) -> str | None:
-    """The directory that the bare harness is told to keep its login in, as typed. Empty or None is `~/.claude`."""
-    chosen = world.variable("CLAUDE_SECURESTORAGE_CONFIG_DIR")
-    return world.variable("CLAUDE_CONFIG_DIR") if chosen is None else chosen
-
-
-def state_path(world: World) -> Path:
-    # Claude prefers the older name wherever such a file exists.
-    if world.kind(older := config_directory(world) / OLDER_STATE) == "file":
-        return older
-    return (config_directory(world) if world.variable("CLAUDE_CONFIG_DIR") else world.home) / STATE
 
 
 def read_state(world: World, is_input: bool = False) -> Table:

@@ -4,25 +4,30 @@ import contextlib
 from pathlib import Path
 
 from harness_adapters.claude import config
-from harness_adapters.claude.config import LOGIN, OLDER_STATE, STATE, Table, read_settings
+from harness_adapters.claude.config import read_settings
+from harness_adapters.claude.declaration import (
+    CREDENTIALS,
+    DECLARATION,
+    FOUNDRY_KEYS,
+    OLDER_STATE,
+    STATE,
+    chosen_directory,
+    config_directory,
+    console_profiles,
+    state_path,
+)
 from harness_adapters.protocol import Arguments, Footprint
-from harness_adapters.shared.loose_tables import read_leniently, table_at
+from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
 from harness_adapters.shared.model_providers import provider_footprint
 from policies.errors import BadInput
 from policies.formats.documents import parse_json
-from policies.world import World, directory_from, expand, repository_root
+from policies.world import World, expand, repository_root
 
 _OBEYED = (
     *("AGENTS.md", "CLAUDE.md", "settings.json", "settings.local.json", "remote-settings.json", "daemon.json"),
     *("agents", "commands", "hooks", "output-styles", "plugins", "rules", "skills", "workflows"),
 )
 _HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
-_FOUNDRY_KEYS = ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN")
-_CREDENTIALS = (
-    *("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_IDENTITY_TOKEN"),
-    *("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN"),
-    *("ANTHROPIC_AWS_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", *_FOUNDRY_KEYS),
-)
 # For each `CLAUDE_CODE_USE_*` switch, its provider and the variable that moves its endpoint.
 _CLOUDS = {
     "BEDROCK": ("amazon-bedrock", "ANTHROPIC_BEDROCK_BASE_URL"),
@@ -34,34 +39,22 @@ _CLOUDS = {
 }
 
 
-def footprint(world: World, arguments: Arguments) -> Footprint:
-    directory = config.config_directory(world)
-    store = expand(world, config.login_store(world) or "~/.claude", world.cwd)
+def footprint_of(world: World, arguments: Arguments) -> Footprint:
+    directory, own = config_directory(world), DECLARATION.belongings(world)
     settings = read_leniently(world, directory / "settings.json", parse_json)
-    provider = _provider(world, settings)
-    profiles = _profiles(world)
-    prepared = [chosen] if (chosen := config.chosen_directory(world)) else []
-    memory = _memory(world, settings)
+    provider, memory = _provider(world, settings), _memory(world, settings)
     given = [expand(world, path, world.cwd) for path in arguments.values("--add-dir")]
     names = (*_OBEYED, *config.EXECUTED_SCRATCH, *config.lasting_entries(world), OLDER_STATE, STATE, "backups")
     pinned = [directory / name for name in dict.fromkeys(names) if directory / name not in memory]
-    pinned += [each / name for each in profiles for name in ("active_config", "configs")]
-    state = (config.state_path(world), directory / "backups", world.home / f"{STATE}.backup")
-    logins = [*(each / LOGIN for each in (store, *prepared)), *(each / "credentials" for each in profiles), *state]
-    if table_at(settings, "env").keys() & _CREDENTIALS:
-        logins.append(directory / "settings.json")
-    return Footprint(
-        # A token is refreshed by a rename, with locks beside it, so the whole directory has to be writable.
-        writable=tuple(dict.fromkeys((directory, store, *profiles, *prepared, *memory, *given))),
-        pinned=tuple(pinned),
-        logins=tuple(logins),
-        server_secrets=state,
-        project_settings=(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json"),
+    pinned += [each / name for each in console_profiles(world) for name in ("active_config", "configs")]
+    holds_key = bool(table_at(settings, "env").keys() & CREDENTIALS)
+    return own.footprint(tuple(pinned))._replace(
+        writable=tuple(dict.fromkeys((*own.writable, *memory, *given))),
+        logins=own.logins + (directory / "settings.json",) * holds_key,
         hosts=provider.hosts,
         grants=provider.grants,
-        variables=_CREDENTIALS,
         # Even an empty file of the older name would displace the user's state, so one that appears is removed.
-        stand_ins={"active_config": b"", OLDER_STATE: b"{}\n" if directory / OLDER_STATE in state else "remove"},
+        stand_ins={"active_config": b"", OLDER_STATE: b"{}\n" if state_path(world).name == OLDER_STATE else "remove"},
     )
 
 
@@ -72,13 +65,6 @@ def _memory(world: World, settings: Table) -> list[Path]:
     real, workspace = world.resolve(moved), repository_root(world) or world.cwd
     holds_more = any(each.is_relative_to(real) for each in (workspace, world.resolve(world.home)))
     return [] if holds_more or real.is_relative_to(workspace) else [moved]
-
-
-def _profiles(world: World) -> list[Path]:
-    """The directory of a Console login that has no API key, if there is such a login."""
-    usual = directory_from(world, "XDG_CONFIG_HOME", ".config") / "anthropic"
-    directory = expand(world, world.variable("ANTHROPIC_CONFIG_DIR") or str(usual), world.cwd)
-    return [directory] if world.kind(directory / "credentials") == "directory" else []
 
 
 def _provider(world: World, settings: Table) -> Footprint:
@@ -96,7 +82,7 @@ def _provider(world: World, settings: Table) -> Footprint:
     hosts, grants = (*_HOSTS, *needs.hosts), needs.grants
     if "FOUNDRY" in clouds:
         hosts += ("*.services.ai.azure.com",)
-        grants += () if any(map(setting, _FOUNDRY_KEYS)) else ("azure",)
+        grants += () if any(map(setting, FOUNDRY_KEYS)) else ("azure",)
     return Footprint(hosts=hosts, grants=grants)
 
 
@@ -109,7 +95,7 @@ def has_own_sandbox(world: World, arguments: Arguments) -> bool:
     named = [expand(world, value, world.cwd) for value in flag if not value.lstrip().startswith("{")]
     layers: list[tuple[Path | None, Table]] = []
     try:
-        layers += [(None, read_settings(world, config.chosen_directory(world) or config.config_directory(world)))]
+        layers += [(None, read_settings(world, chosen_directory(world) or config_directory(world)))]
         layers += config.project_settings(world)
         layers += [(path, read_settings(world, path.parent, path.name)) for path in named]
         layers += [(None, table_at(parse_json(value, "--settings"))) for value in flag if not named]
@@ -121,3 +107,8 @@ def has_own_sandbox(world: World, arguments: Arguments) -> bool:
         if enabled is not None and not (enabled is True and path and any(map(path.is_relative_to, checkouts))):
             return enabled is True
     return False
+
+
+def own_sandbox_mounts_proc(world: World) -> bool:
+    settings = read_leniently(world, config_directory(world) / "settings.json", parse_json)
+    return not table_at(settings, "sandbox").get("enableWeakerNestedSandbox")

@@ -4,9 +4,14 @@ import re
 from pathlib import Path
 
 from harness_adapters.claude import config
-from harness_adapters.claude.config import Table, chosen_directory
+from harness_adapters.claude.declaration import (
+    STATE,
+    chosen_directory,
+    config_directory,
+    login_store,
+)
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from harness_adapters.shared.loose_tables import table_at, texts_in
+from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from policies.world import World, repository_root
 
 # With these, Claude loads no CLAUDE.md.
@@ -34,7 +39,7 @@ _ANSWERS = tuple(
 def seat_directory(seat: Seat) -> Path:
     """The configuration directory that this seat's Claude reads."""
     if seat.home is None:
-        return config.config_directory(seat.world)
+        return config_directory(seat.world)
     return chosen_directory(seat.world) or seat.home / ".claude"
 
 
@@ -67,7 +72,7 @@ def _role_by_flag(seat: Seat, home: Path) -> Setup:
 
 def setup_without_home(seat: Seat, directory: Path) -> Setup:
     """All of the user's set-up, in a directory where Claude can save its state, snapshots and hooks' variables."""
-    world, real = seat.world, config.config_directory(seat.world)
+    world, real = seat.world, config_directory(seat.world)
     # The state holds the user's servers, which a launch with no role starts. So here it is an input.
     state = config.read_state(world, is_input=True)
     own = tuple(Link(f".claude/{name}", real / name, firm=True) for name in ("CLAUDE.md", "skills"))
@@ -76,7 +81,7 @@ def setup_without_home(seat: Seat, directory: Path) -> Setup:
 
 
 def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
-    world, real = seat.world, config.config_directory(seat.world)
+    world, real = seat.world, config_directory(seat.world)
     here = dict.fromkeys((config.project_root(world), repository_root(world) or world.cwd, world.cwd))
     trust = tuple(("projects", str(each), "hasTrustDialogAccepted") for each in here)
     names = config.lasting_entries(world)
@@ -87,11 +92,11 @@ def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
         *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
         Link(f".claude/{config.HISTORY}", real / config.HISTORY),
         Settings(".claude/settings.json", "json", _settings(seat, directory), portable=_PREFERENCES),
-        Settings(f".claude/{config.STATE}", "json", state, volatile=True, portable=_ANSWERS, portable_here=trust),
+        Settings(f".claude/{STATE}", "json", state, volatile=True, portable=_ANSWERS, portable_here=trust),
     ]
     # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain
     # item, and an empty one names the default item.
-    store = config.login_store(world) or ""
+    store = login_store(world) or ""
     env = {
         "CLAUDE_SECURESTORAGE_CONFIG_DIR": store,
         # An installed plugin is recorded by its full path, which has to outlive this home.
@@ -106,13 +111,13 @@ def _memory(world: World) -> dict[str, str]:
     # The variable also moves subagents' local memory, which would hide what this project holds.
     if world.variable(name) or world.kind(world.cwd / ".claude/agent-memory-local") != "absent":
         return {}
-    return {name: str(config.config_directory(world))}
+    return {name: str(config_directory(world))}
 
 
 def _settings(seat: Seat, directory: Path) -> Table:
     """The user's settings, changed so that they mean in the seat what they mean outside."""
     world = seat.world
-    settings = config.read_settings(world, config.config_directory(world))
+    settings = config.read_settings(world, config_directory(world))
     if memory := config.memory_directory(world, settings):
         settings["autoMemoryDirectory"] = str(memory)
     own = table_at(settings, "permissions")
@@ -123,7 +128,7 @@ def _settings(seat: Seat, directory: Path) -> Table:
 def _long_results(world: World, directory: Path) -> list[str]:
     """Claude saves a tool's long output beside the conversation, and would ask before reading it through a link."""
     project = re.sub(r"[^A-Za-z0-9]", "-", str(repository_root(world) or world.cwd))[:_MAX_PROJECT_NAME]
-    ends = (directory, config.config_directory(world), world.resolve(config.config_directory(world)))
+    ends = (directory, config_directory(world), world.resolve(config_directory(world)))
     return [f"Read(/{_literal(each)}/projects/{project}*/*/tool-results/**)" for each in dict.fromkeys(ends)]
 
 

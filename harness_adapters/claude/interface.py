@@ -4,25 +4,18 @@ import contextlib
 import json
 
 from harness_adapters.claude import config
-from harness_adapters.claude.config import Table
+from harness_adapters.claude.declaration import (
+    ROLE_SETTINGS,
+    config_directory,
+    role_settings,
+)
 from harness_adapters.claude.home import ancestor_excludes, seat_directory
 from harness_adapters.protocol import File, Seat, Setup
 from policies.errors import BadInput
-from policies.roles.composition import Bundle, Identity
+from policies.roles.composition import Bundle
 
-SETTINGS = "claude-settings.json"
 # With these the caller names the conversation, or takes up one that has its name.
 NAMING_FLAGS = ("--name", "-n", "--continue", "-c", "--resume", "-r", "--from-pr", "--teleport")
-
-
-def role_settings(identity: Identity) -> Table:
-    return {
-        "theme": f"custom:aos-{identity.role}",
-        "spinnerVerbs": {"mode": "replace" if identity.verbs else "append", "verbs": list(identity.verbs)},
-        "spinnerTipsEnabled": True,
-        "spinnerTipsOverride": {"excludeDefault": bool(identity.tips), "tips": list(identity.tips)},
-        "subagentStatusLine": {"type": "command", "command": "agent-compose statusline --subagent"},
-    }
 
 
 def interface_setup(seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
@@ -43,14 +36,14 @@ def interface_setup(seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
     if excluded := ancestor_excludes(seat):
         settings["claudeMdExcludes"] = excluded
     is_plain = settings == role_settings(identity)
-    path = bundle.directory / SETTINGS if is_plain else seat.store("notes", ".json", json.dumps(settings))
+    path = bundle.directory / ROLE_SETTINGS if is_plain else seat.store("notes", ".json", json.dumps(settings))
     return setup + Setup(("--settings", str(path)))
 
 
 def _chosen_theme(seat: Seat) -> object:
     world = seat.world
     with contextlib.suppress(BadInput, OSError):
-        for directory in dict.fromkeys((seat_directory(seat), config.config_directory(world))):
+        for directory in dict.fromkeys((seat_directory(seat), config_directory(world))):
             if theme := config.read_settings(world, directory).get("theme"):
                 return theme
         return config.read_state(world).get("theme", "dark")

@@ -4,9 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness_adapters.claude.config import MANAGED, Table, config_directory, project_settings, read_settings
+from harness_adapters.claude.config import MANAGED, project_settings, read_settings
+from harness_adapters.claude.declaration import (
+    config_directory,
+)
 from harness_adapters.protocol import Seat, Setup
-from harness_adapters.shared.loose_tables import table_at
+from harness_adapters.shared.loose_tables import Table, table_at
 from harness_adapters.shared.server_script import server_script
 from policies.errors import BadInput
 from policies.formats.documents import parse_json, read_mapping

@@ -1,1 +1,1 @@
-"""Codex. `adapter` is the way in."""
+"""Codex. `declaration` and `adapter` are the ways in."""

@@ -1,32 +1,31 @@
 """The layers of Codex's configuration that an administrator writes."""
 
 import contextlib
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from harness_adapters.codex.config import CLOUD_CACHE, CONFIG, Layer, read_layer
+from harness_adapters.codex.config import CLOUD_CACHE, Layer, read_layer
+from harness_adapters.codex.declaration import (
+    CONFIG,
+    SYSTEM,
+    override_files,
+)
 from harness_adapters.shared.loose_tables import read_leniently, table_at
 from policies.errors import BadInput
 from policies.formats.documents import decode, parse_json, parse_toml
 from policies.world import World
 
-_SYSTEM = Path("/etc/codex")
-_PROFILES = Path("/Library/Managed Preferences")
-
 
 def around(world: World, users: list[Layer]) -> list[Layer]:
     """The user's layers between the machine's defaults and its overrides, weakest first."""
-    return [read_layer(world, _SYSTEM / CONFIG), *users, *overrides(world)]
+    return [read_layer(world, SYSTEM / CONFIG), *users, *overrides(world)]
 
 
 def overrides(world: World) -> list[Layer]:
     """These outrank even flags."""
-    layers = [read_layer(world, _SYSTEM / "managed_config.toml")]
-    if sys.platform == "darwin":
-        folders = (_PROFILES, _PROFILES / (world.variable("USER") or ""))
-        layers += [read_device_profile(world, folder / "com.openai.codex.plist") for folder in folders]
-    return layers
+    return [
+        (read_device_profile if each.suffix == ".plist" else read_layer)(world, each) for each in override_files(world)
+    ]
 
 
 def read_device_profile(world: World, path: Path) -> Layer:
@@ -44,7 +43,7 @@ def read_device_profile(world: World, path: Path) -> Layer:
 
 
 def requirements(world: World) -> Layer:
-    return read_layer(world, _SYSTEM / "requirements.toml")
+    return read_layer(world, SYSTEM / "requirements.toml")
 
 
 def from_the_cloud(world: World, homes: Iterable[Path]) -> list[Layer]:

@@ -2,20 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from harness_adapters.codex.declaration import (
+    CONFIG,
+    PASSING,
+    codex_home,
+    default_database_directory,
+)
 from harness_adapters.protocol import Arguments
-from harness_adapters.shared.loose_tables import table_at, texts_in
+from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from policies.formats.documents import parse_toml, read_mapping
 from policies.formats.git_layout import main_checkout
-from policies.world import World, directory_from, expand
+from policies.world import World, expand
 
-Table = dict[str, Any]
-
-CONFIG = "config.toml"
-INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md")
-LOGINS = ("auth.json", ".credentials.json")
-SHARED_FILES = ("history.jsonl", "session_index.jsonl", "session_index.jsonl.lock")
 SHARED_FOLDERS = (
     *("sessions", "archived_sessions", "generated_images", "memories", "memories_v2"),
     # These keep two sessions from writing one conversation, or spending one refresh token.
@@ -30,11 +30,6 @@ CLOUD_CACHE = "cloud-config-bundle-cache.json"
 
 # What running sessions leave about. A seat keeps its own.
 _SCRATCH = ("cache", "log", "installation_id", "models_cache.json", "version.json", ".sandbox_migration")
-# Beginnings of names that come and go while a session runs. Most are SQLite databases and their journals.
-_PASSING = (
-    *(*LOGINS, *SHARED_FILES, ".auth", ".tmp"),
-    *("agent_message_board_", "goals_", "logs_", "memories_", "queue_", "state_", "thread_history_", "turn_metadata_"),
-)
 
 
 class Layer(NamedTuple):
@@ -44,10 +39,6 @@ class Layer(NamedTuple):
     @property
     def servers(self) -> dict[str, Table]:
         return {name: table_at(server) for name, server in table_at(self.table, "mcp_servers").items()}
-
-
-def codex_home(world: World) -> Path:
-    return directory_from(world, "CODEX_HOME", ".codex")
 
 
 def read_layer(world: World, path: Path) -> Layer:
@@ -104,12 +95,11 @@ def is_trusted(world: World, directories: list[Path], layers: list[Layer]) -> bo
 def lasting_entries(world: World) -> list[str]:
     """What the user keeps in Codex's home: rules, agents, hooks, files that the configuration names."""
     left_out = (*SHARED_FOLDERS, *PLUGIN_FOLDERS, *_SCRATCH, *EXECUTED_SCRATCH)
-    names = world.entries(codex_home(world), _PASSING)
+    names = world.entries(codex_home(world), PASSING)
     return [name for name in names if name not in left_out and not name.endswith(".lock") and ".sqlite" not in name]
 
 
 def database_directory(world: World, layers: list[Layer]) -> Path:
-    home = codex_home(world)
     if isinstance(chosen := last_value(layers, "sqlite_home"), str):
-        return expand(world, chosen, home)
-    return expand(world, world.variable("CODEX_SQLITE_HOME") or str(home), world.cwd)
+        return expand(world, chosen, codex_home(world))
+    return default_database_directory(world)

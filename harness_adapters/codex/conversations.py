@@ -4,6 +4,9 @@ import contextlib
 from pathlib import Path
 
 from harness_adapters.codex import admin, config
+from harness_adapters.codex.declaration import (
+    codex_home,
+)
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
 from policies.world import World
@@ -25,7 +28,7 @@ def record_real_paths(world: World, arguments: Arguments) -> bool:
     """
     import sqlite3
 
-    real, homes = world.resolve(config.codex_home(world)), world.resolve(world.state / "homes")
+    real, homes = world.resolve(codex_home(world)), world.resolve(world.state / "homes")
     try:
         layers = admin.around(world, config.user_layers(world, real, arguments))
         databases = list(config.database_directory(world, layers).glob("state_*.sqlite"))

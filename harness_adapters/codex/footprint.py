@@ -3,7 +3,13 @@
 import contextlib
 
 from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import CONFIG, Layer, last_value
+from harness_adapters.codex.config import Layer, last_value
+from harness_adapters.codex.declaration import (
+    CONFIG,
+    DECLARATION,
+    INSTRUCTIONS,
+    codex_home,
+)
 from harness_adapters.codex.overrides import callers_settings
 from harness_adapters.protocol import Arguments, Footprint
 from harness_adapters.shared.loose_tables import table_at
@@ -14,12 +20,11 @@ from policies.world import World, expand
 NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 
 _OBEYED = (
-    *(CONFIG, *config.INSTRUCTIONS, config.CLOUD_CACHE, ".env", "environments.toml", "hooks.json"),
+    *(CONFIG, *INSTRUCTIONS, config.CLOUD_CACHE, ".env", "environments.toml", "hooks.json"),
     *("agents", "packages", "prompts", "rules", "skills"),
 )
 # A permission profile of the user's own may or may not confine.
 _CONFINING = {"sandbox_mode": ("read-only", "workspace-write"), "default_permissions": (":read-only", ":workspace")}
-_CREDENTIALS = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
 # Codex's built-in providers that `model_providers` knows by another name.
 _CLOUDS = {
     "amazon-bedrock": "amazon-bedrock-mantle",
@@ -28,8 +33,8 @@ _CLOUDS = {
 }
 
 
-def footprint(world: World, arguments: Arguments) -> Footprint:
-    home, cwd = config.codex_home(world), config.working_directory(world, arguments)
+def footprint_of(world: World, arguments: Arguments) -> Footprint:
+    home, cwd = codex_home(world), config.working_directory(world, arguments)
     layers: list[Layer] = []
     # Seats of other harnesses ask too. Codex's own launch refuses such a file at `mcp-scope`.
     with contextlib.suppress(BadInput, PermissionError):
@@ -37,20 +42,13 @@ def footprint(world: World, arguments: Arguments) -> Footprint:
     provider = _provider(layers, arguments)
     given = [expand(world, path, cwd) for path in arguments.values("--add-dir")]
     given += [cwd] if arguments.has("-C", "--cd") else []
-    names = config.lasting_entries(world)
-    pinned = dict.fromkeys((*_OBEYED, *config.PLUGIN_FOLDERS, *config.EXECUTED_SCRATCH, *names))
-    return Footprint(
-        # A token is refreshed by a rename, with a lock beside it, so the whole directory has to be writable.
+    names = (*_OBEYED, *config.PLUGIN_FOLDERS, *config.EXECUTED_SCRATCH, *config.lasting_entries(world))
+    own = DECLARATION.belongings(world)
+    return own.footprint(tuple(home / name for name in dict.fromkeys(names)))._replace(
         writable=tuple(dict.fromkeys((home, config.database_directory(world, layers), *given))),
-        pinned=tuple(home / name for name in pinned),
-        # Codex loads `.env` into its environment, so people keep keys there.
-        logins=tuple(home / name for name in (*config.LOGINS, ".env")),
-        # Only those that exist: one that does not must stay pinned, so that no seat makes it.
-        server_secrets=tuple(home / name for name in names if CONFIG in name),
-        project_settings=(f".codex/{CONFIG}", ".codex/hooks.json", ".codex/rules"),
         hosts=provider.hosts,
         grants=provider.grants,
-        variables=(*_CREDENTIALS, *provider.variables),
+        variables=(*own.variables, *provider.variables),
         stand_ins={".tmp": "directory"},
     )
 
@@ -71,7 +69,7 @@ def has_own_sandbox(world: World, arguments: Arguments) -> bool:
         return False
     if modes := arguments.values("-s", "--sandbox"):
         return modes[-1] in _CONFINING["sandbox_mode"]
-    home = config.codex_home(world)
+    home = codex_home(world)
     try:
         layers = admin.around(world, config.user_layers(world, home, arguments))
         directories = config.project_directories(world, config.working_directory(world, arguments), layers)

@@ -5,17 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer, Table
+from harness_adapters.codex.config import Layer
 from harness_adapters.codex.conversations import watch_other_homes
+from harness_adapters.codex.declaration import (
+    CONFIG,
+    INSTRUCTIONS,
+    LOGINS,
+    SHARED_FILES,
+    codex_home,
+)
 from harness_adapters.codex.overrides import override
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from harness_adapters.shared.loose_tables import table_at
+from harness_adapters.shared.loose_tables import Table, table_at
 from policies.errors import BadInput
 from policies.formats.git_layout import main_checkout
 from policies.world import World, repository_root
 
 # `packages` is the daemon's install, and `skills` is where Codex unpacks its own. A linked cache could not be renewed.
-_NOT_LINKED = (*config.INSTRUCTIONS, config.CLOUD_CACHE, "packages", "skills")
+_NOT_LINKED = (*INSTRUCTIONS, config.CLOUD_CACHE, "packages", "skills")
 _STORE = "cli_auth_credentials_store"
 _TO_A_FILE = f'set {_STORE} = "file" in config.toml and run codex login'
 # Besides the keys that end in `_file`.
@@ -26,13 +33,13 @@ _PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("no
 def seat_directory(seat: Seat) -> Path:
     """The `CODEX_HOME` of this seat. Codex resolves it before naming anything after it."""
     if seat.home is None:
-        return config.codex_home(seat.world)
+        return codex_home(seat.world)
     # In a staged home `.codex` is a real directory, whatever the last seat left there.
     return seat.world.resolve(seat.home) / ".codex" if seat.staged else seat.world.resolve(seat.home / ".codex")
 
 
 def home_setup(seat: Seat, home: Path) -> Setup:
-    world, real, directory = seat.world, config.codex_home(seat.world), seat_directory(seat)
+    world, real, directory = seat.world, codex_home(seat.world), seat_directory(seat)
     watch_other_homes(seat, home)
     setup = Setup(env={"CODEX_HOME": str(directory)})
     if not seat.staged:
@@ -57,13 +64,13 @@ def _skills(seat: Seat, home: Path) -> Setup:
 
 def setup_without_home(seat: Seat, directory: Path) -> Setup:
     """All of the user's set-up, in a directory where Codex can keep its helpers, snapshots and trust."""
-    world, real = seat.world, config.codex_home(seat.world)
+    world, real = seat.world, codex_home(seat.world)
     watch_other_homes(seat, directory)
     layers = config.user_layers(world, real, seat.arguments)
     if _is_in_keyring(world, layers):
         return Setup(withheld=(f"your keyring login, unless you pass --allow keyring (or {_TO_A_FILE})",))
     home = world.resolve(directory) / ".codex"
-    names = (*config.INSTRUCTIONS, *(f"skills/{name}" for name in world.entries(real / "skills", (".",))))
+    names = (*INSTRUCTIONS, *(f"skills/{name}" for name in world.entries(real / "skills", (".",))))
     entries: tuple[HomeEntry, ...] = (
         *(Link(f".codex/{name}", real / name, firm=True) for name in names),
         *(staged_settings(world, home, layer, layer.servers) for layer in layers),
@@ -82,18 +89,18 @@ def _without_login(phrase: str) -> Setup:
 def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
     """Codex files such a login under the real path of its directory, and a copy would spend the refresh token."""
     store = _login_store(world, layers)
-    return store == "keyring" or (store == "auto" and world.kind(config.codex_home(world) / "auth.json") == "absent")
+    return store == "keyring" or (store == "auto" and world.kind(codex_home(world) / "auth.json") == "absent")
 
 
 def _from_real_home(world: World, layers: list[Layer]) -> Setup:
-    real = config.codex_home(world)
-    names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and config.CONFIG not in name]
+    real = codex_home(world)
+    names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and CONFIG not in name]
     links = [
-        *(Link(f".codex/{name}", real / name) for name in (*names, *config.SHARED_FILES)),
+        *(Link(f".codex/{name}", real / name) for name in (*names, *SHARED_FILES)),
         *(Link(f".codex/{name}", real / name, create=True) for name in config.SHARED_FOLDERS),
         # Firm, because the scope is worked out from the real ones.
         *(Link(f".codex/{name}", real / name, create=True, firm=True) for name in config.PLUGIN_FOLDERS),
-        *(Link(f".codex/{name}", real / name, adopt=True) for name in config.LOGINS),
+        *(Link(f".codex/{name}", real / name, adopt=True) for name in LOGINS),
     ]
     withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if _hides_tips(layer)]
     # Or a refreshed token would move to the keyring under this home's name, and leave the real file spent.
@@ -109,7 +116,7 @@ def _from_real_home(world: World, layers: list[Layer]) -> Setup:
 
 def _hides_tips(layer: Layer) -> bool:
     """Codex counts its announcements in this file, which would cost every new home four more cold launches."""
-    return layer.path.name == config.CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
+    return layer.path.name == CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
 
 
 def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, Table]) -> Settings:
@@ -143,7 +150,7 @@ def _anchored(key: str, value: Any, directory: Path) -> Any:
 
 def _moved_trust(world: World, trust: Table, directory: Path) -> Table:
     """A hook is trusted under the path of its file, so in another home Codex would ask again or skip it."""
-    real = config.codex_home(world)
+    real = codex_home(world)
     prefixes = {f"{real}/", f"{world.resolve(real)}/"}
     moved = {
         f"{directory}/{key.removeprefix(prefix)}": value

@@ -7,12 +7,15 @@ writable. If ours keeps one of those read-only, no command starts. So Codex is t
 from pathlib import Path
 
 from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer, Table, last_value
+from harness_adapters.codex.config import Layer, last_value
+from harness_adapters.codex.declaration import (
+    codex_home,
+)
 from harness_adapters.codex.footprint import NO_SANDBOX_FLAGS
 from harness_adapters.codex.home import seat_directory
 from harness_adapters.codex.overrides import callers_settings, override
 from harness_adapters.protocol import Seat, Setup
-from harness_adapters.shared.loose_tables import table_at, texts_in
+from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from policies.errors import BadInput
 from policies.world import abbreviate, expand
 
@@ -71,7 +74,7 @@ def within_reach(seat: Seat) -> Setup:
 def _layers(seat: Seat, cwd: Path) -> tuple[list[Layer], bool]:
     """The files that Codex loads, weakest first, and whether it trusts the project."""
     world = seat.world
-    home = config.codex_home(world) if seat.staged else seat_directory(seat)
+    home = codex_home(world) if seat.staged else seat_directory(seat)
     layers = admin.around(world, config.user_layers(world, home, seat.arguments))
     directories = config.project_directories(world, cwd, layers)
     is_trusted = config.is_trusted(world, directories, layers)

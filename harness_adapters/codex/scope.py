@@ -13,12 +13,15 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer, Table
+from harness_adapters.codex.config import Layer
+from harness_adapters.codex.declaration import (
+    codex_home,
+)
 from harness_adapters.codex.home import seat_directory, staged_settings
 from harness_adapters.codex.overrides import callers_settings, override
 from harness_adapters.codex.servers import plugin_servers
 from harness_adapters.protocol import Arguments, Seat, Setup
-from harness_adapters.shared.loose_tables import table_at
+from harness_adapters.shared.loose_tables import Table, table_at
 from harness_adapters.shared.server_script import is_plain, relayed, server_script
 from policies.errors import BadInput
 from policies.mcp.servers import Server
@@ -68,7 +71,7 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     world, arguments, home = seat.world, seat.arguments, seat_directory(seat)
     _check_arguments(arguments)
     staged = seat.staged and seat.home is not None
-    source = config.codex_home(world) if staged else home
+    source = codex_home(world) if staged else home
     users = config.user_layers(world, source, arguments)
     rewritten = users if staged else []
     layers, managed = admin.around(world, users), admin.overrides(world)

@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer, Table
+from harness_adapters.codex.config import Layer
+from harness_adapters.codex.declaration import (
+    CONFIG,
+    codex_home,
+)
 from harness_adapters.codex.overrides import callers_settings
 from harness_adapters.protocol import Arguments
-from harness_adapters.shared.loose_tables import other_keys, table_at
+from harness_adapters.shared.loose_tables import Table, other_keys, table_at
 from policies.formats.documents import parse_json, read_mapping
 from policies.mcp.servers import FoundServer, Server
 from policies.world import World
@@ -48,8 +52,8 @@ def _plugin_layers(world: World, root: Path) -> Iterator[Layer]:
 
 
 def own_servers(world: World) -> list[FoundServer]:
-    home = config.codex_home(world)
-    user = config.read_layer(world, home / config.CONFIG)
+    home = codex_home(world)
+    user = config.read_layer(world, home / CONFIG)
     layers = admin.around(world, [user])
     projects = config.project_layers(world, config.project_directories(world, world.cwd, layers), home)
     found = [server for layer in layers for server in _found(layer, "user")]

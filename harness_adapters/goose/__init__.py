@@ -1,1 +1,1 @@
-"""goose. `adapter` is the way in."""
+"""goose. `declaration` and `adapter` are the ways in."""

@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from harness_adapters.goose.declaration import places
 from harness_adapters.shared.loose_tables import other_keys, read_leniently, table_at, with_texts
 from policies.formats.documents import parse_json, parse_yaml, read_mapping, read_text
 from policies.mcp.servers import FoundServer
-from policies.world import World, directory_from
+from policies.world import World
 
 # Parts of goose itself that are on until the user turns them off.
 DEFAULT_EXTENSIONS = ("analyze", "apps", "developer", "extensionmanager", "scheduler", "skills", "summon", "tom")
@@ -18,25 +19,6 @@ _MANIFESTS = (".goose-plugin/plugin.json", ".plugin/plugin.json", "plugin.json")
 _BARE_WORD = re.compile(r"^(\w+:[ \t]+)(on|off|yes|no)(?=[ \t]*$|[ \t]+#)", re.IGNORECASE | re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{\s*(\w+)\s*\}|\$(\w+)")
 _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
-
-
-class Places(NamedTuple):
-    config: Path
-    data: Path
-    state: Path
-    agents: Path
-
-
-def places(world: World) -> Places:
-    root = Path(world.variable("GOOSE_PATH_ROOT") or "")
-    if root.is_absolute():
-        return Places(root / "config", root / "data", root / "state", root / ".agents")
-    return Places(
-        directory_from(world, "XDG_CONFIG_HOME", ".config") / "goose",
-        directory_from(world, "XDG_DATA_HOME", ".local/share") / "goose",
-        directory_from(world, "XDG_STATE_HOME", ".local/state") / "goose",
-        world.home / ".agents",
-    )
 
 
 def parse_settings(text: str, source: Path | str) -> Any:

@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters.goose import config, sessions, skills
-from harness_adapters.goose.config import places, users_config
-from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from harness_adapters.shared.linked_entries import linked_entries
+from harness_adapters.goose.config import users_config
+from harness_adapters.goose.declaration import CONFIG, SKILLS, places
+from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup, linked_entries
 from harness_adapters.shared.loose_tables import table_at
 from policies.errors import BadInput
 from policies.formats.documents import parse_yaml, read_mapping
 from policies.world import World, expand, repository_root
 
-CONFIG = ".config/goose"
-SKILLS = ".agents/skills"
 # Two values for GOOSE_PATH_ROOT in a staged home, alike but for whose conversations they hold.
 _ROLES_ROOT, _USERS_ROOT = ".goose-seat/role", ".goose-seat/user"
 _PORTABLE = (("GOOSE_CLI_THEME",), ("GOOSE_THINKING_EFFORT",), ("GOOSE_TELEMETRY_ENABLED",))

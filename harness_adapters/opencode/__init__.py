@@ -1,1 +1,1 @@
-"""OpenCode. `adapter` is the way in."""
+"""OpenCode. `declaration` and `adapter` are the ways in."""

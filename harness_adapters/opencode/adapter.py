@@ -1,15 +1,23 @@
 """OpenCode."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness_adapters.opencode import config, providers, scope
+from harness_adapters.opencode import config, scope
+from harness_adapters.opencode.declaration import (
+    GLOBAL_FILES,
+    OpenCodeDeclaration,
+    config_directories,
+    config_directory,
+    data_directory,
+    state_directory,
+)
+from harness_adapters.opencode.footprint import footprint_of
 from harness_adapters.protocol import (
     Adapter,
     Arguments,
     File,
-    Footprint,
     Grammar,
     HomeEntry,
     Link,
@@ -17,32 +25,23 @@ from harness_adapters.protocol import (
     Seat,
     Settings,
     Setup,
+    linked_entries,
 )
-from harness_adapters.shared.linked_entries import linked_entries
 from harness_adapters.shared.loose_tables import read_leniently
-from policies.errors import BadInput
 from policies.formats.documents import parse_json
-from policies.mcp.servers import FoundServer, Server
-from policies.roles.layouts import Layout, LoadPoints
+from policies.mcp.servers import Server
 from policies.world import World, directory_from
 
 _SKILLS = ("skills", "skill")
-_NOT_LINKED = (*config.GLOBAL_FILES, *_SKILLS, "AGENTS.md", "node_modules", "package.json", "package-lock.json")
+_NOT_LINKED = (*GLOBAL_FILES, *_SKILLS, "AGENTS.md", "node_modules", "package.json", "package-lock.json")
 _CONFIG, _STATE = ".config/opencode", ".local/state/opencode"
-_LOGIN_STORES = ("auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal")
 _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
 _PREFERENCES = {"kv.json": (("theme",), ("theme_mode",)), "model.json": (("recent",), ("favorite",), ("variant",))}
 _PLUGIN_LIBRARY_INSTALLED = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
 
 
-class OpenCode(Adapter):
-    name = "opencode"
+class OpenCode(OpenCodeDeclaration, Adapter):
     tested_version = "1.19.5"
-    layout = Layout(
-        name,
-        repo=LoadPoints("AGENTS.md", ".agents/skills", displaces=("CLAUDE.md",)),
-        home=LoadPoints(".config/opencode/AGENTS.md", ".agents/skills"),
-    )
     grammar = Grammar(
         verbs=("acp", "attach", "run"),
         flags={"--attach": 0, "--pure": 0, "acp": 0, "attach": 1, "--model": 1, "-m": 1},
@@ -51,62 +50,22 @@ class OpenCode(Adapter):
         *("--help", "-h", "--version", "-v", "auth", "providers", "completion", "db", "debug", "export", "import"),
         *("mcp", "models", "plug", "plugin", "session", "stats", "uninstall", "upgrade"),
     )
-    workspace_sources: Mapping[str, tuple[str, ...]] = {
-        "conventions": ("AGENTS.md",),
-        "skills": (".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills"),
-        "agents": (".opencode/agents", ".opencode/agent"),
-        "commands": (".opencode/commands", ".opencode/command"),
-        "tools": (".opencode/tools", ".opencode/tool"),
-    }
-    user_sources: Mapping[str, tuple[str, ...]] = {
-        "conventions": (".config/opencode/AGENTS.md",),
-        "skills": (".config/opencode/skills", ".config/opencode/skill", ".agents/skills", ".claude/skills"),
-        "agents": (".config/opencode/agents", ".config/opencode/agent"),
-        "commands": (".config/opencode/commands", ".config/opencode/command"),
-        "tools": (".config/opencode/tools", ".config/opencode/tool"),
-    }
+    footprint = staticmethod(footprint_of)
+    own_servers = staticmethod(config.enabled_servers)
 
     def opening(self, message: str) -> tuple[str, ...]:
         return "--prompt", message
 
     def personal(self, world: World) -> Personal:
         extra = config.extra_directory(world)
-        candidates = [(extra or config.config_directory(world)) / "AGENTS.md"]
+        candidates = [(extra or config_directory(world)) / "AGENTS.md"]
         if "CLAUDE.md" in config.instruction_names(world):
             candidates.append(world.home / ".claude/CLAUDE.md")
         first = next((path for path in candidates if world.kind(path) == "file"), None)
-        own = [directory / name for directory in _directories(world) for name in _SKILLS]
+        own = [directory / name for directory in config_directories(world) for name in _SKILLS]
         shared = [world.home / folder for folder in config.skill_folders(world)]
         # With OPENCODE_CONFIG_DIR, OpenCode passes over the staged file and finds the user's by itself.
         return Personal((first,) if first and not extra else (), (*own, *shared))
-
-    def own_servers(self, world: World) -> list[FoundServer]:
-        return config.enabled_servers(world)
-
-    def footprint(self, world: World, arguments: Arguments) -> Footprint:
-        data = config.data_directory(world)
-        # A checkout's files never widen reach, and a file that OpenCode cannot read configures nothing.
-        directories = _directories(world)
-        try:
-            layers, unread = config.user_layers(world), []
-        except (BadInput, PermissionError):  # any of the files may then hold a secret
-            layers, unread = [], [each / name for each in directories for name in config.GLOBAL_FILES]
-        own = [layer for layer in layers if layer.path.parent in directories]
-        # Its own seats get a copy of the usual directory's files, and read those in `~/.opencode` where they are.
-        copied = [layer for layer in own if layer.path.parent == config.config_directory(world)]
-        secret = [
-            layer.path
-            for layer in own
-            if providers.holds_key(layer) or (layer not in copied and config.servers_in(layer))
-        ]
-        # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
-        stores = [data / name for name in _LOGIN_STORES] if world.cwd.is_relative_to(data) else [data]
-        return providers.needs_of(world, layers, arguments)._replace(
-            writable=(data, _state_directory(world)),
-            logins=(*stores, *unread, *secret),
-            server_secrets=tuple(layer.path for layer in copied if config.servers_in(layer)),
-            project_settings=(*config.FILES, "tui.json", "tui.jsonc", ".opencode"),
-        )
 
     def downloads(self, world: World) -> list[str]:
         """The list of models, ripgrep and language servers, and the plugins and providers that come from npm."""
@@ -120,7 +79,7 @@ class OpenCode(Adapter):
 
     def startup_files(self, seat: Seat) -> dict[Path, str]:
         world = seat.world
-        usual, *others = _directories(world)
+        usual, *others = config_directories(world)
         directories = [config.extra_directory(world), None if seat.home else usual]
         directories += [] if seat.prepared_home else others
         if config.reads_project(world):
@@ -134,7 +93,7 @@ class OpenCode(Adapter):
         world = seat.world
         env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
         if seat.prepared_home and world.kind(seat.prepared_home / ".local/share/opencode") == "absent":
-            env["XDG_DATA_HOME"] = str(config.data_directory(world).parent)
+            env["XDG_DATA_HOME"] = str(data_directory(world).parent)
         if not seat.staged:
             return Setup(env=env)
         entries = list(_from_real_home(world))
@@ -162,21 +121,11 @@ class OpenCode(Adapter):
         return scope.extended(seat, setup, {"instructions": [str(seat.store("notes", ".md", note))]})
 
 
-def _state_directory(world: World) -> Path:
-    return directory_from(world, "XDG_STATE_HOME", ".local/state") / "opencode"
-
-
-def _directories(world: World) -> list[Path]:
-    """The user's configuration directories, the usual one first."""
-    other = world.home / ".opencode"
-    return [config.config_directory(world), *([other] if world.kind(other) == "directory" else [])]
-
-
 def _from_real_home(world: World) -> Iterator[HomeEntry]:
-    real = config.config_directory(world)
+    real = config_directory(world)
     names = world.entries(real)
     yield from linked_entries(world, real, _CONFIG, but=_NOT_LINKED)
-    for name in config.GLOBAL_FILES:
+    for name in GLOBAL_FILES:
         if (data := config.read_config(world, real / name) if name in names else None) is not None:
             data.pop("mcp", None)
             # The last matching rule wins, so a merge must not reorder them.
@@ -193,7 +142,7 @@ def _from_real_home(world: World) -> Iterator[HomeEntry]:
 
 def _preferences(world: World) -> Iterator[HomeEntry]:
     """The theme and model chosen in the interface. The locks go with the login, which is shared."""
-    real = _state_directory(world)
+    real = state_directory(world)
     yield Link(f"{_STATE}/locks", real / "locks", create=True)
     for name, portable in _PREFERENCES.items():
         data = read_leniently(world, real / name, parse_json)

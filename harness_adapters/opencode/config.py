@@ -9,17 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from harness_adapters.opencode.declaration import (
+    FILES,
+    GLOBAL_FILES,
+    LOGINS,
+    config_directory,
+    data_directory,
+)
 from harness_adapters.shared.loose_tables import other_keys, read_leniently, table_at, with_texts
 from policies.errors import BadInput
 from policies.formats.documents import parse_json, read_mapping, read_text
 from policies.mcp.servers import FoundServer
-from policies.world import World, directory_from, expand, repository_root
+from policies.world import World, expand, repository_root
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
-LOGINS = "OPENCODE_AUTH_CONTENT"
 NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"
-FILES = ("opencode.json", "opencode.jsonc")
-GLOBAL_FILES = ("config.json", *FILES)
+
 
 _REFERENCE = re.compile(r"\{env:([^{}]+)\}")
 _FILE_REFERENCE = re.compile(r"\{file:((?:\{env:[^{}]+\}|[^{}])+)\}")
@@ -32,10 +37,6 @@ class Layer(NamedTuple):
     path: Path
     scope: Literal["user", "project"]
     data: dict[str, Any]
-
-
-def config_directory(world: World) -> Path:
-    return directory_from(world, "XDG_CONFIG_HOME", ".config") / "opencode"
 
 
 def moved_directories(world: World) -> dict[str, str]:
@@ -55,10 +56,6 @@ def extra_directory(world: World) -> Path | None:
 def managed_directory(world: World) -> Path:
     """The administrator's, which is read after every other layer."""
     return world.cwd / (world.variable("OPENCODE_TEST_MANAGED_CONFIG_DIR") or _MANAGED)
-
-
-def data_directory(world: World) -> Path:
-    return directory_from(world, "XDG_DATA_HOME", ".local/share") / "opencode"
 
 
 def logins(world: World) -> dict[str, Any]:

@@ -10,6 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters.opencode import config
+from harness_adapters.opencode.declaration import (
+    GLOBAL_FILES,
+    config_directory,
+)
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.loose_tables import table_at, with_texts
 from policies.errors import BadInput
@@ -113,13 +117,13 @@ def _beyond_our_layer(seat: Seat, layers: list[config.Layer]) -> Iterator[Path |
     """Configuration whose servers we cannot name, or that is read later and switches them on again."""
     world = seat.world
     if seat.home and not seat.staged:
-        paths = [seat.home / each / name for each in (".config/opencode", ".opencode") for name in config.GLOBAL_FILES]
+        paths = [seat.home / each / name for each in (".config/opencode", ".opencode") for name in GLOBAL_FILES]
         yield from (path for path in paths if (config.read_config(world, path) or {}).get("mcp"))
     for address in (logins := config.logins(world)):
         if table_at(logins, address).get("type") == "wellknown":
             yield f"the remote config of {address}"
     for layer in layers:
-        follows_relay = world.variable(config.CONTENT) and layer.path.parent != config.config_directory(world)
+        follows_relay = world.variable(config.CONTENT) and layer.path.parent != config_directory(world)
         if (follows_relay or layer.path.parent == config.managed_directory(world)) and _enables(layer):
             yield layer.path
 

@@ -48,6 +48,8 @@ _PROVIDERS = {
     "openrouter": _Needs(("openrouter.ai",), ("OPENROUTER_API_KEY",)),
     "xai": _Needs(("api.x.ai",), ("XAI_API_KEY",)),
 }
+# A key in the environment is all it takes to use a provider, so a harness that can use any of them claims them all.
+PROVIDER_VARIABLES = tuple(sorted({name for each in _PROVIDERS.values() for name in each.variables}))
 
 
 def provider_footprint(providers: Iterable[str], endpoints: Iterable[object]) -> Footprint:
@@ -57,8 +59,6 @@ def provider_footprint(providers: Iterable[str], endpoints: Iterable[object]) ->
     return Footprint(
         hosts=tuple(sorted(hosts - {""})),
         grants=tuple(sorted({grant for each in needs for grant in each.grants})),
-        # A key in the environment is all it takes to use a provider, so none counts as another harness's.
-        variables=tuple(sorted({name for each in _PROVIDERS.values() for name in each.variables})),
     )
 
 

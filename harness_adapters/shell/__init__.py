@@ -1,1 +1,1 @@
-"""The user's own shell as a harness. `adapter` is the way in."""
+"""The user's own shell as a harness. `declaration` and `adapter` are the ways in."""

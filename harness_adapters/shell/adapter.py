@@ -1,24 +1,36 @@
 """The user's own shell as a harness, to see what a seat sees. Its role is in $AGENT_COMPOSE_SESSION_HOME."""
 
-from harness_adapters.protocol import Adapter, Personal
-from policies.roles.layouts import Layout, LoadPoints
+from collections.abc import Sequence
+
+from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
+from harness_adapters.shell.declaration import ShellDeclaration
+from policies.mcp.servers import FoundServer, Server
 from policies.world import World
 
 
-class Shell(Adapter):
-    name = "shell"
-    layout = Layout(
-        name,
-        repo=LoadPoints("AGENTS.md", ".agents/skills"),
-        home=LoadPoints(".agents/AGENTS.md", ".agents/skills"),
-    )
-    uses_mcp = False
+class Shell(ShellDeclaration, Adapter):
+    grammar = Grammar()
 
     def binary(self, world: World) -> str:
         return world.variable("SHELL") or "/bin/sh"
 
     def personal(self, world: World) -> Personal:
         return Personal((world.home / ".agents/AGENTS.md",), (world.home / ".agents/skills",))
+
+    def own_servers(self, world: World) -> list[FoundServer]:
+        return []
+
+    def footprint(self, world: World, arguments: Arguments) -> Footprint:
+        return Footprint()
+
+    def home_setup(self, seat: Seat) -> Setup:
+        return Setup()
+
+    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+        return Setup()
+
+    def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
+        return setup
 
 
 ADAPTER = Shell()

@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
+from harness_adapters import mock_run_for
 from harness_adapters.protocol import Adapter
-from harness_adapters.shared.mock_runs import KEY, MOCK_RUNS
+from harness_adapters.shared.mock_runs import KEY
 from policies.errors import Failure
 from policies.world import World
 from supervisor.doctor.mock_model import MockModel
@@ -17,7 +18,7 @@ _USERS, _PROJECTS = "The user's own trial rule.", "The project's own trial rule.
 def faults(world: World, adapter: Adapter) -> list[str]:
     """What went wrong in one run against a mock model. Raises `Failure` if there was no run."""
     with throwaway_home() as home, MockModel() as model:
-        run = MOCK_RUNS[adapter.name](model.url)
+        run = mock_run_for(adapter.name, model.url)
         work = home / WORKSPACE
         inventory = {
             "roles": {"command": _marker(work, "roles")},

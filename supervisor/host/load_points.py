@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from harness_adapters import all_adapters
+from harness_adapters import all_declarations
 from policies.errors import BadInput, unknown
 from policies.formats.documents import read_text
 from policies.formats.markdown import with_absolute_imports
@@ -54,9 +54,9 @@ def unread_points(world: World, host: HostConfig, points: dict[str, Path]) -> It
     The link does not follow: a variable can differ between calls, and each would then move the user's files.
     """
     chosen = {name.lower() for name, value in (host.load_points or {}).items() if isinstance(value, str)}
-    for adapter in all_adapters():
-        if adapter.layout.cascade and (name := adapter.name) in points.keys() - chosen:
-            read = adapter.personal(world).instructions[0]
+    for harness in all_declarations():
+        if harness.layout.cascade and (name := harness.name) in points.keys() - chosen:
+            read = harness.global_instructions(world)
             if read != points[name]:
                 yield (
                     f"{name} reads {abbreviate(world, read)}, so it misses {abbreviate(world, points[name])};"

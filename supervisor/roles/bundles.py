@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from urllib.parse import quote
 
-from harness_adapters import all_adapters
+from harness_adapters import all_declarations
 from policies.errors import BadInput, Failure, unknown
 from policies.formats.frontmatter import split_frontmatter
 from policies.roles.composition import MODEL_TIERS, Bundle, Composition, Content, Tree
@@ -36,8 +36,8 @@ def build_bundle(world: World, roster: Roster, composition: Composition, out: Pa
     places = {name: f"{SKILLS}/{folders[each.source]}/{name}" for name, each in selection.skills.items()}
     for name, selected in selection.skills.items():
         files.update((f"{places[name]}/{path}", content) for path, content in selected.tree.items())
-    for adapter in all_adapters():
-        files.update((name, Content(text.encode())) for name, text in adapter.bundle_files(identity).items())
+    for harness in all_declarations():
+        files.update((name, Content(text.encode())) for name, text in harness.bundle_files(identity).items())
     files[TRACE] = Content(manifests.trace_bytes(roster, role, composition, selection))
     files[MANIFEST] = Content(manifests.manifest_bytes(roster, role, identity, composition, selection, files))
 

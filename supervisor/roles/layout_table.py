@@ -1,6 +1,6 @@
 """The layouts in force: the adapters' own, or those of the file that `AGENT_COMPOSE_LAYOUTS` names."""
 
-from harness_adapters import HARNESSES, adapter_for
+from harness_adapters import HARNESSES, declaration_for
 from policies.errors import BadInput, unknown
 from policies.formats.documents import parse_own_yaml, read_mapping, validate
 from policies.roles.layouts import Layout
@@ -8,7 +8,7 @@ from policies.world import World, expand
 
 
 def all_layouts(world: World) -> dict[str, Layout]:
-    own = {name: adapter_for(name).layout for name in HARNESSES}
+    own = {name: declaration_for(name).layout for name in HARNESSES}
     named = world.variable("AGENT_COMPOSE_LAYOUTS")
     if not named:
         return own

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from harness_adapters import HARNESSES, all_adapters
+from harness_adapters import HARNESSES, all_declarations
 from policies.errors import BadInput, unknown
 from policies.roles.composition import DEFAULT_TIER
 from policies.roles.roster import Role, Roster
@@ -71,7 +71,7 @@ def overlay_of(roster: Roster, name: str, harness: str, expression: str) -> dict
 
 def seats_of(role: Role, name: str | None = None) -> list[dict[str, str]]:
     """Terminals launch only listed seats, so a role that lists none has one for each agent."""
-    seats = [*role.agents, *role.seats] or [Seat(harness=each.name) for each in all_adapters() if each.uses_mcp]
+    seats = [*role.agents, *role.seats] or [Seat(harness=each.name) for each in all_declarations() if each.uses_mcp]
     return [_seat_fields(role, seat, name) for seat in seats]
 
 

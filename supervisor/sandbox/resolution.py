@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_adapters import HARNESSES, all_adapters
-from harness_adapters.protocol import Arguments, Footprint
+from harness_adapters import HARNESSES, footprint_of_other
+from harness_adapters.protocol import Footprint
 from policies.errors import BadInput
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
 from policies.sandbox.reach import Reach, Rule, ancestors
@@ -66,8 +66,8 @@ def writable_rule(world: World, given: Path, reason: str, real: RealPaths | None
 def resolve(world: World, workspace: Path, terms: Terms, occupant: Occupant) -> Reach:
     builder = _Builder(world, workspace, terms)
     footprints = {
-        adapter.name: occupant.footprint if adapter.name == occupant.harness else adapter.footprint(world, Arguments())
-        for adapter in all_adapters()
+        name: occupant.footprint if name == occupant.harness else footprint_of_other(world, name, name in terms.allow)
+        for name in HARNESSES
     }
     opened = {name: each for name, each in footprints.items() if name == occupant.harness or name in terms.allow}
     closed = {name: each for name, each in footprints.items() if name not in opened}

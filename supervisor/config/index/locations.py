@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from harness_adapters import all_adapters
+from harness_adapters import all_declarations
 from policies.errors import BadInput
 from policies.world import World, expand
 
@@ -42,7 +42,7 @@ _DEFAULTS: dict[IndexScope, dict[str, tuple[str, ...]]] = {
 
 def default_locations(scope: IndexScope, category: str) -> list[str]:
     """Relative to the workspace or the home."""
-    tables = [adapter.workspace_sources if scope == "workspace" else adapter.user_sources for adapter in all_adapters()]
+    tables = [each.workspace_sources if scope == "workspace" else each.user_sources for each in all_declarations()]
     return list(dict.fromkeys(place for table in (_DEFAULTS[scope], *tables) for place in table.get(category, ())))
 
 

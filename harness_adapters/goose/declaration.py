@@ -1,14 +1,17 @@
-"""goose's model providers: which one a launch uses, where it is, and where its key is kept."""
+"""What every launch knows of goose, also one that does not use it."""
 
-from harness_adapters.goose.config import Config, filed_secrets
-from harness_adapters.protocol import Arguments, Footprint
-from harness_adapters.shared.loose_tables import read_leniently
-from harness_adapters.shared.model_providers import provider_footprint
-from policies.formats.documents import parse_json
-from policies.world import World
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
-# The secret that each cannot work without, and its hosts where `model_providers` does not know them.
-_BUILT_IN = {
+from harness_adapters.protocol import Belongings, Declaration, Sources
+from harness_adapters.shared.model_providers import PROVIDER_VARIABLES
+from policies.roles.layouts import Layout, LoadPoints
+from policies.world import World, directory_from
+
+CONFIG = ".config/goose"
+SKILLS = ".agents/skills"
+# The secret that each built-in provider cannot work without, and its hosts where `model_providers` does not know them.
+PROVIDERS = {
     "aimlapi": ("AIMLAPI_API_KEY", "api.aimlapi.com"),
     "alibaba": ("DASHSCOPE_API_KEY", "dashscope-intl.aliyuncs.com"),
     "anthropic": ("ANTHROPIC_API_KEY",),
@@ -80,32 +83,56 @@ _BUILT_IN = {
 }
 
 
-def chosen(config: Config, world: World, arguments: Arguments) -> str:
-    given = arguments.values("--provider") or [world.variable("GOOSE_PROVIDER") or ""]
-    return str(given[-1] or config.get("active_provider") or config.get("GOOSE_PROVIDER") or "")
+class Places(NamedTuple):
+    config: Path
+    data: Path
+    state: Path
+    agents: Path
 
 
-def starts_own_servers(provider: str, is_given_servers: bool) -> bool:
-    """Some providers are another harness. goose holds only Claude Code to its own list, and only if it has one."""
-    if provider == "claude-code":
-        return not is_given_servers
-    return provider in ("codex", "cursor-agent", "gemini-cli") or provider.endswith("-acp")
-
-
-def needs_of(config: Config, world: World, provider: str) -> Footprint:
-    directory = config.path.parent
-    custom = read_leniently(world, directory / "custom_providers" / f"{provider}.json", parse_json)
-    key, *hosts = _BUILT_IN.get(provider, ("",))
-    key = str(custom.get("api_key_env") or key)
-    settings = [config.get(f"{provider.upper()}_{ending}") for ending in ("HOST", "BASE_URL", "ENDPOINT")]
-    needs = provider_footprint([provider], [each for each in (*settings, custom.get("base_url")) if each] or hosts)
-    uses_keyring = bool(key) and not (world.variable(key) or config.get("GOOSE_DISABLE_KEYRING"))
-    # goose falls back on the file wherever the keyring is closed, so the file may exist and hold other secrets.
-    in_keyring = (
-        uses_keyring and key not in filed_secrets(world) and world.kind(directory / provider / "oauth") == "absent"
+def places(world: World) -> Places:
+    root = Path(world.variable("GOOSE_PATH_ROOT") or "")
+    if root.is_absolute():
+        return Places(root / "config", root / "data", root / "state", root / ".agents")
+    return Places(
+        directory_from(world, "XDG_CONFIG_HOME", ".config") / "goose",
+        directory_from(world, "XDG_DATA_HOME", ".local/share") / "goose",
+        directory_from(world, "XDG_STATE_HOME", ".local/state") / "goose",
+        world.home / ".agents",
     )
-    return needs._replace(
-        grants=needs.grants + ("keyring",) * in_keyring,
-        unless_filed=("keyring", key) if uses_keyring else None,
-        variables=tuple(dict.fromkeys(filter(None, (*needs.variables, key)))),
+
+
+class GooseDeclaration(Declaration):
+    name = "goose"
+    layout = Layout(
+        name,
+        repo=LoadPoints(".goosehints", ".agents/skills", additions=("AGENTS.md",)),
+        home=LoadPoints(f"{CONFIG}/.goosehints", SKILLS),
     )
+    workspace_sources: ClassVar[Sources] = {
+        "conventions": (".goosehints", "AGENTS.md"),
+        "skills": (".goose/skills", ".agents/skills", ".claude/skills"),
+        "agents": (".goose/agents", ".agents/agents", ".claude/agents"),
+    }
+    user_sources: ClassVar[Sources] = {
+        "conventions": (f"{CONFIG}/.goosehints", f"{CONFIG}/AGENTS.md", ".agents/AGENTS.md"),
+        "skills": (".agents/skills", f"{CONFIG}/skills", ".claude/skills", ".config/agents/skills"),
+        "agents": (".goose/agents", ".agents/agents", f"{CONFIG}/agents", ".claude/agents"),
+    }
+
+    def belongings(self, world: World) -> Belongings:
+        own = places(world)
+        # Only the settings say whether such a key is goose's.
+        other_keys = sorted({key for key, *_ in PROVIDERS.values()} - {"", *PROVIDER_VARIABLES})
+        return Belongings(
+            # A login is saved by a rename beside the real file, so the whole directory is needed.
+            writable=(own.config, own.data, own.state),
+            logins=(own.config,),
+            server_secrets=(own.config / "config.yaml",),
+            project_settings=(".agents/plugins", ".agents/recipes", ".goose/recipes", ".config/goose"),
+            variables=PROVIDER_VARIABLES,
+            is_complete=not (any(map(world.variable, other_keys)) or world.entries(own.config / "custom_providers")),
+        )
+
+
+DECLARATION = GooseDeclaration()

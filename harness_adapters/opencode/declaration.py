@@ -1,0 +1,73 @@
+"""What every launch knows of OpenCode, also one that does not use it."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from harness_adapters.protocol import Belongings, Declaration, Sources
+from harness_adapters.shared.model_providers import PROVIDER_VARIABLES
+from policies.roles.layouts import Layout, LoadPoints
+from policies.world import World, directory_from
+
+LOGINS = "OPENCODE_AUTH_CONTENT"
+FILES = ("opencode.json", "opencode.jsonc")
+GLOBAL_FILES = ("config.json", *FILES)
+_LOGIN_STORES = ("auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal")
+
+
+def config_directory(world: World) -> Path:
+    return directory_from(world, "XDG_CONFIG_HOME", ".config") / "opencode"
+
+
+def data_directory(world: World) -> Path:
+    return directory_from(world, "XDG_DATA_HOME", ".local/share") / "opencode"
+
+
+def state_directory(world: World) -> Path:
+    return directory_from(world, "XDG_STATE_HOME", ".local/state") / "opencode"
+
+
+def config_directories(world: World) -> list[Path]:
+    """The user's configuration directories, the usual one first."""
+    other = world.home / ".opencode"
+    return [config_directory(world), *([other] if world.kind(other) == "directory" else [])]
+
+
+class OpenCodeDeclaration(Declaration):
+    name = "opencode"
+    layout = Layout(
+        name,
+        repo=LoadPoints("AGENTS.md", ".agents/skills", displaces=("CLAUDE.md",)),
+        home=LoadPoints(".config/opencode/AGENTS.md", ".agents/skills"),
+    )
+    workspace_sources: ClassVar[Sources] = {
+        "conventions": ("AGENTS.md",),
+        "skills": (".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills"),
+        "agents": (".opencode/agents", ".opencode/agent"),
+        "commands": (".opencode/commands", ".opencode/command"),
+        "tools": (".opencode/tools", ".opencode/tool"),
+    }
+    user_sources: ClassVar[Sources] = {
+        "conventions": (".config/opencode/AGENTS.md",),
+        "skills": (".config/opencode/skills", ".config/opencode/skill", ".agents/skills", ".claude/skills"),
+        "agents": (".config/opencode/agents", ".config/opencode/agent"),
+        "commands": (".config/opencode/commands", ".config/opencode/command"),
+        "tools": (".config/opencode/tools", ".config/opencode/tool"),
+    }
+
+    def belongings(self, world: World) -> Belongings:
+        data, directories = data_directory(world), config_directories(world)
+        files = [each / name for each in directories for name in GLOBAL_FILES]
+        if (named := world.variable("OPENCODE_CONFIG")) and (world.cwd / named).parent in directories:
+            files.append(world.cwd / named)
+        return Belongings(
+            writable=(data, state_directory(world)),
+            # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
+            logins=tuple(data / name for name in _LOGIN_STORES) if world.cwd.is_relative_to(data) else (data,),
+            server_secrets=tuple(path for path in files if world.kind(path) != "absent"),
+            project_settings=(*FILES, "tui.json", "tui.jsonc", ".opencode"),
+            variables=(*PROVIDER_VARIABLES, LOGINS),
+            is_complete=True,
+        )
+
+
+DECLARATION = OpenCodeDeclaration()
