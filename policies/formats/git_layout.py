@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
+from policies.formats.git_files import MAX_POINTER_BYTES, pointer_target
 from policies.world import World
-
-MAX_POINTER_BYTES = 8192
 
 
 def main_checkout(world: World, root: Path) -> Path | None:
@@ -34,9 +33,5 @@ def git_pointer(world: World, file: Path) -> Path | None:
     # Never through a link: the text becomes a path, which plans and messages show.
     if world.kind(file) != "file" or world.resolve(file) != world.resolve(file.parent) / file.name:
         return None
-    prefix = b"gitdir: " if file.name == ".git" else b""
-    data = world.read(file, MAX_POINTER_BYTES) or b""
-    named = data.removeprefix(prefix).rstrip(b"\r\n")
-    if not data.startswith(prefix) or not named or b"\0" in named:
-        return None
-    return world.resolve(file.parent / os.fsdecode(named))
+    named = pointer_target(file.name, world.read(file, MAX_POINTER_BYTES) or b"")
+    return world.resolve(file.parent / os.fsdecode(named)) if named else None

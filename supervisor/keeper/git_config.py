@@ -6,6 +6,7 @@ git is never run on the copy, which is the seat's to fill. Lines that are not ju
 import os
 import time
 
+from policies.formats.git_files import HEADER, Statement, parse_config
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import read_regular, write_all
 from supervisor.sandbox.mounts import MAX_CONFIG_BYTES, read_config, write_new
@@ -119,25 +120,35 @@ def _is_plain(text: bytes, extra: bytes) -> bool:
     return bool(text) and not text.translate(None, _PLAIN + extra) and not text.startswith(b"-")
 
 
-def _lines(config: bytes) -> "list[tuple[bytes, tuple[bytes, bytes] | None, bytes, bytes]]":
-    """Each line, with its section if that is one of ours, and its key and value if it has them."""
-    lines, section, continues = [], None, False
-    for line in config.split(b"\n"):
-        continued, continues = continues, line.rstrip(b"\r").endswith(b"\\")
-        key, _, value = line.strip().partition(b" = ")
-        if key.startswith(b"["):
-            kind, _, name = line.strip()[1:].removesuffix(b'"]').partition(b' "')
-            section = (kind, name) if kind in _KEYS and _is_plain(name, b"._/+@=,-") and not continued else None
-            key = b"["
-        elif continued or continues:  # a part of a value that runs over several lines
-            key = b""
-        lines.append((line, section, key.lower(), value))
-    return lines
+def _statements(config: bytes) -> list[tuple[Statement, tuple[bytes, bytes] | None]]:
+    """Each statement, with its section if that is a branch or a remote whose header is just as git writes it."""
+    found, section = [], None
+    for each in parse_config(config):
+        if each.key == HEADER:
+            section = (each.section, each.subsection)
+            is_ours = each.section in _KEYS and _is_plain(each.subsection, b"._/+@=,-")
+            section = section if is_ours and _own_line(config, each) == b'[%s "%s"]' % section else None
+        found.append((each, section))
+    return found
+
+
+def _own_line(config: bytes, statement: Statement) -> bytes:
+    """The statement's text. Empty unless it has exactly one line to itself, which a `#` can switch off."""
+    start, end = statement.start, statement.end
+    is_alone = config[start - 1 : start] in (b"", b"\n") and config[end : end + 1] in (b"", b"\n")
+    return config[start:end].strip() if is_alone and b"\n" not in config[start:end] else b""
+
+
+def _is_as_git_writes(config: bytes, setting: Statement) -> bool:
+    return _own_line(config, setting).lower().startswith(setting.key + b" = ")
 
 
 def settings_in(config: bytes) -> Settings:
-    lines = _lines(config)
-    return {(*section, key): value for _, section, key, value in lines if section and key in _KEYS[section[0]]}
+    return {
+        (*section, each.key): each.value or b""
+        for each, section in _statements(config)
+        if section and each.key in _KEYS[each.section] and _is_as_git_writes(config, each)
+    }
 
 
 def _is_network_url(value: bytes) -> bool:
@@ -149,8 +160,7 @@ def _is_network_url(value: bytes) -> bool:
 
 def _is_new_remote(name: bytes, real: bytes) -> bool:
     """A second URL would get every push, however the user spelt the first. And git dies on a bad refspec."""
-    headers = real.lower().translate(None, b' \t"\\.')
-    is_taken = b"[remote%s]" % name.lower().replace(b".", b"") in headers
+    is_taken = any((each.section, each.subsection.lower()) == (b"remote", name.lower()) for each in parse_config(real))
     is_valid = _is_plain(name, b"._-") and b".." not in name and not name.startswith(b".")
     return is_valid and not name.endswith((b".", b".lock")) and not is_taken
 
@@ -214,7 +224,7 @@ def _added_lines(config: bytes, changes: Changes) -> bytes:
             sections[kind, name] = sections.get((kind, name), b"") + b"\t%s = %s\n" % (key, value)
     if not sections:
         return b""
-    last = _lines(config)[-1][1]
+    last = statements[-1][1] if (statements := _statements(config)) else None
     text = sections.pop(last, b"") if last else b""
     text += b"".join([b'[%s "%s"]\n%s' % (*section, body) for section, body in sections.items()])
     line_end = b"" if config.endswith(b"\n") else b"\n"
@@ -225,17 +235,19 @@ def _added_lines(config: bytes, changes: Changes) -> bytes:
 def _removed_lines(config: bytes, end_of_old: int, changes: Changes) -> list[tuple[int, int]]:
     """The start and length of each old line that the changes outdate, and of each header that they leave empty."""
     touched = {place[:2] for place in changes}
-    removed, start, header = [], 0, None
-    for line, section, key, _ in _lines(config):
-        if key == b"[":
-            header = (start, len(line)) if section in touched else None
+    removed, header = [], None
+    for each, section in _statements(config):
+        line = (each.start, each.end - each.start)
+        if each.key == HEADER:
+            header = line if section in touched else None
             removed += [header] if header else []
-        elif section and (*section, key) in changes and start < end_of_old:
-            removed.append((start, len(line)))
-        elif header and line.strip():
+        elif (
+            section and (*section, each.key) in changes and each.start < end_of_old and _is_as_git_writes(config, each)
+        ):
+            removed.append(line)
+        elif header:
             removed.remove(header)
             header = None
-        start += len(line) + 1
     return removed
 
 

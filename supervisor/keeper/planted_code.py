@@ -3,6 +3,7 @@
 import os
 import time
 
+from policies.formats.git_files import MAX_POINTER_BYTES, pointer_target
 from supervisor.base.system import read_regular
 from supervisor.keeper.placeholders import is_placeholder_file
 
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
 
 _SEARCH_SECONDS = 10
 _MAX_NAMED = 200
-_MAX_POINTER_BYTES = 8192
 # In a git directory. The last three hold remotes in an old form, and the commands of `git rebase --continue`.
 _GIT_RUNS = ("config", "config.worktree", "commondir", "hooks", "remotes", "branches", "rebase-merge/git-rebase-todo")
 # `core.hooksPath` can name any directory, and those that husky and its like make are ignored, so in no diff.
@@ -69,28 +69,26 @@ def _obeyed(workspace: str, project_settings: list[str]) -> "Iterator[str | None
 
 def _is_ordinary_worktree(directory: str) -> bool:
     """Whether its `commondir` leads only to the repository around it, which the search covers."""
-    pointer = _pointer(f"{directory}/commondir")
-    return pointer == b"../..\n" and all(os.path.lexists(f"{directory}/../../{name}") for name in ("HEAD", "objects"))
+    common = _pointer(directory, "commondir")
+    return common == "../.." and all(os.path.lexists(f"{directory}/{common}/{name}") for name in ("HEAD", "objects"))
 
 
 def _repository_elsewhere(workspace: str) -> list[str]:
     """The git directory of a linked worktree or a submodule. A seat that points it elsewhere has changed `.git`."""
-    pointer = _pointer(f"{workspace}/.git")
-    try:
-        own = os.path.realpath(os.path.join(workspace, os.fsdecode(pointer.removeprefix(b"gitdir: ").rstrip(b"\r\n"))))
-    except (OSError, ValueError):
+    own = os.path.join(workspace, named) if (named := _pointer(workspace, ".git")) else None
+    if not own or not os.path.isfile(f"{own}/HEAD"):
         return []
-    if not pointer.startswith(b"gitdir: ") or not os.path.isfile(f"{own}/HEAD"):
-        return []
+    own = os.path.realpath(own)
     common, folder = os.path.split(os.path.dirname(own))
     return [common if folder == "worktrees" else own]
 
 
-def _pointer(path: str) -> bytes:
+def _pointer(directory: str, name: str) -> str:
     try:
-        return read_regular(path, _MAX_POINTER_BYTES, None, os.O_NOFOLLOW) or b""
+        data = read_regular(f"{directory}/{name}", MAX_POINTER_BYTES, None, os.O_NOFOLLOW)
     except OSError:
-        return b""
+        return ""
+    return os.fsdecode(pointer_target(name, data or b"") or b"")
 
 
 def _files(path: str) -> "Iterator[str]":

@@ -2,50 +2,38 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from policies.errors import BadInput
+from policies.formats.git_files import parse_config
 from policies.world import World, directory_from
 from supervisor.sandbox.real_paths import is_shut
 
 _MAX_FILES = 100
-_QUOTED = r'"(?:\\.|[^"\\\n])*+"'
-# A section's header, a key with its value, or a comment. A backslash carries a value on to the next line.
-_STATEMENT = rf'\[([\w.-]++)(?:[ \t]++{_QUOTED})?\]|([\w-]++)[ \t]*+(?:=((?:{_QUOTED}|\\.|[^\n"\\#;])*+))?|[#;"][^\n]*'
-_ESCAPES = {"\n": "", "n": "\n", "t": "\t", "b": "\b"}
 
 
-def values(config: str, *keys: str) -> list[str]:
+def values(config: bytes, *keys: str) -> list[str]:
     """Every value of these `section.key`s, which are in lower case. A subsection, such as a condition, is ignored."""
-    if not any(key.partition(".")[2] in config.lower() for key in keys):
+    if not any(key.partition(".")[2].encode() in config.lower() for key in keys):  # most files need no parsing
         return []
-    found, section = [], ""
-    for header, key, value in re.findall(_STATEMENT, config.replace("\r\n", "\n"), re.S):
-        section = header or section
-        if f"{section}.{key}".lower() in keys:
-            found.append(re.sub(r'\\(.)|"', _unescaped, value.strip(" \t"), flags=re.S))
-    return [value for value in found if value and "\0" not in value]
+    found = (each.value for each in parse_config(config) if (b"%s.%s" % (each.section, each.key)).decode() in keys)
+    return [os.fsdecode(value) for value in found if value and b"\0" not in value]
 
 
-def _unescaped(found: re.Match[str]) -> str:
-    return _ESCAPES.get(found[1], found[1] or "")
-
-
-def of_repository(world: World, config: Path) -> str:
+def of_repository(world: World, config: Path) -> bytes:
     """Never through a link, which a seat may have pointed at a secret."""
-    return _text(world, config) if world.kind(config) == "file" and world.resolve(config) == config else ""
+    return _text(world, config) if world.kind(config) == "file" and world.resolve(config) == config else b""
 
 
-def _text(world: World, path: Path) -> str:
+def _text(world: World, path: Path) -> bytes:
     """Empty for a file that git could not read either."""
     with contextlib.suppress(BadInput, OSError):
-        return os.fsdecode(world.read(path) or b"")
-    return ""
+        return world.read(path) or b""
+    return b""
 
 
-def all_files(world: World, configs: list[Path]) -> Iterator[tuple[Path, str]]:
+def all_files(world: World, configs: list[Path]) -> Iterator[tuple[Path, bytes]]:
     """These configs, the user's and all that they include, with their texts. A seat can make any condition true."""
     chosen = world.variable("GIT_CONFIG_GLOBAL")
     usual = [world.home / ".gitconfig", directory_from(world, "XDG_CONFIG_HOME", ".config") / "git/config"]

@@ -19,4 +19,4 @@ def test_includes_are_read_as_git_reads_them(config):
     assume(done.returncode in (0, 1))
     by_git = [entry.partition("\n")[2] for entry in done.stdout.decode().split("\0")]
 
-    assert values(config, "include.path", "includeif.path") == [each for each in by_git if each]
+    assert values(config.encode(), "include.path", "includeif.path") == [each for each in by_git if each]
