@@ -1,10 +1,12 @@
-"""KDL, version 1 or 2, as nodes that know their file and line."""
+"""KDL, as nodes that know their file and line. Versions 1 and 2 may be mixed, as people mix them.
+
+It is parsed here because the libraries give no node its line, and bound neither depth nor time.
+"""
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from policies.errors import BadInput, unknown
 from policies.formats.documents import MAX_DEPTH, read_text, too_deep
@@ -14,19 +16,16 @@ MAX_KDL_BYTES = 1 << 20
 MAX_KDL_WORD = 1000
 
 _BREAK = r"\n\r\x0b\x0c\x85\u2028\u2029"
-# ckdl reports no positions and bounds no depth, so the text is also split just finely enough to find both.
-_TOKEN = re.compile(
-    rf"""(?P<space>[^\S{_BREAK}]+|//[^{_BREAK}]*|\\[ \t]*(?://[^{_BREAK}]*)?[{_BREAK}])
-        |(?P<end>[;{_BREAK}])|(?P<open>\{{)|(?P<close>\}})|(?P<comment>/\*)|(?P<skip>/-)
-        |(?P<string>
-            (?P<long>\#+)\"\"\"\n.*?(?:\"\"\"(?P=long)|\Z)
-            |(?:r|r?(?P<short>\#+))".*?(?:"(?(short)(?P=short))|\Z)
-            |\"\"\"\n(?:\\.|[^\\])*?(?:\"\"\"|\\?\Z)
-            |"(?:\\.|[^"\\])*+"?)
-        |(?P<word>[^\s;{{}}"/\\=()]+|.)""",
-    re.VERBOSE | re.DOTALL,
-)
-_COMMENT_MARK = re.compile(r"/\*|\*/")
+_TOKEN = rf"""(?sx)
+     (?P<space>[^\S{_BREAK}]+|\ufeff|//[^{_BREAK}]*)
+    |(?P<end>[;{_BREAK}]|\Z)
+    |(?P<string>
+         r?(?P<hashes>\#++)(?P<quotes>"{{3}}(?=\n)|").*?(?P=quotes)(?P=hashes)|r"[^"]*"
+        |"{{3}}\n(?:\\.|[^\\])*?"{{3}}|"(?:\\.|[^"\\])*+")
+    |(?P<word>[^\s\0-\x1f;{{}}"/\\=()\[\]]+)
+    |/[*-]|."""
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "s": " ", "\\": "\\", '"': '"', "/": "/"}
+_KEYWORDS = {"true": True, "false": False, "null": None}
 
 
 class Node(NamedTuple):
@@ -107,99 +106,150 @@ def read_kdl(world: World, path: Path) -> Node | None:
 
 def parse_kdl(text: str, source: Path | str) -> Node:
     """The document, as a node whose children are the top-level nodes."""
-    heads = _heads(text, source)
+    parser = _Parser(text, source)
+    nodes = parser.nodes(depth=0)
+    if parser.token.kind == "}":
+        raise BadInput(f"{parser.token.place}: this }} closes nothing; remove it")
+    return Node("the file", f"{source}:1", (), {}, nodes)
+
+
+class _Token(NamedTuple):
+    kind: str
+    """`string`, `word`, `end` of a node, or else the text itself. The last token's text is empty."""
+    text: str
+    place: str
+    follows_space: bool
+
+    def error(self, problem: str) -> BadInput:
+        return BadInput(f"{self.place}: not valid KDL ({problem}); check the quotes and values there")
+
+
+def _tokens(text: str, source: Path | str) -> Iterator[_Token]:
+    """Everything but space, comments, and the line ends that a backslash takes away."""
+    pattern = re.compile(_TOKEN)
+    line, at, follows_space, continues = 1, 0, True, False
+    while found := pattern.match(text, at):
+        token, at = _Token(found.lastgroup or found[0], found[0], f"{source}:{line}", follows_space), found.end()
+        if token.kind == "/*":
+            at = _comment_end(text, found.start(), token.place)
+        line += text.count("\n", found.start(), at)
+        if token.kind in ("space", "/*"):
+            follows_space = True
+        elif continues and (token.kind != "end" or token.text == ";"):
+            raise token.error("a backslash must end its line")
+        elif continues or token.kind == "\\":
+            follows_space, continues = True, not continues
+        else:
+            follows_space = False
+            yield token
+
+
+def _comment_end(text: str, start: int, place: str) -> int:
+    depth = 0
+    for mark in re.compile(r"/\*|\*/").finditer(text, start):
+        depth += 1 if mark[0] == "/*" else -1
+        if not depth:
+            return mark.end()
+    raise BadInput(f"{place}: this comment never ends; add */")
+
+
+class _Parser:
+    def __init__(self, text: str, source: Path | str) -> None:
+        self._tokens = _tokens(text, source)
+        self.token = next(self._tokens)
+
+    def _take(self, kind: str) -> bool:
+        """Move past the next token if it is of this kind, and not the last."""
+        if taken := self.token.kind == kind and self.token.text != "":
+            self.token = next(self._tokens)
+        return taken
+
+    def nodes(self, depth: int) -> tuple[Node, ...]:
+        nodes = []
+        while self.token.text not in ("}", ""):
+            if not self._take("end"):
+                is_comment, node = self._is_commented_out(), self._node(depth)
+                nodes += [] if is_comment else [node]
+        return tuple(nodes)
+
+    def _is_commented_out(self) -> bool:
+        found = self._take("/-")
+        while found and self._take("end"):
+            pass
+        return found
+
+    def _node(self, depth: int) -> Node:
+        first, name = self.token, self._value()
+        if not isinstance(name, str):
+            raise first.error("a node needs a name")
+        properties: dict[str, object] = {}
+        arguments, children = [], None
+        while self.token.kind not in ("end", "}"):
+            start, is_comment = self.token, self._is_commented_out()
+            if self.token.kind == "{" and (is_comment or children is None):
+                block = self._block(depth + 1)
+                children = children if is_comment else block
+                continue
+            if children is not None or not (start.follows_space or is_comment):
+                raise start.error(f"unexpected {start.text[:20]!r}")
+            value = self._value()
+            if isinstance(value, str) and self._take("="):
+                entry = {value: self._value()}
+                properties |= {} if is_comment else entry
+            elif not is_comment:
+                arguments.append(value)
+        return Node(name, first.place, tuple(arguments), properties, children or ())
+
+    def _block(self, depth: int) -> tuple[Node, ...]:
+        place = self.token.place
+        if depth > MAX_DEPTH:
+            raise too_deep(place)
+        self._take("{")
+        nodes = self.nodes(depth)
+        if not self._take("}"):
+            raise BadInput(f"{place}: this {{ is never closed; add }}")
+        return nodes
+
+    def _value(self) -> object:
+        """None of our formats has a use for a type annotation, so one is passed over."""
+        if self._take("(") and not ((self._take("word") or self._take("string")) and self._take(")")):
+            raise self.token.error("a ( is never closed")
+        token = self.token
+        if not (self._take("word") or self._take("string")):
+            raise token.error("a quote is never closed" if token.text == '"' else f"no value before {token.text!r}")
+        return _word(token) if token.kind == "word" else _string(token)
+
+
+def _word(token: _Token) -> object:
+    if len(token.text) > MAX_KDL_WORD:  # converting a number takes time that grows with the square of its digits
+        raise BadInput(f"{token.place}: a word of more than {MAX_KDL_WORD:,} characters; put it in quotes")
+    if not re.match(r"[+-]?[0-9]|#(-?inf|nan)$", token.text):
+        return _KEYWORDS.get(token.text.removeprefix("#"), token.text)
+    number = token.text.replace("_", "").removeprefix("#")
     try:
-        nodes = _parse(text)
-    except ValueError as error:
-        line = next((head.line for head in heads if not _parses(text[head.start : head.end])), None)
-        problem = f"{line}: not valid KDL ({error}); check the quotes and values there"
-        raise BadInput(f"{source}:{problem if line else f'1: not valid KDL ({error}); fix the file'}") from None
-    lines = (head.line for head in heads if not head.skipped)
-    return Node("the file", f"{source}:1", (), {}, _placed(nodes, source, lines))
-
-
-def _placed(nodes: list[Any], source: Path | str, lines: Iterator[int]) -> tuple[Node, ...]:
-    return tuple(
-        Node(n.name, f"{source}:{next(lines, 1)}", tuple(n.args), n.properties, _placed(n.children, source, lines))
-        for n in nodes
-    )
-
-
-def _parse(text: str) -> list[Any]:
-    import ckdl
-
-    try:
-        try:
-            document = ckdl.parse(text, version="any")
-        except ckdl.ParseError:
-            # People mix version 2's unquoted names with version 1's `true`, which can mean only one thing.
-            respelled = ("#" * (token[0] in ("true", "false")) + token[0] for token in _TOKEN.finditer(text))
-            document = ckdl.parse("".join(respelled), version="any")
-    except ckdl.ParseError as error:
-        raise ValueError(str(error).lower()) from None
-    return list(document.nodes)
-
-
-def _parses(text: str) -> bool:
-    try:
-        _parse(text)
+        if re.match("[+-]?0[xob]", number):
+            return int(number, 0)
+        return int(number) if number.lstrip("+-").isdigit() else float(number)
     except ValueError:
-        return False
-    return True
+        raise token.error(f"{token.text[:20]!r} is no number") from None
 
 
-@dataclass
-class _Head:
-    """A node's text up to its children."""
+def _string(token: _Token) -> str:
+    def unescaped(escape: re.Match[str]) -> str:
+        if escape[1] in _ESCAPES:
+            return _ESCAPES[escape[1]]
+        if not escape[2] or 0xD800 <= (code := int(escape[2], 16)) < 0xE000 or code > 0x10FFFF:
+            raise token.error(f"unknown escape {escape[0]}")
+        return chr(code)
 
-    line: int
-    start: int
-    end: int
-    skipped: bool
-    """It is commented out with `/-`."""
-
-
-def _tokens(text: str, source: Path | str) -> Iterator[tuple[str | None, int, int, int]]:
-    """The kind, line, start and end of everything but space and comments."""
-    line, at = 1, 0
-    while token := _TOKEN.match(text, at):
-        kind, at = token.lastgroup, token.end()
-        depth = int(kind == "comment")
-        while depth:
-            mark = _COMMENT_MARK.search(text, at)
-            if not mark:
-                raise BadInput(f"{source}:{line}: this comment never ends; add */")
-            depth, at = depth + (1 if mark[0] == "/*" else -1), mark.end()
-        if kind == "word" and len(token[0]) > MAX_KDL_WORD:  # ckdl's time grows with the square of a number's digits
-            raise BadInput(f"{source}:{line}: a word of more than {MAX_KDL_WORD:,} characters; put it in quotes")
-        if kind not in ("space", "comment"):
-            yield kind, line, token.start(), at
-        line += text.count("\n", token.start(), at)
-
-
-def _heads(text: str, source: Path | str) -> list[_Head]:
-    heads: list[_Head] = []
-    blocks: list[tuple[int, bool, _Head | None]] = []
-    head, skip_next = None, False
-    for kind, line, start, end in _tokens(text, source):
-        skipped = skip_next or bool(head and head.skipped) or bool(blocks and blocks[-1][1])
-        if kind == "open":
-            blocks.append((line, skipped, head))
-            head = None
-            if len(blocks) > MAX_DEPTH:
-                raise too_deep(f"{source}:{line}")
-        elif kind == "close":
-            if not blocks:
-                raise BadInput(f"{source}:{line}: this }} closes nothing; remove it")
-            head = blocks.pop()[2]
-        elif kind == "end":
-            head = None
-        elif kind != "skip":
-            if head is None:
-                heads.append(head := _Head(line, start, end, skipped))
-            head.end = end
-        skip_next = kind == "skip" or (skip_next and kind == "end")
-    # An unclosed string swallows the braces after it, and is then the likelier cause.
-    if blocks and all(_parses(text[head.start : head.end]) for head in heads):
-        raise BadInput(f"{source}:{blocks[-1][0]}: this {{ is never closed; add }}")
-    return heads
+    is_raw, text = token.text[0] != '"', token.text.removeprefix("r").strip("#")
+    if not is_raw:
+        text = re.sub(r"(\\\\)|\\\s+", r"\1", text)
+    if text.startswith('"""\n') and text.endswith('"""'):
+        *lines, indent = text[4:-3].split("\n")
+        if indent.strip() or any(line.strip() and not line.startswith(indent) for line in lines):
+            raise token.error('each line must be indented as far as the closing """')
+        text = "\n".join(line.removeprefix(indent) if line.strip() else "" for line in lines)
+    else:
+        text = text[1:-1]
+    return text if is_raw else re.sub(r"\\(u\{([0-9a-fA-F]{1,6})\}|.)", unescaped, text)

@@ -1,5 +1,6 @@
+import ckdl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from policies.errors import BadInput
@@ -68,3 +69,43 @@ def test_any_text_parses_or_is_refused_with_a_place(text):
         found = [str(error)]
 
     assert all(1 <= int(place.split(":")[1]) <= text.count("\n") + 1 for place in found)
+
+
+def plain(nodes):
+    return [(each.name, list(each.arguments), each.properties, plain(each.children)) for each in nodes]
+
+
+def by_ckdl(nodes):
+    return [(each.name, each.args, each.properties, by_ckdl(each.children)) for each in nodes]
+
+
+COMMON = ['"a b"', '"\\n\\"\\\\\\u{e9}"', '""', '"// {"', "1", "-007", "0x1F", "1_0.5e3", "/* /* */ */ 2"]
+VERSIONS = [
+    [*COMMON, "true", "null", 'r"a\\"', 'r#"a"b"#', '"a\nb\\/"'],
+    [*COMMON, "#false", "#inf", "é-.,", '#"a\\"b"#', '"\\s\\ \n b"', '"""\n  a\\t\n\n   "b"\n  """', '#"""\n\\\n"""#'],
+]
+
+
+def documents(values):
+    entry = st.tuples(
+        st.sampled_from([" ", " k=", ' "a b"=', " /-", " /-k=", " \\ // c\n"]), st.sampled_from(values)
+    ).map("".join)
+    head = st.tuples(st.sampled_from(["a", '"b c"', "/-d", "\tr"]), st.lists(entry, max_size=3).map("".join))
+
+    def nodes(inner):
+        block = st.builds(str.format, st.sampled_from(["", " {{{}}}", " /-{{\n{}}}"]), inner)
+        node = st.tuples(head.map("".join), block, st.sampled_from(["\n", ";", " // c\n\n"])).map("".join)
+        return st.lists(node, max_size=3).map("".join)
+
+    return nodes(nodes(st.just("")))
+
+
+@settings(max_examples=200, derandomize=True)
+@given(st.one_of(map(documents, VERSIONS)))
+def test_a_document_is_read_as_the_ckdl_library_reads_it(text):
+    try:
+        expected = by_ckdl(ckdl.parse(text, version="any").nodes)
+    except ckdl.ParseError:
+        assume(False)
+
+    assert plain(parse_kdl(text, "f").children) == expected
