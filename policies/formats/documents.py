@@ -4,7 +4,6 @@
 The `parse_own_*` readers are for our formats, where nothing that was typed may be lost unseen.
 """
 
-import contextlib
 import re
 from collections.abc import Callable
 from itertools import islice
@@ -14,15 +13,7 @@ from typing import Annotated, Any, TypeVar
 import pydantic
 
 from policies.errors import BadInput, did_you_mean
-from policies.formats.libraries import postponed
 from policies.world import MAX_FILE_BYTES, World
-
-# pydantic looks for plugins in the metadata of every installed package, and we want none.
-with (
-    postponed("importlib.metadata", entry_points=lambda **_: (), distributions=tuple),
-    contextlib.suppress(ImportError),
-):
-    import pydantic.plugin._loader
 
 MAX_DEPTH = 64
 MAX_VALUES = 200_000

@@ -1,6 +1,5 @@
 """The root command and the one error boundary."""
 
-import atexit
 import contextlib
 import errno
 import gc
@@ -26,8 +25,6 @@ from supervisor.storage.state import adopt_former_state
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
-
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _Verbs(FolderGroup):
@@ -116,10 +113,7 @@ def _answer_and_remember(program: str, argv: list[str]) -> None:
 
 def run_verb(program: str, argv: list[str]) -> NoReturn:
     """Run a verb. An expected failure is one line; a traceback means a bug."""
-    # Some verbs run for days. Most end before this many objects, and so never search their imports for cycles.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    gc.enable()
-    atexit.register(gc.freeze)  # or the exit would
+    gc.enable()  # the hand-off turned it off, and some verbs run for days
     try:
         status = None
         if is_remembered(argv):

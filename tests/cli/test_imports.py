@@ -49,3 +49,12 @@ def test_a_settings_tool_is_called_without_the_mcp_sdk(machine):
 
     assert json.loads(done.stdout) == {"proposals": []}
     assert imported(done) & {"pydantic", "mcp"} == {"pydantic"}
+
+
+def test_a_cold_launch_does_without_rich(machine):
+    machine.inventory()
+    machine.probe("claude")
+
+    done = machine.acompose("engineer", "claude", env=PROFILED)
+
+    assert imported(done) & {"pydantic", "rich"} == {"pydantic"}

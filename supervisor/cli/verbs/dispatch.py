@@ -1,6 +1,5 @@
 """`dispatch`."""
 
-import gc
 import shlex
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -71,8 +70,6 @@ def command(
 def _directly(
     world: Recorder, names: list[str], role: str | None, naming: dict[str, Any], prompt: bytes, dry_run: bool
 ) -> Iterator[dict[str, Any]]:
-    # Most of a dispatch is imports, and collecting during them only adds time.
-    gc.disable()
     from supervisor.dispatch.auditing import refusals_audited
     from supervisor.dispatch.children import dispatch, plan_children, report
     from supervisor.dispatch.tmux import Tmux
