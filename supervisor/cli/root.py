@@ -18,7 +18,7 @@ from supervisor.base.plans import is_remembered
 from supervisor.base.terminal import say
 from supervisor.base.version import VERSION
 from supervisor.cli import verbs
-from supervisor.cli.folder_group import FolderGroup
+from supervisor.cli.lazy_group import LazyGroup
 from supervisor.cli.role_names import role_purposes, roles_starting
 from supervisor.storage.recorder import Recorder
 from supervisor.storage.state import adopt_former_state
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
 
-class _Verbs(FolderGroup):
+class _Verbs(LazyGroup):
     """`acompose` also takes a role where a verb would be."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
@@ -69,13 +69,6 @@ def _half_a_launch(word: str) -> str | None:
 @click.group(
     cls=_Verbs,
     package=verbs,
-    sections={
-        "Set up": "init doctor role mcp completion",
-        "Launch and watch": "launch whoami why ps audit",
-        "Configure a repository": "config settings trust serve",
-        "Hand work to a child": "agent dispatch worktree",
-        "Bundles and the host": "compose cascade shim bundle describe diff verify project unproject gc",
-    },
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

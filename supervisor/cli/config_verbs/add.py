@@ -27,9 +27,7 @@ from supervisor.output import print_lines
 @click.option("--confidence", type=click.FloatRange(0, 1), help="How sure that source is.")
 @click.pass_obj
 def command(world: World, /, language: str, kind: Kind, text: str, scope: Scope, name: str | None, **rest: Any) -> None:
-    """Add an item to a language, or replace the one with its id.
-
-    KIND is rule, preference, policy, convention or reference. Any other list is changed with `config set`.
+    """KIND is rule, preference, policy, convention or reference. Any other list is changed with `config set`.
 
     \b
     Example:

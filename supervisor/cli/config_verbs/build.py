@@ -21,9 +21,7 @@ from supervisor.output import json_option, print_lines
 @json_option
 @click.pass_obj
 def command(world: World, live_mcp: bool, timeout: float, as_json: bool) -> None:
-    """Index skills, agents, MCP servers, commands, tools and conventions into workspace.json.
-
-    \b
+    """\b
     Examples:
       acompose config build
       acompose config build --live-mcp --json

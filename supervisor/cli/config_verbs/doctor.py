@@ -18,7 +18,7 @@ from supervisor.output import json_option, print_json, print_lines
 @json_option
 @click.pass_obj
 def command(world: World, as_json: bool) -> None:
-    """List each scope's file, and what has no effect or is missing. Exits 1 if a file is invalid.
+    """Exits 1 if a file is invalid.
 
     \b
     Example:

@@ -14,9 +14,7 @@ from supervisor.cli.config_verbs._scope import scope_option
 @scope_option
 @click.pass_obj
 def command(world: World, scope: Scope) -> None:
-    """Browse, search and edit the config in a terminal panel.
-
-    \b
+    """\b
     Example:
       acompose config edit
     """

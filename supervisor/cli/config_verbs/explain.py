@@ -14,9 +14,7 @@ from supervisor.output import json_option, print_json, print_lines
 @json_option
 @click.pass_obj
 def command(world: World, path: str, as_json: bool) -> None:
-    """Show which file decides each value at PATH, what it shadows, and any lock.
-
-    \b
+    """\b
     Examples:
       acompose config explain vcs.branch
       acompose config explain languages.python.items.no-eval

@@ -14,9 +14,7 @@ from supervisor.output import json_option, print_json, print_lines
 @json_option
 @click.pass_obj
 def command(world: World, path: str | None, as_json: bool) -> None:
-    """Print a resolved value and its scope, or with no PATH every value.
-
-    \b
+    """\b
     Examples:
       acompose config get vcs.branch.convention
       acompose config get commands.test.0.run

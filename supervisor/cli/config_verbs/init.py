@@ -20,7 +20,7 @@ from supervisor.output import print_json, print_lines
 @click.option("--dry-run", is_flag=True, help="Print the proposed file and write nothing.")
 @click.pass_obj
 def command(world: World, scope: Scope, empty: bool, dry_run: bool) -> None:
-    """Start a config file from the project's manifests and instruction files. An existing file is left alone.
+    """An existing file is left alone.
 
     \b
     Examples:

@@ -20,7 +20,7 @@ from supervisor.roles.roster import current_roster
 @json_option
 @click.pass_obj
 def command(world: World, as_json: bool) -> None:
-    """Check each file and each role's reach, and compare the index with the disk. Exits 1 on any problem.
+    """Exits 1 on any problem.
 
     \b
     Example:

@@ -17,9 +17,7 @@ from supervisor.roles.roster import current_roster
 @click.option("--harness", type=click.Choice(HARNESSES), help="Add what this harness loads here.")
 @click.pass_obj
 def command(world: World, role: str | None, harness: str | None) -> None:
-    """Print what every seat is told of the config, or with both options all that one seat is.
-
-    \b
+    """\b
     Example:
       acompose config prompt --role reviewer --harness claude
     """

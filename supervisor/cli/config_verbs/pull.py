@@ -12,9 +12,7 @@ from supervisor.cli.config_verbs._sync import sync, sync_options
 @sync_options
 @click.pass_obj
 def command(world: World, /, **options: Any) -> None:
-    """Take the org's config from the server, and merge in its changes to your user and workspace config.
-
-    The first pull asks for a token. Scripts can set AGENT_COMPOSE_TOKEN instead.
+    """The first pull asks for a token. Scripts can set AGENT_COMPOSE_TOKEN instead.
 
     \b
     Examples:

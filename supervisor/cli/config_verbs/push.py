@@ -12,7 +12,7 @@ from supervisor.cli.config_verbs._sync import sync, sync_options
 @sync_options
 @click.pass_obj
 def command(world: World, /, **options: Any) -> None:
-    """Pull, then send your changes to the user and workspace config. A conflict is shown, and that file is left.
+    """A conflict is shown, and that file is left.
 
     \b
     Examples:

@@ -19,7 +19,7 @@ from supervisor.output import print_lines
 @scope_option
 @click.pass_obj
 def command(world: World, name: str, scope: Scope) -> None:
-    """Remove an item from every language in one file. `config set PATH null` removes any other value.
+    """`config set PATH null` removes any other value.
 
     \b
     Example:

@@ -27,9 +27,7 @@ from supervisor.output import print_lines
 @scope_option
 @click.pass_obj
 def command(world: World, path: str, value: str, scope: Scope) -> None:
-    """Set PATH to VALUE: JSON if it parses, else a string. null removes it.
-
-    \b
+    """\b
     Examples:
       acompose config set vcs.branch.convention '{type}/{slug}'
       acompose config set commands.test 'pytest -q'

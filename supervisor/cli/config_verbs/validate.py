@@ -12,7 +12,7 @@ from supervisor.output import print_lines
 @click.argument("file", required=False)
 @click.pass_obj
 def command(world: World, file: str | None) -> None:
-    """Check a host config, by default ~/.agent-compose/agent-compose.yaml. `config lint` checks the .oxagen files.
+    """`config lint` checks the .oxagen files.
 
     \b
     Example:

@@ -33,7 +33,7 @@ def command(
     cwd: str | None,
     here: bool,
 ) -> None:
-    """Add a server. Write a secret as '${VAR}', in single quotes, to keep it out of the file.
+    """Write a secret as '${VAR}', in single quotes, to keep it out of the file.
 
     \b
     Examples:

@@ -32,7 +32,7 @@ def command(
     replace: bool,
     as_json: bool,
 ) -> None:
-    """Copy a server from a harness's own configuration. Without NAME, list what there is.
+    """Without NAME, list what there is.
 
     A project's server is copied as it is now, and only seats in this workspace get it.
 

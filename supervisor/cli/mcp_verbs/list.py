@@ -20,9 +20,7 @@ from supervisor.output import json_option, print_json, print_lines, print_table
 @json_option
 @click.pass_obj
 def command(target: Target, role: str | None, as_json: bool) -> None:
-    """The same as `mcp` alone.
-
-    \b
+    """\b
     Example:
       acompose mcp list --json
     """

@@ -12,9 +12,7 @@ from supervisor.output import print_lines
 @target_options
 @click.pass_obj
 def command(target: Target, names: tuple[str, ...]) -> None:
-    """Remove servers from the inventory.
-
-    \b
+    """\b
     Example:
       acompose mcp remove wiki
     """

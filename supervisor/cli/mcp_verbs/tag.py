@@ -16,7 +16,7 @@ from supervisor.mcp import editing
 @target_options
 @click.pass_obj
 def command(target: Target, name: str, roles: tuple[str, ...], remove: bool, every_role: bool, all_tools: bool) -> None:
-    """Give a server to roles. One with no tags goes to every role, so its first tag limits it.
+    """One with no tags goes to every role, so its first tag limits it.
 
     \b
     Examples:

@@ -12,9 +12,7 @@ from supervisor.output import json_option, print_json, print_lines, print_table
 
 @click.group()
 def command() -> None:
-    """Choose the agent that `dispatch` starts in this repository.
-
-    \b
+    """\b
     Examples:
       acompose agent list
       acompose agent select claude

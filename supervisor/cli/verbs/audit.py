@@ -78,9 +78,7 @@ def _names(values: tuple[str, ...]) -> tuple[str, ...]:
 def command(
     context: click.Context, /, last: int | None, everything: bool, following: bool, as_json: bool, **filters: Any
 ) -> None:
-    """List launches, refusals, exits, dispatches and network denials, oldest first.
-
-    \b
+    """\b
     Examples:
       acompose audit --role engineer --since yesterday
       acompose audit --event refused,network-denied --follow

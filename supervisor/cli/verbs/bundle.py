@@ -12,9 +12,7 @@ from supervisor.output import print_json, print_lines
 
 @click.group()
 def command() -> None:
-    """Build a role's bundle without launching it, or pack one.
-
-    \b
+    """\b
     Example:
       acompose bundle materialize --role engineer --harness claude
     """

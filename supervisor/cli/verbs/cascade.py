@@ -16,7 +16,7 @@ from supervisor.output import print_lines
 @click.option("--check", is_flag=True, help="The same, and exit 1 if anything would change or a source is missing.")
 @click.pass_obj
 def command(world: World, dry_run: bool, check: bool) -> None:
-    """Compose the host's global instructions and link them. `compose` also links the skills.
+    """`compose` also links the skills.
 
     \b
     Example:

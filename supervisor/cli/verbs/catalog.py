@@ -12,9 +12,7 @@ from supervisor.roles.roster import current_roster
 
 @click.group()
 def command() -> None:
-    """List the roster for terminals and other tools.
-
-    \b
+    """\b
     Example:
       acompose catalog roles --json
     """

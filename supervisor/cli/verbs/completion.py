@@ -10,9 +10,7 @@ _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
 @click.pass_context
 def command(context: click.Context, shell: str) -> None:
-    """Print the tab-completion script for both commands.
-
-    \b
+    """\b
     Example:
       eval "$(acompose completion bash)"
     """

@@ -32,9 +32,7 @@ def command(
     reapply: bool,
     verbose: bool,
 ) -> None:
-    """Converge the host, or compose a request; then run a command, if one follows `--`.
-
-    \b
+    """\b
     Examples:
       acompose compose                     bring global instructions and skills up to date
       acompose compose -- claude           the same, then run claude

@@ -3,14 +3,12 @@
 import click
 
 from supervisor.cli import config_verbs
-from supervisor.cli.folder_group import FolderGroup
+from supervisor.cli.lazy_group import LazyGroup
 
 
-@click.group(cls=FolderGroup, package=config_verbs)
+@click.group(cls=LazyGroup, package=config_verbs)
 def command() -> None:
-    """Read and change the governed config.
-
-    \b
+    """\b
     Examples:
       acompose config init
       acompose config add python rule "Never use eval" --enforced

@@ -16,9 +16,7 @@ from supervisor.roles.inspection import decision_tree, decisions_of
 @json_option
 @click.pass_obj
 def command(world: World, directory: Path, why: str | None, everything: bool, as_json: bool) -> None:
-    """Show what went into a bundle, what was left out, and why.
-
-    \b
+    """\b
     Example:
       acompose describe "$AGENT_COMPOSE_SESSION_BUNDLE" --why skill:lint
     """

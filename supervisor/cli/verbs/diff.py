@@ -15,9 +15,7 @@ from supervisor.roles.inspection import Difference, differences
 @json_option
 @click.pass_obj
 def command(world: World, left: Path, right: Path, as_json: bool) -> None:
-    """Compare the decisions and digests of two bundles.
-
-    \b
+    """\b
     Example:
       acompose diff bundles/0a1b2c3d4e5f6a7b bundles/9f8e7d6c5b4a3921
     """

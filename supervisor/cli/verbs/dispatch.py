@@ -37,9 +37,7 @@ def command(
     as_json: bool,
     **naming: Any,
 ) -> None:
-    """Give a task to the repository's agent, in its own worktree and tmux window.
-
-    \b
+    """\b
     Examples:
       acompose dispatch --name issue-42 --prompt-file task.md --role engineer
       echo "Speed up the parser" | acompose dispatch --name parser --prompt-file - --count 3

@@ -15,7 +15,7 @@ from supervisor.output import json_option, print_json, print_lines
 @json_option
 @click.pass_obj
 def command(world: World, verify: bool, role: str | None, as_json: bool) -> None:
-    """Check this machine. Exits 1 if a launch would be refused, or a trial fails.
+    """Exits 1 if a launch would be refused, or a trial fails.
 
     \b
     Example:

@@ -13,9 +13,7 @@ from supervisor.planner.collection import collect
 @json_option
 @click.pass_obj
 def command(world: World, dry_run: bool, keep_audit_days: int | None, as_json: bool) -> None:
-    """Remove outdated plans, unused bundles, and the homes of workspaces that are gone.
-
-    What a projection or a live seat uses stays, and so does conversation history.
+    """What a projection or a live seat uses stays, and so does conversation history.
 
     \b
     Example:

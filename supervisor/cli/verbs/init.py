@@ -10,9 +10,7 @@ from supervisor.doctor.setup import set_up
 @click.option("--yes", "-y", is_flag=True, help="Ask nothing: every role gets each imported server.")
 @click.pass_obj
 def command(world: World, yes: bool) -> None:
-    """Set up this machine: find the harnesses and import their MCP servers.
-
-    It only adds to the inventory, so it is safe to run again.
+    """It only adds to the inventory, so it is safe to run again.
 
     \b
     Example:

@@ -29,9 +29,7 @@ def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -
 @click.argument("harness", shell_complete=_harnesses)
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def command(**_: object) -> None:
-    """Start HARNESS (claude, codex, goose, opencode or shell) in ROLE.
-
-    Our flags come before ROLE: everything after HARNESS is the harness's. With acompose, the word
+    """Our flags come before ROLE: everything after HARNESS is the harness's. With acompose, the word
     `launch` may be left out.
 
     \b

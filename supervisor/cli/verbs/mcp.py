@@ -4,21 +4,19 @@ import click
 
 from policies.errors import UsageError
 from supervisor.cli import mcp_verbs
-from supervisor.cli.folder_group import FolderGroup
+from supervisor.cli.lazy_group import LazyGroup
 from supervisor.cli.mcp_verbs._target import role_option, target_options
 from supervisor.cli.mcp_verbs.list import command as listing
 from supervisor.output import json_option
 
 
-@click.group(cls=FolderGroup, package=mcp_verbs, invoke_without_command=True)
+@click.group(cls=LazyGroup, package=mcp_verbs, invoke_without_command=True)
 @role_option
 @target_options
 @json_option
 @click.pass_context
 def command(context: click.Context, role: str | None, as_json: bool) -> None:
-    """List or edit the MCP servers that roles get.
-
-    \b
+    """\b
     Examples:
       acompose mcp
       acompose mcp --role engineer

@@ -18,9 +18,7 @@ from supervisor.roles.roster import current_roster
 @json_option
 @click.pass_obj
 def command(world: World, role: str, seat: str, expression: str, person_source: Path | None, as_json: bool) -> None:
-    """Print a seat's name and colours, for a terminal to brand its window with.
-
-    \b
+    """\b
     Example:
       acompose overlay --role engineer --seat claude --json
     """

@@ -32,9 +32,7 @@ from supervisor.roles.roster import choose_person
 )
 @click.pass_obj
 def command(world: World, directory: Path, layout: str, scope: Literal["repo", "home"], target: Path) -> None:
-    """Verify a bundle and place its files where a harness loads them.
-
-    \b
+    """\b
     Example:
       acompose project ~/.agent-compose/bundles/0a1b2c3d4e5f6a7b --layout claude
     """

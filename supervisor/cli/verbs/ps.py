@@ -18,9 +18,7 @@ _HEADER = ("ID", "PID", "ROLE", "HARNESS", "AGE", "CPU", "MEMORY", "SANDBOX", "D
 @json_option
 @click.pass_obj
 def command(world: World, as_json: bool) -> None:
-    """List the running seats, each beneath the seat that started it.
-
-    CPU and memory are those of the harness and every process beneath it.
+    """CPU and memory are those of the harness and every process beneath it.
 
     \b
     Example:

@@ -15,9 +15,7 @@ from supervisor.roles.skill_trees import SkillReader
 
 @click.group()
 def command() -> None:
-    """List, show and create roles.
-
-    \b
+    """\b
     Examples:
       acompose role list
       acompose role new tester --purpose "Break things before users do."

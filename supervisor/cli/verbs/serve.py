@@ -38,9 +38,7 @@ def command(
     tls_key: Path | None,
     db: Path | None,
 ) -> None:
-    """Run the web app and API for org, user and workspace config.
-
-    \b
+    """\b
     Examples:
       acompose serve
       acompose serve --url https://config.example.com

@@ -42,9 +42,7 @@ def command(
     tool: str | None,
     as_json: bool,
 ) -> None:
-    """Be interviewed about the config by your own harness, then approve each change as a diff.
-
-    With no REQUEST, the first interview covers everything. What follows -- goes to the harness.
+    """With no REQUEST, the first interview covers everything. What follows -- goes to the harness.
 
     \b
     Examples:

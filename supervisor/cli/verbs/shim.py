@@ -23,9 +23,7 @@ from supervisor.roles.roster import current_roster
 def command(
     world: World, name: str, role: str | None, request: str | None, layout: str | None, target: str | None
 ) -> None:
-    """Print a wrapper that stands in for the program NAME.
-
-    Save it under that name, executable, ahead of the real one on PATH. Version, login and update
+    """Save it under that name, executable, ahead of the real one on PATH. Version, login and update
     commands pass straight through it. With neither --role nor --request it converges the host.
 
     \b

@@ -9,7 +9,7 @@ from supervisor.cli import instant
 @click.option("--subagent", is_flag=True, help="Read Claude Code's subagent rows on stdin and label each one.")
 @click.option("--color", is_flag=True, help="Use the role's colour, also when piped.")
 def command(subagent: bool, color: bool) -> None:
-    """Print this seat's name for a status bar. Outside a seat, print nothing.
+    """Outside a seat, print nothing.
 
     \b
     Example:

@@ -18,9 +18,7 @@ from supervisor.output import json_option, print_json, print_lines
 @json_option
 @click.pass_obj
 def command(world: World, yes: bool, withdraw: bool, as_json: bool) -> None:
-    """Review and approve what this checkout asks for: wider reach, or commands to run.
-
-    Approval covers the content shown, and ends when that changes. Alone, --json only lists.
+    """Approval covers the content shown, and ends when that changes. Alone, --json only lists.
 
     \b
     Examples:

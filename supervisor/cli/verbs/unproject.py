@@ -13,7 +13,7 @@ from supervisor.roles.withdrawal import withdraw
 @click.argument("directory", type=click.Path(path_type=Path), default=".")
 @click.pass_obj
 def command(world: World, directory: Path) -> None:
-    """Remove a role's projected files from a repository. Your edits to them are saved aside.
+    """Your edits to those files are saved aside.
 
     \b
     Example:

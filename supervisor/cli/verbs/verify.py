@@ -14,9 +14,7 @@ from supervisor.roles.bundles import verified_files
 @json_option
 @click.pass_obj
 def command(world: World, directory: Path, as_json: bool) -> None:
-    """Check every file of a bundle against its digest.
-
-    \b
+    """\b
     Example:
       acompose verify ~/.agent-compose/bundles/0a1b2c3d4e5f6a7b
     """

@@ -7,9 +7,7 @@ from supervisor.cli import instant
 
 @click.command()
 def command() -> None:
-    """Print the version.
-
-    \b
+    """\b
     Example:
       acompose version
     """

@@ -9,9 +9,7 @@ from supervisor.output import json_option
 @click.command()
 @json_option
 def command(as_json: bool) -> None:
-    """Say which seat this is, from inside it.
-
-    \b
+    """\b
     Example:
       acompose engineer shell -c 'agent-compose whoami'
     """

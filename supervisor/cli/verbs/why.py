@@ -18,9 +18,7 @@ from supervisor.storage.recorder import Recorder
 def command(
     world: Recorder, subject: str, role: str, harness: str, sandbox: str | None, allow: tuple[str, ...], as_json: bool
 ) -> None:
-    """Say what a seat launched here could do with a path, host or variable, and why.
-
-    \b
+    """\b
     Examples:
       acompose why ~/.ssh --role engineer
       acompose why github.com --role reviewer --harness claude

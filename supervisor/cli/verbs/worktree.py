@@ -19,9 +19,7 @@ from supervisor.storage.recorder import Recorder
 
 @click.group()
 def command() -> None:
-    """Make, list and remove git worktrees that come up working.
-
-    \b
+    """\b
     Examples:
       acompose worktree create fix-login
       acompose worktree remove fix-login
