@@ -67,7 +67,7 @@ def _limits(rules: ReachRules) -> bool:
     return rules.workspace == "read" or bool(rules.hide) or _network(rules) is not None
 
 
-def settle(
+def combine_terms(
     policy: LaunchPolicy,
     role: ReachRules | None,
     mode_flag: str | None,

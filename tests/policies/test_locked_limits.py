@@ -15,7 +15,7 @@ from policies.config.trust import Standing, govern, terms_of
 from policies.errors import BadInput
 from policies.sandbox import domains
 from policies.sandbox.reach import ReachRules
-from policies.sandbox.terms import policy_asks, settle
+from policies.sandbox.terms import combine_terms, policy_asks
 
 ORG, USER, WORKSPACE = "~/.oxagen/managed.json", "~/.oxagen/user.json", ".oxagen/workspace.json"
 GRANTS = ["net:*", "net:b.test", "gh", "/data"]
@@ -103,7 +103,7 @@ def test_nothing_widens_a_locked_limit(key, data):
     locker = data.draw(st.sampled_from(scopes))
     files = {locker: {"locked": [f"launch.{key}"], "launch": nested({key: data.draw(VALUES[key])})}}
     alone = governed(files)
-    limit = freedoms(alone, settle(alone, None, None, [], {}, None, str))[key]
+    limit = freedoms(alone, combine_terms(alone, None, None, [], {}, None, str))[key]
     for scope in (scope for scope in scopes[1:] if scope != locker):
         outranked = scopes.index(scope) > scopes.index(locker)
         locks = ["launch"] if outranked and data.draw(st.booleans()) else []
@@ -116,7 +116,7 @@ def test_nothing_widens_a_locked_limit(key, data):
 
     for mode, allow in ((None, []), (flags[0], []), (None, flags[1])):
         try:
-            terms = settle(policy, role, mode, allow, needs, None, str)
+            terms = combine_terms(policy, role, mode, allow, needs, None, str)
         except BadInput:
             assert mode or allow
             continue
@@ -128,7 +128,7 @@ def test_nothing_widens_a_locked_limit(key, data):
 def test_hosts_that_the_locking_file_grants_are_part_of_its_limit():
     policy = governed({"org": {"launch": {"sandbox": {"allow": ["net:b.test"], "network": {"allow": ["a.test"]}}}}})
 
-    assert settle(policy, None, None, [], {}, None, str).network == ("a.test", "b.test")
+    assert combine_terms(policy, None, None, [], {}, None, str).network == ("a.test", "b.test")
 
 
 def test_a_users_grant_does_not_lift_the_orgs_network_limit(machine):

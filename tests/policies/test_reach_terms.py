@@ -3,22 +3,22 @@ import pytest
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.errors import BadInput
 from policies.sandbox.reach import ReachRules
-from policies.sandbox.terms import Terms, settle
+from policies.sandbox.terms import Terms, combine_terms
 
 
 def terms(rules=None, locked=(), role=None, mode=None, allow=(), needs=None, parent=None):
     policy = LaunchPolicy(LaunchRules(sandbox=rules or {}), {f"sandbox.{key}": "the org" for key in locked})
-    return settle(policy, role and ReachRules(**role), mode, allow, needs or {}, parent, str)
+    return combine_terms(policy, role and ReachRules(**role), mode, allow, needs or {}, parent, str)
 
 
 def test_limits_add_up_over_policy_role_and_parent():
-    settled = terms(
+    combined = terms(
         {"hide": ["a"], "network": {"allow": ["*.a.com"]}},
         role={"hide": ["b"], "workspace": "write"},
         parent=Terms("auto", read_only=True, hide=("c",), network=("x.a.com", "b.com")),
     )
 
-    assert (settled.hide, settled.read_only, settled.network) == (("a", "b", "c"), True, ("x.a.com",))
+    assert (combined.hide, combined.read_only, combined.network) == (("a", "b", "c"), True, ("x.a.com",))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_flag_beyond_a_lock_or_a_parent_refuses(given):
 
 
 def test_a_ceiling_closes_what_the_role_and_its_servers_want_and_says_so():
-    settled = terms({"allow": ["gh"]}, ["allow"], role={"allow": ["ssh"]}, needs={"docker": "a server"})
+    combined = terms({"allow": ["gh"]}, ["allow"], role={"allow": ["ssh"]}, needs={"docker": "a server"})
 
-    assert list(settled.allow) == ["gh"]
-    assert [notice.split(",")[0] for notice in settled.notices] == ["ssh", "docker"]
+    assert list(combined.allow) == ["gh"]
+    assert [notice.split(",")[0] for notice in combined.notices] == ["ssh", "docker"]

@@ -11,7 +11,7 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
 from policies.sandbox import domains
 from policies.sandbox.reach import Reach, Rule
-from policies.sandbox.terms import Terms, policy_asks, settle
+from policies.sandbox.terms import Terms, combine_terms, policy_asks
 from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles
@@ -106,7 +106,7 @@ def _terms(launch: Launch, policy: LaunchPolicy, needs: Needs | None) -> Terms:
     world = launch.world
     # A path on the command line is relative to where it was typed; one in a file, to the workspace.
     flags = [resolution.canonical_grant(world, world.cwd, word) for word in launch.invocation.get("allow", ())]
-    return settle(
+    return combine_terms(
         policy,
         launch.role.reach if launch.is_role else None,
         launch.invocation.get("sandbox"),
