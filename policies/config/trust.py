@@ -13,6 +13,7 @@ from policies.formats.documents import validate
 from policies.sandbox import domains
 
 _ADDED = ("mcp.deny", "sandbox.hide")
+_NETWORK = "sandbox.network.allow"
 _DEFAULTS = {"pause": "changed", "mcp.callerScope": True, "sandbox.workspace": "write", "sandbox.allow": []}
 _LOOSEST_FIRST: dict[str, tuple[Any, ...]] = {
     "pause": ("never", "changed", "always"),
@@ -33,9 +34,9 @@ class Terms:
     def approves(self, other: "Terms") -> bool:
         """Whether approval of these terms covers `other`.
 
-        A lock on `sandbox.hide` only narrows, and a stored approval may predate our noting it.
+        A lock on a list of denials only narrows, and an approval that an earlier release stored does not name it.
         """
-        return self.values == other.values and other.locked in (self.locked, sorted({*self.locked, "sandbox.hide"}))
+        return self.values == other.values and set(self.locked) <= set(other.locked) <= {*self.locked, *_ADDED}
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,7 @@ class Standing:
 
 def terms_of(layer: Layer) -> Terms:
     values = _flat(layer.values.get("launch", {}))
-    # Denials add up, so a lock on them matters only where a flag could lift them: `--sandbox off` lifts hides.
-    lockable = [key for key in values if key not in _ADDED or (key == "sandbox.hide" and values[key])]
+    lockable = [key for key in values if key not in _ADDED or values[key]]  # an empty list denies nothing
     locked = [key for key in lockable if layer.locks(("launch", *key.split(".")))]
     return Terms(values, sorted(locked))
 
@@ -88,16 +88,23 @@ def govern(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, Stand
     obeyed = [layer for layer, (_, _, standing) in zip(said, checkout, strict=True) if standing.trusted]
     ranked = [*personal, *said]
     values, lockers = _resolved([*personal, *obeyed])
+    locks = {key: layer.label for key, layer in lockers.items()}
+    networks = [values[_NETWORK]] if _NETWORK in values else []
     for layer, (_, _, standing) in zip(said, checkout, strict=True):
         if standing.trusted:
             continue
         for key, limit in standing.floor.values.items():
-            if key in lockers and key not in _ADDED and ranked.index(lockers[key]) < ranked.index(layer):
+            outranked = key in lockers and ranked.index(lockers[key]) < ranked.index(layer)
+            if outranked and key not in _ADDED:
                 continue
+            if key == _NETWORK:
+                networks.append(limit)
             values[key] = _stricter(key, values.get(key, _DEFAULTS.get(key)), limit)
             # A lock on a loose value would stop a flag from tightening it.
-            if key in standing.floor.locked and _is_limit(key, values[key]):
+            if key in standing.floor.locked and _is_limit(key, values[key]) and not outranked:
                 lockers.setdefault(key, layer)
+                # Where a lower, trusted file locks the key too, neither alone can make an exception to it.
+                locks[key] = f"{layer.label} and {locks[key]}" if key in locks else layer.label
     wanted, _ = _resolved(ranked)
     notices = []
     for layer, (_, _, standing) in zip(said, checkout, strict=True):
@@ -109,7 +116,7 @@ def govern(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, Stand
         if held:
             notices.append(f"{layer.label} is not trusted to loosen {', '.join(held)}; run agent-compose trust")
     rules = validate(LaunchRules, _nested(values), "the launch section")
-    return LaunchPolicy(rules, {key: layer.label for key, layer in lockers.items()}, tuple(notices))
+    return LaunchPolicy(rules, locks, tuple(notices), tuple(map(tuple, networks)))
 
 
 def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:
@@ -173,7 +180,7 @@ def _stricter(key: str, current: Any, limit: Any) -> Any:
         return max(current, limit, key=order.index)
     if key in _ADDED:
         return list(dict.fromkeys([*current, *limit]))
-    if key == "sandbox.network.allow":
+    if key == _NETWORK:
         return list(domains.common(tuple(current), tuple(limit)) or ())
     kept = set(limit)
     return [entry for entry in current if entry in kept]

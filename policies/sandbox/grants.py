@@ -17,6 +17,8 @@ class Grant(NamedTuple):
     """Files beneath `writable` that name programs to run."""
     conceals: tuple[str, ...] = ()
     """Hidden only with the grant."""
+    leaves_sandbox: bool = False
+    """It reaches a service that runs commands outside the sandbox, where no limit holds."""
 
 
 GRANTS = {
@@ -88,6 +90,7 @@ GRANTS = {
         ),
         ("DOCKER_AUTH_CONFIG",),
         located_by=("DOCKER_HOST", "DOCKER_CONFIG"),
+        leaves_sandbox=True,
     ),
     "npm": Grant(
         "npm registry tokens",
@@ -114,6 +117,7 @@ GRANTS = {
         ),
         ("DBUS_SESSION_BUS_ADDRESS",),
         located_by=("DBUS_SESSION_BUS_ADDRESS",),
+        leaves_sandbox=True,
     ),
     "browser": Grant(
         "browser profiles",
@@ -133,11 +137,13 @@ GRANTS = {
         ("/tmp/.X11-unix", ".Xauthority", "$XDG_RUNTIME_DIR/bus", "$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY", "/run/dbus"),
         ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS", "VSCODE_IPC_HOOK_CLI"),
         located_by=("XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "VSCODE_IPC_HOOK_CLI"),
+        leaves_sandbox=True,
     ),
     "tmux": Grant(
         "the tmux server, which runs commands outside the sandbox",
         ("/tmp/tmux-$UID", "$TMUX_TMPDIR/tmux-$UID"),
         located_by=("TMUX",),
+        leaves_sandbox=True,
     ),
 }
 

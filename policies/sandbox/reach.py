@@ -61,6 +61,8 @@ class Reach(NamedTuple):
     network: tuple[str, ...] | None
     project_settings: tuple[str, ...] = ()
     """Writable paths in the workspace whose content a harness runs. The exit record names those that changed."""
+    network_ceilings: tuple[tuple[str, ...], ...] = ()
+    """Further lists, each of which must allow a private address before the seat reaches it."""
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

@@ -23,6 +23,8 @@ class Terms(NamedTuple):
     notices: tuple[str, ...] = ()
     standing: tuple[str, ...] = ()
     """The grants that only the config asks for. They are for every role, and were not chosen for this seat."""
+    network_ceilings: tuple[tuple[str, ...], ...] = ()
+    """Lists that must each allow an address too, so that narrowing `*.corp` to `db.corp` opens no private address."""
 
     @property
     def has_explicit_rules(self) -> bool:
@@ -30,11 +32,32 @@ class Terms(NamedTuple):
 
 
 class _Ceiling(NamedTuple):
-    """The most that grants may open. It bounds those that start with `prefix`."""
+    """The most that grants may open."""
 
     name: str
     grants: Sequence[str]
-    prefix: str = ""
+    bounds: Callable[[str], bool] = lambda _: True
+    """Whether a grant is of the kind that it limits."""
+
+
+def _is_host(grant: str) -> bool:
+    return grant.startswith(NETWORK_PREFIX)
+
+
+def _leaves_sandbox(grant: str) -> bool:
+    return grant in GRANTS and GRANTS[grant].leaves_sandbox
+
+
+def _is_harness(grant: str) -> bool:
+    return grant not in GRANTS and not grant.startswith(("/", NETWORK_PREFIX))
+
+
+# For each limit, the grants that would get a seat past it. A harness's grant brings that harness's hosts.
+_PASSED_BY: dict[str, Callable[[str], bool]] = {
+    "workspace": _leaves_sandbox,
+    "hide": _leaves_sandbox,
+    "network.allow": lambda grant: _leaves_sandbox(grant) or _is_harness(grant),
+}
 
 
 def binding_locks(policy: LaunchPolicy) -> dict[str, str]:
@@ -45,15 +68,9 @@ def binding_locks(policy: LaunchPolicy) -> dict[str, str]:
         "workspace": rules.workspace == "read",
         "hide": bool(rules.hide),
         "network.allow": _network(rules) is not None,
-        "allow": not (rules.mode == "off" and _locked_together(policy, "allow", "mode")),
+        "allow": not (rules.mode == "off" and policy.locked_together("sandbox.allow", "sandbox.mode")),
     }
     return {key: by for key, holds in limits.items() if holds and (by := policy.locks.get(f"sandbox.{key}"))}
-
-
-def _locked_together(policy: LaunchPolicy, first: str, second: str) -> bool:
-    """Whether one file locks both keys. Only then is the one a part of the other's limit, and no way around it."""
-    by = policy.locks.get(f"sandbox.{first}")
-    return by is not None and by == policy.locks.get(f"sandbox.{second}")
 
 
 def policy_asks(policy: LaunchPolicy) -> bool:
@@ -76,8 +93,9 @@ def combine_terms(
     parent: Terms | None,
     canonical: Callable[[str], str],
 ) -> Terms:
-    """`needs` are the grants that the provider and MCP servers cannot do without.
+    """Combine what the config, the role, the flags and a parent seat say.
 
+    `needs` are the grants that the provider and MCP servers cannot do without.
     Limits add up, and nothing widens a locked one: every grant passes the same ceilings, whoever asks for it.
     """
     rules, role = policy.rules.sandbox, role or ReachRules.model_construct()
@@ -101,9 +119,9 @@ def combine_terms(
         grant = canonical(word)
         if beyond := _exceeded(grant, ceilings):
             notices.append(f"{word}, wanted by {giver}, stays closed: it is beyond {beyond}")
-        # Beneath a ceiling's entry all is open already, but for hides, pins and private addresses,
-        # which a narrower grant would lift.
-        elif all(grant in ceiling.grants for ceiling in ceilings if grant.startswith(ceiling.prefix)):
+        # A grant that only lies within a ceiling's entry is dropped. That entry opens it already, and a rule of
+        # its own would also lift the hides, pins and private addresses there.
+        elif all(grant in ceiling.grants for ceiling in ceilings if ceiling.bounds(grant)):
             allow.setdefault(grant, giver)
     chosen = {canonical(word) for word, _ in for_this_seat} if allow else set()
 
@@ -115,9 +133,10 @@ def combine_terms(
             for entry in role.hide
             if (cause := path_fault(entry))
         ]
+    hosts = tuple(grant.removeprefix(NETWORK_PREFIX) for grant in filter(_is_host, allow))
     network = domains.common(_network(rules), _network(role))
     if network is not None:
-        network += tuple(grant.removeprefix(NETWORK_PREFIX) for grant in allow if grant.startswith(NETWORK_PREFIX))
+        network += hosts
     return Terms(
         mode,
         read_only="read" in (rules.workspace, role.workspace) or bool(parent and parent.read_only),
@@ -127,6 +146,7 @@ def combine_terms(
         locked=bool(binding or parent),
         notices=tuple(notices),
         standing=tuple(grant for grant in allow if grant not in chosen),
+        network_ceilings=tuple((*entries, *hosts) for entries in policy.network_ceilings),
     )
 
 
@@ -137,9 +157,13 @@ def _ceilings(policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[s
         ceilings.append(_Ceiling(f"launch.sandbox.allow (locked by {by})", [*map(canonical, rules.allow)]))
     if by := policy.locks.get("sandbox.network.allow"):
         hosts = [NETWORK_PREFIX + entry for entry in _network(rules) or ()]
-        if _locked_together(policy, "network.allow", "allow"):
-            hosts += [word for word in rules.allow if word.startswith(NETWORK_PREFIX)]
-        ceilings.append(_Ceiling(f"launch.sandbox.network.allow (locked by {by})", hosts, NETWORK_PREFIX))
+        if policy.locked_together("sandbox.network.allow", "sandbox.allow"):
+            hosts += filter(_is_host, rules.allow)
+        ceilings.append(_Ceiling(f"launch.sandbox.network.allow (locked by {by})", hosts, _is_host))
+    # A file that locks `allow` with its limit has listed the exceptions, and the first ceiling holds to those.
+    for key, by in binding_locks(policy).items():
+        if key in _PASSED_BY and not policy.locked_together(f"sandbox.{key}", "sandbox.allow"):
+            ceilings.append(_Ceiling(f"launch.sandbox.{key} (locked by {by})", (), _PASSED_BY[key]))
     if parent:
         ceilings.append(_Ceiling("the parent seat's reach", list(parent.allow)))
     return ceilings
@@ -147,7 +171,7 @@ def _ceilings(policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[s
 
 def _exceeded(grant: str, ceilings: Sequence[_Ceiling]) -> str | None:
     """The name of the first ceiling that `grant` goes beyond."""
-    bounding = (ceiling for ceiling in ceilings if grant.startswith(ceiling.prefix))
+    bounding = (ceiling for ceiling in ceilings if ceiling.bounds(grant))
     return next((each.name for each in bounding if not any(_within(grant, top) for top in each.grants)), None)
 
 
@@ -179,7 +203,7 @@ def _network(rules: ReachRules) -> tuple[str, ...] | None:
 
 
 def _within(grant: str, top: str) -> bool:
-    if grant.startswith(NETWORK_PREFIX) and top.startswith(NETWORK_PREFIX):
+    if _is_host(grant) and _is_host(top):
         return domains.opens(top.removeprefix(NETWORK_PREFIX), *domains.split(grant.removeprefix(NETWORK_PREFIX)))
     return grant == top or (top.startswith("/") and grant.startswith(f"{top}/"))
 

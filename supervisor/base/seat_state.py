@@ -30,6 +30,7 @@ class KeeperPlan(TypedDict):
     """The workspace, if the seat could plant code in it."""
     project_settings: list[str]
     network: tuple[str, ...] | None
+    network_ceilings: tuple[tuple[str, ...], ...]
     as_parent: Parent | None
     """None for a seat without a sandbox, which needs nothing done for it."""
 

@@ -60,7 +60,7 @@ class Proxy:
         parent = seat["invocation"].get("parent")
         # A name that this seat lists exactly may be one that its parent has only by a wildcard.
         ceiling = parent["terms"]["network"] if parent else None
-        self._lists = [self._entries] if ceiling is None else [self._entries, ceiling]
+        self._lists = [self._entries, *kept["network_ceilings"], *([] if ceiling is None else [ceiling])]
         self._denied: set[tuple[str, int]] = set()
 
     async def run(self, lifeline: int, listeners: list[int]) -> None:

@@ -91,7 +91,9 @@ def resolve(world: World, workspace: Path, terms: Terms, occupant: Occupant) -> 
     hosts = (*occupant.hosts, *(host for each in opened.values() for host in each.hosts))
     network = None if terms.network is None else tuple(dict.fromkeys((*terms.network, *hosts)))
     settings = tuple(name for each in footprints.values() for name in each.project_settings)
-    reach = Reach(workspace, builder.rules, terms.allow, (*sorted(hidden), *_OUR_VARIABLES), network, settings)
+    ceilings = tuple((*entries, *hosts) for entries in terms.network_ceilings)
+    variables = (*sorted(hidden), *_OUR_VARIABLES)
+    reach = Reach(workspace, builder.rules, terms.allow, variables, network, settings, ceilings)
     if (around := reach.rule_for(workspace)).access == "hidden" or (
         around := reach.around(workspace)
     ).access == "hidden":

@@ -86,6 +86,17 @@ def test_a_wildcard_reaches_no_private_address(machine, server):
     assert origin.seen == []
 
 
+def test_narrowing_a_wildcard_to_a_name_opens_no_private_address(machine, server):
+    origin, name = server(), "0x7f000001"  # a name to us, and loopback to any resolver
+    fetch = f"{VIA_PROXY} --no-fail --request-target http://{name}:{origin.server_port}/ http://site.invalid"
+    machine.write(".oxagen/workspace.json", {"launch": {"sandbox": {"network": {"allow": [name]}}}})
+
+    set_rules(machine, network={"allow": ["*"]})
+    assert succeeding(machine, {"denied": f"{fetch} | grep 'a private address'"}) == {"denied"}
+    set_rules(machine, network={"allow": [name]})
+    assert succeeding(machine, {"reached": f"{fetch} | grep hello"}) == {"reached"}
+
+
 def test_the_users_own_proxy_is_used_with_its_credentials_which_the_seat_never_sees(machine, server):
     upstream = server()
     set_rules(machine, network={"allow": ["*.site.invalid"]})

@@ -18,7 +18,8 @@ from policies.sandbox.reach import ReachRules
 from policies.sandbox.terms import combine_terms, policy_asks
 
 ORG, USER, WORKSPACE = "~/.oxagen/managed.json", "~/.oxagen/user.json", ".oxagen/workspace.json"
-GRANTS = ["net:*", "net:b.test", "gh", "/data"]
+GRANTS = ["net:*", "net:b.test", "gh", "/data", "docker", "codex"]
+WAYS_OUT = {"docker", "tmux", "desktop", "keyring"}
 HOSTS = ["a.test", "b.test", "x.a.test"]
 
 
@@ -53,20 +54,25 @@ VALUES = {
 def freedoms(policy, terms):
     """What a seat may do, by the key that limits it."""
     rules, is_open = policy.rules, terms.mode == "off"
+    escapes = is_open or not WAYS_OUT.isdisjoint(terms.allow)
+    lists = [terms.network or (), *terms.network_ceilings]
+    hosts = {host for host in HOSTS if domains.allowed(terms.network or (), host, 443)}
+    hosts |= {f"private {h}" for h in hosts if all(domains.may_connect(each, h, 443, "10.0.0.1") for each in lists)}
+    all_hosts = {*HOSTS, *(f"private {host}" for host in HOSTS), "codex"}
     return {
         "pause": {"always": set(), "changed": {"some"}, "never": {"some", "all"}}[rules.pause],
         "steps": {"unaudited"} if rules.steps.get("audit") != "refuse" else set(),
         "roles": set("abc" if rules.roles is None else rules.roles),
         "harnesses": set("abc" if rules.harnesses is None else rules.harnesses),
-        "mcp.deny": set("abc") - set(rules.mcp.deny),
+        "mcp.deny": set("abc") - set(rules.mcp.deny if policy.forbids_caller_scope() else ()),
         "mcp.callerScope": {"own servers"} if rules.mcp.caller_scope else set(),
         "sandbox.mode": {"auto": set(), "landlock": {"weak"}, "off": {"weak", "none"}}[terms.mode],
-        "sandbox.workspace": {"write"} if is_open or not terms.read_only else set(),
+        "sandbox.workspace": {"write"} if escapes or not terms.read_only else set(),
         "sandbox.allow": set(GRANTS if is_open else terms.allow),
-        "sandbox.hide": set("abc") - set(() if is_open else terms.hide),
-        "sandbox.network.allow": {
-            host for host in HOSTS if is_open or terms.network is None or domains.allowed(terms.network, host, 443)
-        },
+        "sandbox.hide": set("abc") - set(() if escapes else terms.hide),
+        "sandbox.network.allow": all_hosts
+        if escapes or terms.network is None
+        else hosts | ({"codex"} & {*terms.allow}),
     }
 
 
@@ -129,6 +135,55 @@ def test_hosts_that_the_locking_file_grants_are_part_of_its_limit():
     policy = governed({"org": {"launch": {"sandbox": {"allow": ["net:b.test"], "network": {"allow": ["a.test"]}}}}})
 
     assert combine_terms(policy, None, None, [], {}, None, str).network == ("a.test", "b.test")
+
+
+@pytest.mark.parametrize("limit", [{"network": {"allow": ["a.test"]}}, {"hide": ["a"]}, {"workspace": "read"}])
+@pytest.mark.parametrize("grant", sorted(WAYS_OUT))
+def test_only_the_locking_file_grants_a_way_out(limit, grant):
+    user = {"launch": {"sandbox": {"allow": [grant, "gh"]}}}
+    locked = governed({"org": {"launch": {"sandbox": limit}}, "user": user})
+    granted = governed({"org": {"launch": {"sandbox": {**limit, "allow": [grant]}}}})
+    unlocked = governed({"user": {"launch": {"sandbox": {**limit, "allow": [grant]}}}})
+
+    assert list(combine_terms(locked, None, None, [], {grant: "a server"}, None, str).allow) == ["gh"]
+    with pytest.raises(BadInput, match=r"locked by managed\.json"):
+        combine_terms(locked, None, None, [grant], {}, None, str)
+    for policy in (granted, unlocked):
+        assert list(combine_terms(policy, None, None, [grant], {}, None, str).allow) == [grant]
+
+
+def test_a_trusted_file_makes_no_exception_to_a_higher_untrusted_files_lock():
+    files = {
+        "workspace": {"locked": ["launch"], "launch": {"sandbox": {"hide": ["a"]}}},
+        "repo": {"locked": ["launch"], "launch": {"sandbox": {"hide": ["b"], "allow": ["docker"]}}},
+    }
+
+    assert combine_terms(governed(files, ["repo"]), None, None, [], {}, None, str).allow == {}
+
+
+def test_another_harnesss_grant_brings_no_host_past_a_locked_network(machine):
+    machine.write(ORG, {"launch": {"sandbox": {"network": {"allow": ["a.test"]}}}})
+    machine.write(USER, {"launch": {"sandbox": {"allow": ["codex"]}}})
+
+    done = machine.acompose("engineer", "shell", "-c", "true")
+
+    assert "codex, wanted by policy, stays closed" in done.stderr
+    assert machine.audit("launch")[-1]["sandbox"]["network"] == ["a.test"]
+
+
+@pytest.mark.parametrize("file", [ORG, WORKSPACE])
+def test_a_callers_own_servers_do_not_skip_a_locked_denial(machine, file):
+    machine.inventory()
+    machine.write(file, {"locked": ["launch"], "launch": {"mcp": {"deny": ["prod-*"]}}})
+    machine.write(USER, {"launch": {"mcp": {"callerScope": True}}})
+    words = ["--dry-run", "engineer", "claude", "--mcp-config=own.json"]
+
+    assert (
+        "launch.mcp.deny cannot be held for servers of your own (locked by" in machine.acompose(*words, status=1).stderr
+    )
+    machine.write(file, {"locked": ["launch"], "launch": {"mcp": {"deny": ["prod-*"], "callerScope": True}}})
+    machine.acompose("trust", "--yes")
+    machine.acompose(*words)
 
 
 def test_a_users_grant_does_not_lift_the_orgs_network_limit(machine):

@@ -208,6 +208,7 @@ def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
         "watched": str(launch.workspace) if seat and not seat.terms.read_only else None,
         "project_settings": list(seat.reach.project_settings) if seat else [],
         "network": seat.reach.network if seat else None,
+        "network_ceilings": seat.reach.network_ceilings if seat else (),
         "as_parent": _as_parent(decided, seat) if seat else None,
     }
 

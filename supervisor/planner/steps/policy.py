@@ -41,8 +41,9 @@ def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:
     else:
         _check_role(found, roster, launch.invocation["role"])
     check_listed(found, "harnesses", launch.harness.name)
-    if launch.harness.brings_own_scope(launch.arguments) and not found.rules.mcp.caller_scope:
-        raise BadInput(f"launch.mcp.callerScope is false{locked_by(found, 'mcp.callerScope')}; drop your own MCP flags")
+    if launch.harness.brings_own_scope(launch.arguments) and (key := found.forbids_caller_scope()):
+        problem = "is false" if key == "mcp.callerScope" else "cannot be held for servers of your own"
+        raise BadInput(f"launch.{key} {problem}{locked_by(found, key)}; drop your own MCP flags")
     if launch.spec_out:
         _forbid_denied_servers(launch, found)
     else:
