@@ -227,9 +227,9 @@ def plans(machine, n, stack):
     with_provider(machine, 100)
     machine.acompose("--sandbox=off", "engineer", "claude")
     machine.ended()
-    (shelf,) = machine.state.glob("plans/*")
+    (folder,) = machine.state.glob("plans/*")
     for number in range(n):
-        shutil.copytree(shelf, shelf.with_name(f"copy-{number}"))
+        shutil.copytree(folder, folder.with_name(f"copy-{number}"))
 
 
 def outdate_half(machine, n, run):

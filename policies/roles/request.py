@@ -53,7 +53,7 @@ class Request(NamedTuple):
     sources: tuple[SourceRequest, ...]
 
 
-class Declaration(NamedTuple):
+class SourceDeclaration(NamedTuple):
     id: str
     instructions: dict[str, InnerPath]
     skills: dict[str, InnerPath]
@@ -86,13 +86,13 @@ def request_from(document: Node, path: Path) -> Request:
     )
 
 
-def declaration_from(document: Node) -> Declaration:
+def declaration_from(document: Node) -> SourceDeclaration:
     source = document.shaped(0, children=["source"]).one("source").shaped(children=["instruction", "skill"])
     instructions, skills = (
         {_id(node): _inner_path(node, node.shaped(1, ["path"]).text("path")) for node in source.by_value(name).values()}
         for name in ("instruction", "skill")
     )
-    return Declaration(_id(source), instructions, skills)
+    return SourceDeclaration(_id(source), instructions, skills)
 
 
 def _source(node: Node) -> SourceRequest:

@@ -63,14 +63,14 @@ class Use(NamedTuple):
     required: bool = False
 
 
-class Grants(NamedTuple):
+class Bindings(NamedTuple):
     composed: Selector
     repositories: tuple[Use, ...]
     orgs: tuple[Use, ...]
 
 
 class RoleGraph(NamedTuple):
-    roles: dict[str, Grants]
+    roles: dict[str, Bindings]
     global_uses: tuple[Use, ...] = ()
     resident_uses: tuple[Use, ...] = ()
 
@@ -86,12 +86,12 @@ def role_graph_from(document: Node) -> RoleGraph:
     providers |= {name: _repository(node) for name, node in extra.by_value("provider").items()}
     orgs = {name: _org(node) for name, node in listed.by_value("org").items()}
 
-    def grants(role: Node) -> Grants:
+    def bindings(role: Node) -> Bindings:
         role.shaped(children=["composed-skill", "use-repository", "use-provider", "use-org"])
         uses = [_use(node, repositories) for node in role.by_value("use-repository").values()]
         uses += [_use(node, providers) for node in role.by_value("use-provider").values()]
         org_uses = [_use(node, orgs) for node in role.by_value("use-org").values()]
-        return Grants(_selector(role, "composed-skill"), tuple(uses), tuple(org_uses))
+        return Bindings(_selector(role, "composed-skill"), tuple(uses), tuple(org_uses))
 
     roles = document.one("roles").shaped(0, children=["role"]).by_value("role")
     placed = [node.shaped() for node in listed.by_value("global", "resident-only").values()]
@@ -99,7 +99,7 @@ def role_graph_from(document: Node) -> RoleGraph:
         tuple(Use(_defined(node, repositories), node.place) for node in placed if node.name == name)
         for name in ("global", "resident-only")
     )
-    return RoleGraph({name: grants(node) for name, node in roles.items()}, global_uses, resident_uses)
+    return RoleGraph({name: bindings(node) for name, node in roles.items()}, global_uses, resident_uses)
 
 
 def _selector(parent: Node, name: str = "skill") -> Selector:

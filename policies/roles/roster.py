@@ -21,7 +21,7 @@ class Origin(NamedTuple):
     """Where an entity is defined."""
 
     root: Path
-    fence: Path
+    link_root: Path
     """No link in the package may lead out of it."""
     file: Path
     directory: Path | None

@@ -58,7 +58,7 @@ class Act(Part):
     side: str = ""
 
 
-class Seat(Part):
+class SeatEntry(Part):
     key: str = ""
     harness: Annotated[str, AfterValidator(str.lower)] = ""
     name: str = ""
@@ -130,8 +130,8 @@ class Role(Entity):
     voice: Voice | None = None
     copy_contract: CopyContract | None = None
     identity: Name | None = None
-    agents: tuple[Seat, ...] = ()
-    seats: tuple[Seat, ...] = ()
+    agents: tuple[SeatEntry, ...] = ()
+    seats: tuple[SeatEntry, ...] = ()
     color: Color | None = None
     stance: str = ""
     creature: str = ""

@@ -5,8 +5,8 @@ from policies.roles.roster import Duty, Role, Roster
 from policies.roles.roster_entities import Act, Voice
 
 
-def instructions_for(roster: Roster, role: Role, identity: Identity, composition: Composition, charter: str) -> str:
-    """The whole instructions file. `charter` is the role skill's body: a model may never open the skill."""
+def instructions_for(roster: Roster, role: Role, identity: Identity, composition: Composition, role_text: str) -> str:
+    """The whole instructions file. `role_text` is the role skill's body: a model may never open the skill."""
     personalities = roster.personalities_of(role)
     duties = roster.duties_of(role, composition.boundary_omit)
     who = f"{identity.name}, the {identity.display_name}" if identity.name else f"the {identity.display_name}"
@@ -16,8 +16,8 @@ def instructions_for(roster: Roster, role: Role, identity: Identity, composition
         f"# Your role: {role.slug}",
         f"You are {who}. {role.purpose}",
         "This role is fixed for the session. For work that belongs to another role, say so and name that role.",
-        charter if charter.strip() != role.purpose else "",
-        role.briefing if role.briefing != charter.strip() else "",
+        role_text if role_text.strip() != role.purpose else "",
+        role.briefing if role.briefing != role_text.strip() else "",
         _section("Personality", [_described(each.slug, each.voice) for each in personalities]),
         _section("Voice", _voice(role.voice) + _wording(role)),
         _section("Boundaries", [_duty(duty) for duty in duties]),

@@ -45,11 +45,11 @@ if TYPE_CHECKING:
         keeper: KeeperPlan | None
 
 
-# A shelf holds a plan for each set of decisive arguments and variables, and an index that says which those are.
+# A folder holds a plan for each set of decisive arguments and variables, and an index that says which those are.
 INDEX = "index"
 ANSWER = "answer"
-# These differ between launches that alternate all day, so each value gets its own shelf.
-_SHELF_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_RUNTIME_HOME")
+# These differ between launches that alternate all day, so each value gets its own folder.
+_FOLDER_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_RUNTIME_HOME")
 # What the check raises on a proof that another version of this product wrote.
 _ANOTHER_SHAPE = (TypeError, ValueError, LookupError, AttributeError, EOFError)
 _CHECKSUM_LENGTH = 16
@@ -67,8 +67,8 @@ def key_for(value: object) -> str:
     return checksum(ascii(value).encode())
 
 
-def shelf_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
-    selectors = [env.get(name) for name in _SHELF_VARIABLES]
+def folder_for(request: "Invocation | list[str]", env: dict[str, str]) -> str:
+    selectors = [env.get(name) for name in _FOLDER_VARIABLES]
     key = (
         request,
         working_directory(),
@@ -105,9 +105,9 @@ def _if_still_true(path: str, env: dict[str, str]) -> "Any":
         return None
 
 
-def stored_index(shelf: str) -> "tuple[Grammar, list[str]] | None":
+def stored_index(folder: str) -> "tuple[Grammar, list[str]] | None":
     """An index has no proof, so its shape is checked."""
-    match unpack(f"{shelf}/{INDEX}"):
+    match unpack(f"{folder}/{INDEX}"):
         case ((tuple(verbs), dict(flags)), list(variables)):
             return (verbs, flags), variables
     return None
@@ -115,13 +115,13 @@ def stored_index(shelf: str) -> "tuple[Grammar, list[str]] | None":
 
 def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) -> "Plan | None":
     """The last plan for this command line, if it is still true."""
-    shelf = shelf_for(invocation, env)
-    index = stored_index(shelf)
-    plan: Plan | None = index and _if_still_true(f"{shelf}/{place_on_shelf(index, args, env)}", env)
+    folder = folder_for(invocation, env)
+    index = stored_index(folder)
+    plan: Plan | None = index and _if_still_true(f"{folder}/{plan_name(index, args, env)}", env)
     return plan
 
 
-def place_on_shelf(index: "tuple[Grammar, list[str]]", args: list[str], env: dict[str, str]) -> str:
+def plan_name(index: "tuple[Grammar, list[str]]", args: list[str], env: dict[str, str]) -> str:
     """Terminals differ in a few variables, such as TMUX, and taking turns must not make each other's launches cold."""
     grammar, variables = index
     return key_for((grammar, decisive(args, grammar), [(name, env[name]) for name in variables if name in env]))
@@ -133,7 +133,7 @@ def is_remembered(argv: list[str]) -> bool:
 
 
 def stored_answer(question: list[str], env: dict[str, str]) -> str | None:
-    answer: str | None = _if_still_true(f"{shelf_for(question, env)}/{ANSWER}", env)
+    answer: str | None = _if_still_true(f"{folder_for(question, env)}/{ANSWER}", env)
     return answer
 
 

@@ -10,7 +10,7 @@ from supervisor.dispatch import auditing
 from supervisor.dispatch.admission import admit
 from supervisor.dispatch.child_plan import ChildPlan, plan_child
 from supervisor.dispatch.claims import claimed
-from supervisor.dispatch.mise import behind_trust
+from supervisor.dispatch.mise import without_untrusted_config
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.tmux import Tmux, Window
 from supervisor.dispatch.worktree_plan import Naming, plan_worktree
@@ -52,7 +52,7 @@ def dispatch(
             confined(world, child, prompt)
         else:
             prepare(world, worktree, child.prompt_file, prompt)
-            child = behind_trust(world, child)
+            child = without_untrusted_config(world, child)
         window = tmux.open_window(child, prompt)
     auditing.dispatched(world, child, window)
     return window

@@ -11,7 +11,7 @@ from supervisor.storage.recorder import Recorder
 _IGNORED = "MISE_IGNORED_CONFIG_PATHS"
 
 
-def behind_trust(world: Recorder, child: ChildPlan) -> ChildPlan:
+def without_untrusted_config(world: Recorder, child: ChildPlan) -> ChildPlan:
     """It goes by the files in the worktree, since the branch may hold others than the checkout does."""
     worktree = child.worktree.path
     if Path(child.command[0]).name != "mise":

@@ -8,7 +8,7 @@ from policies.errors import Failure
 from supervisor.base.terminal import say
 from supervisor.dispatch.claims import in_turn
 from supervisor.dispatch.git import environment_in, git
-from supervisor.dispatch.repository import Record, Worktree, linked_worktrees
+from supervisor.dispatch.repository import Worktree, WorktreeRecord, linked_worktrees
 from supervisor.dispatch.seeding import seed
 from supervisor.dispatch.worktree_plan import WorktreePlan
 from supervisor.storage.atomic import replace_entry
@@ -24,7 +24,7 @@ def prepare(world: Recorder, plan: WorktreePlan, prompt_file: Path | None = None
     # What was seeded once and then deleted stays deleted, unless the worktree never got ready.
     if record.setup != "done":
         record = record.model_copy(update={"seeded": record.seeded | seed(world, plan)})
-        worktree.keep(record)
+        worktree.save_record(record)
     if plan.setup is not None:
         _set_up(world, worktree, record, plan.setup)
     if prompt_file:
@@ -35,7 +35,7 @@ def _add(world: Recorder, plan: WorktreePlan) -> Worktree:
     root, heads = plan.repository.root, f"refs/heads/{plan.branch}"
     look_up = ("rev-parse", "--verify", "--quiet")
     # Git reads every worktree's files as it adds one, and fails on those that are half written.
-    with in_turn(plan.repository.turnstile):
+    with in_turn(plan.repository.lock_directory):
         is_new = git(world, root, *look_up, heads, may_say_no=True) is None
         start = git(world, root, *look_up, "--end-of-options", f"{plan.base}^{{commit}}", may_say_no=True)
         if start is None:
@@ -44,14 +44,14 @@ def _add(world: Recorder, plan: WorktreePlan) -> Worktree:
             raise Failure(f"the branch {plan.branch} exists already; drop --base to go on with it")
         base = git(world, root, *look_up, "--symbolic-full-name", "--end-of-options", plan.base, may_say_no=True)
         base = base if base and base.startswith("refs/") else start
-        record = Record(name=plan.name, branch=plan.branch, made_branch=is_new, base=base)
+        record = WorktreeRecord(name=plan.name, branch=plan.branch, made_branch=is_new, base=base)
         try:
             source = ("-b", plan.branch, plan.path, start) if is_new else (plan.path, plan.branch)
             git(world, root, "worktree", "add", "--quiet", *source)
         finally:
             # A failed post-checkout hook leaves the worktree there, and it is still ours.
             if worktree := linked_worktrees(world, plan.repository).get(plan.path):
-                worktree.keep(record)
+                worktree.save_record(record)
     if worktree is None:
         raise Failure(f"git did not register {plan.path}; see `git worktree list`")
     # Absent where reflogs are off, and a harness's sandbox cannot open a directory that is not there.
@@ -61,7 +61,7 @@ def _add(world: Recorder, plan: WorktreePlan) -> Worktree:
     return worktree
 
 
-def _set_up(world: Recorder, worktree: Worktree, record: Record, steps: tuple[tuple[str, str], ...]) -> None:
+def _set_up(world: Recorder, worktree: Worktree, record: WorktreeRecord, steps: tuple[tuple[str, str], ...]) -> None:
     commands = tuple(run for run, _ in steps)
     for number, (run, description) in enumerate(steps, 1):
         if record.ran[:number] == commands[:number]:
@@ -72,12 +72,12 @@ def _set_up(world: Recorder, worktree: Worktree, record: Record, steps: tuple[tu
         env = environment_in(world, worktree.path)
         code = subprocess.call(["/bin/sh", "-c", run], cwd=worktree.path, env=env, stdin=subprocess.DEVNULL, stdout=2)
         if code:
-            worktree.keep(record.model_copy(update={"setup": "failed"}))
+            worktree.save_record(record.model_copy(update={"setup": "failed"}))
             raise Failure(
                 f"set-up {number}/{len(steps)} failed with status {code} in {worktree.path}; "
                 "fix it and run the same command again, which goes on from that step"
             )
         say(f"set-up {number}/{len(steps)} took {time.monotonic() - began:.1f} s")
         record = record.model_copy(update={"ran": commands[:number], "setup": "pending"})
-        worktree.keep(record)
-    worktree.keep(record.model_copy(update={"setup": "done"}))
+        worktree.save_record(record)
+    worktree.save_record(record.model_copy(update={"setup": "done"}))

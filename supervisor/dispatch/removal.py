@@ -6,7 +6,7 @@ from policies.dispatch.worktrees import slug_of
 from policies.errors import BadInput, Failure, unknown
 from supervisor.dispatch.claims import claimed, in_turn
 from supervisor.dispatch.git import shared_git
-from supervisor.dispatch.repository import Record, Repository, Worktree, repository_of
+from supervisor.dispatch.repository import Repository, Worktree, WorktreeRecord, repository_of
 from supervisor.dispatch.work import count_commits, our_worktrees, work_in
 from supervisor.storage.recorder import Recorder
 
@@ -29,13 +29,13 @@ def remove(world: Recorder, name: str, *, keep_branch: bool = False) -> str:
         head = [f"worktrees/{worktree.gitdir.name}/HEAD"]
         if work.unmerged and count_commits(world, repository, head, ["--branches"]):
             raise Failure(f"{kept}: its HEAD has commits that are on no branch; put them on one first")
-        with in_turn(repository.turnstile):
+        with in_turn(repository.lock_directory):
             for path in work.seeds:
                 os.unlink(worktree.path / path)
             if not was_there:
                 worktree.path.rmdir()
             # Should git refuse, the next `create` seeds it again.
-            worktree.keep(record.model_copy(update={"setup": "pending"}) if work.seeds else record)
+            worktree.save_record(record.model_copy(update={"setup": "pending"}) if work.seeds else record)
             try:
                 # Never --force: git looks once more, also at locks and submodules.
                 shared_git(
@@ -52,7 +52,7 @@ def remove(world: Recorder, name: str, *, keep_branch: bool = False) -> str:
     return f"Removed {worktree.path} and its branch"
 
 
-def _named(world: Recorder, repository: Repository, name: str) -> tuple[Worktree, Record]:
+def _named(world: Recorder, repository: Repository, name: str) -> tuple[Worktree, WorktreeRecord]:
     ours = our_worktrees(world, repository)
     by_name = {record.name: (each, record) for each, record in ours}
     by_slug = {slug_of(record.name): (each, record) for each, record in ours}

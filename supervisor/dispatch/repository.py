@@ -25,12 +25,12 @@ class Repository(NamedTuple):
     """The git directory that all worktrees share."""
 
     @property
-    def turnstile(self) -> Path:
+    def lock_directory(self) -> Path:
         """What our commands take turns on. Every running seat holds a lock on `common` itself."""
         return self.common / "objects"
 
 
-class Record(Model):
+class WorktreeRecord(Model):
     """What we did to a worktree. It is in the worktree's own git directory, and goes when git removes that."""
 
     name: str
@@ -49,12 +49,12 @@ class Worktree(NamedTuple):
     path: Path
     gitdir: Path
 
-    def record(self, world: World) -> Record | None:
+    def record(self, world: World) -> WorktreeRecord | None:
         """None for a worktree that somebody else made."""
         data = world.read(self.gitdir / _RECORD)
         try:
             # `json` alone reads back file names that are not UTF-8.
-            return None if data is None else Record.model_validate(json.loads(data))
+            return None if data is None else WorktreeRecord.model_validate(json.loads(data))
         except (ValueError, RecursionError):
             raise BadInput(f"{self.gitdir / _RECORD} is damaged; remove that worktree with git itself") from None
 
@@ -63,7 +63,7 @@ class Worktree(NamedTuple):
         own, shared = git_pointer(world, self.path / ".git"), git_pointer(world, self.gitdir / "commondir")
         return (own, shared) == (self.gitdir, repository.common)
 
-    def keep(self, record: Record) -> None:
+    def save_record(self, record: WorktreeRecord) -> None:
         replace_entry(self.gitdir / _RECORD, json.dumps(record.model_dump(), indent=2).encode(), None)
 
 

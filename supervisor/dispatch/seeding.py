@@ -118,7 +118,7 @@ def _link(world: Recorder, plan: WorktreePlan, path: str) -> bool:
     if git(world, plan.path, "check-ignore", "--", f"./{path}", may_say_no=True) is None:
         exclude = plan.repository.common / "info/exclude"
         line = os.fsencode("/" + re.sub(r"([\\*?\[ ])", r"\\\1", path))
-        with in_turn(plan.repository.turnstile):
+        with in_turn(plan.repository.lock_directory):
             lines = (world.read(exclude) or b"").splitlines()
             if line not in lines:
                 write_file(exclude, b"\n".join([*lines, line, b""]))

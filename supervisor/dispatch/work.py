@@ -6,7 +6,7 @@ from policies.errors import BadInput
 from supervisor.base.terminal import say
 from supervisor.config.files import resolved_config
 from supervisor.dispatch.git import shared_git, status, unwatched_edits
-from supervisor.dispatch.repository import Record, Repository, Worktree, linked_worktrees
+from supervisor.dispatch.repository import Repository, Worktree, WorktreeRecord, linked_worktrees
 from supervisor.dispatch.seeding import fingerprint
 from supervisor.storage.recorder import Recorder
 
@@ -19,7 +19,7 @@ class Work(NamedTuple):
     """Files of ours, unchanged, that git would take for work."""
 
 
-def our_worktrees(world: Recorder, repository: Repository) -> list[tuple[Worktree, Record]]:
+def our_worktrees(world: Recorder, repository: Repository) -> list[tuple[Worktree, WorktreeRecord]]:
     ours = []
     for worktree in linked_worktrees(world, repository).values():
         try:
@@ -30,7 +30,7 @@ def our_worktrees(world: Recorder, repository: Repository) -> list[tuple[Worktre
     return ours
 
 
-def work_in(world: Recorder, repository: Repository, worktree: Worktree, record: Record) -> Work:
+def work_in(world: Recorder, repository: Repository, worktree: Worktree, record: WorktreeRecord) -> Work:
     if worktree.is_intact(world, repository):
         changes = [*status(world, worktree.path), *((" M", path) for path in unwatched_edits(world, worktree.path))]
     else:
@@ -45,7 +45,7 @@ def work_in(world: Recorder, repository: Repository, worktree: Worktree, record:
     return Work(uncommitted, count_commits(world, repository, tips, _bases(world, repository, record)), sorted(seeds))
 
 
-def _bases(world: Recorder, repository: Repository, record: Record) -> list[str]:
+def _bases(world: Recorder, repository: Repository, record: WorktreeRecord) -> list[str]:
     """Where work counts as merged. A detached HEAD does not: somebody may only be looking at the work."""
     configured = resolved_config(world).data.get("vcs", {}).get("pullRequest", {}).get("base")
     main = shared_git(world, repository, "symbolic-ref", "--quiet", "HEAD", may_say_no=True)

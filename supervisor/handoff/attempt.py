@@ -48,7 +48,7 @@ class Attempt:
                 return self.adopt(stored)
             from supervisor.handoff.turns import take_or_wait
 
-            turn, another_planned = take_or_wait(plans.shelf_for(self.invocation, self.env))
+            turn, another_planned = take_or_wait(plans.folder_for(self.invocation, self.env))
             if not another_planned:
                 break
         self.adopt(self._plan_afresh())
@@ -144,7 +144,7 @@ class Attempt:
             descriptors = self.sandbox.enter()
         except (OSError, Failure):
             if self.warm:  # the machine has changed under the plan, so the next launch chooses afresh
-                self.keeper.tell("forget", plans.shelf_for(self.invocation, self.env))
+                self.keeper.tell("forget", plans.folder_for(self.invocation, self.env))
             raise
         self.keeper.tell("entered", descriptors=descriptors)
         return True

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from harness_adapters.protocol import Settings
 from supervisor.home import settings
 from supervisor.home.settings import Table
-from supervisor.home.tree import Tree
+from supervisor.home.tree import HomeTree
 
 
-class Other(NamedTuple):
+class OtherHome(NamedTuple):
     """Another home of the same role and harness."""
 
     same_workspace: bool
@@ -18,11 +18,11 @@ class Other(NamedTuple):
     """The fingerprint of the user's settings that it was last given."""
 
 
-def inherited(entry: Settings, others: dict[Path, Other]) -> Table:
+def inherited(entry: Settings, others: dict[Path, OtherHome]) -> Table:
     """`entry.data`, with what seats last chose."""
     table = entry.data
     for home in sorted(others, key=lambda each: _changed(each / entry.path)):
-        with contextlib.suppress(OSError), Tree(home) as tree:
+        with contextlib.suppress(OSError), HomeTree(home) as tree:
             data = tree.read(entry.path, settings.MAX_BYTES) if _changed(home / entry.path) else None
             theirs = settings.parse(entry, data) if data else None
             # As that home's next launch would have it, so a later edit in the real home still wins.

@@ -6,7 +6,7 @@ from harness_adapters.protocol import Adapter, Link, Setup, Skills
 from policies.roles.composition import Bundle
 from policies.roles.roster import Roster
 from policies.world import World
-from supervisor.host.mounts import mounted_skills
+from supervisor.host.skill_links import linked_skills
 
 # Skills are linked through this one link, so a new bundle takes one rename, and a running seat never sees a mix.
 _BUNDLE = ".bundle"
@@ -24,14 +24,14 @@ def skill_links(
     prefix = f"{bundle.directory}/" if bundle else ""
     for name, directory in role_skills.items():
         links[name] = Link(f"{folder}/{name}", home / _BUNDLE / str(directory).removeprefix(prefix), firm=True)
-    mounted = mounted_skills(world)
+    converged = linked_skills(world)
     own: dict[str, Path] = {}
     unwanted, withheld = [], []
     for directory in adapter.personal(world).skills:
         for name, kind in world.entries(directory).items():
             if kind not in ("directory", "link") or name.startswith("."):
                 continue
-            if (str(directory), name) in mounted:
+            if (str(directory), name) in converged:
                 unwanted.append(directory / name)
             elif name in shared:  # a general skill of ours gives way to the user's own
                 own.setdefault(name, directory / name)

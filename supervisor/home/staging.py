@@ -13,8 +13,8 @@ from policies.world import World
 from supervisor.base.locks import Lock
 from supervisor.base.system import digest
 from supervisor.home import settings
-from supervisor.home.inheritance import Other, inherited
-from supervisor.home.tree import Tree
+from supervisor.home.inheritance import OtherHome, inherited
+from supervisor.home.tree import HomeTree
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.names import name_for
 
@@ -51,7 +51,7 @@ def link_targets(ledger: dict[str, Any]) -> list[str]:
 def stage(world: World, home: Path, workspace: Path, step: str, entries: Sequence[HomeEntry]) -> None:
     """Place one step's entries, and take away those that it placed before and no longer wants."""
     make_private_directory(home.parent)
-    with Lock(lock_path(home)), Tree(make_private_directory(home)) as tree:
+    with Lock(lock_path(home)), HomeTree(make_private_directory(home)) as tree:
         ledger = read_ledger(home)
         before: Placed = ledger.get(step, {})
 
@@ -70,14 +70,14 @@ def stage(world: World, home: Path, workspace: Path, step: str, entries: Sequenc
         _record_links(world, tree, [entry.path for entry in entries if isinstance(entry, Link)])
 
 
-def _withdraw(tree: Tree, path: str, was: dict[str, Any]) -> None:
+def _withdraw(tree: HomeTree, path: str, was: dict[str, Any]) -> None:
     if tree.link_target(path) is not None or ("file" in was and digest(tree.read(path) or b"") == was["file"]):
         tree.remove(path)
     elif "link" not in was and tree.status(path):
         tree.set_aside(path)
 
 
-def _place(world: World, tree: Tree, entry: HomeEntry, was: dict[str, Any]) -> dict[str, Any]:
+def _place(world: World, tree: HomeTree, entry: HomeEntry, was: dict[str, Any]) -> dict[str, Any]:
     if isinstance(entry, Link):
         _place_link(world, tree, entry)
         return {"link": str(entry.target)}
@@ -92,7 +92,7 @@ def _place(world: World, tree: Tree, entry: HomeEntry, was: dict[str, Any]) -> d
     return {"settings": settings.fingerprint(entry.data)}
 
 
-def _place_settings(world: World, tree: Tree, entry: Settings, before: object) -> None:
+def _place_settings(world: World, tree: HomeTree, entry: Settings, before: object) -> None:
     data = tree.read(entry.path, settings.MAX_BYTES)
     seats = None if data is None else settings.parse(entry, data)
     table = _first_settings(tree.root, entry) if seats is None else settings.merged(entry, before, seats)
@@ -113,17 +113,17 @@ def _first_settings(home: Path, entry: Settings) -> settings.Table:
             ledger = read_ledger(other)
             placed = [step[entry.path] for step in ledger.values() if isinstance(step, dict) and entry.path in step]
             if placed:
-                others[other] = Other(ledger.get("workspace") == workspace, placed[0].get("settings"))
+                others[other] = OtherHome(ledger.get("workspace") == workspace, placed[0].get("settings"))
     return inherited(entry, others)
 
 
-def _replace(tree: Tree, path: str, data: bytes, is_ours: bool) -> None:
+def _replace(tree: HomeTree, path: str, data: bytes, is_ours: bool) -> None:
     if not is_ours and tree.status(path) and tree.link_target(path) is None:
         tree.set_aside(path)
     tree.write(path, data)
 
 
-def _place_link(world: World, tree: Tree, link: Link) -> None:
+def _place_link(world: World, tree: HomeTree, link: Link) -> None:
     if link.create:
         if not link.target.is_dir():
             make_private_directory(link.target)
@@ -149,7 +149,7 @@ def _place_link(world: World, tree: Tree, link: Link) -> None:
     tree.link(link.path, str(link.target))
 
 
-def _record_links(world: World, tree: Tree, paths: list[str]) -> None:
+def _record_links(world: World, tree: HomeTree, paths: list[str]) -> None:
     by_directory = defaultdict(list)
     for path in paths:
         by_directory[os.path.dirname(path)].append(path)

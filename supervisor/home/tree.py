@@ -14,7 +14,7 @@ from supervisor.base.system import read_regular
 from supervisor.storage.atomic import replace_entry, replace_link
 
 
-class Tree:
+class HomeTree:
     """Every operation goes through descriptors, so a seat cannot swap a directory for a link in mid-use."""
 
     def __init__(self, root: Path) -> None:

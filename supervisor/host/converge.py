@@ -10,10 +10,10 @@ from policies.world import World
 from supervisor.base.locks import Lock
 from supervisor.host.cascade import ROSTER_DIRECTORY, SOURCE_NAME, Cascade, fenced
 from supervisor.host.host_skills import HostSkills
-from supervisor.host.load_points import BANNER_START, link_load_points, own_texts, unread_points, wired
-from supervisor.host.mounts import mount_skills
+from supervisor.host.load_points import BANNER_START, configured_points, link_load_points, own_texts, unread_points
 from supervisor.host.outputs import Outputs, Report
 from supervisor.host.roster_text import extra_sources, render_roster
+from supervisor.host.skill_links import link_skills
 from supervisor.roles.provider_root import SKILLS_PATH
 from supervisor.roles.repository_plan import RepositoryPlan
 from supervisor.roles.roster import choose_person, load_roster
@@ -23,21 +23,21 @@ BANNER = f"{BANNER_START} from agent-compose.yaml; edit the sources named below,
 
 
 def converge(
-    world: World, host: HostConfig, roster: Roster | None = None, *, reapply: bool = False, mounts: bool = True
+    world: World, host: HostConfig, roster: Roster | None = None, *, reapply: bool = False, with_skills: bool = True
 ) -> Report:
     """`roster` is the one that `host` chooses, if the caller has already loaded it."""
     # Made before it is listed, or the first launch would leave a proof that is already false.
     make_private_directory(world.state / ROSTER_DIRECTORY)
     with Lock(world.state / "converge.lock"):
-        return _run(Outputs(world, reapply=reapply, dry_run=False), host, roster, mounts)
+        return _run(Outputs(world, reapply=reapply, dry_run=False), host, roster, with_skills)
 
 
 def preview(world: World, host: HostConfig) -> Report:
     """What converging the instructions would change."""
-    return _run(Outputs(world, reapply=False, dry_run=True), host, None, mounts=False)
+    return _run(Outputs(world, reapply=False, dry_run=True), host, None, with_skills=False)
 
 
-def _run(outputs: Outputs, host: HostConfig, roster: Roster | None, mounts: bool) -> Report:
+def _run(outputs: Outputs, host: HostConfig, roster: Roster | None, with_skills: bool) -> Report:
     world, report = outputs.world, outputs.report
     roster = roster or load_roster(world, choose_person(world, host))
     plan = RepositoryPlan.of(world, host, roster)
@@ -46,7 +46,7 @@ def _run(outputs: Outputs, host: HostConfig, roster: Roster | None, mounts: bool
     report.missing += cascade.missing + cascade.appendix(lambda _: True)[1]
     report.warnings += report.missing + _unknown_roles(host, roster)
     extra = extra_sources(world, host, report.warnings)
-    points = wired(world, host, "load_points")
+    points = configured_points(world, host, "load_points")
 
     files: dict[Path, str] = {}
     targets: dict[Path, Path] = {}
@@ -70,7 +70,7 @@ def _run(outputs: Outputs, host: HostConfig, roster: Roster | None, mounts: bool
         files[world.state / "repository-plan.yaml"] = plan.document(world)
     folder = world.state / ROSTER_DIRECTORY / SKILLS_PATH
     skills = HostSkills(world, report.warnings, {name: folder / name for name in roster_skills})
-    if mounts:
+    if with_skills:
         skills.add_resident(host, plan)
         for source in (*extra, *roster.shared) if roster_skills else ():
             for skill in source.skills:
@@ -86,12 +86,12 @@ def _run(outputs: Outputs, host: HostConfig, roster: Roster | None, mounts: bool
     link_load_points(outputs, targets)
     if targets:
         report.warnings += unread_points(world, host, points)
-    if mounts:
-        mount_skills(outputs, destinations, skills.directories)
+    if with_skills:
+        link_skills(outputs, destinations, skills.directories)
     outputs.finish()
     report.lines.append(
         f"host: {len(cascade.documents)} sources, {len(targets)} load points, {len(plan.graphs)} operating repositories"
-        + (f", {len(skills.directories)} skills" if mounts else "")
+        + (f", {len(skills.directories)} skills" if with_skills else "")
         + f"; {len(report.changes) or 'no'} changes"
     )
     return report
@@ -118,7 +118,7 @@ def _destinations(outputs: Outputs, host: HostConfig, skills: HostSkills) -> lis
     resolve = outputs.disk.resolve
     providers = {resolve(parent) for parent in {directory.parent for directory in skills.directories.values()}}
     destinations = []
-    for directory in dict.fromkeys(wired(outputs.world, host, "skill_load_points").values()):
+    for directory in dict.fromkeys(configured_points(outputs.world, host, "skill_load_points").values()):
         if resolve(directory) in providers:
             outputs.report.lines.append(f"{outputs.short(directory)} is itself a source of skills, so it stays")
         else:

@@ -31,7 +31,9 @@ _OUR_TARGET = re.compile(rf"{_OUTPUT}$")
 _OUR_IMPORT = re.compile(rf"^@\S*{_OUTPUT}[ \t]*$", re.MULTILINE)
 
 
-def wired(world: World, host: HostConfig, key: Literal["load_points", "skill_load_points"]) -> dict[str, Path]:
+def configured_points(
+    world: World, host: HostConfig, key: Literal["load_points", "skill_load_points"]
+) -> dict[str, Path]:
     """Each harness's path: the table's defaults, with the host config's changes."""
     layouts = all_layouts(world)
     wanted: dict[str, bool | str] = {name: layout.cascade for name, layout in layouts.items()}

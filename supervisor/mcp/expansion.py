@@ -21,12 +21,12 @@ class Unusable(Exception):
 
 def server_from(world: World, name: str, entry: Entry, directory: Path) -> tuple[Server, list[str]]:
     """The server, and what had to be dropped from it. `directory` is the inventory's."""
-    filler = _Filler(world)
+    expander = _Expander(world)
     try:
-        server = _remote(filler, name, entry) if entry.url else _local(filler, name, entry, directory)
+        server = _remote(expander, name, entry) if entry.url else _local(expander, name, entry, directory)
     except Unset as unset:
         raise Unusable(f"${unset} is not set") from None
-    return server, filler.dropped
+    return server, expander.dropped
 
 
 def words_of(world: World, entry: Entry, directory: Path) -> list[str]:
@@ -56,7 +56,7 @@ def _is_file(world: World, word: str, directory: Path) -> bool:
     return len(os.fsencode(word)) <= _MAX_NAME_BYTES and world.kind(expand(world, word, directory)) == "file"
 
 
-class _Filler:
+class _Expander:
     def __init__(self, world: World) -> None:
         self.world = world
         self.dropped: list[str] = []
@@ -78,25 +78,25 @@ class _Filler:
         return {key: value for key, value in filled.items() if value}
 
 
-def _remote(filler: _Filler, name: str, entry: Entry) -> Server:
-    url = filler.text(entry.url)
+def _remote(expander: _Expander, name: str, entry: Entry) -> Server:
+    url = expander.text(entry.url)
     if not is_web_address(url):
         raise Unusable("its url does not expand to an http:// or https:// address")
-    headers = {key: value.strip() for key, value in filler.table("header", entry.all_headers).items()}
+    headers = {key: value.strip() for key, value in expander.table("header", entry.all_headers).items()}
     # mcporter sends that variable as it is, so its users keep the scheme in it.
     if entry.bearer_token_env and headers.get("Authorization", "").count(" ") > 1:
         headers["Authorization"] = headers["Authorization"].removeprefix("Bearer ")
     return Server(name, url=url, headers=headers, sse=entry.sse)
 
 
-def _local(filler: _Filler, name: str, entry: Entry, directory: Path) -> Server:
-    world = filler.world
-    words = [filler.text(word) for word in words_of(world, entry, directory)]
+def _local(expander: _Expander, name: str, entry: Entry, directory: Path) -> Server:
+    world = expander.world
+    words = [expander.text(word) for word in words_of(world, entry, directory)]
     if not words[0]:
         raise Unusable("its command expands to nothing")
-    cwd = expand(world, filler.text(entry.cwd), directory) if entry.cwd else None
+    cwd = expand(world, expander.text(entry.cwd), directory) if entry.cwd else None
     program, *arguments = anchored(world, words, directory, cwd)
-    env = {key: _with_home(world, value) for key, value in filler.table("env", entry.env).items()}
+    env = {key: _with_home(world, value) for key, value in expander.table("env", entry.env).items()}
     return Server(name, program, _arguments_with_home(world, program, arguments), env, str(cwd) if cwd else None)
 
 

@@ -84,18 +84,18 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
         if record and not unasked and not os.path.lexists(record.target):
             yield path
 
-    for shelf in _children(world, "plans"):
-        stored = [path for path in shelf.glob("*") if path.name != plans.INDEX]
+    for folder in _children(world, "plans"):
+        stored = [path for path in folder.glob("*") if path.name != plans.INDEX]
         proofs = {path: paths for path in stored if (paths := _paths_if_current(path)) is not None}
         used.update(*proofs.values())
-        yield from [path for path in stored if path not in proofs] if proofs else [shelf]
+        yield from [path for path in stored if path not in proofs] if proofs else [folder]
 
     state = f"{world.state}/"
     tops = {"/".join(path.removeprefix(state).split("/")[:2]) for path in used if path.startswith(state)}
-    for folder in ("bundles", "mcp", "notes"):
-        for path in _children(world, folder):
+    for top in ("bundles", "mcp", "notes"):
+        for path in _children(world, top):
             in_progress = path.name.startswith(STAGE_PREFIX) and _age(path) < _ABANDONED_STAGE_SECONDS
-            if f"{folder}/{path.name}" not in tops and not in_progress and path.suffix != ".lock":
+            if f"{top}/{path.name}" not in tops and not in_progress and path.suffix != ".lock":
                 yield path
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from supervisor.base.invocation import Grammar, Invocation
     from supervisor.base.plans import Plan
 
-MAX_PLANS_ON_A_SHELF = 16
+MAX_PLANS_IN_A_FOLDER = 16
 COLLECTION_LOCK = "gc.lock"
 _COLLECTION_INTERVAL_SECONDS = 3600
 
@@ -44,29 +44,29 @@ def collect_when_due(world: Recorder) -> None:
 
 
 def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", args: list[str], plan: "Plan") -> None:
-    shelf = plans.shelf_for(invocation, world.env)
+    folder = plans.folder_for(invocation, world.env)
     # With those that the other plans read, or each would lose the others their places.
-    earlier = plans.stored_index(shelf)
+    earlier = plans.stored_index(folder)
     index = (grammar, sorted({*world.variables_read(), *(earlier[1] if earlier else ())}))
     warm = plan | {"steps": {name: step | {"duration_ms": 0} for name, step in plan["steps"].items()}}
-    _store(world, shelf, plans.place_on_shelf(index, args, world.env), warm, index)
+    _store(world, Path(folder), plans.plan_name(index, args, world.env), warm, index)
 
 
 def store_answer(world: Recorder, argv: list[str], answer: str) -> None:
-    _store(world, plans.shelf_for(argv, world.env), plans.ANSWER, answer)
+    _store(world, Path(plans.folder_for(argv, world.env)), plans.ANSWER, answer)
 
 
-def _store(world: Recorder, shelf: str, name: str, value: object, index: object = None) -> None:
+def _store(world: Recorder, folder: Path, name: str, value: object, index: object = None) -> None:
     # Failing to store costs only speed.
     with contextlib.suppress(OSError):
         _record_product(world)
         if not world.trusted or not world.state.is_dir():
             return
-        folder = make_private_directory(Path(shelf))
+        make_private_directory(folder)
         replace_entry(folder / name, plans.pack((world.seal(), value)), 0o600)
         if index:
             replace_entry(folder / plans.INDEX, plans.pack(index), 0o600)
-        for old in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)[:-MAX_PLANS_ON_A_SHELF]:
+        for old in sorted(folder.iterdir(), key=lambda path: path.stat().st_mtime_ns)[:-MAX_PLANS_IN_A_FOLDER]:
             old.unlink()
 
 

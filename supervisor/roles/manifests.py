@@ -14,7 +14,7 @@ from policies.roles.composition import Composition, Decision, Delivery, Identity
 from policies.roles.roster import Role, Roster
 from policies.world import World
 from supervisor.roles.role_catalog import personality_fields, seats_of
-from supervisor.roles.skill_selection import Selection
+from supervisor.roles.skill_selection import SkillSelection
 from supervisor.roles.skill_trees import ENTRY, MAX_BUNDLE_BYTES
 
 MANIFEST = "manifest.json"
@@ -80,7 +80,7 @@ def source_ids(roster: Roster, composition: Composition) -> tuple[str, ...]:
     return tuple(dict.fromkeys([roster.source, *(source.id for source in composition.sources)]))
 
 
-def trace_bytes(roster: Roster, role: Role, composition: Composition, selection: Selection) -> bytes:
+def trace_bytes(roster: Roster, role: Role, composition: Composition, selection: SkillSelection) -> bytes:
     document = COMPILED if composition.delivery == "compiled" else INSTRUCTIONS
     decisions = [
         Decision(f"role:{role.slug}", "profile", roster.source, "selected", "the role that was asked for"),
@@ -103,7 +103,7 @@ def trace_bytes(roster: Roster, role: Role, composition: Composition, selection:
 
 
 def manifest_bytes(
-    roster: Roster, role: Role, identity: Identity, composition: Composition, selection: Selection, files: Tree
+    roster: Roster, role: Role, identity: Identity, composition: Composition, selection: SkillSelection, files: Tree
 ) -> bytes:
     compiled = composition.delivery == "compiled"
     content = {"instructions": digest_of(files[INSTRUCTIONS].data)}

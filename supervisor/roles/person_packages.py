@@ -17,7 +17,7 @@ _PARTS = ("data", "definitions", "libraries", "skills", *(kind.section for kind 
 _NUMBERED = re.compile(r"(\d{1,9})-")
 
 
-class Draft(NamedTuple):
+class RawEntity(NamedTuple):
     """An entity as typed. It is validated once layers and `derives` are applied."""
 
     data: dict[str, Any]
@@ -28,9 +28,9 @@ class Draft(NamedTuple):
 @dataclass
 class Package:
     root: Path
-    fence: Path
+    link_root: Path
     manifest: PackageManifest
-    drafts: dict[tuple[str, str], Draft] = field(default_factory=dict)
+    raw_entities: dict[tuple[str, str], RawEntity] = field(default_factory=dict)
     """By kind and slug."""
     invariant: str = ""
     skills: tuple[Skill, ...] = ()
@@ -41,19 +41,19 @@ class Package:
         return self.manifest.person or self.manifest.roster or self.manifest.library or self.root.name
 
 
-def read_package(world: World, root: Path, manifests: tuple[str, ...], fence: Path | None = None) -> Package:
+def read_package(world: World, root: Path, manifests: tuple[str, ...], link_root: Path | None = None) -> Package:
     """Read the package whose manifest is one of `manifests`; `.yml` does as well as `.yaml`."""
     if world.kind(root) != "directory":
         raise BadInput(f"{root}: no such directory; correct the path that names it")
-    return _Reader(world, root, fence or root).package(manifests)
+    return _Reader(world, root, link_root or root).package(manifests)
 
 
 class _Reader:
-    def __init__(self, world: World, root: Path, fence: Path) -> None:
+    def __init__(self, world: World, root: Path, link_root: Path) -> None:
         self.world = world
         self.root = root
-        self.fence = fence
-        self.guard = LinkGuard(world, fence)
+        self.link_root = link_root
+        self.guard = LinkGuard(world, link_root)
 
     def package(self, manifests: tuple[str, ...]) -> Package:
         files, directories = self._listing(self.root, only=(*manifests, *_PARTS))
@@ -63,10 +63,10 @@ class _Reader:
             kdl = " (KDL packages are not read)" if f"{wanted}.kdl" in files else ""
             raise BadInput(f"{self.root}: no {wanted}.yaml{kdl}; add one that says `{wanted}: NAME`")
         manifest = validate(PackageManifest, self._mapping(found[0]), found[0])
-        package = Package(self.root, self.fence, manifest, invariant=manifest.invariant)
+        package = Package(self.root, self.link_root, manifest, invariant=manifest.invariant)
         for kind in KINDS:
             for data in getattr(manifest, kind.section):
-                self._add(package, kind, Draft(data, found[0]))
+                self._add(package, kind, RawEntity(data, found[0]))
             if kind.section in directories:
                 self._read_section(package, kind, directories[kind.section])
         if "data" in directories:
@@ -86,7 +86,7 @@ class _Reader:
                 data = self._mapping(file)
                 if number := _NUMBERED.match(name):
                     data.setdefault("order", int(number[1]))
-                self._add(package, kind, Draft(data, file, directories.get(str(data.get(kind.kind)).lower())))
+                self._add(package, kind, RawEntity(data, file, directories.get(str(data.get(kind.kind)).lower())))
 
     def _read_flat(self, package: Package, data: Path) -> None:
         kinds = {kind.kind: kind for kind in KINDS}
@@ -100,20 +100,20 @@ class _Reader:
             file = _yaml_file(self._listing(directory)[0], prefix)
             if file is None:
                 raise BadInput(f"{directory}: no {prefix}.yaml; add it or remove the directory")
-            draft = Draft(self._mapping(file), file, directory)
-            if self._add(package, kinds[prefix], draft) != slug:
+            raw = RawEntity(self._mapping(file), file, directory)
+            if self._add(package, kinds[prefix], raw) != slug:
                 raise BadInput(f"{file}: {prefix} is not {slug!r}, as its directory says; make them agree")
 
     def _read_invariant(self, package: Package, directory: Path) -> None:
         if file := self._listing(directory)[0].get("invariant.md"):
             package.invariant = split_frontmatter(read_text(self.world, file) or "", file)[1]
 
-    def _add(self, package: Package, kind: type[Entity], draft: Draft) -> str:
-        name = draft.data.get(kind.kind)
-        slug = name.strip().lower() if isinstance(name, str) else validate(kind, draft.data, draft.file).slug
-        other = package.drafts.setdefault((kind.kind, slug), draft)
-        if other is not draft:
-            raise BadInput(f"{draft.file}: {kind.kind} {slug!r} is also defined in {other.file}; remove one")
+    def _add(self, package: Package, kind: type[Entity], raw: RawEntity) -> str:
+        name = raw.data.get(kind.kind)
+        slug = name.strip().lower() if isinstance(name, str) else validate(kind, raw.data, raw.file).slug
+        other = package.raw_entities.setdefault((kind.kind, slug), raw)
+        if other is not raw:
+            raise BadInput(f"{raw.file}: {kind.kind} {slug!r} is also defined in {other.file}; remove one")
         return slug
 
     def _mapping(self, file: Path) -> dict[str, Any]:

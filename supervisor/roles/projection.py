@@ -13,8 +13,8 @@ from supervisor.base.terminal import say
 from supervisor.roles import projection_records as records
 from supervisor.roles.projection_changes import apply
 from supervisor.roles.projection_comparison import Comparison
-from supervisor.roles.projection_records import FOLDER, SIDECAR, Record
-from supervisor.roles.projection_target import Target
+from supervisor.roles.projection_records import FOLDER, SIDECAR, ProjectionRecord
+from supervisor.roles.projection_target import ProjectionTarget
 from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES
 
 
@@ -29,7 +29,7 @@ def project(
     """Place the bundle's files and return their number. A refusal comes before any of them is written."""
     target = world.cwd / target
     points = layout.repo if scope == "repo" else layout.home
-    place = Target(Path(os.path.realpath(target)))
+    place = ProjectionTarget(Path(os.path.realpath(target)))
     _check_target(place.root, bundle, scope)
     if not os.path.lexists(place.root / FOLDER) and place.root.is_dir():
         # The lock is a write too. Refuse before it, unless the files in our way are a quicker launch's.
@@ -43,7 +43,7 @@ def project(
         wanted, matching, changes, ownership = found.wanted, found.matching, found.changes, found.ownership
         owned = {path: wanted[path].digest for path in sorted(wanted) if path not in matching}
         sidecar = _sidecar(place, bundle, layout, owned)
-        record = Record(
+        record = ProjectionRecord(
             target=str(place.root),
             layout=layout.name,
             scope=scope,
@@ -73,7 +73,7 @@ def last_known_good(world: World, target: Path, layout: Layout, role: str | None
     target = world.cwd / target
     if world.kind(target / SIDECAR) != "file":
         raise Failure(f"{target} has no earlier projection")
-    with Target(Path(os.path.realpath(target))).locked():
+    with ProjectionTarget(Path(os.path.realpath(target))).locked():
         record = records.read_record(world, records.record_id(target))
         if record is None:
             raise Failure(f"the projection in {target} was not made here, so it cannot be checked")
@@ -100,7 +100,7 @@ def _check_target(root: Path, bundle: Bundle, scope: str) -> None:
             raise Failure(f"{root} is no repository and holds one, {below.parent}; project into a repository")
 
 
-def _sidecar(place: Target, bundle: Bundle, layout: Layout, owned: dict[str, str]) -> bytes:
+def _sidecar(place: ProjectionTarget, bundle: Bundle, layout: Layout, owned: dict[str, str]) -> bytes:
     fields = {"layout": layout.name, "bundle": str(bundle.directory), "role": bundle.identity.role}
     sidecar = {**fields, "record": records.record_id(place.root), "files": list(owned), "digests": owned}
     return json.dumps(sidecar).encode() + b"\n"

@@ -11,7 +11,7 @@ from policies.errors import Failure, cause_of
 from policies.roles.composition import Content, Tree
 from supervisor.base.system import write_all
 from supervisor.roles.projection_records import FOLDER, SIDECAR
-from supervisor.roles.projection_target import Target
+from supervisor.roles.projection_target import ProjectionTarget
 from supervisor.storage.atomic import replace_entry
 
 
@@ -30,7 +30,7 @@ class Changes:
         return bool(self.new or self.replaced or self.linked or self.removed)
 
 
-def apply(target: Target, changes: Changes, sidecar: bytes, claim: Callable[[], None]) -> list[str]:
+def apply(target: ProjectionTarget, changes: Changes, sidecar: bytes, claim: Callable[[], None]) -> list[str]:
     """Make the changes, and return where edits were saved. `claim` records them before any shows."""
     # What needs room comes first, and the sidecar last.
     writes = {**changes.new, **changes.replaced, SIDECAR: Content(sidecar)}

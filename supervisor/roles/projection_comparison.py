@@ -10,14 +10,14 @@ from policies.world import World
 from supervisor.roles.link_guard import LinkGuard
 from supervisor.roles.projection_changes import Changes
 from supervisor.roles.projection_ownership import Ownership
-from supervisor.roles.projection_target import Found, Target
+from supervisor.roles.projection_target import FoundFile, ProjectionTarget
 from supervisor.roles.skill_trees import ENTRY, loadable
 
 
 class Comparison:
     """Writes nothing, and fails if a file that is not ours is in the way. Paths are real and relative to the target."""
 
-    def __init__(self, world: World, place: Target, target: Path, bundle: Bundle, points: LoadPoints) -> None:
+    def __init__(self, world: World, place: ProjectionTarget, target: Path, bundle: Bundle, points: LoadPoints) -> None:
         self._world, self._place, self._target = world, place, target
         self.ownership = Ownership(world, place, points)
         self.wanted: Tree = {}
@@ -55,7 +55,7 @@ class Comparison:
             if found and found.linked:  # such as one layout's file linked to another's, which is ours
                 real = os.path.relpath(os.path.realpath(self._place.root / path), self._place.root)
                 if self.ownership.wrote(real, found.content):
-                    path, found = real, Found(found.content)
+                    path, found = real, FoundFile(found.content)
             if found is None or self.ownership.owns(path, found):
                 carried = map(self._carried, points.displaces if first in (name, *points.displaces) else ())
                 content = Content(content.data + b"".join(carried))
@@ -114,7 +114,7 @@ class Comparison:
             raise _foreign(self._place.root / path)
         self.changes.in_the_way += in_the_way
 
-    def _may_replace(self, path: str, found: Found) -> bool:
+    def _may_replace(self, path: str, found: FoundFile) -> bool:
         if found.linked:
             # A linked skill with our content may be the very source that we copied, so only instructions are followed.
             real = Path(os.path.realpath(self._place.root / path))
@@ -122,13 +122,13 @@ class Comparison:
                 return False
         return self.ownership.owns(path, found)
 
-    def _note_change(self, path: str, found: Found, content: Content) -> None:
+    def _note_change(self, path: str, found: FoundFile, content: Content) -> None:
         self.earlier[path] = content.digest
         if self.ownership.edited(path, found):
             self.changes.edits[path] = content
 
 
-def _says_the_same(path: str, found: Found, wanted: Content) -> bool:
+def _says_the_same(path: str, found: FoundFile, wanted: Content) -> bool:
     if found.content is None:
         return False
     parent, _, name = path.rpartition("/")

@@ -12,11 +12,11 @@ from supervisor.roles.bundle_store import read_tree
 from supervisor.roles.layout_table import all_layouts
 from supervisor.roles.manifests import COMPILED, INSTRUCTIONS, SKILLS
 from supervisor.roles.projection_records import SIDECAR, read_record, read_sidecar, record_id
-from supervisor.roles.projection_target import Found, Target
+from supervisor.roles.projection_target import FoundFile, ProjectionTarget
 
 
 class Ownership:
-    def __init__(self, world: World, target: Target, points: LoadPoints) -> None:
+    def __init__(self, world: World, target: ProjectionTarget, points: LoadPoints) -> None:
         world = world.unrecorded()
         self.record = record = read_record(world, record_id(target.root))
         self.digests: dict[str, set[str]] = {}
@@ -34,12 +34,12 @@ class Ownership:
     def wrote(self, path: str, content: Content | None) -> bool:
         return content is not None and digest_of(content.data) in self.digests.get(path, ())
 
-    def edited(self, path: str, found: Found) -> bool:
+    def edited(self, path: str, found: FoundFile) -> bool:
         """Whether this is a file that we wrote and someone has changed."""
         plain_file = found.content is not None and not found.linked
         return plain_file and path in self._claimed and not self.wrote(path, found.content)
 
-    def owns(self, path: str, found: Found) -> bool:
+    def owns(self, path: str, found: FoundFile) -> bool:
         return self.wrote(path, found.content) or self.edited(path, found)
 
     def made_executable(self, path: str) -> bool:

@@ -20,7 +20,7 @@ SIDECAR = f"{FOLDER}/projection.json"
 
 
 @dataclass(frozen=True)
-class Record:
+class ProjectionRecord:
     target: str
     layout: str
     scope: str
@@ -46,14 +46,14 @@ def records_directory(world: World) -> Path:
     return world.state / "projections"
 
 
-def read_record(world: World, identifier: str) -> Record | None:
+def read_record(world: World, identifier: str) -> ProjectionRecord | None:
     try:
-        return Record(**read_object(world, records_directory(world) / f"{identifier}.json"))
+        return ProjectionRecord(**read_object(world, records_directory(world) / f"{identifier}.json"))
     except TypeError:
         return None
 
 
-def write_record(world: World, record: Record) -> None:
+def write_record(world: World, record: ProjectionRecord) -> None:
     path = make_private_directory(records_directory(world)) / f"{record_id(Path(record.target))}.json"
     replace_entry(path, json.dumps(vars(record)).encode(), 0o600)
 

@@ -24,7 +24,7 @@ STAGE = f"{FOLDER}/{STAGE_PREFIX}projection"
 _GITIGNORE = b"/.gitignore\n/.stage-*\n/lock\n/projection.json\n/saved/\n"
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     """Something at a path."""
 
     content: Content | None
@@ -32,7 +32,7 @@ class Found(NamedTuple):
     linked: bool = False
 
 
-class Target:
+class ProjectionTarget:
     """Paths are relative to `root`, which is a real path."""
 
     def __init__(self, root: Path) -> None:
@@ -64,19 +64,19 @@ class Target:
             raise Failure(f"{self.root / relative} leads to {real}, which is no load point; make it a directory")
         return "".join(f"{part}/" for part in parts)
 
-    def look(self, path: str) -> Found | None:
+    def look(self, path: str) -> FoundFile | None:
         try:
             with self._parent_of(path) as (directory, name):
                 mode = os.stat(name, dir_fd=directory, follow_symlinks=False).st_mode
                 if not stat.S_ISLNK(mode):
-                    return Found(_read(name, mode, directory))
+                    return FoundFile(_read(name, mode, directory))
         except FileNotFoundError:
             return None
         except OSError as error:
             if error.errno not in (errno.ELOOP, errno.ENOTDIR):
                 raise OSError(error.errno, error.strerror, f"{self.root}/{path}") from None
         real = os.path.realpath(self.root / path)
-        return Found(_read(real, os.stat(real).st_mode) if os.path.isfile(real) else None, linked=True)
+        return FoundFile(_read(real, os.stat(real).st_mode) if os.path.isfile(real) else None, linked=True)
 
     def write(self, path: str, content: Content) -> None:
         with self._parent_of(path, create=True) as (directory, name):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from policies.errors import BadInput
 from policies.formats.kdl import read_kdl
 from policies.roles.composition import FOR_EVERY_ROLE, Decision, Skill, Source
-from policies.roles.role_graph import POLICY_PATH, Grants, RoleGraph, Selector, role_graph_from, select
+from policies.roles.role_graph import POLICY_PATH, Bindings, RoleGraph, Selector, role_graph_from, select
 from policies.roles.roster import Roster
 from policies.world import EntryKind, World
 from supervisor.roles.link_guard import LinkGuard
@@ -77,9 +77,9 @@ def read_role_graph(world: World, root: Path) -> RoleGraph | None:
     return role_graph_from(document) if document else None
 
 
-def grants_for(graph: RoleGraph, roster: Roster, role: str) -> list[Grants]:
+def bindings_for(graph: RoleGraph, roster: Roster, role: str) -> list[Bindings]:
     """What `graph` gives the role under any of its names."""
-    return [grants for name, grants in graph.roles.items() if roster.slug_for(name) == role]
+    return [bindings for name, bindings in graph.roles.items() if roster.slug_for(name) == role]
 
 
 def provider_source(
@@ -101,7 +101,9 @@ def provider_source(
         raise BadInput(f"{composed.path / twice[0]} has the id of an ordinary skill; rename one of them")
 
     selected = select(ordinary.kinds, *selectors)
-    patterns = [pattern for grants in (grants_for(graph, roster, role) if graph else ()) for pattern in grants.composed]
+    patterns = [
+        pattern for bindings in (bindings_for(graph, roster, role) if graph else ()) for pattern in bindings.composed
+    ]
     bound = {name for pattern in patterns for name in pattern.matches(composed.kinds)}
     for name in sorted(bound):
         _refuse_skill_file(world, composed.directory(name))

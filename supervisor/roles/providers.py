@@ -12,7 +12,7 @@ from policies.roles.role_graph import Use, select
 from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.roles.provider_root import SKILLS_PATH, SkillDirectory, provider_source
-from supervisor.roles.repository_plan import RepositoryPlan, Selection
+from supervisor.roles.repository_plan import ChosenRepository, RepositoryPlan
 
 
 class RoleSources(NamedTuple):
@@ -70,7 +70,7 @@ def _is_own_tree(world: World, up: Path, identity: str) -> bool:
     return status is not None and status[0] in (0, os.getuid())
 
 
-def _is_usable(world: World, selection: Selection, checkout: Path, warnings: list[str]) -> bool:
+def _is_usable(world: World, selection: ChosenRepository, checkout: Path, warnings: list[str]) -> bool:
     use = selection.use
     if use is None:
         return True

@@ -14,7 +14,7 @@ from policies.roles.host_config import HostConfig, host_config_path
 from policies.roles.role_graph import POLICY_PATH, RoleGraph, Selector, Use
 from policies.roles.roster import Roster
 from policies.world import World, directory_from
-from supervisor.roles.provider_root import grants_for, read_role_graph
+from supervisor.roles.provider_root import bindings_for, read_role_graph
 
 FORMAT = "agent-compose.repositories.v2"
 NO_REVISION = "0" * 40
@@ -29,7 +29,7 @@ _REASONS = {
 }
 
 
-class Selection(NamedTuple):
+class ChosenRepository(NamedTuple):
     identity: str
     source: str
     """The operating repository that chose it."""
@@ -69,25 +69,25 @@ class RepositoryPlan(NamedTuple):
             graphs[identity] = graph or RoleGraph({})
         return cls(root, roster, graphs)
 
-    def for_role(self, role: str) -> list[Selection]:
+    def for_role(self, role: str) -> list[ChosenRepository]:
         return self._selections(role, {source: self._uses(graph, role) for source, graph in self.graphs.items()})
 
     def orgs(self, role: str) -> list[Use]:
-        grants = (each for graph in self.graphs.values() for each in grants_for(graph, self.roster, role))
-        return [use for each in grants for use in each.orgs]
+        bindings = (each for graph in self.graphs.values() for each in bindings_for(graph, self.roster, role))
+        return [use for each in bindings for use in each.orgs]
 
-    def by_role(self) -> dict[str, list[Selection]]:
+    def by_role(self) -> dict[str, list[ChosenRepository]]:
         """Every role of the roster, and those that a `roles.kdl` names ahead of it."""
         uses: dict[str, dict[str, list[Use]]] = {slug: {} for slug in self.roster.roles}
         for source, graph in self.graphs.items():
-            for name, grants in graph.roles.items():
+            for name, bindings in graph.roles.items():
                 role = self.roster.slug_for(name) or name
-                uses.setdefault(role, {}).setdefault(source, []).extend(grants.repositories)
+                uses.setdefault(role, {}).setdefault(source, []).extend(bindings.repositories)
         return {role: self._selections(role, uses[role]) for role in sorted(uses)}
 
-    def residency(self) -> list[Selection]:
+    def residency(self) -> list[ChosenRepository]:
         """Everything that some role is given, without any one role's narrowing, and the resident-only ones."""
-        resident: dict[str, Selection] = {}
+        resident: dict[str, ChosenRepository] = {}
         for selections in self.by_role().values():
             for each in selections:
                 use = each.use._replace(skills=()) if each.use else None
@@ -96,7 +96,7 @@ class RepositoryPlan(NamedTuple):
             for use in graph.resident_uses:
                 identity = use.definition.location
                 if (
-                    resident.setdefault(identity, Selection(identity, source, "resident-only", use)).scope
+                    resident.setdefault(identity, ChosenRepository(identity, source, "resident-only", use)).scope
                     == "role-union"
                 ):
                     raise BadInput(f"{use.place}: {identity} is resident-only, yet a role is given it; remove one")
@@ -114,17 +114,17 @@ class RepositoryPlan(NamedTuple):
         return dump(plan)
 
     def _uses(self, graph: RoleGraph, role: str) -> list[Use]:
-        return [use for grants in grants_for(graph, self.roster, role) for use in grants.repositories]
+        return [use for bindings in bindings_for(graph, self.roster, role) for use in bindings.repositories]
 
-    def _selections(self, role: str, uses: dict[str, list[Use]]) -> list[Selection]:
-        chosen = {identity: Selection(identity, identity, "operating-context") for identity in self.graphs}
+    def _selections(self, role: str, uses: dict[str, list[Use]]) -> list[ChosenRepository]:
+        chosen = {identity: ChosenRepository(identity, identity, "operating-context") for identity in self.graphs}
         for source, graph in self.graphs.items():
             scoped: Iterable[tuple[str, Use]] = [
                 *(("global", use) for use in graph.global_uses),
                 *(("provider" if use.definition.is_provider else "role", use) for use in uses.get(source, ())),
             ]
             for scope, use in scoped:
-                selection = Selection(use.definition.location, source, scope, use)
+                selection = ChosenRepository(use.definition.location, source, scope, use)
                 first = chosen.setdefault(selection.identity, selection)
                 if first.globs != selection.globs:
                     raise BadInput(
@@ -140,7 +140,7 @@ class RepositoryPlan(NamedTuple):
         policy = {"path": POLICY_PATH, "sha256": f"sha256:{digest}"}
         return {"identity": identity, "revision": revision(world, self.root / identity), "policy": policy}
 
-    def _entry(self, selection: Selection) -> dict[str, object]:
+    def _entry(self, selection: ChosenRepository) -> dict[str, object]:
         skills, narrowed = selection.globs
         use = selection.use
         provider = use.definition.name if use and use.definition.is_provider else None

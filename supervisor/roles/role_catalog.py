@@ -8,7 +8,7 @@ from harness_adapters import HARNESSES, all_declarations
 from policies.errors import BadInput, unknown
 from policies.roles.composition import DEFAULT_TIER
 from policies.roles.roster import Role, Roster
-from policies.roles.roster_entities import Emblem, Name, Personality, Seat
+from policies.roles.roster_entities import Emblem, Name, Personality, SeatEntry
 from policies.world import World
 from supervisor.roles.roster import current_roster
 
@@ -47,7 +47,7 @@ def overlay_of(roster: Roster, name: str, harness: str, expression: str) -> dict
     role = roster.role(name)
     identity = roster.identity_of(role)
     # Every role launches on every harness, whatever seats it lists.
-    seats = {each: _seat_fields(role, Seat(harness=each)) for each in HARNESSES}
+    seats = {each: _seat_fields(role, SeatEntry(harness=each)) for each in HARNESSES}
     seats |= {seat[by]: seat for by in ("harness", "key") for seat in seats_of(role) if seat[by]}
     if harness not in seats:
         raise BadInput(unknown("seat", harness, seats))
@@ -71,11 +71,13 @@ def overlay_of(roster: Roster, name: str, harness: str, expression: str) -> dict
 
 def seats_of(role: Role, name: str | None = None) -> list[dict[str, str]]:
     """Terminals launch only listed seats, so a role that lists none has one for each agent."""
-    seats = [*role.agents, *role.seats] or [Seat(harness=each.name) for each in all_declarations() if each.uses_mcp]
+    seats = [*role.agents, *role.seats] or [
+        SeatEntry(harness=each.name) for each in all_declarations() if each.uses_mcp
+    ]
     return [_seat_fields(role, seat, name) for seat in seats]
 
 
-def _seat_fields(role: Role, seat: Seat, name: str | None = None) -> dict[str, str]:
+def _seat_fields(role: Role, seat: SeatEntry, name: str | None = None) -> dict[str, str]:
     return {
         **seat.model_dump(exclude_defaults=True),
         "key": seat.key or seat.harness,

@@ -15,7 +15,7 @@ from policies.sandbox import domains
 from policies.sandbox.terms import check_grant
 from policies.world import World, expand
 from supervisor.roles.link_guard import ANYWHERE
-from supervisor.roles.person_packages import Draft, Package, read_package
+from supervisor.roles.person_packages import Package, RawEntity, read_package
 
 EMBEDDED = Path(__file__).with_name("roster_core")
 _INTERVIEW = EMBEDDED / "built_in/role-config-builder"
@@ -27,7 +27,7 @@ _INTERVIEWER = {
 }
 
 E = TypeVar("E", bound=Entity)
-Drafts = dict[tuple[str, str], Draft]
+RawEntities = dict[tuple[str, str], RawEntity]
 
 
 def choose_person(world: World, host: HostConfig | None) -> PersonChoice:
@@ -58,27 +58,27 @@ def load_roster(world: World, choice: PersonChoice) -> Roster:
         layers = _default_layers(world)
     name = layers[-1].name
     source = f"person:{name}" if choice.source else f"roster:{name}"
-    drafts: Drafts = {}
+    raw_entities: RawEntities = {}
     origins: dict[tuple[str, str], Origin] = {}
     for packages, lending in ((_libraries(world, choice, layers), True), (layers[::-1], False)):
         for package in packages:
-            for key, draft in package.drafts.items():
+            for key, raw in package.raw_entities.items():
                 if not lending or key[0] == Personality.kind:
-                    drafts[key] = draft
-                    origins[key] = Origin(package.root, package.fence, draft.file, draft.directory)
-    if taken := drafts.get((Role.kind, CONFIG_BUILDER)):
+                    raw_entities[key] = raw
+                    origins[key] = Origin(package.root, package.link_root, raw.file, raw.directory)
+    if taken := raw_entities.get((Role.kind, CONFIG_BUILDER)):
         raise BadInput(f"{taken.file}: {CONFIG_BUILDER} is the role of `agent-compose settings`; rename yours")
     origins[Role.kind, CONFIG_BUILDER] = Origin(EMBEDDED, EMBEDDED, _INTERVIEW, _INTERVIEW)
-    shared = [Source(source, layer.fence, layer.skills, yields=True) for layer in layers if layer.skills]
+    shared = [Source(source, layer.link_root, layer.skills, yields=True) for layer in layers if layer.skills]
     if layers[-1].root != EMBEDDED and not choice.external_only:
         shared.append(Source(source, EMBEDDED, (Skill("settings", EMBEDDED / "skills/settings"),), yields=True))
     roster = Roster(
         name=name,
         source=source,
-        roles=_entities(Role, _with_parents(drafts)),
-        personalities=_entities(Personality, drafts),
-        boundaries=_entities(Boundary, drafts),
-        guardrails=_entities(Guardrail, drafts),
+        roles=_entities(Role, _with_parents(raw_entities)),
+        personalities=_entities(Personality, raw_entities),
+        boundaries=_entities(Boundary, raw_entities),
+        guardrails=_entities(Guardrail, raw_entities),
         origins=origins,
         invariant=next((layer.invariant for layer in layers if layer.invariant), ""),
         shared=tuple(shared),
@@ -99,7 +99,7 @@ def _default_layers(world: World) -> list[Package]:
         Path(sys.executable).with_name("roster"),
         EMBEDDED,
     ]
-    fences: dict[Path, Path] = dict.fromkeys(roots, ANYWHERE)
+    link_roots: dict[Path, Path] = dict.fromkeys(roots, ANYWHERE)
     if named := world.variable("AGENT_COMPOSE_ROSTER"):
         roots.insert(0, expand(world, named, world.cwd))
         if not world.entries(roots[0], ignore=(".",)):
@@ -107,7 +107,7 @@ def _default_layers(world: World) -> list[Package]:
     layers = []
     for root in dict.fromkeys(roots):
         if world.entries(root, ignore=(".",)):
-            layers.append(read_package(world, root, ("overlay", "person"), fences.get(root)))
+            layers.append(read_package(world, root, ("overlay", "person"), link_roots.get(root)))
             if not layers[-1].manifest.layers_over:
                 break
     return layers
@@ -118,33 +118,33 @@ def _libraries(world: World, choice: PersonChoice, layers: list[Package]) -> lis
     core = _default_layers(world)[::-1] if CORE in choice.libraries else []
     roots = [*(root for layer in layers for root in layer.libraries), *choice.libraries]
     packages = [read_package(world, root, ("library",)) for root in dict.fromkeys(roots) if isinstance(root, Path)]
-    seen: Drafts = {}
+    seen: RawEntities = {}
     for package in packages:
-        for key, draft in package.drafts.items():
-            if seen.setdefault(key, draft).data != draft.data:
-                raise BadInput(f"{draft.file}: {key[0]} {key[1]!r} differs in {seen[key].file}; rename one")
+        for key, raw in package.raw_entities.items():
+            if seen.setdefault(key, raw).data != raw.data:
+                raise BadInput(f"{raw.file}: {key[0]} {key[1]!r} differs in {seen[key].file}; rename one")
     return core + packages
 
 
-def _with_parents(drafts: Drafts) -> Drafts:
-    roles = {slug: draft for (kind, slug), draft in drafts.items() if kind == Role.kind}
-    complete: Drafts = {}
-    for slug, draft in roles.items():
-        name = draft.data.get("derives")
+def _with_parents(raw_entities: RawEntities) -> RawEntities:
+    roles = {slug: raw for (kind, slug), raw in raw_entities.items() if kind == Role.kind}
+    complete: RawEntities = {}
+    for slug, raw in roles.items():
+        name = raw.data.get("derives")
         if isinstance(name, str):
             parent = roles.get(name.lower())
             if parent is None:
-                raise BadInput(f"{draft.file}: derives: {unknown('role', name, roles)}")
+                raise BadInput(f"{raw.file}: derives: {unknown('role', name, roles)}")
             if parent.data.get("derives"):
-                raise BadInput(f"{draft.file}: derives: {name!r} itself derives; name a role that does not")
+                raise BadInput(f"{raw.file}: derives: {name!r} itself derives; name a role that does not")
             validate(Role, parent.data, parent.file)  # so that a fault is blamed on the file that has it
-            draft = draft._replace(data=derived(parent.data, draft.data))
-        complete[Role.kind, slug] = draft
+            raw = raw._replace(data=derived(parent.data, raw.data))
+        complete[Role.kind, slug] = raw
     return complete
 
 
-def _entities(model: type[E], drafts: Drafts) -> dict[str, E]:
-    entities = [validate(model, draft.data, draft.file) for (kind, _), draft in drafts.items() if kind == model.kind]
+def _entities(model: type[E], raw_entities: RawEntities) -> dict[str, E]:
+    entities = [validate(model, raw.data, raw.file) for (kind, _), raw in raw_entities.items() if kind == model.kind]
     return {entity.slug: entity for entity in sorted(entities, key=lambda each: (each.order, each.slug))}
 
 

@@ -10,7 +10,7 @@ from policies.roles.composition import Composition, Content, Decision, Skill, So
 from policies.roles.roster import Role, Roster
 from policies.world import World
 from supervisor.roles.projection_records import written_beneath
-from supervisor.roles.skill_trees import ENTRY, LITTER, SkillReader
+from supervisor.roles.skill_trees import ENTRY, TRANSIENT_NAMES, SkillReader
 
 
 class Selected(NamedTuple):
@@ -20,7 +20,7 @@ class Selected(NamedTuple):
 
 
 @dataclass
-class Selection:
+class SkillSelection:
     skills: dict[str, Selected] = field(default_factory=dict)
     decisions: list[Decision] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -37,9 +37,9 @@ class Selection:
             raise BadInput(f"{candidate.place}: skill {skill_id!r} differs from {first.place}; rename or remove one")
 
 
-def select_skills(world: World, roster: Roster, role: Role, composition: Composition) -> Selection:
+def select_skills(world: World, roster: Roster, role: Role, composition: Composition) -> SkillSelection:
     reader = SkillReader(world)
-    selection = Selection(warnings=reader.warnings)
+    selection = SkillSelection(warnings=reader.warnings)
     for skill, tree in roster_skills(world, reader, roster, role, composition.boundary_omit):
         selection.offer(skill.id, Selected(roster.source, tree, skill.directory), skill.reason)
     for source in sorted((*composition.sources, *roster.shared), key=lambda each: each.yields):
@@ -74,7 +74,7 @@ def roster_skills(
         reason = "the role's own skill" if entity is role else f"a {entity.kind} of {role.slug}"
         places = [*filter(None, [origin.directory]), origin.root / "definitions/skills" / entity.skill_id]
         if skill := _first_skill(world, entity.skill_id, places, reason, omit=(origin.file.name, "skills")):
-            found.append((skill, reader.read(skill, origin.fence)))
+            found.append((skill, reader.read(skill, origin.link_root)))
         elif entity.skill:
             raise BadInput(f"{origin.file}: skill: no {places[0] / ENTRY}; add that file or remove the key")
         elif entity is role:
@@ -87,7 +87,7 @@ def roster_skills(
             places = [origin.directory / "skills" / method] if origin.directory else []
             places.append(origin.root / "definitions/skills" / method)
             if skill := _first_skill(world, method, places, f"a method of {role.slug}"):
-                found.append((skill, reader.read(skill, origin.fence)))
+                found.append((skill, reader.read(skill, origin.link_root)))
                 break
         else:
             raise BadInput(f"{lineage[0].file}: methods: no {places[0] / ENTRY}; add that file or remove {method!r}")
@@ -96,7 +96,7 @@ def roster_skills(
 
 def _first_skill(world: World, name: str, places: list[Path], reason: str, omit: tuple[str, ...] = ()) -> Skill | None:
     for place in places:
-        for entry in world.entries(place, LITTER):
+        for entry in world.entries(place, TRANSIENT_NAMES):
             if entry.lower() == ENTRY.lower():
                 return Skill(name, place, entry, reason, omit)
     return None

@@ -15,7 +15,7 @@ MAX_BUNDLE_BYTES = 512 << 20
 MAX_DEPTH = 32
 
 # These come and go while a skill is edited or run, and must not make a launch cold.
-LITTER = (".DS_Store", "._", ".#", ".SKILL.md", "__pycache__", STAGE_PREFIX)
+TRANSIENT_NAMES = (".DS_Store", "._", ".#", ".SKILL.md", "__pycache__", STAGE_PREFIX)
 _TOOLING = (".git", ".venv")
 
 
@@ -45,7 +45,7 @@ class SkillReader:
         return tree
 
     def _walk(self, skill: Skill, guard: LinkGuard, tree: Tree, prefix: str, trail: tuple[Path, ...]) -> None:
-        entries = self._world.entries(trail[-1], LITTER)
+        entries = self._world.entries(trail[-1], TRANSIENT_NAMES)
         self._entries += len(entries)
         if self._entries > MAX_SKILL_ENTRIES or len(trail) > MAX_DEPTH:
             limits = f"{MAX_SKILL_ENTRIES:,} files or {MAX_DEPTH} levels"

@@ -9,7 +9,7 @@ from supervisor.roles.layout_table import layout_named
 from supervisor.roles.projection_changes import Changes, apply
 from supervisor.roles.projection_ownership import Ownership
 from supervisor.roles.projection_records import SIDECAR, read_sidecar
-from supervisor.roles.projection_target import Target
+from supervisor.roles.projection_target import ProjectionTarget
 
 
 def withdraw(world: World, target: Path) -> tuple[int, list[str]]:
@@ -17,7 +17,7 @@ def withdraw(world: World, target: Path) -> tuple[int, list[str]]:
     layout = read_sidecar(world, target).get("layout")
     if not isinstance(layout, str):
         raise Failure(f"{target} holds no projection; name the directory that has {SIDECAR}")
-    place, changes = Target(Path(os.path.realpath(target))), Changes()
+    place, changes = ProjectionTarget(Path(os.path.realpath(target))), Changes()
     with place.locked():
         ownership = Ownership(world, place, layout_named(world, layout).repo)
         for path in sorted(ownership.digests):

@@ -160,7 +160,7 @@ class Recorder:
                 stamped[name] = [(observer, argument, proof.brief(seen)) for observer, argument, seen in facts]
             else:
                 other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
-        self._settle_racy_stamps(stamped)
+        self._recheck_racy_stamps(stamped)
         folders: list[Folder] = []
         for folder, inside in _by_folder(list(stamped)).items():
             packed = b""
@@ -213,7 +213,7 @@ class Recorder:
                 return None if alike else listing.get(leaf, "absent")
         return "absent" if parent and self._listed_kind(parent) == "absent" else None
 
-    def _settle_racy_stamps(self, stamped: "dict[str, list[Fact]]") -> None:
+    def _recheck_racy_stamps(self, stamped: "dict[str, list[Fact]]") -> None:
         """A file read within a tick of its last change can change again under the same stamp.
 
         Wait out the tick and look again. A path left without a stamp is compared in full at each launch.

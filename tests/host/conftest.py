@@ -3,8 +3,8 @@ import yaml
 
 from policies.roles.composition import PersonChoice
 from policies.roles.host_config import load_host_config
-from supervisor.host.base import operating_base
 from supervisor.host.converge import converge
+from supervisor.host.operating_base import base_for_seat
 from supervisor.roles.roster import load_roster
 from supervisor.storage.recorder import Recorder
 
@@ -30,7 +30,7 @@ class Host:
 
     def base(self, harness, role="engineer", cwd=None):
         world = self.world(cwd)
-        return operating_base(world, load_host_config(world), harness, role, load_roster(world, PersonChoice()))
+        return base_for_seat(world, load_host_config(world), harness, role, load_roster(world, PersonChoice()))
 
     def snapshot(self):
         paths = (path for path in self.machine.home.rglob("*") if path.is_symlink() or path.is_file())

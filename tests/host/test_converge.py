@@ -186,7 +186,7 @@ def test_a_warm_launch_notices_a_removed_load_point(machine):
     assert "BASE-RULE" in machine.acompose("compose", "--", "cat", machine.path(CLAUDE)).stdout
 
 
-def test_a_seat_gets_the_cascade_and_none_of_the_mounted_skills_of_other_roles(machine):
+def test_a_seat_gets_the_cascade_and_none_of_the_linked_skills_of_other_roles(machine):
     machine.write("~/.agents/AGENTS.md", "MY-OWN-RULE")
 
     seen = machine.acompose(

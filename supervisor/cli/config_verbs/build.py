@@ -7,7 +7,7 @@ import click
 from policies.errors import Failure
 from policies.world import World, abbreviate
 from supervisor.base.terminal import say
-from supervisor.cli.blind_spots import hides_indexed_files
+from supervisor.cli.hidden_files import hides_indexed_files
 from supervisor.config.index.build import build_index
 from supervisor.config.index.consolidation import LISTS
 from supervisor.output import json_option, print_lines

@@ -56,7 +56,7 @@ def _role_mistakes(world: World) -> Iterator[str]:
 
 
 def _drift(world: World, found: ConfigFiles, stored: Document) -> list[str]:
-    from supervisor.cli.blind_spots import hides_indexed_files
+    from supervisor.cli.hidden_files import hides_indexed_files
     from supervisor.config.index.consolidation import consolidate, drift
 
     if hides_indexed_files(world):

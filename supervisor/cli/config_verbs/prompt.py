@@ -4,7 +4,7 @@ import click
 
 from harness_adapters import HARNESSES, adapter_for
 from policies.world import World
-from supervisor.cli.blind_spots import visible_inventory
+from supervisor.cli.hidden_files import visible_inventory
 from supervisor.config.context import PartialContext, workspace_context
 from supervisor.config.policy import launch_policy
 from supervisor.mcp.selection import select_servers

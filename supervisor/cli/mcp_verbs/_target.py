@@ -10,7 +10,7 @@ import click
 
 from policies.roles.roster import Roster
 from policies.world import World, expand
-from supervisor.cli.blind_spots import visible_inventory
+from supervisor.cli.hidden_files import visible_inventory
 from supervisor.mcp import editing
 from supervisor.mcp.listing import lines_of
 from supervisor.output import print_lines

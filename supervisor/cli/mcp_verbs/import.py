@@ -6,7 +6,7 @@ from harness_adapters import all_adapters
 from policies.errors import UsageError
 from policies.world import World, abbreviate
 from supervisor.base.terminal import say
-from supervisor.cli.blind_spots import visible_inventory
+from supervisor.cli.hidden_files import visible_inventory
 from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
 from supervisor.mcp import editing, importing
 from supervisor.mcp.listing import record_of

@@ -28,7 +28,7 @@ def command(world: World, dry_run: bool, check: bool) -> None:
     if host is None:
         return
     if not (dry_run or check):
-        print_report(converge(world, host, mounts=False), verbose=False)
+        print_report(converge(world, host, with_skills=False), verbose=False)
         return
     report = preview(world, host)
     print_lines(*(f"would {change}" for change in report.changes))

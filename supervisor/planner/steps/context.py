@@ -10,7 +10,7 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.formats.imports import without_imports
 from supervisor.base.terminal import printable
 from supervisor.config import context
-from supervisor.host import base
+from supervisor.host.operating_base import base_for_seat, own_instructions
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Refusal, Result
 from supervisor.planner.servers import selection_if_readable
@@ -51,12 +51,12 @@ def operating_base(launch: Launch) -> Result[OperatingBase]:
     """The user's own instructions stand also when the host config is broken."""
     world, harness, failure = launch.world, launch.harness.name, None
     try:
-        configured = launch.host and base.operating_base(world, launch.host, harness, launch.role_slug, launch.roster)
+        configured = launch.host and base_for_seat(world, launch.host, harness, launch.role_slug, launch.roster)
         if configured:
             return Result(OperatingBase(*configured))
     except (Failure, OSError) as error:
         failure = error
-    return Result(OperatingBase("\n\n".join(base.own_instructions(world, harness))), failure=failure)
+    return Result(OperatingBase("\n\n".join(own_instructions(world, harness))), failure=failure)
 
 
 def workspace_context(launch: Launch, policy: LaunchPolicy) -> Result[str]:

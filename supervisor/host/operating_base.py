@@ -12,7 +12,7 @@ from supervisor.host.load_points import anchored, is_ours, own_texts
 from supervisor.host.roster_text import extra_instructions, extra_sources
 
 
-def operating_base(
+def base_for_seat(
     world: World, host: HostConfig, harness: str, role_slug: str, roster: Roster
 ) -> tuple[str, str] | None:
     """The base and the appendix. None if the host config adds nothing to the user's own instructions."""

@@ -12,16 +12,16 @@ from supervisor.storage.atomic import replace_link
 
 RECORD = "skill-mounts.json"
 
-Mount = tuple[str, str, str]
+SkillLink = tuple[str, str, str]
 """A skill directory, a name in it, and the link's target."""
 
 
-def mounted_skills(world: World) -> set[tuple[str, str]]:
+def linked_skills(world: World) -> set[tuple[str, str]]:
     """The directory and name of each link that convergence owns."""
     return {(destination, name) for destination, name, _ in _in_place(world, _recorded(world))}
 
 
-def mount_skills(outputs: Outputs, destinations: Collection[Path], skills: dict[str, Path]) -> None:
+def link_skills(outputs: Outputs, destinations: Collection[Path], skills: dict[str, Path]) -> None:
     world, disk = outputs.world, outputs.disk
     recorded = _recorded(disk)
     ours = {(destination, name): target for destination, name, target in _in_place(disk, recorded)}
@@ -63,28 +63,26 @@ def _link(path: str, target: str, replace: bool) -> None:
         os.symlink(target, path)
 
 
-def _recorded(world: World) -> set[Mount]:
+def _recorded(world: World) -> set[SkillLink]:
     links = read_record(world, RECORD).get("links")
     entries = [each for each in links if isinstance(each, dict)] if isinstance(links, list) else []
-    mounts = {(str(each.get("destination")), str(each.get("name")), str(each.get("target"))) for each in entries}
-    return {mount for mount in mounts if os.path.isabs(mount[0]) and "\0" not in mount[0] + mount[1]}
+    ours = {(str(each.get("destination")), str(each.get("name")), str(each.get("target"))) for each in entries}
+    return {link for link in ours if os.path.isabs(link[0]) and "\0" not in link[0] + link[1]}
 
 
-def _record(world: World, mounts: set[Mount]) -> None:
-    links = [
-        {"destination": destination, "name": name, "target": target} for destination, name, target in sorted(mounts)
-    ]
+def _record(world: World, ours: set[SkillLink]) -> None:
+    links = [{"destination": destination, "name": name, "target": target} for destination, name, target in sorted(ours)]
     write_record(world, RECORD, {"links": links})
 
 
-def _in_place(world: World, mounts: set[Mount]) -> set[Mount]:
+def _in_place(world: World, ours: set[SkillLink]) -> set[SkillLink]:
     """Those that are still as we made them."""
     names: dict[str, list[str]] = defaultdict(list)
-    for destination, name, _ in sorted(mounts):
+    for destination, name, _ in sorted(ours):
         names[destination].append(name)
     present = {
         (destination, name, target)
         for destination, listed in names.items()
         for name, target in zip(listed, world.links(Path(destination), tuple(listed)), strict=True)
     }
-    return {mount for mount in mounts if mount in present}
+    return {link for link in ours if link in present}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from policies.errors import BadInput
-from supervisor.host.mounts import mounted_skills
+from supervisor.host.skill_links import linked_skills
 
 SKILLS = "~/projects/acme/context/.agents/skills"
 MOUNTS = "~/.claude/skills"
@@ -36,7 +36,7 @@ def test_only_our_own_links_are_made_and_removed(machine, host):
     assert str(lint.readlink()) == link["target"]
     notes.unlink()
     notes.symlink_to(own)
-    assert {lint, notes, own} & {Path(*mount) for mount in mounted_skills(host.world())} == {lint}
+    assert {lint, notes, own} & {Path(*mount) for mount in linked_skills(host.world())} == {lint}
 
     shutil.rmtree(machine.path(SKILLS))
     host.converge()
