@@ -11,7 +11,7 @@ from harness_adapters.protocol import Seat, Setup
 from policies.errors import BadInput
 from policies.formats.documents import read_text
 from policies.formats.frontmatter import split_frontmatter
-from policies.formats.imports import without_imports
+from policies.formats.markdown import without_imports
 from policies.world import World
 
 EXTENSION = "skills"

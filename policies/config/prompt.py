@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from policies.config.schema import Command, Commands, Item, Vision, WorkspaceConfig
-from policies.formats.imports import without_imports
+from policies.formats.markdown import without_imports
 
 MAX_CHARACTERS = 16_000
 """What everything but the hard rules shares."""

@@ -1,4 +1,4 @@
-"""The rewrites that fit a Markdown source for a global load point. Code blocks are left as they are."""
+"""Rewriting Markdown so that it can load as a harness's instructions, away from where it was written."""
 
 import os
 import re
@@ -16,6 +16,11 @@ _CODE = r"(?P<code>``(?:[^`]|`(?!`))*+``|`[^`]*+`)"
 _IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>(?:[\w.]|~/)(?:[^\s\\#\0]|\\ )*+)")
 _LINK = re.compile(
     rf"{_CODE}|(?P<before>\]\(|^ {{0,3}}\[[^\]^][^\]]*+\]: ++)(?P<target>{_TARGET})(?=\)|[ \t]*+$|[ \t]++[\"'(])"
+)
+# Harnesses read `@path` in their instructions as an import, which would let a checkout send any file to the model.
+# A mention or a scoped package names no file of note, and stays as it is.
+_POSSIBLE_IMPORT = re.compile(
+    r"""(?<![A-Za-z0-9\\])\\*+@(?![\w-]++(?:/[\w-]++)?[.,;:)`'"]*+(?:\s|$))|(?<=[A-Za-z0-9])\\++@"""
 )
 _NOT_RELATIVE = re.compile(r"[/#~$]|[A-Za-z][A-Za-z0-9+.-]*:|$")
 
@@ -132,3 +137,8 @@ def overridden(texts: list[str], override: str, source: Path) -> list[str]:
 
 def _with_gap(lines: list[str]) -> list[str]:
     return [*lines, ""] if lines[-1].strip() else lines
+
+
+def without_imports(text: str) -> str:
+    """Escape every `@path`, in code blocks too, so that text from a checkout can import no file."""
+    return _POSSIBLE_IMPORT.sub(r"\\@", text)

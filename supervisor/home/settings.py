@@ -7,7 +7,7 @@ from typing import Any
 from harness_adapters.protocol import Settings
 from policies.errors import BadInput
 from policies.formats.documents import Parser, decode, parse_json, parse_toml, parse_yaml
-from supervisor.storage.names import name_for
+from supervisor.storage.state import name_for
 
 Table = dict[Any, Any]
 MAX_BYTES = 128 << 20

@@ -16,7 +16,7 @@ from supervisor.home import settings
 from supervisor.home.inheritance import OtherHome, inherited
 from supervisor.home.tree import HomeTree
 from supervisor.storage.atomic import make_private_directory, replace_entry
-from supervisor.storage.names import name_for
+from supervisor.storage.state import name_for
 
 # What we last put at each path: {"link": target}, {"file": digest} or {"settings": fingerprint}.
 Placed = dict[str, dict[str, Any]]

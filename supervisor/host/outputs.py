@@ -12,7 +12,7 @@ from policies.world import World, abbreviate
 from supervisor.base.system import digest
 from supervisor.base.terminal import say
 from supervisor.storage.atomic import make_private_directory, write_file
-from supervisor.storage.records import read_object
+from supervisor.storage.state import read_object
 
 
 @dataclass

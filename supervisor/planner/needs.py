@@ -21,7 +21,7 @@ from supervisor.sandbox import resolution
 from supervisor.sandbox.git_rules import git_directories
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.storage.atomic import make_private_directory
-from supervisor.storage.names import name_for
+from supervisor.storage.state import name_for
 
 # A server's definition may mention these, and no seat can do without them.
 _ORDINARY_VARIABLES = {"HOME", "PATH", "PWD", "SHELL", "TERM", "TMPDIR", "USER", "LOGNAME", "LANG", "TZ"}

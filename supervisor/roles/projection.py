@@ -1,4 +1,4 @@
-"""Placing a bundle at a harness's load points, and judging what an earlier launch placed."""
+"""Placing a bundle at a harness's load points, taking it away, and checking what an earlier launch placed."""
 
 import json
 import os
@@ -11,8 +11,10 @@ from policies.roles.layouts import Layout
 from policies.world import World
 from supervisor.base.terminal import say
 from supervisor.roles import projection_records as records
-from supervisor.roles.projection_changes import apply
+from supervisor.roles.layout_table import layout_named
+from supervisor.roles.projection_changes import Changes, apply
 from supervisor.roles.projection_comparison import Comparison
+from supervisor.roles.projection_ownership import Ownership
 from supervisor.roles.projection_records import FOLDER, SIDECAR, ProjectionRecord
 from supervisor.roles.projection_target import ProjectionTarget
 from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES
@@ -66,6 +68,25 @@ def project(
         for name in points.displaces:
             world.kind(target / name)  # another layout's may just have gone
     return len(wanted)
+
+
+def unproject(world: World, target: Path) -> tuple[int, list[str]]:
+    """Remove the files of a repo-scope projection. Returns their number, and where local edits were saved."""
+    layout = records.read_sidecar(world, target).get("layout")
+    if not isinstance(layout, str):
+        raise Failure(f"{target} holds no projection; name the directory that has {SIDECAR}")
+    place, changes = ProjectionTarget(Path(os.path.realpath(target))), Changes()
+    with place.locked():
+        ownership = Ownership(world, place, layout_named(world, layout).repo)
+        for path in sorted(ownership.digests):
+            found = place.look(path)
+            if found and found.content and not found.linked and ownership.owns(path, found):
+                changes.removed.append(path)
+                if ownership.edited(path, found):
+                    changes.edits[path] = found.content
+        saved = apply(place, changes, b"{}\n", claim=lambda: None)
+        place.remove(SIDECAR)
+    return len(changes.removed), saved
 
 
 def last_known_good(world: World, target: Path, layout: Layout, role: str | None, request: Path | None = None) -> Path:

@@ -13,7 +13,7 @@ from typing import Any
 
 from policies.world import World
 from supervisor.storage.atomic import make_private_directory, replace_entry
-from supervisor.storage.records import read_object
+from supervisor.storage.state import read_object
 
 FOLDER = ".agent-compose"
 SIDECAR = f"{FOLDER}/projection.json"

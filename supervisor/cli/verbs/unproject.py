@@ -6,7 +6,7 @@ import click
 
 from policies.world import World
 from supervisor.output import print_lines
-from supervisor.roles.withdrawal import withdraw
+from supervisor.roles.projection import unproject
 
 
 @click.command()
@@ -20,7 +20,7 @@ def command(world: World, directory: Path) -> None:
       acompose unproject
     """
     target = world.cwd / directory
-    count, saved = withdraw(world, target)
+    count, saved = unproject(world, target)
     print_lines(
         f"removed {count} files from {target}", *(f"a local edit was saved as {target / path}" for path in saved)
     )

@@ -21,8 +21,8 @@ from supervisor.keeper import confined_call
 from supervisor.keeper.loop import answer
 from supervisor.keeper.requests import childs_environment
 from supervisor.storage.atomic import replace_entry
-from supervisor.storage.names import name_for
 from supervisor.storage.recorder import Recorder
+from supervisor.storage.state import name_for
 
 
 def handle(seat: SeatState, line: int, fields: list[str]) -> None:

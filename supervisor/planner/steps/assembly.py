@@ -22,7 +22,7 @@ from supervisor.planner.steps.home import SessionHome, seat_name, seat_of
 from supervisor.planner.steps.mcp import McpScope
 from supervisor.planner.steps.sandbox import SeatReach
 from supervisor.sandbox.explanation import Confinement, for_the_audit
-from supervisor.storage.names import name_for
+from supervisor.storage.state import name_for
 
 if TYPE_CHECKING:
     from policies.audit import PlannedFields, StepRecord

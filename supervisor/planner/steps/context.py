@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, Failure, cause_of
-from policies.formats.imports import without_imports
+from policies.formats.markdown import without_imports
 from supervisor.base.terminal import printable
 from supervisor.config import context
 from supervisor.host.operating_base import base_for_seat, own_instructions
