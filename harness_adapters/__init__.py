@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from harness_adapters.protocol import Adapter, Declaration, Footprint
-    from harness_adapters.shared.mock_runs import MockRun
     from policies.world import World
 
 HARNESSES = ("claude", "codex", "goose", "opencode", "shell")
@@ -25,11 +24,6 @@ def declaration_for(harness: str) -> "Declaration":
 def adapter_for(harness: str) -> "Adapter":
     adapter: Adapter = _module(harness, "adapter").ADAPTER
     return adapter
-
-
-def mock_run_for(harness: str, model_url: str) -> "MockRun":
-    run: MockRun = _module(harness, "mock_run").mock_run(model_url)
-    return run
 
 
 def all_declarations() -> "list[Declaration]":

@@ -1,7 +1,8 @@
 """What the supervisor asks of every adapter. Adapters describe; the supervisor does the writing."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
@@ -14,6 +15,7 @@ from policies.sandbox.reach import Reach
 from policies.world import World
 
 MANY = -1
+MOCK_KEY = "dummy-key-for-the-mock-model"
 Sources = Mapping[str, tuple[str, ...]]
 
 
@@ -215,6 +217,24 @@ class Belongings(NamedTuple):
         return Footprint(pinned=pinned, **{key: value for key, value in self._asdict().items() if key != "is_complete"})
 
 
+class MockRun(NamedTuple):
+    """How a harness runs one prompt against a mock model, with no login, no dialog and no other traffic."""
+
+    env: dict[str, str]
+    config: str
+    """The file in the home that holds `settings`."""
+    settings: dict[str, Any]
+    args: tuple[str, ...]
+    """A prompt follows these."""
+    own_server: Callable[[list[str]], dict[str, Any]]
+    """The settings that make the bare harness start this command as an MCP server."""
+
+    def text(self, more: dict[str, Any]) -> str:
+        import tomli_w
+
+        return (tomli_w.dumps if self.config.endswith(".toml") else json.dumps)(self.settings | more)
+
+
 class Declaration(ABC):
     """What every launch knows of a harness, also one that does not use it. It parses none of the harness's files."""
 
@@ -279,6 +299,10 @@ class Adapter(Declaration):
     @abstractmethod
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         """Return the launch's whole `setup`, changed so that the model gets `note`. Adds no entries."""
+
+    def mock_run(self, url: str) -> MockRun:
+        """How `doctor --verify` and the tests point it at the mock model at `url`."""
+        raise NotImplementedError
 
     def binary(self, world: World) -> str:
         return self.name

@@ -1,16 +1,19 @@
 """Claude Code."""
 
+import contextlib
+import json
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
-from harness_adapters.claude import config, home, interface, scope
-from harness_adapters.claude.declaration import (
-    ClaudeDeclaration,
-    config_directory,
-)
+from harness_adapters.claude import config, home, scope
+from harness_adapters.claude.declaration import ROLE_SETTINGS, ClaudeDeclaration, config_directory, role_settings
 from harness_adapters.claude.footprint import footprint_of, has_own_sandbox, own_sandbox_mounts_proc
-from harness_adapters.protocol import MANY, Adapter, Arguments, Grammar, Personal, Seat, Setup
+from harness_adapters.claude.home import ancestor_excludes, seat_directory
+from harness_adapters.protocol import MANY, MOCK_KEY, Adapter, Arguments, File, Grammar, MockRun, Personal, Seat, Setup
+from harness_adapters.shared.loose_tables import Table
+from policies.errors import BadInput
 from policies.mcp.servers import Server
+from policies.roles.composition import Bundle
 from policies.roles.host_config import Telemetry
 from policies.world import World
 
@@ -32,6 +35,8 @@ _NEVER_EXPORTED = (
     *(f"OTEL_LOG_{name}" for name in ("USER_PROMPTS", "ASSISTANT_RESPONSES", "RAW_API_BODIES")),
     *(f"OTEL_LOG_TOOL_{name}" for name in ("DETAILS", "CONTENT")),
 )
+# With these the caller names the conversation, or takes up one that has its name.
+_NAMING_FLAGS = ("--name", "-n", "--continue", "-c", "--resume", "-r", "--from-pr", "--teleport")
 
 
 class Claude(ClaudeDeclaration, Adapter):
@@ -40,7 +45,7 @@ class Claude(ClaudeDeclaration, Adapter):
     grammar = Grammar(
         flags={
             **dict.fromkeys((*scope.OWN_SCOPE_FLAGS, *scope.DETACHING_WORDS, *_NOTE_FLAGS), 0),
-            **dict.fromkeys((*interface.NAMING_FLAGS, "--restricted", *home.PLAIN_MODES), 0),
+            **dict.fromkeys((*_NAMING_FLAGS, "--restricted", *home.PLAIN_MODES), 0),
             **dict.fromkeys(("--settings", "--setting-sources"), 1),
             "--add-dir": MANY,
             "--agents": 1,
@@ -57,7 +62,27 @@ class Claude(ClaudeDeclaration, Adapter):
     has_own_sandbox = staticmethod(has_own_sandbox)
     own_sandbox_mounts_proc = staticmethod(own_sandbox_mounts_proc)
     setup_without_home = staticmethod(home.setup_without_home)
-    interface_setup = staticmethod(interface.interface_setup)
+
+    def interface_setup(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
+        # Claude lists a conversation by this name in place of its subject, so only a session's own name is given.
+        names_one_session = seat_name != bundle.identity.seat_name("claude")
+        setup = Setup(("--name", seat_name) if names_one_session and not seat.arguments.has(*_NAMING_FLAGS) else ())
+        if seat.arguments.has("--settings"):
+            return setup
+        identity = bundle.identity
+        settings = role_settings(identity)
+        # The flag outranks every file, and the role's theme is a dark one.
+        if _chosen_theme(seat) != "dark":
+            del settings["theme"]
+        elif seat.staged and seat.home:
+            accents = dict.fromkeys(("claude", "promptBorder"), identity.color)
+            theme = json.dumps({"name": identity.display_name, "base": "dark", "overrides": accents})
+            setup += Setup(entries=(File(f".claude/themes/aos-{identity.role}.json", theme),))
+        if excluded := ancestor_excludes(seat):
+            settings["claudeMdExcludes"] = excluded
+        is_plain = settings == role_settings(identity)
+        path = bundle.directory / ROLE_SETTINGS if is_plain else seat.store("notes", ".json", json.dumps(settings))
+        return setup + Setup(("--settings", str(path)))
 
     def personal(self, world: World) -> Personal:
         return Personal((self.global_instructions(world),), (config_directory(world) / "skills",))
@@ -92,6 +117,33 @@ class Claude(ClaudeDeclaration, Adapter):
         if not seat.arguments.has(snapshot_flag):
             args += (f"{snapshot_flag}=off",)
         return Setup(args) + setup
+
+    def mock_run(self, url: str) -> MockRun:
+        def own(words: list[str]) -> Table:
+            return {"mcpServers": {"own": {"command": words[0], "args": words[1:]}}}
+
+        answered = {
+            "hasCompletedOnboarding": True,
+            "hasSeenAutoDefaultNudge": True,
+            "hasResetAutoModeOptInForDefaultOffer": True,
+            "customApiKeyResponses": {"approved": [MOCK_KEY[-20:]], "rejected": []},
+        }
+        env = {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": MOCK_KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        }
+        return MockRun(env, ".claude.json", answered, ("-p",), own)
+
+
+def _chosen_theme(seat: Seat) -> object:
+    world = seat.world
+    with contextlib.suppress(BadInput, OSError):
+        for directory in dict.fromkeys((seat_directory(seat), config_directory(world))):
+            if theme := config.read_settings(world, directory).get("theme"):
+                return theme
+        return config.read_state(world).get("theme", "dark")
+    return None
 
 
 ADAPTER = Claude()

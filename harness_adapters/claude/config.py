@@ -6,12 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from harness_adapters.claude.declaration import (
-    OLDER_STATE,
-    STATE,
-    config_directory,
-    state_path,
-)
+from harness_adapters.claude.declaration import OLDER_STATE, STATE, config_directory, state_path
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, other_keys, table_at, with_texts
 from policies.formats.documents import parse_json, read_mapping

@@ -3,19 +3,9 @@
 import contextlib
 from pathlib import Path
 
-from harness_adapters.claude import config
+from harness_adapters.claude import config, declaration
 from harness_adapters.claude.config import read_settings
-from harness_adapters.claude.declaration import (
-    CREDENTIALS,
-    DECLARATION,
-    FOUNDRY_KEYS,
-    OLDER_STATE,
-    STATE,
-    chosen_directory,
-    config_directory,
-    console_profiles,
-    state_path,
-)
+from harness_adapters.claude.declaration import OLDER_STATE, STATE, config_directory, state_path
 from harness_adapters.protocol import Arguments, Footprint
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
 from harness_adapters.shared.model_providers import provider_footprint
@@ -40,14 +30,14 @@ _CLOUDS = {
 
 
 def footprint_of(world: World, arguments: Arguments) -> Footprint:
-    directory, own = config_directory(world), DECLARATION.belongings(world)
+    directory, own = config_directory(world), declaration.DECLARATION.belongings(world)
     settings = read_leniently(world, directory / "settings.json", parse_json)
     provider, memory = _provider(world, settings), _memory(world, settings)
     given = [expand(world, path, world.cwd) for path in arguments.values("--add-dir")]
     names = (*_OBEYED, *config.EXECUTED_SCRATCH, *config.lasting_entries(world), OLDER_STATE, STATE, "backups")
     pinned = [directory / name for name in dict.fromkeys(names) if directory / name not in memory]
-    pinned += [each / name for each in console_profiles(world) for name in ("active_config", "configs")]
-    holds_key = bool(table_at(settings, "env").keys() & CREDENTIALS)
+    pinned += [each / name for each in declaration.console_profiles(world) for name in ("active_config", "configs")]
+    holds_key = bool(table_at(settings, "env").keys() & declaration.CREDENTIALS)
     return own.footprint(tuple(pinned))._replace(
         writable=tuple(dict.fromkeys((*own.writable, *memory, *given))),
         logins=own.logins + (directory / "settings.json",) * holds_key,
@@ -82,7 +72,7 @@ def _provider(world: World, settings: Table) -> Footprint:
     hosts, grants = (*_HOSTS, *needs.hosts), needs.grants
     if "FOUNDRY" in clouds:
         hosts += ("*.services.ai.azure.com",)
-        grants += () if any(map(setting, FOUNDRY_KEYS)) else ("azure",)
+        grants += () if any(map(setting, declaration.FOUNDRY_KEYS)) else ("azure",)
     return Footprint(hosts=hosts, grants=grants)
 
 
@@ -95,7 +85,7 @@ def has_own_sandbox(world: World, arguments: Arguments) -> bool:
     named = [expand(world, value, world.cwd) for value in flag if not value.lstrip().startswith("{")]
     layers: list[tuple[Path | None, Table]] = []
     try:
-        layers += [(None, read_settings(world, chosen_directory(world) or config_directory(world)))]
+        layers += [(None, read_settings(world, declaration.chosen_directory(world) or config_directory(world)))]
         layers += config.project_settings(world)
         layers += [(path, read_settings(world, path.parent, path.name)) for path in named]
         layers += [(None, table_at(parse_json(value, "--settings"))) for value in flag if not named]

@@ -4,12 +4,7 @@ import re
 from pathlib import Path
 
 from harness_adapters.claude import config
-from harness_adapters.claude.declaration import (
-    STATE,
-    chosen_directory,
-    config_directory,
-    login_store,
-)
+from harness_adapters.claude.declaration import STATE, chosen_directory, config_directory, login_store
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from policies.world import World, repository_root

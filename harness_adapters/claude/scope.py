@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness_adapters.claude.config import MANAGED, project_settings, read_settings
-from harness_adapters.claude.declaration import (
-    config_directory,
-)
+from harness_adapters.claude.declaration import config_directory
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.loose_tables import Table, table_at
 from harness_adapters.shared.server_script import server_script

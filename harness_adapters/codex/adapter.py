@@ -1,20 +1,24 @@
 """Codex."""
 
+import contextlib
+import hashlib
+import json
+import shlex
 from collections.abc import Sequence
 
-from harness_adapters.codex import conversations, home, scope
-from harness_adapters.codex.declaration import (
-    CodexDeclaration,
-    codex_home,
-)
-from harness_adapters.codex.footprint import NO_SANDBOX_FLAGS, footprint_of, has_own_sandbox
-from harness_adapters.codex.note import note_arguments
-from harness_adapters.codex.overrides import override
-from harness_adapters.codex.sandbox import REVIEW_FLAG, within_reach
+from harness_adapters.codex import config, home, scope
+from harness_adapters.codex.config import callers_settings, override
+from harness_adapters.codex.declaration import CodexDeclaration, codex_home
+from harness_adapters.codex.home import seat_directory
+from harness_adapters.codex.sandbox import NO_SANDBOX_FLAGS, REVIEW_FLAG, footprint_of, has_own_sandbox, within_reach
 from harness_adapters.codex.servers import environment_of, own_servers
-from harness_adapters.protocol import Adapter, Arguments, Grammar, Personal, Seat, Setup
+from harness_adapters.protocol import Adapter, Arguments, Grammar, MockRun, Personal, Seat, Setup
+from harness_adapters.shared.loose_tables import Table
+from policies.errors import BadInput
 from policies.mcp.servers import Server
 from policies.world import World
+
+_HOOK_KEY = "/<session-flags>/config.toml:session_start:0:0"
 
 
 class Codex(CodexDeclaration, Adapter):
@@ -23,7 +27,7 @@ class Codex(CodexDeclaration, Adapter):
     grammar = Grammar(
         flags={
             **dict.fromkeys((*scope.DETACHING_WORDS, REVIEW_FLAG, "--no-daemon", "--ignore-user-config"), 0),
-            **dict.fromkeys((*NO_SANDBOX_FLAGS, *conversations.VERBS), 0),
+            **dict.fromkeys((*NO_SANDBOX_FLAGS, *home.LOOKUP_VERBS), 0),
             **dict.fromkeys(("-s", "--sandbox"), 1),
             **dict.fromkeys(("-c", "--config", "--enable", "-p", "--profile", "-C", "--cd", "--add-dir"), 1),
         },
@@ -45,8 +49,8 @@ class Codex(CodexDeclaration, Adapter):
         return Personal((self.global_instructions(world),), skills)
 
     def share_history(self, world: World, arguments: Arguments) -> None:
-        is_done = conversations.record_real_paths(world.unrecorded(), arguments)
-        if not is_done and arguments.has(*conversations.VERBS):
+        is_done = home.record_real_paths(world.unrecorded(), arguments)
+        if not is_done and arguments.has(*home.LOOKUP_VERBS):
             world.distrust()
 
     def home_setup(self, seat: Seat) -> Setup:
@@ -58,7 +62,55 @@ class Codex(CodexDeclaration, Adapter):
         return scope.scope(seat, servers) + within_reach(seat) + no_updates
 
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
-        return Setup(note_arguments(seat, note)) + setup
+        return Setup(_note_arguments(seat, note)) + setup
+
+    def mock_run(self, url: str) -> MockRun:
+        def own(words: list[str]) -> Table:
+            return {"mcp_servers": {"own": {"command": words[0], "args": words[1:]}}}
+
+        settings = {
+            "model": "mock",
+            "model_provider": "mock",
+            "check_for_update_on_startup": False,
+            "analytics": {"enabled": False},
+            # Plugins and apps fetch their catalogues, and the daemon outlives the run.
+            "features": {"plugins": False, "apps": False, "daemon_auto_start": False},
+            "model_providers": {"mock": {"name": "mock", "base_url": f"{url}/v1", "wire_api": "responses"}},
+        }
+        return MockRun({}, ".codex/config.toml", settings, ("exec",), own)
+
+
+def _note_arguments(seat: Seat, note: str) -> tuple[str, ...]:
+    own = _users_instructions(seat)
+    args: tuple[str, ...] = override("developer_instructions", f"{own}\n\n{note}" if own else note)
+    if seat.staged and seat.home:
+        return args  # the status section of AGENTS.md reaches the conversations that this flag does not
+    # A resumed conversation keeps its first developer instructions, and the caller's own flag replaces ours.
+    is_replaced = ("developer_instructions",) in callers_settings(seat.arguments)
+    return (*args, *_hook(note, "startup|resume" if is_replaced else "resume"))
+
+
+def _users_instructions(seat: Seat) -> object:
+    """What our flag would otherwise replace."""
+    world, home = seat.world, seat_directory(seat)
+    with contextlib.suppress(BadInput, OSError):
+        layers = config.with_admin_layers(world, config.user_layers(world, home, seat.arguments))
+        directories = config.project_directories(world, config.working_directory(world, seat.arguments), layers)
+        if config.is_trusted(world, directories, layers):
+            layers += config.project_layers(world, directories, home)
+        return config.last_value(layers, "developer_instructions")
+    return None
+
+
+def _hook(note: str, matcher: str) -> tuple[str, ...]:
+    """A hook that prints the note. Codex runs a hook only if it is given the digest of its normal form."""
+    handler = {"type": "command", "command": shlex.join(["printf", "%s", note]), "timeout": 10, "async": False}
+    group = {"matcher": matcher, "hooks": [handler]}
+    normal = json.dumps(
+        group | {"event_name": "session_start"}, sort_keys=True, separators=(",", ":"), ensure_ascii=False
+    )
+    digest = hashlib.sha256(normal.encode(errors="replace")).hexdigest()
+    return override("hooks", {"SessionStart": [group], "state": {_HOOK_KEY: {"trusted_hash": f"sha256:{digest}"}}})
 
 
 ADAPTER = Codex()

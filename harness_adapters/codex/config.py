@@ -1,18 +1,18 @@
-"""Codex's own files: where they are, and the user's and a project's layers of configuration."""
+"""Codex's layers of configuration: an administrator's, the user's, a project's and the `-c` flags."""
 
+import contextlib
+import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from harness_adapters.codex.declaration import (
-    CONFIG,
-    PASSING,
-    codex_home,
-    default_database_directory,
-)
+from harness_adapters.codex import declaration
+from harness_adapters.codex.declaration import CONFIG, PASSING, SYSTEM, codex_home
 from harness_adapters.protocol import Arguments
-from harness_adapters.shared.loose_tables import Table, table_at, texts_in
-from policies.formats.documents import parse_toml, read_mapping
+from harness_adapters.shared.loose_tables import Table, read_leniently, table_at, texts_in
+from policies.errors import BadInput
+from policies.formats.documents import decode, parse_json, parse_toml, read_mapping
 from policies.formats.git_layout import main_checkout
 from policies.world import World, expand
 
@@ -102,4 +102,79 @@ def lasting_entries(world: World) -> list[str]:
 def database_directory(world: World, layers: list[Layer]) -> Path:
     if isinstance(chosen := last_value(layers, "sqlite_home"), str):
         return expand(world, chosen, codex_home(world))
-    return default_database_directory(world)
+    return declaration.default_database_directory(world)
+
+
+def with_admin_layers(world: World, users: list[Layer]) -> list[Layer]:
+    """The user's layers between the machine's defaults and its overrides, weakest first."""
+    return [read_layer(world, SYSTEM / CONFIG), *users, *admin_overrides(world)]
+
+
+def admin_overrides(world: World) -> list[Layer]:
+    """These outrank even flags."""
+    return [
+        (read_device_profile if each.suffix == ".plist" else read_layer)(world, each)
+        for each in declaration.override_files(world)
+    ]
+
+
+def read_device_profile(world: World, path: Path) -> Layer:
+    if (data := world.read(path)) is None:
+        return Layer(path, {})
+    import base64
+    import plistlib
+    from xml.parsers.expat import ExpatError
+
+    try:
+        text = base64.b64decode(table_at(plistlib.loads(data)).get("config_toml_base64", ""))
+    except (ValueError, TypeError, ExpatError):
+        raise BadInput(f"{path}: not a device profile that Codex can read; tell your administrator") from None
+    return Layer(path, parse_toml(decode(text, path), path))
+
+
+def requirements(world: World) -> Layer:
+    return read_layer(world, SYSTEM / "requirements.toml")
+
+
+def cloud_layers(world: World, homes: Iterable[Path]) -> list[Layer]:
+    """What a ChatGPT workspace last delivered to these homes. It may have changed, and a seat writes its own copy."""
+    layers = []
+    for path in dict.fromkeys(home / CLOUD_CACHE for home in homes):
+        delivered = table_at(read_leniently(world, path, parse_json), "signed_payload", "bundle", "config_toml")
+        fragments = delivered.get("enterprise_managed")
+        for fragment in fragments if isinstance(fragments, list) else ():
+            with contextlib.suppress(BadInput):
+                layers.append(Layer(path, parse_toml(str(table_at(fragment).get("contents")), path)))
+    return layers
+
+
+def override(key: str, value: object) -> tuple[str, str]:
+    return "-c", f"{key}={_inline(value)}"
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_inline(key)}={_inline(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_inline, value)) + "]"
+    # JSON's strings and booleans are TOML's, but for a bare DEL and the surrogates of undecodable file names.
+    return re.sub("[\ud800-\udfff]", "?", json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f"))
+
+
+def callers_settings(arguments: Arguments) -> dict[tuple[str, ...], object]:
+    """Every key path that the caller's flags set. A table counts as itself and as each key in it."""
+    found: dict[tuple[str, ...], object] = {}
+
+    def note(path: tuple[str, ...], value: object) -> None:
+        found[path] = value
+        for key, each in value.items() if isinstance(value, dict) else ():
+            note((*path, key), each)
+
+    for text in arguments.values("-c", "--config"):
+        key, _, value = text.partition("=")
+        try:
+            parsed = parse_toml(f"value = {value}", "-c")["value"]
+        except BadInput:
+            parsed = value.strip().strip("\"'")
+        note(tuple(key.strip().split(".")), parsed)
+    return found | {("features", name): True for name in arguments.values("--enable")}

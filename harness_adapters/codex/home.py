@@ -1,21 +1,14 @@
-"""Codex in a session home."""
+"""Codex in a session home, and the conversations that it shares with the real one."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer
-from harness_adapters.codex.conversations import watch_other_homes
-from harness_adapters.codex.declaration import (
-    CONFIG,
-    INSTRUCTIONS,
-    LOGINS,
-    SHARED_FILES,
-    codex_home,
-)
-from harness_adapters.codex.overrides import override
-from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
+from harness_adapters.codex import config
+from harness_adapters.codex.config import Layer, override
+from harness_adapters.codex.declaration import CONFIG, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
+from harness_adapters.protocol import Arguments, HomeEntry, Link, Seat, Settings, Setup
 from harness_adapters.shared.loose_tables import Table, table_at
 from policies.errors import BadInput
 from policies.formats.git_layout import main_checkout
@@ -28,6 +21,14 @@ _TO_A_FILE = f'set {_STORE} = "file" in config.toml and run codex login'
 # Besides the keys that end in `_file`.
 _PATH_KEYS = ("model_catalog_json", "path", "source", "writable_roots")
 _PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("notice",), ("tui", "theme"))
+# These look up an earlier conversation.
+LOOKUP_VERBS = ("resume", "fork", "archive", "unarchive", "delete")
+
+_MAX_STEPS = 50_000_000
+_TO_THE_REAL_HOME = """
+UPDATE threads SET rollout_path = :real || substr(rollout_path, instr(rollout_path, :folder) + length('/.codex'))
+WHERE instr(rollout_path, :homes) = 1 AND instr(rollout_path, :folder) > length(:homes)
+"""
 
 
 def seat_directory(seat: Seat) -> Path:
@@ -40,7 +41,7 @@ def seat_directory(seat: Seat) -> Path:
 
 def home_setup(seat: Seat, home: Path) -> Setup:
     world, real, directory = seat.world, codex_home(seat.world), seat_directory(seat)
-    watch_other_homes(seat, home)
+    _watch_other_homes(seat, home)
     setup = Setup(env={"CODEX_HOME": str(directory)})
     if not seat.staged:
         if world.kind(directory) != "directory":
@@ -65,7 +66,7 @@ def _skills(seat: Seat, home: Path) -> Setup:
 def setup_without_home(seat: Seat, directory: Path) -> Setup:
     """All of the user's set-up, in a directory where Codex can keep its helpers, snapshots and trust."""
     world, real = seat.world, codex_home(seat.world)
-    watch_other_homes(seat, directory)
+    _watch_other_homes(seat, directory)
     layers = config.user_layers(world, real, seat.arguments)
     if _is_in_keyring(world, layers):
         return Setup(withheld=(f"your keyring login, unless you pass --allow keyring (or {_TO_A_FILE})",))
@@ -79,7 +80,7 @@ def setup_without_home(seat: Seat, directory: Path) -> Setup:
 
 
 def _login_store(world: World, layers: list[Layer]) -> object:
-    return config.last_value([*admin.around(world, layers), admin.requirements(world)], _STORE)
+    return config.last_value([*config.with_admin_layers(world, layers), config.requirements(world)], _STORE)
 
 
 def _without_login(phrase: str) -> Setup:
@@ -108,7 +109,7 @@ def _from_real_home(world: World, layers: list[Layer]) -> Setup:
     return Setup(
         args=override(_STORE, "file") if stays_in_its_file else (),
         # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
-        env={"CODEX_SQLITE_HOME": str(config.database_directory(world, admin.around(world, layers)))},
+        env={"CODEX_SQLITE_HOME": str(config.database_directory(world, config.with_admin_layers(world, layers)))},
         entries=tuple(links),
         withheld=tuple(withheld),
     )
@@ -159,3 +160,56 @@ def _moved_trust(world: World, trust: Table, directory: Path) -> Table:
         if key.startswith(prefix)
     }
     return trust | moved
+
+
+def record_real_paths(world: World, arguments: Arguments) -> bool:
+    """The files are in the real home all along, but a staged one is hidden from other seats, and `gc` removes it.
+
+    False if some may be left: Codex itself then says what it cannot resume.
+    """
+    import sqlite3
+
+    real, homes = world.resolve(codex_home(world)), world.resolve(world.state / "homes")
+    try:
+        layers = config.with_admin_layers(world, config.user_layers(world, real, arguments))
+        databases = list(config.database_directory(world, layers).glob("state_*.sqlite"))
+    except (BadInput, OSError):
+        return False
+    is_done = True
+    # Seats can write here, so it may be a link to another database, or hold a trigger that never ends.
+    for database in (each for each in databases if not each.is_symlink() and each.is_file()):
+        address = f"{database.as_uri()}?mode=rw"
+        try:
+            with contextlib.closing(sqlite3.connect(address, timeout=1, uri=True)) as connection, connection:
+                connection.set_progress_handler(lambda: 1, _MAX_STEPS)
+                for folder in ("/.codex/sessions/", "/.codex/archived_sessions/"):
+                    connection.execute(_TO_THE_REAL_HOME, {"real": str(real), "homes": f"{homes}/", "folder": folder})
+        except sqlite3.Error:  # busy, or of another shape
+            is_done = False
+    return is_done
+
+
+def _watch_other_homes(seat: Seat, own: Path) -> None:
+    """A plan that resumes holds only until Codex runs in another home, and so records paths through that one.
+
+    That may be another harness's home, where `.codex` is a link to the real directory.
+    """
+    if not seat.arguments.has(*LOOKUP_VERBS):
+        return
+    world, homes = seat.world, seat.world.state / "homes"
+    # Every home has a ledger here. A nested seat's home is elsewhere, so it is never seen to be idle.
+    names = [name.removesuffix(".json") for name in world.entries(homes) if name.endswith(".json")]
+    if not all(_is_idle(world, homes / name) for name in names if name != own.name):
+        world.distrust()
+
+
+def _is_idle(world: World, home: Path) -> bool:
+    """Codex keeps a folder of helpers in `tmp/arg0*` while it runs, so the date there moves with every run."""
+    scratch = home / ".codex/tmp"
+    try:
+        if any(world.links(home, (".codex",))):  # the real `tmp` is read-only in a sandbox, so a run leaves no trace
+            return False
+        folders = [scratch / name for name in world.entries(scratch) if name.startswith("arg0")]
+        return bool(folders) and all(world.modified(each) and not world.entries(each) for each in folders)
+    except OSError:
+        return False

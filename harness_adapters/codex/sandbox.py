@@ -1,23 +1,21 @@
-"""Fitting Codex's own sandbox into ours.
+"""What Codex needs from our sandbox, and how its own fits inside.
 
 Before each command, Codex makes mount points (`.git`, `.agents` and others) in every directory that it takes to be
 writable. If ours keeps one of those read-only, no command starts. So Codex is told which ones are not writable.
 """
 
+import contextlib
 from pathlib import Path
 
-from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer, last_value
-from harness_adapters.codex.declaration import (
-    codex_home,
-)
-from harness_adapters.codex.footprint import NO_SANDBOX_FLAGS
+from harness_adapters.codex import config
+from harness_adapters.codex.config import Layer, callers_settings, last_value, override
+from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, codex_home
 from harness_adapters.codex.home import seat_directory
-from harness_adapters.codex.overrides import callers_settings, override
-from harness_adapters.protocol import Seat, Setup
+from harness_adapters.protocol import Arguments, Footprint, Seat, Setup
 from harness_adapters.shared.loose_tables import Table, table_at, texts_in
+from harness_adapters.shared.model_providers import provider_footprint
 from policies.errors import BadInput
-from policies.world import abbreviate, expand
+from policies.world import World, abbreviate, expand
 
 REVIEW_FLAG = "--approve-for-me"
 
@@ -25,6 +23,20 @@ _OPTIONS, _ROOTS = "sandbox_workspace_write", "writable_roots"
 _MODE, _PROFILE = "sandbox_mode", "default_permissions"
 _WRITING_MODE, _WRITING_PROFILE, _READING_PROFILE = "workspace-write", ":workspace", ":read-only"
 _OUR_PROFILE = "read-only-workspace"
+NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+
+_OBEYED = (
+    *(CONFIG, *INSTRUCTIONS, config.CLOUD_CACHE, ".env", "environments.toml", "hooks.json"),
+    *("agents", "packages", "prompts", "rules", "skills"),
+)
+# A permission profile of the user's own may or may not confine.
+_CONFINING = {"sandbox_mode": ("read-only", "workspace-write"), "default_permissions": (":read-only", ":workspace")}
+# Codex's built-in providers that `model_providers` knows by another name.
+_CLOUDS = {
+    "amazon-bedrock": "amazon-bedrock-mantle",
+    "amazon-bedrock-runtime": "amazon-bedrock",
+    "gcp": "google-vertex",
+}
 
 
 def within_reach(seat: Seat) -> Setup:
@@ -75,7 +87,7 @@ def _layers(seat: Seat, cwd: Path) -> tuple[list[Layer], bool]:
     """The files that Codex loads, weakest first, and whether it trusts the project."""
     world = seat.world
     home = codex_home(world) if seat.staged else seat_directory(seat)
-    layers = admin.around(world, config.user_layers(world, home, seat.arguments))
+    layers = config.with_admin_layers(world, config.user_layers(world, home, seat.arguments))
     directories = config.project_directories(world, cwd, layers)
     is_trusted = config.is_trusted(world, directories, layers)
     return layers + (config.project_layers(world, directories, home) if is_trusted else []), is_trusted
@@ -114,3 +126,58 @@ def _profile_like(options: Table, roots: list[str]) -> Table:
         "filesystem": dict.fromkeys(writable, "write"),
         "network": {"enabled": options.get("network_access") is True},
     }
+
+
+def footprint_of(world: World, arguments: Arguments) -> Footprint:
+    home, cwd = codex_home(world), config.working_directory(world, arguments)
+    layers: list[Layer] = []
+    # Seats of other harnesses ask too. Codex's own launch refuses such a file at `mcp-scope`.
+    with contextlib.suppress(BadInput, PermissionError):
+        layers = config.with_admin_layers(world, config.user_layers(world, home, arguments))
+    provider = _provider(layers, arguments)
+    given = [expand(world, path, cwd) for path in arguments.values("--add-dir")]
+    given += [cwd] if arguments.has("-C", "--cd") else []
+    names = (*_OBEYED, *config.PLUGIN_FOLDERS, *config.EXECUTED_SCRATCH, *config.lasting_entries(world))
+    own = DECLARATION.belongings(world)
+    return own.footprint(tuple(home / name for name in dict.fromkeys(names)))._replace(
+        writable=tuple(dict.fromkeys((home, config.database_directory(world, layers), *given))),
+        hosts=provider.hosts,
+        grants=provider.grants,
+        variables=(*own.variables, *provider.variables),
+        stand_ins={".tmp": "directory"},
+    )
+
+
+def _provider(layers: list[Layer], arguments: Arguments) -> Footprint:
+    name = str(callers_settings(arguments).get(("model_provider",)) or last_value(layers, "model_provider") or "openai")
+    provider = {key: value for each in layers for key, value in table_at(each.table, "model_providers", name).items()}
+    endpoints = [provider.get("base_url"), *(last_value(layers, f"{key}_base_url") for key in ("openai", "chatgpt"))]
+    known_as = _CLOUDS.get(name, _CLOUDS["amazon-bedrock"] if "aws" in provider else name)
+    needs = provider_footprint(["openai", known_as], endpoints)
+    keys = [provider.get("env_key"), *table_at(provider, "env_http_headers").values()]
+    return Footprint(hosts=needs.hosts, grants=needs.grants, variables=tuple(k for k in keys if isinstance(k, str)))
+
+
+def has_own_sandbox(world: World, arguments: Arguments) -> bool:
+    """On unless something switches it off. A project can, trusted or not, since trust can be given later."""
+    if arguments.has(*NO_SANDBOX_FLAGS):
+        return False
+    if modes := arguments.values("-s", "--sandbox"):
+        return modes[-1] in _CONFINING["sandbox_mode"]
+    home = codex_home(world)
+    try:
+        layers = config.with_admin_layers(world, config.user_layers(world, home, arguments))
+        directories = config.project_directories(world, config.working_directory(world, arguments), layers)
+        uncertain = [*config.project_layers(world, directories, home), *config.cloud_layers(world, [home])]
+        managed = config.admin_overrides(world)
+    except BadInput:
+        return False
+    flags = callers_settings(arguments)
+    # A flag for either key outranks both in the files.
+    is_flagged = any((key,) in flags for key in _CONFINING)
+    for key, confining in _CONFINING.items():
+        in_files = [last_value(layers, key), *(each.table.get(key) for each in uncertain)]
+        values = [flags.get((key,)), last_value(managed, key)] if is_flagged else in_files
+        if any(value not in (None, *confining) for value in values):
+            return False
+    return True

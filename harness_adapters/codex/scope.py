@@ -12,13 +12,10 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer
-from harness_adapters.codex.declaration import (
-    codex_home,
-)
+from harness_adapters.codex import config
+from harness_adapters.codex.config import Layer, callers_settings, override
+from harness_adapters.codex.declaration import codex_home
 from harness_adapters.codex.home import seat_directory, staged_settings
-from harness_adapters.codex.overrides import callers_settings, override
 from harness_adapters.codex.servers import plugin_servers
 from harness_adapters.protocol import Arguments, Seat, Setup
 from harness_adapters.shared.loose_tables import Table, table_at
@@ -74,9 +71,9 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     source = codex_home(world) if staged else home
     users = config.user_layers(world, source, arguments)
     rewritten = users if staged else []
-    layers, managed = admin.around(world, users), admin.overrides(world)
+    layers, managed = config.with_admin_layers(world, users), config.admin_overrides(world)
     directories = config.project_directories(world, config.working_directory(world, arguments), layers)
-    uncertain = [*admin.from_the_cloud(world, (source, home)), *config.project_layers(world, directories, home)]
+    uncertain = [*config.cloud_layers(world, (source, home)), *config.project_layers(world, directories, home)]
     defined = _Defined(
         loaded=_by_name([layer for layer in layers if layer not in rewritten]),
         uncertain=_by_name(uncertain),
@@ -85,7 +82,7 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     )
 
     ours = _define(seat, servers, defined)
-    requirements = admin.requirements(world)
+    requirements = config.requirements(world)
     _check_overrides(managed, requirements, ours.in_flags)
     unwanted = _by_name([layer for _, _, layer in plugin_servers(world, source)]) | defined.uncertain | defined.loaded
     switches = {name: _switched_off(each, name in defined.loaded) for name, each in unwanted.items()}

@@ -5,13 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
-from harness_adapters.codex import admin, config
-from harness_adapters.codex.config import Layer
-from harness_adapters.codex.declaration import (
-    CONFIG,
-    codex_home,
-)
-from harness_adapters.codex.overrides import callers_settings
+from harness_adapters.codex import config
+from harness_adapters.codex.config import Layer, callers_settings
+from harness_adapters.codex.declaration import CONFIG, codex_home
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, other_keys, table_at
 from policies.formats.documents import parse_json, read_mapping
@@ -54,7 +50,7 @@ def _plugin_layers(world: World, root: Path) -> Iterator[Layer]:
 def own_servers(world: World) -> list[FoundServer]:
     home = codex_home(world)
     user = config.read_layer(world, home / CONFIG)
-    layers = admin.around(world, [user])
+    layers = config.with_admin_layers(world, [user])
     projects = config.project_layers(world, config.project_directories(world, world.cwd, layers), home)
     found = [server for layer in layers for server in _found(layer, "user")]
     for layer in projects:

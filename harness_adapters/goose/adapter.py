@@ -4,12 +4,13 @@ import json
 from collections.abc import Sequence
 
 from harness_adapters.goose import config, home, scope, sessions, skills
-from harness_adapters.goose.config import Config, users_config
-from harness_adapters.goose.declaration import CONFIG, GooseDeclaration, places
-from harness_adapters.goose.footprint import chosen_provider, footprint_of, starts_own_servers
-from harness_adapters.protocol import Adapter, Arguments, Grammar, Personal, Seat, Setup
+from harness_adapters.goose.config import Config, filed_secrets, is_builtin, users_config
+from harness_adapters.goose.declaration import CONFIG, PROVIDERS, GooseDeclaration, places
+from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, MockRun, Personal, Seat, Setup
+from harness_adapters.shared.loose_tables import Table, read_leniently
+from harness_adapters.shared.model_providers import provider_footprint
 from policies.errors import BadInput
-from policies.formats.documents import read_text
+from policies.formats.documents import parse_json, read_text
 from policies.mcp.servers import Server
 from policies.world import World, expand
 
@@ -19,6 +20,10 @@ _IDLE_VERBS = (
     *("plugin", "recipe", "skills"),
 )
 _SCOPE_FLAGS = ("--no-profile", "--with-extension", "--with-streamable-http-extension")
+_OBEYED = (
+    *("config.yaml", "permission.yaml", "settings.json", ".goosehints", "AGENTS.md", "adversary.md"),
+    *("agents", "custom_providers", "prompts", "recipes", "skills"),
+)
 
 
 class Goose(GooseDeclaration, Adapter):
@@ -28,11 +33,39 @@ class Goose(GooseDeclaration, Adapter):
         flags=dict.fromkeys((*_SCOPE_FLAGS, "--recipe", "import"), 0) | {"--provider": 1} | sessions.RESUME_FLAGS,
     )
     upkeep = (*_IDLE_VERBS, "doctor", "mcp", "update")
-    footprint = staticmethod(footprint_of)
     own_servers = staticmethod(config.enabled_servers)
 
     def opening(self, message: str) -> tuple[str, ...]:
         return "run", "--interactive", "--text", message
+
+    def footprint(self, world: World, arguments: Arguments) -> Footprint:
+        own, config = self.belongings(world), users_config(world)
+        directory, data, provider = config.path.parent, places(world).data, _chosen_provider(config, world, arguments)
+        custom = read_leniently(world, directory / "custom_providers" / f"{provider}.json", parse_json)
+        key, *hosts = PROVIDERS.get(provider, ("",))
+        key = str(custom.get("api_key_env") or key)
+        settings = [config.get(f"{provider.upper()}_{ending}") for ending in ("HOST", "BASE_URL", "ENDPOINT")]
+        needs = provider_footprint([provider], [each for each in (*settings, custom.get("base_url")) if each] or hosts)
+        uses_keyring = bool(key) and not (world.variable(key) or config.get("GOOSE_DISABLE_KEYRING"))
+        # goose falls back on the file wherever the keyring is closed, so the file may exist and hold other secrets.
+        in_keyring = (
+            uses_keyring and key not in filed_secrets(world) and world.kind(directory / provider / "oauth") == "absent"
+        )
+        # The desktop app installs there the programs that it runs servers with.
+        toolchain = ("mcp-hermit",) * (world.kind(directory / "mcp-hermit") != "absent")
+        obeyed = [directory / name for name in dict.fromkeys((*_OBEYED, *config.context_files(), *toolchain))]
+        defines_servers = any(
+            path == config.path and not is_builtin(entry) for path, entry in config.extensions().values()
+        )
+        return own.footprint((*obeyed, data / "schedule.json", data / "scheduled_recipes"))._replace(
+            server_secrets=own.server_secrets if defines_servers else (),
+            hosts=needs.hosts,
+            grants=needs.grants + ("keyring",) * in_keyring,
+            unless_filed=("keyring", key) if uses_keyring else None,
+            variables=tuple(dict.fromkeys(filter(None, (*own.variables, key)))),
+            # An empty `adversary.md` switches the reviewer on, with its default rules.
+            stand_ins={"adversary.md": "remove", "permission.yaml": b"{}\n", "schedule.json": b"[]\n"},
+        )
 
     def personal(self, world: World) -> Personal:
         own = places(world)
@@ -65,8 +98,8 @@ class Goose(GooseDeclaration, Adapter):
                 world.distrust()  # anything may add a conversation there before the next launch
         prepared = seat.prepared_home
         settings = Config(world, prepared / CONFIG if prepared else places(world).config)
-        provider = chosen_provider(settings, world, arguments)
-        if not self.brings_own_scope(arguments) and starts_own_servers(provider, bool(servers)):
+        provider = _chosen_provider(settings, world, arguments)
+        if not self.brings_own_scope(arguments) and _starts_own_servers(provider, bool(servers)):
             raise BadInput(
                 f"goose's provider {provider} is another agent, which would start its own MCP servers; "
                 "launch that harness in the role, choose another --provider, or accept them with --no-profile"
@@ -92,9 +125,35 @@ class Goose(GooseDeclaration, Adapter):
         start = setup if setup.after_verb else _after_verb(seat.arguments) + setup
         return start + Setup(("--with-builtin=tom",), env)
 
+    def mock_run(self, url: str) -> MockRun:
+        def own(words: list[str]) -> Table:
+            server = {"enabled": True, "type": "stdio", "name": "own", "cmd": words[0], "args": words[1:]}
+            return {"extensions": {"own": server}}
+
+        settings = {
+            "GOOSE_PROVIDER": "openai",
+            "GOOSE_MODEL": "gpt-4o",
+            "OPENAI_HOST": url,
+            "GOOSE_TELEMETRY_ENABLED": False,
+        }
+        env = {"GOOSE_DISABLE_KEYRING": "1", "GOOSE_TELEMETRY_OFF": "1"}
+        return MockRun(env, ".config/goose/config.yaml", settings, ("run", "-t"), own)
+
 
 def _after_verb(arguments: Arguments) -> Setup:
     return Setup(("session",) if arguments.verb is None else (), after_verb=True)
+
+
+def _chosen_provider(config: Config, world: World, arguments: Arguments) -> str:
+    given = arguments.values("--provider") or [world.variable("GOOSE_PROVIDER") or ""]
+    return str(given[-1] or config.get("active_provider") or config.get("GOOSE_PROVIDER") or "")
+
+
+def _starts_own_servers(provider: str, is_given_servers: bool) -> bool:
+    """Some providers are another harness. goose holds only Claude Code to its own list, and only if it has one."""
+    if provider == "claude-code":
+        return not is_given_servers
+    return provider in ("codex", "cursor-agent", "gemini-cli") or provider.endswith("-acp")
 
 
 ADAPTER = Goose()

@@ -4,30 +4,27 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness_adapters.opencode import config, scope
-from harness_adapters.opencode.declaration import (
-    GLOBAL_FILES,
-    OpenCodeDeclaration,
-    config_directories,
-    config_directory,
-    data_directory,
-    state_directory,
-)
-from harness_adapters.opencode.footprint import footprint_of
+from harness_adapters.opencode import config, declaration, scope
+from harness_adapters.opencode.declaration import GLOBAL_FILES, OpenCodeDeclaration, config_directory
 from harness_adapters.protocol import (
+    MOCK_KEY,
     Adapter,
     Arguments,
     File,
+    Footprint,
     Grammar,
     HomeEntry,
     Link,
+    MockRun,
     Personal,
     Seat,
     Settings,
     Setup,
     linked_entries,
 )
-from harness_adapters.shared.loose_tables import read_leniently
+from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
+from harness_adapters.shared.model_providers import PROVIDER_VARIABLES, provider_footprint
+from policies.errors import BadInput
 from policies.formats.documents import parse_json
 from policies.mcp.servers import Server
 from policies.world import World, directory_from
@@ -50,11 +47,29 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         *("--help", "-h", "--version", "-v", "auth", "providers", "completion", "db", "debug", "export", "import"),
         *("mcp", "models", "plug", "plugin", "session", "stats", "uninstall", "upgrade"),
     )
-    footprint = staticmethod(footprint_of)
     own_servers = staticmethod(config.enabled_servers)
 
     def opening(self, message: str) -> tuple[str, ...]:
         return "--prompt", message
+
+    def footprint(self, world: World, arguments: Arguments) -> Footprint:
+        own, directories = self.belongings(world), declaration.config_directories(world)
+        # A checkout's files never widen reach, and a file that OpenCode cannot read configures nothing.
+        try:
+            layers, secret = config.user_layers(world), []
+        except (BadInput, PermissionError):  # any of the files may then hold a secret
+            layers, secret = [], list(own.server_secrets)
+        users = [layer for layer in layers if layer.path.parent in directories]
+        # Its own seats get a copy of the usual directory's files, and read those in `~/.opencode` where they are.
+        copied = [layer for layer in users if layer.path.parent == config_directory(world)]
+        secret += [each.path for each in users if _holds_key(each) or (each not in copied and config.servers_in(each))]
+        provider = _provider(world, layers, arguments)
+        return own.footprint(pinned=())._replace(
+            logins=(*own.logins, *secret),
+            server_secrets=tuple(layer.path for layer in copied if config.servers_in(layer)),
+            hosts=provider.hosts,
+            grants=provider.grants,
+        )
 
     def personal(self, world: World) -> Personal:
         extra = config.extra_directory(world)
@@ -62,7 +77,7 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         if "CLAUDE.md" in config.instruction_names(world):
             candidates.append(world.home / ".claude/CLAUDE.md")
         first = next((path for path in candidates if world.kind(path) == "file"), None)
-        own = [directory / name for directory in config_directories(world) for name in _SKILLS]
+        own = [directory / name for directory in declaration.config_directories(world) for name in _SKILLS]
         shared = [world.home / folder for folder in config.skill_folders(world)]
         # With OPENCODE_CONFIG_DIR, OpenCode passes over the staged file and finds the user's by itself.
         return Personal((first,) if first and not extra else (), (*own, *shared))
@@ -79,7 +94,7 @@ class OpenCode(OpenCodeDeclaration, Adapter):
 
     def startup_files(self, seat: Seat) -> dict[Path, str]:
         world = seat.world
-        usual, *others = config_directories(world)
+        usual, *others = declaration.config_directories(world)
         directories = [config.extra_directory(world), None if seat.home else usual]
         directories += [] if seat.prepared_home else others
         if config.reads_project(world):
@@ -93,7 +108,7 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         world = seat.world
         env = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
         if seat.prepared_home and world.kind(seat.prepared_home / ".local/share/opencode") == "absent":
-            env["XDG_DATA_HOME"] = str(data_directory(world).parent)
+            env["XDG_DATA_HOME"] = str(declaration.data_directory(world).parent)
         if not seat.staged:
             return Setup(env=env)
         entries = list(_from_real_home(world))
@@ -120,6 +135,28 @@ class OpenCode(OpenCodeDeclaration, Adapter):
             return setup
         return scope.extended(seat, setup, {"instructions": [str(seat.store("notes", ".md", note))]})
 
+    def mock_run(self, url: str) -> MockRun:
+        def own(words: list[str]) -> Table:
+            return {"mcp": {"own": {"type": "local", "command": words}}}
+
+        provider = {
+            "npm": "@ai-sdk/openai-compatible",
+            "models": {"m": {}, "other": {}},
+            "options": {"baseURL": f"{url}/v1", "apiKey": MOCK_KEY},
+        }
+        settings = {
+            "$schema": "https://opencode.ai/config.json",
+            "model": "mock/m",
+            "share": "disabled",
+            "provider": {"mock": provider},
+        }
+        env = {
+            f"OPENCODE_DISABLE_{each}": "1"
+            for each in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
+        }
+        args = ("run", "--title", "test")  # a title saves the request that would make one up
+        return MockRun(env | {"npm_config_offline": "true"}, ".config/opencode/opencode.json", settings, args, own)
+
 
 def _from_real_home(world: World) -> Iterator[HomeEntry]:
     real = config_directory(world)
@@ -142,11 +179,37 @@ def _from_real_home(world: World) -> Iterator[HomeEntry]:
 
 def _preferences(world: World) -> Iterator[HomeEntry]:
     """The theme and model chosen in the interface. The locks go with the login, which is shared."""
-    real = state_directory(world)
+    real = declaration.state_directory(world)
     yield Link(f"{_STATE}/locks", real / "locks", create=True)
     for name, portable in _PREFERENCES.items():
         data = read_leniently(world, real / name, parse_json)
         yield Settings(f"{_STATE}/{name}", "json", data, volatile=True, portable=portable)
+
+
+def _provider(world: World, layers: list[config.Layer], arguments: Arguments) -> Footprint:
+    models = [layer.data.get(key) for layer in layers for key in ("model", "small_model")]
+    models += [table_at(agent).get("model") for layer in layers for agent in table_at(layer.data, "agent").values()]
+    models += arguments.values("--model", "-m")
+    chosen = {config.filled(world, model).partition("/")[0] for model in models if isinstance(model, str)}
+    tables = [table for layer in layers for table in table_at(layer.data, "provider").items()]
+    urls = [
+        url for _, table in tables for url in (table_at(table, "options").get("baseURL"), table_at(table).get("api"))
+    ]
+    needs = provider_footprint(
+        chosen | {name for name, _ in tables}, [config.filled(world, url) for url in urls if isinstance(url, str)]
+    )
+    # These open hosts but give no grant, or a seat could get one by writing a login.
+    available = set(config.logins(world))
+    if not chosen:  # OpenCode then takes any provider whose key it finds, else its own
+        keys = [name for name in PROVIDER_VARIABLES if name.endswith("_API_KEY") and world.variable(name)]
+        available |= {"opencode", *(name.partition("_")[0].lower() for name in keys)}
+    hosts = {*needs.hosts, *provider_footprint(available, ()).hosts}
+    return needs._replace(hosts=tuple(sorted(hosts)))
+
+
+def _holds_key(layer: config.Layer) -> bool:
+    keys = (table_at(table, "options").get("apiKey") for table in table_at(layer.data, "provider").values())
+    return any(isinstance(key, str) and not key.startswith(("{env:", "{file:")) for key in keys)
 
 
 ADAPTER = OpenCode()

@@ -9,13 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from harness_adapters.opencode.declaration import (
-    FILES,
-    GLOBAL_FILES,
-    LOGINS,
-    config_directory,
-    data_directory,
-)
+from harness_adapters.opencode.declaration import FILES, GLOBAL_FILES, LOGINS, config_directory, data_directory
 from harness_adapters.shared.loose_tables import other_keys, read_leniently, table_at, with_texts
 from policies.errors import BadInput
 from policies.formats.documents import parse_json, read_mapping, read_text

@@ -10,10 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters.opencode import config
-from harness_adapters.opencode.declaration import (
-    GLOBAL_FILES,
-    config_directory,
-)
+from harness_adapters.opencode.declaration import GLOBAL_FILES, config_directory
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.loose_tables import table_at, with_texts
 from policies.errors import BadInput

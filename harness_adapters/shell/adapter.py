@@ -2,13 +2,20 @@
 
 from collections.abc import Sequence
 
-from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, Personal, Seat, Setup
-from harness_adapters.shell.declaration import ShellDeclaration
+from harness_adapters.protocol import Adapter, Arguments, Belongings, Footprint, Grammar, Personal, Seat, Setup
 from policies.mcp.servers import FoundServer, Server
+from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World
 
 
-class Shell(ShellDeclaration, Adapter):
+class Shell(Adapter):
+    name = "shell"
+    layout = Layout(
+        name,
+        repo=LoadPoints("AGENTS.md", ".agents/skills"),
+        home=LoadPoints(".agents/AGENTS.md", ".agents/skills"),
+    )
+    uses_mcp = False
     grammar = Grammar()
 
     def binary(self, world: World) -> str:
@@ -19,6 +26,9 @@ class Shell(ShellDeclaration, Adapter):
 
     def own_servers(self, world: World) -> list[FoundServer]:
         return []
+
+    def belongings(self, world: World) -> Belongings:
+        return Belongings((), (), (), (), (), is_complete=True)
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         return Footprint()

@@ -1,23 +1,5 @@
-"""What every launch knows of the shell harness, also one that does not use it."""
+"""The shell's adapter is small enough to be its own declaration."""
 
-from harness_adapters.protocol import Belongings, Declaration
-from policies.roles.layouts import Layout, LoadPoints
-from policies.world import World
+from harness_adapters.shell.adapter import ADAPTER
 
-
-class ShellDeclaration(Declaration):
-    name = "shell"
-    layout = Layout(
-        name,
-        repo=LoadPoints("AGENTS.md", ".agents/skills"),
-        home=LoadPoints(".agents/AGENTS.md", ".agents/skills"),
-    )
-    uses_mcp = False
-
-    def belongings(self, world: World) -> Belongings:
-        return Belongings(
-            writable=(), logins=(), server_secrets=(), project_settings=(), variables=(), is_complete=True
-        )
-
-
-DECLARATION = ShellDeclaration()
+DECLARATION = ADAPTER

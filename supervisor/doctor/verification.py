@@ -3,9 +3,7 @@
 import json
 from pathlib import Path
 
-from harness_adapters import mock_run_for
-from harness_adapters.protocol import Adapter
-from harness_adapters.shared.mock_runs import KEY
+from harness_adapters.protocol import MOCK_KEY, Adapter
 from policies.errors import Failure
 from policies.world import World
 from supervisor.doctor.mock_model import MockModel
@@ -18,7 +16,7 @@ _USERS, _PROJECTS = "The user's own trial rule.", "The project's own trial rule.
 def faults(world: World, adapter: Adapter) -> list[str]:
     """What went wrong in one run against a mock model. Raises `Failure` if there was no run."""
     with throwaway_home() as home, MockModel() as model:
-        run = mock_run_for(adapter.name, model.url)
+        run = adapter.mock_run(model.url)
         work = home / WORKSPACE
         inventory = {
             "roles": {"command": _marker(work, "roles")},
@@ -35,7 +33,7 @@ def faults(world: World, adapter: Adapter) -> list[str]:
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(text)
         # Whatever else it tries to reach ends at the mock too.
-        env = {**run.env, "OPENAI_API_KEY": KEY, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
+        env = {**run.env, "OPENAI_API_KEY": MOCK_KEY, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
         done = launch(world, home, ["engineer", adapter.name, *run.args, "hi"], env, _PATIENCE_SECONDS)
         if not model.requests:
             raise Failure(f"{adapter.name} never reached the mock model: {last_words(done)}; run it to see why")

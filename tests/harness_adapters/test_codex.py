@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness_adapters.codex.adapter import ADAPTER
-from harness_adapters.codex.admin import read_device_profile
-from harness_adapters.codex.overrides import override
+from harness_adapters.codex.config import override, read_device_profile
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
 from policies.mcp.servers import Server

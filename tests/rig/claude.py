@@ -1,7 +1,7 @@
 """How a test drives the real Claude Code. Every harness's module here offers the same names."""
 
+from harness_adapters.claude.adapter import ADAPTER
 from harness_adapters.claude.config import SHARED_FOLDERS
-from harness_adapters.claude.mock_run import mock_run
 from tests.rig.lived_in import CLAUDE_SETTINGS
 from tests.rig.mock_model import Call
 
@@ -11,7 +11,7 @@ TUI_READY = r"mode(\s|\x1b\[\d*[CG])+on"
 
 def configure(machine, model):
     """Point the bare harness at the mock, with its first-run dialogs answered."""
-    run = mock_run(model.url)
+    run = ADAPTER.mock_run(model.url)
     machine.env |= run.env
     machine.write("~/.claude.json", run.text({"projects": {str(machine.project): {"hasTrustDialogAccepted": True}}}))
     own = CLAUDE_SETTINGS if machine.lived_in else {}

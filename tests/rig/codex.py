@@ -1,6 +1,6 @@
 """How a test drives the real Codex. Every harness's module here offers the same names."""
 
-from harness_adapters.codex.mock_run import mock_run
+from harness_adapters.codex.adapter import ADAPTER
 from tests.rig.lived_in import CODEX_SETTINGS
 from tests.rig.mock_model import Call
 
@@ -12,7 +12,7 @@ def configure(machine, model, **more):
     """Point the bare harness at the mock, with its first-run dialogs answered. `more` adds config keys."""
     trusted = {"projects": {str(machine.project): {"trust_level": "trusted"}}}
     own = CODEX_SETTINGS if machine.lived_in else {}
-    machine.write("~/.codex/config.toml", mock_run(model.url).text(own | trusted | more))
+    machine.write("~/.codex/config.toml", ADAPTER.mock_run(model.url).text(own | trusted | more))
 
 
 def headless(prompt):

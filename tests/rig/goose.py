@@ -1,6 +1,6 @@
 """Drive the real goose against the mock model."""
 
-from harness_adapters.goose.mock_run import mock_run
+from harness_adapters.goose.adapter import ADAPTER
 from tests.rig.mock_model import Call
 
 CONFIG = "~/.config/goose/config.yaml"
@@ -9,7 +9,7 @@ TUI_READY = "goose is ready"
 
 
 def configure(machine, model, **settings):
-    run = mock_run(model.url)
+    run = ADAPTER.mock_run(model.url)
     machine.write(CONFIG, run.text(settings))
     machine.write("~/.config/goose/secrets.yaml", "OPENAI_API_KEY: dummy\n", 0o600)
     machine.env |= run.env

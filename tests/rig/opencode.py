@@ -1,6 +1,6 @@
 """Drive the real OpenCode against the mock model."""
 
-from harness_adapters.opencode.mock_run import mock_run
+from harness_adapters.opencode.adapter import ADAPTER
 from tests.rig.mock_model import Call
 
 CONFIG = "~/.config/opencode/opencode.json"
@@ -9,7 +9,7 @@ TUI_READY = "Ask anything"
 
 
 def configure(machine, model, /, **settings):
-    run = mock_run(model.url)
+    run = ADAPTER.mock_run(model.url)
     machine.write(CONFIG, run.text(settings))
     machine.env |= run.env
 
