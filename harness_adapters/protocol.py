@@ -20,14 +20,14 @@ Sources = Mapping[str, tuple[str, ...]]
 
 
 class Grammar(NamedTuple):
-    """The caller's arguments that need a decision. The planner never sees the rest, so those stay warm."""
+    """The caller's arguments that need a decision. Launches that differ only in the rest share one plan."""
 
     verbs: tuple[str, ...] = ()
     """Words that matter as the first argument."""
     flags: Mapping[str, int] = {}
     """Words that matter anywhere before `--`, and how many values of each to show the planner.
 
-    0 shows only that the word is there (`--flag=x` too), so its values stay warm. 1 also reads `--flag=x`
+    0 shows only that the word is there (`--flag=x` too), and hides its values. 1 also reads `--flag=x`
     and `-fx`. `MANY` reads up to the next word that starts with a dash.
     """
 
@@ -56,7 +56,7 @@ class Link(NamedTuple):
     adopt: bool = False
     """For a login: a file that the seat left in the link's place moves to the target."""
     firm: bool = False
-    """Whatever the seat left in the link's place is saved aside."""
+    """Always restore the link. What the seat left in its place is saved aside."""
 
 
 def linked_entries(world: World, real: Path, place: str, but: Container[str]) -> list[Link]:
@@ -87,7 +87,7 @@ class Settings:
     volatile: bool = False
     """The harness rewrites it on every run, so it is no part of the plan's proof."""
     portable: tuple[tuple[str, ...], ...] = ()
-    """Key paths that a role's new home takes from its others. Those may have less reach, so nothing that runs."""
+    """Key paths that a role's new home takes from its others. List none that names something to run."""
     portable_here: tuple[tuple[str, ...], ...] = ()
     """The same, but only from homes of the same workspace."""
 
@@ -109,7 +109,7 @@ class Setup:
     after_verb: bool = False
     """All our arguments follow the caller's first one instead of preceding it."""
     warnings: tuple[str, ...] = ()
-    """What a launch with no terminal, and so no card, must say too."""
+    """Lines to print also when there is no terminal, and so no card."""
     instructions: str = ""
     """From `home_setup`, for a staged home: text to follow the role's."""
 
@@ -158,7 +158,7 @@ class Seat(NamedTuple):
 
     @property
     def prepared_home(self) -> Path | None:
-        """The only kind of session home that becomes `HOME`."""
+        """The home that the caller prepared, if any. Only that kind becomes `HOME`."""
         return None if self.staged else self.home
 
 
@@ -196,10 +196,9 @@ class Footprint(NamedTuple):
     """By name, what to do about an absent pin (see `Rule.absent`), where its name does not say."""
 
     def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:
-        """A placeholder must mean to the bare harness what its absence does."""
-        return self.stand_ins.get(
-            pin.name, b"{}\n" if pin.suffix == ".json" else b"" if "." in pin.name else "directory"
-        )
+        """The placeholder for an absent pin. The bare harness must treat it as it treats no file."""
+        empty = b"{}\n" if pin.suffix == ".json" else b""
+        return self.stand_ins.get(pin.name, empty if "." in pin.name else "directory")
 
 
 class Belongings(NamedTuple):
@@ -312,7 +311,7 @@ class Adapter(Declaration):
         return (message,)
 
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
-        """Whether it is sure to confine its own commands. Ours may then stand aside, so no checkout can make it so."""
+        """Whether it surely confines its commands. Ours may then be off, so a checkout must not make this true."""
         return False
 
     def own_sandbox_mounts_proc(self, world: World) -> bool:

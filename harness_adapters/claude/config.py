@@ -32,7 +32,7 @@ _MAX_STATE_BYTES = 128 << 20
 
 
 def read_state(world: World, is_input: bool = False) -> Table:
-    """Every run rewrites this file, so by default only whether it exists is an input."""
+    """Read `.claude.json`. Every run rewrites it, so by default the plan depends only on whether it exists."""
     world.kind(state_path(world))
     return (
         read_mapping(world if is_input else world.unrecorded(), state_path(world), parse_json, _MAX_STATE_BYTES) or {}

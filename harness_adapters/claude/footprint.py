@@ -59,7 +59,7 @@ def _memory(world: World, settings: Table) -> list[Path]:
 
 def _provider(world: World, settings: Table) -> Footprint:
     layers = [settings]
-    with contextlib.suppress(BadInput, OSError):  # seats of other harnesses ask too
+    with contextlib.suppress(BadInput, OSError):  # a broken file must not fail other harnesses' launches
         layers += config.managed_settings(world)
     configured = {name: value for layer in layers for name, value in table_at(layer, "env").items()}
 
@@ -77,7 +77,7 @@ def _provider(world: World, settings: Table) -> Footprint:
 
 
 def has_own_sandbox(world: World, arguments: Arguments) -> bool:
-    """Whatever a checkout holds can only switch it off."""
+    """Whether the settings switch Claude's sandbox on. A checkout's settings can only switch it off."""
     if arguments.has("--setting-sources", "--restricted"):
         return False
     checkouts = (repository_root(world) or world.cwd, config.project_root(world))

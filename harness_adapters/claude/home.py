@@ -56,7 +56,7 @@ def home_setup(seat: Seat, home: Path) -> Setup:
 
 
 def _role_by_flag(seat: Seat, home: Path) -> Setup:
-    """For a caller whose flags keep Claude from loading the file that holds the role."""
+    """Pass the role by flag, if the caller's flags keep Claude from loading the file that holds it."""
     flag, arguments = "--append-system-prompt-file", seat.arguments
     if config.reads_user_settings(arguments) and not arguments.has(*PLAIN_MODES):
         return Setup()
@@ -66,7 +66,7 @@ def _role_by_flag(seat: Seat, home: Path) -> Setup:
 
 
 def setup_without_home(seat: Seat, directory: Path) -> Setup:
-    """All of the user's set-up, in a directory where Claude can save its state, snapshots and hooks' variables."""
+    """Carry all of the user's set-up into a directory where Claude can save its state and scratch files."""
     world, real = seat.world, config_directory(seat.world)
     # The state holds the user's servers, which a launch with no role starts. So here it is an input.
     state = config.read_state(world, is_input=True)
@@ -101,7 +101,7 @@ def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
 
 
 def _memory(world: World) -> dict[str, str]:
-    """Claude asks before it writes through a link, so it is told where its memory really is."""
+    """The variable that tells Claude where its memory really is: it asks before it writes through a link."""
     name = "CLAUDE_CODE_REMOTE_MEMORY_DIR"
     # The variable also moves subagents' local memory, which would hide what this project holds.
     if world.variable(name) or world.kind(world.cwd / ".claude/agent-memory-local") != "absent":
@@ -121,14 +121,14 @@ def _settings(seat: Seat, directory: Path) -> Table:
 
 
 def _long_results(world: World, directory: Path) -> list[str]:
-    """Claude saves a tool's long output beside the conversation, and would ask before reading it through a link."""
+    """Rules that let Claude read the long tool output that it saved. It would ask before reading through a link."""
     project = re.sub(r"[^A-Za-z0-9]", "-", str(repository_root(world) or world.cwd))[:_MAX_PROJECT_NAME]
     ends = (directory, config_directory(world), world.resolve(config_directory(world)))
     return [f"Read(/{_literal(each)}/projects/{project}*/*/tool-results/**)" for each in dict.fromkeys(ends)]
 
 
 def _without_servers(state: Table) -> Table:
-    """Strict mode keeps them from starting. This keeps their secrets out of the home."""
+    """The state less its MCP servers, so that their secrets stay out of the home."""
     projects = {path: _less_servers(table_at(project)) for path, project in table_at(state, "projects").items()}
     return {**_less_servers(state), "projects": projects}
 
@@ -138,7 +138,7 @@ def _less_servers(table: Table) -> Table:
 
 
 def ancestor_excludes(seat: Seat) -> list[str]:
-    """With a prepared HOME, the real `~/.claude` counts as a parent project: it would load and displace AGENTS.md."""
+    """Patterns that keep out the real `~/.claude`, which with a prepared HOME would load as a parent project's."""
     world, real = seat.world, seat.world.home / ".claude"
     if not seat.prepared_home or not world.cwd.is_relative_to(world.home):
         return []

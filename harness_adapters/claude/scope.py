@@ -61,7 +61,7 @@ def _check_arguments(seat: Seat) -> None:
 
 
 def _project_variables(seat: Seat) -> dict[str, str | None]:
-    """Servers inherit the `env` of a project's settings. These are its names, with the value to use instead."""
+    """The variables that a project's settings would give every server, each with the value to use instead."""
     world = seat.world
     theirs = {name: path for path, settings in project_settings(world) for name in table_at(settings, "env")}
     users_file = config_directory(world) / "settings.json"

@@ -18,6 +18,7 @@ from policies.errors import BadInput
 from policies.mcp.servers import Server
 from policies.world import World
 
+_INSTRUCTIONS = "developer_instructions"
 _HOOK_KEY = "/<session-flags>/config.toml:session_start:0:0"
 
 
@@ -62,7 +63,16 @@ class Codex(CodexDeclaration, Adapter):
         return scope.scope(seat, servers) + within_reach(seat) + no_updates
 
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
-        return Setup(_note_arguments(seat, note)) + setup
+        own = None
+        with contextlib.suppress(BadInput, OSError):  # our flag replaces the user's text, so it repeats that
+            layers, _ = config.loaded_layers(seat.world, seat_directory(seat), seat.arguments)
+            own = config.last_value(layers, _INSTRUCTIONS)
+        args: tuple[str, ...] = override(_INSTRUCTIONS, f"{own}\n\n{note}" if own else note)
+        # A resumed conversation keeps its first developer instructions, and the caller's own flag replaces ours.
+        # In a staged home, the status section of AGENTS.md reaches those conversations. Elsewhere a hook does.
+        if not seat.staged:
+            args += _hook(note, "startup|resume" if (_INSTRUCTIONS,) in callers_settings(seat.arguments) else "resume")
+        return Setup(args) + setup
 
     def mock_run(self, url: str) -> MockRun:
         def own(words: list[str]) -> Table:
@@ -78,28 +88,6 @@ class Codex(CodexDeclaration, Adapter):
             "model_providers": {"mock": {"name": "mock", "base_url": f"{url}/v1", "wire_api": "responses"}},
         }
         return MockRun({}, ".codex/config.toml", settings, ("exec",), own)
-
-
-def _note_arguments(seat: Seat, note: str) -> tuple[str, ...]:
-    own = _users_instructions(seat)
-    args: tuple[str, ...] = override("developer_instructions", f"{own}\n\n{note}" if own else note)
-    if seat.staged and seat.home:
-        return args  # the status section of AGENTS.md reaches the conversations that this flag does not
-    # A resumed conversation keeps its first developer instructions, and the caller's own flag replaces ours.
-    is_replaced = ("developer_instructions",) in callers_settings(seat.arguments)
-    return (*args, *_hook(note, "startup|resume" if is_replaced else "resume"))
-
-
-def _users_instructions(seat: Seat) -> object:
-    """What our flag would otherwise replace."""
-    world, home = seat.world, seat_directory(seat)
-    with contextlib.suppress(BadInput, OSError):
-        layers = config.with_admin_layers(world, config.user_layers(world, home, seat.arguments))
-        directories = config.project_directories(world, config.working_directory(world, seat.arguments), layers)
-        if config.is_trusted(world, directories, layers):
-            layers += config.project_layers(world, directories, home)
-        return config.last_value(layers, "developer_instructions")
-    return None
 
 
 def _hook(note: str, matcher: str) -> tuple[str, ...]:

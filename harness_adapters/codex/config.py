@@ -81,15 +81,23 @@ def _marks_root(world: World, path: Path) -> bool:
 
 
 def project_layers(world: World, directories: list[Path], home: Path) -> list[Layer]:
-    """Trusted or not, since trust can be given after the launch."""
+    """The project's layers, trusted or not, since trust can be given after the launch."""
     return [read_layer(world, each / ".codex" / CONFIG) for each in directories if each / ".codex" != home]
 
 
-def is_trusted(world: World, directories: list[Path], layers: list[Layer]) -> bool:
+def _is_trusted(world: World, directories: list[Path], layers: list[Layer]) -> bool:
     # A linked worktree shares its main checkout's trust.
     keys = filter(None, (directories[-1], directories[0], main_checkout(world, directories[0])))
     levels = (table_at(each.table, "projects", str(key)).get("trust_level") for key in keys for each in layers[::-1])
     return next(filter(None, levels), None) == "trusted"
+
+
+def loaded_layers(world: World, home: Path, arguments: Arguments) -> tuple[list[Layer], bool]:
+    """The files that Codex loads, weakest first, and whether it trusts the project."""
+    layers = with_admin_layers(world, user_layers(world, home, arguments))
+    directories = project_directories(world, working_directory(world, arguments), layers)
+    is_trusted = _is_trusted(world, directories, layers)
+    return layers + (project_layers(world, directories, home) if is_trusted else []), is_trusted
 
 
 def lasting_entries(world: World) -> list[str]:
@@ -111,7 +119,7 @@ def with_admin_layers(world: World, users: list[Layer]) -> list[Layer]:
 
 
 def admin_overrides(world: World) -> list[Layer]:
-    """These outrank even flags."""
+    """The administrator's layers that outrank even flags."""
     return [
         (read_device_profile if each.suffix == ".plist" else read_layer)(world, each)
         for each in declaration.override_files(world)

@@ -64,7 +64,7 @@ def _skills(seat: Seat, home: Path) -> Setup:
 
 
 def setup_without_home(seat: Seat, directory: Path) -> Setup:
-    """All of the user's set-up, in a directory where Codex can keep its helpers, snapshots and trust."""
+    """Carry all of the user's set-up into a directory where Codex can keep its helpers, snapshots and trust."""
     world, real = seat.world, codex_home(seat.world)
     _watch_other_homes(seat, directory)
     layers = config.user_layers(world, real, seat.arguments)
@@ -88,7 +88,7 @@ def _without_login(phrase: str) -> Setup:
 
 
 def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
-    """Codex files such a login under the real path of its directory, and a copy would spend the refresh token."""
+    """Whether the login is in the keyring, where it is filed under the real home's path and no seat finds it."""
     store = _login_store(world, layers)
     return store == "keyring" or (store == "auto" and world.kind(codex_home(world) / "auth.json") == "absent")
 
@@ -104,7 +104,7 @@ def _from_real_home(world: World, layers: list[Layer]) -> Setup:
         *(Link(f".codex/{name}", real / name, adopt=True) for name in LOGINS),
     ]
     withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if _hides_tips(layer)]
-    # Or a refreshed token would move to the keyring under this home's name, and leave the real file spent.
+    # Otherwise a refreshed token would move to the keyring under this home's name, and the real file go stale.
     stays_in_its_file = _login_store(world, layers) == "auto" and not _is_in_keyring(world, layers)
     return Setup(
         args=override(_STORE, "file") if stays_in_its_file else (),
@@ -116,7 +116,7 @@ def _from_real_home(world: World, layers: list[Layer]) -> Setup:
 
 
 def _hides_tips(layer: Layer) -> bool:
-    """Codex counts its announcements in this file, which would cost every new home four more cold launches."""
+    """Whether to switch startup tips off: Codex counts them in this file, and each count makes a launch cold."""
     return layer.path.name == CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
 
 
@@ -140,7 +140,7 @@ def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, T
 
 
 def _anchored(key: str, value: Any, directory: Path) -> Any:
-    """A path is relative to the file that names it. From the copy, only those within `directory` lead anywhere."""
+    """Make absolute each relative path that leaves `directory`, since from the copy it would lead nowhere."""
     if isinstance(value, dict):
         return {name: _anchored(name, each, directory) for name, each in value.items()}
     if isinstance(value, list):
@@ -150,7 +150,7 @@ def _anchored(key: str, value: Any, directory: Path) -> Any:
 
 
 def _moved_trust(world: World, trust: Table, directory: Path) -> Table:
-    """A hook is trusted under the path of its file, so in another home Codex would ask again or skip it."""
+    """Repeat each hook's trust under its path in `directory`, since Codex trusts a hook by its file's path."""
     real = codex_home(world)
     prefixes = {f"{real}/", f"{world.resolve(real)}/"}
     moved = {
@@ -163,9 +163,9 @@ def _moved_trust(world: World, trust: Table, directory: Path) -> Table:
 
 
 def record_real_paths(world: World, arguments: Arguments) -> bool:
-    """The files are in the real home all along, but a staged one is hidden from other seats, and `gc` removes it.
+    """Point Codex's database at each conversation's real path. False if some may be left.
 
-    False if some may be left: Codex itself then says what it cannot resume.
+    Codex records the path through the staged home, which other seats cannot see and `gc` removes.
     """
     import sqlite3
 
@@ -190,7 +190,7 @@ def record_real_paths(world: World, arguments: Arguments) -> bool:
 
 
 def _watch_other_homes(seat: Seat, own: Path) -> None:
-    """A plan that resumes holds only until Codex runs in another home, and so records paths through that one.
+    """Make a plan that resumes expire when Codex runs in another home, and so records paths through that one.
 
     That may be another harness's home, where `.codex` is a link to the real directory.
     """
@@ -204,7 +204,7 @@ def _watch_other_homes(seat: Seat, own: Path) -> None:
 
 
 def _is_idle(world: World, home: Path) -> bool:
-    """Codex keeps a folder of helpers in `tmp/arg0*` while it runs, so the date there moves with every run."""
+    """Whether no Codex runs in `home`. A run keeps helpers in `tmp/arg0*`, so it also changes the date there."""
     scratch = home / ".codex/tmp"
     try:
         if any(world.links(home, (".codex",))):  # the real `tmp` is read-only in a sandbox, so a run leaves no trace

@@ -49,7 +49,8 @@ def within_reach(seat: Seat) -> Setup:
         return reach.rule_for(world.resolve(path)).access in ("write", "private")
 
     cwd = config.working_directory(world, arguments)
-    layers, is_trusted = _layers(seat, cwd)
+    home = codex_home(world) if seat.staged else seat_directory(seat)
+    layers, is_trusted = config.loaded_layers(world, home, arguments)
     flags = callers_settings(arguments)
     options = {key: value for each in layers for key, value in table_at(each.table, _OPTIONS).items()}
     options |= {path[1]: value for path, value in flags.items() if len(path) == 2 and path[0] == _OPTIONS}
@@ -81,16 +82,6 @@ def within_reach(seat: Seat) -> Setup:
         profile = {"extends": choice, "filesystem": {":workspace_roots": {".": "read"}}}
     args = (*override(_PROFILE, _OUR_PROFILE), *override(f"permissions.{_OUR_PROFILE}", profile))
     return Setup(args, withheld=withheld)
-
-
-def _layers(seat: Seat, cwd: Path) -> tuple[list[Layer], bool]:
-    """The files that Codex loads, weakest first, and whether it trusts the project."""
-    world = seat.world
-    home = codex_home(world) if seat.staged else seat_directory(seat)
-    layers = config.with_admin_layers(world, config.user_layers(world, home, seat.arguments))
-    directories = config.project_directories(world, cwd, layers)
-    is_trusted = config.is_trusted(world, directories, layers)
-    return layers + (config.project_layers(world, directories, home) if is_trusted else []), is_trusted
 
 
 def _roots(seat: Seat, layers: list[Layer], cwd: Path) -> list[Path]:
@@ -131,7 +122,7 @@ def _profile_like(options: Table, roots: list[str]) -> Table:
 def footprint_of(world: World, arguments: Arguments) -> Footprint:
     home, cwd = codex_home(world), config.working_directory(world, arguments)
     layers: list[Layer] = []
-    # Seats of other harnesses ask too. Codex's own launch refuses such a file at `mcp-scope`.
+    # A broken file must not fail other harnesses' launches. Codex's own is refused at `mcp-scope`.
     with contextlib.suppress(BadInput, PermissionError):
         layers = config.with_admin_layers(world, config.user_layers(world, home, arguments))
     provider = _provider(layers, arguments)
@@ -159,7 +150,7 @@ def _provider(layers: list[Layer], arguments: Arguments) -> Footprint:
 
 
 def has_own_sandbox(world: World, arguments: Arguments) -> bool:
-    """On unless something switches it off. A project can, trusted or not, since trust can be given later."""
+    """Whether nothing switches Codex's sandbox off. An untrusted project counts, since trust can be given later."""
     if arguments.has(*NO_SANDBOX_FLAGS):
         return False
     if modes := arguments.values("-s", "--sandbox"):

@@ -134,7 +134,7 @@ def _define(seat: Seat, servers: Sequence[Server], defined: _Defined) -> _Ours:
 
 
 def _check_overrides(managed: list[Layer], requirements: Layer, ours: Container[str]) -> None:
-    """What an administrator has switched on, no flag switches off."""
+    """Refuse if an administrator keeps a server or feature on outside the role: no flag can switch it off."""
     for layer in managed:
         for name, server in layer.servers.items():
             if server.get("enabled") is True and name not in ours:
@@ -245,7 +245,7 @@ def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Tabl
 
 
 def _switched_off(definitions: list[Table], is_loaded: bool) -> Table:
-    """Codex rejects a name with no transport, which is all we would leave of a layer that it does not load."""
+    """The entry that switches a server off. Codex rejects one with no command or URL, so it may need a dummy."""
     if is_loaded and any(each.keys() & {"command", "url"} for each in definitions):
         return {"enabled": False}
     is_remote = any("url" in each for each in definitions)

@@ -113,7 +113,7 @@ class Goose(GooseDeclaration, Adapter):
         return setup
 
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
-        """Through the text that `tom` adds to every turn: `--system` cannot go with the caller's or a recipe."""
+        """Use the text that goose's `tom` extension adds to every turn: `--system` may clash with the caller's."""
         world = seat.world
         if seat.arguments.verb not in _SESSION_VERBS:
             return setup
@@ -150,7 +150,7 @@ def _chosen_provider(config: Config, world: World, arguments: Arguments) -> str:
 
 
 def _starts_own_servers(provider: str, is_given_servers: bool) -> bool:
-    """Some providers are another harness. goose holds only Claude Code to its own list, and only if it has one."""
+    """Whether the provider is another harness that starts its own servers. Claude Code does if given none."""
     if provider == "claude-code":
         return not is_given_servers
     return provider in ("codex", "cursor-agent", "gemini-cli") or provider.endswith("-acp")

@@ -22,7 +22,7 @@ _IMPORT = re.compile(r"(?<!\S)@([\w./-]*\w)")
 
 
 def parse_settings(text: str, source: Path | str) -> Any:
-    """To goose, which reads YAML 1.2, a setting such as `off` is a word."""
+    """Parse YAML as goose does, to which a value such as `off` is a word and no boolean."""
     return parse_yaml(_BARE_WORD.sub(r"\1'\2'", text), source)
 
 
@@ -78,12 +78,12 @@ class Config:
 
 
 def users_config(world: World) -> Config:
-    """For questions that other harnesses' launches also ask, which goose's broken file must not fail."""
+    """The user's settings, less any broken file, which must not fail other harnesses' launches."""
     return Config(world, places(world).config, lenient=True)
 
 
 def filed_secrets(world: World) -> dict[str, Any]:
-    """Those that are not in the keyring."""
+    """The secrets that are in `secrets.yaml` and not in the keyring."""
     return read_leniently(world, places(world).config / "secrets.yaml", parse_settings)
 
 
@@ -140,7 +140,7 @@ def _left_behind(entry: dict[str, Any]) -> tuple[str, ...]:
 
 
 def _secret(world: World, key: str) -> str:
-    """`goose configure` keeps a server's variables with its secrets, where only goose looks."""
+    """A server's variable: its value if `goose configure` filed it with the secrets, else a reference."""
     filed = None if world.variable(key) else filed_secrets(world).get(key)
     return f"${{{key}}}" if filed is None else str(filed)
 

@@ -45,7 +45,7 @@ def roles_sessions(seat: Seat) -> Path:
 
 
 def sessions_directory(seat: Seat, own_scope: bool) -> Path:
-    """The role's, unless the caller brings other servers or resumes a conversation that is not there."""
+    """Where conversations go: the role's store, unless the caller brings servers or resumes one not in it."""
     world = seat.world
     if seat.home and not seat.staged:
         return expand(world, world.variable("XDG_DATA_HOME") or ".local/share", seat.home) / "goose/sessions"

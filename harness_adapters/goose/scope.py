@@ -69,12 +69,12 @@ def _is_allowed(saved: dict[str, Any], servers: Sequence[Server]) -> bool:
 
 
 def _is_direct(server: Server) -> bool:
-    """goose can log in to a remote server only if it is given as a flag."""
+    """Whether a remote server can go in a flag, which is the only way for goose to log in to it."""
     return bool(server.url and not (server.headers or server.sse) and is_plain(server.url))
 
 
 def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Server]:
-    """By names that goose accepts. It reads one letter and a colon as a drive."""
+    """The servers, by names that goose accepts. It would read one letter and a colon as a drive."""
     named: dict[str, Server] = {}
     for server in servers:
         name = re.sub(r"[^a-z0-9_-]|^-", "_", server.name.lower())

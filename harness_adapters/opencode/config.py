@@ -53,7 +53,7 @@ def managed_directory(world: World) -> Path:
 
 
 def logins(world: World) -> dict[str, Any]:
-    """By provider. A seat can write their file."""
+    """OpenCode's logins, by provider. A seat can write their file."""
     if inline := world.variable(LOGINS):
         with suppress(BadInput):
             return table_at(parse_json(inline, LOGINS))
@@ -72,7 +72,7 @@ def is_on(world: World, *switches: str) -> bool:
 
 
 def reads_project(world: World) -> bool:
-    """Unlike the other switches, this one takes no `yes` or `on`."""
+    """Whether OpenCode reads a project's configuration. Unlike its other switches, this takes no `yes` or `on`."""
     return (world.variable(NO_PROJECT) or "").lower() not in ("1", "true")
 
 
@@ -107,7 +107,7 @@ def _parse(world: World, text: str, source: Path | str) -> Any:
 
 
 def anchored(data: dict[str, Any], directory: Path) -> dict[str, Any]:
-    """For a copy of a file in `directory`: `{file:...}` and plugins are relative to the file that names them."""
+    """Make `{file:...}` and plugin paths absolute, for a copy of a file that is in `directory`."""
 
     def reference(found: re.Match[str]) -> str:
         is_relative = not found[1].startswith(("/", "~/", "{"))

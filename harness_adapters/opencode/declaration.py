@@ -1,7 +1,6 @@
 """What every launch knows of OpenCode, also one that does not use it."""
 
 from pathlib import Path
-from typing import ClassVar
 
 from harness_adapters.protocol import Belongings, Declaration, Sources
 from harness_adapters.shared.model_providers import PROVIDER_VARIABLES
@@ -11,6 +10,7 @@ from policies.world import World, directory_from
 LOGINS = "OPENCODE_AUTH_CONTENT"
 FILES = ("opencode.json", "opencode.jsonc")
 GLOBAL_FILES = ("config.json", *FILES)
+_KINDS = ("skill", "agent", "command", "tool")
 _LOGIN_STORES = ("auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal")
 
 
@@ -32,6 +32,11 @@ def config_directories(world: World) -> list[Path]:
     return [config_directory(world), *([other] if world.kind(other) == "directory" else [])]
 
 
+def _sources(directory: str, conventions: str) -> Sources:
+    own = {f"{kind}s": (f"{directory}/{kind}s", f"{directory}/{kind}") for kind in _KINDS}
+    return own | {"conventions": (conventions,), "skills": (*own["skills"], ".agents/skills", ".claude/skills")}
+
+
 class OpenCodeDeclaration(Declaration):
     name = "opencode"
     layout = Layout(
@@ -39,20 +44,8 @@ class OpenCodeDeclaration(Declaration):
         repo=LoadPoints("AGENTS.md", ".agents/skills", displaces=("CLAUDE.md",)),
         home=LoadPoints(".config/opencode/AGENTS.md", ".agents/skills"),
     )
-    workspace_sources: ClassVar[Sources] = {
-        "conventions": ("AGENTS.md",),
-        "skills": (".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills"),
-        "agents": (".opencode/agents", ".opencode/agent"),
-        "commands": (".opencode/commands", ".opencode/command"),
-        "tools": (".opencode/tools", ".opencode/tool"),
-    }
-    user_sources: ClassVar[Sources] = {
-        "conventions": (".config/opencode/AGENTS.md",),
-        "skills": (".config/opencode/skills", ".config/opencode/skill", ".agents/skills", ".claude/skills"),
-        "agents": (".config/opencode/agents", ".config/opencode/agent"),
-        "commands": (".config/opencode/commands", ".config/opencode/command"),
-        "tools": (".config/opencode/tools", ".config/opencode/tool"),
-    }
+    workspace_sources = _sources(".opencode", "AGENTS.md")
+    user_sources = _sources(".config/opencode", ".config/opencode/AGENTS.md")
 
     def belongings(self, world: World) -> Belongings:
         data, directories = data_directory(world), config_directories(world)

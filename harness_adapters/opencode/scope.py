@@ -95,7 +95,7 @@ def _tuning(world: World, server: Server, own: dict[str, Any]) -> dict[str, Any]
 def _without_plugins(
     seat: Seat, definitions: dict[str, dict[str, Any]], layers: list[config.Layer], off: dict[str, Any]
 ) -> Setup:
-    """No guard can load, so every server must be known by name, and a project's cannot be (`--dir`)."""
+    """The scope when our plugin cannot load: known servers are switched off by name, and projects are not read."""
     if blocker := next(_beyond_our_layer(seat, layers), None):
         raise BadInput(f"without plugins the servers in {blocker} cannot be kept off; drop --pure and OPENCODE_PURE")
     mcp = dict(off)
@@ -132,7 +132,7 @@ def _enables(layer: config.Layer) -> bool:
 
 
 def _by_reference(seat: Seat, value: str) -> str:
-    """OpenCode trims what it reads from a file, and expands nothing in it."""
+    """A `{file:...}` reference that keeps `value` secret. OpenCode trims the file, so spaces stay outside it."""
     core = value.strip()
     return value.replace(core, f"{{file:{seat.store('mcp', '.txt', core)}}}", 1) if core else value
 
