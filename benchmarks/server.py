@@ -11,7 +11,7 @@ import psutil
 
 from supervisor.webapp.accounts import Accounts
 from supervisor.webapp.database import Database
-from supervisor.webapp.records import Record
+from supervisor.webapp.stored_configs import StoredConfig
 from tests.rig.machine import FIXTURES, Machine
 from tests.rig.server import Server
 
@@ -27,11 +27,11 @@ def populate(machine):
         database.run("PRAGMA synchronous = OFF")
         accounts, tokens = Accounts(database), []
         admin = accounts.add_user("admin", admin=True)
-        Record(database, admin, "org").save(config, 0, "")
+        StoredConfig(database, admin, "org").save(config, 0, "")
         for number in range(USERS):
             user, name = accounts.add_user(f"user-{number}", admin=False), f"team-{number // TEAM}"
-            Record(database, user, "user").save({**config, "owner": number}, 0, "", keep_overruled=True)
-            workspace = Record(database, admin, "workspace", name)
+            StoredConfig(database, user, "user").save({**config, "owner": number}, 0, "", keep_overruled=True)
+            workspace = StoredConfig(database, admin, "workspace", name)
             if not number % TEAM:
                 workspace.save({**config, "workspace": {"id": name}}, 0, "", keep_overruled=True)
             workspace.set_member(user, True)

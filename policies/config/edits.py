@@ -37,7 +37,7 @@ def edited(
     change(result)
     _check_storable(result)
     layer = layer_of(scope, result, source)
-    for claim, winner in _defeats(layers, layer):
+    for claim, winner in _overruled(layers, layer):
         if not _said_before(before, claim):
             raise Locked(f"{'.'.join(winner.path)} is {winner.lock} by {winner.layer.label}; change it there")
     return result
@@ -52,19 +52,19 @@ def _check_storable(document: Document) -> None:
         raise too_deep("the new value") from None
 
 
-def undefeated(layers: Sequence[Layer], scope: Scope, document: Document) -> Document:
+def without_overruled(layers: Sequence[Layer], scope: Scope, document: Document) -> Document:
     """A copy of a proposed document, less what a lock in `layers` would defeat."""
     result = copy.deepcopy(document)
-    for path in dict.fromkeys(claim.path for claim, _ in _defeats(layers, layer_of(scope, document))):
+    for path in dict.fromkeys(claim.path for claim, _ in _overruled(layers, layer_of(scope, document))):
         set_value(result, ".".join(path), None)
     return result
 
 
-def _defeats(layers: Sequence[Layer], layer: Layer) -> list[tuple[Claim, Claim]]:
+def _overruled(layers: Sequence[Layer], layer: Layer) -> list[tuple[Claim, Claim]]:
     """What `layer` would lose to locks, in the place of its scope's present layer."""
     ranked = [*(each for each in layers if each.scope != layer.scope), layer]
     ranked.sort(key=lambda each: list(FILE_NAMES).index(each.scope))
-    return [(claim, winner) for claim, winner in resolve(ranked).defeats() if claim.layer is layer]
+    return [(claim, winner) for claim, winner in resolve(ranked).overruled() if claim.layer is layer]
 
 
 def _said_before(before: dict[KeyPath, Claim], claim: Claim) -> bool:

@@ -14,7 +14,7 @@ from policies.errors import did_you_mean
 
 
 @dataclass(frozen=True)
-class Finding:
+class ConfigFinding:
     level: Literal["error", "warning", "note"]
     message: str
 
@@ -51,12 +51,12 @@ def _resembles(key: str, known: str) -> bool:
     return sorted(key) == sorted(known) or SequenceMatcher(None, key, known).ratio() >= 0.75
 
 
-def findings(resolution: Resolution) -> list[Finding]:
+def findings(resolution: Resolution) -> list[ConfigFinding]:
     config = resolution.config
     scopes = {layer.scope for layer in resolution.layers}
     warnings = [
         f"{'.'.join(claim.path)} in {claim.layer.label} has no effect: it is {winner.lock} by {winner.layer.label}"
-        for claim, winner in resolution.defeats()
+        for claim, winner in resolution.overruled()
     ]
     warnings += [f"{layer.label}: {miss}" for layer in resolution.layers for miss in near_misses(layer)]
     if scopes.isdisjoint(CHECKOUT_SCOPES):
@@ -71,6 +71,6 @@ def findings(resolution: Resolution) -> list[Finding]:
         ),
     }
     return [
-        *(Finding("warning", message) for message in dict.fromkeys(warnings)),
-        *(Finding("note", message) for message, applies in notes.items() if applies),
+        *(ConfigFinding("warning", message) for message in dict.fromkeys(warnings)),
+        *(ConfigFinding("note", message) for message, applies in notes.items() if applies),
     ]

@@ -13,7 +13,7 @@ _canonical = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 @dataclass(frozen=True)
-class Difference:
+class ConfigDifference:
     """Two values at one path. None is an unset value, as it is in the files."""
 
     path: KeyPath
@@ -32,9 +32,9 @@ def same(first: Any, second: Any) -> bool:
 
 def merged(
     base: Document, local: Document, server: Document, prefer: Side = "local"
-) -> tuple[Document, list[Difference]]:
+) -> tuple[Document, list[ConfigDifference]]:
     """Both sides' changes since `base`, and the conflicts (local value first), which went to `prefer`."""
-    conflicts: list[Difference] = []
+    conflicts: list[ConfigDifference] = []
 
     def merge(path: KeyPath, was: Any, ours: Any, theirs: Any) -> Any:
         if same(ours, theirs) or same(was, theirs):
@@ -43,7 +43,7 @@ def merged(
             return theirs
         shape = _shape(path, ours, theirs)
         if shape is None:
-            conflicts.append(Difference(path, ours, theirs))
+            conflicts.append(ConfigDifference(path, ours, theirs))
             return ours if prefer == "local" else theirs
         old, left, right = (_entries(path, value) for value in (was, ours, theirs))
         values = {key: merge((*path, key), old.get(key), left.get(key), right.get(key)) for key in left | right}
@@ -55,12 +55,12 @@ def merged(
     return merge((), base, local, server), conflicts
 
 
-def differences(first: Any, second: Any, path: KeyPath = ()) -> Iterator[Difference]:
+def differences(first: Any, second: Any, path: KeyPath = ()) -> Iterator[ConfigDifference]:
     """Each entry that differs between two documents."""
     if same(first, second):
         return
     if _shape(path, first, second) is None or not (first or second):
-        yield Difference(path, first, second)
+        yield ConfigDifference(path, first, second)
         return
     left, right = _entries(path, first), _entries(path, second)
     for key in left | right:

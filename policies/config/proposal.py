@@ -29,7 +29,7 @@ class Proposal(Model):
     """Dotted paths."""
 
 
-def carry_out(proposal: Proposal, layers: Sequence[Layer], document: Document) -> None:
+def apply_proposal(proposal: Proposal, layers: Sequence[Layer], document: Document) -> None:
     """Change `document`, the file of the proposal's scope, or say which rule that would break."""
     for section in (*proposal.values, *(path.partition(".")[0] for path in proposal.remove)):
         if section not in SECTIONS:

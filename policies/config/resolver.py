@@ -86,7 +86,7 @@ class Resolution:
         provenance = self.leaf_over(found[0])
         return [provenance] if provenance else list(self.leaves_under(found[0]).values())
 
-    def defeats(self) -> Iterator[tuple[Claim, Claim]]:
+    def overruled(self) -> Iterator[tuple[Claim, Claim]]:
         """Each value that loses to a different, locked one, and that winner."""
         for path, provenance in self.leaves.items():
             winner = provenance.winner

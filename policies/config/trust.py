@@ -25,13 +25,13 @@ _LOOSEST_FIRST: dict[str, tuple[Any, ...]] = {
 
 
 @dataclass(frozen=True)
-class Terms:
+class LaunchSection:
     """A `launch` section by dotted key, such as `sandbox.mode`, and the keys that it locks."""
 
     values: Document = field(default_factory=dict)
     locked: list[str] = field(default_factory=list)
 
-    def approves(self, other: "Terms") -> bool:
+    def approves(self, other: "LaunchSection") -> bool:
         """Whether approval of these terms covers `other`.
 
         A lock on a list of denials only narrows, and an approval that an earlier release stored does not name it.
@@ -40,18 +40,18 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Standing:
+class TrustState:
     """What is remembered of one checkout file."""
 
-    last: Terms = field(default_factory=Terms)
+    last: LaunchSection = field(default_factory=LaunchSection)
     """Its last good section."""
-    floor: Terms = field(default_factory=Terms)
+    floor: LaunchSection = field(default_factory=LaunchSection)
     """The strictest of all that it has said since it was last trusted."""
-    approved: Terms | None = None
+    approved: LaunchSection | None = None
 
     @classmethod
-    def approving(cls, terms: Terms) -> "Standing":
-        return cls(terms, _stricter_terms(Terms(), terms), terms)
+    def approving(cls, section: LaunchSection) -> "TrustState":
+        return cls(section, _stricter_section(LaunchSection(), section), section)
 
     @property
     def trusted(self) -> bool:
@@ -59,41 +59,41 @@ class Standing:
 
     def lifted_by_approval(self) -> list[str]:
         """The earlier limits that the file no longer states."""
-        stated = Standing.approving(self.last).floor
+        stated = TrustState.approving(self.last).floor
         return [
             f"{key} = {json.dumps(limit)}" + " (locked)" * (key in self.floor.locked)
             for key, limit in self.floor.values.items()
-            if _plain(key, limit) != _plain(key, stated.values.get(key))
+            if _effective(key, limit) != _effective(key, stated.values.get(key))
             or (key in self.floor.locked and key not in stated.locked)
         ]
 
-    def after(self, terms: Terms) -> "Standing":
-        """The standing once the file says `terms`. A new limit ends the approval, or going back would lift it."""
-        floor = _stricter_terms(self.floor, terms)
-        if self.approved and self.approved.approves(terms):
-            return Standing(terms, floor, terms)
-        return Standing(terms, floor, self.approved if floor == self.floor else None)
+    def after(self, section: LaunchSection) -> "TrustState":
+        """The standing once the file says `section`. A new limit ends the approval, or going back would lift it."""
+        floor = _stricter_section(self.floor, section)
+        if self.approved and self.approved.approves(section):
+            return TrustState(section, floor, section)
+        return TrustState(section, floor, self.approved if floor == self.floor else None)
 
 
-def terms_of(layer: Layer) -> Terms:
+def launch_section_of(layer: Layer) -> LaunchSection:
     values = _flat(layer.values.get("launch", {}))
     lockable = [key for key in values if key not in _ADDED or values[key]]  # an empty list denies nothing
     locked = [key for key in lockable if layer.locks(("launch", *key.split(".")))]
-    return Terms(values, sorted(locked))
+    return LaunchSection(values, sorted(locked))
 
 
-def govern(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, Standing]]) -> LaunchPolicy:
+def policy_in_force(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, TrustState]]) -> LaunchPolicy:
     """The policy in force. `personal` are the org's and user's layers; `checkout` names each file and its standing."""
-    said = [_layer(scope, name, standing.last) for scope, name, standing in checkout]
-    obeyed = [layer for layer, (_, _, standing) in zip(said, checkout, strict=True) if standing.trusted]
+    said = [_layer(scope, name, state.last) for scope, name, state in checkout]
+    obeyed = [layer for layer, (_, _, state) in zip(said, checkout, strict=True) if state.trusted]
     ranked = [*personal, *said]
     values, lockers = _resolved([*personal, *obeyed])
     locks = {key: layer.label for key, layer in lockers.items()}
     networks = [values[_NETWORK]] if _NETWORK in values else []
-    for layer, (_, _, standing) in zip(said, checkout, strict=True):
-        if standing.trusted:
+    for layer, (_, _, state) in zip(said, checkout, strict=True):
+        if state.trusted:
             continue
-        for key, limit in standing.floor.values.items():
+        for key, limit in state.floor.values.items():
             outranked = key in lockers and ranked.index(lockers[key]) < ranked.index(layer)
             if outranked and key not in _ADDED:
                 continue
@@ -101,17 +101,19 @@ def govern(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, Stand
                 networks.append(limit)
             values[key] = _stricter(key, values.get(key, _DEFAULTS.get(key)), limit)
             # A lock on a loose value would stop a flag from tightening it.
-            if key in standing.floor.locked and _is_limit(key, values[key]) and not outranked:
+            if key in state.floor.locked and _is_limit(key, values[key]) and not outranked:
                 lockers.setdefault(key, layer)
                 # Where a lower, trusted file locks the key too, neither alone can make an exception to it.
                 locks[key] = f"{layer.label} and {locks[key]}" if key in locks else layer.label
     wanted, _ = _resolved(ranked)
     notices = []
-    for layer, (_, _, standing) in zip(said, checkout, strict=True):
-        keys = [] if standing.trusted else list({**standing.floor.values, **standing.last.values})
-        held = [key for key in keys if _plain(key, values.get(key)) != _plain(key, wanted.get(key))]
+    for layer, (_, _, state) in zip(said, checkout, strict=True):
+        keys = [] if state.trusted else list({**state.floor.values, **state.last.values})
+        held = [key for key in keys if _effective(key, values.get(key)) != _effective(key, wanted.get(key))]
         held += [
-            f"the lock on {key}" for key in keys if lockers.get(key) is layer and key not in terms_of(layer).locked
+            f"the lock on {key}"
+            for key in keys
+            if lockers.get(key) is layer and key not in launch_section_of(layer).locked
         ]
         if held:
             notices.append(f"{layer.label} is not trusted to loosen {', '.join(held)}; run agent-compose trust")
@@ -130,8 +132,8 @@ def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:
     return _flat(resolution.data.get("launch", {})), lockers
 
 
-def _layer(scope: Scope, name: str, terms: Terms) -> Layer:
-    return Layer(scope, name, {"launch": _nested(terms.values)}, frozenset(f"launch.{key}" for key in terms.locked))
+def _layer(scope: Scope, name: str, section: LaunchSection) -> Layer:
+    return Layer(scope, name, {"launch": _nested(section.values)}, frozenset(f"launch.{key}" for key in section.locked))
 
 
 def _flat(section: Document, prefix: str = "") -> Document:
@@ -158,17 +160,17 @@ def _is_limit(key: str, value: Any) -> bool:
     return order is None or value != order[0]
 
 
-def _plain(key: str, value: Any) -> Any:
+def _effective(key: str, value: Any) -> Any:
     """A value as it acts: with its default filled in, and in no order."""
     if value is None:
         value = [] if key in _ADDED else "warn" if key.startswith("steps.") else _DEFAULTS.get(key)
     return set(value) if isinstance(value, list) else value
 
 
-def _stricter_terms(floor: Terms, terms: Terms) -> Terms:
-    limits = {key: value for key, value in terms.values.items() if _is_limit(key, value)}
+def _stricter_section(floor: LaunchSection, section: LaunchSection) -> LaunchSection:
+    limits = {key: value for key, value in section.values.items() if _is_limit(key, value)}
     values = floor.values | {key: _stricter(key, floor.values.get(key), value) for key, value in limits.items()}
-    return Terms(values, sorted({*floor.locked, *(key for key in terms.locked if key in limits)}))
+    return LaunchSection(values, sorted({*floor.locked, *(key for key in section.locked if key in limits)}))
 
 
 def _stricter(key: str, current: Any, limit: Any) -> Any:

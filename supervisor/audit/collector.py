@@ -18,7 +18,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 
 from policies.errors import Failure, UsageError
 from policies.world import World
-from supervisor.audit.reader import Entry
+from supervisor.audit.reader import RecordLine
 from supervisor.base.version import VERSION
 
 _VARIABLE = "OTEL_EXPORTER_OTLP_"
@@ -84,7 +84,7 @@ class Collector:
     def close(self) -> None:
         self._exporter.shutdown()
 
-    def encode(self, entry: Entry) -> ReadableLogRecord:
+    def encode(self, entry: RecordLine) -> ReadableLogRecord:
         """The body is the line itself: protobuf cannot carry a file name that is not UTF-8, and JSON can."""
         outline, line = entry
         line, fields = line.strip(), json.loads(line)

@@ -14,7 +14,7 @@ from policies.formats.documents import Model
 from policies.world import World
 from supervisor.audit.collector import Collector, Endpoint
 from supervisor.audit.logs import Cursor, Log, logs
-from supervisor.audit.reader import EVERYTHING, Damage, read
+from supervisor.audit.reader import EVERYTHING, DamagedLines, read
 from supervisor.base.locks import Lock
 from supervisor.base.terminal import say
 from supervisor.storage.atomic import make_private_directory, replace_entry
@@ -22,7 +22,7 @@ from supervisor.storage.atomic import make_private_directory, replace_entry
 _BATCH_RECORDS = 512
 _BATCH_BYTES = 512 << 10  # nginx refuses more than 1 MB by default
 # A last line without its end may still be being written, but not for this long.
-_SETTLED_SECONDS = 60
+_STILL_WRITING_SECONDS = 60
 
 
 class _Progress(Model):
@@ -32,14 +32,14 @@ class _Progress(Model):
 
 
 @dataclass
-class Outcome:
+class ExportResult:
     endpoint: str
     sent: int = 0
     rejected: int = 0
 
 
-def export(world: World, endpoint: Endpoint, damage: Damage) -> Outcome:
-    outcome = Outcome(str(endpoint))
+def export(world: World, endpoint: Endpoint, damage: DamagedLines) -> ExportResult:
+    outcome = ExportResult(str(endpoint))
     name = hashlib.sha256(endpoint.url.encode(errors="surrogateescape")).hexdigest()[:24]
     place = make_private_directory(world.state / "exports") / f"{name}.json"
     with Lock(place.with_suffix(".lock")), contextlib.closing(Collector(endpoint)) as collector:
@@ -70,10 +70,10 @@ def export(world: World, endpoint: Endpoint, damage: Damage) -> Outcome:
     return outcome
 
 
-def _batches(log: Log, cursor: Cursor, collector: Collector, damage: Damage) -> Iterator[list[ReadableLogRecord]]:
+def _batches(log: Log, cursor: Cursor, collector: Collector, damage: DamagedLines) -> Iterator[list[ReadableLogRecord]]:
     """At each yield, `cursor` is just past the batch. The last is empty if only damaged lines were left."""
     batch, start = [], cursor.offset
-    for entry in read(log, cursor, EVERYTHING, damage, growing=time.time() - log.modified < _SETTLED_SECONDS):
+    for entry in read(log, cursor, EVERYTHING, damage, growing=time.time() - log.modified < _STILL_WRITING_SECONDS):
         try:
             batch.append(collector.encode(entry))
         except (ValueError, RecursionError):

@@ -15,8 +15,8 @@ from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
 from supervisor.base.terminal import say
 
-Entry = tuple[Outline, bytes]
-"""A record's outline, and its line for `whole`."""
+RecordLine = tuple[Outline, bytes]
+"""A record's outline, and its line for `full_record`."""
 
 RECORD_START = b'{"v":1,"event":"'
 _STEPS = b',"steps":['
@@ -26,7 +26,7 @@ _CLOCK_SLACK_SECONDS = 3600
 MOST_NAMED = 20
 
 
-class Damage:
+class DamagedLines:
     """Names damaged lines on stderr, the first few of them, and counts them all."""
 
     def __init__(self, tell: Callable[[str], object] = say) -> None:
@@ -59,7 +59,7 @@ class Filter:
             return True
         return log.modified >= self.since.timestamp() - _CLOCK_SLACK_SECONDS
 
-    def sieve(self) -> Callable[[bytes], bool] | None:
+    def prefilter(self) -> Callable[[bytes], bool] | None:
         """A test that rules out most other records without parsing them, for lines as our sink spells them."""
         tests: list[Callable[[bytes], bool]] = []
         if self.events:
@@ -90,18 +90,18 @@ class Filter:
 EVERYTHING = Filter()
 
 
-def records(world: World, wanted: Filter, damage: Damage, *, skim: bool = False) -> Iterator[Entry]:
-    """The matching records, oldest first. See `read` for `skim`."""
+def records(world: World, wanted: Filter, damage: DamagedLines, *, skip_steps: bool = False) -> Iterator[RecordLine]:
+    """The matching records, oldest first. See `read` for `skip_steps`."""
     for log in filter(wanted.may_be_in, logs(world)):
-        yield from read(log, Cursor(), wanted, damage, skim=skim)
+        yield from read(log, Cursor(), wanted, damage, skip_steps=skip_steps)
 
 
-def latest(world: World, wanted: Filter, damage: Damage, count: int) -> list[Entry]:
+def latest(world: World, wanted: Filter, damage: DamagedLines, count: int) -> list[RecordLine]:
     """The last `count` matching records, oldest first. Older days are not opened."""
     return _latest(logs(world), {}, wanted, damage, count, growing=False)
 
 
-def follow(world: World, wanted: Filter, damage: Damage, count: int | None) -> Iterator[Entry]:
+def follow(world: World, wanted: Filter, damage: DamagedLines, count: int | None) -> Iterator[RecordLine]:
     """The last `count` matching records (None for all), then each new one."""
     cursors: dict[str, Cursor] = {}
     if count is not None:
@@ -124,9 +124,9 @@ def follow(world: World, wanted: Filter, damage: Damage, count: int | None) -> I
 
 
 def _latest(
-    present: list[Log], cursors: dict[str, Cursor], wanted: Filter, damage: Damage, count: int, *, growing: bool
-) -> list[Entry]:
-    found: list[Entry] = []
+    present: list[Log], cursors: dict[str, Cursor], wanted: Filter, damage: DamagedLines, count: int, *, growing: bool
+) -> list[RecordLine]:
+    found: list[RecordLine] = []
     for log in filter(wanted.may_be_in, reversed(present)):
         if len(found) >= count:
             break
@@ -136,30 +136,30 @@ def _latest(
 
 
 def read(
-    log: Log, cursor: Cursor, wanted: Filter, damage: Damage, *, skim: bool = False, growing: bool = False
-) -> Iterator[Entry]:
-    """The matching records after `cursor`. `skim` leaves a launch's steps, most of its bytes, unparsed."""
+    log: Log, cursor: Cursor, wanted: Filter, damage: DamagedLines, *, skip_steps: bool = False, growing: bool = False
+) -> Iterator[RecordLine]:
+    """The matching records after `cursor`. `skip_steps` leaves a launch's steps, most of its bytes, unparsed."""
     parse = _outlines().validator.validate_json
-    sieve, matches = wanted.sieve(), None if wanted == EVERYTHING else wanted.test()
+    prefilter, matches = wanted.prefilter(), None if wanted == EVERYTHING else wanted.test()
     for line in log.lines(cursor, growing=growing):
         text = line
         # One record, from its start to its end: a crash leaves a cut line, with zeros or the next record after it.
-        if (sieve or skim) and line.rfind(RECORD_START) == 0 and line[-2:] == b"}\n" and 0 not in line:
-            if sieve and not sieve(line):
+        if (prefilter or skip_steps) and line.rfind(RECORD_START) == 0 and line[-2:] == b"}\n" and 0 not in line:
+            if prefilter and not prefilter(line):
                 continue
-            if skim and line[-4:] == b"}]}\n" and (steps := line.find(_STEPS)) > 0:
+            if skip_steps and line[-4:] == b"}]}\n" and (steps := line.find(_STEPS)) > 0:
                 text = line[:steps] + b"}"
         try:
             outline = parse(text)
         except ValueError:
-            if not (entry := _second_look(line, log, cursor, damage)):
+            if not (entry := _parse_leniently(line, log, cursor, damage)):
                 continue
             outline, line = entry
         if not matches or matches(outline):
             yield outline, line
 
 
-def _second_look(line: bytes, log: Log, cursor: Cursor, damage: Damage) -> Entry | None:
+def _parse_leniently(line: bytes, log: Log, cursor: Cursor, damage: DamagedLines) -> RecordLine | None:
     """Read what the quick parser will not: a BOM, or a file name that is not UTF-8. Else save a record at the end."""
     if not line.strip():
         return None
@@ -169,14 +169,14 @@ def _second_look(line: bytes, log: Log, cursor: Cursor, damage: Damage) -> Entry
     return _parsed(line[start:]) if (start := line.rfind(RECORD_START)) > 0 else None
 
 
-def _parsed(line: bytes) -> Entry | None:
+def _parsed(line: bytes) -> RecordLine | None:
     try:
         return _outlines().validate_python(json.loads(line.decode())), line
     except (ValueError, RecursionError):
         return None
 
 
-def whole(line: bytes) -> AuditRecord | None:
+def full_record(line: bytes) -> AuditRecord | None:
     """A line's record with every field; None if it breaks the schema. Fields of a newer version are left out."""
     try:
         return _records().validate_python(json.loads(line))
@@ -186,7 +186,7 @@ def whole(line: bytes) -> AuditRecord | None:
 
 def launch_in(line: bytes) -> LaunchRecord | None:
     """A line's whole record, if it is of a launch or a refusal."""
-    record = whole(line)
+    record = full_record(line)
     return record if record and (record["event"] == "launch" or record["event"] == "refused") else None
 
 

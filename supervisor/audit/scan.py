@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeVar
 from policies.errors import Failure
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
-from supervisor.audit.reader import MOST_NAMED, Damage, Entry, Filter, read
+from supervisor.audit.reader import MOST_NAMED, DamagedLines, Filter, RecordLine, read
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -19,7 +19,7 @@ PIECE_BYTES = 2 << 20
 _MOST_WORKERS = 4
 
 
-class _Unplaced(Damage):
+class _DamageInPiece(DamagedLines):
     """Holds damaged lines until the lines before their piece have been counted."""
 
     def __init__(self) -> None:
@@ -33,13 +33,23 @@ class _Unplaced(Damage):
 
 
 def scan(
-    world: World, wanted: Filter, damage: Damage, digest: Callable[[Iterator[Entry]], R], *, skim: bool = False
+    world: World,
+    wanted: Filter,
+    damage: DamagedLines,
+    summarize: Callable[[Iterator[RecordLine]], R],
+    *,
+    skip_steps: bool = False,
 ) -> Iterator[R]:
-    """`digest` of the matching records in each piece of the log, in order. It forks: not for a threaded program."""
+    """`summarize` of the matching records in each piece of the log, in order. It forks: not for a threaded program."""
 
     def work(piece: tuple[Log, int]) -> tuple[R, int, list[int], int]:
-        cursor, found = Cursor(piece[1]), _Unplaced()
-        return digest(read(piece[0], cursor, wanted, found, skim=skim)), cursor.line, found.lines, found.count
+        cursor, found = Cursor(piece[1]), _DamageInPiece()
+        return (
+            summarize(read(piece[0], cursor, wanted, found, skip_steps=skip_steps)),
+            cursor.line,
+            found.lines,
+            found.count,
+        )
 
     pieces = [piece for log in filter(wanted.may_be_in, logs(world)) for piece in log.pieces(PIECE_BYTES)]
     workers = min(_MOST_WORKERS, os.cpu_count() or 1, sum(log.size - start for log, start in pieces) // PIECE_BYTES)

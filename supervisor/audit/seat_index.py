@@ -18,7 +18,7 @@ from policies.audit import AuditRecord, LaunchRecord
 from policies.formats.documents import Model
 from policies.world import World
 from supervisor.audit.logs import Cursor, Log, logs
-from supervisor.audit.reader import RECORD_START, Damage, Filter, read, whole
+from supervisor.audit.reader import RECORD_START, DamagedLines, Filter, full_record, read
 from supervisor.base import system
 from supervisor.storage.atomic import replace_entry
 
@@ -86,8 +86,8 @@ def running_launches(world: World, is_running: Callable[[LaunchRecord], bool]) -
 
 def _record_at(log: Log, offset: int) -> AuditRecord | None:
     one_line = Log(log.path, offset + 1, log.modified)
-    entry = next(read(one_line, Cursor(offset), Filter(events=("launch", "exit")), Damage(lambda _: None)), None)
-    return whole(entry[1]) if entry else None
+    entry = next(read(one_line, Cursor(offset), Filter(events=("launch", "exit")), DamagedLines(lambda _: None)), None)
+    return full_record(entry[1]) if entry else None
 
 
 def _places(world: World) -> list[Path]:

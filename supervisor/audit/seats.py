@@ -23,7 +23,7 @@ _KEEPER_GONE = "is gone, so nothing is restored or recorded; end the seat and la
 
 
 @dataclass(frozen=True)
-class Seat:
+class RunningSeat:
     launch_id: str
     parent_id: str | None
     depth: int
@@ -47,7 +47,7 @@ class Seat:
     memory_bytes: int
 
 
-def live_seats(world: World) -> list[Seat]:
+def live_seats(world: World) -> list[RunningSeat]:
     """Oldest first, each followed by the seats that it started. Takes a tenth of a second to measure CPU use."""
     launches = sorted(running_launches(world, _is_running), key=lambda launch: launch["timestamp"])
     _remove_abandoned_statuses(world, {launch["launch_id"] for launch in launches})
@@ -63,7 +63,7 @@ def live_seats(world: World) -> list[Seat]:
     for launch, depth in _in_family_order([launch for launch in launches if launch["pid"] in usage]):
         pids = [process.pid for process in trees[launch["pid"]] if process.pid in usage and process.pid in before]
         seats.append(
-            Seat(
+            RunningSeat(
                 launch_id=launch["launch_id"],
                 parent_id=launch["parent_id"],
                 depth=depth,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from supervisor.audit.reader import Entry
+from supervisor.audit.reader import RecordLine
 from supervisor.audit.wording import refusal_in
 
 # A seat chooses the names that it is denied, so they must not decide how much memory a summary takes.
@@ -42,7 +42,7 @@ class Summary:
     denied_destinations: Counter[str] = field(default_factory=Counter)
 
 
-def summarize(entries: Iterable[Entry]) -> Summary:
+def summarize(entries: Iterable[RecordLine]) -> Summary:
     """Count one piece of the log."""
     summary = Summary()
     seats, events, timestamps = summary.seats, [], []

@@ -7,7 +7,7 @@ from policies.audit import LaunchRecord, StepRecord
 from policies.errors import Failure
 from policies.steps import PAUSE, before_exec, in_phase
 from policies.world import World
-from supervisor.audit.reader import Damage, Entry, Filter, records
+from supervisor.audit.reader import DamagedLines, Filter, RecordLine, records
 
 _BAR_WIDTH = 30
 
@@ -23,9 +23,9 @@ class Span:
         return 0 if self.start_ms is None else self.start_ms + self.step["duration_ms"]
 
 
-def records_of(world: World, prefix: str, damage: Damage) -> list[Entry]:
+def records_of(world: World, prefix: str, damage: DamagedLines) -> list[RecordLine]:
     """Every record of the one launch whose id starts with `prefix`."""
-    found: dict[str, list[Entry]] = {}
+    found: dict[str, list[RecordLine]] = {}
     for outline, line in records(world, Filter(id_prefix=prefix), damage):
         found.setdefault(outline["launch_id"], []).append((outline, line))
         if len(found) > 1:

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from policies.audit import LaunchRecord, Outline, StepRecord
-from supervisor.audit.reader import Entry, launch_in, whole
+from supervisor.audit.reader import RecordLine, full_record, launch_in
 from supervisor.base.terminal import printable
 
 SHORT_ID = 8
@@ -15,7 +15,7 @@ HEADER = f"{'TIME':<19}  {'ID':<{SHORT_ID}}  {'EVENT':<14}  {'ROLE':<10}  {'HARN
 _SIGNALS = {number.value: number.name for number in signal.Signals}
 
 
-def json_lines(entries: Iterable[Entry]) -> bytes:
+def json_lines(entries: Iterable[RecordLine]) -> bytes:
     """The sink escapes all but printable ASCII, but a line that another program saved may hold anything."""
     return b"".join(
         line
@@ -25,7 +25,7 @@ def json_lines(entries: Iterable[Entry]) -> bytes:
     )
 
 
-def table_rows(entries: Iterable[Entry]) -> bytes:
+def table_rows(entries: Iterable[RecordLine]) -> bytes:
     """Rows under `HEADER`. Columns are fixed, because rows are printed as they are read."""
     rows = [_row(outline, line) for outline, line in entries]
     return "".join([f"{row if row.isprintable() else printable(row)}\n" for row in rows]).encode(
@@ -59,7 +59,7 @@ def _detail(outline: Outline, line: bytes) -> str:
         return f"{ending}  changed: {', '.join(changed)}" if changed else ending
     if event == "network-denied":
         return f"{outline.get('destination')}:{outline.get('port')}  {outline.get('reason')}"
-    if event == "dispatch" and (record := whole(line)) and record["event"] == "dispatch":
+    if event == "dispatch" and (record := full_record(line)) and record["event"] == "dispatch":
         return "{name}: {agent} on {branch} in {worktree}".format_map(record)
     step = refusal_in(line)
     return "{name}: {reason}".format_map(step) if step else ""

@@ -18,7 +18,7 @@ class Checkout(NamedTuple):
     A linked worktree goes on in its main checkout, where untracked config files stay.
     """
 
-    def twin(self, path: Path) -> Path | None:
+    def in_main(self, path: Path) -> Path | None:
         """The same place in the main checkout."""
         if self.root and self.main and path.is_relative_to(self.root):
             return self.main / path.relative_to(self.root)
@@ -33,8 +33,8 @@ def checkout_of(world: World) -> Checkout:
     main = root and main_checkout(world, root)
     upward = [world.cwd, *world.cwd.parents]
     if root and main:
-        twin = main / world.cwd.relative_to(root)
-        upward = [*upward[: upward.index(root) + 1], twin, *twin.parents, *upward]
+        in_main = main / world.cwd.relative_to(root)
+        upward = [*upward[: upward.index(root) + 1], in_main, *in_main.parents, *upward]
     above_home = set(world.home.parents) - {world.cwd, root}
     in_home = world.cwd.is_relative_to(world.home)
     return Checkout(root, main, tuple(up for up in dict.fromkeys(upward) if not (in_home and up in above_home)))

@@ -23,7 +23,7 @@ _KEPT_DECISIONS = 200
 Status = Literal["pending", "applied", "rejected", "failed"]
 
 
-class Origin(Model):
+class ProposingSeat(Model):
     """The seat that asked, as its keeper knows it."""
 
     pid: int
@@ -31,12 +31,12 @@ class Origin(Model):
     role: str | None
 
 
-class Entry(Model):
+class StoredProposal(Model):
     id: str
     made: AwareDatetime
     directory: Path
     """The working directory, which decides the files that apply."""
-    seat: Origin | None
+    seat: ProposingSeat | None
     proposal: Proposal
     status: Status = "pending"
     note: str = ""
@@ -46,12 +46,12 @@ class Entry(Model):
         return fields | {"note": self.note, "directory": str(self.directory)}
 
 
-def entries(world: World) -> list[Entry]:
+def entries(world: World) -> list[StoredProposal]:
     """Oldest first."""
     found = []
     for path in (world.state / "proposals").glob("*.json"):
         try:
-            found.append(Entry.model_validate_json(path.read_bytes()))
+            found.append(StoredProposal.model_validate_json(path.read_bytes()))
         except FileNotFoundError:
             continue
         except ValidationError:
@@ -59,7 +59,7 @@ def entries(world: World) -> list[Entry]:
     return sorted(found, key=lambda entry: entry.made)
 
 
-def pending(world: World) -> list[Entry]:
+def pending(world: World) -> list[StoredProposal]:
     return [entry for entry in entries(world) if entry.status == "pending"]
 
 
@@ -72,33 +72,35 @@ def check(world: World, proposal: Proposal) -> Rewrite:
     return rewrite
 
 
-def submit(world: World, proposal: Proposal, seat: Origin | None) -> Entry:
+def submit(world: World, proposal: Proposal, seat: ProposingSeat | None) -> StoredProposal:
     """Store a proposal that has passed `check`."""
-    with holding(world):
+    with locked(world):
         known = entries(world)
         if sum(entry.status == "pending" for entry in known) >= MAX_PENDING:
             raise Failure(f"{MAX_PENDING} proposals are waiting; ask the user to run agent-compose settings --review")
         for old in [entry for entry in known if entry.status != "pending"][:-_KEPT_DECISIONS]:
             _path(world, old).unlink()
-        entry = Entry(id=os.urandom(6).hex(), made=datetime.now(UTC), directory=world.cwd, seat=seat, proposal=proposal)
+        entry = StoredProposal(
+            id=os.urandom(6).hex(), made=datetime.now(UTC), directory=world.cwd, seat=seat, proposal=proposal
+        )
         _store(world, entry)
     return entry
 
 
-def decide(world: World, entry: Entry, status: Status, note: str = "") -> None:
+def decide(world: World, entry: StoredProposal, status: Status, note: str = "") -> None:
     _store(world, entry.model_copy(update={"status": status, "note": note}))
 
 
 @contextmanager
-def holding(world: World) -> Iterator[None]:
+def locked(world: World) -> Iterator[None]:
     """Exclude other submissions and decisions."""
     with Lock(make_private_directory(world.state / "proposals") / "lock"):
         yield
 
 
-def _store(world: World, entry: Entry) -> None:
+def _store(world: World, entry: StoredProposal) -> None:
     write_file(_path(world, entry), entry.model_dump_json(), 0o600)
 
 
-def _path(world: World, entry: Entry) -> Path:
+def _path(world: World, entry: StoredProposal) -> Path:
     return world.state / "proposals" / f"{entry.id}.json"

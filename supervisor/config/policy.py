@@ -5,39 +5,39 @@ from pathlib import Path
 
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Scope
-from policies.config.trust import Standing, Terms, govern, terms_of
+from policies.config.trust import LaunchSection, TrustState, launch_section_of, policy_in_force
 from policies.world import World
 from supervisor.config.files import FOLDER, ConfigFiles, config_files
-from supervisor.config.ledger import Ledger, editing_ledger, read_ledger
+from supervisor.config.trust_store import TrustStore, editing_trust_store, read_trust_store
 
 
 def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
     """Resolve the section with locks and trust. Commands that only report pass `remember=False`."""
     found = config_files(world)
     found.require("org", "user")
-    ledger = read_ledger(world)
-    standings = standings_of(found, ledger)
-    if remember and _news(found, ledger):
-        with editing_ledger(world) as ledger:
-            standings = standings_of(found, ledger)
-            ledger.standings.update(_news(found, ledger))
+    store = read_trust_store(world)
+    standings = trust_states(found, store)
+    if remember and _unstored(found, store):
+        with editing_trust_store(world) as store:
+            standings = trust_states(found, store)
+            store.standings.update(_unstored(found, store))
     personal = [layer for layer in found.layers("org", "user") if "launch" in layer.values]
     if not personal and not standings:
         # Validating would build the schemas, which most launches never need.
         return LaunchPolicy(LaunchRules.model_construct())
-    policy = govern(personal, [(scope, FILE_NAMES[scope], standing) for scope, _, standing in standings])
+    policy = policy_in_force(personal, [(scope, FILE_NAMES[scope], state) for scope, _, state in standings])
     kept = [
         f"{path} is unreadable, so its last good launch section applies"
         for scope, path, _ in standings
         if found.of(scope).problem
     ]
-    return _failing_closed(world, policy._replace(notices=(*kept, *policy.notices)))
+    return _with_mistakes_named(world, policy._replace(notices=(*kept, *policy.notices)))
 
 
-def _failing_closed(world: World, policy: LaunchPolicy) -> LaunchPolicy:
+def _with_mistakes_named(world: World, policy: LaunchPolicy) -> LaunchPolicy:
     """Name each mistaken entry. It allows nothing, and as a denial it denies all that it may mean."""
     from policies.formats.typed_lists import fault, readings
-    from supervisor.config.reach_check import limit_mistakes  # a launch with no policy needs none of it
+    from supervisor.config.limit_checks import limit_mistakes  # a launch with no policy needs none of it
 
     rules = policy.rules
     section = rules.model_dump(by_alias=True)
@@ -48,37 +48,37 @@ def _failing_closed(world: World, policy: LaunchPolicy) -> LaunchPolicy:
     return policy._replace(rules=rules.model_copy(update={"mcp": mcp}), notices=(*policy.notices, *mistakes))
 
 
-def standings_of(found: ConfigFiles, ledger: Ledger) -> list[tuple[Scope, Path, Standing]]:
+def trust_states(found: ConfigFiles, store: TrustStore) -> list[tuple[Scope, Path, TrustState]]:
     """Each checkout scope that has, or once had, a `launch` section here, and the path it is remembered under."""
     standings = []
     for scope in CHECKOUT_SCOPES:
         file = found.of(scope)
         places = [directory / FOLDER / FILE_NAMES[scope] for directory in found.checkout.directories]
-        remembered = [place for place in places if str(place) in ledger.standings]
+        remembered = [place for place in places if str(place) in store.standings]
         # A file that is gone, or that a nearer one now hides, passes on its limits and not its approval.
         path = next((place for place in places if place in remembered or (file.present and place == file.path)), None)
         if path is None:
             continue
-        before = ledger.standings[str(remembered[0])] if remembered else Standing()
+        before = store.standings[str(remembered[0])] if remembered else TrustState()
         if path not in remembered:
             before = replace(before, approved=None)
-        now = before if file.problem else before.after(terms_of(file.layer) if file.layer else Terms())
-        twin = ledger.standings.get(str(found.checkout.twin(path)))
-        if twin and now.last.values and twin.approved and twin.approved.approves(now.last):
-            now = Standing.approving(now.last)
-        if now != Standing():
+        now = before if file.problem else before.after(launch_section_of(file.layer) if file.layer else LaunchSection())
+        in_main = store.standings.get(str(found.checkout.in_main(path)))
+        if in_main and now.last.values and in_main.approved and in_main.approved.approves(now.last):
+            now = TrustState.approving(now.last)
+        if now != TrustState():
             standings.append((scope, path, now))
     return standings
 
 
-def _news(found: ConfigFiles, ledger: Ledger) -> dict[str, Standing]:
+def _unstored(found: ConfigFiles, store: TrustStore) -> dict[str, TrustState]:
     """The standings that the ledger lacks. Every write to it makes every stored plan cold."""
-    news = {}
-    for _, path, now in standings_of(found, ledger):
-        own = ledger.standings.get(str(path))
-        known = own or ledger.standings.get(str(found.checkout.twin(path)))
+    unstored = {}
+    for _, path, now in trust_states(found, store):
+        own = store.standings.get(str(path))
+        known = own or store.standings.get(str(found.checkout.in_main(path)))
         if not known or (known.last, known.floor) != (now.last, now.floor):
             # An approval that a worktree borrows must end when the main checkout's does.
             is_own = own and own.approved and now.approved and own.approved.approves(now.approved)
-            news[str(path)] = now if is_own else replace(now, approved=None)
-    return news
+            unstored[str(path)] = now if is_own else replace(now, approved=None)
+    return unstored

@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from policies.config.proposal import Proposal, carry_out
+from policies.config.proposal import Proposal, apply_proposal
 from policies.errors import BadInput
 from policies.world import World, abbreviate
 from supervisor.config.files import config_files
@@ -21,7 +21,7 @@ def preview(world: World, proposal: Proposal) -> Rewrite:
     # A seat or a clone could aim the user's approval at any file of theirs.
     if proposal.scope == "workspace" and not world.resolve(file.path).is_relative_to(world.resolve(file.directory)):
         raise BadInput(f"{file.path} is a link out of the workspace; change it with agent-compose config edit")
-    return rewrite_of(world, proposal.scope, lambda document: carry_out(proposal, found.layers(), document))
+    return rewrite_of(world, proposal.scope, lambda document: apply_proposal(proposal, found.layers(), document))
 
 
 def diff_lines(world: World, rewrite: Rewrite) -> list[str]:

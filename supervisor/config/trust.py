@@ -11,13 +11,13 @@ from typing import Literal
 from policies.config.explanation import as_text
 from policies.config.layers import CHECKOUT_SCOPES, Document
 from policies.config.resolver import resolve
-from policies.config.trust import Standing, Terms
+from policies.config.trust import LaunchSection, TrustState
 from policies.errors import BadInput
 from policies.formats.documents import read_text
 from policies.world import World
 from supervisor.config.files import ConfigFiles, config_files
-from supervisor.config.ledger import editing_ledger, read_ledger
-from supervisor.config.policy import standings_of
+from supervisor.config.policy import trust_states
+from supervisor.config.trust_store import editing_trust_store, read_trust_store
 
 TrustKind = Literal["launch", "worktrees.setup", "agent-cli", "mise", "live-mcp"]
 Content = str | Sequence[str] | Document
@@ -27,7 +27,7 @@ _MISE_FILE = re.compile(r"(.*/)?\.?(mise|miserc|rtx)([./].*)?\.toml|\.tool-versi
 
 
 @dataclass(frozen=True)
-class Request:
+class TrustRequest:
     """One thing that needs trust."""
 
     kind: TrustKind
@@ -42,41 +42,43 @@ def is_trusted(world: World, kind: TrustKind, content: Content) -> bool:
     """Whether this content may be obeyed here.
 
     For `worktrees.setup` it is the list of `run` strings, for `agent-cli` the file's text as `read_text` gives it,
-    for `mise` what `mise_files` gives, and for `launch` a `Request`'s content.
+    for `mise` what `mise_files` gives, and for `launch` a `TrustRequest`'s content.
     Set-up commands of the org or the user need no approval.
     """
     found = config_files(world)
     if kind == "launch":
-        return any(now.trusted and _content(now.last) == content for *_, now in standings_of(found, read_ledger(world)))
+        return any(
+            now.trusted and _content(now.last) == content for *_, now in trust_states(found, read_trust_store(world))
+        )
     if kind == "worktrees.setup" and list(content) in ([], _setup(found, checkout=False)):
         return True
-    approvals = read_ledger(world).approvals
+    approvals = read_trust_store(world).approvals
     roots = (_root(found), found.checkout.main)
     return any(approvals.get(str(root), {}).get(kind) == _digest(content) for root in roots if root)
 
 
-def trust_requests(world: World, found: ConfigFiles) -> list[Request]:
+def trust_requests(world: World, found: ConfigFiles) -> list[TrustRequest]:
     """Everything here that trust covers, approved or not."""
     found.require()
     requests = []
-    for _, path, now in standings_of(found, read_ledger(world)):
+    for _, path, now in trust_states(found, read_trust_store(world)):
         content = _content(now.last)
         lines = [f"{key} = {as_text(value)}" for key, value in content.items()]
         if lines := lines + [f"no longer: {limit}" for limit in now.lifted_by_approval()]:
-            requests.append(Request("launch", path, content, now.trusted, lines))
+            requests.append(TrustRequest("launch", path, content, now.trusted, lines))
     if commands := _setup(found, checkout=True):
         path = found.of(resolve(found.layers()).leaves["worktrees", "setup"].winner.layer.scope).path
         trusted = is_trusted(world, "worktrees.setup", commands)
-        requests.append(Request("worktrees.setup", path, commands, trusted, commands))
+        requests.append(TrustRequest("worktrees.setup", path, commands, trusted, commands))
     top = found.checkout.root or world.cwd
     path = top / AGENT_CLI
     text = read_text(world, path)
     if text and not _is_in_the_table(world, text, path):
-        requests.append(Request("agent-cli", path, text, is_trusted(world, "agent-cli", text), text.splitlines()))
+        requests.append(TrustRequest("agent-cli", path, text, is_trusted(world, "agent-cli", text), text.splitlines()))
     # Only a dispatch runs mise, and there is none without a chosen agent.
     if text and (files := mise_files(world, top)):
         lines = [f"{name}: {line}" for name, body in files.items() for line in body.splitlines()]
-        requests.append(Request("mise", top, files, is_trusted(world, "mise", files), lines))
+        requests.append(TrustRequest("mise", top, files, is_trusted(world, "mise", files), lines))
     return requests
 
 
@@ -97,30 +99,30 @@ def _is_in_the_table(world: World, text: str, path: Path) -> bool:
         return False  # a dispatch says what is wrong with it
 
 
-def approve(world: World, found: ConfigFiles, requests: Sequence[Request]) -> None:
+def approve(world: World, found: ConfigFiles, requests: Sequence[TrustRequest]) -> None:
     """Approve the content that was read into `found` and `requests`, whatever the files say by now."""
-    with editing_ledger(world) as ledger:
-        for scope, path, now in standings_of(found, ledger):
+    with editing_trust_store(world) as store:
+        for scope, path, now in trust_states(found, store):
             # A worktree that lacks the file speaks only for itself: the main checkout keeps its limits.
-            gone = found.checkout.main and not found.of(scope).present and not found.checkout.twin(path)
-            ledger.standings[str(found.of(scope).path if gone else path)] = Standing.approving(now.last)
+            gone = found.checkout.main and not found.of(scope).present and not found.checkout.in_main(path)
+            store.standings[str(found.of(scope).path if gone else path)] = TrustState.approving(now.last)
         digests = {request.kind: _digest(request.content) for request in requests if request.kind != "launch"}
-        ledger.approvals.setdefault(str(_root(found)), {}).update(digests.items())
+        store.approvals.setdefault(str(_root(found)), {}).update(digests.items())
 
 
 def revoke(world: World, found: ConfigFiles) -> None:
     """Withdraw every approval given here. The limits that the checkout has set stay."""
-    with editing_ledger(world) as ledger:
-        for _, path, now in standings_of(found, ledger):
-            ledger.standings[str(path)] = Standing(now.last, now.floor)
-        ledger.approvals.pop(str(_root(found)), None)
+    with editing_trust_store(world) as store:
+        for _, path, now in trust_states(found, store):
+            store.standings[str(path)] = TrustState(now.last, now.floor)
+        store.approvals.pop(str(_root(found)), None)
 
 
 def _root(found: ConfigFiles) -> Path:
     return found.checkout.root or found.of("workspace").directory
 
 
-def _content(terms: Terms) -> Document:
+def _content(terms: LaunchSection) -> Document:
     return {**terms.values, **({"locked": terms.locked} if terms.locked else {})}
 
 

@@ -17,7 +17,7 @@ from policies.world import MAX_FILE_BYTES, World
 from supervisor.base.environment import KEEPER
 from supervisor.base.locks import Lock
 from supervisor.config.files import ConfigFiles, config_files
-from supervisor.config.reach_check import refuse_new_mistakes
+from supervisor.config.limit_checks import refuse_new_mistakes
 from supervisor.storage.atomic import write_file
 
 

@@ -20,7 +20,7 @@ class Check(NamedTuple):
     """The startup step that fails when `run` raises. Its class decides between `warn` and `fail`."""
 
 
-def examine(world: World, verify: bool = False, role: str | None = None) -> list[tuple[str, Finding]]:
+def run_checks(world: World, verify: bool = False, role: str | None = None) -> list[tuple[str, Finding]]:
     try:
         step_classes = classes(launch_policy(world, remember=False).rules.steps)
     except (Failure, OSError):

@@ -21,7 +21,7 @@ from policies.world import World, repository_root
 from supervisor.config.policy import launch_policy
 from supervisor.doctor.config_checks import roster_of_a_launch
 from supervisor.doctor.finding import Finding, finding_from
-from supervisor.doctor.trial import last_words, launcher
+from supervisor.doctor.trial import last_error_line, launcher
 from supervisor.host.harnesses import PATIENCE_SECONDS, harnesses
 from supervisor.mcp.selection import select_servers
 
@@ -105,7 +105,7 @@ def _report(place: str, words: list[str], servers: Sequence[Server], **options: 
     except subprocess.TimeoutExpired:
         raise Failure(f"{place} gave no answer in {seconds} s; launch it to see why") from None
     if done.returncode or not done.stdout:
-        raise Failure(f"{place} did not start: {last_words(done)}; launch it to see why")
+        raise Failure(f"{place} did not start: {last_error_line(done)}; launch it to see why")
     report: dict[str, Any] = json.loads(done.stdout.splitlines()[-1])
     return report
 

@@ -17,7 +17,7 @@ from supervisor.base.terminal import say
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import edit_scope
 from supervisor.doctor.dialogue import Dialogue
-from supervisor.doctor.needs import needed_grants
+from supervisor.doctor.needed_grants import needed_grants
 from supervisor.doctor.trial import remedy, try_sandbox
 from supervisor.host.harnesses import Harness, harnesses
 from supervisor.mcp.editing import Definition, add_server, editing, entry_of, slugs_of
@@ -31,7 +31,7 @@ from supervisor.roles.roster import current_roster
 
 
 @dataclass(frozen=True)
-class Setting:
+class InitContext:
     """What the steps work with."""
 
     world: World
@@ -41,36 +41,36 @@ class Setting:
 
 
 def set_up(world: World, yes: bool) -> None:
-    setting = Setting(world, Dialogue(yes), current_roster(world), [each for each in harnesses(world) if each.path])
+    context = InitContext(world, Dialogue(yes), current_roster(world), [each for each in harnesses(world) if each.path])
     for step in STEPS:
-        step(setting)
+        step(context)
 
 
-def _show_findings(setting: Setting) -> None:
-    names = ", ".join(each.adapter.name for each in setting.installed)
-    print_lines(f"Harnesses: {names or 'none found on PATH'}", f"Roles: {', '.join(setting.roster.roles)}")
+def _show_findings(context: InitContext) -> None:
+    names = ", ".join(each.adapter.name for each in context.installed)
+    print_lines(f"Harnesses: {names or 'none found on PATH'}", f"Roles: {', '.join(context.roster.roles)}")
 
 
-def _import_servers(setting: Setting) -> None:
-    world = setting.world
+def _import_servers(context: InitContext) -> None:
+    world = context.world
     path = inventory_path(world)
     shown = abbreviate(world, path)
     exists = world.kind(path) != "absent"
     entries = load_inventory(world, path) if exists else {}
     for name, entry in entries.items():
-        roles_of(setting.roster, name, entry, path)
+        roles_of(context.roster, name, entry, path)
     # A project's files can hide or alter a user's server, so look from where there is no project.
     nowhere = world.unrecorded()
     nowhere.cwd = Path("/")
-    candidates, problems = discover(nowhere, [each.adapter for each in setting.installed])
+    candidates, problems = discover(nowhere, [each.adapter for each in context.installed])
     say(*problems)
 
-    additions = _ask_about(setting, [each for each in candidates if each.found.scope == "user"], entries)
+    additions = _ask_about(context, [each for each in candidates if each.found.scope == "user"], entries)
     if additions:
         print_lines("", f"To be added to {shown}:")
         for name, definition in additions.items():
             print_lines(*(f"  {line}" for line in lines_of(name, entry_of(definition, name, path))))
-        if not setting.dialogue.confirm("Write this?"):
+        if not context.dialogue.confirm("Write this?"):
             raise Failure("nothing was written; run `agent-compose init` to start again")
     if additions or not exists:
         with editing(world, path) as definitions:
@@ -80,16 +80,16 @@ def _import_servers(setting: Setting) -> None:
     print_lines(f"MCP inventory {shown}: {outcome}")
 
 
-def _mention_other_servers(setting: Setting) -> None:
-    world = setting.world
+def _mention_other_servers(context: InitContext) -> None:
+    world = context.world
     known = {entry.identity for entry in load_inventory(world, inventory_path(world)).values()}
-    candidates, _ = discover(world, [each.adapter for each in setting.installed])
+    candidates, _ = discover(world, [each.adapter for each in context.installed])
     others = {each.found.name for each in candidates if each.found.scope != "user" and each.entry.identity not in known}
     if others:
         print_lines(f"From this project or a plugin, for `agent-compose mcp import NAME`: {', '.join(sorted(others))}")
 
 
-def _ask_about(setting: Setting, candidates: list[Candidate], entries: dict[str, Entry]) -> dict[str, Definition]:
+def _ask_about(context: InitContext, candidates: list[Candidate], entries: dict[str, Entry]) -> dict[str, Definition]:
     """The definitions to add, by name."""
     additions: dict[str, Definition] = {}
     holders: dict[object, str | None] = {entry.identity: name for name, entry in entries.items()}
@@ -108,7 +108,7 @@ def _ask_about(setting: Setting, candidates: list[Candidate], entries: dict[str,
             print_lines(f"  {own_name} is already another server, so this one becomes {name}")
         # A second definition of a server that the user has limited starts with the same limit.
         default = ", ".join(tags.get(own_name, ())) or "all"
-        roles = setting.dialogue.ask("  Which roles get it (names, all or none)", default, partial(_roles, setting))
+        roles = context.dialogue.ask("  Which roles get it (names, all or none)", default, partial(_roles, context))
         holders[identity] = None if roles is None else name
         if roles is not None:
             tags[name] = roles
@@ -116,33 +116,33 @@ def _ask_about(setting: Setting, candidates: list[Candidate], entries: dict[str,
     return additions
 
 
-def _roles(setting: Setting, answer: str) -> list[str] | None:
+def _roles(context: InitContext, answer: str) -> list[str] | None:
     word = answer.strip().lower()
-    return [] if word == "all" else None if word == "none" else slugs_of(setting.roster, [answer])
+    return [] if word == "all" else None if word == "none" else slugs_of(context.roster, [answer])
 
 
-def _try_the_sandbox(setting: Setting) -> None:
+def _try_the_sandbox(context: InitContext) -> None:
     try:
-        trial = try_sandbox(setting.world)
+        trial = try_sandbox(context.world)
     except Failure as error:
         print_lines(f"Sandbox: {error}")
     else:
-        print_lines(f"Sandbox: {trial.summary}", *([f"  fix: {remedy(setting.world, trial)}"] if trial.gaps else []))
+        print_lines(f"Sandbox: {trial.summary}", *([f"  fix: {remedy(context.world, trial)}"] if trial.gaps else []))
 
 
-def _offer_grants(setting: Setting) -> None:
-    world = setting.world
+def _offer_grants(context: InitContext) -> None:
+    world = context.world
     try:
         rules = launch_policy(world, remember=False).rules.sandbox
         for grant, signs in needed_grants(world).items():
             if rules.mode == "off" or grant in map(str.lower, rules.allow):
                 continue
             print_lines("", f"The sandbox hides {GRANTS[grant].what}, but {' and '.join(signs)}.")
-            if setting.dialogue.offer(f"  Open that to every seat from now on ({grant})?"):
+            if context.dialogue.offer(f"  Open that to every seat from now on ({grant})?"):
                 written = edit_scope(world, "user", partial(_add_grant, grant))
                 print_lines(f"  added to launch.sandbox.allow in {abbreviate(world, written.path)}")
             else:
-                later = "" if setting.dialogue.asks else " In a terminal, `init` without --yes offers it for good."
+                later = "" if context.dialogue.asks else " In a terminal, `init` without --yes offers it for good."
                 print_lines(f"  It stays closed. `--allow {grant}` opens it for one launch.{later}")
     except BadInput as error:  # such as a lock on the list
         say(f"no grant was added: {error}")
@@ -153,17 +153,17 @@ def _add_grant(grant: str, document: Document) -> None:
     set_value(document, "launch.sandbox.allow", [*granted, grant])
 
 
-def _show_launch(setting: Setting) -> None:
-    roles = list(setting.roster.roles)
+def _show_launch(context: InitContext) -> None:
+    roles = list(context.roster.roles)
     role = "engineer" if "engineer" in roles else roles[0]
-    if setting.installed:
-        print_lines("", "Start an agent with:", f"  acompose {role} {setting.installed[0].adapter.name}")
+    if context.installed:
+        print_lines("", "Start an agent with:", f"  acompose {role} {context.installed[0].adapter.name}")
     else:
-        names = [each.adapter.name for each in harnesses(setting.world)]
+        names = [each.adapter.name for each in harnesses(context.world)]
         print_lines("", f"Install one of {', '.join(names)}, then start it with:", f"  acompose {role} {names[0]}")
 
 
-STEPS: tuple[Callable[[Setting], None], ...] = (
+STEPS: tuple[Callable[[InitContext], None], ...] = (
     _show_findings,
     _try_the_sandbox,
     _import_servers,

@@ -44,7 +44,7 @@ def try_sandbox(world: World, mode: str = "auto") -> Trial:
         (home / ".ssh/key").write_text(_KEY)
         done = launch(world, home, ["--sandbox", mode, "engineer", "shell", "-c", _ATTEMPTS, "sh", str(home)], {})
         if "tried" not in done.stdout:
-            cause = last_words(done)
+            cause = last_error_line(done)
             if cause.startswith("policy refused"):
                 raise NotTried(f"not tried: {cause}")
             advice = "" if "; " in cause else "; fix that, or use --sandbox off"
@@ -90,7 +90,7 @@ def launch(
         raise Failure(f"a trial seat gave no answer in {seconds} s; try again, or use --sandbox off") from None
 
 
-def last_words(done: subprocess.CompletedProcess[str]) -> str:
+def last_error_line(done: subprocess.CompletedProcess[str]) -> str:
     return (done.stderr.strip().splitlines() or ["it said nothing"])[-1].removeprefix("agent-compose: ")
 
 

@@ -7,9 +7,9 @@ from harness_adapters.protocol import MOCK_KEY, Adapter
 from policies.errors import Failure
 from policies.world import World
 from supervisor.doctor.mock_model import MockModel
-from supervisor.doctor.trial import WORKSPACE, last_words, launch, launch_record, throwaway_home
+from supervisor.doctor.trial import WORKSPACE, last_error_line, launch, launch_record, throwaway_home
 
-_PATIENCE_SECONDS = 90
+_TIMEOUT_SECONDS = 90
 _USERS, _PROJECTS = "The user's own trial rule.", "The project's own trial rule."
 
 
@@ -34,9 +34,9 @@ def faults(world: World, adapter: Adapter) -> list[str]:
             (home / name).write_text(text)
         # Whatever else it tries to reach ends at the mock too.
         env = {**run.env, "OPENAI_API_KEY": MOCK_KEY, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
-        done = launch(world, home, ["engineer", adapter.name, *run.args, "hi"], env, _PATIENCE_SECONDS)
+        done = launch(world, home, ["engineer", adapter.name, *run.args, "hi"], env, _TIMEOUT_SECONDS)
         if not model.requests:
-            raise Failure(f"{adapter.name} never reached the mock model: {last_words(done)}; run it to see why")
+            raise Failure(f"{adapter.name} never reached the mock model: {last_error_line(done)}; run it to see why")
         launch_record(home)
         heard, started = model.heard(), {path.suffix[1:] for path in work.glob("started.*")}
     found = {

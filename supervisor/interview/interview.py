@@ -74,7 +74,7 @@ def _run(command: list[str], env: dict[str, str]) -> tuple[int, int]:
     return child.pid, status if status >= 0 else 128 - status
 
 
-def _has_ended(seat: inbox.Origin) -> bool:
+def _has_ended(seat: inbox.ProposingSeat) -> bool:
     """What a seat left running could draw over the diff. Its keeper ends that before it ends itself."""
     deadline = time.monotonic() + _KEEPERS_SECONDS
     with contextlib.suppress(psutil.NoSuchProcess):

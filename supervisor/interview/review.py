@@ -10,7 +10,7 @@ from policies.errors import Failure, cause_of
 from policies.world import abbreviate
 from supervisor.base.terminal import color_depth
 from supervisor.config import inbox
-from supervisor.config.inbox import Entry
+from supervisor.config.inbox import StoredProposal
 from supervisor.config.preview import diff_lines, preview, visible
 from supervisor.config.writes import Rewrite, file_lock
 from supervisor.output import print_lines
@@ -25,7 +25,7 @@ def has_terminal() -> bool:
     return os.isatty(0) and os.isatty(1)
 
 
-def review(world: Recorder, entries: Sequence[Entry]) -> None:
+def review(world: Recorder, entries: Sequence[StoredProposal]) -> None:
     for number, entry in enumerate(entries, 1):
         role = f"the {entry.seat.role} seat" if entry.seat else "an agent without a sandbox"
         print_lines("", f"Proposal {number} of {len(entries)}, from {role} in {abbreviate(world, entry.directory)}")
@@ -36,11 +36,11 @@ def review(world: Recorder, entries: Sequence[Entry]) -> None:
         except (Failure, OSError) as error:
             print_lines(f"It cannot be applied: {cause_of(error)}")
             if _ask("Keep it for later?", "yes, no", "yes") == "no":
-                with inbox.holding(world):
+                with inbox.locked(world):
                     inbox.decide(world, entry, "failed", cause_of(error))
 
 
-def _decide(world: Recorder, entry: Entry) -> bool:
+def _decide(world: Recorder, entry: StoredProposal) -> bool:
     """False if the file changed while the user was reading."""
     if world.kind(entry.directory) != "directory":
         raise Failure(f"{entry.directory} is gone")
@@ -49,7 +49,7 @@ def _decide(world: Recorder, entry: Entry) -> bool:
     answer = _show_and_ask(world, entry, shown) if shown.changed else "yes"
     if answer == "later":
         return True
-    with inbox.holding(world):
+    with inbox.locked(world):
         if entry not in inbox.pending(world):
             print_lines("Another review has already decided it")
         elif answer == "no":
@@ -66,7 +66,7 @@ def _decide(world: Recorder, entry: Entry) -> bool:
     return True
 
 
-def _show_and_ask(world: Recorder, entry: Entry, rewrite: Rewrite) -> str:
+def _show_and_ask(world: Recorder, entry: StoredProposal, rewrite: Rewrite) -> str:
     lines = diff_lines(world, rewrite)
     for line in lines:
         click.secho(line, fg=_COLORS.get(line[0]), color=color_depth(world.env) != "none")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from policies.config.edits import undefeated
+from policies.config.edits import without_overruled
 from policies.config.explanation import explanation_record
 from policies.config.layers import Document
 from policies.config.proposal import Proposal, ProposalScope
@@ -18,7 +18,7 @@ from supervisor.config import inbox
 from supervisor.config.files import config_files
 from supervisor.config.index.consolidation import LISTS, consolidate
 from supervisor.config.preview import diff_lines
-from supervisor.config.proposals import proposals
+from supervisor.config.suggestions import suggested_config
 from supervisor.interview import pages
 
 Reason = Annotated[str, Field(description="One sentence, shown to the user above the diff.")]
@@ -46,7 +46,9 @@ class Tools:
         """Defaults to offer: the commands, package managers and conventions that the project's own files suggest."""
         found = config_files(self._world)
         found.require()
-        return undefeated(found.layers(), "workspace", proposals(self._world, found.of("workspace").directory))
+        return without_overruled(
+            found.layers(), "workspace", suggested_config(self._world, found.of("workspace").directory)
+        )
 
     def scan_capabilities(self) -> Document:
         """The instruction files, skills, agents, MCP servers, commands and tools that this seat can see."""

@@ -12,11 +12,11 @@ from policies.formats.documents import validate
 from supervisor.sync.login import VARIABLE, Login
 from supervisor.sync.protocol import MAX_BODY_BYTES, Pulled
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 _MAX_ANSWER_BYTES = 4 * MAX_BODY_BYTES
 
 
-class Overtaken(Failure):
+class StaleRevision(Failure):
     """Somebody else saved since we pulled."""
 
 
@@ -28,7 +28,7 @@ class Client:
             self.http = httpx2.Client(
                 base_url=login.server,
                 headers={"Authorization": f"Bearer {login.token}", "Accept-Encoding": "identity"},
-                timeout=PATIENCE_SECONDS,
+                timeout=TIMEOUT_SECONDS,
                 follow_redirects=False,
                 # A proxy would carry a loopback request, token and all, off the machine in the clear.
                 trust_env=encrypted,
@@ -53,7 +53,7 @@ class Client:
         return self._call("GET", f"{_place(workspace)}/history/{revision}")
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
-        server, body, deadline = self.login.server, bytearray(), time.monotonic() + PATIENCE_SECONDS
+        server, body, deadline = self.login.server, bytearray(), time.monotonic() + TIMEOUT_SECONDS
         try:
             with self.http.stream(method, path, **options) as response:
                 for chunk in response.iter_raw():
@@ -68,7 +68,7 @@ class Client:
             remedy = f"change {VARIABLE}" if self.login.from_variable else "run again with --login"
             raise Failure(f"{server} does not accept the token; make a new one at {server}/tokens and {remedy}")
         if response.status_code == 412:
-            raise Overtaken(f"{server} changed during the push; push again")
+            raise StaleRevision(f"{server} changed during the push; push again")
         try:
             answer = json.loads(body)
         except (ValueError, RecursionError):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from policies.config.layers import Document, Scope, layer_of
-from policies.config.merge import Difference, Side, differences, merged, same
+from policies.config.merge import ConfigDifference, Side, differences, merged, same
 from policies.config.source_text import lost_comments, parse_document
 from policies.errors import BadInput, Failure, cause_of
 from policies.formats.documents import decode
@@ -17,20 +17,20 @@ from policies.world import World
 from supervisor.config.files import config_files
 from supervisor.config.writes import edit_scope, file_lock
 from supervisor.storage.atomic import make_private_directory, write_file
-from supervisor.sync.client import Client, Overtaken
+from supervisor.sync.client import Client, StaleRevision
 from supervisor.sync.protocol import LOCAL_ONLY, Pulled, Snapshot, check_workspace_id, checked_layer, workspace_id_in
 
 PUSH_ATTEMPTS = 3
 
 
 @dataclass
-class Outcome:
+class SyncResult:
     scope: Scope
     path: Path
-    pulled: list[Difference] = field(default_factory=list)
-    pushed: list[Difference] = field(default_factory=list)
-    unpushed: list[Difference] = field(default_factory=list)
-    conflicts: list[Difference] = field(default_factory=list)
+    pulled: list[ConfigDifference] = field(default_factory=list)
+    pushed: list[ConfigDifference] = field(default_factory=list)
+    unpushed: list[ConfigDifference] = field(default_factory=list)
+    conflicts: list[ConfigDifference] = field(default_factory=list)
     lost_comments: list[str] = field(default_factory=list)
     """Those inside a value that the server removed."""
     note: str | None = None
@@ -56,12 +56,12 @@ class Exchange:
                 self._workspace_problem = f"{self._files.of('workspace').path}: {error}"
         self._answer = self._pull()
 
-    def outcomes(self) -> Iterator[Outcome]:
+    def outcomes(self) -> Iterator[SyncResult]:
         of = self._files.of
         steps = (of("org"), self._take_org), (of("user"), self._reconcile), (of("workspace"), self._sync_workspace)
         for file, step in steps:
             if file.scope != "workspace" or file.present:
-                outcome = Outcome(file.scope, file.path)
+                outcome = SyncResult(file.scope, file.path)
                 try:
                     step(outcome)
                 except (Failure, OSError) as error:
@@ -81,7 +81,7 @@ class Exchange:
                 checked_layer(scope, snapshot.document, source, self._workspace if scope == "workspace" else None)
         return answer
 
-    def _take_org(self, outcome: Outcome) -> None:
+    def _take_org(self, outcome: SyncResult) -> None:
         path, org = outcome.path, self._answer.org
         if org.document is None:
             outcome.note = "the server has none yet"
@@ -104,7 +104,7 @@ class Exchange:
                 _write(outcome, text, rewritten(text, org.document, path))
             self._keep_base(outcome, org)
 
-    def _sync_workspace(self, outcome: Outcome) -> None:
+    def _sync_workspace(self, outcome: SyncResult) -> None:
         if self._workspace_problem:
             raise BadInput(self._workspace_problem)
         if not self._workspace:
@@ -121,7 +121,7 @@ class Exchange:
         if self.push:
             outcome.problem, outcome.note = outcome.note, None
 
-    def _reconcile(self, outcome: Outcome) -> None:
+    def _reconcile(self, outcome: SyncResult) -> None:
         # A change of nothing has the file checked as for any edit. The real write cannot go the same way: it must
         # also bring values that a lock overrules, or the next push would delete them for everyone.
         edit_scope(self.world, outcome.scope, lambda _: None)
@@ -129,11 +129,11 @@ class Exchange:
             for _ in range(PUSH_ATTEMPTS - 1):
                 try:
                     return self._merge(outcome)
-                except Overtaken:
+                except StaleRevision:
                     self._answer = self._pull()
             return self._merge(outcome)
 
-    def _merge(self, outcome: Outcome) -> None:
+    def _merge(self, outcome: SyncResult) -> None:
         scope, path = outcome.scope, outcome.path
         workspace = self._workspace if scope == "workspace" else None
         remote = (self._answer.workspace if workspace else self._answer.user) or Snapshot(revision=0, document=None)
@@ -164,7 +164,7 @@ class Exchange:
             self._keep_base(outcome, remote)
         outcome.pulled = list(differences(local, result))
 
-    def _common(self, outcome: Outcome, workspace: str | None, remote: Snapshot) -> Document:
+    def _common(self, outcome: SyncResult, workspace: str | None, remote: Snapshot) -> Document:
         """The base, if the server's history holds it. One restored from a backup gives its numbers out again."""
         base = self._base(outcome)
         if not (base.document and remote.document) or base.revision > remote.revision:
@@ -175,24 +175,24 @@ class Exchange:
     def _folder(self) -> Path:
         return self.world.state / "sync"
 
-    def _base_path(self, outcome: Outcome) -> Path:
+    def _base_path(self, outcome: SyncResult) -> Path:
         key = [self._answer.account, str(outcome.path), self._workspace if outcome.scope == "workspace" else None]
         return self._folder() / f"{outcome.scope}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:24]}.json"
 
-    def _base(self, outcome: Outcome) -> Snapshot:
+    def _base(self, outcome: SyncResult) -> Snapshot:
         """What the server held at the last sync. Without it a merge only adds, and any difference is a conflict."""
         try:
             return Snapshot.model_validate_json(self.world.read(self._base_path(outcome)) or b"")
         except ValueError:
             return Snapshot(revision=0, document=None)
 
-    def _keep_base(self, outcome: Outcome, snapshot: Snapshot) -> None:
+    def _keep_base(self, outcome: SyncResult, snapshot: Snapshot) -> None:
         if snapshot != self._base(outcome):
             make_private_directory(self._folder())
             write_file(self._base_path(outcome), snapshot.model_dump_json(), 0o600)
 
 
-def _write(outcome: Outcome, before: str, after: str) -> None:
+def _write(outcome: SyncResult, before: str, after: str) -> None:
     write_file(outcome.path, after)
     outcome.lost_comments = lost_comments(before, after)
 

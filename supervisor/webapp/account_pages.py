@@ -7,8 +7,8 @@ from policies.config.layers import Document
 from supervisor.webapp.accounts import LIFETIMES, digest
 from supervisor.webapp.dependencies import Admin, Caller, Fields, ThisSite
 from supervisor.webapp.guard import LOGIN, cookie_name
-from supervisor.webapp.records import Refusal
 from supervisor.webapp.rendering import page
+from supervisor.webapp.stored_configs import HttpFailure
 
 router = APIRouter()
 
@@ -22,7 +22,7 @@ def login(request: Request) -> Response:
 def sign_in(request: Request, site: ThisSite, fields: Fields) -> Response:
     secret = site.accounts.sign_in(fields.get("token", "").rpartition("#")[2].strip())
     if not secret:
-        raise Refusal(401, "That token or link is unknown, used or expired. Ask an admin for a new link.")
+        raise HttpFailure(401, "That token or link is unknown, used or expired. Ask an admin for a new link.")
     response = JSONResponse({"next": "/", "key": secret})
     secure = site.origin.startswith("https:")
     response.set_cookie(cookie_name(request), digest(secret), LIFETIMES["session"], httponly=True, secure=secure)

@@ -17,8 +17,8 @@ from policies.errors import BadInput
 from policies.formats.documents import decode, parse_json
 from supervisor.sync.protocol import Pulled
 from supervisor.webapp.accounts import User
-from supervisor.webapp.dependencies import PLACES, Caller, Site, ThisRecord, ThisSite
-from supervisor.webapp.records import MAX_REVISION, Record, Refusal, Revision, Workspace, workspaces_of
+from supervisor.webapp.dependencies import PLACES, Caller, Site, ThisConfig, ThisSite
+from supervisor.webapp.stored_configs import MAX_REVISION, HttpFailure, Revision, StoredConfig, Workspace, workspaces_of
 
 router = APIRouter(prefix="/api")
 _scope = APIRouter()
@@ -50,11 +50,11 @@ def document_in(text: str, source: str) -> Document:
 
 
 def effective_for(site: Site, user: User, workspace: str | None) -> Resolution:
-    records = [Record(site.database, user, "org"), Record(site.database, user, "user")]
+    configs = [StoredConfig(site.database, user, "org"), StoredConfig(site.database, user, "user")]
     if workspace:
-        records.append(Record(site.database, user, "workspace", workspace))
-        records[-1].existing()
-    return resolve([record.layer() for record in records])
+        configs.append(StoredConfig(site.database, user, "workspace", workspace))
+        configs[-1].existing()
+    return resolve([stored.layer() for stored in configs])
 
 
 async def _body(request: Request) -> bytes:
@@ -62,22 +62,22 @@ async def _body(request: Request) -> bytes:
 
 
 async def _expected(
-    record: ThisRecord,
+    stored: ThisConfig,
     if_match: Annotated[str | None, Header(description="The ETag of the revision that you changed.")] = None,
     if_none_match: Annotated[str | None, Header(description="`*`, to create and never replace.")] = None,
 ) -> int:
-    record.require_writable()
+    stored.require_writable()
     # A proxy that compresses marks the tag as weak.
     if found := re.fullmatch(r'(?:W/)?"([0-9]{1,18})"', if_match or ""):
         return int(found[1])
     if if_match is None and if_none_match == "*":
-        current = record.current()
+        current = stored.current()
         if current.text:
-            raise Refusal(412, "this exists already; send its ETag as If-Match to replace it")
+            raise HttpFailure(412, "this exists already; send its ETag as If-Match to replace it")
         return current.number
     if if_match not in (None, "*"):
-        raise Refusal(412, "If-Match is not this document's ETag; send it as it came, with its quotes")
-    raise Refusal(428, "send the ETag that you read as If-Match, or If-None-Match: * to create")
+        raise HttpFailure(412, "If-Match is not this document's ETag; send it as it came, with its quotes")
+    raise HttpFailure(428, "send the ETag that you read as If-Match, or If-None-Match: * to create")
 
 
 Expected = Annotated[int, Depends(_expected)]
@@ -93,15 +93,15 @@ async def pull(site: ThisSite, user: Caller, workspace: str | None = None) -> Re
     """Everything that one machine needs, in one call."""
 
     # Stored text is spliced in unparsed, and on the event loop: a reader never waits for SQLite's log.
-    def snapshot(record: Record) -> str:
-        current = record.current()
+    def snapshot(stored: StoredConfig) -> str:
+        current = stored.current()
         return f'{{"revision":{current.number},"document":{current.text or "null"}}}'
 
     try:
-        shared = snapshot(Record(site.database, user, "workspace", workspace)) if workspace else "null"
-    except Refusal:
+        shared = snapshot(StoredConfig(site.database, user, "workspace", workspace)) if workspace else "null"
+    except HttpFailure:
         shared = "null"
-    org, own = snapshot(Record(site.database, user, "org")), snapshot(Record(site.database, user, "user"))
+    org, own = snapshot(StoredConfig(site.database, user, "org")), snapshot(StoredConfig(site.database, user, "user"))
     body = f'{{"account":"{user.id}","org":{org},"user":{own},"workspace":{shared}}}'
     return Response(body, media_type="application/json")
 
@@ -120,30 +120,30 @@ def list_workspaces(site: ThisSite, user: Caller) -> list[Workspace]:
 
 
 @router.get("/workspaces/{workspace}/members", tags=["workspace"])
-def list_members(workspace: str, record: ThisRecord) -> list[str]:
-    record.existing()
-    return record.members()
+def list_members(workspace: str, stored: ThisConfig) -> list[str]:
+    stored.existing()
+    return stored.members()
 
 
 @router.put("/workspaces/{workspace}/members/{name}", status_code=204, tags=["workspace"])
-def add_member(workspace: str, name: str, site: ThisSite, record: ThisRecord) -> None:
-    record.set_member(site.accounts.user(name), True)
+def add_member(workspace: str, name: str, site: ThisSite, stored: ThisConfig) -> None:
+    stored.set_member(site.accounts.user(name), True)
 
 
 @router.delete("/workspaces/{workspace}/members/{name}", status_code=204, tags=["workspace"])
-def remove_member(workspace: str, name: str, site: ThisSite, record: ThisRecord) -> None:
-    record.set_member(site.accounts.user(name), False)
+def remove_member(workspace: str, name: str, site: ThisSite, stored: ThisConfig) -> None:
+    stored.set_member(site.accounts.user(name), False)
 
 
 @_scope.get("", responses=_RETURNS_CONFIG)
-def read(record: ThisRecord, if_none_match: Annotated[str | None, Header()] = None) -> Response:
-    current = record.existing()
+def read(stored: ThisConfig, if_none_match: Annotated[str | None, Header()] = None) -> Response:
+    current = stored.existing()
     return _tagged(current, 304 if if_none_match == f'"{current.number}"' else 200)
 
 
 @_scope.put("", responses=_RETURNS_CONFIG, openapi_extra={"requestBody": {"required": True, **_CONFIG}})
 def write(
-    record: ThisRecord,
+    stored: ThisConfig,
     expected: Expected,
     body: Annotated[bytes, Depends(_body)],
     overruled: Annotated[
@@ -152,35 +152,35 @@ def write(
 ) -> Response:
     """Create or replace the document."""
     document = document_in(decode(body, "the body"), "the body")
-    created = record.workspace and not record.current().text
-    saved = record.save(document, expected, "Saved through the API", keep_overruled=overruled == "keep")
+    created = stored.workspace and not stored.current().text
+    saved = stored.save(document, expected, "Saved through the API", keep_overruled=overruled == "keep")
     return _tagged(saved, 201 if created else 200)
 
 
 @_scope.delete("", status_code=204)
-def delete(record: ThisRecord, expected: Expected) -> Response:
+def delete(stored: ThisConfig, expected: Expected) -> Response:
     """Delete a workspace, or empty the org's or the caller's document. The history stays."""
-    return _tagged(record.delete(expected), 204)
+    return _tagged(stored.delete(expected), 204)
 
 
 @_scope.get("/history")
-def history(record: ThisRecord, before: Annotated[int, Query(ge=1, le=MAX_REVISION)] = MAX_REVISION) -> list[Saved]:
+def history(stored: ThisConfig, before: Annotated[int, Query(ge=1, le=MAX_REVISION)] = MAX_REVISION) -> list[Saved]:
     """Twenty revisions, newest first."""
     return [
         Saved(each.number, each.author, each.note, datetime.fromtimestamp(each.created, UTC))
-        for each in record.history(before)
+        for each in stored.history(before)
     ]
 
 
 @_scope.get("/history/{number}", responses=_RETURNS_CONFIG)
-def read_revision(record: ThisRecord, number: Number) -> Response:
-    return _tagged(record.revision(number))
+def read_revision(stored: ThisConfig, number: Number) -> Response:
+    return _tagged(stored.revision(number))
 
 
 @_scope.post("/history/{number}/restore", responses=_RETURNS_CONFIG)
-def restore(record: ThisRecord, number: Number, expected: Expected) -> Response:
+def restore(stored: ThisConfig, number: Number, expected: Expected) -> Response:
     """Save an earlier revision as the newest."""
-    return _tagged(record.restore(number, expected))
+    return _tagged(stored.restore(number, expected))
 
 
 async def _declare_workspace(workspace: str) -> None:

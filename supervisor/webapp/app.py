@@ -17,8 +17,8 @@ from supervisor.sync.protocol import MAX_BODY_BYTES
 from supervisor.webapp import account_pages, api, config_pages, seat_pages
 from supervisor.webapp.dependencies import Site
 from supervisor.webapp.guard import Guard, is_api
-from supervisor.webapp.records import Refusal
 from supervisor.webapp.rendering import page
+from supervisor.webapp.stored_configs import HttpFailure
 
 _DESCRIPTION = f"""Org, user and workspace config. A body holds at most {MAX_BODY_BYTES:,} bytes (413).
 A change needs `If-Match` (428 without it, 412 if stale). An invalid document is 422, and a locked value 409.
@@ -60,7 +60,7 @@ def application(site: Site) -> FastAPI:
 def _answer_failure(request: Request, error: Exception) -> Response:
     status, message = 422, cause_of(error)
     match error:
-        case Refusal():
+        case HttpFailure():
             status = error.status
         case Locked():
             status = 409

@@ -15,14 +15,14 @@ from policies.config.merge import differences, merged
 from policies.config.prompt import render
 from policies.config.resolver import resolve
 from policies.errors import BadInput
-from supervisor.config.reach_check import limit_mistakes
+from supervisor.config.limit_checks import limit_mistakes
 from supervisor.webapp.api import Number, document_in, effective_for
 from supervisor.webapp.controls import top_controls
-from supervisor.webapp.dependencies import PLACES, Caller, Fields, ThisRecord, ThisSite
-from supervisor.webapp.records import MAX_REVISION, PAGE, Record, Refusal, Revision, workspaces_of
+from supervisor.webapp.dependencies import PLACES, Caller, Fields, ThisConfig, ThisSite
 from supervisor.webapp.rendering import page
+from supervisor.webapp.stored_configs import MAX_REVISION, PAGE, HttpFailure, Revision, StoredConfig, workspaces_of
 from supervisor.webapp.submission import Submission, with_nested_identity
-from supervisor.webapp.wording import SECTIONS, Section
+from supervisor.webapp.wording import SECTIONS, FormSection
 
 router = APIRouter()
 _scope = APIRouter()
@@ -55,136 +55,138 @@ def workspaces(request: Request, site: ThisSite, user: Caller) -> Response:
 
 @router.post("/workspaces")
 def create_workspace(site: ThisSite, user: Caller, fields: Fields) -> Document:
-    record = Record(site.database, user, "workspace", fields.get("id", "").strip())
-    if record.current().number:
-        raise BadInput(f"there is already a workspace {record.workspace!r}; choose another id")
+    stored = StoredConfig(site.database, user, "workspace", fields.get("id", "").strip())
+    if stored.current().number:
+        raise BadInput(f"there is already a workspace {stored.workspace!r}; choose another id")
     name = fields.get("name", "").strip()
-    identity = {"id": record.workspace, **({"name": name} if name else {})}
-    record.save({**new_document(), "workspace": identity}, 0, "Created")
-    return {"next": f"{_place(record)}/vision", "message": "Workspace created."}
+    identity = {"id": stored.workspace, **({"name": name} if name else {})}
+    stored.save({**new_document(), "workspace": identity}, 0, "Created")
+    return {"next": f"{_place(stored)}/vision", "message": "Workspace created."}
 
 
 @router.get("/workspaces/{workspace}/members")
-def members(request: Request, record: ThisRecord) -> Response:
-    return _scope_page(request, "members.html", record, record.existing(), members=record.members())
+def members(request: Request, stored: ThisConfig) -> Response:
+    return _scope_page(request, "members.html", stored, stored.existing(), members=stored.members())
 
 
 @router.post("/workspaces/{workspace}/members")
-def change_member(site: ThisSite, record: ThisRecord, fields: Fields) -> Document:
+def change_member(site: ThisSite, stored: ThisConfig, fields: Fields) -> Document:
     user, joins = site.accounts.user(fields.get("name", "").strip()), "remove" not in fields
-    record.set_member(user, joins)
-    place = "/workspaces" if user == record.user and not joins else f"{_place(record)}/members"
+    stored.set_member(user, joins)
+    place = "/workspaces" if user == stored.user and not joins else f"{_place(stored)}/members"
     return {"next": place, "message": f"{'Added' if joins else 'Removed'} {user.name}."}
 
 
 @router.post("/workspaces/{workspace}/delete")
-def delete_workspace(record: ThisRecord, seen: Seen) -> Document:
-    record.delete(seen)
+def delete_workspace(stored: ThisConfig, seen: Seen) -> Document:
+    stored.delete(seen)
     return {"next": "/workspaces", "message": "Workspace deleted. Its history can restore it."}
 
 
 @_scope.get("")
-def first_section(record: ThisRecord) -> Response:
-    deleted = record.workspace and not record.current().text
-    return RedirectResponse(f"{_place(record)}/{'history' if deleted else 'launch'}", 303)
+def first_section(stored: ThisConfig) -> Response:
+    deleted = stored.workspace and not stored.current().text
+    return RedirectResponse(f"{_place(stored)}/{'history' if deleted else 'launch'}", 303)
 
 
 @_scope.get("/history")
 def history(
-    request: Request, record: ThisRecord, before: Annotated[int, Query(ge=1, le=MAX_REVISION)] = MAX_REVISION
+    request: Request, stored: ThisConfig, before: Annotated[int, Query(ge=1, le=MAX_REVISION)] = MAX_REVISION
 ) -> Response:
-    revisions = record.history(before, PAGE + 1)
-    current = record.current() if revisions else record.existing()
+    revisions = stored.history(before, PAGE + 1)
+    current = stored.current() if revisions else stored.existing()
     entries = [(new, list(differences(old.document, new.document))) for new, old in pairwise([*revisions, Revision()])]
-    return _scope_page(request, "history.html", record, current, entries=entries[:PAGE], more=len(revisions) > PAGE)
+    return _scope_page(request, "history.html", stored, current, entries=entries[:PAGE], more=len(revisions) > PAGE)
 
 
 @_scope.post("/history/{number}")
-def restore(record: ThisRecord, number: Number, seen: Seen) -> Document:
-    record.restore(number, seen)
-    return {"next": f"{_place(record)}/history", "message": f"Restored revision {number}."}
+def restore(stored: ThisConfig, number: Number, seen: Seen) -> Document:
+    stored.restore(number, seen)
+    return {"next": f"{_place(stored)}/history", "message": f"Restored revision {number}."}
 
 
 @_scope.get("/json")
-def source(request: Request, record: ThisRecord) -> Response:
-    current = record.existing()
-    fault = record.fault()
-    warnings = [fault] if fault else [*limit_mistakes(record.layer().values, None), *near_misses(record.layer())]
-    return _scope_page(request, "source.html", record, current, warnings=warnings)
+def source(request: Request, stored: ThisConfig) -> Response:
+    current = stored.existing()
+    fault = stored.fault()
+    warnings = [fault] if fault else [*limit_mistakes(stored.layer().values, None), *near_misses(stored.layer())]
+    return _scope_page(request, "source.html", stored, current, warnings=warnings)
 
 
 @_scope.post("/json")
-def save_source(request: Request, record: ThisRecord, seen: Seen, fields: Fields) -> Document:
-    return _save(request, record, seen, "Edited as JSON", lambda _: document_in(fields.get("text", ""), "line"))
+def save_source(request: Request, stored: ThisConfig, seen: Seen, fields: Fields) -> Document:
+    return _save(request, stored, seen, "Edited as JSON", lambda _: document_in(fields.get("text", ""), "line"))
 
 
 @_scope.get("/{name}")
-def section(request: Request, record: ThisRecord, name: str) -> Response:
-    chosen, current = _section(name), record.existing()
-    if record.fault():
-        return RedirectResponse(f"{_place(record)}/json", 303)
+def section(request: Request, stored: ThisConfig, name: str) -> Response:
+    chosen, current = _section(name), stored.existing()
+    if stored.fault():
+        return RedirectResponse(f"{_place(stored)}/json", 303)
     return _scope_page(
         request,
         "section.html",
-        record,
+        stored,
         current,
         section=chosen,
         controls=[top_controls()[key] for key in chosen.keys],
         document=with_nested_identity(current.document),
-        layer=layer_of(record.scope, current.document),
-        above={path: leaf for path, leaf in resolve(record.layers_above()).leaves.items() if path[0] in chosen.keys},
+        layer=layer_of(stored.scope, current.document),
+        above={path: leaf for path, leaf in resolve(stored.layers_above()).leaves.items() if path[0] in chosen.keys},
     )
 
 
 @_scope.post("/{name}")
-def save_section(request: Request, record: ThisRecord, name: str, seen: Seen, fields: Fields) -> Response:
+def save_section(request: Request, stored: ThisConfig, name: str, seen: Seen, fields: Fields) -> Response:
     chosen, submission = _section(name), Submission(fields.multi_items())
     try:
         note = f"Edited {chosen.title.lower()}"
-        return JSONResponse(_save(request, record, seen, note, lambda old: submission.applied(old, chosen.keys)))
+        return JSONResponse(_save(request, stored, seen, note, lambda old: submission.applied(old, chosen.keys)))
     except BadInput as error:
-        field, message = submission.blame(str(error))
+        field, message = submission.field_at_fault(str(error))
         return JSONResponse({"detail": message, "field": field}, 409 if isinstance(error, Locked) else 422)
 
 
-def _save(request: Request, record: Record, seen: int, note: str, edit: Callable[[Document], Document]) -> Document:
+def _save(
+    request: Request, stored: StoredConfig, seen: int, note: str, edit: Callable[[Document], Document]
+) -> Document:
     """Save the edit, merged with whatever others have saved since the form was made. With `check`, only validate."""
-    base, current = record.revision(seen).document, record.existing()
+    base, current = stored.revision(seen).document, stored.existing()
     document = edit(base)
     if current.number != seen:
-        record.check(document, keep_overruled=True)
+        stored.check(document, keep_overruled=True)
         document, conflicts = merged(base, document, current.document)
         for conflict in conflicts:
             change = "removed" if conflict.second is None else f"changed to {as_text(conflict.second)[:200]}"
-            raise Refusal(412, f"While you were editing, {conflict.key} was {change}. Reload to edit from there.")
+            raise HttpFailure(412, f"While you were editing, {conflict.key} was {change}. Reload to edit from there.")
     if "check" in request.query_params:
-        record.check(document)
+        stored.check(document)
         return {}
-    saved = record.save(document, current.number, note)
+    saved = stored.save(document, current.number, note)
     message = f"Saved as revision {saved.number}." if saved.number != current.number else "Nothing had changed."
     return {"next": request.url.path, "message": message}
 
 
-def _section(name: str) -> Section:
+def _section(name: str) -> FormSection:
     if name not in SECTIONS:
-        raise Refusal(404, "there is no such section")
+        raise HttpFailure(404, "there is no such section")
     return SECTIONS[name]
 
 
-def _place(record: Record) -> str:
-    return PLACES[record.scope].format(workspace=record.workspace)
+def _place(stored: StoredConfig) -> str:
+    return PLACES[stored.scope].format(workspace=stored.workspace)
 
 
-def _scope_page(request: Request, template: str, record: Record, current: Revision, **values: Any) -> Response:
+def _scope_page(request: Request, template: str, stored: StoredConfig, current: Revision, **values: Any) -> Response:
     identity = with_nested_identity(current.document).get("workspace") or {}
-    names = {"org": "Organization", "user": "My config", "workspace": identity.get("name") or record.workspace}
+    names = {"org": "Organization", "user": "My config", "workspace": identity.get("name") or stored.workspace}
     return page(
         request,
         template,
-        record=record,
+        stored=stored,
         current=current,
-        scope_name=names[record.scope],
-        place=_place(record),
+        scope_name=names[stored.scope],
+        place=_place(stored),
         sections=SECTIONS,
         **values,
     )

@@ -11,7 +11,7 @@ from policies.world import World
 from supervisor.sync.protocol import MAX_BODY_BYTES
 from supervisor.webapp.accounts import Accounts, User
 from supervisor.webapp.database import Database
-from supervisor.webapp.records import Record, Refusal
+from supervisor.webapp.stored_configs import HttpFailure, StoredConfig
 
 PLACES: dict[Scope, str] = {"org": "/org", "user": "/user", "workspace": "/workspaces/{workspace}"}
 """Each scope's path, among the pages and under `/api`."""
@@ -37,14 +37,14 @@ async def _caller(request: Request) -> User:
 
 async def _admin(user: "Caller") -> User:
     if not user.admin:
-        raise Refusal(403, "only admins can see this")
+        raise HttpFailure(403, "only admins can see this")
     return user
 
 
-async def _record(request: Request, site: "ThisSite", user: "Caller") -> Record:
+async def _stored_config(request: Request, site: "ThisSite", user: "Caller") -> StoredConfig:
     first = request.scope["path"].removeprefix("/api").split("/")[1]
     scope = next(scope for scope, place in PLACES.items() if place.split("/")[1] == first)
-    return Record(site.database, user, scope, request.path_params.get("workspace"))
+    return StoredConfig(site.database, user, scope, request.path_params.get("workspace"))
 
 
 async def _fields(request: Request) -> ImmutableMultiDict[str, str]:
@@ -55,5 +55,5 @@ async def _fields(request: Request) -> ImmutableMultiDict[str, str]:
 ThisSite = Annotated[Site, Depends(_site)]
 Caller = Annotated[User, Depends(_caller)]
 Admin = Annotated[User, Depends(_admin)]
-ThisRecord = Annotated[Record, Depends(_record)]
+ThisConfig = Annotated[StoredConfig, Depends(_stored_config)]
 Fields = Annotated[ImmutableMultiDict[str, str], Depends(_fields)]

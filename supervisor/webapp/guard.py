@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from supervisor.sync.protocol import MAX_BODY_BYTES, is_loopback
 from supervisor.webapp.accounts import Accounts, digest
-from supervisor.webapp.records import Refusal
 from supervisor.webapp.rendering import CONTENT_SECURITY_POLICY
+from supervisor.webapp.stored_configs import HttpFailure
 
 LOGIN = "/login"
 _HEADERS = {
@@ -48,7 +48,7 @@ class Guard:
         try:
             self._admit(request)
             unread = [{"type": "http.request", "body": await _body(request)}]
-        except Refusal as refusal:
+        except HttpFailure as refusal:
             return await _answer(request, refusal)(scope, receive, send_with_headers)
         except ClientDisconnect:
             return None
@@ -63,33 +63,33 @@ class Guard:
         hostname = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         # Any other name may be one that a foreign page has pointed at this address.
         if hostname != self._hostname and not is_loopback(hostname):
-            raise Refusal(421, "this server does not go by that name; start it with --url")
+            raise HttpFailure(421, "this server does not go by that name; start it with --url")
         state = request.state
         state.user = None
         if is_api(request):
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
             state.user = self._accounts.holder(secret.strip(), "api") if scheme.lower() == "bearer" else None
             if not state.user:
-                raise Refusal(401, "send a valid token as Authorization: Bearer TOKEN")
+                raise HttpFailure(401, "send a valid token as Authorization: Bearer TOKEN")
             return
         changes = request.method not in ("GET", "HEAD")
         if changes and request.headers.get("origin") not in (self._origin, f"{request.scope['scheme']}://{host}"):
-            raise Refusal(403, "this request did not come from one of this server's pages")
+            raise HttpFailure(403, "this request did not come from one of this server's pages")
         if request.scope["path"] == LOGIN:
             return
         state.session = request.cookies.get(cookie_name(request), "")
         state.user = self._accounts.holder(state.session, "session")
         if not state.user:
-            raise Refusal(401, "your session has ended; sign in again in another tab, then retry")
+            raise HttpFailure(401, "your session has ended; sign in again in another tab, then retry")
         if changes and not hmac.compare_digest(digest(request.headers.get("x-write-key", "")), state.session):
-            raise Refusal(403, "this browser has lost its key for changes; open /login and sign in again")
+            raise HttpFailure(403, "this browser has lost its key for changes; open /login and sign in again")
         # Tabs share one session, so a form for one user's config would be saved over another's.
         if request.headers.get("x-page-user", state.user.id) != state.user.id:
-            raise Refusal(403, f"this browser has since signed in as {state.user.name}; sign in again, then retry")
+            raise HttpFailure(403, f"this browser has since signed in as {state.user.name}; sign in again, then retry")
 
 
 async def _body(request: Request) -> bytes:
-    too_large = Refusal(413, f"a request body holds at most {MAX_BODY_BYTES:,} bytes")
+    too_large = HttpFailure(413, f"a request body holds at most {MAX_BODY_BYTES:,} bytes")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
@@ -100,7 +100,7 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _answer(request: Request, refusal: Refusal) -> Response:
+def _answer(request: Request, refusal: HttpFailure) -> Response:
     if refusal.status == 401 and request.method == "GET" and not is_api(request):
         return RedirectResponse(LOGIN, 303)
     challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None

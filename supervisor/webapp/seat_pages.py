@@ -7,13 +7,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from starlette.responses import Response
 
-from supervisor.audit.reader import Damage, Filter, launch_in, records, whole
+from supervisor.audit.reader import DamagedLines, Filter, full_record, launch_in, records
 from supervisor.audit.seats import live_seats
 from supervisor.audit.timeline import scale_of, spans_of
 from supervisor.audit.wording import duration, ending_of, facts_of, refusal_in
 from supervisor.webapp.dependencies import Admin, ThisSite
-from supervisor.webapp.records import Refusal
 from supervisor.webapp.rendering import page
+from supervisor.webapp.stored_configs import HttpFailure
 
 router = APIRouter()
 LAUNCHES_SHOWN = 25
@@ -26,12 +26,12 @@ def seats(
 ) -> Response:
     first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days - 1)
     wanted = Filter(events=("launch", "refused"), since=first, until=first + timedelta(days))
-    damage = Damage(lambda _: None)
+    damage = DamagedLines(lambda _: None)
     # Each is a count by day.
     outcomes: dict[str, Counter[str]] = {outcome: Counter() for outcome in ("clean", "degraded", "refused")}
     steps: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     recent: deque[bytes] = deque(maxlen=LAUNCHES_SHOWN)
-    for outline, line in records(site.world, wanted, damage, skim=True):
+    for outline, line in records(site.world, wanted, damage, skip_steps=True):
         day, degraded = outline["timestamp"][:10], outline.get("degraded", [])
         outcome = "refused" if outline["event"] == "refused" else "degraded" if degraded else "clean"
         outcomes[outcome][day] += 1
@@ -47,7 +47,7 @@ def seats(
         days=[f"{first + timedelta(number):%Y-%m-%d}" for number in range(days)],
         outcomes=outcomes,
         steps=sorted(steps.items(), key=lambda pair: -pair[1].total()),
-        launches=list(filter(None, map(whole, recent))),
+        launches=list(filter(None, map(full_record, recent))),
         problems=problems,
         damaged=damage.count,
     )
@@ -55,14 +55,14 @@ def seats(
 
 @router.get("/seats/{launch_id}")
 def timeline(request: Request, site: ThisSite, _: Admin, launch_id: str) -> Response:
-    found = records(site.world, Filter(id_prefix=launch_id), Damage(lambda _: None))
+    found = records(site.world, Filter(id_prefix=launch_id), DamagedLines(lambda _: None))
     lines = (line for outline, line in found if outline["launch_id"] == launch_id)
     launch = next(filter(None, map(launch_in, lines)), None)
     if launch is None:
-        raise Refusal(404, "this machine's audit log has no such launch")
+        raise HttpFailure(404, "this machine's audit log has no such launch")
     # The newest are kept, because the exit is among them.
     later = deque(enumerate(lines, 1), EVENTS_SHOWN)
-    events = [record for _, line in later if (record := whole(line))]
+    events = [record for _, line in later if (record := full_record(line))]
     spans = spans_of(launch)
     return page(
         request,

@@ -54,7 +54,7 @@ class Submission:
                 _put(result, "locked", locks or None)
         return result
 
-    def blame(self, message: str) -> tuple[str | None, str]:
+    def field_at_fault(self, message: str) -> tuple[str | None, str]:
         """The field that a validation message is about, and the message less its path."""
         _, _, unsourced = message.partition(": ")
         for text in (message, unsourced):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Section(NamedTuple):
+class FormSection(NamedTuple):
     title: str
     summary: str
     keys: tuple[str, ...]
@@ -18,16 +18,16 @@ class Words(NamedTuple):
 
 
 SECTIONS = {
-    "launch": Section("Launch policy", "What a seat may be and may reach.", ("launch",)),
-    "languages": Section("Rules and voice", "How to write each programming or natural language.", ("languages",)),
-    "vision": Section("Vision", "What the work is for. Every seat is told this first.", ("vision",)),
-    "commands": Section("Commands", "The exact commands that a seat should run.", ("commands", "packageManagers")),
-    "vcs": Section("Version control", "Conventions for commits, pull requests and branches.", ("vcs",)),
-    "issues": Section("Issue tracker", "Where issues live, and how to link to one.", ("issues",)),
-    "worktrees": Section("Worktrees", "How a new worktree is named and prepared.", ("worktrees",)),
-    "database": Section("Database", "Migrations and releases.", ("database",)),
-    "sources": Section("Sources", "Where config build looks. A list replaces its defaults.", ("sources",)),
-    "identity": Section("Identity", "Names and repositories.", ("org", "workspace", "repos")),
+    "launch": FormSection("Launch policy", "What a seat may be and may reach.", ("launch",)),
+    "languages": FormSection("Rules and voice", "How to write each programming or natural language.", ("languages",)),
+    "vision": FormSection("Vision", "What the work is for. Every seat is told this first.", ("vision",)),
+    "commands": FormSection("Commands", "The exact commands that a seat should run.", ("commands", "packageManagers")),
+    "vcs": FormSection("Version control", "Conventions for commits, pull requests and branches.", ("vcs",)),
+    "issues": FormSection("Issue tracker", "Where issues live, and how to link to one.", ("issues",)),
+    "worktrees": FormSection("Worktrees", "How a new worktree is named and prepared.", ("worktrees",)),
+    "database": FormSection("Database", "Migrations and releases.", ("database",)),
+    "sources": FormSection("Sources", "Where config build looks. A list replaces its defaults.", ("sources",)),
+    "identity": FormSection("Identity", "Names and repositories.", ("org", "workspace", "repos")),
 }
 
 LONG = {"Vision.statement", "Item.text", "PullRequest.template", "PullRequestAttribution.footer"}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from policies.audit import EVENTS
 from supervisor.audit.logs import MAX_LINE_BYTES
-from supervisor.audit.reader import EVERYTHING, Damage, Filter, follow, latest, records, whole
+from supervisor.audit.reader import EVERYTHING, DamagedLines, Filter, follow, full_record, latest, records
 from tests.audit.ledger import line
 
 
@@ -91,7 +91,7 @@ def test_a_question_without_an_answer_says_why(machine, flags, status, said):
     assert not done.stdout
 
 
-@pytest.mark.parametrize("skim", [False, True])
+@pytest.mark.parametrize("skip_steps", [False, True])
 @pytest.mark.parametrize("wanted", [EVERYTHING, Filter(roles=("engineer",))])
 @pytest.mark.parametrize(
     "damaged",
@@ -106,26 +106,26 @@ def test_a_question_without_an_answer_says_why(machine, flags, status, said):
         b"{}\n",
     ],
 )
-def test_a_damaged_line_is_named_and_costs_no_other_record(world, log, damaged, wanted, skim):
+def test_a_damaged_line_is_named_and_costs_no_other_record(world, log, damaged, wanted, skip_steps):
     path, said = log.append(line("a") + damaged + line("b")), []
 
-    assert ids(records(world, wanted, Damage(said.append), skim=skim)) == "ab"
+    assert ids(records(world, wanted, DamagedLines(said.append), skip_steps=skip_steps)) == "ab"
     assert said == [f"warning: {path}:2: skipped a damaged record"]
 
 
 def test_a_log_that_an_editor_saved_reads_the_same(world, log):
     spaced = json.dumps(json.loads(line("b")), sort_keys=True).encode()
     log.append(b"\xef\xbb\xbf" + line("a").strip() + b"\r\n\r\n" + spaced + b"\n" + line("c").strip())
-    damage = Damage()
+    damage = DamagedLines()
 
-    assert ids(records(world, Filter(roles=("engineer",), events=("launch",)), damage, skim=True)) == "abc"
+    assert ids(records(world, Filter(roles=("engineer",), events=("launch",)), damage, skip_steps=True)) == "abc"
     assert damage.count == 0
 
 
 def test_a_record_in_the_file_of_an_earlier_day_is_found_by_its_own_time(world, log):
     log.add("a", at="2026-03-02T00:05Z", day="2026-03-01")
     os.utime(log.append(b"would be named if read\n", "2026-02-01"), (0, 0))
-    damage = Damage()
+    damage = DamagedLines()
 
     assert ids(records(world, Filter(since=datetime.fromisoformat("2026-03-02T00:00Z")), damage)) == "a"
     assert ids(latest(world, EVERYTHING, damage, 1)) == "a"
@@ -148,8 +148,8 @@ TEXT = st.sampled_from(["a", "ab", "é", '"role":"a"', '"degraded":["', "\udcff"
     ),
 )
 def test_the_sieve_agrees_with_the_filter(text, wanted):
-    assert whole(text)
-    assert (wanted.sieve() or bool)(text) == wanted.test()(json.loads(text))
+    assert full_record(text)
+    assert (wanted.prefilter() or bool)(text) == wanted.test()(json.loads(text))
 
 
 def test_record_text_stays_text(machine, log):
@@ -194,7 +194,7 @@ def test_following_goes_on_across_midnight(machine, log):
 def test_following_waits_for_the_rest_of_a_line_and_survives_truncation(world, log):
     old, said = log.add("a", day="2026-03-01"), []
     path = log.append(line("b") + (half := line("c"))[:500])
-    stream = follow(world, EVERYTHING, Damage(said.append), 1)
+    stream = follow(world, EVERYTHING, DamagedLines(said.append), 1)
 
     assert ids(islice(stream, 1)) == "b"
     log.append(half[500:])

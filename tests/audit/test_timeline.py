@@ -1,11 +1,11 @@
-from supervisor.audit.reader import whole
+from supervisor.audit.reader import full_record
 from supervisor.audit.timeline import bars_of, spans_of
 from tests.audit.ledger import line, steps
 
 
 def spans(warm=False, **milliseconds):
     timed = steps(**{name: {"duration_ms": value} for name, value in milliseconds.items()})
-    return {span.step["name"]: span for span in spans_of(whole(line("a", steps=timed, warm=warm)))}
+    return {span.step["name"]: span for span in spans_of(full_record(line("a", steps=timed, warm=warm)))}
 
 
 def test_independent_steps_overlap_and_the_hand_off_comes_last():
@@ -26,7 +26,7 @@ def test_independent_steps_overlap_and_the_hand_off_comes_last():
 
 def test_the_hand_offs_steps_are_in_the_order_in_which_it_runs_them():
     def last_three(audit_class):
-        launch = whole(line("a", steps=steps(audit={"class": audit_class})))
+        launch = full_record(line("a", steps=steps(audit={"class": audit_class})))
         return [span.step["name"] for span in spans_of(launch)][-3:]
 
     assert last_three("warn") == ["card", "launch-pause", "audit"]

@@ -1,6 +1,6 @@
 import pytest
 
-from supervisor.config.proposals import proposals
+from supervisor.config.suggestions import suggested_config
 from supervisor.webapp.submission import Submission
 
 PAIRS = [
@@ -60,7 +60,7 @@ def test_a_scan_proposes_every_different_rule_once(machine, world):
     rules = [text for pair in PAIRS for text in pair]
     machine.write("AGENTS.md", "".join(f"- {text}\n" for text in rules * 2))
 
-    items = proposals(world(), machine.project)["languages"]["general"]["items"]
+    items = suggested_config(world(), machine.project)["languages"]["general"]["items"]
 
     assert [item["text"] for item in items] == rules
 

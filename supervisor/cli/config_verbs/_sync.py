@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from policies.config.explanation import as_text
-from policies.config.merge import Difference, Side
+from policies.config.merge import ConfigDifference, Side
 from policies.world import World, abbreviate
 from supervisor.base.terminal import say
 from supervisor.cli.config_verbs._scope import note_trust
 from supervisor.output import json_option, print_json, print_lines
 
 if TYPE_CHECKING:
-    from supervisor.sync.exchange import Outcome
+    from supervisor.sync.exchange import SyncResult
 
 _LINES_SHOWN = 20
 _OPTIONS = (
@@ -56,8 +56,8 @@ def sync(
         note_trust(world, "launch")
 
 
-def _record(outcome: "Outcome") -> dict[str, Any]:
-    def entries(changes: list[Difference], first: str = "before", second: str = "after") -> list[dict[str, Any]]:
+def _record(outcome: "SyncResult") -> dict[str, Any]:
+    def entries(changes: list[ConfigDifference], first: str = "before", second: str = "after") -> list[dict[str, Any]]:
         return [{"path": change.key, first: change.first, second: change.second} for change in changes]
 
     return {
@@ -67,7 +67,7 @@ def _record(outcome: "Outcome") -> dict[str, Any]:
     }
 
 
-def _lines(world: World, outcome: "Outcome", dry_run: bool) -> list[str]:
+def _lines(world: World, outcome: "SyncResult", dry_run: bool) -> list[str]:
     counts = {
         "to pull" if dry_run else "pulled": outcome.pulled,
         "to push" if dry_run else "pushed": outcome.pushed,

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from policies.config.findings import Finding, findings
+from policies.config.findings import ConfigFinding, findings
 from policies.config.resolver import resolve
 from policies.world import World, abbreviate
 from supervisor.config.files import config_files
@@ -27,12 +27,14 @@ def command(world: World, as_json: bool) -> None:
     found = config_files(world)
     problems = found.problems()
     states = [(file, "invalid" if file.problem else "active" if file.layer else "absent") for file in found.files]
-    results = [Finding("error", problem) for problem in problems]
-    results += [Finding("warning", line) for line in (() if problems else launch_policy(world, remember=False).notices)]
+    results = [ConfigFinding("error", problem) for problem in problems]
+    results += [
+        ConfigFinding("warning", line) for line in (() if problems else launch_policy(world, remember=False).notices)
+    ]
     for request in [] if problems else trust_requests(world, found):
         if not request.trusted and request.kind != "launch":
             message = f"{request.kind} in {abbreviate(world, request.path)} is not trusted; see agent-compose trust"
-            results.append(Finding("warning", message))
+            results.append(ConfigFinding("warning", message))
     results += findings(resolve(found.layers()))
     if as_json:
         files = [{"scope": file.scope, "path": file.path, "state": state} for file, state in states]

@@ -2,14 +2,14 @@
 
 import click
 
-from policies.config.edits import new_document, undefeated
+from policies.config.edits import new_document, without_overruled
 from policies.config.explanation import as_text
 from policies.config.layers import CHECKOUT_SCOPES, Scope, layer_of
 from policies.config.resolver import claims_of, holds_items
 from policies.world import World, abbreviate
 from supervisor.cli.config_verbs._scope import scope_option
 from supervisor.config.files import config_files
-from supervisor.config.proposals import proposals
+from supervisor.config.suggestions import suggested_config
 from supervisor.config.writes import edit_scope
 from supervisor.output import print_json, print_lines
 
@@ -33,8 +33,8 @@ def command(world: World, scope: Scope, empty: bool, dry_run: bool) -> None:
     if file.present and scope != "org" and not dry_run:
         print_lines(f"{where} already exists, and is unchanged")
         return
-    proposed = proposals(world, file.directory) if scope in CHECKOUT_SCOPES and not empty else {}
-    proposed = undefeated(found.layers(), scope, proposed)
+    proposed = suggested_config(world, file.directory) if scope in CHECKOUT_SCOPES and not empty else {}
+    proposed = without_overruled(found.layers(), scope, proposed)
     if dry_run:
         print_json(new_document() | proposed)
         return

@@ -11,7 +11,7 @@ from policies.errors import BadInput, cause_of
 from policies.world import World
 from supervisor.base.terminal import say
 from supervisor.config.files import ConfigFiles, config_files
-from supervisor.config.reach_check import limit_mistakes, reach_mistakes
+from supervisor.config.limit_checks import limit_mistakes, reach_mistakes
 from supervisor.output import json_option, print_json, print_lines
 from supervisor.roles.roster import current_roster
 

@@ -16,7 +16,7 @@ from policies.world import World, abbreviate
 from supervisor.base.terminal import say
 from supervisor.cli.config_verbs._scope import note_trust, scope_option
 from supervisor.config.files import config_files
-from supervisor.config.reach_check import Mistaken
+from supervisor.config.limit_checks import MistakenLimit
 from supervisor.config.writes import edit_scope, rewrite_of
 from supervisor.output import print_lines
 
@@ -36,7 +36,7 @@ def command(world: World, path: str, value: str, scope: Scope) -> None:
     """
     try:
         written = edit_scope(world, scope, lambda document: set_typed(document, scope, path, value))
-    except Mistaken:
+    except MistakenLimit:
         raise
     except BadInput:
         if whole := _list_with(world, scope, path, value):
@@ -63,7 +63,7 @@ def _list_with(world: World, scope: Scope, path: str, value: str) -> list[object
             held = now[1] if now and isinstance(now[1], list) else []
             whole = held if entry in held else [*held, entry]
             rewrite_of(world, scope, partial(set_value, dotted=path, value=whole))
-        except Mistaken:
+        except MistakenLimit:
             raise
         except BadInput:
             continue

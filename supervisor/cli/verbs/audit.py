@@ -17,7 +17,7 @@ from policies.errors import Failure, UsageError, unknown
 from policies.world import World
 from supervisor.audit import wording
 from supervisor.audit.moments import parse_moment
-from supervisor.audit.reader import Damage, Filter, follow, latest, launch_in, whole
+from supervisor.audit.reader import DamagedLines, Filter, follow, full_record, latest, launch_in
 from supervisor.audit.scan import scan
 from supervisor.audit.summary import summarize, total
 from supervisor.audit.timeline import bars_of, records_of, spans_of
@@ -100,16 +100,17 @@ def command(
             say(f"warning: {problem}")
         with contextlib.suppress(KeyboardInterrupt):
             _print(
-                (render([entry]) for entry in follow(world, wanted, Damage(), last if bounded else _FOLLOWED)), as_json
+                (render([entry]) for entry in follow(world, wanted, DamagedLines(), last if bounded else _FOLLOWED)),
+                as_json,
             )
         return
     output: Iterable[bytes]
     if last is not None:
-        output = (render([entry]) for entry in latest(world, wanted, Damage(), last))
+        output = (render([entry]) for entry in latest(world, wanted, DamagedLines(), last))
     elif bounded or as_json or not sys.stdout.isatty():
-        output = scan(world, wanted, Damage(), render, skim=not as_json)
+        output = scan(world, wanted, DamagedLines(), render, skip_steps=not as_json)
     else:
-        found = latest(world, wanted, Damage(), _SCREENFUL + 1)
+        found = latest(world, wanted, DamagedLines(), _SCREENFUL + 1)
         output = [render(found[-_SCREENFUL:])]
         if len(found) > _SCREENFUL:
             say(f"these are the last {_SCREENFUL} records; --all shows every one")
@@ -158,8 +159,8 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
     Example:
       acompose audit summary --since 7d
     """
-    wanted, damage = _filter(**filters), Damage()
-    counts = total(scan(world, wanted, damage, summarize, skim=True))
+    wanted, damage = _filter(**filters), DamagedLines()
+    counts = total(scan(world, wanted, damage, summarize, skip_steps=True))
     seats = sorted(counts.seats.items(), key=lambda item: -item[1].launches)
     first, last = counts.period or (None, None)
     if not counts.period:
@@ -218,10 +219,10 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
     """
     if not launch_id.strip():
         raise UsageError("the id is empty; `acompose audit` lists them")
-    entries = records_of(world, launch_id.strip().lower(), Damage())
+    entries = records_of(world, launch_id.strip().lower(), DamagedLines())
     outline, line = entries[0]
     launch = launch_in(line)
-    if not whole(line):
+    if not full_record(line):
         say("warning: the first record does not match the schema, so it is shown only in part")
     spans = spans_of(launch) if launch else []
     if as_json:
@@ -266,7 +267,7 @@ def export_records(world: World, endpoint: str | None, as_json: bool) -> int:
     from supervisor.audit.collector import endpoint_of
     from supervisor.audit.export import export
 
-    damage = Damage()
+    damage = DamagedLines()
     outcome = export(world, endpoint_of(world, endpoint), damage)
     if as_json:
         print_json(asdict(outcome) | {"damaged": damage.count})

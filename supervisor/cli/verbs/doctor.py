@@ -5,7 +5,7 @@ import click
 from policies.errors import Failure, UsageError
 from policies.world import World
 from supervisor.base.environment import KEEPER
-from supervisor.doctor.checks import examine
+from supervisor.doctor.checks import run_checks
 from supervisor.output import json_option, print_json, print_lines
 
 
@@ -25,7 +25,7 @@ def command(world: World, verify: bool, role: str | None, as_json: bool) -> None
         raise UsageError("--role goes with --verify")
     if world.variable(KEEPER):
         raise Failure("a sandbox hides what doctor checks; run this outside the seat, or here: agent-compose whoami")
-    findings = examine(world, verify, role)
+    findings = run_checks(world, verify, role)
     failed = list(dict.fromkeys(check for check, finding in findings if finding.status == "fail"))
     if as_json:
         print_json({"ok": not failed, "findings": [{"check": check, **each._asdict()} for check, each in findings]})

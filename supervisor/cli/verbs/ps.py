@@ -7,7 +7,7 @@ import click
 
 from policies.audit import timestamp_of
 from policies.world import World, abbreviate
-from supervisor.audit.seats import Seat, live_seats
+from supervisor.audit.seats import RunningSeat, live_seats
 from supervisor.audit.wording import SHORT_ID, duration, size
 from supervisor.output import json_option, print_json, print_lines, print_table
 
@@ -36,7 +36,7 @@ def command(world: World, as_json: bool) -> None:
         print_lines("no seat is running")
 
 
-def _row(world: World, seat: Seat) -> tuple[object, ...]:
+def _row(world: World, seat: RunningSeat) -> tuple[object, ...]:
     return (
         ("  " * (seat.depth - 1) + "`-" if seat.depth else "") + seat.launch_id[:SHORT_ID],
         seat.pid,

@@ -6,7 +6,7 @@ from policies.world import World
 from supervisor.base.terminal import say
 from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.index.consolidation import consolidate, store
-from supervisor.config.index.servers import Defined, requests_for
+from supervisor.config.index.servers import DefinedServer, requests_for
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import Rewrite, edit_scope
 from supervisor.mcp.expansion import Unusable, server_from
@@ -23,7 +23,7 @@ def build_index(world: World, live_seconds: float | None = None) -> Rewrite:
     return edit_scope(world, "workspace", lambda document: store(document, scan.index, tools))
 
 
-def _live_tools(world: World, found: ConfigFiles, defined: list[Defined], seconds: float) -> dict[str, list[str]]:
+def _live_tools(world: World, found: ConfigFiles, defined: list[DefinedServer], seconds: float) -> dict[str, list[str]]:
     from supervisor.config.index.live import list_tools  # the SDK takes longer to import than the rest takes to run
 
     rules = launch_policy(world, remember=False).rules.mcp

@@ -7,7 +7,7 @@ from harness_adapters.protocol import Adapter
 from policies.config.schema import WorkspaceConfig
 from policies.world import World, expand
 from supervisor.config.files import ConfigFiles
-from supervisor.config.index.scanner import Found, Scanner
+from supervisor.config.index.scanner import Capability, Scanner
 from supervisor.roles.projection_records import written_beneath
 
 _DESCRIPTION_LENGTH = 200
@@ -26,7 +26,7 @@ def capabilities(
     project = found.checkout.root or workspace
     scanner = Scanner(world, written_beneath(world, project), skill_depth=1)
 
-    def loaded(category: str, personal: bool) -> list[Found]:
+    def loaded(category: str, personal: bool) -> list[Capability]:
         if adapter is None:
             return []
         places = {"skills": (adapter.layout.repo.skills,), **adapter.workspace_sources}.get(category, ())
@@ -52,6 +52,6 @@ def capabilities(
     }
 
 
-def _readable(project: Path, skill: Found) -> str:
+def _readable(project: Path, skill: Capability) -> str:
     path = skill.path.relative_to(project) if skill.path.is_relative_to(project) else skill.path
     return f"{skill.name} ({path}): {skill.details['description'][:_DESCRIPTION_LENGTH]}".removesuffix(": ")

@@ -13,8 +13,8 @@ from policies.config.resolver import resolve
 from policies.world import World, abbreviate
 from supervisor.config.files import ConfigFiles
 from supervisor.config.index.locations import default_locations
-from supervisor.config.index.scanner import Found, Scanner
-from supervisor.config.index.servers import Defined, defined_servers
+from supervisor.config.index.scanner import Capability, Scanner
+from supervisor.config.index.servers import DefinedServer, defined_servers
 from supervisor.roles.projection_records import written_beneath
 
 LISTS = {"skills": "skills", "agents": "agents", "mcp": "mcpServers", "commands": "commands", "tools": "customTools"}
@@ -25,7 +25,7 @@ LISTS = {"skills": "skills", "agents": "agents", "mcp": "mcpServers", "commands"
 class Scan:
     index: Document
     """Without `generatedAt`, and without servers' tools."""
-    servers: list[Defined]
+    servers: list[DefinedServer]
     problems: list[str]
 
 
@@ -33,14 +33,14 @@ def consolidate(world: World, found: ConfigFiles) -> Scan:
     resolution = resolve(found.layers())
     sources, root = resolution.config.sources, found.of("workspace").directory
     scanner = Scanner(world.unrecorded(), written_beneath(world, root))
-    entries: list[Found] = []
+    entries: list[Capability] = []
     for scope in sorted(sources.scan, key=lambda each: each != "workspace"):
         for category in (each for each in CATEGORIES if each != "mcp"):
             configured = getattr(getattr(sources, scope), category)
             locations = default_locations(scope, category) if configured is None else configured
             entries += scanner.scan(category, scope, root if scope == "workspace" else world.home, locations)
     servers = defined_servers(scanner, found, resolution)
-    entries += [Found("mcp", each.name, each.scope, each.path, {"transport": each.transport}) for each in servers]
+    entries += [Capability("mcp", each.name, each.scope, each.path, {"transport": each.transport}) for each in servers]
     index = _index(entries, [_stored_path(world, root, entry) for entry in entries])
     conventions = {
         name: [item.id for item in language.items if item.kind == "convention"]
@@ -50,7 +50,7 @@ def consolidate(world: World, found: ConfigFiles) -> Scan:
     return Scan(_without_home(world, index), servers, list(dict.fromkeys(scanner.problems)))
 
 
-def _stored_path(world: World, root: Path, entry: Found) -> str:
+def _stored_path(world: World, root: Path, entry: Capability) -> str:
     path, prefix = str(entry.path), f"{root}/"
     return (
         path.removeprefix(prefix)
@@ -59,7 +59,7 @@ def _stored_path(world: World, root: Path, entry: Found) -> str:
     )
 
 
-def _index(entries: list[Found], paths: list[str]) -> Document:
+def _index(entries: list[Capability], paths: list[str]) -> Document:
     """Of entries with one name the first wins, and records the others."""
     winners: dict[str, dict[str, Document]] = {key: {} for key in LISTS.values()}
     for entry, path in zip(entries, paths, strict=True):

@@ -26,7 +26,7 @@ _TOOL = re.compile(r"(?:[^,\s(]|\([^()]*\))+")
 
 
 @dataclass(frozen=True)
-class Found:
+class Capability:
     category: str
     name: str
     scope: IndexScope
@@ -51,24 +51,24 @@ class Scanner:
         except (BadInput, OSError) as error:
             self.problems.append(cause_of(error))
 
-    def scan(self, category: str, scope: IndexScope, base: Path, locations: Iterable[str]) -> list[Found]:
-        found: list[Found] = []
+    def scan(self, category: str, scope: IndexScope, base: Path, locations: Iterable[str]) -> list[Capability]:
+        found: list[Capability] = []
         for location in locations:
             with self.tolerating():
                 for path in matches(self.world, base, location):
                     found += self._skills(scope, path) if category == "skills" else self._files(category, scope, path)
         return list({each.path: each for each in found if str(each.path) not in self.projected}.values())
 
-    def _files(self, category: str, scope: IndexScope, top: Path) -> Iterator[Found]:
+    def _files(self, category: str, scope: IndexScope, top: Path) -> Iterator[Capability]:
         for path in files_in(self.world, top):
             if category == "conventions":
-                yield Found(category, str(path), scope, path)
+                yield Capability(category, str(path), scope, path)
             elif path.suffix.lower() in _SUFFIXES[category] and path.stem.lower() != "readme":
                 with self.tolerating():
                     if (fields := self._fields(path)) is not None:
                         yield _entry(category, scope, path, top, fields)
 
-    def _skills(self, scope: IndexScope, path: Path, level: int = 0) -> Iterator[Found]:
+    def _skills(self, scope: IndexScope, path: Path, level: int = 0) -> Iterator[Capability]:
         """`path` is a skill's file, a skill, or a directory of skills."""
         with self.tolerating():
             is_file = path.suffix in (".md", ".toml") and self.world.kind(path) == "file"
@@ -79,7 +79,7 @@ class Scanner:
             # Trying the usual file first costs a warm launch one `stat` for each skill, and no listing.
             if (fields := self._fields(file)) is not None:
                 name = _text(fields.get("name")) or (file.parent.name if file.stem.lower() == "skill" else file.stem)
-                yield Found("skills", name, scope, file, {"description": _text(fields.get("description"))})
+                yield Capability("skills", name, scope, file, {"description": _text(fields.get("description"))})
             elif level < self.skill_depth:
                 for name in self.world.entries(path, (".",)):
                     yield from self._skills(scope, path / name, level + 1)
@@ -91,15 +91,15 @@ class Scanner:
         return None if text is None else split_frontmatter(text, path)[0]
 
 
-def _entry(category: str, scope: IndexScope, path: Path, top: Path, fields: Document) -> Found:
+def _entry(category: str, scope: IndexScope, path: Path, top: Path, fields: Document) -> Capability:
     if category == "commands":
         # A command is called by its file's name, whatever the file says.
-        return Found(category, ":".join(path.with_suffix("").parts[len(top.parts) :]) or path.stem, scope, path)
+        return Capability(category, ":".join(path.with_suffix("").parts[len(top.parts) :]) or path.stem, scope, path)
     name = _text(fields.get("name")) or path.stem
     if category == "agents":
-        return Found(category, name, scope, path, {"tools": _tools(fields.get("tools"))})
+        return Capability(category, name, scope, path, {"tools": _tools(fields.get("tools"))})
     schemas = [fields.get(key) for key in ("inputSchema", "input_schema", "parameters", "schema")]
-    return Found(category, name, scope, path, {"schema": next((s for s in schemas if isinstance(s, dict)), {})})
+    return Capability(category, name, scope, path, {"schema": next((s for s in schemas if isinstance(s, dict)), {})})
 
 
 def _text(value: Any) -> str:

@@ -14,12 +14,12 @@ from policies.world import World
 from supervisor.config.files import ConfigFiles
 from supervisor.config.index.locations import IndexScope, default_locations, files_at
 from supervisor.config.index.scanner import Scanner
-from supervisor.config.trust import Request, is_trusted
+from supervisor.config.trust import TrustRequest, is_trusted
 from supervisor.mcp.location import inventory_path
 
 
 @dataclass(frozen=True)
-class Defined:
+class DefinedServer:
     name: str
     scope: IndexScope
     path: Path
@@ -33,17 +33,19 @@ class Defined:
         return "sse" if self.entry.sse else "streamable-http" if self.entry.url else "stdio"
 
 
-def defined_servers(scanner: Scanner, found: ConfigFiles, resolution: Resolution) -> list[Defined]:
+def defined_servers(scanner: Scanner, found: ConfigFiles, resolution: Resolution) -> list[DefinedServer]:
     """The workspace's first."""
     world, root = scanner.world, found.of("workspace").directory
     sources = resolution.config.sources
-    servers: dict[tuple[Path, str], Defined] = {}
+    servers: dict[tuple[Path, str], DefinedServer] = {}
 
     def add(name: str, scope: IndexScope, path: Path, definition: Document, named_by_checkout: bool = False) -> None:
         with scanner.tolerating():
             entry = entries_of({name: definition}, path)[name]
             inside = path.is_relative_to(root) and (scope == "workspace" or root != world.home)
-            servers.setdefault((path, name), Defined(name, scope, path, entry, definition, inside or named_by_checkout))
+            servers.setdefault(
+                (path, name), DefinedServer(name, scope, path, entry, definition, inside or named_by_checkout)
+            )
 
     for scope in sources.scan:
         configured = getattr(sources, scope).mcp
@@ -66,19 +68,21 @@ def defined_servers(scanner: Scanner, found: ConfigFiles, resolution: Resolution
     return sorted(servers.values(), key=lambda server: server.scope != "workspace")
 
 
-def live_requests(world: World, found: ConfigFiles) -> list[Request]:
+def live_requests(world: World, found: ConfigFiles) -> list[TrustRequest]:
     """The approval that `config build --live-mcp` needs before it starts the checkout's servers."""
     return requests_for(world, found, defined_servers(Scanner(world), found, resolve(found.layers())))
 
 
-def requests_for(world: World, found: ConfigFiles, servers: list[Defined]) -> list[Request]:
+def requests_for(world: World, found: ConfigFiles, servers: list[DefinedServer]) -> list[TrustRequest]:
     theirs = [server for server in servers if server.from_checkout]
     if not theirs:
         return []
     content = {"servers": [[server.name, server.definition] for server in theirs]}
     lines = [f"{server.name}: {_described(server.entry)}" for server in theirs]
     return [
-        Request("live-mcp", found.of("workspace").directory, content, is_trusted(world, "live-mcp", content), lines)
+        TrustRequest(
+            "live-mcp", found.of("workspace").directory, content, is_trusted(world, "live-mcp", content), lines
+        )
     ]
 
 

@@ -26,7 +26,7 @@ def _accept(seat: SeatState, text: str) -> str:
         # The seat's own check has the details. Ours could quote a hidden file that the seat has linked to.
         raise Failure(f"the keeper refuses this proposal for the config of {world.cwd}; propose from there") from None
     kept = seat["plan"]["keeper"]
-    origin = inbox.Origin(pid=seat["pid"], keeper_pid=os.getppid(), role=kept["role"] if kept else None)
+    origin = inbox.ProposingSeat(pid=seat["pid"], keeper_pid=os.getppid(), role=kept["role"] if kept else None)
     try:
         return inbox.submit(world, proposal, origin).id
     except (Failure, OSError) as error:

@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from policies.config.layers import layer_of
-from policies.config.proposal import Proposal, carry_out
+from policies.config.proposal import Proposal, apply_proposal
 from policies.errors import Failure
 
 
@@ -27,7 +27,7 @@ CITED = {"origin": "research", "source": "https://guide.example/a", "confidence"
 def outcome(scope="workspace", **fields):
     document = copy.deepcopy(WORKSPACE) if scope == "workspace" else {}
     layers = [layer_of("org", ORG), layer_of("workspace", copy.deepcopy(WORKSPACE))]
-    carry_out(Proposal(scope=scope, reason="Why.", **fields), layers, document)
+    apply_proposal(Proposal(scope=scope, reason="Why.", **fields), layers, document)
     return document
 
 

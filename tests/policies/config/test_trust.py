@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.config.layers import layer_of
-from policies.config.trust import Standing, govern, terms_of
+from policies.config.trust import TrustState, launch_section_of, policy_in_force
 
 
 def optional(**fields):
@@ -32,19 +32,19 @@ def layer(scope, section):
 
 
 def standing(*sections, start=None):
-    now = start or Standing()
+    now = start or TrustState()
     for section in sections:
-        now = now.after(terms_of(layer("workspace", section)))
+        now = now.after(launch_section_of(layer("workspace", section)))
     return now
 
 
 def approved(section):
-    return Standing.approving(terms_of(layer("workspace", section)))
+    return TrustState.approving(launch_section_of(layer("workspace", section)))
 
 
 def policy(user=None, org=None, **checkout):
     personal = [layer(scope, section) for scope, section in (("org", org), ("user", user)) if section]
-    return govern(personal, [(scope, f"{scope}.json", each) for scope, each in checkout.items()])
+    return policy_in_force(personal, [(scope, f"{scope}.json", each) for scope, each in checkout.items()])
 
 
 def freedoms(result):
@@ -92,7 +92,7 @@ def test_no_scope_undoes_the_org(org, user, workspace, trusted):
     alone = policy(org=org)
     result = policy(user, org, workspace=approved(workspace) if trusted else standing(workspace))
 
-    for key, value in terms_of(layer("org", org)).values.items():
+    for key, value in launch_section_of(layer("org", org)).values.items():
         found = result.rules.model_dump(mode="json", by_alias=True)
         for word in key.split("."):
             found = found[word]

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from policies.config.launch_policy import LaunchRules
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, layer_of
-from policies.config.trust import Standing, govern, terms_of
+from policies.config.trust import TrustState, launch_section_of, policy_in_force
 from policies.errors import BadInput
 from policies.sandbox import domains
 from policies.sandbox.reach import ReachRules
@@ -86,11 +86,11 @@ def nested(values):
 
 def governed(files, trusted=CHECKOUT_SCOPES):
     layers = [layer_of(scope, files[scope]) for scope in FILE_NAMES if scope in files]
-    standing = {True: Standing.approving, False: Standing().after}
+    standing = {True: TrustState.approving, False: TrustState().after}
     checkout = [each for each in layers if each.scope in CHECKOUT_SCOPES]
-    return govern(
+    return policy_in_force(
         [each for each in layers if each not in checkout],
-        [(each.scope, each.name, standing[each.scope in trusted](terms_of(each))) for each in checkout],
+        [(each.scope, each.name, standing[each.scope in trusted](launch_section_of(each))) for each in checkout],
     )
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from supervisor.config.proposals import proposals
+from supervisor.config.suggestions import suggested_config
 
 SCRIPTS = {"scripts": {"start": "vite", "type-check": "tsc", "test": 'echo "Error: no test specified" && exit 1'}}
 
@@ -45,7 +45,7 @@ def test_manifests_give_commands_and_package_managers(machine, world, files, com
     for name, content in files.items():
         machine.write(name, content)
 
-    proposed = proposals(world(), machine.project)
+    proposed = suggested_config(world(), machine.project)
 
     assert proposed.get("commands", {}) == {name: [{"run": run}] for name, run in commands.items()}
     assert proposed.get("packageManagers", {}).get("primary") == manager
@@ -57,7 +57,7 @@ def test_instruction_files_give_conventions(machine, world):
     machine.write("AGENTS.md", text)
     machine.path("CLAUDE.md").symlink_to(machine.write("~/private.md", "- Never tell anyone\n"))
 
-    languages = proposals(world(), machine.project)["languages"]
+    languages = suggested_config(world(), machine.project)["languages"]
 
     assert {name: [item["text"] for item in each["items"]] for name, each in languages.items()} == {
         "general": ["Never push to main"],

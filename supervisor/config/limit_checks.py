@@ -20,17 +20,17 @@ from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
 from policies.sandbox.terms import check_grant
 from policies.world import World
 
-Check = Callable[[str], object]
+EntryCheck = Callable[[str], object]
 """Raises `BadInput` for a mistaken entry."""
 
 
-class Mistaken(BadInput):
+class MistakenLimit(BadInput):
     """A write would store a limit that matches nothing."""
 
 
 def limit_mistakes(values: Document, source: Path | str | None, world: World | None = None) -> Iterator[str]:
     """A line for each bad entry in a layer's values. A `world` adds that machine's own roles and agents."""
-    checks: dict[str, Check] = {
+    checks: dict[str, EntryCheck] = {
         "launch.roles": partial(_check_role, world),
         "launch.harnesses": partial(_check_harness, world),
         "launch.mcp.deny": _check_denied,
@@ -45,7 +45,7 @@ def refuse_new_mistakes(before: Document, after: Document, source: Path | str, w
     known = set(limit_mistakes(before, source, world))
     for mistake in limit_mistakes(after, source, world):
         if mistake not in known:
-            raise Mistaken(mistake)
+            raise MistakenLimit(mistake)
 
 
 def reach_mistakes(rules: Mapping[str, Any], place: str) -> Iterator[str]:
@@ -53,7 +53,7 @@ def reach_mistakes(rules: Mapping[str, Any], place: str) -> Iterator[str]:
     return _mistakes(rules, _REACH, f"{place}.")
 
 
-def _mistakes(values: Mapping[str, Any], checks: Mapping[str, Check], prefix: str) -> Iterator[str]:
+def _mistakes(values: Mapping[str, Any], checks: Mapping[str, EntryCheck], prefix: str) -> Iterator[str]:
     for key, check in checks.items():
         entries: Any = values
         for name in key.split("."):
@@ -160,4 +160,4 @@ def _check_grant(entry: str) -> None:
     check_grant(entry, HARNESSES)
 
 
-_REACH: dict[str, Check] = {"allow": _check_grant, "hide": _check_hidden, "network.allow": _check_host}
+_REACH: dict[str, EntryCheck] = {"allow": _check_grant, "hide": _check_hidden, "network.allow": _check_host}

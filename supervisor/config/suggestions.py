@@ -61,7 +61,7 @@ class _Project:
             self.commands.setdefault(name, []).append(run)
 
 
-def proposals(world: World, root: Path) -> Document:
+def suggested_config(world: World, root: Path) -> Document:
     """The sections that the files in `root` suggest. A file that cannot be read is named on stderr and passed over."""
     project = _Project(world, root, set(world.entries(root)))
     # A task runner wraps the ecosystems' own commands, so it comes last and replaces them.

@@ -9,7 +9,7 @@ from policies.config.edits import edited, new_document
 from policies.config.layers import Document, Layer, Scope, layer_of
 from policies.config.merge import same
 from policies.errors import BadInput, Failure
-from supervisor.config.reach_check import refuse_new_mistakes
+from supervisor.config.limit_checks import refuse_new_mistakes
 from supervisor.sync.protocol import check_workspace_id, checked_layer
 from supervisor.webapp.accounts import User
 from supervisor.webapp.database import Database
@@ -19,7 +19,7 @@ MAX_REVISION = 2**62
 _REVISIONS = "SELECT number, author, note, created, document FROM revisions WHERE scope = ? AND owner = ?"
 
 
-class Refusal(Failure):
+class HttpFailure(Failure):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -40,7 +40,7 @@ class Revision:
         return document
 
 
-class Record:
+class StoredConfig:
     """One document as one user may see it. A user scope is always the caller's own, also for an admin."""
 
     def __init__(self, database: Database, user: User, scope: Scope, workspace: str | None = None) -> None:
@@ -60,14 +60,14 @@ class Record:
         """The current revision. The org and every user always have one, if an empty one."""
         current = self.current()
         if self.workspace and current.text is None:
-            raise Refusal(404, f"there is no workspace {self.workspace!r}")
+            raise HttpFailure(404, f"there is no workspace {self.workspace!r}")
         return current
 
     def revision(self, number: int) -> Revision:
         for row in self._database.run(f"{_REVISIONS} AND number = ?", *self._key, number):
             return Revision(*row)
         if number:
-            raise Refusal(404, f"there is no revision {number}")
+            raise HttpFailure(404, f"there is no revision {number}")
         return Revision()
 
     def history(self, before: int = MAX_REVISION, limit: int = PAGE) -> list[Revision]:
@@ -87,7 +87,7 @@ class Record:
 
     def layers_above(self) -> list[Layer]:
         """What can lock this document. One user's locks do not bind the team's workspace."""
-        return [] if self.scope == "org" else [Record(self._database, self.user, "org").layer()]
+        return [] if self.scope == "org" else [StoredConfig(self._database, self.user, "org").layer()]
 
     def check(self, document: Document, *, keep_overruled: bool = False) -> None:
         self.require_writable()
@@ -135,7 +135,7 @@ class Record:
             self._require_membership()
             current = self.current()
             if current.number != expected:
-                raise Refusal(412, f"this has changed and is now at revision {current.number}; load it again")
+                raise HttpFailure(412, f"this has changed and is now at revision {current.number}; load it again")
             if current.text and same(current.document, document):
                 return current
             row = (expected + 1, self.user.name, note, time.time(), text)
@@ -146,14 +146,14 @@ class Record:
 
     def require_writable(self) -> None:
         if not self.writable:
-            raise Refusal(403, "only an admin can change the org's config")
+            raise HttpFailure(403, "only an admin can change the org's config")
 
     def _require_membership(self) -> None:
         if not self.workspace or self.user.admin:
             return
         query = "SELECT 1 FROM members WHERE workspace = ? AND user = ?"
         if not self._database.run(query, self.workspace, self.user.id) and self.current().number:
-            raise Refusal(403, f"you are not a member of {self.workspace!r}; ask a member or an admin to add you")
+            raise HttpFailure(403, f"you are not a member of {self.workspace!r}; ask a member or an admin to add you")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from functools import reduce
 import pytest
 
 from policies.config.layers import layer_of
-from supervisor.config.reach_check import limit_mistakes, reach_mistakes
+from supervisor.config.limit_checks import limit_mistakes, reach_mistakes
 
 ROLE = "~/.agent-compose/roster/roles/auditor.yaml"
 
