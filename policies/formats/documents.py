@@ -94,12 +94,10 @@ def parse_own_json(text: str, source: Path | str) -> Any:
 
     data = parse_json(text, source, MAX_VALUES)
     try:
-        colons = json.dumps(data, check_circular=False).count(":")
-    except ValueError:
+        json.dumps(data)
+    except ValueError:  # Python could read it, but not print it
         raise BadInput(f"{source}: holds a number of thousands of digits; put it in quotes") from None
-    # A dropped key takes a colon with it. An escaped colon could make up for that.
-    if text.count(":") != colons or "\\u003" in text or "\\x3" in text:
-        _refuse_repeated_keys(text, source)
+    _refuse_repeated_keys(text, source)
     return data
 
 

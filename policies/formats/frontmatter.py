@@ -12,9 +12,6 @@ MAX_FRONTMATTER = 128_000
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"([A-Za-z_][\w.-]*)[ \t]*:[ \t]*(.*)", re.DOTALL)
 _ENTRY_START = re.compile(r"^(?=[A-Za-z_][\w.-]*[ \t]*:)", re.MULTILINE)
-# A line that YAML is sure to read as two strings. Most skills have no other kind, and the parser is 30 times slower.
-_PLAIN_LINE = re.compile(r"([A-Za-z][\w-]{0,99}): +([A-Za-z](?:[^:#]|:(?=[^ ])|(?<! )#)*)")
-_NOT_STRINGS = frozenset(("yes", "no", "true", "false", "on", "off", "null"))
 
 
 def split_frontmatter(text: str, source: Path | str = "a Markdown file") -> tuple[dict[str, Any], str]:
@@ -32,7 +29,7 @@ def read_frontmatter(text: str, source: Path | str = "a Markdown file") -> tuple
     head, body = block[1], clean[block.end() :]
     if len(head) > MAX_FRONTMATTER:
         raise BadInput(f"{source}: frontmatter of more than {MAX_FRONTMATTER:,} characters; move text to the body")
-    fields = _plain(head) or _strict(head)
+    fields = _strict(head)
     if fields is not None:
         return fields, body, clean.startswith("---\n") and block[0].endswith("\n---\n")
     fields = _loose(head)
@@ -45,16 +42,6 @@ def join_frontmatter(fields: dict[str, Any], body: str) -> str:
     from policies.formats.yaml_loader import dump
 
     return f"---\n{dump(fields)}---\n{body}"
-
-
-def _plain(head: str) -> dict[str, Any] | None:
-    fields = {}
-    for line in head.split("\n")[:-1]:
-        pair = _PLAIN_LINE.fullmatch(line.rstrip(" ")) if line.isprintable() else None
-        if not pair or pair[1] in fields or _NOT_STRINGS.intersection((pair[1].lower(), pair[2].lower())):
-            return None
-        fields[pair[1]] = pair[2]
-    return fields
 
 
 def _strict(head: str) -> dict[str, Any] | None:

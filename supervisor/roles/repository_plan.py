@@ -1,6 +1,5 @@
 """Which repositories each role is given, compiled from the operating context's `roles.kdl` files."""
 
-import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +9,7 @@ from policies.errors import BadInput
 from policies.formats.git_layout import git_directories_of
 from policies.formats.kdl import MAX_KDL_BYTES
 from policies.formats.yaml_loader import dump
+from policies.roles.composition import digest_of
 from policies.roles.host_config import HostConfig, host_config_path
 from policies.roles.role_graph import POLICY_PATH, RoleGraph, Selector, Use
 from policies.roles.roster import Roster
@@ -95,10 +95,8 @@ class RepositoryPlan(NamedTuple):
         for source, graph in self.graphs.items():
             for use in graph.resident_uses:
                 identity = use.definition.location
-                if (
-                    resident.setdefault(identity, ChosenRepository(identity, source, "resident-only", use)).scope
-                    == "role-union"
-                ):
+                first = resident.setdefault(identity, ChosenRepository(identity, source, "resident-only", use))
+                if first.scope == "role-union":
                     raise BadInput(f"{use.place}: {identity} is resident-only, yet a role is given it; remove one")
         return [resident[identity] for identity in sorted(resident)]
 
@@ -136,8 +134,8 @@ class RepositoryPlan(NamedTuple):
         return [chosen[identity] for identity in sorted(chosen)]
 
     def _input(self, world: World, identity: str) -> dict[str, object]:
-        digest = hashlib.sha256(world.read(self.root / identity / POLICY_PATH, MAX_KDL_BYTES) or b"").hexdigest()
-        policy = {"path": POLICY_PATH, "sha256": f"sha256:{digest}"}
+        digest = digest_of(world.read(self.root / identity / POLICY_PATH, MAX_KDL_BYTES) or b"")
+        policy = {"path": POLICY_PATH, "sha256": digest}
         return {"identity": identity, "revision": revision(world, self.root / identity), "policy": policy}
 
     def _entry(self, selection: ChosenRepository) -> dict[str, object]:

@@ -1,7 +1,5 @@
 """Roles as terminals read them: the answers of `catalog roles --json` and `overlay --json`."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 from harness_adapters import HARNESSES, all_declarations
@@ -9,20 +7,13 @@ from policies.errors import BadInput, unknown
 from policies.roles.composition import DEFAULT_TIER
 from policies.roles.roster import Role, Roster
 from policies.roles.roster_entities import Emblem, Name, Personality, SeatEntry
-from policies.world import World
-from supervisor.roles.roster import current_roster
 
 
-def catalog_json(world: World, person_source: Path | None = None) -> str:
-    roster = current_roster(world, person_source)
-    items = [catalog_item(roster, role) for role in roster.roles.values()]
-    return json.dumps({"format": "agent-compose.catalog.v1", "items": items}, indent=2) + "\n"
-
-
-def overlay_json(
-    world: World, role: str, seat: str, expression: str = "available", person_source: Path | None = None
-) -> str:
-    return json.dumps(overlay_of(current_roster(world, person_source), role, seat, expression), indent=2) + "\n"
+def catalog_of(roster: Roster) -> dict[str, Any]:
+    return {
+        "format": "agent-compose.catalog.v1",
+        "items": [catalog_item(roster, role) for role in roster.roles.values()],
+    }
 
 
 def catalog_item(roster: Roster, role: Role) -> dict[str, Any]:

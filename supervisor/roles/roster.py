@@ -8,7 +8,7 @@ from harness_adapters import HARNESSES
 from policies.errors import BadInput, unknown
 from policies.formats.documents import validate
 from policies.roles.composition import CORE, PersonChoice, Skill, Source
-from policies.roles.host_config import HostConfig, load_host_config
+from policies.roles.host_config import HostConfig, host_path, load_host_config
 from policies.roles.roster import CONFIG_BUILDER, Origin, Roster
 from policies.roles.roster_entities import Boundary, Entity, Guardrail, Personality, Role, derived
 from policies.sandbox import domains
@@ -34,11 +34,9 @@ def choose_person(world: World, host: HostConfig | None) -> PersonChoice:
     if host is None:
         return PersonChoice()
     return PersonChoice(
-        source=expand(world, host.person_source, world.state) if host.person_source else None,
+        source=host_path(world, host.person_source) if host.person_source else None,
         external_only=host.person_policy == "external-only",
-        libraries=tuple(
-            CORE if text == CORE else expand(world, text, world.state) for text in host.personality_libraries
-        ),
+        libraries=tuple(CORE if text == CORE else host_path(world, text) for text in host.personality_libraries),
     )
 
 

@@ -47,16 +47,12 @@ def select_skills(world: World, roster: Roster, role: Role, composition: Composi
             candidate = Selected(source.id, reader.read(skill, source.root), skill.directory)
             selection.offer(skill.id, candidate, skill.reason, source.yields)
         selection.decisions += source.excluded
-    for skill_id in sorted(roster.skill_ids - _ids_of(roster, role) - selection.skills.keys()):
+    for skill_id in sorted(roster.skill_ids - set(roster.skill_ids_of(role)) - selection.skills.keys()):
         selection.decisions.append(Decision(f"skill:{skill_id}", "skill", roster.source, "excluded", "of another role"))
     for name in composition.boundary_omit:
         subject = f"skill:{roster.boundaries[name.lower()].skill_id}"
         selection.decisions.append(Decision(subject, "skill", roster.source, "excluded", "the request omits it"))
     return selection
-
-
-def _ids_of(roster: Roster, role: Role) -> set[str]:
-    return {entity.skill_id for entity in roster.entities_of(role)}
 
 
 def _own_skills(world: World, source: Source) -> list[Skill]:

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from policies.world import World
-from supervisor.output import json_option, print_table
-from supervisor.roles.role_catalog import catalog_json, seats_of
+from supervisor.output import json_option, print_json, print_table
+from supervisor.roles.role_catalog import catalog_of, seats_of
 from supervisor.roles.roster import current_roster
 
 
@@ -29,9 +29,11 @@ def roles(world: World, person_source: Path | None, as_json: bool) -> None:
     Example:
       acompose catalog roles --person-source ./crew --json
     """
+    roster = current_roster(world, person_source)
     if as_json:
-        click.echo(catalog_json(world, person_source), nl=False)
+        print_json(catalog_of(roster))
         return
-    every = current_roster(world, person_source).roles.values()
-    rows = ((role.slug, role.title, ", ".join(seat["key"] for seat in seats_of(role))) for role in every)
+    rows = (
+        (role.slug, role.title, ", ".join(seat["key"] for seat in seats_of(role))) for role in roster.roles.values()
+    )
     print_table(("ROLE", "NAME", "SEATS"), rows)

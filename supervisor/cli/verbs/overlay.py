@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from policies.world import World
-from supervisor.output import json_option, print_lines
-from supervisor.roles.role_catalog import overlay_json, overlay_of
+from supervisor.output import json_option, print_json, print_lines
+from supervisor.roles.role_catalog import overlay_of
 from supervisor.roles.roster import current_roster
 
 
@@ -22,8 +22,8 @@ def command(world: World, role: str, seat: str, expression: str, person_source: 
     Example:
       acompose overlay --role engineer --seat claude --json
     """
-    if as_json:
-        click.echo(overlay_json(world, role, seat, expression, person_source), nl=False)
-        return
     overlay = overlay_of(current_roster(world, person_source), role, seat, expression)
-    print_lines(f"{overlay['annotation']}: {expression}", overlay["purpose"])
+    if as_json:
+        print_json(overlay)
+    else:
+        print_lines(f"{overlay['annotation']}: {expression}", overlay["purpose"])

@@ -19,7 +19,7 @@ BOMB = "l0: &l0 x\n" + "".join(f"l{n}: &l{n} [{', '.join([f'*l{n - 1}'] * 9)}]\n
 
 
 def test_the_page_states_the_limits_of_the_code():
-    page = (Path(__file__).parents[2] / "docs/limits.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/limits.md").read_text()
 
     rows = re.findall(r"^\| .* \| ([\d,]+) ?(\w*) \|$", page, re.M)
 
