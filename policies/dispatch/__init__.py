@@ -1,1 +1,1 @@
-"""The table of agents, and the rules for a child's worktree."""
+"""The rules of a dispatch: `agents` is the table of agents, and `worktrees` names and fills a child's worktree."""

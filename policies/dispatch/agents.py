@@ -50,7 +50,7 @@ class Program(Model):
         return (self.binary, self.words) == (other.binary, other.words)
 
     def arguments(self, paths: Mapping[str, Path]) -> list[str]:
-        """Split first and fill in after, so that a path stays one word whatever it holds."""
+        """The words with their placeholders filled in. A path stays one word, whatever it holds."""
         return [_PLACEHOLDER.sub(lambda found: str(paths[found[0].removeprefix("@")]), word) for word in self.words]
 
 

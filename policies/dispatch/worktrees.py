@@ -46,7 +46,7 @@ def branch_name(rules: "Branch | None", repository: str, slug: str, kind: str) -
 
 
 def _branch_pattern(convention: str) -> str:
-    """A convention may be prose for agents to read. The one pattern that it quotes is used, or else the slug alone."""
+    """The pattern in a convention. If that is prose, it is the one pattern that it quotes, or else the slug alone."""
     if len(words := convention.split()) == 1 and "{" in convention:
         return words[0]
     quoted = {word.strip("`'\"().,;:") for word in words if "{slug}" in word}

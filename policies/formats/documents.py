@@ -89,7 +89,7 @@ def parse_json(text: str, source: Path | str, max_values: int = MAX_JSON_VALUES)
 
 
 def parse_own_json(text: str, source: Path | str) -> Any:
-    """A key that is set twice is refused: the parser would keep the last, and drop a rule unseen."""
+    """Parse JSON and refuse a key that is set twice, since keeping only the last would drop a rule unseen."""
     import json
 
     data = parse_json(text, source, MAX_VALUES)
@@ -102,7 +102,7 @@ def parse_own_json(text: str, source: Path | str) -> Any:
 
 
 def _limit_values(text: str, source: Path | str, token: str, marks: str, limit: int) -> None:
-    """Each value has one of `marks`, outside strings and comments. Counting is ten times quicker than looking."""
+    """Refuse more than `limit` values, before they are built. Each has one of `marks` outside strings and comments."""
     if sum(map(text.count, marks)) > limit:
         real = (found for found in re.finditer(token, text) if found[0] in marks)
         if next(islice(real, limit, None), None):
@@ -154,7 +154,7 @@ def parse_yaml(text: str, source: Path | str) -> Any:
 
 
 def parse_own_yaml(text: str, source: Path | str) -> Any:
-    """`1.10` and `0x1F` stay the text that was typed. A model makes numbers of the keys that want one."""
+    """Parse YAML, leaving `1.10` and `0x1F` as typed. A model makes numbers of the keys that want one."""
     from policies.formats.yaml_loader import VerbatimLoader, load
 
     return load(text, source, VerbatimLoader)

@@ -1,6 +1,7 @@
-"""Entries of a limit that were typed as a list is written elsewhere, and so match nothing: why, and what they meant.
+"""Finding lists that were typed as one string, such as `a, b`, which as an entry of a limit would match nothing.
 
-In a pattern, one character in brackets stands for itself, so `my[ ]notes` is a name with a space.
+It says what is wrong with such an entry, and what it may have meant. In a pattern, one character in brackets stands
+for itself, so `my[ ]notes` is a name with a space.
 """
 
 import json

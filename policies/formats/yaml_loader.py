@@ -12,7 +12,7 @@ from policies.formats.documents import MAX_DEPTH, MAX_VALUES
 
 _TAG = "tag:yaml.org,2002:"
 _BOOLEANS = {"true": True, "false": False}
-# What the parser's own words would not lead anybody to.
+# Remedies for common mistakes that the parser's own message does not point to.
 _LIKELY_CAUSES = {
     r"^ *\t": "indent with spaces, not tabs",
     "\xa0": "replace the no-break space with a plain one",
@@ -74,7 +74,7 @@ def load(text: str, source: Path | str, loader: type[Loader]) -> Any:
 
 
 def dump(data: object) -> str:
-    """In the given order, and with no line folded."""
+    """Write YAML, with keys in the given order and no line folded."""
     return yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, width=1 << 30)
 
 

@@ -1,1 +1,1 @@
-"""MCP servers, as the inventory defines them and as adapters receive them."""
+"""MCP servers: `inventory` is the file that defines them, and `servers` is what an adapter receives."""

@@ -1,1 +1,4 @@
-"""Rosters, roles, requests and the host config that chooses among them."""
+"""The models of rosters, roles, requests and the host config, and the text that tells a model its role.
+
+`supervisor.roles` finds their files and builds bundles from them.
+"""

@@ -1,4 +1,4 @@
-"""What goes into a bundle, and who comes out of it."""
+"""What goes into a bundle, the bundle itself, and the identity that it gives a seat."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -39,13 +39,13 @@ class LayoutEntry(Model):
     cascade: bool = False
 
     def layout(self, name: str, known: Layout | None) -> Layout:
-        """`known` is the adapter's own layout of that name."""
+        """Build the layout. `known` is the adapter's own of that name."""
         repo = _points(self.repo, known.repo if known else None)
         return Layout(name, repo, _points(self.home, known.home if known else None), self.cascade)
 
 
 def _points(entry: _Scope, known: LoadPoints | None) -> LoadPoints:
-    """The file cannot say what loads beside an instruction file, so that is kept where the file is the usual one."""
+    """An entry's load points. If it names the usual instruction file, what loads beside that is kept from `known`."""
     native = entry.native
     points = known if known and known.instructions == native.instructions else LoadPoints(native.instructions, "")
     return points._replace(skills=native.skills, compiled=entry.compiled.instructions if entry.compiled else None)

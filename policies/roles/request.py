@@ -104,7 +104,7 @@ def _source(node: Node) -> SourceRequest:
 
 
 def _id(node: Node) -> str:
-    """An id names a directory in the bundle."""
+    """Check an id, which will name a directory in the bundle."""
     name = node.value
     if name.startswith(".") or "/" in name or "\\" in name or not name.isprintable():
         raise node.error(f"{node.name} id {name!r} has a slash, a leading dot or a control character; rename it")
@@ -120,7 +120,7 @@ def _choice(node: Node, choices: Sequence[S]) -> S:
 
 
 def _library_path(node: Node) -> PurePosixPath:
-    """Requests share libraries, so one may lie outside the request's directory."""
+    """Check a library's path. Requests share libraries, so one may lie outside the request's directory."""
     path = PurePosixPath(node.value)
     if path.is_absolute() or path.parts[:1] == ("~",) or "\0" in node.value:
         raise node.error(f"{node.value!r} is not relative to this file's directory; use a path such as ../library")

@@ -59,6 +59,8 @@ class Act(Part):
 
 
 class SeatEntry(Part):
+    """How a role is named and launched on one harness."""
+
     key: str = ""
     harness: Annotated[str, AfterValidator(str.lower)] = ""
     name: str = ""
@@ -221,7 +223,7 @@ _NOT_INHERITED = ("role", "order", "skill", "archived", "pinned_by_default", "al
 
 
 def derived(parent: dict[str, Any], child: dict[str, Any]) -> dict[str, Any]:
-    """A role that `derives`: maps merge, other values replace, and null deletes."""
+    """Complete a role that `derives` from its parent: maps merge, other values replace, and null deletes."""
     return _merged({key: value for key, value in parent.items() if key not in _NOT_INHERITED}, child)
 
 

@@ -45,7 +45,8 @@ if TYPE_CHECKING:
         keeper: KeeperPlan | None
 
 
-# A folder holds a plan for each set of decisive arguments and variables, and an index that says which those are.
+# Each command and working directory has a folder. It holds a plan for each set of the arguments and variables that
+# planning read, and an index that says which those are.
 INDEX = "index"
 ANSWER = "answer"
 # These differ between launches that alternate all day, so each value gets its own folder.
@@ -106,7 +107,7 @@ def _if_still_true(path: str, env: dict[str, str]) -> "Any":
 
 
 def stored_index(folder: str) -> "tuple[Grammar, list[str]] | None":
-    """An index has no proof, so its shape is checked."""
+    """Read a folder's index. It has no proof, so its shape is checked."""
     match unpack(f"{folder}/{INDEX}"):
         case ((tuple(verbs), dict(flags)), list(variables)):
             return (verbs, flags), variables
@@ -122,13 +123,13 @@ def stored_plan(invocation: "Invocation", args: list[str], env: dict[str, str]) 
 
 
 def plan_name(index: "tuple[Grammar, list[str]]", args: list[str], env: dict[str, str]) -> str:
-    """Terminals differ in a few variables, such as TMUX, and taking turns must not make each other's launches cold."""
+    """Name a plan by its arguments and variables, so that two terminals that differ in TMUX each keep theirs."""
     grammar, variables = index
     return key_for((grammar, decisive(args, grammar), [(name, env[name]) for name in variables if name in env]))
 
 
 def is_remembered(argv: list[str]) -> bool:
-    """aterm asks these before every launch, so their answers are stored like plans."""
+    """Whether this command's output is stored like a plan. The aterm terminal runs these before every launch."""
     return argv[:1] in (["catalog"], ["overlay"]) and "--json" in argv
 
 

@@ -17,4 +17,5 @@ def visible_inventory(world: World) -> Path:
 
 
 def hides_indexed_files(world: World) -> bool:
+    """Whether the config's index covers the user's own files, which this seat cannot see."""
     return bool(world.variable(KEEPER)) and "user" in resolved_config(world).config.sources.scan

@@ -1,6 +1,6 @@
 """The verbs that prompts and status bars call. Importing click would take longer than all the rest of one.
 
-Their modules in `verbs` give the help and the usage errors, and end here too.
+Their modules in `verbs` give the help and the usage errors, and then call these same functions.
 """
 
 import sys

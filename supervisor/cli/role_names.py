@@ -1,4 +1,4 @@
-"""The roles, for a Tab. They are stored like a plan, since loading a roster takes long enough to feel."""
+"""The roles' names, for tab completion. They are stored like a plan, since loading a roster is noticeably slow."""
 
 from typing import TYPE_CHECKING
 

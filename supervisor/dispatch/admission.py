@@ -34,7 +34,7 @@ class Admission(NamedTuple):
 
 
 def admit(world: Recorder, agent: Choice, role: str | None, parent: "Parent | None", *, dry_run: bool) -> Admission:
-    """Like a launch, this remembers the checkout's limits (unless `dry_run`), so they hold in the worktree too."""
+    """Check that the child may start. Unless `dry_run`, remember the checkout's limits, to hold in the worktree too."""
     invocation: Invocation = {"form": "converge", "command": agent.binary}
     adapter, arguments = None, Arguments()
     if role is not None:

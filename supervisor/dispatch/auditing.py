@@ -34,7 +34,7 @@ def dispatched(world: Recorder, child: ChildPlan, window: Window) -> None:
 
 @contextlib.contextmanager
 def refusals_audited(world: Recorder, role: str | None, *, dry_run: bool) -> Iterator[None]:
-    """A refused dispatch is recorded as a launch that the `policy` step refused."""
+    """Record a refused dispatch as a launch that the `policy` step refused."""
     try:
         yield
     except Failure as error:
@@ -59,7 +59,7 @@ def _parent_id(world: Recorder) -> str | None:
 
 
 def _audit(world: Recorder, pid: int, body: AuditBody) -> None:
-    """A failure only warns: policy that requires the audit also requires a role, whose launch then refuses."""
+    """Write a record, or warn. A policy that requires the audit also requires a role, whose launch then refuses."""
     try:
         audit_log.record(str(world.state), os.urandom(8).hex(), pid, user_name(), body)
     except OSError as error:

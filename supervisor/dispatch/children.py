@@ -29,7 +29,7 @@ def plan_children(
     parent: "Parent | None" = None,
     dry_run: bool = False,
 ) -> list[ChildPlan]:
-    """Everything that can refuse, for all of the children, before any of them has a worktree."""
+    """Plan all the children, so that any refusal comes before one of them has a worktree."""
     table = agent_table(world)
     agent = chosen_agent(world, table)
     admission = admit(world, agent, role, parent, dry_run=dry_run)
@@ -45,7 +45,7 @@ def dispatch(
     prompt: bytes,
     confined: Callable[[Recorder, ChildPlan, bytes], None] | None = None,
 ) -> Window:
-    """For a sandboxed seat's child, `confined` makes the worktree ready."""
+    """Prepare the worktree and start the child. For a sandboxed seat's child, `confined` does the preparing."""
     worktree = child.worktree
     with claimed(worktree.path):
         if confined:

@@ -37,7 +37,7 @@ def git(world: Recorder, directory: Path, *args: str | Path, may_say_no: bool = 
 
 
 def shared_git(world: Recorder, repository: Repository, *args: str | Path, may_say_no: bool = False) -> str | None:
-    """For what all worktrees share. The directory is named, as `safe.bareRepository` may forbid git to find it."""
+    """Run git on what all worktrees share. `safe.bareRepository` may forbid git to find that, so it is named."""
     return git(world, repository.main, "--git-dir", repository.common, *args, may_say_no=may_say_no)
 
 

@@ -1,4 +1,4 @@
-"""`mise x` trusts a checkout's config by itself and runs its templates, so we decide what it may load."""
+"""Keeping `mise x` from loading an untrusted config. Left alone, it trusts a checkout's and runs its templates."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ _IGNORED = "MISE_IGNORED_CONFIG_PATHS"
 
 
 def without_untrusted_config(world: Recorder, child: ChildPlan) -> ChildPlan:
-    """It goes by the files in the worktree, since the branch may hold others than the checkout does."""
+    """Make mise ignore the worktree's config unless it is trusted. The branch's may differ from the checkout's."""
     worktree = child.worktree.path
     if Path(child.command[0]).name != "mise":
         return child

@@ -16,7 +16,7 @@ from supervisor.storage.recorder import Recorder
 
 
 def prepare(world: Recorder, plan: WorktreePlan, prompt_file: Path | None = None, prompt: bytes = b"") -> None:
-    """All of a dispatch that touches the repository. The caller holds `claims.claimed(plan.path)`."""
+    """Add, seed and set up the worktree, and write the prompt. The caller holds `claims.claimed(plan.path)`."""
     worktree = linked_worktrees(world, plan.repository).get(plan.path) or _add(world, plan)
     record = worktree.record(world)
     if record is None or worktree.gitdir != plan.gitdir:

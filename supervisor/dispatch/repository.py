@@ -26,7 +26,7 @@ class Repository(NamedTuple):
 
     @property
     def lock_directory(self) -> Path:
-        """What our commands take turns on. Every running seat holds a lock on `common` itself."""
+        """The directory that our commands lock in turn. It cannot be `common`, which every running seat has locked."""
         return self.common / "objects"
 
 
@@ -50,7 +50,7 @@ class Worktree(NamedTuple):
     gitdir: Path
 
     def record(self, world: World) -> WorktreeRecord | None:
-        """None for a worktree that somebody else made."""
+        """Read its record. None for a worktree that somebody else made."""
         data = world.read(self.gitdir / _RECORD)
         try:
             # `json` alone reads back file names that are not UTF-8.
@@ -59,7 +59,7 @@ class Worktree(NamedTuple):
             raise BadInput(f"{self.gitdir / _RECORD} is damaged; remove that worktree with git itself") from None
 
     def is_intact(self, world: World, repository: Repository) -> bool:
-        """A child can point these two files at a config of its own, which git would then obey with our reach."""
+        """Whether it still belongs to the repository. A child could point it at a config of its own for git to obey."""
         own, shared = git_pointer(world, self.path / ".git"), git_pointer(world, self.gitdir / "commondir")
         return (own, shared) == (self.gitdir, repository.common)
 

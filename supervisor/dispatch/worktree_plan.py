@@ -83,7 +83,7 @@ def plan_worktree(world: World, name: str, naming: Naming, seats_workspace: Path
 
 
 def _future_gitdir(world: World, repository: Repository, path: Path) -> Path:
-    """Git names it after the directory, made fit for a ref, and numbers it if that name is taken."""
+    """Predict the git directory: git makes the worktree's name fit for a ref, and numbers it if that is taken."""
     name = re.sub(r"[\x00-\x20\x7f~^:?*\[\\]|(?<=@)\{|^\.", "-", re.sub(r"\.\.+", ".", path.name))
     name = re.sub(r"(\.lock)+$", "", name)
     taken = world.entries(repository.common / "worktrees")

@@ -1,1 +1,4 @@
-"""Staged session homes: what goes in one, and how it gets there without trusting what a seat left behind."""
+"""Session homes: what goes in one, and how it gets there without trusting what a seat left behind.
+
+`staging` places the entries through `tree`. `skills`, `settings` and `inheritance` decide their contents.
+"""

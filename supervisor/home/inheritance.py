@@ -25,7 +25,7 @@ def inherited(entry: Settings, others: dict[Path, OtherHome]) -> Table:
         with contextlib.suppress(OSError), HomeTree(home) as tree:
             data = tree.read(entry.path, settings.MAX_BYTES) if _changed(home / entry.path) else None
             theirs = settings.parse(entry, data) if data else None
-            # As that home's next launch would have it, so a later edit in the real home still wins.
+            # Apply the user's later edits first, as that home's next launch would, so that they still win.
             current = settings.merged(entry, others[home].before, theirs) if theirs else {}
             for key_path in (*entry.portable, *(entry.portable_here if others[home].same_workspace else ())):
                 table = _with_value(table, current, key_path)

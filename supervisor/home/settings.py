@@ -34,7 +34,7 @@ _FORMATS: dict[str, tuple[Parser, Callable[[Table], str]]] = {
 
 
 def parse(settings: Settings, data: bytes) -> Table | None:
-    """None if the seat left something that is no settings file."""
+    """Read a settings file. None if the seat left something else there."""
     try:
         table = _FORMATS[settings.format][0](decode(data, settings.path), settings.path)
     except BadInput:

@@ -15,7 +15,7 @@ _BUNDLE = ".bundle"
 def skill_links(
     world: World, adapter: Adapter, home: Path, bundle: Bundle | None, roster: Roster | None
 ) -> tuple[Setup, Skills]:
-    """Personal skills are linked where they are, so an edit shows at once and costs a launch nothing."""
+    """The links to a home's skills. The user's own are linked in place, so an edit shows at once."""
     folder = adapter.layout.home.skills
     role_skills = bundle.skills if bundle else {}
     roster_skills = roster.skill_ids if roster else ()

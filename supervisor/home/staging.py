@@ -27,7 +27,7 @@ def home_for(world: World, role: str, harness: str, workspace: Path, *distinctio
 
 
 def ledger_path(home: Path) -> Path:
-    """Out of every seat's reach, also for a nested seat's home, which is inside its parent's."""
+    """The record of what we placed in a home. No seat can write it, even if the home is nested in another."""
     return next(up for up in home.parents if up.name == "homes") / f"{home.name}.json"
 
 
@@ -134,7 +134,7 @@ def _place_link(world: World, tree: HomeTree, link: Link) -> None:
         return
     left = tree.status(link.path) if found is None else None
     if left:
-        # Only for a seat's file that stays does the real one's date matter to the next launch.
+        # The real file's date is an input of the plan only if the seat's own file may be left in the link's place.
         dates = world.unrecorded() if link.adopt or link.firm else world
         is_newer = stat.S_ISREG(left.st_mode) and left.st_mtime_ns > dates.modified(link.target)
         # A seat can write beside the real login, so a link there may be its own and is not followed.

@@ -15,7 +15,7 @@ from supervisor.storage.atomic import replace_entry, replace_link
 
 
 class HomeTree:
-    """Every operation goes through descriptors, so a seat cannot swap a directory for a link in mid-use."""
+    """Changes a session home through descriptors, so a seat cannot swap a directory for a link meanwhile."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -50,7 +50,7 @@ class HomeTree:
             return None
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
-        """None unless it is a regular file that we can read."""
+        """A file's bytes. None unless it is a regular file that we can read."""
         parent, name = self._locate(path)
         try:
             return read_regular(name, limit, parent, os.O_NOFOLLOW)

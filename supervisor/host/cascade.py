@@ -136,7 +136,7 @@ class Cascade:
         return anchored(self.world, with_absolute_links(without_navigation(body), path.parent), path.parent)
 
     def _read(self, path: Path) -> str | None:
-        """Others write a checkout, and a link in it must not put a private file in front of a model."""
+        """Read a source. In a checkout no link may lead out, or its authors could show a model any private file."""
         text = read_text(self.world, path)
         projects = projects_root(self.world)
         if text is not None and path.is_relative_to(projects) and len(parts := path.relative_to(projects).parts) > 2:

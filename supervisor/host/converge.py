@@ -25,7 +25,7 @@ BANNER = f"{BANNER_START} from agent-compose.yaml; edit the sources named below,
 def converge(
     world: World, host: HostConfig, roster: Roster | None = None, *, reapply: bool = False, with_skills: bool = True
 ) -> Report:
-    """`roster` is the one that `host` chooses, if the caller has already loaded it."""
+    """Bring the host's instructions and skills up to date. Pass the `roster` that `host` chooses, if it is loaded."""
     # Made before it is listed, or the first launch would leave a proof that is already false.
     make_private_directory(world.state / ROSTER_DIRECTORY)
     with Lock(world.state / "converge.lock"):

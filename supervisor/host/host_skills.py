@@ -15,7 +15,7 @@ from supervisor.roles.repository_plan import RepositoryPlan
 
 @dataclass
 class HostSkills:
-    """Only directories are listed, so a skill that the launching role lacks costs a warm launch nothing."""
+    """Collects the skills to link. It only lists directories, so that a warm launch need not check each skill."""
 
     world: World
     warnings: list[str]
@@ -41,7 +41,7 @@ class HostSkills:
             self._require(address)
 
     def add(self, name: str, directory: Path) -> None:
-        """The first skill of a name wins."""
+        """Add a skill, unless there already is one of that name."""
         first = self.directories.setdefault(name, directory)
         if first == directory or first.is_relative_to(self.world.state / ROSTER_DIRECTORY):
             return

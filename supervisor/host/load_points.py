@@ -27,7 +27,7 @@ _LINKED = "load-points.json"
 _KEPT = "kept-instructions.json"
 _OUTPUT = r"/(?:\.agent-compose|\.config/agent-compose)/COMPOSED(?:\.[^/\s]+)?\.md"
 _OUR_TARGET = re.compile(rf"{_OUTPUT}$")
-# Left in the user's text, it would bring the cascade in a second time.
+# An import of our output is removed from the user's text, or it would bring the cascade in a second time.
 _OUR_IMPORT = re.compile(rf"^@\S*{_OUTPUT}[ \t]*$", re.MULTILINE)
 
 
@@ -53,7 +53,7 @@ def configured_points(
 def unread_points(world: World, host: HostConfig, points: dict[str, Path]) -> Iterator[str]:
     """A warning for each default load point that its harness passes over.
 
-    The link does not follow: a variable can differ between calls, and each would then move the user's files.
+    We do not move the link to where a variable points: that can differ between calls, each of which would move files.
     """
     chosen = {name.lower() for name, value in (host.load_points or {}).items() if isinstance(value, str)}
     for harness in all_declarations():
@@ -74,7 +74,7 @@ def is_ours(world: World, point: Path) -> bool:
 def own_texts(world: World, point: Path, *, converging: bool) -> list[str]:
     """What the user wrote for this load point: what we moved away from it, then what is there now.
 
-    A converging run is about to move a regular file, so that is no input; and it leaves their link alone.
+    When `converging`, a regular file is about to move, so it is no input of the plan, and the user's link is not read.
     """
     look = world.unrecorded() if converging else world
     # In this order, a file that another launch is just moving is seen at one name or both.
@@ -91,7 +91,7 @@ def own_texts(world: World, point: Path, *, converging: bool) -> list[str]:
 
 
 def anchored(world: World, text: str, directory: Path) -> str:
-    """An import is relative to the file that holds it, and this text is about to load from another.
+    """Make the imports in `text` absolute, since it is about to load from a file outside `directory`.
 
     Claude follows links before it goes up a `..`, so we do too.
     """

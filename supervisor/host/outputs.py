@@ -1,4 +1,4 @@
-"""The files that convergence writes in the state directory, and the account of one run."""
+"""The files that convergence writes in the state directory, and the report of one run."""
 
 import contextlib
 import json
@@ -18,7 +18,7 @@ from supervisor.storage.state import read_object
 @dataclass
 class Report:
     warnings: list[str] = field(default_factory=list)
-    """What holds until an input changes. A file of the user's that moves is announced on stderr at once instead."""
+    """Those that last until an input changes. A file of the user's that moves is announced at once instead."""
     lines: list[str] = field(default_factory=list)
     """Every source, output and link, for `--verbose`."""
     changes: list[str] = field(default_factory=list)
@@ -35,7 +35,7 @@ def write_record(world: World, name: str, record: object) -> None:
 
 
 class Outputs:
-    """One run's writes. They are inspected off the record, and recorded as they are left."""
+    """Writes one run's files. Their old contents are no input of the plan, but their new contents are."""
 
     LEDGER = "converged.json"
 

@@ -91,7 +91,7 @@ def with_roles(roster: Roster, tags: list[str], slugs: list[str]) -> list[str]:
 
 
 def without_roles(roster: Roster, name: str, tags: list[str], typed: Sequence[str]) -> list[str]:
-    """A tag that names no role any more can be removed by its text."""
+    """The tags less those that were typed. One that names no role any more can be removed by its text."""
     words = " ".join(typed).replace(",", " ").split()
     unwanted = {*words, *slugs_of(roster, [word for word in words if word not in tags])}
     left = [tag for tag in tags or roster.roles if not {tag, roster.slug_for(tag)} & unwanted]

@@ -68,7 +68,7 @@ class _Expander:
         return expanded(text, self.lookup)
 
     def table(self, noun: str, values: dict[str, str]) -> dict[str, str]:
-        """Values that are empty, or need an unset variable, are left out."""
+        """Expand each value. Those that are empty, or need an unset variable, are left out."""
         filled = {}
         for key, value in values.items():
             try:
@@ -101,7 +101,7 @@ def _local(expander: _Expander, name: str, entry: Entry, directory: Path) -> Ser
 
 
 def _arguments_with_home(world: World, program: str, arguments: list[str]) -> tuple[str, ...]:
-    """A `~` stays where a shell will read it: on the far side of ssh, and in the script of `sh -c`."""
+    """Expand `~`, except where a shell will read it: on the far side of ssh, and in the script of `sh -c`."""
     name = os.path.basename(program)
     if name == "ssh" or (name.endswith("sh") and any(map(_SHELL_SCRIPT_FLAG.fullmatch, arguments))):
         return tuple(arguments)
@@ -109,6 +109,6 @@ def _arguments_with_home(world: World, program: str, arguments: list[str]) -> tu
 
 
 def _with_home(world: World, text: str) -> str:
-    """No shell stands between a harness and its server to expand `~`."""
+    """Expand a leading `~`, since no shell stands between a harness and its server."""
     found = _IN_HOME.fullmatch(text)
     return f"{found[1] or ''}{world.home}{found[2]}" if found else text

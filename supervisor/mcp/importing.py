@@ -167,7 +167,10 @@ def import_server(
 
 
 def _widen(definition: Definition, entry: Entry, roster: Roster, roles: list[str], here: list[str]) -> bool:
-    """Let an existing entry cover the import. Each role gets it in each workspace, so only one list may grow."""
+    """Extend an entry to cover the import, if only its roles or only its workspaces need to grow.
+
+    Growing both would give the server to old roles in new workspaces.
+    """
     tags, workspaces = entry.scope.roles, entry.scope.workspaces
     present = set(map(roster.slug_for, tags))
     has_roles = not tags or bool(roles and present.issuperset(roles))

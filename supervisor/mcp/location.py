@@ -45,7 +45,7 @@ def load_inventory(world: World, path: Path) -> dict[str, Entry]:
 
 @lru_cache(maxsize=1)
 def _entries(text: str, path: Path) -> dict[str, Entry]:
-    """Cached, because the sandbox and the MCP scope each read the inventory."""
+    """Parse the inventory. It is cached, because the sandbox and the MCP scope each read the inventory."""
     return entries_of(definitions_in(as_mapping(parse_own_json(text, path), path), path), path)
 
 

@@ -95,7 +95,7 @@ def _word(text: str) -> str:
 
 
 def _argument(word: str, previous: str) -> str:
-    """Nothing marks an argument as secret, so any flag's value is masked unless it is clearly a path or program."""
+    """Mask an argument. Nothing marks one as secret, so a flag's value shows only if it is a path or a program."""
     after_flag = previous.startswith("-") and "=" not in previous and previous not in ("--", *_BEFORE_PROGRAM)
     if after_flag and _SECRET_WORD.search(previous) and not word.startswith("--"):
         return _value(word)

@@ -33,7 +33,7 @@ _KEPT = ".kept"
 
 
 def keep(world: World, bundle: Path) -> None:
-    """We cannot tell who uses a bundle whose path was printed, so only `gc` itself may remove it."""
+    """Spare a bundle from the background collection. Its path was printed, so we cannot tell who uses it."""
     if bundle.is_relative_to(world.state):
         with contextlib.suppress(OSError):  # a sandboxed seat can reuse a bundle, and write none
             (bundle / _KEPT).touch()
@@ -58,7 +58,7 @@ def collect(world: World, *, dry_run: bool = False, audit_days: int | None = Non
 def _unused(world: World, unasked: bool) -> Iterator[Path]:
     used = {str(bundle) for bundle in bundles_in_use(world)}
     environments = [process.info["environ"] or {} for process in psutil.process_iter(["environ"])]
-    # All that a seat of the Go launcher has.
+    # A seat of the Go launcher names its bundle only in this variable.
     used.update(env.get("AGENT_COMPOSE_SESSION_BUNDLE", "") for env in environments)
     launches = {env.get(LAUNCH_ID) for env in environments}
     for seat in _live_seats(environments):
@@ -107,7 +107,7 @@ def _live_seats(environments: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
 
 
 def _holds_work(home: Path) -> bool:
-    """Conversations, or anything that a seat saved as `~/name`. Hidden names are tools' state."""
+    """Whether it holds conversations, or anything that a seat saved as `~/name`. Hidden names are tools' state."""
     if any(
         not each.is_symlink() and not each.name.startswith(".") for each in (*home.glob("*"), *home.glob(".replaced/*"))
     ):

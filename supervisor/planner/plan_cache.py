@@ -23,14 +23,14 @@ _COLLECTION_INTERVAL_SECONDS = 3600
 
 
 def hold_off_collection(world: Recorder, patience: float) -> None:
-    """Until this process ends, `gc` waits: nothing names what a planner builds before its plan is stored."""
+    """Make `gc` wait until this process ends, or it would remove a bundle that no stored plan names yet."""
     with contextlib.suppress(OSError):  # no state directory, so nothing to collect
         lock = os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
         take_lock(lock, shared=True, patience=patience)
 
 
 def collect_when_due(world: Recorder) -> None:
-    """Every edit leaves a bundle behind, so now and then a cold launch runs `gc` in the background."""
+    """Run `gc` in the background, at most once an hour, since every edit leaves a bundle behind."""
     stamp = world.state / COLLECTION_LOCK
     with contextlib.suppress(OSError):
         if time.time() - stamp.stat().st_mtime > _COLLECTION_INTERVAL_SECONDS:
@@ -45,7 +45,7 @@ def collect_when_due(world: Recorder) -> None:
 
 def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", args: list[str], plan: "Plan") -> None:
     folder = plans.folder_for(invocation, world.env)
-    # With those that the other plans read, or each would lose the others their places.
+    # A plan's name depends on the index, so the index keeps the variables that the folder's other plans read.
     earlier = plans.stored_index(folder)
     index = (grammar, sorted({*world.variables_read(), *(earlier[1] if earlier else ())}))
     warm = plan | {"steps": {name: step | {"duration_ms": 0} for name, step in plan["steps"].items()}}
@@ -71,7 +71,7 @@ def _store(world: Recorder, folder: Path, name: str, value: object, index: objec
 
 
 def _record_product(world: Recorder) -> None:
-    """An upgrade must show in the next launch. An installed wheel lists the hash of every file in one place."""
+    """Make our own code an input of the plan, so that an upgrade shows. A wheel's RECORD covers all its files."""
     if records := list(INSTALL_ROOT.glob("acompose-*.dist-info/RECORD")):
         world.forget(*PACKAGES)  # the embedded roster is among them
     for path in records or [source for package in PACKAGES for source in package.rglob("*.py")]:

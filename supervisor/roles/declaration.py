@@ -14,7 +14,7 @@ from supervisor.roles.provider_root import entry_in
 
 
 def declared_source(world: World, path: Path) -> Source | None:
-    """None if the file is absent."""
+    """Read a declaration. None if the file is absent."""
     document = read_kdl(world, path)
     if document is None:
         return None
@@ -37,7 +37,7 @@ def declared_source(world: World, path: Path) -> Source | None:
 
 
 def _refuse_links(world: World, root: Path, paths: Iterable[InnerPath]) -> None:
-    # Asked a directory at a time, a thousand skills cost a warm launch one `stat`.
+    # Check a directory at a time, so that a thousand skills cost a warm launch one `stat`.
     places: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for inner in paths:
         parts = inner.path.parts

@@ -11,7 +11,7 @@ ANYWHERE = Path("/")
 
 
 class LinkGuard:
-    """Resolves each parent directory once, since `World.resolve` is too dear to use for every skill."""
+    """Checks that paths stay within a root. It resolves each parent once, since each costs a warm launch a `stat`."""
 
     def __init__(self, world: World, root: Path) -> None:
         self._world = world

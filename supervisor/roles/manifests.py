@@ -68,7 +68,7 @@ def read_document(world: World, directory: Path, model: type[D]) -> D:
 
 
 def sealed(manifest: bytes) -> bool:
-    """Whether the last key is still the digest of all that precedes it."""
+    """Whether the manifest's last key is still the digest of all that precedes it."""
     return manifest == _seal(manifest.rpartition(b',\n"seal": ')[0])
 
 

@@ -32,7 +32,7 @@ class Changes:
 
 def apply(target: ProjectionTarget, changes: Changes, sidecar: bytes, claim: Callable[[], None]) -> list[str]:
     """Make the changes, and return where edits were saved. `claim` records them before any shows."""
-    # What needs room comes first, and the sidecar last.
+    # New files come first, since a full disk can still stop them. The sidecar comes last.
     writes = {**changes.new, **changes.replaced, SIDECAR: Content(sidecar)}
     aside = f"{FOLDER}/saved/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 

@@ -15,7 +15,10 @@ from supervisor.roles.skill_trees import ENTRY, loadable
 
 
 class Comparison:
-    """Writes nothing, and fails if a file that is not ours is in the way. Paths are real and relative to the target."""
+    """Works out a projection's changes, and fails if a file that is not ours is in the way.
+
+    It writes nothing. Paths are real, and relative to the target.
+    """
 
     def __init__(self, world: World, place: ProjectionTarget, target: Path, bundle: Bundle, points: LoadPoints) -> None:
         self._world, self._place, self._target = world, place, target
@@ -108,7 +111,7 @@ class Comparison:
             raise _foreign(self._place.root / path)
 
     def _make_way(self, path: str) -> None:
-        """A skill's file became a directory, or the reverse."""
+        """Clear the way for a skill's file that became a directory, or the reverse."""
         in_the_way = [old for old in self.changes.removed if old.startswith(f"{path}/") or path.startswith(f"{old}/")]
         if not in_the_way:
             raise _foreign(self._place.root / path)

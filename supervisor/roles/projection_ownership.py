@@ -52,9 +52,9 @@ class Ownership:
 
 
 def _vouched_for(world: World, sidecar: dict[str, Any], points: LoadPoints) -> list[dict[str, str]]:
-    """A sidecar with no record of its own came with a moved checkout, from the Go launcher, or from a stranger.
+    """The digests that our own state shows for the files which an unrecorded sidecar lists.
 
-    It only says where to look. A file is ours if our own state shows that content for that load point.
+    Such a sidecar came with a moved checkout, from the Go launcher, or from a stranger. It only says where to look.
     """
     listed, bundle, identifier = sidecar.get("files"), sidecar.get("bundle"), sidecar.get("record")
     if not isinstance(listed, list):

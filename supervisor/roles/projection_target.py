@@ -33,7 +33,7 @@ class FoundFile(NamedTuple):
 
 
 class ProjectionTarget:
-    """Paths are relative to `root`, which is a real path."""
+    """Reads and changes the files beneath `root`, which is a real path. Other paths are relative to it."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

@@ -116,7 +116,7 @@ def provider_source(
 
 
 def _refuse_skill_file(world: World, directory: Path) -> None:
-    """A harness would find a `SKILL.md` by itself, and give it to every role."""
+    """Refuse a `SKILL.md` in a composed skill: a harness would find it by itself, and give it to every role."""
     pending = [directory]
     while pending:
         here = pending.pop()

@@ -48,7 +48,7 @@ def _source_id(identity: str) -> str:
 
 
 def _nearer_checkouts(world: World, root: Path, identities: list[str]) -> dict[str, Path]:
-    """Someone working in a second tree of checkouts gets the skills of that tree, for the repositories it has."""
+    """Find these repositories in a second tree of checkouts around the working directory, whose skills then win."""
     for up in (world.cwd, *world.cwd.parents):
         if up == root:
             break

@@ -24,7 +24,7 @@ def read_request(world: World, path: Path) -> Request:
 
 
 def asks_external_only(world: World, path: Path) -> bool:
-    """Whether the request forbids a fallback. One that is broken does if it may have meant to."""
+    """Whether the request forbids a fallback. A broken one counts as forbidding it if it may have meant to."""
     try:
         return read_request(world, path).external_only
     except (BadInput, OSError):

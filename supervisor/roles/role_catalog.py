@@ -61,7 +61,7 @@ def overlay_of(roster: Roster, name: str, harness: str, expression: str) -> dict
 
 
 def seats_of(role: Role, name: str | None = None) -> list[dict[str, str]]:
-    """Terminals launch only listed seats, so a role that lists none has one for each agent."""
+    """The role's seats. Terminals launch only listed ones, so a role that lists none has one for each harness."""
     seats = [*role.agents, *role.seats] or [
         SeatEntry(harness=each.name) for each in all_declarations() if each.uses_mcp
     ]

@@ -56,7 +56,7 @@ def select_skills(world: World, roster: Roster, role: Role, composition: Composi
 
 
 def _own_skills(world: World, source: Source) -> list[Skill]:
-    """A provider that is also a target holds our projection, which would carry one role's skills into the next."""
+    """A source's skills, less those that we projected there, which would carry one role's skills into the next."""
     projected = written_beneath(world, source.root) if source.skills else set()
     return [skill for skill in source.skills if not projected or f"{skill.directory}/{ENTRY}" not in projected]
 

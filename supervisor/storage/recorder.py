@@ -22,14 +22,14 @@ _TICK_NS = 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
 _MAX_LINKS = 40
 _WORTH_A_FOLDER = 8
-# In a folder this large, one new plan is cheaper than carrying every fact and comparing contents at each launch.
+# For a folder with this many paths only the stamps are stored: planning again is cheaper than comparing contents.
 _TOO_MANY = 100
-# These see more than one `stat` does, so a stamp saves their work.
+# Repeating these observations costs more than a `stat`, so a launch repeats them only if the file's stamp moved.
 _WORTH_A_STAMP = ("content", "entries", "links")
 
 
 class Recorder:
-    """Safe to share between the planner's threads."""
+    """Reads files and variables, and notes what it saw. The planner's threads can share one."""
 
     def __init__(self, env: dict[str, str], cwd: Path) -> None:
         self.env = env
@@ -96,7 +96,7 @@ class Recorder:
         return targets
 
     def resolve(self, path: Path) -> Path:
-        """Each link on the way is one fact, shared by every path through it. The working directory is real already."""
+        """Follow links one at a time, so that paths share the facts of their common parents."""
         real, pending, followed = "", os.path.join(self.cwd, path).split("/")[::-1], 0
         here = f"{self.cwd}/"
         while pending:
@@ -187,7 +187,7 @@ class Recorder:
         return seen
 
     def _stamp(self, name: str) -> None:
-        """Stamp before reading: a change in between then shows as a moved stamp."""
+        """Note a file's stamp. Call it before reading, so that a change in between shows as a moved stamp."""
         if name not in self._stamps:
             status = system.unless_placeholder(os.stat(name), name)
             self._stamps[name] = None if _racy_for(status) else proof.stamp_of(status)
@@ -214,9 +214,9 @@ class Recorder:
         return "absent" if parent and self._listed_kind(parent) == "absent" else None
 
     def _recheck_racy_stamps(self, stamped: "dict[str, list[Fact]]") -> None:
-        """A file read within a tick of its last change can change again under the same stamp.
+        """Stamp the files that were read within a clock tick of their last change, once that tick has passed.
 
-        Wait out the tick and look again. A path left without a stamp is compared in full at each launch.
+        Until then, a file can change again under the same stamp. One with no stamp is compared in full at each launch.
         """
         for name, facts in stamped.items():
             try:

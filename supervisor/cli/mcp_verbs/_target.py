@@ -45,7 +45,7 @@ class Target:
 
 
 def target_options(function: F) -> F:
-    """These may come before or after the subcommand."""
+    """Add `--inventory` and `--person-source`, which may come before or after the subcommand."""
 
     def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
         if not isinstance(context.obj, Target):
