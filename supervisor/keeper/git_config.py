@@ -9,7 +9,7 @@ import time
 from policies.formats.git_files import HEADER, Statement, parse_config
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import read_regular, write_all
-from supervisor.sandbox.mounts import MAX_CONFIG_BYTES, read_config, write_new
+from supervisor.sandbox.bubblewrap.mounts import MAX_CONFIG_BYTES, read_config, write_new
 
 Settings = dict[tuple[bytes, bytes, bytes], bytes]
 """Values by section, subsection and key."""

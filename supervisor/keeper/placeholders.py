@@ -5,7 +5,7 @@ import stat
 
 from supervisor.base.locks import take_lock
 from supervisor.base.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
-from supervisor.sandbox.mounts import INNER_GIT_DIRECTORIES
+from supervisor.sandbox.bubblewrap.mounts import INNER_GIT_DIRECTORIES
 
 
 def remove(locks: list[int]) -> None:

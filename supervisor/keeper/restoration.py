@@ -6,7 +6,7 @@ from supervisor.base import kernel
 from supervisor.base.system import reap
 from supervisor.keeper import forbidden, stragglers
 from supervisor.keeper.git_config import ConfigCopy, carry_over_at_the_end
-from supervisor.sandbox import mounts
+from supervisor.sandbox.bubblewrap import mounts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Protocol
 
 from policies.errors import BadInput
 from policies.sandbox.reach import Reach, Rule
-from supervisor.sandbox import bubblewrap, landlock, seatbelt
+from supervisor.sandbox.bubblewrap import plan
+from supervisor.sandbox.landlock import plan as landlock
+from supervisor.sandbox.seatbelt import plan as seatbelt
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -44,7 +46,7 @@ def choosing(world: Recorder, mode: str) -> Iterator[Callable[[], Backend]]:
         yield partial(_landlock, world, None)
     elif sys.platform == "darwin":
         yield seatbelt.Seatbelt
-    elif found := bubblewrap.find(world):
+    elif found := plan.find(world):
         with found.start_trial() as trial:
             yield lambda: _after_trial(world, found, trial.communicate()[0])
     else:

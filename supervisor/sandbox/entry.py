@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Required, TypedDict
 
-    from supervisor.sandbox.mounts import Protection
+    from supervisor.sandbox.bubblewrap.mounts import Protection
 
     class Spec(TypedDict, total=False):
         backend: Required[str]
@@ -57,7 +57,7 @@ class Sandbox:
     def prepare(self, seat_directory: str) -> None:
         """What has to happen before the keeper starts, because the keeper undoes it."""
         if self._holder:
-            from supervisor.sandbox import mounts
+            from supervisor.sandbox.bubblewrap import mounts
 
             self.locks = mounts.hold_placeholders(self.spec["protections"])
             self.configs = mounts.configs_to_copy(self.spec["protections"])
@@ -69,7 +69,7 @@ class Sandbox:
     def wait_until_built(self) -> None:
         if self._holder and not self._namespaces:
             from supervisor.base import kernel
-            from supervisor.sandbox import mounts
+            from supervisor.sandbox.bubblewrap import mounts
 
             # All that can be done from outside, since bubblewrap is still at work.
             mounts.make_placeholders(self.spec["protections"])
@@ -97,7 +97,7 @@ class Sandbox:
 
     def _enter_namespaces(self) -> list[int]:
         from supervisor.base import kernel
-        from supervisor.sandbox import mounts
+        from supervisor.sandbox.bubblewrap import mounts
 
         protections, cwd = self.spec["protections"], os.getcwd()
         self.wait_until_built()

@@ -9,7 +9,7 @@ import pytest
 from tests.rig.machine import eventually
 
 MAKE_ONE = """import resource, sys
-from supervisor.sandbox.mounts import make_placeholders
+from supervisor.sandbox.bubblewrap.mounts import make_placeholders
 resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
 make_placeholders([("pin", sys.argv[1], b"{}\\n")])
 """

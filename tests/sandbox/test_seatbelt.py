@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from policies.sandbox.reach import Reach, Rule
-from supervisor.sandbox.seatbelt import Seatbelt
+from supervisor.sandbox.seatbelt.plan import Seatbelt
 
 
 def profile(**accesses):

@@ -20,7 +20,7 @@ from supervisor.keeper.loop import Keeper, answer
 from supervisor.keeper.requests import childs_environment
 from supervisor.keeper.startup import open_process
 from supervisor.planner.process import fresh_plan
-from supervisor.sandbox import mounts
+from supervisor.sandbox.bubblewrap import mounts
 
 if TYPE_CHECKING:
     from supervisor.base.invocation import Invocation

@@ -12,7 +12,7 @@ from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
 from supervisor.planner.steps.home import SessionHome, own_directory, place, seat_of, staged_home
 from supervisor.sandbox.explanation import Confinement
-from supervisor.sandbox.seat_variables import cache_links, runtime_directory
+from supervisor.sandbox.features.caches import cache_links, runtime_directory
 
 
 class Caches(NamedTuple):

@@ -18,9 +18,10 @@ from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.home import SessionHome, seat_of
-from supervisor.sandbox import backends, resolution, seat_variables
-from supervisor.sandbox.bubblewrap import listening_ports
+from supervisor.sandbox import backends, resolution
+from supervisor.sandbox.bubblewrap.plan import listening_ports
 from supervisor.sandbox.explanation import Confinement
+from supervisor.sandbox.features import caches as seat_variables
 from supervisor.sandbox.real_paths import RealPaths
 
 if TYPE_CHECKING:

@@ -13,15 +13,16 @@ from policies.sandbox import domains
 from policies.sandbox.reach import Reach, Rule, ancestors
 from supervisor.base import kernel
 from supervisor.base.installation import INSTALL_ROOT
-from supervisor.sandbox import landlock, mounts
+from supervisor.sandbox.bubblewrap import mounts
+from supervisor.sandbox.landlock import plan
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     import subprocess
 
     from policies.audit import BackendName
+    from supervisor.sandbox.bubblewrap.mounts import Protection
     from supervisor.sandbox.entry import Spec
-    from supervisor.sandbox.mounts import Protection
 
 _SYSTEM_DIRECTORIES = ("/usr/bin", "/bin", "/run/current-system/sw/bin")
 # Root's own uid is enough to write these, with no capability at all.
@@ -77,7 +78,7 @@ class Bubblewrap:
         return True
 
     def gaps(self, reach: Reach) -> list[str]:
-        return landlock.process_gaps(self._world)
+        return plan.process_gaps(self._world)
 
     def spec(self, reach: Reach, nested: bool) -> "Spec":
         words = [str(self._program), "--unshare-user", *(["--unshare-net"] if reach.network is not None else [])]
@@ -113,7 +114,7 @@ class Bubblewrap:
             "nested": nested,
             "protections": list(dict.fromkeys(protections)),
             "ports": listening_ports(reach.network),
-            "scoped": landlock.scopes(self._world, reach),
+            "scoped": plan.scopes(self._world, reach),
             "seccomp": kernel.terminal_filter(),
         }
 

@@ -1,0 +1,1 @@
+"""The bubblewrap back end: mount, user and network namespaces, with Landlock's scopes on top."""

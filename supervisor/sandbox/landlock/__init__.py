@@ -1,0 +1,1 @@
+"""The Landlock back end, for Linux where bubblewrap cannot run."""
