@@ -11,6 +11,7 @@ from policies.errors import BadInput
 _ENTRY = re.compile(r"(\*|(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::([0-9]{1,5}))?")
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 MAX_HOST = 253
+_PROXY_PORT = 3128
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -98,3 +99,11 @@ def may_connect(entries: Iterable[str], host: str, port: int, address: str) -> b
     if (found.is_global and not found.is_multicast) or allowed(exact, str(found), port):
         return True
     return not found.is_link_local and allowed(exact, host, port)
+
+
+def listening_ports(entries: tuple[str, ...] | None) -> list[int]:
+    """The proxy's port in a seat, then each listed loopback port: many clients never send localhost to a proxy."""
+    if entries is None:
+        return []
+    forwarded = {port for host, port in map(split, entries) if port and host in LOOPBACK}
+    return [next(port for port in range(_PROXY_PORT, 65536) if port not in forwarded), *sorted(forwarded)]

@@ -38,6 +38,8 @@ class Rule(NamedTuple):
     """For a pin with nothing there yet: a placeholder directory, a placeholder's content, or removal on sight."""
     own_copy: bool = False
     """For a pinned git config: the seat may have a copy of its own to change."""
+    is_other_worktree: bool = False
+    """For a pin: it is the git directory of a worktree that the seat does not work in."""
 
 
 EVERYTHING_ELSE = Rule(Path("/"), "read", "everything else is read-only", "--allow PATH")

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, did_you_mean
-from policies.formats.typed_lists import hidden_by, path_fault, spelling
 from policies.sandbox import domains
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
 from policies.sandbox.reach import ReachRules
@@ -67,7 +66,7 @@ def binding_locks(policy: LaunchPolicy) -> dict[str, str]:
         "mode": rules.mode not in (None, "off"),
         "workspace": rules.workspace == "read",
         "hide": bool(rules.hide),
-        "network.allow": _network(rules) is not None,
+        "network.allow": listed_hosts(rules) is not None,
         "allow": not (rules.mode == "off" and policy.locked_together("sandbox.allow", "sandbox.mode")),
     }
     return {key: by for key, holds in limits.items() if holds and (by := policy.locks.get(f"sandbox.{key}"))}
@@ -81,25 +80,24 @@ def policy_asks(policy: LaunchPolicy) -> bool:
 
 
 def _limits(rules: ReachRules) -> bool:
-    return rules.workspace == "read" or bool(rules.hide) or _network(rules) is not None
+    return rules.workspace == "read" or bool(rules.hide) or listed_hosts(rules) is not None
 
 
-def combine_terms(
+def mode_and_grants(
     policy: LaunchPolicy,
-    role: ReachRules | None,
+    role: ReachRules,
     mode_flag: str | None,
     allow_flags: Sequence[str],
     needs: Mapping[str, str],
     parent: Terms | None,
     canonical: Callable[[str], str],
 ) -> Terms:
-    """Combine what the config, the role, the flags and a parent seat say.
+    """The terms before any feature has added its limits.
 
     `needs` are the grants that the provider and MCP servers cannot do without.
-    Limits add up, and nothing widens a locked one: every grant passes the same ceilings, whoever asks for it.
+    Nothing widens a locked limit: every grant passes the same ceilings, whoever asks for it.
     """
-    rules, role = policy.rules.sandbox, role or ReachRules.model_construct()
-    binding = binding_locks(policy)
+    rules, binding = policy.rules.sandbox, binding_locks(policy)
     mode = _mode(rules, role, mode_flag, binding, parent)
 
     ceilings = _ceilings(policy, parent, canonical)
@@ -124,30 +122,8 @@ def combine_terms(
         elif all(grant in ceiling.grants for ceiling in ceilings if ceiling.bounds(grant)):
             allow.setdefault(grant, giver)
     chosen = {canonical(word) for word, _ in for_this_seat} if allow else set()
-
-    hide = [*rules.hide, *role.hide]
-    if mode != "off":
-        hide = [pattern for entry in hide for pattern in hidden_by(entry)]
-        notices += [
-            f"the role's hide {entry!r} {cause}; {spelling(entry, is_pattern=True)}"
-            for entry in role.hide
-            if (cause := path_fault(entry))
-        ]
-    hosts = tuple(grant.removeprefix(NETWORK_PREFIX) for grant in filter(_is_host, allow))
-    network = domains.common(_network(rules), _network(role))
-    if network is not None:
-        network += hosts
-    return Terms(
-        mode,
-        read_only="read" in (rules.workspace, role.workspace) or bool(parent and parent.read_only),
-        allow=allow,
-        hide=tuple(dict.fromkeys((*hide, *(parent.hide if parent else ())))),
-        network=domains.common(network, parent.network if parent else None),
-        locked=bool(binding or parent),
-        notices=tuple(notices),
-        standing=tuple(grant for grant in allow if grant not in chosen),
-        network_ceilings=tuple((*entries, *hosts) for entries in policy.network_ceilings),
-    )
+    standing = tuple(grant for grant in allow if grant not in chosen)
+    return Terms(mode, allow=allow, locked=bool(binding or parent), notices=tuple(notices), standing=standing)
 
 
 def _ceilings(policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[str], str]) -> list[_Ceiling]:
@@ -156,7 +132,7 @@ def _ceilings(policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[s
     if by := policy.locks.get("sandbox.allow"):
         ceilings.append(_Ceiling(f"launch.sandbox.allow (locked by {by})", [*map(canonical, rules.allow)]))
     if by := policy.locks.get("sandbox.network.allow"):
-        hosts = [NETWORK_PREFIX + entry for entry in _network(rules) or ()]
+        hosts = [NETWORK_PREFIX + entry for entry in listed_hosts(rules) or ()]
         if policy.locked_together("sandbox.network.allow", "sandbox.allow"):
             hosts += filter(_is_host, rules.allow)
         ceilings.append(_Ceiling(f"launch.sandbox.network.allow (locked by {by})", hosts, _is_host))
@@ -195,7 +171,7 @@ def _mode(
     return mode
 
 
-def _network(rules: ReachRules) -> tuple[str, ...] | None:
+def listed_hosts(rules: ReachRules) -> tuple[str, ...] | None:
     entries = rules.network.allow if rules.network else None
     for entry in entries or ():
         domains.split(entry)

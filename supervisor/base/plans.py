@@ -11,12 +11,37 @@ from supervisor.base.system import checksum, read_regular
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, TypedDict
+    from typing import Any, Literal, TypedDict
 
     from policies.audit import PlannedFields, StepRecord
     from supervisor.base.invocation import Grammar, Invocation
     from supervisor.base.seat_state import KeeperPlan
-    from supervisor.sandbox.entry import Spec
+
+    Operation = Literal["anchor", "pin", "copy", "hide", "close"]
+    """anchor: cannot be renamed. pin: read-only. copy: pinned, behind the seat's own copy.
+    hide: reads as empty. close: cannot be read.
+    """
+
+    class Protection(TypedDict):
+        """A mount that the keeper puts back if it is detached."""
+
+        operation: Operation
+        path: str
+        absent: str | bytes | None
+        """See `policies.sandbox.reach.Rule.absent`."""
+
+    class Spec(TypedDict):
+        """A sandbox as plain data. The keeper goes by the common keys."""
+
+        backend: str
+        has_namespaces: bool
+        protections: list[Protection]
+        ports: list[int]
+        """Where the seat finds the proxy, and then the loopback ports that are forwarded."""
+        fixed: list[str]
+        """The writable directories that hold protections, which could not follow a move."""
+        details: Any
+        """For the back end alone."""
 
     class Plan(TypedDict):
         steps: dict[str, StepRecord]

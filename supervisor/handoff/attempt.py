@@ -63,9 +63,10 @@ class Attempt:
     def start_sandbox(self, program: tuple[str, str]) -> None:
         self.program = program
         if self.plan["sandbox"]:
-            from supervisor.sandbox.entry import Sandbox
+            from supervisor.sandbox.entry import sandbox_for
 
-            self.sandbox = Sandbox(self.plan["sandbox"], [*self.env.get("PATH", "").split(":"), program[0]])
+            spec = self.plan["sandbox"]
+            self.sandbox = sandbox_for(spec)(spec, [*self.env.get("PATH", "").split(":"), program[0]])
 
     def report_planning(self) -> None:
         terminal.say(*self.plan["notices"])

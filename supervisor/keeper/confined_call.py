@@ -3,7 +3,6 @@
 Nothing is planned afresh, so no file that the seat has changed since its launch has a say in the reach.
 """
 
-import json
 import marshal
 import os
 from pathlib import Path
@@ -13,11 +12,12 @@ from policies.sandbox.reach import Reach
 from supervisor.base import environment, plans
 from supervisor.dispatch import calls
 from supervisor.handoff.attempt import Attempt
+from supervisor.sandbox.entry import sandbox_for
 
 if TYPE_CHECKING:
+    from supervisor.base.plans import Spec
     from supervisor.base.seat_state import SeatState
     from supervisor.dispatch.calls import Call
-    from supervisor.sandbox.entry import Spec
 
 
 def writable_by(seat: "SeatState") -> list[Path]:
@@ -59,20 +59,5 @@ class _Errand(Attempt):
 
 def _widened(spec: "Spec", writable: list[Path], worktree: Path) -> "Spec":
     """The seat can put a link in the way of any path beneath a writable one, so none of those is opened by name."""
-
-    def is_open(path: Path) -> bool:
-        return not set(path.parents).isdisjoint(writable)
-
-    added = [] if is_open(worktree) else [str(worktree)]
-    spec = spec.copy()
-    if "tree" in spec:
-        end = spec["tree"].index("--")  # last, as an earlier mount may cover a directory above it
-        binds = [word for path in added for word in ("--bind", path, path)]
-        spec["tree"] = [*spec["tree"][:end], *binds, *spec["tree"][end:]]
-    elif "rules" in spec:
-        kept = [rule for rule in spec["rules"] if not is_open(Path(rule[0]))]
-        spec["rules"] = [*kept, *((path, spec["write"]) for path in added)]
-    else:
-        quoted = [json.dumps(path, ensure_ascii=False) for path in added]
-        spec["profile"] += "".join(f"\n(allow file-read-data file-write* (subpath {path}))" for path in quoted)
-    return spec
+    added = [str(worktree)] if set(worktree.parents).isdisjoint(writable) else []
+    return sandbox_for(spec).widened(spec, [str(path) for path in writable], added)

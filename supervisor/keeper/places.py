@@ -17,10 +17,7 @@ class Places:
         spec, kept = plan["sandbox"], plan["keeper"]
         if not (spec and kept and kept["as_parent"]):
             return
-        workspace, tree = kept["as_parent"]["workspace"], spec.get("tree", [])
-        protected = "".join([f"\0{protection[1]}" for protection in spec.get("protections", [])])
-        writable = [tree[at + 1] for at, word in enumerate(tree) if word == "--bind-try"]
-        for path in {workspace, *[path for path in writable if f"\0{path}/" in protected]}:
+        for path in {kept["as_parent"]["workspace"], *spec["fixed"]}:
             try:
                 self._opened[os.path.realpath(path)] = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             except OSError:

@@ -26,7 +26,7 @@ class Restorer:
         self._namespace = namespace
         self._seat_directory = seat_directory
         self._copies = [
-            ConfigCopy(self._protections[index][1], seat_directory, mounts.copy_name(index), config)
+            ConfigCopy(self._protections[index]["path"], seat_directory, mounts.copy_name(index), config)
             for index, config in seat["configs"].items()
             if seat_directory is not None
         ]
@@ -56,7 +56,7 @@ class Restorer:
     def _watch(self) -> None:
         """Every directory on the way to a protected path, since any of them may be what arrives or is replaced."""
         directories = set()
-        for _, path, _ in self._protections:
+        for path in [each["path"] for each in self._protections]:
             while path:
                 path, _, name = path.rpartition("/")
                 self._names.add(os.fsencode(name))
@@ -118,8 +118,9 @@ class Restorer:
         reap(child)
 
     def _remove_the_forbidden(self) -> None:
-        for _, path, absent in self._protections:
-            if absent == "remove":
+        for each in self._protections:
+            if each["absent"] == "remove":
+                path = each["path"]
                 try:
                     if forbidden.set_aside(path, self._began_ns) and path.endswith("/commondir"):
                         self.came_back = path if path in self._set_aside else self.came_back

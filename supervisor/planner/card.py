@@ -8,7 +8,8 @@ from supervisor.mcp.selection import admit_command
 from supervisor.planner.launch import Launch
 from supervisor.planner.steps.mcp import McpScope
 from supervisor.roles.card import boundary_row, identity_card
-from supervisor.sandbox.explanation import Confinement, card_rows
+from supervisor.sandbox.explanation import card_rows
+from supervisor.sandbox.features.feature import Confinement
 
 _MAX_LEFT_OUT_ROWS = 5
 _COLOR_DEPTHS: tuple[Literal["none", "256", "true"], ...] = ("none", "256", "true")

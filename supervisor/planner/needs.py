@@ -17,7 +17,7 @@ from policies.sandbox.terms import Terms
 from supervisor.mcp.location import inventory_path, load_inventory, secret_places
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_if_readable
-from supervisor.sandbox import resolution
+from supervisor.sandbox.builder import SeatContents
 from supervisor.sandbox.git_rules import git_directories
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.storage.atomic import make_private_directory
@@ -37,14 +37,14 @@ class Needs(NamedTuple):
     """Each grant, and who needs it."""
     notices: tuple[str, ...]
 
-    def contents(self, launch: Launch, terms: Terms) -> resolution.Occupant:
+    def contents(self, launch: Launch, terms: Terms) -> SeatContents:
         selected = {server.name for server in self.servers}
         needed = {name for server in selected for name in self.inventory[server].variables}
         others = {name for server in self.inventory.keys() - selected for name in self.inventory[server].variables}
         places = [urlsplit(server.url) for server in self.servers if server.url]
         words = [word for server in self.servers for word in (server.command, *server.args[:1], server.cwd or "")]
         rosters = {origin.root for origin in launch.roster.origins.values()} if launch.is_role else ()
-        return resolution.Occupant(
+        return SeatContents(
             harness=_harness_with_login(launch, terms, self.footprint),
             footprint=self.footprint,
             staged=launch.stages_home,

@@ -14,7 +14,7 @@ from policies.world import expand
 from supervisor.planner.launch import Launch
 from supervisor.planner.steps.policy import policy
 from supervisor.planner.steps.sandbox import SandboxChoice, sandbox
-from supervisor.sandbox.explanation import Confinement
+from supervisor.sandbox.features.feature import Confinement
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:

@@ -1,5 +1,5 @@
-"""Deciding a seat's confinement. `supervisor.sandbox.entry` carries it out.
+"""A seat's confinement.
 
-`resolution` turns terms into one `Reach`. Each back end in `backends` says what of it it cannot enforce, and turns the
-rest into the plain data that a plan stores.
+`resolution` runs the `features` over a `builder` to make one `Reach`. A back end (see `backends`) is a package whose
+`plan` turns that into plain data, and whose `entry` confines a process by it. `entry` modules import built-ins only.
 """

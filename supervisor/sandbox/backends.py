@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Protocol
 
 from policies.errors import BadInput
 from policies.sandbox.reach import Reach, Rule
-from supervisor.sandbox.bubblewrap import plan
+from supervisor.sandbox.bubblewrap import plan as bubblewrap
 from supervisor.sandbox.landlock import plan as landlock
 from supervisor.sandbox.seatbelt import plan as seatbelt
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     from policies.audit import BackendName
-    from supervisor.sandbox.entry import Spec
+    from supervisor.base.plans import Spec
 
 
 class Backend(Protocol):
@@ -25,6 +25,8 @@ class Backend(Protocol):
     """Whether a harness's own sandbox can start inside this one."""
     stacks: bool
     """Whether it can start inside itself."""
+    mounts: bool
+    """Whether it can show the seat something else in a path's place."""
 
     def unenforceable(self, reach: Reach) -> list[str]:
         """The explicit rules that it cannot enforce. Any at all refuses the launch."""
@@ -46,7 +48,7 @@ def choosing(world: Recorder, mode: str) -> Iterator[Callable[[], Backend]]:
         yield partial(_landlock, world, None)
     elif sys.platform == "darwin":
         yield seatbelt.Seatbelt
-    elif found := plan.find(world):
+    elif found := bubblewrap.find(world):
         with found.start_trial() as trial:
             yield lambda: _after_trial(world, found, trial.communicate()[0])
     else:

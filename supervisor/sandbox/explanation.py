@@ -1,12 +1,9 @@
 """A reach in words: for the model, the card, the audit and `why`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from policies.sandbox.grants import GRANTS
-from policies.sandbox.reach import Reach
-from policies.sandbox.terms import Terms
-from supervisor.sandbox.backends import Backend
+from supervisor.sandbox.features.feature import Confinement
+from supervisor.sandbox.features.registry import FEATURES
 
 if TYPE_CHECKING:
     from policies.audit import NoSandbox, SandboxRecord
@@ -16,34 +13,12 @@ _REAL_HOME = (
     "Your home directory is the user's own and is read-only, so point a tool that writes there at a directory under "
     "$XDG_CACHE_HOME."
 )
-_GIT_CONFIG_IS_A_COPY = "Changes to git's config last for this session, except branch tracking and new remotes."
-
-
-class Confinement(NamedTuple):
-    """What the `sandbox` step decided."""
-
-    terms: Terms
-    reach: Reach
-    backend: Backend
-    private: Path | None = None
-    """The seat's own writable directory, once it has one."""
 
 
 def for_the_model(confinement: Confinement, home_is_prepared: bool) -> str:
-    reach, terms = confinement.reach, confinement.terms
-    closed = [f"{grant.what} (`{name}`)" for name, grant in GRANTS.items() if name not in reach.grants]
-    workspace = "is read-only" if terms.read_only else "is writable, but for git's hooks and config"
-    hosts = ", ".join(reach.network or ()) or "no host at all"
     lines = [
-        f"You run in a sandbox. The workspace, {reach.workspace}, {workspace}.",
-        "You can also write to your temporary directory, to the caches that variables such as XDG_CACHE_HOME name, "
-        "and to any path that is open to you.",
+        *(line for feature in FEATURES for line in feature.for_the_model(confinement)),
         f"{_PREPARED_HOME if home_is_prepared else _REAL_HOME} Everything else is read-only.",
-        f"Closed to you, with the word that opens each: {'; '.join(closed)}; other agents' logins (that agent's name).",
-        *([f"Also hidden: {', '.join(terms.hide)}."] if terms.hide else []),
-        *([f"Open to you: {', '.join(reach.grants)}."] if reach.grants else []),
-        *([f"The network is limited to: {hosts}."] if reach.network is not None else []),
-        *([_GIT_CONFIG_IS_A_COPY] if confinement.backend.name == "bubblewrap" and not terms.read_only else []),
         "If the sandbox stops you, do not look for a way around it. Say what you need; the user can launch again "
         "with `--allow WORD`, `--allow PATH` or `--allow net:HOST` before the role's name.",
     ]
@@ -53,12 +28,8 @@ def for_the_model(confinement: Confinement, home_is_prepared: bool) -> str:
 def card_rows(confinement: Confinement | None) -> list[tuple[str, str]]:
     if confinement is None:
         return [("sandbox", "off")]
-    reach, terms = confinement.reach, confinement.terms
-    network = "open" if reach.network is None else ", ".join(reach.network) or "closed"
-    workspace = "read-only" if terms.read_only else "writable"
-    rows = [("sandbox", f"{confinement.backend.name}; workspace {workspace}; network {network}")]
-    rows += [("granted", f"{grant} ({giver})") for grant, giver in reach.grants.items()]
-    return rows + ([("hidden", ", ".join(terms.hide))] if terms.hide else [])
+    summary = filter(None, (confinement.backend.name, *(feature.summary(confinement) for feature in FEATURES)))
+    return [("sandbox", "; ".join(summary)), *(row for feature in FEATURES for row in feature.card_rows(confinement))]
 
 
 def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> "NoSandbox | SandboxRecord":

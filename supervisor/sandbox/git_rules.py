@@ -11,7 +11,6 @@ from supervisor.sandbox import git_settings
 from supervisor.sandbox.real_paths import RealPaths
 
 _REASON = "git runs what it names"
-_ANOTHER_WORKTREE = "another worktree's git directory"
 _CONFIGS = ("config", "config.worktree")
 _REPOSITORY_NAMES = ("*.git", ".bare")
 _GITS_OWN = (
@@ -72,10 +71,6 @@ def git_rules(world: World, real: RealPaths, workspace: Path) -> Iterator[Rule]:
     yield from _named_by_settings(world, real, workspace, own, common)
 
 
-def closes_a_worktree(world: World, workspace: Path) -> bool:
-    return any(rule.reason == _ANOTHER_WORKTREE for rule in git_rules(world, RealPaths(world), workspace))
-
-
 def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:
     yield Rule(directory / "hooks", "pinned", _REASON, absent="directory")
     yield Rule(directory / "config", "pinned", _REASON, absent=b"", own_copy=True)
@@ -91,7 +86,7 @@ def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule
         if dot_git and dot_git.is_relative_to(workspace):
             yield from _worktree(world, worktrees / name, workspace)
         else:
-            yield Rule(worktrees / name, "pinned", _ANOTHER_WORKTREE)
+            yield Rule(worktrees / name, "pinned", "another worktree's git directory", is_other_worktree=True)
 
 
 def _worktree(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:

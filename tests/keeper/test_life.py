@@ -5,7 +5,7 @@ import signal
 import psutil
 import pytest
 
-from supervisor.sandbox.entry import Sandbox
+from supervisor.sandbox.bubblewrap.entry import Holder
 from tests.rig.machine import eventually
 from tests.rig.ordinary import each_account
 from tests.sandbox.probes import as_harness, python
@@ -211,7 +211,9 @@ def test_a_sandbox_abandoned_at_once_leaves_no_process(tmp_path):
     base = [shutil.which("bwrap"), "--unshare-user", "--ro-bind", "/", "/", "--chdir", str(tmp_path)]
 
     for _ in range(5):
-        Sandbox({"backend": "bubblewrap", "base": base, "tree": ["--", shutil.which("cat")]}, []).abandon()
+        holder = Holder(base, ["--", shutil.which("cat")])
+        holder.release()
+        os.waitpid(holder.pid, 0)
 
     left = [each for each in psutil.process_iter(["cmdline"]) if str(tmp_path) in (each.info["cmdline"] or ())]
     for process in left:

@@ -11,7 +11,7 @@ from tests.rig.machine import eventually
 MAKE_ONE = """import resource, sys
 from supervisor.sandbox.bubblewrap.mounts import make_placeholders
 resource.setrlimit(resource.RLIMIT_FSIZE, (1, 1))
-make_placeholders([("pin", sys.argv[1], b"{}\\n")])
+make_placeholders([{"operation": "pin", "path": sys.argv[1], "absent": b"{}\\n"}])
 """
 
 

@@ -8,7 +8,7 @@ from supervisor.sandbox.seatbelt.plan import Seatbelt
 
 def profile(**accesses):
     rules = {Path(path): Rule(Path(path), access, "") for path, access in accesses.items()}
-    return Seatbelt().spec(Reach(Path("/w"), rules, {}, (), None), nested=False)["profile"]
+    return Seatbelt().spec(Reach(Path("/w"), rules, {}, (), None), nested=False)["details"]
 
 
 def test_a_path_cannot_end_its_string():

@@ -80,7 +80,7 @@ def _plan(seat: SeatState, pid: int, fields: list[str], planned: list[SeatState]
             status = int(ended.code or 0)
         printed = [os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2)]
     if plan:
-        locks = mounts.hold_placeholders(plan["sandbox"].get("protections", [])) if plan["sandbox"] else []
+        locks = mounts.hold_placeholders(plan["sandbox"]["protections"]) if plan["sandbox"] else []
         own: SeatState = {
             "invocation": request,
             "args": args,
@@ -138,7 +138,7 @@ class _NestedKeeper(Keeper):
 
     def _may_send(self, descriptors: list[int]) -> bool:
         spec = self.seat["plan"]["sandbox"]
-        return spec is not None and len(descriptors) == (2 + len(spec["ports"]) if "ports" in spec else 1)
+        return spec is not None and len(descriptors) == 1 + spec["has_namespaces"] + len(spec["ports"])
 
     def _record(self, fields: list[str]) -> None:
         if self.recorded:

@@ -21,7 +21,8 @@ from supervisor.planner.steps.context import degraded_note
 from supervisor.planner.steps.home import SessionHome, seat_name, seat_of
 from supervisor.planner.steps.mcp import McpScope
 from supervisor.planner.steps.sandbox import SeatReach
-from supervisor.sandbox.explanation import Confinement, for_the_audit
+from supervisor.sandbox.explanation import for_the_audit
+from supervisor.sandbox.features.feature import Confinement
 from supervisor.storage.state import name_for
 
 if TYPE_CHECKING:

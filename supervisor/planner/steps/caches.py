@@ -11,8 +11,8 @@ from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
 from supervisor.planner.steps.home import SessionHome, own_directory, place, seat_of, staged_home
-from supervisor.sandbox.explanation import Confinement
 from supervisor.sandbox.features.caches import cache_links, runtime_directory
+from supervisor.sandbox.features.feature import Confinement
 
 
 class Caches(NamedTuple):

@@ -16,7 +16,8 @@ from supervisor.planner.results import Refusal, Result
 from supervisor.planner.servers import selection_if_readable
 from supervisor.roles.projection_records import read_sidecar
 from supervisor.roles.roster import choose_person
-from supervisor.sandbox.explanation import Confinement, for_the_model
+from supervisor.sandbox.explanation import for_the_model
+from supervisor.sandbox.features.feature import Confinement
 
 _MAX_REASON = 500
 

@@ -16,8 +16,8 @@ from supervisor.planner.results import Result
 from supervisor.planner.steps.composition import existing_prepared_home
 from supervisor.planner.steps.context import OperatingBase, joined, status_section
 from supervisor.roles.projection_records import projected_bundle
-from supervisor.sandbox.explanation import Confinement
 from supervisor.sandbox.features.caches import SANDBOX_VARIABLES
+from supervisor.sandbox.features.feature import Confinement
 
 
 class SessionHome(NamedTuple):

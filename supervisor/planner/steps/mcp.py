@@ -16,7 +16,7 @@ from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Refusal, Result
 from supervisor.planner.servers import selection_for
 from supervisor.planner.steps.home import SessionHome, place, seat_of
-from supervisor.sandbox.explanation import Confinement
+from supervisor.sandbox.features.feature import Confinement
 
 
 class McpScope(NamedTuple):

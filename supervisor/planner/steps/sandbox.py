@@ -11,7 +11,7 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
 from policies.sandbox import domains
 from policies.sandbox.reach import Reach, Rule
-from policies.sandbox.terms import Terms, combine_terms, policy_asks
+from policies.sandbox.terms import Terms, policy_asks
 from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles
@@ -19,13 +19,13 @@ from supervisor.planner.results import Result
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.home import SessionHome, seat_of
 from supervisor.sandbox import backends, resolution
-from supervisor.sandbox.bubblewrap.plan import listening_ports
-from supervisor.sandbox.explanation import Confinement
-from supervisor.sandbox.features import caches as seat_variables
+from supervisor.sandbox.builder import is_too_wide, writable_rule
+from supervisor.sandbox.features.feature import Confinement
+from supervisor.sandbox.features.registry import FEATURES
 from supervisor.sandbox.real_paths import RealPaths
 
 if TYPE_CHECKING:
-    from supervisor.sandbox.entry import Spec
+    from supervisor.base.plans import Spec
 
 
 class SandboxChoice(NamedTuple):
@@ -56,7 +56,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
 
     world = launch.world
     # Now, since `role-composition` is about to write there.
-    if launch.prepared_home and resolution.is_too_wide(world, real := RealPaths(world), real.of(launch.prepared_home)):
+    if launch.prepared_home and is_too_wide(world, real := RealPaths(world), real.of(launch.prepared_home)):
         raise BadInput(
             f"AGENT_COMPOSE_RUNTIME_HOME is {launch.prepared_home}, and making that writable would open everything "
             "in it; name a directory of the seat's own, or unset it"
@@ -107,7 +107,7 @@ def _terms(launch: Launch, policy: LaunchPolicy, needs: Needs | None) -> Terms:
     world = launch.world
     # A path on the command line is relative to where it was typed; one in a file, to the workspace.
     flags = [resolution.canonical_grant(world, world.cwd, word) for word in launch.invocation.get("allow", ())]
-    return combine_terms(
+    return resolution.terms_for(
         policy,
         launch.role.reach if launch.is_role else None,
         launch.invocation.get("sandbox"),
@@ -132,7 +132,7 @@ def seat_reach(
     private = caches.directory or (home.path if launch.stages_home else None)
     rules = [Rule(private, "write", "the seat's own home")] if private else []
     if launch.prepared_home and home.path:
-        rules.append(resolution.writable_rule(world, home.path, "the prepared session home"))
+        rules.append(writable_rule(world, home.path, "the prepared session home"))
     rules += [Rule(path, "read", "this seat's MCP servers") for path in private_files if path.parent.name != "notes"]
     reach = resolution.with_rules(world, reach, rules)
     confinement = confinement._replace(reach=reach, private=private)
@@ -140,11 +140,11 @@ def seat_reach(
         wanted = launch.adapter.startup_files(seat_of(launch, confinement, home, PrivateFiles(launch)))
         _make_startup_files(launch, reach, wanted)
 
-    variables = seat_variables.cache_variables(world, private or Path("/tmp"), launch.workspace)
-    variables |= seat_variables.git_variables(world, launch.workspace)
+    variables: dict[str, str | None] = {}
     closed: dict[str, str | None] = dict.fromkeys(reach.hidden_variables)
-    if reach.network is not None:
-        closed |= seat_variables.proxy_variables(reach.network, listening_ports(reach.network)[0])
+    for feature in FEATURES:
+        variables |= feature.variables(world, confinement)
+        closed |= feature.replaced_variables(confinement)
     spec = confinement.backend.spec(reach, bool(launch.nested_in))
     return Result(SeatReach(confinement, spec, caches.setup + Setup(env=variables), closed))
 

@@ -12,12 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Container
 
-    Protection = tuple[str, str, str | bytes | None]
-    """An operation, its path, and what to do about an absent path (see `policies.sandbox.reach.Rule.absent`).
-
-    anchor: cannot be renamed. pin: read-only. copy: pinned, behind the seat's own copy.
-    hide: reads as empty. close: cannot be read.
-    """
+    from supervisor.base.plans import Protection
 
 SEAT_DIRECTORY = "/run/agent-compose"
 _MASKS = "/run/agent-compose-masks"
@@ -45,7 +40,7 @@ def read_config(path: str) -> bytes | None:
 
 def hold_placeholders(protections: "list[Protection]") -> list[int]:
     """Lock each directory that may need a placeholder. Whoever lets go last removes them."""
-    directories = {path.rpartition("/")[0] for _, path, absent in protections if absent is not None}
+    directories = {each["path"].rpartition("/")[0] for each in protections if each["absent"] is not None}
     locks = []
     for directory in set(map(_locked_for, directories)):
         try:
@@ -67,7 +62,8 @@ def _locked_for(directory: str) -> str:
 
 def make_placeholders(protections: "list[Protection]") -> None:
     """A mount needs something to cover. Its odd date marks a placeholder as ours, until somebody changes it."""
-    for _, path, absent in protections:
+    for each in protections:
+        path, absent = each["path"], each["absent"]
         if absent is not None and absent != "remove" and not os.access(path, os.F_OK, follow_symlinks=False):
             _try_placeholder(path, absent)
 
@@ -129,11 +125,11 @@ def join(mount_namespace: int) -> int:
 
 def configs_to_copy(protections: "list[Protection]") -> dict[int, bytes]:
     """Read once for both the seat and its keeper, which must agree on what the copy began as."""
-    wanted = [(index, path) for index, (operation, path, _) in enumerate(protections) if operation == "copy"]
+    wanted = [(index, each["path"]) for index, each in enumerate(protections) if each["operation"] == "copy"]
     return {index: config for index, path in wanted if (config := read_config(path)) is not None}
 
 
-def furnish(configs: dict[int, bytes]) -> None:
+def make_masks(configs: dict[int, bytes]) -> None:
     """Make the things that get mounted, and each copy that the seat may change."""
     os.makedirs(SEAT_DIRECTORY, 0o700, exist_ok=True)
     os.mkdir(_MASKS)
@@ -151,7 +147,7 @@ def furnish(configs: dict[int, bytes]) -> None:
 def absent(protections: "list[Protection]") -> set[str]:
     """Most hidden paths do not exist. One that appears after this is the keeper's to cover."""
     missing = set()
-    for _, path, _ in protections:
+    for path in [each["path"] for each in protections]:
         try:
             os.lstat(path)
         except ABSENT:
@@ -164,7 +160,8 @@ def absent(protections: "list[Protection]") -> set[str]:
 def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) -> None:
     """One failure is raised only after the rest are in place, since a running seat could arrange it."""
     failure = None
-    for index, (operation, path, _) in enumerate(protections):
+    for index, each in enumerate(protections):
+        operation, path = each["operation"], each["path"]
         if path in in_place:
             continue
         try:

@@ -1,6 +1,6 @@
-"""Mount, user and network namespaces from bubblewrap, with Landlock's scopes on top.
+"""From a `Reach` to bubblewrap's arguments.
 
-bubblewrap builds the tree. The many single pins and hides go on afterwards through `handoff.mounts`: the keeper must
+bubblewrap builds the tree. The many single pins and hides go on afterwards through `mounts`: the keeper must
 be able to put those back anyway, and each costs a fraction of a bubblewrap mount.
 """
 
@@ -14,22 +14,21 @@ from policies.sandbox.reach import Reach, Rule, ancestors
 from supervisor.base import kernel
 from supervisor.base.installation import INSTALL_ROOT
 from supervisor.sandbox.bubblewrap import mounts
-from supervisor.sandbox.landlock import plan
+from supervisor.sandbox.landlock.plan import process_gaps, scopes
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     import subprocess
 
     from policies.audit import BackendName
-    from supervisor.sandbox.bubblewrap.mounts import Protection
-    from supervisor.sandbox.entry import Spec
+    from supervisor.base.plans import Operation, Protection, Spec
+    from supervisor.sandbox.bubblewrap.entry import Details
 
 _SYSTEM_DIRECTORIES = ("/usr/bin", "/bin", "/run/current-system/sw/bin")
 # Root's own uid is enough to write these, with no capability at all.
 _KERNEL_CONTROLS = ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
-_PROXY_PORT = 3128
 _PRIVATE = {Path(path): Rule(Path(path), "private", "") for path in ("/run", "/tmp")}
-_TRIAL = "import sys; sys.path.append({!a}); from supervisor.sandbox.entry import try_out; try_out({!a})"
+_TRIAL = f"import sys; sys.path.append({{!a}}); from {__package__}.entry import try_out; try_out({{!a}})"
 
 
 def find(world: Recorder) -> "Bubblewrap | None":
@@ -54,7 +53,7 @@ def _is_out_of_reach(world: Recorder, program: Path) -> bool:
 
 class Bubblewrap:
     name: "BackendName" = "bubblewrap"
-    nests = stacks = True
+    nests = stacks = mounts = True
 
     def __init__(self, world: Recorder, program: Path, holder: Path) -> None:
         self._world = world
@@ -78,7 +77,7 @@ class Bubblewrap:
         return True
 
     def gaps(self, reach: Reach) -> list[str]:
-        return plan.process_gaps(self._world)
+        return process_gaps(self._world)
 
     def spec(self, reach: Reach, nested: bool) -> "Spec":
         words = [str(self._program), "--unshare-user", *(["--unshare-net"] if reach.network is not None else [])]
@@ -86,7 +85,7 @@ class Bubblewrap:
         words += ["--ro-bind", "/", "/", "--dev", "/dev", "--bind", "/proc", "/proc"]
         words += [word for path in reach.paths("private") for word in ("--tmpfs", str(path))]
         tree: list[str] = []
-        protections: list[Protection] = [("pin", path, None) for path in _KERNEL_CONTROLS if os.geteuid() == 0]
+        protections: list[Protection] = [_protect("pin", path) for path in _KERNEL_CONTROLS if os.geteuid() == 0]
         opened_beneath = {
             up for path, rule in reach.rules.items() if rule.access in ("write", "read") for up in ancestors(path)
         }
@@ -107,24 +106,27 @@ class Bubblewrap:
         if nested:  # the seat's copies of git configs are there
             shares = reach.rule_for(reach.workspace).access == "write"
             tree += ["--bind" if shares else "--ro-bind", mounts.SEAT_DIRECTORY, mounts.SEAT_DIRECTORY]
+        details: Details = {
+            "base": words,
+            "tree": tree,
+            "holder": str(self._holder),
+            "nested": nested,
+            "scoped": scopes(self._world, reach),
+            "seccomp": kernel.terminal_filter(),
+        }
+        protected = {up for each in protections for up in ancestors(Path(each["path"]))}
         return {
             "backend": self.name,
-            "base": words,
-            "tree": [*tree, "--chdir", "/", "--", str(self._holder)],
-            "nested": nested,
-            "protections": list(dict.fromkeys(protections)),
-            "ports": listening_ports(reach.network),
-            "scoped": plan.scopes(self._world, reach),
-            "seccomp": kernel.terminal_filter(),
+            "has_namespaces": True,
+            "protections": list({(each["operation"], each["path"]): each for each in protections}.values()),
+            "ports": domains.listening_ports(reach.network),
+            "fixed": [str(path) for path in reach.paths("write") if path in protected],
+            "details": details,
         }
 
 
-def listening_ports(network: tuple[str, ...] | None) -> list[int]:
-    """The proxy's port, then each listed loopback port: many clients never send localhost to a proxy."""
-    if network is None:
-        return []
-    forwarded = {port for host, port in map(domains.split, network) if port and host in domains.LOOPBACK}
-    return [next(port for port in range(_PROXY_PORT, 65536) if port not in forwarded), *sorted(forwarded)]
+def _protect(operation: "Operation", path: Path | str, absent: str | bytes | None = None) -> "Protection":
+    return {"operation": operation, "path": str(path), "absent": absent}
 
 
 def _anchors(rule: Rule, around: Rule) -> "list[Protection]":
@@ -133,11 +135,11 @@ def _anchors(rule: Rule, around: Rule) -> "list[Protection]":
         return []
     above = ancestors(rule.path)
     between = above[: above.index(around.path)]
-    return [("anchor", str(up), None) for up in reversed(between)]
+    return [_protect("anchor", up) for up in reversed(between)]
 
 
 def _protection(rule: Rule, around: Rule) -> "Protection":
     if rule.access == "hidden":
         # An empty file suits a tool's settings, but in a workspace git would commit the emptiness.
-        return "close" if around.access == "write" else "hide", str(rule.path), rule.absent
-    return "copy" if rule.own_copy else "pin", str(rule.path), rule.absent
+        return _protect("close" if around.access == "write" else "hide", rule.path, rule.absent)
+    return _protect("copy" if rule.own_copy else "pin", rule.path, rule.absent)

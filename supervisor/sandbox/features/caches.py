@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness_adapters.protocol import File, Link, Setup
-from policies.sandbox import domains
 from policies.sandbox.grants import GRANTS
 from policies.world import World, directory_from
-from supervisor.sandbox.git_rules import closes_a_worktree
+from supervisor.sandbox.features.feature import Confinement, Feature
 
 CACHES = ".caches"
 _RUNTIME = ".runtime"
@@ -40,19 +39,24 @@ _SETTINGS_BESIDE_CACHES = {
     "CARGO_HOME": (".cargo", ("config.toml", "config", "credentials.toml")),
     "GRADLE_USER_HOME": (".gradle", ("gradle.properties", "init.gradle", "init.d")),
 }
-# Each of these chores locks or removes something of every worktree's, and `git gc` fails if it cannot.
-_NO_CHORES_IN_WORKTREES = (
-    "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never' "
-    "'maintenance.reflog-expire.enabled=false'"
-)
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
-# All that this module may set, but for the proxy's address. A harness that filters variables must pass these on.
+# All that the features may set, but for the proxy's address. A harness that filters variables must pass these on.
 SANDBOX_VARIABLES = (
     *_CACHE_VARIABLES,
     *_MADE_AT_FIRST_USE,
     *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH", "MAVEN_ARGS"),
     *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY"),
 )
+
+
+class Caches(Feature):
+    def variables(self, world: World, confinement: Confinement) -> dict[str, str | None]:
+        return cache_variables(world, confinement.private or Path("/tmp"), confinement.reach.workspace)
+
+    def for_the_model(self, confinement: Confinement) -> Iterator[str]:
+        yield (
+            "You can also write to your temporary directory, to the caches that variables such as XDG_CACHE_HOME name, "
+            "and to any path that is open to you."
+        )
 
 
 def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str | None]:
@@ -74,13 +78,6 @@ def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str 
     return variables
 
 
-def git_variables(world: World, workspace: Path) -> dict[str, str]:
-    """What `git -c` sets. Not GIT_CONFIG_KEY_n: git dies if a harness drops that as a secret and keeps the count."""
-    if closes_a_worktree(world, workspace) and not world.variable("GIT_CONFIG_PARAMETERS"):
-        return {"GIT_CONFIG_PARAMETERS": _NO_CHORES_IN_WORKTREES}
-    return {}
-
-
 def cache_links(world: World, downloads: list[str]) -> Iterator[Link]:
     """Settings that tools keep beside their caches, and what the harness would otherwise fetch again."""
     for variable, (default, names) in _SETTINGS_BESIDE_CACHES.items():
@@ -97,14 +94,3 @@ def runtime_directory(home: Path, grants: Iterable[str]) -> Setup:
     if any("$XDG_RUNTIME_DIR" in path for name in grants if name in GRANTS for path in GRANTS[name].paths):
         return Setup()
     return Setup(env={"XDG_RUNTIME_DIR": str(home / _RUNTIME)}, entries=(File(f"{_RUNTIME}/.keep", ""),))
-
-
-def proxy_variables(network: tuple[str, ...], port: int) -> dict[str, str | None]:
-    """Loopback stays the seat's own, unless the list opens every port of the real one."""
-    listed = {host for host, only_port in map(domains.split, network) if only_port is None}
-    direct = ",".join(host for host in domains.LOOPBACK if host not in listed)
-    return {
-        **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}"),
-        **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
-        "NODE_USE_ENV_PROXY": "1",
-    }

@@ -9,10 +9,12 @@ from policies.errors import BadInput
 from policies.sandbox.reach import Reach, Rule
 from policies.world import World
 from supervisor.base import kernel
+from supervisor.sandbox.entry import plain_spec
 
 if TYPE_CHECKING:
     from policies.audit import BackendName
-    from supervisor.sandbox.entry import Spec
+    from supervisor.base.plans import Spec
+    from supervisor.sandbox.landlock.entry import Details
 
 # Before ABI 2 no file can be renamed into another directory, so git and every package manager fail.
 OLDEST_ABI = 2
@@ -48,7 +50,7 @@ def process_gaps(world: World) -> list[str]:
 
 class Landlock:
     name: "BackendName" = "landlock"
-    nests = False
+    nests = mounts = False
     stacks = True
 
     def __init__(self, world: World, why_not_bubblewrap: str | None) -> None:
@@ -97,16 +99,19 @@ class Landlock:
             rights = _READ if top == Path("/") else _READ | _RESOLVE_UNIX & handled
             rules += [(str(path), rights) for path in self._all_but(top, closed)]
         rules += [(str(path), write) for path in reach.paths("write")]
-        return {
-            "backend": self.name,
+        by_path: dict[str, int] = {}
+        for path, rights in rules:
+            by_path[path] = by_path.get(path, 0) | rights
+        details: Details = {
             "handled": handled,
-            "rules": rules,
-            "hidden": "".join(f"\0{path}/" for path in reach.paths("hidden")),
+            "rules": by_path,
+            "hidden": [str(path) for path in reach.paths("hidden")],
             "read": _READ,
             "write": write,
             "scoped": scopes(self._world, reach),
             "seccomp": kernel.terminal_filter(),
         }
+        return plain_spec(self.name, details)
 
     def _all_but(self, top: Path, closed: list[Path]) -> Iterator[Path]:
         """The fewest paths that cover `top` without covering anything in `closed`."""

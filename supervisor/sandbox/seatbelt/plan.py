@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.sandbox.reach import Reach, Rule
+from supervisor.sandbox.entry import plain_spec
+from supervisor.sandbox.seatbelt.entry import SEAT_PARAMETER, quoted
 
 if TYPE_CHECKING:
     from policies.audit import BackendName
-    from supervisor.sandbox.entry import Spec
-
-SEAT_PARAMETER = "SEAT"
+    from supervisor.base.plans import Spec
 
 _BASE = r"""(version 1)
 (allow default)
@@ -40,7 +40,7 @@ _OPERATIONS = {
 
 class Seatbelt:
     name: "BackendName" = "seatbelt"
-    nests = stacks = False
+    nests = stacks = mounts = False
 
     def unenforceable(self, reach: Reach) -> list[str]:
         return ["network.allow"] if reach.network is not None else []
@@ -55,14 +55,10 @@ class Seatbelt:
         lines = [_BASE] if "desktop" in reach.grants else [_BASE, _NO_DESKTOP]
         anchors: set[Path] = set()
         for path, rule in sorted(reach.rules.items()):
-            lines.append(_OPERATIONS[rule.access].format(f"(subpath {_string(path)})"))
+            lines.append(_OPERATIONS[rule.access].format(f"(subpath {quoted(path)})"))
             if rule.access != "write" and (around := reach.around(path)).access == "write":
                 anchors.update(up for up in path.parents if up.is_relative_to(around.path))
         # Rules go by path, so renaming a parent would carry a pinned file out from under its rule.
-        lines += [f"(deny file-write-unlink (literal {_string(path)}))" for path in sorted(anchors)]
+        lines += [f"(deny file-write-unlink (literal {quoted(path)}))" for path in sorted(anchors)]
         lines.append(_OPERATIONS["write"].format(f'(subpath (param "{SEAT_PARAMETER}"))'))
-        return {"backend": self.name, "profile": "\n".join(lines)}
-
-
-def _string(path: Path) -> str:
-    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
+        return plain_spec(self.name, "\n".join(lines))

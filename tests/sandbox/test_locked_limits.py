@@ -15,7 +15,8 @@ from policies.config.trust import TrustState, launch_section_of, policy_in_force
 from policies.errors import BadInput
 from policies.sandbox import domains
 from policies.sandbox.reach import ReachRules
-from policies.sandbox.terms import combine_terms, policy_asks
+from policies.sandbox.terms import policy_asks
+from supervisor.sandbox.resolution import terms_for
 
 ORG, USER, WORKSPACE = "~/.oxagen/managed.json", "~/.oxagen/user.json", ".oxagen/workspace.json"
 GRANTS = ["net:*", "net:b.test", "gh", "/data", "docker", "codex"]
@@ -109,7 +110,7 @@ def test_nothing_widens_a_locked_limit(key, data):
     locker = data.draw(st.sampled_from(scopes))
     files = {locker: {"locked": [f"launch.{key}"], "launch": nested({key: data.draw(VALUES[key])})}}
     alone = governed(files)
-    limit = freedoms(alone, combine_terms(alone, None, None, [], {}, None, str))[key]
+    limit = freedoms(alone, terms_for(alone, None, None, [], {}, None, str))[key]
     for scope in (scope for scope in scopes[1:] if scope != locker):
         outranked = scopes.index(scope) > scopes.index(locker)
         locks = ["launch"] if outranked and data.draw(st.booleans()) else []
@@ -122,7 +123,7 @@ def test_nothing_widens_a_locked_limit(key, data):
 
     for mode, allow in ((None, []), (flags[0], []), (None, flags[1])):
         try:
-            terms = combine_terms(policy, role, mode, allow, needs, None, str)
+            terms = terms_for(policy, role, mode, allow, needs, None, str)
         except BadInput:
             assert mode or allow
             continue
@@ -134,7 +135,7 @@ def test_nothing_widens_a_locked_limit(key, data):
 def test_hosts_that_the_locking_file_grants_are_part_of_its_limit():
     policy = governed({"org": {"launch": {"sandbox": {"allow": ["net:b.test"], "network": {"allow": ["a.test"]}}}}})
 
-    assert combine_terms(policy, None, None, [], {}, None, str).network == ("a.test", "b.test")
+    assert terms_for(policy, None, None, [], {}, None, str).network == ("a.test", "b.test")
 
 
 @pytest.mark.parametrize("limit", [{"network": {"allow": ["a.test"]}}, {"hide": ["a"]}, {"workspace": "read"}])
@@ -145,11 +146,11 @@ def test_only_the_locking_file_grants_a_way_out(limit, grant):
     granted = governed({"org": {"launch": {"sandbox": {**limit, "allow": [grant]}}}})
     unlocked = governed({"user": {"launch": {"sandbox": {**limit, "allow": [grant]}}}})
 
-    assert list(combine_terms(locked, None, None, [], {grant: "a server"}, None, str).allow) == ["gh"]
+    assert list(terms_for(locked, None, None, [], {grant: "a server"}, None, str).allow) == ["gh"]
     with pytest.raises(BadInput, match=r"locked by managed\.json"):
-        combine_terms(locked, None, None, [grant], {}, None, str)
+        terms_for(locked, None, None, [grant], {}, None, str)
     for policy in (granted, unlocked):
-        assert list(combine_terms(policy, None, None, [grant], {}, None, str).allow) == [grant]
+        assert list(terms_for(policy, None, None, [grant], {}, None, str).allow) == [grant]
 
 
 def test_a_trusted_file_makes_no_exception_to_a_higher_untrusted_files_lock():
@@ -158,7 +159,7 @@ def test_a_trusted_file_makes_no_exception_to_a_higher_untrusted_files_lock():
         "repo": {"locked": ["launch"], "launch": {"sandbox": {"hide": ["b"], "allow": ["docker"]}}},
     }
 
-    assert combine_terms(governed(files, ["repo"]), None, None, [], {}, None, str).allow == {}
+    assert terms_for(governed(files, ["repo"]), None, None, [], {}, None, str).allow == {}
 
 
 def test_another_harnesss_grant_brings_no_host_past_a_locked_network(machine):

@@ -3,12 +3,13 @@ import pytest
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.errors import BadInput
 from policies.sandbox.reach import ReachRules
-from policies.sandbox.terms import Terms, combine_terms
+from policies.sandbox.terms import Terms
+from supervisor.sandbox.resolution import terms_for
 
 
 def terms(rules=None, locked=(), role=None, mode=None, allow=(), needs=None, parent=None):
     policy = LaunchPolicy(LaunchRules(sandbox=rules or {}), {f"sandbox.{key}": "the org" for key in locked})
-    return combine_terms(policy, role and ReachRules(**role), mode, allow, needs or {}, parent, str)
+    return terms_for(policy, role and ReachRules(**role), mode, allow, needs or {}, parent, str)
 
 
 def test_limits_add_up_over_policy_role_and_parent():

@@ -1,0 +1,138 @@
+"""Starting bubblewrap, joining its namespaces and adding the pins and hides."""
+
+import os
+
+from policies.errors import Failure, cause_of
+from supervisor.base import kernel
+from supervisor.base.system import reap, write_all
+from supervisor.sandbox.bubblewrap import mounts
+from supervisor.sandbox.entry import Sandbox
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypedDict
+
+    from supervisor.base.plans import Spec
+
+    class Details(TypedDict):
+        base: list[str]
+        """The program, and the arguments that every seat has."""
+        tree: list[str]
+        holder: str
+        nested: bool
+        scoped: int
+        seccomp: bytes
+
+
+class Entry(Sandbox):
+    def __init__(self, spec: "Spec", programs: list[str]) -> None:
+        super().__init__(spec, programs)
+        self._details: Details = spec["details"]
+        shown = [word for path in self.shown for word in ("--ro-bind-try", path, path)]
+        rest = [*shown, *self._details["tree"], "--chdir", "/", "--", self._details["holder"]]
+        self._holder = Holder(self._details["base"], rest)
+
+    @staticmethod
+    def widened(spec: "Spec", writable: list[str], added: list[str]) -> "Spec":
+        # Last, as an earlier mount may cover a directory above one of them.
+        tree = [*spec["details"]["tree"], *(word for path in added for word in ("--bind", path, path))]
+        return {**spec, "details": {**spec["details"], "tree": tree}}
+
+    def prepare(self, seat_directory: str) -> None:
+        self.locks = mounts.hold_placeholders(self.spec["protections"])
+        self.configs = mounts.configs_to_copy(self.spec["protections"])
+        self.seat_directory = mounts.SEAT_DIRECTORY
+
+    def wait_until_built(self) -> None:
+        mounts.make_placeholders(self.spec["protections"])
+        self._absent = mounts.absent(self.spec["protections"])
+        kernel.install_filter(self._details["seccomp"])
+        self._namespaces = self._holder.namespaces()
+
+    def enter(self) -> list[int]:
+        cwd, (user, mount, network) = os.getcwd(), self._namespaces
+        owner = mounts.join(mount)
+        if not self._details["nested"]:  # a nested seat must get what the keeper restores in its parent
+            mounts.cut_off_from_the_host()
+        if self.spec["ports"]:
+            kernel.call("setns", network, kernel.CLONE_NEWNET)
+        mounts.make_masks(self.configs)
+        mounts.protect(self.spec["protections"], self._absent)
+        mounts.share_with_nested_sandboxes()
+        listeners = [_listen(port) for port in self.spec["ports"]]
+        # bubblewrap gives an ordinary user their own uid back in a second namespace.
+        if not os.path.sameopenfile(owner, user):
+            kernel.call("setns", user, kernel.CLONE_NEWUSER)
+        os.chdir(cwd)
+        for descriptor in (owner, user, network):
+            os.close(descriptor)
+        descriptors = [*super().enter(), mount, *listeners]
+        kernel.give_up_privileges()
+        if self._details["scoped"]:
+            kernel.landlock(0, self._details["scoped"], [])
+        return descriptors
+
+    def command(self, path: str, argv: list[str], env: dict[str, str]) -> tuple[str, list[str]]:
+        env["TMPDIR"] = "/tmp"
+        reap(self._holder.pid)
+        return path, argv
+
+
+def _listen(port: int) -> int:
+    from supervisor.base.cpython import socket
+
+    listener = socket.socket()
+    listener.bind(("127.0.0.1", port))
+    listener.listen(socket.SOMAXCONN)  # connections wait here while the proxy is full or starting
+    return listener.detach()
+
+
+class Holder:
+    """bubblewrap running `cat`, which holds the namespaces open until we have joined them."""
+
+    def __init__(self, base: list[str], rest: list[str]) -> None:
+        stdin, self._ask = os.pipe()
+        self._answers, stdout = os.pipe()
+        try:
+            # bubblewrap closes its info descriptor, so that one cannot be stdout itself.
+            # It also gets a reader of its own: if ours went first, SIGPIPE would leave its child waiting for ever.
+            streams = [(self._answers, stdout + 4), (stdin, 0), (stdout, 1), (stdout, 2), (stdout, 3)]
+            actions = [(os.POSIX_SPAWN_DUP2, *stream) for stream in streams]
+            self.pid = os.posix_spawn(base[0], [*base, "--info-fd", "3", *rest], {}, file_actions=actions)
+            os.write(self._ask, b"\0")
+        except OSError as error:
+            raise Failure(f"cannot run {base[0]}: {error.strerror}") from None
+        finally:
+            os.close(stdin)
+            os.close(stdout)
+
+    def namespaces(self) -> list[int]:
+        """Wait until `cat` echoes, which means that the tree is complete."""
+        said = b""
+        while not said.endswith(b"\0"):
+            more = os.read(self._answers, 4096)
+            if not more:
+                raise Failure(os.fsdecode(said.rpartition(b"}")[2].strip()) or "bwrap ended without a word")
+            said += more
+        pid = int(said.partition(b'"child-pid":')[2].split(b",")[0].split()[0])
+        found = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in ("user", "mnt", "net")]
+        self.release()
+        return found
+
+    def release(self) -> None:
+        os.close(self._ask)
+        os.close(self._answers)
+
+
+def try_out(spec: "Spec") -> None:
+    """Confine this process for real and end it. It prints a NUL if that worked, else the cause."""
+    try:
+        sandbox = Entry(spec, [])
+        sandbox.prepare("")
+        sandbox.wait_until_built()
+        sandbox.enter()
+        sandbox.command("", [], {})
+        os.write(1, b"\0")
+    except (Failure, OSError) as error:
+        write_all(1, os.fsencode(cause_of(error)))
+    os._exit(0)

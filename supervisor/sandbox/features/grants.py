@@ -1,0 +1,66 @@
+"""Known credentials, which are hidden unless granted, and granted paths: `launch.sandbox.allow`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from policies.errors import BadInput
+from policies.sandbox.grants import GRANTS
+from policies.sandbox.reach import Rule
+from supervisor.sandbox import credentials
+from supervisor.sandbox.builder import ReachBuilder
+from supervisor.sandbox.features.feature import Confinement, Feature
+from supervisor.sandbox.features.system import policy_folders
+
+
+class NamedGrants(Feature):
+    def apply(self, builder: ReachBuilder) -> None:
+        # Granted ones last, since two grants can name the same socket.
+        for name, grant in sorted(GRANTS.items(), key=lambda item: item[0] in builder.terms.allow):
+            paths = list(credentials.hidden_by(builder.world, grant))
+            if name not in builder.terms.allow:
+                builder.hidden_variables.update(grant.variables)
+                builder.hide(paths, grant.what, f"--allow {name}")
+                continue
+            builder.kept_variables.update(grant.variables)
+            for path in map(builder.real.of, paths):
+                builder.rules[path] = Rule(path, "read", f"{grant.what}, granted by {builder.terms.allow[name]}")
+            for path in credentials.locate(builder.world, grant.writable):
+                builder.write(path, f"{grant.what}, granted by {builder.terms.allow[name]}")
+                for file in grant.pinned:
+                    builder.pin(Rule(path / file, "pinned", "it names programs to run", absent=b""))
+            builder.hide(map(Path, grant.conceals), f"{name} cannot use it in a sandbox", "--sandbox off")
+
+    def for_the_model(self, confinement: Confinement) -> Iterator[str]:
+        grants = confinement.reach.grants
+        closed = "; ".join(f"{grant.what} (`{name}`)" for name, grant in GRANTS.items() if name not in grants)
+        yield f"Closed to you, with the word that opens each: {closed}; other agents' logins (that agent's name)."
+        if grants:
+            yield f"Open to you: {', '.join(grants)}."
+
+    def card_rows(self, confinement: Confinement) -> list[tuple[str, str]]:
+        return [("granted", f"{grant} ({giver})") for grant, giver in confinement.reach.grants.items()]
+
+
+class GrantedPaths(Feature):
+    def apply(self, builder: ReachBuilder) -> None:
+        for grant, giver in builder.terms.allow.items():
+            # A standing grant is for every role, and must not undo the one role's read-only workspace.
+            standing = builder.terms.read_only and grant in builder.terms.standing and not builder.terms.locked
+            if grant.startswith("/") and not (
+                standing and builder.real.of(Path(grant)).is_relative_to(builder.workspace)
+            ):
+                path = builder.write(Path(grant), f"granted by {giver}")
+                if path is None:
+                    raise BadInput(
+                        f"{grant} leads to {builder.real.of(Path(grant))} through a link that a seat could have made; "
+                        "grant the real path if you mean it"
+                    )
+                if any(
+                    path.is_relative_to(builder.real.of(ours))
+                    for ours in (builder.world.state, *policy_folders(builder.world))
+                ):
+                    raise BadInput(
+                        f"{grant} is agent-compose's own state or policy, which no grant opens; leave it out"
+                    )
+                if builder.terms.read_only and builder.terms.locked and path.is_relative_to(builder.workspace):
+                    raise BadInput(f"{grant} is in a workspace that policy makes read-only; leave it out")

@@ -1,0 +1,23 @@
+"""Every feature, in the order in which they apply."""
+
+from supervisor.sandbox.features.caches import Caches
+from supervisor.sandbox.features.feature import Feature
+from supervisor.sandbox.features.grants import GrantedPaths, NamedGrants
+from supervisor.sandbox.features.harnesses import Harnesses
+from supervisor.sandbox.features.hides import Hides
+from supervisor.sandbox.features.network import Network
+from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces
+from supervisor.sandbox.features.workspace import Workspace
+
+# At one path a later feature's rule replaces an earlier one's, so what people asked for by name comes last.
+FEATURES: tuple[Feature, ...] = (
+    PrivatePlaces(),
+    Workspace(),
+    Caches(),
+    Harnesses(),
+    NamedGrants(),
+    OwnFiles(),
+    GrantedPaths(),
+    Hides(),
+    Network(),
+)

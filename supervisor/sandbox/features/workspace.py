@@ -1,0 +1,49 @@
+"""The workspace and its git directories: `launch.sandbox.workspace`."""
+
+from collections.abc import Iterator, Mapping
+
+from policies.config.launch_policy import LaunchPolicy
+from policies.sandbox.reach import ReachRules, Rule
+from policies.sandbox.terms import Terms
+from policies.world import World
+from supervisor.sandbox.builder import ReachBuilder
+from supervisor.sandbox.features.feature import Confinement, Feature
+from supervisor.sandbox.git_rules import git_rules
+
+# Each of these tasks locks or removes something of every worktree's, and `git gc` fails if it cannot.
+_NO_UPKEEP_OF_WORKTREES = (
+    "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never' "
+    "'maintenance.reflog-expire.enabled=false'"
+)
+
+
+class Workspace(Feature):
+    def merge(self, terms: Terms, policy: LaunchPolicy, role: ReachRules, parent: Terms | None) -> Terms:
+        asked = "read" in (policy.rules.sandbox.workspace, role.workspace)
+        return terms._replace(read_only=asked or bool(parent and parent.read_only))
+
+    def apply(self, builder: ReachBuilder) -> None:
+        whole = Rule(builder.workspace, "write", "the workspace")
+        for rule in (whole, *git_rules(builder.world, builder.real, builder.workspace)):
+            if rule.access != "write":  # in a read-only workspace too, since a grant may open it
+                builder.pin(rule)
+            elif builder.terms.read_only:
+                builder.rules[rule.path] = Rule(rule.path, "read", "this seat's workspace is read-only", explicit=True)
+            else:
+                builder.write(rule.path, rule.reason)
+
+    def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
+        """What `git -c` sets. With GIT_CONFIG_KEY_n, git dies if a harness drops one as a secret."""
+        closes_one = any(rule.is_other_worktree for rule in confinement.reach.rules.values())
+        if closes_one and not world.variable("GIT_CONFIG_PARAMETERS"):
+            return {"GIT_CONFIG_PARAMETERS": _NO_UPKEEP_OF_WORKTREES}
+        return {}
+
+    def for_the_model(self, confinement: Confinement) -> Iterator[str]:
+        access = "is read-only" if confinement.terms.read_only else "is writable, but for git's hooks and config"
+        yield f"You run in a sandbox. The workspace, {confinement.reach.workspace}, {access}."
+        if confinement.backend.mounts and not confinement.terms.read_only:
+            yield "Changes to git's config last for this session, except branch tracking and new remotes."
+
+    def summary(self, confinement: Confinement) -> str:
+        return f"workspace {'read-only' if confinement.terms.read_only else 'writable'}"
