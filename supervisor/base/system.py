@@ -64,6 +64,18 @@ def write_all(descriptor: int, data: bytes) -> None:
         data = data[os.write(descriptor, data) :]
 
 
+def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -> None:
+    """Make a file with all of `data`, or leave none."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=directory)
+    try:
+        write_all(descriptor, data)
+    except OSError:
+        os.unlink(path, dir_fd=directory)
+        raise
+    finally:
+        os.close(descriptor)
+
+
 def reap(child: int) -> int:
     """Wait for a child, since the harness must not inherit one, and return its exit code."""
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

@@ -8,8 +8,8 @@ import time
 
 from policies.formats.git_files import HEADER, Statement, parse_config
 from supervisor.base.safe_paths import ParentOf
-from supervisor.base.system import read_regular, write_all
-from supervisor.sandbox.bubblewrap.mounts import MAX_CONFIG_BYTES, read_config, write_new
+from supervisor.base.system import read_regular, write_all, write_new
+from supervisor.sandbox.bubblewrap.mounts import MAX_CONFIG_BYTES, read_config
 
 Settings = dict[tuple[bytes, bytes, bytes], bytes]
 """Values by section, subsection and key."""

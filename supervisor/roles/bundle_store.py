@@ -10,7 +10,7 @@ from pathlib import Path
 
 from policies.roles.composition import Content, Tree
 from supervisor.base.locks import Lock
-from supervisor.base.system import read_regular, write_all
+from supervisor.base.system import read_regular, write_new
 from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.storage.atomic import replace_entry, stage_name
 
@@ -58,15 +58,6 @@ def _content(entry: "os.DirEntry[str]") -> Content | None:
     return None if data is None else Content(data, stat.S_IMODE(mode))
 
 
-def write_new(path: str, content: Content, directory: int | None = None) -> None:
-    """Write a file that nothing reads yet. No fsync: digests find what a power cut damages."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, content.mode, dir_fd=directory)
-    try:
-        write_all(descriptor, content.data)
-    finally:
-        os.close(descriptor)
-
-
 def _create(directory: Path, files: Tree) -> bool:
     stage = f"{directory.parent}/{stage_name()}"
     made = {""}
@@ -81,7 +72,7 @@ def _create(directory: Path, files: Tree) -> bool:
         os.mkdir(stage)
         for path, content in files.items():
             make(path.rpartition("/")[0])
-            write_new(f"{stage}/{path}", content)
+            write_new(f"{stage}/{path}", *content)  # no fsync: digests find what a power cut damages
         os.rename(stage, directory)
     except OSError as error:
         shutil.rmtree(stage, ignore_errors=True)

@@ -13,8 +13,7 @@ from policies.errors import Failure
 from policies.roles.composition import Content
 from supervisor.base.locks import PATIENCE_SECONDS, take_lock
 from supervisor.base.safe_paths import ParentOf
-from supervisor.base.system import read_regular
-from supervisor.roles.bundle_store import write_new
+from supervisor.base.system import read_regular, write_new
 from supervisor.roles.projection_records import FOLDER
 from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES
 from supervisor.storage.atomic import STAGE_PREFIX, replace_entry
@@ -84,7 +83,7 @@ class ProjectionTarget:
 
     def stage(self, name: str, content: Content, exact_mode: bool) -> None:
         with self._parent_of(f"{STAGE}/{name}", create=True) as (stage, _):
-            write_new(name, content, stage)
+            write_new(name, *content, stage)
             if exact_mode:
                 with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=stage), "rb") as file:
                     os.fchmod(file.fileno(), content.mode)

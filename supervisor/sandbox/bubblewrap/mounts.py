@@ -6,7 +6,7 @@ import stat
 from supervisor.base import kernel
 from supervisor.base.locks import FOREVER, take_lock
 from supervisor.base.safe_paths import ParentOf, read_plain_file
-from supervisor.base.system import ABSENT, PLACEHOLDER_NS, write_all
+from supervisor.base.system import ABSENT, PLACEHOLDER_NS, write_new
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,18 +101,6 @@ def _make_placeholder(directory: int, name: str, content: str | bytes) -> None:
         os.utime(name, ns=dates, dir_fd=directory, follow_symlinks=False)
     finally:
         os.unlink(staged, dir_fd=directory)
-
-
-def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -> None:
-    """Make a file with all of `data`, or leave none."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=directory)
-    try:
-        write_all(descriptor, data)
-    except OSError:
-        os.unlink(path, dir_fd=directory)
-        raise
-    finally:
-        os.close(descriptor)
 
 
 def join(mount_namespace: int) -> int:
