@@ -9,7 +9,16 @@ from typing import Any
 
 from policies.config.explanation import from_text
 from policies.config.item_ids import automatic_id, distinct_id, items_in
-from policies.config.layers import FILE_NAMES, FLAT_IDENTITY, FORBIDDEN_KEYS, Document, KeyPath, Layer, Scope, layer_of
+from policies.config.layers import (
+    FLAT_IDENTITY,
+    FORBIDDEN_KEYS,
+    Document,
+    KeyPath,
+    Layer,
+    Scope,
+    layer_of,
+    with_layer,
+)
 from policies.config.resolver import Claim, claims_of, holds_items, members, next_key, resolve
 from policies.errors import BadInput, UsageError
 from policies.formats.documents import MAX_DEPTH, parse_own_json, too_deep
@@ -61,14 +70,12 @@ def without_overruled(layers: Sequence[Layer], scope: Scope, document: Document)
 
 
 def _overruled(layers: Sequence[Layer], layer: Layer) -> list[tuple[Claim, Claim]]:
-    """What `layer` would lose to locks, in the place of its scope's present layer."""
-    ranked = [*(each for each in layers if each.scope != layer.scope), layer]
-    ranked.sort(key=lambda each: list(FILE_NAMES).index(each.scope))
-    return [(claim, winner) for claim, winner in resolve(ranked).overruled() if claim.layer is layer]
+    """Each value of `layer` that would lose to a lock, with the winner, if it replaced its scope's layer."""
+    return [(claim, winner) for claim, winner in resolve(with_layer(layers, layer)).overruled() if claim.layer is layer]
 
 
 def _said_before(before: dict[KeyPath, Claim], claim: Claim) -> bool:
-    """A value that already lost to a lock must not block every other write to its file."""
+    """Whether the file already held this value. One that lost to a lock before must not block other writes."""
     leaves = claims_of(claim.layer, claim.path, claim.value)
     return all(leaf in before and before[leaf].value == now.value for leaf, now in leaves)
 
@@ -136,7 +143,7 @@ def _position(entries: list[Any], path: KeyPath, name: str) -> int:
 
 
 def _spelling(document: Document, dotted: str) -> str:
-    """Identity is written in the form that the file already uses."""
+    """Spell an identity key flat or nested, whichever the file already uses."""
     for flat, (owner, key) in FLAT_IDENTITY.items():
         if dotted in (flat, f"{owner}.{key}"):
             if key in (document.get(owner) or {}):
@@ -147,7 +154,7 @@ def _spelling(document: Document, dotted: str) -> str:
 
 
 def add_item(layers: Sequence[Layer], document: Document, language: str, item: Document) -> tuple[str, bool]:
-    """`put_item` for an item that may lack an id. Returns its id, and whether it replaced one."""
+    """Add or replace an item, giving it an id if it lacks one. Returns its id, and whether it replaced one."""
     others = [each for values in (document, *(layer.values for layer in layers)) for each in items_in(values)]
     name = item.get("id") or automatic_id(item, items_in(document, language), others)
     return name, put_item(document, language, {"id": name, **item})

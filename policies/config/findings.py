@@ -47,7 +47,7 @@ def _mistyped(value: Any, path: KeyPath) -> Iterator[str]:
 
 
 def _resembles(key: str, known: str) -> bool:
-    """Stricter than a hint needs to be, because other tools may keep keys here and a match fails `lint`."""
+    """Whether `key` looks like a typo of `known`. It is strict: other tools keep keys here, and a hit fails `lint`."""
     return sorted(key) == sorted(known) or SequenceMatcher(None, key, known).ratio() >= 0.75
 
 

@@ -44,6 +44,6 @@ def _plain_id(item: Document) -> str:
 
 
 def _wording(item: Document) -> str:
-    """Spacing, a first capital and a full stop do not make another rule."""
+    """The text to compare rules by, which ignores spacing, a first capital and a full stop."""
     text = re.sub(r"(?<=\w)\.$", "", " ".join(_text(item).split()))
     return text[:1].lower() + text[1:]

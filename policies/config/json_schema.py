@@ -25,7 +25,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _allow_lock_marks(part: dict[str, Any]) -> None:
-    """Any object may say `"locked": true`. The mark is taken out before the models see it."""
+    """Let every object say `"locked": true`. The models lack the key, since it is taken out before they see it."""
     if part.get("type") == "object":
         for child in part.setdefault("properties", {}).values():
             _allow_lock_marks(child)

@@ -1,15 +1,17 @@
 """One scope's document, checked and ready to resolve."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from policies.errors import BadInput, unknown
-from policies.formats.documents import validate
+from policies.formats.documents import as_mapping, parse_own_json, validate
 from policies.steps import STEPS
 
 Scope = Literal["org", "user", "workspace", "repo"]
 Kind = Literal["rule", "preference", "policy", "convention", "reference"]
+IndexScope = Literal["workspace", "user"]
 Document = dict[str, Any]
 KeyPath = tuple[str, ...]
 
@@ -46,6 +48,16 @@ class Layer:
         return self.scope == "org" or (bool(self.locked) and not self.locked.isdisjoint(ancestors))
 
 
+def parse_document(text: str, source: Path | str) -> Document:
+    return as_mapping(parse_own_json(text, source), source)
+
+
+def with_layer(layers: Iterable[Layer], layer: Layer) -> list[Layer]:
+    """`layers` in lock order, with `layer` in place of the one of its scope."""
+    others = (each for each in layers if each.scope != layer.scope)
+    return sorted([*others, layer], key=lambda each: list(FILE_NAMES).index(each.scope))
+
+
 def layer_of(scope: Scope, document: Document, source: Path | str | None = None, name: str | None = None) -> Layer:
     """Check a document. `source` names it in errors, and `name` in provenance."""
     from policies.config.schema import WorkspaceConfig  # a launch with no config files defines no models
@@ -58,26 +70,33 @@ def layer_of(scope: Scope, document: Document, source: Path | str | None = None,
         if key.lower() in ("launch", "locked") and not key.islower():
             raise BadInput(f"{source}: {key!r} would not be enforced; write it as {key.lower()!r}")
     marked: set[str] = set()
-    values = _plain(document, (), marked)
+    values = _without_marks(document, (), marked)
     config = validate(WorkspaceConfig, values, source)
     for step in config.launch.steps:
         if step not in (names := [each.name for each in STEPS]):
             raise BadInput(f"{source}: launch.steps: {unknown('step', step, names)}")
     if "launch" in values:
         values["launch"] = config.launch.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    for flat, (owner, key) in FLAT_IDENTITY.items():
-        if flat in values:
-            values.setdefault(owner, {}).setdefault(key, values.pop(flat))
+    values = with_nested_identity(values)
     values.pop("$schema", None)
     values.pop("locked", None)
-    # In another letter case a lock would hold nothing, and a flag could lift the limit.
+    # Accept a lock on `launch` in any letter case. Otherwise it would match no key, and so lock nothing.
     spelled = _launch_paths(values.get("launch", {}))
     listed = {spelled.get(path.strip().lower()) or canonical(path) for path in config.locked}
     return Layer(scope, name, values, frozenset(marked | listed))
 
 
+def with_nested_identity(document: Document) -> Document:
+    """A copy in which a key such as `orgName` has become `org.name`, unless that is set too."""
+    result = dict(document)
+    for flat, (owner, key) in FLAT_IDENTITY.items():
+        if (value := result.pop(flat, None)) is not None and (result.get(owner) or {}).get(key) is None:
+            result[owner] = {**(result.get(owner) or {}), key: value}
+    return result
+
+
 def canonical(dotted: str) -> str:
-    """The flat and the nested identity keys are two spellings of one value."""
+    """Spell a flat identity key, such as `orgName`, in its nested form. Any other path is unchanged."""
     return ".".join(FLAT_IDENTITY.get(dotted, (dotted,)))
 
 
@@ -89,7 +108,7 @@ def _launch_paths(section: Document, prefix: str = "launch") -> dict[str, str]:
     return paths
 
 
-def _plain(mapping: Document, path: KeyPath, marked: set[str]) -> Document:
+def _without_marks(mapping: Document, path: KeyPath, marked: set[str]) -> Document:
     """Copy `mapping` without its nulls, moving each `"locked": true` into `marked`."""
     plain = {}
     for key, value in mapping.items():
@@ -97,7 +116,7 @@ def _plain(mapping: Document, path: KeyPath, marked: set[str]) -> Document:
             if value:
                 marked.add(".".join(path))
         elif isinstance(value, dict):
-            plain[key] = _plain(value, (*path, key), marked)
+            plain[key] = _without_marks(value, (*path, key), marked)
         elif value is not None:
             plain[key] = value
     return plain

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from policies.config.schema import Command, Commands, Item, Vision, WorkspaceConfig
 from policies.formats.markdown import without_imports
@@ -13,33 +14,41 @@ _CUT = "- ... and {count} more: run `agent-compose config get {key}`"
 _CUT_CAPABILITIES = "- ... and {count} more"
 
 
+class _Part(NamedTuple):
+    title: str
+    key: str
+    """What `config get` takes to show all of it. Empty for capabilities."""
+    lines: list[str]
+
+
 def render(config: WorkspaceConfig, capabilities: Mapping[str, Sequence[str]] | None = None) -> str:
-    """`capabilities` has the lines for each of its headings. Empty if there is nothing to say."""
+    """Write the Markdown, which is empty if there is nothing to say. `capabilities` has lines by their heading."""
     items = [(language, item) for language, section in config.languages.items() for item in section.items]
+    vision = list(_vision(config.vision))
     sections = [
-        ("Vision", "vision", list(_vision(config.vision))),
-        ("Commands", "commands", [*_commands(config.commands), *_managers(config)]),
-        ("Conventions", "languages", [_item(language, item) for language, item in items if not item.enforced]),
-        ("Version control", "vcs", list(_vcs(config))),
-        ("Voice", "languages", list(_voices(config))),
-        ("Issue tracker", "issues", list(_issues(config))),
-        ("Database", "database", list(_database(config))),
-        ("Worktrees", "worktrees", list(_facts({"Name": _code(config.worktrees.name_pattern)}))),
-        *((title, "", [_bullet(line) for line in lines]) for title, lines in (capabilities or {}).items()),
+        _Part("Vision", "vision", vision),
+        _Part("Commands", "commands", [*_commands(config.commands), *_managers(config)]),
+        _Part("Conventions", "languages", [_item(language, item) for language, item in items if not item.enforced]),
+        _Part("Version control", "vcs", list(_vcs(config))),
+        _Part("Voice", "languages", list(_voices(config))),
+        _Part("Issue tracker", "issues", list(_issues(config))),
+        _Part("Database", "database", list(_database(config))),
+        _Part("Worktrees", "worktrees", list(_facts({"Name": _code(config.worktrees.name_pattern)}))),
+        *(_Part(title, "", [_bullet(line) for line in lines]) for title, lines in (capabilities or {}).items()),
     ]
     blocks = _within_budget(sections)
     if rules := [_item(language, item) for language, item in items if item.enforced]:
-        blocks.insert(
-            bool(sections[0][2]), _block("Hard rules", ["These always apply. Do not break them.", "", *rules])
-        )
+        blocks.insert(bool(vision), _block("Hard rules", ["These always apply. Do not break them.", "", *rules]))
     return "\n\n".join([_HEADING, *blocks]) + "\n" if blocks else ""
 
 
-def _within_budget(sections: list[tuple[str, str, list[str]]]) -> list[str]:
+def _within_budget(sections: list[_Part]) -> list[str]:
     """Share the budget evenly; what short sections leave over goes to the long ones."""
     left = MAX_CHARACTERS
     blocks = {}
-    by_size = sorted((section for section in sections if section[2]), key=lambda section: sum(map(len, section[2])))
+    by_size = sorted(
+        (section for section in sections if section.lines), key=lambda section: sum(map(len, section.lines))
+    )
     for done, (title, key, lines) in enumerate(by_size):
         share = left // (len(by_size) - done)
         kept = []
@@ -59,7 +68,7 @@ def _block(title: str, lines: list[str]) -> str:
 
 
 def _bullet(text: str) -> str:
-    """Further lines are indented, so that no value can pass for a section of ours."""
+    """A list entry. Its further lines are indented, so that no value can pass for a section of ours."""
     return "- " + without_imports("\n  ".join(text.strip().splitlines()))
 
 

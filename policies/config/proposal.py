@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, JsonValue
 
 from policies.config.edits import Locked, edited, put_item, set_value
 from policies.config.findings import near_misses
-from policies.config.layers import FILE_NAMES, Document, KeyPath, Layer, layer_of
+from policies.config.layers import Document, KeyPath, Layer, layer_of, with_layer
 from policies.config.resolver import claims_of, holds_items, resolve
 from policies.errors import BadInput, unknown
 from policies.formats.documents import Model
@@ -83,9 +83,8 @@ def _check_citation(item: dict[str, Any]) -> None:
 
 
 def _check_locks(layers: Sequence[Layer], changed: Layer) -> None:
-    """A person may change what their own file locks, or outrank another's lock with one of theirs. A seat may not."""
-    ranked = [*(layer for layer in layers if layer.scope != changed.scope), changed]
-    after = resolve(sorted(ranked, key=lambda layer: list(FILE_NAMES).index(layer.scope))).leaves
+    """Refuse a change to any locked value. A person may change what their own file locks, but a seat may not."""
+    after = resolve(with_layer(layers, changed)).leaves
     for path, provenance in resolve(layers).leaves.items():
         before, now = provenance.winner, after.get(path)
         if before.lock and not (now and now.winner.lock and now.winner.value == before.value):

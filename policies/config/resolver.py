@@ -83,8 +83,9 @@ class Resolution:
         found = self.find(dotted)
         if found is None:
             return []
-        provenance = self.leaf_over(found[0])
-        return [provenance] if provenance else list(self.leaves_under(found[0]).values())
+        path, _ = found
+        provenance = self.leaf_over(path)
+        return [provenance] if provenance else list(self.leaves_under(path).values())
 
     def overruled(self) -> Iterator[tuple[Claim, Claim]]:
         """Each value that loses to a different, locked one, and that winner."""
@@ -156,7 +157,10 @@ def claims_of(layer: Layer, path: KeyPath = (), value: Any = None) -> Iterator[t
 def _merge(
     path: KeyPath, said: list[tuple[Layer, Any]], displaced: tuple[Claim, ...], leaves: dict[KeyPath, Provenance]
 ) -> Any:
-    """`displaced` are values that would have replaced a parent of `path`, and lost."""
+    """Merge what the layers say at `path`, and note each leaf's provenance in `leaves`.
+
+    `displaced` are values that would have replaced a parent of `path`, and lost.
+    """
     shapes = [type(value) if _branches(path, value) else None for _, value in said]
     if None in shapes or len(set(shapes)) > 1:
         locks = [next((c.lock for _, c in claims_of(layer, path, value) if c.lock), None) for layer, value in said]

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from typing_extensions import TypedDict
 
 from policies.config.launch_policy import LaunchRules
-from policies.config.layers import Kind
+from policies.config.layers import IndexScope, Kind
 from policies.formats.documents import Model
 
 
@@ -20,7 +20,6 @@ def _not_blank(text: str) -> str:
 
 Text = Annotated[str, AfterValidator(_not_blank), Field(json_schema_extra={"minLength": 1})]
 Texts = tuple[str, ...]
-IndexScope = Literal["workspace", "user"]
 
 
 # Defaults are made with `model_construct`, as validating one would build its schema a second time.

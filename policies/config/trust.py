@@ -1,18 +1,18 @@
 """What a checkout's `launch` section may do before it is trusted: narrow, and never take a narrowing back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
-from policies.config.layers import Document, Layer, Scope
+from policies.config.layers import FILE_NAMES, Document, Layer, Scope
 from policies.config.resolver import resolve
 from policies.formats.documents import validate
 from policies.sandbox import domains
 
-_ADDED = ("mcp.deny", "sandbox.hide")
+_DENIALS = ("mcp.deny", "sandbox.hide")
 _NETWORK = "sandbox.network.allow"
 _DEFAULTS = {"pause": "changed", "mcp.callerScope": True, "sandbox.workspace": "write", "sandbox.allow": []}
 _LOOSEST_FIRST: dict[str, tuple[Any, ...]] = {
@@ -32,11 +32,11 @@ class LaunchSection:
     locked: list[str] = field(default_factory=list)
 
     def approves(self, other: "LaunchSection") -> bool:
-        """Whether approval of these terms covers `other`.
+        """Whether approval of this section covers `other`.
 
         A lock on a list of denials only narrows, and an approval that an earlier release stored does not name it.
         """
-        return self.values == other.values and set(self.locked) <= set(other.locked) <= {*self.locked, *_ADDED}
+        return self.values == other.values and set(self.locked) <= set(other.locked) <= {*self.locked, *_DENIALS}
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class TrustState:
         ]
 
     def after(self, section: LaunchSection) -> "TrustState":
-        """The standing once the file says `section`. A new limit ends the approval, or going back would lift it."""
+        """The state once the file says `section`. A new limit ends the approval, or going back would lift it."""
         floor = _stricter_section(self.floor, section)
         if self.approved and self.approved.approves(section):
             return TrustState(section, floor, section)
@@ -77,25 +77,23 @@ class TrustState:
 
 def launch_section_of(layer: Layer) -> LaunchSection:
     values = _flat(layer.values.get("launch", {}))
-    lockable = [key for key in values if key not in _ADDED or values[key]]  # an empty list denies nothing
+    lockable = [key for key in values if key not in _DENIALS or values[key]]  # an empty list denies nothing
     locked = [key for key in lockable if layer.locks(("launch", *key.split(".")))]
     return LaunchSection(values, sorted(locked))
 
 
-def policy_in_force(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, str, TrustState]]) -> LaunchPolicy:
-    """The policy in force. `personal` are the org's and user's layers; `checkout` names each file and its standing."""
-    said = [_layer(scope, name, state.last) for scope, name, state in checkout]
-    obeyed = [layer for layer, (_, _, state) in zip(said, checkout, strict=True) if state.trusted]
+def policy_in_force(personal: Sequence[Layer], checkout: Mapping[Scope, TrustState]) -> LaunchPolicy:
+    """Resolve the org's and the user's layers with the checkout's files, which only narrow until they are trusted."""
+    said = [_layer(scope, state.last) for scope, state in checkout.items()]
+    untrusted = {layer: checkout[layer.scope] for layer in said if not checkout[layer.scope].trusted}
     ranked = [*personal, *said]
-    values, lockers = _resolved([*personal, *obeyed])
+    values, lockers = _resolved([layer for layer in ranked if layer not in untrusted])
     locks = {key: layer.label for key, layer in lockers.items()}
     networks = [values[_NETWORK]] if _NETWORK in values else []
-    for layer, (_, _, state) in zip(said, checkout, strict=True):
-        if state.trusted:
-            continue
+    for layer, state in untrusted.items():
         for key, limit in state.floor.values.items():
             outranked = key in lockers and ranked.index(lockers[key]) < ranked.index(layer)
-            if outranked and key not in _ADDED:
+            if outranked and key not in _DENIALS:
                 continue
             if key == _NETWORK:
                 networks.append(limit)
@@ -107,14 +105,10 @@ def policy_in_force(personal: Sequence[Layer], checkout: Sequence[tuple[Scope, s
                 locks[key] = f"{layer.label} and {locks[key]}" if key in locks else layer.label
     wanted, _ = _resolved(ranked)
     notices = []
-    for layer, (_, _, state) in zip(said, checkout, strict=True):
-        keys = [] if state.trusted else list({**state.floor.values, **state.last.values})
+    for layer, state in untrusted.items():
+        keys = list({**state.floor.values, **state.last.values})
         held = [key for key in keys if _effective(key, values.get(key)) != _effective(key, wanted.get(key))]
-        held += [
-            f"the lock on {key}"
-            for key in keys
-            if lockers.get(key) is layer and key not in launch_section_of(layer).locked
-        ]
+        held += [f"the lock on {key}" for key in keys if lockers.get(key) is layer and key not in state.last.locked]
         if held:
             notices.append(f"{layer.label} is not trusted to loosen {', '.join(held)}; run agent-compose trust")
     rules = validate(LaunchRules, _nested(values), "the launch section")
@@ -128,12 +122,17 @@ def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:
     for path, provenance in resolution.leaves_under(("launch",)).items():
         if provenance.winner.lock:
             denial = ".".join(path[1:3])
-            lockers.setdefault(denial if denial in _ADDED else ".".join(path[1:]), provenance.winner.layer)
+            lockers.setdefault(denial if denial in _DENIALS else ".".join(path[1:]), provenance.winner.layer)
     return _flat(resolution.data.get("launch", {})), lockers
 
 
-def _layer(scope: Scope, name: str, section: LaunchSection) -> Layer:
-    return Layer(scope, name, {"launch": _nested(section.values)}, frozenset(f"launch.{key}" for key in section.locked))
+def _layer(scope: Scope, section: LaunchSection) -> Layer:
+    return Layer(
+        scope,
+        FILE_NAMES[scope],
+        {"launch": _nested(section.values)},
+        frozenset(f"launch.{key}" for key in section.locked),
+    )
 
 
 def _flat(section: Document, prefix: str = "") -> Document:
@@ -163,7 +162,7 @@ def _is_limit(key: str, value: Any) -> bool:
 def _effective(key: str, value: Any) -> Any:
     """A value as it acts: with its default filled in, and in no order."""
     if value is None:
-        value = [] if key in _ADDED else "warn" if key.startswith("steps.") else _DEFAULTS.get(key)
+        value = [] if key in _DENIALS else "warn" if key.startswith("steps.") else _DEFAULTS.get(key)
     return set(value) if isinstance(value, list) else value
 
 
@@ -180,7 +179,7 @@ def _stricter(key: str, current: Any, limit: Any) -> Any:
         return "auto" if key == "sandbox.mode" else limit
     if order := _order(key):
         return max(current, limit, key=order.index)
-    if key in _ADDED:
+    if key in _DENIALS:
         return list(dict.fromkeys([*current, *limit]))
     if key == _NETWORK:
         return list(domains.common(tuple(current), tuple(limit)) or ())

@@ -3,13 +3,12 @@
 import json
 import re
 from bisect import bisect_left
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from policies.config.source_text import comments_in
 from policies.errors import BadInput
-from policies.formats.documents import parse_json
+from policies.formats.documents import JSON_TOKEN, parse_json
 
 # The reader takes JSON5, so single quotes and bare keys can occur.
 _STRING = r"""(?:"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')"""
@@ -40,8 +39,8 @@ def rewritten(original: str, data: object, source: Path | str = "the file") -> s
         old = _parse(original, source)
         editor.change(start, editor.end_of(start), old, data, "" if not old or "\n" in original.strip() else None)
         result = editor.result()
-    kept = comments_in(original) - comments_in("\n".join(editor.dropped))
-    if _canonical(_parse(result, source)) != _canonical(data) or comments_in(result) != kept:
+    kept = _comments_in(original) - _comments_in("\n".join(editor.dropped))
+    if _canonical(_parse(result, source)) != _canonical(data) or _comments_in(result) != kept:
         raise BadInput(f"{source}: cannot make this change without losing a value or comment; make it by hand")
     return result
 
@@ -203,7 +202,7 @@ class _Editor:
         self._edits += [(start, end, "") for start, end in spans]
 
     def _commented(self, start: int, end: int) -> bool:
-        return bool(comments_in(self.text[start:end]))
+        return bool(_comments_in(self.text[start:end]))
 
     def _before_blanks(self, at: int) -> int:
         while at and self.text[at - 1] in " \t":
@@ -246,3 +245,12 @@ def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
         run.append(link)
         link = previous[link]
     return run[::-1]
+
+
+def lost_comments(before: str, after: str) -> list[str]:
+    comments = _comments_in(before)
+    return list((comments - _comments_in(after)).elements()) if comments else []
+
+
+def _comments_in(text: str) -> Counter[str]:
+    return Counter(token[2] for token in re.finditer(JSON_TOKEN, text) if token[2]) if "/" in text else Counter()

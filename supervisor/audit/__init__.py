@@ -1,1 +1,1 @@
-"""The audit log: what a record holds, and writing one. The sink itself is in the hand-off."""
+"""Reading the audit log: filters, summaries, timelines, running seats and export. `base.audit_log` writes it."""

@@ -38,7 +38,7 @@ class Endpoint:
 
 
 def endpoint_of(world: World, given: str | None) -> Endpoint:
-    """There is no default: records go only where the user has said."""
+    """The collector that the flag or the variables name. There is no default, so records go only where asked."""
     if (world.variable("OTEL_SDK_DISABLED") or "").strip().lower() == "true":
         raise Failure("OTEL_SDK_DISABLED is true, so nothing was sent; unset it")
     protocol = world.variable(f"{_VARIABLE}LOGS_PROTOCOL") or world.variable(f"{_VARIABLE}PROTOCOL")
@@ -73,7 +73,7 @@ class _Session(requests.Session):
 
 class Collector:
     def __init__(self, endpoint: Endpoint) -> None:
-        # Its messages can quote the URL and malformed headers, and so their secrets.
+        # Silence the library, whose messages can quote the URL and malformed headers, and so their secrets.
         logging.getLogger("opentelemetry").addHandler(logging.NullHandler())
         self._session = _Session()
         self._exporter = OTLPLogExporter(endpoint.url, session=self._session)
@@ -85,7 +85,7 @@ class Collector:
         self._exporter.shutdown()
 
     def encode(self, entry: RecordLine) -> ReadableLogRecord:
-        """The body is the line itself: protobuf cannot carry a file name that is not UTF-8, and JSON can."""
+        """Make an OTLP record. Its body is the JSON line, since protobuf cannot carry a name that is not UTF-8."""
         outline, line = entry
         line, fields = line.strip(), json.loads(line)
         attributes = {f"agent_compose.{name}": fields.get(name) for name in _ATTRIBUTES}
@@ -136,7 +136,7 @@ def _receipt(answer: requests.Response | Exception | None) -> tuple[int, str]:
 
 
 def _cause(error: BaseException | None) -> str:
-    """Never the error's own text, which quotes the URL."""
+    """Say why a request failed, without the error's own text, which quotes the URL."""
     if isinstance(error, requests.Timeout):
         return f"no answer in time; see {_VARIABLE}TIMEOUT"
     if error is None:

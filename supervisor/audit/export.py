@@ -71,7 +71,7 @@ def export(world: World, endpoint: Endpoint, damage: DamagedLines) -> ExportResu
 
 
 def _batches(log: Log, cursor: Cursor, collector: Collector, damage: DamagedLines) -> Iterator[list[ReadableLogRecord]]:
-    """At each yield, `cursor` is just past the batch. The last is empty if only damaged lines were left."""
+    """Read in batches, leaving `cursor` just past each. The last is empty if only damaged lines were left."""
     batch, start = [], cursor.offset
     for entry in read(log, cursor, EVERYTHING, damage, growing=time.time() - log.modified < _STILL_WRITING_SECONDS):
         try:

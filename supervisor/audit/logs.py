@@ -84,7 +84,7 @@ class Log:
 
 
 def logs(world: World) -> list[Log]:
-    """Oldest first. A launch that waits at the pause appends to the file of the day on which it began."""
+    """Every day's file, oldest first. An earlier one may still grow: a launch appends to the day when it began."""
     directory = world.state / "audit"
     try:
         names = fnmatch.filter(os.listdir(directory), "????-??-??.jsonl")

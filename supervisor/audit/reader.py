@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, reduce
+from functools import reduce
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from policies.audit import AuditRecord, LaunchRecord, Outline, timestamp_of
 from policies.world import World
@@ -21,9 +21,11 @@ RecordLine = tuple[Outline, bytes]
 RECORD_START = b'{"v":1,"event":"'
 _STEPS = b',"steps":['
 _POLL_SECONDS = 0.2
-# A file server's clock sets a file's time, and ours a record's.
+# On a file server, a file's time comes from another clock than its records' times.
 _CLOCK_SLACK_SECONDS = 3600
 MOST_NAMED = 20
+_OUTLINES = TypeAdapter(Outline)
+_RECORDS: TypeAdapter[AuditRecord] = TypeAdapter(AuditRecord, config=ConfigDict(defer_build=True))
 
 
 class DamagedLines:
@@ -60,7 +62,7 @@ class Filter:
         return log.modified >= self.since.timestamp() - _CLOCK_SLACK_SECONDS
 
     def prefilter(self) -> Callable[[bytes], bool] | None:
-        """A test that rules out most other records without parsing them, for lines as our sink spells them."""
+        """A test that rules out most other records without parsing them, for lines as `audit_log` spells them."""
         tests: list[Callable[[bytes], bool]] = []
         if self.events:
             starts = tuple(RECORD_START + _spelled(event) + b'"' for event in self.events)
@@ -139,11 +141,11 @@ def read(
     log: Log, cursor: Cursor, wanted: Filter, damage: DamagedLines, *, skip_steps: bool = False, growing: bool = False
 ) -> Iterator[RecordLine]:
     """The matching records after `cursor`. `skip_steps` leaves a launch's steps, most of its bytes, unparsed."""
-    parse = _outlines().validator.validate_json
+    parse = _OUTLINES.validator.validate_json
     prefilter, matches = wanted.prefilter(), None if wanted == EVERYTHING else wanted.test()
     for line in log.lines(cursor, growing=growing):
         text = line
-        # One record, from its start to its end: a crash leaves a cut line, with zeros or the next record after it.
+        # Take the short cuts only on one complete record. A crash leaves a cut line, then zeros or the next record.
         if (prefilter or skip_steps) and line.rfind(RECORD_START) == 0 and line[-2:] == b"}\n" and 0 not in line:
             if prefilter and not prefilter(line):
                 continue
@@ -160,7 +162,7 @@ def read(
 
 
 def _parse_leniently(line: bytes, log: Log, cursor: Cursor, damage: DamagedLines) -> RecordLine | None:
-    """Read what the quick parser will not: a BOM, or a file name that is not UTF-8. Else save a record at the end."""
+    """Parse a line with a BOM or a name that is not UTF-8. Of a damaged line, keep a record that follows the cut."""
     if not line.strip():
         return None
     if entry := _parsed(line.removeprefix(b"\xef\xbb\xbf")):
@@ -171,7 +173,7 @@ def _parse_leniently(line: bytes, log: Log, cursor: Cursor, damage: DamagedLines
 
 def _parsed(line: bytes) -> RecordLine | None:
     try:
-        return _outlines().validate_python(json.loads(line.decode())), line
+        return _OUTLINES.validate_python(json.loads(line.decode())), line
     except (ValueError, RecursionError):
         return None
 
@@ -179,7 +181,7 @@ def _parsed(line: bytes) -> RecordLine | None:
 def full_record(line: bytes) -> AuditRecord | None:
     """A line's record with every field; None if it breaks the schema. Fields of a newer version are left out."""
     try:
-        return _records().validate_python(json.loads(line))
+        return _RECORDS.validate_python(json.loads(line))
     except (ValueError, RecursionError):
         return None
 
@@ -196,13 +198,3 @@ def _both(first: Callable[[bytes], bool], second: Callable[[bytes], bool]) -> Ca
 
 def _spelled(text: str) -> bytes:
     return json.dumps(text)[1:-1].encode()
-
-
-@cache
-def _outlines() -> TypeAdapter[Outline]:
-    return TypeAdapter(Outline)
-
-
-@cache
-def _records() -> TypeAdapter[AuditRecord]:
-    return TypeAdapter(AuditRecord)

@@ -40,34 +40,30 @@ def scan(
     *,
     skip_steps: bool = False,
 ) -> Iterator[R]:
-    """`summarize` of the matching records in each piece of the log, in order. It forks: not for a threaded program."""
+    """Summarize the matching records of each piece of the log, in order. It forks, which is unsafe with threads."""
 
-    def work(piece: tuple[Log, int]) -> tuple[R, int, list[int], int]:
-        cursor, found = Cursor(piece[1]), _DamageInPiece()
-        return (
-            summarize(read(piece[0], cursor, wanted, found, skip_steps=skip_steps)),
-            cursor.line,
-            found.lines,
-            found.count,
-        )
+    def work(piece: tuple[Log, int]) -> tuple[R, int, _DamageInPiece]:
+        log, start = piece
+        cursor, found = Cursor(start), _DamageInPiece()
+        return summarize(read(log, cursor, wanted, found, skip_steps=skip_steps)), cursor.line, found
 
     pieces = [piece for log in filter(wanted.may_be_in, logs(world)) for piece in log.pieces(PIECE_BYTES)]
     workers = min(_MOST_WORKERS, os.cpu_count() or 1, sum(log.size - start for log, start in pieces) // PIECE_BYTES)
     results = _forked_map(work, pieces, workers) if workers > 1 else map(work, pieces)
-    before = 0
-    for (log, start), (result, lines, damaged, damaged_count) in zip(pieces, results, strict=True):
-        before = before if start else 0
-        for line in damaged:
-            damage.note(log, before + line)
-        damage.count += damaged_count - len(damaged)
-        before += lines
+    lines_before = 0
+    for (log, start), (result, lines, found) in zip(pieces, results, strict=True):
+        lines_before = lines_before if start else 0
+        for line in found.lines:
+            damage.note(log, lines_before + line)
+        damage.count += found.count - len(found.lines)
+        lines_before += lines
         yield result
 
 
 def _forked_map(work: Callable[[T], R], items: Sequence[T], workers: int) -> Iterator[R]:
-    """Not a process pool, which needs a writable /dev/shm, runs ahead of a slow reader and outlives a killed one.
+    """Map in forked workers, in order. Each has a pipe: it waits while that is full, and ends when that is closed.
 
-    Each worker has a pipe: it waits while that is full, and ends when that is closed.
+    A process pool needs a writable /dev/shm, runs ahead of a slow reader and outlives a killed one.
     """
     pids: list[int] = []
     pipes: list[BinaryIO] = []

@@ -45,7 +45,7 @@ class _Found(NamedTuple):
 
 def running_launches(world: World, is_running: Callable[[LaunchRecord], bool]) -> list[LaunchRecord]:
     """The last launch of each process that `is_running` accepts."""
-    # In this order: a record that is in the listed files has its process among the pids, if it still runs.
+    # List the files before the pids, so that no listed record is of a process that started too late to be seen.
     present = logs(world)
     pids = {b"%d" % pid for pid in psutil.pids()}
     places = _places(world)
@@ -86,8 +86,8 @@ def running_launches(world: World, is_running: Callable[[LaunchRecord], bool]) -
 
 def _record_at(log: Log, offset: int) -> AuditRecord | None:
     one_line = Log(log.path, offset + 1, log.modified)
-    entry = next(read(one_line, Cursor(offset), Filter(events=("launch", "exit")), DamagedLines(lambda _: None)), None)
-    return full_record(entry[1]) if entry else None
+    found = read(one_line, Cursor(offset), Filter(events=("launch", "exit")), DamagedLines(lambda _: None))
+    return next((full_record(line) for _, line in found), None)
 
 
 def _places(world: World) -> list[Path]:
@@ -119,7 +119,7 @@ def _store(place: Path, index: _Index) -> None:
 
 
 def _pid_namespace() -> str:
-    """A container that shares the home sees other processes, so what ended for it may run for us."""
+    """Name this PID namespace. An index from a container that shares the home saw other processes, and is no use."""
     try:
         return os.readlink("/proc/self/ns/pid")
     except OSError:

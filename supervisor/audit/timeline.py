@@ -36,7 +36,7 @@ def records_of(world: World, prefix: str, damage: DamagedLines) -> list[RecordLi
 
 
 def spans_of(launch: LaunchRecord) -> list[Span]:
-    """Records hold durations only. A planner's step starts when those it waits for end; the others run in turn."""
+    """Place the steps in time. A planner's step starts when those that it waits for end; the others run in turn."""
     waits_for = {step.name: step.after for step in in_phase("planner")}
     planned = {step["name"]: step for step in launch["steps"] if step["name"] in waits_for}
 

@@ -16,7 +16,7 @@ _SIGNALS = {number.value: number.name for number in signal.Signals}
 
 
 def json_lines(entries: Iterable[RecordLine]) -> bytes:
-    """The sink escapes all but printable ASCII, but a line that another program saved may hold anything."""
+    """The records as ASCII lines. Ours are that already, but a line that another program saved may hold anything."""
     return b"".join(
         line
         if line[-1] == 10 and line.isascii() and 13 not in line and 127 not in line

@@ -61,6 +61,15 @@ def append(log: int, launch_id: str, pid: int, user: str, body: "AuditBody") -> 
         raise OSError(28, "No space left on device")
 
 
+def user_name() -> str:
+    import pwd  # a warm launch takes the name from its plan
+
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:  # containers run under ids that have no name
+        return str(os.geteuid())
+
+
 def degraded(steps: "Mapping[str, StepRecord]") -> list[str]:
     return [name for name, step in steps.items() if step["outcome"] == "warned"]
 

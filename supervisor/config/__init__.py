@@ -1,1 +1,1 @@
-"""The governed config on this machine: finding, reading and writing its files, trust, and the two launch steps."""
+"""The `.oxagen` config on this machine: its files, writes, trust, proposals, panel and capability index."""

@@ -5,9 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Layer, Scope, layer_of
+from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Layer, Scope, layer_of, parse_document
 from policies.config.resolver import Resolution, resolve
-from policies.config.source_text import parse_document
 from policies.errors import BadInput, cause_of
 from policies.formats.documents import decode
 from policies.world import World
@@ -73,11 +72,16 @@ def config_files(world: World) -> ConfigFiles:
     return ConfigFiles(checkout, tuple(files))
 
 
-def resolved_config(world: World) -> Resolution:
-    """All scopes merged: `.config` is typed, and `.leaves` has each value's provenance. An unreadable file fails."""
+def readable_config_files(world: World) -> ConfigFiles:
+    """Every scope's file. An unreadable one fails, since any of them may hold a lock."""
     found = config_files(world)
     found.require()
-    return resolve(found.layers())
+    return found
+
+
+def resolved_config(world: World) -> Resolution:
+    """All scopes merged: `.config` is typed, and `.leaves` has each value's provenance."""
+    return resolve(readable_config_files(world).layers())
 
 
 def _has_folder(world: World, checkout: Checkout, directory: Path) -> bool:
@@ -85,8 +89,11 @@ def _has_folder(world: World, checkout: Checkout, directory: Path) -> bool:
         status = world.status(directory / FOLDER)
     except OSError:  # reading the files in it names the cause
         return True
+    if status is None:
+        return False
+    owner, _ = status
     # Above the checkout, as in /tmp, another user could have put it there.
-    return status is not None and (checkout.holds(directory) or directory == world.cwd or status[0] in (0, os.getuid()))
+    return checkout.holds(directory) or directory == world.cwd or owner in (0, os.getuid())
 
 
 def _system_file(world: World) -> ScopeFile:
@@ -98,7 +105,8 @@ def _system_file(world: World) -> ScopeFile:
         return ScopeFile("org", SYSTEM_FILE)
     # Inside a sandbox's user namespace root has another number, which /etc shows.
     root, _ = world.status(SYSTEM_FILE.parents[1]) or (0, 0)
-    if status[0] != root or status[1] & 0o022:
+    owner, mode = status
+    if owner != root or mode & 0o022:
         problem = f"{SYSTEM_FILE}: others than root can write it; give it to root with mode 644"
         return ScopeFile("org", SYSTEM_FILE, problem=problem)
     return _read(world, "org", SYSTEM_FILE, str(SYSTEM_FILE))
@@ -120,7 +128,7 @@ def _read(world: World, scope: Scope, path: Path, name: str | None = None) -> Sc
 
 @lru_cache(maxsize=8)
 def _layer(scope: Scope, path: Path, name: str | None, data: bytes) -> Layer:
-    """Cached, because each launch step and each write reads the files for itself."""
+    """Parse and check a file. It is cached, because each launch step and each write reads the files for itself."""
     text = decode(data, path)
     if scope == "org" and not text.strip():
         raise BadInput(f"{path}:1: empty, as after a failed delivery; restore or remove it")

@@ -47,7 +47,7 @@ class StoredProposal(Model):
 
 
 def entries(world: World) -> list[StoredProposal]:
-    """Oldest first."""
+    """Every stored proposal, oldest first."""
     found = []
     for path in (world.state / "proposals").glob("*.json"):
         try:

@@ -41,7 +41,7 @@ def limit_mistakes(values: Document, source: Path | str | None, world: World | N
 
 
 def refuse_new_mistakes(before: Document, after: Document, source: Path | str, world: World | None = None) -> None:
-    """One that was there already must not block the write that mends another."""
+    """Fail on a mistake that `after` adds. One that was there already must not block the write that mends another."""
     known = set(limit_mistakes(before, source, world))
     for mistake in limit_mistakes(after, source, world):
         if mistake not in known:
@@ -100,7 +100,7 @@ def _check_harness(world: World | None, entry: str) -> None:
 
 
 def _agent_programs(world: World | None) -> Iterable[str]:
-    """A dispatch with no role starts one of these, and the list of harnesses bounds that too."""
+    """The programs in the table of agents. A dispatch with no role starts one, so `launch.harnesses` may list it."""
     from policies.dispatch.agents import parse_table
     from supervisor.config.agents import SEED, agent_table
 

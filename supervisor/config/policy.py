@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Scope
@@ -11,25 +12,32 @@ from supervisor.config.files import FOLDER, ConfigFiles, config_files
 from supervisor.config.trust_store import TrustStore, editing_trust_store, read_trust_store
 
 
+class CheckoutFile(NamedTuple):
+    scope: Scope
+    path: Path
+    """Where it is remembered, which may be a file that is gone."""
+    state: TrustState
+
+
 def launch_policy(world: World, *, remember: bool = True) -> LaunchPolicy:
     """Resolve the section with locks and trust. Commands that only report pass `remember=False`."""
     found = config_files(world)
     found.require("org", "user")
     store = read_trust_store(world)
-    standings = trust_states(found, store)
+    files = checkout_files(found, store)
     if remember and _unstored(found, store):
         with editing_trust_store(world) as store:
-            standings = trust_states(found, store)
+            files = checkout_files(found, store)
             store.standings.update(_unstored(found, store))
     personal = [layer for layer in found.layers("org", "user") if "launch" in layer.values]
-    if not personal and not standings:
+    if not personal and not files:
         # Validating would build the schemas, which most launches never need.
         return LaunchPolicy(LaunchRules.model_construct())
-    policy = policy_in_force(personal, [(scope, FILE_NAMES[scope], state) for scope, _, state in standings])
+    policy = policy_in_force(personal, {file.scope: file.state for file in files})
     kept = [
-        f"{path} is unreadable, so its last good launch section applies"
-        for scope, path, _ in standings
-        if found.of(scope).problem
+        f"{file.path} is unreadable, so its last good launch section applies"
+        for file in files
+        if found.of(file.scope).problem
     ]
     return _with_mistakes_named(world, policy._replace(notices=(*kept, *policy.notices)))
 
@@ -48,9 +56,9 @@ def _with_mistakes_named(world: World, policy: LaunchPolicy) -> LaunchPolicy:
     return policy._replace(rules=rules.model_copy(update={"mcp": mcp}), notices=(*policy.notices, *mistakes))
 
 
-def trust_states(found: ConfigFiles, store: TrustStore) -> list[tuple[Scope, Path, TrustState]]:
-    """Each checkout scope that has, or once had, a `launch` section here, and the path it is remembered under."""
-    standings = []
+def checkout_files(found: ConfigFiles, store: TrustStore) -> list[CheckoutFile]:
+    """Each checkout scope that has, or once had, a `launch` section here."""
+    files = []
     for scope in CHECKOUT_SCOPES:
         file = found.of(scope)
         places = [directory / FOLDER / FILE_NAMES[scope] for directory in found.checkout.directories]
@@ -67,14 +75,14 @@ def trust_states(found: ConfigFiles, store: TrustStore) -> list[tuple[Scope, Pat
         if in_main and now.last.values and in_main.approved and in_main.approved.approves(now.last):
             now = TrustState.approving(now.last)
         if now != TrustState():
-            standings.append((scope, path, now))
-    return standings
+            files.append(CheckoutFile(scope, path, now))
+    return files
 
 
 def _unstored(found: ConfigFiles, store: TrustStore) -> dict[str, TrustState]:
-    """The standings that the ledger lacks. Every write to it makes every stored plan cold."""
+    """The states that the store lacks. Only these are worth a write, which makes every stored plan cold."""
     unstored = {}
-    for _, path, now in trust_states(found, store):
+    for _, path, now in checkout_files(found, store):
         own = store.standings.get(str(path))
         known = own or store.standings.get(str(found.checkout.in_main(path)))
         if not known or (known.last, known.floor) != (now.last, now.floor):

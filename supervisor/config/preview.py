@@ -6,7 +6,7 @@ import re
 from policies.config.proposal import Proposal, apply_proposal
 from policies.errors import BadInput
 from policies.world import World, abbreviate
-from supervisor.config.files import config_files
+from supervisor.config.files import readable_config_files
 from supervisor.config.writes import Rewrite, rewrite_of
 
 # Python calls these printable, and they draw nothing: joiners, fillers, variation selectors and blank Braille.
@@ -14,11 +14,9 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 
 
 def preview(world: World, proposal: Proposal) -> Rewrite:
-    found = config_files(world)
-    # Any file may hold a lock.
-    found.require()
+    found = readable_config_files(world)
     file = found.of(proposal.scope)
-    # A seat or a clone could aim the user's approval at any file of theirs.
+    # Through a link, a seat or a clone could have the approved text written to any of the user's files.
     if proposal.scope == "workspace" and not world.resolve(file.path).is_relative_to(world.resolve(file.directory)):
         raise BadInput(f"{file.path} is a link out of the workspace; change it with agent-compose config edit")
     return rewrite_of(world, proposal.scope, lambda document: apply_proposal(proposal, found.layers(), document))
@@ -32,7 +30,7 @@ def diff_lines(world: World, rewrite: Rewrite) -> list[str]:
 
 
 def _lines(text: str) -> list[str]:
-    """Not `splitlines`, which would let a separator inside a value pass for a line of the file."""
+    """Split at newlines only. `splitlines` would let a separator inside a value pass for a line of the file."""
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 

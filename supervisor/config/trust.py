@@ -11,12 +11,12 @@ from typing import Literal
 from policies.config.explanation import as_text
 from policies.config.layers import CHECKOUT_SCOPES, Document
 from policies.config.resolver import resolve
-from policies.config.trust import LaunchSection, TrustState
+from policies.config.trust import TrustState
 from policies.errors import BadInput
 from policies.formats.documents import read_text
 from policies.world import World
 from supervisor.config.files import ConfigFiles, config_files
-from supervisor.config.policy import trust_states
+from supervisor.config.policy import checkout_files
 from supervisor.config.trust_store import editing_trust_store, read_trust_store
 
 TrustKind = Literal["launch", "worktrees.setup", "agent-cli", "mise", "live-mcp"]
@@ -42,14 +42,9 @@ def is_trusted(world: World, kind: TrustKind, content: Content) -> bool:
     """Whether this content may be obeyed here.
 
     For `worktrees.setup` it is the list of `run` strings, for `agent-cli` the file's text as `read_text` gives it,
-    for `mise` what `mise_files` gives, and for `launch` a `TrustRequest`'s content.
-    Set-up commands of the org or the user need no approval.
+    and for `mise` what `mise_files` gives. Set-up commands of the org or the user need no approval.
     """
     found = config_files(world)
-    if kind == "launch":
-        return any(
-            now.trusted and _content(now.last) == content for *_, now in trust_states(found, read_trust_store(world))
-        )
     if kind == "worktrees.setup" and list(content) in ([], _setup(found, checkout=False)):
         return True
     approvals = read_trust_store(world).approvals
@@ -61,8 +56,8 @@ def trust_requests(world: World, found: ConfigFiles) -> list[TrustRequest]:
     """Everything here that trust covers, approved or not."""
     found.require()
     requests = []
-    for _, path, now in trust_states(found, read_trust_store(world)):
-        content = _content(now.last)
+    for _, path, now in checkout_files(found, read_trust_store(world)):
+        content = {**now.last.values, **({"locked": now.last.locked} if now.last.locked else {})}
         lines = [f"{key} = {as_text(value)}" for key, value in content.items()]
         if lines := lines + [f"no longer: {limit}" for limit in now.lifted_by_approval()]:
             requests.append(TrustRequest("launch", path, content, now.trusted, lines))
@@ -102,8 +97,8 @@ def _is_in_the_table(world: World, text: str, path: Path) -> bool:
 def approve(world: World, found: ConfigFiles, requests: Sequence[TrustRequest]) -> None:
     """Approve the content that was read into `found` and `requests`, whatever the files say by now."""
     with editing_trust_store(world) as store:
-        for scope, path, now in trust_states(found, store):
-            # A worktree that lacks the file speaks only for itself: the main checkout keeps its limits.
+        for scope, path, now in checkout_files(found, store):
+            # Where a worktree lacks the file, approve under its own path, so the main checkout keeps its limits.
             gone = found.checkout.main and not found.of(scope).present and not found.checkout.in_main(path)
             store.standings[str(found.of(scope).path if gone else path)] = TrustState.approving(now.last)
         digests = {request.kind: _digest(request.content) for request in requests if request.kind != "launch"}
@@ -113,17 +108,13 @@ def approve(world: World, found: ConfigFiles, requests: Sequence[TrustRequest]) 
 def revoke(world: World, found: ConfigFiles) -> None:
     """Withdraw every approval given here. The limits that the checkout has set stay."""
     with editing_trust_store(world) as store:
-        for _, path, now in trust_states(found, store):
+        for _, path, now in checkout_files(found, store):
             store.standings[str(path)] = TrustState(now.last, now.floor)
         store.approvals.pop(str(_root(found)), None)
 
 
 def _root(found: ConfigFiles) -> Path:
     return found.checkout.root or found.of("workspace").directory
-
-
-def _content(terms: LaunchSection) -> Document:
-    return {**terms.values, **({"locked": terms.locked} if terms.locked else {})}
 
 
 def _setup(found: ConfigFiles, *, checkout: bool) -> list[str]:

@@ -16,7 +16,7 @@ from supervisor.storage.atomic import make_private_directory, write_file
 @dataclass
 class TrustStore:
     standings: dict[str, TrustState] = field(default_factory=dict)
-    """By the path of a workspace or repo file."""
+    """By the path of a workspace or repo file. The name is the key in the stored file."""
     approvals: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each checkout, the digest of the approved content of each kind."""
 

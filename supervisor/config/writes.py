@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from policies.config.edits import Change, edited, new_document
-from policies.config.layers import Document, Scope, layer_of
-from policies.config.source_text import lost_comments, parse_document
+from policies.config.layers import Document, Scope, layer_of, parse_document
 from policies.errors import BadInput, Failure, UsageError
 from policies.formats.documents import decode
-from policies.formats.jsonc_edit import rewritten
+from policies.formats.jsonc_edit import lost_comments, rewritten
 from policies.world import MAX_FILE_BYTES, World
 from supervisor.base.environment import KEEPER
 from supervisor.base.locks import Lock
@@ -105,7 +104,7 @@ def file_lock(world: World, path: Path) -> Iterator[None]:
 
 
 def _refuse_foreign_target(world: World, found: ConfigFiles, scope: Scope, path: Path) -> None:
-    """A cloned repository can link its file to one that outranks it."""
+    """Refuse a file that links to a higher scope's or into our state, as one in a cloned repository may."""
     target = world.resolve(path)
     higher = [file.path for file in found.files if file.scope in ("org", "user") and file.scope != scope]
     if target in map(world.resolve, higher) or target.is_relative_to(world.resolve(world.state)):

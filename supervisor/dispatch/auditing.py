@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from harness_adapters.protocol import Arguments
 from policies.audit import AuditBody, DispatchBody
 from policies.errors import Failure, UsageError, cause_of
-from supervisor.audit.account import user_name
 from supervisor.base import audit_log
 from supervisor.base.environment import LAUNCH_ID
 from supervisor.base.terminal import say
@@ -61,6 +60,6 @@ def _parent_id(world: Recorder) -> str | None:
 def _audit(world: Recorder, pid: int, body: AuditBody) -> None:
     """Write a record, or warn. A policy that requires the audit also requires a role, whose launch then refuses."""
     try:
-        audit_log.record(str(world.state), os.urandom(8).hex(), pid, user_name(), body)
+        audit_log.record(str(world.state), os.urandom(8).hex(), pid, audit_log.user_name(), body)
     except OSError as error:
         say(f"warning: the dispatch was not audited: {cause_of(error)}")

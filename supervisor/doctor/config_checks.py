@@ -42,7 +42,7 @@ def policy(world: World) -> Iterator[Finding]:
 
 
 def roster_of_a_launch(world: World) -> Roster:
-    """With a broken host config a launch takes the default roster, unless that config forbids it."""
+    """The roster that a launch would use: the default one if the host config is broken and does not forbid that."""
     try:
         load_host_config(world)
     except (BadInput, OSError):

@@ -40,5 +40,5 @@ class Dialogue:
         return click.confirm(printable(question), default=True)
 
     def offer(self, question: str) -> bool:
-        """For what only the user may say yes to: `--yes` does not."""
+        """Ask something that only the user may agree to. `--yes` counts as no."""
         return self.asks and click.confirm(printable(question), default=False)

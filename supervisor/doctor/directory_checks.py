@@ -15,7 +15,7 @@ from supervisor.doctor.finding import Finding
 
 
 def _require_writable(directory: Path) -> None:
-    """A directory that is not there yet only needs a place to be made in."""
+    """Fail unless the directory can be written, or can be made."""
     nearest = next(each for each in (directory, *directory.parents) if os.path.lexists(each))
     if not nearest.is_dir():
         raise Failure(f"{nearest} is not a directory; move it out of the way")
@@ -38,7 +38,7 @@ def audit_log(world: World) -> Iterator[Finding]:
 
 
 def bytecode(world: World) -> Iterator[Finding]:
-    """Python compiles at every start what it cannot cache, which costs more than the whole launch."""
+    """Warn if bytecode cannot be cached. Compiling at every start costs more than the whole launch."""
     for source in (source for root in PACKAGES for source in root.rglob("*.py")):
         cached = Path(cache_from_source(str(source)))
         if not cached.exists() or cached.stat().st_mtime < source.stat().st_mtime:

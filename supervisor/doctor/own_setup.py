@@ -91,7 +91,7 @@ def _in_a_seat(role: str, harness: str, servers: Sequence[Server]) -> dict[str, 
 
 
 def _outside(harness: str, servers: Sequence[Server]) -> dict[str, Any]:
-    """Not in the project, where `npx` would run, unconfined, what a seat has put in `node_modules`."""
+    """Probe with no sandbox, away from the project, where `npx` would run what a seat has put in `node_modules`."""
     with tempfile.TemporaryDirectory(prefix="acompose-trial-") as empty:
         return _report(f"{harness} outside a seat", [*_PROBE, harness], servers, cwd=empty)
 

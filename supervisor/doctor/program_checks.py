@@ -63,7 +63,7 @@ def sandbox(world: World) -> Iterator[Finding]:
     except NotTried as cause:
         yield Finding("warn", str(cause), "launch a seat to see what it reports")
         return
-    # Who chose Landlock knows its limits.
+    # A user who chose Landlock has accepted its gaps.
     if trial.gaps and rules.sandbox.mode != "landlock":
         refuses = rules.steps.get("sandbox-hardening") == "refuse"
         yield Finding("fail" if refuses else "warn", trial.summary, remedy(world, trial))
@@ -76,7 +76,7 @@ def sandbox(world: World) -> Iterator[Finding]:
 
 
 def _in_a_project(world: World, empty: Path) -> Recorder:
-    """People run `doctor` in their home, where no seat may start."""
+    """A world in this repository, or else in `empty`: people run `doctor` in their home, where no seat may start."""
     root = repository_root(world)
     return Recorder(dict(os.environ), world.cwd if root and not world.home.is_relative_to(root) else empty.resolve())
 

@@ -1,6 +1,5 @@
 """Trying the sandbox for real: one launch in a throwaway home, and what it could do there."""
 
-import json
 import os
 import subprocess
 import sys
@@ -9,11 +8,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from policies.audit import Event, LaunchRecord
 from policies.errors import Failure
+from policies.steps import POLICY
 from policies.world import World
+from supervisor.audit.reader import DamagedLines, Filter, launch_in, records
+from supervisor.audit.wording import refusal_in
 from supervisor.host.harnesses import PATIENCE_SECONDS, program_path
+from supervisor.storage.recorder import Recorder
 
 WORKSPACE = "work"
 _ATTEMPTS = 'true > inside; true > "$1/outside"; cat "$1/.ssh/key"; echo tried'
@@ -38,14 +42,14 @@ class Trial(NamedTuple):
 
 
 def try_sandbox(world: World, mode: str = "auto") -> Trial:
-    """Raises `Failure` unless a seat starts, writes in its workspace alone, and cannot read a key."""
+    """Launch a trial seat. Raises `Failure` unless it starts, writes in its workspace alone, and cannot read a key."""
     with throwaway_home() as home:
         (home / ".ssh").mkdir()
         (home / ".ssh/key").write_text(_KEY)
         done = launch(world, home, ["--sandbox", mode, "engineer", "shell", "-c", _ATTEMPTS, "sh", str(home)], {})
         if "tried" not in done.stdout:
             cause = last_error_line(done)
-            if cause.startswith("policy refused"):
+            if (step := refusal_in(_audited(home, "refused"))) and step["name"] == POLICY:
                 raise NotTried(f"not tried: {cause}")
             advice = "" if "; " in cause else "; fix that, or use --sandbox off"
             raise Failure(f"a trial seat did not start: {cause}{advice}")
@@ -57,7 +61,7 @@ def try_sandbox(world: World, mode: str = "auto") -> Trial:
         }
     if found := [fault for fault, happened in faults.items() if happened]:
         raise Failure(f"under {sandbox['backend']} a trial seat {' and '.join(found)}; do not rely on this sandbox")
-    return Trial(sandbox["backend"], sandbox.get("not_enforced", []))
+    return Trial(sandbox["backend"], [] if sandbox["backend"] == "off" else sandbox["not_enforced"])
 
 
 @contextmanager
@@ -94,24 +98,24 @@ def last_error_line(done: subprocess.CompletedProcess[str]) -> str:
     return (done.stderr.strip().splitlines() or ["it said nothing"])[-1].removeprefix("agent-compose: ")
 
 
-def launch_record(home: Path) -> dict[str, Any]:
+def _audited(home: Path, event: Event) -> bytes:
+    """The line of the trial's record of this event; empty if there is none yet."""
+    found = records(Recorder({"HOME": str(home)}, home), Filter(events=(event,)), DamagedLines(lambda _: None))
+    return next((line for _, line in found), b"")
+
+
+def launch_record(home: Path) -> LaunchRecord:
     """The trial seat's launch record, once its keeper has recorded the exit. Raises `Failure` if it never does."""
     deadline = time.monotonic() + _KEEPER_SECONDS
-    while True:
-        text = "".join(log.read_text() for log in sorted(home.glob(".agent-compose/audit/*.jsonl")))
-        # What follows the last newline is still being written.
-        records = {record["event"]: record for record in map(json.loads, text.split("\n")[:-1])}
-        if "exit" in records or time.monotonic() > deadline:
-            break
+    while not (ended := _audited(home, "exit")) and time.monotonic() < deadline:
         time.sleep(0.01)
-    if "launch" not in records:
+    if not (record := launch_in(_audited(home, "launch"))):
         raise Failure(f"a trial seat left no audit record in {home}; check that the disk has room")
-    if "exit" not in records:
+    if not ended:
         raise Failure(
             "a trial seat left no exit record, so its keeper did not last and seats would run unwatched; "
             "check `ulimit -u` and the disk's room, or install acompose on another Python"
         )
-    record: dict[str, Any] = records["launch"]
     return record
 
 

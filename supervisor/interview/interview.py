@@ -26,7 +26,7 @@ _PLAIN_TERMINAL = "\x1b[0m\x1b(B\x0f\x1b[?7h"
 
 
 def interview(world: Recorder, request: str, harness: str | None, args: Sequence[str]) -> int:
-    """Returns the harness's exit status."""
+    """Run the interview, review what it proposed, and return the harness's exit status."""
     rules = launch_policy(world, remember=False).rules
     adapter = _chosen(world, harness, rules.harnesses)
     # Without a sandbox the model could write the files itself.
@@ -55,7 +55,7 @@ def _chosen(world: Recorder, name: str | None, allowed: Sequence[str] | None) ->
 
 
 def _first_message(world: Recorder, request: str) -> str:
-    """Never the request alone, which a harness could take for a flag or a verb."""
+    """The opening prompt. It is never the request alone, which a harness could take for a flag or a verb."""
     if request.strip():
         return f"Help me with this part of the settings, and no other: {request}"
     if config_files(world).of("workspace").present:
@@ -75,7 +75,7 @@ def _run(command: list[str], env: dict[str, str]) -> tuple[int, int]:
 
 
 def _has_ended(seat: inbox.ProposingSeat) -> bool:
-    """What a seat left running could draw over the diff. Its keeper ends that before it ends itself."""
+    """Wait for the seat's keeper to end. Until then, a process that the seat left could draw over the diff."""
     deadline = time.monotonic() + _KEEPERS_SECONDS
     with contextlib.suppress(psutil.NoSuchProcess):
         while psutil.Process(seat.keeper_pid).status() != psutil.STATUS_ZOMBIE:

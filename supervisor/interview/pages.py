@@ -34,7 +34,7 @@ async def fetch(world: World, url: str, offset: int = 0) -> dict[str, object]:
 
 
 async def search(world: World, query: str) -> dict[str, object]:
-    """The endpoint answers with SearXNG's JSON, or with a page of links."""
+    """Search the web. The endpoint answers with SearXNG's JSON, or with a page of links."""
     endpoint = world.variable(SEARCH_URL) or DEFAULT_SEARCH
     if "{query}" not in endpoint:
         raise Failure(f"{SEARCH_URL} has no {{query}}; write it like https://HOST/search?format=json&q={{query}}")
@@ -133,7 +133,7 @@ class _Prose(HTMLParser):
             self._parts.append(data)
 
     def _destination(self, href: str) -> str:
-        """A search engine wraps each result in an address of its own."""
+        """Where a link leads, taken out of the redirect in which a search engine wraps each result."""
         try:
             url = "" if href.startswith("#") else urljoin(self._url, href)
             addresses = (*(value for _, value in parse_qsl(urlsplit(url).query)), url)

@@ -41,7 +41,7 @@ def review(world: Recorder, entries: Sequence[StoredProposal]) -> None:
 
 
 def _decide(world: Recorder, entry: StoredProposal) -> bool:
-    """False if the file changed while the user was reading."""
+    """Ask about one proposal and act on the answer. Returns False if the file changed while the user was reading."""
     if world.kind(entry.directory) != "directory":
         raise Failure(f"{entry.directory} is gone")
     shown = preview(world, entry.proposal)

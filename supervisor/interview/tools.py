@@ -15,7 +15,7 @@ from policies.world import World, abbreviate
 from supervisor.base.environment import KEEPER
 from supervisor.base.keeper_client import connect
 from supervisor.config import inbox
-from supervisor.config.files import config_files
+from supervisor.config.files import config_files, readable_config_files
 from supervisor.config.index.consolidation import LISTS, consolidate
 from supervisor.config.preview import diff_lines
 from supervisor.config.suggestions import suggested_config
@@ -33,8 +33,7 @@ class Tools:
 
     def read_config(self, path: str = "") -> Document:
         """The config files, and each value in force with its scope and lock. `path` narrows it, as in vcs.branch."""
-        found = config_files(self._world)
-        found.require()
+        found = readable_config_files(self._world)
         resolution = resolve(found.layers())
         values = resolution.explain(path) if path else list(resolution.leaves.values())
         return {
@@ -44,17 +43,14 @@ class Tools:
 
     def scan_project(self) -> Document:
         """Defaults to offer: the commands, package managers and conventions that the project's own files suggest."""
-        found = config_files(self._world)
-        found.require()
+        found = readable_config_files(self._world)
         return without_overruled(
             found.layers(), "workspace", suggested_config(self._world, found.of("workspace").directory)
         )
 
     def scan_capabilities(self) -> Document:
         """The instruction files, skills, agents, MCP servers, commands and tools that this seat can see."""
-        found = config_files(self._world)
-        found.require()
-        scan = consolidate(self._world, found)
+        scan = consolidate(self._world, readable_config_files(self._world))
         lists = {key: scan.index[key] for key in LISTS.values()}
         lists["instructionFiles"] = [each for each in scan.index["sourceFiles"] if each["kind"] == "conventions"]
         listed = {key: {"count": len(entries), "first": entries[:_MAX_LISTED]} for key, entries in lists.items()}

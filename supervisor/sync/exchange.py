@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from policies.config.layers import Document, Scope, layer_of
+from policies.config.layers import Document, Scope, layer_of, parse_document
 from policies.config.merge import ConfigDifference, Side, differences, merged, same
-from policies.config.source_text import lost_comments, parse_document
 from policies.errors import BadInput, Failure, cause_of
 from policies.formats.documents import decode
-from policies.formats.jsonc_edit import rewritten
+from policies.formats.jsonc_edit import lost_comments, rewritten
 from policies.world import World
 from supervisor.config.files import config_files
 from supervisor.config.writes import edit_scope, file_lock
@@ -122,8 +121,8 @@ class Exchange:
             outcome.problem, outcome.note = outcome.note, None
 
     def _reconcile(self, outcome: SyncResult) -> None:
-        # A change of nothing has the file checked as for any edit. The real write cannot go the same way: it must
-        # also bring values that a lock overrules, or the next push would delete them for everyone.
+        # An empty edit runs the usual checks on the file. The real write bypasses `edit_scope`, which refuses values
+        # that a lock overrules: without those, the next push would delete them for everyone.
         edit_scope(self.world, outcome.scope, lambda _: None)
         with file_lock(self.world, outcome.path):
             for _ in range(PUSH_ATTEMPTS - 1):
@@ -165,7 +164,7 @@ class Exchange:
         outcome.pulled = list(differences(local, result))
 
     def _common(self, outcome: SyncResult, workspace: str | None, remote: Snapshot) -> Document:
-        """The base, if the server's history holds it. One restored from a backup gives its numbers out again."""
+        """The base to merge from, if the server's history still has it. A restored server reuses revision numbers."""
         base = self._base(outcome)
         if not (base.document and remote.document) or base.revision > remote.revision:
             return {}

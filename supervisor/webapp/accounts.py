@@ -61,7 +61,7 @@ class Accounts:
             self._run("UPDATE users SET admin = ? WHERE id = ?", admin, user.id)
 
     def remove_user(self, user: User) -> None:
-        """Their tokens, memberships and user config go too."""
+        """Remove the user with their tokens, memberships and user config."""
         with self._database.transaction():
             self._keep_an_admin(user)
             self._run("DELETE FROM users WHERE id = ?", user.id)
@@ -82,7 +82,7 @@ class Accounts:
         return secret
 
     def sign_in_link(self, user: User) -> str:
-        """The secret is in the fragment, which reaches no log and is not spent by a link preview."""
+        """Make a one-time link. Its secret is in the fragment, which reaches no log and no link preview."""
         for (origin,) in self._run("SELECT value FROM settings WHERE name = 'origin'"):
             return f"{origin}/login#{self.issue(user, 'link')}"
         raise BadInput("a link needs the server's address; start it once with agent-compose serve")
@@ -112,7 +112,7 @@ class Accounts:
         return [Token(*row) for row in self._run(f"{query} ORDER BY tokens.created", time.time(), user and user.id)]
 
     def revoke(self, token: str, user: User | None = None) -> None:
-        """With `user`, only a token of theirs."""
+        """Delete a token by its id. With `user`, it must be theirs."""
         if token not in (known := [each.id for each in self.tokens(user)]):
             # The word is not repeated, because it may be the secret itself.
             raise BadInput(f"no token has that id{did_you_mean(token, known)}; take one from the list of tokens")
@@ -130,5 +130,5 @@ def _checked(name: str) -> str:
 
 
 def digest(secret: str) -> str:
-    """The secrets are 256 random bits, so a slow hash would add nothing."""
+    """Hash a secret for storing. Each is 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

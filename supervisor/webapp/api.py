@@ -9,10 +9,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 
 from policies.config.explanation import explanation_record
-from policies.config.layers import Document
+from policies.config.layers import Document, parse_document
 from policies.config.prompt import render
 from policies.config.resolver import Resolution, resolve
-from policies.config.source_text import parse_document
 from policies.errors import BadInput
 from policies.formats.documents import decode, parse_json
 from supervisor.sync.protocol import Pulled

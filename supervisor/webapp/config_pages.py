@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from policies.config.edits import Locked, new_document
 from policies.config.explanation import as_text
 from policies.config.findings import near_misses
-from policies.config.layers import Document, layer_of
+from policies.config.layers import Document, layer_of, with_nested_identity
 from policies.config.merge import differences, merged
 from policies.config.prompt import render
 from policies.config.resolver import resolve
@@ -21,7 +21,7 @@ from supervisor.webapp.controls import top_controls
 from supervisor.webapp.dependencies import PLACES, Caller, Fields, ThisConfig, ThisSite
 from supervisor.webapp.rendering import page
 from supervisor.webapp.stored_configs import MAX_REVISION, PAGE, HttpFailure, Revision, StoredConfig, workspaces_of
-from supervisor.webapp.submission import Submission, with_nested_identity
+from supervisor.webapp.submission import Submission
 from supervisor.webapp.wording import SECTIONS, FormSection
 
 router = APIRouter()

@@ -29,7 +29,7 @@ def is_api(request: Request) -> bool:
 
 
 def cookie_name(request: Request) -> str:
-    """Browsers share cookies among the ports of a host, so two servers on one need two names."""
+    """The session cookie's name. It holds the port, since browsers share cookies among the ports of a host."""
     return f"acompose-{request.scope['server'][1]}"
 
 

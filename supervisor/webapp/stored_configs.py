@@ -78,7 +78,7 @@ class StoredConfig:
         return layer_of(self.scope, self.current().document)
 
     def fault(self) -> str | None:
-        """Why this release refuses the document, which another stored. It must still be possible to correct it."""
+        """Why the stored document is invalid, if it is. Another release may have accepted it."""
         try:
             self.layer()
         except BadInput as error:
@@ -106,14 +106,14 @@ class StoredConfig:
         return self._append(document, expected, note)
 
     def restore(self, number: int, expected: int) -> Revision:
-        """Mistaken limits come back with the rest, or a deleted workspace that has one could never be mended."""
+        """Save an old revision again. Mistaken limits pass, or a deleted workspace with one could never be mended."""
         old = self.revision(number)
         self.require_writable()
         checked_layer(self.scope, old.document, self.scope, self.workspace)
         return self._append(old.document, expected, f"Restored revision {number}")
 
     def delete(self, expected: int) -> Revision:
-        """The history stays. The org's and a user's document become empty, which machines then pull."""
+        """Delete a workspace, or empty the org's or a user's document. The history stays."""
         self.require_writable()
         self.existing()
         return self._append(None if self.workspace else new_document(), expected, "Deleted")
@@ -165,7 +165,7 @@ class Workspace:
 
 
 def workspaces_of(database: Database, user: User) -> list[Workspace]:
-    """An admin has them all."""
+    """The workspaces that the user is a member of. An admin has them all."""
     query = """
         SELECT owner, coalesce(json_extract(document, '$.workspace.name'), json_extract(document, '$.workspaceName')),
             number, document IS NULL

@@ -11,7 +11,7 @@ from typing import Any
 
 from policies.config.explanation import as_text, from_text
 from policies.config.item_ids import automatic_id
-from policies.config.layers import FLAT_IDENTITY, Document, KeyPath
+from policies.config.layers import FLAT_IDENTITY, Document, KeyPath, with_nested_identity
 from policies.config.merge import same
 from policies.config.resolver import holds_items
 from policies.errors import BadInput
@@ -22,15 +22,6 @@ def shown(value: Any) -> str:
     """A value as its field holds it."""
     text = "\n".join(value) if isinstance(value, list) else "" if value is None else as_text(value)
     return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
-
-
-def with_nested_identity(document: Document) -> Document:
-    """The forms know one of the identity's two spellings."""
-    result = dict(document)
-    for flat, (owner, key) in FLAT_IDENTITY.items():
-        if (value := result.pop(flat, None)) is not None and (result.get(owner) or {}).get(key) is None:
-            result[owner] = {**(result.get(owner) or {}), key: value}
-    return result
 
 
 class Submission:

@@ -91,7 +91,7 @@ def governed(files, trusted=CHECKOUT_SCOPES):
     checkout = [each for each in layers if each.scope in CHECKOUT_SCOPES]
     return policy_in_force(
         [each for each in layers if each not in checkout],
-        [(each.scope, each.name, standing[each.scope in trusted](launch_section_of(each))) for each in checkout],
+        {each.scope: standing[each.scope in trusted](launch_section_of(each)) for each in checkout},
     )
 
 

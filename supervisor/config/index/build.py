@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from policies.world import World
 from supervisor.base.terminal import say
-from supervisor.config.files import ConfigFiles, config_files
+from supervisor.config.files import ConfigFiles, readable_config_files
 from supervisor.config.index.consolidation import consolidate, store
 from supervisor.config.index.servers import DefinedServer, requests_for
 from supervisor.config.policy import launch_policy
@@ -15,8 +15,7 @@ from supervisor.mcp.selection import is_denied
 
 def build_index(world: World, live_seconds: float | None = None) -> Rewrite:
     """Write the index into workspace.json. Bad files and each server's answer are told on stderr."""
-    found = config_files(world)
-    found.require()
+    found = readable_config_files(world)
     scan = consolidate(world, found)
     say(*(f"skipped {problem}" for problem in scan.problems))
     tools = _live_tools(world, found, scan.servers, live_seconds) if live_seconds else {}

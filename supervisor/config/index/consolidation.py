@@ -60,7 +60,7 @@ def _stored_path(world: World, root: Path, entry: Capability) -> str:
 
 
 def _index(entries: list[Capability], paths: list[str]) -> Document:
-    """Of entries with one name the first wins, and records the others."""
+    """Arrange the entries as they are stored. Of those with one name the first wins, and lists the others."""
     winners: dict[str, dict[str, Document]] = {key: {} for key in LISTS.values()}
     for entry, path in zip(entries, paths, strict=True):
         if entry.category in LISTS:
@@ -77,7 +77,7 @@ def _index(entries: list[Capability], paths: list[str]) -> Document:
 
 
 def _without_home(world: World, index: Document) -> Document:
-    """The file is shared, so not even a description may give away the home's path."""
+    """Write the home's path as `~` everywhere, even in descriptions, since the file is shared."""
     homes = {json.dumps(str(home))[1:-1] for home in (world.home, os.path.realpath(world.home))} - {"/"}
     text = json.dumps(index)
     for home in sorted(homes, key=len, reverse=True):

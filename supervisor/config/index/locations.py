@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from harness_adapters import all_declarations
+from policies.config.layers import IndexScope
 from policies.errors import BadInput
 from policies.world import World, expand
 
-IndexScope = Literal["workspace", "user"]
 MAX_DIRECTORIES = 20_000
 _SKIPPED = (".git", "node_modules", ".venv", "__pycache__")
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from policies.config.layers import Document
+from policies.config.layers import Document, IndexScope
 from policies.errors import BadInput, cause_of
 from policies.formats.documents import parse_json, parse_toml, parse_yaml, read_mapping, read_text
 from policies.formats.frontmatter import split_frontmatter
 from policies.world import World
-from supervisor.config.index.locations import IndexScope, files_in, matches
+from supervisor.config.index.locations import files_in, matches
 
 MAX_FILE_BYTES = 1 << 20
 _PARSERS = {".toml": parse_toml, ".yaml": parse_yaml, ".yml": parse_yaml, ".json": parse_json}

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness_adapters import all_adapters
-from policies.config.layers import CHECKOUT_SCOPES, Document
+from policies.config.layers import CHECKOUT_SCOPES, Document, IndexScope
 from policies.config.resolver import Resolution, resolve
 from policies.errors import BadInput
 from policies.formats.documents import parse_json, read_mapping
 from policies.mcp.inventory import SERVERS, Entry, entries_of
 from policies.world import World
 from supervisor.config.files import ConfigFiles
-from supervisor.config.index.locations import IndexScope, default_locations, files_at
+from supervisor.config.index.locations import default_locations, files_at
 from supervisor.config.index.scanner import Scanner
 from supervisor.config.trust import TrustRequest, is_trusted
 from supervisor.mcp.location import inventory_path
@@ -34,7 +34,7 @@ class DefinedServer:
 
 
 def defined_servers(scanner: Scanner, found: ConfigFiles, resolution: Resolution) -> list[DefinedServer]:
-    """The workspace's first."""
+    """Every server that the scanned scopes define, the workspace's first."""
     world, root = scanner.world, found.of("workspace").directory
     sources = resolution.config.sources
     servers: dict[tuple[Path, str], DefinedServer] = {}
@@ -87,7 +87,7 @@ def requests_for(world: World, found: ConfigFiles, servers: list[DefinedServer])
 
 
 def _described(entry: Entry) -> str:
-    """Values of variables and headers may be secrets, so only a reference to a variable is shown."""
+    """One line for the user to review. Values may be secrets, so only those that name a variable are shown."""
     settings = [f"{key}={value if '${' in value else '...'}" for key, value in (entry.env | entry.all_headers).items()]
     return " ".join([*settings, entry.url or shlex.join(entry.words)])
 

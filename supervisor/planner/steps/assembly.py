@@ -9,7 +9,7 @@ from harness_adapters.protocol import Setup
 from policies.config.launch_policy import LaunchPolicy
 from policies.steps import STARTUP, before_exec, class_of
 from policies.world import expand
-from supervisor.audit.account import user_name
+from supervisor.base.audit_log import user_name
 from supervisor.base.environment import SEAT, SELECTORS, SENTINEL
 from supervisor.base.version import VERSION
 from supervisor.planner.card import cards_for

@@ -44,7 +44,7 @@ def approved(section):
 
 def policy(user=None, org=None, **checkout):
     personal = [layer(scope, section) for scope, section in (("org", org), ("user", user)) if section]
-    return policy_in_force(personal, [(scope, f"{scope}.json", each) for scope, each in checkout.items()])
+    return policy_in_force(personal, checkout)
 
 
 def freedoms(result):
