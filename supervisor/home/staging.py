@@ -16,7 +16,7 @@ from supervisor.home import settings
 from supervisor.home.inheritance import OtherHome, inherited
 from supervisor.home.tree import HomeTree
 from supervisor.storage.atomic import make_private_directory, replace_entry
-from supervisor.storage.state import name_for
+from supervisor.storage.state import name_for, read_object
 
 # What we last put at each path: {"link": target}, {"file": digest} or {"settings": fingerprint}.
 Placed = dict[str, dict[str, Any]]
@@ -35,12 +35,8 @@ def lock_path(home: Path) -> Path:
     return ledger_path(home).with_suffix(".lock")
 
 
-def read_ledger(home: Path) -> dict[str, Any]:
-    try:
-        ledger = json.loads(ledger_path(home).read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
-    return ledger if isinstance(ledger, dict) else {}
+def read_ledger(world: World, home: Path) -> dict[str, Any]:
+    return read_object(world.unrecorded(), ledger_path(home))
 
 
 def link_targets(ledger: dict[str, Any]) -> list[str]:
@@ -52,7 +48,7 @@ def stage(world: World, home: Path, workspace: Path, step: str, entries: Sequenc
     """Place one step's entries, and take away those that it placed before and no longer wants."""
     make_private_directory(home.parent)
     with Lock(lock_path(home)), HomeTree(make_private_directory(home)) as tree:
-        ledger = read_ledger(home)
+        ledger = read_ledger(world, home)
         before: Placed = ledger.get(step, {})
 
         def save(placed: Placed) -> None:
@@ -95,7 +91,7 @@ def _place(world: World, tree: HomeTree, entry: HomeEntry, was: dict[str, Any]) 
 def _place_settings(world: World, tree: HomeTree, entry: Settings, before: object) -> None:
     data = tree.read(entry.path, settings.MAX_BYTES)
     seats = None if data is None else settings.parse(entry, data)
-    table = _first_settings(tree.root, entry) if seats is None else settings.merged(entry, before, seats)
+    table = _first_settings(world, tree.root, entry) if seats is None else settings.merged(entry, before, seats)
     if data is None or repr(table) != repr(seats):
         data = settings.render(entry, table)
         _replace(tree, entry.path, data, is_ours=seats is not None)
@@ -105,12 +101,12 @@ def _place_settings(world: World, tree: HomeTree, entry: Settings, before: objec
         world.wrote(tree.root / entry.path, data)
 
 
-def _first_settings(home: Path, entry: Settings) -> settings.Table:
-    others, workspace = {}, read_ledger(home).get("workspace")
+def _first_settings(world: World, home: Path, entry: Settings) -> settings.Table:
+    others, workspace = {}, read_ledger(world, home).get("workspace")
     role_and_harness = home.name.rpartition("-")[0]
     for other in home.parent.iterdir() if entry.portable or entry.portable_here else ():
         if other != home and not other.suffix and other.name.rpartition("-")[0] == role_and_harness:
-            ledger = read_ledger(other)
+            ledger = read_ledger(world, other)
             placed = [step[entry.path] for step in ledger.values() if isinstance(step, dict) and entry.path in step]
             if placed:
                 others[other] = OtherHome(ledger.get("workspace") == workspace, placed[0].get("settings"))

@@ -66,7 +66,7 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
 
     for home in _children(world, "homes"):
         if home.is_dir():
-            ledger = read_ledger(home)
+            ledger = read_ledger(world, home)
             nested = [world.state / "homes" / each.name for each in home.glob(".nested-*") if each.is_dir()]
             is_recent = unasked and _age(home) < _UNASKED_HOME_SECONDS
             if str(home) in used or os.path.exists(ledger.get("workspace", home)) or is_recent or _holds_work(home):

@@ -60,18 +60,10 @@ def _content(entry: "os.DirEntry[str]") -> Content | None:
 
 def _create(directory: Path, files: Tree) -> bool:
     stage = f"{directory.parent}/{stage_name()}"
-    made = {""}
-
-    def make(relative: str) -> None:
-        if relative not in made:
-            make(relative.rpartition("/")[0])
-            os.mkdir(f"{stage}/{relative}")
-            made.add(relative)
-
     try:
-        os.mkdir(stage)
+        for folder in {os.path.dirname(path) for path in files}:
+            os.makedirs(f"{stage}/{folder}", exist_ok=True)
         for path, content in files.items():
-            make(path.rpartition("/")[0])
             write_new(f"{stage}/{path}", *content)  # no fsync: digests find what a power cut damages
         os.rename(stage, directory)
     except OSError as error:

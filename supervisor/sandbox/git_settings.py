@@ -15,8 +15,6 @@ _MAX_FILES = 100
 
 def values(config: bytes, *keys: str) -> list[str]:
     """Every value of these `section.key`s, which are in lower case. A subsection, such as a condition, is ignored."""
-    if not any(key.partition(".")[2].encode() in config.lower() for key in keys):  # most files need no parsing
-        return []
     found = (each.value for each in parse_config(config) if (b"%s.%s" % (each.section, each.key)).decode() in keys)
     return [os.fsdecode(value) for value in found if value and b"\0" not in value]
 
