@@ -56,6 +56,14 @@ STEPS = (
     Step("plan", "refuse", ("planner",), ("seat-reach",)),
     # Last, so that the record holds every outcome and a launch abandoned at the pause leaves none.
     Step("audit", "warn", ("hand-off",), (PAUSE,)),
+    # First, so that nothing of the seat's can undo the rest.
+    Step("leftover-processes", "warn", ("exit",)),
+    Step("git-settings", "warn", ("exit",), ("leftover-processes",)),
+    Step("placeholders", "warn", ("exit",), ("git-settings",)),
+    Step("temporary-files", "warn", ("exit",), ("git-settings",)),
+    Step("planted-code", "warn", ("exit",), ("placeholders",)),
+    # Last, so that whoever waits for the record finds everything done.
+    Step("exit-record", "warn", ("exit",), ("planted-code", "temporary-files")),
 )
 STARTUP = tuple(step for step in STEPS if "exit" not in step.phases)
 

@@ -92,7 +92,8 @@ def main(launches=10_000, at_once=64):
         machine.acompose("gc")
         left = {name: len(list(machine.state.glob(f"{name}/[0-9a-z]*"))) for name in ("bundles", "plans", "notes")}
         assert max(left.values()) <= 2 * len(soak.kinds), left
-        assert not machine.path(".git/config.worktree").exists() and not (machine.state / "keeper-error.txt").exists()
+        assert not machine.path(".git/config.worktree").exists()
+        assert not any('"level": "error"' in log.read_text() for log in machine.state.glob("diagnostics/*"))
         cold = sum(record.get("warm") is False for record in records)
         print(
             f"{launches} launches in {seconds:.0f} s: {soak.version - 1} edits, {ids.count(None)} killed, {cold} cold"

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from policies.errors import BadInput, unknown
 from policies.formats.documents import as_mapping, parse_own_json, validate
-from policies.steps import STEPS
+from policies.steps import STARTUP
 
 Scope = Literal["org", "user", "workspace", "repo"]
 Kind = Literal["rule", "preference", "policy", "convention", "reference"]
@@ -73,7 +73,7 @@ def layer_of(scope: Scope, document: Document, source: Path | str | None = None,
     values = _without_marks(document, (), marked)
     config = validate(WorkspaceConfig, values, source)
     for step in config.launch.steps:
-        if step not in (names := [each.name for each in STEPS]):
+        if step not in (names := [each.name for each in STARTUP]):
             raise BadInput(f"{source}: launch.steps: {unknown('step', step, names)}")
     if "launch" in values:
         values["launch"] = config.launch.model_dump(mode="json", by_alias=True, exclude_unset=True)

@@ -14,12 +14,18 @@ import psutil
 from policies.audit import LaunchRecord
 from policies.world import World
 from supervisor.audit.seat_index import running_launches
-from supervisor.base.channel import status_path
+from supervisor.base.channel import decode
 from supervisor.base.environment import LAUNCH_ID
+from supervisor.base.keeper_client import remove_keeper_files, status_path
 from supervisor.base.locks import take_lock
+from supervisor.base.messages import StatusRecord
 
 _SAMPLE_SECONDS = 0.1
-_KEEPER_GONE = "is gone, so nothing is restored or recorded; end the seat and launch it again"
+_KEEPER_GONE: StatusRecord = {
+    "keeper_pid": None,
+    "service_pid": None,
+    "trouble": "is gone, so nothing is restored or recorded; end the seat and launch it again",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,8 @@ class RunningSeat:
     not_enforced: list[str]
     keeper_trouble: str | None
     """What is wrong with its keeper, as the rest of a sentence."""
+    keeper_pid: int | None
+    service_pid: int | None
     # These cover the harness and every process beneath it.
     processes: int
     cpu_percent: float
@@ -62,6 +70,7 @@ def live_seats(world: World) -> list[RunningSeat]:
     seats = []
     for launch, depth in _in_family_order([launch for launch in launches if launch["pid"] in usage]):
         pids = [process.pid for process in trees[launch["pid"]] if process.pid in usage and process.pid in before]
+        keeper = _keeper_status(world, launch["launch_id"])
         seats.append(
             RunningSeat(
                 launch_id=launch["launch_id"],
@@ -76,7 +85,9 @@ def live_seats(world: World) -> list[RunningSeat]:
                 degraded=launch["degraded"],
                 sandbox=launch["sandbox"]["backend"],
                 not_enforced=[] if launch["sandbox"]["backend"] == "off" else launch["sandbox"]["not_enforced"],
-                keeper_trouble=_keeper_trouble(status_path(str(world.state), launch["launch_id"])),
+                keeper_trouble=keeper["trouble"] if keeper else None,
+                keeper_pid=keeper["keeper_pid"] if keeper else None,
+                service_pid=keeper["service_pid"] if keeper else None,
                 processes=len(pids),
                 cpu_percent=round(sum(usage[pid].cpu - before[pid].cpu for pid in pids) / elapsed * 100, 1),
                 cpu_seconds=round(sum(usage[pid].cpu + usage[pid].ended_children_cpu for pid in pids), 2),
@@ -90,19 +101,24 @@ def _started(launch: LaunchRecord) -> datetime:
     return datetime.fromisoformat(launch["timestamp"])
 
 
-def _keeper_trouble(path: str) -> str | None:
-    """A living keeper holds a lock on its status file, and writes in it what it cannot do."""
-    with contextlib.suppress(OSError, ValueError), open(path, errors="replace") as status:
-        return _KEEPER_GONE if take_lock(status.fileno(), shared=True) else status.read() or None
+def _keeper_status(world: World, launch_id: str) -> StatusRecord | None:
+    """Read a keeper's status record. A living keeper holds a lock on the file."""
+    with (
+        contextlib.suppress(OSError, EOFError, ValueError),
+        open(status_path(str(world.state), launch_id), "rb") as file,
+    ):
+        if take_lock(file.fileno(), shared=True):
+            return _KEEPER_GONE
+        record: StatusRecord = decode(file.read())
+        return record
     return None
 
 
 def _remove_abandoned_statuses(world: World, running: set[str]) -> None:
     pattern = Path(status_path(str(world.state), "*"))
-    for path in pattern.parent.glob(pattern.name):
-        if path.stem not in running and _keeper_trouble(str(path)) == _KEEPER_GONE:
-            with contextlib.suppress(OSError):
-                path.unlink()
+    for launch_id in {path.stem for path in pattern.parent.glob(pattern.name)} - running:
+        if _keeper_status(world, launch_id) is _KEEPER_GONE:
+            remove_keeper_files(str(world.state), launch_id)
 
 
 def _is_running(launch: LaunchRecord) -> bool:

@@ -3,19 +3,15 @@
 import os
 import time
 
+from supervisor.base.environment import state_of
+from supervisor.base.system import as_json
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from policies.audit import AuditBody, Header, LaunchBody, LaunchEvent, PlannedFields, StepRecord
-
-
-def _as_json(value: object) -> str:
-    """Encode with the C part of `json`. The package itself takes as long to import as Python takes to start."""
-    from supervisor.base.cpython import json
-
-    encode = json.make_encoder(None, str, json.encode_basestring_ascii, None, ":", ",", False, False, False)
-    return "".join(encode(value, 0))
+    from supervisor.base.seat_state import SeatState
 
 
 def open_log(state: str) -> int:
@@ -39,6 +35,10 @@ def record(state: str, launch_id: str, pid: int, user: str, body: "AuditBody") -
         os.close(log)
 
 
+def record_for(seat: "SeatState", body: "AuditBody") -> None:
+    record(state_of(seat["env"]), seat["launch_id"], seat["pid"], seat["plan"]["user"], body)
+
+
 def append(log: int, launch_id: str, pid: int, user: str, body: "AuditBody") -> None:
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
     header: Header = {
@@ -50,7 +50,7 @@ def append(log: int, launch_id: str, pid: int, user: str, body: "AuditBody") -> 
         "host": os.uname().nodename,
     }
     # Readers filter lines by how they start, so these two keys come first.
-    line = f"{_as_json({'v': header['v'], 'event': body['event'], **header, **body})}\n".encode()
+    line = f"{as_json({'v': header['v'], 'event': body['event'], **header, **body})}\n".encode()
     # One write to an O_APPEND file is never interleaved with another.
     written = os.write(log, line)
     if written < len(line):

@@ -1,20 +1,68 @@
-"""Messages between a hand-off or a seat and its keeper: a length, then fields with NUL between them."""
+"""Carrying `messages` between our processes: a length, then JSON, which is safe to read from a hostile seat."""
 
 import os
 
-from supervisor.base.system import write_all
+from policies.errors import Failure, UsageError, cause_of
+from supervisor.base.system import as_json, write_all
 
-MAX_MESSAGE_BYTES = 8 << 20
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    from supervisor.base.messages import Message
+
+HEADER_BYTES = 4
+MAX_SEAT_BYTES = 17 << 20
 _MAX_DESCRIPTORS = 64
+_NO_ANSWER = (
+    "the keeper did not answer; check the limit on processes (ulimit -u) and see acompose ps, or start a new seat"
+)
 
 
-def status_path(state: str, launch_id: str) -> str:
-    """The file in which a seat's keeper says how it is."""
-    return f"{state}/running/{launch_id}.keeper"
+def _tagged(value: object) -> object:
+    """Spell out the two types that JSON lacks."""
+    if isinstance(value, dict):
+        return {key: _tagged(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_tagged(item) for item in value]
+        return items if isinstance(value, list) else {"$tuple": items}
+    return {"$bytes": value.hex()} if isinstance(value, bytes) else value
 
 
-def send_bytes(channel: int, body: bytes, descriptors: "list[int] | None" = None) -> None:
-    data = len(body).to_bytes(4) + body
+class _Decoding:
+    """The settings that the C part of `json` reads from a decoder."""
+
+    strict, object_pairs_hook = True, None
+    parse_int, parse_float, parse_constant = int, float, float
+
+    @staticmethod
+    def object_hook(value: "dict[str, Any]") -> object:
+        if "$tuple" in value:
+            return tuple(value["$tuple"])
+        return bytes.fromhex(value["$bytes"]) if "$bytes" in value else value
+
+
+def encode(value: object) -> bytes:
+    return as_json(_tagged(value)).encode()
+
+
+def decode(data: bytes) -> "Any":
+    from supervisor.base.cpython import json
+
+    try:
+        return json.make_scanner(_Decoding)(data.decode(), 0)[0]  # type: ignore[arg-type]
+    except Exception:  # the scanner has several ways to fail, and they differ between Pythons
+        raise EOFError("the other side sent a malformed message") from None
+
+
+def frame(value: object) -> bytes:
+    body = encode(value)
+    return len(body).to_bytes(HEADER_BYTES) + body
+
+
+def send(channel: int, value: object, descriptors: "Sequence[int]" = ()) -> None:
+    data = frame(value)
     if descriptors:
         from supervisor.base.cpython import socket
 
@@ -27,8 +75,24 @@ def send_bytes(channel: int, body: bytes, descriptors: "list[int] | None" = None
     write_all(channel, data)
 
 
-def send(channel: int, *fields: str, descriptors: "list[int] | None" = None) -> None:
-    send_bytes(channel, os.fsencode("\0".join(fields)), descriptors)
+def receive(channel: int, descriptors: list[int] | None = None, limit: int | None = None) -> "Any":
+    """Raises EOFError at the end, and for a message that is malformed or too long. Descriptors go into the list."""
+    start = b""
+    if descriptors is not None:
+        from supervisor.base.cpython import socket
+
+        connection = socket.socket(fileno=channel)
+        try:
+            start, extras, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(4 * _MAX_DESCRIPTORS))
+        finally:
+            connection.detach()
+        descriptors += [number for _, _, rights in extras for number in memoryview(rights).cast("i")]
+        for number in descriptors:
+            os.set_inheritable(number, False)
+    length = int.from_bytes(start + _read_exactly(channel, HEADER_BYTES - len(start)))
+    if limit and length > limit:
+        raise EOFError(f"a message may have at most {limit:,} bytes")
+    return decode(_read_exactly(channel, length))
 
 
 def _read_exactly(channel: int, count: int) -> bytes:
@@ -41,23 +105,64 @@ def _read_exactly(channel: int, count: int) -> bytes:
     return b"".join(parts)
 
 
-def receive_bytes(channel: int, descriptors: "list[int] | None" = None) -> bytes:
-    """Raises EOFError at the end, and for a message past the limit. Descriptors are accepted only into a list."""
-    start = b""
-    if descriptors is not None:
-        from supervisor.base.cpython import socket
-
-        connection = socket.socket(fileno=channel)
-        try:
-            start, extras, _, _ = connection.recvmsg(1, socket.CMSG_SPACE(4 * _MAX_DESCRIPTORS))
-        finally:
-            connection.detach()
-        descriptors += [number for _, _, rights in extras for number in memoryview(rights).cast("i")]
-    length = int.from_bytes(start + _read_exactly(channel, 4 - len(start)))
-    if length > MAX_MESSAGE_BYTES:
-        raise EOFError(f"a message may have at most {MAX_MESSAGE_BYTES:,} bytes")
-    return _read_exactly(channel, length)
+def tell(keeper: int, message: "Message", descriptors: "Sequence[int]" = ()) -> None:
+    try:
+        send(keeper, message, descriptors)
+    except OSError:
+        raise Failure(_NO_ANSWER) from None
 
 
-def receive(channel: int, descriptors: "list[int] | None" = None) -> list[str]:
-    return os.fsdecode(receive_bytes(channel, descriptors)).split("\0")
+def ask(keeper: int, message: "Message", descriptors: "Sequence[int]" = ()) -> "Any":
+    """Return the value that the keeper gives to `answer`, or raise its failure."""
+    tell(keeper, message, descriptors)
+    try:
+        reply = receive(keeper)
+    except (OSError, EOFError):
+        raise Failure(_NO_ANSWER) from None
+    if "failure" in reply:
+        raise (UsageError if reply["is_usage"] else Failure)(reply["failure"])
+    return reply["value"]
+
+
+def answer(channel: int, work: "Callable[[], object]") -> None:
+    try:
+        value = work()
+    except Failure as failure:
+        send_failure(channel, failure)
+    except OSError as error:
+        send_failure(channel, Failure(f"the keeper could not do that: {error.strerror}; try again"))
+    else:
+        send(channel, {"value": value})
+
+
+def send_failure(channel: int, failure: Failure) -> None:
+    send(channel, {"failure": cause_of(failure), "is_usage": isinstance(failure, UsageError)})
+
+
+def listen(path: str) -> int:
+    """Make a socket that listens at `path`."""
+    listener = _at(path, "bind")
+    listener.listen()
+    return int(listener.detach())
+
+
+def connect(path: str, seconds: float | None = None) -> int:
+    connection = _at(path, "connect", seconds)
+    connection.setblocking(True)
+    return int(connection.detach())
+
+
+def _at(path: str, action: str, seconds: float | None = None) -> "Any":
+    """Act on a new socket from within its directory, since a whole path may be too long for an address."""
+    from supervisor.base.cpython import socket
+
+    directory, _, name = path.rpartition("/")
+    made, here = socket.socket(socket.AF_UNIX), os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
+    try:
+        os.chdir(directory)
+        made.settimeout(seconds)
+        getattr(made, action)(name)
+        return made
+    finally:
+        os.fchdir(here)
+        os.close(here)

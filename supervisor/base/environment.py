@@ -5,6 +5,10 @@ import sys
 from policies.errors import Failure
 from supervisor.base.system import checksum, decode, encode, read_regular
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from supervisor.base.plans import Plan
+
 SENTINEL = "AGENT_COMPOSE_LAUNCH"
 LAUNCH_ID = "AGENT_COMPOSE_LAUNCH_ID"
 KEEPER = "AGENT_COMPOSE_KEEPER"
@@ -70,6 +74,19 @@ def switch(env: dict[str, str], changes: dict[str, str | None]) -> None:
         env[SWITCHED] = ",".join(marks)
 
 
+def for_seat(caller: dict[str, str], plan: "Plan", launch_id: str) -> dict[str, str]:
+    """The environment of a seat that follows `plan`."""
+    env = caller.copy()
+    switch(env, plan["switch"])
+    for name, value in plan["assign"].items():
+        env.pop(name, None)
+        env.pop(OUTER + name, None)
+        if value is not None:
+            env[name] = value
+    env.pop(KEEPER, None)
+    return env | {LAUNCH_ID: launch_id}
+
+
 def outer(env: dict[str, str]) -> dict[str, str]:
     """The environment with a parent seat's switches undone. What was set again since then stays."""
     env = env.copy()
@@ -99,3 +116,8 @@ def home_of(env: dict[str, str]) -> str:
 
 def state_of(env: dict[str, str]) -> str:
     return f"{home_of(env).rstrip('/')}/.agent-compose"
+
+
+def seat_directory(env: dict[str, str], launch_id: str) -> str:
+    """Where a seat has its temporary files and its keeper's socket, on a back end that cannot mount."""
+    return f"{state_of(env)}/seats/{launch_id}"

@@ -1,34 +1,72 @@
-"""Asking the keeper for something, from inside a sandbox."""
+"""Asking a running seat's keeper for something: from inside through the seat's socket, from outside through control."""
 
 import os
-import time
+import select
 
-from policies.errors import Failure
-from supervisor.base.cpython import socket
+from policies.errors import BadInput, Failure
+from supervisor.base import channel
 from supervisor.base.environment import KEEPER
-from supervisor.keeper.startup import KeeperClient
 
-# The keeper starts listening just after the seat does.
-_TRIES = 400
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from supervisor.base.messages import ServiceStatus
+
+# A nested launch may set these. They choose what the child is told and how much is printed, and open nothing.
+PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
+_MAX_PROMPT_BYTES = 8 << 20
+_CONTROL_PATIENCE_SECONDS = 2
 
 
-def connect(address: str, request: str) -> KeeperClient:
-    """`address` is the value of AGENT_COMPOSE_KEEPER. `ask` on the result sends the request's fields."""
+def status_path(state: str, launch_id: str) -> str:
+    return f"{state}/running/{launch_id}.keeper"
+
+
+def control_path(state: str, launch_id: str, suffix: str) -> str:
+    """A seat's control `socket`, or the `key` to it.
+
+    Under Landlock a seat can connect to any socket, but on no back end can it read a file in this folder.
+    """
+    return f"{state}/secrets/control/{launch_id}.{suffix}"
+
+
+def remove_keeper_files(state: str, launch_id: str) -> None:
+    control = [control_path(state, launch_id, suffix) for suffix in ("socket", "key")]
+    for path in (*control, status_path(state, launch_id)):
+        try:
+            os.unlink(path)
+        except OSError:
+            continue
+
+
+def open_request(address: str, request: str) -> int:
+    """Return a channel on which to ask. `address` is the value of AGENT_COMPOSE_KEEPER."""
     token, _, directory = address.partition(":")
-    here = os.open(".", os.O_RDONLY)
     try:
-        os.chdir(directory)  # a socket's whole path may be too long
-        for _ in range(_TRIES):
-            connection = socket.socket(socket.AF_UNIX)
-            if connection.connect_ex("keeper") == 0:
-                keeper = KeeperClient(connection.detach())
-                keeper.tell(token, request)
-                return keeper
-            connection.close()
-            time.sleep(0.005)
+        keeper = channel.connect(f"{directory}/keeper")
     except OSError:
-        pass
-    finally:
-        os.fchdir(here)
-        os.close(here)
-    raise Failure(f"this seat's keeper does not answer at {KEEPER}; start a new seat")
+        raise Failure(f"this seat's keeper does not answer at {KEEPER}; start a new seat") from None
+    channel.tell(keeper, {"key": token, "request": request})
+    return keeper
+
+
+def dispatch(address: str, name: str, role: str | None, prompt: bytes, *, dry_run: bool) -> "Any":
+    """Have the keeper dispatch a child, and return the child's report."""
+    if len(prompt) > _MAX_PROMPT_BYTES:
+        raise BadInput(f"inside a sandbox a prompt holds at most {_MAX_PROMPT_BYTES:,} bytes; shorten it")
+    keeper = open_request(address, "dispatch")
+    return channel.ask(keeper, {"name": name, "role": role or "", "dry_run": dry_run, "prompt": prompt}, [2])
+
+
+def service_status(state: str, launch_id: str) -> "ServiceStatus | None":
+    """None for a caller in a sandbox, and if the service does not answer in time."""
+    try:
+        with open(control_path(state, launch_id, "key")) as file:
+            key = file.read()
+        with open(channel.connect(control_path(state, launch_id, "socket"), _CONTROL_PATIENCE_SECONDS)) as control:
+            channel.tell(control.fileno(), {"key": key, "request": "status"})
+            answered = select.select([control], [], [], _CONTROL_PATIENCE_SECONDS)[0]
+            return channel.receive(control.fileno())["value"] if answered else None
+    except (OSError, EOFError, Failure):
+        return None

@@ -48,6 +48,8 @@ if TYPE_CHECKING:
         """In the table's order. The hand-off's own steps are pending."""
         before_exec: list[str]
         """The hand-off's steps, in the order in which it runs them."""
+        after_exit: list[str]
+        """The keeper's steps, likewise."""
         notices: list[str]
         record: PlannedFields
         user: str

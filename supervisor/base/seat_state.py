@@ -21,16 +21,9 @@ class Parent(TypedDict):
 
 
 class KeeperPlan(TypedDict):
-    """The planner's part."""
+    """What a keeper needs from the planner besides the plan's record and reach."""
 
-    role: str | None
-    harness: str | None
     depth: int
-    watched: str | None
-    """The workspace, if the seat could plant code in it."""
-    project_settings: list[str]
-    network: tuple[str, ...] | None
-    network_ceilings: tuple[tuple[str, ...], ...]
     as_parent: Parent | None
     """None for a seat without a sandbox, which needs nothing done for it."""
 

@@ -21,6 +21,14 @@ def decode(data: bytes) -> str:
     return data.decode(_ENCODING, "surrogateescape")
 
 
+def as_json(value: object) -> str:
+    """Encode with the C part of `json`. The package itself takes as long to import as Python takes to start."""
+    from supervisor.base.cpython import json
+
+    encoder = json.make_encoder(None, str, json.encode_basestring_ascii, None, ":", ",", False, False, False)
+    return "".join(encoder(value, 0))
+
+
 def checksum(data: bytes | memoryview) -> str:
     """Python's built-in SipHash. It notices a change, but may differ between versions: see `digest` for names."""
     return source_hash(0, data).hex()
@@ -74,6 +82,19 @@ def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -
         raise
     finally:
         os.close(descriptor)
+
+
+def remove_tree(path: "str | os.PathLike[str]") -> None:
+    """Remove a directory of ours, with the read-only folders that toolchains make in their caches."""
+    import shutil
+
+    for _, folders, _, directory in os.fwalk(path):
+        for name in folders:
+            try:
+                os.chmod(name, 0o700, dir_fd=directory, follow_symlinks=False)
+            except (OSError, NotImplementedError, ValueError):
+                continue  # a link is left as it is
+    shutil.rmtree(path)
 
 
 def reap(child: int) -> int:

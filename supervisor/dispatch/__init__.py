@@ -6,5 +6,5 @@
     window                                  runs in the window and starts the child
 
 Only `preparation`, `removal` and the child's own command run anything that a checkout controls. A sandboxed seat asks
-its keeper (`relay`), which runs the first two in a sandbox. Every part takes the environment from the `World`.
+its keeper, which runs the first two in a sandbox. Every part takes the environment from the `World`.
 """

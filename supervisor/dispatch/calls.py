@@ -1,18 +1,41 @@
-"""Calling one of our functions in a new process. The arguments travel in a nameless file, never on a command line.
+"""Calling one of our functions in a new process. The arguments travel as a message, never on a command line.
 
 It is run by path with `-IS`, so no variable or working directory decides what it imports.
 """
 
-import marshal
+import os
 import sys
+
+if __name__ == "__main__":
+    sys.path.append(__file__.removesuffix("/supervisor/dispatch/calls.py"))
+
+from policies.errors import Failure, cause_of
+from supervisor.base import channel, terminal
+from supervisor.base.cpython import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import IO, Any
+    from collections.abc import Callable, Mapping
+    from typing import IO, ParamSpec, TypedDict
 
-    Call = tuple[str, str, tuple[Any, ...]]
-    """A module, a function in it, and arguments that `marshal` can carry."""
+    P = ParamSpec("P")
+
+    class Call(TypedDict):
+        module: str
+        function: str
+        arguments: Mapping[str, object]
+
     Job = list[str] | Call
+
+
+def to(function: "Callable[P, object]", *_: "P.args", **arguments: "P.kwargs") -> "Call":
+    """Describe a call. Give every argument by name."""
+    return named(function.__module__, function.__name__, arguments)
+
+
+def named(module: str, function: str, arguments: "Mapping[str, object]") -> "Call":
+    """Describe a call to a function that this process should not load."""
+    return {"module": module, "function": function, "arguments": arguments}
 
 
 def nameless(data: bytes, folder: str) -> "IO[bytes]":
@@ -24,9 +47,9 @@ def nameless(data: bytes, folder: str) -> "IO[bytes]":
     return file
 
 
-def command_for(order: "IO[bytes]") -> list[str]:
-    """The command that makes the marshalled call in `order`, a file that it must inherit."""
-    return [sys.executable, "-IS", __file__, str(order.fileno())]
+def command_for(descriptor: int) -> list[str]:
+    """The command that reads a call from this descriptor, which it must inherit, and makes it."""
+    return [sys.executable, "-IS", __file__, str(descriptor)]
 
 
 def run(job: "Job", env: dict[str, str], folder: str, stdin: "IO[bytes] | int | None" = None) -> int:
@@ -35,29 +58,25 @@ def run(job: "Job", env: dict[str, str], folder: str, stdin: "IO[bytes] | int | 
 
     if isinstance(job, list):
         return subprocess.Popen(job, env=env, stdin=stdin).wait()
-    with nameless(marshal.dumps(job), folder) as order:
-        process = subprocess.Popen(command_for(order), env=env, stdin=stdin, pass_fds=[order.fileno()])
+    with nameless(channel.frame(job), folder) as call:
+        process = subprocess.Popen(command_for(call.fileno()), env=env, stdin=stdin, pass_fds=[call.fileno()])
     return process.wait()
 
 
 def _main(descriptor: int) -> None:
-    import signal
     import site
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C then ends it with no traceback
-    with open(descriptor, "rb") as order:
-        module, function, arguments = marshal.load(order)
+    call: Call = channel.receive(descriptor)
+    if descriptor != 0:
+        os.close(descriptor)
     site.main()
-    from policies.errors import Failure, cause_of
-    from supervisor.base.terminal import say
-
     try:
-        getattr(__import__(module, fromlist=[function]), function)(*arguments)
+        getattr(__import__(call["module"], fromlist=[call["function"]]), call["function"])(**call["arguments"])
     except (Failure, OSError) as error:
-        say(cause_of(error))
+        terminal.say(cause_of(error))
         sys.exit(1)
 
 
 if __name__ == "__main__":
-    sys.path.append(__file__.removesuffix("/supervisor/dispatch/calls.py"))
     _main(int(sys.argv[1]))

@@ -9,6 +9,7 @@ from policies.dispatch.agents import Agent, Choice
 from policies.world import World
 from supervisor.base import environment, executable
 from supervisor.config.agents import find_program
+from supervisor.dispatch import calls, worktree_tasks
 from supervisor.dispatch.git import environment_in
 from supervisor.dispatch.window import OF_THE_PANE
 from supervisor.dispatch.worktree_plan import WorktreePlan
@@ -68,7 +69,8 @@ def plan_child(
     job: Job = [*runner, *words]
     if admission.role:
         through = (*(_OWN_MISE_STATE if Path(runner[0]).name == "mise" else ()), *runner)
-        job = ("supervisor.handoff.sequence", "start", ({**admission.invocation, "through": through}, words[1:]))
+        launch = {"invocation": {**admission.invocation, "through": through}, "args": words[1:]}
+        job = calls.named("supervisor.handoff.sequence", "start", launch)
     elif admission.depth:
         env["AGENT_COMPOSE_LAUNCH_DEPTH"] = str(admission.depth)  # no launch will count this hop
 
@@ -79,9 +81,7 @@ def plan_child(
         command=[*runner, *words],
         job=job,
         prompt_file=prompt_file if agent.reads_file else None,
-        afterwards=("supervisor.dispatch.worktree_tasks", "clean_up", (worktree.name,))
-        if worktree.auto_cleanup
-        else None,
+        afterwards=calls.to(worktree_tasks.clean_up, name=worktree.name) if worktree.auto_cleanup else None,
         env=env,
         is_confined=admission.is_confined,
     )

@@ -1,6 +1,5 @@
 """Writing the launch file and opening the window. Tmux gets a path, and never the command, prompt or environment."""
 
-import marshal
 import os
 import re
 import shlex
@@ -9,10 +8,11 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 from policies.dispatch.worktrees import slug_of
 from policies.errors import Failure
+from supervisor.base import channel
 from supervisor.base.terminal import printable
 from supervisor.dispatch import window
 from supervisor.dispatch.child_plan import ChildPlan
@@ -64,7 +64,7 @@ class Tmux:
             "checkout": str(child.worktree.repository.source),
         }
         path = launch_folder(self._world) / os.urandom(8).hex()
-        replace_entry(path, marshal.dumps(cast(Any, launch)), 0o600)
+        replace_entry(path, channel.encode(launch), 0o600)
         try:
             opened = self._open(child, [sys.executable, "-IS", window.__file__, str(path)])
             deadline = time.monotonic() + _PATIENCE_SECONDS

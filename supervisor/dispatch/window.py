@@ -3,7 +3,6 @@
 It is run by path with `-IS`, in the tmux server's environment, so it imports only the standard library and its like.
 """
 
-import marshal
 import os
 import sys
 
@@ -29,12 +28,13 @@ OF_THE_PANE = ("TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSIO
 
 
 def main(path: str) -> None:
+    from supervisor.base import channel
     from supervisor.base.locks import FOREVER, take_lock
     from supervisor.base.safe_paths import open_directory
     from supervisor.dispatch import calls
 
     with open(path, "rb") as file:
-        launch: Launch = marshal.load(file)
+        launch: Launch = channel.decode(file.read())
     claim = os.open(".", os.O_RDONLY, dir_fd=open_directory(launch["worktree"]))
     take_lock(claim, shared=True, patience=FOREVER)
     os.fchdir(claim)
@@ -83,7 +83,7 @@ def _run(job: "Job", env: dict[str, str], folder: str, stdin: "IO[bytes] | None"
     try:
         return calls.run(job, env, folder, stdin)
     except OSError as error:
-        print(f"agent-compose: cannot run {job[0]!r}: {error.strerror}")
+        print(f"agent-compose: cannot run {job[0] if isinstance(job, list) else sys.executable!r}: {error.strerror}")
         return 127
 
 

@@ -6,7 +6,7 @@ import time
 from policies.errors import Failure, cause_of
 from supervisor.base import audit_log, environment, executable, plans, terminal
 from supervisor.base.environment import KEEPER, LAUNCH_ID
-from supervisor.base.system import digest, encode
+from supervisor.base.system import digest, encode, reap
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from policies.steps import StepOutcome
     from supervisor.base.invocation import Invocation
     from supervisor.base.plans import Plan
-    from supervisor.keeper.startup import KeeperClient
     from supervisor.sandbox.entry import Sandbox
 
 # Another launch's plan may be for other arguments, or one that cannot be stored.
@@ -34,7 +33,9 @@ class Attempt:
         self.log: int | None = None
         self.card_memory: int | None = None
         self.sandbox: Sandbox | None = None
-        self.keeper: KeeperClient | None = None
+        self.keeper: int | None = None
+        """The channel to the keeper."""
+        self.keepers_parent = 0
         self.token = ""
         self.failed_here: dict[str, str] = {}
         self.obtain_plan()
@@ -130,49 +131,32 @@ class Attempt:
                 os.close(log)
 
     def confine(self) -> bool:
+        if not self.plan["keeper"]:
+            return False
+        from supervisor.base import channel
+        from supervisor.keeper.startup import new_seat, start_keeper
+
         if self.sandbox:
             self.sandbox.prepare(self.seat_directory())
-        if self.plan["keeper"] and not self.keeper:
-            self.start_keeper()
-        if not self.keeper:
-            return False
+        if self.keeper is None:
+            self.token = os.urandom(16).hex()
+            seat = new_seat(self.invocation, self.args, self.env, self.plan, self.launch_id, self.token)
+            self.keeper, self.keepers_parent = start_keeper(seat, self.sandbox)
         if not self.sandbox:
-            self.keeper.wake()
             return False
         try:
-            self.sandbox.wait_until_built()
-            self.keeper.wake()
             descriptors = self.sandbox.enter()
         except (OSError, Failure):
-            if self.warm:  # the machine has changed under the plan, so the next launch chooses afresh
-                self.keeper.tell("forget", plans.folder_for(self.invocation, self.env))
+            if self.warm:
+                channel.tell(self.keeper, {"kind": "plan-failed"})
             raise
-        self.keeper.tell("entered", descriptors=descriptors)
+        channel.tell(self.keeper, {"kind": "entered"}, descriptors)
+        if self.token:  # made here, so that it listens before the seat runs
+            channel.tell(self.keeper, {"kind": "listening"}, [channel.listen(f"{self.sandbox.seat_directory}/keeper")])
         return True
 
     def seat_directory(self) -> str:
-        return f"{environment.state_of(self.env)}/seats/{self.launch_id}"
-
-    def start_keeper(self) -> "KeeperClient":
-        from supervisor.keeper.startup import KeeperClient
-
-        self.token = os.urandom(16).hex()
-        self.keeper = KeeperClient.start_keeper(
-            {
-                "invocation": self.invocation,
-                "args": self.args,
-                "env": self.env,
-                "cwd": plans.working_directory(),
-                "plan": self.plan,
-                "launch_id": self.launch_id,
-                "pid": os.getpid(),
-                "began_ns": time.time_ns(),
-                "token": self.token,
-                "locks": self.sandbox.locks if self.sandbox else [],
-                "configs": self.sandbox.configs if self.sandbox else {},
-            }
-        )
-        return self.keeper
+        return environment.seat_directory(self.env, self.launch_id)
 
     def show_card(self) -> bool:
         if not self.plan["cards"] or not os.isatty(1):
@@ -207,32 +191,33 @@ class Attempt:
             # The model must hear of these too, and only the planner knows how each harness is told.
             self.adopt(self.replan())
             self._stop_if_refused()
-        env = self.env.copy()
-        environment.switch(env, self.plan["switch"])
-        for name, value in self.plan["assign"].items():
-            env.pop(name, None)
-            env.pop(environment.OUTER + name, None)
-            if value is not None:
-                env[name] = value
-        env[LAUNCH_ID] = self.launch_id
+        env = environment.for_seat(self.env, self.plan, self.launch_id)
         path, env[executable.TRAIL] = self.program
         argv = [self.plan["binary"], *self.argv]
         if through := self.invocation.get("through"):
             path, argv = through[0], [*through, path, *self.argv]
-        env.pop(KEEPER, None)
         if self.sandbox:
             path, argv = self.sandbox.command(path, argv, env)
             if self.token:
                 env[KEEPER] = f"{self.token}:{self.sandbox.seat_directory}"
-        if self.keeper:
-            self.keeper.take_leave()
+        if self.keeper is not None:
+            self.report_launch(self.keeper)
         if (degraded := audit_log.degraded(self.steps)) and os.isatty(1):
             terminal.signal_degraded(degraded, bool(env.get("TMUX")))
         return path, argv, env
 
+    def report_launch(self, keeper: int) -> None:
+        from supervisor.base import channel
+
+        reap(self.keepers_parent)  # first, so that the channel is closed if the keeper could not be forked
+        channel.tell(keeper, {"kind": "launched"})
+
     def replan(self) -> "Plan":
-        if self.sandbox and self.keeper:
-            return self.keeper.replan(self.failed_here)
+        if self.sandbox and self.keeper is not None:
+            from supervisor.base import channel
+
+            plan: Plan = channel.ask(self.keeper, {"kind": "replan", "failed": self.failed_here})
+            return plan
         return self._plan_afresh()
 
     def _plan_afresh(self) -> "Plan":

@@ -4,30 +4,30 @@ import sys
 from typing import Any
 
 from policies.errors import Failure
-from supervisor.base import terminal
+from supervisor.base import channel, terminal
 from supervisor.base.environment import KEEPER
 from supervisor.base.invocation import LAUNCH_FLAGS
-from supervisor.base.keeper_client import connect
+from supervisor.base.keeper_client import PASSED_VARIABLES, open_request
+from supervisor.base.messages import LaunchReply, LaunchRequest
 from supervisor.base.plans import working_directory
 from supervisor.handoff.attempt import Attempt
-
-# These choose what the child is told and how much is printed. They open nothing.
-PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
+from supervisor.keeper.startup import find_terminal
 
 
 class NestedAttempt(Attempt):
     def obtain_plan(self) -> None:
         if self.invocation["form"] != "role":
             raise Failure("nothing can be refreshed from inside a sandbox; run the command by itself")
-        self.keeper = connect(self.env[KEEPER], "launch")
-        passed = [self.env.get(name, "") for name in PASSED_VARIABLES]
-        reply: Any = self.keeper.ask(working_directory(), *passed, *self._command_line())
-        plan, self.launch_id, status, stdout, stderr = reply
-        terminal.write(1, stdout)
-        terminal.write(2, stderr)
-        if plan is None:
-            sys.exit(status)
-        self.adopt(plan)
+        self.keeper = open_request(self.env[KEEPER], "launch")
+        variables = {name: self.env.get(name, "") for name in PASSED_VARIABLES}
+        request: LaunchRequest = {"cwd": working_directory(), "variables": variables, "words": self._command_line()}
+        reply: LaunchReply = channel.ask(self.keeper, request)
+        terminal.write(1, reply["stdout"])
+        terminal.write(2, reply["stderr"])
+        if reply["plan"] is None:
+            sys.exit(reply["exit_status"])
+        self.launch_id = reply["launch_id"]
+        self.adopt(reply["plan"])
 
     def _command_line(self) -> list[str]:
         words = []
@@ -44,6 +44,11 @@ class NestedAttempt(Attempt):
         """The log is read-only here."""
 
     def write_log(self, event: str = "launch") -> None:
-        assert self.keeper
-        reports = [(name, step["outcome"], step["reason"] or "") for name, step in self.steps.items()]
-        self.keeper.ask("audit", event, *[field for report in reports for field in report])
+        assert self.keeper is not None
+        outcomes: dict[str, str] = {name: step["outcome"] for name, step in self.steps.items()}
+        reasons = {name: step["reason"] or "" for name, step in self.steps.items()}
+        channel.ask(self.keeper, {"kind": "audit", "outcomes": outcomes, "reasons": reasons})
+
+    def report_launch(self, keeper: int) -> None:
+        """This keeper is no fork of ours, so it has not inherited the terminal."""
+        channel.tell(keeper, {"kind": "launched"}, [] if (stream := find_terminal()) == -1 else [stream])

@@ -12,8 +12,9 @@ from policies.config.resolver import resolve
 from policies.config.schema import Commands, Item, Vcs, Vision, Voice, Worktrees
 from policies.formats.documents import validate
 from policies.world import World, abbreviate
+from supervisor.base import channel
 from supervisor.base.environment import KEEPER
-from supervisor.base.keeper_client import connect
+from supervisor.base.keeper_client import open_request
 from supervisor.config import inbox
 from supervisor.config.files import config_files, readable_config_files
 from supervisor.config.index.consolidation import LISTS, consolidate
@@ -117,7 +118,7 @@ class Tools:
         proposal = validate(Proposal, fields, "the proposal")
         rewrite = inbox.check(world, proposal)
         if keeper := world.variable(KEEPER):
-            name = connect(keeper, "propose").ask(proposal.model_dump_json())
+            name = channel.ask(open_request(keeper, "propose"), {"proposal": proposal.model_dump_json()})
         else:
             name = inbox.submit(world, proposal, None).id
         return {

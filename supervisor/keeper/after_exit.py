@@ -1,55 +1,82 @@
-"""What a keeper does once its seat has ended."""
+"""The steps of the table's `exit` phase, which a keeper runs once its seat has ended."""
 
 import os
+import time
 
 from supervisor.base import audit_log, environment
+from supervisor.base.system import remove_tree
+from supervisor.keeper import placeholders, planted_code
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from policies.audit import ExitBody
     from supervisor.base.seat_state import SeatState
     from supervisor.keeper.places import Places
+    from supervisor.keeper.restoration import Restorer
     from supervisor.keeper.seat_process import SeatProcess
 
 
-def remove_seat_directory(seat: "SeatState") -> None:
-    """Under bubblewrap there is none: the seat's temporary files go with its namespace."""
-    path = f"{environment.state_of(seat['env'])}/seats/{seat['launch_id']}"
-    if os.path.isdir(path):
-        from pathlib import Path
+class AfterExit:
+    def __init__(
+        self,
+        seat: "SeatState",
+        process: "SeatProcess",
+        places: "Places",
+        restorer: "Restorer | None",
+        cause: str | None,
+    ) -> None:
+        self._seat = seat
+        self._process = process
+        self._places = places
+        self._restorer = restorer
+        self._record: ExitBody = {
+            "event": "exit",
+            "role": seat["plan"]["record"]["role"],
+            "harness": seat["plan"]["record"]["harness"],
+            "exit_code": None,
+            "signal": None,
+            "duration_ms": round((time.time_ns() - seat["began_ns"]) / 1e6, 2),
+            "changed": [],
+            "changed_complete": True,
+            "ended_processes": 0,
+        }
+        if cause:
+            self._record["ended_because"] = cause
 
-        from supervisor.storage.atomic import remove_tree
+    def steps(self, was_launched: bool) -> "dict[str, Callable[[], None] | None]":
+        """The work of each step, or None where this seat needs none."""
+        return {
+            "leftover-processes": self._end_leftovers,
+            "git-settings": self._restorer.finish if self._restorer else None,
+            "placeholders": lambda: placeholders.remove(self._seat["locks"]),
+            "temporary-files": self._remove_temporary_files,
+            "planted-code": self._find_planted_code if was_launched else None,
+            "exit-record": self._write_record if was_launched else None,
+        }
 
-        remove_tree(Path(path))
+    def _end_leftovers(self) -> None:
+        if self._restorer:
+            self._record["ended_processes"] = self._restorer.end_leftovers()
 
+    def _remove_temporary_files(self) -> None:
+        """Under bubblewrap there are none: they go with the seat's namespace."""
+        if os.path.isdir(path := environment.seat_directory(self._seat["env"], self._seat["launch_id"])):
+            remove_tree(path)
 
-def write_exit_record(
-    seat: "SeatState", process: "SeatProcess", places: "Places", ended_ns: int, stragglers: int, cause: str | None
-) -> None:
-    kept, began_ns = seat["plan"]["keeper"], seat["began_ns"]
-    assert kept
-    changed: list[str] = []
-    complete = True
-    if kept["watched"]:
-        from supervisor.keeper import planted_code
+    def _find_planted_code(self) -> None:
+        reach, keeper_plan = self._seat["plan"]["reach"], self._seat["plan"]["keeper"]
+        parent = keeper_plan["as_parent"] if keeper_plan else None
+        if reach and parent and not parent["terms"]["read_only"]:
+            self._record["changed_complete"] = False  # it stays so if the search fails
+            os.nice(10)
+            settings = [self._places.now(path) for path in reach["project_settings"]]
+            found = planted_code.changed(self._places.now(reach["workspace"]), settings, self._seat["began_ns"])
+            self._record["changed"], self._record["changed_complete"] = found
 
-        os.nice(10)
-        settings = [places.now(path) for path in kept["project_settings"]]
-        changed, complete = planted_code.changed(places.now(kept["watched"]), settings, began_ns)
-    status = process.wait_status()
-    code = None if status is None else os.waitstatus_to_exitcode(status)
-    body: ExitBody = {
-        "event": "exit",
-        "role": kept["role"],
-        "harness": kept["harness"],
-        "exit_code": code if code is not None and code >= 0 else None,
-        "signal": -code if code is not None and code < 0 else None,
-        "duration_ms": round((ended_ns - began_ns) / 1e6, 2),
-        "changed": changed,
-        "changed_complete": complete,
-        "ended_processes": stragglers,
-    }
-    if cause:
-        body["ended_because"] = cause
-    state = environment.state_of(seat["env"])
-    audit_log.record(state, seat["launch_id"], seat["pid"], seat["plan"]["user"], body)
+    def _write_record(self) -> None:
+        if (status := self._process.wait_status()) is not None:
+            code = os.waitstatus_to_exitcode(status)
+            self._record["exit_code"], self._record["signal"] = (code, None) if code >= 0 else (None, -code)
+        audit_log.record_for(self._seat, self._record)

@@ -3,15 +3,15 @@
 Nothing is planned afresh, so no file that the seat has changed since its launch has a say in the reach.
 """
 
-import marshal
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from policies.sandbox.reach import Reach
-from supervisor.base import environment, plans
+from supervisor.base import channel, environment
+from supervisor.base.system import reap
 from supervisor.dispatch import calls
-from supervisor.handoff.attempt import Attempt
+from supervisor.keeper.startup import new_seat, start_keeper
 from supervisor.sandbox.entry import sandbox_for
 
 if TYPE_CHECKING:
@@ -28,33 +28,27 @@ def writable_by(seat: "SeatState") -> list[Path]:
 
 def confined(seat: "SeatState", worktree: Path, call: "Call") -> "Call":
     """`call`, to be made with the seat's reach and environment, and `worktree` writable."""
-    return __name__, _enter_and_call.__name__, (seat, str(worktree), call)
+    return calls.to(_enter_and_call, seat=seat, worktree=str(worktree), call=call)
 
 
 def _enter_and_call(seat: "SeatState", worktree: str, call: "Call") -> NoReturn:
-    kept, spec = seat["plan"]["keeper"], seat["plan"]["sandbox"]
-    assert kept and kept["as_parent"] and spec
-    os.chdir(kept["as_parent"]["workspace"])
-    order = calls.nameless(marshal.dumps(call), f"{environment.state_of(seat['env'])}/dispatch")
-    program, *args = calls.command_for(order)
+    plan, launch_id = seat["plan"], os.urandom(8).hex()
+    assert plan["reach"] and plan["sandbox"]
+    os.chdir(plan["reach"]["workspace"])
+    message = calls.nameless(channel.frame(call), f"{environment.state_of(seat['env'])}/dispatch")
+    command = calls.command_for(message.fileno())
 
-    errand = _Errand(seat, program, args, _widened(spec, writable_by(seat), Path(worktree)))
-    errand.start_sandbox((program, ""))
-    errand.confine()
-    errand.keeper = None  # its keeper holds the protections, but this is no launch, so it gets no exit record
-    path, argv, env = errand.final_command()
-    env.pop(environment.KEEPER, None)
-    os.set_inheritable(order.fileno(), True)
-    os.execve(path, argv, env)
-
-
-class _Errand(Attempt):
-    def __init__(self, seat: "SeatState", program: str, args: list[str], spec: "Spec") -> None:
-        self._plan: plans.Plan = {**seat["plan"], "binary": program, "args": (), "steps": {}, "sandbox": spec}
-        super().__init__({"form": "converge", "command": program}, args, seat["env"])
-
-    def obtain_plan(self) -> None:
-        self.adopt(self._plan)
+    plan["sandbox"] = spec = _widened(plan["sandbox"], writable_by(seat), Path(worktree))
+    sandbox = sandbox_for(spec)(spec, [*seat["env"].get("PATH", "").split(":"), command[0]])
+    sandbox.prepare(environment.seat_directory(seat["env"], launch_id))
+    # A keeper of its own holds the protections. It is never told of a launch, so it writes no exit record.
+    own = new_seat(seat["invocation"], [], seat["env"], plan, launch_id, token=os.urandom(16).hex())
+    keeper, keepers_parent = start_keeper(own, sandbox)
+    channel.tell(keeper, {"kind": "entered"}, sandbox.enter())
+    reap(keepers_parent)
+    env = environment.for_seat(seat["env"], plan, launch_id)
+    os.set_inheritable(message.fileno(), True)
+    os.execve(*sandbox.command(command[0], command, env), env)
 
 
 def _widened(spec: "Spec", writable: list[Path], worktree: Path) -> "Spec":

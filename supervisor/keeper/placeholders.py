@@ -1,4 +1,4 @@
-"""Removing the placeholders that `handoff.mounts` made for pins on absent paths."""
+"""Removing the placeholders that a launch made for pins on absent paths."""
 
 import os
 import stat

@@ -14,10 +14,10 @@ class Places:
 
     def __init__(self, plan: "Plan") -> None:
         self._opened: dict[str, int] = {}
-        spec, kept = plan["sandbox"], plan["keeper"]
-        if not (spec and kept and kept["as_parent"]):
+        spec, reach = plan["sandbox"], plan["reach"]
+        if not (spec and reach):
             return
-        for path in {kept["as_parent"]["workspace"], *spec["fixed"]}:
+        for path in {reach["workspace"], *spec["fixed"]}:
             try:
                 self._opened[os.path.realpath(path)] = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             except OSError:

@@ -2,8 +2,6 @@
 
 import base64
 import contextlib
-import os
-import resource
 import socket
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urlsplit
@@ -12,89 +10,47 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import h11
 import trio
 
-from policies.errors import BadInput, cause_of
+from policies.errors import BadInput, Failure, cause_of
 from policies.sandbox import domains
 from supervisor.base import audit_log
-from supervisor.base.environment import state_of
 from supervisor.base.seat_state import SeatState
+from supervisor.keeper import faults
 
 if TYPE_CHECKING:
     from policies.audit import NetworkDeniedBody
 
 _CHUNK = 1 << 20
 _MAX_HEAD_BYTES = 65536
-_MAX_CONNECTIONS = 4096
-# For name look-ups, imports and the audit log.
-_SPARE_DESCRIPTORS = 100
-_RETRY_SECONDS = 0.1
 _MAX_DENIALS_RECORDED = 1000
 _PATIENCE_SECONDS = 30
 _ABOUT_THE_LINE = (b"connection", b"keep-alive", b"proxy-connection")
 _NOT_FORWARDED = (*_ABOUT_THE_LINE, b"host", b"proxy-authorization", b"expect")
 
 
-class _Refusal(Exception):
+class _Refusal(Failure):
     def __init__(self, status: int, explanation: str) -> None:
         self.status = status
         self.explanation = explanation
 
 
-def serve(seat: SeatState, lifeline: int, listeners: list[int]) -> None:
-    trio.run(Proxy(seat).run, lifeline, listeners)
-
-
-def _connection_limit(listeners: int) -> int:
-    """Take all the descriptors that we may. Each connection needs two."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    return min(_MAX_CONNECTIONS, max(most // 8, (most - listeners - _SPARE_DESCRIPTORS) // 2))
-
-
 class Proxy:
     def __init__(self, seat: SeatState) -> None:
-        kept = seat["plan"]["keeper"]
-        assert kept
         self._seat = seat
-        self._role = kept["role"]
-        self._entries = kept["network"] or ()
+        reach = seat["plan"]["reach"] or {"network": None, "network_ceilings": ()}
+        self._entries = reach["network"] or ()
         parent = seat["invocation"].get("parent")
         # A name that this seat lists exactly may be one that its parent has only by a wildcard.
         ceiling = parent["terms"]["network"] if parent else None
-        self._lists = [self._entries, *kept["network_ceilings"], *([] if ceiling is None else [ceiling])]
-        self._denied: set[tuple[str, int]] = set()
+        self._lists = [self._entries, *reach["network_ceilings"], *([] if ceiling is None else [ceiling])]
+        self.denied: list[str] = []
 
-    async def run(self, lifeline: int, listeners: list[int]) -> None:
-        self._room = trio.Semaphore(_connection_limit(len(listeners)))
-        async with trio.open_nursery() as nursery:
-            for index, descriptor in enumerate(listeners):
-                nursery.start_soon(self._accept, trio.socket.socket(fileno=descriptor), index == 0, nursery)
-            await trio.lowlevel.wait_readable(lifeline)
-            os._exit(0)
-
-    async def _accept(self, listening: trio.socket.SocketType, is_proxy: bool, nursery: trio.Nursery) -> None:
-        listener, room = trio.SocketListener(listening), self._room
-
-        async def handle(client: trio.SocketStream) -> None:
-            with contextlib.suppress(Exception):  # one bad connection must not close the network
-                async with client:
-                    await (self._proxy(client) if is_proxy else self._forward(client, listening.getsockname()[1]))
-            room.release()
-
-        while True:
-            await trio.lowlevel.wait_readable(listening)  # an idle port takes no room
-            await room.acquire()
-            try:
-                nursery.start_soon(handle, await listener.accept())
-            except OSError:  # out of descriptors or memory; the connection waits its turn
-                room.release()
-                await trio.sleep(_RETRY_SECONDS)
-
-    async def _forward(self, client: trio.SocketStream, port: int) -> None:
+    async def forward(self, client: trio.SocketStream) -> None:
+        port = client.socket.getsockname()[1]
         host = next(host for host in domains.LOOPBACK if domains.allowed(self._entries, host, port))
         async with await self._connect(host, port, await self._judge(host, port)) as server:
             await _relay(client, server)
 
-    async def _proxy(self, client: trio.SocketStream) -> None:
+    async def serve(self, client: trio.SocketStream) -> None:
         incoming = h11.Connection(h11.SERVER, max_incomplete_event_size=_MAX_HEAD_BYTES)
         try:
             with trio.fail_after(_PATIENCE_SECONDS):
@@ -107,6 +63,8 @@ class Proxy:
         except (h11.ProtocolError, ValueError, BadInput, trio.TooSlowError):
             return await _refuse(client, _Refusal(400, "this is a proxy; send CONNECT or an absolute http:// URL"))
         except _Refusal as refusal:
+            # Never the URL or a header, which may hold a secret.
+            faults.log(self._seat, "proxy", "connection refused", port=port, reason=refusal.explanation)
             return await _refuse(client, refusal)
         # The seat's own spelling of the host goes no further, so nothing downstream can read it another way.
         authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
@@ -124,7 +82,7 @@ class Proxy:
     async def _judge(self, host: str, port: int) -> list[str]:
         """The addresses that may be connected to. They are resolved once, so the name cannot change in between."""
         if "*" in host or not domains.allowed(self._entries, host, port):
-            raise await self._deny(host, port, "it is not in network.allow")
+            raise self._deny(host, port, "it is not in network.allow")
         try:
             found = await trio.socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError):
@@ -132,23 +90,21 @@ class Proxy:
         addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
         for address in addresses:
             if not all(domains.may_connect(entries, host, port, address) for entries in self._lists):
-                raise await self._deny(host, port, f"it resolves to {address}, a private address that is not listed")
+                raise self._deny(host, port, f"it resolves to {address}, a private address that is not listed")
         return addresses
 
-    async def _deny(self, host: str, port: int, reason: str) -> _Refusal:
-        if (host, port) not in self._denied and len(self._denied) < _MAX_DENIALS_RECORDED:
-            self._denied.add((host, port))
-            seat = self._seat
+    def _deny(self, host: str, port: int, reason: str) -> _Refusal:
+        if (place := f"{host[:255]}:{port}") not in self.denied and len(self.denied) < _MAX_DENIALS_RECORDED:
+            self.denied.append(place)
+            body: NetworkDeniedBody = {
+                "event": "network-denied",
+                "role": self._seat["plan"]["record"]["role"],
+                "destination": host[:255],
+                "port": port,
+                "reason": reason,
+            }
             with contextlib.suppress(OSError):
-                body: NetworkDeniedBody = {
-                    "event": "network-denied",
-                    "role": self._role,
-                    "destination": host[:255],
-                    "port": port,
-                    "reason": reason,
-                }
-                state, user = state_of(seat["env"]), seat["plan"]["user"]
-                audit_log.record(state, seat["launch_id"], seat["pid"], user, body)
+                audit_log.record_for(self._seat, body)
         return _Refusal(403, f"the sandbox denied {host}: {reason}; the user can launch with --allow net:{host}")
 
     async def _connect(self, host: str, port: int, addresses: list[str]) -> trio.SocketStream:

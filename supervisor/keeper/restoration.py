@@ -1,5 +1,6 @@
 """Keeping a seat's mounts true: an outside rename detaches one, and a credential can appear after the launch."""
 
+import errno
 import os
 
 from supervisor.base import kernel
@@ -104,8 +105,10 @@ class Restorer:
         self.behind = False
 
     def _mount_what_is_missing(self) -> None:
+        """Mount from a child, since joining the seat's namespaces cannot be undone."""
         child = os.fork()
         if child == 0:
+            error_number = errno.EIO
             try:
                 kernel.forbid_tracing()  # this copy of the keeper holds the hidden variables
                 listing = os.open("/proc/self", os.O_RDONLY)
@@ -113,9 +116,13 @@ class Restorer:
                 with open(os.open("mountinfo", os.O_RDONLY, dir_fd=listing), "rb") as table:
                     in_place = {_unescaped(line.split(b" ")[4]) for line in table}
                 mounts.protect(self._protections, in_place)
+                error_number = 0
+            except OSError as error:
+                error_number = error.errno or error_number
             finally:
-                os._exit(0)
-        reap(child)
+                os._exit(error_number)
+        if status := reap(child):
+            raise OSError(errno.EIO, f"a mount failed: {os.strerror(status if status > 0 else errno.EINTR)}")
 
     def _remove_the_forbidden(self) -> None:
         for each in self._protections:
@@ -131,13 +138,14 @@ class Restorer:
     def _reconcile_configs(self) -> None:
         self._configs_wait = bool([copy for copy in self._copies if not copy.reconcile()])
 
-    def finish(self) -> int:
+    def end_leftovers(self) -> int:
         """End what the seat left running, and return how many. Unwatched, those could outlast its protections."""
         self._reconcile_configs()
-        ended = stragglers.end(self._namespace)
+        return stragglers.end(self._namespace)
+
+    def finish(self) -> None:
         self._remove_the_forbidden()
         carry_over_at_the_end(self._copies)
-        return ended
 
 
 def _unescaped(field: bytes) -> str:

@@ -16,7 +16,7 @@ _STATE, _THREADS = 0, 17
 
 
 class SeatProcess:
-    """Takes what `keeper.open_process` returned."""
+    """Takes what `startup.open_process` returned."""
 
     def __init__(self, pid: int, handle: int, is_pidfd: bool) -> None:
         self.pid = pid

@@ -3,8 +3,16 @@
 import os
 import select
 
+from supervisor.base.channel import encode
+from supervisor.base.environment import state_of
+from supervisor.base.keeper_client import remove_keeper_files, status_path
 from supervisor.base.locks import take_lock
 from supervisor.base.terminal import printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from supervisor.base.messages import StatusRecord
+    from supervisor.base.seat_state import SeatState
 
 _TERMINAL_PATIENCE_MILLISECONDS = 200
 
@@ -12,36 +20,35 @@ _TERMINAL_PATIENCE_MILLISECONDS = 200
 class Status:
     """None of this may stop a keeper, so a full disk or a closed terminal only loses the words."""
 
-    def __init__(self, path: str, terminal: int) -> None:
-        self._path = path
+    def __init__(self, seat: "SeatState", terminal: int) -> None:
+        self._state, self._launch_id = state_of(seat["env"]), seat["launch_id"]
         self._file: int | None = None
-        self._trouble = ""
+        self._record: StatusRecord = {"keeper_pid": os.getpid(), "service_pid": None, "trouble": None}
         self.terminal = terminal
         """A descriptor, or -1."""
 
     def publish(self) -> None:
         """Make the file. It is locked for as long as the keeper or its standby lives."""
-        try:
-            os.makedirs(os.path.dirname(self._path), 0o700, exist_ok=True)
-            self._file = os.open(f"{self._path}.new", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-            take_lock(self._file)
-            os.rename(f"{self._path}.new", self._path)
-        except OSError:
-            pass
+        path = status_path(self._state, self._launch_id)
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        self._file = os.open(f"{path}.new", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        take_lock(self._file)
+        self._write()
+        os.rename(f"{path}.new", path)
 
-    def report(self, trouble: str) -> None:
-        """Say what the keeper cannot do at present. An empty text means that all is well."""
-        if trouble == self._trouble:
-            return
-        self.say(f"warning: this seat's keeper {trouble}" if trouble else "this seat's keeper has caught up")
-        self.write(trouble)
+    def update(self, trouble: str | None, service_pid: int | None) -> None:
+        record: StatusRecord = {"keeper_pid": os.getpid(), "service_pid": service_pid, "trouble": trouble}
+        if trouble != self._record["trouble"]:
+            self.say(f"warning: this seat's keeper {trouble}" if trouble else "this seat's keeper has caught up")
+        if record != self._record:
+            self._record = record
+            self._write()
 
-    def write(self, trouble: str) -> None:
-        self._trouble = trouble
+    def _write(self) -> None:
+        """Write in place, since the lock is on this very file. The padding covers a longer record."""
         try:
             if self._file is not None:
-                os.ftruncate(self._file, 0)
-                os.pwrite(self._file, trouble.encode(), 0)
+                os.pwrite(self._file, encode(self._record).ljust(os.fstat(self._file).st_size), 0)
         except OSError:
             pass
 
@@ -56,10 +63,6 @@ class Status:
             pass
 
     def close(self) -> None:
-        try:
-            if self.terminal != -1:
-                os.close(self.terminal)
-            if self._file is not None:
-                os.unlink(self._path)
-        except OSError:
-            pass
+        remove_keeper_files(self._state, self._launch_id)
+        if self.terminal != -1:
+            os.closerange(self.terminal, self.terminal + 1)  # it ignores a terminal's errors

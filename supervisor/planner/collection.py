@@ -14,14 +14,15 @@ import psutil
 from harness_adapters import all_adapters
 from harness_adapters.protocol import Arguments
 from policies.world import World
+from supervisor.audit import diagnostics
 from supervisor.base import plans, proof
 from supervisor.base.environment import LAUNCH_ID, SEAT
 from supervisor.base.locks import Lock
-from supervisor.base.system import read_regular
+from supervisor.base.system import read_regular, remove_tree
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
 from supervisor.planner.plan_cache import COLLECTION_LOCK
 from supervisor.roles.projection_records import bundles_in_use, read_record
-from supervisor.storage.atomic import STAGE_PREFIX, remove_tree, stage_name
+from supervisor.storage.atomic import STAGE_PREFIX, stage_name
 from supervisor.storage.recorder import Recorder
 
 # A command that takes no lock may still be filling one that is younger than this.
@@ -44,7 +45,7 @@ def collect(world: World, *, dry_run: bool = False, audit_days: int | None = Non
     if not world.state.is_dir():
         return []
     with Lock(world.state / COLLECTION_LOCK):
-        unused = [*_unused(world, unasked), *_expired_logs(world, audit_days)]
+        unused = [*_unused(world, unasked), *_expired_logs(world, audit_days), *diagnostics.surplus(world.state)]
         if unasked:
             unused = [path for path in unused if _age(path) > _UNASKED_SECONDS and not (path / _KEPT).exists()]
         if not dry_run:

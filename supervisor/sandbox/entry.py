@@ -32,9 +32,6 @@ class Sandbox:
         os.makedirs(f"{seat_directory}/tmp", 0o700)
         self.seat_directory = os.path.realpath(seat_directory)
 
-    def wait_until_built(self) -> None:
-        """Do all that can be done from outside."""
-
     def enter(self) -> list[int]:
         """Returns what the keeper needs: the seat's directory, then any namespace and listening sockets."""
         return [os.open(self.seat_directory, os.O_RDONLY)]

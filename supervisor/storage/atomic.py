@@ -59,14 +59,3 @@ def make_private_directory(path: Path) -> Path:
         make_private_directory(path.parent)
     path.mkdir(mode=0o700, exist_ok=True)
     return path
-
-
-def remove_tree(path: Path) -> None:
-    """Remove a directory of ours, with the read-only folders that toolchains make in their caches."""
-    import shutil
-
-    for _, folders, _, directory in os.fwalk(path):
-        for name in folders:
-            with contextlib.suppress(OSError, NotImplementedError, ValueError):  # a link is left as it is
-                os.chmod(name, 0o700, dir_fd=directory, follow_symlinks=False)
-    shutil.rmtree(path)

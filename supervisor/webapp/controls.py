@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 
 from policies.config.schema import Item, WorkspaceConfig
-from policies.steps import STEPS
+from policies.steps import STARTUP
 from supervisor.webapp.wording import LONG, RARE, WORDS, Words
 
 Widget = Literal["text", "long", "number", "choice", "flag", "lines", "group", "rows", "entries"]
@@ -55,7 +55,7 @@ def _fields(model: type[BaseModel]) -> tuple[Control, ...]:
         elif info.default is False:
             control = replace(control, widget="flag")
         elif place == "LaunchRules.steps":
-            steps = tuple(step.name for step in STEPS if step.step_class == "warn")
+            steps = tuple(step.name for step in STARTUP if step.step_class == "warn")
             step_class = replace(control.children[0], choices=("refuse", "warn"))
             control = replace(control, choices=steps, children=(step_class,))
         elif place == "ReachRules.allow":

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import jsonschema
 
 from policies.audit import json_schema, timestamp_of
-from policies.steps import STEPS
+from policies.steps import STARTUP
 
 
 def valid(record):
@@ -20,7 +20,7 @@ def steps(**changes):
     plain = {"outcome": "ok", "reason": None, "duration_ms": 0.0}
     return [
         {"name": step.name, "class": step.step_class, **plain, **changes.get(step.name.replace("-", "_"), {})}
-        for step in STEPS
+        for step in STARTUP
     ]
 
 

@@ -160,10 +160,12 @@ def test_the_keeper_checks_for_itself(machine):
     machine.write("~/.oxagen/managed.json", VISION)
     client = """
 import os, sys
-from supervisor.base.keeper_client import connect
+from policies.errors import Failure, cause_of
+from supervisor.base.channel import ask
+from supervisor.base.keeper_client import open_request
 for text in sys.argv[1:]:
     try:
-        print(connect(os.environ["AGENT_COMPOSE_KEEPER"], "propose").ask(text))
+        print(ask(open_request(os.environ["AGENT_COMPOSE_KEEPER"], "propose"), {"proposal": text}))
     except Failure as failure:
         print(cause_of(failure))
 """

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import subprocess
 
 import psutil
@@ -63,9 +64,14 @@ class Seat:
         print(f"( {command}\n) </dev/null >/dev/null 2>&1; echo $?", file=self.process.stdin, flush=True)
         return int(self.process.stdout.readline()) == 0
 
-    def proxy(self):
-        """Of the keeper's processes, only the proxy has loaded our libraries."""
-        return max(self.keepers(), key=lambda each: each.memory_info().rss)
+    def status(self):
+        return json.loads(self.machine.read(self.machine.state / f"running/{self.record['launch_id']}.keeper"))
+
+    def service(self):
+        return psutil.Process(eventually(lambda: self.status()["service_pid"]))
+
+    def diagnostics(self):
+        return self.machine.json("audit", "show", self.record["launch_id"], "--json")["diagnostics"]
 
     def end(self):
         self.process.stdin.close()
@@ -83,5 +89,5 @@ def seat(machine):
             return started
 
         yield start
-    report = machine.state / "keeper-error.txt"
-    assert not report.exists(), report.read_text()
+    logged = [json.loads(line) for log in machine.state.glob("diagnostics/*") for line in log.read_text().splitlines()]
+    assert [entry for entry in logged if entry["level"] == "error"] == []

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import json
+import os
 import resource
 import signal
 import sys
@@ -26,7 +27,7 @@ def kernel_refuses_pidfd(number):
     load, equals, give = 0x20, 0x15, 0x06
     program = [(load, 0, 0, 0), (equals, 0, 1, 434), (give, 0, 0, 0x50000 | number), (give, 0, 0, 0x7FFF0000)]
     packed = f"b''.join(struct.pack('HBBI', *each) for each in {program})"
-    return f"import struct; from supervisor.handoff import kernel; kernel.install_filter({packed})"
+    return f"import struct; from supervisor.base import kernel; kernel.install_filter({packed})"
 
 
 @contextlib.contextmanager
@@ -77,6 +78,23 @@ def test_a_failed_fork_costs_a_request_and_delays_a_restoration_but_ends_no_seat
     eventually(lambda: running.can(CONFIG_IS_PINNED) and not keeper_trouble(machine))
     assert running.can("acompose engineer shell -c true")
     assert "ended_because" not in running.end()
+    (fault,) = [entry for entry in running.diagnostics() if entry.get("task") == "restore"]
+    assert (fault["part"], fault["reason"]) == ("keeper", os.strerror(errno.EAGAIN))
+
+
+def test_a_mount_that_fails_is_reported_like_a_failed_fork(machine, seat):
+    running = seat()
+    keeper = running.keeper()
+    before = keeper.rlimit(resource.RLIMIT_NOFILE)
+    taken = set(map(int, os.listdir(f"/proc/{keeper.pid}/fd")))
+    first_free = min(set(range(len(taken) + 1)) - taken)
+
+    keeper.rlimit(resource.RLIMIT_NOFILE, (first_free + 1, before[1]))  # its child needs several
+    machine.run("git", "config", "user.name", "Outside")
+    assert "a mount failed: Too many open files" in eventually(lambda: running.status()["trouble"])
+    keeper.rlimit(resource.RLIMIT_NOFILE, before)
+
+    eventually(lambda: running.can(CONFIG_IS_PINNED) and not running.status()["trouble"])
 
 
 def test_a_proxy_that_cannot_start_at_first_ends_no_seat(machine, seat):

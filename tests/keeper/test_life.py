@@ -8,7 +8,7 @@ import pytest
 from supervisor.sandbox.bubblewrap.entry import Holder
 from tests.rig.machine import eventually
 from tests.rig.ordinary import each_account
-from tests.sandbox.probes import as_harness, python
+from tests.sandbox.probes import as_harness
 
 KERNEL_TELLS_STATUS = tuple(map(int, os.uname().release.split("-")[0].split(".")[:2])) >= (6, 15)
 
@@ -151,60 +151,6 @@ def test_input_that_ends_at_the_pause_degrades_a_confined_launch(machine):
         terminal.sendeof()
         terminal.expect("launch-pause did not load")
         terminal.expect("inside")
-
-
-FUZZ = r"""
-import os, random, socket
-token, _, directory = os.environ["AGENT_COMPOSE_KEEPER"].partition(":")
-os.chdir(directory)
-frame = lambda *fields: len(body := b"\0".join(fields)).to_bytes(4) + body
-def send(data):
-    with socket.socket(socket.AF_UNIX) as line:
-        line.connect("keeper")
-        try:
-            line.sendall(data)
-            line.shutdown(socket.SHUT_WR)
-            return line.recv(99)
-        except OSError:
-            return b""
-dice, token = random.Random(4), token.encode()
-request = frame(os.environ["PWD"].encode(), b"", b"", b"engineer", b"shell")
-assert not send(frame(b"0" * 32, b"launch") + request)
-assert not send(frame(token, b"../life") + request)
-assert not send(frame(token, b"launch") + b"\xff" * 99)
-words = [b"", b"/", b"--allow", b"--help", b"\xff", b"x" * 9000]
-for _ in range(6):
-    assert not send(dice.randbytes(dice.randrange(40)))
-    assert not send(frame(dice.randbytes(dice.randrange(40))))
-    send(frame(token, b"launch") + frame(*dice.choices(words, k=dice.randrange(7))))
-"""
-
-
-def test_bad_requests_do_no_harm(machine, seat):
-    running = seat()
-    eventually(lambda: running.can("test -S /run/agent-compose/keeper"))
-
-    assert running.can(python(FUZZ))
-
-    assert len(machine.audit("launch")) == 1
-    assert running.can("acompose engineer shell -c true")
-
-
-def test_a_keeper_started_for_a_stale_plan_leaves_at_once(machine, keepers):
-    machine.acompose("--sandbox", "off", "engineer", "shell", "-c", "true")
-    machine.ended()
-    machine.write("~/.agents/AGENTS.md", "New.")
-
-    with machine.terminal(
-        "acompose", "--no-pause", "--sandbox", "off", "engineer", "shell", "-c", "echo UP; read x"
-    ) as seat:
-        seat.expect("UP")
-        keeper = keepers.on_duty()
-        eventually(lambda: set(keeper.cpu_affinity()) == os.sched_getaffinity(0))
-        seat.sendline()
-        seat.read()
-
-    assert machine.ended() and len(machine.audit("exit")) == 2
 
 
 def test_a_sandbox_abandoned_at_once_leaves_no_process(tmp_path):

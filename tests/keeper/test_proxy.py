@@ -145,7 +145,7 @@ def test_garbage_leaves_the_proxy_working_and_a_dead_keeper_closes_the_network(m
 
     assert running.can(python(FUZZ))
     assert running.can(f"{VIA_PROXY} {url}")
-    proxy = running.proxy()
+    proxy = running.service()
     doomed = [each for each in running.keepers() if each != proxy]
     for action in (psutil.Process.suspend, psutil.Process.kill):
         for process in doomed:
@@ -163,8 +163,8 @@ def test_a_killed_proxy_comes_back(machine, server, seat):
 
     for client in (VIA_PROXY, DIRECT, VIA_PROXY):
         assert running.can(f"{client} http://localhost:{origin.server_port}")
-        (proxy := running.proxy()).kill()
-        eventually(lambda: not proxy.is_running())
+        (proxy := running.service()).kill()
+        eventually(lambda: running.status()["service_pid"] != proxy.pid)
 
 
 CROWD = """

@@ -15,7 +15,7 @@ from click.core import ParameterSource
 from policies.audit import EVENTS
 from policies.errors import Failure, UsageError, unknown
 from policies.world import World
-from supervisor.audit import wording
+from supervisor.audit import diagnostics, wording
 from supervisor.audit.moments import parse_moment
 from supervisor.audit.reader import DamagedLines, Filter, follow, full_record, latest, launch_in
 from supervisor.audit.scan import scan
@@ -209,7 +209,7 @@ def _counted(counts: Counter[str]) -> str:
 @json_option
 @click.pass_obj
 def show(world: World, launch_id: str, as_json: bool) -> None:
-    """Show one launch, step by step.
+    """Show one launch, step by step, with its diagnostics.
 
     The start of an id is enough.
 
@@ -225,10 +225,11 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
     if not full_record(line):
         say("warning: the first record does not match the schema, so it is shown only in part")
     spans = spans_of(launch) if launch else []
+    logged = diagnostics.read(world.state, outline["launch_id"])
     if as_json:
         timeline = [{**span.step, "start_ms": span.start_ms} for span in spans]
         found = [json.loads(line) for _, line in entries]
-        print_json({"launch_id": outline["launch_id"], "timeline": timeline, "records": found})
+        print_json({"launch_id": outline["launch_id"], "timeline": timeline, "records": found, "diagnostics": logged})
         return
     if launch:
         print_lines(*(f"{title:<14}{text}" for title, text in wording.facts_of(launch).items() if text), "")
@@ -249,6 +250,8 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
         )
         print_lines(*("{name} {outcome}: {reason}".format_map(step) for step in launch["steps"] if step["reason"]), "")
     _print([wording.table_rows(entries)], as_json=False)
+    if logged:
+        print_lines("", "Diagnostics", *(line for entry in logged for line in diagnostics.as_lines(entry)))
 
 
 @command.command("export")

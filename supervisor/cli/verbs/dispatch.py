@@ -9,6 +9,7 @@ from click.core import ParameterSource
 
 from policies.errors import BadInput
 from policies.world import MAX_FILE_BYTES
+from supervisor.base import keeper_client
 from supervisor.base.environment import KEEPER
 from supervisor.cli.verbs._naming import naming_options
 from supervisor.output import json_option, print_json, print_lines
@@ -83,8 +84,6 @@ def _directly(
 def _through_keeper(
     world: Recorder, names: list[str], role: str | None, naming: dict[str, Any], prompt: bytes, dry_run: bool
 ) -> Iterator[dict[str, Any]]:
-    from supervisor.dispatch.relay import ask_keeper
-
     context = click.get_current_context()
     for option in context.command.params:
         if option.name in naming and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
@@ -92,7 +91,7 @@ def _through_keeper(
                 f"inside a sandbox a dispatch carries only a name, a role and the prompt; drop {option.opts[0]}"
             )
     for name in names:
-        yield ask_keeper(world.env[KEEPER], name, role, prompt, dry_run=dry_run)
+        yield keeper_client.dispatch(world.env[KEEPER], name, role, prompt, dry_run=dry_run)
 
 
 def _lines(child: dict[str, Any], dry_run: bool) -> list[str]:

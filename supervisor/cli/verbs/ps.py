@@ -9,6 +9,7 @@ from policies.audit import timestamp_of
 from policies.world import World, abbreviate
 from supervisor.audit.seats import RunningSeat, live_seats
 from supervisor.audit.wording import SHORT_ID, duration, size
+from supervisor.base.keeper_client import service_status
 from supervisor.output import json_option, print_json, print_lines, print_table
 
 _HEADER = ("ID", "PID", "ROLE", "HARNESS", "AGE", "CPU", "MEMORY", "SANDBOX", "DEGRADED", "WORKSPACE")
@@ -25,11 +26,16 @@ def command(world: World, as_json: bool) -> None:
       acompose ps --json
     """
     seats = live_seats(world)
+    # Asking would start a service that is not running.
+    services = [service_status(str(world.state), seat.launch_id) if seat.service_pid else None for seat in seats]
     if as_json:
-        print_json([asdict(seat) | {"started": timestamp_of(seat.started)} for seat in seats])
+        pairs = zip(seats, services, strict=True)
+        print_json([asdict(seat) | {"started": timestamp_of(seat.started), "service": each} for seat, each in pairs])
     elif seats:
         print_table(_HEADER, (_row(world, seat) for seat in seats))
-        for seat in seats:
+        for seat, service in zip(seats, services, strict=True):
+            if service and service["denied"]:
+                print_lines(f"{seat.launch_id[:SHORT_ID]} was last denied {', '.join(service['denied'][-3:])}")
             if seat.keeper_trouble:
                 print_lines(f"warning: the keeper of {seat.launch_id[:SHORT_ID]} {seat.keeper_trouble}")
     else:

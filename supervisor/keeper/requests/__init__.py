@@ -1,35 +1,57 @@
 """What a seat may ask of its keeper. Each module here is the request of its name.
 
-It defines `handle(seat, line, fields)`, which runs outside the sandbox in a child of the keeper, and replies through
-`supervisor.keeper.loop.answer`. Every field is the seat's to choose, and so is every file in its workspace and home.
+It defines `handle(seat, asker, message, descriptors)`, which runs outside the sandbox in a process of its own and
+replies through `channel.answer`. The message is the seat's to choose, and so is every file in its workspace and home.
 """
 
-import hmac
 import os
-import pkgutil
+import resource
 import signal
 from importlib import import_module
+from typing import NoReturn
 
+from policies.errors import Failure
 from supervisor.base import channel
 from supervisor.base.environment import LAUNCH_ID, SELECTORS, SENTINEL
-from supervisor.base.seat_state import SeatState
+from supervisor.base.seat_state import Parent, SeatState
+from supervisor.base.version import VERSION
+from supervisor.keeper import faults
 
-_PATIENCE_SECONDS = 10
+NAMES = ("launch", "dispatch", "propose")
+PATIENCE_SECONDS = 10
 
 
-def serve(seat: SeatState, line: int) -> None:
-    signal.alarm(_PATIENCE_SECONDS)
-    token, _, name = "\0".join(channel.receive(line)).partition("\0")
-    known = [module.name for module in pkgutil.iter_modules(__path__)]
-    if hmac.compare_digest(os.fsencode(token), seat["token"].encode()) and name in known:
-        fields = channel.receive(line)
-        signal.alarm(0)
-        import_module(f"{__name__}.{name}").handle(seat, line, fields)
+def serve(seat: SeatState, name: str, asker: int, open_files: int) -> None:
+    """`open_files` is the user's own limit, which the service has raised."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    os.set_blocking(asker, True)
+    os.set_inheritable(asker, False)
+    descriptors: list[int] = []
+    signal.alarm(PATIENCE_SECONDS)
+    message = channel.receive(asker, descriptors, channel.MAX_SEAT_BYTES)
+    signal.alarm(0)
+    # Another version might read the seat's plan as a wider reach than it is.
+    if (planned_by := seat["plan"]["record"]["version"]) != VERSION:
+        _refuse(asker, f"agent-compose went from {planned_by} to {VERSION} while this seat ran; start a new seat")
+    handle = import_module(f"{__name__}.{name}").handle
+    if faults.attempt(seat, name, lambda: handle(seat, asker, message, descriptors)):
+        _refuse(asker, f"the keeper failed; outside the seat, see acompose audit show {seat['launch_id']}")
+
+
+def _refuse(asker: int, reason: str) -> NoReturn:
+    channel.send_failure(asker, Failure(reason))
+    os._exit(0)
+
+
+def as_parent(seat: SeatState) -> Parent:
+    keeper_plan = seat["plan"]["keeper"]
+    assert keeper_plan and keeper_plan["as_parent"], "only a sandboxed seat asks its keeper"
+    return keeper_plan["as_parent"]
 
 
 def childs_environment(seat: SeatState) -> dict[str, str]:
     """The caller's environment as it was at the launch, marked as inside this seat."""
-    kept = seat["plan"]["keeper"]
-    assert kept
+    keeper_plan = seat["plan"]["keeper"]
+    assert keeper_plan
     env = {name: value for name, value in seat["env"].items() if name not in SELECTORS}
-    return env | {SENTINEL: "1", "AGENT_COMPOSE_LAUNCH_DEPTH": str(kept["depth"]), LAUNCH_ID: seat["launch_id"]}
+    return env | {SENTINEL: "1", "AGENT_COMPOSE_LAUNCH_DEPTH": str(keeper_plan["depth"]), LAUNCH_ID: seat["launch_id"]}

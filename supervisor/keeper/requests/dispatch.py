@@ -1,8 +1,7 @@
-"""Dispatch a child for the seat. This process only decides and opens the window; the rest is an `errand`."""
+"""Dispatch a child for the seat. This process only decides and opens the window; the rest is a confined call."""
 
 import contextlib
 import os
-import pickle
 import subprocess
 from dataclasses import replace
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from policies.errors import BadInput, Failure, cause_of
 from policies.world import MAX_FILE_BYTES
 from supervisor.base import channel
+from supervisor.base.messages import DispatchRequest, checked
 from supervisor.base.safe_paths import read_plain_file
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import auditing, calls, children, worktree_tasks
@@ -18,26 +18,20 @@ from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Tmux, launch_folder
 from supervisor.dispatch.worktree_plan import Naming
 from supervisor.keeper import confined_call
-from supervisor.keeper.loop import answer
-from supervisor.keeper.requests import childs_environment
+from supervisor.keeper.requests import as_parent, childs_environment
 from supervisor.storage.atomic import replace_entry
 from supervisor.storage.recorder import Recorder
 from supervisor.storage.state import name_for
 
 
-def handle(seat: SeatState, line: int, fields: list[str]) -> None:
-    streams: list[int] = []
-    channel.receive(line, streams)
-    prompt = channel.receive_bytes(line)
-    if len(fields) == 3 and len(streams) == 1:
-        os.dup2(streams[0], 2)
-        answer(line, partial(_serve, seat, fields[0], fields[1], bool(fields[2]), prompt))
+def handle(seat: SeatState, asker: int, message: object, descriptors: list[int]) -> None:
+    for stderr in descriptors[:1]:
+        os.dup2(stderr, 2)
+    channel.answer(asker, lambda: _serve(seat, **checked(message, DispatchRequest)))
 
 
 def _serve(seat: SeatState, name: str, role: str, dry_run: bool, prompt: bytes) -> object:
-    kept = seat["plan"]["keeper"]
-    assert kept and kept["as_parent"]
-    parent, role = kept["as_parent"], role or kept["role"] or ""
+    parent, role = as_parent(seat), role or seat["plan"]["record"]["role"] or ""
     writable = confined_call.writable_by(seat)
     world = _LinklessRecorder(childs_environment(seat), Path(parent["workspace"]), writable)
     try:
@@ -70,8 +64,7 @@ def _path_outside(world: Recorder, writable: list[Path]) -> str:
 
 def _make_ready(seat: SeatState, world: Recorder, child: ChildPlan, prompt: bytes) -> None:
     path = child.worktree.path
-    order = pickle.dumps((child.worktree, child.prompt_file, prompt))
-    call = (worktree_tasks.__name__, worktree_tasks.make_ready.__name__, (order,))
+    call = worktree_tasks.call_to_prepare(child.worktree, child.prompt_file, prompt)
     status = calls.run(confined_call.confined(seat, path, call), {}, str(launch_folder(world)), subprocess.DEVNULL)
     with contextlib.suppress(FileNotFoundError):
         replace_entry(*_ownership_note(world, seat, path), 0o600)

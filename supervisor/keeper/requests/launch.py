@@ -6,19 +6,20 @@ import socket
 import struct
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from policies.audit import LaunchEvent
 from policies.errors import Failure, UsageError
 from policies.steps import StepOutcome, in_phase
-from supervisor.base import audit_log, environment, invocation
+from supervisor.base import audit_log, channel, environment, invocation
+from supervisor.base.keeper_client import PASSED_VARIABLES
+from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, StepReports, checked
 from supervisor.base.seat_state import Parent, SeatState
-from supervisor.handoff.nested import PASSED_VARIABLES
-from supervisor.keeper.loop import Keeper, answer
-from supervisor.keeper.requests import childs_environment
-from supervisor.keeper.startup import open_process
+from supervisor.keeper.loop import Keeper
+from supervisor.keeper.requests import as_parent, childs_environment
+from supervisor.keeper.seat_process import SeatProcess
+from supervisor.keeper.startup import new_seat, open_process
 from supervisor.planner.process import fresh_plan
 from supervisor.sandbox.bubblewrap import mounts
 
@@ -33,42 +34,37 @@ _MAX_REASON = 1000
 _LOCAL_PEERPID = 2
 
 
-def handle(seat: SeatState, line: int, fields: list[str]) -> None:
-    pid = _peer(line)
-    process = open_process(pid)
+def handle(seat: SeatState, asker: int, message: object, _: list[int]) -> None:
+    pid = _peer(asker)
+    process = SeatProcess(pid, *open_process(pid))
     planned: list[SeatState] = []
-    answer(line, lambda: _plan(seat, pid, fields, planned))
+    channel.answer(asker, lambda: _plan(seat, pid, checked(message, LaunchRequest), planned))
     for child in planned:
-        _NestedKeeper(child, line, process, -1, None).keep()
+        _NestedKeeper(child, asker, process, -1, None).keep()
 
 
-def _peer(line: int) -> int:
-    with socket.socket(fileno=os.dup(line)) as connection:
+def _peer(asker: int) -> int:
+    with socket.socket(fileno=os.dup(asker)) as connection:
         if sys.platform == "darwin":
             return connection.getsockopt(0, _LOCAL_PEERPID)
         return int(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
 
 
-def _plan(seat: SeatState, pid: int, fields: list[str], planned: list[SeatState]) -> object:
-    kept = seat["plan"]["keeper"]
-    assert kept and kept["as_parent"]
-    parent = kept["as_parent"]
-    cwd, passed, words = fields[0], fields[1 : 1 + len(PASSED_VARIABLES)], fields[1 + len(PASSED_VARIABLES) :]
-    parsed = invocation.parse(["launch", *words])
-    if not parsed or len(passed) < len(PASSED_VARIABLES):
+def _plan(seat: SeatState, pid: int, asked: LaunchRequest, planned: list[SeatState]) -> LaunchReply:
+    parent, parsed = as_parent(seat), invocation.parse(["launch", *asked["words"]])
+    if not parsed:
         raise UsageError("that is no launch; see --help")
     request, args = parsed
     request["parent"] = {**parent, "inside": True}
     try:
-        os.chdir(cwd)
+        os.chdir(asked["cwd"])
     except OSError:
         os.chdir("/")
     if objection := _objection(request, parent):
         _audit_refusal(seat, pid, request, objection)
         raise Failure(f"policy refused the launch: {objection}")
-    env = childs_environment(seat) | {
-        name: value for name, value in zip(PASSED_VARIABLES, passed, strict=True) if value
-    }
+    passed = {name: value for name in PASSED_VARIABLES if (value := asked["variables"].get(name))}
+    env = childs_environment(seat) | passed
 
     plan, status, launch_id = None, 0, os.urandom(8).hex()
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
@@ -78,25 +74,12 @@ def _plan(seat: SeatState, pid: int, fields: list[str], planned: list[SeatState]
             plan = fresh_plan(request, args, env, launch_id, {})
         except SystemExit as ended:
             status = int(ended.code or 0)
-        printed = [os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2)]
+        out, err = (os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2))
     if plan:
         locks = mounts.hold_placeholders(plan["sandbox"]["protections"]) if plan["sandbox"] else []
-        own: SeatState = {
-            "invocation": request,
-            "args": args,
-            "env": env,
-            "cwd": os.getcwd(),
-            "plan": plan,
-            "launch_id": launch_id,
-            "pid": pid,
-            "began_ns": time.time_ns(),
-            "token": "",
-            "locks": locks,
-            "configs": {},
-        }
-        planned.append(own)
+        planned.append({**new_seat(request, args, env, plan, launch_id), "pid": pid, "locks": locks})
     os.chdir("/")
-    return plan, launch_id, status, *printed
+    return {"plan": plan, "launch_id": launch_id, "exit_status": status, "stdout": out, "stderr": err}
 
 
 def _objection(request: "Invocation", parent: Parent) -> str | None:
@@ -124,35 +107,40 @@ def _audit_refusal(seat: SeatState, pid: int, request: "Invocation", reason: str
 class _NestedKeeper(Keeper):
     recorded = False
 
-    def obey(self, word: str, fields: list[str], descriptors: list[int]) -> None:
-        if word == "audit":
-            answer(self.line, lambda: self._record(fields))
-        elif word == "replan" and not _SEATS_STEPS.issuperset(fields[::2]):
-            raise ValueError("not the seat's step")
-        elif word == "entered" and not self._may_send(descriptors):
-            raise ValueError("not what this sandbox has")
-        elif self.seat["plan"]["keeper"]:
-            if word == "launched" and descriptors:
-                self.status.terminal = descriptors[0]
-            super().obey(word, fields, descriptors)
+    def obey(self, message: Any, descriptors: list[int]) -> None:
+        """Obey only what a nested hand-off has reason to send. It runs inside the parent seat."""
+        match message:
+            case {"kind": "audit"}:
+                channel.answer(self.hand_off, lambda: self._record(checked(message, StepReports)))
+                return
+            case {"kind": "replan"} if _SEATS_STEPS.issuperset(checked(message, Replan)["failed"]):
+                pass
+            case {"kind": "entered"} if self._may_send(descriptors):
+                pass
+            case {"kind": "launched"}:
+                self.status.terminal = descriptors[0] if descriptors else -1
+            case _:
+                raise Failure("not a nested launch's message")
+        if self.seat["plan"]["keeper"]:
+            super().obey(message, descriptors)
 
     def _may_send(self, descriptors: list[int]) -> bool:
         spec = self.seat["plan"]["sandbox"]
         return spec is not None and len(descriptors) == 1 + spec["has_namespaces"] + len(spec["ports"])
 
-    def _record(self, fields: list[str]) -> None:
+    def _record(self, reports: StepReports) -> None:
         if self.recorded:
             return
         plan, env = self.seat["plan"], self.seat["env"]
         steps = plan["steps"]
-        for name, outcome, reason in zip(fields[1::3], fields[2::3], fields[3::3], strict=True):
+        for name, outcome in reports["outcomes"].items():
+            reason = reports["reasons"].get(name, "")
             if outcome in _OUTCOMES and (name in _SEATS_STEPS or (name in _SEATS_REFUSALS and outcome == "refused")):
                 steps[name].update({"outcome": _OUTCOMES[outcome], "reason": reason[:_MAX_REASON] or None})
         event: LaunchEvent = "refused" if any(step["outcome"] == "refused" for step in steps.values()) else "launch"
         body = audit_log.launch_body(event, plan["record"], steps, env[environment.LAUNCH_ID], False, self.seat["args"])
         try:
-            state = environment.state_of(env)
-            audit_log.record(state, self.seat["launch_id"], self.seat["pid"], plan["user"], body)
+            audit_log.record_for(self.seat, body)
         except OSError as error:
             raise Failure(f"the audit log cannot be written: {error.strerror}") from None
         self.recorded = True

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters.protocol import Setup
 from policies.config.launch_policy import LaunchPolicy
-from policies.steps import STARTUP, before_exec, class_of
+from policies.steps import STARTUP, before_exec, class_of, in_order
 from policies.world import expand
 from supervisor.base.audit_log import user_name
 from supervisor.base.environment import SEAT, SELECTORS, SENTINEL
@@ -58,6 +58,7 @@ def bare_plan(decided: Decisions) -> "Plan":
     return {
         "steps": step_records(decided),
         "before_exec": before_exec(decided.policy.rules.steps),
+        "after_exit": in_order("exit"),
         "notices": [],
         "record": record_fields(decided),
         "user": user_name(),
@@ -199,19 +200,9 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
 
 def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
     """An unconfined refresh has no keeper: it would cost a tenth of that launch."""
-    launch, seat = decided.launch, decided.confinement
-    if not launch.is_role and not seat:
-        return None
-    return {
-        "role": decided.role,
-        "harness": launch.adapter.name if launch.adapter else None,
-        "depth": decided.depth,
-        "watched": str(launch.workspace) if seat and not seat.terms.read_only else None,
-        "project_settings": list(seat.reach.project_settings) if seat else [],
-        "network": seat.reach.network if seat else None,
-        "network_ceilings": seat.reach.network_ceilings if seat else (),
-        "as_parent": _as_parent(decided, seat) if seat else None,
-    }
+    if seat := decided.confinement:
+        return {"depth": decided.depth, "as_parent": _as_parent(decided, seat)}
+    return {"depth": decided.depth, "as_parent": None} if decided.launch.is_role else None
 
 
 def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":

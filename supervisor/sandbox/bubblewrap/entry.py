@@ -43,21 +43,19 @@ class Entry(Sandbox):
         self.configs = mounts.configs_to_copy(self.spec["protections"])
         self.seat_directory = mounts.SEAT_DIRECTORY
 
-    def wait_until_built(self) -> None:
-        mounts.make_placeholders(self.spec["protections"])
-        self._absent = mounts.absent(self.spec["protections"])
-        kernel.install_filter(self._details["seccomp"])
-        self._namespaces = self._holder.namespaces()
-
     def enter(self) -> list[int]:
-        cwd, (user, mount, network) = os.getcwd(), self._namespaces
+        # First all that can be done from outside, since bubblewrap is still at work.
+        mounts.make_placeholders(self.spec["protections"])
+        absent = mounts.absent(self.spec["protections"])
+        kernel.install_filter(self._details["seccomp"])
+        cwd, (user, mount, network) = os.getcwd(), self._holder.namespaces()
         owner = mounts.join(mount)
         if not self._details["nested"]:  # a nested seat must get what the keeper restores in its parent
             mounts.cut_off_from_the_host()
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)
         mounts.make_masks(self.configs)
-        mounts.protect(self.spec["protections"], self._absent)
+        mounts.protect(self.spec["protections"], absent)
         mounts.share_with_nested_sandboxes()
         listeners = [_listen(port) for port in self.spec["ports"]]
         # bubblewrap gives an ordinary user their own uid back in a second namespace.
@@ -129,7 +127,6 @@ def try_out(spec: "Spec") -> None:
     try:
         sandbox = Entry(spec, [])
         sandbox.prepare("")
-        sandbox.wait_until_built()
         sandbox.enter()
         sandbox.command("", [], {})
         os.write(1, b"\0")

@@ -1,0 +1,113 @@
+"""Every message that a keeper sends or receives. `channel` carries them.
+
+A warm launch only builds these, so it imports this module for type checking alone.
+"""
+
+import os
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, cast, get_args, get_origin
+
+from policies.errors import Failure
+
+if TYPE_CHECKING:
+    from supervisor.base.plans import Plan
+
+M = TypeVar("M")
+
+
+class Progress(TypedDict):
+    """From a hand-off to its keeper, with the descriptors that this stage has produced."""
+
+    kind: Literal["entered", "listening", "launched", "plan-failed"]
+
+
+class Replan(TypedDict):
+    kind: Literal["replan"]
+    failed: dict[str, str]
+    """The reason for each of the hand-off's steps that failed."""
+
+
+class StepReports(TypedDict):
+    """From a nested hand-off, which cannot write the audit log itself. Both are by step name."""
+
+    kind: Literal["audit"]
+    outcomes: dict[str, str]
+    reasons: dict[str, str]
+
+
+class Greeting(TypedDict):
+    """The first message on the seat's socket and on the control socket."""
+
+    key: str
+    request: str
+
+
+class LaunchRequest(TypedDict):
+    cwd: str
+    variables: dict[str, str]
+    words: list[str]
+
+
+class LaunchReply(TypedDict):
+    plan: "Plan | None"
+    launch_id: str
+    exit_status: int
+    stdout: str
+    stderr: str
+
+
+class DispatchRequest(TypedDict):
+    """It comes with the caller's stderr, for set-up's progress. An empty role means the seat's own."""
+
+    name: str
+    role: str
+    dry_run: bool
+    prompt: bytes
+
+
+class ProposeRequest(TypedDict):
+    proposal: str
+
+
+class ServiceStatus(TypedDict):
+    """The reply to `status` on the control socket."""
+
+    connections: int
+    requests: list[str]
+    denied: list[str]
+
+
+class StatusRecord(TypedDict):
+    """The content of a running seat's status file."""
+
+    keeper_pid: int | None
+    service_pid: int | None
+    trouble: str | None
+    """What the keeper cannot do at present, as the rest of a sentence."""
+
+
+Message = Progress | Replan | StepReports | Greeting | LaunchRequest | DispatchRequest | ProposeRequest
+
+
+def checked(message: object, shape: type[M]) -> M:
+    """Return a message that a seat has sent, if it has exactly the fields and types of `shape`."""
+    fields = shape.__annotations__
+    is_complete = isinstance(message, dict) and message.keys() == fields.keys()
+    if not is_complete or not all(_fits(value, fields[name]) for name, value in cast(Any, message).items()):
+        raise Failure("the keeper does not understand this request; if agent-compose was upgraded, start a new seat")
+    return cast(M, message)
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin, parameters = get_origin(hint) or hint, get_args(hint)
+    if origin is Literal:
+        return value in parameters
+    if type(value) is not origin:
+        return False
+    if origin is str:  # it may become a path, an argument or a variable
+        try:
+            return b"\0" not in os.fsencode(value)
+        except UnicodeError:
+            return False
+    if origin is dict:
+        return all(_fits(key, str) and _fits(item, parameters[1]) for key, item in value.items())
+    return origin is not list or all(_fits(item, parameters[0]) for item in value)

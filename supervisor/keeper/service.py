@@ -1,0 +1,138 @@
+"""The keeper's trio service: the proxy, the seat's socket, which can only ask, and the control socket.
+
+After an upgrade an older idle loop starts this, so `serve` must go on accepting the arguments that it takes today.
+"""
+
+import hmac
+import os
+import resource
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import h11
+import trio
+
+from policies.errors import Failure
+from supervisor.base import channel
+from supervisor.base.messages import Greeting, ServiceStatus, checked
+from supervisor.base.seat_state import SeatState
+from supervisor.dispatch import calls
+from supervisor.keeper import faults, requests
+from supervisor.keeper.proxy import Proxy
+
+Handler = Callable[[trio.SocketStream], Awaitable[None]]
+
+_LIFELINE = 0
+_MAX_CONNECTIONS = 4096
+_MAX_REQUESTS = 32
+_MAX_AT_A_DOOR = 40
+# For the two doors, name look-ups, imports and the logs.
+_SPARE_DESCRIPTORS = 200
+_MAX_GREETING_BYTES = 1024
+_RETRY_SECONDS = 0.1
+# What a peer can cause is no fault of ours. It is not logged, since it may quote a header.
+_PEERS_DOING = (OSError, EOFError, Failure, h11.ProtocolError, trio.BrokenResourceError, trio.TooSlowError)
+
+
+def serve(
+    seat: SeatState, ports: list[int], seat_socket: int | None, control_socket: int | None, control_key: str
+) -> None:
+    """`ports` are listening sockets inside the seat: the proxy's, then one for each forwarded port."""
+    if faults.attempt(
+        seat, "serve", lambda: trio.run(Service(seat, control_key).run, ports, seat_socket, control_socket)
+    ):
+        os._exit(1)
+
+
+class Service:
+    def __init__(self, seat: SeatState, control_key: str) -> None:
+        self._seat = seat
+        self._control_key = control_key
+        self._proxy = Proxy(seat)
+        self._requests: list[str] = []
+        self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        self._capacity = min(_MAX_CONNECTIONS, max(most // 8, (most - _SPARE_DESCRIPTORS) // 2))  # each needs two
+        self._connections = trio.Semaphore(self._capacity)
+
+    async def run(self, ports: list[int], seat_socket: int | None, control_socket: int | None) -> None:
+        async with trio.open_nursery() as nursery:
+            for port in ports:
+                handler = self._proxy.serve if port == ports[0] else self._proxy.forward
+                nursery.start_soon(self._accept, port, self._connections, handler, nursery)
+            for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, self._serve_control)):
+                if door is not None:
+                    nursery.start_soon(self._accept, door, trio.Semaphore(_MAX_AT_A_DOOR), serve_door, nursery)
+            os.write(_LIFELINE, b"\0")
+            await trio.lowlevel.wait_readable(_LIFELINE)
+            os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
+
+    async def _accept(self, descriptor: int, room: trio.Semaphore, handler: Handler, nursery: trio.Nursery) -> None:
+        listener = trio.SocketListener(trio.socket.socket(fileno=descriptor))
+
+        async def handle(client: trio.SocketStream) -> None:
+            try:
+                async with client:
+                    await handler(client)
+            except* _PEERS_DOING:
+                pass
+            except* Exception as bugs:
+                faults.log(self._seat, "service", "connection failed", bugs)
+            room.release()
+
+        while True:
+            await trio.lowlevel.wait_readable(descriptor)  # an idle socket takes no room
+            await room.acquire()
+            try:
+                nursery.start_soon(handle, await listener.accept())
+            except OSError:  # out of descriptors or memory; the connection waits its turn
+                room.release()
+                await trio.sleep(_RETRY_SECONDS)
+
+    async def _serve_seat(self, client: trio.SocketStream) -> None:
+        """Hand the connection to a process of its own, which reads the request and answers it."""
+        name = await _requested(client, self._seat["token"])
+        if name not in requests.NAMES or len(self._requests) >= _MAX_REQUESTS:
+            return
+        asker = client.socket.fileno()
+        call = calls.to(requests.serve, seat=self._seat, name=name, asker=asker, open_files=self._users_open_files)
+        log = partial(faults.log, self._seat, "service", "request failed", request=name)
+        self._requests.append(name)
+        try:
+            done = await trio.run_process(
+                calls.command_for(0), stdin=channel.frame(call), pass_fds=[asker], check=False
+            )
+            if done.returncode:
+                log(status=done.returncode)
+        except (OSError, RuntimeError) as error:  # the second means that no thread could be started
+            log(error)
+        finally:
+            self._requests.remove(name)
+
+    async def _serve_control(self, client: trio.SocketStream) -> None:
+        answers = {"status": self._status}
+        if answer := answers.get(await _requested(client, self._control_key)):
+            await client.send_all(channel.frame({"value": answer()}))
+
+    def _status(self) -> ServiceStatus:
+        return {
+            "connections": self._capacity - self._connections.value,
+            "requests": self._requests,
+            "denied": list(self._proxy.denied),
+        }
+
+
+async def _requested(client: trio.SocketStream, key: str) -> str:
+    """Read a greeting and nothing after it. Return the name of its request, if it has the key."""
+
+    async def read(count: int) -> bytes:
+        data = b""
+        while len(data) < count <= _MAX_GREETING_BYTES and (more := await client.receive_some(count - len(data))):
+            data += more
+        return data
+
+    with trio.fail_after(requests.PATIENCE_SECONDS):
+        greeting = checked(channel.decode(await read(int.from_bytes(await read(channel.HEADER_BYTES)))), Greeting)
+    if not hmac.compare_digest(os.fsencode(greeting["key"]), key.encode()):
+        raise Failure("wrong key")
+    return greeting["request"]

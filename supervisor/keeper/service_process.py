@@ -1,0 +1,116 @@
+"""The idle loop's hold on the service: it owns the listening sockets, and starts the service when one is used."""
+
+import os
+
+from supervisor.base import channel
+from supervisor.base.cpython import socket
+from supervisor.base.environment import state_of
+from supervisor.base.keeper_client import control_path
+from supervisor.base.system import reap, write_all
+from supervisor.dispatch import calls
+from supervisor.keeper import faults
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from supervisor.base.seat_state import SeatState
+
+
+class ServiceProcess:
+    def __init__(self, seat: "SeatState") -> None:
+        self._seat = seat
+        self.ports: list[int] = []
+        self.seat_socket: int | None = None
+        self._control_socket: int | None = None
+        self._control_key = os.urandom(16).hex()
+        self._pid = 0
+        self._lifeline: int | None = None
+        """The service ends when this closes, so a dead keeper leaves the network closed."""
+        self.ready_pid: int | None = None
+        self.trouble: str | None = None
+
+    def open_control(self) -> None:
+        key, address = (
+            control_path(state_of(self._seat["env"]), self._seat["launch_id"], suffix) for suffix in ("key", "socket")
+        )
+        try:  # not its parent too: a seat that began without that one would see it for a moment
+            os.mkdir(os.path.dirname(key), 0o700)
+        except FileExistsError:
+            pass
+        with open(os.open(key, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            write_all(file.fileno(), self._control_key.encode())
+        self._control_socket = channel.listen(address)
+
+    def handlers(self) -> "dict[int, Callable[[], None]]":
+        if self._lifeline is not None:
+            return {self._lifeline: self._hear}
+        return dict.fromkeys([*self.ports, *self._doors()], self._start)
+
+    def _doors(self) -> list[int]:
+        return [door for door in (self.seat_socket, self._control_socket) if door is not None]
+
+    def _start(self) -> None:
+        for listener in self.handlers():
+            os.set_inheritable(listener, True)
+        ours, theirs = socket.socketpair()
+        try:
+            command, as_stdin = calls.command_for(0), (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)
+            self._pid = os.posix_spawn(command[0], command, os.environ, file_actions=[as_stdin])
+            self._lifeline = ours.detach()
+        except BlockingIOError:  # too many processes; the proxy's clients can wait
+            _turn_away(self._doors())
+            raise
+        except OSError:
+            self._give_up()
+            raise
+        finally:
+            ours.close()
+            theirs.close()
+        arguments = {
+            "seat": {**self._seat, "locks": [], "configs": {}},
+            "ports": self.ports,
+            "seat_socket": self.seat_socket,
+            "control_socket": self._control_socket,
+            "control_key": self._control_key,
+        }
+        channel.send(self._lifeline, calls.named("supervisor.keeper.service", "serve", arguments))
+
+    def _hear(self) -> None:
+        """The service sends a byte when it is ready, and nothing more."""
+        assert self._lifeline is not None
+        try:
+            if os.read(self._lifeline, 1):
+                self.ready_pid, self.trouble = self._pid, None
+                return
+        except ConnectionResetError:
+            pass
+        was_ready = self.ready_pid
+        self.let_go()
+        faults.log(self._seat, "keeper", "the service ended", status=reap(self._pid))
+        if not was_ready:
+            self._give_up()
+
+    def _give_up(self) -> None:
+        """A connection that was left waiting would start a broken service again and again."""
+        self.trouble = "cannot start its proxy and requests; if agent-compose was upgraded, start a new seat"
+        _turn_away([*self.ports, *self._doors()])
+
+    def let_go(self) -> None:
+        """Close the lifeline. The next connection starts a new service."""
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+        self._lifeline = self.ready_pid = None
+
+
+def _turn_away(listeners: list[int]) -> None:
+    """Close the first connection that waits at each."""
+    for listener in listeners:
+        listening = socket.socket(fileno=os.dup(listener))
+        listening.setblocking(False)
+        try:
+            os.close(listening._accept()[0])  # type: ignore[attr-defined]
+        except BlockingIOError:
+            continue
+        finally:
+            listening.close()
