@@ -153,6 +153,7 @@ class Seat(NamedTuple):
     skills: Skills = Skills()
     reach: Reach | None = None
     """What our sandbox lets the seat touch, less its own home. None if it has no sandbox of ours."""
+    dry_run: bool = False
     sandbox_variables: tuple[str, ...] = ()
     """The variables by which that sandbox sends tools to places that they may use."""
 

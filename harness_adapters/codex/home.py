@@ -54,11 +54,15 @@ def home_setup(seat: Seat, home: Path) -> Setup:
     return setup
 
 
-def _skills(seat: Seat, home: Path) -> Setup:
-    """Codex also reads `~/.agents/skills` by itself. It lists a skill once, however many links lead to it."""
+def _skill_rules(seat: Seat) -> list[Table]:
+    """Rules that switch off other roles' skills in `~/.agents/skills`, which Codex reads by itself."""
     unwanted = [skill for skill in seat.skills.unwanted if skill.parent == seat.world.home / ".agents/skills"]
-    # These rules are added to those in the user's file.
-    off = [{"path": str(skill / "SKILL.md"), "enabled": False} for skill in unwanted]
+    return [{"path": str(skill / "SKILL.md"), "enabled": False} for skill in unwanted]
+
+
+def _skills(seat: Seat, home: Path) -> Setup:
+    """Link the role's skills. Codex lists a skill once, however many links lead to it."""
+    off = _skill_rules(seat)
     link = Link(".codex/skills/role", home / ".agents/skills", firm=True)
     return Setup(override("skills.config", off) if off else (), entries=(link,))
 
@@ -74,7 +78,7 @@ def setup_without_home(seat: Seat, directory: Path) -> Setup:
     names = (*INSTRUCTIONS, *(f"skills/{name}" for name in world.entries(real / "skills", (".",))))
     entries: tuple[HomeEntry, ...] = (
         *(Link(f".codex/{name}", real / name, firm=True) for name in names),
-        *(staged_settings(world, home, layer, layer.servers) for layer in layers),
+        *(staged_settings(seat, home, layer, layer.servers) for layer in layers),
     )
     return _from_real_home(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
 
@@ -120,12 +124,17 @@ def _hides_tips(layer: Layer) -> bool:
     return layer.path.name == CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
 
 
-def staged_settings(world: World, home: Path, layer: Layer, servers: dict[str, Table]) -> Settings:
+def staged_settings(seat: Seat, home: Path, layer: Layer, servers: dict[str, Table]) -> Settings:
     """One of the user's configuration files as the seat gets it, with `servers` in place of its own."""
+    world = seat.world
     table = {key: _anchored(key, value, layer.path.parent) for key, value in layer.table.items()}
     table.pop("mcp_servers", None)
     if servers:
         table["mcp_servers"] = servers
+    # They are in a flag too, but the caller's own flag for that key would replace ours.
+    own = table_at(table, "skills").get("config", [] if layer.path.name == CONFIG else None)
+    if isinstance(own, list) and (off := _skill_rules(seat)):
+        table["skills"] = {**table_at(table, "skills"), "config": [*own, *off]}
     if "log_dir" in table:  # the interface does not start where it cannot write its log
         table["log_dir"] = str(home / "log")
     if _hides_tips(layer):

@@ -87,7 +87,7 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     unwanted = _by_name([layer for _, _, layer in plugin_servers(world, source)]) | defined.uncertain | defined.loaded
     switches = {name: _switched_off(each, name in defined.loaded) for name, each in unwanted.items()}
     switches |= {name: {"enabled": True} | each for name, each in ours.in_flags.items()}
-    entries = [staged_settings(world, home, each, {} if at else ours.in_file) for at, each in enumerate(rewritten)]
+    entries = [staged_settings(seat, home, each, {} if at else ours.in_file) for at, each in enumerate(rewritten)]
 
     withheld = ours.withheld
     if "mcp_servers" in requirements.table and any("command" in each for each in ours.in_flags.values()):

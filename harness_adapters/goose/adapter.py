@@ -19,6 +19,7 @@ _IDLE_VERBS = (
     *("--help", "-h", "--version", "-V", "completion", "configure", "help", "info", "lm", "local-models"),
     *("plugin", "recipe", "skills"),
 )
+_SEES_ALL_SKILLS = "this conversation began outside the role and lists other roles' skills; a new one does not"
 _SCOPE_FLAGS = ("--no-profile", "--with-extension", "--with-streamable-http-extension")
 _OBEYED = (
     *("config.yaml", "permission.yaml", "settings.json", ".goosehints", "AGENTS.md", "adversary.md"),
@@ -91,11 +92,7 @@ class Goose(GooseDeclaration, Adapter):
             raise BadInput("goose can be held to a role's servers only after `run` or `session`; put one of them first")
         if seat.staged and arguments.verb != "run" and arguments.has("import"):
             raise BadInput("an imported conversation would bring its own servers into the role; import it with goose")
-        if sessions.resumes(arguments):
-            directory = home.sessions_directory(seat, self.brings_own_scope(arguments))
-            scope.check_resume(seat, servers, directory)
-            if directory != home.roles_sessions(seat):
-                world.distrust()  # anything may add a conversation there before the next launch
+        resumed = self._resume_setup(seat, servers) if sessions.resumes(arguments) else Setup()
         prepared = seat.prepared_home
         settings = Config(world, prepared / CONFIG if prepared else places(world).config)
         provider = _chosen_provider(settings, world, arguments)
@@ -107,10 +104,24 @@ class Goose(GooseDeclaration, Adapter):
         builtins = settings.builtins()
         if skills.are_listed(seat):
             builtins[skills.EXTENSION] = {"enabled": False, "type": "platform", "name": skills.EXTENSION}
-        setup = _after_verb(arguments) + scope.scope_setup(seat, servers, builtins)
+        setup = _after_verb(arguments) + scope.scope_setup(seat, servers, builtins) + resumed
         if ".goosehints" not in (names := settings.context_files()):
             setup += Setup(env={"CONTEXT_FILE_NAMES": json.dumps([".goosehints", *names])})
         return setup
+
+    def _resume_setup(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+        """Check the extensions that a conversation was saved with, which goose starts again whatever the flags say."""
+        directory = home.sessions_directory(seat, self.brings_own_scope(seat.arguments))
+        conversations = sessions.candidates(directory, seat.arguments)
+        scope.check_resume(seat, servers, conversations)
+        with_skills = [each for each in conversations if each.has(skills.EXTENSION) and skills.are_listed(seat)]
+        if directory != home.roles_sessions(seat):
+            seat.world.distrust()  # anything may add a conversation there before the next launch
+            # The user's own conversation must stay as the bare harness saved it.
+            return Setup(warnings=(_SEES_ALL_SKILLS,) if with_skills else ())
+        for conversation in () if seat.dry_run else with_skills:
+            sessions.drop_extension(directory, conversation, skills.EXTENSION)
+        return Setup()
 
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         """Use the text that goose's `tom` extension adds to every turn: `--system` may clash with the caller's."""

@@ -8,7 +8,6 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Sequence
-from pathlib import Path
 from typing import Any
 
 from harness_adapters.goose import config, sessions
@@ -45,9 +44,9 @@ def scope_setup(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[
     return Setup(tuple(args), env, withheld=tuple(withheld))
 
 
-def check_resume(seat: Seat, servers: Sequence[Server], directory: Path) -> None:
+def check_resume(seat: Seat, servers: Sequence[Server], conversations: Sequence[sessions.Conversation]) -> None:
     """Refuse a conversation that was saved with a server outside the role."""
-    for conversation in sessions.candidates(directory, seat.arguments):
+    for conversation in conversations:
         outside = [str(saved.get("name")) for saved in conversation.extensions if not _is_allowed(saved, servers)]
         if outside:
             seat.world.distrust()

@@ -23,11 +23,19 @@ SELECT id, extension_data FROM sessions AS s WHERE session_type = 'user' AND (
     OR id = (SELECT session_id FROM messages JOIN sessions ON sessions.id = session_id
              WHERE session_type = 'user' ORDER BY created_timestamp DESC, messages.id DESC LIMIT 1))
 """
+_SET_EXTENSIONS = """
+UPDATE sessions SET extension_data = json_replace(extension_data, '$."enabled_extensions.v0".extensions', json(?))
+WHERE id = ?
+"""
+_MAX_STEPS = 50_000_000
 
 
 class Conversation(NamedTuple):
     id: str
     extensions: list[dict[str, Any]]
+
+    def has(self, name: str) -> bool:
+        return any(each.get("name") == name for each in self.extensions)
 
 
 def resumes(arguments: Arguments) -> bool:
@@ -59,6 +67,19 @@ def candidates(sessions: Path, arguments: Arguments) -> list[Conversation]:
         return [Conversation(str(key), _extensions(saved)) for key, saved in rows]
     except (sqlite3.Error, ValueError, LookupError, TypeError, AttributeError) as error:
         raise Failure(f"{database}: cannot tell which servers a resume would start ({error}); start anew") from None
+
+
+def drop_extension(sessions: Path, conversation: Conversation, name: str) -> None:
+    """Take an extension out of a saved conversation, so that goose does not start it on resume."""
+    import sqlite3
+
+    kept = json.dumps([each for each in conversation.extensions if each.get("name") != name])
+    try:
+        with closing(sqlite3.connect(f"{(sessions / DATABASE).as_uri()}?mode=rw", uri=True)) as connection, connection:
+            connection.set_progress_handler(lambda: 1, _MAX_STEPS)  # a seat may have added a trigger that never ends
+            connection.execute(_SET_EXTENSIONS, (kept, conversation.id))
+    except sqlite3.Error as error:
+        raise Failure(f"{sessions / DATABASE}: cannot switch {name} off for a resume ({error}); start anew") from None
 
 
 def _extensions(saved: str | None) -> list[dict[str, Any]]:

@@ -163,3 +163,31 @@ def test_goose_is_not_told_of_a_switched_off_plugins_skills(machine, harness):
     heard = run("acompose", "engineer")
 
     assert "The of-plugin-on skill" in heard and "of-plugin-off" not in heard and "role-reviewer" not in heard
+
+
+def test_a_callers_own_skill_rules_do_not_bring_other_roles_skills_to_codex(machine, harness):
+    off = machine.skill("~/.agents/skills", "switched-off") / "SKILL.md"
+    machine.skill("~/.agents/skills", "role-reviewer")
+
+    heard = harness("codex")("acompose", "engineer", args=["-c", f'skills.config=[{{path="{off}",enabled=false}}]'])
+
+    assert "role-engineer" in heard and "switched-off" not in heard and "role-reviewer" not in heard
+
+
+def test_a_resumed_goose_conversation_does_not_get_other_roles_skills(machine, model, harness):
+    harness("goose")("acompose", "engineer")
+    machine.skill("~/.agents/skills", "role-reviewer")
+
+    machine.acompose("engineer", "goose", *goose.resume("again"))
+
+    heard = model.heard()
+    assert "role-engineer" in heard and "role-reviewer" not in heard
+
+
+def test_resuming_a_bare_goose_conversation_says_that_it_lists_other_roles_skills(machine, model, harness):
+    harness("goose")()
+    machine.skill("~/.agents/skills", "role-reviewer")
+
+    done = machine.acompose("engineer", "goose", *goose.resume("again"))
+
+    assert "lists other roles' skills" in done.stderr and "role-reviewer" in model.heard()

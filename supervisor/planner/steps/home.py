@@ -31,6 +31,7 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     """The launch as an adapter sees it."""
     staged = bool(home.path) and launch.stages_home
     seat = Seat(launch.world, launch.role_slug, launch.arguments, store, home.path, staged, home.skills)
+    seat = seat._replace(dry_run=launch.dry_run)
     return seat._replace(reach=confinement.reach, sandbox_variables=SANDBOX_VARIABLES) if confinement else seat
 
 
