@@ -150,7 +150,8 @@ def _missed_instructions(seat: Seat, pure: bool) -> list[str]:
         for name in config.instruction_names(world):
             upward = [directory / name for directory in config.project_directories(world)]
             if found := [path for path in upward if path not in paths and world.kind(path) == "file"]:
-                paths += found
+                # A projection carries the text of the CLAUDE.md beside it.
+                paths += [path for path in found if pure or path != world.cwd / "CLAUDE.md"]
                 break
     return list(map(str, paths))
 
