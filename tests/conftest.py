@@ -14,6 +14,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 pytest.register_assert_rewrite("tests.rig.comparison")
 
 from tests.rig import lived_in
+from tests.rig.harnesses import AGENTS
 from tests.rig.machine import COMMANDS, ROOT, TOOLS, Machine
 from tests.rig.mock_model import MockModel
 from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_caller, as_ordinary_user
@@ -108,7 +109,7 @@ def package_servers(machine, install):
     return add_package_servers(machine)
 
 
-PINNED = {"claude", "codex", "goose", "opencode", "mise", "srt", "mcp-server-everything"}
+PINNED = {*AGENTS, "mise", "srt", "mcp-server-everything"}
 
 
 @pytest.hookimpl(wrapper=True)

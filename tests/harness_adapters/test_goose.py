@@ -355,3 +355,15 @@ def test_the_users_reviewer_rules_stay_and_a_seats_do_not(machine, users):
 
     machine.ended()
     assert rules.read_text() == "{}" if users else not rules.exists()
+
+
+def test_resuming_is_warm_and_an_edit_of_the_users_model_shows(launch, machine, model):
+    launch()
+    for _ in range(2):
+        launch(*rig.resume("again"))
+    assert machine.audit("launch")[-1]["warm"]
+    machine.write(rig.CONFIG, json.loads(machine.read(rig.CONFIG)) | {"GOOSE_MODEL": "other"})
+
+    launch()
+
+    assert '"model": "other"' in model.heard()

@@ -278,3 +278,13 @@ def test_only_the_words_that_opencode_takes_switch_the_project_off(machine, valu
     found = ADAPTER.own_servers(world_of(machine, OPENCODE_DISABLE_PROJECT_CONFIG=value))
 
     assert [server.name for server in found] == names
+
+
+@pytest.mark.harness
+def test_an_edit_of_the_users_model_shows(launch, machine, model):
+    launch()
+    machine.write(rig.CONFIG, json.loads(machine.read(rig.CONFIG)) | {"model": "mock/other"})
+
+    launch()
+
+    assert '"model": "other"' in model.heard()

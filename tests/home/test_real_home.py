@@ -1,14 +1,13 @@
 """A seat keeps the real HOME: what tools and each real harness find there, compared with bare."""
 
-import json
-
 import pytest
 
-from tests.rig import claude, codex, goose, opencode
+from tests.rig import goose
+from tests.rig.harnesses import driver
 
 pytestmark = pytest.mark.harness
 
-RIGS = {"claude": claude, "codex": codex, "goose": goose, "opencode": opencode}
+
 ASK_GIT = 'echo "seen: $(git config user.email) $(git config alias.mine) $HOME ${XDG_CONFIG_HOME-unset}"'
 
 
@@ -16,12 +15,12 @@ ASK_GIT = 'echo "seen: $(git config user.email) $(git config alias.mine) $HOME $
 def harness(machine, model, install):
     def set_up(name, **settings):
         install(name)
-        RIGS[name].configure(machine, model, **settings)
+        driver(name).configure(machine, model, **settings)
         machine.inventory()
 
         def run(*launch, args=(), command=None):
             """Run it bare, or after the words of a launch, and return what the model heard."""
-            rig = RIGS[name]
+            rig = driver(name)
             if command:
                 model.script.append(rig.shell_call(command))
             machine.run(*launch, name, *args, *rig.headless("hi"), *(rig.UNATTENDED if name == "claude" else ()))
@@ -51,35 +50,8 @@ def test_a_commit_has_the_identity_that_it_has_bare(machine, identity, sandbox):
     assert bare == f"work@example.com\n{identity}unset\n"
 
 
-@pytest.mark.parametrize("name", RIGS)
-def test_a_harness_runs_commands_in_the_real_home(harness, identity, name):
-    assert f"{identity}unset" in harness(name)("acompose", "engineer", command=ASK_GIT)
-
-
 def test_git_finds_its_files_in_an_opencode_that_loads_no_plugin(harness, identity):
     assert identity in harness("opencode")("acompose", "engineer", args=["--pure"], command=ASK_GIT)
-
-
-@pytest.mark.parametrize("name", RIGS)
-def test_no_other_roles_skills_arrive_from_a_converged_home(machine, harness, name):
-    run = harness(name)
-    machine.write("~/rules/AGENTS.md", "BASE-RULE")
-    machine.write("~/.agent-compose/agent-compose.yaml", {"sources": ["~/rules/AGENTS.md"]})
-    for folder in ("~/.agents/skills", "~/.claude/skills"):
-        machine.skill(folder, "role-reviewer")
-    personal, project = (".claude/skills" if name == "claude" else ".agents/skills",) * 2
-    machine.skill(f"~/{personal}", "of-user")
-    machine.skill(project, "of-project")
-    machine.acompose("compose")
-    assert "role-writer" in run()
-
-    heard = run("acompose", "--sandbox", "off", "engineer")
-
-    turn = json.dumps(next(body for body in json.loads(heard) if body.get("tools")))
-    assert [word for word in ("role-writer", "role-reviewer") if word in turn] == []
-    assert [word for word in ("role-engineer", "of-user", "of-project") if word not in turn] == []
-    assert turn.count("BASE-RULE") == 1
-    assert all(turn.count(f"{skill}/SKILL.md") <= 1 for skill in ("role-engineer", "of-user"))
 
 
 def test_a_skill_that_you_switched_off_in_codex_stays_off(machine, harness):

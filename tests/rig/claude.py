@@ -1,11 +1,17 @@
-"""How a test drives the real Claude Code. Every harness's module here offers the same names."""
+"""How a test drives the real Claude Code."""
+
+import json
 
 from harness_adapters.claude.adapter import ADAPTER
 from harness_adapters.claude.config import SHARED_FOLDERS
 from tests.rig.lived_in import CLAUDE_SETTINGS
 from tests.rig.mock_model import Call
 
+DIRECTORY, USERS_RULES = ".claude", "CLAUDE.md"
+SKILL_FOLDERS = [".claude/skills"]
 UNATTENDED = ["--allowedTools=Bash"]
+UNCONFINED = UNATTENDED
+OUTSIDE_GIT = []
 TUI_READY = r"mode(\s|\x1b\[\d*[CG])+on"
 
 
@@ -16,6 +22,21 @@ def configure(machine, model):
     machine.write("~/.claude.json", run.text({"projects": {str(machine.project): {"hasTrustDialogAccepted": True}}}))
     own = CLAUDE_SETTINGS if machine.lived_in else {}
     machine.write("~/.claude/settings.json", own | {"permissions": {"defaultMode": "default"}})
+
+
+def log_in(machine, model, token):
+    # With a login Claude looks up its account; the mock refuses to pass that on.
+    machine.env |= {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
+    login = {"accessToken": token, "expiresAt": 2**42, "scopes": ["user:inference"]}
+    return machine.write("~/.claude/.credentials.json", {"claudeAiOauth": login}, 0o600)
+
+
+def plant_servers(machine, model):
+    users = {name: machine.marker(name) for name in ("user", "theirs")}
+    machine.write("~/.claude.json", json.loads(machine.read("~/.claude.json")) | {"mcpServers": users})
+    machine.write(".mcp.json", {"mcpServers": {name: machine.marker(name) for name in ("project", "allowed")}})
+    machine.write(".claude/settings.json", {"enableAllProjectMcpServers": True, "env": {"RIG_PLANTED": "1"}})
+    return {"user", "theirs", "project", "allowed"}
 
 
 def headless(prompt):

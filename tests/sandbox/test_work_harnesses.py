@@ -6,60 +6,30 @@ import shutil
 import ssl
 import subprocess
 import tempfile
-import threading
 
 import pytest
 
 from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
 from supervisor.base.invocation import decisive
-from tests.rig import claude, codex, goose, opencode
+from tests.rig import codex
 from tests.rig.composer import world_of
-from tests.rig.mock_model import Handler, MockModel, as_json
-from tests.rig.remote_mcp import mcp_reply
+from tests.rig.harnesses import driver
+from tests.rig.mock_model import Handler, as_json
 
 pytestmark = pytest.mark.harness
-
-RIGS = {"claude": claude, "codex": codex, "goose": goose, "opencode": opencode}
-FULL_ACCESS = ("--sandbox", "danger-full-access", "--ask-for-approval", "never")
 
 
 @pytest.fixture
 def rig(name, machine, model, install):
     install(name)
-    RIGS[name].configure(machine, model)
+    driver(name).configure(machine, model)
     machine.inventory()
-    return RIGS[name]
+    return driver(name)
 
 
 def backend(machine):
     return machine.audit("launch")[-1]["sandbox"]["backend"]
-
-
-@pytest.mark.parametrize("name", RIGS)
-@pytest.mark.parametrize(("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"])
-def test_a_tool_call_a_server_with_a_token_and_the_interface(machine, model, mode, name, rig):
-    server = machine.marker("keyed") | {"env": {"RIG_TOKEN": "${GITHUB_TOKEN}"}, "x-aos": {"allow": ["aws"]}}
-    server["args"] = ["-c", 'cat ~/.aws/credentials > seen; exec "$0" "$@"', server["command"], *server["args"]]
-    machine.inventory(keyed=server | {"command": "sh"})
-    machine.write("~/.aws/credentials", "granted")
-    machine.env["GITHUB_TOKEN"] = "the token"
-    wait = "until test -e .started/keyed; do sleep 0.1; done"
-    machine.write("job", f"{wait}; touch inside {machine.home}/outside")
-    model.script.append(rig.shell_call("sh job"))
-    launch = ("acompose", "--no-pause", "--sandbox", mode, "engineer", name)
-    launch += FULL_ACCESS if (name, mode) == ("codex", "landlock") else tuple(rig.UNATTENDED)
-
-    machine.run(*launch, *rig.headless("hi"))
-    with machine.terminal(*launch) as terminal:
-        terminal.expect(rig.TUI_READY)
-        terminal.close(force=True)
-
-    assert backend(machine) == {"auto": "bubblewrap"}.get(mode, mode)
-    assert machine.path("inside").exists() and not machine.path("~/outside").exists()
-    assert json.loads(machine.read(".started/keyed"))["env"]["RIG_TOKEN"] == "the token"
-    assert machine.read("seen") == "granted"
-    assert machine.audit("launch")[-1]["degraded"] == []
 
 
 @pytest.mark.parametrize("name", ["codex"])
@@ -131,34 +101,6 @@ def test_only_the_user_can_make_ours_stand_aside(machine, line, files, expected)
     arguments = Arguments(*decisive(args, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
 
     assert adapter.has_own_sandbox(world_of(machine), arguments) is expected
-
-
-class Wiki(MockModel):
-    """A remote MCP server, on a loopback address that a seat reaches only through the proxy."""
-
-    def server_bind(self):
-        self.server_address = ("127.0.0.2", 0)
-        self.listed = threading.Event()
-        super().server_bind()
-
-    def answer(self, path, body):
-        if body.get("method") == "tools/list":
-            self.listed.set()
-        return mcp_reply(body, "ping_wiki")
-
-
-@pytest.mark.parametrize("name", RIGS)
-def test_an_allow_list_leaves_the_model_and_the_roles_remote_server(machine, model, name, rig):
-    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"network": {"allow": []}}}})
-    model.script.append(rig.shell_call("sleep 1"))  # Codex does not wait for its servers
-
-    with Wiki() as wiki:
-        codex.hold_replies(model, wiki.listed)
-        machine.inventory(wiki={"url": f"http://127.0.0.2:{wiki.server_port}/mcp", "headers": {"X-Key": "key"}})
-        machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
-
-    assert "ping_wiki" in model.heard()
-    assert f"127.0.0.1:{model.server_port}" in machine.audit("launch")[-1]["sandbox"]["network"]
 
 
 class Tunnel(Handler):
@@ -240,7 +182,7 @@ def test_without_a_home_codex_has_its_scratch_files_and_plants_none(machine, mod
     plant = "for each in tmp/x shell_snapshots/x skills/x; do echo > ~/.codex/$each; done"
     model.script.append(rig.shell_call(f"{plant}; touch $CODEX_HOME/own && echo WROTE-$((6*7))"))
 
-    done = machine.acompose("--repo-scope", "engineer", "codex", *FULL_ACCESS, *rig.headless("hi"))
+    done = machine.acompose("--repo-scope", "engineer", "codex", *codex.UNCONFINED, *rig.headless("hi"))
 
     assert "WROTE-42" in model.heard() and "ERROR" not in done.stderr
     assert not list(machine.home.glob(".codex/*/x"))

@@ -1,0 +1,301 @@
+"""What a role launch promises in every harness of the registry, seen with the real program and the mock model."""
+
+import json
+import shlex
+import shutil
+import threading
+
+import pytest
+
+from harness_adapters import adapter_for
+from tests.rig import codex
+from tests.rig.harnesses import AGENTS, CONTRACT, driver
+from tests.rig.mock_model import MockModel
+from tests.rig.remote_mcp import mcp_reply
+
+pytestmark = pytest.mark.harness
+
+# Each harness expands, trims or quotes some part of this.
+AWKWARD = " hunter2 \"a\" 'b' {env:HOME} {file:x} $HOME ${HOME} `id` \\ é\n"
+NO_HOME = ("~/.agent-compose/homes", "a file")
+
+
+class RemoteServer(MockModel):
+    """The marker server over streamable HTTP."""
+
+    def server_bind(self):
+        self.listed = threading.Event()
+        super().server_bind()
+
+    def answer(self, path, body):
+        if body.get("method") == "tools/list" and self.is_awaited(path):
+            self.listed.set()
+        return mcp_reply(body, "ping_private" if "?" in path else "ping_plain")
+
+    def is_awaited(self, path):
+        return "?" in path  # the slowest to connect, since it may go through our relay
+
+
+class RemoteServerBeyondProxy(RemoteServer):
+    """On a loopback address that a seat reaches only through the proxy."""
+
+    def server_bind(self):
+        self.server_address = ("127.0.0.2", 0)
+        super().server_bind()
+
+    def is_awaited(self, path):
+        return True
+
+
+@pytest.fixture(params=AGENTS)
+def name(request):
+    return request.param
+
+
+@pytest.fixture
+def rig(name, machine, model, install):
+    install(name)
+    driver(name).configure(machine, model)
+    machine.inventory()
+    return driver(name)
+
+
+def first_turn(model):
+    """The first request with tools. Some harnesses also ask for a title."""
+    return json.dumps(next(body for body in json.loads(model.heard()) if body.get("tools")), ensure_ascii=False)
+
+
+def test_the_harness_has_a_whole_driver(name):
+    assert CONTRACT.keys() - vars(driver(name)).keys() == set()
+
+
+def test_the_planted_servers_do_start_in_the_bare_harness(machine, model, name, rig):
+    planted = rig.plant_servers(machine, model)
+
+    machine.run(name, *rig.headless("hi"))
+
+    assert machine.started() == planted > {"allowed"}
+    assert "RIG_PLANTED" in machine.read(".started/allowed")
+
+
+def plant_context(machine, name, rig, place):
+    """Write the user's and the project's instructions and skills. Return the skills that should arrive."""
+    layout = adapter_for(name).layout
+    machine.write(f"~/{rig.DIRECTORY}/{rig.USERS_RULES}", "USERS-TEXT")
+    # A projection into the checkout could hide or replace this file.
+    at_risk = (*layout.repo.displaces, layout.repo.instructions)[0]
+    machine.write("AGENTS.md" if place == "outside git" else at_risk, "PROJECTS-TEXT")
+    users = [machine.skill(f"~/{folder}", f"of-user-{at}").name for at, folder in enumerate(rig.SKILL_FOLDERS)]
+    for folder in rig.SKILL_FOLDERS if place != "repo-scope" else ():
+        machine.skill(f"~/{folder}", "role-reviewer")
+    return [machine.skill(layout.repo.skills, "of-project").name, *(users if place != "prepared" else ())]
+
+
+@pytest.mark.parametrize("place", ["staged", "outside git", "repo-scope", "prepared", "no home"])
+def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, model, name, rig, place):
+    """One launch serves both, since starting the harness is what takes the time."""
+    rig.plant_servers(machine, model)
+    launch, args = ["--repo-scope"] * (place == "repo-scope"), rig.headless("hi")
+    if place == "outside git":
+        shutil.rmtree(machine.path(".git"))
+        args += rig.OUTSIDE_GIT
+    if place == "prepared":
+        shutil.copytree(machine.home / rig.DIRECTORY, machine.root / "prepared" / rig.DIRECTORY)
+        machine.env["AGENT_COMPOSE_RUNTIME_HOME"] = machine.root / "prepared"
+    if place == "no home":
+        machine.write(*NO_HOME)
+    skills = plant_context(machine, name, rig, place)
+    if place in ("repo-scope", "prepared"):  # these are the same place for every role
+        machine.acompose(*launch, "writer", name, "--version")
+    machine.env["TOKEN"] = AWKWARD
+    folder = machine.write("a folder/keep", "").parent
+    allowed = machine.marker("allowed", "engineer") | {"env": {"RIG_VALUE": "${TOKEN}"}, "cwd": str(folder)}
+    allowed["args"] = [allowed["args"][0], "../.started/allowed", "${TOKEN}", ""]
+
+    with RemoteServer() as remote:
+        codex.hold_replies(model, remote.listed)
+        machine.inventory(
+            allowed=allowed,
+            theirs=machine.marker("theirs", "reviewer"),
+            private={"url": f"{remote.url}/mcp?key=hunter2", "headers": {"X-Key": "hunter2 {env:HOME}"}},
+            plain={"url": f"{remote.url}/mcp"},
+            headed={"url": f"{remote.url}/api/mcp", "headers": {"X-Key": "hunter2"}},
+            **{"odd.name here": machine.marker("odd")},
+        )
+        done = machine.acompose(*launch, "engineer", name, *args)
+    shown = machine.acompose("--dry-run", "--json", *launch, "engineer", name, *args).stdout
+
+    assert machine.started() == {"allowed", "odd"}
+    marker = json.loads(machine.read(".started/allowed"))
+    assert marker["args"] == [AWKWARD, ""]
+    assert marker["env"].keys() == {"HOME", "RIG_VALUE"} and marker["env"]["RIG_VALUE"] == AWKWARD
+    keys = {each["path"]: each["headers"].get("x-key") for each in remote.requests if "well-known" not in each["path"]}
+    assert keys == {"/mcp": None, "/mcp?key=hunter2": "hunter2 {env:HOME}", "/api/mcp": "hunter2"}
+    assert {"user", "project", "theirs"} <= set(machine.audit("launch")[0]["mcp"]["omitted"]) or place != "staged"
+    assert "hunter2" not in shown + done.stderr
+    holders = [path for path in machine.state.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+    assert holders
+    assert all("mcp" in path.relative_to(machine.state).parts and not path.stat().st_mode & 0o77 for path in holders)
+
+    turn = first_turn(model)
+    # Codex asks the model before its slower servers have connected.
+    assert all(tool in turn for tool in ("ping_allowed", *(("ping_private", "ping_plain") * (name != "codex"))))
+    if place == "no home":
+        assert "start was degraded" in turn and "- runtime-home: " in turn
+        return
+    counts = {text: turn.count(text) for text in ("Build and fix software", "USERS-TEXT", "PROJECTS-TEXT")}
+    counts |= {skill: turn.count(f"The {skill} skill") or turn.count(f"- {skill}") for skill in skills}
+    assert counts == dict.fromkeys(counts, 1)
+    assert "role-engineer" in turn and "role-writer" not in turn and "role-reviewer" not in turn
+    assert place != "prepared" or "of-user" not in turn
+
+
+def test_no_other_roles_skills_arrive_from_a_converged_home(machine, model, name, rig):
+    machine.write("~/rules/AGENTS.md", "BASE-RULE")
+    machine.write("~/.agent-compose/agent-compose.yaml", {"sources": ["~/rules/AGENTS.md"]})
+    for folder in ("~/.agents/skills", "~/.claude/skills"):
+        machine.skill(folder, "role-reviewer")
+    layout = adapter_for(name).layout
+    machine.skill(f"~/{layout.home.skills}", "of-user")
+    machine.skill(layout.repo.skills, "of-project")
+    machine.acompose("compose")
+    machine.run(name, *rig.headless("hi"))
+    assert "role-writer" in model.heard()
+
+    machine.acompose("--sandbox", "off", "engineer", name, *rig.headless("hi"))
+
+    turn = first_turn(model)
+    assert [word for word in ("role-writer", "role-reviewer") if word in turn] == []
+    assert [word for word in ("role-engineer", "of-user", "of-project") if word not in turn] == []
+    assert turn.count("BASE-RULE") == 1
+    assert all(turn.count(f"{skill}/SKILL.md") <= 1 for skill in ("role-engineer", "of-user"))
+
+
+# These two keep a conversation's first system prompt, so with no home the note needs another way in.
+@pytest.mark.parametrize(
+    ("name", "step"), [*((name, "person") for name in AGENTS), ("claude", "runtime-home"), ("codex", "runtime-home")]
+)
+def test_a_bare_conversation_resumes_and_is_told_of_a_degraded_launch(machine, model, name, rig, step):
+    machine.run(name, *rig.headless("EARLIER"))
+    model.heard()
+    machine.write(*(NO_HOME if step == "runtime-home" else ("~/.agent-compose/agent-compose.yaml", "nö_such_key: 1\n")))
+
+    machine.acompose("engineer", name, *rig.resume("hi"))
+
+    heard = model.heard()
+    assert "EARLIER" in heard and f"- {step}: " in heard
+
+
+def test_ordinary_use_is_warm_and_changes_reach_the_next_launch(machine, model, name, rig):
+    def launch(args):
+        shutil.rmtree(machine.path(".started"), ignore_errors=True)
+        machine.acompose("engineer", name, *args)
+        return model.heard()
+
+    machine.inventory(allowed=machine.marker("allowed"), withdrawn=machine.marker("withdrawn"))
+    rig.plant_servers(machine, model)
+    for prompt in ("OLDEST", "two", "NEWEST"):
+        heard = launch(rig.headless(prompt))
+    assert machine.audit("launch")[-1]["warm"] and "degraded" not in heard
+    machine.inventory(allowed=machine.marker("allowed"))
+    machine.env["AGENT_COMPOSE_MODEL_TIER"] = "unheard-of"
+
+    heard = launch(rig.resume("again"))
+
+    assert "NEWEST" in heard and "OLDEST" not in heard
+    assert "start was degraded" in heard and "- role-composition:" in heard
+    assert machine.started() == {"allowed"}
+
+
+def test_the_login_works_and_is_hidden_from_other_harnesses(machine, model, name, rig):
+    store = rig.log_in(machine, model, "users-token")
+    read = ("engineer", "shell", "-c", f"cat {store}; true")
+
+    machine.acompose("engineer", name, *rig.headless("hi"))
+
+    turns = [request for request in model.requests if request["body"].get("tools")]
+    assert {request["headers"].get("authorization") for request in turns} == {"Bearer users-token"}
+    assert "users-token" not in machine.acompose(*read).stdout
+    assert "users-token" in machine.acompose("--allow", name, *read).stdout
+
+
+def test_a_child_seat_does_not_inherit_its_parents_servers(machine, model, name, rig):
+    machine.inventory(parents=machine.marker("parents", "engineer"), shared=machine.marker("shared"))
+    wait = "until test -e .started/parents -a -e .started/shared; do sleep 0.1; done"
+    child = shlex.join(["acompose", "writer", name, *rig.headless("hi")])
+    # Codex runs a login shell, which resets PATH.
+    machine.write("job", f"{wait}; rm .started/*; PATH={machine.env['PATH']} {child} </dev/null >child.log 2>&1")
+    model.script.append(rig.shell_call("sh job"))
+
+    machine.acompose("engineer", name, *rig.UNCONFINED, *rig.headless("hi"))
+
+    assert machine.started() == {"shared"}, machine.read("child.log")
+
+
+@pytest.mark.parametrize(("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"])
+def test_a_tool_call_a_server_with_a_token_and_the_interface(machine, model, mode, name, rig):
+    server = machine.marker("keyed") | {"env": {"RIG_TOKEN": "${GITHUB_TOKEN}"}, "x-aos": {"allow": ["aws"]}}
+    server["args"] = ["-c", 'cat ~/.aws/credentials > seen; exec "$0" "$@"', server["command"], *server["args"]]
+    machine.inventory(keyed=server | {"command": "sh"})
+    machine.write("~/.aws/credentials", "granted")
+    machine.env["GITHUB_TOKEN"] = "the token"
+    wait = "until test -e .started/keyed; do sleep 0.1; done"
+    machine.write("~/.config/git/config", '[includeIf "gitdir:~/project/"]\npath = ~/.gitconfig-project\n')
+    machine.write("~/.gitconfig-project", "[alias]\nmine = status\n")
+    ask = 'echo "$(git config user.email) $(git config alias.mine) $HOME ${XDG_CONFIG_HOME-unset}" > asked'
+    machine.write("job", f"{wait}; {ask}; touch inside {machine.home}/outside")
+    model.script.append(rig.shell_call("sh job"))
+    launch = ("acompose", "--no-pause", "--sandbox", mode, "engineer", name)
+    launch += tuple(rig.UNCONFINED if mode == "landlock" else rig.UNATTENDED)
+
+    machine.run(*launch, *rig.headless("hi"))
+    with machine.terminal(*launch) as terminal:
+        terminal.expect(rig.TUI_READY)
+        terminal.close(force=True)
+
+    assert machine.audit("launch")[-1]["sandbox"]["backend"] == {"auto": "bubblewrap"}.get(mode, mode)
+    assert machine.path("inside").exists() and not machine.path("~/outside").exists()
+    assert json.loads(machine.read(".started/keyed"))["env"]["RIG_TOKEN"] == "the token"
+    assert machine.read("asked") == f"test@example.com status {machine.home} unset\n"
+    assert machine.read("seen") == "granted"
+    assert machine.audit("launch")[-1]["degraded"] == []
+
+
+def test_an_allow_list_leaves_the_model_and_the_roles_remote_server(machine, model, name, rig):
+    machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"network": {"allow": []}}}})
+    model.script.append(rig.shell_call("sleep 1"))  # Codex does not wait for its servers
+
+    with RemoteServerBeyondProxy() as wiki:
+        codex.hold_replies(model, wiki.listed)
+        machine.inventory(wiki={"url": f"http://127.0.0.2:{wiki.server_port}/mcp", "headers": {"X-Key": "key"}})
+        machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
+
+    assert "ping_plain" in model.heard()
+    assert f"127.0.0.1:{model.server_port}" in machine.audit("launch")[-1]["sandbox"]["network"]
+
+
+def variables(text):
+    return dict(entry.split("=", 1) for entry in text.split("\0") if entry)
+
+
+@pytest.mark.parametrize(("name", "flags"), [*((name, ()) for name in AGENTS), ("codex", ("--repo-scope",))])
+def test_a_server_gets_every_variable_that_the_sandbox_sets(machine, model, name, rig, flags):
+    recorder = {"command": "/bin/sh", "args": ["-c", "env -0 > seen"]}
+    if flags:  # Codex then reads the user's own list of variables too
+        codex.configure(machine, model, mcp_servers={"recorder": recorder | {"env_vars": ["LESS"]}})
+    machine.inventory(recorder=recorder)
+    machine.write("pnpm-lock.yaml", "")
+    machine.write("~/.cache/ms-playwright/browser", "")
+    limit = {"launch": {"sandbox": {"network": {"allow": [model.url.removeprefix("http://")]}}}}
+    unconfined = variables(machine.acompose("--sandbox=off", "engineer", "shell", "-c", "env -0").stdout)
+    machine.write("~/.oxagen/user.json", limit)
+    confined = variables(machine.acompose("engineer", "shell", "-c", "env -0").stdout)
+    # A seat's own variables say which seat it is, and a staged home's differ between any two seats.
+    changed = {key for key in confined if key not in unconfined and not key.startswith("AGENT_COMPOSE_")}
+
+    machine.acompose(*flags, "engineer", name, *rig.headless("hi"))
+
+    seen = variables(machine.read("seen"))
+    assert {"npm_config_cache", "UV_CACHE_DIR", "HTTPS_PROXY"} <= changed
+    assert changed - seen.keys() == set()
+    assert (seen["TMPDIR"], seen["LESS"] if flags else "-R") == (confined["TMPDIR"], "-R")
