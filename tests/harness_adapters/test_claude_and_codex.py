@@ -53,7 +53,7 @@ def test_the_interface_asks_nothing_again_and_its_third_launch_is_warm(machine, 
 
 
 def test_the_users_own_directory_is_honoured(machine, model, name, rig):
-    own = machine.path(f"~/.{name}").rename(machine.root / "own")
+    own = machine.path(f"~/.{name}").rename(machine.home / "own")  # its links into ~/dotfiles are relative
     machine.env[{"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}[name]] = str(own)
     machine.write(own / adapter_for(name).layout.repo.instructions, "USERS-TEXT")
 
