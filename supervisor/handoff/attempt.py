@@ -61,14 +61,6 @@ class Attempt:
         self.plan = plan
         self.argv = [*self.args[: plan["args_at"]], *plan["args"], *self.args[plan["args_at"] :]]
 
-    def start_sandbox(self, program: tuple[str, str]) -> None:
-        self.program = program
-        if self.plan["sandbox"]:
-            from supervisor.sandbox.entry import sandbox_for
-
-            spec = self.plan["sandbox"]
-            self.sandbox = sandbox_for(spec)(spec, [*self.env.get("PATH", "").split(":"), program[0]])
-
     def report_planning(self) -> None:
         terminal.say(*self.plan["notices"])
         self._stop_if_refused()
@@ -79,8 +71,13 @@ class Attempt:
                 self.refuse(name, step["reason"] or "")
 
     def find_program(self) -> None:
+        """Find the harness, and start building the sandbox that must show it."""
         try:
-            self.start_sandbox(executable.find(self.plan["binary"], self.argv, self.env))
+            self.program, self.trail = executable.find(self.plan["binary"], self.argv, self.env)
+            if spec := self.plan["sandbox"]:
+                from supervisor.sandbox.entry import sandbox_for
+
+                self.sandbox = sandbox_for(spec)(spec, [*self.env.get("PATH", "").split(":"), self.program])
         except Failure as failure:
             self.refuse("policy", cause_of(failure))
 
@@ -192,7 +189,7 @@ class Attempt:
             self.adopt(self.replan())
             self._stop_if_refused()
         env = environment.for_seat(self.env, self.plan, self.launch_id)
-        path, env[executable.TRAIL] = self.program
+        path, env[executable.TRAIL] = self.program, self.trail
         argv = [self.plan["binary"], *self.argv]
         if through := self.invocation.get("through"):
             path, argv = through[0], [*through, path, *self.argv]

@@ -6,7 +6,7 @@ from supervisor.base import channel
 from supervisor.base.cpython import socket
 from supervisor.base.environment import state_of
 from supervisor.base.keeper_client import control_path
-from supervisor.base.system import reap, write_all
+from supervisor.base.system import reap, write_new
 from supervisor.dispatch import calls
 from supervisor.keeper import faults
 
@@ -31,16 +31,14 @@ class ServiceProcess:
         self.trouble: str | None = None
 
     def open_control(self) -> None:
-        key, address = (
-            control_path(state_of(self._seat["env"]), self._seat["launch_id"], suffix) for suffix in ("key", "socket")
-        )
-        try:  # not its parent too: a seat that began without that one would see it for a moment
+        state, launch_id = state_of(self._seat["env"]), self._seat["launch_id"]
+        key = control_path(state, launch_id, "key")
+        try:  # never its parent: a running seat could read a hidden folder for a moment after it appears
             os.mkdir(os.path.dirname(key), 0o700)
         except FileExistsError:
             pass
-        with open(os.open(key, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            write_all(file.fileno(), self._control_key.encode())
-        self._control_socket = channel.listen(address)
+        write_new(key, self._control_key.encode(), 0o600)
+        self._control_socket = channel.listen(control_path(state, launch_id, "socket"))
 
     def handlers(self) -> "dict[int, Callable[[], None]]":
         if self._lifeline is not None:

@@ -37,6 +37,9 @@ def hang_up_when_abandoned(pid: int) -> None:
     fcntl(2)). Both ends are set up, since either may close first.
     """
     for end in os.pipe():
-        fcntl.fcntl(end, fcntl.F_SETOWN, pid)
+        try:
+            fcntl.fcntl(end, fcntl.F_SETOWN, pid)
+        except ProcessLookupError:
+            return  # the seat has ended already
         fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGHUP)
         fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)

@@ -24,7 +24,7 @@ class Keepers:
     def on_duty(self):
         """The keeper of the only seat, once it is idle and has its standby, which holds the same status file."""
 
-        def settled():
+        def idle_keeper():
             with contextlib.suppress(psutil.Error, ValueError):
                 found = self()
                 keeper, standby = sorted(found, key=lambda each: each.parent() in found)
@@ -33,7 +33,7 @@ class Keepers:
                     return keeper
             return None
 
-        return eventually(settled)
+        return eventually(idle_keeper)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import sys
 
 import pytest
@@ -100,6 +101,32 @@ def test_the_control_socket_answers_the_user_and_no_seat(machine, seat, mode):
         assert not each.can(f"cat {key}") and not each.can(shlex.join([*ask, ""]))
     running.end()
     assert not os.path.exists(address) and not os.path.exists(key)
+
+
+def test_deleting_the_secrets_folder_costs_the_next_seat_no_control_socket(machine, seat):
+    for _ in range(2):
+        seat().end()
+    shutil.rmtree(machine.state / "secrets")
+
+    running = seat()
+
+    eventually(lambda: os.path.exists(control_path(str(machine.state), running.record["launch_id"], "socket")))
+
+
+def test_a_nested_seat_has_a_proxy_of_its_own(machine, seat):
+    set_rules(machine, network={"allow": ["site.invalid"]})
+
+    assert seat().can(shlex.join(["acompose", "engineer", "shell", "-c", DENIED]))
+
+    assert machine.audit("network-denied")[0]["launch_id"] == machine.audit("launch")[1]["launch_id"]
+
+
+def test_the_steps_after_exit_are_no_startup_steps(machine, seat):
+    assert "exit-record" not in [step["name"] for step in seat().record["steps"]]
+
+    done = machine.acompose("config", "set", "--scope=user", "launch.steps.exit-record", "refuse", status=None)
+
+    assert done.returncode and "unknown step 'exit-record'" in done.stderr
 
 
 def test_ps_and_the_diagnostics_show_a_denial_without_its_url_or_headers(machine, seat):

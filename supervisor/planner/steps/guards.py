@@ -39,6 +39,7 @@ def state_directory(launch: Launch, timeout: float) -> Result[None]:
     for folder in () if launch.dry_run else ("cards", "notes", "secrets"):
         with contextlib.suppress(OSError):
             make_private_directory(world.state / folder)
+    world.kind(world.state / "secrets")  # recorded, so that a launch plans afresh if it is deleted
     hold_off_collection(world, timeout / 6)  # well within the step's time, so that a stuck `gc` stops no launch
     return Result(None)
 
