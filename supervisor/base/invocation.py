@@ -1,9 +1,8 @@
 """The command lines that end in an exec. Every other one is left to `supervisor.cli`."""
 
-import os
-
 from harness_adapters import HARNESSES
 from policies.errors import UsageError, did_you_mean
+from supervisor.base.verbs import VERB_NAMES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,15 +50,6 @@ LAUNCH_FLAGS = {
 }
 _COMPOSE_FLAGS = {"--layout": True, "--target": True, "--out": True, "--reapply": False, "--verbose": False}
 _HELP = ("-h", "--help")
-_VERBS = __file__.removesuffix("base/invocation.py") + "cli/verbs"
-
-
-def verb_names() -> list[str]:
-    return sorted([name[:-3] for name in os.listdir(_VERBS) if name.endswith(".py") and name[0] != "_"])
-
-
-def _is_verb(word: str) -> bool:
-    return word.isalpha() and word.islower() and os.access(f"{_VERBS}/{word}.py", os.F_OK)
 
 
 def with_verb(argv: list[str]) -> list[str]:
@@ -72,7 +62,7 @@ def with_verb(argv: list[str]) -> list[str]:
     # A role may have a verb's name. Only `shim` takes a harness as its own next word.
     if len(argv) > 1 and first != "shim" and argv[1] in HARNESSES:
         return ["launch", *argv]
-    if _is_verb(first):
+    if first in VERB_NAMES:
         return argv
     if "." not in first and "/" not in first and len(argv) > 1 and not argv[1].startswith("-"):
         return ["launch", *argv]

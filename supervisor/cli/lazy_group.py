@@ -1,8 +1,7 @@
-"""A group whose commands are the modules of a package, each imported only when it runs."""
+"""A group that imports the module of a command only when the command runs."""
 
 import inspect
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,12 +13,14 @@ if TYPE_CHECKING:
 
 
 class LazyGroup(click.Group):
-    """`package.SUMMARIES` has each command's first sentence, under the help's headings, so a listing imports none."""
+    """`table` has, under the help's headings, each command's module in `package` and its first sentence."""
 
-    def __init__(self, *args: Any, package: ModuleType, **options: Any) -> None:
+    def __init__(self, *args: Any, package: str, table: dict[str, dict[str, tuple[str, str]]], **options: Any) -> None:
         super().__init__(*args, **options)
-        self.package = package
-        self.summaries = {name: text for section in package.SUMMARIES.values() for name, text in section.items()}
+        self.table = table
+        rows = [row for section in table.values() for row in section.items()]
+        self.modules = {name: f"{package}.{module}" for name, (module, _) in rows}
+        self.summaries = {name: summary for name, (_, summary) in rows}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(self.summaries)
@@ -29,16 +30,17 @@ class LazyGroup(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise UsageError(f"unknown verb {cmd_name!r}{did_you_mean(cmd_name, self.summaries)}; see --help")
-        command: click.Command = import_module(f"{self.package.__name__}.{cmd_name}").command
+        module = import_module(self.modules[cmd_name])
+        command: click.Command = getattr(module, f"{cmd_name}_command", None) or module.command
         command.help = f"{self.summaries[cmd_name]}\n\n{inspect.getdoc(command.callback)}"
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Unlike click, wrap a summary that is too long for its line, and do not cut it."""
         width = max(map(len, self.summaries))
-        for title, section in self.package.SUMMARIES.items():
+        for title, section in self.table.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), summary) for name, summary in section.items()])
+                formatter.write_dl([(name.ljust(width), self.summaries[name]) for name in section])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
         from click.shell_completion import CompletionItem

@@ -13,11 +13,11 @@ import click
 from harness_adapters import HARNESSES
 from policies.errors import Failure, UsageError, cause_of
 from supervisor.base.environment import KEEPER
-from supervisor.base.invocation import verb_names, with_verb
+from supervisor.base.invocation import with_verb
 from supervisor.base.plans import is_remembered
 from supervisor.base.terminal import say
+from supervisor.base.verbs import VERB_NAMES, VERBS
 from supervisor.base.version import VERSION
-from supervisor.cli import verbs
 from supervisor.cli.lazy_group import LazyGroup
 from supervisor.cli.role_names import role_purposes, roles_starting
 from supervisor.storage.recorder import Recorder
@@ -43,14 +43,14 @@ class _Verbs(LazyGroup):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        completing_launch = ctx.resilient_parsing and args[0] not in verb_names()
+        completing_launch = ctx.resilient_parsing and args[0] not in VERB_NAMES
         return super().resolve_command(ctx, ["launch", *args] if completing_launch else args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
         own = super().shell_complete(ctx, incomplete)
         if ctx.info_name != "acompose":
             return own
-        from supervisor.cli.verbs.launch import command as launch
+        from supervisor.cli.verbs.launch import launch_command as launch
 
         flags = launch.shell_complete(click.Context(launch, help_option_names=[]), incomplete)
         return roles_starting(incomplete) + flags + own
@@ -68,7 +68,8 @@ def _half_a_launch(word: str) -> str | None:
 
 @click.group(
     cls=_Verbs,
-    package=verbs,
+    package="supervisor.cli",
+    table=VERBS,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -11,9 +11,10 @@ from harness_adapters.protocol import Adapter, Arguments, Grammar
 from policies.errors import Failure, UsageError, did_you_mean, unknown
 from policies.sandbox.modes import MODES
 from policies.steps import STARTUP, in_phase
-from supervisor.base.invocation import decisive, verb_names
+from supervisor.base.invocation import decisive
 from supervisor.base.plans import working_directory
 from supervisor.base.terminal import say
+from supervisor.base.verbs import VERB_NAMES
 from supervisor.planner.launch import Launch
 from supervisor.planner.plan_cache import collect_when_due, store_plan
 from supervisor.planner.results import Outcome, Result
@@ -85,7 +86,7 @@ def _adapter(invocation: "Invocation") -> Adapter | None:
         role, harness = invocation["role"], invocation["harness"]
         if role in HARNESSES:
             raise UsageError(f"the role comes first: acompose {harness} {role}")
-        if not did_you_mean(harness, HARNESSES) and (verb := did_you_mean(role, verb_names())):
+        if not did_you_mean(harness, HARNESSES) and (verb := did_you_mean(role, VERB_NAMES)):
             raise UsageError(f"unknown verb {role!r}{verb}; see --help")
         raise UsageError(unknown("harness", harness, HARNESSES))
     return adapter_for(invocation["harness"])

@@ -1,15 +1,19 @@
-import pkgutil
+import click
 
-import pytest
-
-from supervisor.cli import config_verbs, mcp_verbs, verbs
+from supervisor.cli.root import root
 
 
-@pytest.mark.parametrize("package", [verbs, config_verbs, mcp_verbs])
-def test_each_verb_has_one_summary(package):
-    modules = [each.name for each in pkgutil.iter_modules(package.__path__) if not each.name.startswith("_")]
+def commands_beneath(group):
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        yield command
+        if isinstance(command, click.Group):
+            yield from commands_beneath(command)
 
-    assert sorted(name for section in package.SUMMARIES.values() for name in section) == modules
+
+def test_each_verb_is_where_its_table_says_and_has_an_example():
+    assert [command.name for command in commands_beneath(root) if "Example" not in command.help] == []
 
 
 def test_a_verbs_help_begins_with_its_line_in_the_list(machine):

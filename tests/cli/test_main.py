@@ -2,7 +2,7 @@
 
 import pytest
 
-from supervisor.base.invocation import verb_names
+from supervisor.base.verbs import VERB_NAMES
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_help_starts_with_what_a_new_user_needs_and_lists_every_verb(machine):
     listed = [line.split()[0] for line in listing.splitlines() if line.startswith("  ") and line[2] != " "]
 
     assert listed[0] == "init"
-    assert sorted(listed) == verb_names()
+    assert sorted(listed) == sorted(VERB_NAMES)
 
 
 def test_a_role_is_not_shown_the_boundary_that_it_owns_as_a_limit(machine):

@@ -20,7 +20,7 @@ from supervisor.output import json_option, print_lines
 )
 @json_option
 @click.pass_obj
-def command(world: World, live_mcp: bool, timeout: float, as_json: bool) -> None:
+def build_command(world: World, live_mcp: bool, timeout: float, as_json: bool) -> None:
     """\b
     Examples:
       acompose config build

@@ -16,7 +16,7 @@ from supervisor.roles.roster import current_roster
 @click.option("--role", metavar="R", help="Add this role's skills and MCP servers.")
 @click.option("--harness", type=click.Choice(HARNESSES), help="Add what this harness loads here.")
 @click.pass_obj
-def command(world: World, role: str | None, harness: str | None) -> None:
+def prompt_command(world: World, role: str | None, harness: str | None) -> None:
     """\b
     Example:
       acompose config prompt --role reviewer --harness claude

@@ -11,7 +11,7 @@ from supervisor.output import print_lines
 @click.command()
 @click.argument("file", required=False)
 @click.pass_obj
-def command(world: World, file: str | None) -> None:
+def validate_command(world: World, file: str | None) -> None:
     """`config lint` checks the .oxagen files.
 
     \b

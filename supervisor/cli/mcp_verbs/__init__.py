@@ -1,11 +1,11 @@
-"""Each module here is the `mcp` subcommand of its name and defines `command`. `_target` is what they share."""
+"""The subcommands of `mcp`, each with its module here and the first sentence of its help."""
 
-SUMMARIES = {
+VERBS = {
     "Commands": {
-        "add": "Add a server.",
-        "import": "Copy a server from a harness's own configuration.",
-        "list": "The same as `mcp` alone.",
-        "remove": "Remove servers from the inventory.",
-        "tag": "Give a server to roles.",
+        "add": ("editing", "Add a server."),
+        "import": ("import", "Copy a server from a harness's own configuration."),
+        "list": ("listing", "The same as `mcp` alone."),
+        "remove": ("editing", "Remove servers from the inventory."),
+        "tag": ("editing", "Give a server to roles."),
     },
 }

@@ -23,7 +23,7 @@ from supervisor.output import json_option, print_json, print_lines, print_table
 @target_options
 @json_option
 @click.pass_obj
-def command(
+def import_command(
     target: Target,
     name: str | None,
     roles: tuple[str, ...],

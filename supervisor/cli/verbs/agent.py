@@ -11,7 +11,7 @@ from supervisor.output import json_option, print_json, print_lines, print_table
 
 
 @click.group()
-def command() -> None:
+def agent_command() -> None:
     """\b
     Examples:
       acompose agent list
@@ -19,7 +19,7 @@ def command() -> None:
     """
 
 
-@command.command("list")
+@agent_command.command("list")
 @json_option
 @click.pass_obj
 def list_agents(world: World, as_json: bool) -> None:
@@ -42,7 +42,7 @@ def list_agents(world: World, as_json: bool) -> None:
     )
 
 
-@command.command()
+@agent_command.command()
 @click.argument("name", required=False)
 @click.pass_obj
 def select(world: World, name: str | None) -> None:

@@ -1,4 +1,6 @@
-"""`bundle materialize` and `bundle export`."""
+"""The verbs that build, pack and inspect a bundle."""
+
+from pathlib import Path
 
 import click
 
@@ -7,18 +9,20 @@ from policies.roles.composition import DEFAULT_TIER, Composition
 from policies.roles.host_config import load_host_config
 from policies.world import World, expand
 from supervisor.base.terminal import say
-from supervisor.output import print_json, print_lines
+from supervisor.output import json_option, print_json, print_lines
+from supervisor.roles.bundles import verified_files
+from supervisor.roles.inspection import Difference, decision_tree, decisions_of, differences
 
 
 @click.group()
-def command() -> None:
+def bundle_command() -> None:
     """\b
     Example:
       acompose bundle materialize --role engineer --harness claude
     """
 
 
-@command.command()
+@bundle_command.command()
 @click.option("--role", metavar="ROLE", required=True, help="One from `role list`.")
 @click.option("--harness", metavar="HARNESS", required=True, help="Who will load it, such as claude or codex.")
 @click.option("--out", metavar="DIR", help="Keep the bundle in DIR instead of the cache.")
@@ -57,7 +61,7 @@ def materialize(world: World, role: str, harness: str, out: str | None) -> None:
     print_json({"format": "agent-compose.bundle-selection.v1", "bundle": bundle.directory})
 
 
-@command.command()
+@bundle_command.command()
 @click.argument("bundle")
 @click.option("--out", metavar="FILE", required=True, help="The .tar.gz to write.")
 @click.pass_obj
@@ -73,3 +77,62 @@ def export(world: World, bundle: str, out: str) -> None:
     archive = expand(world, out, world.cwd)
     export_bundle(world, expand(world, bundle, world.cwd), archive)
     print_lines(f"exported {archive}")
+
+
+@click.command()
+@click.argument("directory", metavar="BUNDLE", type=click.Path(path_type=Path))
+@click.option("--why", metavar="SUBJECT", help="Show only what became of this item, such as skill:lint.")
+@click.option("--all", "everything", is_flag=True, help="List every exclusion.")
+@json_option
+@click.pass_obj
+def describe_command(world: World, directory: Path, why: str | None, everything: bool, as_json: bool) -> None:
+    """\b
+    Example:
+      acompose describe "$AGENT_COMPOSE_SESSION_BUNDLE" --why skill:lint
+    """
+    decisions = decisions_of(world, directory, why)
+    if as_json:
+        print_json(list(map(vars, decisions)))
+    else:
+        print_lines(*decision_tree(decisions, everything or why is not None))
+
+
+@click.command()
+@click.argument("left", metavar="A", type=click.Path(path_type=Path))
+@click.argument("right", metavar="B", type=click.Path(path_type=Path))
+@json_option
+@click.pass_obj
+def diff_command(world: World, left: Path, right: Path, as_json: bool) -> None:
+    """\b
+    Example:
+      acompose diff bundles/0a1b2c3d4e5f6a7b bundles/9f8e7d6c5b4a3921
+    """
+    found = differences(world, left, right)
+    if as_json:
+        print_json([each._asdict() for each in found])
+    else:
+        print_lines(*([_line(each) for each in found] or ["no differences"]))
+
+
+def _line(difference: Difference) -> str:
+    subject, before, after = difference
+    if before is None:
+        return f"+ {subject}: {after}"
+    return f"- {subject}: {before}" if after is None else f"~ {subject}: {before} -> {after}"
+
+
+@click.command()
+@click.argument("directory", metavar="BUNDLE", type=click.Path(path_type=Path))
+@json_option
+@click.pass_obj
+def verify_command(world: World, directory: Path, as_json: bool) -> None:
+    """\b
+    Example:
+      acompose verify ~/.agent-compose/bundles/0a1b2c3d4e5f6a7b
+    """
+    manifest, files = verified_files(world, world.cwd / directory)
+    skills = sum(entry.id.startswith("skill:") for entry in manifest.content)
+    if as_json:
+        print_json({"role": manifest.role, "skills": skills, "files": len(files)})
+    else:
+        print_lines(f"verified {manifest.role}: {skills} skills, {len(files)} files")

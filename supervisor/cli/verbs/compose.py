@@ -1,16 +1,20 @@
-"""`compose` without a command. The hand-off takes every well-formed `compose ... -- COMMAND` before this."""
+"""`cascade`, and `compose` without a command. The hand-off takes every well-formed `compose ... -- COMMAND`."""
 
 import os
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from policies.errors import UsageError
-from policies.roles.host_config import load_host_config
+from policies.errors import Failure, UsageError
+from policies.roles.host_config import HostConfig, host_config_path, load_host_config
 from policies.world import World, expand
 from supervisor.base.terminal import color_depth, say
 from supervisor.output import print_lines
+
+if TYPE_CHECKING:
+    from supervisor.host.outputs import Report
 
 
 @click.command()
@@ -22,7 +26,7 @@ from supervisor.output import print_lines
 @click.option("--reapply", is_flag=True, help="Without a request: write every output and link again.")
 @click.option("--verbose", is_flag=True, help="Without a request: list every source, output and link.")
 @click.pass_obj
-def command(
+def compose_command(
     world: World,
     words: tuple[str, ...],
     out: str | None,
@@ -55,11 +59,10 @@ def command(
 
 
 def _converge(world: World, reapply: bool, verbose: bool) -> None:
-    from supervisor.cli.verbs.cascade import host_or_notice, print_report
     from supervisor.host.converge import converge
 
-    if host := host_or_notice(world):
-        print_report(converge(world, host, reapply=reapply), verbose)
+    if host := _host_or_notice(world):
+        _print_report(converge(world, host, reapply=reapply), verbose)
 
 
 def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
@@ -90,3 +93,45 @@ def _compose(world: World, path: Path, out: Path | None, explain: bool) -> None:
     )
     if explain:
         print_lines(*(f"  {each.outcome:<9} {each.subject} ({each.source}): {each.reason}" for each in decisions))
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="List what would change, and change nothing.")
+@click.option("--check", is_flag=True, help="The same, and exit 1 if anything would change or a source is missing.")
+@click.pass_obj
+def cascade_command(world: World, dry_run: bool, check: bool) -> None:
+    """`compose` also links the skills.
+
+    \b
+    Example:
+      acompose cascade --check
+    """
+    from supervisor.host.converge import converge, preview
+
+    if dry_run and check:
+        raise UsageError("--dry-run and --check do not go together; choose one")
+    host = _host_or_notice(world)
+    if host is None:
+        return
+    if not (dry_run or check):
+        _print_report(converge(world, host, with_skills=False), verbose=False)
+        return
+    report = preview(world, host)
+    print_lines(*(f"would {change}" for change in report.changes))
+    _print_report(report, verbose=False)
+    if check and report.changes:
+        raise Failure("drift: the host's instructions are out of date; run `acompose compose`")
+    if check and report.missing:
+        raise Failure(report.missing[0])
+
+
+def _host_or_notice(world: World) -> HostConfig | None:
+    host = load_host_config(world)
+    if host is None:
+        print_lines(f"no host config at {host_config_path(world)}, so there is nothing to converge")
+    return host
+
+
+def _print_report(report: "Report", verbose: bool) -> None:
+    say(*(f"warning: {warning}" for warning in report.warnings))
+    print_lines(*(report.lines if verbose else report.lines[-1:]))

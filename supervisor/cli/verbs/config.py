@@ -1,4 +1,4 @@
-"""`config`. Its subcommands are the modules of `config_verbs`."""
+"""`config`. Its subcommands are in `config_verbs`."""
 
 import click
 
@@ -6,8 +6,8 @@ from supervisor.cli import config_verbs
 from supervisor.cli.lazy_group import LazyGroup
 
 
-@click.group(cls=LazyGroup, package=config_verbs)
-def command() -> None:
+@click.group(cls=LazyGroup, package=config_verbs.__name__, table=config_verbs.VERBS)
+def config_command() -> None:
     """\b
     Examples:
       acompose config init

@@ -27,7 +27,7 @@ MAX_COUNT = 32
 @click.option("--dry-run", is_flag=True, help="Print the command and create nothing.")
 @json_option
 @click.pass_obj
-def command(
+def dispatch_command(
     world: Recorder,
     /,
     name: str,

@@ -14,7 +14,7 @@ from supervisor.output import json_option, print_json, print_lines
 @click.option("--role", metavar="ROLE", help="With --verify: try all of this role's servers in its seat.")
 @json_option
 @click.pass_obj
-def command(world: World, verify: bool, role: str | None, as_json: bool) -> None:
+def doctor_command(world: World, verify: bool, role: str | None, as_json: bool) -> None:
     """Exits 1 if a launch would be refused, or a trial fails.
 
     \b

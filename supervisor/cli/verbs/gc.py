@@ -12,7 +12,7 @@ from supervisor.planner.collection import collect
 @click.option("--keep-audit-days", type=click.IntRange(1, 36_500), help="Also remove older audit logs.")
 @json_option
 @click.pass_obj
-def command(world: World, dry_run: bool, keep_audit_days: int | None, as_json: bool) -> None:
+def gc_command(world: World, dry_run: bool, keep_audit_days: int | None, as_json: bool) -> None:
     """What a projection or a live seat uses stays, and so does conversation history.
 
     \b

@@ -1,6 +1,7 @@
-"""`launch`: only its help and completion. The hand-off runs every launch before click is loaded."""
+"""The help of `launch`, and tab completion. The hand-off runs every launch before click is loaded."""
 
 import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from harness_adapters import HARNESSES
 from policies.sandbox.modes import MODES
@@ -28,7 +29,7 @@ def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -
 @click.argument("role", shell_complete=lambda _context, _parameter, typed: roles_starting(typed))
 @click.argument("harness", shell_complete=_harnesses)
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
-def command(**_: object) -> None:
+def launch_command(**_: object) -> None:
     """Our flags come before ROLE: everything after HARNESS is the harness's. With acompose, the word
     `launch` may be left out.
 
@@ -40,3 +41,19 @@ def command(**_: object) -> None:
       acompose --dry-run engineer opencode
     """
     raise click.UsageError("`launch` must be the first word")
+
+
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(list(_SHELLS)))
+@click.pass_context
+def completion_command(context: click.Context, shell: str) -> None:
+    """\b
+    Example:
+      eval "$(acompose completion bash)"
+    """
+    for program in ("acompose", "agent-compose"):
+        variable = f"_{program.replace('-', '_').upper()}_COMPLETE"
+        click.echo(_SHELLS[shell](context.find_root().command, {}, program, variable).source())

@@ -1,4 +1,4 @@
-"""`project`."""
+"""`project` and `unproject`."""
 
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,7 @@ from policies.world import World
 from supervisor.output import print_lines
 from supervisor.roles.bundles import open_bundle
 from supervisor.roles.layout_table import layout_named
-from supervisor.roles.projection import project
+from supervisor.roles.projection import project, unproject
 from supervisor.roles.roster import choose_person
 
 
@@ -31,7 +31,7 @@ from supervisor.roles.roster import choose_person
     help="Where to put the files.",
 )
 @click.pass_obj
-def command(world: World, directory: Path, layout: str, scope: Literal["repo", "home"], target: Path) -> None:
+def project_command(world: World, directory: Path, layout: str, scope: Literal["repo", "home"], target: Path) -> None:
     """\b
     Example:
       acompose project ~/.agent-compose/bundles/0a1b2c3d4e5f6a7b --layout claude
@@ -43,4 +43,21 @@ def command(world: World, directory: Path, layout: str, scope: Literal["repo", "
     count = project(world, bundle, layout_named(world, layout), scope, target)
     print_lines(
         f"projected {count} files of {bundle.identity.role} into {world.cwd / target} ({layout}, {scope} scope)"
+    )
+
+
+@click.command()
+@click.argument("directory", type=click.Path(path_type=Path), default=".")
+@click.pass_obj
+def unproject_command(world: World, directory: Path) -> None:
+    """Your edits to those files are saved aside.
+
+    \b
+    Example:
+      acompose unproject
+    """
+    target = world.cwd / directory
+    count, saved = unproject(world, target)
+    print_lines(
+        f"removed {count} files from {target}", *(f"a local edit was saved as {target / path}" for path in saved)
     )

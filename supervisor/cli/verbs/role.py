@@ -14,7 +14,7 @@ from supervisor.roles.skill_trees import SkillReader
 
 
 @click.group()
-def command() -> None:
+def role_command() -> None:
     """\b
     Examples:
       acompose role list
@@ -22,7 +22,7 @@ def command() -> None:
     """
 
 
-@command.command("list")
+@role_command.command("list")
 @json_option
 @click.pass_obj
 def list_roles(world: World, as_json: bool) -> None:
@@ -39,7 +39,7 @@ def list_roles(world: World, as_json: bool) -> None:
         print_table(("ROLE", "PURPOSE"), ((role.slug, _summary(role)) for role in roster.roles.values()))
 
 
-@command.command()
+@role_command.command()
 @click.argument("name")
 @json_option
 @click.pass_obj
@@ -73,7 +73,7 @@ def show(world: World, name: str, as_json: bool) -> None:
     print_lines(*identity_card(identity, "", rows, "none").splitlines())
 
 
-@command.command()
+@role_command.command()
 @click.argument("name")
 @click.option("--purpose", metavar="TEXT", help="What the role is for, in one sentence.")
 @click.option("--derives", metavar="ROLE", help="Start from this role.")

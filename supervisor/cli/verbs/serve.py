@@ -29,7 +29,7 @@ _RIGHTS = click.Choice(["admin", "member"], case_sensitive=False)
     "--db", type=click.Path(dir_okay=False, path_type=Path), help="[default: ~/.agent-compose/server/config.db]"
 )
 @click.pass_context
-def command(
+def serve_command(
     context: click.Context,
     port: int,
     host: str,
@@ -72,7 +72,7 @@ def _accounts() -> "Accounts":
     return Accounts(database)
 
 
-@command.group()
+@serve_command.group()
 def user() -> None:
     """Manage who can sign in.
 
@@ -142,7 +142,7 @@ def remove_user(name: str) -> None:
     print_lines(f"Removed {name}.")
 
 
-@command.group()
+@serve_command.group()
 def token() -> None:
     """Manage the tokens for config pull, config push and the API.
 

@@ -31,7 +31,7 @@ class _WithHarnessArguments(click.Command):
 @click.option("--tool", metavar="NAME", help="For agents: call one. REQUEST is its arguments as JSON, or - for stdin.")
 @json_option
 @click.pass_obj
-def command(
+def settings_command(
     world: Recorder,
     request: tuple[str, ...],
     args: list[str],

@@ -1,5 +1,7 @@
-"""`shim`."""
+"""`shim`, and the wrapper that it prints to stand on PATH in a harness's place."""
 
+import shlex
+import sys
 from pathlib import Path
 
 import click
@@ -7,7 +9,7 @@ import click
 from harness_adapters import HARNESSES, adapter_for
 from policies.errors import UsageError
 from policies.world import World, expand
-from supervisor.cli.wrapper import wrapper_source
+from supervisor.base.installation import INSTALL_ROOT
 from supervisor.roles.layout_table import layout_named
 from supervisor.roles.request import read_request
 from supervisor.roles.roster import current_roster
@@ -20,7 +22,7 @@ from supervisor.roles.roster import current_roster
 @click.option("--layout", help="With --request: the layout. The default is NAME.")
 @click.option("--target", help="With --request: where to project. The default is the directory of each call.")
 @click.pass_obj
-def command(
+def shim_command(
     world: World, name: str, role: str | None, request: str | None, layout: str | None, target: str | None
 ) -> None:
     """Save it under that name, executable, ahead of the real one on PATH. Version, login and update
@@ -48,3 +50,28 @@ def command(
         words = ["compose", "--", name]
     upkeep = adapter_for(name).upkeep if name in HARNESSES else ("--version",)
     click.echo(wrapper_source(words, upkeep), nl=False)
+
+
+# Longer interpreter lines are cut short by some kernels.
+_MAX_SHEBANG = 127
+
+
+def wrapper_source(words: list[str], upkeep: tuple[str, ...]) -> str:
+    """A script that runs `agent-compose WORDS` and its own arguments, with no shell and no `site` to wait for."""
+    shebang = f"#!{sys.executable} -IS"
+    if len(shebang) > _MAX_SHEBANG or len(sys.executable.split()) > 1:
+        shebang = f"#!/bin/sh\n'''exec' {shlex.quote(sys.executable)} -IS \"$0\" \"$@\"\n' '''"
+    return f"""\
+{shebang}
+# Made by `agent-compose shim`. Keep it on PATH ahead of the real program.
+import sys
+
+sys.path.insert(0, {str(INSTALL_ROOT)!a})
+try:
+    from supervisor.handoff import main
+except ImportError:  # an upgrade moved the package
+    __import__("site").main()
+    from supervisor.handoff import main
+
+main("agent-compose", {words!a} + sys.argv[1:], {upkeep!a})
+"""

@@ -17,7 +17,7 @@ from supervisor.output import json_option, print_json, print_lines
 @click.option("--revoke", "withdraw", is_flag=True, help="Withdraw every approval given to this checkout.")
 @json_option
 @click.pass_obj
-def command(world: World, yes: bool, withdraw: bool, as_json: bool) -> None:
+def trust_command(world: World, yes: bool, withdraw: bool, as_json: bool) -> None:
     """Approval covers the content shown, and ends when that changes. Alone, --json only lists.
 
     \b

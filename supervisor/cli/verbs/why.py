@@ -15,7 +15,7 @@ from supervisor.storage.recorder import Recorder
 @click.option("--allow", multiple=True, help="As for a launch.")
 @json_option
 @click.pass_obj
-def command(
+def why_command(
     world: Recorder, subject: str, role: str, harness: str, sandbox: str | None, allow: tuple[str, ...], as_json: bool
 ) -> None:
     """\b

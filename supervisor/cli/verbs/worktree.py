@@ -18,7 +18,7 @@ from supervisor.storage.recorder import Recorder
 
 
 @click.group()
-def command() -> None:
+def worktree_command() -> None:
     """\b
     Examples:
       acompose worktree create fix-login
@@ -26,7 +26,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@worktree_command.command()
 @click.argument("name")
 @naming_options
 @json_option
@@ -50,7 +50,7 @@ def create(world: Recorder, /, name: str, as_json: bool, **naming: Any) -> None:
         print_lines(str(plan.path))
 
 
-@command.command("list")
+@worktree_command.command("list")
 @json_option
 @click.pass_obj
 def list_worktrees(world: Recorder, as_json: bool) -> None:
@@ -76,7 +76,7 @@ def list_worktrees(world: Recorder, as_json: bool) -> None:
         print_lines("No worktrees; make one with: acompose worktree create NAME")
 
 
-@command.command("remove")
+@worktree_command.command("remove")
 @click.argument("name")
 @click.option("--keep-branch", is_flag=True, help="Leave the branch, so that its commits need not be merged.")
 @click.pass_obj

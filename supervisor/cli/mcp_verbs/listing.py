@@ -1,10 +1,12 @@
-"""`mcp list`."""
+"""`mcp`, which alone lists the servers, and `mcp list`."""
 
 import click
 
 from policies.errors import UsageError
 from policies.world import abbreviate
 from supervisor.base.terminal import say
+from supervisor.cli import mcp_verbs
+from supervisor.cli.lazy_group import LazyGroup
 from supervisor.cli.mcp_verbs._target import Target, role_option, target_options
 from supervisor.config.policy import launch_policy
 from supervisor.mcp.listing import audience_of, record_of
@@ -14,12 +16,30 @@ from supervisor.mcp.selection import roles_of, select_servers
 from supervisor.output import json_option, print_json, print_lines, print_table
 
 
+@click.group(cls=LazyGroup, package=mcp_verbs.__name__, table=mcp_verbs.VERBS, invoke_without_command=True)
+@role_option
+@target_options
+@json_option
+@click.pass_context
+def mcp_command(context: click.Context, role: str | None, as_json: bool) -> None:
+    """\b
+    Examples:
+      acompose mcp
+      acompose mcp --role engineer
+      acompose mcp add docs --role writer -- npx -y docs-mcp
+    """
+    if not context.invoked_subcommand:
+        context.invoke(list_command, role=role, as_json=as_json)
+    elif role is not None or as_json:
+        raise UsageError(f"put --role and --json after `{context.invoked_subcommand}`")
+
+
 @click.command()
 @role_option
 @target_options
 @json_option
 @click.pass_obj
-def command(target: Target, role: str | None, as_json: bool) -> None:
+def list_command(target: Target, role: str | None, as_json: bool) -> None:
     """\b
     Example:
       acompose mcp list --json

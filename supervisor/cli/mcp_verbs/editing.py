@@ -1,4 +1,4 @@
-"""`mcp add`."""
+"""`mcp add`, `mcp remove` and `mcp tag`."""
 
 import click
 
@@ -7,6 +7,7 @@ from policies.mcp.inventory import is_web_address
 from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
 from supervisor.mcp import editing
 from supervisor.mcp.location import place_in_workspace
+from supervisor.output import print_lines
 
 
 @click.command()
@@ -21,7 +22,7 @@ from supervisor.mcp.location import place_in_workspace
 @click.option("--here", is_flag=True, help="Give it to seats in this workspace only.")
 @target_options
 @click.pass_obj
-def command(
+def add_command(
     target: Target,
     name: str,
     words: tuple[str, ...],
@@ -66,3 +67,50 @@ def command(
     with editing.editing(world, target.path) as definitions:
         editing.add_server(definitions, name, definition)
     target.report("added", name, definition)
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+@target_options
+@click.pass_obj
+def remove_command(target: Target, names: tuple[str, ...]) -> None:
+    """\b
+    Example:
+      acompose mcp remove wiki
+    """
+    with editing.editing(target.world, target.path) as definitions:
+        for name in dict.fromkeys(names):
+            editing.definition_of(definitions, name)
+            del definitions[name]
+    print_lines(f"removed {', '.join(dict.fromkeys(names))}")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("roles", nargs=-1, metavar="[ROLE]...")
+@click.option("--remove", is_flag=True, help="Take the server away from these roles.")
+@click.option("--every-role", is_flag=True, help="Drop all its tags, so that every role gets it.")
+@click.option("--all-tools", is_flag=True, help="Start it although its allowedTools or blockedTools will not hold.")
+@target_options
+@click.pass_obj
+def tag_command(
+    target: Target, name: str, roles: tuple[str, ...], remove: bool, every_role: bool, all_tools: bool
+) -> None:
+    """One with no tags goes to every role, so its first tag limits it.
+
+    \b
+    Examples:
+      acompose mcp tag wiki writer researcher
+      acompose mcp tag wiki --remove researcher
+    """
+    if (roles and every_role) or (remove and not roles) or not (roles or every_role or all_tools):
+        raise UsageError("name one or more roles, or pass --every-role or --all-tools")
+    with editing.editing(target.world, target.path) as definitions:
+        definition = editing.definition_of(definitions, name)
+        tags = editing.entry_of(definition, name, target.path).scope.roles
+        if remove:
+            tags = editing.without_roles(target.roster, name, tags, roles)
+        elif roles:
+            tags = editing.with_roles(target.roster, tags, target.slugs(roles))
+        editing.set_scope(definition, roles=[] if every_role else tags, **({"allTools": True} if all_tools else {}))
+    target.report("tagged", name, definition)

@@ -1,4 +1,4 @@
-"""The options and the report that `config pull` and `config push` share."""
+"""`config pull` and `config push`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -89,3 +89,31 @@ def _lines(world: World, outcome: "SyncResult", dry_run: bool) -> list[str]:
 
 def _text(value: Any) -> str:
     return "(removed)" if value is None else as_text(value)
+
+
+@click.command()
+@sync_options
+@click.pass_obj
+def pull_command(world: World, /, **options: Any) -> None:
+    """The first pull asks for a token. Scripts can set AGENT_COMPOSE_TOKEN instead.
+
+    \b
+    Examples:
+      acompose config pull --server https://config.example.com
+      acompose config pull --prefer server
+    """
+    sync(world, push=False, **options)
+
+
+@click.command()
+@sync_options
+@click.pass_obj
+def push_command(world: World, /, **options: Any) -> None:
+    """A conflict is shown, and that file is left.
+
+    \b
+    Examples:
+      acompose config push --dry-run
+      acompose config push --prefer local
+    """
+    sync(world, push=True, **options)
