@@ -195,6 +195,10 @@ class Footprint(NamedTuple):
     """Credential variables that it logs in with."""
     stand_ins: Mapping[str, Literal["directory", "remove"] | bytes] = {}
     """By name, what to do about an absent pin (see `Rule.absent`), where its name does not say."""
+    reads: tuple[Path, ...] = ()
+    """The user's set-up that it loads, wherever links lead. One beneath `writable` must be pinned also when absent."""
+    runs: tuple[str, ...] = ()
+    """The command lines that the user's set-up has it run, such as hooks and a status line."""
 
     def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:
         """The placeholder for an absent pin. The bare harness must treat it as it treats no file."""

@@ -61,9 +61,10 @@ STEPS = (
     Step("git-settings", "warn", ("exit",), ("leftover-processes",)),
     Step("placeholders", "warn", ("exit",), ("git-settings",)),
     Step("temporary-files", "warn", ("exit",), ("git-settings",)),
+    Step("layer", "warn", ("exit",), ("placeholders",)),
     Step("planted-code", "warn", ("exit",), ("placeholders",)),
     # Last, so that whoever waits for the record finds everything done.
-    Step("exit-record", "warn", ("exit",), ("planted-code", "temporary-files")),
+    Step("exit-record", "warn", ("exit",), ("planted-code", "layer", "temporary-files")),
 )
 STARTUP = tuple(step for step in STEPS if "exit" not in step.phases)
 

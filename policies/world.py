@@ -6,6 +6,7 @@ Each distinct path costs every warm launch a `stat`: read what you need and no m
 """
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -45,6 +46,9 @@ class World(Protocol):
 
     def resolve(self, path: Path) -> Path:
         """The real path. Each part of it that no other path shares costs a warm launch a `stat`."""
+
+    def mounts(self, home: Path, directories: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+        """The other places at which `home` or a part of it is mounted, and the mounts beneath `directories`."""
 
     def wrote(self, path: Path, data: bytes) -> None:
         """Note an output: the plan holds only while `path` holds `data`."""

@@ -22,7 +22,13 @@ class ReachRules(Model):
     network: NetworkRules | None = None
 
 
-Access = Literal["write", "read", "pinned", "hidden", "private"]
+Access = Literal["write", "read", "pinned", "hidden", "absent", "private", "home", "layered", "copied", "filtered"]
+"""pinned: read-only inside something writable. hidden: closed, with all beneath it. absent: not there unless opened.
+private: the seat's own, and empty. home: the same, but what is written lasts in the layer. layered: copy-on-write.
+copied: the seat has a copy of the file. filtered: a copy less secret values.
+"""
+NOT_THERE: tuple[Access, ...] = ("hidden", "absent", "private", "home")
+"""Beneath these a seat sees nothing of the machine's own, unless a deeper rule shows it."""
 
 
 class Rule(NamedTuple):
@@ -40,6 +46,19 @@ class Rule(NamedTuple):
     """For a pinned git config: the seat may have a copy of its own to change."""
     is_other_worktree: bool = False
     """For a pin: it is the git directory of a worktree that the seat does not work in."""
+    shown: bool = False
+    """For a pin: where nothing is there by default, it is there and read-only."""
+    link_to: str | None = None
+    """For a pinned link: its target."""
+    holds_programs: bool = False
+    """For a layered directory: a seat's install there gives way to the user's."""
+    is_throwaway: bool = False
+    """For a layered directory: no write outlasts the seat."""
+
+
+class Copy(NamedTuple):
+    data: bytes
+    mode: int
 
 
 EVERYTHING_ELSE = Rule(Path("/"), "read", "everything else is read-only", "--allow PATH")
@@ -50,6 +69,10 @@ def ancestors(path: Path) -> tuple[Path, ...]:
     """`path.parents`, made once: rules share nearly all of theirs, and paths are slow to make and to hash."""
     parent = path.parent
     return () if parent == path else (parent, *ancestors(parent))
+
+
+def _without_defaults(rule: Rule) -> dict[str, Any]:
+    return {key: value for key, value in rule._asdict().items() if value != Rule._field_defaults.get(key, ...)}
 
 
 class Reach(NamedTuple):
@@ -65,16 +88,23 @@ class Reach(NamedTuple):
     """Writable paths in the workspace whose content a harness runs. The exit record names those that changed."""
     network_ceilings: tuple[tuple[str, ...], ...] = ()
     """Further lists, each of which must allow a private address before the seat reaches it."""
+    home: Path = Path("/")
+    layer: Path | None = None
+    """Where the writes of this repository's seats to their homes last."""
+    copies: Mapping[Path, Copy] = {}
+    """The content of each copied or filtered file. It is not in a plan."""
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""
-        rules = [rule._asdict() | {"path": str(rule.path)} for rule in self.rules.values()]
-        return self._asdict() | {"workspace": str(self.workspace), "rules": rules, "grants": dict(self.grants)}
+        rules = [_without_defaults(rule) | {"path": str(rule.path)} for rule in self.rules.values()]
+        places = {"workspace": str(self.workspace), "home": str(self.home), "layer": self.layer and str(self.layer)}
+        return self._asdict() | places | {"rules": rules, "grants": dict(self.grants), "copies": {}}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Reach":
         rules = [Rule(**rule | {"path": Path(rule["path"])}) for rule in data["rules"]]
-        return cls(**data)._replace(workspace=Path(data["workspace"]), rules={rule.path: rule for rule in rules})
+        places: dict[str, Any] = {key: data[key] and Path(data[key]) for key in ("workspace", "home", "layer")}
+        return cls(**data | places)._replace(rules={rule.path: rule for rule in rules})
 
     def rule_for(self, path: Path) -> Rule:
         return self.rules.get(path) or self.around(path)

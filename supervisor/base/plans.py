@@ -40,6 +40,10 @@ if TYPE_CHECKING:
         """Where the seat finds the proxy, and then the loopback ports that are forwarded."""
         fixed: list[str]
         """The writable directories that hold protections, which could not follow a move."""
+        layer: str | None
+        """The layer in which the seat's writes are to be merged when it ends."""
+        state: list[str]
+        """What it uses in our state directory, which `gc` must leave while the seat runs."""
         details: Any
         """For the back end alone."""
 

@@ -8,6 +8,7 @@ import os
 import stat
 
 from supervisor.base.cpython import attrgetter
+from supervisor.base.mount_table import mount_table, other_places_of
 from supervisor.base.system import ABSENT, checksum, decode, digest, encode, read_regular, unless_placeholder
 
 TYPE_CHECKING = False
@@ -89,6 +90,12 @@ def _links(path: str, names: tuple[str, ...]) -> tuple[str | None, ...]:
     return tuple([_link(f"{path}/{name}") for name in names])
 
 
+def _mounts(home: str, directories: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    table = mount_table()
+    beneath = tuple([f"{directory}/" for directory in directories])
+    return other_places_of(home, table), [mount["place"] for mount in table if mount["place"].startswith(beneath)]
+
+
 _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "content": _content,
     "kind": _kind,
@@ -97,6 +104,7 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "entries": _entries,
     "links": _links,
     "link": _link,
+    "mounts": _mounts,
 }
 
 

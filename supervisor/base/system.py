@@ -84,17 +84,21 @@ def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -
         os.close(descriptor)
 
 
-def remove_tree(path: "str | os.PathLike[str]") -> None:
-    """Remove a directory of ours, with the read-only folders that toolchains make in their caches."""
-    import shutil
-
-    for _, folders, _, directory in os.fwalk(path):
-        for name in folders:
-            try:
-                os.chmod(name, 0o700, dir_fd=directory, follow_symlinks=False)
-            except (OSError, NotImplementedError, ValueError):
-                continue  # a link is left as it is
-    shutil.rmtree(path)
+def remove_tree(path: "str | os.PathLike[str]", parent: int | None = None) -> None:
+    """Remove a tree of ours, with the read-only folders that toolchains and overlays make. No link is followed."""
+    try:
+        if not stat.S_ISDIR(os.lstat(path, dir_fd=parent).st_mode):
+            return os.unlink(path, dir_fd=parent)
+        os.chmod(path, 0o700, dir_fd=parent)
+        directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+        try:
+            for name in os.listdir(directory):
+                remove_tree(name, directory)
+        finally:
+            os.close(directory)
+        return os.rmdir(path, dir_fd=parent)
+    except FileNotFoundError:
+        return None  # another process is removing it too
 
 
 def reap(child: int) -> int:

@@ -77,7 +77,7 @@ class Attempt:
             if spec := self.plan["sandbox"]:
                 from supervisor.sandbox.entry import sandbox_for
 
-                self.sandbox = sandbox_for(spec)(spec, [*self.env.get("PATH", "").split(":"), self.program])
+                self.sandbox = sandbox_for(spec)(spec)
         except Failure as failure:
             self.refuse("policy", cause_of(failure))
 

@@ -28,7 +28,7 @@ def home_for(world: World, role: str, harness: str, workspace: Path, *distinctio
 
 def ledger_path(home: Path) -> Path:
     """The record of what we placed in a home. No seat can write it, even if the home is nested in another."""
-    return next(up for up in home.parents if up.name == "homes") / f"{home.name}.json"
+    return next(up for up in home.parents if up.name in ("homes", "layers")) / f"{home.name}.json"
 
 
 def lock_path(home: Path) -> Path:

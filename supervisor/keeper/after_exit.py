@@ -6,6 +6,7 @@ import time
 from supervisor.base import audit_log, environment
 from supervisor.base.system import remove_tree
 from supervisor.keeper import placeholders, planted_code
+from supervisor.sandbox import layer_merging
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class AfterExit:
             "leftover-processes": self._end_leftovers,
             "git-settings": self._restorer.finish if self._restorer else None,
             "placeholders": lambda: placeholders.remove(self._seat["locks"]),
+            "layer": self._merge_layer,
             "temporary-files": self._remove_temporary_files,
             "planted-code": self._find_planted_code if was_launched else None,
             "exit-record": self._write_record if was_launched else None,
@@ -60,8 +62,11 @@ class AfterExit:
         if self._restorer:
             self._record["ended_processes"] = self._restorer.end_leftovers()
 
+    def _merge_layer(self) -> None:
+        if (spec := self._seat["plan"]["sandbox"]) and spec["layer"]:
+            layer_merging.merge_ended_seats(spec["layer"])
+
     def _remove_temporary_files(self) -> None:
-        """Under bubblewrap there are none: they go with the seat's namespace."""
         if os.path.isdir(path := environment.seat_directory(self._seat["env"], self._seat["launch_id"])):
             remove_tree(path)
 

@@ -39,7 +39,7 @@ def _enter_and_call(seat: "SeatState", worktree: str, call: "Call") -> NoReturn:
     command = calls.command_for(message.fileno())
 
     plan["sandbox"] = spec = _widened(plan["sandbox"], writable_by(seat), Path(worktree))
-    sandbox = sandbox_for(spec)(spec, [*seat["env"].get("PATH", "").split(":"), command[0]])
+    sandbox = sandbox_for(spec)(spec)
     sandbox.prepare(environment.seat_directory(seat["env"], launch_id))
     # A keeper of its own holds the protections. It is never told of a launch, so it writes no exit record.
     own = new_seat(seat["invocation"], [], seat["env"], plan, launch_id, token=os.urandom(16).hex())

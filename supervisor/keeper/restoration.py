@@ -4,6 +4,7 @@ import errno
 import os
 
 from supervisor.base import kernel
+from supervisor.base.mount_table import mount_table
 from supervisor.base.system import reap
 from supervisor.keeper import forbidden, stragglers
 from supervisor.keeper.git_config import ConfigCopy, carry_over_at_the_end
@@ -113,8 +114,7 @@ class Restorer:
                 kernel.forbid_tracing()  # this copy of the keeper holds the hidden variables
                 listing = os.open("/proc/self", os.O_RDONLY)
                 mounts.join(self._namespace)
-                with open(os.open("mountinfo", os.O_RDONLY, dir_fd=listing), "rb") as table:
-                    in_place = {_unescaped(line.split(b" ")[4]) for line in table}
+                in_place = {mount["place"] for mount in mount_table(listing)}
                 mounts.protect(self._protections, in_place)
                 error_number = 0
             except OSError as error:
@@ -146,8 +146,3 @@ class Restorer:
     def finish(self) -> None:
         self._remove_the_forbidden()
         carry_over_at_the_end(self._copies)
-
-
-def _unescaped(field: bytes) -> str:
-    first, *rest = field.split(b"\\")
-    return os.fsdecode(first + b"".join([bytes([int(part[:3], 8)]) + part[3:] for part in rest]))

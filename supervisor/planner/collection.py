@@ -93,7 +93,7 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
 
     state = f"{world.state}/"
     tops = {"/".join(path.removeprefix(state).split("/")[:2]) for path in used if path.startswith(state)}
-    for top in ("bundles", "mcp", "notes"):
+    for top in ("bundles", "mcp", "notes", "settings"):
         for path in _children(world, top):
             in_progress = path.name.startswith(STAGE_PREFIX) and _age(path) < _ABANDONED_STAGE_SECONDS
             if f"{top}/{path.name}" not in tops and not in_progress and path.suffix != ".lock":

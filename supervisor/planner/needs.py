@@ -42,7 +42,7 @@ class Needs(NamedTuple):
         needed = {name for server in selected for name in self.inventory[server].variables}
         others = {name for server in self.inventory.keys() - selected for name in self.inventory[server].variables}
         places = [urlsplit(server.url) for server in self.servers if server.url]
-        words = [word for server in self.servers for word in (server.command, *server.args[:1], server.cwd or "")]
+        words = [word for server in self.servers for word in (server.command, *server.args[:1])]
         rosters = {origin.root for origin in launch.roster.origins.values()} if launch.is_role else ()
         return SeatContents(
             harness=_harness_with_login(launch, terms, self.footprint),
@@ -50,11 +50,16 @@ class Needs(NamedTuple):
             staged=launch.stages_home,
             mcp_secrets=tuple(secret_places(launch.world)),
             hosts=tuple(place.netloc.rpartition("@")[2] for place in places),
-            programs=tuple(Path(word) for word in words if word.startswith(("/tmp/", "/run/")) and len(word) < 256),
+            programs=tuple(launch.path(word) for word in (_command(launch), *words) if "/" in word and len(word) < 256),
+            commands=self.footprint.runs,
             needed_variables=tuple(needed),
             other_roles_variables=tuple(name for name in others - _ORDINARY_VARIABLES if not name.startswith("XDG_")),
             rosters=tuple(sorted(rosters)),
         )
+
+
+def _command(launch: Launch) -> str:
+    return launch.harness.binary(launch.world) if launch.is_role else launch.invocation["command"]
 
 
 def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:

@@ -20,7 +20,14 @@ from supervisor.storage.recorder import Recorder
 if TYPE_CHECKING:
     from supervisor.base.invocation import Invocation
 
-_WORDS = {"write": "writable", "read": "read-only", "pinned": "read-only", "hidden": "hidden", "private": "hidden"}
+_WORDS = {
+    "write": "writable",
+    **dict.fromkeys(("read", "pinned"), "read-only"),
+    **dict.fromkeys(("hidden", "private"), "hidden"),
+    **dict.fromkeys(("absent", "home"), "absent"),
+    "layered": "copy-on-write",
+    **dict.fromkeys(("copied", "filtered"), "copied"),
+}
 
 
 class Verdict(NamedTuple):

@@ -28,6 +28,10 @@ class Backend(Protocol):
     mounts: bool
     """Whether it can show the seat something else in a path's place."""
 
+    @property
+    def overlays(self) -> bool:
+        """Whether it can make a directory copy-on-write."""
+
     def unenforceable(self, reach: Reach) -> list[str]:
         """The explicit rules that it cannot enforce. Any at all refuses the launch."""
 
@@ -55,8 +59,9 @@ def choosing(world: Recorder, mode: str) -> Iterator[Callable[[], Backend]]:
         yield partial(_landlock, world, "bwrap is not installed")
 
 
-def _after_trial(world: Recorder, tried: Backend, said: bytes) -> Backend:
+def _after_trial(world: Recorder, tried: bubblewrap.Bubblewrap, said: bytes) -> Backend:
     if said.endswith(b"\0"):
+        tried.why_no_overlays = os.fsdecode(said[:-1]).strip()
         return tried
     world.distrust()  # the cause is in the kernel or its settings, which no proof covers
     return _landlock(world, os.fsdecode(said).strip() or "the trial was killed")

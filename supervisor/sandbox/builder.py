@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from harness_adapters.protocol import Footprint
 from policies.errors import BadInput
-from policies.sandbox.reach import Rule, ancestors
+from policies.sandbox.reach import EVERYTHING_ELSE, NOT_THERE, Access, Copy, Rule, ancestors
 from policies.sandbox.terms import Terms
-from policies.world import World
+from policies.world import Kind, World
 from supervisor.sandbox.real_paths import RealPaths
 
 
@@ -22,7 +22,11 @@ class SeatContents(NamedTuple):
     mcp_secrets: tuple[Path, ...]
     hosts: tuple[str, ...] = ()
     programs: tuple[Path, ...] = ()
-    """Files that the selected MCP servers run."""
+    """The harness, and the files that the selected MCP servers run."""
+    commands: tuple[str, ...] = ()
+    """Command lines that the harness runs, such as its hooks."""
+    settings: tuple[Path, ...] = ()
+    """The user's files that the harness reads and that may hold secret values."""
     needed_variables: tuple[str, ...] = ()
     other_roles_variables: tuple[str, ...] = ()
     rosters: tuple[Path, ...] = ()
@@ -52,7 +56,12 @@ class ReachBuilder:
         self.terms = terms
         self.contents = contents
         self.real = RealPaths(world)
+        self.home = self.real.of(world.home)
         self.rules: dict[Path, Rule] = {}
+        self.copies: dict[Path, Copy] = {}
+        self.vouched_for: set[Path] = set()
+        """Places inside writable ones that are always pinned, so that a link in them is the user's."""
+        self._kinds: dict[Path, Kind] = {}
         self.hidden_variables: set[str] = set()
         self.kept_variables: set[str] = set()
         """These stay even if something else would hide them."""
@@ -62,6 +71,71 @@ class ReachBuilder:
         # Also a read-only workspace, which other seats write.
         self._seats_places = {workspace, *(self.real.of(Path(each)) for each in terms.allow if each.startswith("/"))}
 
+    def kind(self, path: Path) -> Kind:
+        """What is at a path. An absent directory stands for all beneath it, so that a warm launch checks it once."""
+        if path not in self._kinds:
+            is_possible = path.parent in (path, self.home) or self.kind(path.parent) == "directory"
+            # What this user cannot enter, a seat cannot either.
+            self._kinds[path] = self.world.kind(path) if is_possible and os.access(path.parent, os.X_OK) else "absent"
+        return self._kinds[path]
+
+    def rule_around(self, path: Path) -> Rule:
+        """The rule that holds at a real path so far, leaving aside pins, which open nothing."""
+        rules = filter(None, map(self.rules.get, (path, *ancestors(path))))
+        return next((rule for rule in rules if rule.access != "pinned" or rule.shown), EVERYTHING_ELSE)
+
+    def is_visible(self, path: Path) -> bool:
+        return self.rule_around(path).access not in NOT_THERE
+
+    def is_decided(self, path: Path) -> bool:
+        """Whether a real path is the seat's to write, is hidden, or was granted by name."""
+        rule = self.rule_around(path)
+        is_granted = rule.access == "read" and rule.path == path and self.kind(path) == "file"
+        return rule.access in ("write", "hidden") or is_granted or path.is_relative_to(self.workspace)
+
+    def is_in_home(self, path: Path) -> bool:
+        return path == self.home or self.home in ancestors(path)
+
+    def is_too_wide(self, path: Path) -> bool:
+        around = self.rules.get(path)
+        return is_too_wide(self.world, self.real, path) or bool(around and around.access in ("private", "absent"))
+
+    def through_trusted_links(self, given: Path) -> Path | None:
+        """The real path, with the links to it kept for the seat. None if a seat could have made one of them."""
+        for link in self.real.links_to(given):
+            way = {link, *ancestors(link)}
+            if not self._seats_places.isdisjoint(ancestors(link)) and self.vouched_for.isdisjoint(way):
+                return None
+        self.keep_links_to(given, "it leads to something that the seat uses")
+        return self.real.of(given)
+
+    def show(
+        self,
+        given: Path,
+        reason: str,
+        access: Access = "read",
+        *,
+        holds_programs: bool = False,
+        only_file: bool = False,
+    ) -> bool:
+        """Put something that a seat needs where it is on the machine. Returns whether the seat can see it."""
+        kind = self.kind(given)
+        path = self.through_trusted_links(given) if kind == "file" or (kind == "directory" and not only_file) else None
+        if path is None or self.is_too_wide(path) or self.is_decided(path):
+            return False
+        around = self.rule_around(path)
+        # Copy-on-write is for what the bare tool could change.
+        if access == "layered" and kind == "directory" and around.access != "layered" and self._is_users(path):
+            self.rules[path] = Rule(path, "layered", reason, "--allow PATH", holds_programs=holds_programs)
+        elif around.access in NOT_THERE:
+            self.rules[path] = Rule(path, "read", reason, "--allow PATH")
+        return True
+
+    def _is_users(self, directory: Path) -> bool:
+        """Root can change every directory, but only those in its home count as its own."""
+        status = self.world.status(directory)
+        return bool(status and status[0] == os.geteuid() and (os.geteuid() != 0 or self.is_in_home(directory)))
+
     def write(self, given: Path, reason: str) -> Path | None:
         """Make a path writable and return its real form. None if a link that a seat could have made leads there."""
         path = self.real.of(given)
@@ -70,11 +144,12 @@ class ReachBuilder:
             return path if holds and holds.access == "write" else None
         self.rules[path] = writable_rule(self.world, path, reason, self.real)
         self._seats_places.add(path)
+        self.keep_links_to(given, reason)
         return path
 
     def pin(self, rule: Rule) -> None:
         path = self.real.of(rule.path)
-        self._pin_links(rule.path, rule.reason)
+        (self.keep_links_to if rule.shown else self._pin_links)(rule.path, rule.reason)
         if path not in self.rules or self.rules[path].access in ("write", "pinned"):
             # The seat would read its copy of whatever a link names, and the keeper would write there.
             self.rules[path] = rule._replace(path=path, own_copy=rule.own_copy and path == rule.path)
@@ -83,6 +158,13 @@ class ReachBuilder:
         """Pin every link on the way to a path, so that a seat cannot redirect it before the next launch."""
         for link in self.real.links_to(given):
             self.rules.setdefault(link, Rule(link, "pinned", reason))
+
+    def keep_links_to(self, given: Path, reason: str) -> None:
+        """Pin them, and have them there also where the seat sees nothing else."""
+        for link in self.real.links_to(given):
+            if link not in self.rules or self.rules[link].access == "pinned":
+                (target,) = self.world.links(link.parent, (link.name,))
+                self.rules[link] = Rule(link, "pinned", reason, link_to=target)
 
     def hide(self, paths: Iterable[Path], reason: str, remedy: str, explicit: bool = False) -> None:
         for given in paths:

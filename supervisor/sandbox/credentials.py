@@ -8,8 +8,10 @@ from string import Template
 
 from policies.sandbox.grants import MOVED_BY, Grant
 from policies.world import World, directory_from
+from supervisor.sandbox.builder import ReachBuilder
 
 _CREDENTIAL = re.compile(rb"_auth|authtoken|authident|password|token\s*=|://[^/\s@]+@", re.I)
+_WITH_LINKED_SECRETS = (".ssh", ".aws", ".kube", ".docker", ".oci", "gh", "glab-cli", "doctl")
 _SOCKET_PREFIX = re.compile(r"^unix:(//|path=)")
 
 
@@ -21,9 +23,15 @@ def hidden_by(world: World, grant: Grant) -> Iterator[Path]:
             # Addresses carry options after a comma, and /dev/null is how people switch a file off.
             if part.startswith("/") and not part.startswith("/dev/"):
                 yield Path(os.path.normpath(part.partition(",")[0]))
-    for path in locate(world, grant.if_secret):
-        if world.kind(path) != "file" or holds_credential(world, path):
-            yield path
+
+
+def linked_from(builder: ReachBuilder, paths: list[Path]) -> Iterator[Path]:
+    """The links in these directories that lead to files, as into a repository of dotfiles."""
+    for path in paths:
+        # Browsers, and directories of sockets, have links that change all the time and lead to no secret.
+        if path.name in _WITH_LINKED_SECRETS and builder.kind(path) == "directory":
+            links = (path / name for name, kind in builder.world.entries(path).items() if kind == "link")
+            yield from (link for link in links if builder.kind(link) == "file" and builder.through_trusted_links(link))
 
 
 def holds_credential(world: World, path: Path) -> bool:

@@ -7,17 +7,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from supervisor.base.plans import Spec
 
-# Where an installed program keeps its own files.
-_BESIDE_BIN = ("lib", "lib64", "libexec", "share", "include")
-
 
 class Sandbox:
     """One entry into a sandbox. The methods are called in their order here."""
 
-    def __init__(self, spec: "Spec", programs: list[str]) -> None:
-        """`programs` are the directories on PATH and then the harness. Nothing outside the sandbox changes yet."""
+    def __init__(self, spec: "Spec") -> None:
+        """Nothing outside the sandbox changes yet."""
         self.spec = spec
-        self.shown = _in_private_places(programs)
         self.locks: list[int] = []
         self.configs: dict[int, bytes] = {}
         self.seat_directory = ""
@@ -50,6 +46,8 @@ def plain_spec(backend: str, details: object) -> "Spec":
         "protections": [],
         "ports": [],
         "fixed": [],
+        "layer": None,
+        "state": [],
         "details": details,
     }
 
@@ -60,16 +58,3 @@ def sandbox_for(spec: "Spec") -> type[Sandbox]:
     __import__(module)
     entry: type[Sandbox] = sys.modules[module].Entry
     return entry
-
-
-def _in_private_places(programs: list[str]) -> list[str]:
-    """Directories of programs stay visible wherever they are. The last of `programs` is the harness itself."""
-    places = programs[:-1]
-    if programs:
-        before, packages, _ = os.path.realpath(programs[-1]).partition("/node_modules/")
-        places.append(before + packages if packages else before.rpartition("/")[0])
-    shown = [os.path.normpath(path) for path in places if path.startswith(("/tmp/", "/run/"))]
-    # Never through a link, which a seat may have made if the directory is in its workspace.
-    beside = [f"{path[:-4]}/{name}" for path in shown if path.endswith("/bin") for name in _BESIDE_BIN]
-    shown += [path for path in beside if os.path.isdir(path) and not os.path.islink(path)]
-    return [path for path in dict.fromkeys(shown) if path.count("/") > (3 if path.startswith("/run/") else 1)]

@@ -8,17 +8,12 @@ from supervisor.sandbox.features.registry import FEATURES
 if TYPE_CHECKING:
     from policies.audit import NoSandbox, SandboxRecord
 
-_PREPARED_HOME = "Your home directory is writable too."
-_REAL_HOME = (
-    "Your home directory is the user's own and is read-only, so point a tool that writes there at a directory under "
-    "$XDG_CACHE_HOME."
-)
-
 
 def for_the_model(confinement: Confinement, home_is_prepared: bool) -> str:
     lines = [
         *(line for feature in FEATURES for line in feature.for_the_model(confinement)),
-        f"{_PREPARED_HOME if home_is_prepared else _REAL_HOME} Everything else is read-only.",
+        *(["$HOME is a directory that was prepared for you, and is writable."] if home_is_prepared else []),
+        "You can write to your temporary directory and to any path that is open to you. The rest is read-only.",
         "If the sandbox stops you, do not look for a way around it. Say what you need; the user can launch again "
         "with `--allow WORD`, `--allow PATH` or `--allow net:HOST` before the role's name.",
     ]

@@ -7,12 +7,14 @@ from harness_adapters import HARNESSES
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
-from policies.sandbox.reach import Reach, ReachRules, Rule
+from policies.sandbox.reach import NOT_THERE, Reach, ReachRules, Rule
 from policies.sandbox.terms import Terms, check_grant, mode_and_grants
 from policies.world import World, expand
 from supervisor.sandbox.builder import ReachBuilder, SeatContents
 from supervisor.sandbox.features.registry import FEATURES
+from supervisor.sandbox.git_rules import git_directories
 from supervisor.sandbox.real_paths import RealPaths
+from supervisor.storage.state import name_for
 
 _OUR_VARIABLES = ("AGENT_COMPOSE_TOKEN",)
 
@@ -50,10 +52,19 @@ def resolve(world: World, workspace: Path, terms: Terms, contents: SeatContents)
     network = None if terms.network is None else tuple(dict.fromkeys((*terms.network, *builder.hosts)))
     ceilings = tuple((*entries, *builder.hosts) for entries in terms.network_ceilings)
     reach = Reach(workspace, builder.rules, terms.allow, hidden, network, tuple(builder.project_settings), ceilings)
+    reach = reach._replace(home=builder.home, layer=layer_of(world, builder.real, workspace), copies=builder.copies)
     for rule in (reach.rule_for(workspace), reach.around(workspace)):
         if rule.access == "hidden":
             raise BadInput(f"{workspace} is hidden ({rule.reason}); start somewhere else, or use {rule.remedy}")
     return _without_pointless_rules(reach)
+
+
+def layer_of(world: World, real: RealPaths, workspace: Path) -> Path:
+    """All the worktrees of a repository have the same one."""
+    _, common = git_directories(world, real, workspace) or (workspace, workspace)
+    top = common.parent if common.name in (".git", ".bare") else common
+    label = "".join(each if each.isalnum() else "-" for each in top.name)[:40]
+    return real.of(world.state) / "layers" / f"{label}-{name_for(str(top))[:10]}"
 
 
 def with_rules(world: World, reach: Reach, rules: Iterable[Rule]) -> Reach:
@@ -67,8 +78,18 @@ def _without_pointless_rules(reach: Reach) -> Reach:
     kept = reach._replace(rules={})
     for path, rule in reach.in_order():
         around = kept.around(path)
-        beneath_a_hide = around.access == "hidden" and (around.explicit or rule.access in ("pinned", "hidden"))
-        opens_nothing = rule.access == "read" and around.access == "write" and not rule.explicit
-        if not (beneath_a_hide or opens_nothing or (rule.access == "pinned" and around.access != "write")):
+        if rule.shown and around.access in NOT_THERE:
+            rule = rule._replace(access="read", remedy="--sandbox off")
+        if not _is_pointless(rule, around):
             kept.rules[path] = rule
     return kept
+
+
+def _is_pointless(rule: Rule, around: Rule) -> bool:
+    if around.access == "hidden" and (around.explicit or rule.access in ("pinned", "hidden")):
+        return True
+    if rule.access == "pinned":
+        return around.access != "write" and not (rule.link_to and around.access in NOT_THERE)
+    if rule.access == "layered":
+        return around.access in ("write", "layered")
+    return rule.access == "read" and around.access == "write" and not rule.explicit

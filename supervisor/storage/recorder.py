@@ -5,6 +5,7 @@ import marshal
 import os
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -112,6 +113,10 @@ class Recorder:
                     real, followed = "" if target.startswith("/") else real, followed + 1
                     pending += target.split("/")[::-1]
         return Path(real or "/")
+
+    def mounts(self, home: Path, directories: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+        others, beneath = self._observe("mounts", home, tuple(map(str, directories)))
+        return list(map(Path, others)), list(map(Path, beneath))
 
     def wrote(self, path: Path, data: bytes) -> None:
         name = str(path)

@@ -21,6 +21,8 @@ class Caches(NamedTuple):
     setup: Setup = Setup()
     uses_real_settings: bool = False
     """Staging failed, so the harness needs its real settings, with other servers' secrets in them."""
+    shared: Path | None = None
+    """The repository's caches, for a seat that writes in its workspace and has no private home."""
 
 
 def caches(launch: Launch, confinement: Confinement | None, bundle: Bundle | None, home: SessionHome) -> Result[Caches]:
@@ -29,18 +31,24 @@ def caches(launch: Launch, confinement: Confinement | None, bundle: Bundle | Non
     world, adapter = launch.world, launch.adapter
     uses_real_settings = launch.stages_home and not home.path and _was_not_spoiled(launch, confinement, bundle)
     directory = (launch.stages_home and home.path) or own_directory(launch, confinement, "caches")
+    layer = confinement.reach.layer
+    has_own = confinement.has_private_home or confinement.is_nested or confinement.terms.read_only
+    shared = None if has_own or not layer else layer.with_name(f"{layer.name}-caches")
     try:
         setup = Setup()
         if adapter and not home.path and (uses_real_settings or not launch.stages_home):
             setup = adapter.setup_without_home(seat_of(launch, confinement, home, PrivateFiles(launch)), directory)
         setup += runtime_directory(directory, confinement.reach.grants)
-        links = cache_links(world, adapter.downloads(world) if adapter else [])
-        place(launch, directory, "sandbox", (*links, *setup.entries))
+        links = () if confinement.has_private_home else cache_links(world, adapter.downloads(world) if adapter else [])
+        if shared:
+            place(launch, shared, f"caches of {adapter and adapter.name}", tuple(links))
+        place(launch, directory, "sandbox", (*(() if shared else links), *setup.entries))
     except (Failure, OSError) as error:
         return Result(Caches(uses_real_settings=uses_real_settings), failure=error)
     if not launch.dry_run:
         world.kind(directory)
-    return Result(Caches(directory, replace(setup, entries=()), uses_real_settings))
+        world.kind(shared or directory)
+    return Result(Caches(directory, replace(setup, entries=()), uses_real_settings, shared))
 
 
 def _was_not_spoiled(launch: Launch, confinement: Confinement, bundle: Bundle | None) -> bool:

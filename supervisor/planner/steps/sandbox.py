@@ -74,7 +74,12 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
         return Result(SandboxChoice(gaps=(_stand_aside(launch, terms, backend.name),)), notices, skipped=True)
     world.guard(reach)
-    return Result(SandboxChoice(Confinement(terms, reach, backend), tuple(backend.gaps(reach)), needs), notices)
+    return Result(
+        SandboxChoice(
+            Confinement(terms, reach, backend, is_nested=bool(launch.nested_in)), tuple(backend.gaps(reach)), needs
+        ),
+        notices,
+    )
 
 
 def sandbox_hardening(choice: SandboxChoice) -> Result[None]:
@@ -128,14 +133,17 @@ def seat_reach(
     reach = confinement.reach
     if caches.uses_real_settings:
         contents = choice.needs.contents(launch, confinement.terms)._replace(staged=False)
-        reach = reach._replace(rules=resolution.resolve(world, launch.workspace, confinement.terms, contents).rules)
+        unstaged = resolution.resolve(world, launch.workspace, confinement.terms, contents)
+        reach = reach._replace(rules=unstaged.rules, copies=unstaged.copies)
     private = caches.directory or (home.path if launch.stages_home else None)
     rules = [Rule(private, "write", "the seat's own home")] if private else []
+    if caches.shared:
+        rules.append(Rule(caches.shared, "write", "this repository's caches"))
     if launch.prepared_home and home.path:
         rules.append(writable_rule(world, home.path, "the prepared session home"))
     rules += [Rule(path, "read", "this seat's MCP servers") for path in private_files if path.parent.name != "notes"]
     reach = resolution.with_rules(world, reach, rules)
-    confinement = confinement._replace(reach=reach, private=private)
+    confinement = confinement._replace(reach=reach, private=private, caches=caches.shared or private)
     if launch.adapter and not launch.dry_run:
         wanted = launch.adapter.startup_files(seat_of(launch, confinement, home, PrivateFiles(launch)))
         _make_startup_files(launch, reach, wanted)
@@ -145,7 +153,7 @@ def seat_reach(
     for feature in FEATURES:
         variables |= feature.variables(world, confinement)
         closed |= feature.replaced_variables(confinement)
-    spec = confinement.backend.spec(reach, bool(launch.nested_in))
+    spec = None if launch.dry_run else confinement.backend.spec(reach, confinement.is_nested)
     return Result(SeatReach(confinement, spec, caches.setup + Setup(env=variables), closed))
 
 

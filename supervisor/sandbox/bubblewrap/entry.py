@@ -6,42 +6,55 @@ from policies.errors import Failure, cause_of
 from supervisor.base import kernel
 from supervisor.base.system import reap, write_all
 from supervisor.sandbox.bubblewrap import mounts
+from supervisor.sandbox.bubblewrap.tree import NoOverlay, Tree
 from supervisor.sandbox.entry import Sandbox
+from supervisor.sandbox.layers import join_layer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypedDict
 
     from supervisor.base.plans import Spec
+    from supervisor.sandbox.bubblewrap.tree import Mount
+    from supervisor.sandbox.layers import Overlay, Writes
 
     class Details(TypedDict):
-        base: list[str]
-        """The program, and the arguments that every seat has."""
-        tree: list[str]
+        arguments: list[str]
+        """bubblewrap, and what it is to do."""
         holder: str
+        mounts: list[Mount]
+        overlays: list[Overlay]
+        settings: str
         nested: bool
         scoped: int
         seccomp: bytes
 
 
 class Entry(Sandbox):
-    def __init__(self, spec: "Spec", programs: list[str]) -> None:
-        super().__init__(spec, programs)
+    def __init__(self, spec: "Spec") -> None:
+        super().__init__(spec)
         self._details: Details = spec["details"]
-        shown = [word for path in self.shown for word in ("--ro-bind-try", path, path)]
-        rest = [*shown, *self._details["tree"], "--chdir", "/", "--", self._details["holder"]]
-        self._holder = Holder(self._details["base"], rest)
+        self._holder = Holder(self._details["arguments"], ["--chdir", "/", "--", self._details["holder"]])
 
     @staticmethod
     def widened(spec: "Spec", writable: list[str], added: list[str]) -> "Spec":
         # Last, as an earlier mount may cover a directory above one of them.
-        tree = [*spec["details"]["tree"], *(word for path in added for word in ("--bind", path, path))]
-        return {**spec, "details": {**spec["details"], "tree": tree}}
+        more = [{"kind": "write", "path": path, "source": path} for path in map(os.path.realpath, added)]
+        return {**spec, "details": {**spec["details"], "mounts": [*spec["details"]["mounts"], *more]}}
 
     def prepare(self, seat_directory: str) -> None:
+        details, layer, uppers = self._details, self.spec["layer"] or "", ""
         self.locks = mounts.hold_placeholders(self.spec["protections"])
         self.configs = mounts.configs_to_copy(self.spec["protections"])
         self.seat_directory = mounts.SEAT_DIRECTORY
+        if layer:
+            launch_id = os.path.basename(seat_directory)
+            writes: Writes = {"pid": os.getpid(), "overlays": details["overlays"], "settings": details["settings"]}
+            self.locks.append(join_layer(layer, launch_id, writes))
+            uppers = f"{layer}/seats/{launch_id}"
+        # A nested seat's temporary files go with its namespace, since it cannot write our state.
+        scratch = "" if details["nested"] else os.path.realpath(seat_directory)
+        self._tree = Tree(layer, uppers, details["settings"], scratch)
 
     def enter(self) -> list[int]:
         # First all that can be done from outside, since bubblewrap is still at work.
@@ -54,6 +67,7 @@ class Entry(Sandbox):
             mounts.cut_off_from_the_host()
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)
+        self._tree.build(self._details["mounts"], self._details["overlays"])
         mounts.make_masks(self.configs)
         mounts.protect(self.spec["protections"], absent)
         mounts.share_with_nested_sandboxes()
@@ -123,13 +137,13 @@ class Holder:
 
 
 def try_out(spec: "Spec") -> None:
-    """Confine this process for real and end it. It prints a NUL if that worked, else the cause."""
+    """Confine this process for real and end it. It prints what failed, and then a NUL if only the overlay did."""
     try:
-        sandbox = Entry(spec, [])
-        sandbox.prepare("")
+        sandbox = Entry(spec)
+        sandbox.prepare(f"{spec['layer']}/trial")
         sandbox.enter()
         sandbox.command("", [], {})
         os.write(1, b"\0")
     except (Failure, OSError) as error:
-        write_all(1, os.fsencode(cause_of(error)))
+        write_all(1, os.fsencode(cause_of(error)) + b"\0" * isinstance(error, NoOverlay))
     os._exit(0)

@@ -22,6 +22,7 @@ _CLONE = 1 | os.O_CLOEXEC
 _FROM_DESCRIPTOR = 4
 # Read-only, nosuid and nodev: a nested bubblewrap then has no flag to add, which it could not do to a link.
 _READ_ONLY = kernel.words(8, 0b111, 0, 0, 0)
+_NO_SUID_OR_DEVICES = kernel.words(8, 0b110, 0, 0, 0)
 _PRIVATE = kernel.words(8, 0, 0, 1 << 18, 0)
 _SHARED = kernel.words(8, 0, 0, 1 << 20, 0)
 _NS_GET_USERNS = 0xB701
@@ -129,7 +130,7 @@ def make_masks(configs: dict[int, bytes]) -> None:
         write_new(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
         # git follows a link before it replaces a config, so it never meets the mount.
         os.symlink(f"{SEAT_DIRECTORY}/{copy_name(index)}", f"{_MASKS}/{copy_name(index)}")
-    kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, _MASKS.encode(), 0, _READ_ONLY, len(_READ_ONLY))
+    make_read_only(_MASKS)
 
 
 def absent(protections: "list[Protection]") -> set[str]:
@@ -171,7 +172,7 @@ def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) ->
                 source = f"{_MASKS}/{'directory' if stat.S_ISDIR(mode) else operation}"
             elif operation == "copy" and stat.S_ISREG(mode) and os.path.islink(f"{_MASKS}/{copy_name(index)}"):
                 source = f"{_MASKS}/{copy_name(index)}"
-            _bind(source, path, make_read_only=source == path and operation != "anchor")
+            bind(source, path, read_only=operation != "anchor")
         except ABSENT:
             continue
         except OSError as error:
@@ -180,17 +181,23 @@ def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) ->
         raise failure
 
 
-def _bind(source: str, target: str, make_read_only: bool) -> None:
+def bind(source: str, target: str, directory: int = _AT_FDCWD, *, read_only: bool, devices: bool = False) -> None:
+    """Mount `source`, with the mounts beneath it, at `target`."""
     flags = _CLONE | _NOFOLLOW | _RECURSIVE
-    tree = kernel.call("syscall", kernel.OPEN_TREE, _AT_FDCWD, os.fsencode(source), flags, about=source)
+    tree = kernel.call("syscall", kernel.OPEN_TREE, directory, os.fsencode(source), flags, about=source)
     try:
-        if make_read_only:
-            attributes = (_EMPTY_PATH | _RECURSIVE, _READ_ONLY, len(_READ_ONLY))
-            kernel.call("syscall", kernel.MOUNT_SETATTR, tree, b"", *attributes, about=target)
+        if not devices:
+            wanted = _READ_ONLY if read_only else _NO_SUID_OR_DEVICES
+            kernel.call("syscall", kernel.MOUNT_SETATTR, tree, b"", _EMPTY_PATH | _RECURSIVE, wanted, len(wanted))
         place = (_AT_FDCWD, os.fsencode(target), _FROM_DESCRIPTOR)
         kernel.call("syscall", kernel.MOVE_MOUNT, tree, b"", *place, about=target)
     finally:
         os.close(tree)
+
+
+def make_read_only(path: str) -> None:
+    """Only the mount at `path`, and not those beneath it."""
+    kernel.call("syscall", kernel.MOUNT_SETATTR, _AT_FDCWD, os.fsencode(path), 0, _READ_ONLY, len(_READ_ONLY))
 
 
 def cut_off_from_the_host() -> None:

@@ -1,4 +1,4 @@
-"""Variables that send a confined seat's tools to places that it may use."""
+"""Variables that send a seat's tools to places that it may write, where there are no overlays to give it a home."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -44,19 +44,19 @@ SANDBOX_VARIABLES = (
     *_CACHE_VARIABLES,
     *_MADE_AT_FIRST_USE,
     *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH", "MAVEN_ARGS"),
-    *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY"),
+    *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY", "UV_LINK_MODE"),
 )
 
 
 class Caches(Feature):
     def variables(self, world: World, confinement: Confinement) -> dict[str, str | None]:
-        return cache_variables(world, confinement.private or Path("/tmp"), confinement.reach.workspace)
+        if confinement.has_private_home:
+            return {}
+        return cache_variables(world, confinement.caches or Path("/tmp"), confinement.reach.workspace)
 
     def for_the_model(self, confinement: Confinement) -> Iterator[str]:
-        yield (
-            "You can also write to your temporary directory, to the caches that variables such as XDG_CACHE_HOME name, "
-            "and to any path that is open to you."
-        )
+        if not confinement.has_private_home:
+            yield "Point a tool that writes in the home at a directory under $XDG_CACHE_HOME, which is writable."
 
 
 def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str | None]:

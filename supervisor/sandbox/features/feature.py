@@ -20,6 +20,14 @@ class Confinement(NamedTuple):
     backend: Backend
     private: Path | None = None
     """The seat's own writable directory, once it has one."""
+    is_nested: bool = False
+    caches: Path | None = None
+    """Where variables send tools' caches, for a seat whose home cannot be written."""
+
+    @property
+    def has_private_home(self) -> bool:
+        """Whether the home is writable, with the user's caches in it."""
+        return self.backend.overlays and not self.is_nested and self.reach.rule_for(self.reach.home).access == "home"
 
 
 class Feature:

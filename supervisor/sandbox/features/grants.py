@@ -17,12 +17,19 @@ class NamedGrants(Feature):
         # Granted ones last, since two grants can name the same socket.
         for name, grant in sorted(GRANTS.items(), key=lambda item: item[0] in builder.terms.allow):
             paths = list(credentials.hidden_by(builder.world, grant))
+            settings = [
+                path for path in credentials.locate(builder.world, grant.if_secret) if builder.kind(path) == "file"
+            ]
             if name not in builder.terms.allow:
                 builder.hidden_variables.update(grant.variables)
-                builder.hide(paths, grant.what, f"--allow {name}")
+                builder.hide([*paths, *credentials.linked_from(builder, paths)], grant.what, f"--allow {name}")
+                for path in map(builder.real.of, settings):  # the seat gets a copy less the secret values
+                    builder.rules[path] = Rule(path, "absent", grant.what, f"--allow {name}")
                 continue
             builder.kept_variables.update(grant.variables)
-            for path in map(builder.real.of, paths):
+            for given in (*paths, *settings, *credentials.linked_from(builder, paths)):
+                builder.keep_links_to(given, grant.what)
+                path = builder.real.of(given)
                 builder.rules[path] = Rule(path, "read", f"{grant.what}, granted by {builder.terms.allow[name]}")
             for path in credentials.locate(builder.world, grant.writable):
                 builder.write(path, f"{grant.what}, granted by {builder.terms.allow[name]}")

@@ -1,5 +1,7 @@
 """The harnesses' own files: open for the seat's harness and for granted ones, closed for the rest."""
 
+from pathlib import Path
+
 from harness_adapters import HARNESSES, footprint_of_other
 from policies.sandbox.reach import Rule
 from supervisor.sandbox.builder import ReachBuilder
@@ -29,6 +31,9 @@ class Harnesses(Feature):
                 # The keeper removes on sight, and what is there already is the user's.
                 is_users = stand_in == "remove" and builder.world.kind(path) != "absent"
                 builder.pin(Rule(path, "pinned", f"your own {name} set-up", absent=None if is_users else stand_in))
+            builder.vouched_for.update(builder.real.place_of(path) for path in footprint.reads)
+            for path in footprint.reads:
+                _show_with_links(builder, path, f"your {name} set-up")
         for name, footprint in (closed | opened).items():
             if name in closed or (name == builder.contents.harness and builder.contents.staged):
                 builder.hide(footprint.server_secrets, f"{name}'s own MCP servers and their secrets", "--allow PATH")
@@ -36,3 +41,12 @@ class Harnesses(Feature):
         builder.kept_variables.update(own.needed_variables, *(each.variables for each in opened.values()))
         builder.hosts += [*own.hosts, *(host for each in opened.values() for host in each.hosts)]
         builder.project_settings += [name for each in footprints.values() for name in each.project_settings]
+
+
+def _show_with_links(builder: ReachBuilder, path: Path, reason: str, depth: int = 1) -> None:
+    """People link single skills, commands and rules from elsewhere."""
+    builder.show(path, reason)
+    if depth and builder.kind(path) == "directory":
+        for name, kind in builder.world.entries(path).items():
+            if kind == "link":
+                _show_with_links(builder, path / name, reason, depth - 1)

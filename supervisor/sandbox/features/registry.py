@@ -5,6 +5,7 @@ from supervisor.sandbox.features.feature import Feature
 from supervisor.sandbox.features.grants import GrantedPaths, NamedGrants
 from supervisor.sandbox.features.harnesses import Harnesses
 from supervisor.sandbox.features.hides import Hides
+from supervisor.sandbox.features.home import EmptyHome, Tools
 from supervisor.sandbox.features.network import Network
 from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces
 from supervisor.sandbox.features.workspace import Workspace
@@ -12,12 +13,14 @@ from supervisor.sandbox.features.workspace import Workspace
 # At one path a later feature's rule replaces an earlier one's, so what people asked for by name comes last.
 FEATURES: tuple[Feature, ...] = (
     PrivatePlaces(),
+    EmptyHome(),
     Workspace(),
-    Caches(),
     Harnesses(),
     NamedGrants(),
     OwnFiles(),
     GrantedPaths(),
     Hides(),
+    Tools(),  # it replaces no rule, and has to know all that seats can write
+    Caches(),
     Network(),
 )

@@ -10,35 +10,33 @@ from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Feature
 
 # What in the state directory holds secrets or belongs to other seats.
-_CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch", "diagnostics")
+_CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch", "diagnostics", "layers", "settings")
 
 
 class PrivatePlaces(Feature):
     def apply(self, builder: ReachBuilder) -> None:
-        for place in ("/tmp", "/run"):
+        for place in ("/tmp", "/var/tmp", "/run"):
             path = builder.real.of(Path(place))
             builder.rules[path] = Rule(path, "private", "each seat has its own", "--allow PATH")
-        # Some people, and most test runs, keep a home or an install in one of them.
-        system = ["/run/current-system", "/run/media"]
+        builder.show(Path("/run/current-system"), "the system's programs")
+        settings = builder.real.of(Path("/etc/resolv.conf"))
+        builder.keep_links_to(Path("/etc/resolv.conf"), "the resolver's settings")
         # Resolvers listen there and look up any name, which would carry data past a limited network.
         if builder.terms.network is None:
-            system += ["/run/nscd", "/etc/resolv.conf"]
-        elif (settings := builder.real.of(Path("/etc/resolv.conf"))).is_relative_to("/run"):
-            builder.rules[settings] = Rule(settings, "read", "the resolver's settings")
-        ours = (builder.world.home, builder.world.state, INSTALL_ROOT, Path(sys.prefix), Path(sys.base_prefix))
-        for path in map(builder.real.of, (*ours, *builder.contents.programs, *map(Path, system))):
-            if any(map(path.is_relative_to, ("/tmp", "/run"))) and builder.world.kind(path) != "absent":
-                # The resolver's file is replaced by renames, and a program needs the files beside it.
-                shown = path if builder.world.kind(path) == "directory" or len(path.parts) < 4 else path.parent
-                builder.rules.setdefault(shown, Rule(shown, "read", "the home, or a program that the seat runs"))
+            builder.show(Path("/run/nscd"), "the resolver")
+            builder.show(settings.parent, "the resolver")  # its settings are replaced by renames
+        builder.show(settings, "the resolver's settings")
 
 
 class OwnFiles(Feature):
     def apply(self, builder: ReachBuilder) -> None:
-        policy = (*policy_folders(builder.world), *builder.contents.rosters)
-        for path in (builder.world.state, Path(sys.prefix), Path(sys.base_prefix), *PACKAGES, *policy):
-            builder.pin(Rule(path, "pinned", "agent-compose's own install, state or policy"))
-        closed = (builder.world.state / name for name in _CLOSED_STATE)
+        world = builder.world
+        install = (Path(sys.prefix), Path(sys.base_prefix), *PACKAGES)
+        governing = [up / ".oxagen" for up in builder.workspace.parents if builder.kind(up / ".oxagen") == "directory"]
+        for path in (world.state, *install, *policy_folders(world), *governing, *builder.contents.rosters):
+            builder.pin(Rule(path, "pinned", "agent-compose's own install, state or policy", shown=True))
+        builder.show(INSTALL_ROOT, "agent-compose's own install")
+        closed = (world.state / name for name in _CLOSED_STATE)
         builder.hide((*closed, *builder.contents.mcp_secrets), "other seats' files and MCP secrets", "--sandbox off")
 
 

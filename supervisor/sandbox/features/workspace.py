@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from policies.config.launch_policy import LaunchPolicy
+from policies.formats.git_layout import main_checkout
 from policies.sandbox.reach import ReachRules, Rule
 from policies.sandbox.terms import Terms
 from policies.world import World
@@ -31,6 +32,8 @@ class Workspace(Feature):
                 builder.rules[rule.path] = Rule(rule.path, "read", "this seat's workspace is read-only", explicit=True)
             else:
                 builder.write(rule.path, rule.reason)
+        if main := main_checkout(builder.world, builder.workspace):
+            builder.show(main, "the repository's main checkout")
 
     def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
         """What `git -c` sets. With GIT_CONFIG_KEY_n, git dies if a harness drops one as a secret."""

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
         handled: int
         rules: dict[str, int]
         """The rights beneath each path."""
-        hidden: list[str]
-        read: int
         write: int
         scoped: int
         seccomp: bytes
@@ -33,9 +31,6 @@ class Entry(Sandbox):
         descriptors = super().enter()
         kernel.give_up_privileges()
         kernel.install_filter(details["seccomp"])
-        shown = [
-            path for path in self.shown if not any(f"{each}/".startswith(f"{path}/") for each in details["hidden"])
-        ]
-        rules = [*details["rules"].items(), *((path, details["read"]) for path in shown)]
+        rules = details["rules"].items()
         kernel.landlock(details["handled"], details["scoped"], [*rules, (self.seat_directory, details["write"])])
         return descriptors

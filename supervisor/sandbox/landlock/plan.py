@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput
-from policies.sandbox.reach import Reach, Rule
+from policies.sandbox.reach import NOT_THERE, Reach, Rule
 from policies.world import World
 from supervisor.base import kernel
 from supervisor.sandbox.entry import plain_spec
+from supervisor.sandbox.gaps import home_gaps
 
 if TYPE_CHECKING:
     from policies.audit import BackendName
@@ -25,6 +26,7 @@ _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
+_RUN = Path("/run")
 _VOLATILE_NAMES = (".claude.json", ".zsh_history", ".viminfo", ".stage-")
 
 
@@ -50,7 +52,7 @@ def process_gaps(world: World) -> list[str]:
 
 class Landlock:
     name: "BackendName" = "landlock"
-    nests = mounts = False
+    nests = mounts = overlays = False
     stacks = True
 
     def __init__(self, world: World, why_not_bubblewrap: str | None) -> None:
@@ -66,7 +68,7 @@ class Landlock:
     def enforces(self, reach: Reach, rule: Rule) -> bool:
         if _inside_writable(reach, [rule]):
             return False
-        if self._abi < 9 and rule.access in ("hidden", "private") and self._has_socket(rule.path):
+        if self._abi < 9 and rule.access in NOT_THERE and self._has_socket(rule.path):
             return False
         return rule.access != "private" or not rule.path.is_relative_to("/run")
 
@@ -83,18 +85,23 @@ class Landlock:
             "file names can be listed, modes and dates changed, and your other terminals opened": True,
         }
         remedy = [f"bubblewrap closes these, but {self._why_not_bubblewrap}"] if self._why_not_bubblewrap else []
-        return [*(gap for gap, is_open in gaps.items() if is_open), *process_gaps(self._world), *remedy]
+        return [
+            *(gap for gap, is_open in gaps.items() if is_open),
+            *home_gaps(reach),
+            *process_gaps(self._world),
+            *remedy,
+        ]
 
     def spec(self, reach: Reach, nested: bool) -> "Spec":
         handled = (1 << {2: 14, 3: 15, 4: 15}.get(self._abi, 16 if self._abi < 9 else 17)) - 1
         write = handled & ~_MAKE_DEVICES
         closed = [
-            *reach.paths("hidden"),
-            *(path for path in reach.paths("private") if path.name == "tmp"),
+            # Programs need the system's files in /run, and Landlock cannot give them one of their own.
+            *(path for path, rule in reach.rules.items() if rule.access in (*NOT_THERE, "filtered") and path != _RUN),
             Path("/dev"),
         ]
         rules = [("/", _READ_DIR), *((f"/dev/{name}", write) for name in _DEVICES)]
-        for top in (Path("/"), *reach.paths("read")):
+        for top in (Path("/"), *reach.paths("read"), *reach.paths("layered"), *reach.paths("copied")):
             # Sockets that a grant opened are among these.
             rights = _READ if top == Path("/") else _READ | _RESOLVE_UNIX & handled
             rules += [(str(path), rights) for path in self._all_but(top, closed)]
@@ -105,8 +112,6 @@ class Landlock:
         details: Details = {
             "handled": handled,
             "rules": by_path,
-            "hidden": [str(path) for path in reach.paths("hidden")],
-            "read": _READ,
             "write": write,
             "scoped": scopes(self._world, reach),
             "seccomp": kernel.terminal_filter(),

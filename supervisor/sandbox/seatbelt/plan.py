@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from policies.sandbox.reach import Reach, Rule
 from supervisor.sandbox.entry import plain_spec
+from supervisor.sandbox.gaps import home_gaps
 from supervisor.sandbox.seatbelt.entry import SEAT_PARAMETER, quoted
 
 if TYPE_CHECKING:
@@ -36,11 +37,13 @@ _OPERATIONS = {
     "hidden": "(deny file-read-data file-write* {0})\n(deny network-outbound (remote unix-socket {0}))",
     "private": "(deny file-read-data file-write* {0})",
 }
+_OPERATIONS |= dict.fromkeys(("absent", "home", "filtered"), _OPERATIONS["hidden"])
+_OPERATIONS |= dict.fromkeys(("layered", "copied"), _OPERATIONS["read"])
 
 
 class Seatbelt:
     name: "BackendName" = "seatbelt"
-    nests = stacks = mounts = False
+    nests = stacks = mounts = overlays = False
 
     def unenforceable(self, reach: Reach) -> list[str]:
         return ["network.allow"] if reach.network is not None else []
@@ -49,7 +52,7 @@ class Seatbelt:
         return True
 
     def gaps(self, reach: Reach) -> list[str]:
-        return []
+        return home_gaps(reach)
 
     def spec(self, reach: Reach, nested: bool) -> "Spec":
         lines = [_BASE] if "desktop" in reach.grants else [_BASE, _NO_DESKTOP]

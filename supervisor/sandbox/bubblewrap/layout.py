@@ -1,0 +1,154 @@
+"""Which mount gives each rule of a `Reach`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from policies.sandbox.reach import NOT_THERE, Access, Reach, Rule, ancestors
+from policies.world import World
+from supervisor.sandbox.bubblewrap import settings_tree
+from supervisor.sandbox.bubblewrap.mounts import SEAT_DIRECTORY
+
+if TYPE_CHECKING:
+    from supervisor.base.plans import Operation, Protection
+    from supervisor.sandbox.bubblewrap.tree import Kind, Mount
+    from supervisor.sandbox.layers import Overlay
+
+# Root's own uid is enough to write these, with no capability at all.
+_KERNEL_CONTROLS = ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
+_OPENING: tuple[Access, ...] = ("write", "read", "home", "layered", "copied", "filtered")
+
+
+class Layout(NamedTuple):
+    mounts: "list[Mount]"
+    """Each before those beneath it."""
+    overlays: "list[Overlay]"
+    protections: "list[Protection]"
+    """These come after the mounts, and the keeper puts them back."""
+    settings: str
+
+
+def lay_out(world: World, reach: Reach, *, nested: bool, overlays: bool) -> Layout:
+    work = _Work(world, reach, nested, overlays and not nested)
+    for _, rule in reach.in_order():
+        work.add(rule)
+    if nested:  # the seat's copies of git configs are there
+        work.mount("write" if reach.rule_for(reach.workspace).access == "write" else "read", Path(SEAT_DIRECTORY))
+    settings = ""
+    if not nested:
+        copies = {path: reach.copies[path] for path in work.copied}
+        settings = str(settings_tree.store(world, copies, work.links, work.places))
+    for mount in work.mounts:
+        if Path(mount["path"]) in work.copied:
+            mount["source"] = settings + mount["path"]
+    return Layout(work.mounts, work.overlays, list(work.protections.values()), settings)
+
+
+class _Work:
+    def __init__(self, world: World, reach: Reach, nested: bool, overlays: bool) -> None:
+        self._world = world
+        self._reach = reach
+        self._nested = nested
+        self._can_overlay = overlays
+        self._opened_beneath = {
+            up for path, rule in reach.rules.items() if rule.access in _OPENING for up in ancestors(path)
+        }
+        self._mounted: dict[Path, Kind] = {Path("/"): "read", Path("/dev"): "empty", Path("/run"): "temporary"}
+        self._homes: set[Path] = set()
+        self.mounts: list[Mount] = []
+        self.overlays: list[Overlay] = []
+        self.protections: dict[tuple[str, str], Protection] = {}
+        # What goes into the directory of settings.
+        self.copied: set[Path] = set()
+        self.links: dict[Path, str] = {}
+        self.places: set[Path] = set()
+        for control in _KERNEL_CONTROLS if os.geteuid() == 0 else ():
+            self._protect("pin", Path(control))
+
+    def add(self, rule: Rule) -> None:
+        path, access = rule.path, rule.access
+        holder = next((up for up in ancestors(path) if up in self._mounted), path)
+        around = self._mounted[holder]
+        is_there = around in ("write", "read", "overlay") and holder not in self._homes
+        if path in self._mounted:
+            return
+        if access == "home" and self._nested:  # the parent's private home is all that there is
+            self.mount("read", path)
+        elif access in ("home", "layered") and self._can_overlay:
+            self._overlay(rule)
+        elif access in ("home", "private"):
+            self.mount("temporary", path)
+        elif access in ("copied", "filtered"):
+            self._copy(rule, around, is_there)
+        elif rule.link_to and not is_there:
+            if holder in self._homes:
+                self.links[path] = rule.link_to
+            else:
+                self.mount("link", path, rule.link_to)
+        elif access in ("write", "read", "layered"):
+            kind: Kind = "write" if access == "write" else "read"
+            if around != kind:
+                self.mount(kind, path)
+                self._anchor(path, holder)
+        elif is_there and (around == "write" or access != "pinned"):
+            self._close_or_pin(rule, holder)
+        if (
+            holder in self._homes
+            and self._mounted.get(path, "link") != "link"
+            and self._world.kind(path) == "directory"
+        ):
+            self.places.add(path)  # in the settings, so that no link of a seat's in the layer can take its place
+
+    def mount(self, kind: "Kind", path: Path, source: str | None = None) -> None:
+        self.mounts.append({"kind": kind, "path": str(path), "source": source or str(path)})
+        self._mounted[path] = kind
+
+    def _overlay(self, rule: Rule) -> None:
+        is_home, is_kept = rule.access == "home", not rule.is_throwaway and not self._is_read_only()
+        self.mount("overlay", rule.path)
+        self.overlays.append(
+            {
+                "path": str(rule.path),
+                "shows_real": not is_home,
+                "holds_programs": rule.holds_programs,
+                "is_kept": is_kept,
+            }
+        )
+        if is_home:
+            self._homes.add(rule.path)
+            self.places.add(rule.path)
+
+    def _is_read_only(self) -> bool:
+        return self._reach.rule_for(self._reach.workspace).access != "write"
+
+    def _copy(self, rule: Rule, around: "Kind", is_there: bool) -> None:
+        if self._nested:
+            return
+        if around == "overlay":
+            self.copied.add(rule.path)
+        elif not is_there or rule.access == "filtered":
+            self.copied.add(rule.path)
+            self.mount("read", rule.path)
+
+    def _close_or_pin(self, rule: Rule, holder: Path) -> None:
+        path, in_writable = rule.path, self._mounted[holder] == "write"
+        if self._nested and rule.own_copy:
+            return
+        self._anchor(path, holder)
+        if path in self._opened_beneath and self._world.kind(path) == "directory":
+            self.mount("empty" if rule.access in NOT_THERE else "read", path)
+        elif rule.access in NOT_THERE:
+            # An empty file suits a tool's settings, but in a workspace git would commit the emptiness.
+            self._protect("close" if in_writable else "hide", path, rule.absent)
+        else:
+            self._protect("copy" if rule.own_copy else "pin", path, rule.absent)
+
+    def _anchor(self, path: Path, holder: Path) -> None:
+        """A mount moves with a renamed parent, so each parent in a writable tree becomes a mount too."""
+        if self._mounted[holder] == "write":
+            above = ancestors(path)
+            for up in reversed(above[: above.index(holder)]):
+                self._protect("anchor", up)
+
+    def _protect(self, operation: "Operation", path: Path, absent: str | bytes | None = None) -> None:
+        self.protections[operation, str(path)] = {"operation": operation, "path": str(path), "absent": absent}

@@ -1,0 +1,104 @@
+"""The private home: the user's tools and settings at their real paths, and nothing else of theirs."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from policies.sandbox.reach import Rule
+from policies.sandbox.tools import FILE_VARIABLES, INHERITED, TOOLS, XDG, Tool, listed
+from policies.world import World, expand
+from supervisor.sandbox.builder import ReachBuilder
+from supervisor.sandbox.features.feature import Confinement, Feature
+from supervisor.sandbox.programs import Programs
+from supervisor.sandbox.settings_files import SettingsFiles
+
+_OTHER_PEOPLES = ("/home", "/root", "/Users", "/mnt", "/media", "/Volumes")
+_REMEDY = "--allow read:PATH"
+
+
+class EmptyHome(Feature):
+    """It comes first, so that every other feature opens things in it."""
+
+    def apply(self, builder: ReachBuilder) -> None:
+        home = builder.home
+        for path in (builder.real.of(Path(each)) for each in _OTHER_PEOPLES if builder.kind(Path(each)) == "directory"):
+            builder.rules[path] = Rule(path, "absent", "other users' homes and other disks are not there", _REMEDY)
+        for path in builder.world.mounts(home, ())[0]:
+            builder.rules[path] = Rule(path, "absent", "it is a second mount of your home", _REMEDY)
+        if home != Path("/"):
+            builder.keep_links_to(builder.world.home, "your home")
+            reason = "a seat's home holds only your tools, your settings and what is granted"
+            builder.rules[home] = Rule(home, "home", reason, _REMEDY)
+
+
+class Tools(Feature):
+    def apply(self, builder: ReachBuilder) -> None:
+        world, programs = builder.world, Programs(builder)
+        for name, tool in TOOLS.items():
+            for path in places_of(world, tool, tool.programs):
+                builder.show(path, f"your {name} install", "layered", holds_programs=True)
+            for path in places_of(world, tool, tool.caches):
+                builder.show(path, f"your {name} cache", "layered")
+        for directory in dict.fromkeys((world.variable("PATH") or os.defpath).split(":")):
+            if directory.startswith("/"):
+                programs.add_directory(Path(os.path.normpath(directory)), "it is on PATH", "layered")
+        for command in builder.contents.commands:
+            programs.add_named_in(command, "the harness or an MCP server runs it")
+        for path in builder.contents.programs:
+            programs.add(path, "the harness or an MCP server runs it")
+
+        settings = SettingsFiles(builder, programs)
+        for name, tool in TOOLS.items():
+            for path in places_of(world, tool, tool.settings):
+                settings.add(path, name)
+        for value in filter(None, map(world.variable, FILE_VARIABLES)):
+            builder.show(expand(world, value, world.cwd), "one of your variables names it", only_file=True)
+        for up in builder.workspace.parents:
+            for name in INHERITED if not builder.is_visible(up) and builder.is_in_home(up) else ():
+                settings.add(up / name, "project")
+        for path in builder.contents.settings:
+            settings.add(path, "harness")
+        _keep_mounts_out_of_overlays(builder)
+
+    def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
+        if not confinement.has_private_home:
+            return {}
+        # Hard links cannot cross mounts. uv would copy and warn, and pnpm would pick another store.
+        wanted = {"UV_LINK_MODE": "copy"}
+        return {name: value for name, value in wanted.items() if not world.variable(name)}
+
+    def for_the_model(self, confinement: Confinement) -> Iterator[str]:
+        if confinement.reach.rule_for(confinement.reach.home).access == "home":
+            yield (
+                "Your home directory has the user's toolchains, caches and settings, less secret values. Their other "
+                "projects, documents and dotfiles are absent on purpose, and so are other disks: a missing file there "
+                "may well exist outside. `--allow read:PATH` would show it."
+            )
+        if confinement.has_private_home:
+            lasts = "is dropped at the end" if confinement.terms.read_only else "lasts for this repository's seats"
+            yield (
+                f"You can write there, but the user does not see it: it {lasts}, and a change to their settings lasts "
+                "for this session. Save what the user should get in the workspace."
+            )
+
+
+def places_of(world: World, tool: Tool, paths: str) -> Iterator[Path]:
+    """Each path where it usually is, and where a variable has moved it."""
+    moves = [(usual, value) for name, usual in {**XDG, **tool.moved_by}.items() if (value := world.variable(name))]
+    for path in listed(paths):
+        yield world.home / path
+        for usual, value in moves:
+            moved = expand(world, value.partition(":")[0], world.cwd)
+            if f"{path}/".startswith(f"{usual}/"):
+                yield moved / path.removeprefix(usual).lstrip("/")
+            elif usual.startswith(f"{path}/") and usual not in XDG.values():
+                yield moved
+
+
+def _keep_mounts_out_of_overlays(builder: ReachBuilder) -> None:
+    """The kernel refuses an overlay on a directory that has a mount beneath it, or that holds its own upper layer."""
+    layered = [path for path, rule in builder.rules.items() if rule.access == "layered"]
+    blockers = (*builder.world.mounts(builder.home, layered)[1], builder.real.of(builder.world.state))
+    for path in layered:
+        if any(path in each.parents for each in blockers):
+            builder.rules[path] = builder.rules[path]._replace(access="read", remedy="--allow PATH")

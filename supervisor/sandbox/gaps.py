@@ -1,0 +1,10 @@
+"""What a back end without mounts cannot give of the private home."""
+
+from policies.sandbox.reach import Reach
+
+
+def home_gaps(reach: Reach) -> list[str]:
+    gaps = ["the home is read-only and caches start empty"] if reach.paths("home") else []
+    if filtered := reach.paths("filtered"):
+        gaps.append(f"settings that hold a secret cannot be read ({', '.join(path.name for path in filtered)})")
+    return gaps

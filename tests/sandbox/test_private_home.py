@@ -1,0 +1,72 @@
+"""A seat's home has the user's tools and settings at their real paths, and nothing else of theirs."""
+
+import pytest
+
+from tests.rig.lived_in import secrets_in
+from tests.rig.ordinary import each_account
+
+SEARCH = "grep -Rsh . ~ /var/tmp /tmp --exclude-dir=.agent-compose; true"
+
+
+def seat(machine, script, *flags, role="engineer", **options):
+    return machine.acompose(*flags, role, "shell", "-c", script, **options).stdout
+
+
+@each_account
+@pytest.mark.parametrize("mode", ["auto", "landlock"])
+def test_no_file_gives_a_secret_away(machine, mode):
+    assert secrets_in(seat(machine, SEARCH, "--sandbox", mode)) == set()
+
+
+def test_settings_are_there_less_their_secret_values(machine):
+    seen = seat(machine, "unset FAVOURITE_COLOUR; . ~/.bashrc; echo $FAVOURITE_COLOUR; cat ~/.npmrc; git st; greet")
+
+    assert seen.splitlines() == [
+        "green",
+        "fund=false",
+        "@shop:registry=https://npm.invalid/",
+        "The user's own hook ran.",
+    ]
+
+
+def test_what_a_seat_writes_serves_the_repositorys_next_seat_and_nobody_else(machine):
+    machine.write("~/.cache/uv/users", "warm")
+    seat(machine, "mkdir ~/.tool; echo a >~/.tool/state; echo b >~/.cache/uv/fetched; echo c >>~/.cache/uv/users")
+    show = "cat ~/.tool/state ~/.cache/uv/fetched ~/.cache/uv/users; true"
+
+    assert seat(machine, show, role="reviewer") == "a\nb\nwarm"
+    assert seat(machine, show, cwd=machine.path("~/code/blog")) == "warm"
+    assert machine.run("sh", "-c", show).stdout == "warm"
+
+
+def test_what_a_read_only_role_writes_is_dropped(machine):
+    seat(machine, "touch ~/note", role="reviewer")
+
+    seat(machine, "test ! -e ~/note")
+
+
+def test_a_deletion_and_a_remade_directory_last(machine):
+    seat(machine, "mkdir -p ~/.a ~/.b; touch ~/.a/old ~/.a/kept ~/.b/old")
+    seat(machine, "rm -r ~/.a/old ~/.b; mkdir ~/.b; touch ~/.b/new")
+
+    assert seat(machine, "cd; find .a .b -type f | sort").split() == [".a/kept", ".b/new"]
+
+
+def test_the_users_later_settings_and_installs_win(machine):
+    machine.write("~/.pyenv/versions/.keep", "")
+    seat(
+        machine, "git config --global user.name Seat; echo seat >~/.vimrc; cd ~/.pyenv/versions; mkdir 3; touch 3/seats"
+    )
+    assert seat(machine, "git config user.name; cat ~/.vimrc; ls ~/.pyenv/versions/3") == "Test\nseat\nseats\n"
+
+    machine.write("~/.vimrc", "user\n")
+    machine.write("~/.pyenv/versions/3/users", "")
+
+    assert seat(machine, "cat ~/.vimrc; ls ~/.pyenv/versions/3") == "user\nusers\n"
+
+
+def test_a_link_in_the_layer_leads_no_later_mount_to_the_real_home(machine):
+    seat(machine, "mkdir -p ~/.cache; ln -s ~/Documents ~/.cache/uv; ln -s ~/Documents ~/.cache/pip")
+    machine.write("~/.cache/uv/users", "warm")
+
+    assert seat(machine, "cat ~/.cache/uv/* ~/.cache/pip/*; true") == "warm"
