@@ -156,6 +156,8 @@ class Seat(NamedTuple):
     dry_run: bool = False
     sandbox_variables: tuple[str, ...] = ()
     """The variables by which that sandbox sends tools to places that they may use."""
+    conversations: Path | None = None
+    """The directory of its `ConversationStore`. None if it uses the real store, as a seat with no sandbox does."""
 
     @property
     def prepared_home(self) -> Path | None:
@@ -204,6 +206,27 @@ class Footprint(NamedTuple):
         """The placeholder for an absent pin. The bare harness must treat it as it treats no file."""
         empty = b"{}\n" if pin.suffix == ".json" else b""
         return self.stand_ins.get(pin.name, empty if "." in pin.name else "directory")
+
+
+class ConversationStore(NamedTuple):
+    """How confined seats get their repository's conversations and no others, where the real store mixes projects.
+
+    They use a directory that belongs to the repository and outlasts them. Entries are carried between it and the real
+    store before each launch, if either has changed, and when a seat ends.
+    """
+
+    carrier: str
+    """The name of the module that does so: see `shared.carrying`."""
+    places: Mapping[str, Path]
+    """What the carrier needs to know, such as where the real store is."""
+    closed: Mapping[Path, Literal["directory"] | bytes | None] = {}
+    """Real paths that the seat would otherwise see, each with its placeholder for while it is absent."""
+    replaced: Mapping[Path, str] = {}
+    """Real directories, each with the name of the store's directory that the seat finds in its place. Needs mounts."""
+    shared: tuple[Path, ...] = ()
+    """Real directories directly beneath those that hold only this repository's, and stay the real ones."""
+    variables: Mapping[str, str] = {}
+    """These send the harness to the store, also where a seat of another harness was granted it."""
 
 
 class Belongings(NamedTuple):
@@ -272,6 +295,8 @@ class Adapter(Declaration):
     tested_version: str = ""
     history: tuple[str, ...] = ()
     """Globs for conversations that stay in a staged home. `gc` never removes a home that holds any."""
+    store_needs_mounts = False
+    """Its `ConversationStore` works only where the sandbox can mount. Other seats use the real store."""
     upkeep: tuple[str, ...] = ()
     """First arguments that start no session, such as `--version` and `login`. A wrapper passes them through."""
 
@@ -334,6 +359,12 @@ class Adapter(Declaration):
     def setup_without_home(self, seat: Seat, directory: Path) -> Setup:
         """For a confined seat with no home: keep in `directory` what the bare harness would obey or run."""
         return Setup()
+
+    def conversation_store(
+        self, world: World, arguments: Arguments, directory: Path, checkouts: tuple[Path, ...]
+    ) -> ConversationStore | None:
+        """How a confined seat uses `directory` for the conversations of the repository with these checkouts."""
+        return None
 
     def share_history(self, world: World, arguments: Arguments) -> None:
         """Make the conversations that began in staged homes independent of those homes."""

@@ -47,12 +47,14 @@ STEPS = (
     Step("runtime-home", "warn", ("planner",), ("role-composition", "telemetry", "conversations")),
     Step("telemetry", "warn", ("planner",), ("state-directory",)),
     Step("mcp-scope", "refuse", ("planner",), ("runtime-home",)),
-    Step("conversations", "warn", ("planner",), (POLICY,)),
+    Step("conversations", "warn", ("planner",), ("sandbox",)),
+    # Those that were held since the plan was made. A confined process can no longer read them.
+    Step("new-conversations", "warn", ("hand-off",)),
     # The planner decides it and the hand-off enters it.
-    Step("sandbox", "refuse", ("planner", "hand-off"), (POLICY, "selector-environment")),
+    Step("sandbox", "refuse", ("planner", "hand-off"), (POLICY, "selector-environment", "new-conversations")),
     Step("sandbox-hardening", "warn", ("planner",), ("sandbox",)),
     Step("caches", "warn", ("planner",), ("runtime-home",)),
-    Step("seat-reach", "refuse", ("planner",), ("caches", "role-composition-repo-scope")),
+    Step("seat-reach", "refuse", ("planner",), ("caches", "conversations", "role-composition-repo-scope")),
     Step("plan", "refuse", ("planner",), ("seat-reach",)),
     # Last, so that the record holds every outcome and a launch abandoned at the pause leaves none.
     Step("audit", "warn", ("hand-off",), (PAUSE,)),
@@ -61,10 +63,11 @@ STEPS = (
     Step("git-settings", "warn", ("exit",), ("leftover-processes",)),
     Step("placeholders", "warn", ("exit",), ("git-settings",)),
     Step("temporary-files", "warn", ("exit",), ("git-settings",)),
+    Step("seat-conversations", "warn", ("exit",), ("leftover-processes",)),
     Step("layer", "warn", ("exit",), ("placeholders",)),
     Step("planted-code", "warn", ("exit",), ("placeholders",)),
     # Last, so that whoever waits for the record finds everything done.
-    Step("exit-record", "warn", ("exit",), ("planted-code", "layer", "temporary-files")),
+    Step("exit-record", "warn", ("exit",), ("planted-code", "seat-conversations", "layer", "temporary-files")),
 )
 STARTUP = tuple(step for step in STEPS if "exit" not in step.phases)
 

@@ -17,6 +17,20 @@ def main_checkout(world: World, root: Path) -> Path | None:
     return main if main != root else None
 
 
+def checkouts_of(world: World, root: Path) -> tuple[Path, ...]:
+    """`root`, and the main checkout and linked worktrees of its repository."""
+    main = main_checkout(world, root) or root
+    common = git_directories_of(world, root)[1] if main != root else root / ".git"
+    found = [root, main]
+    for name in world.entries(common / "worktrees") if world.kind(common) == "directory" else ():
+        own = common / "worktrees" / name
+        pointer = git_pointer(world, own / "gitdir")
+        # A seat can write the list, so a checkout counts only if it points back.
+        if pointer and pointer.name == ".git" and git_pointer(world, pointer) == own:
+            found.append(pointer.parent)
+    return tuple(dict.fromkeys(found))
+
+
 def is_worktree_of(world: World, own: Path, root: Path) -> bool:
     """Any directory can claim to be a worktree. Only a real one is listed in the repository, and pointed back to."""
     return own.parent.name == "worktrees" and git_pointer(world, own / "gitdir") == root / ".git"

@@ -54,6 +54,8 @@ class Rule(NamedTuple):
     """For a layered directory: a seat's install there gives way to the user's."""
     is_throwaway: bool = False
     """For a layered directory: no write outlasts the seat."""
+    source: str | None = None
+    """For a writable directory: what is mounted there, even inside another writable one."""
 
 
 class Copy(NamedTuple):

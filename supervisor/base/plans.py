@@ -47,6 +47,14 @@ if TYPE_CHECKING:
         details: Any
         """For the back end alone."""
 
+    class Carrier(TypedDict):
+        """See `harness_adapters.protocol.ConversationStore`."""
+
+        module: str
+        store: str
+        places: dict[str, str]
+        checkouts: list[str]
+
     class Plan(TypedDict):
         steps: dict[str, StepRecord]
         """In the table's order. The hand-off's own steps are pending."""
@@ -74,6 +82,7 @@ if TYPE_CHECKING:
         """See `policies.sandbox.reach.Reach.from_data`."""
         sandbox: Spec | None
         keeper: KeeperPlan | None
+        conversations: list[Carrier]
 
 
 # Each command and working directory has a folder. It holds a plan for each set of the arguments and variables that

@@ -127,6 +127,13 @@ class Attempt:
             finally:
                 os.close(log)
 
+    def carry_conversations(self) -> bool:
+        if not self.warm or not self.plan["conversations"]:  # the planner has just done it
+            return False
+        from supervisor.base.conversations import carry_all
+
+        return carry_all(self.plan["conversations"])
+
     def confine(self) -> bool:
         if not self.plan["keeper"]:
             return False

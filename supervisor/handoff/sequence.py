@@ -45,6 +45,7 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
     attempt.open_card_memory()
     work: dict[str, Callable[[], bool | None]] = {
         "selector-environment": lambda: environment.check_selectors(entries),
+        "new-conversations": attempt.carry_conversations,
         "sandbox": attempt.confine,
         "card": attempt.show_card,
         "launch-pause": attempt.pause,

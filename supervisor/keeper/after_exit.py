@@ -3,7 +3,7 @@
 import os
 import time
 
-from supervisor.base import audit_log, environment
+from supervisor.base import audit_log, conversations, environment
 from supervisor.base.system import remove_tree
 from supervisor.keeper import placeholders, planted_code
 from supervisor.sandbox import layer_merging
@@ -52,6 +52,7 @@ class AfterExit:
             "leftover-processes": self._end_leftovers,
             "git-settings": self._restorer.finish if self._restorer else None,
             "placeholders": lambda: placeholders.remove(self._seat["locks"]),
+            "seat-conversations": self._carry_conversations if was_launched else None,
             "layer": self._merge_layer,
             "temporary-files": self._remove_temporary_files,
             "planted-code": self._find_planted_code if was_launched else None,
@@ -61,6 +62,9 @@ class AfterExit:
     def _end_leftovers(self) -> None:
         if self._restorer:
             self._record["ended_processes"] = self._restorer.end_leftovers()
+
+    def _carry_conversations(self) -> None:
+        conversations.carry_all(self._seat["plan"]["conversations"])
 
     def _merge_layer(self) -> None:
         if (spec := self._seat["plan"]["sandbox"]) and spec["layer"]:

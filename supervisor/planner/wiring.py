@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Result, degraded
-from supervisor.planner.steps import caches, composition, context, guards, home, mcp, policy, sandbox
+from supervisor.planner.steps import caches, composition, context, conversations, guards, home, mcp, policy, sandbox
 from supervisor.planner.steps.assembly import Decisions
 from supervisor.planner.supervision import Inputs, Output, Supervisor
 
@@ -27,10 +27,15 @@ def add_steps(
         "telemetry", lambda _: home.telemetry(launch), home.no_telemetry(launch), when=is_role and not launch.spec_out
     )
     rules = steps.add("policy", lambda _: policy.policy(launch), policy.NO_POLICY)
-    steps.add("conversations", lambda _: home.conversations(launch), None, when=bool(launch.adapter))
 
     choice = steps.add("sandbox", lambda got: sandbox.sandbox(launch, got[rules]), sandbox.SandboxChoice())
     steps.add("sandbox-hardening", lambda got: sandbox.sandbox_hardening(got[choice]), None)
+    steps.add(
+        "conversations",
+        lambda got: conversations.conversations(launch, got[choice].confinement),
+        None,
+        when=bool(launch.adapter),
+    )
 
     steps.add("host-converge", lambda got: context.host_converge(launch, got[depth]), None, when=form != "refresh")
     base = steps.add(

@@ -74,6 +74,7 @@ def bare_plan(decided: Decisions) -> "Plan":
         "reach": None,
         "sandbox": None,
         "keeper": None,
+        "conversations": [],
     }
 
 
@@ -91,6 +92,7 @@ def assemble(decided: Decisions) -> "Plan":
         "reach": decided.confinement.reach.as_data() if decided.confinement else None,
         "sandbox": decided.reach.spec,
         "keeper": _keeper_plan(decided),
+        "conversations": list(decided.reach.carriers),
     }
     if launch.is_role and bundle:
         warnings = len(warnings_in(decided.outcomes))

@@ -1,4 +1,4 @@
-"""The steps that give a seat its session home, its conversations and its metrics."""
+"""The steps that give a seat its session home and its metrics."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -15,6 +15,7 @@ from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
 from supervisor.planner.steps.composition import existing_prepared_home
 from supervisor.planner.steps.context import OperatingBase, joined, status_section
+from supervisor.planner.steps.conversations import store_directory
 from supervisor.roles.projection_records import projected_bundle
 from supervisor.sandbox.features.caches import SANDBOX_VARIABLES
 from supervisor.sandbox.features.feature import Confinement
@@ -32,7 +33,10 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     staged = bool(home.path) and launch.stages_home
     seat = Seat(launch.world, launch.role_slug, launch.arguments, store, home.path, staged, home.skills)
     seat = seat._replace(dry_run=launch.dry_run)
-    return seat._replace(reach=confinement.reach, sandbox_variables=SANDBOX_VARIABLES) if confinement else seat
+    if not confinement:
+        return seat
+    store_place = store_directory(confinement, launch.adapter) if launch.adapter else None
+    return seat._replace(reach=confinement.reach, sandbox_variables=SANDBOX_VARIABLES, conversations=store_place)
 
 
 def seat_name(launch: Launch, bundle: Bundle | None) -> str:
@@ -93,12 +97,6 @@ def runtime_home(
 def place(launch: Launch, home: Path, step: str, entries: Sequence[HomeEntry]) -> None:
     if not launch.dry_run:
         stage(launch.world, home, launch.workspace, step, entries)
-
-
-def conversations(launch: Launch) -> Result[None]:
-    if not launch.dry_run:
-        launch.harness.share_history(launch.world, launch.arguments)
-    return Result(None, skipped=launch.dry_run)
 
 
 def no_telemetry(launch: Launch) -> Setup:

@@ -16,6 +16,7 @@ from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
+from supervisor.planner.steps import conversations
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.home import SessionHome, seat_of
 from supervisor.sandbox import backends, resolution
@@ -25,7 +26,7 @@ from supervisor.sandbox.features.registry import FEATURES
 from supervisor.sandbox.real_paths import RealPaths
 
 if TYPE_CHECKING:
-    from supervisor.base.plans import Spec
+    from supervisor.base.plans import Carrier, Spec
 
 
 class SandboxChoice(NamedTuple):
@@ -43,6 +44,7 @@ class SeatReach(NamedTuple):
     setup: Setup = Setup()
     closed_variables: dict[str, str | None] = {}  # noqa: RUF012
     """Changes that keep no copy of the caller's value, since that may be the secret."""
+    carriers: "tuple[Carrier, ...]" = ()
 
 
 def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
@@ -142,19 +144,20 @@ def seat_reach(
     if launch.prepared_home and home.path:
         rules.append(writable_rule(world, home.path, "the prepared session home"))
     rules += [Rule(path, "read", "this seat's MCP servers") for path in private_files if path.parent.name != "notes"]
-    reach = resolution.with_rules(world, reach, rules)
+    stores = conversations.confined(launch, confinement)
+    reach = resolution.with_rules(world, reach, (*rules, *stores.rules))
     confinement = confinement._replace(reach=reach, private=private, caches=caches.shared or private)
     if launch.adapter and not launch.dry_run:
         wanted = launch.adapter.startup_files(seat_of(launch, confinement, home, PrivateFiles(launch)))
         _make_startup_files(launch, reach, wanted)
 
-    variables: dict[str, str | None] = {}
+    variables: dict[str, str | None] = {**stores.variables}
     closed: dict[str, str | None] = dict.fromkeys(reach.hidden_variables)
     for feature in FEATURES:
         variables |= feature.variables(world, confinement)
         closed |= feature.replaced_variables(confinement)
     spec = None if launch.dry_run else confinement.backend.spec(reach, confinement.is_nested)
-    return Result(SeatReach(confinement, spec, caches.setup + Setup(env=variables), closed))
+    return Result(SeatReach(confinement, spec, caches.setup + Setup(env=variables), closed, stores.carriers))
 
 
 def _make_startup_files(launch: Launch, reach: Reach, wanted: dict[Path, str]) -> None:

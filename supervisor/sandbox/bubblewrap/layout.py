@@ -87,8 +87,9 @@ class _Work:
                 self.mount("link", path, rule.link_to)
         elif access in ("write", "read", "layered"):
             kind: Kind = "write" if access == "write" else "read"
-            if around != kind:
-                self.mount(kind, path)
+            if around != kind or rule.source:
+                # A nested seat finds it in its parent's view, already in its place.
+                self.mount(kind, path, None if self._nested else rule.source)
                 self._anchor(path, holder)
         elif is_there and (around == "write" or access != "pinned"):
             self._close_or_pin(rule, holder)

@@ -10,7 +10,18 @@ from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Feature
 
 # What in the state directory holds secrets or belongs to other seats.
-_CLOSED_STATE = ("homes", "mcp", "seats", "secrets", "server", "dispatch", "diagnostics", "layers", "settings")
+_CLOSED_STATE = (
+    "homes",
+    "mcp",
+    "seats",
+    "secrets",
+    "server",
+    "dispatch",
+    "diagnostics",
+    "layers",
+    "settings",
+    "conversations",
+)
 
 
 class PrivatePlaces(Feature):

@@ -1,0 +1,55 @@
+"""What the carriers of all harnesses share. A warm launch may run one, so they import only the standard library.
+
+A carrier is a module with two functions, which get a `Carry`:
+
+`watched(job) -> list[Path]` names the files and directories, on both sides, that change when there is more to carry.
+`carry(job) -> None` brings both sides up to date. It may be killed at any point and run again, and runs beside seats
+and the bare harness, though never beside another carry of the same store. It writes nothing if nothing is new.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import sqlite3
+
+_MAX_STEPS = 200_000_000
+_BUSY_SECONDS = 5
+
+
+class Carry(NamedTuple):
+    store: Path
+    """The repository's own store. Seats write anything beneath it, links included, also during a carry."""
+    places: Mapping[str, Path]
+    """As the adapter gave them in `ConversationStore.places`."""
+    checkouts: tuple[Path, ...]
+    """The real paths of the repository's main checkout and worktrees."""
+
+    def is_ours(self, directory: object) -> bool:
+        """Whether a conversation that was held in `directory` is this repository's."""
+        if not isinstance(directory, str) or not directory.startswith("/") or "\0" in directory:
+            return False
+        forms = (Path(os.path.normpath(directory)), Path(os.path.realpath(directory)))
+        return all(any(map(form.is_relative_to, self.checkouts)) for form in forms)
+
+
+@contextlib.contextmanager
+def database(path: Path) -> "Iterator[sqlite3.Connection]":
+    """Open a database that exists, and that a seat may have written. `path` is a real path.
+
+    The connection commits each statement, unless the caller begins a transaction.
+    """
+    import sqlite3
+
+    address = f"{path.as_uri()}?mode=rw"
+    with contextlib.closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
+        # SQLite resolves links first, and then opens the result without following any.
+        (opened,) = connection.execute("PRAGMA database_list").fetchone()[2:]
+        if opened != str(path):
+            raise sqlite3.OperationalError(f"{path} is a link; remove it")
+        connection.execute("PRAGMA trusted_schema = OFF")
+        connection.set_progress_handler(lambda: 1, _MAX_STEPS)  # a trigger or a view may never end
+        yield connection
