@@ -201,6 +201,8 @@ class Footprint(NamedTuple):
     """The user's set-up that it loads, wherever links lead. One beneath `writable` must be pinned also when absent."""
     runs: tuple[str, ...] = ()
     """The command lines that the user's set-up has it run, such as hooks and a status line."""
+    copies: Mapping[Path, bytes] = {}
+    """Files among `reads` that hold others' secrets, such as MCP servers', and what a seat gets in their place."""
 
     def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:
         """The placeholder for an absent pin. The bare harness must treat it as it treats no file."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from harness_adapters.goose import config, home, scope, sessions, skills
+from harness_adapters.goose import config, home, scope, sessions, set_up, skills
 from harness_adapters.goose.config import Config, filed_secrets, is_builtin, users_config
 from harness_adapters.goose.declaration import CONFIG, PROVIDERS, GooseDeclaration, places
 from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, MockRun, Personal, Seat, Setup
@@ -58,8 +58,12 @@ class Goose(GooseDeclaration, Adapter):
         defines_servers = any(
             path == config.path and not is_builtin(entry) for path, entry in config.extensions().values()
         )
+        loaded = set_up.loaded(world, config, obeyed)
         return own.footprint((*obeyed, data / "schedule.json", data / "scheduled_recipes"))._replace(
             server_secrets=own.server_secrets if defines_servers else (),
+            reads=loaded.reads,
+            runs=loaded.runs,
+            copies=loaded.copies,
             hosts=needs.hosts,
             grants=needs.grants + ("keyring",) * in_keyring,
             unless_filed=("keyring", key) if uses_keyring else None,

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness_adapters.opencode import config, declaration, scope
+from harness_adapters.opencode import config, declaration, scope, set_up
 from harness_adapters.opencode.declaration import GLOBAL_FILES, OpenCodeDeclaration, config_directory
 from harness_adapters.protocol import (
     MOCK_KEY,
@@ -60,13 +60,14 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         except (BadInput, PermissionError):  # any of the files may then hold a secret
             layers, secret = [], list(own.server_secrets)
         users = [layer for layer in layers if layer.path.parent in directories]
-        # Its own seats get a copy of the usual directory's files, and read those in `~/.opencode` where they are.
-        copied = [layer for layer in users if layer.path.parent == config_directory(world)]
-        secret += [each.path for each in users if _holds_key(each) or (each not in copied and config.servers_in(each))]
-        provider = _provider(world, layers, arguments)
+        secret += [each.path for each in users if _holds_key(each) or config.servers_in(each)]
+        provider, loaded = _provider(world, layers, arguments), set_up.loaded(world, layers)
         return own.footprint(pinned=())._replace(
             logins=(*own.logins, *secret),
-            server_secrets=tuple(layer.path for layer in copied if config.servers_in(layer)),
+            server_secrets=() if layers else own.server_secrets,
+            reads=loaded.reads,
+            runs=loaded.runs,
+            copies=loaded.copies,
             hosts=provider.hosts,
             grants=provider.grants,
         )
@@ -167,7 +168,7 @@ def _from_real_home(world: World) -> Iterator[HomeEntry]:
             data.pop("mcp", None)
             # The last matching rule wins, so a merge must not reorder them.
             fixed = (("mcp",), ("permission",), ("agent", "*", "permission"))
-            yield Settings(f"{_CONFIG}/{name}", "json", scope.SCHEMA | config.anchored(data, real), fixed)
+            yield Settings(f"{_CONFIG}/{name}", "json", config.SCHEMA | config.anchored(data, real), fixed)
     # With any plugin, ours too, OpenCode waits for npm unless a directory looks installed. Linked plugins and
     # tools import from beside their real files, so nothing is needed here.
     yield File(f"{_CONFIG}/package-lock.json", _PLUGIN_LIBRARY_INSTALLED)

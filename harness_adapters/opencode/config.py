@@ -1,5 +1,6 @@
 """OpenCode's layers of configuration, read in its own order."""
 
+import json
 import os
 import re
 import sys
@@ -18,7 +19,7 @@ from policies.world import World, expand, repository_root
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 NO_PROJECT = "OPENCODE_DISABLE_PROJECT_CONFIG"
-
+SCHEMA = {"$schema": "https://opencode.ai/config.json"}  # OpenCode edits a file that lacks it
 
 _REFERENCE = re.compile(r"\{env:([^{}]+)\}")
 _FILE_REFERENCE = re.compile(r"\{file:((?:\{env:[^{}]+\}|[^{}])+)\}")
@@ -120,6 +121,12 @@ def anchored(data: dict[str, Any], directory: Path) -> dict[str, Any]:
 
     data = table_at(with_texts(data, partial(_FILE_REFERENCE.sub, reference)))
     return data | ({"plugin": list(map(plugin, data["plugin"]))} if isinstance(data.get("plugin"), list) else {})
+
+
+def referenced_files(world: World, data: Any, directory: Path) -> list[Path]:
+    """The files that `{file:...}` takes into part of a config that is in `directory`."""
+    names = _FILE_REFERENCE.findall(json.dumps(data, ensure_ascii=False))
+    return [expand(world, filled(world, name), world.cwd / directory) for name in names]
 
 
 def user_layers(world: World) -> list[Layer]:

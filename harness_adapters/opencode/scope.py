@@ -17,8 +17,6 @@ from policies.errors import BadInput
 from policies.mcp.servers import Server
 from policies.world import World
 
-SCHEMA = {"$schema": "https://opencode.ai/config.json"}  # OpenCode edits a file that lacks it
-
 # Holds our layer when the caller's own is in OPENCODE_CONFIG_CONTENT, which may hold secrets and stays as it is.
 _RELAY = "AGENT_COMPOSE_OPENCODE_CONFIG"
 
@@ -67,7 +65,7 @@ def has_room(world: World) -> bool:
 def extended(seat: Seat, setup: Setup, additions: dict[str, Any]) -> Setup:
     """Add keys to our layer, which is stored and shown. Lists grow."""
     variable = _RELAY if seat.world.variable(config.CONTENT) else config.CONTENT
-    layer = json.loads(setup.env.get(variable) or json.dumps(SCHEMA))
+    layer = json.loads(setup.env.get(variable) or json.dumps(config.SCHEMA))
     for key, value in additions.items():
         layer[key] = layer.get(key, []) + value if isinstance(value, list) else value
     env = {variable: json.dumps(layer, ensure_ascii=False)}  # `{file:...}` is read before escapes are

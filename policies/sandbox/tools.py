@@ -164,6 +164,8 @@ TOOLS = {
         ".cache/nix",
         ".config/nix/nix.conf .config/nix/registry.json .nix-channels",
     ),
+    # Harnesses
+    "opencode": Tool(".opencode/bin", ".cache/opencode"),
     # Shells, git and editors
     "sh": Tool(settings=".profile .shrc .kshrc .inputrc .dircolors .terminfo .aliases", moved_by={"ENV": ".shrc"}),
     "bash": Tool(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from harness_adapters import HARNESSES, footprint_of_other
-from policies.sandbox.reach import Rule
+from policies.sandbox.reach import Copy, Rule
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Feature
 
@@ -34,6 +34,8 @@ class Harnesses(Feature):
             builder.vouched_for.update(builder.real.place_of(path) for path in footprint.reads)
             for path in footprint.reads:
                 _show_with_links(builder, path, f"your {name} set-up")
+            for path, data in footprint.copies.items():
+                _replace(builder, path, data, f"your {name} settings, less their MCP servers")
         for name, footprint in (closed | opened).items():
             if name in closed or (name == builder.contents.harness and builder.contents.staged):
                 builder.hide(footprint.server_secrets, f"{name}'s own MCP servers and their secrets", "--allow PATH")
@@ -41,6 +43,13 @@ class Harnesses(Feature):
         builder.kept_variables.update(own.needed_variables, *(each.variables for each in opened.values()))
         builder.hosts += [*own.hosts, *(host for each in opened.values() for host in each.hosts)]
         builder.project_settings += [name for each in footprints.values() for name in each.project_settings]
+
+
+def _replace(builder: ReachBuilder, path: Path, data: bytes, reason: str) -> None:
+    real = builder.through_trusted_links(path) if builder.kind(path) == "file" else None
+    if real and builder.rule_around(real).access not in ("write", "hidden"):
+        builder.copies[real] = Copy(data, 0o600)
+        builder.rules[real] = Rule(real, "filtered", reason, "--allow read:PATH")
 
 
 def _show_with_links(builder: ReachBuilder, path: Path, reason: str, depth: int = 1) -> None:
