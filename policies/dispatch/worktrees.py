@@ -115,7 +115,11 @@ class Patterns:
 
     def match(self, path: str) -> bool:
         """Whether the last line that covers this path, or a directory above it, includes it."""
-        return next((includes for includes, rule in reversed(self._rules) if rule.match(path)), False)
+        return bool(self.verdict(path))
+
+    def verdict(self, path: str) -> bool | None:
+        """The same, but None if no line covers it."""
+        return next((includes for includes, rule in reversed(self._rules) if rule.match(path)), None)
 
     def name(self, directory: str) -> bool:
         """Whether a line gets to this directory by more than `**`, which would reach into every node_modules."""

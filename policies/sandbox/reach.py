@@ -41,7 +41,8 @@ class Rule(NamedTuple):
     explicit: bool = False
     """Somebody asked for it, so a back end that cannot enforce it must refuse."""
     absent: Literal["directory", "remove"] | bytes | None = None
-    """For a pin with nothing there yet: a placeholder directory, a placeholder's content, or removal on sight."""
+    """For a pin with nothing there yet: a placeholder directory, a placeholder's content, or removal on sight.
+    A layered directory can have a placeholder too."""
     own_copy: bool = False
     """For a pinned git config: the seat may have a copy of its own to change."""
     is_other_worktree: bool = False
@@ -118,6 +119,9 @@ class Reach(NamedTuple):
     def in_order(self) -> list[tuple[Path, Rule]]:
         """Each rule before those beneath it."""
         return sorted(self.rules.items(), key=lambda item: item[0].parts)
+
+    def throwaway_in_workspace(self) -> list[Path]:
+        return [path for path, rule in self.rules.items() if rule.is_throwaway and self.workspace in ancestors(path)]
 
     def paths(self, access: Access) -> list[Path]:
         return [path for path, rule in self.rules.items() if rule.access == access]

@@ -55,6 +55,16 @@ if TYPE_CHECKING:
         places: dict[str, str]
         checkouts: list[str]
 
+    class Question(TypedDict):
+        """What the user must agree to before the sandbox is entered."""
+
+        cause: str
+        text: str
+        remedy: str
+        """For when nobody can be asked."""
+        answer: str
+        """The file that exists once they have said yes."""
+
     class Plan(TypedDict):
         steps: dict[str, StepRecord]
         """In the table's order. The hand-off's own steps are pending."""
@@ -81,6 +91,7 @@ if TYPE_CHECKING:
         reach: dict[str, Any] | None
         """See `policies.sandbox.reach.Reach.from_data`."""
         sandbox: Spec | None
+        question: Question | None
         keeper: KeeperPlan | None
         conversations: list[Carrier]
 

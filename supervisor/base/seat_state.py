@@ -15,6 +15,8 @@ class Parent(TypedDict):
     servers: list[str]
     harness: str | None
     workspace: str
+    repositories: list[str]
+    """Those that its role is given."""
     home: str
     inside: bool
     """The child runs inside this seat's sandbox, not beside it."""

@@ -40,11 +40,18 @@ def color_depth(env: dict[str, str]) -> "Literal['none', '256', 'true']":
 
 def wait_for_enter() -> None:
     write(1, "Press Enter to continue")
+    read_line()
+
+
+def read_line() -> bytes:
+    line = b""
     # A byte at a time, so that what is typed after the newline is left for the harness.
     while (byte := os.read(0, 1)) not in (b"\n", b"\r"):
         if not byte:
             write(1, "\n")
             raise EOFError("input ended before Enter was pressed")
+        line += byte
+    return line
 
 
 def signal_degraded(steps: list[str], under_tmux: bool) -> None:

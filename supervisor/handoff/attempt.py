@@ -70,6 +70,17 @@ class Attempt:
             if step["outcome"] == "refused":
                 self.refuse(name, step["reason"] or "")
 
+    def ask_if_too_wide(self) -> None:
+        if question := self.plan["question"]:
+            from supervisor.handoff.consent import objection_to
+
+            try:
+                objection = objection_to(question, self.env)
+            except (OSError, EOFError) as error:
+                objection = f"{question['cause']}, and no answer was stored ({cause_of(error)}); {question['remedy']}"
+            if objection:
+                self.refuse("sandbox", objection)
+
     def find_program(self) -> None:
         """Find the harness, and start building the sandbox that must show it."""
         try:

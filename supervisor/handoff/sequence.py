@@ -39,6 +39,7 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
     else:
         attempt = Attempt(invocation, args, environment.outer(env))
     attempt.report_planning()
+    attempt.ask_if_too_wide()
     attempt.find_program()
     # Once confined, this process can no longer open our state.
     attempt.run_step("audit", attempt.open_log)

@@ -1,5 +1,6 @@
 """What one launch was asked for, and the inputs that several of its steps read. No step writes to it."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,9 @@ from policies.roles.composition import DEFAULT_TIER, PersonChoice
 from policies.roles.host_config import HostConfig, load_host_config
 from policies.roles.roster import Role, Roster
 from policies.world import expand, repository_root
+from supervisor.roles.repository_plan import RepositoryPlan, projects_root
 from supervisor.roles.roster import choose_person, load_roster
+from supervisor.sandbox.repositories import repositories_in
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -73,6 +76,30 @@ class Launch:
         root = repository_root(self.world)
         # People keep dotfiles in a repository at the top of their home.
         return root if root and not self.world.home.is_relative_to(root) else self.world.cwd
+
+    @cached_property
+    def repositories(self) -> tuple[Path, ...]:
+        """Those beneath the workspace's top."""
+        if self.world.home.is_relative_to(self.workspace):
+            return ()  # the sandbox refuses it
+        return repositories_in(self.world, self.workspace, remember=not self.dry_run)
+
+    @cached_property
+    def operating_repositories(self) -> tuple[Path, ...]:
+        with contextlib.suppress(BadInput, OSError):  # `person` reports it
+            identities = self.host.operating_context if self.host else ()
+            return tuple(projects_root(self.world) / identity for identity in identities)
+        return ()
+
+    @cached_property
+    def given_repositories(self) -> tuple[Path, ...]:
+        """Those that the role is given. A child of a sandboxed seat gets only those that its parent can read."""
+        with contextlib.suppress(BadInput, OSError):  # `role-composition` reports it
+            if self.is_role and self.operating_repositories and self.host:
+                plan = RepositoryPlan.of(self.world, self.host, self.roster)
+                paths = (plan.root / each.identity for each in plan.for_role(self.role.slug))
+                return tuple(path for path in paths if not self.parent or str(path) in self.parent["repositories"])
+        return ()
 
     @cached_property
     def prepared_home(self) -> Path | None:

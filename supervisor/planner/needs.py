@@ -55,6 +55,9 @@ class Needs(NamedTuple):
             needed_variables=tuple(needed),
             other_roles_variables=tuple(name for name in others - _ORDINARY_VARIABLES if not name.startswith("XDG_")),
             rosters=tuple(sorted(rosters)),
+            repositories=launch.repositories,
+            given_repositories=launch.given_repositories,
+            operating_repositories=launch.operating_repositories,
         )
 
 

@@ -30,6 +30,12 @@ class SeatContents(NamedTuple):
     needed_variables: tuple[str, ...] = ()
     other_roles_variables: tuple[str, ...] = ()
     rosters: tuple[Path, ...] = ()
+    repositories: tuple[Path, ...] = ()
+    """Those beneath the workspace's top."""
+    given_repositories: tuple[Path, ...] = ()
+    """Those that the host config and its `roles.kdl` files give the role."""
+    operating_repositories: tuple[Path, ...] = ()
+    """Those whose `roles.kdl` counts."""
 
 
 def is_too_wide(world: World, real: RealPaths, path: Path) -> bool:

@@ -7,4 +7,8 @@ def home_gaps(reach: Reach) -> list[str]:
     gaps = ["the home is read-only and caches start empty"] if reach.paths("home") else []
     if filtered := reach.paths("filtered"):
         gaps.append(f"settings that hold a secret cannot be read ({', '.join(path.name for path in filtered)})")
-    return gaps
+    return gaps + build_gaps(reach)
+
+
+def build_gaps(reach: Reach) -> list[str]:
+    return ["a build cannot write in the workspace's ignored directories"] if reach.throwaway_in_workspace() else []

@@ -54,13 +54,14 @@ def _is_only_gits(world: World, directory: Path) -> bool:
     return all(re.fullmatch(_GITS_OWN, name) for name in world.unrecorded().entries(directory))
 
 
-def git_rules(world: World, real: RealPaths, workspace: Path) -> Iterator[Rule]:
-    dot_git = workspace / ".git"
+def git_rules(world: World, real: RealPaths, workspace: Path, checkout: Path) -> Iterator[Rule]:
+    """The rules for one checkout, which is the workspace or lies in it."""
+    dot_git = checkout / ".git"
     if world.kind(dot_git) == "absent":
         return
-    found = git_directories(world, real, workspace)
+    found = git_directories(world, real, checkout)
     # One that does not point back is not opened. It is pinned all the same: the workspace or a grant may hold it.
-    own, common = found or git_directories_of(world, workspace)
+    own, common = found or git_directories_of(world, checkout)
     if own != dot_git or not found:
         yield Rule(dot_git, "pinned", _REASON)
     if not found and world.kind(common / "objects") != "directory":
@@ -68,7 +69,7 @@ def git_rules(world: World, real: RealPaths, workspace: Path) -> Iterator[Rule]:
     if found and own != dot_git:
         yield Rule(common, "write", "the workspace's git directory")
     yield from _repository(world, common, workspace)
-    yield from _named_by_settings(world, real, workspace, own, common)
+    yield from _named_by_settings(world, real, checkout, own, common)
 
 
 def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:

@@ -174,3 +174,13 @@ def test_a_workspace_whose_name_starts_with_a_dot_can_dispatch(machine, tmux):
     (child,) = json.loads(in_seat(machine, REQUEST).stdout)
 
     assert "the child finished" in tmux.finish(child)
+
+
+def test_the_parent_reads_the_worktree_of_a_child_that_it_has_just_dispatched(machine, tmux):
+    choose_claude(machine, "echo Result >result")
+    wait = "for _ in $(seq 600); do test -s ../project-task/result && break; sleep 0.1; done"
+    look = "cat ../project-task/result; touch ../project-task/more || echo read-only; git worktree list"
+
+    seen = in_seat(machine, f"{REQUEST} >/dev/null; {wait}; {look}").stdout
+
+    assert seen == "Result\nread-only\n" + machine.run("git", "worktree", "list").stdout

@@ -8,17 +8,20 @@ from functools import partial
 from pathlib import Path
 
 from policies.errors import BadInput, Failure, cause_of
+from policies.sandbox.reach import Reach
 from policies.world import MAX_FILE_BYTES
 from supervisor.base import channel
 from supervisor.base.messages import DispatchRequest, checked
 from supervisor.base.safe_paths import read_plain_file
 from supervisor.base.seat_state import SeatState
+from supervisor.base.terminal import say
 from supervisor.dispatch import auditing, calls, children, worktree_tasks
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Tmux, launch_folder
 from supervisor.dispatch.worktree_plan import Naming
 from supervisor.keeper import confined_call
 from supervisor.keeper.requests import as_parent, childs_environment
+from supervisor.sandbox.bubblewrap.showing import show_in_running_seat
 from supervisor.storage.atomic import replace_entry
 from supervisor.storage.recorder import Recorder
 from supervisor.storage.state import name_for
@@ -70,6 +73,20 @@ def _make_ready(seat: SeatState, world: Recorder, child: ChildPlan, prompt: byte
         replace_entry(*_ownership_note(world, seat, path), 0o600)
     if status:
         raise Failure(f"no child was started, as {path} could not be made ready; see above")
+    _show_to_the_parent(seat, path)
+
+
+def _show_to_the_parent(seat: SeatState, worktree: Path) -> None:
+    """A later launch would show it read-only, and this seat has to read its child's work now."""
+    spec, data = seat["plan"]["sandbox"], seat["plan"]["reach"]
+    assert spec and data
+    reach = Reach.from_data(data)
+    is_merely_absent = reach.rule_for(worktree).access in ("home", "absent", "private")
+    has_rules_inside = any(worktree in path.parents for path in reach.rules)
+    if not spec["has_namespaces"] or not is_merely_absent or has_rules_inside:
+        return
+    if cause := show_in_running_seat(seat["pid"], str(worktree)):
+        say(f"warning: this seat cannot read {worktree} ({cause}); read the child's branch with git")
 
 
 def _ownership_note(world: Recorder, seat: SeatState, worktree: Path) -> tuple[Path, bytes]:

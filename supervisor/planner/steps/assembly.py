@@ -73,6 +73,7 @@ def bare_plan(decided: Decisions) -> "Plan":
         "pause_locked": "pause" in decided.policy.locks,
         "reach": None,
         "sandbox": None,
+        "question": None,
         "keeper": None,
         "conversations": [],
     }
@@ -91,6 +92,7 @@ def assemble(decided: Decisions) -> "Plan":
         "assign": decided.reach.closed_variables | _seat_variables(decided, setup, files),
         "reach": decided.confinement.reach.as_data() if decided.confinement else None,
         "sandbox": decided.reach.spec,
+        "question": decided.reach.question,
         "keeper": _keeper_plan(decided),
         "conversations": list(decided.reach.carriers),
     }
@@ -218,6 +220,7 @@ def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
         "servers": decided.scope.selected,
         "harness": launch.adapter.name if launch.adapter else None,
         "workspace": str(launch.workspace),
+        "repositories": list(map(str, launch.given_repositories)),
         "home": str(seat.private or ""),
         "inside": False,
     }

@@ -24,9 +24,10 @@ from supervisor.sandbox.builder import is_too_wide, writable_rule
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
 from supervisor.sandbox.real_paths import RealPaths
+from supervisor.sandbox.width import question_about
 
 if TYPE_CHECKING:
-    from supervisor.base.plans import Carrier, Spec
+    from supervisor.base.plans import Carrier, Question, Spec
 
 
 class SandboxChoice(NamedTuple):
@@ -34,6 +35,8 @@ class SandboxChoice(NamedTuple):
     gaps: tuple[str, ...] = ()
     """The default protections that this launch goes without."""
     needs: Needs | None = None
+    question: "Question | None" = None
+    """For a workspace that is too wide."""
 
 
 class SeatReach(NamedTuple):
@@ -45,6 +48,7 @@ class SeatReach(NamedTuple):
     closed_variables: dict[str, str | None] = {}  # noqa: RUF012
     """Changes that keep no copy of the caller's value, since that may be the secret."""
     carriers: "tuple[Carrier, ...]" = ()
+    question: "Question | None" = None
 
 
 def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
@@ -76,12 +80,11 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
         return Result(SandboxChoice(gaps=(_stand_aside(launch, terms, backend.name),)), notices, skipped=True)
     world.guard(reach)
-    return Result(
-        SandboxChoice(
-            Confinement(terms, reach, backend, is_nested=bool(launch.nested_in)), tuple(backend.gaps(reach)), needs
-        ),
-        notices,
-    )
+    question = None if launch.nested_in else question_about(world, launch.workspace, terms, launch.repositories)
+    if question and launch.dry_run and not os.path.exists(question["answer"]):
+        notices = (*notices, f"a launch would ask first: {question['cause']}")
+    confinement = Confinement(terms, reach, backend, is_nested=bool(launch.nested_in))
+    return Result(SandboxChoice(confinement, tuple(backend.gaps(reach)), needs, question), notices)
 
 
 def sandbox_hardening(choice: SandboxChoice) -> Result[None]:
@@ -157,7 +160,9 @@ def seat_reach(
         variables |= feature.variables(world, confinement)
         closed |= feature.replaced_variables(confinement)
     spec = None if launch.dry_run else confinement.backend.spec(reach, confinement.is_nested)
-    return Result(SeatReach(confinement, spec, caches.setup + Setup(env=variables), closed, stores.carriers))
+    return Result(
+        SeatReach(confinement, spec, caches.setup + Setup(env=variables), closed, stores.carriers, choice.question)
+    )
 
 
 def _make_startup_files(launch: Launch, reach: Reach, wanted: dict[Path, str]) -> None:

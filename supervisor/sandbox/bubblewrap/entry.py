@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TypedDict
 
-    from supervisor.base.plans import Spec
+    from supervisor.base.plans import Protection, Spec
     from supervisor.sandbox.bubblewrap.tree import Mount
     from supervisor.sandbox.layers import Overlay, Writes
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         mounts: list[Mount]
         overlays: list[Overlay]
         settings: str
+        placeholders: tuple[Protection, ...]
         nested: bool
         scoped: int
         seccomp: bytes
@@ -44,7 +45,7 @@ class Entry(Sandbox):
 
     def prepare(self, seat_directory: str) -> None:
         details, layer, uppers = self._details, self.spec["layer"] or "", ""
-        self.locks = mounts.hold_placeholders(self.spec["protections"])
+        self.locks = mounts.hold_placeholders([*self.spec["protections"], *details["placeholders"]])
         self.configs = mounts.configs_to_copy(self.spec["protections"])
         self.seat_directory = mounts.SEAT_DIRECTORY
         if layer:
@@ -58,7 +59,7 @@ class Entry(Sandbox):
 
     def enter(self) -> list[int]:
         # First all that can be done from outside, since bubblewrap is still at work.
-        mounts.make_placeholders(self.spec["protections"])
+        mounts.make_placeholders([*self.spec["protections"], *self._details["placeholders"]])
         absent = mounts.absent(self.spec["protections"])
         kernel.install_filter(self._details["seccomp"])
         cwd, (user, mount, network) = os.getcwd(), self._holder.namespaces()

@@ -26,6 +26,8 @@ class Layout(NamedTuple):
     protections: "list[Protection]"
     """These come after the mounts, and the keeper puts them back."""
     settings: str
+    placeholders: "tuple[Protection, ...]" = ()
+    """Directories that overlays need and the machine lacks. If the user removes one, it is not put back."""
 
 
 def lay_out(world: World, reach: Reach, *, nested: bool, overlays: bool) -> Layout:
@@ -41,7 +43,7 @@ def lay_out(world: World, reach: Reach, *, nested: bool, overlays: bool) -> Layo
     for mount in work.mounts:
         if Path(mount["path"]) in work.copied:
             mount["source"] = settings + mount["path"]
-    return Layout(work.mounts, work.overlays, list(work.protections.values()), settings)
+    return Layout(work.mounts, work.overlays, list(work.protections.values()), settings, tuple(work.placeholders))
 
 
 class _Work:
@@ -58,6 +60,7 @@ class _Work:
         self.mounts: list[Mount] = []
         self.overlays: list[Overlay] = []
         self.protections: dict[tuple[str, str], Protection] = {}
+        self.placeholders: list[Protection] = []
         # What goes into the directory of settings.
         self.copied: set[Path] = set()
         self.links: dict[Path, str] = {}
@@ -107,6 +110,8 @@ class _Work:
     def _overlay(self, rule: Rule) -> None:
         is_home, is_kept = rule.access == "home", not rule.is_throwaway and not self._is_read_only()
         self.mount("overlay", rule.path)
+        if rule.absent:
+            self.placeholders.append({"operation": "anchor", "path": str(rule.path), "absent": rule.absent})
         self.overlays.append(
             {
                 "path": str(rule.path),

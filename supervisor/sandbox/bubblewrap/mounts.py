@@ -106,9 +106,14 @@ def _make_placeholder(directory: int, name: str, content: str | bytes) -> None:
 
 def join(mount_namespace: int) -> int:
     """Enter a mount namespace with the power to mount in it. Returns the user namespace that owns it."""
+    owner = join_owner_of(mount_namespace)
+    kernel.call("setns", mount_namespace, kernel.CLONE_NEWNS)
+    return owner
+
+
+def join_owner_of(mount_namespace: int) -> int:
     owner = kernel.call("ioctl", mount_namespace, _NS_GET_USERNS)
     kernel.call("setns", owner, kernel.CLONE_NEWUSER)
-    kernel.call("setns", mount_namespace, kernel.CLONE_NEWNS)
     return owner
 
 
@@ -183,16 +188,30 @@ def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) ->
 
 def bind(source: str, target: str, directory: int = _AT_FDCWD, *, read_only: bool, devices: bool = False) -> None:
     """Mount `source`, with the mounts beneath it, at `target`."""
+    tree = clone(source, directory, read_only=read_only, devices=devices)
+    try:
+        attach(tree, target)
+    finally:
+        os.close(tree)
+
+
+def clone(source: str, directory: int, *, read_only: bool, devices: bool = False) -> int:
+    """A copy of `source` and the mounts beneath it, which is in no namespace yet."""
     flags = _CLONE | _NOFOLLOW | _RECURSIVE
     tree = kernel.call("syscall", kernel.OPEN_TREE, directory, os.fsencode(source), flags, about=source)
     try:
         if not devices:
             wanted = _READ_ONLY if read_only else _NO_SUID_OR_DEVICES
             kernel.call("syscall", kernel.MOUNT_SETATTR, tree, b"", _EMPTY_PATH | _RECURSIVE, wanted, len(wanted))
-        place = (_AT_FDCWD, os.fsencode(target), _FROM_DESCRIPTOR)
-        kernel.call("syscall", kernel.MOVE_MOUNT, tree, b"", *place, about=target)
-    finally:
+    except OSError:
         os.close(tree)
+        raise
+    return tree
+
+
+def attach(tree: int, target: str, directory: int = _AT_FDCWD) -> None:
+    place = (directory, os.fsencode(target), _FROM_DESCRIPTOR)
+    kernel.call("syscall", kernel.MOVE_MOUNT, tree, b"", *place, about=target)
 
 
 def make_read_only(path: str) -> None:

@@ -17,6 +17,7 @@ from supervisor.base.installation import INSTALL_ROOT
 from supervisor.base.system import remove_tree
 from supervisor.sandbox.bubblewrap.layout import Layout, lay_out
 from supervisor.sandbox.bubblewrap.tree import HOST
+from supervisor.sandbox.gaps import build_gaps
 from supervisor.sandbox.landlock.plan import process_gaps, scopes
 from supervisor.storage.atomic import stage_name
 from supervisor.storage.recorder import Recorder
@@ -96,6 +97,7 @@ class Bubblewrap:
 
     def gaps(self, reach: Reach) -> list[str]:
         no_overlays = [f"installs in the home do not last and caches start empty ({self.why_no_overlays})"]
+        no_overlays += build_gaps(reach)
         return [*no_overlays * (not self.overlays), *process_gaps(self._world)]
 
     def spec(self, reach: Reach, nested: bool) -> "Spec":
@@ -111,6 +113,7 @@ class Bubblewrap:
             "mounts": layout.mounts,
             "overlays": layout.overlays,
             "settings": layout.settings,
+            "placeholders": layout.placeholders,
             "nested": nested,
             "scoped": scopes(self._world, reach),
             "seccomp": kernel.terminal_filter(),

@@ -1,11 +1,13 @@
 """Every feature, in the order in which they apply."""
 
+from supervisor.sandbox.features.build_output import BuildOutput
 from supervisor.sandbox.features.caches import Caches
 from supervisor.sandbox.features.feature import Feature
 from supervisor.sandbox.features.grants import GrantedPaths, NamedGrants
 from supervisor.sandbox.features.harnesses import Harnesses
 from supervisor.sandbox.features.hides import Hides
 from supervisor.sandbox.features.home import EmptyHome, Tools
+from supervisor.sandbox.features.neighbours import Neighbours
 from supervisor.sandbox.features.network import Network
 from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces
 from supervisor.sandbox.features.workspace import Workspace
@@ -20,7 +22,9 @@ FEATURES: tuple[Feature, ...] = (
     OwnFiles(),
     GrantedPaths(),
     Hides(),
+    Neighbours(),  # it follows no link in a place that an earlier one made writable
     Tools(),  # it replaces no rule, and has to know all that seats can write
+    BuildOutput(),
     Caches(),
     Network(),
 )

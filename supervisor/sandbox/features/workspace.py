@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from policies.config.launch_policy import LaunchPolicy
-from policies.formats.git_layout import main_checkout
 from policies.sandbox.reach import ReachRules, Rule
 from policies.sandbox.terms import Terms
 from policies.world import World
@@ -25,15 +24,17 @@ class Workspace(Feature):
 
     def apply(self, builder: ReachBuilder) -> None:
         whole = Rule(builder.workspace, "write", "the workspace")
-        for rule in (whole, *git_rules(builder.world, builder.real, builder.workspace)):
+        for rule in (whole, *git_rules(builder.world, builder.real, builder.workspace, builder.workspace)):
             if rule.access != "write":  # in a read-only workspace too, since a grant may open it
                 builder.pin(rule)
             elif builder.terms.read_only:
                 builder.rules[rule.path] = Rule(rule.path, "read", "this seat's workspace is read-only", explicit=True)
             else:
                 builder.write(rule.path, rule.reason)
-        if main := main_checkout(builder.world, builder.workspace):
-            builder.show(main, "the repository's main checkout")
+        for repository in builder.contents.repositories:
+            for rule in git_rules(builder.world, builder.real, builder.workspace, repository):
+                if rule.access != "write":  # a seat can make one here, so it opens no git directory elsewhere
+                    builder.pin(rule)
 
     def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
         """What `git -c` sets. With GIT_CONFIG_KEY_n, git dies if a harness drops one as a secret."""
