@@ -1,26 +1,30 @@
 """What each tool keeps in a user's home. A seat's private home holds these, and nothing else of the real one.
 
-Paths are in the home unless absolute. A directory that also holds a login is listed by its parts.
+Paths are in the home unless absolute, and any name in them may be a glob. A directory that also holds a login, a
+history or another project's source is listed by its parts.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 
 class Tool(NamedTuple):
-    programs: str = ""
+    programs: Sequence[str] = ()
     """Toolchains and global installs. Copy-on-write, and a user's install replaces a seat's."""
-    caches: str = ""
+    caches: Sequence[str] = ()
     """Copy-on-write."""
-    settings: str = ""
-    """Files, or small directories of them. A seat gets copies, less secret values. The last name may be a glob."""
-    moved_by: Mapping[str, str] = {}
+    settings: Sequence[str] = ()
+    """Files, or small directories of them. A seat gets copies, less secret values."""
+    emptied: Sequence[str] = ()
+    """Private files among the programs or caches. A seat finds them empty."""
+    variables: Mapping[str, str] = {}
     """Each variable that moves a file or directory, and where that is otherwise. Paths beneath it move too."""
+    keys: Mapping[str, str] = {}
+    """The same for each key in the tool's settings."""
 
 
-def listed(paths: str) -> list[str]:
-    """The paths of one field, which has a space between them and `_` for a space inside one under `Library`."""
-    return [path.replace("_", " ") if path.startswith("Library/") else path for path in paths.split()]
+def _in_each(directories: Sequence[str], *names: str) -> list[str]:
+    return [f"{directory}/{name}" for directory in directories for name in names]
 
 
 XDG = {
@@ -29,170 +33,307 @@ XDG = {
     "XDG_DATA_HOME": ".local/share",
     "XDG_STATE_HOME": ".local/state",
 }
+# Many tools keep things in each of these, so none is ever shown whole.
+SHARED = (".local", *XDG.values(), "Library", "Library/Caches", "Library/Application Support")
+
+_CONDA_ROOTS = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".local/share/mamba")
+_CONDA_ENVIRONMENTS = (*_CONDA_ROOTS, *_in_each([*_CONDA_ROOTS, ".conda"], "envs/*"))
 
 TOOLS = {
     # Node
     "npm": Tool(
-        ".npm-global .npm-packages .local/lib/node_modules .node_modules",
-        ".npm/_cacache .npm/_npx .cache/node-gyp .cache/node/corepack .cache/typescript .cache/electron",
-        ".npmrc",
-        {
-            **dict.fromkeys(("npm_config_cache", "NPM_CONFIG_CACHE"), ".npm"),
-            **dict.fromkeys(("npm_config_prefix", "NPM_CONFIG_PREFIX"), ".npm-global"),
-            **dict.fromkeys(("npm_config_userconfig", "NPM_CONFIG_USERCONFIG"), ".npmrc"),
+        programs=[*_in_each([".npm-global", ".npm-packages"], "bin", "lib"), ".node_modules"],
+        caches=[".npm/_cacache", ".npm/_npx", ".cache/node-gyp", ".cache/node/corepack", ".cache/electron"],
+        settings=[".npmrc", ".npm-global/etc/npmrc"],
+        variables={
+            "npm_config_cache": ".npm",
+            "NPM_CONFIG_CACHE": ".npm",
+            "npm_config_prefix": ".npm-global",
+            "NPM_CONFIG_PREFIX": ".npm-global",
+            "npm_config_userconfig": ".npmrc",
+            "NPM_CONFIG_USERCONFIG": ".npmrc",
             "COREPACK_HOME": ".cache/node/corepack",
         },
+        keys={"cache": ".npm", "prefix": ".npm-global"},
     ),
     "pnpm": Tool(
-        ".local/share/pnpm Library/pnpm",
-        ".pnpm-store .cache/pnpm Library/Caches/pnpm",
-        ".config/pnpm/rc .config/pnpm/config.yaml",
-        {
+        programs=[".local/share/pnpm", "Library/pnpm"],
+        caches=[".local/share/pnpm/store", "Library/pnpm/store", ".pnpm-store", ".cache/pnpm", "Library/Caches/pnpm"],
+        settings=[".npmrc", *_in_each([".config/pnpm", "Library/Preferences/pnpm"], "rc", "config.yaml", "auth.ini")],
+        variables={
             "PNPM_HOME": ".local/share/pnpm",
+            "PNPM_CONFIG_HOME": ".config/pnpm",
             "npm_config_store_dir": ".pnpm-store",
             "pnpm_config_store_dir": ".pnpm-store",
+            "PNPM_CONFIG_STORE_DIR": ".pnpm-store",
         },
+        keys={"store-dir": ".pnpm-store", "storeDir": ".pnpm-store"},
     ),
     "yarn": Tool(
-        ".yarn/bin .yarn/releases .config/yarn/global",
-        ".yarn/berry .cache/yarn Library/Caches/Yarn",
-        ".yarnrc .yarnrc.yml",
-        {"YARN_GLOBAL_FOLDER": ".yarn/berry", "YARN_CACHE_FOLDER": ".cache/yarn"},
+        programs=[".yarn/bin", ".yarn/lib", ".yarn/releases", ".config/yarn/global"],
+        caches=[".yarn/berry", ".local/share/yarn/berry", ".cache/yarn", "Library/Caches/Yarn"],
+        settings=[".yarnrc", ".yarnrc.yml"],
+        variables={"YARN_GLOBAL_FOLDER": ".yarn/berry", "YARN_CACHE_FOLDER": ".cache/yarn"},
+        keys={"globalFolder": ".yarn/berry"},
     ),
-    "bun": Tool(".bun", "", ".bunfig.toml", {"BUN_INSTALL": ".bun", "BUN_INSTALL_CACHE_DIR": ".bun/install/cache"}),
-    "deno": Tool(".deno", ".cache/deno Library/Caches/deno", "", {"DENO_INSTALL": ".deno", "DENO_DIR": ".cache/deno"}),
-    "nvm": Tool(".nvm .config/nvm", moved_by={"NVM_DIR": ".nvm"}),
-    "fnm": Tool(".fnm .local/share/fnm Library/Application_Support/fnm", moved_by={"FNM_DIR": ".fnm"}),
-    "volta": Tool(".volta", moved_by={"VOLTA_HOME": ".volta"}),
+    "bun": Tool(
+        programs=[".bun/bin", ".bun/install/global"],
+        caches=[".bun/install/cache", ".cache/.bun/install/cache"],
+        settings=[".bunfig.toml", ".config/.bunfig.toml"],
+        variables={
+            "BUN_INSTALL": ".bun",
+            "BUN_INSTALL_CACHE_DIR": ".bun/install/cache",
+            "BUN_INSTALL_GLOBAL_DIR": ".bun/install/global",
+        },
+    ),
+    # Its cache also holds each program's local storage, and compiled copies of local source.
+    "deno": Tool(
+        programs=[".deno/bin"],
+        caches=_in_each([".cache/deno", "Library/Caches/deno"], "deps", "remote", "npm"),
+        variables={"DENO_INSTALL": ".deno", "DENO_INSTALL_ROOT": ".deno", "DENO_DIR": ".cache/deno"},
+    ),
+    "nvm": Tool(
+        programs=[".nvm", ".config/nvm"],
+        settings=_in_each([".nvm", ".config/nvm"], "versions/node/*/etc/npmrc"),
+        variables={"NVM_DIR": ".nvm"},
+    ),
+    "fnm": Tool(
+        programs=[".fnm", ".local/share/fnm", "Library/Application Support/fnm"],
+        variables={"FNM_DIR": ".fnm"},
+    ),
+    "volta": Tool(programs=[".volta"], emptied=[".volta/log/*"], variables={"VOLTA_HOME": ".volta"}),
+    # Its MCP server keeps browser profiles, with their logins, beside the browsers.
     "playwright": Tool(
-        caches=".cache/ms-playwright Library/Caches/ms-playwright .cache/puppeteer .cache/Cypress",
-        moved_by={"PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright"},
+        caches=_in_each(
+            [".cache/ms-playwright", "Library/Caches/ms-playwright"], "chromium*", "firefox*", "webkit*", "ffmpeg*"
+        ),
+        variables={"PLAYWRIGHT_BROWSERS_PATH": ".cache/ms-playwright"},
     ),
+    "puppeteer": Tool(caches=[".cache/puppeteer"], variables={"PUPPETEER_CACHE_DIR": ".cache/puppeteer"}),
+    "cypress": Tool(caches=[".cache/Cypress"], variables={"CYPRESS_CACHE_FOLDER": ".cache/Cypress"}),
     # Python
     "pip": Tool(
-        ".local/lib .local/include Library/Python .virtualenvs .local/share/virtualenvs",
-        ".cache/pip Library/Caches/pip .local/share/virtualenv",
-        ".config/pip/pip.conf .pip/pip.conf",
-        {"PIP_CACHE_DIR": ".cache/pip", "PIP_CONFIG_FILE": ".pip/pip.conf", "WORKON_HOME": ".virtualenvs"},
+        programs=[".local/lib/python*", "Library/Python"],
+        caches=[".cache/pip", "Library/Caches/pip"],
+        settings=[".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip/pip.conf"],
+        variables={"PIP_CACHE_DIR": ".cache/pip", "PIP_CONFIG_FILE": ".pip/pip.conf"},
+        keys={"cache-dir": ".cache/pip"},
     ),
     "uv": Tool(
-        ".local/share/uv/python .local/share/uv/tools",
-        ".cache/uv",
-        ".config/uv/uv.toml .config/uv/.python-version",
-        {
+        programs=[".local/share/uv/python", ".local/share/uv/tools"],
+        caches=[".cache/uv"],
+        settings=[".config/uv/uv.toml", ".config/uv/.python-version"],
+        variables={
             "UV_CACHE_DIR": ".cache/uv",
             "UV_CONFIG_FILE": ".config/uv/uv.toml",
             "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
             "UV_TOOL_DIR": ".local/share/uv/tools",
         },
+        keys={"cache-dir": ".cache/uv"},
     ),
+    # Its logs, and its record of each install, repeat index addresses with their passwords.
     "pipx": Tool(
-        ".local/pipx .local/share/pipx Library/Application_Support/pipx",
-        ".cache/pipx",
-        "",
-        {"PIPX_HOME": ".local/pipx"},
+        programs=_in_each([".local/pipx", ".local/share/pipx", "Library/Application Support/pipx"], "venvs", "shared"),
+        caches=[".cache/pipx"],
+        settings=_in_each([".local/pipx", ".local/share/pipx"], "venvs/*/pipx_metadata.json"),
+        variables={"PIPX_HOME": ".local/pipx"},
     ),
     "poetry": Tool(
-        ".local/share/pypoetry",
-        ".cache/pypoetry Library/Caches/pypoetry",
-        ".config/pypoetry/config.toml",
-        {"POETRY_HOME": ".local/share/pypoetry", "POETRY_CACHE_DIR": ".cache/pypoetry"},
+        programs=_in_each([".local/share/pypoetry", "Library/Application Support/pypoetry"], "venv", "python"),
+        caches=[".cache/pypoetry", "Library/Caches/pypoetry"],
+        settings=[".config/pypoetry/config.toml", "Library/Application Support/pypoetry/config.toml"],
+        variables={
+            "POETRY_HOME": ".local/share/pypoetry",
+            "POETRY_DATA_DIR": ".local/share/pypoetry",
+            "POETRY_CACHE_DIR": ".cache/pypoetry",
+            "POETRY_CONFIG_DIR": ".config/pypoetry",
+        },
+        keys={"cache-dir": ".cache/pypoetry"},
     ),
-    "pyenv": Tool(".pyenv", moved_by={"PYENV_ROOT": ".pyenv"}),
+    "pipenv": Tool(caches=[".local/share/virtualenvs", ".cache/pipenv"]),
+    "pyenv": Tool(programs=[".pyenv"], settings=[".pyenv/vars"], variables={"PYENV_ROOT": ".pyenv"}),
+    # An environment keeps its own variables, and the list of downloads can have a channel's token.
     "conda": Tool(
-        "miniconda3 anaconda3 miniforge3 mambaforge micromamba .conda .local/share/mamba .pixi",
-        ".cache/conda .cache/rattler",
-        ".condarc .mambarc .config/conda/.condarc",
-        {"MAMBA_ROOT_PREFIX": "micromamba", "CONDARC": ".condarc", "PIXI_HOME": ".pixi"},
+        programs=[*_CONDA_ROOTS, ".conda/envs"],
+        caches=[".conda/pkgs"],
+        settings=[
+            *_in_each([".", ".conda", ".config/conda"], ".condarc"),
+            ".mambarc",
+            *_in_each(_CONDA_ENVIRONMENTS, ".condarc", "conda-meta/state", "etc/conda/activate.d/env_vars.sh"),
+        ],
+        emptied=_in_each([*_CONDA_ROOTS, ".conda"], "pkgs/urls", "pkgs/urls.txt"),
+        variables={"MAMBA_ROOT_PREFIX": "micromamba", "CONDARC": ".condarc", "CONDA_PKGS_DIRS": ".conda/pkgs"},
     ),
-    "pre-commit": Tool(caches=".cache/pre-commit", moved_by={"PRE_COMMIT_HOME": ".cache/pre-commit"}),
-    "ruff": Tool(settings=".config/ruff .config/mypy/config .mypy.ini .pylintrc"),
+    "pixi": Tool(
+        programs=[".pixi/bin", ".pixi/envs"],
+        caches=[".cache/rattler", "Library/Caches/rattler"],
+        settings=[".pixi/config.toml", ".pixi/manifests", ".config/pixi/config.toml"],
+        variables={"PIXI_HOME": ".pixi", "PIXI_CACHE_DIR": ".cache/rattler"},
+    ),
+    # Each patch is what some project had not staged when it was committed.
+    "pre-commit": Tool(
+        caches=[".cache/pre-commit"],
+        emptied=[".cache/pre-commit/patch*", ".cache/pre-commit/pre-commit.log"],
+        variables={"PRE_COMMIT_HOME": ".cache/pre-commit"},
+    ),
+    "linters": Tool(settings=[".config/ruff", ".config/mypy/config", ".mypy.ini", ".pylintrc"]),
     # Other languages
     "go": Tool(
-        "go/bin sdk",
-        "go/pkg .cache/go-build Library/Caches/go-build .cache/gopls .cache/golangci-lint",
-        ".config/go/env Library/Application_Support/go/env",
-        {"GOPATH": "go", "GOMODCACHE": "go/pkg/mod", "GOCACHE": ".cache/go-build", "GOENV": ".config/go/env"},
+        programs=["go/bin", "sdk/go1*"],
+        caches=["go/pkg/mod", "go/pkg/sumdb", ".cache/go-build", "Library/Caches/go-build"],
+        settings=[".config/go/env", "Library/Application Support/go/env"],
+        variables={
+            "GOPATH": "go",
+            "GOBIN": "go/bin",
+            "GOMODCACHE": "go/pkg/mod",
+            "GOCACHE": ".cache/go-build",
+            "GOENV": ".config/go/env",
+        },
+        keys={"GOPATH": "go", "GOBIN": "go/bin", "GOMODCACHE": "go/pkg/mod", "GOCACHE": ".cache/go-build"},
     ),
     "rust": Tool(
-        ".rustup .cargo/bin",
-        ".cargo/registry .cargo/git .cache/sccache",
-        ".cargo/config .cargo/config.toml .cargo/env .cargo/env.fish .config/rustfmt",
-        {"CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup"},
+        programs=[".rustup", ".cargo/bin"],
+        caches=[".cargo/registry", ".cargo/git", ".cache/sccache"],
+        settings=[
+            *_in_each([".cargo"], "config", "config.toml", "env", "env.fish", ".crates.toml", ".crates2.json"),
+            ".config/rustfmt",
+        ],
+        variables={"CARGO_HOME": ".cargo", "RUSTUP_HOME": ".rustup", "SCCACHE_DIR": ".cache/sccache"},
     ),
-    "maven": Tool("", ".m2/repository .m2/wrapper", ".m2/settings.xml .m2/toolchains.xml .mavenrc"),
+    "maven": Tool(
+        caches=[".m2/repository", ".m2/wrapper"],
+        settings=[".m2/settings.xml", ".m2/toolchains.xml", ".mavenrc"],
+        variables={"MAVEN_USER_HOME": ".m2"},
+        keys={"localRepository": ".m2/repository"},
+    ),
+    # The rest of its caches are other projects' compiled scripts and outputs, and a key.
     "gradle": Tool(
-        ".gradle/jdks",
-        ".gradle/caches .gradle/wrapper",
-        ".gradle/gradle.properties .gradle/init.gradle .gradle/init.gradle.kts .gradle/init.d",
-        {"GRADLE_USER_HOME": ".gradle"},
+        programs=[".gradle/jdks"],
+        caches=[".gradle/caches/modules-2", ".gradle/wrapper"],
+        settings=_in_each([".gradle"], "gradle.properties", "init.gradle", "init.gradle.kts", "init.d"),
+        variables={"GRADLE_USER_HOME": ".gradle"},
     ),
-    "sdkman": Tool(".sdkman .jdks .jenv", ".ivy2/cache .cache/coursier", "", {"SDKMAN_DIR": ".sdkman"}),
+    "sdkman": Tool(
+        programs=[".sdkman"],
+        settings=[".sdkman/candidates/maven/*/conf/settings.xml"],
+        variables={"SDKMAN_DIR": ".sdkman"},
+    ),
+    "java": Tool(programs=[".jdks", ".jenv"], caches=[".ivy2/cache", ".cache/coursier"]),
     "ruby": Tool(
-        ".rbenv .rvm .rubies .gem/ruby .local/share/gem/ruby",
-        ".gem/specs .cache/gem .bundle/cache",
-        ".gemrc .bundle/config .irbrc",
-        {"RBENV_ROOT": ".rbenv", "GEM_HOME": ".gem/ruby", "BUNDLE_USER_HOME": ".bundle"},
+        programs=[".rbenv", ".rvm", ".rubies", ".gem/ruby", ".local/share/gem/ruby"],
+        caches=[".gem/specs", ".cache/gem", ".bundle/cache"],
+        settings=[".gemrc", ".config/gem/gemrc", ".bundle/config", ".irbrc", ".rbenv/vars"],
+        variables={
+            "RBENV_ROOT": ".rbenv",
+            "GEM_HOME": ".gem/ruby",
+            "BUNDLE_USER_HOME": ".bundle",
+            "BUNDLE_USER_CACHE": ".bundle/cache",
+            "BUNDLE_USER_CONFIG": ".bundle/config",
+        },
     ),
+    # Private keys of certificates are in the same directory.
     "dotnet": Tool(
-        ".dotnet/dotnet .dotnet/host .dotnet/sdk .dotnet/sdk-manifests .dotnet/shared .dotnet/packs .dotnet/templates "
-        ".dotnet/tools",
-        ".nuget/packages .local/share/NuGet",
-        ".nuget/NuGet/NuGet.Config",
-        {"DOTNET_ROOT": ".dotnet", "NUGET_PACKAGES": ".nuget/packages"},
+        programs=_in_each(
+            [".dotnet"], "dotnet", "host", "sdk", "sdk-manifests", "shared", "packs", "templates", "tools"
+        ),
+        caches=[".nuget/packages", ".local/share/NuGet"],
+        settings=[".nuget/NuGet/NuGet.Config", ".config/NuGet/NuGet.Config"],
+        variables={"DOTNET_ROOT": ".dotnet", "NUGET_PACKAGES": ".nuget/packages"},
     ),
     "dart": Tool(
-        ".pub-cache/bin .pub-cache/global_packages flutter fvm",
-        ".pub-cache/hosted .pub-cache/hosted-hashes .pub-cache/git",
-        "",
-        {"PUB_CACHE": ".pub-cache", "FLUTTER_ROOT": "flutter"},
+        programs=[".pub-cache/bin", ".pub-cache/global_packages", "fvm/versions"],
+        caches=[".pub-cache/hosted", ".pub-cache/hosted-hashes", ".pub-cache/git"],
+        variables={"PUB_CACHE": ".pub-cache", "FVM_CACHE_PATH": "fvm"},
     ),
     "ccache": Tool(
-        "", ".ccache .cache/ccache Library/Caches/ccache", ".config/ccache/ccache.conf", {"CCACHE_DIR": ".ccache"}
+        caches=[".ccache", ".cache/ccache", "Library/Caches/ccache"],
+        settings=[".ccache/ccache.conf", ".config/ccache/ccache.conf"],
+        variables={"CCACHE_DIR": ".ccache", "CCACHE_CONFIGPATH": ".config/ccache/ccache.conf"},
+        keys={"cache_dir": ".ccache"},
     ),
+    # What `make install` and `npm install --global` put beside ~/.local/bin.
+    "local": Tool(programs=_in_each([".local/lib"], "node_modules", "pkgconfig", "*.so", "*.so.*")),
     # Managers of toolchains
-    "asdf": Tool(".asdf", "", ".asdfrc", {"ASDF_DATA_DIR": ".asdf", "ASDF_DIR": ".asdf"}),
-    "mise": Tool(
-        ".local/share/mise",
-        ".cache/mise .local/state/mise",
-        ".config/mise/*.toml .config/mise/conf.d",
-        {"MISE_DATA_DIR": ".local/share/mise", "MISE_CACHE_DIR": ".cache/mise", "MISE_CONFIG_DIR": ".config/mise"},
+    "asdf": Tool(
+        programs=[".asdf"],
+        settings=[".asdfrc", ".tool-versions"],
+        variables={"ASDF_DATA_DIR": ".asdf", "ASDF_DIR": ".asdf", "ASDF_CONFIG_FILE": ".asdfrc"},
     ),
-    "homebrew": Tool(".linuxbrew /home/linuxbrew/.linuxbrew", ".cache/Homebrew"),
+    # Its cache and the rest of its state hold other projects' variables and the output of their tasks.
+    "mise": Tool(
+        programs=[".local/share/mise"],
+        caches=[".local/state/mise/trusted-configs"],
+        settings=_in_each([".config/mise"], "config*.toml", "mise*.toml", "settings.toml", "conf.d"),
+        variables={
+            "MISE_DATA_DIR": ".local/share/mise",
+            "MISE_STATE_DIR": ".local/state/mise",
+            "MISE_CONFIG_DIR": ".config/mise",
+            "MISE_GLOBAL_CONFIG_FILE": ".config/mise/config.toml",
+        },
+    ),
+    # Its `var` holds the data of the databases that it runs, and its `etc` their settings.
+    "homebrew": Tool(
+        programs=_in_each(
+            [".linuxbrew", "/home/linuxbrew/.linuxbrew"],
+            *("bin", "sbin", "lib", "include", "share", "opt", "Cellar", "Homebrew", "var/homebrew"),
+            *("etc/ca-certificates", "etc/openssl*/cert.pem", "etc/ld.so.*"),
+        ),
+        caches=[".cache/Homebrew"],
+        variables={"HOMEBREW_CACHE": ".cache/Homebrew"},
+    ),
     "nix": Tool(
-        ".nix-profile .nix-defexpr .local/state/nix .local/share/nix/trusted-settings.json",
-        ".cache/nix",
-        ".config/nix/nix.conf .config/nix/registry.json .nix-channels",
+        programs=[".nix-profile", ".nix-defexpr", ".local/state/nix/profile", ".local/state/nix/profiles"],
+        settings=[".config/nix/nix.conf", ".config/nix/registry.json", ".nix-channels"],
     ),
     # Harnesses
     "opencode": Tool(".opencode/bin", ".cache/opencode"),
     # Shells, git and editors
-    "sh": Tool(settings=".profile .shrc .kshrc .inputrc .dircolors .terminfo .aliases", moved_by={"ENV": ".shrc"}),
+    "sh": Tool(
+        settings=[".profile", ".shrc", ".kshrc", ".inputrc", ".dircolors", ".terminfo", ".aliases"],
+        variables={"ENV": ".shrc"},
+    ),
     "bash": Tool(
-        ".oh-my-bash .bash_it .local/share/bash-completion",
-        "",
-        ".bashrc .bashrc.d .bash_profile .bash_login .bash_logout .bash_aliases "
-        ".bash_it/custom .oh-my-bash/custom/*.sh",
-        {"BASH_ENV": ".bash_env"},
+        programs=[".oh-my-bash", ".bash_it", ".local/share/bash-completion"],
+        settings=[
+            *(".bashrc", ".bashrc.d", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases", ".bash_env"),
+            *(".bash_it/custom", ".oh-my-bash/custom/*.sh"),
+        ],
+        variables={"BASH_ENV": ".bash_env"},
     ),
     "zsh": Tool(
-        ".oh-my-zsh .zprezto .zim .antidote .zplug .local/share/zinit .fzf powerlevel10k",
-        ".cache/antidote",
-        ".zshenv .zprofile .zshrc .zlogin .zlogout .zpreztorc .zimrc .p10k.zsh .zsh_plugins.* .zfunc "
-        ".oh-my-zsh/custom/*.zsh .config/zsh/.zshenv .config/zsh/.zprofile .config/zsh/.zshrc .config/zsh/*.zsh",
-        {"ZDOTDIR": ".config/zsh", "ZSH": ".oh-my-zsh"},
+        programs=[".oh-my-zsh", ".zprezto", ".zim", ".antidote", ".zplug", ".local/share/zinit", "powerlevel10k"],
+        caches=[".cache/antidote"],
+        settings=[
+            *_in_each([".", ".config/zsh"], ".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout", ".p10k.zsh"),
+            *(".zpreztorc", ".zimrc", ".zsh_plugins.txt", ".zsh_plugins.zsh", ".zfunc", ".config/zsh/*.zsh"),
+            *(".oh-my-zsh/custom/*.zsh", ".zprezto/runcoms/z*"),
+        ],
+        variables={"ZDOTDIR": ".config/zsh", "ZSH": ".oh-my-zsh"},
     ),
-    "fish": Tool(".local/share/omf", "", ".config/fish .config/omf"),
-    "prompt": Tool(settings=".config/starship.toml .config/direnv/direnvrc .config/bat/config .ripgreprc .tmux.conf"),
+    "fish": Tool(programs=[".local/share/omf"], settings=[".config/fish", ".config/omf"]),
+    "terminal": Tool(
+        programs=[".fzf"],
+        settings=[".config/starship.toml", ".config/direnv/direnvrc", ".config/bat/config", ".ripgreprc", ".tmux.conf"],
+        variables={"STARSHIP_CONFIG": ".config/starship.toml"},
+    ),
     "git": Tool(
-        settings=".gitconfig .config/git/config .config/git/ignore .config/git/attributes .config/jj/config.toml",
-        moved_by={"GIT_CONFIG_GLOBAL": ".gitconfig"},
+        settings=[".gitconfig", *_in_each([".config/git"], "config", "ignore", "attributes"), ".config/jj/config.toml"],
+        variables={"GIT_CONFIG_GLOBAL": ".gitconfig"},
     ),
-    "curl": Tool(settings=".curlrc .wgetrc"),
-    "vim": Tool(".vim/autoload .vim/bundle .vim/plugged .vim/pack .vim/colors", "", ".vimrc .vim/vimrc .vim/after"),
-    "neovim": Tool(".local/share/nvim/lazy .local/share/nvim/site .local/share/nvim/mason", "", ".config/nvim"),
-    "emacs": Tool(".emacs.d/elpa .emacs.d/straight", "", ".emacs .emacs.d/*.el .config/emacs/*.el"),
-    "editors": Tool(settings=".nanorc .config/helix .config/micro/*.json .selected_editor"),
+    "curl": Tool(settings=[".curlrc", ".wgetrc"]),
+    "vim": Tool(
+        programs=_in_each([".vim"], "autoload", "bundle", "plugged", "pack", "colors"),
+        settings=[".vimrc", ".vim/vimrc", ".vim/after"],
+    ),
+    "neovim": Tool(
+        programs=_in_each([".local/share/nvim"], "lazy", "site", "mason", "runtime"),
+        settings=[".config/nvim"],
+    ),
+    "emacs": Tool(
+        programs=_in_each([".emacs.d", ".config/emacs"], "elpa", "straight"),
+        settings=[".emacs", *_in_each([".emacs.d", ".config/emacs"], "init.el", "early-init.el", "custom.el", "lisp")],
+    ),
+    "editors": Tool(settings=[".nanorc", ".config/helix", ".config/micro/*.json", ".selected_editor"]),
 }
 
 # Tools look for these in every directory above the one that they run in.
@@ -206,3 +347,5 @@ FILE_VARIABLES = (
     *("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"),
     *("RIPGREP_CONFIG_PATH", "PYTHONSTARTUP", "INPUTRC"),
 )
+# In a private home a hard link cannot cross mounts, and a directory of the user's cannot be renamed. These say to copy.
+OVERLAY_VARIABLES = {"UV_LINK_MODE": "copy", "RUSTUP_PERMIT_COPY_RENAME": "1"}

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from wcmatch import glob
 
+from supervisor.base.system import remove_tree
+
 
 @dataclass
 class Outcome:
@@ -39,16 +41,16 @@ def bare_and_seat(machine, script, *flags, role="engineer", cwd=None, env=None, 
     ignore = (*IGNORED, *ignore)
     saved = machine.root / "home-before"
     shutil.copytree(machine.home, saved, symlinks=True)
-    before = _files(machine, ignore)
+    before = files_in_home(machine, ignore)
 
     def outcome(done, stderr):
-        after = _files(machine, ignore)
+        after = files_in_home(machine, ignore)
         changed = {path: after.get(path) for path in sorted({*before, *after}) if before.get(path) != after.get(path)}
         return Outcome(done.returncode, done.stdout, stderr, changed)
 
     done = machine.run(machine.env["SHELL"], "-c", script, **options)
     bare = outcome(done, done.stderr)
-    shutil.rmtree(machine.home)
+    remove_tree(machine.home)  # Go's modules are read-only
     saved.rename(machine.home)
 
     # The launcher's own report comes before this line on stderr.
@@ -61,7 +63,7 @@ def bare_and_seat(machine, script, *flags, role="engineer", cwd=None, env=None, 
     return bare, outcome(done, stderr)
 
 
-def _files(machine, ignore):
+def files_in_home(machine, ignore):
     found = {}
     for directory, folders, files in os.walk(machine.home):
         for name in (*folders, *files):

@@ -11,7 +11,7 @@ from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
 from supervisor.planner.steps.home import SessionHome, own_directory, place, seat_of, staged_home
-from supervisor.sandbox.features.caches import cache_links, runtime_directory
+from supervisor.sandbox.features.caches import cache_links, runtime_directory, settings_by_variable
 from supervisor.sandbox.features.feature import Confinement
 
 
@@ -39,7 +39,9 @@ def caches(launch: Launch, confinement: Confinement | None, bundle: Bundle | Non
         if adapter and not home.path and (uses_real_settings or not launch.stages_home):
             setup = adapter.setup_without_home(seat_of(launch, confinement, home, PrivateFiles(launch)), directory)
         setup += runtime_directory(directory, confinement.reach.grants)
-        links = () if confinement.has_private_home else cache_links(world, adapter.downloads(world) if adapter else [])
+        setup += settings_by_variable(world, confinement, directory)
+        downloads = adapter.downloads(world) if adapter else []
+        links = () if confinement.has_private_home else cache_links(world, confinement, downloads)
         if shared:
             place(launch, shared, f"caches of {adapter and adapter.name}", tuple(links))
         place(launch, directory, "sandbox", (*(() if shared else links), *setup.entries))

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from harness_adapters.protocol import File, Link, Setup
 from policies.sandbox.grants import GRANTS
-from policies.world import World, directory_from
+from policies.sandbox.reach import Reach
+from policies.sandbox.tools import OVERLAY_VARIABLES
+from policies.world import World, directory_from, expand
 from supervisor.sandbox.features.feature import Confinement, Feature
 
 CACHES = ".caches"
@@ -15,6 +17,7 @@ _CACHE_VARIABLES = {
     "PIP_CACHE_DIR": "pip",
     "UV_CACHE_DIR": "uv",
     "UV_TOOL_DIR": "uv-tools",
+    "PRE_COMMIT_HOME": "pre-commit",
     "pnpm_config_store_dir": "pnpm",
     "npm_config_cache": "npm",
     "YARN_GLOBAL_FOLDER": "yarn",
@@ -39,12 +42,24 @@ _SETTINGS_BESIDE_CACHES = {
     "CARGO_HOME": (".cargo", ("config.toml", "config", "credentials.toml")),
     "GRADLE_USER_HOME": (".gradle", ("gradle.properties", "init.gradle", "init.d")),
 }
+# Each variable names a tool's settings file, which is otherwise one of these.
+_SETTINGS_VARIABLES = {
+    "npm_config_userconfig": (".npmrc",),
+    "PIP_CONFIG_FILE": (".config/pip/pip.conf", ".pip/pip.conf"),
+    "GOENV": (".config/go/env",),
+    "CONDARC": (".condarc",),
+    "BUNDLE_USER_CONFIG": (".bundle/config",),
+}
+_MAVEN_VARIABLES = ("MAVEN_OPTS", "MAVEN_ARGS")  # the second needs Maven 3.9
 # All that the features may set, but for the proxy's address. A harness that filters variables must pass these on.
 SANDBOX_VARIABLES = (
     *_CACHE_VARIABLES,
     *_MADE_AT_FIRST_USE,
-    *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH", "MAVEN_ARGS"),
-    *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY", "UV_LINK_MODE"),
+    *_SETTINGS_VARIABLES,
+    *_MAVEN_VARIABLES,
+    *OVERLAY_VARIABLES,
+    *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH"),
+    *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY"),
 )
 
 
@@ -56,7 +71,10 @@ class Caches(Feature):
 
     def for_the_model(self, confinement: Confinement) -> Iterator[str]:
         if not confinement.has_private_home:
-            yield "Point a tool that writes in the home at a directory under $XDG_CACHE_HOME, which is writable."
+            yield (
+                "Point a tool that writes in the home at a directory under $XDG_CACHE_HOME, which is writable. Your "
+                "pnpm store is not the user's: tell them if you remake `node_modules`, since they must then do so too."
+            )
 
 
 def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str | None]:
@@ -67,8 +85,12 @@ def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str 
     for name, place in _MADE_AT_FIRST_USE.items():
         if not world.variable(name) and world.kind(world.home / place) == "absent":
             variables[name] = str(home / place)
-    if not world.variable("MAVEN_ARGS") and world.kind(world.home / ".m2") == "absent" and " " not in str(home):
-        variables["MAVEN_ARGS"] = f"-Dmaven.repo.local={home}/.m2/repository"  # Maven splits it at spaces
+    unset = next((name for name in _MAVEN_VARIABLES if not world.variable(name)), None)
+    if unset and " " not in f"{home}{world.home}":  # Maven splits it at spaces
+        # From version 3.9 Maven also reads the repository that is named as the tail.
+        variables[unset] = (
+            f"-Dmaven.repo.local={home}/.m2/repository -Dmaven.repo.local.tail={world.home}/.m2/repository"
+        )
     pythons = directory_from(world, "XDG_DATA_HOME", ".local/share") / "uv/python"
     if not world.variable("UV_PYTHON_INSTALL_DIR") and world.kind(pythons) == "absent":
         variables["UV_PYTHON_INSTALL_DIR"] = str(home / CACHES / "uv-python")
@@ -78,15 +100,36 @@ def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str 
     return variables
 
 
-def cache_links(world: World, downloads: list[str]) -> Iterator[Link]:
+def cache_links(world: World, confinement: Confinement, downloads: list[str]) -> Iterator[Link | File]:
     """Settings that tools keep beside their caches, and what the harness would otherwise fetch again."""
     for variable, (default, names) in _SETTINGS_BESIDE_CACHES.items():
         real = directory_from(world, variable, default)
         for name in names if world.kind(real) == "directory" else ():
+            path = f"{CACHES}/{_CACHE_VARIABLES[variable]}/{name}"
             if world.kind(real / name) != "absent":
-                yield Link(f"{CACHES}/{_CACHE_VARIABLES[variable]}/{name}", real / name)
+                text = _filtered(world, confinement.reach, real / name)
+                yield Link(path, real / name) if text is None else File(path, text)
     for name in downloads:
         yield Link(f"{CACHES}/xdg/{name}", directory_from(world, "XDG_CACHE_HOME", ".cache") / name)
+
+
+def settings_by_variable(world: World, confinement: Confinement, home: Path) -> Setup:
+    """Without mounts a settings file that holds a secret is closed, so its tool is sent to a copy of the rest."""
+    setup = Setup()
+    for variable, usual in () if confinement.backend.mounts else _SETTINGS_VARIABLES.items():
+        moved = world.variable(variable)
+        for path in [expand(world, moved, world.cwd)] if moved else [world.home / each for each in usual]:
+            if (text := _filtered(world, confinement.reach, path)) is not None:
+                copy = f".settings/{variable}/{path.name}"
+                setup += Setup(env={variable: str(home / copy)}, entries=(File(copy, text),))
+                break
+    return setup
+
+
+def _filtered(world: World, reach: Reach, given: Path) -> str | None:
+    """The text of a settings file less its secret values. None if it has none."""
+    path = world.resolve(given)
+    return reach.copies[path].data.decode(errors="replace") if reach.rule_for(path).access == "filtered" else None
 
 
 def runtime_directory(home: Path, grants: Iterable[str]) -> Setup:

@@ -4,13 +4,15 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from policies.sandbox.reach import Rule
-from policies.sandbox.tools import FILE_VARIABLES, INHERITED, TOOLS, XDG, Tool, listed
+from policies.sandbox.reach import Copy, Rule
+from policies.sandbox.tools import FILE_VARIABLES, INHERITED, OVERLAY_VARIABLES, TOOLS
 from policies.world import World, expand
+from supervisor.sandbox import pnpm_store
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
 from supervisor.sandbox.programs import Programs
 from supervisor.sandbox.settings_files import SettingsFiles
+from supervisor.sandbox.tool_places import ToolPlaces
 
 _OTHER_PEOPLES = ("/home", "/root", "/Users", "/mnt", "/media", "/Volumes")
 _REMEDY = "--allow read:PATH"
@@ -34,23 +36,26 @@ class EmptyHome(Feature):
 class Tools(Feature):
     def apply(self, builder: ReachBuilder) -> None:
         world, programs = builder.world, Programs(builder)
-        for name, tool in TOOLS.items():
-            for path in places_of(world, tool, tool.programs):
-                builder.show(path, f"your {name} install", "layered", holds_programs=True)
-            for path in places_of(world, tool, tool.caches):
-                builder.show(path, f"your {name} cache", "layered")
+        tools = [(name, tool, ToolPlaces(builder, tool)) for name, tool in TOOLS.items()]
+        for name, tool, places in tools:
+            # Caches first, so that one among a tool's programs is not taken for an install.
+            for what, listed in (("cache", tool.caches), ("install", tool.programs)):
+                for path in places.of(listed):
+                    if not programs.is_shared(builder.real.of(path)):
+                        builder.show(path, f"your {name} {what}", "layered", holds_programs=what == "install")
         for directory in dict.fromkeys((world.variable("PATH") or os.defpath).split(":")):
-            if directory.startswith("/"):
-                programs.add_directory(Path(os.path.normpath(directory)), "it is on PATH", "layered")
+            programs.add_directory(expand(world, directory, world.cwd), "it is on PATH", "layered")
         for command in builder.contents.commands:
             programs.add_named_in(command, "the harness or an MCP server runs it")
         for path in builder.contents.programs:
             programs.add(path, "the harness or an MCP server runs it")
 
         settings = SettingsFiles(builder, programs)
-        for name, tool in TOOLS.items():
-            for path in places_of(world, tool, tool.settings):
+        for name, tool, places in tools:
+            for path in places.of(tool.settings):
                 settings.add(path, name)
+            for path in places.of(tool.emptied):
+                _show_empty(builder, path, name)
         for value in filter(None, map(world.variable, FILE_VARIABLES)):
             builder.show(expand(world, value, world.cwd), "one of your variables names it", only_file=True)
         for up in builder.workspace.parents:
@@ -58,14 +63,15 @@ class Tools(Feature):
                 settings.add(up / name, "project")
         for path in builder.contents.settings:
             settings.add(path, "harness")
+        for path in programs.sourced:
+            settings.add(path, "shell", is_shell=True)
+        pnpm_store.name_store(builder)
         _keep_mounts_out_of_overlays(builder)
 
     def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
         if not confinement.has_private_home:
             return {}
-        # Hard links cannot cross mounts. uv would copy and warn, and pnpm would pick another store.
-        wanted = {"UV_LINK_MODE": "copy"}
-        return {name: value for name, value in wanted.items() if not world.variable(name)}
+        return {name: value for name, value in OVERLAY_VARIABLES.items() if not world.variable(name)}
 
     def for_the_model(self, confinement: Confinement) -> Iterator[str]:
         if confinement.reach.rule_for(confinement.reach.home).access == "home":
@@ -82,17 +88,12 @@ class Tools(Feature):
             )
 
 
-def places_of(world: World, tool: Tool, paths: str) -> Iterator[Path]:
-    """Each path where it usually is, and where a variable has moved it."""
-    moves = [(usual, value) for name, usual in {**XDG, **tool.moved_by}.items() if (value := world.variable(name))]
-    for path in listed(paths):
-        yield world.home / path
-        for usual, value in moves:
-            moved = expand(world, value.partition(":")[0], world.cwd)
-            if f"{path}/".startswith(f"{usual}/"):
-                yield moved / path.removeprefix(usual).lstrip("/")
-            elif usual.startswith(f"{path}/") and usual not in XDG.values():
-                yield moved
+def _show_empty(builder: ReachBuilder, given: Path, tool: str) -> None:
+    """An empty copy costs no mount, and there can be hundreds."""
+    path = builder.real.of(given)
+    if builder.kind(path) == "file" and builder.is_visible(path) and not builder.is_decided(path):
+        builder.copies[path] = Copy(b"", 0o600)
+        builder.rules[path] = Rule(path, "filtered", f"{tool} keeps private data there", _REMEDY)
 
 
 def _keep_mounts_out_of_overlays(builder: ReachBuilder) -> None:

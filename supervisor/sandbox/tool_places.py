@@ -1,0 +1,77 @@
+"""Where this user keeps what the table of tools lists."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from policies.errors import BadInput
+from policies.sandbox.tools import XDG, Tool
+from policies.world import World, expand
+from supervisor.sandbox.builder import ReachBuilder
+
+_HOME = r"^(\$HOME|\$\{HOME\}|\$\{user\.home\})(?=/)"
+
+
+class ToolPlaces:
+    def __init__(self, builder: ReachBuilder, tool: Tool) -> None:
+        self._builder = builder
+        self._world = world = builder.world
+        self._moves: list[tuple[str, Path]] = []
+        for name, usual in {**XDG, **tool.variables}.items():
+            self._move(usual, world.variable(name))
+        for path in list(self.of(tool.settings)) if tool.keys else ():
+            # A file that a seat can write must not choose what the next one sees.
+            real = builder.through_trusted_links(path)
+            text = settings_text(world, real) if real and not builder.is_decided(real) else ""
+            for key, usual in tool.keys.items():
+                self._move(usual, value_of(key, text))
+
+    def of(self, listed: Iterable[str]) -> Iterator[Path]:
+        """Each path that exists where it usually is, or where a variable or a setting has moved it."""
+        for path in listed:
+            yield from self._matches(Path("/") if path.startswith("/") else self._world.home, path)
+            for usual, moved in self._moves:
+                if f"{path}/".startswith(f"{usual}/"):
+                    yield from self._matches(moved, path.removeprefix(usual))
+
+    def _move(self, usual: str, value: str | None) -> None:
+        for each in (value or "").split(":"):
+            if moved := full_path(self._world, each):
+                self._moves.append((usual, moved))
+
+    def _matches(self, base: Path, pattern: str) -> Iterator[Path]:
+        name, _, rest = pattern.lstrip("/").partition("/")
+        if self._builder.kind(base) == "absent":
+            return
+        if not name:
+            yield base
+        elif "*" not in name:
+            yield from self._matches(base / name, rest)
+        elif self._builder.kind(base) == "directory":
+            with contextlib.suppress(OSError):
+                for entry in self._world.entries(base):
+                    if fnmatchcase(entry, name):
+                        yield from self._matches(base / entry, rest)
+
+
+def full_path(world: World, value: str) -> Path | None:
+    """None for a relative path, and for a word such as `off`."""
+    value = re.sub(_HOME, "~", value)
+    return expand(world, value, world.cwd) if value.startswith(("/", "~/")) else None
+
+
+def settings_text(world: World, path: Path) -> str:
+    """Seats can read plans, so a proof holds the file's date and not a digest that a guess could be checked by."""
+    with contextlib.suppress(BadInput, OSError):
+        if world.modified(path):
+            return (world.unrecorded().read(path) or b"").decode("utf-8-sig", errors="surrogateescape")
+    return ""
+
+
+def value_of(key: str, text: str) -> str | None:
+    """A key's last value in INI, TOML, YAML or XML."""
+    text = re.sub(r"(?s)<!--.*?(-->|\Z)", "", text)
+    found = re.findall(rf"""(?m)(?:^[ \t]*+{key}[ \t]*+[=:][ \t"']*+|<{key}>\s*+)([^\r\n"'<#;]++)""", text)
+    return found[-1].strip() if found else None

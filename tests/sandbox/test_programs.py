@@ -1,0 +1,106 @@
+"""A program that no table lists runs in a seat, and brings nothing but code with it."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+from tests.sandbox.probes import succeeding
+
+SH = "#!/bin/sh\n"
+PYTHON = os.path.realpath(sys.executable)
+NODE = "#!/usr/bin/env node\n"
+PROGRAMS = {
+    # A folder of documents, and a project, on PATH.
+    "~/Documents/taxes/convert": SH,
+    "~/code/blog/publish": SH + '. "$(dirname "$0")/common.sh"; "${0%/*}/steps/build"; [ "$SITE" = blog ]',
+    "~/code/blog/steps/build": SH,
+    # A project's `bin`, and an unpacked release.
+    "~/work/billing/bin/invoice": SH + 'cat "${0%/*}/../lib/invoice/form"',
+    "~/Downloads/zag-0.13.0/zag": SH + "cat ~/Downloads/zag-0.13.0/templates/main",
+    # The targets of links in ~/.local/bin.
+    "~/code/report/report.py": f"#!{PYTHON}\nimport layout\nfrom charts import bars",
+    "~/code/lint/cli.js": NODE + "require('./rules/all'); require('pad')",
+    "~/Downloads/loose": SH,
+    # Wrappers.
+    "~/.local/bin/wrapped": SH + 'APP="$HOME/things/app"\nexec sh "$APP/start.sh" ~/things/app/token',
+    "~/.local/bin/spaced": SH + 'exec "$HOME/My Tools/run"',
+    "~/My Tools/run": SH,
+    "~/.local/bin/activated": SH + ". ~/envs/linked/bin/activate; python -c 'import inside'",
+    "~/.local/bin/installed": SH + "cat ~/.local/lib/installed/data",
+    "~/relative/near": SH,
+    "~/tilde/bin/literal": SH,
+}
+NEEDED = {
+    "~/code/blog/common.sh": "SITE=blog\nexport DEPLOY_TOKEN=ghp_private0123456789\n",
+    "~/work/billing/lib/invoice/form": "",
+    "~/Downloads/zag-0.13.0/templates/main": "",
+    "~/code/report/layout.py": "",
+    "~/code/report/charts/bars.py": "",
+    "~/code/lint/package.json": "{}",
+    "~/code/lint/rules/all.js": "",
+    "~/code/lint/node_modules/pad/index.js": "",
+    "~/things/app/start.sh": "",
+    "~/.local/lib/installed/data": "",
+}
+LINKS = {"report": "~/code/report/report.py", "lint": "~/code/lint/cli.js", "loose": "~/Downloads/loose"}
+PRIVATE = (
+    *("~/Documents/taxes/2025.txt", "~/code/blog/draft.md", "~/code/blog/steps/notes.txt", "~/Downloads/scan.pdf"),
+    *("~/work/billing/conf/production.yml", "~/work/billing/pkg/prices.go", "~/work/billing/release"),
+    *("~/work/billing/bin/.env", "~/code/report/settings.py", "~/code/lint/config.json", "~/things/app/token"),
+    *("~/relative/notes.txt", "~/envs/linked/notes.txt", "~/envs/linked/bin/postactivate", "~/.local/lib/other/data"),
+    *("~/.local/share/installed/key", "~/code/notes.txt"),
+)
+
+
+@pytest.mark.parametrize("mode", ["auto", "landlock"])
+def test_unknown_programs_run_and_what_lies_around_them_is_absent(machine, install, mode):
+    install("node")
+    for path, text in PROGRAMS.items():
+        machine.write(path, text, 0o755)
+    for path, text in (NEEDED | dict.fromkeys(PRIVATE, "private")).items():
+        machine.write(path, text)
+    for name, target in LINKS.items():
+        machine.path(f"~/.local/bin/{name}").symlink_to(machine.path(target))
+    for name, flags in (("linked", ()), ("copied", ("--copies",))):
+        machine.run(PYTHON, "-m", "venv", "--without-pip", *flags, machine.path(f"~/envs/{name}"))
+        machine.write(next(machine.path(f"~/envs/{name}").glob("lib/*/site-packages")) / "inside.py", "")
+    machine.write("~/envs/copied/bin/environed", f"#!{machine.home}/envs/copied/bin/python\nimport inside", 0o755)
+    machine.path("~/.local/bin/environed").symlink_to("../../envs/copied/bin/environed")
+    folders = ("Documents/taxes", "code/blog", "work/billing/bin", "Downloads/zag-0.13.0", "code", "")
+    path = ":".join(
+        [machine.env["PATH"], *(f"{machine.home}/{each}" for each in folders), "../relative", "~/tilde/bin"]
+    )
+    names = ("convert", "publish", "invoice", "zag", *LINKS, "wrapped", "spaced", "activated", "installed", "environed")
+    runs = {name: name for name in (*names, "near")} | {"literal": "bash -c literal"}
+    reads = {each: f"grep private '{machine.path(each)}'" for each in (*PRIVATE, "~/code/blog/common.sh")}
+
+    assert succeeding(machine, runs | reads, "--sandbox", mode, env={"PATH": path}) == set(runs) - (
+        {"publish"} if mode == "landlock" else set()  # it cannot have a copy of a file less the token
+    )
+
+
+def test_a_huge_directory_on_path_costs_a_warm_launch_nothing_for_each_program(machine):
+    def plan_size():
+        machine.acompose("engineer", "shell", "-c", "far && program7")
+        return max(path.stat().st_size for path in machine.state.glob("plans/**/*") if path.is_file())
+
+    machine.write("~/elsewhere/real", SH, 0o755)
+    machine.write("~/.local/bin/far", SH + "exec ~/elsewhere/real", 0o755)
+    first = machine.write("~/.local/bin/program7", SH, 0o755)
+    small = plan_size()
+    for number in range(1000, 3000):
+        shutil.copy(first, first.with_name(f"p{number}"))
+
+    assert plan_size() - small < 2000 * len(str(first)) / 2
+
+
+def test_an_edit_to_a_wrapper_shows_in_the_next_launch(machine):
+    machine.write("~/elsewhere/real", SH + "echo real", 0o755)
+    machine.write("~/.local/bin/wrapper", SH, 0o755)
+    machine.acompose("engineer", "shell", "-c", "wrapper")
+
+    machine.write("~/.local/bin/wrapper", SH + "exec ~/elsewhere/real", 0o755)
+
+    assert machine.acompose("engineer", "shell", "-c", "wrapper").stdout == "real\n"
