@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 
 class Tool(NamedTuple):
-    programs: Sequence[str] = ()
+    programs: list[str] | tuple[()] = ()
     """Toolchains and global installs. Copy-on-write, and a user's install replaces a seat's."""
-    caches: Sequence[str] = ()
+    caches: list[str] | tuple[()] = ()
     """Copy-on-write."""
-    settings: Sequence[str] = ()
+    settings: list[str] | tuple[()] = ()
     """Files, or small directories of them. A seat gets copies, less secret values."""
-    emptied: Sequence[str] = ()
+    emptied: list[str] | tuple[()] = ()
     """Private files among the programs or caches. A seat finds them empty."""
     variables: Mapping[str, str] = {}
     """Each variable that moves a file or directory, and where that is otherwise. Paths beneath it move too."""
@@ -286,7 +286,7 @@ TOOLS = {
         settings=[".config/nix/nix.conf", ".config/nix/registry.json", ".nix-channels"],
     ),
     # Harnesses
-    "opencode": Tool(".opencode/bin", ".cache/opencode"),
+    "opencode": Tool(programs=[".opencode/bin"], caches=[".cache/opencode"]),
     # Shells, git and editors
     "sh": Tool(
         settings=[".profile", ".shrc", ".kshrc", ".inputrc", ".dircolors", ".terminfo", ".aliases"],
