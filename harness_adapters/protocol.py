@@ -158,6 +158,8 @@ class Seat(NamedTuple):
     """The variables by which that sandbox sends tools to places that they may use."""
     conversations: Path | None = None
     """The directory of its `ConversationStore`. None if it uses the real store, as a seat with no sandbox does."""
+    is_secret: Callable[[str, str], bool] = lambda name, value: False
+    """Whether a setting or variable with this name and value is to stay out of the seat."""
 
     @property
     def prepared_home(self) -> Path | None:
@@ -185,6 +187,8 @@ class Footprint(NamedTuple):
     """Hidden from seats of other harnesses."""
     server_secrets: tuple[Path, ...] = ()
     """Its own files that define MCP servers. Hidden from every seat with a staged home."""
+    private_settings: tuple[Path, ...] = ()
+    """Its own files that may hold others' secrets or other projects' entries. Its seats get copies without those."""
     project_settings: tuple[str, ...] = ()
     """Workspace paths whose content the harness runs."""
     hosts: tuple[str, ...] = ()

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
-from harness_adapters.claude import config, home, scope
+from harness_adapters.claude import config, home, scope, set_up
 from harness_adapters.claude.declaration import ROLE_SETTINGS, ClaudeDeclaration, config_directory, role_settings
 from harness_adapters.claude.footprint import footprint_of, has_own_sandbox, own_sandbox_mounts_proc
 from harness_adapters.claude.home import ancestor_excludes, seat_directory
@@ -46,7 +46,7 @@ class Claude(ClaudeDeclaration, Adapter):
         flags={
             **dict.fromkeys((*scope.OWN_SCOPE_FLAGS, *scope.DETACHING_WORDS, *_NOTE_FLAGS), 0),
             **dict.fromkeys((*_NAMING_FLAGS, "--restricted", *home.PLAIN_MODES), 0),
-            **dict.fromkeys(("--settings", "--setting-sources"), 1),
+            **dict.fromkeys((*set_up.PATH_FLAGS, "--setting-sources"), 1),
             "--add-dir": MANY,
             "--agents": 1,
             "mcp": 1,

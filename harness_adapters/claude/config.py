@@ -9,6 +9,7 @@ from typing import Literal
 from harness_adapters.claude.declaration import OLDER_STATE, STATE, config_directory, state_path
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, other_keys, table_at, with_texts
+from harness_adapters.shared.set_up import is_log
 from policies.formats.documents import parse_json, read_mapping
 from policies.formats.git_layout import main_checkout
 from policies.mcp.servers import FoundServer
@@ -78,7 +79,7 @@ def lasting_entries(world: World) -> list[str]:
     """What the user keeps in the configuration directory: settings, commands, scripts that hooks run."""
     left_out = (*SHARED_FOLDERS, *SCRATCH, *EXECUTED_SCRATCH)
     names = world.entries(config_directory(world), _PASSING)
-    return [name for name in names if name not in left_out and not name.endswith(".lock")]
+    return [name for name in names if name not in left_out and not name.endswith(".lock") and not is_log(name)]
 
 
 def own_servers(world: World) -> list[FoundServer]:

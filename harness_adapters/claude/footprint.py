@@ -3,20 +3,18 @@
 import contextlib
 from pathlib import Path
 
-from harness_adapters.claude import config, declaration
+from harness_adapters.claude import config, declaration, set_up
 from harness_adapters.claude.config import read_settings
 from harness_adapters.claude.declaration import OLDER_STATE, STATE, config_directory, state_path
 from harness_adapters.protocol import Arguments, Footprint
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
 from harness_adapters.shared.model_providers import provider_footprint
+from harness_adapters.shared.set_up import entries_holding, paths_named_in
 from policies.errors import BadInput
 from policies.formats.documents import parse_json
 from policies.world import World, expand, repository_root
 
-_OBEYED = (
-    *("AGENTS.md", "CLAUDE.md", "settings.json", "settings.local.json", "remote-settings.json", "daemon.json"),
-    *("agents", "commands", "hooks", "output-styles", "plugins", "rules", "skills", "workflows"),
-)
+_OBEYED = (*set_up.LOADED, "AGENTS.md", "settings.local.json", "remote-settings.json", "daemon.json")
 _HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
 # For each `CLAUDE_CODE_USE_*` switch, its provider and the variable that moves its endpoint.
 _CLOUDS = {
@@ -34,17 +32,30 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
     settings = read_leniently(world, directory / "settings.json", parse_json)
     provider, memory = _provider(world, settings), _memory(world, settings)
     given = [expand(world, path, world.cwd) for path in arguments.values("--add-dir")]
-    names = (*_OBEYED, *config.EXECUTED_SCRATCH, *config.lasting_entries(world), OLDER_STATE, STATE, "backups")
+    runs, reads = set_up.commands(world, settings), set_up.files(world, settings, arguments)
+    lasting = config.lasting_entries(world)
+    reads += [directory / name for name in entries_holding(directory, paths_named_in(world, runs)) if name in lasting]
+    names = (*_OBEYED, *config.EXECUTED_SCRATCH, *lasting, OLDER_STATE, STATE, "backups")
     pinned = [directory / name for name in dict.fromkeys(names) if directory / name not in memory]
     pinned += [each / name for each in declaration.console_profiles(world) for name in ("active_config", "configs")]
     holds_key = bool(table_at(settings, "env").keys() & declaration.CREDENTIALS)
     return own.footprint(tuple(pinned))._replace(
         writable=tuple(dict.fromkeys((*own.writable, *memory, *given))),
         logins=own.logins + (directory / "settings.json",) * holds_key,
+        private_settings=(
+            *own.server_secrets,
+            *[directory / "settings.json"] * bool(set_up.others_variables(settings, provider.grants)),
+        ),
+        reads=tuple(reads),
+        runs=runs,
         hosts=provider.hosts,
         grants=provider.grants,
         # Even an empty file of the older name would displace the user's state, so one that appears is removed.
-        stand_ins={"active_config": b"", OLDER_STATE: b"{}\n" if state_path(world).name == OLDER_STATE else "remove"},
+        stand_ins={
+            "active_config": b"",
+            "keybindings.json": b'{"bindings": []}\n',
+            OLDER_STATE: b"{}\n" if state_path(world).name == OLDER_STATE else "remove",
+        },
     )
 
 

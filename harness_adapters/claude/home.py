@@ -3,10 +3,11 @@
 import re
 from pathlib import Path
 
-from harness_adapters.claude import config
+from harness_adapters.claude import config, set_up
 from harness_adapters.claude.declaration import STATE, chosen_directory, config_directory, login_store
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from harness_adapters.shared.loose_tables import Table, table_at, texts_in
+from policies.formats.git_layout import checkouts_of
 from policies.world import World, repository_root
 
 # With these, Claude loads no CLAUDE.md.
@@ -79,6 +80,7 @@ def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
     world, real = seat.world, config_directory(seat.world)
     here = dict.fromkeys((config.project_root(world), repository_root(world) or world.cwd, world.cwd))
     trust = tuple(("projects", str(each), "hasTrustDialogAccepted") for each in here)
+    state = _of_this_repository(world, state) if seat.reach else state
     names = config.lasting_entries(world)
     themes = world.entries(real / "themes") if "themes" in names else ()
     entries: list[HomeEntry] = [
@@ -115,6 +117,9 @@ def _settings(seat: Seat, directory: Path) -> Table:
     settings = config.read_settings(world, config_directory(world))
     if memory := config.memory_directory(world, settings):
         settings["autoMemoryDirectory"] = str(memory)
+    others = set_up.others_variables(settings, tuple(seat.reach.grants) if seat.reach else ())
+    if secrets := [name for name, value in others.items() if seat.is_secret(name, value)]:
+        settings["env"] = {name: value for name, value in settings["env"].items() if name not in secrets}
     own = table_at(settings, "permissions")
     settings["permissions"] = own | {"allow": [*texts_in(own.get("allow")), *_long_results(world, directory)]}
     return settings
@@ -125,6 +130,17 @@ def _long_results(world: World, directory: Path) -> list[str]:
     project = re.sub(r"[^A-Za-z0-9]", "-", str(repository_root(world) or world.cwd))[:_MAX_PROJECT_NAME]
     ends = (directory, config_directory(world), world.resolve(config_directory(world)))
     return [f"Read(/{_literal(each)}/projects/{project}*/*/tool-results/**)" for each in dict.fromkeys(ends)]
+
+
+def _of_this_repository(world: World, state: Table) -> Table:
+    """The state less what it says of other projects. Trust in a folder also holds for those beneath it."""
+    checkouts, kept = checkouts_of(world.unrecorded(), repository_root(world) or world.cwd), {}
+    for path, project in table_at(state, "projects").items():
+        if any(map(Path(path).is_relative_to, checkouts)):
+            kept[path] = project
+        elif world.cwd.is_relative_to(path) and table_at(project).get("hasTrustDialogAccepted"):
+            kept[path] = {"hasTrustDialogAccepted": True}
+    return {key: value for key, value in state.items() if key != "githubRepoPaths"} | {"projects": kept}
 
 
 def _without_servers(state: Table) -> Table:

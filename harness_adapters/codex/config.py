@@ -11,6 +11,7 @@ from harness_adapters.codex import declaration
 from harness_adapters.codex.declaration import CONFIG, PASSING, SYSTEM, codex_home
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at, texts_in
+from harness_adapters.shared.set_up import is_log
 from policies.errors import BadInput
 from policies.formats.documents import decode, parse_json, parse_toml, read_mapping
 from policies.formats.git_layout import main_checkout
@@ -58,6 +59,16 @@ def last_value(layers: list[Layer], key: str) -> object:
     return next((layer.table[key] for layer in reversed(layers) if key in layer.table), None)
 
 
+def chosen_provider(layers: list[Layer], arguments: Arguments) -> tuple[str, Table]:
+    name = str(callers_settings(arguments).get(("model_provider",)) or last_value(layers, "model_provider") or "openai")
+    tables = [table_at(each.table, "model_providers", name) for each in layers]
+    return name, {key: value for table in tables for key, value in table.items()}
+
+
+def key_variables(provider: Table) -> tuple[str, ...]:
+    return tuple(texts_in([provider.get("env_key"), *table_at(provider, "env_http_headers").values()]))
+
+
 def working_directory(world: World, arguments: Arguments) -> Path:
     chosen = arguments.values("-C", "--cd")
     return world.resolve(world.cwd / chosen[-1]) if chosen else world.cwd
@@ -103,7 +114,7 @@ def loaded_layers(world: World, home: Path, arguments: Arguments) -> tuple[list[
 def lasting_entries(world: World) -> list[str]:
     """What the user keeps in Codex's home: rules, agents, hooks, files that the configuration names."""
     left_out = (*SHARED_FOLDERS, *PLUGIN_FOLDERS, *_SCRATCH, *EXECUTED_SCRATCH)
-    names = world.entries(codex_home(world), PASSING)
+    names = [name for name in world.entries(codex_home(world), PASSING) if not is_log(name)]
     return [name for name in names if name not in left_out and not name.endswith(".lock") and ".sqlite" not in name]
 
 

@@ -5,21 +5,20 @@ import os
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.codex import config
+from harness_adapters.codex import config, set_up
 from harness_adapters.codex.config import Layer, override
-from harness_adapters.codex.declaration import CONFIG, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
-from harness_adapters.protocol import Arguments, HomeEntry, Link, Seat, Settings, Setup
+from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
+from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Seat, Settings, Setup
 from harness_adapters.shared.loose_tables import Table, table_at
 from policies.errors import BadInput
 from policies.formats.git_layout import main_checkout
 from policies.world import World, repository_root
 
 # `packages` is the daemon's install, and `skills` is where Codex unpacks its own. A linked cache could not be renewed.
-_NOT_LINKED = (*INSTRUCTIONS, config.CLOUD_CACHE, "packages", "skills")
+_NOT_LINKED = (*INSTRUCTIONS, config.CLOUD_CACHE, ".env", "packages", "skills")
 _STORE = "cli_auth_credentials_store"
 _TO_A_FILE = f'set {_STORE} = "file" in config.toml and run codex login'
-# Besides the keys that end in `_file`.
-_PATH_KEYS = ("model_catalog_json", "path", "source", "writable_roots")
+_PATH_KEYS = (*set_up.PATH_KEYS, "writable_roots")
 _PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("notice",), ("tui", "theme"))
 # These look up an earlier conversation.
 LOOKUP_VERBS = ("resume", "fork", "archive", "unarchive", "delete")
@@ -48,8 +47,8 @@ def home_setup(seat: Seat, home: Path) -> Setup:
             raise BadInput(f"{directory} is not a directory, and Codex does not create it; create it")
         return setup
     layers = config.user_layers(world, real, seat.arguments)
-    setup += _from_real_home(world, layers) + _skills(seat, home)
-    if _is_in_keyring(world, layers):
+    setup += _from_real_home(seat, layers) + _skills(seat, home)
+    if is_in_keyring(world, layers):
         return setup + _without_login(f"your keyring login ({_TO_A_FILE}, or use --repo-scope --allow keyring)")
     return setup
 
@@ -72,7 +71,7 @@ def setup_without_home(seat: Seat, directory: Path) -> Setup:
     world, real = seat.world, codex_home(seat.world)
     _watch_other_homes(seat, directory)
     layers = config.user_layers(world, real, seat.arguments)
-    if _is_in_keyring(world, layers):
+    if is_in_keyring(world, layers):
         return Setup(withheld=(f"your keyring login, unless you pass --allow keyring (or {_TO_A_FILE})",))
     home = world.resolve(directory) / ".codex"
     names = (*INSTRUCTIONS, *(f"skills/{name}" for name in world.entries(real / "skills", (".",))))
@@ -80,7 +79,7 @@ def setup_without_home(seat: Seat, directory: Path) -> Setup:
         *(Link(f".codex/{name}", real / name, firm=True) for name in names),
         *(staged_settings(seat, home, layer, layer.servers) for layer in layers),
     )
-    return _from_real_home(world, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
+    return _from_real_home(seat, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
 
 
 def _login_store(world: World, layers: list[Layer]) -> object:
@@ -91,14 +90,31 @@ def _without_login(phrase: str) -> Setup:
     return Setup(withheld=(phrase,), warnings=(f"this seat does not get {phrase}",))
 
 
-def _is_in_keyring(world: World, layers: list[Layer]) -> bool:
+def is_in_keyring(world: World, layers: list[Layer]) -> bool:
     """Whether the login is in the keyring, where it is filed under the real home's path and no seat finds it."""
     store = _login_store(world, layers)
     return store == "keyring" or (store == "auto" and world.kind(codex_home(world) / "auth.json") == "absent")
 
 
-def _from_real_home(world: World, layers: list[Layer]) -> Setup:
-    real = codex_home(world)
+def _provider(seat: Seat) -> tuple[str, Table]:
+    layers = config.user_layers(seat.world, codex_home(seat.world), seat.arguments)
+    return config.chosen_provider(config.with_admin_layers(seat.world, layers), seat.arguments)
+
+
+def _dotenv(seat: Seat) -> list[HomeEntry]:
+    """Codex loads this file into its environment."""
+    world, real = seat.world, codex_home(seat.world) / ".env"
+    if world.kind(real) != "file":
+        return []
+    if not seat.reach:
+        return [Link(".codex/.env", real)]
+    own = (*DECLARATION.belongings(world).variables, *config.key_variables(_provider(seat)[1]))
+    text = (world.read(real) or b"").decode(errors="surrogateescape")
+    return [File(".codex/.env", set_up.dotenv_without_secrets(text, own, seat.is_secret))]
+
+
+def _from_real_home(seat: Seat, layers: list[Layer]) -> Setup:
+    world, real = seat.world, codex_home(seat.world)
     names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and CONFIG not in name]
     links = [
         *(Link(f".codex/{name}", real / name) for name in (*names, *SHARED_FILES)),
@@ -109,12 +125,12 @@ def _from_real_home(world: World, layers: list[Layer]) -> Setup:
     ]
     withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if _hides_tips(layer)]
     # Otherwise a refreshed token would move to the keyring under this home's name, and the real file go stale.
-    stays_in_its_file = _login_store(world, layers) == "auto" and not _is_in_keyring(world, layers)
+    stays_in_its_file = _login_store(world, layers) == "auto" and not is_in_keyring(world, layers)
     return Setup(
         args=override(_STORE, "file") if stays_in_its_file else (),
         # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
         env={"CODEX_SQLITE_HOME": str(config.database_directory(world, config.with_admin_layers(world, layers)))},
-        entries=tuple(links),
+        entries=(*links, *_dotenv(seat)),
         withheld=tuple(withheld),
     )
 
@@ -128,6 +144,7 @@ def staged_settings(seat: Seat, home: Path, layer: Layer, servers: dict[str, Tab
     """One of the user's configuration files as the seat gets it, with `servers` in place of its own."""
     world = seat.world
     table = {key: _anchored(key, value, layer.path.parent) for key, value in layer.table.items()}
+    table = set_up.without_secrets(table, _provider(seat)[0], seat.is_secret)
     table.pop("mcp_servers", None)
     if servers:
         table["mcp_servers"] = servers

@@ -7,13 +7,14 @@ writable. If ours keeps one of those read-only, no command starts. So Codex is t
 import contextlib
 from pathlib import Path
 
-from harness_adapters.codex import config
+from harness_adapters.codex import config, set_up
 from harness_adapters.codex.config import Layer, callers_settings, last_value, override
-from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, codex_home
-from harness_adapters.codex.home import seat_directory
+from harness_adapters.codex.declaration import DECLARATION, codex_home
+from harness_adapters.codex.home import is_in_keyring, seat_directory
 from harness_adapters.protocol import Arguments, Footprint, Seat, Setup
 from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from harness_adapters.shared.model_providers import provider_footprint
+from harness_adapters.shared.set_up import entries_holding, paths_named_in
 from policies.errors import BadInput
 from policies.world import World, abbreviate, expand
 
@@ -25,10 +26,7 @@ _WRITING_MODE, _WRITING_PROFILE, _READING_PROFILE = "workspace-write", ":workspa
 _OUR_PROFILE = "read-only-workspace"
 NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 
-_OBEYED = (
-    *(CONFIG, *INSTRUCTIONS, config.CLOUD_CACHE, ".env", "environments.toml", "hooks.json"),
-    *("agents", "packages", "prompts", "rules", "skills"),
-)
+_OBEYED = (*set_up.LOADED, config.CLOUD_CACHE, ".env", "environments.toml", "packages")
 # A permission profile of the user's own may or may not confine.
 _CONFINING = {"sandbox_mode": ("read-only", "workspace-write"), "default_permissions": (":read-only", ":workspace")}
 # Codex's built-in providers that `model_providers` knows by another name.
@@ -128,10 +126,16 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
     provider = _provider(layers, arguments)
     given = [expand(world, path, cwd) for path in arguments.values("--add-dir")]
     given += [cwd] if arguments.has("-C", "--cd") else []
-    names = (*_OBEYED, *config.PLUGIN_FOLDERS, *config.EXECUTED_SCRATCH, *config.lasting_entries(world))
+    runs, reads, lasting = set_up.commands(world, layers), set_up.files(world, layers), config.lasting_entries(world)
+    reads += [home / name for name in entries_holding(home, paths_named_in(world, runs)) if name in lasting]
+    names = (*_OBEYED, *config.EXECUTED_SCRATCH, *lasting)
     own = DECLARATION.belongings(world)
     return own.footprint(tuple(home / name for name in dict.fromkeys(names)))._replace(
         writable=tuple(dict.fromkeys((home, config.database_directory(world, layers), *given))),
+        # With a login in the keyring, Codex may have to use the real directory.
+        private_settings=() if is_in_keyring(world, layers) else (*own.server_secrets, home / ".env"),
+        reads=tuple(reads),
+        runs=runs,
         hosts=provider.hosts,
         grants=provider.grants,
         variables=(*own.variables, *provider.variables),
@@ -140,13 +144,11 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
 
 
 def _provider(layers: list[Layer], arguments: Arguments) -> Footprint:
-    name = str(callers_settings(arguments).get(("model_provider",)) or last_value(layers, "model_provider") or "openai")
-    provider = {key: value for each in layers for key, value in table_at(each.table, "model_providers", name).items()}
+    name, provider = config.chosen_provider(layers, arguments)
     endpoints = [provider.get("base_url"), *(last_value(layers, f"{key}_base_url") for key in ("openai", "chatgpt"))]
     known_as = _CLOUDS.get(name, _CLOUDS["amazon-bedrock"] if "aws" in provider else name)
     needs = provider_footprint(["openai", known_as], endpoints)
-    keys = [provider.get("env_key"), *table_at(provider, "env_http_headers").values()]
-    return Footprint(hosts=needs.hosts, grants=needs.grants, variables=tuple(k for k in keys if isinstance(k, str)))
+    return Footprint(hosts=needs.hosts, grants=needs.grants, variables=config.key_variables(provider))
 
 
 def has_own_sandbox(world: World, arguments: Arguments) -> bool:

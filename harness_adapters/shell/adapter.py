@@ -31,7 +31,8 @@ class Shell(Adapter):
         return Belongings((), (), (), (), (), is_complete=True)
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
-        return Footprint()
+        personal = self.personal(world)
+        return Footprint(reads=(*personal.instructions, *personal.skills))
 
     def home_setup(self, seat: Seat) -> Setup:
         return Setup()

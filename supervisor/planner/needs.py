@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ from policies.sandbox.grants import GRANT_FOR_PROGRAM
 from policies.sandbox.terms import Terms
 from supervisor.mcp.location import inventory_path, load_inventory, secret_places
 from supervisor.planner.launch import Launch
+from supervisor.planner.server_files import server_files
 from supervisor.planner.servers import selection_if_readable
 from supervisor.sandbox.builder import SeatContents
 from supervisor.sandbox.git_rules import git_directories
@@ -42,7 +44,9 @@ class Needs(NamedTuple):
         needed = {name for server in selected for name in self.inventory[server].variables}
         others = {name for server in self.inventory.keys() - selected for name in self.inventory[server].variables}
         places = [urlsplit(server.url) for server in self.servers if server.url]
-        words = [word for server in self.servers for word in (server.command, *server.args[:1])]
+        files = [server_files(launch.world, server) for server in self.servers]
+        own = [launch.path(command)] if "/" in (command := _command(launch)) else []
+        scripts = [after for server in self.servers for word, after in pairwise(server.args) if word in ("-c", "-lc")]
         rosters = {origin.root for origin in launch.roster.origins.values()} if launch.is_role else ()
         return SeatContents(
             harness=_harness_with_login(launch, terms, self.footprint),
@@ -50,8 +54,9 @@ class Needs(NamedTuple):
             staged=launch.stages_home,
             mcp_secrets=tuple(secret_places(launch.world)),
             hosts=tuple(place.netloc.rpartition("@")[2] for place in places),
-            programs=tuple(launch.path(word) for word in (_command(launch), *words) if "/" in word and len(word) < 256),
-            commands=self.footprint.runs,
+            programs=(*own, *(program for each in files for program in each.programs)),
+            projects=tuple(project for each in files for project in each.projects),
+            commands=(*self.footprint.runs, *scripts),
             needed_variables=tuple(needed),
             other_roles_variables=tuple(name for name in others - _ORDINARY_VARIABLES if not name.startswith("XDG_")),
             rosters=tuple(sorted(rosters)),

@@ -23,6 +23,8 @@ class SeatContents(NamedTuple):
     hosts: tuple[str, ...] = ()
     programs: tuple[Path, ...] = ()
     """The harness, and the files that the selected MCP servers run."""
+    projects: tuple[Path, ...] = ()
+    """The directories of those servers' code."""
     commands: tuple[str, ...] = ()
     """Command lines that the harness runs, such as its hooks."""
     settings: tuple[Path, ...] = ()

@@ -105,3 +105,24 @@ def test_the_probe_gives_a_server_what_the_real_codex_does(machine, model, insta
     seen = {entry.partition("=")[0] for entry in machine.read("seen").split("\0") if entry}
     expected = ADAPTER.server_environment(Server("s", "s"), given["argv"], given["env"])
     assert seen - {"PWD", "SHLVL", "_"} == expected.keys()  # the shell adds those
+
+
+def test_servers_that_live_in_other_checkouts_answer_and_their_data_stays_absent(machine):
+    machine.probe("claude")
+    marker = machine.marker("s")
+    serve = shlex.join([marker["command"], marker["args"][0], "/tmp/started"])
+    for name in ("by-argument", "by-cwd", "by-option"):
+        machine.write(f"~/code/{name}/package.json", {})
+        machine.write(f"~/code/{name}/lib/part", serve)
+        script = 'test ! -e ~/Documents/diary && cd "$(dirname "$0")/.." && touch built && exec sh lib/part'
+        machine.write(f"~/code/{name}/src/start.sh", script)
+        machine.run("git", "init", "-q", cwd=machine.path(f"~/code/{name}"))
+    data, code = machine.write("~/Documents/diary", "").parent, machine.path("~/code")
+    machine.inventory(
+        a={"command": "sh", "args": ["-e", f"{code}/by-argument/src/start.sh", "--directory", str(data)]},
+        b={"command": "sh", "args": ["-c", "sh src/start.sh"], "cwd": f"{code}/by-cwd"},
+        c={"command": "env", "args": ["-C", f"{code}/by-option", "sh", "src/start.sh"]},
+    )
+
+    assert ("ok", "engineer claude: these servers answered: a, b, c") in (found := tried(machine)), found
+    assert not list(code.glob("*/built"))

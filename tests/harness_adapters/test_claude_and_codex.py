@@ -62,3 +62,55 @@ def test_the_users_own_directory_is_honoured(machine, model, name, rig):
     assert "USERS-TEXT" in model.heard()
     assert any(own.rglob("*.jsonl"))
     assert not machine.path(f"~/.{name}").exists()
+
+
+def link_from_dotfiles(machine, path, text, mode=None):
+    """As a dotfile manager does that links every file by itself."""
+    link = machine.path(f"~/{path}")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(machine.write(f"~/dotfiles/linked/{path}", text, mode))
+
+
+def test_a_set_up_that_is_linked_from_elsewhere_loads_and_runs_less_others_secrets(machine, model, name, rig):
+    skill = "---\nname: {0}\ndescription: The {0} skill.\n---\nSKILL-TEXT\n"
+    for at, folder in enumerate(rig.SKILL_FOLDERS):
+        machine.path(f"~/{folder}").mkdir(parents=True, exist_ok=True)
+        machine.path(f"~/{folder}/far-{at}").symlink_to(machine.skill("~/code/skills", f"far-{at}"))
+    logs = f"~/hook.log ~/.{name}/hook.log"
+    machine.write(f"~/.{name}/hook.log", "")
+    link_from_dotfiles(machine, f".{name}/done.sh", f"#!/bin/sh\nset -e; date | tee -a {logs}; touch ended\n", 0o755)
+    variables = {"GITHUB_TOKEN": "hunter2", "COLOUR": "PLAIN-TEXT"}
+    expected = ["far-0", "PLAIN-TEXT", "RULES-TEXT"]
+    if name == "claude":
+        link_from_dotfiles(machine, ".claude/CLAUDE.md", "RULES-TEXT\n@~/notes/style.md\n")
+        machine.write("~/notes/style.md", "@more/deep.md\n")
+        machine.write("~/notes/more/deep.md", "IMPORTED-TEXT")
+        link_from_dotfiles(machine, ".claude/skills/by-file/SKILL.md", skill.format("by-file"))
+        link_from_dotfiles(machine, ".claude/rules/team/style.md", "RULE-TEXT")
+        machine.write("~/keys/anthropic", "helpers-key")
+        machine.env["ANTHROPIC_API_KEY"] = None
+        stop = {"Stop": [{"hooks": [{"type": "command", "command": "~/.claude/done.sh || exit 2"}]}]}
+        machine.write(
+            "~/.claude/settings.json", {"hooks": stop, "env": variables, "apiKeyHelper": "cat ~/keys/anthropic"}
+        )
+        expected += ["IMPORTED-TEXT", "by-file", "RULE-TEXT"]
+    else:
+        link_from_dotfiles(machine, ".codex/AGENTS.md", "RULES-TEXT")
+        machine.write("~/.codex/.env", "STRIPE_SECRET_KEY='hunter2'\nOTHER=DOTENV-TEXT\n")
+        base = machine.write("~/notes/base.md", "BASE-TEXT")
+        own = {"notify": [str(machine.path("~/.codex/done.sh"))], "shell_environment_policy": {"set": variables}}
+        rig.configure(machine, model, model_instructions_file=str(base), **own)
+        expected += ["far-1", "BASE-TEXT", "DOTENV-TEXT"]
+    machine.write("~/notes/diary.md", "hunter2")
+    machine.write("job", f"env; grep -rsh hunter''2 ~/.{name} ~/notes ~/dotfiles $AGENT_COMPOSE_SESSION_HOME")
+    model.script.append(rig.shell_call("sh job"))
+
+    machine.acompose("engineer", name, *rig.UNCONFINED, *rig.headless("hi"))
+
+    assert len([each for each in model.requests if each["body"].get("tools")]) == 2
+    assert name != "claude" or model.requests[-1]["headers"]["x-api-key"] == "helpers-key"
+    heard = model.heard()
+    assert [text for text in expected if text not in heard] == [] and "hunter2" not in heard
+    assert name != "claude" or machine.path("ended").exists()  # Codex does not wait for its `notify`
+    assert not machine.path("~/hook.log").exists()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from harness_adapters.protocol import File, HomeEntry, Seat, Setup, Skills, Store
 from policies.errors import BadInput
 from policies.roles.composition import Bundle
+from supervisor.base.secrets import is_secret
 from supervisor.home.skills import skill_links
 from supervisor.home.staging import home_for, stage
 from supervisor.planner.launch import Launch
@@ -36,7 +37,12 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     if not confinement:
         return seat
     store_place = store_directory(confinement, launch.adapter) if launch.adapter else None
-    return seat._replace(reach=confinement.reach, sandbox_variables=SANDBOX_VARIABLES, conversations=store_place)
+
+    def stays_out(name: str, value: str) -> bool:
+        return f"env:{name}" not in confinement.terms.allow and is_secret(name, value)
+
+    seat = seat._replace(conversations=store_place, is_secret=stays_out)
+    return seat._replace(reach=confinement.reach, sandbox_variables=SANDBOX_VARIABLES)
 
 
 def seat_name(launch: Launch, bundle: Bundle | None) -> str:

@@ -137,7 +137,8 @@ def seat_reach(
         return Result(SeatReach(), skipped=True)
     reach = confinement.reach
     if caches.uses_real_settings:
-        contents = choice.needs.contents(launch, confinement.terms)._replace(staged=False)
+        contents = choice.needs.contents(launch, confinement.terms)
+        contents = contents._replace(staged=False, footprint=contents.footprint._replace(private_settings=()))
         unstaged = resolution.resolve(world, launch.workspace, confinement.terms, contents)
         reach = reach._replace(rules=unstaged.rules, copies=unstaged.copies)
     private = caches.directory or (home.path if launch.stages_home else None)

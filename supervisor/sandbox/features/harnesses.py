@@ -1,9 +1,10 @@
 """The harnesses' own files: open for the seat's harness and for granted ones, closed for the rest."""
 
+import contextlib
 from pathlib import Path
 
 from harness_adapters import HARNESSES, footprint_of_other
-from policies.sandbox.reach import Copy, Rule
+from policies.sandbox.reach import Copy, Rule, ancestors
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Feature
 
@@ -31,7 +32,9 @@ class Harnesses(Feature):
                 # The keeper removes on sight, and what is there already is the user's.
                 is_users = stand_in == "remove" and builder.world.kind(path) != "absent"
                 builder.pin(Rule(path, "pinned", f"your own {name} set-up", absent=None if is_users else stand_in))
-            builder.vouched_for.update(builder.real.place_of(path) for path in footprint.reads)
+            pins = set(footprint.pinned)
+            always_pinned = [path for path in footprint.reads if not pins.isdisjoint((path, *ancestors(path)))]
+            builder.vouched_for.update(map(builder.real.place_of, always_pinned))
             for path in footprint.reads:
                 _show_with_links(builder, path, f"your {name} set-up")
             for path, data in footprint.copies.items():
@@ -39,6 +42,8 @@ class Harnesses(Feature):
         for name, footprint in (closed | opened).items():
             if name in closed or (name == builder.contents.harness and builder.contents.staged):
                 builder.hide(footprint.server_secrets, f"{name}'s own MCP servers and their secrets", "--allow PATH")
+        reason = f"this seat has its own copy of {own.harness}'s settings, less what is not this repository's"
+        builder.hide(own.footprint.private_settings, reason, "--allow PATH")
         builder.hidden_variables.update(own.other_roles_variables, *(each.variables for each in closed.values()))
         builder.kept_variables.update(own.needed_variables, *(each.variables for each in opened.values()))
         builder.hosts += [*own.hosts, *(host for each in opened.values() for host in each.hosts)]
@@ -52,10 +57,13 @@ def _replace(builder: ReachBuilder, path: Path, data: bytes, reason: str) -> Non
         builder.rules[real] = Rule(real, "filtered", reason, "--allow read:PATH")
 
 
-def _show_with_links(builder: ReachBuilder, path: Path, reason: str, depth: int = 1) -> None:
-    """People link single skills, commands and rules from elsewhere."""
+def _show_with_links(builder: ReachBuilder, path: Path, reason: str, depth: int = 2) -> None:
+    """People link single skills, commands and rules from elsewhere, and some dotfile managers link every file."""
     builder.show(path, reason)
-    if depth and builder.kind(path) == "directory":
-        for name, kind in builder.world.entries(path).items():
-            if kind == "link":
+    real = builder.through_trusted_links(path) if depth and builder.kind(path) == "directory" else None
+    if real is None or builder.is_too_wide(real) or real.is_relative_to(builder.workspace):
+        return
+    with contextlib.suppress(OSError):
+        for name, kind in builder.world.entries(path, (".git",)).items():
+            if kind == "link" or (kind == "directory" and depth > 1):
                 _show_with_links(builder, path / name, reason, depth - 1)

@@ -45,6 +45,9 @@ class Tools(Feature):
                         builder.show(path, f"your {name} {what}", "layered", holds_programs=what == "install")
         for directory in dict.fromkeys((world.variable("PATH") or os.defpath).split(":")):
             programs.add_directory(expand(world, directory, world.cwd), "it is on PATH", "layered")
+        for path in builder.contents.projects:
+            if builder.show(path, "an MCP server's code is there", "layered", holds_programs=True):
+                programs.add(path / ".venv/bin/python", "an MCP server runs it")
         for command in builder.contents.commands:
             programs.add_named_in(command, "the harness or an MCP server runs it")
         for path in builder.contents.programs:
