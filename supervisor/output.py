@@ -3,12 +3,21 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from typing import Any
 
 import click
 
 from supervisor.base.terminal import printable
 
+Callback = Callable[..., Any]
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def option_group(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
+    """Options that several verbs share, as one decorator. The help lists them in this order."""
+    return lambda function: reduce(lambda inner, option: option(inner), reversed(options), function)
 
 
 def print_json(value: object) -> None:

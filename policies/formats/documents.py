@@ -46,6 +46,12 @@ class Model(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
+class OpenModel(Model):
+    """Base of a format in which other programs, or other versions, keep keys too."""
+
+    model_config = pydantic.ConfigDict(extra="ignore")
+
+
 def decode(data: bytes, source: Path | str) -> str:
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")

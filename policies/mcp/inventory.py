@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, ConfigDict, Field, model_validator
+from pydantic import AliasChoices, Field, model_validator
 
 from policies.errors import BadInput, did_you_mean
-from policies.formats.documents import Model, validate
+from policies.formats.documents import Model, OpenModel, validate
 
 SERVERS = "mcpServers"
 SCOPE = "x-aos"
@@ -63,10 +63,8 @@ def _aliased(name: str, default: object = None) -> Any:
     return Field(default=default, validation_alias=AliasChoices(*_ALIASES[name]))
 
 
-class Scope(Model):
+class Scope(OpenModel):
     """Who gets a server. An empty list sets no limit."""
-
-    model_config = ConfigDict(extra="ignore")
 
     roles: list[str] = Field(default_factory=list)
     workspaces: list[Annotated[str, Field(pattern=r"^(/|~/|~$)[^\x00]*$")]] = Field(default_factory=list)
@@ -86,10 +84,8 @@ class Scope(Model):
         return data
 
 
-class Entry(Model):
+class Entry(OpenModel):
     """One server, with its variables unexpanded."""
-
-    model_config = ConfigDict(extra="ignore")
 
     url: Text = _aliased("url", "")
     command: Any = _aliased("command", "")

@@ -4,10 +4,8 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import ConfigDict
-
 from policies.errors import BadInput
-from policies.formats.documents import Model, parse_own_json, read_mapping, validate
+from policies.formats.documents import OpenModel, parse_own_json, read_mapping, validate
 from policies.roles.host_config import HostConfig, host_path
 from policies.world import World, expand
 
@@ -18,17 +16,13 @@ _FORGE = r"(?:\w+://(?:[^/@]*@)?)?(?P<forge>[^/@]+)"
 _SOURCE = re.compile(rf"(?:(?=\w+://|[^/]*\.){_FORGE}/)?(?P<owner>[^/@:]+)/(?P<repo>[^/@]+?)(?:\.git)?(?:[/@].*)?")
 
 
-class _Entry(Model):
-    model_config = ConfigDict(extra="ignore")
-
+class _Entry(OpenModel):
     source: str
     path: str
     forge: str = ""
 
 
-class _Manifest(Model):
-    model_config = ConfigDict(extra="ignore")
-
+class _Manifest(OpenModel):
     format: Literal["aos.catalogues.v1"]
     forge: str = ""
     catalogues: tuple[_Entry, ...] | None = None

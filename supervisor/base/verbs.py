@@ -19,7 +19,7 @@ VERBS = {
         "audit": ("verbs.audit", "List launches, refusals, exits, dispatches and network denials, oldest first."),
     },
     "Configure a repository": {
-        "config": ("verbs.config", "Read and change the governed config."),
+        "config": ("config_verbs", "Read and change the governed config."),
         "settings": (
             "verbs.settings",
             "Be interviewed about the config by your own harness, then approve each change as a diff.",

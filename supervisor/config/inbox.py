@@ -1,8 +1,6 @@
 """`~/.agent-compose/proposals/`: one file for each proposal. A seat can read them and never write them."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -91,11 +89,9 @@ def decide(world: World, entry: StoredProposal, status: Status, note: str = "") 
     _store(world, entry.model_copy(update={"status": status, "note": note}))
 
 
-@contextmanager
-def locked(world: World) -> Iterator[None]:
+def locked(world: World) -> Lock:
     """Exclude other submissions and decisions."""
-    with Lock(make_private_directory(world.state / "proposals") / "lock"):
-        yield
+    return Lock(make_private_directory(world.state / "proposals") / "lock")
 
 
 def _store(world: World, entry: StoredProposal) -> None:

@@ -1,14 +1,16 @@
 """A child's command and environment. Nothing here writes or runs anything."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.dispatch.agents import Agent, Choice
 from policies.world import World
 from supervisor.base import environment, executable
+from supervisor.base.terminal import say
 from supervisor.config.agents import find_program
+from supervisor.config.trust import is_trusted, mise_files
 from supervisor.dispatch import calls, worktree_tasks
 from supervisor.dispatch.git import environment_in
 from supervisor.dispatch.window import OF_THE_PANE
@@ -25,6 +27,7 @@ _OWN_MISE_STATE = (
     *("/bin/sh", "-c"),
     f'[ -z "${environment.KEEPER}" ] || export MISE_STATE_DIR="$TMPDIR/mise-state"; exec "$0" "$@"',
 )
+_IGNORED = "MISE_IGNORED_CONFIG_PATHS"
 # These describe the caller's own seat or terminal.
 _OF_THE_CALLER = (
     *(environment.SEAT, executable.TRAIL, "AGENT_COMPOSE_SESSION_BUNDLE", "AGENT_COMPOSE_SESSION_LAYOUT"),
@@ -95,3 +98,20 @@ def _runner(world: World) -> list[str]:
     if Path(shell).name == "fish":
         return [shell, "-c", "exec $argv"]
     return [shell if Path(shell).name in _BOURNE_SHELLS else "/bin/sh", "-c", 'exec "$0" "$@"']
+
+
+def without_untrusted_config(world: Recorder, child: ChildPlan) -> ChildPlan:
+    """Make mise ignore the worktree's config unless it is trusted. The branch's may differ from the checkout's.
+
+    Left alone, `mise x` trusts a checkout's config and runs its templates.
+    """
+    worktree = child.worktree.path
+    if Path(child.command[0]).name != "mise":
+        return child
+    files = mise_files(world, worktree)
+    if not files or is_trusted(world, "mise", files) or child.is_confined():
+        return child
+    say(f"mise will not load {', '.join(files)}: not trusted; review with `agent-compose trust`, or add --role ROLE")
+    # The variable is a list with colons between, and each entry covers all that is beneath it.
+    ignored = next(place for place in (worktree, *worktree.parents) if ":" not in str(place))
+    return replace(child, env=child.env | {_IGNORED: ":".join(filter(None, (child.env.get(_IGNORED), str(ignored))))})

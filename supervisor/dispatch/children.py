@@ -8,9 +8,8 @@ from supervisor.base.terminal import say
 from supervisor.config.agents import agent_table, chosen_agent
 from supervisor.dispatch import auditing
 from supervisor.dispatch.admission import admit
-from supervisor.dispatch.child_plan import ChildPlan, plan_child
+from supervisor.dispatch.child_plan import ChildPlan, plan_child, without_untrusted_config
 from supervisor.dispatch.claims import claimed
-from supervisor.dispatch.mise import without_untrusted_config
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.tmux import Tmux, Window
 from supervisor.dispatch.worktree_plan import Naming, plan_worktree

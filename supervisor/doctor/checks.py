@@ -8,7 +8,7 @@ from policies.errors import Failure
 from policies.steps import classes
 from policies.world import World
 from supervisor.config.policy import launch_policy
-from supervisor.doctor import config_checks, directory_checks, program_checks
+from supervisor.doctor import config_checks, machine_checks
 from supervisor.doctor.finding import Finding, finding_from
 from supervisor.doctor.own_setup import own_setup
 
@@ -27,7 +27,7 @@ def run_checks(world: World, verify: bool = False, role: str | None = None) -> l
         step_classes = classes({})  # the policy check reports it
     findings = []
     trials = (
-        Check("verify", program_checks.verified),
+        Check("verify", machine_checks.verified),
         Check("your set-up", partial(own_setup, role=role), "mcp-scope"),
     )
     for check in (*CHECKS, *(trials if verify else ())):
@@ -41,13 +41,13 @@ def run_checks(world: World, verify: bool = False, role: str | None = None) -> l
 
 
 CHECKS = (
-    Check("state", directory_checks.state_directory, "state-directory"),
+    Check("state", machine_checks.state_directory, "state-directory"),
     Check("host config", config_checks.host_config, "person"),
     Check("policy", config_checks.policy, "policy"),
     Check("roster", config_checks.roster, "mcp-scope"),
     Check("inventory", config_checks.inventory, "mcp-scope"),
-    Check("harness", program_checks.versions),
-    Check("sandbox", program_checks.sandbox, "sandbox"),
-    Check("audit log", directory_checks.audit_log, "audit"),
-    Check("bytecode", directory_checks.bytecode),
+    Check("harness", machine_checks.versions),
+    Check("sandbox", machine_checks.sandbox, "sandbox"),
+    Check("audit log", machine_checks.audit_log, "audit"),
+    Check("bytecode", machine_checks.bytecode),
 )

@@ -1,9 +1,13 @@
 """What `init` does. Every step is safe to repeat."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
+
+import click
 
 from harness_adapters.shared.loose_tables import table_at
 from policies.config.edits import set_value
@@ -13,21 +17,53 @@ from policies.mcp.inventory import Entry
 from policies.roles.roster import Roster
 from policies.sandbox.grants import GRANTS
 from policies.world import World, abbreviate
-from supervisor.base.terminal import say
+from supervisor.base.terminal import printable, say
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import edit_scope
-from supervisor.doctor.dialogue import Dialogue
 from supervisor.doctor.needed_grants import needed_grants
 from supervisor.doctor.trial import remedy, try_sandbox
 from supervisor.host.harnesses import Harness, harnesses
 from supervisor.mcp.editing import Definition, add_server, editing, entry_of, slugs_of
 from supervisor.mcp.importing import Candidate, discover
-from supervisor.mcp.listing import lines_of
 from supervisor.mcp.location import inventory_path, load_inventory
-from supervisor.mcp.masking import masked_line
+from supervisor.mcp.masking import lines_of, masked_line
 from supervisor.mcp.selection import roles_of
 from supervisor.output import print_lines
 from supervisor.roles.roster import current_roster
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    """How the steps ask."""
+
+    yes: bool
+    """Take every default without asking."""
+
+    @property
+    def asks(self) -> bool:
+        return not self.yes and os.isatty(0) and os.isatty(1)
+
+    def ask(self, question: str, default: str, parse: Callable[[str], T]) -> T:
+        """Ask until `parse` accepts the answer. Without a terminal the default stands, for `confirm` to show."""
+        while self.asks:
+            try:
+                return parse(click.prompt(printable(question), default=default))
+            except Failure as error:
+                print_lines(f"  {error}")
+        return parse(default)
+
+    def confirm(self, question: str) -> bool:
+        if self.yes:
+            return True
+        if not self.asks:
+            raise Failure("there is no terminal to ask on; run `agent-compose init --yes` to write what is shown")
+        return click.confirm(printable(question), default=True)
+
+    def offer(self, question: str) -> bool:
+        """Ask something that only the user may agree to. `--yes` counts as no."""
+        return self.asks and click.confirm(printable(question), default=False)
 
 
 @dataclass(frozen=True)

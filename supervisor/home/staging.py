@@ -13,7 +13,6 @@ from policies.world import World
 from supervisor.base.locks import Lock
 from supervisor.base.system import digest
 from supervisor.home import settings
-from supervisor.home.inheritance import OtherHome, inherited
 from supervisor.home.tree import HomeTree
 from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.state import name_for, read_object
@@ -109,8 +108,8 @@ def _first_settings(world: World, home: Path, entry: Settings) -> settings.Table
             ledger = read_ledger(world, other)
             placed = [step[entry.path] for step in ledger.values() if isinstance(step, dict) and entry.path in step]
             if placed:
-                others[other] = OtherHome(ledger.get("workspace") == workspace, placed[0].get("settings"))
-    return inherited(entry, others)
+                others[other] = settings.OtherHome(ledger.get("workspace") == workspace, placed[0].get("settings"))
+    return settings.inherited(entry, others)
 
 
 def _replace(tree: HomeTree, path: str, data: bytes, is_ours: bool) -> None:

@@ -1,8 +1,11 @@
 """What the interview can do. The docstrings and signatures are what the model is told."""
 
+import asyncio
+import inspect
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, validate_call
+from pydantic_core import to_json
 
 from policies.config.edits import without_overruled
 from policies.config.explanation import explanation_record
@@ -10,6 +13,7 @@ from policies.config.layers import Document
 from policies.config.proposal import Proposal, ProposalScope
 from policies.config.resolver import resolve
 from policies.config.schema import Commands, Item, Vcs, Vision, Voice, Worktrees
+from policies.errors import Failure, UsageError, unknown
 from policies.formats.documents import validate
 from policies.world import World, abbreviate
 from supervisor.base import channel
@@ -134,3 +138,20 @@ TOOL_NAMES = [name for name in vars(Tools) if not name.startswith("_")]
 
 def _given(section: BaseModel) -> Document:
     return section.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+
+
+def call_tool(world: World, name: str, arguments: dict[str, Any]) -> str:
+    """Call one tool, and word the answer as the MCP server does. Importing the SDK would take most of the time."""
+    if name not in TOOL_NAMES:
+        raise UsageError(unknown("tool", name, TOOL_NAMES))
+    tool = getattr(Tools(world), name)
+    known = list(inspect.signature(tool).parameters)
+    for key in arguments.keys() - known:
+        raise UsageError(unknown("argument", key, known))
+    try:
+        result = validate_call(tool)(**arguments)
+        result = asyncio.run(result) if inspect.iscoroutine(result) else result
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Failure(f"{'.'.join(map(str, first['loc']))}: {first['msg']}; see --tools") from None
+    return to_json(result, fallback=str, indent=2).decode()

@@ -111,3 +111,23 @@ def _argument(word: str, previous: str) -> str:
         return "/".join(map(_word, word.split("/")))
     has_login = ":" in word.rpartition("@")[0]
     return _value(word) if after_flag or has_login else _word(word)
+
+
+def record_of(name: str, entry: Entry) -> dict[str, Any]:
+    return {"name": name, "roles": entry.scope.roles, "workspaces": entry.scope.workspaces, **masked(entry)}
+
+
+def audience_of(entry: Entry) -> str:
+    scope = entry.scope
+    words = ", ".join(scope.roles) or "every role"
+    if scope.workspaces:
+        words += f" in {', '.join(scope.workspaces)}"
+    if entry.switched_off:
+        return f"{words}, but disabled"
+    if entry.tool_filter and not scope.all_tools:
+        return f"{words}, but left out because of {entry.tool_filter}"
+    return words
+
+
+def lines_of(name: str, entry: Entry) -> list[str]:
+    return [f"{name}: {masked_line(entry)}", f"  for {audience_of(entry)}"]

@@ -16,8 +16,6 @@ from policies.world import World, expand
 from supervisor.mcp.expansion import Unusable, server_from
 from supervisor.mcp.location import inventory_path, load_inventory, place_in_workspace
 
-__all__ = ["Selection", "admit_all_tools", "admit_command", "inventory_path", "is_denied", "roles_of", "select_servers"]
-
 
 class Selection(NamedTuple):
     role: str
@@ -50,7 +48,7 @@ def select_servers(
     for name, entry in load_inventory(world, path).items():
         roles = roles_of(roster, name, entry, path)
         unfiltered = entry.tool_filter and not entry.scope.all_tools
-        if _denied(rules, name, entry):
+        if is_entry_denied(rules, name, entry):
             omitted[name] = "denied by policy (launch.mcp.deny)"
         elif entry.switched_off:
             omitted[name] = "disabled in the inventory"
@@ -121,7 +119,7 @@ def is_denied(rules: McpRules, name: str) -> bool:
     return any(folded == rule or fnmatchcase(folded, rule) for rule in denials)
 
 
-def _denied(rules: McpRules, name: str, entry: Entry) -> bool:
+def is_entry_denied(rules: McpRules, name: str, entry: Entry) -> bool:
     # An import that had to choose another name must not slip past a denial of the first.
     return is_denied(rules, name) or is_denied(rules, entry.scope.original_name or name)
 

@@ -6,10 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from policies.errors import BadInput
-from policies.formats.documents import Model, parse_json, read_mapping, validate
+from policies.formats.documents import OpenModel, parse_json, read_mapping, validate
 from policies.roles.composition import Composition, Decision, Delivery, Identity, Tree, digest_of
 from policies.roles.roster import Role, Roster
 from policies.world import World
@@ -24,20 +24,16 @@ SKILLS = "content/skills"
 COMPILED = "delivery/compiled.md"
 
 
-class _Open(Model):
-    model_config = ConfigDict(extra="ignore")
-
-
-class _Delivery(_Open):
+class _Delivery(OpenModel):
     mode: Delivery
 
 
-class _Digest(_Open):
+class _Digest(OpenModel):
     id: str
     digest: str
 
 
-class Manifest(_Open):
+class Manifest(OpenModel):
     """The keys that we read back."""
 
     format: Literal["agent-compose.bundle"]
@@ -51,7 +47,7 @@ class Manifest(_Open):
     seal: str = ""
 
 
-class Trace(_Open):
+class Trace(OpenModel):
     format: Literal["agent-compose.trace"]
     decisions: tuple[Decision, ...]
 

@@ -5,27 +5,23 @@ import json
 import re
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from policies.config.layers import Document, Layer, Scope, layer_of
 from policies.errors import BadInput, UsageError
-from policies.formats.documents import Model, parse_own_json
+from policies.formats.documents import OpenModel, parse_own_json
 
 MAX_BODY_BYTES = 1 << 20
 LOCAL_ONLY = "consolidated"
 """The index holds one machine's paths, so it is never sent or stored."""
 
 
-class Snapshot(Model):
-    model_config = ConfigDict(extra="ignore")
-
+class Snapshot(OpenModel):
     revision: int = Field(ge=0, description="The number in the ETag. 0 if nothing was ever saved.")
     document: Document | None = Field(description="null if there is none.")
 
 
-class Pulled(Model):
-    model_config = ConfigDict(extra="ignore")
-
+class Pulled(OpenModel):
     account: str = Field(description="Never the same for two users, or on two servers.")
     org: Snapshot
     user: Snapshot

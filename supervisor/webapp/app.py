@@ -1,9 +1,15 @@
-"""The application: its routes, how failures are answered, and the OpenAPI document."""
+"""The application: its routes, how failures are answered, the OpenAPI document, and serving it on a port."""
 
 import json
+import os
+import socket
 import sqlite3
+import ssl
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -11,10 +17,13 @@ from starlette.responses import JSONResponse, Response
 
 from policies.config.edits import Locked
 from policies.config.json_schema import json_schema
-from policies.errors import Failure, cause_of
+from policies.errors import Failure, UsageError, cause_of
+from policies.world import World
 from supervisor.base.version import VERSION
-from supervisor.sync.protocol import MAX_BODY_BYTES
+from supervisor.sync.protocol import MAX_BODY_BYTES, is_loopback, origin_of
 from supervisor.webapp import account_pages, api, config_pages, seat_pages
+from supervisor.webapp.accounts import Accounts
+from supervisor.webapp.database import Database
 from supervisor.webapp.dependencies import Site
 from supervisor.webapp.guard import Guard, is_api
 from supervisor.webapp.rendering import page
@@ -75,3 +84,52 @@ def _answer_failure(request: Request, error: Exception) -> Response:
     if is_api(request) or request.method != "GET":
         return JSONResponse({"detail": message}, status)
     return page(request, "failure.html", status, message=message)
+
+
+def serve(
+    world: World,
+    path: Path,
+    address: tuple[str, int],
+    url: str | None,
+    tls: tuple[Path | None, Path | None],
+    announce: Callable[[Site], None],
+) -> None:
+    (host, port), (certificate, key) = address, tls
+    if key and not certificate:
+        raise UsageError("--tls-key needs --tls-cert")
+    if not is_loopback(host) and not (certificate and url):
+        raise UsageError(
+            "beyond loopback, tokens must be encrypted: add --tls-cert, --tls-key and --url https://NAME, "
+            "or leave --host out and put a TLS proxy in front"
+        )
+    url = url and origin_of(url)
+    try:
+        listening = socket.create_server(address, family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise Failure(f"cannot listen on {host}:{port}: {cause}; choose another --port or --host") from None
+    with listening:
+        # asyncio sets this only on sockets that it made; without it each answer waits 40 ms for a delayed ACK.
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        name = f"[{host}]" if ":" in host else host
+        origin = url or origin_of(f"{'https' if certificate else 'http'}://{name}:{listening.getsockname()[1]}")
+        database = Database(path)
+        database.run("REPLACE INTO settings VALUES ('origin', ?)", origin)
+        site = Site(world.unrecorded(), database, Accounts(database), origin)
+        config = uvicorn.Config(
+            application(site),
+            ssl_certfile=certificate,
+            ssl_keyfile=key,
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        try:
+            config.load()
+        except ssl.SSLError:
+            raise Failure(f"{certificate}: not a PEM certificate that matches the key; check both files") from None
+        announce(site)
+        uvicorn.Server(config).run([listening])

@@ -62,12 +62,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT))
-_templates.filters.update(
-    shown=shown,
-    moment=_moment,
-    readable=_readable,
-    pretty=_pretty,
-)
+_templates.filters.update(shown=shown, moment=_moment, readable=_readable, pretty=_pretty)
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:

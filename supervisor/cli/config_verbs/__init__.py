@@ -1,4 +1,8 @@
-"""The subcommands of `config`, each with its module here and the first sentence of its help."""
+"""`config`, and its subcommands, each with its module here and the first sentence of its help."""
+
+import click
+
+from supervisor.cli.lazy_group import LazyGroup
 
 VERBS = {
     "Commands": {
@@ -21,3 +25,13 @@ VERBS = {
         "validate": ("validate", "Check a host config, by default ~/.agent-compose/agent-compose.yaml."),
     },
 }
+
+
+@click.group(cls=LazyGroup, package=__name__, table=VERBS)
+def config_command() -> None:
+    """\b
+    Examples:
+      acompose config init
+      acompose config add python rule "Never use eval" --enforced
+      acompose config explain vcs.branch.convention
+    """

@@ -1,6 +1,5 @@
 """`config pull` and `config push`."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,13 +9,13 @@ from policies.config.merge import ConfigDifference, Side
 from policies.world import World, abbreviate
 from supervisor.base.terminal import say
 from supervisor.cli.config_verbs._scope import note_trust
-from supervisor.output import json_option, print_json, print_lines
+from supervisor.output import json_option, option_group, print_json, print_lines
 
 if TYPE_CHECKING:
     from supervisor.sync.exchange import SyncResult
 
 _LINES_SHOWN = 20
-_OPTIONS = (
+sync_options = option_group(
     click.option("--server", metavar="URL", help="The server. It is remembered for next time."),
     click.option("--login", is_flag=True, help="Read a new token from the terminal or stdin, and keep it."),
     click.option("--prefer", type=click.Choice(["local", "server"]), help="The side that wins each conflict."),
@@ -25,13 +24,7 @@ _OPTIONS = (
 )
 
 
-def sync_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        function = option(function)
-    return function
-
-
-def sync(
+def _sync(
     world: World, *, push: bool, server: str | None, login: bool, prefer: Side | None, dry_run: bool, as_json: bool
 ) -> None:
     from supervisor.sync.client import Client
@@ -102,7 +95,7 @@ def pull_command(world: World, /, **options: Any) -> None:
       acompose config pull --server https://config.example.com
       acompose config pull --prefer server
     """
-    sync(world, push=False, **options)
+    _sync(world, push=False, **options)
 
 
 @click.command()
@@ -116,4 +109,4 @@ def push_command(world: World, /, **options: Any) -> None:
       acompose config push --dry-run
       acompose config push --prefer local
     """
-    sync(world, push=True, **options)
+    _sync(world, push=True, **options)

@@ -1,10 +1,8 @@
 """What the `mcp` verbs work on, and the options that they share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
@@ -12,11 +10,9 @@ from policies.roles.roster import Roster
 from policies.world import World, expand
 from supervisor.cli.hidden_files import visible_inventory
 from supervisor.mcp import editing
-from supervisor.mcp.listing import lines_of
-from supervisor.output import print_lines
+from supervisor.mcp.masking import lines_of
+from supervisor.output import option_group, print_lines
 from supervisor.roles.roster import current_roster
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass
@@ -44,23 +40,19 @@ class Target:
         print_lines(f"{verb} {first}", second)
 
 
-def target_options(function: F) -> F:
-    """Add `--inventory` and `--person-source`, which may come before or after the subcommand."""
-
-    def remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
-        if not isinstance(context.obj, Target):
-            context.obj = Target(context.obj)
-        if value:
-            setattr(context.obj, str(option.name), value)
-
-    for flag, metavar, text in (
-        ("--person-source", "DIR", "Take the roles from this person package."),
-        ("--inventory", "FILE", "Use this inventory, not ~/.mcporter/mcporter.json."),
-    ):
-        function = click.option(flag, metavar=metavar, help=text, callback=remember, expose_value=False)(function)
-    return function
+def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:
+    if not isinstance(context.obj, Target):
+        context.obj = Target(context.obj)
+    if value:
+        setattr(context.obj, str(option.name), value)
 
 
+# These may come before or after the subcommand.
+_remembered = partial(click.option, callback=_remember, expose_value=False)
+target_options = option_group(
+    _remembered("--inventory", metavar="FILE", help="Use this inventory, not ~/.mcporter/mcporter.json."),
+    _remembered("--person-source", metavar="DIR", help="Take the roles from this person package."),
+)
 role_option = click.option("--role", metavar="ROLE", help="Show what this role gets here, and what it does not.")
 roles_option = click.option(
     "--role", "roles", metavar="ROLE", multiple=True, help="Give it only to this role; repeatable. Default: every role."

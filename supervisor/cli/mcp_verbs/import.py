@@ -9,8 +9,7 @@ from supervisor.base.terminal import say
 from supervisor.cli.hidden_files import visible_inventory
 from supervisor.cli.mcp_verbs._target import Target, roles_option, target_options
 from supervisor.mcp import editing, importing
-from supervisor.mcp.listing import record_of
-from supervisor.mcp.masking import masked_line
+from supervisor.mcp.masking import masked_line, record_of
 from supervisor.output import json_option, print_json, print_lines, print_table
 
 

@@ -9,9 +9,8 @@ from supervisor.cli import mcp_verbs
 from supervisor.cli.lazy_group import LazyGroup
 from supervisor.cli.mcp_verbs._target import Target, role_option, target_options
 from supervisor.config.policy import launch_policy
-from supervisor.mcp.listing import audience_of, record_of
 from supervisor.mcp.location import load_inventory
-from supervisor.mcp.masking import masked_line
+from supervisor.mcp.masking import audience_of, masked_line, record_of
 from supervisor.mcp.selection import roles_of, select_servers
 from supervisor.output import json_option, print_json, print_lines, print_table
 

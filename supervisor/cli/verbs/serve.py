@@ -47,7 +47,7 @@ def serve_command(
     world: World = context.obj
     context.meta["database"] = path = db or world.state / "server/config.db"
     if context.invoked_subcommand is None:
-        from supervisor.webapp.listener import serve
+        from supervisor.webapp.app import serve
 
         with contextlib.suppress(KeyboardInterrupt):
             serve(world, path, (host, port), url, (tls_cert, tls_key), _announce)

@@ -94,7 +94,7 @@ def _list(world: Recorder, as_json: bool) -> None:
 
 
 def _call(world: Recorder, tool: str, text: str) -> None:
-    from supervisor.interview.calls import call_tool
+    from supervisor.interview.tools import call_tool
 
     source = "the tool's arguments"
     data = sys.stdin.buffer.read() if text == "-" else text.encode(errors="surrogateescape")

@@ -9,9 +9,8 @@ from supervisor.base.environment import KEEPER
 from supervisor.cli.verbs._naming import naming_options
 from supervisor.dispatch.claims import claimed, is_claimed
 from supervisor.dispatch.preparation import prepare
-from supervisor.dispatch.removal import remove
+from supervisor.dispatch.removal import our_worktrees, remove, work_in
 from supervisor.dispatch.repository import repository_of
-from supervisor.dispatch.work import our_worktrees, work_in
 from supervisor.dispatch.worktree_plan import Naming, plan_worktree
 from supervisor.output import json_option, print_json, print_lines, print_table
 from supervisor.storage.recorder import Recorder

@@ -10,7 +10,7 @@ from supervisor.config.index.servers import DefinedServer, requests_for
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import Rewrite, edit_scope
 from supervisor.mcp.expansion import Unusable, server_from
-from supervisor.mcp.selection import is_denied
+from supervisor.mcp.selection import is_entry_denied
 
 
 def build_index(world: World, live_seconds: float | None = None) -> Rewrite:
@@ -31,9 +31,9 @@ def _live_tools(world: World, found: ConfigFiles, defined: list[DefinedServer], 
     servers = []
     for each in reversed({each.name: each for each in reversed(defined)}.values()):
         try:
-            if any(is_denied(rules, name) for name in (each.name, each.entry.scope.original_name or each.name)):
+            if is_entry_denied(rules, each.name, each.entry):
                 raise Unusable("denied by policy (launch.mcp.deny)")
-            if each.entry.disabled or not each.entry.enabled:
+            if each.entry.switched_off:
                 raise Unusable("it is disabled")
             if each.from_checkout and not trusted:
                 raise Unusable("this checkout defines it; run agent-compose trust")
