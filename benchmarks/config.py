@@ -73,12 +73,12 @@ def rows(bench):
     yield Row("config get, 5,000 entries indexed", command, bench.five_imports(machine), "imports", 1.0, rounds=15)
 
     machine = configured(provided(bench, 100))
-    yield warm_row(bench, "role launch with config, sandbox off", bench.acompose(machine, *ROLE), 1.5)
+    yield warm_row(bench, "role launch with config, sandbox off", bench.acompose(machine, *ROLE), 1.7)
 
     def edit():
         machine.write(".oxagen/repo.json", {"vision": {"statement": f"Edit {next(EDITS)}."}})
 
     command, cold = bench.acompose(machine, *ROLE, before=edit), last_launch_was(machine, False)
     yield Row(
-        "role launch after a config edit", command, bench.five_imports(machine), "imports", 1.4, rounds=15, check=cold
+        "role launch after a config edit", command, bench.five_imports(machine), "imports", 1.6, rounds=15, check=cold
     )

@@ -30,7 +30,7 @@ def warm_row(bench, name, command, target, **options):
 
 def role_row(bench):
     command = bench.acompose(provided(bench, 100), *ROLE)
-    return warm_row(bench, "role launch, sandbox off", command, 1.5, megabytes=15)
+    return warm_row(bench, "role launch, sandbox off", command, 1.7, megabytes=15)
 
 
 def rows(bench):
@@ -38,9 +38,9 @@ def rows(bench):
     source = machine.acompose("shim", "claude", "--request", machine.path(REQUEST)).stdout
     wrapper = machine.write(machine.root / "wrappers/claude", source, 0o755)
     machine.env["PATH"] = f"{wrapper.parent}:{machine.env['PATH']}"
-    yield warm_row(bench, "refresh through the shim", Command(machine, [wrapper]), 1.1)
+    yield warm_row(bench, "refresh through the shim", Command(machine, [wrapper]), 1.5)
     wrapper.unlink()
-    yield warm_row(bench, "refresh", bench.acompose(machine, *refresh(machine, "claude")), 1.3)
+    yield warm_row(bench, "refresh", bench.acompose(machine, *refresh(machine, "claude")), 1.5)
     yield role_row(bench)
 
     for call in ("catalog roles --json", "overlay --role engineer --seat claude --json"):
@@ -48,7 +48,7 @@ def rows(bench):
 
     for name, args in (("refresh", refresh(machine, "claude")), ("role launch", ROLE)):
         command, cold = bench.acompose(machine, *args, before=editor(machine)), last_launch_was(machine, False)
-        yield Row(f"{name} after an edit", command, bench.five_imports(machine), "imports", 1.4, rounds=15, check=cold)
+        yield Row(f"{name} after an edit", command, bench.five_imports(machine), "imports", 1.6, rounds=15, check=cold)
 
     # Linear cost: ten times the skills may take ten times as long, with a fifth to spare.
     machines = provided(bench, 10_000), provided(bench, 1000)

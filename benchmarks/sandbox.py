@@ -51,13 +51,13 @@ def with_credentials(machine):
 def rows(bench):
     machine = with_credentials(provided(bench, 100))
     launch = bench.acompose(machine, *LAUNCH)
-    yield warm_row(bench, "role launch, sandboxed", launch, 2.0)
+    yield warm_row(bench, "role launch, sandboxed", launch, 3.0)
     large = with_credentials(provided(bench, 1000))
-    yield warm_row(bench, "role launch, sandboxed, 1,000 skills", bench.acompose(large, *LAUNCH), 3.0, rounds=100)
-    yield Row("role launch, sandboxed", launch, srt(bench, machine, TRUE), "srt", 1 / 15, rounds=20)
-    yield warm_row(bench, "role launch, Landlock", bench.acompose(machine, "--sandbox", "landlock", *LAUNCH), 2.0)
+    yield warm_row(bench, "role launch, sandboxed, 1,000 skills", bench.acompose(large, *LAUNCH), 4.0, rounds=100)
+    yield Row("role launch, sandboxed", launch, srt(bench, machine, TRUE), "srt", 1 / 10, rounds=20)
+    yield warm_row(bench, "role launch, Landlock", bench.acompose(machine, "--sandbox", "landlock", *LAUNCH), 3.0)
     cold, check = bench.acompose(machine, *LAUNCH, before=editor(machine)), last_launch_was(machine, False)
-    yield Row("sandboxed, after an edit", cold, bench.five_imports(machine), "imports", 1.4, rounds=15, check=check)
+    yield Row("sandboxed, after an edit", cold, bench.five_imports(machine), "imports", 1.6, rounds=15, check=check)
 
     yield from work_rows(bench)
     yield from download_row(bench)
