@@ -30,8 +30,7 @@ class LazyGroup(click.Group):
             if ctx.resilient_parsing:
                 return None
             raise UsageError(f"unknown verb {cmd_name!r}{did_you_mean(cmd_name, self.summaries)}; see --help")
-        module = import_module(self.modules[cmd_name])
-        command: click.Command = getattr(module, f"{cmd_name}_command", None) or module.command
+        command: click.Command = getattr(import_module(self.modules[cmd_name]), f"{cmd_name}_command")
         command.help = f"{self.summaries[cmd_name]}\n\n{inspect.getdoc(command.callback)}"
         return command
 

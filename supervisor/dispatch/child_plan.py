@@ -1,4 +1,4 @@
-"""A child's command and environment. Nothing here writes or runs anything."""
+"""A child's command and environment. Nothing here writes anything, or runs anything of a checkout's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace

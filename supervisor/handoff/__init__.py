@@ -30,9 +30,12 @@ def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -
             sequence.start(*parsed, upkeep)
         if plans.is_remembered(argv) and plans.repeat_answer(argv):
             return
-        from supervisor.cli.main import run
+        from supervisor.cli import instant
 
-        run(program, argv)
+        if not instant.answer(argv):
+            from supervisor.cli.root import run_verb
+
+            run_verb(program, argv)
     except Failure as failure:
         terminal.say(cause_of(failure))
         sys.exit(failure.exit_status)

@@ -13,8 +13,7 @@ from supervisor.base.terminal import say
 from supervisor.roles import projection_records as records
 from supervisor.roles.layout_table import layout_named
 from supervisor.roles.projection_changes import Changes, apply
-from supervisor.roles.projection_comparison import Comparison
-from supervisor.roles.projection_ownership import Ownership
+from supervisor.roles.projection_comparison import Comparison, Ownership
 from supervisor.roles.projection_records import FOLDER, SIDECAR, ProjectionRecord
 from supervisor.roles.projection_target import ProjectionTarget
 from supervisor.roles.skill_trees import MAX_BUNDLE_BYTES

@@ -4,10 +4,10 @@ import contextlib
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -22,25 +22,18 @@ from supervisor.audit.scan import scan
 from supervisor.audit.summary import summarize, total
 from supervisor.audit.timeline import bars_of, records_of, spans_of
 from supervisor.base.terminal import say
-from supervisor.output import json_option, print_json, print_lines, print_table
-
-F = TypeVar("F", bound=Callable[..., Any])
+from supervisor.output import json_option, option_group, print_json, print_lines, print_table
 
 _SCREENFUL = 50
 _FOLLOWED = 10
 _TOP = 10
-
-
-def _filter_options(function: F) -> F:
-    for option in (
-        click.option("--degraded", is_flag=True, help="Only launches in which a step did not load."),
-        click.option("--until", metavar="TIME", help="Before this time. A day alone includes that day."),
-        click.option("--since", metavar="TIME", help="From this time on: 2h, yesterday, 14:30, 2026-03-01."),
-        click.option("--event", multiple=True, metavar="EVENT", help=f"Any of {', '.join(EVENTS)}. Repeatable."),
-        click.option("--role", multiple=True, metavar="ROLE", help="Only this role. Repeatable."),
-    ):
-        function = option(function)
-    return function
+_filter_options = option_group(
+    click.option("--role", multiple=True, metavar="ROLE", help="Only this role. Repeatable."),
+    click.option("--event", multiple=True, metavar="EVENT", help=f"Any of {', '.join(EVENTS)}. Repeatable."),
+    click.option("--since", metavar="TIME", help="From this time on: 2h, yesterday, 14:30, 2026-03-01."),
+    click.option("--until", metavar="TIME", help="Before this time. A day alone includes that day."),
+    click.option("--degraded", is_flag=True, help="Only launches in which a step did not load."),
+)
 
 
 def _filter(
@@ -75,7 +68,7 @@ def _names(values: tuple[str, ...]) -> tuple[str, ...]:
 @click.option("-f", "--follow", "following", is_flag=True, help="Go on printing records as they are written.")
 @click.option("--json", "as_json", is_flag=True, help="Print the records themselves, one a line.")
 @click.pass_context
-def command(
+def audit_command(
     context: click.Context, /, last: int | None, everything: bool, following: bool, as_json: bool, **filters: Any
 ) -> None:
     """\b
@@ -148,7 +141,7 @@ def _unknown_role(world: World, wanted: Filter) -> str | None:
     return next((unknown("role", name, slugs) for name in wanted.roles if name not in slugs), None)
 
 
-@command.command()
+@audit_command.command()
 @_filter_options
 @json_option
 @click.pass_obj
@@ -204,7 +197,7 @@ def _counted(counts: Counter[str]) -> str:
     return shown + (f" and {len(counts) - _TOP:,} more" if len(counts) > _TOP else "")
 
 
-@command.command()
+@audit_command.command()
 @click.argument("launch_id", metavar="ID")
 @json_option
 @click.pass_obj
@@ -254,7 +247,7 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
         print_lines("", "Diagnostics", *(line for entry in logged for line in diagnostics.as_lines(entry)))
 
 
-@command.command("export")
+@audit_command.command("export")
 @click.option("--endpoint", metavar="URL", help="The collector. Default: OTEL_EXPORTER_OTLP_[LOGS_]ENDPOINT.")
 @json_option
 @click.pass_obj

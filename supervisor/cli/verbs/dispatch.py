@@ -11,9 +11,16 @@ from policies.errors import BadInput
 from policies.world import MAX_FILE_BYTES
 from supervisor.base import keeper_client
 from supervisor.base.environment import KEEPER
-from supervisor.cli.verbs._naming import naming_options
-from supervisor.output import json_option, print_json, print_lines
+from supervisor.output import json_option, option_group, print_json, print_lines
 from supervisor.storage.recorder import Recorder
+
+# `worktree create` takes these too. Each is a field of `worktree_plan.Naming`.
+naming_options = option_group(
+    click.option("--type", "kind", default="feature", metavar="TYPE", help="The convention's {type}, such as fix."),
+    click.option("--branch", metavar="BRANCH", help="The branch, instead of the one from vcs.branch.convention."),
+    click.option("--base", metavar="REF", help="Where the branch starts. The default is HEAD."),
+    click.option("--no-setup", is_flag=True, help="Do not run worktrees.setup."),
+)
 
 MAX_COUNT = 32
 
@@ -69,8 +76,7 @@ def dispatch_command(
 def _directly(
     world: Recorder, names: list[str], role: str | None, naming: dict[str, Any], prompt: bytes, dry_run: bool
 ) -> Iterator[dict[str, Any]]:
-    from supervisor.dispatch.auditing import refusals_audited
-    from supervisor.dispatch.children import dispatch, plan_children, report
+    from supervisor.dispatch.children import dispatch, plan_children, refusals_audited, report
     from supervisor.dispatch.tmux import Tmux
     from supervisor.dispatch.worktree_plan import Naming
 

@@ -18,7 +18,7 @@ _HEADER = ("ID", "PID", "ROLE", "HARNESS", "AGE", "CPU", "MEMORY", "SANDBOX", "D
 @click.command()
 @json_option
 @click.pass_obj
-def command(world: World, as_json: bool) -> None:
+def ps_command(world: World, as_json: bool) -> None:
     """CPU and memory are those of the harness and every process beneath it.
 
     \b

@@ -6,7 +6,7 @@ import click
 
 from policies.errors import Failure
 from supervisor.base.environment import KEEPER
-from supervisor.cli.verbs._naming import naming_options
+from supervisor.cli.verbs.dispatch import naming_options
 from supervisor.dispatch.claims import claimed, is_claimed
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.removal import our_worktrees, remove, work_in

@@ -13,7 +13,7 @@ from supervisor.base import channel
 from supervisor.base.messages import DispatchRequest, checked
 from supervisor.base.safe_paths import read_plain_file
 from supervisor.base.seat_state import SeatState
-from supervisor.dispatch import auditing, calls, children, worktree_tasks
+from supervisor.dispatch import calls, children, worktree_tasks
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.tmux import Tmux, launch_folder
 from supervisor.dispatch.worktree_plan import Naming
@@ -35,7 +35,7 @@ def _serve(seat: SeatState, name: str, role: str, dry_run: bool, prompt: bytes) 
     writable = confined_call.writable_by(seat)
     world = _LinklessRecorder(childs_environment(seat), Path(parent["workspace"]), writable)
     try:
-        with auditing.refusals_audited(world, role or None, dry_run=dry_run):
+        with children.refusals_audited(world, role or None, dry_run=dry_run):
             if parent["terms"]["read_only"]:
                 raise BadInput("this seat's workspace is read-only, so it cannot make a worktree; dispatch outside it")
             if not role:
