@@ -8,7 +8,7 @@ def test_no_library_is_looked_up_by_name(machine):
 import os, sys
 sys.addaudithook(lambda event, args: event == "ctypes.dlopen" and print(args[0]))
 sys.platform = sys.argv[1]
-from supervisor.handoff import kernel
+from supervisor.base import kernel
 print(kernel.call("getpid") == os.getpid())
 """
 
