@@ -27,7 +27,7 @@ def test_a_working_set_up_passes_in_each_harnesss_seat(machine):
     names = ("claude", "codex", "goose", "opencode")
     for name in names:
         machine.probe(name)
-    machine.inventory(cached=after(machine, 'mkdir -p "${npm_config_cache:-$HOME/.npm}/x"'))
+    machine.inventory(cached=after(machine, 'mkdir -p "$(printenv npm_config_cache || echo ~/.npm)/x"'))
 
     found = tried(machine)
 
