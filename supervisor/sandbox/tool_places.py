@@ -1,6 +1,7 @@
 """Where this user keeps what the table of tools lists."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -15,14 +16,17 @@ _HOME = r"^(\$HOME|\$\{HOME\}|\$\{user\.home\})(?=/)"
 
 
 class ToolPlaces:
-    def __init__(self, builder: ReachBuilder, tool: Tool) -> None:
-        self._builder = builder
-        self._world = world = builder.world
+    def __init__(self, world: World, tool: Tool) -> None:
+        self._world = world
+        self._tool = tool
         self._moves: list[tuple[str, Path]] = []
         for name, usual in {**XDG, **tool.variables}.items():
             self._move(usual, world.variable(name))
+
+    def follow_settings(self, builder: ReachBuilder) -> None:
+        """Also look where the tool's settings say. A file that a seat can write has no say."""
+        world, tool = self._world, self._tool
         for path in list(self.of(tool.settings)) if tool.keys else ():
-            # A file that a seat can write must not choose what the next one sees.
             real = builder.through_trusted_links(path)
             text = settings_text(world, real) if real and not builder.is_decided(real) else ""
             for key, usual in tool.keys.items():
@@ -34,7 +38,8 @@ class ToolPlaces:
             yield from self._matches(Path("/") if path.startswith("/") else self._world.home, path)
             for usual, moved in self._moves:
                 if f"{path}/".startswith(f"{usual}/"):
-                    yield from self._matches(moved, path.removeprefix(usual))
+                    with contextlib.suppress(PermissionError):
+                        yield from self._matches(moved, path.removeprefix(usual))
 
     def _move(self, usual: str, value: str | None) -> None:
         for each in (value or "").split(":"):
@@ -43,13 +48,14 @@ class ToolPlaces:
 
     def _matches(self, base: Path, pattern: str) -> Iterator[Path]:
         name, _, rest = pattern.lstrip("/").partition("/")
-        if self._builder.kind(base) == "absent":
-            return
+        kind = self._world.kind(base)
         if not name:
-            yield base
+            yield from [base] if kind != "absent" else ()
+        elif kind != "directory" or not os.access(base, os.X_OK):
+            return
         elif "*" not in name:
             yield from self._matches(base / name, rest)
-        elif self._builder.kind(base) == "directory":
+        else:
             with contextlib.suppress(OSError):
                 for entry in self._world.entries(base):
                     if fnmatchcase(entry, name):

@@ -11,8 +11,8 @@ from policies.sandbox.build_directories import BUILD_DIRECTORIES
 from policies.sandbox.terms import Terms
 from policies.sandbox.tools import TOOLS, XDG
 from policies.world import World, abbreviate, directory_from
-from supervisor.sandbox.features.home import places_of
 from supervisor.sandbox.repositories import is_declared
+from supervisor.sandbox.tool_places import ToolPlaces
 from supervisor.storage.state import name_for
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _causes(world: World, workspace: Path, repositories: tuple[Path, ...]) -> It
     tools = [
         (name, real(place))
         for name, tool in TOOLS.items()
-        for place in places_of(world, tool, f"{tool.programs} {tool.caches} {tool.settings}")
+        for place in ToolPlaces(world, tool).of((*tool.programs, *tool.caches, *tool.settings))
     ]
     for name, place in tools:
         if f"{workspace}/".startswith(f"{place}/"):
