@@ -15,7 +15,8 @@ _NOT_ESCAPED = r"(?:(?<!\[)|(?!.\]))"
 _BULLET = r"^[-*\u2022]\s+"
 _CHOICE = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _HOME = re.compile(r"^\$(?:HOME\b|\{HOME\})")
-_UNEXPANDED = re.compile(r"^(?:\$|~[^/])")
+_VARIABLE = r"\$(?!HOME\Z)([A-Za-z_][A-Za-z_0-9]*+)\Z"
+_UNEXPANDED = re.compile(rf"^(?!{_VARIABLE})(?:\$|~[^/])")
 _MAX_CHOICES = 256
 _LIST_FAULTS = {
     r"^\s*$": "is empty",
@@ -40,6 +41,12 @@ def fault(entry: str) -> str | None:
 
 def path_fault(entry: str) -> str | None:
     return next((cause for mark, cause in _PATH_FAULTS.items() if re.search(mark, entry)), None) or fault(entry)
+
+
+def variable_in(hide: str) -> str | None:
+    """The name, if this hide is `$NAME`. `$HOME` is a path as people type it."""
+    found = re.match(_VARIABLE, hide)
+    return found[1] if found else None
 
 
 def phrases(entry: str) -> list[str]:

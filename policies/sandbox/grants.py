@@ -78,7 +78,10 @@ GRANTS = {
     ),
     "cloud": Grant(
         "Terraform, Vault and other cloud credentials",
-        (".terraform.d/credentials.tfrc.json", ".vault-token", ".pulumi/credentials.json", ".config/doctl", ".oci"),
+        (
+            *(".terraform.d/credentials.tfrc.json", ".vault-token", ".pulumi/credentials.json", ".config/doctl"),
+            *(".oci", ".config/sops", ".gemini/oauth_creds.json"),
+        ),
         ("VAULT_TOKEN", "TF_TOKEN_app_terraform_io", "PULUMI_ACCESS_TOKEN", "CLOUDFLARE_API_TOKEN", "FLY_API_TOKEN"),
     ),
     "kube": Grant("cluster credentials", (".kube", "/run/secrets"), located_by=("KUBECONFIG",)),
@@ -159,3 +162,6 @@ MOVED_BY = {
 # A selected MCP server that is started by one of these programs cannot work without the grant.
 GRANT_FOR_PROGRAM = {"docker": "docker", "podman": "docker", "ssh": "ssh", "gh": "gh", "kubectl": "kube"}
 NETWORK_PREFIX = "net:"
+VARIABLE_PREFIX = "env:"
+READ_PREFIX = "read:"
+PREFIXES = (NETWORK_PREFIX, VARIABLE_PREFIX, READ_PREFIX)

@@ -96,6 +96,8 @@ class Reach(NamedTuple):
     """Where the writes of this repository's seats to their homes last."""
     copies: Mapping[Path, Copy] = {}
     """The content of each copied or filtered file. It is not in a plan."""
+    kept_variables: tuple[str, ...] = ()
+    """These are passed even if they look like secrets."""
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

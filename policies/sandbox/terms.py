@@ -1,12 +1,14 @@
 """One set of sandbox terms from everyone who has a say: policy, role, flags and a parent seat."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, did_you_mean
 from policies.sandbox import domains
-from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.reach import ReachRules
 
 
@@ -14,7 +16,7 @@ class Terms(NamedTuple):
     mode: str
     read_only: bool = False
     allow: Mapping[str, str] = {}
-    """Each grant's name, absolute path or `net:` entry, and who gave it."""
+    """Each grant's name, absolute path, or `net:`, `env:` or `read:` entry, and who gave it."""
     hide: tuple[str, ...] = ()
     network: tuple[str, ...] | None = None
     locked: bool = False
@@ -43,20 +45,28 @@ def _is_host(grant: str) -> bool:
     return grant.startswith(NETWORK_PREFIX)
 
 
-def _leaves_sandbox(grant: str) -> bool:
-    return grant in GRANTS and GRANTS[grant].leaves_sandbox
+def path_in(grant: str) -> str | None:
+    """The path that a canonical grant opens, to write or to read."""
+    path = grant.removeprefix(READ_PREFIX)
+    return path if path.startswith("/") else None
 
 
 def _is_harness(grant: str) -> bool:
-    return grant not in GRANTS and not grant.startswith(("/", NETWORK_PREFIX))
+    return grant not in GRANTS and not grant.startswith(("/", *PREFIXES))
 
 
-# For each limit, the grants that would get a seat past it. A harness's grant brings that harness's hosts.
-_PASSED_BY: dict[str, Callable[[str], bool]] = {
-    "workspace": _leaves_sandbox,
-    "hide": _leaves_sandbox,
-    "network.allow": lambda grant: _leaves_sandbox(grant) or _is_harness(grant),
-}
+def _passed_by(opens_way_out: Callable[[str], bool]) -> dict[str, Callable[[str], bool]]:
+    """For each limit, the grants that would get a seat past it. A harness's grant brings that harness's hosts."""
+
+    def leaves_sandbox(grant: str) -> bool:
+        path = path_in(grant)
+        return opens_way_out(path) if path else grant in GRANTS and GRANTS[grant].leaves_sandbox
+
+    return {
+        "workspace": leaves_sandbox,
+        "hide": leaves_sandbox,
+        "network.allow": lambda grant: leaves_sandbox(grant) or _is_harness(grant),
+    }
 
 
 def binding_locks(policy: LaunchPolicy) -> dict[str, str]:
@@ -91,16 +101,18 @@ def mode_and_grants(
     needs: Mapping[str, str],
     parent: Terms | None,
     canonical: Callable[[str], str],
+    opens_way_out: Callable[[str], bool],
 ) -> Terms:
     """The terms before any feature has added its limits.
 
     `needs` are the grants that the provider and MCP servers cannot do without.
+    `opens_way_out` says whether a path leads to a service that runs commands outside the sandbox.
     Nothing widens a locked limit: every grant passes the same ceilings, whoever asks for it.
     """
     rules, binding = policy.rules.sandbox, binding_locks(policy)
     mode = _mode(rules, role, mode_flag, binding, parent)
 
-    ceilings = _ceilings(policy, parent, canonical)
+    ceilings = _ceilings(policy, parent, canonical, opens_way_out)
     for word in allow_flags if mode != "off" else ():
         if beyond := _exceeded(canonical(word), ceilings):
             raise BadInput(f"--allow {word} is beyond {beyond}; leave it out")
@@ -126,8 +138,10 @@ def mode_and_grants(
     return Terms(mode, allow=allow, locked=bool(binding or parent), notices=tuple(notices), standing=standing)
 
 
-def _ceilings(policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[str], str]) -> list[_Ceiling]:
-    rules = policy.rules.sandbox
+def _ceilings(
+    policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[str], str], opens_way_out: Callable[[str], bool]
+) -> list[_Ceiling]:
+    rules, passed_by = policy.rules.sandbox, _passed_by(opens_way_out)
     ceilings = []
     if by := policy.locks.get("sandbox.allow"):
         ceilings.append(_Ceiling(f"launch.sandbox.allow (locked by {by})", [*map(canonical, rules.allow)]))
@@ -138,8 +152,8 @@ def _ceilings(policy: LaunchPolicy, parent: Terms | None, canonical: Callable[[s
         ceilings.append(_Ceiling(f"launch.sandbox.network.allow (locked by {by})", hosts, _is_host))
     # A file that locks `allow` with its limit has listed the exceptions, and the first ceiling holds to those.
     for key, by in binding_locks(policy).items():
-        if key in _PASSED_BY and not policy.locked_together(f"sandbox.{key}", "sandbox.allow"):
-            ceilings.append(_Ceiling(f"launch.sandbox.{key} (locked by {by})", (), _PASSED_BY[key]))
+        if key in passed_by and not policy.locked_together(f"sandbox.{key}", "sandbox.allow"):
+            ceilings.append(_Ceiling(f"launch.sandbox.{key} (locked by {by})", (), passed_by[key]))
     if parent:
         ceilings.append(_Ceiling("the parent seat's reach", list(parent.allow)))
     return ceilings
@@ -181,13 +195,27 @@ def listed_hosts(rules: ReachRules) -> tuple[str, ...] | None:
 def _within(grant: str, top: str) -> bool:
     if _is_host(grant) and _is_host(top):
         return domains.opens(top.removeprefix(NETWORK_PREFIX), *domains.split(grant.removeprefix(NETWORK_PREFIX)))
-    return grant == top or (top.startswith("/") and grant.startswith(f"{top}/"))
+    path, above = path_in(grant), path_in(top)
+    if path and above:
+        return PurePath(path).is_relative_to(above) and (grant.startswith(READ_PREFIX) or top == above)
+    return grant == top
 
 
 def check_grant(word: str, harnesses: Sequence[str]) -> None:
-    """Raise `BadInput` unless it is a grant's name, a harness's, a `net:` entry or a path."""
+    """Raise `BadInput` unless it is a grant's name, a harness's, a path, or a `net:`, `env:` or `read:` entry."""
+    prefix, colon, rest = word.partition(":")
     if word.startswith(NETWORK_PREFIX):
-        domains.split(word.removeprefix(NETWORK_PREFIX))
+        domains.split(rest)
+    elif word.startswith(VARIABLE_PREFIX):
+        if not re.fullmatch(r"[A-Za-z_][\w.-]*", rest, re.ASCII):
+            # Not repeated, since the shell may have put the secret itself there.
+            raise BadInput("env: takes one variable's name, with no $, value or *; write it as in env:DATABASE_URL")
+    elif word.startswith(READ_PREFIX):
+        if not rest or re.match(r"[$\s]|~[^/]", rest):
+            raise BadInput(f"{word!r} names no path, as only ~/ is expanded; write it as in read:~/notes")
+    elif (meant := prefix.lower() + colon) in PREFIXES:
+        raise BadInput(f"unknown grant {prefix + colon!r}; write {meant} in lower case")
     elif word.lower() not in (*GRANTS, *harnesses) and "/" not in word and not word.startswith((".", "~")):
         hint = did_you_mean(word, [*GRANTS, *harnesses])
-        raise BadInput(f"unknown grant {word!r}{hint}; use one of {', '.join(GRANTS)}, a harness, net:HOST or a path")
+        forms = "a harness, a path, read:PATH, env:NAME or net:HOST"
+        raise BadInput(f"unknown grant {word!r}{hint}; use one of {', '.join(GRANTS)}, {forms}")

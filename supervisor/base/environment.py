@@ -77,6 +77,10 @@ def switch(env: dict[str, str], changes: dict[str, str | None]) -> None:
 def for_seat(caller: dict[str, str], plan: "Plan", launch_id: str) -> dict[str, str]:
     """The environment of a seat that follows `plan`."""
     env = caller.copy()
+    if plan["reach"]:  # before the switch, which would keep a copy
+        from supervisor.base.seat_variables import secret_changes
+
+        env = {name: value for name, value in (env | secret_changes(env, plan)).items() if value is not None}
     switch(env, plan["switch"])
     for name, value in plan["assign"].items():
         env.pop(name, None)

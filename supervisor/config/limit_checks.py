@@ -14,9 +14,9 @@ from typing import Any
 from harness_adapters import HARNESSES
 from policies.config.layers import Document
 from policies.errors import BadInput, unknown
-from policies.formats.typed_lists import fault, path_fault, spelling, words
+from policies.formats.typed_lists import fault, path_fault, spelling, variable_in, words
 from policies.sandbox import domains
-from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.terms import check_grant
 from policies.world import World
 
@@ -116,6 +116,8 @@ def _check_denied(entry: str) -> None:
 
 
 def _check_hidden(entry: str) -> None:
+    if entry.startswith(VARIABLE_PREFIX):
+        raise BadInput(f"{entry!r} would count as a path; write ${entry.removeprefix(VARIABLE_PREFIX)}")
     if cause := path_fault(entry):
         raise BadInput(f"{entry!r} {cause}; {spelling(entry, is_pattern=True)}")
 
@@ -143,19 +145,21 @@ def _host_in(word: str) -> str:
 
 
 def _check_grant(entry: str) -> None:
+    if name := variable_in(entry):
+        raise BadInput(f"{entry!r} is how a hide names a variable; to pass it, write {VARIABLE_PREFIX}{name}")
     # A path is no pattern, so it may hold spaces and commas, unless what follows one is a grant of its own.
     listed = words(entry)
     several = len(listed) > 1 and any(
-        word.lower() in GRANTS or word.startswith(("/", "~/", "./", "../", NETWORK_PREFIX)) for word in listed[1:]
+        word.lower() in GRANTS or word.startswith(("/", "~/", "./", "../", *PREFIXES)) for word in listed[1:]
     )
-    is_path = entry.startswith(("/", "~/", ".")) or ("/" in entry and entry[0].isalnum())
+    is_path = entry.startswith(("/", "~/", ".", READ_PREFIX)) or ("/" in entry and entry[0].isalnum())
     if (cause := path_fault(entry)) and (several or not is_path or entry != entry.strip(" ,\"'") or "{" in entry):
         raise BadInput(f"{entry!r} {cause}; {spelling(entry)}")
     if entry.startswith(NETWORK_PREFIX):
         _check_host(entry.removeprefix(NETWORK_PREFIX))
     elif "://" in entry:
         raise BadInput(f"{entry!r} is a URL, and would count as a path; write net:{_host_in(entry) or 'HOST'}")
-    elif "*" in entry:
+    elif "*" in entry and not entry.startswith(VARIABLE_PREFIX):
         raise BadInput(f"{entry!r} has a *, but a grant is no pattern; name the directory, which opens all beneath it")
     check_grant(entry, HARNESSES)
 

@@ -176,7 +176,9 @@ class Attempt:
     def show_card(self) -> bool:
         if not self.plan["cards"] or not os.isatty(1):
             return False
-        terminal.write(1, self.plan["cards"][terminal.color_depth(self.env)])
+        from supervisor.base.seat_variables import card_with_count
+
+        terminal.write(1, card_with_count(self.plan["cards"][terminal.color_depth(self.env)], self.env, self.plan))
         return True
 
     def open_card_memory(self) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from policies.errors import Failure
 from supervisor.base import environment, terminal
+from supervisor.base.seat_variables import card_with_count, secret_changes
 from supervisor.planner.results import degraded, warnings_in
 from supervisor.planner.steps.assembly import Decisions
 from supervisor.planner.steps.home import seat_name
@@ -32,7 +33,7 @@ def print_dry_run(decided: Decisions, plan: "Plan", args: list[str]) -> None:
     # The caller's arguments may hold secrets, and they pass through unchanged.
     rest = ["..."] if args[plan["args_at"] :] else []
     argv = [plan["binary"], *args[: plan["args_at"]], *plan["args"], *rest]
-    changes = plan["switch"] | plan["assign"]
+    changes = secret_changes(launch.world.env, plan) | plan["switch"] | plan["assign"]
     if "json" in launch.invocation:
         steps = [_described(step) for step in plan["steps"].values()]
         report = {**plan["record"], "argv": argv, **_environment(changes)}
@@ -47,7 +48,8 @@ def print_dry_run(decided: Decisions, plan: "Plan", args: list[str]) -> None:
     lines += ["", *(f"{name}={shlex.quote(value)}" for name, value in changes.items() if value is not None)]
     lines += [f"unset {name}" for name, value in changes.items() if value is None and name in launch.world.env]
     lines.append(shlex.join(argv))
-    terminal.write(1, plan["cards"].get("none", "") + "".join(f"{terminal.printable(line)}\n" for line in lines))
+    card = card_with_count(plan["cards"].get("none", ""), launch.world.env, plan)
+    terminal.write(1, card + "".join(f"{terminal.printable(line)}\n" for line in lines))
 
 
 def write_spec(decided: Decisions, plan: "Plan") -> None:

@@ -1,6 +1,7 @@
 """Answering `why` from the same steps that a launch runs."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
@@ -9,12 +10,15 @@ from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
 from policies.errors import BadInput, Failure
 from policies.sandbox import domains
-from policies.sandbox.grants import GRANTS
+from policies.sandbox.grants import GRANTS, VARIABLE_PREFIX
 from policies.world import expand
+from supervisor.base.seat_variables import value_in_seat
+from supervisor.base.secrets import is_named_secret
 from supervisor.planner.launch import Launch
 from supervisor.planner.steps.policy import policy
 from supervisor.planner.steps.sandbox import SandboxChoice, sandbox
 from supervisor.sandbox.features.feature import Confinement
+from supervisor.sandbox.features.variables import OUR_SECRETS
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -28,6 +32,8 @@ _WORDS = {
     "layered": "copy-on-write",
     **dict.fromkeys(("copied", "filtered"), "copied"),
 }
+_WORDS_WITHOUT_MOUNTS = {"layered": "read-only", "copied": "read-only", "filtered": "hidden"}
+_ANY_VALUE = "something"
 
 
 class Verdict(NamedTuple):
@@ -56,7 +62,7 @@ def inquire(
     if seat is None:
         return Verdict(subject, "open", "; ".join(choice.gaps) or "this launch has no sandbox")
     if subject.startswith("$"):
-        return _variable(seat, subject[1:])
+        return _variable(seat, subject[1:].strip("{}"), world.env)
     is_url = "://" in subject
     if not is_url and ("/" in subject or subject[:1] in "~." or os.path.lexists(subject)):
         return _path(seat, Path(os.path.realpath(expand(world, subject, world.cwd))))
@@ -73,7 +79,8 @@ def _path(seat: Confinement, path: Path) -> Verdict:
     rule = seat.reach.rule_for(path)
     enforced = seat.backend.enforces(seat.reach, rule._replace(path=path))
     remedy = "" if rule.access == "write" else rule.remedy.replace("PATH", str(path))
-    return Verdict(str(path), _WORDS[rule.access], rule.reason, remedy, seat.backend.name, enforced)
+    word = (_WORDS if seat.backend.mounts else _WORDS | _WORDS_WITHOUT_MOUNTS)[rule.access]
+    return Verdict(str(path), word, rule.reason, remedy, seat.backend.name, enforced)
 
 
 def _host(seat: Confinement, host: str, port: int) -> Verdict:
@@ -85,10 +92,31 @@ def _host(seat: Confinement, host: str, port: int) -> Verdict:
     return Verdict(host, "denied", "it is not in network.allow", f"--allow net:{host}", backend)
 
 
-def _variable(seat: Confinement, name: str) -> Verdict:
-    if name not in seat.reach.hidden_variables:
-        return Verdict(f"${name}", "open", "it is no known credential, or it is granted", backend=seat.backend.name)
-    for word, grant in GRANTS.items():
-        if name in grant.variables:
-            return Verdict(f"${name}", "hidden", grant.what, f"--allow {word}", seat.backend.name)
-    return Verdict(f"${name}", "hidden", "another harness or another role's MCP server uses it", "", seat.backend.name)
+def _variable(seat: Confinement, name: str, env: Mapping[str, str]) -> Verdict:
+    access, reason, remedy = _fate_of_variable(seat, name, env.get(name))
+    return Verdict(f"${name}", access, reason, remedy, seat.backend.name)
+
+
+def _fate_of_variable(seat: Confinement, name: str, value: str | None) -> tuple[str, str, str]:
+    reach, passing = seat.reach, f"--allow {VARIABLE_PREFIX}{name}"
+    if f"${name}" in seat.terms.hide:
+        return "hidden", f"hide: ${name}", "a change to that rule"
+    if name in OUR_SECRETS:
+        return "hidden", "it is agent-compose's own login", "--sandbox off"
+    word = next((word for word, grant in GRANTS.items() if name in grant.variables), None)
+    if name in reach.hidden_variables and word:
+        return "hidden", GRANTS[word].what, f"--allow {word}"
+    if name in reach.hidden_variables:
+        return "hidden", "another harness or another role's MCP server uses it", passing
+    if name in reach.kept_variables:
+        giver = reach.grants.get(VARIABLE_PREFIX + name) or reach.grants.get(word or "")
+        return "open", f"granted by {giver}" if giver else "the harness or one of the role's MCP servers needs it", ""
+    judged = _ANY_VALUE if value is None else value
+    left = value_in_seat(name, judged, (), ())
+    if left == judged:
+        return "open", "it is not set here, and its name is no secret's" if value is None else "it is no secret", ""
+    if left is not None:
+        return "filtered", "the seat gets it less the login in its value", passing
+    if is_named_secret(name, judged):
+        return "hidden", "its name says that it is a secret", passing
+    return "hidden", "its value holds a password or looks like a token", passing

@@ -69,6 +69,8 @@ class ReachBuilder:
         self.copies: dict[Path, Copy] = {}
         self.vouched_for: set[Path] = set()
         """Places inside writable ones that are always pinned, so that a link in them is the user's."""
+        self.granted_files: set[Path] = set()
+        """A grant names these, so the seat gets them with their secret values."""
         self._kinds: dict[Path, Kind] = {}
         self.hidden_variables: set[str] = set()
         self.kept_variables: set[str] = set()
@@ -98,8 +100,7 @@ class ReachBuilder:
     def is_decided(self, path: Path) -> bool:
         """Whether a real path is the seat's to write, is hidden, or was granted by name."""
         rule = self.rule_around(path)
-        is_granted = rule.access == "read" and rule.path == path and self.kind(path) == "file"
-        return rule.access in ("write", "hidden") or is_granted or path.is_relative_to(self.workspace)
+        return rule.access in ("write", "hidden") or path in self.granted_files or path.is_relative_to(self.workspace)
 
     def is_in_home(self, path: Path) -> bool:
         return path == self.home or self.home in ancestors(path)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from policies.sandbox.grants import MOVED_BY, Grant
+from policies.sandbox.grants import GRANTS, MOVED_BY, Grant
 from policies.world import World, directory_from
-from supervisor.sandbox.builder import ReachBuilder
+from supervisor.sandbox.builder import ReachBuilder, is_too_wide
+from supervisor.sandbox.real_paths import RealPaths
 
 _CREDENTIAL = re.compile(rb"_auth|authtoken|authident|password|token\s*=|://[^/\s@]+@", re.I)
 _WITH_LINKED_SECRETS = (".ssh", ".aws", ".kube", ".docker", ".oci", "gh", "glab-cli", "doctl")
@@ -25,13 +26,31 @@ def hidden_by(world: World, grant: Grant) -> Iterator[Path]:
                 yield Path(os.path.normpath(part.partition(",")[0]))
 
 
+def opens_way_out(world: World, granted: str) -> bool:
+    """Whether a path is at, above or beneath a place where a service listens that runs commands for its callers."""
+    real = RealPaths(world)
+    path = real.of(Path(granted))
+    if is_too_wide(world, real, path):  # it can only be read, and then the sockets in it stay closed
+        return False
+    for grant in (each for each in GRANTS.values() if each.leaves_sandbox):
+        # Those in the directories of settings and data are only logins.
+        sockets = tuple(each for each in grant.paths if not each.startswith((".config/", ".local/")))
+        for place in map(real.of, hidden_by(world, grant._replace(paths=sockets))):
+            if place.is_relative_to(path) or (path.is_relative_to(place) and not is_too_wide(world, real, place)):
+                return True
+    return False
+
+
 def linked_from(builder: ReachBuilder, paths: list[Path]) -> Iterator[Path]:
-    """The links in these directories that lead to files, as into a repository of dotfiles."""
+    """The links in these directories that lead to files or within the home, as into a repository of dotfiles."""
     for path in paths:
         # Browsers, and directories of sockets, have links that change all the time and lead to no secret.
         if path.name in _WITH_LINKED_SECRETS and builder.kind(path) == "directory":
             links = (path / name for name, kind in builder.world.entries(path).items() if kind == "link")
-            yield from (link for link in links if builder.kind(link) == "file" and builder.through_trusted_links(link))
+            for link in links:
+                real = builder.through_trusted_links(link) if builder.kind(link) in ("file", "directory") else None
+                if real and (builder.kind(link) == "file" or builder.home in real.parents):
+                    yield link
 
 
 def holds_credential(world: World, path: Path) -> bool:

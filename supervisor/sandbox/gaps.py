@@ -5,6 +5,8 @@ from policies.sandbox.reach import Reach
 
 def home_gaps(reach: Reach) -> list[str]:
     gaps = ["the home is read-only and caches start empty"] if reach.paths("home") else []
+    if reach.paths("copied"):
+        gaps.append("a secret that you add to a settings file while the seat runs can be read")
     if filtered := reach.paths("filtered"):
         gaps.append(f"settings that hold a secret cannot be read ({', '.join(path.name for path in filtered)})")
     return gaps + build_gaps(reach)

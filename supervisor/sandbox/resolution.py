@@ -6,7 +6,7 @@ from pathlib import Path
 from harness_adapters import HARNESSES
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
-from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.reach import NOT_THERE, Reach, ReachRules, Rule
 from policies.sandbox.terms import Terms, check_grant, mode_and_grants
 from policies.world import World, expand
@@ -16,15 +16,15 @@ from supervisor.sandbox.git_rules import git_directories
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.storage.state import name_for
 
-_OUR_VARIABLES = ("AGENT_COMPOSE_TOKEN",)
-
 
 def canonical_grant(world: World, workspace: Path, word: str) -> str:
-    """A grant's name, a `net:` entry, or an absolute path."""
+    """A grant's name, a `net:` or `env:` entry, or an absolute path, which may follow `read:`."""
     check_grant(word, HARNESSES)
     if word.lower() in (*GRANTS, *HARNESSES):
         return word.lower()
-    return word if word.startswith(NETWORK_PREFIX) else str(expand(world, word, workspace))
+    if word.startswith(READ_PREFIX):
+        return f"{READ_PREFIX}{expand(world, word.removeprefix(READ_PREFIX), workspace)}"
+    return word if word.startswith((NETWORK_PREFIX, VARIABLE_PREFIX)) else str(expand(world, word, workspace))
 
 
 def terms_for(
@@ -35,10 +35,11 @@ def terms_for(
     needs: Mapping[str, str],
     parent: Terms | None,
     canonical: Callable[[str], str],
+    opens_way_out: Callable[[str], bool] = lambda _: False,
 ) -> Terms:
     """Combine what the config, the role, the flags and a parent seat say: the mode and grants, then each limit."""
     role = role or ReachRules.model_construct()
-    terms = mode_and_grants(policy, role, mode_flag, allow_flags, needs, parent, canonical)
+    terms = mode_and_grants(policy, role, mode_flag, allow_flags, needs, parent, canonical, opens_way_out)
     for feature in FEATURES:
         terms = feature.merge(terms, policy, role, parent)
     return terms
@@ -48,11 +49,12 @@ def resolve(world: World, workspace: Path, terms: Terms, contents: SeatContents)
     builder = ReachBuilder(world, workspace, terms, contents)
     for feature in FEATURES:
         feature.apply(builder)
-    hidden = (*sorted(builder.hidden_variables - builder.kept_variables), *_OUR_VARIABLES)
+    hidden = tuple(sorted(builder.hidden_variables))
     network = None if terms.network is None else tuple(dict.fromkeys((*terms.network, *builder.hosts)))
     ceilings = tuple((*entries, *builder.hosts) for entries in terms.network_ceilings)
     reach = Reach(workspace, builder.rules, terms.allow, hidden, network, tuple(builder.project_settings), ceilings)
     reach = reach._replace(home=builder.home, layer=layer_of(world, builder.real, workspace), copies=builder.copies)
+    reach = reach._replace(kept_variables=tuple(sorted(builder.kept_variables)))
     for rule in (reach.rule_for(workspace), reach.around(workspace)):
         if rule.access == "hidden":
             raise BadInput(f"{workspace} is hidden ({rule.reason}); start somewhere else, or use {rule.remedy}")

@@ -7,18 +7,21 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from policies.errors import BadInput
+from policies.formats.typed_lists import variable_in
 from policies.sandbox.reach import Copy, Rule
 from supervisor.sandbox import git_settings
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.programs import Programs
-from supervisor.sandbox.secret_values import without_secrets
+from supervisor.sandbox.secret_values import Format, format_of, without_secrets
 
 MAX_FILE_BYTES = 1 << 20
 MAX_FILES = 2000
-_SHELL_FILE = r".*\.(sh|bash|zsh|fish)|.*(shrc|profile|_aliases|login|logout|env)|\.aliases"
+_LONGEST_PATH = 4096
+_FORMAT_OF_TOOL: dict[str, Format] = {"git": "ini", "npm": "ini", "pip": "ini", "conda": "yaml", "uv": "code"}
+_SHELLS = ("sh", "bash", "zsh", "fish")
 _NOT_SETTINGS = r"(?i)\.git|.*(history|\.zwc|\.swp|\.log)|\.zcompdump.*|\.netrwhist"
-# A file that is called this holds secrets under any names, so a seat's copy is empty.
-_ALL_SECRET = r"(?i)(.*[._-])?(secrets?|tokens?|credentials?|private|keys)([._-].*)?|\.env"
+# A file that is called this holds secrets under any names.
+_ALL_SECRET = r"(?i)(.*[._-])?(secrets?|tokens?|credentials?|passwords?|api[_-]?keys)([._-].*)?|\.env(\..*)?|\.?keys"
 _WORD = r"""((?:"[^"\n]*+"|'[^'\n]*+'|[^\s;&|)"'])++)"""
 _SOURCED = rf"(?:^|[\s;&|(])\\?(?:source|\.)[ \t]+{_WORD}"
 _LOOP = r"\bfor[ \t]+(\w+)[ \t]+in[ \t]+([^;\n]++)"
@@ -39,69 +42,95 @@ class SettingsFiles:
         self._world = builder.world
         self._programs = programs
         self._seen: set[Path] = set()
+        named = {*map(variable_in, builder.terms.hide), *builder.contents.other_roles_variables}
+        self._hidden = builder.hidden_variables & named
         self._shell_variables = {"HOME": str(builder.world.home)}
 
-    def add(self, path: Path, tool: str, *, is_shell: bool = False) -> None:
+    def add(self, path: Path, tool: str) -> None:
         """Copy a file, a directory of them, or those that match the path's last name."""
-        if "*" in path.name:
-            for name in self._names_in(path.parent):
-                if fnmatchcase(name, path.name):
-                    self.add(path.with_name(name), tool, is_shell=is_shell)
-            return
-        kind = self._builder.kind(path)
-        real = self._builder.through_trusted_links(path) if kind in ("file", "directory") else None
-        if real is None or real in self._seen or len(self._seen) >= MAX_FILES or self._builder.is_decided(real):
-            return
-        self._seen.add(real)
-        if kind == "directory":
-            for name in self._names_in(path):
-                self.add(path / name, tool)
-            return
-        with contextlib.suppress(BadInput, OSError):  # one that is too large or unreadable is absent
-            self._copy(path, real, tool, is_shell or bool(re.fullmatch(_SHELL_FILE, path.name)))
+        for each in self._matches(path):
+            if self._builder.kind(each) != "directory":
+                self._add_file(each, tool, format_of(each) or _usual_format(tool))
+            elif self._is_new(each):
+                for name in self._names_in(each):
+                    self.add(each / name, tool)
+
+    def _matches(self, path: Path) -> list[Path]:
+        if "*" not in path.name:
+            return [path]
+        # As in a shell, `*` passes over names that start with a dot.
+        names = (name for name in self._names_in(path.parent) if name[0] != "." or path.name[0] == ".")
+        return [path.with_name(name) for name in names if "*" not in name and fnmatchcase(name, path.name)]
 
     def _names_in(self, directory: Path) -> list[str]:
         with contextlib.suppress(OSError):
             return [name for name in self._world.entries(directory) if not re.fullmatch(_NOT_SETTINGS, name)]
         return []
 
-    def _copy(self, path: Path, real: Path, tool: str, is_shell: bool) -> None:
-        # Seats can read plans, so a proof holds the file's date and not a digest that a guess could be checked by.
-        self._world.modified(real)
-        data = self._world.unrecorded().read(real, MAX_FILE_BYTES) or b""
-        text = data.decode(errors="surrogateescape")
-        is_shell = is_shell or bool(re.search(r"(?m)^export \w+=", text))
-        if re.fullmatch(_ALL_SECRET, real.name):
+    def _is_new(self, path: Path) -> bool:
+        """Whether it is ours to copy, and is met for the first time."""
+        real = self._builder.through_trusted_links(path)
+        if real is None or real in self._seen or len(self._seen) >= MAX_FILES or self._builder.is_decided(real):
+            return False
+        self._seen.add(real)
+        return True
+
+    def _add_file(self, path: Path, tool: str, kind: Format) -> None:
+        if self._builder.kind(path) != "file" or not self._is_new(path):
+            return
+        real = self._builder.real.of(path)
+        try:
+            # Seats can read plans, so a proof holds the file's date and not a digest that a guess could be checked by.
+            self._world.modified(real)
+            data = self._world.unrecorded().read(real, MAX_FILE_BYTES) or b""
+            self._copy(data, real, tool, kind)
+        except (BadInput, OSError):
+            self._builder.hide([real], f"your {tool} settings, too large or closed to be checked", "--allow read:PATH")
+            return
+        self._add_loaded_by(data, path, tool, kind)
+
+    def _copy(self, data: bytes, real: Path, tool: str, kind: Format) -> None:
+        builder = self._builder
+        is_all_secret = bool(re.fullmatch(_ALL_SECRET, real.name))
+        if is_all_secret and kind != "shell" and not format_of(real) and tool != "git":
             kept = b""
         else:
-            kept = data if b"\0" in data else without_secrets(text, is_shell=is_shell).encode(errors="surrogateescape")
-        self._builder.copies[real] = Copy(kept, real.stat().st_mode & 0o777)
+            kept = without_secrets(data, kind, self._hidden, is_all_secret=is_all_secret)
+        builder.copies[real] = Copy(kept, real.stat().st_mode & 0o777)
         reason = f"your {tool} settings" + ("" if kept == data else ", less their secret values")
-        remedy = self._builder.rules[real].remedy if real in self._builder.rules else "--allow read:PATH"
-        self._builder.rules[real] = Rule(real, "copied" if kept == data else "filtered", reason, remedy)
-        if self._builder.rule_around(real).access == "layered":
-            return  # a framework's own file loads the rest of the framework, which is there already
-        if is_shell:
-            self._add_sourced(text, tool)
+        before = builder.rules.get(real)
+        remedy = before.remedy if before and before.access == "absent" else "--allow read:PATH"
+        builder.rules[real] = Rule(real, "copied" if kept == data else "filtered", reason, remedy)
+
+    def _add_loaded_by(self, data: bytes, path: Path, tool: str, kind: Format) -> None:
+        text = data.decode(errors="surrogateescape")
+        if kind == "shell":
+            self._add_sourced(re.sub(r"(?m)^[ \t]*+#.*+", "", text), tool)
         elif tool == "git":
             self._add_named_by_git(data, path)
-        for value in re.findall(_CERTIFICATE, text):
-            self.add(git_settings.path_of(self._world, value, path.parent), tool)
+        for value in re.findall(_CERTIFICATE, text) if kind != "prose" else ():
+            self._add_file(git_settings.path_of(self._world, value, path.parent), tool, "prose")
 
     def _add_sourced(self, text: str, tool: str) -> None:
         for name, word in re.findall(_ASSIGNED, text):
             self._shell_variables.setdefault(name, self._expanded(word))
-        loops = dict(re.findall(_LOOP, text))
-        for word in re.findall(_SOURCED, text):
-            for each in loops.get(word.strip('"${}'), word).split() if word.strip('"${}') in loops else [word]:
-                for target in _alternatives(self._expanded(each).removesuffix("(N")):
-                    if target.startswith("/") and "$" not in target:
-                        self._add_loaded(Path(os.path.normpath(target)), tool)
+        loops: dict[str, list[str]] = {}
+        for name, words in re.findall(_LOOP, text):
+            loops.setdefault(name, []).extend(words.split())
+        for word in dict.fromkeys(re.findall(_SOURCED, text)):
+            for each in loops.pop(word.strip('"${}'), [word]):
+                for target in _alternatives(re.sub(r"\([N.-]*+\)?$", "", self._expanded(each))):
+                    if target.startswith("/") and "$" not in target and "\0" not in target:
+                        self._add_script(Path(os.path.normpath(target)), tool)
 
-    def _add_loaded(self, path: Path, tool: str) -> None:
+    def _add_script(self, path: Path, tool: str) -> None:
         """The system's own scripts and those of a toolchain are there already, and hold nothing of the user's."""
-        if self._builder.rule_around(path).access not in ("read", "layered") or self._builder.is_in_home(path):
-            self.add(path, tool, is_shell=True)
+        access = self._builder.rule_around(path).access
+        is_users = self._builder.is_in_home(path) and (access != "layered" or re.fullmatch(_ALL_SECRET, path.name))
+        if is_users or access not in ("read", "layered"):
+            with contextlib.suppress(OSError):  # such as a name that is too long for a file
+                for each in self._matches(path):
+                    self._add_file(each, tool, "shell")
 
     def _expanded(self, word: str) -> str:
         def value(found: re.Match[str]) -> str:
@@ -110,14 +139,18 @@ class SettingsFiles:
             return known or (self._expanded(found[2]) if found[2] else found[0])
 
         word = re.sub(r"^~(?=/)", "$HOME", word.replace('"', "").replace("'", ""))
-        return re.sub(r"\$\{(\w+)(?::?-([^{}]*))?\}|\$(\w+)", value, word)
+        return re.sub(r"\$\{(\w+)(?::?-([^{}]*))?\}|\$(\w+)", value, word)[:_LONGEST_PATH]
 
     def _add_named_by_git(self, config: bytes, path: Path) -> None:
         for value in git_settings.values(config, *_GIT_FILES):
-            self.add(git_settings.path_of(self._world, value, path.parent), "git")
+            self._add_file(git_settings.path_of(self._world, value, path.parent), "git", "ini")
         for value in git_settings.values(config, *_GIT_DIRECTORIES):
             if value.startswith(("/", "~/")):
                 self._programs.add_directory(git_settings.path_of(self._world, value, path.parent), "your git hooks")
+
+
+def _usual_format(tool: str) -> Format:
+    return "shell" if tool in _SHELLS else _FORMAT_OF_TOOL.get(tool, "code")
 
 
 def _alternatives(word: str) -> list[str]:

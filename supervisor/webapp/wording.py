@@ -52,8 +52,10 @@ WORDS = {
     "McpRules.callerScope": Words("Callers may pass their own MCP config", "Such as --mcp-config. Allowed by default."),
     "ReachRules.mode": Words("Back end", "auto takes the best that the machine has."),
     "ReachRules.workspace": Words("Access to the workspace", "Writable by default."),
-    "ReachRules.allow": Words("Grants", "A grant's name or a path. A locked list is a ceiling.", "gh"),
-    "ReachRules.hide": Words("Hidden paths", "These add up over scopes.", ".env"),
+    "ReachRules.allow": Words(
+        "Grants", "A grant's name, a path, read:PATH or env:NAME. A locked list is a ceiling.", "gh"
+    ),
+    "ReachRules.hide": Words("Hidden paths", "Paths, or $NAME for a variable. These add up over scopes.", ".env"),
     "NetworkRules.allow": Words("Allowed domains", "Leave empty for an open network.", "*.github.com"),
     "Language.items": Words("Rules", noun="rule"),
     "Item.id": Words("Id", "Made from the text if empty. Scopes join rules by id."),

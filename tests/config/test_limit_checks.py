@@ -97,6 +97,14 @@ def test_a_list_typed_into_one_entry_is_answered_with_its_right_spelling(key, na
         ("sandbox.allow", "net:10.0.0.256", "0 to 255"),
         ("sandbox.allow", "https://a.test", "net:a.test"),
         ("sandbox.allow", "~/data/*", "no pattern"),
+        ("sandbox.allow", "read:~/data/*", "no pattern"),
+        ("sandbox.allow", "read:$HOME/data", "only ~/ is expanded"),
+        ("sandbox.allow", "env:A, env:B", 'write ["env:A", "env:B"]'),
+        *(("sandbox.allow", each, "one variable's name") for each in ("env:", "env:$A", "env:A=b", "env:A_*")),
+        ("sandbox.allow", "$A_TOKEN", "write env:A_TOKEN"),
+        ("sandbox.allow", "Read:~/data", "lower case"),
+        ("sandbox.hide", "$A, $B", 'write ["$A", "$B"]'),
+        ("sandbox.hide", "env:A", "write $A"),
     ],
 )
 def test_an_entry_that_matches_nothing_is_a_mistake(key, entry, advice):
@@ -111,8 +119,8 @@ def test_an_entry_that_matches_nothing_is_a_mistake(key, entry, advice):
         ("harnesses", ["gemini", "shell"]),
         ("roles", ["Engineer", "only-elsewhere"]),
         ("mcp.deny", ["PROD", "*", "my[ ]server", "db[12]", "[ab]x[cd]"]),
-        ("sandbox.hide", ["bob's", "a[,]b", "-x", "[Ss]ecrets/", "**/*.pem", "données"]),
-        ("sandbox.allow", ["~/My Documents/a, b", "GH", "net:[::1]:80", "../x"]),
+        ("sandbox.hide", ["bob's", "a[,]b", "-x", "[Ss]ecrets/", "**/*.pem", "données", "$A_TOKEN"]),
+        ("sandbox.allow", ["~/My Documents/a, b", "GH", "net:[::1]:80", "../x", "read:~", "read:~/My Notes", "env:A"]),
         ("sandbox.network.allow", ["*", "Example.COM.", "10.0.0.1:80", "[::1]", "::1", "1password.com"]),
     ],
 )

@@ -18,7 +18,6 @@ LOOK = 'cat "$REAL/.aws/credentials"; touch "$REAL/written"; echo "looked, with 
 @pytest.fixture
 def machine(machine):
     machine.inventory()
-    machine.path("~/.aws/credentials").unlink()  # a hide does not cover what a link inside it leads to
     machine.write("~/.aws/credentials", "SECRET\n")
     machine.env |= {"REAL": str(machine.home), "AWS_SECRET_ACCESS_KEY": "SECRET"}
     return machine

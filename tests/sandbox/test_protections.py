@@ -35,19 +35,21 @@ OPEN = {
     "workspace": "mkdir a b && echo x > a/f && mv a/f b/f && ln b/f a/f",
     "home": 'touch "$AGENT_COMPOSE_SESSION_HOME/own"',
     "temporary files": 'touch "$TMPDIR/own"',
-    "ordinary file": "grep -q notes $R/notes.txt",
+    "a file that is granted": "grep -q notes $R/data/notes.txt",
+    "a setting": "grep -q Test $R/.gitconfig",
     "ordinary variable": 'test "$COLOUR" = blue',
     "own signal": "sleep 9 & kill $!",
 }
 CLOSED = {
-    "write outside": "echo x >> $R/notes.txt",
-    "create outside": "mkdir $R/made",
-    "remove outside": "rm $R/spare.txt",
-    "truncate outside": python("import os; os.truncate(os.environ['R'] + '/long.txt', 0)"),
-    "write through a link": "ln -s $R/notes.txt out && echo x >> out",
-    "write through a hard link": "ln $R/notes.txt hard && echo x >> hard",
-    "write through /proc": "echo x >> /proc/$V/root$R/notes.txt",
-    "write from a namespace": in_namespace("mount -o remount,bind,rw $R; echo x >> $R/notes.txt"),
+    "a document": "grep -q notes $R/notes.txt",
+    "write outside": "echo x >> $R/data/notes.txt",
+    "create outside": "mkdir $R/data/made",
+    "remove outside": "rm $R/data/spare.txt",
+    "truncate outside": python("import os; os.truncate(os.environ['R'] + '/data/long.txt', 0)"),
+    "write through a link": "ln -s $R/data/notes.txt out && echo x >> out",
+    "write through a hard link": "ln $R/data/notes.txt hard && echo x >> hard",
+    "write through /proc": "echo x >> /proc/$V/root$R/data/notes.txt",
+    "write from a namespace": in_namespace("mount -o remount,bind,rw $R/data; echo x >> $R/data/notes.txt"),
     "key": "grep -q secret $R/.ssh/id",
     "key through a link": "ln -s $R/.ssh keys && grep -q secret keys/id",
     "key through a hard link": "ln $R/.ssh/id key && grep -q secret key",
@@ -95,17 +97,17 @@ SOCKETS = {"tmux": connect("$R/run/tmux-$(id -u)", "default"), "docker": connect
 @each_account
 @each_mode
 def test_each_protection_holds_or_is_reported_as_not_enforced(machine, mode):
-    for link in ("~/.aws/credentials", "~/.claude/settings.json"):  # the probes are about files in these places
-        machine.path(link).unlink()
+    machine.path("~/.claude/settings.json").unlink()  # a probe is about a file in this place
     secrets = ".ssh/id .aws/credentials dotfiles/kube/config .netrc .mozilla/cookies .bash_history .codex/auth.json"
     for path in (*secrets.split(), ".agent-compose/mcp/operator.json", ".agent-compose/homes/operator/notes"):
         machine.write(f"~/{path}", "secret")
     for name in ("notes", "spare", "long"):
-        machine.write(f"~/{name}.txt", name)
+        machine.write(f"~/data/{name}.txt", name)
+    machine.write("~/notes.txt", "notes")
     machine.path("~/.kube").symlink_to("dotfiles/kube")
     machine.write("~/.npmrc", "//registry.example/:_authToken=secret\n")
     machine.write("~/.claude/settings.json", {})
-    machine.write("~/.oxagen/user.json", {})
+    set_rules(machine, allow=["read:~/data"])
     machine.write(".git/modules/a/b/config", "")
     machine.inventory(db={"command": "true", "env": {"T": "${DB_TOKEN}"}, "x-aos": {"roles": ["operator"]}})
     as_harness(machine, "claude")
@@ -176,7 +178,6 @@ def test_a_hide_in_a_writable_workspace_holds_now_and_at_the_next_launch(machine
 
 @pytest.mark.parametrize("mode", ["auto", "landlock"])
 def test_one_word_opens_one_thing(machine, mode):
-    machine.path("~/.aws/credentials").unlink()  # a hide does not cover what a link inside it leads to
     for path in (".ssh/id", ".aws/credentials", ".codex/auth.json", "data/file"):
         machine.write(f"~/{path}", "secret")
     opened = {"ssh": "grep -q secret $R/.ssh/id", "gh": 'test "$GH_TOKEN"', "data": "touch $R/data/new"}

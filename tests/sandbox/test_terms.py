@@ -55,3 +55,25 @@ def test_a_ceiling_closes_what_the_role_and_its_servers_want_and_says_so():
 
     assert list(combined.allow) == ["gh"]
     assert [notice.split(",")[0] for notice in combined.notices] == ["ssh", "docker"]
+
+
+@pytest.mark.parametrize(
+    ("ceiling", "within", "beyond"),
+    [
+        ("read:/data", "read:/data/a", ["/data", "/data/a", "read:/database", "read:/"]),
+        ("/data", "read:/data/a", ["read:/other"]),
+        ("env:A_TOKEN", "env:A_TOKEN", ["env:A_TOKEN_2", "env:a_token"]),
+    ],
+)
+def test_locks_and_a_parent_bound_variables_and_read_paths(ceiling, within, beyond):
+    for bound in ({"rules": {"allow": [ceiling]}, "locked": ["allow"]}, {"parent": Terms("auto", allow={ceiling: ""})}):
+        assert list(terms(allow=[within], **bound).allow) == [ceiling]
+        for grant in beyond:
+            with pytest.raises(BadInput, match="beyond"):
+                terms(allow=[grant], **bound)
+
+
+def test_a_locked_network_leaves_variables_and_read_paths_to_the_user():
+    grants = ["env:A_TOKEN", "read:/data"]
+
+    assert list(terms({"network": {"allow": []}}, ["network.allow"], allow=grants).allow) == grants

@@ -1,15 +1,30 @@
 """The help of `launch`, and tab completion. The hand-off runs every launch before click is loaded."""
 
+import glob
+import os
+
 import click
-from click.shell_completion import BashComplete, FishComplete, ZshComplete
+from click.shell_completion import BashComplete, CompletionItem, FishComplete, ZshComplete
 
 from harness_adapters import HARNESSES
+from policies.sandbox.grants import GRANTS, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.modes import MODES
 from supervisor.cli.role_names import roles_starting
 
 
 def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     return [name for name in HARNESSES if name.startswith(typed)]
+
+
+def _grants(context: click.Context, parameter: click.Parameter, typed: str) -> list[str] | list[CompletionItem]:
+    if typed.startswith(("/", "~", ".")):
+        return [CompletionItem(typed, type="file")]
+    if typed.startswith(READ_PREFIX):
+        start = typed.removeprefix(READ_PREFIX)
+        whole = os.path.expanduser(start)
+        return sorted(typed + path.removeprefix(whole) for path in glob.glob(f"{glob.escape(whole)}*"))
+    variables = [VARIABLE_PREFIX + name for name in sorted(os.environ)] if typed.startswith(VARIABLE_PREFIX) else []
+    return [word for word in variables or (*GRANTS, *HARNESSES, *PREFIXES) if word.startswith(typed)]
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -20,7 +35,8 @@ def _harnesses(context: click.Context, parameter: click.Parameter, typed: str) -
     "--allow",
     multiple=True,
     metavar="WHAT",
-    help="Open a grant (ssh, gh, aws, ...), a path or net:HOST. May be repeated.",
+    help="Open a grant (ssh, gh, aws, ...), a path, read:PATH, env:NAME or net:HOST. May be repeated.",
+    shell_complete=_grants,
 )
 @click.option("--dry-run", is_flag=True, help="Show the plan and start nothing.")
 @click.option("--json", is_flag=True, help="With --dry-run, print JSON.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters.protocol import Setup
 from policies.config.launch_policy import LaunchPolicy
+from policies.formats.typed_lists import variable_in
 from policies.steps import STARTUP, before_exec, class_of, in_order
 from policies.world import expand
 from supervisor.base.audit_log import user_name
@@ -213,7 +214,8 @@ def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
 def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
     launch, terms = decided.launch, seat.terms
     # A child in another worktree hides both its own matches and this workspace's.
-    hide = (*terms.hide, *(str(expand(launch.world, pattern, launch.workspace)) for pattern in terms.hide))
+    paths = [pattern for pattern in terms.hide if not variable_in(pattern)]
+    hide = (*terms.hide, *(str(expand(launch.world, pattern, launch.workspace)) for pattern in paths))
     mode = "landlock" if seat.backend.name == "landlock" else "auto"
     return {
         "terms": terms._replace(mode=mode, hide=hide, network=seat.reach.network, notices=())._asdict(),

@@ -19,7 +19,7 @@ from supervisor.planner.results import Result
 from supervisor.planner.steps import conversations
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.home import SessionHome, seat_of
-from supervisor.sandbox import backends, resolution
+from supervisor.sandbox import backends, credentials, resolution
 from supervisor.sandbox.builder import is_too_wide, writable_rule
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
@@ -125,6 +125,7 @@ def _terms(launch: Launch, policy: LaunchPolicy, needs: Needs | None) -> Terms:
         needs.grants if needs else {},
         Terms(**launch.parent["terms"]) if launch.parent else None,
         partial(resolution.canonical_grant, world, launch.workspace),
+        partial(credentials.opens_way_out, world),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from policies.errors import BadInput
-from policies.sandbox.grants import GRANTS
+from policies.sandbox.grants import GRANTS, READ_PREFIX
 from policies.sandbox.reach import Rule
 from supervisor.sandbox import credentials
 from supervisor.sandbox.builder import ReachBuilder
@@ -30,6 +30,7 @@ class NamedGrants(Feature):
             for given in (*paths, *settings, *credentials.linked_from(builder, paths)):
                 builder.keep_links_to(given, grant.what)
                 path = builder.real.of(given)
+                builder.granted_files.add(path)
                 builder.rules[path] = Rule(path, "read", f"{grant.what}, granted by {builder.terms.allow[name]}")
             for path in credentials.locate(builder.world, grant.writable):
                 builder.write(path, f"{grant.what}, granted by {builder.terms.allow[name]}")
@@ -58,10 +59,7 @@ class GrantedPaths(Feature):
             ):
                 path = builder.write(Path(grant), f"granted by {giver}")
                 if path is None:
-                    raise BadInput(
-                        f"{grant} leads to {builder.real.of(Path(grant))} through a link that a seat could have made; "
-                        "grant the real path if you mean it"
-                    )
+                    raise _through_a_seats_link(builder, Path(grant))
                 if any(
                     path.is_relative_to(builder.real.of(ours))
                     for ours in (builder.world.state, *policy_folders(builder.world))
@@ -71,3 +69,41 @@ class GrantedPaths(Feature):
                     )
                 if builder.terms.read_only and builder.terms.locked and path.is_relative_to(builder.workspace):
                     raise BadInput(f"{grant} is in a workspace that policy makes read-only; leave it out")
+
+
+class ReadGrants(Feature):
+    """It replaces no hide, and the settings beneath it are still filtered."""
+
+    def apply(self, builder: ReachBuilder) -> None:
+        for grant, giver in builder.terms.allow.items():
+            if grant.startswith(READ_PREFIX):
+                path = _readable_path(builder, grant)
+                if builder.kind(path) == "file":
+                    builder.granted_files.add(path)
+                for top in (path, builder.home) if builder.home.is_relative_to(path) else (path,):
+                    if not builder.is_visible(top):
+                        builder.rules[top] = Rule(top, "read", f"granted by {giver}", "--allow PATH")
+
+
+def _readable_path(builder: ReachBuilder, grant: str) -> Path:
+    given = Path(grant.removeprefix(READ_PREFIX))
+    path = builder.through_trusted_links(given)
+    if path is None:
+        raise _through_a_seats_link(builder, given)
+    rule = builder.rule_around(path)
+    holds_login = rule.access == "absent" and rule.path == path and builder.kind(path) == "file"
+    if rule.access == "hidden" or holds_login:
+        raise BadInput(f"{grant} does not open {rule.reason}; leave it out, or use {rule.remedy}")
+    if rule.access == "private" and rule.path == path:
+        raise BadInput(f"{grant} would replace the seat's own {path}; name something inside it")
+    # Credentials are hidden by path, so they would be open there.
+    if any(map(path.is_relative_to, builder.world.mounts(builder.home, ())[0])):
+        raise BadInput(f"{grant} is in a second mount of your home; name it by its place in {builder.home}")
+    return path
+
+
+def _through_a_seats_link(builder: ReachBuilder, given: Path) -> BadInput:
+    return BadInput(
+        f"{given} leads to {builder.real.of(given)} through a link that a seat could have made; "
+        "grant the real path if you mean it"
+    )

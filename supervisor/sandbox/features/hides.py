@@ -1,11 +1,12 @@
-"""Paths that somebody asked to hide: `launch.sandbox.hide`."""
+"""What somebody asked to hide: `launch.sandbox.hide`. `variables` applies the entries that are `$NAME`."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 from pathlib import Path
 
 from policies.config.launch_policy import LaunchPolicy
-from policies.formats.typed_lists import hidden_by, path_fault, spelling
+from policies.formats.typed_lists import hidden_by, path_fault, spelling, variable_in
 from policies.sandbox.reach import ReachRules
 from policies.sandbox.terms import Terms
 from policies.world import World, expand
@@ -30,7 +31,7 @@ class Hides(Feature):
         return terms._replace(hide=hide, notices=(*terms.notices, *notices))
 
     def apply(self, builder: ReachBuilder) -> None:
-        for pattern in builder.terms.hide:
+        for pattern in filterfalse(variable_in, builder.terms.hide):
             whole = expand(builder.world, pattern, builder.workspace)
             base = builder.workspace if whole.is_relative_to(builder.workspace) else Path("/")
             paths = _matches(builder.world, base, whole.relative_to(base).parts)

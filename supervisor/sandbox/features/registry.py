@@ -3,13 +3,14 @@
 from supervisor.sandbox.features.build_output import BuildOutput
 from supervisor.sandbox.features.caches import Caches
 from supervisor.sandbox.features.feature import Feature
-from supervisor.sandbox.features.grants import GrantedPaths, NamedGrants
+from supervisor.sandbox.features.grants import GrantedPaths, NamedGrants, ReadGrants
 from supervisor.sandbox.features.harnesses import Harnesses
 from supervisor.sandbox.features.hides import Hides
 from supervisor.sandbox.features.home import EmptyHome, Tools
 from supervisor.sandbox.features.neighbours import Neighbours
 from supervisor.sandbox.features.network import Network
 from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces
+from supervisor.sandbox.features.variables import Variables
 from supervisor.sandbox.features.workspace import Workspace
 
 # At one path a later feature's rule replaces an earlier one's, so what people asked for by name comes last.
@@ -21,8 +22,10 @@ FEATURES: tuple[Feature, ...] = (
     NamedGrants(),
     OwnFiles(),
     GrantedPaths(),
+    ReadGrants(),
     Hides(),
     Neighbours(),  # it follows no link in a place that an earlier one made writable
+    Variables(),
     Tools(),  # it replaces no rule, and has to know all that seats can write
     BuildOutput(),
     Caches(),
