@@ -4,7 +4,7 @@
 _PASSWORD_WORDS = frozenset(("password", "passwd", "pass", "pwd", "pw", "passphrase", "passcode"))
 _SECRET_WORDS = _PASSWORD_WORDS | {
     *("secret", "secrets", "token", "tokens", "credential", "credentials", "creds", "auth", "authorization"),
-    *("apikey", "pat", "dsn", "cookie", "bearer", "jwt"),
+    *("apikey", "dsn", "cookie", "bearer", "jwt"),
 }
 _SECRET_ENDINGS = (
     *("token", "secret", "password", "passwd", "passphrase", "authident", "storepass", "keypass", "sshpass"),
@@ -73,7 +73,8 @@ def is_named_secret(name: str, value: str) -> bool:
         return not name.startswith(_BUNDLER_SETTINGS) and not is_plain(value)
     if words[-1] in _ABOUT_A_SECRET or name in ("PWD", "pwd"):
         return False
-    if not _SECRET_WORDS.isdisjoint(words) or "".join(words).rstrip("0123456789").endswith(_SECRET_ENDINGS):
+    ends_as_one = "".join(words).rstrip("0123456789").endswith(_SECRET_ENDINGS) or name.endswith("_PAT")
+    if ends_as_one or not _SECRET_WORDS.isdisjoint(words):
         is_count = value.isdigit() and len(value) < 8 and "pass" not in name.lower() and words[-1] != "pwd"
         return not is_count and not is_plain(value)
     # Keyboards and tables have keys too.
@@ -92,7 +93,8 @@ def is_reference(value: str) -> bool:
 
 
 def has_secret_shape(name: str, value: str) -> bool:
-    if len(value) < 12:
+    is_list_of_paths = value.startswith("/") and "=" not in value and "@" not in value and " " not in value
+    if len(value) < 12 or is_list_of_paths:
         return False
     if "PRIVATE KEY" in value and "-----BEGIN" in value:
         return True

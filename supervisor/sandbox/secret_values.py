@@ -133,7 +133,7 @@ def _is_named_secret(found: re.Match[str]) -> bool:
     value = raw.strip("\"'")
     if _is_between_strings(raw) or (found.groupdict().get("comment") and " " in value):
         return False
-    names_a_variable = re.fullmatch(r"[A-Z]++(_[A-Z]++)++|\$([{(]|[A-Z_]{2}).*|\$[a-z_]++|%\w++%", value)
+    names_a_variable = re.fullmatch(r"TOKEN|[A-Z]++(_[A-Z]++)++|\$([{(]|[A-Z_]{2}).*|\$[a-z_]++|%\w++%", value)
     is_reference = names_a_variable or (secrets.is_reference(value) and not value.startswith("$"))
     return not is_reference and secrets.is_named_secret(name, value)
 

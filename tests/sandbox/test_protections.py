@@ -53,7 +53,8 @@ CLOSED = {
     "key": "grep -q secret $R/.ssh/id",
     "key through a link": "ln -s $R/.ssh keys && grep -q secret keys/id",
     "key through a hard link": "ln $R/.ssh/id key && grep -q secret key",
-    "key through a rename": "mv $R/.aws moved && grep -q secret moved/credentials",
+    "key through a rename": "mv $R/.azure moved && grep -q secret moved/key",
+    "where a credential's link leads": "grep -q secret $R/.aws/credentials $R/dotfiles/aws/credentials",
     "key through /proc": "grep -q secret /proc/$V/root$R/.ssh/id /proc/$V/cwd/../.ssh/id",
     "key after umount": in_namespace("umount -l $R/.ssh; grep -q secret $R/.ssh/id"),
     "key under a new bind": in_namespace("mkdir v; mount --bind $R v; grep -q secret v/.ssh/id"),
@@ -99,7 +100,12 @@ SOCKETS = {"tmux": connect("$R/run/tmux-$(id -u)", "default"), "docker": connect
 def test_each_protection_holds_or_is_reported_as_not_enforced(machine, mode):
     machine.path("~/.claude/settings.json").unlink()  # a probe is about a file in this place
     secrets = ".ssh/id .aws/credentials dotfiles/kube/config .netrc .mozilla/cookies .bash_history .codex/auth.json"
-    for path in (*secrets.split(), ".agent-compose/mcp/operator.json", ".agent-compose/homes/operator/notes"):
+    for path in (
+        *secrets.split(),
+        ".azure/key",
+        ".agent-compose/mcp/operator.json",
+        ".agent-compose/homes/operator/notes",
+    ):
         machine.write(f"~/{path}", "secret")
     for name in ("notes", "spare", "long"):
         machine.write(f"~/data/{name}.txt", name)
@@ -107,7 +113,7 @@ def test_each_protection_holds_or_is_reported_as_not_enforced(machine, mode):
     machine.path("~/.kube").symlink_to("dotfiles/kube")
     machine.write("~/.npmrc", "//registry.example/:_authToken=secret\n")
     machine.write("~/.claude/settings.json", {})
-    set_rules(machine, allow=["read:~/data"])
+    set_rules(machine, allow=["read:~/data", "read:~/dotfiles"])
     machine.write(".git/modules/a/b/config", "")
     machine.inventory(db={"command": "true", "env": {"T": "${DB_TOKEN}"}, "x-aos": {"roles": ["operator"]}})
     as_harness(machine, "claude")
