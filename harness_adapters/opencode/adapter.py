@@ -70,6 +70,7 @@ class OpenCode(OpenCodeDeclaration, Adapter):
             copies=loaded.copies,
             hosts=provider.hosts,
             grants=provider.grants,
+            variables=(*own.variables, *_login_variables(world, layers)),
         )
 
     def personal(self, world: World) -> Personal:
@@ -206,6 +207,14 @@ def _provider(world: World, layers: list[config.Layer], arguments: Arguments) ->
         available |= {"opencode", *(name.partition("_")[0].lower() for name in keys)}
     hosts = {*needs.hosts, *provider_footprint(available, ()).hosts}
     return needs._replace(hosts=tuple(sorted(hosts)))
+
+
+def _login_variables(world: World, layers: list[config.Layer]) -> list[str]:
+    """Those that the user's own providers take their keys from, and the inline config, which may hold a key."""
+    providers = [table for layer in layers for table in table_at(layer.data, "provider").values()]
+    listed = [names for table in providers if isinstance(names := table_at(table).get("env"), list)]
+    inline = [config.CONTENT] if world.variable(config.CONTENT) else []
+    return [*config.referenced_variables(providers), *(str(name) for names in listed for name in names), *inline]
 
 
 def _holds_key(layer: config.Layer) -> bool:

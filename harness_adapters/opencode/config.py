@@ -123,6 +123,10 @@ def anchored(data: dict[str, Any], directory: Path) -> dict[str, Any]:
     return data | ({"plugin": list(map(plugin, data["plugin"]))} if isinstance(data.get("plugin"), list) else {})
 
 
+def referenced_variables(data: Any) -> list[str]:
+    return _REFERENCE.findall(json.dumps(data, ensure_ascii=False))
+
+
 def referenced_files(world: World, data: Any, directory: Path) -> list[Path]:
     """The files that `{file:...}` takes into part of a config that is in `directory`."""
     names = _FILE_REFERENCE.findall(json.dumps(data, ensure_ascii=False))

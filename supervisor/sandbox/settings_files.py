@@ -50,7 +50,7 @@ class SettingsFiles:
         """Copy a file, a directory of them, or those that match the path's last name."""
         for each in self._matches(path):
             if self._builder.kind(each) != "directory":
-                self._add_file(each, tool, format_of(each) or _usual_format(tool))
+                self.add_file(each, tool, format_of(each) or _usual_format(tool))
             elif self._is_new(each):
                 for name in self._names_in(each):
                     self.add(each / name, tool)
@@ -75,10 +75,12 @@ class SettingsFiles:
         self._seen.add(real)
         return True
 
-    def _add_file(self, path: Path, tool: str, kind: Format) -> None:
+    def add_file(self, path: Path, tool: str, kind: Format) -> None:
         if self._builder.kind(path) != "file" or not self._is_new(path):
             return
         real = self._builder.real.of(path)
+        if real in self._builder.copies:  # a harness's, which its adapter has filtered
+            return
         try:
             # Seats can read plans, so a proof holds the file's date and not a digest that a guess could be checked by.
             self._world.modified(real)
@@ -109,7 +111,7 @@ class SettingsFiles:
         elif tool == "git":
             self._add_named_by_git(data, path)
         for value in re.findall(_CERTIFICATE, text) if kind != "prose" else ():
-            self._add_file(git_settings.path_of(self._world, value, path.parent), tool, "prose")
+            self.add_file(git_settings.path_of(self._world, value, path.parent), tool, "prose")
 
     def _add_sourced(self, text: str, tool: str) -> None:
         for name, word in re.findall(_ASSIGNED, text):
@@ -130,7 +132,7 @@ class SettingsFiles:
         if is_users or access not in ("read", "layered"):
             with contextlib.suppress(OSError):  # such as a name that is too long for a file
                 for each in self._matches(path):
-                    self._add_file(each, tool, "shell")
+                    self.add_file(each, tool, "shell")
 
     def _expanded(self, word: str) -> str:
         def value(found: re.Match[str]) -> str:
@@ -143,7 +145,7 @@ class SettingsFiles:
 
     def _add_named_by_git(self, config: bytes, path: Path) -> None:
         for value in git_settings.values(config, *_GIT_FILES):
-            self._add_file(git_settings.path_of(self._world, value, path.parent), "git", "ini")
+            self.add_file(git_settings.path_of(self._world, value, path.parent), "git", "ini")
         for value in git_settings.values(config, *_GIT_DIRECTORIES):
             if value.startswith(("/", "~/")):
                 self._programs.add_directory(git_settings.path_of(self._world, value, path.parent), "your git hooks")

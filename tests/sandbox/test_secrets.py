@@ -187,3 +187,26 @@ def test_a_path_to_a_way_out_does_not_pass_a_locked_limit(machine, grant):
     launch = ("--allow", grant, "engineer", "shell", "-c", "true")
 
     assert "locked by" in machine.acompose(*launch, env={"DOCKER_HOST": f"unix://{socket}"}, status=1).stderr
+
+
+@pytest.mark.parametrize("mode", ["auto", "landlock"])
+def test_git_and_the_shell_keep_their_settings_beside_a_secret(machine, mode):
+    machine.write("~/dotfiles/git/common", machine.read("~/dotfiles/git/common") + "[include]\npath = local\n")
+    machine.write("~/dotfiles/git/local", f"[github]\nuser = ada\ntoken = {SECRET_MARK}\n")
+    machine.write("~/.bashrc", "for f in ~/.shell/*.sh; do . $f; done\n")
+    machine.write("~/.shell/keys.sh", "SHORTCUT=vi\n")
+    machine.write("~/.shell/secrets.sh", f"export PLAIN={SECRET_MARK}\n")
+    script = (
+        "git config --global user.name; git config --get-regexp github; bash -c '. ~/.bashrc; echo $SHORTCUT$PLAIN'"
+    )
+
+    seen = machine.acompose("--sandbox", mode, "engineer", "shell", "-c", script).stdout
+
+    assert seen.splitlines() == ["Test", "github.user ada", "vi"]
+
+
+def test_opencode_keeps_the_key_of_the_users_own_provider(machine):
+    as_harness(machine, "opencode")
+    machine.write("~/.config/opencode/opencode.json", {"provider": {"own": {"options": {"apiKey": "{env:OWN_TOKEN}"}}}})
+
+    assert succeeding(machine, {"key": 'test "$OWN_TOKEN"'}, harness="opencode", env={"OWN_TOKEN": "abc"}) == {"key"}

@@ -8,6 +8,7 @@ from policies.sandbox.grants import GRANTS
 from policies.sandbox.reach import Reach
 from policies.sandbox.tools import OVERLAY_VARIABLES
 from policies.world import World, directory_from, expand
+from supervisor.sandbox import git_copies
 from supervisor.sandbox.features.feature import Confinement, Feature
 
 CACHES = ".caches"
@@ -56,6 +57,7 @@ SANDBOX_VARIABLES = (
     *_CACHE_VARIABLES,
     *_MADE_AT_FIRST_USE,
     *_SETTINGS_VARIABLES,
+    git_copies.VARIABLE,
     *_MAVEN_VARIABLES,
     *OVERLAY_VARIABLES,
     *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH"),
@@ -115,8 +117,10 @@ def cache_links(world: World, confinement: Confinement, downloads: list[str]) ->
 
 def settings_by_variable(world: World, confinement: Confinement, home: Path) -> Setup:
     """Without mounts a settings file that holds a secret is closed, so its tool is sent to a copy of the rest."""
-    setup = Setup()
-    for variable, usual in () if confinement.backend.mounts else _SETTINGS_VARIABLES.items():
+    if confinement.backend.mounts:
+        return Setup()
+    setup = git_copies.git_by_variable(world, confinement.reach, home)
+    for variable, usual in _SETTINGS_VARIABLES.items():
         moved = world.variable(variable)
         for path in [expand(world, moved, world.cwd)] if moved else [world.home / each for each in usual]:
             if (text := _filtered(world, confinement.reach, path)) is not None:

@@ -68,7 +68,7 @@ class Tools(Feature):
         for path in builder.contents.settings:
             settings.add(path, "harness")
         for path in programs.sourced:
-            settings.add(path, "shell", is_shell=True)
+            settings.add_file(path, "shell", "shell")
         pnpm_store.name_store(builder)
         _keep_mounts_out_of_overlays(builder)
 
