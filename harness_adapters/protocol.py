@@ -225,10 +225,14 @@ class ConversationStore(NamedTuple):
     """The name of the module that does so: see `shared.carrying`."""
     places: Mapping[str, Path]
     """What the carrier needs to know, such as where the real store is."""
+    writable: tuple[str, ...] = ("",)
+    """The store's directories that seats write. None may hold one of `replaced`, which a seat could then swap."""
+    databases: tuple[Path, ...] = ()
+    """Real SQLite databases in WAL mode that the seat would otherwise see. They are closed with their journals."""
     closed: Mapping[Path, Literal["directory"] | bytes | None] = {}
     """Real paths that the seat would otherwise see, each with its placeholder for while it is absent."""
     replaced: Mapping[Path, str] = {}
-    """Real directories, each with the name of the store's directory that the seat finds in its place. Needs mounts."""
+    """Real paths, each with the path in the store that the seat finds in its place. It needs mounts."""
     shared: tuple[Path, ...] = ()
     """Real directories directly beneath those that hold only this repository's, and stay the real ones."""
     variables: Mapping[str, str] = {}

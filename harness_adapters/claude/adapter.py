@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote
 
-from harness_adapters.claude import config, home, scope, set_up
+from harness_adapters.claude import config, conversations, home, scope, set_up
 from harness_adapters.claude.declaration import ROLE_SETTINGS, ClaudeDeclaration, config_directory, role_settings
 from harness_adapters.claude.footprint import footprint_of, has_own_sandbox, own_sandbox_mounts_proc
 from harness_adapters.claude.home import ancestor_excludes, seat_directory
@@ -57,6 +57,8 @@ class Claude(ClaudeDeclaration, Adapter):
         *("auth", "doctor", "install", "mcp", "plugin", "plugins", "setup-token", "update", "upgrade"),
         *("accept-program", "auto-mode", "gateway", "import", "kill", "logs", "purge", "rm", "stop"),
     )
+    store_needs_mounts = True
+    conversation_store = staticmethod(conversations.conversation_store)
     own_servers = staticmethod(config.own_servers)
     footprint = staticmethod(footprint_of)
     has_own_sandbox = staticmethod(has_own_sandbox)

@@ -6,23 +6,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from harness_adapters.claude.carrier import HISTORY
 from harness_adapters.claude.declaration import OLDER_STATE, STATE, config_directory, state_path
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, other_keys, table_at, with_texts
-from harness_adapters.shared.set_up import is_log
+from harness_adapters.shared.set_up import is_log, logs_among
 from policies.formats.documents import parse_json, read_mapping
 from policies.formats.git_layout import main_checkout
 from policies.mcp.servers import FoundServer
 from policies.world import World, expand, repository_root
 
 MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
-HISTORY = "history.jsonl"
 # Conversations, memory and what they refer to.
 SHARED_FOLDERS = ("projects", "file-history", "paste-cache", "tasks", "agent-memory")
 # What running sessions leave about. A seat keeps its own.
 SCRATCH = ("backups", "cache", "debug", "plans", "rm-guard", "sessions", "statsig", "telemetry", "todos")
 # Scratch files too, but the next bare session runs them.
 EXECUTED_SCRATCH = ("daemon", "jobs", "session-env", "shell-snapshots")
+SESSIONS_OUTPUT = ("downloads", "feedback-bundles", "image-cache", "teams", "uploads", "usage-data")
 
 # Beginnings of names that come and go while a session runs.
 _PASSING = (
@@ -80,6 +81,10 @@ def lasting_entries(world: World) -> list[str]:
     left_out = (*SHARED_FOLDERS, *SCRATCH, *EXECUTED_SCRATCH)
     names = world.entries(config_directory(world), _PASSING)
     return [name for name in names if name not in left_out and not name.endswith(".lock") and not is_log(name)]
+
+
+def logs(world: World) -> list[str]:
+    return logs_among(world.entries(config_directory(world), _PASSING))
 
 
 def own_servers(world: World) -> list[FoundServer]:

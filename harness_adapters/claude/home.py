@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from harness_adapters.claude import config, set_up
+from harness_adapters.claude import config, conversations, set_up
+from harness_adapters.claude.carrier import project_name
 from harness_adapters.claude.declaration import STATE, chosen_directory, config_directory, login_store
 from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
 from harness_adapters.shared.loose_tables import Table, table_at, texts_in
@@ -16,9 +17,8 @@ PLAIN_MODES = ("--bare", "--safe-mode")
 _NOT_LINKED = (
     *("CLAUDE.md", "settings.json", "skills", "themes", "plugins"),
     # Sessions write to these, and the real ones are read-only in the sandbox.
-    *("dev-mods", "downloads", "feedback-bundles", "image-cache", "stats-cache.json", "teams", "uploads", "usage-data"),
+    *("dev-mods", "stats-cache.json", *config.SESSIONS_OUTPUT),
 )
-_MAX_PROJECT_NAME = 200
 _PREFERENCES = tuple((key,) for key in ("model", "effortLevel", "alwaysThinkingEnabled", "theme", "editorMode"))
 _ANSWERS = tuple(
     (key,)
@@ -86,8 +86,8 @@ def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
     entries: list[HomeEntry] = [
         *(Link(f".claude/{name}", real / name) for name in names if name not in _NOT_LINKED),
         *(Link(f".claude/themes/{name}", real / "themes" / name) for name in themes),
-        *(Link(f".claude/{name}", real / name, create=True) for name in (*config.SHARED_FOLDERS, "plugins")),
-        Link(f".claude/{config.HISTORY}", real / config.HISTORY),
+        Link(".claude/plugins", real / "plugins", create=True),
+        *conversations.links(seat),
         Settings(".claude/settings.json", "json", _settings(seat, directory), portable=_PREFERENCES),
         Settings(f".claude/{STATE}", "json", state, volatile=True, portable=_ANSWERS, portable_here=trust),
     ]
@@ -127,7 +127,7 @@ def _settings(seat: Seat, directory: Path) -> Table:
 
 def _long_results(world: World, directory: Path) -> list[str]:
     """Rules that let Claude read the long tool output that it saved. It would ask before reading through a link."""
-    project = re.sub(r"[^A-Za-z0-9]", "-", str(repository_root(world) or world.cwd))[:_MAX_PROJECT_NAME]
+    project = project_name(repository_root(world) or world.cwd)
     ends = (directory, config_directory(world), world.resolve(config_directory(world)))
     return [f"Read(/{_literal(each)}/projects/{project}*/*/tool-results/**)" for each in dict.fromkeys(ends)]
 

@@ -6,7 +6,7 @@ import json
 import shlex
 from collections.abc import Sequence
 
-from harness_adapters.codex import config, home, scope
+from harness_adapters.codex import config, conversations, home, scope
 from harness_adapters.codex.config import callers_settings, override
 from harness_adapters.codex.declaration import CodexDeclaration, codex_home
 from harness_adapters.codex.home import seat_directory
@@ -39,6 +39,8 @@ class Codex(CodexDeclaration, Adapter):
         *("completion", "doctor", "features", "help", "login", "logout", "mcp", "plugin", "update"),
         *("archive", "delete", "migrate-nfs-db", "migrate-rollouts", "unarchive"),
     )
+    store_needs_mounts = True
+    conversation_store = staticmethod(conversations.conversation_store)
     own_servers = staticmethod(own_servers)
     footprint = staticmethod(footprint_of)
     has_own_sandbox = staticmethod(has_own_sandbox)

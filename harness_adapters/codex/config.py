@@ -11,7 +11,7 @@ from harness_adapters.codex import declaration
 from harness_adapters.codex.declaration import CONFIG, PASSING, SYSTEM, codex_home
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at, texts_in
-from harness_adapters.shared.set_up import is_log
+from harness_adapters.shared.set_up import is_log, logs_among
 from policies.errors import BadInput
 from policies.formats.documents import decode, parse_json, parse_toml, read_mapping
 from policies.formats.git_layout import main_checkout
@@ -116,6 +116,10 @@ def lasting_entries(world: World) -> list[str]:
     left_out = (*SHARED_FOLDERS, *PLUGIN_FOLDERS, *_SCRATCH, *EXECUTED_SCRATCH)
     names = [name for name in world.entries(codex_home(world), PASSING) if not is_log(name)]
     return [name for name in names if name not in left_out and not name.endswith(".lock") and ".sqlite" not in name]
+
+
+def logs(world: World) -> list[str]:
+    return logs_among(world.entries(codex_home(world), PASSING))
 
 
 def database_directory(world: World, layers: list[Layer]) -> Path:

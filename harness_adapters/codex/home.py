@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.codex import config, set_up
+from harness_adapters.codex import config, conversations, set_up
 from harness_adapters.codex.config import Layer, override
 from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
 from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Seat, Settings, Setup
@@ -115,9 +115,12 @@ def _dotenv(seat: Seat) -> list[HomeEntry]:
 
 def _from_real_home(seat: Seat, layers: list[Layer]) -> Setup:
     world, real = seat.world, codex_home(seat.world)
+    own = conversations.own_files(seat)
+    databases = own or config.database_directory(world, config.with_admin_layers(world, layers))
     names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and CONFIG not in name]
     links = [
-        *(Link(f".codex/{name}", real / name) for name in (*names, *SHARED_FILES)),
+        *(Link(f".codex/{name}", real / name) for name in names),
+        *(Link(f".codex/{name}", (own or real) / name) for name in SHARED_FILES),
         *(Link(f".codex/{name}", real / name, create=True) for name in config.SHARED_FOLDERS),
         # Firm, because the scope is worked out from the real ones.
         *(Link(f".codex/{name}", real / name, create=True, firm=True) for name in config.PLUGIN_FOLDERS),
@@ -129,7 +132,7 @@ def _from_real_home(seat: Seat, layers: list[Layer]) -> Setup:
     return Setup(
         args=override(_STORE, "file") if stays_in_its_file else (),
         # The database lists the conversations: with one of its own, `resume --last` would pick an older one.
-        env={"CODEX_SQLITE_HOME": str(config.database_directory(world, config.with_admin_layers(world, layers)))},
+        env={"CODEX_SQLITE_HOME": str(databases)},
         entries=(*links, *_dotenv(seat)),
         withheld=tuple(withheld),
     )
@@ -152,6 +155,8 @@ def staged_settings(seat: Seat, home: Path, layer: Layer, servers: dict[str, Tab
     own = table_at(table, "skills").get("config", [] if layer.path.name == CONFIG else None)
     if isinstance(own, list) and (off := _skill_rules(seat)):
         table["skills"] = {**table_at(table, "skills"), "config": [*own, *off]}
+    if "sqlite_home" in table and (databases := conversations.own_files(seat)):  # it outranks the variable
+        table["sqlite_home"] = str(databases)
     if "log_dir" in table:  # the interface does not start where it cannot write its log
         table["log_dir"] = str(home / "log")
     if _hides_tips(layer):
@@ -220,7 +225,7 @@ def _watch_other_homes(seat: Seat, own: Path) -> None:
 
     That may be another harness's home, where `.codex` is a link to the real directory.
     """
-    if not seat.arguments.has(*LOOKUP_VERBS):
+    if seat.conversations or not seat.arguments.has(*LOOKUP_VERBS):  # the carrier corrects the paths in a store
         return
     world, homes = seat.world, seat.world.state / "homes"
     # Every home has a ledger here. A nested seat's home is elsewhere, so it is never seen to be idle.

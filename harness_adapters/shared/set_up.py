@@ -1,7 +1,7 @@
 """What the hooks, instructions and settings of Claude Code and Codex name, which have much the same form."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from policies.world import World, expand
@@ -37,3 +37,8 @@ def entries_holding(directory: Path, paths: Iterable[Path]) -> list[str]:
 def is_log(name: str) -> bool:
     """Whether an entry of a harness's directory is one that hooks write to. Nothing obeys or runs it."""
     return name in ("log", "logs") or name.endswith(".log")
+
+
+def logs_among(entries: Mapping[str, str]) -> list[str]:
+    """A seat may have made a link, so none counts."""
+    return [name for name, kind in entries.items() if is_log(name) and kind in ("file", "directory")]

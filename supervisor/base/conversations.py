@@ -1,6 +1,8 @@
 """Carrying a repository's conversations between a harness's real store and the one that its seats use."""
 
+import fcntl
 import os
+import sys
 
 from policies.errors import Failure, cause_of
 from supervisor.base import plans
@@ -13,11 +15,15 @@ if TYPE_CHECKING:
 
 # The first pass changes what it watches, and the second finds nothing to do.
 _PASSES = 2
+DATABASE_ENDINGS = ("", "-wal", "-shm")
+# From SQLite's file format: the bytes that a reader locks, and those that say a database is in WAL mode.
+_READERS_BYTES = (0x40000002, 510)
+_WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
 
 
-def carry_all(carriers: "list[Carrier]") -> bool:
+def carry_all(carriers: "list[Carrier]", *, in_any_case: bool = False) -> bool:
     """Bring each store up to date, in both directions. Returns whether any needed it."""
-    behind = [carrier for carrier in carriers if not _is_current(carrier)]
+    behind = [carrier for carrier in carriers if in_any_case or not _is_current(carrier)]
     failures = []
     for carrier in behind:
         try:
@@ -29,9 +35,38 @@ def carry_all(carriers: "list[Carrier]") -> bool:
     return bool(behind)
 
 
-def last_carrier(store: str) -> "Carrier | None":
-    record = plans.unpack(_record_path(store))
-    return record[0] if record else None
+def hold_databases(carriers: "list[Carrier]") -> list[int]:
+    """Keep each closed database's journals in place, for as long as the returned descriptors are open.
+
+    SQLite's last connection deletes them, which would uncover their names in the seat. A reader's lock prevents that.
+    """
+    held: list[int] = []
+    # `struct flock`. This kind of lock passes to the keeper with its descriptor.
+    lock = fcntl.F_RDLCK.to_bytes(8, sys.byteorder)
+    lock += b"".join(number.to_bytes(8, sys.byteorder) for number in (*_READERS_BYTES, 0))
+    for path in [path for carrier in carriers for path in carrier["databases"]]:
+        try:
+            held.append(descriptor := os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
+        except OSError:  # absent, or closed to us already
+            continue
+        if os.pread(descriptor, len(_WAL_MODE), _WAL_MODE_AT) == _WAL_MODE:
+            if sys.platform == "linux":
+                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLKW, lock)
+            for ending in DATABASE_ENDINGS[1:]:
+                flags = os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+                os.close(os.open(path + ending, flags, os.fstat(descriptor).st_mode & 0o777))
+    return held
+
+
+def _make_databases(paths: list[str]) -> None:
+    """One that the bare harness made later would be open to the seat for a moment."""
+    for path in [each for each in paths if not os.path.lexists(each)]:
+        import sqlite3
+
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        connection = sqlite3.connect(path)
+        connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
+        connection.close()
 
 
 def _record_path(store: str) -> str:
@@ -68,8 +103,7 @@ def _carry(carrier: "Carrier") -> None:
     job = Carry(Path(store), places, tuple(map(Path, carrier["checkouts"])))
     os.makedirs(store, 0o700, exist_ok=True)
     with Lock(f"{store}.lock"):
-        if _is_current(carrier):
-            return
+        _make_databases(carrier["databases"])
         for _ in range(_PASSES):
             before = _marks([store, *map(str, module.watched(job))])
             module.carry(job)

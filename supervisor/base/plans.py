@@ -53,6 +53,7 @@ if TYPE_CHECKING:
         module: str
         store: str
         places: dict[str, str]
+        databases: list[str]
         checkouts: list[str]
 
     class Question(TypedDict):

@@ -153,6 +153,10 @@ class Attempt:
 
         if self.sandbox:
             self.sandbox.prepare(self.seat_directory())
+            if self.plan["conversations"] and self.keeper is None:  # a nested seat's parent holds them
+                from supervisor.base.conversations import hold_databases
+
+                self.sandbox.locks = [*self.sandbox.locks, *hold_databases(self.plan["conversations"])]
         if self.keeper is None:
             self.token = os.urandom(16).hex()
             seat = new_seat(self.invocation, self.args, self.env, self.plan, self.launch_id, self.token)

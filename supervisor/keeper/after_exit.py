@@ -64,7 +64,7 @@ class AfterExit:
             self._record["ended_processes"] = self._restorer.end_leftovers()
 
     def _carry_conversations(self) -> None:
-        conversations.carry_all(self._seat["plan"]["conversations"])
+        conversations.carry_all(self._seat["plan"]["conversations"], in_any_case=True)
 
     def _merge_layer(self) -> None:
         if (spec := self._seat["plan"]["sandbox"]) and spec["layer"]:

@@ -113,4 +113,4 @@ def test_a_set_up_that_is_linked_from_elsewhere_loads_and_runs_less_others_secre
     heard = model.heard()
     assert [text for text in expected if text not in heard] == [] and "hunter2" not in heard
     assert name != "claude" or machine.path("ended").exists()  # Codex does not wait for its `notify`
-    assert not machine.path("~/hook.log").exists()
+    assert not machine.path("~/hook.log").exists() and machine.read(f"~/.{name}/hook.log") == ""

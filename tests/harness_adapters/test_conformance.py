@@ -1,6 +1,7 @@
 """What a role launch promises in every harness of the registry, seen with the real program and the mock model."""
 
 import json
+import re
 import shlex
 import shutil
 import threading
@@ -299,3 +300,60 @@ def test_a_server_gets_every_variable_that_the_sandbox_sets(machine, model, name
     assert {"npm_config_cache", "UV_CACHE_DIR", "HTTPS_PROXY"} <= changed
     assert changed - seen.keys() == set()
     assert (seen["TMPDIR"], seen["LESS"] if flags else "-R") == (confined["TMPDIR"], "-R")
+
+
+def another_project(machine):
+    """Its name begins like this project's, and is the same as `project/other` once Claude has encoded it."""
+    machine.run("git", "init", "-q", other := machine.path("~/project-other"))
+    machine.write("other/keep", "")
+    return other
+
+
+def holders(machine, text):
+    """The files of the user's own, outside our state and the project, that hold `text`."""
+    found = machine.run("grep", "-rls", "--exclude-dir=.agent-compose", text, machine.home, status=None).stdout
+    return [path for path in found.splitlines() if not path.startswith(f"{machine.project}/")]
+
+
+def test_other_projects_conversations_are_absent_also_those_held_while_the_seat_runs(machine, model, name, rig):
+    other, launch = another_project(machine), ("acompose", "--no-pause", "--allow", name, "engineer", "shell")
+    machine.run(name, *rig.headless("OURS-TEXT"))
+    machine.run(name, *rig.headless("FOREIGN-TEXT"), cwd=other)
+    places = " ".join(holders(machine, "FOREIGN-TEXT"))
+    search = "grep -rhaos -e 'FOREIGN.TEXT' -e 'OURS.TEXT' ~ | sort -u > found"
+    spoil = f"for each in {places}; do rm -f $each; mkdir -p ${{each%/*}}; echo PLANTED-$((6*7)) >> $each; done"
+
+    with machine.terminal(*launch, "-c", f"echo UP; read line; {search}; {spoil}; echo DONE") as seat:
+        seat.expect("UP")
+        machine.run(name, *rig.resume("FOREIGN-TEXT and more"), cwd=other)
+        seat.sendline()
+        seat.expect("DONE")
+    machine.ended()
+    model.heard()
+    machine.run(name, *rig.resume("again"), cwd=other)
+
+    assert places and machine.read("found") == "OURS-TEXT\n"
+    assert "FOREIGN-TEXT and more" in model.heard() and holders(machine, "PLANTED-42") == []
+
+
+def test_conversations_pass_both_ways_between_bare_and_warm_seats_of_any_worktree(machine, model, name, rig):
+    def heard_by(*launch, args, cwd=None):
+        machine.run(*launch, name, *args, cwd=cwd)
+        if launch:
+            machine.ended()
+        return set(re.findall(r"\w+-TEXT", model.heard()))
+
+    machine.run("sh", "-ec", "git commit -q --allow-empty -m first; git worktree add -q ../linked")
+    seat, linked = ("acompose", "engineer"), machine.path("~/linked")
+    for text in ("one", "two", "SEAT-TEXT"):
+        heard_by(*seat, args=rig.headless(text))
+    assert heard_by(args=rig.resume("BACK-TEXT")) == {"SEAT-TEXT", "BACK-TEXT"}
+    assert heard_by(*seat, args=rig.resume("on")) == {"SEAT-TEXT", "BACK-TEXT"}
+    heard_by(*seat, args=rig.resume("on"))
+    heard_by(args=rig.headless("BARE-TEXT"))
+
+    assert heard_by(*seat, args=rig.resume("on")) == {"BARE-TEXT"}
+    assert machine.audit("launch")[-1]["warm"] or name == "goose"  # goose's resume is planned from its conversation
+    heard_by(*seat, args=rig.headless("LINKED-TEXT"), cwd=linked)
+    assert heard_by(args=rig.resume("on"), cwd=linked) == {"LINKED-TEXT"}
+    assert all(each["degraded"] == [] for each in machine.audit("launch"))

@@ -9,7 +9,7 @@ from harness_adapters.protocol import Adapter, Arguments, ConversationStore
 from policies.errors import Failure
 from policies.formats.git_layout import checkouts_of
 from policies.sandbox.reach import Rule
-from supervisor.base.conversations import carry_all
+from supervisor.base.conversations import DATABASE_ENDINGS, carry_all
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Result
 from supervisor.sandbox.features.feature import Confinement
@@ -25,20 +25,27 @@ class Conversations(NamedTuple):
     variables: Mapping[str, str] = {}
 
 
-def store_directory(confinement: Confinement, adapter: Adapter) -> Path | None:
+def store_directory(launch: Launch, confinement: Confinement, adapter: Adapter) -> Path | None:
     """All of a repository's seats have the same one, whatever their role or worktree."""
     layer = confinement.reach.layer
     if not layer or (adapter.store_needs_mounts and not confinement.backend.mounts):
         return None
+    if launch.parent and adapter.name not in (launch.parent["harness"], *confinement.terms.allow):
+        return None  # it is closed to the parent
     return layer.parent.with_name("conversations") / layer.name / adapter.name
+
+
+def _harnesses(launch: Launch, confinement: Confinement) -> list[str]:
+    own = launch.adapter.name if launch.adapter else None
+    return [name for name in HARNESSES if name == own or name in confinement.terms.allow]
 
 
 def _stores(launch: Launch, confinement: Confinement) -> dict[Path, ConversationStore]:
     """Those of the seat's harness and of granted ones, by directory."""
     own, stores = launch.adapter.name if launch.adapter else None, {}
-    for name in (each for each in HARNESSES if each == own or each in confinement.terms.allow):
+    for name in _harnesses(launch, confinement):
         adapter, arguments = adapter_for(name), launch.arguments if name == own else Arguments()
-        directory = store_directory(confinement, adapter)
+        directory = store_directory(launch, confinement, adapter)
         if directory and (store := adapter.conversation_store(launch.world, arguments, directory, _checkouts(launch))):
             stores[directory] = store
     return stores
@@ -67,6 +74,7 @@ def confined(launch: Launch, confinement: Confinement | None) -> Conversations:
             "module": store.carrier,
             "store": str(directory),
             "places": {name: str(path) for name, path in store.places.items()},
+            "databases": list(map(str, store.databases)),
             "checkouts": sorted(map(str, _checkouts(launch))),
         }
         for directory, store in stores.items()
@@ -77,23 +85,35 @@ def confined(launch: Launch, confinement: Confinement | None) -> Conversations:
 
 def _rules(launch: Launch, directory: Path, store: ConversationStore) -> Iterator[Rule]:
     world, reason = launch.world, "this repository's conversations and memory"
-    yield Rule(_made(launch, directory), "write", reason)
-    for path, stand_in in store.closed.items():
-        yield Rule(world.resolve(path), "hidden", "other projects' conversations", "--sandbox off", absent=stand_in)
+    for name in store.writable:
+        yield Rule(_made(launch, directory / name), "write", reason)
+    journals = {Path(f"{path}{ending}"): None for path in store.databases for ending in DATABASE_ENDINGS}
+    for path, stand_in in {**store.closed, **journals}.items():
+        place = world.resolve(path.parent) / path.name
+        yield Rule(place, "hidden", "other projects' conversations", "--sandbox off", absent=stand_in)
     for path, name in store.replaced.items():
-        real = _made(launch, world.resolve(path))
-        yield Rule(real, "write", f"{reason}; other projects' are absent", source=str(_made(launch, directory / name)))
+        is_file = world.kind(real := world.resolve(path)) == "file"
+        source = _made(launch, directory / name, is_file)
+        yield Rule(_made(launch, real, is_file), "write", f"{reason}; other projects' are absent", source=str(source))
     for path in store.shared:
         real = _made(launch, world.resolve(path.parent) / path.name)
         yield Rule(real, "write", reason, source=str(real))
 
 
-def _made(launch: Launch, directory: Path) -> Path:
+def _made(launch: Launch, path: Path, is_file: bool = False) -> Path:
     if not launch.dry_run:
-        if directory.is_symlink() or directory.is_file():  # the mount would be left out, and everything shown
-            raise Failure(f"{directory} must be a directory; remove it")
-        if not directory.is_dir():
-            make_private_directory(directory)
-            launch.world.forget(directory)
-        launch.world.kind(directory)
-    return directory
+        if path.is_symlink():  # the mount would be left out, and everything shown
+            raise Failure(f"{path} must not be a link; remove it")
+        if not path.exists():
+            make_private_directory(path.parent if is_file else path)
+            if is_file:
+                path.touch(0o600)
+            launch.world.forget(path)
+        launch.world.kind(path)
+    return path
+
+
+def gaps(launch: Launch, confinement: Confinement) -> list[str]:
+    """What a back end without mounts leaves open: a login is refreshed by a rename beside the conversations."""
+    names = [] if confinement.backend.mounts else _harnesses(launch, confinement)
+    return [f"other projects' {name} conversations are open" for name in names if adapter_for(name).store_needs_mounts]

@@ -36,7 +36,7 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     seat = seat._replace(dry_run=launch.dry_run)
     if not confinement:
         return seat
-    store_place = store_directory(confinement, launch.adapter) if launch.adapter else None
+    store_place = store_directory(launch, confinement, launch.adapter) if launch.adapter else None
 
     def stays_out(name: str, value: str) -> bool:
         return f"env:{name}" not in confinement.terms.allow and is_secret(name, value)

@@ -84,7 +84,8 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     if question and launch.dry_run and not os.path.exists(question["answer"]):
         notices = (*notices, f"a launch would ask first: {question['cause']}")
     confinement = Confinement(terms, reach, backend, is_nested=bool(launch.nested_in))
-    return Result(SandboxChoice(confinement, tuple(backend.gaps(reach)), needs, question), notices)
+    gaps = (*backend.gaps(reach), *conversations.gaps(launch, confinement))
+    return Result(SandboxChoice(confinement, gaps, needs, question), notices)
 
 
 def sandbox_hardening(choice: SandboxChoice) -> Result[None]:
