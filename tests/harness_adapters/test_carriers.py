@@ -127,4 +127,4 @@ def test_claude_carries_this_repositorys_prompts_checkpoints_and_new_folders_onl
 
     (real / "history.jsonl").write_text("")
     claude.carry(job)
-    assert (real / "history.jsonl").read_text() == (own / "own/history.jsonl").read_text() == ""
+    assert (real / "history.jsonl").read_text() == "" and "PROMPT" not in (own / "own/history.jsonl").read_text()

@@ -6,6 +6,7 @@ import pytest
 
 from harness_adapters import adapter_for
 from tests.rig.harnesses import driver
+from tests.rig.machine import eventually
 
 pytestmark = pytest.mark.harness
 
@@ -26,6 +27,7 @@ def rig(name, machine, model, install):
 
 def test_conversations_pass_between_the_bare_harness_and_seats_which_are_warm_by_the_third(machine, model, name, rig):
     machine.acompose("engineer", name, *rig.headless("OLDEST"))
+    machine.ended()
     machine.run(name, *rig.headless("BARE"))
     machine.acompose("engineer", name, *rig.resume("SEAT"))
     assert "OLDEST" not in json.dumps(model.requests[-1])
@@ -35,6 +37,7 @@ def test_conversations_pass_between_the_bare_harness_and_seats_which_are_warm_by
     machine.acompose("engineer", name, *rig.headless("NEWEST"))
     assert machine.audit("launch")[-1]["warm"]
 
+    machine.ended()
     machine.acompose("gc")
     machine.run(name, *rig.resume("again"))
     assert "NEWEST" in json.dumps(model.requests[-1])
@@ -60,6 +63,7 @@ def test_the_users_own_directory_is_honoured(machine, model, name, rig):
     machine.acompose("engineer", name, *rig.headless("hi"))
 
     assert "USERS-TEXT" in model.heard()
+    machine.ended()
     assert any(own.rglob("*.jsonl"))
     assert not machine.path(f"~/.{name}").exists()
 
@@ -114,3 +118,32 @@ def test_a_set_up_that_is_linked_from_elsewhere_loads_and_runs_less_others_secre
     assert [text for text in expected if text not in heard] == [] and "hunter2" not in heard
     assert name != "claude" or machine.path("ended").exists()  # Codex does not wait for its `notify`
     assert not machine.path("~/hook.log").exists() and machine.read(f"~/.{name}/hook.log") == ""
+
+
+def test_the_picker_shows_what_the_other_side_said_and_no_other_project(machine, model, name, rig):
+    picker = {"claude": ["--resume"], "codex": ["resume", "--all"]}[name]
+    machine.run("git", "init", "-q", other := machine.path("~/other"))
+    machine.run(name, *rig.headless("FOREIGNTEXT"), cwd=other)
+    machine.acompose("engineer", name, "--version")
+
+    def converse(launch, args, shown, said):
+        with machine.terminal(*launch, name, *args) as tty:
+            if shown:
+                tty.expect("FIRSTTEXT")
+                assert "FOREIGNTEXT" not in tty.before
+                tty.send("\r")
+                tty.expect(shown)
+                tty.expect(rig.TUI_READY)
+                tty.send(said)
+                tty.expect(said)
+                tty.send("\r")
+            eventually(lambda: any(said in json.dumps(each) and each["body"].get("tools") for each in model.requests))
+            tty.expect("MOCK-OK")
+
+    converse((), ["FIRSTTEXT"], None, "FIRSTTEXT")
+    converse(("acompose", "--no-pause", "engineer"), picker, "MOCK-OK", "SECONDTEXT")
+    machine.ended()
+    machine.run(name, *rig.resume("again"))
+
+    assert all(text in json.dumps(model.requests[-1]) for text in ("FIRSTTEXT", "SECONDTEXT"))
+    assert "SECONDTEXT" in machine.read(f"~/.{name}/history.jsonl")
