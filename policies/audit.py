@@ -109,6 +109,9 @@ class ExitBody(TypedDict):
     ended_because: NotRequired[
         Annotated[str | None, Field(description="Why the keeper ended the seat. Absent if it did not.")]
     ]
+    saved_files: NotRequired[
+        Annotated[int, Field(description="Files that it saved in its home and temporary directories. Absent if none.")]
+    ]
 
 
 class NetworkDeniedBody(TypedDict):
@@ -166,6 +169,7 @@ class Outline(TypedDict):
     duration_ms: NotRequired[Annotated[float, Field(ge=0, le=1e15)]]
     changed: NotRequired[list[str]]
     ended_because: NotRequired[str | None]
+    saved_files: NotRequired[int]
     destination: NotRequired[str]
     port: NotRequired[int]
     reason: NotRequired[str]

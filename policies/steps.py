@@ -62,9 +62,10 @@ STEPS = (
     Step("leftover-processes", "warn", ("exit",)),
     Step("git-settings", "warn", ("exit",), ("leftover-processes",)),
     Step("placeholders", "warn", ("exit",), ("git-settings",)),
-    Step("temporary-files", "warn", ("exit",), ("git-settings",)),
     Step("seat-conversations", "warn", ("exit",), ("leftover-processes",)),
     Step("layer", "warn", ("exit",), ("placeholders",)),
+    # After the merge, which adds what the seat saved in its home.
+    Step("temporary-files", "warn", ("exit",), ("layer",)),
     Step("planted-code", "warn", ("exit",), ("placeholders",)),
     # Last, so that whoever waits for the record finds everything done.
     Step("exit-record", "warn", ("exit",), ("planted-code", "seat-conversations", "layer", "temporary-files")),

@@ -83,3 +83,10 @@ def abbreviate(world: World, path: Path) -> str:
 def repository_root(world: World) -> Path | None:
     """The top of the git checkout or linked worktree around the working directory."""
     return next((up for up in (world.cwd, *world.cwd.parents) if world.kind(up / ".git") != "absent"), None)
+
+
+def workspace_of(world: World) -> Path:
+    """Where a seat that is started in the working directory works."""
+    root = repository_root(world)
+    # People keep dotfiles in a repository at the top of their home.
+    return root if root and not world.home.is_relative_to(root) else world.cwd

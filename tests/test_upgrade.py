@@ -5,6 +5,7 @@ Both versions are driven only through their installed commands, so this holds ho
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -58,7 +59,8 @@ def test_everything_stored_by_the_release_works_after_an_upgrade(machine, model,
     machine.run("claude", *claude.headless("Remember the walrus."))
     machine.ended()
     set_theme = 'sed -i \'1s/{/{"theme": "light",/\' "$CLAUDE_CONFIG_DIR/settings.json"'
-    model.script.append(claude.shell_call(set_theme))
+    save = 'echo findings >~/report.md; mkdir -p "$UV_CACHE_DIR" ~/go; echo wheel >"$UV_CACHE_DIR/fetched"'
+    model.script.append(claude.shell_call(f"{set_theme}; {save}"))
     machine.run("claude", *claude.UNATTENDED, *claude.resume("Change the theme."))
     machine.ended()
     machine.acompose("serve", "user", "add", "ada", "--admin")
@@ -74,6 +76,14 @@ def test_everything_stored_by_the_release_works_after_an_upgrade(machine, model,
     assert [record["event"] for record in records] == ["launch", "exit"] * 2
     assert "auditor" in machine.acompose("audit", "show", records[0]["launch_id"]).stdout
     assert "trunk" in machine.acompose("config", "get", "vcs.pullRequest.base").stdout
+
+    # The old home's caches go, and what its seat saved there can be found.
+    home = Path(records[2]["home"])
+    assert (home / ".caches/uv/fetched").exists()
+    machine.acompose("gc")
+    assert not (home / ".caches").exists()
+    (place,) = machine.json("audit", "show", records[2]["launch_id"], "--json")["saved"]
+    assert [Path(path).read_text() for path in place["files"]] == ["findings\n"]
 
     # The old wrapper starts the old role, which continues its conversation with the preference set in its home.
     model.requests.clear()

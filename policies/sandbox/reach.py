@@ -65,6 +65,7 @@ class Copy(NamedTuple):
 
 
 EVERYTHING_ELSE = Rule(Path("/"), "read", "everything else is read-only", "--allow PATH")
+_PLACES = ("workspace", "home", "repository", "layer")
 
 
 @lru_cache(maxsize=4096)
@@ -92,6 +93,7 @@ class Reach(NamedTuple):
     network_ceilings: tuple[tuple[str, ...], ...] = ()
     """Further lists, each of which must allow a private address before the seat reaches it."""
     home: Path = Path("/")
+    repository: Path = Path("/")
     layer: Path | None = None
     """Where the writes of this repository's seats to their homes last."""
     copies: Mapping[Path, Copy] = {}
@@ -102,13 +104,13 @@ class Reach(NamedTuple):
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""
         rules = [_without_defaults(rule) | {"path": str(rule.path)} for rule in self.rules.values()]
-        places = {"workspace": str(self.workspace), "home": str(self.home), "layer": self.layer and str(self.layer)}
+        places = {key: getattr(self, key) and str(getattr(self, key)) for key in _PLACES}
         return self._asdict() | places | {"rules": rules, "grants": dict(self.grants), "copies": {}}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Reach":
         rules = [Rule(**rule | {"path": Path(rule["path"])}) for rule in data["rules"]]
-        places: dict[str, Any] = {key: data[key] and Path(data[key]) for key in ("workspace", "home", "layer")}
+        places: dict[str, Any] = {key: data[key] and Path(data[key]) for key in _PLACES}
         return cls(**data | places)._replace(rules={rule.path: rule for rule in rules})
 
     def rule_for(self, path: Path) -> Rule:

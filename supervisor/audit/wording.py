@@ -56,6 +56,8 @@ def _detail(outline: Outline, line: bytes) -> str:
         ending += duration(outline.get("duration_ms", 0) / 1000)
         if cause := outline.get("ended_because"):
             ending += f"  ended because {cause}"
+        if count := outline.get("saved_files"):
+            ending += f"  saved {count:,} file{'s' * (count != 1)}"
         return f"{ending}  changed: {', '.join(changed)}" if changed else ending
     if event == "network-denied":
         return f"{outline.get('destination')}:{outline.get('port')}  {outline.get('reason')}"
@@ -125,4 +127,6 @@ def duration(seconds: float) -> str:
 
 
 def size(count: int) -> str:
+    if 0 < count < 1 << 20:
+        return f"{max(1, count >> 10)} KB"
     return f"{count / (1 << 30):.1f} GB" if count >= 1 << 30 else f"{count / (1 << 20):.0f} MB"

@@ -86,19 +86,15 @@ def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -
 
 def remove_tree(path: "str | os.PathLike[str]", parent: int | None = None) -> None:
     """Remove a tree of ours, with the read-only folders that toolchains and overlays make. No link is followed."""
+    from supervisor.base.tree_walk import remove_entry, walk
+
     try:
-        if not stat.S_ISDIR(os.lstat(path, dir_fd=parent).st_mode):
-            return os.unlink(path, dir_fd=parent)
-        os.chmod(path, 0o700, dir_fd=parent)
-        directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
-        try:
-            for name in os.listdir(directory):
-                remove_tree(name, directory)
-        finally:
-            os.close(directory)
-        return os.rmdir(path, dir_fd=parent)
+        top = os.lstat(path, dir_fd=parent)
     except FileNotFoundError:
-        return None  # another process is removing it too
+        return
+    for cursor, name, status in walk(os.fspath(path), parent, open_up=True) if stat.S_ISDIR(top.st_mode) else ():
+        remove_entry(cursor.directory, name, status)
+    remove_entry(parent, os.fspath(path), top)
 
 
 def reap(child: int) -> int:

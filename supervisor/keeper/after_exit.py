@@ -4,9 +4,8 @@ import os
 import time
 
 from supervisor.base import audit_log, conversations, environment
-from supervisor.base.system import remove_tree
+from supervisor.base.background_gc import collect_when_due
 from supervisor.keeper import placeholders, planted_code
-from supervisor.sandbox import layer_merging
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ class AfterExit:
             "placeholders": lambda: placeholders.remove(self._seat["locks"]),
             "seat-conversations": self._carry_conversations if was_launched else None,
             "layer": self._merge_layer,
-            "temporary-files": self._remove_temporary_files,
+            "temporary-files": self._keep_saved_files,
             "planted-code": self._find_planted_code if was_launched else None,
             "exit-record": self._write_record if was_launched else None,
         }
@@ -67,12 +66,25 @@ class AfterExit:
         conversations.carry_all(self._seat["plan"]["conversations"], in_any_case=True)
 
     def _merge_layer(self) -> None:
-        if (spec := self._seat["plan"]["sandbox"]) and spec["layer"]:
-            layer_merging.merge_ended_seats(spec["layer"])
+        from supervisor.sandbox import layer_merging, layers
 
-    def _remove_temporary_files(self) -> None:
-        if os.path.isdir(path := environment.seat_directory(self._seat["env"], self._seat["launch_id"])):
-            remove_tree(path)
+        spec, reach = self._seat["plan"]["sandbox"], self._seat["plan"]["reach"]
+        if spec and reach and reach["layer"]:
+            try:
+                if spec["layer"]:
+                    layer_merging.bring_up_to_date(spec["layer"])
+                layers.note_use(reach["layer"], reach["repository"])
+            finally:
+                layer_merging.sweep(reach["layer"])
+                collect_when_due(self._seat["env"])
+
+    def _keep_saved_files(self) -> None:
+        from supervisor.sandbox import saved_files
+
+        path = environment.seat_directory(self._seat["env"], self._seat["launch_id"])
+        if (reach := self._seat["plan"]["reach"]) and (count := saved_files.tidy(path, reach["home"])):
+            self._record["saved_files"] = count
+            os.utime(path)  # the time for which they are kept begins now
 
     def _find_planted_code(self) -> None:
         reach, keeper_plan = self._seat["plan"]["reach"], self._seat["plan"]["keeper"]

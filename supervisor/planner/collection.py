@@ -3,11 +3,10 @@
 import contextlib
 import json
 import os
-import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -16,21 +15,32 @@ from harness_adapters.protocol import Arguments
 from policies.world import World
 from supervisor.audit import diagnostics
 from supervisor.base import plans, proof
-from supervisor.base.environment import LAUNCH_ID, SEAT
+from supervisor.base.background_gc import COLLECTION_LOCK
+from supervisor.base.environment import SEAT
 from supervisor.base.locks import Lock
 from supervisor.base.system import read_regular, remove_tree
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
-from supervisor.planner.plan_cache import COLLECTION_LOCK
+from supervisor.planner.layer_collection import UNASKED_GONE_SECONDS, Holdings, LayerCollection, age_of, budget_from
 from supervisor.roles.projection_records import bundles_in_use, read_record
+from supervisor.sandbox import layers, saved_files
+from supervisor.sandbox.features.caches import CACHES
+from supervisor.sandbox.real_paths import RealPaths
+from supervisor.sandbox.resolution import layer_of, repository_of
 from supervisor.storage.atomic import STAGE_PREFIX, stage_name
 from supervisor.storage.recorder import Recorder
 
 # A command that takes no lock may still be filling one that is younger than this.
 _ABANDONED_STAGE_SECONDS = 3600
-# Unasked, spare what a launch waiting at its pause may need, and the home of a workspace on an unplugged disk.
+# Unasked, spare what a launch waiting at its pause may need.
 _UNASKED_SECONDS = 600
-_UNASKED_HOME_SECONDS = 14 * 86_400
 _KEPT = ".kept"
+
+
+class Collected(NamedTuple):
+    removed: list[Path]
+    rescued: list[Path]
+    """Where the plain files of each dropped layer are now."""
+    holdings: Holdings | None = None
 
 
 def keep(world: World, bundle: Path) -> None:
@@ -40,28 +50,50 @@ def keep(world: World, bundle: Path) -> None:
             (bundle / _KEPT).touch()
 
 
-def collect(world: World, *, dry_run: bool = False, audit_days: int | None = None, unasked: bool = False) -> list[Path]:
-    """Remove what is unused and return it."""
+def collect(
+    world: World,
+    *,
+    dry_run: bool = False,
+    audit_days: int | None = None,
+    unasked: bool = False,
+    budget: int | None = None,
+) -> Collected:
+    """Remove what is unused, and trim the layers to the budget."""
+    budget = budget_from(world) if budget is None else budget
     if not world.state.is_dir():
-        return []
+        return Collected([], [], Holdings([], []))
+    # Outside the lock, for which launches wait: layers can hold millions of files.
+    trimming = LayerCollection(world, _environments(), dry_run)
+    holdings = trimming.run(budget, unasked)
     with Lock(world.state / COLLECTION_LOCK):
         unused = [*_unused(world, unasked), *_expired_logs(world, audit_days), *diagnostics.surplus(world.state)]
         if unasked:
-            unused = [path for path in unused if _age(path) > _UNASKED_SECONDS and not (path / _KEPT).exists()]
+            unused = [path for path in unused if age_of(path) > _UNASKED_SECONDS and not (path / _KEPT).exists()]
         if not dry_run:
             for adapter in all_adapters():
                 adapter.share_history(world, Arguments())
             for path in unused:
                 _remove(path)
-    return unused
+    return Collected([*unused, *trimming.removed], trimming.rescued, holdings)
+
+
+def drop_layer(world: World, checkout: Path, dry_run: bool) -> Collected:
+    """Remove all that the seats of a repository left for later ones."""
+    real = RealPaths(world)
+    dropping = LayerCollection(world, _environments(), dry_run)
+    dropping.drop(layer_of(world, real, repository_of(world, real, real.of(checkout))))
+    return Collected(dropping.removed, dropping.rescued)
 
 
 def _unused(world: World, unasked: bool) -> Iterator[Path]:
     used = {str(bundle) for bundle in bundles_in_use(world)}
-    environments = [process.info["environ"] or {} for process in psutil.process_iter(["environ"])]
+    environments = _environments()
     # A seat of the Go launcher names its bundle only in this variable.
     used.update(env.get("AGENT_COMPOSE_SESSION_BUNDLE", "") for env in environments)
-    launches = {env.get(LAUNCH_ID) for env in environments}
+    # A merge needs the settings that its seat had.
+    used.update(
+        each["settings"] for layer in _children(world, "layers") for each in layers.seats_in(str(layer)).values()
+    )
     for seat in _live_seats(environments):
         used.update(filter(None, [seat["path"], seat["home"], seat["bundle"], *seat["private_files"]]))
 
@@ -69,17 +101,22 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
         if home.is_dir():
             ledger = read_ledger(world, home)
             nested = [world.state / "homes" / each.name for each in home.glob(".nested-*") if each.is_dir()]
-            is_recent = unasked and _age(home) < _UNASKED_HOME_SECONDS
+            is_recent = unasked and age_of(home) < UNASKED_GONE_SECONDS
             if str(home) in used or os.path.exists(ledger.get("workspace", home)) or is_recent or _holds_work(home):
                 used.update(link_targets(ledger))
+                # Only a seat that may not write the repository's caches has any here, and they are for that seat alone.
+                if str(home) not in used and os.path.lexists(home / CACHES):
+                    yield home / CACHES
             else:
                 yield home
                 yield from (path(each) for each in (home, *nested) for path in (ledger_path, lock_path))
 
-    # Only a keeper that was killed leaves its seat's directory behind.
-    yield from (
-        path for path in _children(world, "seats") if path.name not in launches and _age(path) > _UNASKED_SECONDS
-    )
+    # A launch tries bubblewrap out in one of these, and in the home before there is a state directory.
+    trials = [
+        *world.state.glob(f"{STAGE_PREFIX}*"),
+        *(path.parent for path in world.home.glob(f"{STAGE_PREFIX}*/seats")),
+    ]
+    yield from (path for path in trials if age_of(path) > _ABANDONED_STAGE_SECONDS)
     for path in _children(world, "projections"):
         record = read_record(world, path.stem)
         if record and not unasked and not os.path.lexists(record.target):
@@ -91,13 +128,19 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
         used.update(*proofs.values())
         yield from [path for path in stored if path not in proofs] if proofs else [folder]
 
-    state = f"{world.state}/"
-    tops = {"/".join(path.removeprefix(state).split("/")[:2]) for path in used if path.startswith(state)}
+    states = {f"{world.state}/", f"{world.resolve(world.state)}/"}
+    tops = {
+        "/".join(path.removeprefix(state).split("/")[:2]) for state in states for path in used if path.startswith(state)
+    }
     for top in ("bundles", "mcp", "notes", "settings"):
         for path in _children(world, top):
-            in_progress = path.name.startswith(STAGE_PREFIX) and _age(path) < _ABANDONED_STAGE_SECONDS
+            in_progress = path.name.startswith(STAGE_PREFIX) and age_of(path) < _ABANDONED_STAGE_SECONDS
             if f"{top}/{path.name}" not in tops and not in_progress and path.suffix != ".lock":
                 yield path
+
+
+def _environments() -> list[dict[str, str]]:
+    return [process.info["environ"] or {} for process in psutil.process_iter(["environ"])]
 
 
 def _live_seats(environments: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
@@ -108,10 +151,8 @@ def _live_seats(environments: list[dict[str, str]]) -> Iterator[dict[str, Any]]:
 
 
 def _holds_work(home: Path) -> bool:
-    """Whether it holds conversations, or anything that a seat saved as `~/name`. Hidden names are tools' state."""
-    if any(
-        not each.is_symlink() and not each.name.startswith(".") for each in (*home.glob("*"), *home.glob(".replaced/*"))
-    ):
+    """Whether it holds conversations, or anything that a seat saved as `~/name`."""
+    if saved_files.in_session_home(str(home)):
         return True
     real = home.resolve()
     patterns = [pattern for adapter in all_adapters() for pattern in adapter.history]
@@ -136,13 +177,6 @@ def _expired_logs(world: World, days: int | None) -> list[Path]:
 
 def _children(world: World, folder: str) -> list[Path]:
     return sorted((world.state / folder).glob("*"))
-
-
-def _age(path: Path) -> float:
-    try:
-        return time.time() - path.lstat().st_mtime
-    except FileNotFoundError:
-        return 0
 
 
 def _remove(path: Path) -> None:

@@ -11,7 +11,7 @@ from policies.errors import BadInput
 from policies.roles.composition import DEFAULT_TIER, PersonChoice
 from policies.roles.host_config import HostConfig, load_host_config
 from policies.roles.roster import Role, Roster
-from policies.world import expand, repository_root
+from policies.world import expand, workspace_of
 from supervisor.roles.repository_plan import RepositoryPlan, projects_root
 from supervisor.roles.roster import choose_person, load_roster
 from supervisor.sandbox.repositories import repositories_in
@@ -73,9 +73,7 @@ class Launch:
     def workspace(self) -> Path:
         if self.nested_in:
             return Path(self.nested_in["workspace"])
-        root = repository_root(self.world)
-        # People keep dotfiles in a repository at the top of their home.
-        return root if root and not self.world.home.is_relative_to(root) else self.world.cwd
+        return workspace_of(self.world)
 
     @cached_property
     def repositories(self) -> tuple[Path, ...]:

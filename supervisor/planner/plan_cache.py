@@ -2,12 +2,11 @@
 
 import contextlib
 import os
-import sys
-import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.base import plans
+from supervisor.base.background_gc import COLLECTION_LOCK
 from supervisor.base.installation import INSTALL_ROOT, PACKAGES
 from supervisor.base.locks import take_lock
 from supervisor.storage.atomic import make_private_directory, replace_entry
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
     from supervisor.base.plans import Plan
 
 MAX_PLANS_IN_A_FOLDER = 16
-COLLECTION_LOCK = "gc.lock"
-_COLLECTION_INTERVAL_SECONDS = 3600
 
 
 def hold_off_collection(world: Recorder, patience: float) -> None:
@@ -27,20 +24,6 @@ def hold_off_collection(world: Recorder, patience: float) -> None:
     with contextlib.suppress(OSError):  # no state directory, so nothing to collect
         lock = os.open(world.state / COLLECTION_LOCK, os.O_RDONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
         take_lock(lock, shared=True, patience=patience)
-
-
-def collect_when_due(world: Recorder) -> None:
-    """Run `gc` in the background, at most once an hour, since every edit leaves a bundle behind."""
-    stamp = world.state / COLLECTION_LOCK
-    with contextlib.suppress(OSError):
-        if time.time() - stamp.stat().st_mtime > _COLLECTION_INTERVAL_SECONDS:
-            os.utime(stamp)
-            import subprocess
-
-            argv = [sys.executable, "-I", "-m", "supervisor.planner.collection"]
-            quiet = subprocess.DEVNULL
-            env = {"HOME": str(world.home)}
-            subprocess.Popen(argv, env=env, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
 
 
 def store_plan(world: Recorder, invocation: "Invocation", grammar: "Grammar", args: list[str], plan: "Plan") -> None:

@@ -11,12 +11,13 @@ from harness_adapters.protocol import Adapter, Arguments, Grammar
 from policies.errors import Failure, UsageError, did_you_mean, unknown
 from policies.sandbox.modes import MODES
 from policies.steps import STARTUP, in_phase
+from supervisor.base.background_gc import collect_when_due
 from supervisor.base.invocation import decisive
 from supervisor.base.plans import working_directory
 from supervisor.base.terminal import say
 from supervisor.base.verbs import VERB_NAMES
 from supervisor.planner.launch import Launch
-from supervisor.planner.plan_cache import collect_when_due, store_plan
+from supervisor.planner.plan_cache import store_plan
 from supervisor.planner.results import Outcome, Result
 from supervisor.planner.steps.assembly import Decisions, assemble, bare_plan, step_records
 from supervisor.planner.supervision import Supervisor
@@ -55,7 +56,7 @@ def make_plan(
         is_repeatable = not failed and all(outcome.repeatable for outcome in decided.outcomes.values())
         if is_repeatable and not invocation.keys() & {"dry_run", "spec_out", "reapply", "parent"}:
             store_plan(world, invocation, grammar, args, plan)
-            collect_when_due(world)
+            collect_when_due(world.env)
         return Result(plan)
 
     steps = Supervisor(in_phase("planner"), _timeout(world), _diagnostics(launch, launch_id))

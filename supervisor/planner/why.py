@@ -10,7 +10,9 @@ from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
 from policies.errors import BadInput, Failure
 from policies.sandbox import domains
+from policies.sandbox.devices import device_rule
 from policies.sandbox.grants import GRANTS, VARIABLE_PREFIX
+from policies.sandbox.reach import EVERYTHING_ELSE
 from policies.world import expand
 from supervisor.base.seat_variables import value_in_seat
 from supervisor.base.secrets import is_named_secret
@@ -77,6 +79,8 @@ def inquire(
 
 def _path(seat: Confinement, path: Path) -> Verdict:
     rule = seat.reach.rule_for(path)
+    if rule == EVERYTHING_ELSE and path.is_relative_to("/dev"):
+        rule = device_rule(path, seat.backend.name)
     enforced = seat.backend.enforces(seat.reach, rule._replace(path=path))
     remedy = "" if rule.access == "write" else rule.remedy.replace("PATH", str(path))
     word = (_WORDS if seat.backend.mounts else _WORDS | _WORDS_WITHOUT_MOUNTS)[rule.access]

@@ -1,129 +1,159 @@
-"""Moving what an ended seat wrote into its repository's layer.
+"""Moving what an ended seat wrote into its repository's layer. It imports built-in modules only.
 
 A seat chose every name here, so no link is followed. Each move is one rename, so after a kill the next merge goes on.
+The layer is a lower directory of running seats. So a file is replaced and never rewritten, and a directory that is
+replaced stays whole until those seats have ended: the kernel may go on showing it to them.
 """
 
+import errno
 import os
 import stat
+import time
 
-from supervisor.base.locks import FOREVER, take_lock
-from supervisor.base.safe_paths import ParentOf, open_directory
+from supervisor.base.locks import FOREVER, PATIENCE_SECONDS, Lock
+from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT, remove_tree
-from supervisor.sandbox import layers
+from supervisor.base.tree_walk import Cursor, open_listable
+from supervisor.sandbox import layers, saved_files
 
-_LISTABLE = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _MAX_INSTALLS = 500
-# An ended seat's keeper holds its directory until its leftover processes are gone.
-_ENDING_SECONDS = 10
-# Deeper than any cache. Below it a directory replaces its twin whole.
-_MAX_DEPTH = 64
+# The kernel's marks: on a directory that hides what is below it, and on one that it copied from below.
+_OPAQUE, _COPIED = "user.overlay.opaque", "user.overlay.origin"
+# A directory with one of these in it is one version of one thing, and a mixture of two versions would be broken.
+_MANIFESTS = {"package.json", "pyvenv.cfg", "conda-meta", "Cargo.toml", "go.mod", "pubspec.yaml", ".git"}
 
 
-def merge_ended_seats(layer: str) -> None:
-    """Merge every seat that has ended, whether or not its keeper lived to do it."""
-    for name in os.listdir(f"{layer}/seats"):
-        writes = layers.read_writes(directory := f"{layer}/seats/{name}")
-        if writes is None:
-            continue  # it is starting, or is only to be removed
-        try:
-            held = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
-        except ABSENT:
-            continue
-        try:
-            if take_lock(held, patience=0 if layers.is_alive(writes["pid"]) else _ENDING_SECONDS):
-                _merge_seat(layer, directory)
-        finally:
-            os.close(held)
+def bring_up_to_date(layer: str, *, patience: float = PATIENCE_SECONDS, must_finish: bool = True) -> None:
+    """Merge every seat that has ended, whether or not its keeper lived to do it. It removes nothing: see `sweep`.
 
-
-def _merge_seat(layer: str, seat: str) -> None:
-    lock = layers.open_layer(layer)
+    Waiting ends after `patience` seconds, and so does the work unless it `must_finish`.
+    """
+    deadline = time.monotonic() + patience
+    changing = Lock(f"{layer}/seats", is_directory=True, patience=patience)
+    if not changing.acquire():
+        return
     try:
-        take_lock(lock, patience=FOREVER)
-        if writes := layers.read_writes(seat):
-            installs: list[str] = []
-            for number, overlay in enumerate(writes["overlays"]):
-                if overlay["is_kept"]:
-                    installs += _Merge(layer, seat, writes["settings"], overlay).run(f"{seat}/{number}")
-            if installs:
-                _save_installs(layer, [*layers.installs_in(layer), *installs])
-            os.unlink(f"{seat}/{layers.WRITES}")
+        _drop_replaced_installs(layer)
+        for seat, writes in layers.seats_in(layer).items():
+            # An ended seat's keeper holds this until the seat's leftover processes are gone.
+            held = Lock(seat, is_directory=True, patience=deadline - time.monotonic())
+            if not layers.is_running(writes) and held.acquire():
+                try:
+                    _merge_seat(layer, seat, writes, FOREVER if must_finish else deadline)
+                finally:
+                    held.release()
     finally:
-        os.close(lock)
-    remove_tree(seat)
+        changing.release()
+
+
+def _merge_seat(layer: str, seat: str, writes: "layers.Writes", deadline: float) -> None:
+    """A full disk or the deadline raises OSError, and the rest stays for the next merge."""
+    # These overlays sync nothing, so after a crash their files may be cut short, and no cache should get them.
+    is_sound = writes["boot"] == layers.this_boot()
+    for number, overlay in enumerate(writes["overlays"]):
+        if not os.path.isdir(upper := f"{seat}/{number}"):
+            continue
+        if not overlay["shows_real"]:
+            for _ in saved_files.keep_copies(upper, writes["seat_directory"], overlay["path"]):
+                _stop_after(deadline)
+        if overlay["is_kept"] and is_sound:
+            with Cursor(upper, open_up=True) as source:
+                if os.listdir(source.directory):
+                    os.makedirs(f"{layer}/root", 0o700, exist_ok=True)
+                    with Cursor(f"{layer}/root", open_up=True) as target:
+                        _Merge(layer, overlay, source, target).run(writes["settings"], deadline)
+    os.unlink(f"{seat}/{layers.WRITES}")
+    discard(layer, seat, is_shown=False)
+    if installs := layers.installs_in(layer):
+        _save_installs(layer, installs)
+
+
+def _stop_after(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise TimeoutError
 
 
 class _Merge:
-    """One upper directory. What it replaces is moved into `seat`, which is removed afterwards."""
+    """One upper directory."""
 
-    def __init__(self, layer: str, seat: str, settings: str, overlay: "layers.Overlay") -> None:
+    def __init__(self, layer: str, overlay: "layers.Overlay", source: Cursor, target: Cursor) -> None:
         self._layer = layer
-        self._seat = seat
         self._overlay = overlay
-        self._users = [settings, ""] if overlay["shows_real"] else [settings]
-        self._installs: list[str] = []
+        self._source = source
+        self._target = target
 
-    def run(self, upper: str) -> list[str]:
-        """Returns the paths of new installs."""
-        try:
-            os.chmod(upper, 0o700)
-            if not os.listdir(upper):
-                return []
-        except ABSENT:
-            return []
-        target = open_directory("root", self._layer, create=True)
-        for name in filter(None, self._overlay["path"].split("/")):
-            deeper = self._directory(target, name)
-            os.close(target)
-            target = deeper
-        self._merge(os.open(upper, _LISTABLE), target, self._overlay["path"], 0)
-        return self._installs
+    def run(self, settings: str, deadline: float) -> None:
+        path = self._overlay["path"]
+        for name in filter(None, path.split("/")):
+            self._enter_target(name)
+        # For each level: the names that are left, and the user's own directories at that place.
+        users = [settings + path, path] if self._overlay["shows_real"] else [settings + path]
+        levels = [(os.listdir(self._source.directory), users)]
+        while levels:
+            _stop_after(deadline)
+            names, users = levels[-1]
+            if not names:
+                levels.pop()
+                if levels:
+                    self._source.up()
+                    self._target.up()
+                continue
+            name = names.pop()
+            modes = {own: _mode_of(own) for own in (f"{directory}/{name}" for directory in users)}
+            if self._move(name, next(filter(None, modes.values()), 0)):
+                self._source.down(name)
+                self._enter_target(name)
+                os.fchmod(self._target.directory, stat.S_IMODE(os.fstat(self._source.directory).st_mode))
+                levels.append((os.listdir(self._source.directory), [own for own in modes if stat.S_ISDIR(modes[own])]))
 
-    def _merge(self, source: int, target: int, path: str, depth: int) -> None:
-        try:
-            for name in os.listdir(source):
-                try:
-                    self._merge_entry(source, target, name, f"{path}/{name}", depth)
-                except OSError:
-                    continue  # the rest is still worth keeping
-        finally:
-            os.close(source)
-            os.close(target)
-
-    def _merge_entry(self, source: int, target: int, name: str, path: str, depth: int) -> None:
-        mode = os.lstat(name, dir_fd=source).st_mode
-        users = next(filter(None, (_mode_of(top + path) for top in self._users)), 0)
-        was_remade = False
-        if stat.S_ISDIR(mode):
-            os.chmod(name, stat.S_IMODE(mode) | 0o700, dir_fd=source)  # a read-only directory cannot be moved
-            was_remade = _is_opaque(source, name)
-        has_twin = stat.S_ISDIR(mode) and stat.S_ISDIR(users or _mode_of(name, target))
-        if has_twin and not was_remade and depth < _MAX_DEPTH:
-            inner = self._directory(target, name)
-            return self._merge(os.open(name, _LISTABLE, dir_fd=source), inner, path, depth + 1)
-        self._set_aside(target, name)
+    def _move(self, name: str, users_mode: int) -> bool:
+        """Move one entry or leave it behind. True for a directory whose entries have to be merged one by one."""
+        source, target = self._source.directory, self._target.directory
+        mode = _mode_of(name, source)
+        if stat.S_ISDIR(mode) and self._joins_what_is_there(name, users_mode):
+            return True
         # The user's own file always wins, and a character device is the mark of a deleted one.
-        if not users and (stat.S_ISDIR(mode) or stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+        is_wanted = not users_mode and (stat.S_ISDIR(mode) or stat.S_ISREG(mode) or stat.S_ISLNK(mode))
+        if not is_wanted or stat.S_ISDIR(mode) or stat.S_ISDIR(_mode_of(name, target)):
+            self._clear(name)
+        if is_wanted:
+            if self._overlay["holds_programs"] and "__pycache__" not in (*self._target.names, name):
+                with open(f"{self._layer}/{layers.INSTALLS}", "ab") as file:
+                    file.write(os.fsencode("/".join(("", *self._target.names, name))) + b"\0")
             os.rename(name, name, src_dir_fd=source, dst_dir_fd=target)
-            if self._overlay["holds_programs"] and "/__pycache__" not in path:
-                self._installs.append(path)
-        return None
+        return False
 
-    def _directory(self, parent: int, name: str) -> int:
-        """Open a directory of the layer, making it in place of whatever else is there."""
-        mode = _mode_of(name, parent)
-        if not stat.S_ISDIR(mode):
-            self._set_aside(parent, name)
-            os.mkdir(name, 0o755, dir_fd=parent)
-        elif mode & 0o700 != 0o700:
-            os.chmod(name, stat.S_IMODE(mode) | 0o700, dir_fd=parent)
-        return os.open(name, _LISTABLE, dir_fd=parent)
+    def _joins_what_is_there(self, name: str, users_mode: int) -> bool:
+        directory = open_listable(name, self._source.directory, open_up=True)  # a read-only one cannot be moved
+        try:
+            marks = os.listxattr(directory)
+            was_remade = _OPAQUE in marks and os.getxattr(directory, _OPAQUE) == b"y"
+            if users_mode and not stat.S_ISDIR(users_mode):
+                return False
+            if _COPIED in marks and not was_remade:  # it holds only the changes
+                return True
+            if not _MANIFESTS.isdisjoint(os.listdir(directory)):
+                return False
+            if not was_remade:
+                return stat.S_ISDIR(users_mode or _mode_of(name, self._target.directory))
+            if not users_mode or self._overlay["holds_programs"]:
+                return False
+            # The user's files come back, and the new ones stay beside them. Without the mark, a second try clears none.
+            self._clear(name)
+            os.removexattr(directory, _OPAQUE)
+            return True
+        finally:
+            os.close(directory)
 
-    def _set_aside(self, directory: int, name: str) -> None:
-        if mode := _mode_of(name, directory):
-            if stat.S_ISDIR(mode):
-                os.chmod(name, 0o700, dir_fd=directory)
-            os.rename(name, f"{self._seat}/replaced-{os.urandom(8).hex()}", src_dir_fd=directory)
+    def _enter_target(self, name: str) -> None:
+        """Go into a directory of the layer, making it in place of whatever else is there."""
+        if not stat.S_ISDIR(_mode_of(name, self._target.directory)):
+            self._clear(name)
+            os.mkdir(name, 0o755, dir_fd=self._target.directory)
+        self._target.down(name)
+
+    def _clear(self, name: str) -> None:
+        discard(self._layer, name, self._target.directory)
 
 
 def _mode_of(path: str, directory: int | None = None) -> int:
@@ -133,32 +163,43 @@ def _mode_of(path: str, directory: int | None = None) -> int:
         return 0
 
 
-def _is_opaque(directory: int, name: str) -> bool:
-    """The kernel's mark on a directory that was deleted and made again."""
-    try:
-        return os.getxattr(f"/proc/self/fd/{directory}/{name}", "user.overlay.opaque", follow_symlinks=False) == b"y"
-    except OSError:
-        return False
+def discard(layer: str, name: str, directory: int | None = None, *, is_shown: bool = True) -> None:
+    """Take something out of use in one step. `is_shown` means that running seats may still see it."""
+    mode = _mode_of(name, directory)
+    if stat.S_ISDIR(mode):
+        os.close(open_listable(name, directory, open_up=True))
+        try:
+            os.makedirs(f"{layer}/discarded", 0o700, exist_ok=True)
+            until = time.time_ns() if is_shown else 0
+            os.rename(name, f"{layer}/discarded/{until}-{os.urandom(4).hex()}", src_dir_fd=directory)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            remove_tree(name, directory)  # which needs no room
+    elif mode:
+        os.unlink(name, dir_fd=directory)
 
 
-def drop_replaced_installs(layer: str) -> None:
-    lock = layers.open_layer(layer)
-    try:
-        take_lock(lock, patience=FOREVER)
-        installs, dropped = layers.installs_in(layer), f"{layer}/seats/dropped-{os.urandom(8).hex()}"
-        if not (replaced := [path for path in installs if os.path.lexists(path)]):
-            return
-        os.mkdir(dropped)
-        for number, path in enumerate(replaced):
-            try:
-                with ParentOf(path, f"{layer}/root") as (directory, name):
-                    os.rename(name, f"{dropped}/{number}", src_dir_fd=directory)
-            except OSError:
-                continue
+def sweep(layer: str) -> None:
+    """Remove what was discarded before the earliest running seat began. It can take long, so no launch does it."""
+    discarded = layers.names_in(f"{layer}/discarded")
+    earliest = min((writes["began_ns"] for writes in layers.seats_in(layer).values()), default=FOREVER)
+    for name in discarded:
+        if int(name.partition("-")[0]) < earliest:
+            remove_tree(f"{layer}/discarded/{name}")
+
+
+def _drop_replaced_installs(layer: str) -> None:
+    installs = layers.installs_in(layer)
+    replaced = set(filter(os.path.lexists, installs))
+    for path in replaced:
+        try:
+            with ParentOf(path, f"{layer}/root") as (directory, name):
+                discard(layer, name, directory)
+        except (*ABSENT, PermissionError):
+            continue
+    if replaced:
         _save_installs(layer, [path for path in installs if path not in replaced])
-    finally:
-        os.close(lock)
-    remove_tree(dropped)
 
 
 def _save_installs(layer: str, paths: list[str]) -> None:
@@ -166,5 +207,5 @@ def _save_installs(layer: str, paths: list[str]) -> None:
     known = dict.fromkeys(paths)
     tops = [path for path in known if not any(path[:at] in known for at, each in enumerate(path) if each == "/")]
     with open(staged := f"{layer}/{layers.INSTALLS}.new", "wb") as file:
-        file.write(os.fsencode("\0".join(tops[-_MAX_INSTALLS:])))
+        file.write(b"".join(os.fsencode(path) + b"\0" for path in tops[-_MAX_INSTALLS:]))
     os.replace(staged, f"{layer}/{layers.INSTALLS}")

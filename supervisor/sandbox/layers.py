@@ -2,15 +2,20 @@
 
     layers/NAME/root/...         what ended seats wrote, at its full path; a lower directory of every overlay
     layers/NAME/seats/ID/N/      one running seat's upper directory for its Nth overlay
+    layers/NAME/discarded/       what waits to be removed
+    layers/NAME/repository       whose layer it is; its date is that of the last use
 
 Two live overlays must not share an upper directory, so each seat has its own, which is merged when it has ended.
+`NAME` is locked to start a seat (shared) or to trim the layer, `seats` to change `root`, and `ID` by the seat's keeper.
 """
 
 import marshal
 import os
+import time
 
-from supervisor.base.locks import PATIENCE_SECONDS, take_lock
-from supervisor.base.system import ABSENT
+from policies.errors import Failure
+from supervisor.base.locks import take_lock
+from supervisor.base.system import ABSENT, read_regular, write_new
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,67 +32,122 @@ if TYPE_CHECKING:
         """What a merge must know of a seat's upper directories."""
 
         pid: int
+        started: bytes | None
+        """What `start_of` said of the process."""
+        boot: bytes
+        began_ns: int
         overlays: list[Overlay]
         settings: str
         """The directory of settings that was the topmost lower one."""
+        seat_directory: str
+        """Where the seat's saved files are kept."""
 
 
 WRITES = "writes"
 INSTALLS = "installs"
+REPOSITORY = "repository"
+CACHES_SUFFIX = "-caches"
+"""Seats without overlays have their caches in `layers/NAME-caches`."""
+# The most that a launch waits for earlier seats' writes. After that it starts with what is there.
+_CATCH_UP_SECONDS = 5
 
 
-def open_layer(layer: str) -> int:
-    """A descriptor to lock: shared while a launch starts to use the layer, exclusive to change it."""
+def join_layer(layer: str, seat_directory: str, overlays: "list[Overlay]", settings: str) -> tuple[str, int]:
+    """Make this seat's directory in the layer. Returns it, and a lock on it for the keeper to hold."""
     os.makedirs(f"{layer}/seats", 0o700, exist_ok=True)
-    return os.open(layer, os.O_RDONLY | os.O_DIRECTORY)
-
-
-def join_layer(layer: str, launch_id: str, writes: "Writes") -> int:
-    """Make this seat's directory in the layer. It counts as running while the returned descriptor is open."""
-    lock = open_layer(layer)
+    _catch_up(layer)
+    lock = os.open(layer, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        _catch_up(layer)
-        take_lock(lock, shared=True, patience=PATIENCE_SECONDS)
-        os.mkdir(own := f"{layer}/seats/{launch_id}", 0o700)
+        if not take_lock(lock, shared=True, patience=_CATCH_UP_SECONDS):
+            raise Failure(f"`acompose gc` is holding {layer}; let it finish or end it")
+        os.makedirs(own := f"{layer}/seats/{os.path.basename(seat_directory)}", 0o700)
         take_lock(held := os.open(own, os.O_RDONLY | os.O_DIRECTORY))
-        with open(f"{own}/{WRITES}", "wb") as file:
-            file.write(marshal.dumps(writes))  # type: ignore[arg-type]
-        return held
+        writes: Writes = {
+            "pid": os.getpid(),
+            "started": start_of(os.getpid()),
+            "boot": this_boot(),
+            "began_ns": time.time_ns(),
+            "overlays": overlays,
+            "settings": settings,
+            "seat_directory": seat_directory,
+        }
+        write_new(f"{own}/{WRITES}", marshal.dumps(writes), 0o600)  # type: ignore[arg-type]
+        return own, held
     finally:
         os.close(lock)
 
 
-def read_writes(directory: str) -> "Writes | None":
+def seats_in(layer: str) -> "dict[str, Writes]":
+    """The directory of each seat that is running or is not yet merged, the earliest first."""
+    found: dict[str, Writes] = {}
+    for name in names_in(f"{layer}/seats"):
+        try:
+            with open(f"{layer}/seats/{name}/{WRITES}", "rb") as file:
+                found[f"{layer}/seats/{name}"] = marshal.loads(file.read())
+        except (*ABSENT, EOFError, ValueError):
+            continue  # it is starting, or was killed then
+    return dict(sorted(found.items(), key=lambda item: item[1]["began_ns"]))
+
+
+def names_in(directory: str) -> list[str]:
     try:
-        with open(f"{directory}/{WRITES}", "rb") as file:
-            writes: Writes = marshal.loads(file.read())
-    except (*ABSENT, EOFError, ValueError):
+        return os.listdir(directory)
+    except ABSENT:
+        return []
+
+
+def this_boot() -> bytes:
+    return read_regular("/proc/sys/kernel/random/boot_id", 100) or b""
+
+
+def start_of(pid: int) -> bytes | None:
+    """When a process started, which tells it from a later one with its id. None once it has ended."""
+    try:
+        state, *fields = (read_regular(f"/proc/{pid}/stat", 4096) or b"").rpartition(b")")[2].split()
+    except (OSError, ValueError):
         return None
-    return writes
+    return None if state in b"ZX" else fields[18]
 
 
-def is_alive(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except OSError:
-        return False
-    return True
+def is_running(writes: "Writes") -> bool:
+    """It goes by the process, since a seat can outlive its keeper."""
+    return start_of(writes["pid"]) == writes["started"] and writes["boot"] == this_boot()
 
 
 def _catch_up(layer: str) -> None:
     """Get what a seat that has just ended wrote, and lose a seat's install of what the user has since installed."""
-    seats = [read_writes(f"{layer}/seats/{name}") for name in os.listdir(f"{layer}/seats")]
-    if any(writes and not is_alive(writes["pid"]) for writes in seats) or any(map(os.path.lexists, installs_in(layer))):
+    if not all(map(is_running, seats_in(layer).values())) or any(map(os.path.lexists, installs_in(layer))):
         from supervisor.sandbox import layer_merging
 
-        layer_merging.merge_ended_seats(layer)
-        layer_merging.drop_replaced_installs(layer)
+        try:
+            layer_merging.bring_up_to_date(layer, patience=_CATCH_UP_SECONDS, must_finish=False)
+        except OSError:
+            pass  # the writes stay where they are, for a later merge
 
 
 def installs_in(layer: str) -> list[str]:
-    """What seats have added among the user's programs."""
+    """What seats have added among the user's programs. Each path ends with a NUL, so one that was cut is left out."""
     try:
         with open(f"{layer}/{INSTALLS}", "rb") as file:
-            return [os.fsdecode(path) for path in file.read().split(b"\0") if path]
+            return [os.fsdecode(path) for path in file.read().split(b"\0")[:-1]]
     except ABSENT:
         return []
+
+
+def note_use(layer: str, repository: str) -> None:
+    """Record the repository, and where its disk is mounted: `gc` must tell a deleted one from an unplugged disk."""
+    disk = repository
+    while not os.path.ismount(disk):
+        disk = os.path.dirname(disk)
+    os.makedirs(layer, 0o700, exist_ok=True)
+    write_new(staged := f"{layer}/{REPOSITORY}.{os.urandom(4).hex()}", os.fsencode(f"{repository}\0{disk}"), 0o600)
+    os.replace(staged, f"{layer}/{REPOSITORY}")
+
+
+def repository_of(layer: str) -> tuple[str, str]:
+    """What `note_use` recorded. Both are empty until a seat has ended."""
+    try:
+        repository, _, disk = os.fsdecode(read_regular(f"{layer}/{REPOSITORY}", 1 << 16) or b"").partition("\0")
+    except ABSENT:
+        return "", ""
+    return repository, disk

@@ -53,18 +53,23 @@ def resolve(world: World, workspace: Path, terms: Terms, contents: SeatContents)
     network = None if terms.network is None else tuple(dict.fromkeys((*terms.network, *builder.hosts)))
     ceilings = tuple((*entries, *builder.hosts) for entries in terms.network_ceilings)
     reach = Reach(workspace, builder.rules, terms.allow, hidden, network, tuple(builder.project_settings), ceilings)
-    reach = reach._replace(home=builder.home, layer=layer_of(world, builder.real, workspace), copies=builder.copies)
     reach = reach._replace(kept_variables=tuple(sorted(builder.kept_variables)))
+    repository = repository_of(world, builder.real, workspace)
+    reach = reach._replace(repository=repository, layer=layer_of(world, builder.real, repository))
+    reach = reach._replace(home=builder.home, copies=builder.copies)
     for rule in (reach.rule_for(workspace), reach.around(workspace)):
         if rule.access == "hidden":
             raise BadInput(f"{workspace} is hidden ({rule.reason}); start somewhere else, or use {rule.remedy}")
     return _without_pointless_rules(reach)
 
 
-def layer_of(world: World, real: RealPaths, workspace: Path) -> Path:
+def repository_of(world: World, real: RealPaths, workspace: Path) -> Path:
     """All the worktrees of a repository have the same one."""
     _, common = git_directories(world, real, workspace) or (workspace, workspace)
-    top = common.parent if common.name in (".git", ".bare") else common
+    return common.parent if common.name in (".git", ".bare") else common
+
+
+def layer_of(world: World, real: RealPaths, top: Path) -> Path:
     label = "".join(each if each.isalnum() else "-" for each in top.name)[:40]
     return real.of(world.state) / "layers" / f"{label}-{name_for(str(top))[:10]}"
 

@@ -5,7 +5,7 @@ import pytest
 from tests.rig.lived_in import secrets_in
 from tests.rig.ordinary import each_account
 
-SEARCH = "grep -Rsh . ~ /var/tmp /tmp --exclude-dir=.agent-compose; true"
+SEARCH = "grep -Rsh . ~/.. $TMPDIR --exclude-dir=.agent-compose; true"
 
 
 def seat(machine, script, *flags, role="engineer", **options):

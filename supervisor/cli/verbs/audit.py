@@ -21,6 +21,7 @@ from supervisor.audit.reader import DamagedLines, Filter, follow, full_record, l
 from supervisor.audit.scan import scan
 from supervisor.audit.summary import summarize, total
 from supervisor.audit.timeline import bars_of, records_of, spans_of
+from supervisor.base.environment import KEEPER
 from supervisor.base.terminal import say
 from supervisor.output import json_option, option_group, print_json, print_lines, print_table
 
@@ -202,7 +203,7 @@ def _counted(counts: Counter[str]) -> str:
 @json_option
 @click.pass_obj
 def show(world: World, launch_id: str, as_json: bool) -> None:
-    """Show one launch, step by step, with its diagnostics.
+    """Show one launch, step by step, with its saved files and diagnostics.
 
     The start of an id is enough.
 
@@ -212,6 +213,8 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
     """
     if not launch_id.strip():
         raise UsageError("the id is empty; `acompose audit` lists them")
+    from supervisor.planner.saved_places import saved_by
+
     entries = records_of(world, launch_id.strip().lower(), DamagedLines())
     outline, line = entries[0]
     launch = launch_in(line)
@@ -219,10 +222,12 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
         say("warning: the first record does not match the schema, so it is shown only in part")
     spans = spans_of(launch) if launch else []
     logged = diagnostics.read(world.state, outline["launch_id"])
+    saved = saved_by(world, outline["launch_id"], launch["home"] if launch else None)
     if as_json:
         timeline = [{**span.step, "start_ms": span.start_ms} for span in spans]
         found = [json.loads(line) for _, line in entries]
-        print_json({"launch_id": outline["launch_id"], "timeline": timeline, "records": found, "diagnostics": logged})
+        shown = {"launch_id": outline["launch_id"], "timeline": timeline, "records": found, "diagnostics": logged}
+        print_json(shown | {"saved": [asdict(place) for place in saved]})
         return
     if launch:
         print_lines(*(f"{title:<14}{text}" for title, text in wording.facts_of(launch).items() if text), "")
@@ -243,6 +248,13 @@ def show(world: World, launch_id: str, as_json: bool) -> None:
         )
         print_lines(*("{name} {outcome}: {reason}".format_map(step) for step in launch["steps"] if step["reason"]), "")
     _print([wording.table_rows(entries)], as_json=False)
+    for place in saved:
+        more = [f"  and {place.count - len(place.files):,} more"] * (place.count > len(place.files))
+        print_lines("", f"Saved files, {place.kept}", *(f"  {path}" for path in place.files), *more)
+    if not saved and any(each.get("saved_files") for each, _ in entries):
+        print_lines(
+            "", "Its saved files are hidden from seats." if world.variable(KEEPER) else "Its saved files are gone."
+        )
     if logged:
         print_lines("", "Diagnostics", *(line for entry in logged for line in diagnostics.as_lines(entry)))
 

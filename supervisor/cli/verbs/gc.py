@@ -1,27 +1,92 @@
 """`gc`."""
 
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
 import click
 
-from policies.world import World, abbreviate
-from supervisor.output import json_option, print_json, print_lines
-from supervisor.planner.collection import collect
+from policies.audit import timestamp_of
+from policies.errors import UsageError
+from policies.world import World, abbreviate, workspace_of
+from supervisor.audit.wording import duration, size
+from supervisor.output import json_option, print_json, print_lines, print_table
+from supervisor.planner.collection import collect, drop_layer
+from supervisor.planner.layer_collection import DEFAULT_BUDGET, Holdings, budget_from, total
+from supervisor.sandbox.saved_files import KEPT_DAYS
 
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="List what would go and remove nothing.")
+@click.option(
+    "--budget", metavar="SIZE", help=f"For all layers. Default: AGENT_COMPOSE_LAYER_BUDGET or {DEFAULT_BUDGET}."
+)
+@click.option("--drop-layer", "drops", is_flag=True, help="Only remove this repository's layer, all of it.")
 @click.option("--keep-audit-days", type=click.IntRange(1, 36_500), help="Also remove older audit logs.")
 @json_option
 @click.pass_obj
-def gc_command(world: World, dry_run: bool, keep_audit_days: int | None, as_json: bool) -> None:
+def gc_command(
+    world: World, dry_run: bool, budget: str | None, drops: bool, keep_audit_days: int | None, as_json: bool
+) -> None:
     """What a projection or a live seat uses stays, and so does conversation history.
 
     \b
-    Example:
+    Examples:
       acompose gc --dry-run
+      acompose gc --budget 2G
+      acompose gc --drop-layer
     """
-    removed = collect(world, dry_run=dry_run, audit_days=keep_audit_days)
-    if as_json:
-        print_json({"removed": removed, "dry_run": dry_run})
+    if drops and (budget is not None or keep_audit_days):
+        raise UsageError("--drop-layer removes nothing else; run it by itself")
+    limit = budget_from(world, budget)
+    if drops:
+        removed, rescued, holdings = drop_layer(world, workspace_of(world), dry_run)
     else:
-        verb = "would remove" if dry_run else "removed"
-        print_lines(*[f"{verb} {abbreviate(world, path)}" for path in removed] or ["nothing to remove"])
+        removed, rescued, holdings = collect(world, dry_run=dry_run, audit_days=keep_audit_days, budget=limit)
+    if as_json:
+        sizes = _as_data(holdings, limit) if holdings else {}
+        print_json({"removed": removed, "dry_run": dry_run, "rescued": rescued, **sizes})
+        return
+    verb = "would remove" if dry_run else "removed"
+    print_lines(*[f"{verb} {abbreviate(world, path)}" for path in removed] or ["nothing to remove"])
+    for path in rescued:
+        print_lines(f"the layer's plain files are in {abbreviate(world, path)}, for {KEPT_DAYS} days")
+    if holdings and (holdings.layers or holdings.saved):
+        _print_sizes(world, holdings, limit)
+
+
+def _as_data(holdings: Holdings, budget: int) -> dict[str, Any]:
+    layers = [
+        {
+            "path": layer.path,
+            "repository": layer.repository or None,
+            "bytes": layer.size,
+            "saved_bytes": layer.saved.size,
+            "last_used": timestamp_of(datetime.fromtimestamp(layer.last_used, UTC)),
+            "in_use": layer.is_in_use,
+        }
+        for layer in holdings.layers
+    ]
+    saved = [{"path": usage.paths[0], "bytes": usage.size} for usage in holdings.saved]
+    return {"layers": layers, "saved": saved, "total_bytes": holdings.size, "budget_bytes": budget}
+
+
+def _print_sizes(world: World, holdings: Holdings, budget: int) -> None:
+    rows = [
+        (
+            abbreviate(world, Path(layer.repository or layer.path)),
+            size(layer.size),
+            size(layer.saved.size),
+            "in use" if layer.is_in_use else f"{duration(max(0, time.time() - layer.last_used))} ago",
+        )
+        for layer in holdings.layers
+    ]
+    print_lines("")
+    print_table(("LAYER", "SIZE", "PLAIN FILES", "LAST USED"), rows)
+    if holdings.saved:
+        print_lines(
+            f"Saved files of ended seats: {size(total(holdings.saved))} in {abbreviate(world, world.state)}/seats"
+        )
+    excess = "; the rest can go when its seats have ended" if holdings.size > budget else ""
+    print_lines(f"In all: {size(holdings.size)}, of a budget of {size(budget)}{excess}")

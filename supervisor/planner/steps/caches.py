@@ -13,6 +13,7 @@ from supervisor.planner.results import Result
 from supervisor.planner.steps.home import SessionHome, own_directory, place, seat_of, staged_home
 from supervisor.sandbox.features.caches import cache_links, runtime_directory, settings_by_variable
 from supervisor.sandbox.features.feature import Confinement
+from supervisor.sandbox.layers import CACHES_SUFFIX
 
 
 class Caches(NamedTuple):
@@ -33,7 +34,7 @@ def caches(launch: Launch, confinement: Confinement | None, bundle: Bundle | Non
     directory = (launch.stages_home and home.path) or own_directory(launch, confinement, "caches")
     layer = confinement.reach.layer
     has_own = confinement.has_private_home or confinement.is_nested or confinement.terms.read_only
-    shared = None if has_own or not layer else layer.with_name(f"{layer.name}-caches")
+    shared = None if has_own or not layer else layer.with_name(f"{layer.name}{CACHES_SUFFIX}")
     try:
         setup = Setup()
         if adapter and not home.path and (uses_real_settings or not launch.stages_home):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from supervisor.base.plans import Protection, Spec
     from supervisor.sandbox.bubblewrap.tree import Mount
-    from supervisor.sandbox.layers import Overlay, Writes
+    from supervisor.sandbox.layers import Overlay
 
     class Details(TypedDict):
         arguments: list[str]
@@ -48,13 +48,11 @@ class Entry(Sandbox):
         self.locks = mounts.hold_placeholders([*self.spec["protections"], *details["placeholders"]])
         self.configs = mounts.configs_to_copy(self.spec["protections"])
         self.seat_directory = mounts.SEAT_DIRECTORY
-        if layer:
-            launch_id = os.path.basename(seat_directory)
-            writes: Writes = {"pid": os.getpid(), "overlays": details["overlays"], "settings": details["settings"]}
-            self.locks.append(join_layer(layer, launch_id, writes))
-            uppers = f"{layer}/seats/{launch_id}"
         # A nested seat's temporary files go with its namespace, since it cannot write our state.
         scratch = "" if details["nested"] else os.path.realpath(seat_directory)
+        if layer:
+            uppers, held = join_layer(layer, scratch, details["overlays"], details["settings"])
+            self.locks.append(held)
         self._tree = Tree(layer, uppers, details["settings"], scratch)
 
     def enter(self) -> list[int]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from policies.sandbox.reach import NOT_THERE, Access, Reach, Rule, ancestors
+from policies.sandbox.reach import NOT_THERE, Access, Copy, Reach, Rule, ancestors
 from policies.world import World
 from supervisor.sandbox.bubblewrap import settings_tree
 from supervisor.sandbox.bubblewrap.mounts import SEAT_DIRECTORY
@@ -38,7 +38,7 @@ def lay_out(world: World, reach: Reach, *, nested: bool, overlays: bool) -> Layo
         work.mount("write" if reach.rule_for(reach.workspace).access == "write" else "read", Path(SEAT_DIRECTORY))
     settings = ""
     if not nested:
-        copies = {path: reach.copies[path] for path in work.copied}
+        copies = dict.fromkeys(work.file_places, Copy(b"", 0o600)) | {path: reach.copies[path] for path in work.copied}
         settings = str(settings_tree.store(world, copies, work.links, work.places))
     for mount in work.mounts:
         if Path(mount["path"]) in work.copied:
@@ -65,6 +65,7 @@ class _Work:
         self.copied: set[Path] = set()
         self.links: dict[Path, str] = {}
         self.places: set[Path] = set()
+        self.file_places: set[Path] = set()
         for control in _KERNEL_CONTROLS if os.geteuid() == 0 else ():
             self._protect("pin", Path(control))
 
@@ -73,7 +74,7 @@ class _Work:
         holder = next((up for up in ancestors(path) if up in self._mounted), path)
         around = self._mounted[holder]
         is_there = around in ("write", "read", "overlay") and holder not in self._homes
-        if path in self._mounted:
+        if path in self._mounted and (path, access) != (Path("/dev"), "write"):
             return
         if access == "home" and self._nested:  # the parent's private home is all that there is
             self.mount("read", path)
@@ -96,12 +97,10 @@ class _Work:
                 self._anchor(path, holder)
         elif is_there and (around == "write" or access != "pinned"):
             self._close_or_pin(rule, holder)
-        if (
-            holder in self._homes
-            and self._mounted.get(path, "link") != "link"
-            and self._world.kind(path) == "directory"
-        ):
-            self.places.add(path)  # in the settings, so that no link of a seat's in the layer can take its place
+        # Each mount has its place in the settings, so that nothing of a seat's in the layer can be in its way.
+        needs_place = holder in self._homes and self._mounted.get(path, "link") != "link"
+        if needs_place and (found := self._world.kind(path)) != "absent":
+            (self.places if found == "directory" else self.file_places).add(path)
 
     def mount(self, kind: "Kind", path: Path, source: str | None = None) -> None:
         self.mounts.append({"kind": kind, "path": str(path), "source": source or str(path)})

@@ -35,4 +35,4 @@ def store(world: World, copies: Mapping[Path, Copy], links: Mapping[Path, str], 
             if not (stored / "complete").exists():  # else another launch was first
                 raise
     world.wrote(stored / "complete", b"")
-    return stored / "root"
+    return world.resolve(world.state) / FOLDER / stored.name / "root"  # no link is followed to mount it

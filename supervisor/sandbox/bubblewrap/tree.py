@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 HOST = "/run/agent-compose-host"
 _NO_SUID_OR_DEVICES, _DETACH = 2 | 4, 2
+# Lower directories may change between mounts only without `index` and `xino`, which a kernel can have on by default.
+# Without `volatile`, each unmount would sync the whole disk.
+_FEATURES = "userxattr,index=off,xino=off,volatile"
 
 
 class NoOverlay(OSError):
@@ -75,9 +78,9 @@ class Tree:
         os.mkdir(upper, os.fstat(lowers[0]).st_mode & 0o777 | 0o700 if lowers else 0o700)
         os.mkdir(work := f"{upper}.work", 0o700)
         opened = [os.open(upper, os.O_PATH), os.open(work, os.O_PATH), *lowers]
-        # By descriptor, so that no path needs escaping. Without `volatile`, each unmount would sync the whole disk.
+        # By descriptor, so that no path needs escaping.
         upper_name, work_name, *lower_names = [f"/proc/self/fd/{descriptor}" for descriptor in opened]
-        options = f"userxattr,volatile,upperdir={upper_name},workdir={work_name},lowerdir={':'.join(lower_names)}"
+        options = f"{_FEATURES},upperdir={upper_name},workdir={work_name},lowerdir={':'.join(lower_names)}"
         try:
             os.makedirs(path, exist_ok=True)
             place = (os.fsencode(path), b"overlay", _NO_SUID_OR_DEVICES, options.encode())
@@ -85,10 +88,18 @@ class Tree:
         except OSError as error:
             if not overlay["shows_real"]:
                 raise NoOverlay(error.errno, error.strerror, error.filename) from None
-            _bind(path, path, read_only=True)  # this one's file system cannot be a lower one, so writes fail openly
+            self._show_read_only(path)
         finally:
             for descriptor in opened:
                 os.close(descriptor)
+
+    def _show_read_only(self, path: str) -> None:
+        """For a file system that cannot be a lower one. Writes fail openly, and settings still lack their secrets."""
+        _bind(path, path, read_only=True)
+        for directory, _, names in os.walk(HOST + self._settings + path):
+            for name in names:
+                copy = f"{directory.removeprefix(HOST)}/{name}"
+                _bind(copy, copy.removeprefix(self._settings), read_only=True)
 
 
 def _open(path: str) -> int | None:
@@ -115,6 +126,8 @@ def _bind(source: str, path: str, read_only: bool) -> None:
                 os.makedirs(path if stat.S_ISDIR(mode) else os.path.dirname(path), exist_ok=True)
                 if not stat.S_ISDIR(mode):
                     os.mknod(path)
-            mounts.bind(name, path, directory, read_only=read_only, devices=path.startswith("/dev/"))
+            # A read-only mount does not stop writes to a device, so only a writable grant lets one be opened.
+            devices = not read_only and f"{path}/".startswith("/dev/")
+            mounts.bind(name, path, directory, read_only=read_only, devices=devices)
     except ABSENT:
         return

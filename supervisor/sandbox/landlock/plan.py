@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput
+from policies.sandbox.devices import DEVICES
 from policies.sandbox.reach import NOT_THERE, Reach, Rule
 from policies.world import World
 from supervisor.base import kernel
@@ -25,7 +26,6 @@ _MAKE_DEVICES = 1 << 6 | 1 << 11
 _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 _RUN = Path("/run")
 _VOLATILE_NAMES = (".claude.json", ".zsh_history", ".viminfo", ".stage-")
 
@@ -100,7 +100,7 @@ class Landlock:
             *(path for path, rule in reach.rules.items() if rule.access in (*NOT_THERE, "filtered") and path != _RUN),
             Path("/dev"),
         ]
-        rules = [("/", _READ_DIR), *((f"/dev/{name}", write) for name in _DEVICES)]
+        rules = [("/", _READ_DIR), *((f"/dev/{name}", write) for name in DEVICES)]
         for top in (Path("/"), *reach.paths("read"), *reach.paths("layered"), *reach.paths("copied")):
             # Sockets that a grant opened are among these.
             rights = _READ if top == Path("/") else _READ | _RESOLVE_UNIX & handled

@@ -1,0 +1,27 @@
+"""Starting `gc` in the background when it is due."""
+
+import os
+import sys
+import time
+
+from supervisor.base.environment import home_of, state_of
+
+COLLECTION_LOCK = "gc.lock"
+BUDGET_VARIABLE = "AGENT_COMPOSE_LAYER_BUDGET"
+_INTERVAL_SECONDS = 3600
+
+
+def collect_when_due(env: dict[str, str]) -> None:
+    """At most once an hour. Every edit leaves a bundle behind, and every seat may add to a layer."""
+    stamp = f"{state_of(env)}/{COLLECTION_LOCK}"
+    try:
+        if time.time() - os.stat(stamp).st_mtime > _INTERVAL_SECONDS:
+            os.utime(stamp)
+            import subprocess
+
+            argv = [sys.executable, "-I", "-m", "supervisor.planner.collection"]
+            quiet = subprocess.DEVNULL
+            own = {"HOME": home_of(env), BUDGET_VARIABLE: env.get(BUDGET_VARIABLE, "")}
+            subprocess.Popen(argv, env=own, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    except OSError:
+        pass  # the next launch tries again

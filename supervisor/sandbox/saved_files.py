@@ -1,0 +1,131 @@
+"""The files that a seat saved in its home and its temporary directories, as against what its tools left there.
+
+They stay in the seat's directory, `seats/ID`, each at its full path. The hand-off may load this module, so it imports
+more than built-ins only once there is a name to judge.
+"""
+
+import errno
+import os
+import stat
+
+from supervisor.base.safe_paths import open_directory
+from supervisor.base.system import remove_tree
+from supervisor.base.tree_walk import open_listable, remove_entry, walk
+from supervisor.sandbox import layers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+KEPT_DAYS = 30
+# What harnesses and toolchains make for themselves. Claude Code's scratchpad is where its model saves files.
+_LITTER = r"""(?x) (/nested-\w+)? (/var)? /tmp/ (
+    claude-\d+ (?!/[^/]+/[^/]+/scratchpad/) | claude-\w{4}-cwd | cc-(daemon|socks)[^/]* | codex-(daemon|bwrap)[^/]*
+    | \.tmp[^/]* | \.[^/]+\.(so|node|hm|dylib) | [^/]+\.lock | (node|v8)-compile-cache[^/]* | hsperfdata_[^/]+
+    | pytest-of-[^/]+ | go-build\d+ | (tmux|tsx|bunx)-\d+[^/]* | jest_\w+ | pip-(install|unpack|build)-[^/]+
+) (/|$)"""
+# No rule looks further beneath the home or a temporary directory.
+_TELLING_DEPTH = 8
+
+
+def is_plain(name: str) -> bool:
+    """Whether a name at the top of a home is for people. Hidden names and toolchains' directories are not."""
+    if name.startswith("."):
+        return False
+    from policies.sandbox.tools import TOOLS
+
+    places = (path for tool in TOOLS.values() for path in (*tool.programs, *tool.caches))
+    return not any(path.partition("/")[0] == name for path in places)
+
+
+def plain_names(directory: str) -> list[str]:
+    try:
+        return sorted(filter(is_plain, layers.names_in(directory)))
+    except PermissionError:  # a running seat has shut its home
+        return []
+
+
+def keep_copies(upper: str, seat_directory: str, home: str) -> "Iterator[None]":
+    """Link what a seat saved in its home into its own directory, out of later seats' reach. It yields at each file."""
+    os.close(open_listable(upper, open_up=True))
+    for top in plain_names(upper):
+        if stat.S_ISDIR((status := os.lstat(f"{upper}/{top}")).st_mode):
+            for cursor, name, status in walk(f"{upper}/{top}", open_up=True):
+                _link(name, status, cursor.directory, seat_directory, [home, top, *cursor.names])
+                yield
+        else:
+            _link(f"{upper}/{top}", status, None, seat_directory, [home])
+
+
+def _link(source: str, status: os.stat_result, directory: int | None, seat_directory: str, way: list[str]) -> None:
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+        return
+    try:
+        os.makedirs(seat_directory, 0o700, exist_ok=True)
+        place = open_directory("/".join(way), seat_directory, create=True)
+        try:
+            os.link(source, os.path.basename(source), src_dir_fd=directory, dst_dir_fd=place, follow_symlinks=False)
+        finally:
+            os.close(place)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+
+
+class _Litter:
+    """Tells what in a seat's directory is of no use once the seat has ended."""
+
+    def __init__(self, home: str) -> None:
+        self._home = f"{home}/"
+        self._depth = home.count("/") + _TELLING_DEPTH
+        self._plain: dict[str, bool] = {}
+
+    def includes(self, way: list[str], name: str) -> bool:
+        path = "/".join(["", *way[: self._depth], name])
+        if path.startswith(self._home):
+            top = path.removeprefix(self._home).partition("/")[0]
+            if top not in self._plain:
+                self._plain[top] = is_plain(top)
+            return not self._plain[top]
+        import re
+
+        return bool(re.match(_LITTER, path))
+
+
+def _has_content(status: os.stat_result) -> bool:
+    """Empty files are locks and places for mounts."""
+    return stat.S_ISREG(status.st_mode) and status.st_size > 0
+
+
+def saved_in(seat_directory: str, home: str) -> "Iterator[str]":
+    """The path of each saved file, from the seat's directory on."""
+    litter = _Litter(home)
+    for cursor, name, status in walk(seat_directory):
+        if _has_content(status) and not litter.includes(cursor.names, name):
+            yield "/".join(["", *cursor.names, name])
+
+
+def tidy(seat_directory: str, home: str) -> int:
+    """Remove an ended seat's litter, and its whole directory if it saved nothing. Returns how many files it saved."""
+    litter, count = _Litter(home), 0
+    for cursor, name, status in walk(seat_directory, open_up=True):
+        if _has_content(status) and not litter.includes(cursor.names, name):
+            count += 1
+    if not count:
+        remove_tree(seat_directory)
+        return 0
+    for cursor, name, status in walk(seat_directory):
+        if litter.includes(cursor.names, name) or stat.S_ISSOCK(status.st_mode):
+            try:
+                remove_entry(cursor.directory, name, status)
+            except OSError:
+                continue  # a saved file is beneath it
+    return count
+
+
+def in_session_home(home: str) -> list[str]:
+    """What seats saved at the top of a session home, where everything of ours is hidden or a link."""
+    if os.path.islink(replaced := f"{home}/.replaced"):
+        replaced = ""
+    paths = [f"{place}/{name}" for place in filter(None, (home, replaced)) for name in plain_names(place)]
+    return [path for path in paths if not os.path.islink(path)]
