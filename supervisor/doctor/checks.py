@@ -11,6 +11,7 @@ from supervisor.config.policy import launch_policy
 from supervisor.doctor import config_checks, machine_checks
 from supervisor.doctor.finding import Finding, finding_from
 from supervisor.doctor.own_setup import own_setup
+from supervisor.doctor.path_dependencies import path_dependencies
 
 
 class Check(NamedTuple):
@@ -48,6 +49,7 @@ CHECKS = (
     Check("inventory", config_checks.inventory, "mcp-scope"),
     Check("harness", machine_checks.versions),
     Check("sandbox", machine_checks.sandbox, "sandbox"),
+    Check("dependencies", path_dependencies),
     Check("audit log", machine_checks.audit_log, "audit"),
     Check("bytecode", machine_checks.bytecode),
 )

@@ -1,6 +1,7 @@
 """What `init` does. Every step is safe to repeat."""
 
 import os
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,7 @@ from supervisor.base.terminal import printable, say
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import edit_scope
 from supervisor.doctor.needed_grants import needed_grants
+from supervisor.doctor.path_dependencies import absent_dependencies
 from supervisor.doctor.trial import remedy, try_sandbox
 from supervisor.host.harnesses import Harness, harnesses
 from supervisor.mcp.editing import Definition, add_server, editing, entry_of, slugs_of
@@ -174,14 +176,21 @@ def _offer_grants(context: InitContext) -> None:
             if rules.mode == "off" or grant in map(str.lower, rules.allow):
                 continue
             print_lines("", f"The sandbox hides {GRANTS[grant].what}, but {' and '.join(signs)}.")
-            if context.dialogue.offer(f"  Open that to every seat from now on ({grant})?"):
-                written = edit_scope(world, "user", partial(_add_grant, grant))
-                print_lines(f"  added to launch.sandbox.allow in {abbreviate(world, written.path)}")
-            else:
-                later = "" if context.dialogue.asks else " In a terminal, `init` without --yes offers it for good."
-                print_lines(f"  It stays closed. `--allow {grant}` opens it for one launch.{later}")
+            _offer(context, grant, "Open that to every seat")
+        for dependency in absent_dependencies(world):
+            print_lines("", f"{dependency.sign}.")
+            _offer(context, dependency.grant, "Let every seat, of any project, read that")
     except BadInput as error:  # such as a lock on the list
         say(f"no grant was added: {error}")
+
+
+def _offer(context: InitContext, grant: str, question: str) -> None:
+    if context.dialogue.offer(f"  {question} from now on ({grant})?"):
+        written = edit_scope(context.world, "user", partial(_add_grant, grant))
+        print_lines(f"  added to launch.sandbox.allow in {abbreviate(context.world, written.path)}")
+    else:
+        later = "" if context.dialogue.asks else " In a terminal, `init` without --yes offers it for good."
+        print_lines(f"  It stays closed. `--allow {shlex.quote(grant)}` opens it for one launch.{later}")
 
 
 def _add_grant(grant: str, document: Document) -> None:
