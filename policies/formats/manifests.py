@@ -1,4 +1,4 @@
-"""The paths by which project files name their dependencies. Each is as written, and counts from its file's directory."""
+"""The paths by which project files name their dependencies. Each counts from its file's directory."""
 
 import os
 import re

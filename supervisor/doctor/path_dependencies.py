@@ -1,4 +1,4 @@
-"""What a project needs from outside its workspace and a seat would not find, such as a library checked out beside it."""
+"""What a project needs from outside its workspace and a seat would not find, such as a library beside it."""
 
 import contextlib
 import os

@@ -176,10 +176,15 @@ def test_a_workspace_whose_name_starts_with_a_dot_can_dispatch(machine, tmux):
 
 
 def test_the_parent_reads_the_worktree_of_a_child_that_it_has_just_dispatched(machine, tmux):
-    choose_claude(machine, "echo Result >result")
-    wait = "for _ in $(seq 600); do test -s ../project-task/result && break; sleep 0.1; done"
-    look = "cat ../project-task/result; touch ../project-task/more || echo read-only; git worktree list"
+    """The second time, the worktree is a new one in the place of the first."""
+    choose_claude(machine, "true")
+    look = "cat ../project-task/README.md; touch ../project-task/more 2>/dev/null; git worktree list | grep -c task"
+    script = f'for _ in 1 2; do {REQUEST} >child.json; echo "saw" $({look}) $(ls ../project-task); read _; done'
 
-    seen = in_seat(machine, f"{REQUEST} >/dev/null; {wait}; {look}").stdout
-
-    assert seen == "Result\nread-only\n" + machine.run("git", "worktree", "list").stdout
+    with machine.terminal("acompose", "--no-pause", "engineer", "shell", "-c", script) as parent:
+        for _ in range(2):
+            parent.expect(r"saw (.*?)\r")
+            assert parent.match[1] == "Hello 1 README.md"
+            tmux.finish(json.loads(machine.read("child.json"))[0])
+            machine.acompose("worktree", "remove", "task")
+            parent.sendline()

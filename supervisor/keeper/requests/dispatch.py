@@ -81,9 +81,9 @@ def _show_to_the_parent(seat: SeatState, worktree: Path) -> None:
     spec, data = seat["plan"]["sandbox"], seat["plan"]["reach"]
     assert spec and data
     reach = Reach.from_data(data)
-    is_merely_absent = reach.rule_for(worktree).access in ("home", "absent", "private")
-    has_rules_inside = any(worktree in path.parents for path in reach.rules)
-    if not spec["has_namespaces"] or not is_merely_absent or has_rules_inside:
+    is_absent = reach.around(worktree).access in ("home", "absent", "private")
+    is_decided = any(path.is_relative_to(worktree) and rule.access != "read" for path, rule in reach.rules.items())
+    if not spec["has_namespaces"] or not is_absent or is_decided:
         return
     if cause := show_in_running_seat(seat["pid"], str(worktree)):
         say(f"warning: this seat cannot read {worktree} ({cause}); read the child's branch with git")

@@ -8,6 +8,8 @@ from supervisor.base.safe_paths import ParentOf, open_directory
 from supervisor.base.system import reap
 from supervisor.sandbox.bubblewrap import mounts
 
+_DETACH = 2
+
 
 def show_in_running_seat(pid: int, path: str) -> str | None:
     """Returns why it could not. It is done in a child, since joining the seat's namespaces cannot be undone."""
@@ -34,4 +36,7 @@ def _mount(namespace: int, path: str) -> None:
     with ParentOf(path) as (directory, name):
         tree = mounts.clone(name, directory, read_only=True)
     kernel.call("setns", namespace, kernel.CLONE_NEWNS)
+    if not os.fstat(place := open_directory(path, create=True)).st_nlink:  # an earlier one, which has been removed
+        os.fchdir(place)
+        kernel.call("umount2", b".", _DETACH)
     mounts.attach(tree, ".", open_directory(path, create=True))

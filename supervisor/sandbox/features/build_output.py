@@ -9,6 +9,7 @@ from supervisor.sandbox.features.feature import Confinement, Feature
 
 # Each costs every launch a mount.
 _MAX_DIRECTORIES = 100
+_MAX_FOR_BYTECODE = 20  # Python runs as well without them
 _MAX_NAMED = 12
 
 
@@ -23,9 +24,11 @@ class BuildOutput(Feature):
         found = [
             each for each in ignored_directories(builder.world, builder.workspace) if each.path.name not in settings
         ]
-        found.sort(key=lambda each: (each.path.name == "__pycache__", not each.exists))  # Python can do without
+        found.sort(key=lambda each: not each.exists)
+        bytecode = [each for each in found if each.path.name == "__pycache__"]
+        others = [each for each in found if each.path.name != "__pycache__"]
         reason = "git ignores it, so it takes writes, which are dropped when the seat ends"
-        for path, exists, kept in found[:_MAX_DIRECTORIES]:
+        for path, exists, kept in (*others[:_MAX_DIRECTORIES], *bytecode[:_MAX_FOR_BYTECODE]):
             is_as_found = builder.kind(path) == ("directory" if exists else "absent") and builder.real.of(path) == path
             if is_as_found and builder.rule_around(path).path == builder.workspace:
                 rule = Rule(path, "layered", reason, "--allow PATH", is_throwaway=True)
