@@ -79,7 +79,8 @@ def _causes(world: World, workspace: Path, repositories: tuple[Path, ...]) -> It
             yield _Cause("tools", f"is a directory of {name}'s own, which runs outside the sandbox too")
     is_for_settings = real(directory_from(world, "XDG_CONFIG_HOME", ".config")) in workspace.parents
     is_dotted = workspace.parent == home and workspace.name.startswith(".")
-    if (is_for_settings or is_dotted) and not main_checkout(world, workspace):
+    is_dotfiles = is_repository and "dotfiles" in workspace.name  # a project of the user's, wherever they keep it
+    if (is_for_settings or is_dotted) and not is_dotfiles and not main_checkout(world, workspace):
         yield _Cause("tools", "is where a tool keeps its own settings, which hold outside the sandbox too")
 
     if is_repository:  # its `bin` or `.venv/bin` may well be on PATH, and a variable may put a cache in it
