@@ -12,6 +12,7 @@ from policies.errors import BadInput
 from policies.formats.documents import read_text
 from policies.formats.git_layout import git_directories_of
 from policies.formats.manifests import reader_for
+from policies.sandbox.grants import READ_PREFIX
 from policies.world import World, abbreviate, expand, repository_root
 from supervisor.config.policy import launch_policy
 from supervisor.doctor.finding import Finding
@@ -62,7 +63,7 @@ def absent_dependencies(world: World) -> list[Dependency]:
             shown = abbreviate(world, path)
             really = f", a link to {abbreviate(world, real)}" if abbreviate(world, real) != shown else ""
             sign = f"{abbreviate(world, by)} leads to {shown}{really}, which is absent in a seat"
-            found[path] = Dependency(f"read:{shown}", sign)
+            found[path] = Dependency(READ_PREFIX + shown, sign)
     return list(found.values())
 
 

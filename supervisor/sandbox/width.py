@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from policies.formats.git_layout import main_checkout
 from policies.sandbox.build_directories import BUILD_DIRECTORIES
+from policies.sandbox.grants import READ_PREFIX
 from policies.sandbox.terms import Terms
 from policies.sandbox.tools import TOOLS, XDG
 from policies.world import World, abbreviate, directory_from
@@ -32,7 +33,7 @@ class _Cause(NamedTuple):
 
 def question_about(world: World, workspace: Path, terms: Terms, repositories: tuple[Path, ...]) -> "Question | None":
     """None if the workspace is an ordinary one, or a grant names it."""
-    grant = f"read:{workspace}" if terms.read_only else str(workspace)
+    grant = f"{READ_PREFIX}{workspace}" if terms.read_only else str(workspace)
     if not terms.allow.keys().isdisjoint({grant, str(workspace)}):
         return None
     cause = next(_causes(world, workspace, repositories), None)

@@ -53,6 +53,8 @@ def test_it_refuses_without_a_terminal_until_the_user_has_said_yes(machine, code
         assert "~/code is a folder of 2 repositories" in said and "add --allow ." in said
     assert [record["warm"] for record in machine.audit("refused")] == [False, True]
     assert machine.run(*LAUNCH[:1], "--allow", ".", *LAUNCH[1:], cwd=code).stdout == "started\n"
+    read_only = {"read": "cat blog/README.md", "write": "touch blog/new"}
+    assert succeeding(machine, read_only, "--allow", "read:.", role="reviewer", cwd=code) == {"read"}
 
     with machine.terminal(*LAUNCH, cwd=code, env={"AGENT_COMPOSE_DISPATCHED": "1"}) as terminal:
         terminal.expect("no terminal to ask on")
