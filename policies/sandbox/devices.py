@@ -1,18 +1,19 @@
 """What a seat has in /dev without a grant."""
 
+import re
 from pathlib import Path
 
 from policies.sandbox.reach import Rule
 
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
-_ON_MACOS = ("null", "zero", "tty", "ptmx", "dtracehelper", "fd")
+WRITABLE_ON_MACOS = "^/dev/(null|zero|tty|ptmx|dtracehelper|ttys[0-9]+|fd/[0-9]+)$"
 
 
 def device_rule(path: Path, backend: str) -> Rule:
     """What holds for a path in /dev that no rule of the reach names."""
     name = "".join(path.parts[2:3])
     if backend == "seatbelt":
-        is_open = name in _ON_MACOS or name.startswith("ttys")
+        is_open = re.match(WRITABLE_ON_MACOS, str(path))
         return Rule(path, "write" if is_open else "read", "a seat can write only to basic devices", "--allow PATH")
     if backend == "bubblewrap" and name in ("pts", "shm") and len(path.parts) > 3:
         return Rule(path, "private", f"each seat has its own /dev/{name}", "--allow PATH")

@@ -5,7 +5,6 @@ The layer is a lower directory of running seats. So a file is replaced and never
 replaced stays whole until those seats have ended: the kernel may go on showing it to them.
 """
 
-import errno
 import os
 import stat
 import time
@@ -15,6 +14,7 @@ from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT, remove_tree
 from supervisor.base.tree_walk import Cursor, open_listable
 from supervisor.sandbox import layers, saved_files
+from supervisor.sandbox.saved_files import DISK_FULL
 
 _MAX_INSTALLS = 500
 # The kernel's marks: on a directory that hides what is below it, and on one that it copied from below.
@@ -100,7 +100,13 @@ class _Merge:
                 continue
             name = names.pop()
             modes = {own: _mode_of(own) for own in (f"{directory}/{name}" for directory in users)}
-            if self._move(name, next(filter(None, modes.values()), 0)):
+            try:
+                goes_deeper = self._move(name, next(filter(None, modes.values()), 0))
+            except OSError as error:
+                if error.errno in DISK_FULL:
+                    raise
+                continue  # one entry that cannot be moved must not hold up this seat's other writes, or later seats'
+            if goes_deeper:
                 self._source.down(name)
                 self._enter_target(name)
                 os.fchmod(self._target.directory, stat.S_IMODE(os.fstat(self._source.directory).st_mode))
@@ -173,7 +179,7 @@ def discard(layer: str, name: str, directory: int | None = None, *, is_shown: bo
             until = time.time_ns() if is_shown else 0
             os.rename(name, f"{layer}/discarded/{until}-{os.urandom(4).hex()}", src_dir_fd=directory)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if error.errno not in DISK_FULL:
                 raise
             remove_tree(name, directory)  # which needs no room
     elif mode:
@@ -185,7 +191,7 @@ def sweep(layer: str) -> None:
     discarded = layers.names_in(f"{layer}/discarded")
     earliest = min((writes["began_ns"] for writes in layers.seats_in(layer).values()), default=FOREVER)
     for name in discarded:
-        if int(name.partition("-")[0]) < earliest:
+        if not (until := name.partition("-")[0]).isdecimal() or int(until) < earliest:
             remove_tree(f"{layer}/discarded/{name}")
 
 

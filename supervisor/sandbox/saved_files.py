@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 KEPT_DAYS = 30
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 # What harnesses and toolchains make for themselves. Claude Code's scratchpad is where its model saves files.
 _LITTER = r"""(?x) (/nested-\w+)? (/var)? /tmp/ (
     claude-\d+ (?!/[^/]+/[^/]+/scratchpad/) | claude-\w{4}-cwd | cc-(daemon|socks)[^/]* | codex-(daemon|bwrap)[^/]*
@@ -68,7 +69,7 @@ def _link(source: str, status: os.stat_result, directory: int | None, seat_direc
         finally:
             os.close(place)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in DISK_FULL:
             raise
 
 

@@ -229,6 +229,18 @@ def test_a_second_mount_of_the_home_is_absent_and_one_beneath_a_cache_is_there(m
     assert said.split() == ["mine", "warm", "/srv/bin/acompose", "no"]
 
 
+def test_a_directory_that_cannot_be_layered_is_read_only_and_still_lacks_its_secrets(machine):
+    machine.write("~/.oh-my-zsh/custom/mine.zsh", "export COLOUR=green\nexport GITHUB_TOKEN=hunter2hunter2\n")
+    (machine.root / "empty").mkdir()
+    # The kernel stacks no file system on two others.
+    stack = f"mount -t overlay -o userxattr,lowerdir=$HOME/.oh-my-zsh:{machine.root}/empty none ~/.oh-my-zsh"
+    probe = "cat ~/.oh-my-zsh/custom/mine.zsh; touch ~/.oh-my-zsh/new || echo read-only"
+
+    said = with_mounts(machine, f"{stack}; {stack}", in_seat(probe))
+
+    assert [word for word in ("green", "hunter2", "read-only") if word in said] == ["green", "read-only"]
+
+
 def state_on_an_overlay(machine):
     """Mounts that put the state on a file system which cannot hold an upper directory."""
     for name in ("lower", "upper", "work"):

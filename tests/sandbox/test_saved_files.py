@@ -26,7 +26,7 @@ def saved(machine, launch_id):
 def test_audit_show_says_where_they_are_whatever_later_seats_do(machine, role):
     seat(machine, SAVE, role=role)
     record = machine.ended()
-    seat(machine, f"{LITTER}; test ! -e /tmp/a && rm -rf ~/out")
+    seat(machine, f"{LITTER}; ! grep -rsx tmp /tmp ~/.agent-compose/seats && rm -rf ~/out")
     assert "saved_files" not in machine.ended()
 
     assert saved(machine, record["launch_id"]) == ["home", "pad", "tmp", "var"]

@@ -66,9 +66,9 @@ class Entry(Sandbox):
             mounts.cut_off_from_the_host()
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)
-        self._tree.build(self._details["mounts"], self._details["overlays"])
+        hidden = self._tree.build(self._details["mounts"], self._details["overlays"])
         mounts.make_masks(self.configs)
-        mounts.protect(self.spec["protections"], absent)
+        mounts.protect(self.spec["protections"], absent | hidden)
         mounts.share_with_nested_sandboxes()
         listeners = [_listen(port) for port in self.spec["ports"]]
         # bubblewrap gives an ordinary user their own uid back in a second namespace.

@@ -45,8 +45,14 @@ class Tree:
         self._settings = settings
         self._scratch = scratch
 
-    def build(self, wanted: "list[Mount]", overlays: "list[Overlay]") -> None:
-        """`wanted` has each mount before those beneath it."""
+    def build(self, wanted: "list[Mount]", overlays: "list[Overlay]") -> set[str]:
+        """`wanted` has each mount before those beneath it. Returns the places that need no further hiding."""
+        hidden = set()
+        if self._scratch and any(mount["kind"] == "temporary" and mount["path"] == "/tmp" for mount in wanted):
+            # Codex's sandbox looks up where /tmp is on its disk, and fails unless that path leads to it too.
+            hidden.add(seats := os.path.dirname(self._scratch))
+            tmp: Mount = {"kind": "write", "path": f"{self._scratch}/tmp", "source": f"{self._scratch}/tmp"}
+            wanted = [*wanted, {"kind": "empty", "path": seats, "source": ""}, tmp]
         numbers = {overlay["path"]: number for number, overlay in enumerate(overlays)}
         for mount in wanted:
             kind, path = mount["kind"], mount["path"]
@@ -69,6 +75,7 @@ class Tree:
                 mounts.make_read_only(mount["path"])
         kernel.call("umount2", HOST.encode(), _DETACH)
         os.rmdir(HOST)
+        return hidden
 
     def _overlay(self, overlay: "Overlay", upper: str) -> None:
         """The user's settings are above their files, and those above the layer: no seat's file hides a later edit."""

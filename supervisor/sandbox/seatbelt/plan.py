@@ -7,6 +7,7 @@ So what is denied as `file-read-data` is allowed again by that same name.
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from policies.sandbox.devices import WRITABLE_ON_MACOS
 from policies.sandbox.reach import Reach, Rule
 from supervisor.sandbox.entry import plain_spec
 from supervisor.sandbox.gaps import home_gaps
@@ -16,10 +17,10 @@ if TYPE_CHECKING:
     from policies.audit import BackendName
     from supervisor.base.plans import Spec
 
-_BASE = r"""(version 1)
+_BASE = f"""(version 1)
 (allow default)
 (deny file-write*)
-(allow file-write* (regex #"^/dev/(null|zero|tty|ptmx|dtracehelper|ttys[0-9]+|fd/[0-9]+)$"))
+(allow file-write* (regex #"{WRITABLE_ON_MACOS}"))
 (deny signal)
 (allow signal (target same-sandbox))
 (deny process-info*)
