@@ -158,6 +158,8 @@ class Seat(NamedTuple):
     """The variables by which that sandbox sends tools to places that they may use."""
     conversations: Path | None = None
     """The directory of its `ConversationStore`. None if it uses the real store, as a seat with no sandbox does."""
+    lacks_mounts: bool = False
+    """Its sandbox cannot put that store's directories in the place of the real ones."""
     is_secret: Callable[[str, str], bool] = lambda name, value: False
     """Whether a setting or variable with this name and value is to stay out of the seat."""
 
@@ -237,6 +239,10 @@ class ConversationStore(NamedTuple):
     """Real directories directly beneath those that hold only this repository's, and stay the real ones."""
     variables: Mapping[str, str] = {}
     """These send the harness to the store, also where a seat of another harness was granted it."""
+    shared_files: Mapping[Path, bytes] = {}
+    """Real files beneath `closed` that the harness writes in place, each with its content for when it is absent."""
+    is_linked_when_staged: bool = False
+    """Without mounts `replaced` leaves the real directories open. A staged home's links make that needless."""
 
 
 class Belongings(NamedTuple):

@@ -1,12 +1,24 @@
 """goose."""
 
 import json
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from harness_adapters.goose import config, home, scope, sessions, set_up, skills
 from harness_adapters.goose.config import Config, filed_secrets, is_builtin, users_config
 from harness_adapters.goose.declaration import CONFIG, PROVIDERS, GooseDeclaration, places
-from harness_adapters.protocol import Adapter, Arguments, Footprint, Grammar, MockRun, Personal, Seat, Setup
+from harness_adapters.protocol import (
+    Adapter,
+    Arguments,
+    ConversationStore,
+    Footprint,
+    Grammar,
+    MockRun,
+    Personal,
+    Seat,
+    Setup,
+)
 from harness_adapters.shared.loose_tables import Table, read_leniently
 from harness_adapters.shared.model_providers import provider_footprint
 from policies.errors import BadInput
@@ -21,9 +33,10 @@ _IDLE_VERBS = (
 )
 _SEES_ALL_SKILLS = "this conversation began outside the role and lists other roles' skills; a new one does not"
 _SCOPE_FLAGS = ("--no-profile", "--with-extension", "--with-streamable-http-extension")
+_SECRET_SETTING = r"(?i)(key|token|secret|password)$"
 _OBEYED = (
     *("config.yaml", "permission.yaml", "settings.json", ".goosehints", "AGENTS.md", "adversary.md"),
-    *("agents", "custom_providers", "prompts", "recipes", "skills"),
+    *("agents", "custom_providers", "memory", "prompts", "recipes", "skills"),
 )
 
 
@@ -55,13 +68,14 @@ class Goose(GooseDeclaration, Adapter):
         # The desktop app installs there the programs that it runs servers with.
         toolchain = ("mcp-hermit",) * (world.kind(directory / "mcp-hermit") != "absent")
         obeyed = [directory / name for name in dict.fromkeys((*_OBEYED, *config.context_files(), *toolchain))]
-        defines_servers = any(
+        has_secrets = any(
             path == config.path and not is_builtin(entry) for path, entry in config.extensions().values()
-        )
+        ) or any(re.search(_SECRET_SETTING, str(name)) for name in config.layers[config.path])
         loaded = set_up.loaded(world, config, obeyed)
-        return own.footprint((*obeyed, data / "schedule.json", data / "scheduled_recipes"))._replace(
-            server_secrets=own.server_secrets if defines_servers else (),
-            reads=loaded.reads,
+        return own.footprint(tuple(obeyed))._replace(
+            writable=(places(world).config,),
+            server_secrets=(own.server_secrets if has_secrets else ()) + home.backups(world),
+            reads=(*loaded.reads, data / "models"),
             runs=loaded.runs,
             copies=loaded.copies,
             hosts=needs.hosts,
@@ -69,7 +83,22 @@ class Goose(GooseDeclaration, Adapter):
             unless_filed=("keyring", key) if uses_keyring else None,
             variables=tuple(dict.fromkeys(filter(None, (*own.variables, key)))),
             # An empty `adversary.md` switches the reviewer on, with its default rules.
-            stand_ins={"adversary.md": "remove", "permission.yaml": b"{}\n", "schedule.json": b"[]\n"},
+            stand_ins={"adversary.md": "remove", "permission.yaml": b"{}\n"},
+        )
+
+    def conversation_store(
+        self, world: World, arguments: Arguments, directory: Path, checkouts: tuple[Path, ...]
+    ) -> ConversationStore:
+        own = places(world)
+        typed = [path for path in [own.config / "history.txt"] if world.kind(path) == "file"]  # by earlier versions
+        return ConversationStore(
+            "harness_adapters.goose.carrier",
+            {"data": own.data, "settings": own.config / "config.yaml"},
+            writable=("apps", "sessions", "state"),
+            closed=dict.fromkeys((own.data, own.state, *typed)),
+            replaced={own.data / "apps": "apps", own.data / "sessions": "sessions", own.state: "state"},
+            shared=home.sessions_of_roles(world),
+            is_linked_when_staged=True,
         )
 
     def personal(self, world: World) -> Personal:

@@ -127,7 +127,7 @@ class GooseDeclaration(Declaration):
         return Belongings(
             # A login is saved by a rename beside the real file, so the whole directory is needed.
             writable=(own.config, own.data, own.state),
-            logins=(own.config,),
+            logins=(own.config, own.data, own.state),
             server_secrets=(own.config / "config.yaml",),
             project_settings=(".agents/plugins", ".agents/recipes", ".goose/recipes", ".config/goose"),
             variables=PROVIDER_VARIABLES,

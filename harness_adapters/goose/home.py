@@ -18,6 +18,7 @@ from policies.world import World, expand, repository_root
 # Two values for GOOSE_PATH_ROOT in a staged home, alike but for whose conversations they hold.
 _ROLES_ROOT, _USERS_ROOT = ".goose-seat/role", ".goose-seat/user"
 _PORTABLE = (("GOOSE_CLI_THEME",), ("GOOSE_THINKING_EFFORT",), ("GOOSE_TELEMETRY_ENABLED",))
+_PASSING = ("config.tmp", "config.lock", "config.yaml.lock", "secrets.yaml.", "permission.yaml.", ".tmp")
 
 # Made in the real directory beforehand, so that a first login or memory lands there.
 _SHARED_FOLDERS = (
@@ -28,7 +29,7 @@ _SHARED_FOLDERS = (
 
 def home_setup(seat: Seat, home: Path, own_scope: bool) -> Setup:
     entries = (
-        *_configuration(seat.world, home),
+        *_configuration(seat, home),
         *_roots(seat, home),
         *linked_entries(seat.world, places(seat.world).agents, ".agents", but=("AGENTS.md", "skills")),
         # GOOSE_PATH_ROOT moves the rest of `.agents`, but not its skills.
@@ -40,8 +41,24 @@ def home_setup(seat: Seat, home: Path, own_scope: bool) -> Setup:
 
 def roles_sessions(seat: Seat) -> Path:
     """Conversations that hold only this role's servers. Not in the home: a degraded launch gets another."""
-    workspace = repository_root(seat.world) or seat.world.cwd
-    return places(seat.world).data / "roles" / f"{seat.role}-{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:10]}"
+    return places(seat.world).data / "roles" / f"{seat.role}{_workspace_suffix(seat.world)}"
+
+
+def sessions_of_roles(world: World) -> tuple[Path, ...]:
+    """Those of every role in this workspace. The seat's own is there once its home is staged, so no plan needs more."""
+    roles, suffix = places(world).data / "roles", _workspace_suffix(world)
+    found = world.unrecorded().entries(roles).items()
+    return tuple(roles / name for name, kind in found if kind == "directory" and name.endswith(suffix))
+
+
+def _workspace_suffix(world: World) -> str:
+    return f"-{hashlib.sha256(os.fsencode(repository_root(world) or world.cwd)).hexdigest()[:10]}"
+
+
+def backups(world: World) -> tuple[Path, ...]:
+    """Earlier versions of the user's settings, with the servers that they had."""
+    directory = places(world).config
+    return tuple(directory / name for name in world.entries(directory, _PASSING) if name.startswith("config.yaml."))
 
 
 def sessions_directory(seat: Seat, own_scope: bool) -> Path:
@@ -50,19 +67,20 @@ def sessions_directory(seat: Seat, own_scope: bool) -> Path:
     if seat.home and not seat.staged:
         return expand(world, world.variable("XDG_DATA_HOME") or ".local/share", seat.home) / "goose/sessions"
     data = places(world).data
+    users = (seat.conversations or data) / "sessions"
     if not seat.staged or own_scope:
-        return data / "sessions"
+        return users
     roles = roles_sessions(seat)
     if not sessions.resumes(seat.arguments):
         return roles
     database = roles / sessions.DATABASE
     if world.resolve(database) != world.resolve(data) / database.relative_to(data):
         raise BadInput(f"{database} leads out of goose's data directory; remove the link on its way")
-    return roles if sessions.candidates(roles, seat.arguments) else data / "sessions"
+    return roles if sessions.candidates(roles, seat.arguments) else users
 
 
-def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
-    own = places(world)
+def _configuration(seat: Seat, home: Path) -> Iterator[HomeEntry]:
+    world, own = seat.world, places(seat.world)
     special = {*_SHARED_FOLDERS, "config.yaml", "permission.yaml", "secrets.yaml", "skills"}
     special |= {".goosehints", "AGENTS.md", *users_config(world).context_files()}
     for name in world.entries(own.config, ignore=("config.", "secrets.yaml.", "permission.yaml.", ".tmp")):
@@ -74,6 +92,8 @@ def _configuration(world: World, home: Path) -> Iterator[HomeEntry]:
     yield Link(f"{CONFIG}/secrets.yaml", own.config / (linked or "secrets.yaml"), adopt=not linked)
 
     data = _settings(world, home)
+    # goose takes its own keys from its store of secrets, so those here are its servers'.
+    data = {key: value for key, value in data.items() if not (isinstance(value, str) and seat.is_secret(key, value))}
     portable = (*_PORTABLE, ("providers", str(data.get("active_provider")), "model"))
     yield Settings(f"{CONFIG}/config.yaml", "yaml", data, (("extensions",),), volatile=True, portable=portable)
     rules = read_mapping(world, own.config / "permission.yaml", parse_yaml) or {}
@@ -104,13 +124,14 @@ def _settings(world: World, home: Path) -> dict[str, Any]:
 
 def _roots(seat: Seat, home: Path) -> Iterator[HomeEntry]:
     world, own = seat.world, places(seat.world)
+    store = seat.conversations if seat.lacks_mounts else None
     for root in (_ROLES_ROOT, _USERS_ROOT):
         yield Link(f"{root}/config", home / CONFIG)
         yield Link(f"{root}/.config", home / ".config")
         yield Link(f"{root}/.agents", home / ".agents")
-        yield Link(f"{root}/state", own.state, create=True)
-    yield Link(f"{_USERS_ROOT}/data", own.data, create=True)
+        yield Link(f"{root}/state", store / "state" if store else own.state, create=not store)
+    yield Link(f"{_USERS_ROOT}/data", store or own.data, create=not store)
     yield Link(f"{_ROLES_ROOT}/data/sessions", roles_sessions(seat), create=True)
-    for name in ("models", "projects"):
+    for name in ("models",) if seat.conversations else ("models", "projects"):
         if world.kind(own.data / name) == "directory":
             yield Link(f"{_ROLES_ROOT}/data/{name}", own.data / name)

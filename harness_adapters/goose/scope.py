@@ -5,19 +5,17 @@ the server, and a script that belongs to the launch says what that name runs now
 """
 
 import json
-import re
 import shlex
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from harness_adapters.goose import config, sessions
+from harness_adapters.goose.saved_servers import SCRIPT_VARIABLE, SHELL, SOURCE, accepted_name
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.server_script import is_plain, server_script
 from policies.errors import BadInput
 from policies.mcp.servers import Server
 
-_SCRIPT_VARIABLE = "AGENT_COMPOSE_GOOSE_SERVERS"
-_SHELL, _SOURCE = "/bin/sh", f'. "${_SCRIPT_VARIABLE}"'
 # The rest of the names that goose takes for its own extensions.
 _RESERVED = ("chatrecall", "code_execution", "orchestrator", "summarize", "todo")
 
@@ -32,13 +30,13 @@ def scope_setup(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[
         key: {field: entry[field] for field in ("enabled", "type", "name", "description") if field in entry}
         for key, entry in builtins.items()
     }
-    env = {_SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(seat, scripted))), "EXTENSIONS": json.dumps(offered)}
+    env = {SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(seat, scripted))), "EXTENSIONS": json.dumps(offered)}
 
     args = [] if seat.arguments.has("--no-profile") else ["--no-profile"]
     withheld = ["the recipe's own extensions"] if seat.arguments.has("--recipe") else []
     if args and not sessions.resumes(seat.arguments):  # a name that is given twice is an error
         args += [f"--with-builtin={','.join(enabled)}"] if enabled else []
-        args += [f"--with-extension={name}:{_SHELL} -c '{_SOURCE}' {name}" for name in scripted]
+        args += [f"--with-extension={name}:{SHELL} -c '{SOURCE}' {name}" for name in scripted]
         args += [f"--with-streamable-http-extension={url}" for url in direct]
         withheld += [f"your available_tools for {key}" for key in enabled if builtins[key].get("available_tools")]
     return Setup(tuple(args), env, withheld=tuple(withheld))
@@ -62,7 +60,7 @@ def _is_allowed(saved: dict[str, Any], servers: Sequence[Server]) -> bool:
     env, words = saved.get("envs") or {}, saved.get("args") or []
     if saved.get("type") == "streamable_http":
         return any((server.url, server.headers) == (saved.get("uri"), saved.get("headers") or {}) for server in servers)
-    if (saved.get("cmd"), words[:2], env) == (_SHELL, ["-c", _SOURCE], {}):
+    if (saved.get("cmd"), words[:2], env) == (SHELL, ["-c", SOURCE], {}):
         return True
     return any((each.command, list(each.args), each.env) == (saved.get("cmd"), words, env) for each in servers)
 
@@ -76,7 +74,7 @@ def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Serve
     """The servers, by names that goose accepts. It would read one letter and a colon as a drive."""
     named: dict[str, Server] = {}
     for server in servers:
-        name = re.sub(r"[^a-z0-9_-]|^-", "_", server.name.lower())
+        name = accepted_name(server.name)
         while len(name) < 2 or name in taken or name in named:
             name += "_mcp"
         named[name] = server

@@ -1,15 +1,17 @@
 """OpenCode."""
 
+import copy
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness_adapters.opencode import config, declaration, scope, set_up
+from harness_adapters.opencode import config, declaration, scope, set_up, store
 from harness_adapters.opencode.declaration import GLOBAL_FILES, OpenCodeDeclaration, config_directory
 from harness_adapters.protocol import (
     MOCK_KEY,
     Adapter,
     Arguments,
+    ConversationStore,
     File,
     Footprint,
     Grammar,
@@ -61,17 +63,26 @@ class OpenCode(OpenCodeDeclaration, Adapter):
             layers, secret = [], list(own.server_secrets)
         users = [layer for layer in layers if layer.path.parent in directories]
         secret += [each.path for each in users if _holds_key(each) or config.servers_in(each)]
+        # A staged home has its own copy of these, less the secret values.
+        usual = [each for each in users if each.path.parent == config_directory(world)]
+        staged = [each.path for each in usual if any(_tools_variables(each.data))]
         provider, loaded = _provider(world, layers, arguments), set_up.loaded(world, layers)
         return own.footprint(pinned=())._replace(
+            writable=(),  # `conversation_store` opens the logins
             logins=(*own.logins, *secret),
-            server_secrets=() if layers else own.server_secrets,
-            reads=loaded.reads,
+            server_secrets=tuple(staged) if layers else own.server_secrets,
+            reads=(*loaded.reads, *store.linked_logins(world)),
             runs=loaded.runs,
             copies=loaded.copies,
             hosts=provider.hosts,
             grants=provider.grants,
             variables=(*own.variables, *_login_variables(world, layers)),
         )
+
+    def conversation_store(
+        self, world: World, arguments: Arguments, directory: Path, checkouts: tuple[Path, ...]
+    ) -> ConversationStore:
+        return store.conversation_store(world, directory)
 
     def personal(self, world: World) -> Personal:
         extra = config.extra_directory(world)
@@ -113,13 +124,15 @@ class OpenCode(OpenCodeDeclaration, Adapter):
             env["XDG_DATA_HOME"] = str(declaration.data_directory(world).parent)
         if not seat.staged:
             return Setup(env=env)
-        entries = list(_from_real_home(world))
+        entries = list(_from_real_home(seat))
         # Other programs follow these variables too. Until our plugin sets them back, links lead to the real files.
-        for variable, place in (moved := config.moved_directories(world)).items():
+        for variable, place in (moved := config.moved_directories(seat)).items():
             env[variable] = f"{seat.home}/{place}"
             entries += linked_entries(world, directory_from(world, variable, place), place, but=("opencode",))
         if "XDG_STATE_HOME" in moved:
             entries += _preferences(world)
+        if seat.conversations and "XDG_DATA_HOME" in moved:
+            entries += store.links(world, seat.conversations)
         return Setup(env=env, entries=tuple(entries))
 
     def brings_own_scope(self, arguments: Arguments) -> bool:
@@ -160,13 +173,18 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         return MockRun(env | {"npm_config_offline": "true"}, ".config/opencode/opencode.json", settings, args, own)
 
 
-def _from_real_home(world: World) -> Iterator[HomeEntry]:
-    real = config_directory(world)
+def _from_real_home(seat: Seat) -> Iterator[HomeEntry]:
+    world, real = seat.world, config_directory(seat.world)
     names = world.entries(real)
     yield from linked_entries(world, real, _CONFIG, but=_NOT_LINKED)
     for name in GLOBAL_FILES:
         if (data := config.read_config(world, real / name) if name in names else None) is not None:
+            data = copy.deepcopy(data)
             data.pop("mcp", None)
+            for variables in _tools_variables(data):
+                for key, value in list(variables.items()):
+                    if "{env:" not in str(value) and seat.is_secret(key, str(value)):
+                        del variables[key]
             # The last matching rule wins, so a merge must not reorder them.
             fixed = (("mcp",), ("permission",), ("agent", "*", "permission"))
             yield Settings(f"{_CONFIG}/{name}", "json", config.SCHEMA | config.anchored(data, real), fixed)
@@ -177,6 +195,12 @@ def _from_real_home(world: World) -> Iterator[HomeEntry]:
         yield Link(f"{_CONFIG}/node_modules", real / "node_modules")
     else:
         yield File(f"{_CONFIG}/node_modules/.keep", "")
+
+
+def _tools_variables(settings: Table) -> list[Table]:
+    """The variables that it gives to formatters and language servers."""
+    keys = {"formatter": "environment", "lsp": "env"}
+    return [table_at(tool, key) for kind, key in keys.items() for tool in table_at(settings, kind).values()]
 
 
 def _preferences(world: World) -> Iterator[HomeEntry]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from harness_adapters.opencode.declaration import FILES, GLOBAL_FILES, LOGINS, config_directory, data_directory
+from harness_adapters.protocol import Seat
 from harness_adapters.shared.loose_tables import other_keys, read_leniently, table_at, with_texts
 from policies.errors import BadInput
 from policies.formats.documents import parse_json, read_mapping, read_text
@@ -34,13 +35,17 @@ class Layer(NamedTuple):
     data: dict[str, Any]
 
 
-def moved_directories(world: World) -> dict[str, str]:
+def moved_directories(seat: Seat) -> dict[str, str]:
     """The variables that a staged home has to take over, with their places in it.
 
     OpenCode has none of its own for these: OPENCODE_CONFIG_DIR only adds a directory.
     """
-    state = {} if world.variable("XDG_STATE_HOME") else {"XDG_STATE_HOME": ".local/state"}
-    return {"XDG_CONFIG_HOME": ".config", **state}
+    moved = {"XDG_CONFIG_HOME": ".config"}
+    if seat.conversations or not seat.world.variable("XDG_STATE_HOME"):
+        moved["XDG_STATE_HOME"] = ".local/state"
+    if seat.conversations and seat.lacks_mounts:
+        moved["XDG_DATA_HOME"] = ".local/share"
+    return moved
 
 
 def extra_directory(world: World) -> Path | None:

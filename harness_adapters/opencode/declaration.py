@@ -11,7 +11,8 @@ LOGINS = "OPENCODE_AUTH_CONTENT"
 FILES = ("opencode.json", "opencode.jsonc")
 GLOBAL_FILES = ("config.json", *FILES)
 _KINDS = ("skill", "agent", "command", "tool")
-_LOGIN_STORES = ("auth.json", "mcp-auth.json", "opencode.db", "opencode.db-wal")
+LOGIN_FILES = ("auth.json", "mcp-auth.json")
+_LOGIN_STORES = (*LOGIN_FILES, "opencode.db", "opencode.db-wal")
 
 
 def config_directory(world: World) -> Path:

@@ -52,7 +52,7 @@ def scope_setup(seat: Seat, servers: Sequence[Server]) -> Setup:
     }
     setup = _without_plugins(seat, definitions, layers, off) if pure else extended(seat, Setup(), {"mcp": off})
     # Also with `--pure`, which a value such as `=false` undoes.
-    restored = {name: world.variable(name) for name in config.moved_directories(world)} if seat.staged else {}
+    restored = {name: world.variable(name) for name in config.moved_directories(seat)} if seat.staged else {}
     guard = seat.store("mcp", ".js", _GUARD % (json.dumps(json.dumps(definitions)), json.dumps(restored)))
     setup = extended(seat, setup, {"plugin": [guard.as_uri()]})
     return extended(seat, _with_skills(seat, setup, layers), {"instructions": _missed_instructions(seat, pure)})

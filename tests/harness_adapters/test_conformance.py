@@ -341,10 +341,11 @@ def test_conversations_pass_both_ways_between_bare_and_warm_seats_of_any_worktre
         machine.run(*launch, name, *args, cwd=cwd)
         if launch:
             machine.ended()
-        return set(re.findall(r"\w+-TEXT", model.heard()))
+        return set(re.findall(r"[A-Z]+-TEXT", model.heard()))
 
     machine.run("sh", "-ec", "git commit -q --allow-empty -m first; git worktree add -q ../linked")
-    seat, linked = ("acompose", "engineer"), machine.path("~/linked")
+    scope = ["--repo-scope"] if name == "goose" else []  # in a staged home, its new conversations stay with the role
+    seat, linked = ("acompose", *scope, "engineer"), machine.path("~/linked")
     for text in ("one", "two", "SEAT-TEXT"):
         heard_by(*seat, args=rig.headless(text))
     assert heard_by(args=rig.resume("BACK-TEXT")) == {"SEAT-TEXT", "BACK-TEXT"}

@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from harness_adapters.shared.carrying import Carry
-from harness_adapters.shared.conversation_rows import Rows, carry_rows
+from harness_adapters.shared.conversation_rows import Rows, _Work, carry_rows
 from harness_adapters.shared.conversation_tables import Schema, Tables
 
 TABLES = """
@@ -145,23 +145,21 @@ def test_a_link_in_the_stores_place_is_not_followed(sides):
 
 
 def test_interrupted_carries_lose_and_double_nothing(sides, monkeypatch):
-    from harness_adapters.shared.conversation_rows import _Work
-
     (user, seat, carry), chance, said = sides, random.Random(1), ["ours"]
 
     def failing(function):
         def call(*args):
-            result = function(*args)
-            if chance.random() < 0.15:
-                raise OSError("killed")
-            return result
+            fate = chance.random()
+            if fate > 0.1:
+                function(*args)
+            if fate < 0.2:
+                raise OSError("killed just before or after")
 
         return call
 
     with monkeypatch.context() as patch:
-        patch.setattr(_Work, "_save", failing(_Work._save))
         patch.setattr(Tables, "write", failing(Tables.write))
-        patch.setattr(_Work, "_save", lambda work, save=_Work._save: failing(len)("") or save(work))
+        patch.setattr(_Work, "_save", failing(_Work._save))
         for number in range(60):
             side = chance.choice((user, seat))
             said.append(f"line {number}")

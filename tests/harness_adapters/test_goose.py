@@ -52,12 +52,15 @@ def test_a_seat_has_the_bare_harnesss_own_tools(launch, machine, model):
     machine.run("goose", *rig.headless("hi"))
     bare = offered(model)
     machine.inventory(memory=machine.marker("same"), **{"x": machine.marker("short"), "a.b": machine.marker("dot")})
-    model.script.append(Call("memory__remember_memory", {"category": "c", "data": "KEPT", "is_global": True}))
+    machine.write("~/.config/goose/memory/users.txt", "REMEMBERED\n\n")
+    for is_global in (True, False):
+        model.script.append(Call("memory__remember_memory", {"category": "c", "data": "KEPT", "is_global": is_global}))
 
     launch()
 
     assert offered(model) == bare | {"memory_mcp__ping_same", "x_mcp__ping_short", "a_b__ping_dot"}
-    assert "KEPT" in machine.read("~/.config/goose/memory/c.txt")
+    assert "REMEMBERED" in model.heard() and "KEPT" in machine.read(".goose/memory/c.txt")
+    assert not machine.path("~/.config/goose/memory/c.txt").exists()
 
 
 def test_recipes_subagents_and_hooks_work_without_their_servers(launch, machine, model):
@@ -133,12 +136,12 @@ def test_a_conversation_saved_with_other_servers_is_not_resumed(launch, machine,
     rig.configure(machine, model, extensions={"user": rig.extension(machine, "user")})
     machine.run("goose", "run", "--name", "bare", "-t", "hi")
 
-    done = launch("run", *resume, "-t", "again", flags=flags, status=1)
+    done = launch("run", *resume, "-t", "again", flags=["--sandbox=off", *flags], status=1)
 
     assert "would start user" in done.stderr and not machine.started()
 
 
-def test_a_shared_store_is_checked_at_every_resume(launch, machine, model):
+def test_a_resume_from_the_shared_store_starts_only_the_roles_servers(launch, machine, model):
     launch("run", "-t", "FIRST", flags=["--repo-scope"])
     for _ in range(2):
         launch(*rig.resume("again"), flags=["--repo-scope"])
@@ -146,7 +149,9 @@ def test_a_shared_store_is_checked_at_every_resume(launch, machine, model):
     rig.configure(machine, model)
     machine.run("goose", "run", "--with-extension", f"own:{command_of(machine, 'own')}", "-t", "hi")
 
-    assert "would start own" in launch(*rig.resume("again"), flags=["--repo-scope"], status=1).stderr
+    launch(*rig.resume("again"), flags=["--repo-scope"])
+
+    assert "FIRST" not in model.heard() and not machine.started()
 
 
 def command_of(machine, name):

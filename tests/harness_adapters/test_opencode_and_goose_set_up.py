@@ -34,13 +34,14 @@ def test_opencodes_set_up_works(machine, model, install, flags):
     code = f"import {{ text }} from '../lib/text.js'\nexport default async () => ({{ {hook} }})"
     link(machine, "~/.config/opencode/plugins/mine.js", machine.write("~/code/plugin/src/index.js", code))
     remote = {"type": "remote", "url": f"{model.url}/mcp"}
+    variables = {"LINT_TOKEN": "plain" if "--repo-scope" in flags else "SECRET-formatter"}
     opencode.configure(
         machine,
         model,
         instructions=["~/notes/*.md"],
         agent={"build": {"prompt": "{file:~/prompts/build.txt}"}},
         skills={"paths": ["~/more-skills"]},
-        formatter={"mine": {"command": [str(formatter), "$FILE"], "extensions": [".xyz"]}},
+        formatter={"mine": {"command": [str(formatter), "$FILE"], "extensions": [".xyz"], "environment": variables}},
         mcp={"one": remote | {"headers": {"A": "{file:token}", "B": "SECRET-usual"}}},
         permission={"external_directory": "allow"},
     )
@@ -66,7 +67,8 @@ def test_opencodes_set_up_works(machine, model, install, flags):
 def test_gooses_set_up_works(machine, model, install):
     install("goose")
     machine.inventory()
-    goose.configure(machine, model)
+    goose.configure(machine, model, GITHUB_TOKEN="SECRET-setting")
+    machine.write("~/.config/goose/config.yaml.bak", "A: SECRET-backup")
     machine.write("~/dotfiles/diary.txt", "SECRET-diary")
     agent = "---\nname: helper\ndescription: LINKED-AGENT\n---\nHelp.\n"
     link(machine, "~/.goose/agents", machine.write("~/dotfiles/agents/helper.md", agent).parent)

@@ -1,5 +1,7 @@
 """The `conversations` step: a confined seat gets its repository's conversations, and no other project's."""
 
+import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -40,14 +42,15 @@ def _harnesses(launch: Launch, confinement: Confinement) -> list[str]:
     return [name for name in HARNESSES if name == own or name in confinement.terms.allow]
 
 
-def _stores(launch: Launch, confinement: Confinement) -> dict[Path, ConversationStore]:
+def _stores(launch: Launch, confinement: Confinement, is_staged: bool) -> dict[Path, ConversationStore]:
     """Those of the seat's harness and of granted ones, by directory."""
     own, stores = launch.adapter.name if launch.adapter else None, {}
     for name in _harnesses(launch, confinement):
         adapter, arguments = adapter_for(name), launch.arguments if name == own else Arguments()
         directory = store_directory(launch, confinement, adapter)
         if directory and (store := adapter.conversation_store(launch.world, arguments, directory, _checkouts(launch))):
-            stores[directory] = store
+            is_linked = name == own and is_staged and store.is_linked_when_staged and not confinement.backend.mounts
+            stores[directory] = store._replace(replaced={}) if is_linked else store
     return stores
 
 
@@ -65,9 +68,9 @@ def conversations(launch: Launch, confinement: Confinement | None) -> Result[Non
     return Result(None)
 
 
-def confined(launch: Launch, confinement: Confinement | None) -> Conversations:
+def confined(launch: Launch, confinement: Confinement | None, is_staged: bool = True) -> Conversations:
     """The rules, carriers and variables of every store. It makes the directories that the rules name."""
-    stores = _stores(launch, confinement) if confinement else {}
+    stores = _stores(launch, confinement, is_staged) if confinement else {}
     rules = tuple(rule for directory, store in stores.items() for rule in _rules(launch, directory, store))
     carriers: list[Carrier] = [
         {
@@ -98,6 +101,15 @@ def _rules(launch: Launch, directory: Path, store: ConversationStore) -> Iterato
     for path in store.shared:
         real = _made(launch, world.resolve(path.parent) / path.name)
         yield Rule(real, "write", reason, source=str(real))
+    for path, content in store.shared_files.items():
+        real = world.resolve(path.parent) / path.name
+        if not launch.dry_run and not os.path.lexists(real):
+            with contextlib.suppress(FileExistsError), open(_made(launch, real.parent) / real.name, "xb") as file:
+                os.fchmod(file.fileno(), 0o600)
+                file.write(content)
+            world.forget(real)
+        world.kind(real)
+        yield Rule(real, "write", "the harness's login")
 
 
 def _made(launch: Launch, path: Path, is_file: bool = False) -> Path:

@@ -36,6 +36,7 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     seat = seat._replace(dry_run=launch.dry_run)
     if not confinement:
         return seat
+    seat = seat._replace(lacks_mounts=not confinement.backend.mounts)
     store_place = store_directory(launch, confinement, launch.adapter) if launch.adapter else None
 
     def stays_out(name: str, value: str) -> bool:

@@ -150,7 +150,7 @@ def seat_reach(
     if launch.prepared_home and home.path:
         rules.append(writable_rule(world, home.path, "the prepared session home"))
     rules += [Rule(path, "read", "this seat's MCP servers") for path in private_files if path.parent.name != "notes"]
-    stores = conversations.confined(launch, confinement)
+    stores = conversations.confined(launch, confinement, launch.stages_home and bool(home.path))
     reach = resolution.with_rules(world, reach, (*rules, *stores.rules))
     confinement = confinement._replace(reach=reach, private=private, caches=caches.shared or private)
     if launch.adapter and not launch.dry_run:
