@@ -73,11 +73,15 @@ def within_reach(seat: Seat) -> Setup:
         )
     if choice is None:  # trust that is given at Codex's first dialog would switch to the writing mode
         return Setup(override(_PROFILE, _READING_PROFILE))
+    ignored = [str(path) for path in reach.throwaway_in_workspace() if path.is_relative_to(cwd)]
     if choice == _WRITING_MODE:
         added = [str(expand(world, each, cwd)) for each in arguments.values("--add-dir")]
-        profile = _profile_like(options, [*kept, *(each for each in added if is_open(Path(each)))])
+        profile = _profile_like(options, [*kept, *ignored, *(each for each in added if is_open(Path(each)))])
     else:
-        profile = {"extends": choice, "filesystem": {":workspace_roots": {".": "read"}}}
+        profile = {
+            "extends": choice,
+            "filesystem": {":workspace_roots": {".": "read"}, **dict.fromkeys(ignored, "write")},
+        }
     args = (*override(_PROFILE, _OUR_PROFILE), *override(f"permissions.{_OUR_PROFILE}", profile))
     return Setup(args, withheld=withheld)
 

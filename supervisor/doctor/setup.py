@@ -188,6 +188,8 @@ def _offer(context: InitContext, grant: str, question: str) -> None:
     if context.dialogue.offer(f"  {question} from now on ({grant})?"):
         written = edit_scope(context.world, "user", partial(_add_grant, grant))
         print_lines(f"  added to launch.sandbox.allow in {abbreviate(context.world, written.path)}")
+        if grant not in launch_policy(context.world.unrecorded(), remember=False).rules.sandbox.allow:
+            print_lines("  This checkout's own list leaves it out. Add it there too, and run `agent-compose trust`.")
     else:
         later = "" if context.dialogue.asks else " In a terminal, `init` without --yes offers it for good."
         print_lines(f"  It stays closed. `--allow {shlex.quote(grant)}` opens it for one launch.{later}")
@@ -195,7 +197,7 @@ def _offer(context: InitContext, grant: str, question: str) -> None:
 
 def _add_grant(grant: str, document: Document) -> None:
     granted = table_at(document, "launch", "sandbox").get("allow") or []
-    set_value(document, "launch.sandbox.allow", [*granted, grant])
+    set_value(document, "launch.sandbox.allow", granted if grant in granted else [*granted, grant])
 
 
 def _show_launch(context: InitContext) -> None:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
         path: str
         shows_real: bool
         """The user's own directory is a lower one. It is not for the top of the home."""
+        shows_layer: bool
+        """It is not in a workspace, where another worktree's seat could have left files in its own home."""
         holds_programs: bool
         is_kept: bool
 

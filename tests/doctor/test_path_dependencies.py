@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+
 from tests.sandbox.probes import succeeding
 
 SITE = ".venv/lib/python3.12/site-packages"
+PROBES = {"read": "cat ../lib/index.js", "write": "touch ../lib/index.js"}
 
 
 def offered(machine):
@@ -50,20 +53,37 @@ def test_doctor_names_each_kind_and_nothing_hidden_present_or_missing(machine):
     assert offered(machine) == wanted | {"code/blog/.git/objects"}
 
 
-def test_init_grants_one_only_when_the_user_says_yes(machine):
+@pytest.fixture
+def dependent(machine):
     machine.write("~/lib/index.js", "")
     machine.write("package.json", {"dependencies": {"lib": "file:../lib"}})
-    machine.write(".oxagen/workspace.json", {"launch": {"sandbox": {"allow": ["read:../lib"]}}})
-    probes = {"read": "cat ../lib/index.js", "write": "touch ../lib/index.js"}
+    return machine
 
-    assert "`--allow 'read:~/lib'` opens it for one launch" in machine.acompose("init", "--yes").stdout
-    assert succeeding(machine, probes) == set()
 
+def say_yes(machine):
+    """To that grant alone. Returns what `init` says of it."""
     with machine.terminal("acompose", "init") as terminal:
         while terminal.expect([r"\(read:~/lib\)\? \[y/N\]: ", r"\[y/N\]: "]):
             terminal.sendline("n")
         terminal.sendline("y")
         terminal.expect("Start an agent|Install one of")
+        return terminal.before
 
-    assert succeeding(machine, probes) == {"read"}
-    assert offered(machine) == set()
+
+def test_init_grants_one_only_when_the_user_says_yes(dependent):
+    assert "`--allow 'read:~/lib'` opens it for one launch" in dependent.acompose("init", "--yes").stdout
+    assert offered(dependent) == {"lib"}
+
+    say_yes(dependent)
+
+    assert succeeding(dependent, PROBES) == {"read"}
+    assert offered(dependent) == set()
+
+
+def test_a_checkout_that_lists_the_grant_itself_needs_trust(dependent):
+    dependent.write(".oxagen/workspace.json", {"launch": {"sandbox": {"allow": ["read:../lib"]}}})
+
+    assert succeeding(dependent, PROBES) == set()
+    assert "run `agent-compose trust`" in say_yes(dependent)
+    dependent.acompose("trust", "--yes")
+    assert succeeding(dependent, PROBES) == {"read"}

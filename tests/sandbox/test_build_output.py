@@ -8,6 +8,7 @@ import pytest
 from policies.formats.git_index import tracked_paths
 from supervisor.sandbox.ignored_directories import ignored_directories
 from supervisor.storage.recorder import Recorder
+from tests.rig import codex
 from tests.rig.tmux import commit
 from tests.sandbox.probes import PYTHON, set_rules, succeeding
 
@@ -81,6 +82,17 @@ def test_npm_and_python_build_as_they_do_bare(machine, install):
     assert contents(machine.project) == before
 
 
+def test_what_a_seat_left_in_its_home_does_not_show_in_another_worktree(machine):
+    machine.write(".gitignore", "out\n")
+    commit(machine)
+    machine.acompose("engineer", "shell", "-c", "mkdir -p ~/other/out; touch ~/other/out/left")
+    machine.ended()
+    machine.run("git", "worktree", "add", "--quiet", machine.path("~/other"))
+    machine.write("~/other/out/real", "")
+
+    assert machine.acompose("reviewer", "shell", "-c", "ls out", cwd=machine.path("~/other")).stdout == "real\n"
+
+
 def test_a_back_end_without_overlays_says_that_a_build_cannot_write(machine):
     machine.write(".gitignore", "out\n")
     machine.write("out/old", "")
@@ -122,3 +134,18 @@ def test_the_index_is_read_as_git_reads_it(machine, version, hashes, size):
     assert tracked_paths(index, size) == machine.run("git", "ls-files", "-z", cwd=top).stdout.split("\0")[:-1]
     with pytest.raises(ValueError):
         tracked_paths(index[:100], size)
+
+
+@pytest.mark.harness
+def test_codexs_own_sandbox_lets_a_build_write_there_too(machine, model, install):
+    install("codex")
+    codex.configure(machine, model)
+    machine.inventory()
+    machine.write(".gitignore", "target\n")
+    machine.write("Cargo.toml", "")
+    model.script.append(codex.shell_call("echo BUILT-$((6 * 7)) >target/out; cat target/out; touch new"))
+
+    machine.acompose("reviewer", "codex", *codex.headless("Build it."))
+
+    assert "BUILT-42" in model.heard() and machine.ended()
+    assert not machine.path("new").exists() and not machine.path("target").exists()

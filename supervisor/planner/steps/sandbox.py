@@ -85,7 +85,16 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
         notices = (*notices, f"a launch would ask first: {question['cause']}")
     confinement = Confinement(terms, reach, backend, is_nested=bool(launch.nested_in))
     gaps = (*backend.gaps(reach), *conversations.gaps(launch, confinement))
-    return Result(SandboxChoice(confinement, gaps, needs, question), notices)
+    return Result(SandboxChoice(_less_unmountable(confinement), gaps, needs, question), notices)
+
+
+def _less_unmountable(confinement: Confinement) -> Confinement:
+    """Without overlays ignored directories stay read-only, and `why`, the model and the harness have to know it."""
+    if confinement.backend.overlays and not confinement.is_nested:
+        return confinement
+    reach, dropped = confinement.reach, confinement.reach.throwaway_in_workspace()
+    rules = {path: rule for path, rule in reach.rules.items() if path not in dropped}
+    return confinement._replace(reach=reach._replace(rules=rules))
 
 
 def sandbox_hardening(choice: SandboxChoice) -> Result[None]:
@@ -152,7 +161,8 @@ def seat_reach(
     rules += [Rule(path, "read", "this seat's MCP servers") for path in private_files if path.parent.name != "notes"]
     stores = conversations.confined(launch, confinement, launch.stages_home and bool(home.path))
     reach = resolution.with_rules(world, reach, (*rules, *stores.rules))
-    confinement = confinement._replace(reach=reach, private=private, caches=caches.shared or private)
+    confinement = _less_unmountable(confinement._replace(reach=reach, private=private, caches=caches.shared or private))
+    reach = confinement.reach
     if launch.adapter and not launch.dry_run:
         wanted = launch.adapter.startup_files(seat_of(launch, confinement, home, PrivateFiles(launch)))
         _make_startup_files(launch, reach, wanted)

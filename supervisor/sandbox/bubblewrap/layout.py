@@ -115,6 +115,7 @@ class _Work:
             {
                 "path": str(rule.path),
                 "shows_real": not is_home,
+                "shows_layer": not rule.is_throwaway,
                 "holds_programs": rule.holds_programs,
                 "is_kept": is_kept,
             }

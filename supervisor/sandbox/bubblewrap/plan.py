@@ -76,7 +76,13 @@ class Bubblewrap:
         world = self._world.unrecorded()
         # On the file system that layers will be on.
         layer = world.resolve(world.state if world.state.is_dir() else world.home) / stage_name()
-        overlay: Overlay = {"path": "/tmp", "shows_real": False, "holds_programs": False, "is_kept": False}
+        overlay: Overlay = {
+            "path": "/tmp",
+            "shows_real": False,
+            "shows_layer": True,
+            "holds_programs": False,
+            "is_kept": False,
+        }
         tree = Layout([{"kind": "overlay", "path": "/tmp", "source": ""}], [overlay], [], "")
         spec = self._spec(Reach(Path("/"), {}, {}, (), None, layer=layer), tree, nested=False)
         argv = [sys.executable, "-ISc", _TRIAL.format(str(INSTALL_ROOT), spec)]

@@ -80,7 +80,7 @@ class Tree:
     def _overlay(self, overlay: "Overlay", upper: str) -> None:
         """The user's settings are above their files, and those above the layer: no seat's file hides a later edit."""
         path = overlay["path"]
-        tops = [self._settings, *([""] if overlay["shows_real"] else []), f"{self._layer}/root"]
+        tops = [self._settings, *[""] * overlay["shows_real"], *[f"{self._layer}/root"] * overlay["shows_layer"]]
         lowers = [lower for top in tops if (lower := _open(top + path)) is not None]
         os.mkdir(upper, os.fstat(lowers[0]).st_mode & 0o777 | 0o700 if lowers else 0o700)
         os.mkdir(work := f"{upper}.work", 0o700)

@@ -42,7 +42,7 @@ class BuildOutput(Feature):
         if not confinement.terms.read_only:
             return
         places = [str(path.relative_to(reach.workspace)) for path in reach.throwaway_in_workspace()]
-        if places and confinement.backend.overlays and not confinement.is_nested:
+        if places:
             places.sort(key=lambda place: (place.endswith("__pycache__"), place.count("/"), place))
             more = f" and {len(places) - _MAX_NAMED} more" if len(places) > _MAX_NAMED else ""
             yield (
