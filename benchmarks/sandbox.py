@@ -22,6 +22,8 @@ class Work(Command):
     """Times only the work, from inside whatever it is started in."""
 
     def milliseconds(self):
+        if self.before:
+            self.before()
         return float(self.machine.run(*self.argv).stdout)
 
 

@@ -1,6 +1,6 @@
 """What a seat may touch: as people write it in `launch.sandbox` and a role's `reach`, and as it is resolved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -53,6 +53,8 @@ class Rule(NamedTuple):
     """For a pinned link: its target."""
     holds_programs: bool = False
     """For a layered directory: a seat's install there gives way to the user's."""
+    databases: Sequence[str] = ()
+    """For a layered directory: the files in it that index a cache."""
     is_throwaway: bool = False
     """For a layered directory: no write outlasts the seat."""
     source: str | None = None

@@ -17,6 +17,8 @@ class Tool(NamedTuple):
     """Files, or small directories of them. A seat gets copies, less secret values."""
     emptied: list[str] | tuple[()] = ()
     """Private files among the programs or caches. A seat finds them empty."""
+    databases: list[str] | tuple[()] = ()
+    """Files that index a cache. A seat's version serves the next until the user's changes."""
     variables: Mapping[str, str] = {}
     """Each variable that moves a file or directory, and where that is otherwise. Paths beneath it move too."""
     keys: Mapping[str, str] = {}
@@ -60,6 +62,7 @@ TOOLS = {
         programs=[".local/share/pnpm", "Library/pnpm"],
         caches=[".local/share/pnpm/store", "Library/pnpm/store", ".pnpm-store", ".cache/pnpm", "Library/Caches/pnpm"],
         settings=[".npmrc", *_in_each([".config/pnpm", "Library/Preferences/pnpm"], "rc", "config.yaml", "auth.ini")],
+        databases=[*_in_each([".local/share/pnpm/store", ".pnpm-store"], "v*/index.db"), ".cache/pnpm/*.jsonl"],
         variables={
             "PNPM_HOME": ".local/share/pnpm",
             "PNPM_CONFIG_HOME": ".config/pnpm",
@@ -174,13 +177,14 @@ TOOLS = {
     "pre-commit": Tool(
         caches=[".cache/pre-commit"],
         emptied=[".cache/pre-commit/patch*", ".cache/pre-commit/pre-commit.log"],
+        databases=[".cache/pre-commit/db.db"],
         variables={"PRE_COMMIT_HOME": ".cache/pre-commit"},
     ),
     "linters": Tool(settings=[".config/ruff", ".config/mypy/config", ".mypy.ini", ".pylintrc"]),
     # Other languages
     "go": Tool(
         programs=["go/bin", "sdk/go1*"],
-        caches=["go/pkg/mod", "go/pkg/sumdb", ".cache/go-build", "Library/Caches/go-build"],
+        caches=["go/pkg", "go/pkg/mod", ".cache/go-build", "Library/Caches/go-build"],
         settings=[".config/go/env", "Library/Application Support/go/env"],
         variables={
             "GOPATH": "go",

@@ -13,7 +13,7 @@ from supervisor.base.locks import FOREVER, PATIENCE_SECONDS, Lock
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT, remove_tree
 from supervisor.base.tree_walk import Cursor, open_listable
-from supervisor.sandbox import layers, saved_files
+from supervisor.sandbox import cache_databases, layers, saved_files
 from supervisor.sandbox.saved_files import DISK_FULL
 
 _MAX_INSTALLS = 500
@@ -57,6 +57,8 @@ def _merge_seat(layer: str, seat: str, writes: "layers.Writes", deadline: float)
             for _ in saved_files.keep_copies(upper, writes["seat_directory"], overlay["path"]):
                 _stop_after(deadline)
         if overlay["is_kept"] and is_sound:
+            for name in overlay["databases"]:
+                cache_databases.keep(layer, f"{overlay['path']}/{name}", upper, name, writes["began_ns"])
             with Cursor(upper, open_up=True) as source:
                 if os.listdir(source.directory):
                     os.makedirs(f"{layer}/root", 0o700, exist_ok=True)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
         """It is not in a workspace, where another worktree's seat could have left files in its own home."""
         holds_programs: bool
         is_kept: bool
+        databases: list[str]
 
     class Writes(TypedDict):
         """What a merge must know of a seat's upper directories."""

@@ -13,6 +13,7 @@ from policies.sandbox.reach import Access, Rule
 from policies.sandbox.tools import SHARED
 from supervisor.sandbox import script_text
 from supervisor.sandbox.builder import ReachBuilder
+from supervisor.sandbox.tool_places import settings_text
 
 # A package manager fills these, and nothing in them leads into a home.
 _SYSTEM = ("/usr/bin/", "/usr/sbin/", "/bin/", "/sbin/", "/usr/games/", "/snap/bin/", "/nix/store/", "/usr/lib/")
@@ -158,7 +159,7 @@ class Programs:
         """A virtual environment may have a copy of its Python, and not a link."""
         if self._has(environment, "pyvenv.cfg") and environment not in self._seen:
             self._seen.add(environment)
-            text = (self._world.read(environment / "pyvenv.cfg") or b"").decode(errors="surrogateescape")
+            text = settings_text(self._world, environment / "pyvenv.cfg")
             for home in re.findall(r"(?m)^home *= *(/.*/bin)\s*$", text):
                 self.add(Path(home) / "python3", reason)
 

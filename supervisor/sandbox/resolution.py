@@ -98,5 +98,6 @@ def _is_pointless(rule: Rule, around: Rule) -> bool:
     if rule.access == "pinned":
         return around.access != "write" and not (rule.link_to and around.access in NOT_THERE)
     if rule.access == "layered":
-        return around.access in ("write", "layered")
+        is_cache_among_programs = around.holds_programs and not rule.holds_programs
+        return around.access in ("write", "layered") and not is_cache_among_programs
     return rule.access == "read" and around.access == "write" and not rule.explicit

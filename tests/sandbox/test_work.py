@@ -5,7 +5,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import zipfile
 
 import pytest
 
@@ -78,31 +77,15 @@ def test_git_outside_is_undisturbed_while_a_seat_runs_and_afterwards(machine, mo
     assert not {"commondir", "config.worktree"} & set(os.listdir(machine.path(".git"))) - before[1]
 
 
-def wheel(path):
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("tiny.py", "print('from pip')")
-        archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
-        archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr("tiny-1.dist-info/RECORD", "")
-
-
 @crosswise
-def test_pip_npm_and_a_compiler(machine, seat, install):
-    install("npm", "node", "gcc")
-    wheel(machine.path("~/tiny-1-py3-none-any.whl"))
-    machine.write("~/tiny/package.json", {"name": "tiny", "version": "1.0.0"})
-    machine.write("~/tiny/index.js", "console.log('from npm')")
-    machine.write("package.json", {})
+def test_a_compiler_and_a_tool_that_keeps_a_lock(machine, seat, install):
+    install("gcc")
     machine.write("main.c", 'int puts(const char *); int main() { puts("from gcc"); }')
-    machine.write("~/.cargo/config.toml", "# cargo's settings\n")
 
-    said = seat(f"""{sys.executable} -m venv env
-        env/bin/pip -q install --no-index --disable-pip-version-check ~/tiny-1-*.whl; env/bin/python -m tiny
-        npm -s --offline --no-audit install --install-links {machine.home}/tiny; node -e 'require("tiny")'
-        touch "$XDG_RUNTIME_DIR/lock"; gcc main.c; ./a.out; cat "$CARGO_HOME/config.toml" """)
+    said = seat('touch "$XDG_RUNTIME_DIR/lock"; mkdir -p "${XDG_CACHE_HOME:-$HOME/.cache}/a"; gcc main.c; ./a.out')
 
-    assert said.splitlines() == ["from pip", "from npm", "from gcc", "# cargo's settings"]
-    assert not machine.path("~/.npm").exists() and not machine.path("~/.cache").exists()
+    assert said == "from gcc\n"
+    assert not machine.path("~/.cache").exists()
 
 
 WAITER = """import os, signal

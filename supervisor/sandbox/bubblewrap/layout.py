@@ -118,6 +118,7 @@ class _Work:
                 "shows_layer": not rule.is_throwaway,
                 "holds_programs": rule.holds_programs,
                 "is_kept": is_kept,
+                "databases": list(rule.databases),
             }
         )
         if is_home:

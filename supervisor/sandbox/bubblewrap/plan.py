@@ -82,6 +82,7 @@ class Bubblewrap:
             "shows_layer": True,
             "holds_programs": False,
             "is_kept": False,
+            "databases": [],
         }
         tree = Layout([{"kind": "overlay", "path": "/tmp", "source": ""}], [overlay], [], "")
         spec = self._spec(Reach(Path("/"), {}, {}, (), None, layer=layer), tree, nested=False)

@@ -10,6 +10,7 @@ import stat
 from supervisor.base import kernel
 from supervisor.base.safe_paths import ParentOf, open_directory
 from supervisor.base.system import ABSENT
+from supervisor.sandbox import cache_databases
 from supervisor.sandbox.bubblewrap import mounts
 
 TYPE_CHECKING = False
@@ -83,6 +84,8 @@ class Tree:
         tops = [self._settings, *[""] * overlay["shows_real"], *[f"{self._layer}/root"] * overlay["shows_layer"]]
         lowers = [lower for top in tops if (lower := _open(top + path)) is not None]
         os.mkdir(upper, os.fstat(lowers[0]).st_mode & 0o777 | 0o700 if lowers else 0o700)
+        for name in overlay["databases"]:
+            cache_databases.start_from_kept(self._layer, f"{path}/{name}", f"{upper}/{name}", HOST)
         os.mkdir(work := f"{upper}.work", 0o700)
         opened = [os.open(upper, os.O_PATH), os.open(work, os.O_PATH), *lowers]
         # By descriptor, so that no path needs escaping.

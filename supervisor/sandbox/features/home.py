@@ -60,6 +60,11 @@ class Tools(Feature):
                 settings.add(path, name)
             for path in places.of(tool.emptied):
                 _show_empty(builder, path, name)
+            for path in map(builder.real.of, places.of(tool.databases)):
+                around = builder.rule_around(path)
+                if around.access == "layered":
+                    databases = sorted({*around.databases, str(path.relative_to(around.path))})
+                    builder.rules[around.path] = around._replace(databases=databases)
         for value in filter(None, map(world.variable, FILE_VARIABLES)):
             builder.show(expand(world, value, world.cwd), "one of your variables names it", only_file=True)
         for up in builder.workspace.parents:
