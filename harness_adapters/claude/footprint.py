@@ -15,6 +15,8 @@ from policies.formats.documents import parse_json
 from policies.world import World, expand, repository_root
 
 _OBEYED = (*set_up.LOADED, "AGENTS.md", "settings.local.json", "remote-settings.json", "daemon.json")
+# They look like secrets, and a login needs them.
+_LOGIN_VARIABLES = ("MCP_CLIENT_SECRET", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE")
 _HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
 # For each `CLAUDE_CODE_USE_*` switch, its provider and the variable that moves its endpoint.
 _CLOUDS = {
@@ -46,6 +48,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
             *own.server_secrets,
             *[directory / "settings.json"] * bool(set_up.others_variables(settings, provider.grants)),
         ),
+        variables=(*own.variables, *_LOGIN_VARIABLES),
         reads=tuple(reads),
         runs=runs,
         hosts=provider.hosts,

@@ -90,7 +90,7 @@ def test_a_permission_rule_about_the_home_holds_for_the_real_one(machine, model,
     paths = [machine.write(f"~/{folder}/file", f"{folder.upper()}-TEXT") for folder in ("vault", "open")]
     model.script += [Call("Read", {"file_path": str(path)}) for path in paths]
 
-    real("-p", "hi")
+    machine.acompose("--allow", "read:~/vault", "--allow", "read:~/open", "engineer", "claude", "-p", "hi")
 
     heard = model.heard()
     assert "OPEN-TEXT" in heard
@@ -109,7 +109,8 @@ def test_allowing_and_wildcard_rules_about_the_home_hold_for_the_real_one(machin
         heard = model.heard()
         return [text for text in files.values() if text in heard]
 
-    assert read_by("acompose", "engineer") == read_by() == ["NOTE-TEXT", "OTHER-TEXT"]
+    seat = ("acompose", "--allow=read:~/notes", "--allow=read:~/other", "engineer")
+    assert read_by(*seat) == read_by() == ["NOTE-TEXT", "OTHER-TEXT"]
 
 
 @harness
@@ -118,7 +119,7 @@ def test_allowing_and_wildcard_rules_about_the_home_hold_for_the_real_one(machin
     [
         ((), {}, r"/projects/[\w-]+/memory/", "~/.claude/projects"),
         ((), {"autoMemoryDirectory": "~/notes"}, r"/notes/", "~/notes"),
-        (("--agent", "helper"), {}, r"/agent-memory/helper/", "~/.claude/agent-memory"),
+        (("--agent", "helper"), {}, r"/agent-memory/helper/", "~/.agent-compose/conversations"),
         (("--permission-mode", "plan"), {}, r"/plans/[\w-]+\.md", "~/.agent-compose/homes"),
     ],
     ids=["memory", "moved memory", "a subagent's memory", "plan"],
@@ -133,6 +134,9 @@ def test_claude_saves_its_own_notes_without_asking(machine, model, real, args, s
 
     real(*args, *claude.resume("save it"))
 
+    if "--agent" in args:  # it draws on every project, so the repository's seats have their own
+        assert not machine.path(path).exists()
+        (path,) = machine.state.rglob("agent-memory/helper/note.md")
     assert machine.read(path) == "NOTE-TEXT"
     assert machine.path(path).resolve().is_relative_to(machine.path(kept_in))
 

@@ -1,8 +1,12 @@
 import base64
 import json
+import os
 import plistlib
 import re
+import sqlite3
 import tomllib
+from contextlib import closing
+from functools import partial
 
 import pytest
 import tomli_w
@@ -114,9 +118,13 @@ def test_a_new_login_and_a_refreshed_one_reach_the_real_store(machine, model, re
     codex.configure(machine, model, model_providers={"mock": provider}, chatgpt_base_url=model.url)
     answer, fresh = model.answer, {"access_token": token(exp=2**33), "refresh_token": "fresh"}
     model.answer = lambda path, body: as_json(fresh) if path == "/token" else answer(path, body)
+    machine.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{model.url}/token"
 
-    real("exec", "hi", env={"CODEX_REFRESH_TOKEN_URL_OVERRIDE": f"{model.url}/token"}, status=None)
+    machine.run("sh", "-c", "for each in 'acompose engineer' 'acompose writer' ''; do $each codex exec hi & done; wait")
 
+    assert [each["path"] for each in model.requests].count("/token") == 1
+    turns = [each["headers"]["authorization"] for each in model.requests if each["path"].endswith("/responses")]
+    assert turns == [f"Bearer {fresh['access_token']}"] * 3
     assert json.loads(machine.read("~/.codex/auth.json"))["tokens"]["refresh_token"] == "fresh"
 
 
@@ -386,7 +394,9 @@ def test_the_interface_starts_with_a_log_directory_of_the_users(machine, model, 
 
 
 @harness
-def test_resuming_is_warm_until_codex_has_run_in_another_home(machine, model, real):
+def test_resuming_with_no_sandbox_is_warm_until_codex_has_run_in_another_home(machine, model, real):
+    real = partial(real, flags=("--sandbox", "off"))
+
     def resumed():
         real(*codex.resume("again"))
         return machine.audit("launch")[-1]["warm"], re.findall(r"\w+-TEXT", json.dumps(model.requests[-1]))
@@ -443,3 +453,25 @@ def test_a_launch_with_no_card_says_that_a_keyring_login_is_withheld(machine):
     machine.write("~/.codex/config.toml", 'cli_auth_credentials_store = "keyring"')
 
     assert "--repo-scope --allow keyring" in machine.acompose("engineer", "codex", "exec", "hi").stderr
+
+
+@harness
+def test_what_could_not_be_carried_out_is_at_the_next_launch_and_journals_stay_covered(machine, model, real):
+    sessions, journal = machine.path("~/.codex/sessions"), machine.path("~/.codex/state_5.sqlite-wal")
+    job = "codex exec SEAT-TEXT </dev/null; echo UP; read line"
+
+    with machine.terminal("acompose", "--no-pause", "--allow=codex", "engineer", "shell", "-c", job) as seat:
+        seat.expect("UP")
+        with journal.open("rb") as covered:
+            with closing(sqlite3.connect(journal.with_name("state_5.sqlite"))) as last_connection:
+                last_connection.execute("SELECT * FROM sqlite_master")
+            assert os.fstat(covered.fileno()).st_nlink == 1
+        sessions.chmod(0o500)
+        seat.sendline()
+        machine.ended()
+    assert not list(sessions.iterdir())
+    sessions.chmod(0o700)
+    real("--version")
+    machine.run("codex", *codex.resume("again"))
+
+    assert "SEAT-TEXT" in json.dumps(model.requests[-1])

@@ -129,8 +129,8 @@ def test_claudes_refreshed_token_reaches_the_real_store(machine, model, mode, ri
     store = machine.write("~/.claude/.credentials.json", {"claudeAiOauth": login}, 0o600)
     env = {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": pem}
 
-    for role in ("engineer", "writer"):
-        machine.acompose("--sandbox", mode, role, "claude", "-p", "hi", env=env)
+    launches = [f"acompose --sandbox {mode} {role} claude" for role in ("engineer", "writer")]
+    machine.run("sh", "-c", "".join(f"{each} -p hi & " for each in (*launches, "claude")) + "wait", env=env)
 
     assert json.loads(store.read_text())["claudeAiOauth"]["refreshToken"] == "next"
     assert sum(each["path"].endswith("/oauth/token") for each in model.requests) == 1
