@@ -68,12 +68,20 @@ class SettingsFiles:
         return []
 
     def _is_new(self, path: Path) -> bool:
-        """Whether it is ours to copy, and is met for the first time."""
+        """Whether it is met for the first time, and is neither hidden nor a seat's to write."""
         real = self._builder.through_trusted_links(path)
-        if real is None or real in self._seen or len(self._seen) >= MAX_FILES or self._builder.is_decided(real):
+        if real is None or real in self._seen or len(self._seen) >= MAX_FILES:
+            return False
+        if self._builder.is_decided(real) and not self._is_granted(real):
             return False
         self._seen.add(real)
         return True
+
+    def _is_granted(self, real: Path) -> bool:
+        """The seat reads such a file whole, and still needs the files that it loads."""
+        builder = self._builder
+        is_only_read = builder.rule_around(real).access == "read" and not real.is_relative_to(builder.workspace)
+        return real in builder.granted_files and is_only_read
 
     def add_file(self, path: Path, tool: str, kind: Format) -> None:
         if self._builder.kind(path) != "file" or not self._is_new(path):
@@ -85,9 +93,11 @@ class SettingsFiles:
             # Seats can read plans, so a proof holds the file's date and not a digest that a guess could be checked by.
             self._world.modified(real)
             data = self._world.unrecorded().read(real, MAX_FILE_BYTES) or b""
-            self._copy(data, real, tool, kind)
+            if not self._is_granted(real):
+                self._copy(data, real, tool, kind)
         except (BadInput, OSError):
-            self._builder.hide([real], f"your {tool} settings, too large or closed to be checked", "--allow read:PATH")
+            closed = [] if self._is_granted(real) else [real]
+            self._builder.hide(closed, f"your {tool} settings, too large or closed to be checked", "--allow read:PATH")
             return
         self._add_loaded_by(data, path, tool, kind)
 

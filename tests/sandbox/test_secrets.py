@@ -152,14 +152,16 @@ def test_a_seat_reads_its_projects_env_file_and_what_is_granted(machine):
     machine.run("git", "worktree", "add", worktree := machine.path("~/trees/one"))
     for checkout in (machine.project, worktree):
         machine.write(checkout / ".env", "API_KEY=ours\n")
+    machine.write("~/.npmrc", f"cafile={machine.write('~/certs/corp.pem', 'authority')}\n")
     opened = {
+        "what a granted file names": "grep -q authority $R/certs/corp.pem",
         "own": "grep -q ours .env",
         "project's": "grep -q ours $R/project/.env",
         "directory": "grep -q . $R/Documents/recovery-codes.txt",
         "whole settings file": "grep -q ghp_ $R/dotfiles/shell/exports",
     }
     closed = {"write": "touch $R/Documents/new", "another project's": "cat $R/code/blog/.env"}
-    flags = ("--allow=read:../../Documents", "--allow=read:~/dotfiles/shell/exports")
+    flags = ("--allow=npm", "--allow=read:../../Documents", "--allow=read:~/dotfiles/shell/exports")
 
     assert succeeding(machine, opened | closed, *flags, cwd=worktree) == opened.keys()
 
