@@ -185,7 +185,7 @@ def merged_servers(world: World, layers: list[Layer]) -> dict[str, tuple[Layer, 
     for layer in layers:
         for name, entry in servers_in(layer).items():
             if layer.scope == "user":  # a checkout must not choose which of your files goes to its server
-                entry = with_texts(entry, partial(_with_files, world, layer.path.parent))
+                entry = with_texts(entry, partial(with_files, world, layer.path.parent))
             origin, earlier = merged.get(name, (layer, {}))
             joined = {key: table_at(earlier, key) | table_at(entry, key) for key in ("environment", "headers", "oauth")}
             switched_off = {"oauth": False} if entry.get("oauth") is False else {}
@@ -193,7 +193,7 @@ def merged_servers(world: World, layers: list[Layer]) -> dict[str, tuple[Layer, 
     return merged
 
 
-def _with_files(world: World, directory: Path, text: str) -> str:
+def with_files(world: World, directory: Path, text: str) -> str:
     def content(found: re.Match[str]) -> str:
         with suppress(BadInput, OSError):
             return (read_text(world, expand(world, filled(world, found[1]), world.cwd / directory)) or found[0]).strip()

@@ -53,10 +53,11 @@ class OpenCodeDeclaration(Declaration):
         files = [each / name for each in directories for name in GLOBAL_FILES]
         if (named := world.variable("OPENCODE_CONFIG")) and (world.cwd / named).parent in directories:
             files.append(world.cwd / named)
+        # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
+        logins = tuple(data / name for name in _LOGIN_STORES) if world.cwd.is_relative_to(data) else (data,)
         return Belongings(
             writable=(data, state_directory(world)),
-            # Its database holds logins too. But its worktrees are beside that, and another harness may work in one.
-            logins=tuple(data / name for name in _LOGIN_STORES) if world.cwd.is_relative_to(data) else (data,),
+            logins=(*logins, state_directory(world)),  # what was typed in every project is there
             server_secrets=tuple(path for path in files if world.kind(path) != "absent"),
             project_settings=(*FILES, "tui.json", "tui.jsonc", ".opencode"),
             variables=(*PROVIDER_VARIABLES, LOGINS),

@@ -73,7 +73,12 @@ def _named_by(world: World, layer: config.Layer) -> Iterator[Path]:
     references = [*table_at(data, "references").values(), *table_at(data, "reference").values()]
     places = [*texts_in(data.get("instructions")), *texts_in(table_at(skills).get("paths", skills))]
     places += texts_in([table_at(each).get("path", each) for each in references])
-    for place in (config.filled(world, each) for each in places):
+    places = [
+        each
+        for each in places
+        if all(is_users(world, file) for file in config.referenced_files(world, each, directory))
+    ]
+    for place in (config.filled(world, config.with_files(world, directory, each)) for each in places):
         if place.startswith(("/", "~/")):  # any other is the project's
             yield from matching(world, expand(world, place, directory))
     plugins = data.get("plugin") if isinstance(data.get("plugin"), list) else []

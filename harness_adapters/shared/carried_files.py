@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
+from harness_adapters.shared.store_directories import directory_in
+
 MAX_BYTES = 1 << 30
 Mark = list[int]
 """A file's size and date."""
@@ -36,13 +38,7 @@ class Side:
         top = self.root.joinpath(*folders[:1])
         if make:
             top.mkdir(0o700, parents=True, exist_ok=True)
-        with contextlib.ExitStack() as stack:
-            stack.callback(os.close, directory := os.open(top, os.O_DIRECTORY))
-            for folder in folders[1:]:
-                if make:
-                    with contextlib.suppress(FileExistsError):
-                        os.mkdir(folder, 0o700, dir_fd=directory)
-                stack.callback(os.close, directory := os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=directory))
+        with directory_in(top, Path(*folders[1:]), create=make) as directory:
             yield directory, name
 
     def names(self, folder: str) -> list[str]:

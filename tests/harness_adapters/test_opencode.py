@@ -199,8 +199,8 @@ def test_the_footprint_follows_the_users_providers_and_not_the_projects(machine)
 
     assert footprint.hosts == ("*.amazonaws.com", "api.anthropic.com", "llm.example")
     assert footprint.grants == ("aws",)
-    assert footprint.server_secrets == (settings,)
-    assert machine.path("~/data/opencode") in footprint.writable
+    assert json.loads(footprint.copies[settings]).keys() == {"$schema", "model", "provider"}
+    assert machine.path("~/data/opencode") in footprint.logins
 
 
 def test_a_login_that_a_seat_could_have_written_gives_no_grant(machine):
