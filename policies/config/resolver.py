@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from policies.config.item_ids import distinct_id, share_id_by_chance
 from policies.config.layers import CATEGORIES, Document, KeyPath, Layer, canonical
 from policies.formats.documents import validate
+from policies.sandbox.limits import LIMITS
 
 if TYPE_CHECKING:
     from policies.config.schema import WorkspaceConfig
 
 Lock = Literal["locked", "enforced"]
 _SOURCES = (("sources", "workspace"), ("sources", "user"))
-_DENIALS = (("launch", "mcp", "deny"), ("launch", "sandbox", "hide"))
+DENIALS = ("mcp.deny", *(f"sandbox.{key}" for key, limit in LIMITS.items() if limit.is_denial))
+"""The keys of `launch` whose lists add up over scopes."""
+_DENIAL_PATHS = {("launch", *key.split(".")) for key in DENIALS}
 
 
 class Claim(NamedTuple):
@@ -116,7 +119,7 @@ def holds_items(path: KeyPath) -> bool:
 def joins(path: KeyPath) -> bool:
     """Whether the lists at `path` add up over scopes. Any other list is one value."""
     sources = path == ("sources", "scan") or (len(path) == 3 and path[:2] in _SOURCES and path[2] in CATEGORIES)
-    return sources or holds_items(path) or path in _DENIALS
+    return sources or holds_items(path) or path in _DENIAL_PATHS
 
 
 def members(path: KeyPath, value: Any) -> Document:

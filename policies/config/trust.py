@@ -8,11 +8,10 @@ from typing import Any
 
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.config.layers import FILE_NAMES, Document, Layer, Scope
-from policies.config.resolver import resolve
+from policies.config.resolver import DENIALS, resolve
 from policies.formats.documents import validate
 from policies.sandbox import domains
 
-_DENIALS = ("mcp.deny", "sandbox.hide")
 _NETWORK = "sandbox.network.allow"
 _DEFAULTS = {"pause": "changed", "mcp.callerScope": True, "sandbox.workspace": "write", "sandbox.allow": []}
 _LOOSEST_FIRST: dict[str, tuple[Any, ...]] = {
@@ -36,7 +35,7 @@ class LaunchSection:
 
         A lock on a list of denials only narrows, and an approval that an earlier release stored does not name it.
         """
-        return self.values == other.values and set(self.locked) <= set(other.locked) <= {*self.locked, *_DENIALS}
+        return self.values == other.values and set(self.locked) <= set(other.locked) <= {*self.locked, *DENIALS}
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class TrustState:
 
 def launch_section_of(layer: Layer) -> LaunchSection:
     values = _flat(layer.values.get("launch", {}))
-    lockable = [key for key in values if key not in _DENIALS or values[key]]  # an empty list denies nothing
+    lockable = [key for key in values if key not in DENIALS or values[key]]  # an empty list denies nothing
     locked = [key for key in lockable if layer.locks(("launch", *key.split(".")))]
     return LaunchSection(values, sorted(locked))
 
@@ -93,7 +92,7 @@ def policy_in_force(personal: Sequence[Layer], checkout: Mapping[Scope, TrustSta
     for layer, state in untrusted.items():
         for key, limit in state.floor.values.items():
             outranked = key in lockers and ranked.index(lockers[key]) < ranked.index(layer)
-            if outranked and key not in _DENIALS:
+            if outranked and key not in DENIALS:
                 continue
             if key == _NETWORK:
                 networks.append(limit)
@@ -121,8 +120,8 @@ def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:
     lockers: dict[str, Layer] = {}
     for path, provenance in resolution.leaves_under(("launch",)).items():
         if provenance.winner.lock:
-            denial = ".".join(path[1:3])
-            lockers.setdefault(denial if denial in _DENIALS else ".".join(path[1:]), provenance.winner.layer)
+            denial = ".".join(path[1:-1])
+            lockers.setdefault(denial if denial in DENIALS else ".".join(path[1:]), provenance.winner.layer)
     return _flat(resolution.data.get("launch", {})), lockers
 
 
@@ -162,7 +161,7 @@ def _is_limit(key: str, value: Any) -> bool:
 def _effective(key: str, value: Any) -> Any:
     """A value as it acts: with its default filled in, and in no order."""
     if value is None:
-        value = [] if key in _DENIALS else "warn" if key.startswith("steps.") else _DEFAULTS.get(key)
+        value = [] if key in DENIALS else "warn" if key.startswith("steps.") else _DEFAULTS.get(key)
     return set(value) if isinstance(value, list) else value
 
 
@@ -179,7 +178,7 @@ def _stricter(key: str, current: Any, limit: Any) -> Any:
         return "auto" if key == "sandbox.mode" else limit
     if order := _order(key):
         return max(current, limit, key=order.index)
-    if key in _DENIALS:
+    if key in DENIALS:
         return list(dict.fromkeys([*current, *limit]))
     if key == _NETWORK:
         return list(domains.common(tuple(current), tuple(limit)) or ())

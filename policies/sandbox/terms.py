@@ -7,6 +7,7 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, did_you_mean
 from policies.sandbox import domains
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX
+from policies.sandbox.limits import LIMITS, limits_set
 from policies.sandbox.reach import ReachRules
 
 
@@ -26,8 +27,10 @@ class Terms(NamedTuple):
     """Lists that must each allow an address too, so that narrowing `*.corp` to `db.corp` opens no private address."""
 
     @property
-    def has_explicit_rules(self) -> bool:
-        return self.read_only or bool(self.hide) or self.network is not None
+    def limits(self) -> dict[str, object]:
+        """The merged value of each limit that is set, by its field."""
+        values = {limit.term: getattr(self, limit.term) for limit in LIMITS.values()}
+        return {term: value for term, value in values.items() if value != self._field_defaults[term]}
 
 
 class _Ceiling(NamedTuple):
@@ -53,34 +56,29 @@ def _is_harness(grant: str) -> bool:
 
 # For each limit, the grants that would get a seat past it. A harness's grant brings that harness's hosts.
 _PASSED_BY: dict[str, Callable[[str], bool]] = {
-    "workspace": _leaves_sandbox,
-    "hide": _leaves_sandbox,
+    **dict.fromkeys(LIMITS, _leaves_sandbox),
     "network.allow": lambda grant: _leaves_sandbox(grant) or _is_harness(grant),
 }
 
 
-def binding_locks(policy: LaunchPolicy) -> dict[str, str]:
-    """Each locked key of `sandbox` that limits something, and who locks it. Any of them demands a sandbox."""
+def binding_keys(policy: LaunchPolicy) -> list[str]:
+    """Each key of `sandbox` that limits something. A list of grants does that only if it is locked."""
     rules = policy.rules.sandbox
-    limits = {
-        "mode": rules.mode not in (None, "off"),
-        "workspace": rules.workspace == "read",
-        "hide": bool(rules.hide),
-        "network.allow": listed_hosts(rules) is not None,
-        "allow": not (rules.mode == "off" and policy.locked_together("sandbox.allow", "sandbox.mode")),
-    }
-    return {key: by for key, holds in limits.items() if holds and (by := policy.locks.get(f"sandbox.{key}"))}
+    keys = limits_set(rules) if rules.mode in (None, "off") else ["mode", *limits_set(rules)]
+    is_waived = rules.mode == "off" and policy.locked_together("sandbox.allow", "sandbox.mode")
+    return [*keys, "allow"] if "sandbox.allow" in policy.locks and not is_waived else keys
+
+
+def binding_locks(policy: LaunchPolicy) -> dict[str, str]:
+    """Each of those keys that is locked, and who locks it. Any of them demands a sandbox."""
+    return {key: by for key in binding_keys(policy) if (by := policy.locks.get(f"sandbox.{key}"))}
 
 
 def policy_asks(policy: LaunchPolicy) -> bool:
     """Whether policy wants a sandbox even for a launch that has none by default."""
     rules = policy.rules.sandbox
     locked = binding_locks(policy).keys() - {"allow"}
-    return bool(locked) or (rules.mode != "off" and bool(rules.mode or _limits(rules)))
-
-
-def _limits(rules: ReachRules) -> bool:
-    return rules.workspace == "read" or bool(rules.hide) or listed_hosts(rules) is not None
+    return bool(locked) or (rules.mode != "off" and bool(rules.mode or limits_set(rules)))
 
 
 def mode_and_grants(
@@ -161,7 +159,7 @@ def _mode(
     if flag and "mode" in binding and flag != rules.mode:
         raise BadInput(f"launch.sandbox.mode is {rules.mode} (locked by {binding['mode']}); leave out --sandbox")
     # Limits add up, so a role cannot switch off what policy limits.
-    roles_mode = None if role.mode == "off" and _limits(rules) else role.mode
+    roles_mode = None if role.mode == "off" and limits_set(rules) else role.mode
     mode = (parent.mode if parent else flag) or rules.mode or roles_mode or "auto"
     if mode == "off" and binding:
         key, by = next(iter(binding.items()))

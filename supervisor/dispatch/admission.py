@@ -10,7 +10,7 @@ from harness_adapters.protocol import Arguments
 from policies.config.launch_policy import LaunchPolicy
 from policies.dispatch.agents import Choice
 from policies.errors import BadInput
-from policies.sandbox.terms import binding_locks
+from policies.sandbox.terms import binding_keys
 from supervisor.base.invocation import decisive
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_for
@@ -77,16 +77,12 @@ def _is_confined(launch: Launch, found: LaunchPolicy) -> bool:
 
 def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:
     """The rules in force that a bare agent would slip past."""
-    rules, sandbox = policy.rules, policy.rules.sandbox
+    rules = policy.rules
     in_force = {
         "roles": rules.roles is not None,
         "mcp.deny": bool(rules.mcp.deny),
         "mcp.callerScope": not rules.mcp.caller_scope,
-        "sandbox.mode": sandbox.mode not in (None, "off"),
-        "sandbox.workspace": sandbox.workspace == "read",
-        "sandbox.hide": bool(sandbox.hide),
-        "sandbox.allow": "allow" in binding_locks(policy),
-        "sandbox.network.allow": bool(sandbox.network and sandbox.network.allow is not None),
+        **{f"sandbox.{key}": True for key in binding_keys(policy)},
     }
     in_force |= {f"steps.{name}": step_class == "refuse" for name, step_class in rules.steps.items()}
     return [key for key, holds in in_force.items() if holds]

@@ -14,6 +14,7 @@ from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, layer_of
 from policies.config.trust import TrustState, launch_section_of, policy_in_force
 from policies.errors import BadInput
 from policies.sandbox import domains
+from policies.sandbox.limits import LIMITS
 from policies.sandbox.reach import ReachRules
 from policies.sandbox.terms import policy_asks
 from supervisor.sandbox.resolution import terms_for
@@ -100,6 +101,24 @@ SECTIONS = st.fixed_dictionaries({}, optional=VALUES).map(nested)
 
 def test_every_key_of_launch_is_covered():
     assert sorted(VALUES) == sorted(KEYS)
+
+
+def test_every_sandbox_key_but_the_mode_and_the_grants_is_in_the_table_of_limits():
+    assert {*LIMITS, "mode", "allow"} == set(keys_of(ReachRules))
+
+
+@pytest.mark.parametrize("key", LIMITS)
+@given(data=st.data())
+def test_a_limit_that_is_set_reaches_the_terms_from_policy_role_and_parent(key, data):
+    written = nested({key: data.draw(VALUES[f"sandbox.{key}"])})
+    rules, nothing = ReachRules(**written), governed({})
+    expected = [LIMITS[key].term] if LIMITS[key].is_set(rules) else []
+
+    by_policy = terms_for(governed({"user": {"launch": {"sandbox": written}}}), None, None, [], {}, None, str)
+    by_role = terms_for(nothing, rules, None, [], {}, None, str)
+    by_parent = terms_for(nothing, None, None, [], {}, by_role, str)
+
+    assert [list(terms.limits) for terms in (by_policy, by_role, by_parent)] == [expected] * 3
 
 
 @pytest.mark.parametrize("key", KEYS)

@@ -19,6 +19,9 @@ from supervisor.roles.projection_records import projected_bundle
 from supervisor.sandbox.features.caches import SANDBOX_VARIABLES
 from supervisor.sandbox.features.feature import Confinement
 
+# Any other limit counts only where it is set, so that adding one renames no stored home.
+_IN_EVERY_HOMES_NAME = ("read_only", "hide", "network")
+
 
 class SessionHome(NamedTuple):
     path: Path | None = None
@@ -46,7 +49,9 @@ def own_directory(launch: Launch, confinement: Confinement | None, *distinctions
     reach = grants = None
     if confinement:
         terms = confinement.terms
-        reach, grants = (confinement.backend.name, terms.read_only, terms.hide, terms.network), sorted(terms.allow)
+        always = [getattr(terms, term) for term in _IN_EVERY_HOMES_NAME]
+        further = sorted(item for item in terms.limits.items() if item[0] not in _IN_EVERY_HOMES_NAME)
+        reach, grants = (confinement.backend.name, *always, *further), sorted(terms.allow)
     within = launch.nested_in and launch.nested_in["home"]
     harness = launch.adapter.name if launch.adapter else "command"
     home = home_for(launch.world, launch.role_slug, harness, launch.workspace, reach, grants, within, *distinctions)

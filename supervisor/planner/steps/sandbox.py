@@ -95,7 +95,7 @@ def _clashes(launch: Launch, backend: backends.Backend) -> bool:
 def _stand_aside(launch: Launch, terms: Terms, backend: str) -> str:
     """The gap that is left when ours gives way. A harness's own sandbox is never switched off."""
     other = "the parent seat's sandbox" if launch.nested_in else "the harness's own sandbox"
-    if terms.has_explicit_rules or (terms.locked and not launch.nested_in):
+    if terms.limits or (terms.locked and not launch.nested_in):
         raise BadInput(
             f"{backend} cannot run together with {other}, and this launch has rules that need it; "
             "use bubblewrap as an ordinary user, or switch the harness's own sandbox off yourself"
