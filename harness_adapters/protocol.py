@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
+from policies.errors import Failure
 from policies.mcp.servers import FoundServer, Server
 from policies.roles.composition import Bundle, Identity
 from policies.roles.host_config import Telemetry
@@ -302,7 +303,7 @@ class Adapter(Declaration):
 
     def mock_run(self, url: str) -> MockRun:
         """How `doctor --verify` and the tests point it at the mock model at `url`."""
-        raise NotImplementedError
+        raise Failure(f"{self.name} cannot be tried against the mock model; give its adapter a `mock_run`")
 
     def binary(self, world: World) -> str:
         return self.name

@@ -6,6 +6,8 @@ import pytest
 
 from harness_adapters import HARNESSES, adapter_for, footprint_of_other
 from harness_adapters.protocol import Adapter, Arguments
+from policies.errors import Failure
+from supervisor.doctor.verification import faults
 from tests.rig.composer import world_of
 
 BOUNDS = ("belongings", "footprint", "scope", "grammar", "own_servers", "personal", "home_setup", "with_note")
@@ -38,6 +40,11 @@ def test_an_adapter_that_omits_a_bound_cannot_load(omitted):
 
     with pytest.raises(TypeError, match=omitted):
         type("Partial", (Adapter,), members)()
+
+
+def test_verifying_an_adapter_with_no_mock_run_says_what_it_lacks(machine):
+    with pytest.raises(Failure, match="mock_run"):
+        faults(world_of(machine), adapter_for("shell"))
 
 
 @pytest.mark.parametrize(("name", "files", "env"), [*((name, {}, {}) for name in HARNESSES), *SETTINGS])
