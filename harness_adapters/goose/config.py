@@ -62,7 +62,7 @@ class Config:
         found: dict[str, tuple[Path, dict[str, Any]]] = {}
         for path, layer in layers.items():
             for key in table_at(layer, "extensions"):
-                earlier = found[str(key)][1] if str(key) in found else {}
+                _, earlier = found.get(str(key), (path, {}))
                 found[str(key)] = (path, earlier | table_at(layer, "extensions", key))
         return found
 

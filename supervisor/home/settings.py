@@ -32,24 +32,29 @@ def _write_yaml(data: Table) -> str:
     return dump(data)
 
 
-_FORMATS: dict[str, tuple[Parser, Callable[[Table], str]]] = {
-    "json": (parse_json, lambda data: json.dumps(data, indent=2, ensure_ascii=False) + "\n"),
-    "toml": (parse_toml, _write_toml),
-    "yaml": (parse_yaml, _write_yaml),
+class _Format(NamedTuple):
+    parse: Parser
+    write: Callable[[Table], str]
+
+
+_FORMATS = {
+    "json": _Format(parse_json, lambda data: json.dumps(data, indent=2, ensure_ascii=False) + "\n"),
+    "toml": _Format(parse_toml, _write_toml),
+    "yaml": _Format(parse_yaml, _write_yaml),
 }
 
 
 def parse(settings: Settings, data: bytes) -> Table | None:
     """Read a settings file. None if the seat left something else there."""
     try:
-        table = _FORMATS[settings.format][0](decode(data, settings.path), settings.path)
+        table = _FORMATS[settings.format].parse(decode(data, settings.path), settings.path)
     except BadInput:
         return None
     return table if isinstance(table, dict) else None
 
 
 def render(settings: Settings, table: Table) -> bytes:
-    return _FORMATS[settings.format][1](table).encode(errors="backslashreplace")
+    return _FORMATS[settings.format].write(table).encode(errors="backslashreplace")
 
 
 def fingerprint(value: Any) -> Any:
