@@ -57,12 +57,12 @@ def account(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def furnished_home(tmp_path_factory):
-    return lived_in.furnish(Machine(tmp_path_factory.mktemp("furnished")))
+def lived_in_template(tmp_path_factory):
+    return lived_in.fill(Machine(tmp_path_factory.mktemp("template")))
 
 
 @pytest.fixture
-def machine(request, tmp_path, account, furnished_home):
+def machine(request, tmp_path, account, lived_in_template):
     """An ordinary user's lived-in home. To opt out, mark the test `empty_home`, `home_in_tmp` or `each_account`."""
     with ExitStack() as stack:
         root = tmp_path
@@ -76,7 +76,7 @@ def machine(request, tmp_path, account, furnished_home):
         made = Machine(root)
         if account:
             account.move_home(made.home)
-        yield made if request.node.get_closest_marker("empty_home") else lived_in.move_in(made, furnished_home)
+        yield made if request.node.get_closest_marker("empty_home") else lived_in.move_in(made, lived_in_template)
 
 
 @pytest.fixture

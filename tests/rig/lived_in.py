@@ -75,7 +75,7 @@ _LINKS = {
 REPOSITORIES = ("~/dotfiles", "~/work/billing", "~/code/blog")
 
 
-def furnish(machine):
+def fill(machine):
     """Fill an empty machine's home. This runs git, so tests copy the result with `move_in`."""
     for path, text in _FILES.items():
         machine.write(path, text, 0o755 if text.startswith("#!") else None)
@@ -95,10 +95,10 @@ def furnish(machine):
     return machine.home
 
 
-def move_in(machine, furnished):
-    """Copy a furnished home into the machine, and give it the variables that its shell would export."""
+def move_in(machine, template):
+    """Copy a filled home into the machine, and give it the variables that its shell would export."""
     machine.path("~/.gitconfig").unlink()
-    shutil.copytree(furnished, machine.home, symlinks=True, dirs_exist_ok=True, copy_function=shutil.copy)
+    shutil.copytree(template, machine.home, symlinks=True, dirs_exist_ok=True, copy_function=shutil.copy)
     machine.env |= EXPORTS | {"PATH": f"{machine.env['PATH']}:{machine.home}/.local/bin"}
     machine.lived_in = True
     return machine

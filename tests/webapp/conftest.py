@@ -6,8 +6,8 @@ from tests.rig.server import Server
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, furnished_home):
-    with Server(move_in(Machine(tmp_path_factory.mktemp("server")), furnished_home)) as running:
+def server(tmp_path_factory, lived_in_template):
+    with Server(move_in(Machine(tmp_path_factory.mktemp("server")), lived_in_template)) as running:
         yield running
 
 
