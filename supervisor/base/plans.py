@@ -42,8 +42,6 @@ if TYPE_CHECKING:
         """The writable directories that hold protections, which could not follow a move."""
         layer: str | None
         """The layer in which the seat's writes are to be merged when it ends."""
-        state: list[str]
-        """What it uses in our state directory, which `gc` must leave while the seat runs."""
         details: Any
         """For the back end alone."""
 

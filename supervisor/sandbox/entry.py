@@ -47,7 +47,6 @@ def plain_spec(backend: str, details: object) -> "Spec":
         "ports": [],
         "fixed": [],
         "layer": None,
-        "state": [],
         "details": details,
     }
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.rig.lived_in import secrets_in
 from tests.rig.ordinary import each_account
+from tests.sandbox.probes import set_rules
 
 SEARCH = "grep -Rsh . ~/.. $TMPDIR --exclude-dir=.agent-compose; true"
 
@@ -70,3 +71,17 @@ def test_a_link_in_the_layer_leads_no_later_mount_to_the_real_home(machine):
     machine.write("~/.cache/uv/users", "warm")
 
     assert seat(machine, "cat ~/.cache/uv/* ~/.cache/pip/*; true") == "warm"
+
+
+def test_a_relative_hide_covers_the_repositorys_other_checkouts(machine):
+    set_rules(machine, hide=[".env"])
+    machine.run(
+        "sh", "-c", "git commit --allow-empty -m Start; git worktree add ../project-a; git worktree add ../project-b"
+    )
+    for checkout in ("project", "project-b"):
+        machine.write(f"~/{checkout}/.env", "hidden\n")
+        machine.write(f"~/{checkout}/notes", "shown\n")
+
+    seen = seat(machine, "cat ../project/.env ../project-b/.env ../project*/notes", cwd=machine.path("~/project-a"))
+
+    assert seen == "shown\nshown\n"

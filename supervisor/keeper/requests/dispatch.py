@@ -85,7 +85,9 @@ def _show_to_the_parent(seat: SeatState, worktree: Path) -> None:
     is_decided = any(path.is_relative_to(worktree) and rule.access != "read" for path, rule in reach.rules.items())
     if not spec["has_namespaces"] or not is_absent or is_decided:
         return
-    if cause := show_in_running_seat(seat["pid"], str(worktree)):
+    # Hides are matched at a launch, so none would cover the copies of hidden files there.
+    hides = as_parent(seat)["terms"]["hide"]
+    if cause := "it hides files" if hides else show_in_running_seat(seat["pid"], str(worktree)):
         say(f"warning: this seat cannot read {worktree} ({cause}); read the child's branch with git")
 
 

@@ -185,7 +185,6 @@ def _seat_variables(decided: Decisions, setup: Setup, files: PrivateFiles) -> di
 def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str | None:
     """Store the file that `whoami` and `statusline` read inside the seat, and return its path."""
     bundle = decided.composed.bundle
-    state = decided.reach.spec["state"] if decided.reach.spec else []
     description = {
         **record_fields(decided),
         "name": seat_name(decided.launch, bundle),
@@ -195,7 +194,7 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
         "skills": sorted(bundle.skills) if bundle else [],
         "withheld": setup.withheld,
         "degraded": degraded(decided.outcomes),
-        "private_files": [str(path) for path in (*decided.home.files, *decided.scope.files, *files.paths, *state)],
+        "private_files": [str(path) for path in (*decided.home.files, *decided.scope.files, *files.paths)],
     }
     try:
         return str(files("notes", ".json", json.dumps(description)))

@@ -133,6 +133,5 @@ class Bubblewrap:
             "ports": domains.listening_ports(reach.network),
             "fixed": [str(path) for path in reach.paths("write") if path in protected],
             "layer": str(reach.layer) if layout.overlays else None,
-            "state": [layout.settings],
             "details": details,
         }

@@ -31,17 +31,22 @@ class Hides(Feature):
         return terms._replace(hide=hide, notices=(*terms.notices, *notices))
 
     def apply(self, builder: ReachBuilder) -> None:
-        for pattern in filterfalse(variable_in, builder.terms.hide):
-            whole = expand(builder.world, pattern, builder.workspace)
-            base = builder.workspace if whole.is_relative_to(builder.workspace) else Path("/")
-            paths = _matches(builder.world, base, whole.relative_to(base).parts)
-            builder.hide(paths, f"hide: {pattern}", "a change to that rule", explicit=True)
+        hide_in(builder, builder.workspace)
 
     def for_the_model(self, confinement: Confinement) -> list[str]:
         return [f"Also hidden: {', '.join(confinement.terms.hide)}."] if confinement.terms.hide else []
 
     def card_rows(self, confinement: Confinement) -> list[tuple[str, str]]:
         return [("hidden", ", ".join(confinement.terms.hide))] if confinement.terms.hide else []
+
+
+def hide_in(builder: ReachBuilder, checkout: Path) -> None:
+    """Apply the patterns, the relative ones from the top of `checkout`."""
+    for pattern in filterfalse(variable_in, builder.terms.hide):
+        whole = expand(builder.world, pattern, checkout)
+        base = checkout if whole.is_relative_to(checkout) else Path("/")
+        paths = _matches(builder.world, base, whole.relative_to(base).parts)
+        builder.hide(paths, f"hide: {pattern}", "a change to that rule", explicit=True)
 
 
 def _matches(world: World, base: Path, parts: tuple[str, ...]) -> Iterator[Path]:

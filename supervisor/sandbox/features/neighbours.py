@@ -8,6 +8,7 @@ from policies.roles.role_graph import POLICY_PATH
 from policies.sandbox.reach import Rule
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
+from supervisor.sandbox.features.hides import hide_in
 from supervisor.sandbox.git_rules import git_directories
 
 
@@ -16,12 +17,15 @@ class Neighbours(Feature):
         main = main_checkout(builder.world, builder.workspace)
         if main:
             builder.show(main, "the repository's main checkout")
+            hide_in(builder, main)
         tops = [top for top in (builder.workspace, main) if top]
         for worktree in _other_worktrees(builder):
             # A seat can make any directory that it was once granted look like a worktree. So only those that are
             # named as children's are shown. Of the rest git needs the one file, or it takes them for deleted.
             is_childs = any(_is_named_after(worktree, top) for top in tops)
             builder.show(worktree if is_childs else worktree / ".git", "another worktree of this repository")
+            if is_childs and not worktree.is_relative_to(builder.workspace):
+                hide_in(builder, worktree)
 
         for path in builder.contents.given_repositories:
             builder.show(path, "your host config or a roles.kdl gives it to this role")
