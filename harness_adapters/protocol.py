@@ -160,6 +160,8 @@ class Seat(NamedTuple):
     """The directory of its `ConversationStore`. None if it uses the real store, as a seat with no sandbox does."""
     lacks_mounts: bool = False
     """Its sandbox cannot put that store's directories in the place of the real ones."""
+    is_nested: bool = False
+    """It runs inside another seat's sandbox, so it can use only those real directories that its parent has."""
     is_secret: Callable[[str, str], bool] = lambda name, value: False
     """Whether a setting or variable with this name and value is to stay out of the seat."""
 

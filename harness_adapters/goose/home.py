@@ -62,13 +62,16 @@ def backups(world: World) -> tuple[Path, ...]:
 
 
 def sessions_directory(seat: Seat, own_scope: bool) -> Path:
-    """Where conversations go: the role's store, unless the caller brings servers or resumes one not in it."""
+    """Where conversations go: the role's store, unless the caller brings servers or resumes one not in it.
+
+    A nested seat cannot make that store in the real home.
+    """
     world = seat.world
     if seat.home and not seat.staged:
         return expand(world, world.variable("XDG_DATA_HOME") or ".local/share", seat.home) / "goose/sessions"
     data = places(world).data
     users = (seat.conversations or data) / "sessions"
-    if not seat.staged or own_scope:
+    if not seat.staged or own_scope or seat.is_nested:
         return users
     roles = roles_sessions(seat)
     if not sessions.resumes(seat.arguments):
@@ -131,7 +134,7 @@ def _roots(seat: Seat, home: Path) -> Iterator[HomeEntry]:
         yield Link(f"{root}/.agents", home / ".agents")
         yield Link(f"{root}/state", store / "state" if store else own.state, create=not store)
     yield Link(f"{_USERS_ROOT}/data", store or own.data, create=not store)
-    yield Link(f"{_ROLES_ROOT}/data/sessions", roles_sessions(seat), create=True)
+    yield Link(f"{_ROLES_ROOT}/data/sessions", roles_sessions(seat), create=not seat.is_nested)
     for name in ("models",) if seat.conversations else ("models", "projects"):
         if world.kind(own.data / name) == "directory":
             yield Link(f"{_ROLES_ROOT}/data/{name}", own.data / name)

@@ -33,7 +33,7 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     """The launch as an adapter sees it."""
     staged = bool(home.path) and launch.stages_home
     seat = Seat(launch.world, launch.role_slug, launch.arguments, store, home.path, staged, home.skills)
-    seat = seat._replace(dry_run=launch.dry_run)
+    seat = seat._replace(dry_run=launch.dry_run, is_nested=bool(launch.nested_in))
     if not confinement:
         return seat
     seat = seat._replace(lacks_mounts=not confinement.backend.mounts)
