@@ -297,7 +297,7 @@ def test_a_server_gets_every_variable_that_the_sandbox_sets(machine, model, name
     machine.acompose(*flags, "engineer", name, *rig.headless("hi"))
 
     seen = variables(machine.read("seen"))
-    assert {"npm_config_cache", "UV_CACHE_DIR", "HTTPS_PROXY"} <= changed
+    assert {"UV_LINK_MODE", "HTTPS_PROXY"} <= changed
     assert changed - seen.keys() == set()
     assert (seen["TMPDIR"], seen["LESS"] if flags else "-R") == (confined["TMPDIR"], "-R")
 

@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from harness_adapters import HARNESSES, footprint_of_other
-from policies.sandbox.reach import Copy, Rule, ancestors
+from policies.sandbox.reach import EVERYTHING_ELSE, Copy, Rule, ancestors
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Feature
 
@@ -23,6 +23,7 @@ class Harnesses(Feature):
         for name, footprint in closed.items():
             for path in footprint.writable:
                 builder.pin(Rule(path, "pinned", f"your {name} set-up"))
+                _leave_out_if_moved(builder, path, name)
             builder.hide(footprint.logins, f"your {name} login", f"--allow {name}")
         for name, footprint in opened.items():
             for path in footprint.writable:
@@ -48,6 +49,13 @@ class Harnesses(Feature):
         builder.kept_variables.update(own.needed_variables, *(each.variables for each in opened.values()))
         builder.hosts += [*own.hosts, *(host for each in opened.values() for host in each.hosts)]
         builder.project_settings += [name for each in footprints.values() for name in each.project_settings]
+
+
+def _leave_out_if_moved(builder: ReachBuilder, path: Path, harness: str) -> None:
+    """Outside the home, another harness's directory would be readable, with every project's conversations."""
+    real = builder.real.of(path)
+    if builder.rule_around(real) == EVERYTHING_ELSE and not builder.is_too_wide(real):
+        builder.rules[real] = Rule(real, "absent", f"your {harness} conversations", f"--allow {harness}")
 
 
 def _replace(builder: ReachBuilder, path: Path, data: bytes, reason: str) -> None:
