@@ -6,6 +6,7 @@ import sys
 
 from policies.errors import Failure, cause_of
 from supervisor.base import plans
+from supervisor.base.system import unless_placeholder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,11 +81,11 @@ def _is_current(carrier: "Carrier") -> bool:
 
 
 def _marks(paths: "Iterable[str]") -> dict[str, tuple[int, int, int] | None]:
-    """What changes when each is written. An empty file counts as none, since SQLite's journals come and go."""
+    """What changes when each is written. Placeholders and empty files count as none, since they come and go."""
     marks: dict[str, tuple[int, int, int] | None] = {}
     for path in paths:
         try:
-            status = os.lstat(path)
+            status = unless_placeholder(os.lstat(path), path)
             marks[path] = (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
         except OSError:
             marks[path] = None

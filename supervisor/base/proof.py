@@ -14,7 +14,7 @@ from supervisor.base.system import ABSENT, checksum, decode, digest, encode, rea
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from typing import Any
+    from typing import Any, TypedDict
 
     Stamp = tuple[int, int, int, int]
     Fact = tuple[str, Any, Any]
@@ -26,8 +26,17 @@ if TYPE_CHECKING:
     They stay packed, because making objects of them would take longer than the check.
     """
 
-    Proof = tuple[dict[str, str | None], list[Folder], list[tuple[str, Fact]]]
-    """Variables by checksum, stamped paths, and facts with no stamp."""
+    class Proof(TypedDict):
+        variables: dict[str, str | None]
+        """By checksum."""
+        folders: list[Folder]
+        missing: list[str]
+        """Paths at which there was nothing. Most paths that a sandbox asks about are such."""
+        beneath_missing: bytes
+        """For each of those, the facts that hold for as long as it is missing. They too stay packed."""
+        facts: list[tuple[str, Fact]]
+        """All the rest."""
+
 
 stamp_of: "Callable[[os.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 PROGRAM = "PATH:"
@@ -130,21 +139,25 @@ def pack_stamps(stamps: "Sequence[Stamp | None]") -> bytes:
 
 
 def paths_in(proof: "Proof") -> list[bytes]:
-    return [folder + name for folder, names, _, _ in proof[1] for name in names.split(b"\0")]
+    return [folder + name for folder, names, _, _ in proof["folders"] for name in names.split(b"\0")]
 
 
 def still_true(proof: "Proof", env: dict[str, str]) -> bool:
-    return all(digest_of_variable(name, env) == seen for name, seen in proof[0].items()) and files_hold(proof)
+    return all(digest_of_variable(name, env) == seen for name, seen in proof["variables"].items()) and files_hold(proof)
 
 
 def files_hold(proof: "Proof") -> bool:
     try:
-        for path, (observer, argument, seen) in proof[2]:
+        facts = proof["facts"]
+        if appeared := [path for path in proof["missing"] if os.access(path, os.F_OK, follow_symlinks=False)]:
+            beneath = marshal.loads(proof["beneath_missing"])
+            facts = facts + [fact for path in appeared for fact in beneath[path]]
+        for path, (observer, argument, seen) in facts:
             if observe(observer, path, argument) != seen:
                 return False
         here = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
         try:
-            return all(map(_folder_holds, proof[1]))
+            return all(map(_folder_holds, proof["folders"]))
         finally:
             os.fchdir(here)
             os.close(here)

@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -165,6 +166,7 @@ class Recorder:
                 stamped[name] = [(observer, argument, proof.brief(seen)) for observer, argument, seen in facts]
             else:
                 other += [(name, fact) for fact in facts if not self._listing_shows(name, fact)]
+        other = [(name, fact) for name, fact in other if not self._add_to_parents_stamp(name, fact, stamped)]
         self._recheck_racy_stamps(stamped)
         folders: list[Folder] = []
         for folder, inside in _by_folder(list(stamped)).items():
@@ -176,7 +178,23 @@ class Recorder:
                 names = inside[start : start + _TOO_MANY]
                 stamps = proof.pack_stamps([self._stamps[folder + name] for name in names])
                 folders.append((os.fsencode(folder), os.fsencode("\0".join(names)), stamps, packed))
-        return dict(self._variables), folders, other
+        missing, other = _by_missing_path(other)
+        return {
+            "variables": dict(self._variables),
+            "folders": folders,
+            "missing": list(missing),
+            "beneath_missing": marshal.dumps(missing),
+            "facts": other,
+        }
+
+    def _add_to_parents_stamp(self, name: str, fact: "Fact", stamped: "dict[str, list[Fact]]") -> bool:
+        """No link can be made, removed or replaced without moving the stamp of its directory."""
+        (observer, _, seen), (parent, _, leaf) = fact, name.rpartition("/")
+        # Looked at again, since the stamp may be younger than the fact.
+        if observer != "link" or parent not in stamped or proof.observe("link", name, None) != seen:
+            return False
+        stamped[parent].append(("links", (leaf,), proof.brief((seen,))))
+        return True
 
     def _observe(self, observer: str, path: Path | str, argument: object = None) -> Any:
         name = "/." if str(path) == "/" else str(path)
@@ -234,6 +252,24 @@ class Recorder:
                     self._stamps[name] = proof.stamp_of(status)
             except OSError:
                 continue
+
+
+def _by_missing_path(
+    facts: "list[tuple[str, Fact]]",
+) -> "tuple[dict[str, list[tuple[str, Fact]]], list[tuple[str, Fact]]]":
+    """The facts that only say that nothing is there, by their topmost missing path, and then the rest."""
+    missing: dict[str, list[tuple[str, Fact]]] = {}
+    rest = []
+    is_there = cache(os.path.lexists)
+    for name, fact in facts:
+        observer, _, seen = fact
+        if seen == (None if observer == "link" else "absent") and not is_there(top := name):
+            while not is_there(parent := os.path.dirname(top)):
+                top = parent
+            missing.setdefault(top, []).append((name, fact))
+        else:
+            rest.append((name, fact))
+    return missing, rest
 
 
 def _by_folder(paths: list[str]) -> dict[str, list[str]]:

@@ -152,7 +152,7 @@ def test_a_remembered_answer_follows_the_roster(machine):
 @pytest.mark.parametrize(
     "reshape",
     [
-        lambda proof, plan: (({"HOME": "another version's"}, [], []), {}),
+        lambda proof, plan: (proof | {"variables": {"HOME": "another version's"}}, {}),
         lambda proof, plan: ({"another": "shape"}, plan),
         lambda proof, plan: "another shape",
     ],

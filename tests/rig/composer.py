@@ -1,5 +1,6 @@
 """Composing in the test's own process, on a throwaway machine."""
 
+import marshal
 import os
 import shutil
 
@@ -16,8 +17,12 @@ def world_of(machine, **env):
 
 def paths_in(proof):
     """Every path that a warm launch looks at."""
-    stamped = [os.fsdecode(folder + name) for folder, names, _, _ in proof[1] for name in names.split(b"\0")]
-    return [*stamped, *dict(proof[2])]
+    stamped = [os.fsdecode(folder + name) for folder, names, _, _ in proof["folders"] for name in names.split(b"\0")]
+    return [
+        *stamped,
+        *dict(proof["facts"]),
+        *(path for each in marshal.loads(proof["beneath_missing"]).values() for path, _ in each),
+    ]
 
 
 def crew(machine, shape="flat"):
