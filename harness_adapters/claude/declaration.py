@@ -19,6 +19,8 @@ CREDENTIALS = (
     *("CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_OAUTH_REFRESH_TOKEN"),
     *("ANTHROPIC_AWS_API_KEY", "AWS_BEARER_TOKEN_BEDROCK", *FOUNDRY_KEYS),
 )
+# They are no credentials for the model, but a login needs them.
+_LOGIN_VARIABLES = ("MCP_CLIENT_SECRET", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE")
 ROLE_SETTINGS = "claude-settings.json"
 _RULE = (".claude/rules/agent-compose.md",)
 _SOURCES = {"skills": (".claude/skills",), "agents": (".claude/agents",), "commands": (".claude/commands",)}
@@ -88,7 +90,7 @@ class ClaudeDeclaration(Declaration):
             logins=(*(each / LOGIN for each in stores), *(each / "credentials" for each in profiles), *state),
             server_secrets=state,
             project_settings=(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks", ".mcp.json"),
-            variables=CREDENTIALS,
+            variables=(*CREDENTIALS, *_LOGIN_VARIABLES),
             is_complete=not mentions(world, [directory / "settings.json"], (*CREDENTIALS, "autoMemoryDirectory")),
         )
 

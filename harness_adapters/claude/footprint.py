@@ -15,8 +15,6 @@ from policies.formats.documents import parse_json
 from policies.world import World, expand, repository_root
 
 _OBEYED = (*set_up.LOADED, "AGENTS.md", "settings.local.json", "remote-settings.json", "daemon.json")
-# They look like secrets, and a login needs them.
-_LOGIN_VARIABLES = ("MCP_CLIENT_SECRET", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE")
 _HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
 # For each `CLAUDE_CODE_USE_*` switch, its provider and the variable that moves its endpoint.
 _CLOUDS = {
@@ -48,7 +46,6 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
             *own.server_secrets,
             *[directory / "settings.json"] * bool(set_up.others_variables(settings, provider.grants)),
         ),
-        variables=(*own.variables, *_LOGIN_VARIABLES),
         reads=tuple(reads),
         runs=runs,
         hosts=provider.hosts,
@@ -56,7 +53,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
         # Even an empty file of the older name would displace the user's state, so one that appears is removed.
         stand_ins={
             "active_config": b"",
-            "keybindings.json": b'{"bindings": []}\n',
+            "keybindings.json": "remove",  # Claude warns of one that is as good as empty
             OLDER_STATE: b"{}\n" if state_path(world).name == OLDER_STATE else "remove",
         },
     )

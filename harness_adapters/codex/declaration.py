@@ -21,6 +21,8 @@ PASSING = (
     *("agent_message_board_", "goals_", "logs_", "memories_", "queue_", "state_", "thread_history_", "turn_metadata_"),
 )
 _CREDENTIALS = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "AWS_BEARER_TOKEN_BEDROCK")
+# They look like secrets, and a login needs them.
+_LOGIN_VARIABLES = ("CODEX_REFRESH_TOKEN_URL_OVERRIDE", "CODEX_REVOKE_TOKEN_URL_OVERRIDE")
 _SOURCES = {"skills": (".agents/skills", ".codex/skills"), "agents": (".codex/agents",)}
 
 
@@ -65,7 +67,7 @@ class CodexDeclaration(Declaration):
             # Only those that exist: one that does not must stay pinned, so that no seat makes it.
             server_secrets=tuple(home / name for name in names),
             project_settings=(f".codex/{CONFIG}", ".codex/hooks.json", ".codex/rules"),
-            variables=_CREDENTIALS,
+            variables=(*_CREDENTIALS, *_LOGIN_VARIABLES),
             is_complete=not mentions(world, settings, ("env_key", "env_http_headers", "sqlite_home", "toml_base64")),
         )
 

@@ -1,6 +1,5 @@
 """Codex in a session home, and the conversations that it shares with the real one."""
 
-import contextlib
 import os
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from harness_adapters.codex import config, conversations, set_up
 from harness_adapters.codex.config import Layer, override
 from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
 from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Seat, Settings, Setup
+from harness_adapters.shared.carrying import database
 from harness_adapters.shared.loose_tables import Table, table_at
 from policies.errors import BadInput
 from policies.formats.git_layout import main_checkout
@@ -23,7 +23,6 @@ _PORTABLE = (("model",), ("model_reasoning_effort",), ("model_verbosity",), ("no
 # These look up an earlier conversation.
 LOOKUP_VERBS = ("resume", "fork", "archive", "unarchive", "delete")
 
-_MAX_STEPS = 50_000_000
 _TO_THE_REAL_HOME = """
 UPDATE threads SET rollout_path = :real || substr(rollout_path, instr(rollout_path, :folder) + length('/.codex'))
 WHERE instr(rollout_path, :homes) = 1 AND instr(rollout_path, :folder) > length(:homes)
@@ -207,12 +206,10 @@ def record_real_paths(world: World, arguments: Arguments) -> bool:
     except (BadInput, OSError):
         return False
     is_done = True
-    # Seats can write here, so it may be a link to another database, or hold a trigger that never ends.
-    for database in (each for each in databases if not each.is_symlink() and each.is_file()):
-        address = f"{database.as_uri()}?mode=rw"
+    # Seats can write here, so it may be a link to another database.
+    for path in (each for each in databases if not each.is_symlink() and each.is_file()):
         try:
-            with contextlib.closing(sqlite3.connect(address, timeout=1, uri=True)) as connection, connection:
-                connection.set_progress_handler(lambda: 1, _MAX_STEPS)
+            with database(path.parent.resolve() / path.name) as connection:
                 for folder in ("/.codex/sessions/", "/.codex/archived_sessions/"):
                     connection.execute(_TO_THE_REAL_HOME, {"real": str(real), "homes": f"{homes}/", "folder": folder})
         except sqlite3.Error:  # busy, or of another shape

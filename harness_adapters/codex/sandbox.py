@@ -27,8 +27,6 @@ _OUR_PROFILE = "read-only-workspace"
 NO_SANDBOX_FLAGS = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 
 _OBEYED = (*set_up.LOADED, config.CLOUD_CACHE, ".env", "environments.toml", "packages")
-# They look like secrets, and a login needs them.
-_LOGIN_VARIABLES = ("CODEX_REFRESH_TOKEN_URL_OVERRIDE", "CODEX_REVOKE_TOKEN_URL_OVERRIDE")
 # A permission profile of the user's own may or may not confine.
 _CONFINING = {"sandbox_mode": ("read-only", "workspace-write"), "default_permissions": (":read-only", ":workspace")}
 # Codex's built-in providers that `model_providers` knows by another name.
@@ -144,7 +142,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
         runs=runs,
         hosts=provider.hosts,
         grants=provider.grants,
-        variables=(*own.variables, *_LOGIN_VARIABLES, *provider.variables),
+        variables=(*own.variables, *provider.variables),
         stand_ins={".tmp": "directory"},
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness_adapters.protocol import Arguments
+from harness_adapters.shared import carrying
 from policies.errors import BadInput, Failure
 
 DATABASE = "sessions.db"
@@ -27,7 +28,6 @@ _SET_EXTENSIONS = """
 UPDATE sessions SET extension_data = json_replace(extension_data, '$."enabled_extensions.v0".extensions', json(?))
 WHERE id = ?
 """
-_MAX_STEPS = 50_000_000
 
 
 class Conversation(NamedTuple):
@@ -75,8 +75,7 @@ def drop_extension(sessions: Path, conversation: Conversation, name: str) -> Non
 
     kept = json.dumps([each for each in conversation.extensions if each.get("name") != name])
     try:
-        with closing(sqlite3.connect(f"{(sessions / DATABASE).as_uri()}?mode=rw", uri=True)) as connection, connection:
-            connection.set_progress_handler(lambda: 1, _MAX_STEPS)  # a seat may have added a trigger that never ends
+        with carrying.database(sessions.resolve() / DATABASE) as connection:
             connection.execute(_SET_EXTENSIONS, (kept, conversation.id))
     except sqlite3.Error as error:
         raise Failure(f"{sessions / DATABASE}: cannot switch {name} off for a resume ({error}); start anew") from None

@@ -44,6 +44,9 @@ def database(path: Path) -> "Iterator[sqlite3.Connection]":
     """
     import sqlite3
 
+    # SQLite would play it back, and delete a file that it names. The harnesses' databases are in WAL mode.
+    if os.path.lexists(journal := f"{path}-journal"):
+        raise sqlite3.OperationalError(f"{journal} is no file that the harness leaves; remove it")
     address = f"{path.as_uri()}?mode=rw"
     with contextlib.closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
         # SQLite resolves links first, and then opens the result without following any.

@@ -65,7 +65,7 @@ def opened(path: Path, schema: Schema, within: Path | None = None) -> Iterator["
     with directory_in(top, path.parent.relative_to(top)) as directory:
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path.name, os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory))
-        if within:  # SQLite would play a journal back, and delete a file that it names. One in WAL mode has none.
+        if within:  # a seat's journal would stop every carry
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{path.name}-journal", dir_fd=directory)
     with database(path) as connection:

@@ -54,6 +54,8 @@ def edit_scope(world: World, scope: Scope, change: Change, *, create: bool = Fal
     # The lock would make the folder, which a write that is refused or changes nothing must not leave behind.
     if world.kind(path) == "absent" and not (rewrite := rewrite_of(world, scope, change, create=create)).changed:
         return rewrite
+    if scope == "user" and world.variable(KEEPER):  # the private home would take the write, and nobody would read it
+        raise _read_only_in_seat(path)
     with file_lock(world, path):
         rewrite = rewrite_of(world, scope, change, create=create)
         if rewrite.changed:
@@ -97,10 +99,12 @@ def file_lock(world: World, path: Path) -> Iterator[None]:
                 lock.unlink(missing_ok=True)  # whoever waits for it then makes a new one
     except OSError as error:
         if error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) and world.variable(KEEPER):
-            raise Failure(
-                f"{path} is read-only in this seat; propose the change with the settings skill, or run this outside"
-            ) from None
+            raise _read_only_in_seat(path) from None
         raise
+
+
+def _read_only_in_seat(path: Path) -> Failure:
+    return Failure(f"{path} is read-only in this seat; propose the change with the settings skill, or run this outside")
 
 
 def _refuse_foreign_target(world: World, found: ConfigFiles, scope: Scope, path: Path) -> None:

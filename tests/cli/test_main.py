@@ -74,7 +74,7 @@ def test_a_table_is_folded_to_fit_a_terminal(machine):
         ("--no-p", ["--no-pause"]),
         ("--h", ["--help"]),
         ("--sandbox l", ["landlock"]),
-        ("--allow ", []),
+        ("--allow ss", ["ssh"]),
         ("--no-pause w", ["writer"]),
         ("--allow ssh engineer c", ["claude", "codex"]),
     ],

@@ -26,6 +26,7 @@ def sandbox(world):
 def test_with_no_files_no_schema_is_built_and_nothing_is_written(machine):
     script = """
 import sys
+from supervisor.base.proof import paths_in
 from supervisor.config.context import workspace_context
 from supervisor.config.policy import launch_policy
 from supervisor.storage.recorder import Recorder
@@ -34,8 +35,8 @@ rules = launch_policy(world).rules
 assert workspace_context(world, None, [], []) == "" and rules.pause == "changed"
 assert not any(type(each).__pydantic_complete__ for each in (rules, rules.mcp, rules.sandbox))
 assert "policies.config.schema" not in sys.modules
-_, stamped, other = world.seal()
-print(sum(len(names.split(bytes(1))) for _, names, _, _ in stamped) + len(other))
+proof = world.seal()
+print(len(paths_in(proof)) + len(proof["missing"]) + len(proof["facts"]))
 """
     assert int(machine.run(sys.executable, "-c", script).stdout) <= 5
     assert not machine.state.exists()

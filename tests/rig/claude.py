@@ -3,6 +3,7 @@
 import json
 
 from harness_adapters.claude.adapter import ADAPTER
+from harness_adapters.claude.carrier import project_name
 from harness_adapters.claude.config import SHARED_FOLDERS
 from tests.rig.lived_in import CLAUDE_SETTINGS
 from tests.rig.mock_model import Call
@@ -53,5 +54,5 @@ def shell_call(command):
 
 def make_folders(machine):
     """A first launch creates these, which makes the second one cold too."""
-    for name in (*SHARED_FOLDERS, "plugins"):
+    for name in (*SHARED_FOLDERS, "plugins", f"projects/{project_name(machine.project)}"):
         machine.path(f"~/.claude/{name}").mkdir(parents=True)

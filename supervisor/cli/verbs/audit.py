@@ -203,7 +203,7 @@ def _counted(counts: Counter[str]) -> str:
 @json_option
 @click.pass_obj
 def show(world: World, launch_id: str, as_json: bool) -> None:
-    """Show one launch, step by step, with its saved files and diagnostics.
+    """Show one launch: its steps, saved files and diagnostics.
 
     The start of an id is enough.
 

@@ -2,7 +2,9 @@
 
 import click
 
+from policies.errors import Failure
 from policies.world import World
+from supervisor.base.environment import KEEPER
 from supervisor.doctor.setup import set_up
 
 
@@ -16,4 +18,6 @@ def init_command(world: World, yes: bool) -> None:
     Example:
       acompose init
     """
+    if world.variable(KEEPER):
+        raise Failure("a sandbox hides the inventory and your own MCP servers; run this outside the seat")
     set_up(world, yes)
