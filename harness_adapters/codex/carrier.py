@@ -143,7 +143,8 @@ def _row(connection: sqlite3.Connection, thread: str) -> Row | None:
 def _carry_rows(job: Carry, pair: Pair, real_path: Path | None, own_path: Path, paths: dict[str, str]) -> None:
     """A list that Codex has yet to make needs nothing: it then fills it from the files."""
     with contextlib.ExitStack() as stack:
-        own, real = stack.enter_context(database(own_path)), real_path and stack.enter_context(database(real_path))
+        own = stack.enter_context(database(own_path, is_seats=True))
+        real = real_path and stack.enter_context(database(real_path))
         if not _has_list(own):
             return
         noted = pair.noted(own_path.name)

@@ -75,9 +75,9 @@ def drop_extension(sessions: Path, conversation: Conversation, name: str) -> Non
 
     kept = json.dumps([each for each in conversation.extensions if each.get("name") != name])
     try:
-        with carrying.database(sessions.resolve() / DATABASE) as connection:
+        with carrying.database(sessions.resolve() / DATABASE, is_seats=True) as connection:
             connection.execute(_SET_EXTENSIONS, (kept, conversation.id))
-    except sqlite3.Error as error:
+    except (sqlite3.Error, OSError) as error:
         raise Failure(f"{sessions / DATABASE}: cannot switch {name} off for a resume ({error}); start anew") from None
 
 

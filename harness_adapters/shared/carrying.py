@@ -8,7 +8,10 @@ and the bare harness, though never beside another carry of the same store. It wr
 """
 
 import contextlib
+import fcntl
 import os
+import struct
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_STEPS = 200_000_000
 _BUSY_SECONDS = 5
+_RESERVED_BYTE = 0x40000001  # from SQLite's file format
 
 
 class Carry(NamedTuple):
@@ -37,8 +41,8 @@ class Carry(NamedTuple):
 
 
 @contextlib.contextmanager
-def database(path: Path) -> "Iterator[sqlite3.Connection]":
-    """Open a database that exists, and that a seat may have written. `path` is a real path.
+def database(path: Path, *, is_seats: bool = False) -> "Iterator[sqlite3.Connection]":
+    """Open a database that exists. `path` is a real path, and `is_seats` says that running seats can write it.
 
     The connection commits each statement, unless the caller begins a transaction.
     """
@@ -47,8 +51,13 @@ def database(path: Path) -> "Iterator[sqlite3.Connection]":
     # SQLite would play it back, and delete a file that it names. The harnesses' databases are in WAL mode.
     if os.path.lexists(journal := f"{path}-journal"):
         raise sqlite3.OperationalError(f"{journal} is no file that the harness leaves; remove it")
-    address = f"{path.as_uri()}?mode=rw"
-    with contextlib.closing(sqlite3.connect(address, _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
+    with contextlib.ExitStack() as stack:
+        guard = stack.enter_context(_journals_ignored(path)) if is_seats and sys.platform == "linux" else None
+        others = _descriptors_like(guard)
+        connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", _BUSY_SECONDS, isolation_level=None, uri=True)
+        stack.callback(connection.close)
+        if guard is not None and not _descriptors_like(guard) - others:
+            raise sqlite3.OperationalError(f"{path} was replaced while it was opened")
         # SQLite resolves links first, and then opens the result without following any.
         (opened,) = connection.execute("PRAGMA database_list").fetchone()[2:]
         if opened != str(path):
@@ -56,3 +65,29 @@ def database(path: Path) -> "Iterator[sqlite3.Connection]":
         connection.execute("PRAGMA trusted_schema = OFF")
         connection.set_progress_handler(lambda: 1, _MAX_STEPS)  # a trigger or a view may never end
         yield connection
+
+
+@contextlib.contextmanager
+def _journals_ignored(path: Path) -> Iterator[int]:
+    """A seat can make a journal at any moment, but SQLite plays none back while another holds the reserved byte.
+
+    WAL mode never takes that lock, so it holds up no harness. In another mode nothing can be written.
+    """
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqq", fcntl.F_RDLCK, 0, _RESERVED_BYTE, 1, 0))
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _descriptors_like(descriptor: int | None) -> set[str]:
+    """This process's descriptors of the same file. SQLite does not say which file it has opened."""
+    if descriptor is None:
+        return set()
+    alike = set()
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            if os.path.sameopenfile(descriptor, int(name)):
+                alike.add(name)
+    return alike

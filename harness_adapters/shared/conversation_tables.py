@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import sqlite3
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -64,12 +65,22 @@ def opened(path: Path, schema: Schema, within: Path | None = None) -> Iterator["
     top = within or path.parent
     with directory_in(top, path.parent.relative_to(top)) as directory:
         with contextlib.suppress(FileExistsError):
-            os.close(os.open(path.name, os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory))
+            descriptor = os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=directory)
+            with open(descriptor, "wb") as file:
+                file.write(_blank_database())
         if within:  # a seat's journal would stop every carry
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(f"{path.name}-journal", dir_fd=directory)
-    with database(path) as connection:
+    with database(path, is_seats=bool(within)) as connection:
         yield Tables(connection, schema)
+
+
+def _blank_database() -> bytes:
+    """One in WAL mode, which a seats' database cannot be switched to once it is opened here."""
+    with tempfile.TemporaryDirectory() as directory:
+        with contextlib.closing(sqlite3.connect(path := Path(directory, "blank"))) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+        return path.read_bytes()
 
 
 def rows_of(connection: sqlite3.Connection, query: str, *values: object) -> list[Row]:

@@ -133,7 +133,9 @@ def test_a_warm_launch_imports_only_what_is_built_in(machine):
         return {line.rpartition("|")[2].strip() for line in lines if line.startswith("import time:")}
 
     launch = (COMMANDS / "acompose", "engineer", "claude", "-p", "hi")
-    cold, warm = imported(*launch), imported(*launch)
+    cold = imported(*launch)
+    machine.ended()  # or the launch would carry that seat's conversations itself
+    warm = imported(*launch)
 
     extra = warm - imported("-c", "pass") - set(sys.builtin_module_names)
     compiled = {"_blake2", "_ctypes", "_json", "_socket", "fcntl", "select"}

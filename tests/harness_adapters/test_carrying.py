@@ -11,19 +11,57 @@ from harness_adapters.shared.carrying import database
 MAGIC = bytes.fromhex("d9d505f920a163d7")
 
 
-def test_a_journal_that_a_seat_left_deletes_no_file(tmp_path):
-    path, notes = tmp_path / "store.db", tmp_path / "notes-mj123456789"
-    notes.write_text("mine")
-    with closing(sqlite3.connect(path)) as connection:
+@pytest.fixture
+def store(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "store.db")) as connection:
         connection.executescript("PRAGMA journal_mode = WAL; CREATE TABLE threads (id)")
-    # From SQLite's file format: an empty journal that ends with the name of its super-journal.
-    name = bytes(notes)
-    header = (MAGIC + struct.pack(">5I", 0, 0, 2, 512, 4096)).ljust(512, b"\0")
-    (tmp_path / "store.db-journal").write_bytes(
-        header + bytes(4) + name + struct.pack(">2I", len(name), sum(name)) + MAGIC
-    )
+    return path
 
-    with pytest.raises(sqlite3.OperationalError, match=r"store\.db-journal"), database(path) as connection:
+
+@pytest.fixture
+def notes(tmp_path):
+    (path := tmp_path / "notes").write_text("mine")
+    return path
+
+
+def leave_journal(store, named):
+    """From SQLite's file format: an empty journal that ends with the name of its super-journal."""
+    name, header = bytes(named), MAGIC + struct.pack(">5I", 0, 0, 2, 512, 4096)
+    ending = name + struct.pack(">2I", len(name), sum(name)) + MAGIC
+    store.with_name("store.db-journal").write_bytes(header.ljust(516, b"\0") + ending)
+
+
+def test_a_journal_that_a_seat_left_deletes_no_file(store, notes):
+    leave_journal(store, notes)
+
+    with pytest.raises(sqlite3.OperationalError, match=r"store\.db-journal"), database(store) as connection:
+        connection.execute("SELECT * FROM threads")
+
+    assert notes.read_text() == "mine"
+
+
+def test_nor_does_one_that_a_running_seat_makes_during_the_opening(store, notes, monkeypatch):
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda *args, **kw: leave_journal(store, notes) or connect(*args, **kw))
+
+    with database(store, is_seats=True) as connection:
+        connection.execute("INSERT INTO threads VALUES (1)")
+        assert connection.execute("SELECT * FROM threads").fetchall() == [(1,)]
+
+    assert notes.read_text() == "mine"
+
+
+def test_a_database_that_is_replaced_during_the_opening_is_not_read(store, notes, monkeypatch):
+    def replace_and_connect(*args, connect=sqlite3.connect, **options):
+        content = store.read_bytes()
+        store.unlink()
+        store.write_bytes(content)
+        leave_journal(store, notes)
+        return connect(*args, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", replace_and_connect)
+
+    with pytest.raises(sqlite3.OperationalError, match="replaced"), database(store, is_seats=True) as connection:
         connection.execute("SELECT * FROM threads")
 
     assert notes.read_text() == "mine"
