@@ -41,6 +41,7 @@ def everything_in(side):
 def threads(path, *rows):
     path.parent.mkdir(exist_ok=True)
     with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("CREATE TABLE IF NOT EXISTS threads (id TEXT PRIMARY KEY, cwd TEXT, rollout_path TEXT)")
         connection.executemany("REPLACE INTO threads VALUES (?, ?, '')", [(each, str(cwd)) for each, cwd in rows])
         return dict(connection.execute("SELECT id, cwd FROM threads"))
