@@ -10,6 +10,7 @@ _SECRET_ENDINGS = (
     *("token", "secret", "password", "passwd", "passphrase", "authident", "storepass", "keypass", "sshpass"),
     *("apikey", "accesskey", "secretkey", "privatekey", "authkey", "licensekey", "masterkey"),
 )
+_EXACT_ENDINGS = ("_PAT", "Pass", "Pwd")  # in another case they end `bypass` and `OLDPWD`
 _IDENTIFIERS = frozenset(
     (
         *("id", "ids", "uuid", "guid", "sha", "sha1", "sha256", "sha512", "md5", "hash", "digest", "checksum"),
@@ -73,9 +74,9 @@ def is_named_secret(name: str, value: str) -> bool:
         return not name.startswith(_BUNDLER_SETTINGS) and not is_plain(value)
     if words[-1] in _ABOUT_A_SECRET or name in ("PWD", "pwd"):
         return False
-    ends_as_one = "".join(words).rstrip("0123456789").endswith(_SECRET_ENDINGS) or name.endswith("_PAT")
-    if ends_as_one or not _SECRET_WORDS.isdisjoint(words):
-        is_count = value.isdigit() and len(value) < 8 and "pass" not in name.lower() and words[-1] != "pwd"
+    ends_as_one = "".join(words).rstrip("0123456789").endswith(_SECRET_ENDINGS)
+    if ends_as_one or name.endswith(_EXACT_ENDINGS) or not _SECRET_WORDS.isdisjoint(words):
+        is_count = value.isdigit() and len(value) < 8 and "pass" not in name.lower() and not words[-1].endswith("pwd")
         return not is_count and not is_plain(value)
     # Keyboards and tables have keys too.
     is_key = "key" in words and len(words) > 1 and _PUBLIC_WORDS.isdisjoint(words)
@@ -120,6 +121,7 @@ def has_labelled_secret(value: str) -> bool:
     text = value.lower().replace('"', "").replace(": ", "=").replace(":", "=").replace("=bearer ", "=")
     text = text.replace("accountkey=", "apikey=").replace("accesskey=", "apikey=").replace("{env=", "$")
     labelled = [rest for label in _LABELS if label in text for rest in text.split(label)[1:]]
+    labelled = [rest for rest in labelled if rest[:2].rstrip("=|) ") != "*"]  # a lone `*` is a pattern's
     return any(rest[:1] not in " ;,&}" and not is_reference(rest) and not is_plain(rest) for rest in labelled)
 
 

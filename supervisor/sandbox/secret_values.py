@@ -45,6 +45,7 @@ _SETTING = (
     r"""(?P<name>[^\s=\[#;][^\s=]*+(?=[ \t]*+=)|"[^"\n]*+"|[^\s=:\[#;]++)(?:[ \t]*+[=:][ \t]*+|[ \t]++))"""
     rf"(?P<value>{_REST_OF_LINE})(?P<end>\r?\n?)"
 )
+_ALIAS_SECTION = r"(?im)^[ \t]*+\[alias\].*+(?:\n(?![ \t]*+\[)(?:\\\r?\n|.)*+)*+"
 _YAML = (
     rf"(?m)^(?P<head>(?P<indent>[ \t]*+)(?P<comment>#[ \t]*+)?(?:- )?(?P<name>\S++)(?<=:)[ \t]++)"
     rf"(?P<value>[|>][-+]?(?:\r?\n(?P=indent)[ \t][^\r\n]*+)++|{_QUOTED}|[^\s{{\[&*#](?:[^\s]|[ \t]++(?![#\r\n]))*+)"
@@ -72,7 +73,17 @@ _ANYWHERE = (
     rf"""(?i)(?P<head>(?:-H|--header)[ =]["'](?P<name>[\w-]++):[ \t]*+)(?!(?:bearer|basic|token) ){_ARGUMENT}""",
     rf"(?P<head>[?&](?P<name>[\w-]++)=){_ARGUMENT}",
 )
+_GAP = r"(?:[ \t]|\\\r?\n)++"
+_OTHER_ARGUMENTS = rf"""(?:{_GAP}(?:[^\s;&|"'\\]|\\\S|"[^\s"]*+"|'[^\s']*+')++){{0,20}}?{_GAP}"""
+_PASSWORD_OPTIONS = (
+    rf"(?:mysql|mariadb)[a-z-]{{0,12}}+{_OTHER_ARGUMENTS}-p(?![\d.]++:\d)",  # not a container's ports
+    rf"sshpass(?:{_GAP}-v)?{_GAP}-p[ \t]*+",
+    rf"(?:redis|valkey)-cli{_OTHER_ARGUMENTS}(?:-a|--pass){_GAP}",
+)
+# A quote after the option may also be the end of the alias, so what follows it has to look like a password.
+_PASSWORD = r"""(?<=["'])[\w!@#%^*][^"'\\\r\n]*+|(?<!["'])(?!\$)[^\s"'`;&|<>()\\]++"""
 _WITHOUT_A_NAME = (
+    *(rf"""(\b{option}(?:\\?["'])*+)(?:{_PASSWORD})""" for option in _PASSWORD_OPTIONS),
     r"""(\bcurl\b[^\n]{0,200}? (?:-u|--user)[ =]["']?[\w.@-]++:)(?!\$)[^\s"']++""",
     r"(\.\w++/t/)\w\w-[\w-]{20,}+",  # a conda channel's token
 )
@@ -103,7 +114,7 @@ def without_secrets(data: bytes, kind: Format, hidden: Container[str] = (), *, i
     text = secrets.without_logins(re.sub(_PRIVATE_KEY, "", text))
     text = _from_named_settings(text, kind)
     for pattern in (*_ANYWHERE, *(() if kind in ("code", "prose") else _IN_COMMANDS)):
-        text = _replaced(pattern, text, REMOVED)
+        text = _replaced(pattern, text, REMOVED, _alias_names(text) if kind == "ini" else ())
     for pattern in _WITHOUT_A_NAME:
         text = re.sub(pattern, rf"\1{REMOVED}", text)
     return (_BOM * whole.startswith(_BOM) + re.sub(_RUN, _without_tokens, text)).encode(encoding, errors)
@@ -111,7 +122,12 @@ def without_secrets(data: bytes, kind: Format, hidden: Container[str] = (), *, i
 
 def _from_named_settings(text: str, kind: Format) -> str:
     if kind == "ini":
-        return re.sub(_SETTING, lambda found: "" if _is_secret_line(found) else found[0], text)
+        aliases = _alias_names(text)
+        return re.sub(
+            _SETTING,
+            lambda found: "" if found.start("name") not in aliases and _is_secret_line(found) else found[0],
+            text,
+        )
     if kind == "properties":  # a build fails on a property that is not there at all
         return re.sub(
             _SETTING, lambda found: found["head"] + found["end"] if _is_secret_line(found) else found[0], text
@@ -123,9 +139,20 @@ def _from_named_settings(text: str, kind: Format) -> str:
     return text if kind == "shell" else _replaced(_QUOTED_PAIR, text, '""')
 
 
-def _replaced(pattern: str, text: str, replacement: str) -> str:
-    """Replace the `value` of each match that is a secret by its `name`."""
-    return re.sub(pattern, lambda found: found["head"] + replacement if _is_named_secret(found) else found[0], text)
+def _alias_names(text: str) -> set[int]:
+    """Where the name of each git alias starts. Such a name says nothing of secrets."""
+    sections = (re.compile(_SETTING).finditer(text, *each.span()) for each in re.finditer(_ALIAS_SECTION, text))
+    return {found.start("name") for section in sections for found in section if not found["comment"]}
+
+
+def _replaced(pattern: str, text: str, replacement: str, spared: Container[int] = ()) -> str:
+    """Replace the `value` of each match that is a secret by its `name`, unless that starts at a `spared` place."""
+
+    def replace(found: re.Match[str]) -> str:
+        is_secret = found.start("name") not in spared and _is_named_secret(found)
+        return found["head"] + replacement if is_secret else found[0]
+
+    return re.sub(pattern, replace, text)
 
 
 def _is_named_secret(found: re.Match[str]) -> bool:

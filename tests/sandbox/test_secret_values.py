@@ -30,6 +30,11 @@ alias deploy='DEPLOY_TOKEN=«hunter2|${DEPLOY_TOKEN-}» make deploy' ll='ls -l'
 alias me='curl -H "Authorization: Bearer «hunter2|removed»" -u me:«hunter2|removed»'
 alias ping='curl https://a.invalid/?token=«hunter2|removed»'
 alias db='mysql --password=«hunter2|removed»'
+alias my='mysql -u root -p«hunter2|removed» shop' dump="mysqldump -h '$HOST' -p'«hunter 2|removed»' shop"
+alias box='sshpass -p «hunter2|removed» ssh -p 22 box' cache='redis-cli -p 6380 -a "«hunter2|removed»"'
+alias asks='mysql -u root -p' named='mysql -p shop' given='mysql -p"$PW" shop' list='ls -pa'
+alias up='docker run --name mysql -p3306:3306 mysql' hop='sshpass -e ssh -p 22 box' keys='redis-cli -a $PW; ls -a x'
+HISTIGNORE='*password=*:ls:*TOKEN=*' CONNECTION=«'Host=db;Password=*hunter2'|${CONNECTION-}»
 export NPM_TOKEN="$(pass show "npm token")" GH_TOKEN=$(gh auth token) SECRET=$OTHER npm_config_update_notifier=false
 export PATH="$HOME/bin:$PATH" SSH_KEY=~/.ssh/id MAX_THINKING_TOKENS=32000 KEYTIMEOUT=1
 grep -c "-----BEGIN RSA PRIVATE KEY-----" "token=" file; echo "done"
@@ -93,6 +98,7 @@ credential-provider = "cargo:token"
 <add key="nuget.org" value="https://nuget.invalid/v3/index.json" /></a>
 """,
     "gradle.properties": "shopPassword=«hunter\\\n  2|»\nsigning.password : «hunter2|»\norg.gradle.jvmargs=-Xmx2g\n",
+    "camel.properties": "nexusPass=«hunter2|»\ndbPwd=«1234|»\nproxyBypass=intranet\nsecondPass=true\n",
     "git.ini": """\
 [user]
 \tsigningKey = ssh-ed25519 AAAAC3NzaC1lZDI1NTE5RANDOM
@@ -108,6 +114,13 @@ credential-provider = "cargo:token"
 «\ttoken = hunter2
 |»[alias]
 \ttoken = !gh auth token
+\ttokens = grep -n token
+\tsecrets=log -1 --oneline
+\tpass = log -1
+\tdeploy = !DEPLOY_TOKEN=«hunter2|removed» make deploy
+[sendemail]
+«\tsmtpPass = hunter2
+|»\tsmtpUser = me
 """,
     ".curlrc": """\
 «user = "me:hunter2"
