@@ -212,3 +212,27 @@ def test_opencode_keeps_the_key_of_the_users_own_provider(machine):
     machine.write("~/.config/opencode/opencode.json", {"provider": {"own": {"options": {"apiKey": "{env:OWN_TOKEN}"}}}})
 
     assert succeeding(machine, {"key": 'test "$OWN_TOKEN"'}, harness="opencode", env={"OWN_TOKEN": "abc"}) == {"key"}
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        ("remote.origin.url", "https://tess:hunter2@git.invalid/app.git"),
+        ("http.https://git.invalid/.extraheader", "AUTHORIZATION: basic hunter2"),
+    ],
+)
+def test_each_launch_warns_of_a_password_in_the_repositorys_git_config(machine, setting):
+    def said(*options):
+        return machine.run("acompose", *options, "engineer", "shell", "-c", "true").stderr
+
+    warning = ".git/config holds a password or token"
+    machine.run("git", "config", "remote.other.url", "https://tess@git.invalid/app.git")
+    machine.run("git", "config", "http.extraheader", "X-Team: shop")
+    assert warning not in said()
+
+    machine.run("git", "config", *setting)
+
+    for text in (said(), said()):
+        assert warning in text
+        assert "hunter2" not in text
+    assert warning not in said("--allow", "git-credentials")

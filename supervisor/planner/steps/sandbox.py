@@ -19,7 +19,7 @@ from supervisor.planner.results import Result
 from supervisor.planner.steps import conversations
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.home import SessionHome, seat_of
-from supervisor.sandbox import backends, credentials, resolution
+from supervisor.sandbox import backends, credentials, git_settings, resolution
 from supervisor.sandbox.builder import is_too_wide, writable_rule
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
@@ -76,7 +76,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
         reach = reach._replace(network=domains.common(reach.network, launch.parent["terms"]["network"]))
     if rules := backend.unenforceable(reach):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
-    notices = (*needs.notices, *terms.notices)
+    notices = (*needs.notices, *terms.notices, *_logins_in_git_configs(launch, reach))
     if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
         return Result(SandboxChoice(gaps=(_stand_aside(launch, terms, backend.name),)), notices, skipped=True)
     world.guard(reach)
@@ -86,6 +86,16 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     confinement = Confinement(terms, reach, backend, is_nested=bool(launch.nested_in))
     gaps = (*backend.gaps(reach), *conversations.gaps(launch, confinement))
     return Result(SandboxChoice(_less_unmountable(confinement), gaps, needs, question), notices)
+
+
+def _logins_in_git_configs(launch: Launch, reach: Reach) -> list[str]:
+    """A repository's config is shown whole, unlike the user's own."""
+    configs = [path for path, rule in reach.rules.items() if rule.own_copy and "git-credentials" not in reach.grants]
+    return [
+        f"warning: {path} holds a password or token, which the seat can read; move it to a git credential helper"
+        for path in configs
+        if git_settings.holds_login(git_settings.of_repository(launch.world, path))
+    ]
 
 
 def _less_unmountable(confinement: Confinement) -> Confinement:
