@@ -1,6 +1,7 @@
 """Answering `why` from the same steps that a launch runs."""
 
 import os
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +15,7 @@ from policies.sandbox.devices import device_rule
 from policies.sandbox.grants import GRANTS, VARIABLE_PREFIX
 from policies.sandbox.reach import EVERYTHING_ELSE
 from policies.world import expand
+from supervisor.base.safe_paths import ParentOf
 from supervisor.base.seat_variables import value_in_seat
 from supervisor.base.secrets import is_named_secret
 from supervisor.planner.launch import Launch
@@ -83,8 +85,21 @@ def _path(seat: Confinement, path: Path) -> Verdict:
         rule = device_rule(path, seat.backend.name)
     enforced = seat.backend.enforces(seat.reach, rule._replace(path=path))
     remedy = "" if rule.access == "write" else rule.remedy.replace("PATH", str(path))
+    if rule.access == "home" and seat.has_private_home and _is_left_by_a_seat(seat, path):
+        reason = f"an earlier seat left it, and this repository's seats have it; it is at {seat.reach.layer}/root{path}"
+        return Verdict(str(path), "in the layer", reason, remedy if os.path.lexists(path) else "", seat.backend.name)
     word = (_WORDS if seat.backend.mounts else _WORDS | _WORDS_WITHOUT_MOUNTS)[rule.access]
     return Verdict(str(path), word, rule.reason, remedy, seat.backend.name, enforced)
+
+
+def _is_left_by_a_seat(seat: Confinement, path: Path) -> bool:
+    try:
+        with ParentOf(str(path), f"{seat.reach.layer}/root") as (directory, name):
+            mode = os.lstat(name, dir_fd=directory).st_mode
+    except OSError:
+        return False
+    # The layer also has each of the user's directories that leads to a cache.
+    return not (stat.S_ISDIR(mode) and os.path.isdir(path))
 
 
 def _host(seat: Confinement, host: str, port: int) -> Verdict:

@@ -56,6 +56,8 @@ def _merge_seat(layer: str, seat: str, writes: "layers.Writes", deadline: float)
         if not overlay["shows_real"]:
             for _ in saved_files.keep_copies(upper, writes["seat_directory"], overlay["path"]):
                 _stop_after(deadline)
+        for _ in saved_files.keep_edits(upper, writes["seat_directory"], overlay, writes["settings"]):
+            _stop_after(deadline)
         if overlay["is_kept"] and is_sound:
             for name in overlay["databases"]:
                 cache_databases.keep(layer, f"{overlay['path']}/{name}", upper, name, writes["began_ns"])

@@ -8,8 +8,8 @@ import errno
 import os
 import stat
 
-from supervisor.base.safe_paths import open_directory
-from supervisor.base.system import remove_tree
+from supervisor.base.safe_paths import ParentOf, open_directory, read_plain_file
+from supervisor.base.system import read_regular, remove_tree
 from supervisor.base.tree_walk import open_listable, remove_entry, walk
 from supervisor.sandbox import layers
 
@@ -27,6 +27,8 @@ _LITTER = r"""(?x) (/nested-\w+)? (/var)? /tmp/ (
 ) (/|$)"""
 # No rule looks further beneath the home or a temporary directory.
 _TELLING_DEPTH = 8
+_EDITED = "edited"
+_MAX_EDITED_BYTES = 1 << 20
 
 
 def is_plain(name: str) -> bool:
@@ -56,6 +58,33 @@ def keep_copies(upper: str, seat_directory: str, home: str) -> "Iterator[None]":
                 yield
         else:
             _link(f"{upper}/{top}", status, None, seat_directory, [home])
+
+
+def keep_edits(upper: str, seat_directory: str, overlay: "layers.Overlay", settings: str) -> "Iterator[None]":
+    """Link the seat's versions of the user's settings and scripts, which no layer takes. It yields at each file."""
+    path = overlay["path"]
+    os.close(open_listable(upper, open_up=True))
+    originals = {name: f"{path}/{name}" for name in os.listdir(upper)} if overlay["holds_programs"] else {}
+    for cursor, name, status in walk(settings + path):
+        if _has_content(status):
+            relative = "/".join((*cursor.names, name))
+            originals[relative] = f"{settings}{path}/{relative}"
+    for relative, original in originals.items():
+        try:
+            with ParentOf(relative, upper) as (directory, name):
+                edited = read_regular(name, _MAX_EDITED_BYTES, directory, os.O_NOFOLLOW)
+                is_saved_already = not overlay["shows_real"] and is_plain(relative.partition("/")[0])
+                if (
+                    edited
+                    and not is_saved_already
+                    and read_plain_file(original, _MAX_EDITED_BYTES) not in (None, edited)
+                ):
+                    way = [_EDITED, path, os.path.dirname(relative)]
+                    _link(name, os.lstat(name, dir_fd=directory), directory, seat_directory, way)
+        except OSError as error:
+            if error.errno in DISK_FULL:
+                raise
+        yield
 
 
 def _link(source: str, status: os.stat_result, directory: int | None, seat_directory: str, way: list[str]) -> None:

@@ -85,3 +85,24 @@ def test_a_relative_hide_covers_the_repositorys_other_checkouts(machine):
     seen = seat(machine, "cat ../project/.env ../project-b/.env ../project*/notes", cwd=machine.path("~/project-a"))
 
     assert seen == "shown\nshown\n"
+
+
+@pytest.mark.parametrize("prefix", ["", "read:"])
+def test_a_grant_of_a_missing_path_warns_until_it_is_created(machine, prefix):
+    path = machine.path("~/results")
+    launch = ("--allow", f"{prefix}{path}", "--allow", "ssh", "engineer", "shell", "-c", "true")
+
+    for _ in ("cold", "warm"):
+        (warning,) = [line for line in machine.acompose(*launch).stderr.splitlines() if "create it first" in line]
+        assert str(path) in warning
+    path.mkdir()
+    assert "create it first" not in machine.acompose(*launch).stderr
+
+
+def test_the_model_is_told_to_make_no_worktree_beside_the_workspace(machine):
+    machine.inventory()
+    machine.probe("claude")
+    machine.acompose("engineer", "claude")
+
+    texts = [path.read_text() for path in machine.state.rglob("*.md") if path.is_file()]
+    assert any("Make no git worktree or clone beside the workspace" in text for text in texts)

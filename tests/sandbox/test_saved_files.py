@@ -78,3 +78,27 @@ def test_a_harnesss_own_litter_is_not_among_them(machine, model, install, name):
     launch_id = machine.ended()["launch_id"]
     places = machine.json("audit", "show", launch_id, "--json")["saved"]
     assert [path for place in places for path in place["files"]] == [f"{machine.state}/seats/{launch_id}/tmp/report"]
+
+
+def test_edits_to_the_users_settings_and_scripts_are_among_them(machine):
+    machine.write("~/.bashrc", "# mine\n")
+    machine.write("~/.config/git/ignore", "*.o\n")
+    machine.write("~/.inputrc", "# untouched\n")
+    script = machine.write("~/bin/deploy", "#!/bin/sh\n", 0o755)
+    edits = "echo '# more' | tee -a ~/.bashrc ~/.config/git/ignore ~/bin/deploy; touch ~/.inputrc; echo new >~/bin/new"
+
+    seat(machine, edits, env={"PATH": f"{script.parent}:{machine.env['PATH']}"})
+
+    assert saved(machine, machine.ended()["launch_id"]) == ["# mine\n# more", "#!/bin/sh\n# more", "*.o\n# more"]
+    assert script.read_text() == "#!/bin/sh\n"
+
+
+def test_why_knows_a_file_that_an_earlier_seat_saved(machine):
+    seat(machine, "echo report >~/report.md")
+    machine.ended()
+
+    def why(path):
+        return machine.json("why", path, "--role", "engineer", "--json")
+
+    assert (why("~/report.md")["access"], why("~/report.md")["remedy"]) == ("in the layer", "")
+    assert why("~/other.md")["access"] == why("~")["access"] == "absent"

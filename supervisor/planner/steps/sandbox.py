@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +12,7 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
 from policies.sandbox import domains
 from policies.sandbox.reach import Reach, Rule
-from policies.sandbox.terms import Terms, policy_asks
+from policies.sandbox.terms import Terms, path_in, policy_asks
 from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles
@@ -79,6 +80,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     notices = (*needs.notices, *terms.notices, *_logins_in_git_configs(launch, reach))
     if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
         return Result(SandboxChoice(gaps=(_stand_aside(launch, terms, backend.name),)), notices, skipped=True)
+    notices = (*notices, *_grants_of_nothing(launch, terms))
     world.guard(reach)
     question = None if launch.nested_in else question_about(world, launch.workspace, terms, launch.repositories)
     if question and launch.dry_run and not os.path.exists(question["answer"]):
@@ -96,6 +98,14 @@ def _logins_in_git_configs(launch: Launch, reach: Reach) -> list[str]:
         for path in configs
         if git_settings.holds_login(git_settings.of_repository(launch.world, path))
     ]
+
+
+def _grants_of_nothing(launch: Launch, terms: Terms) -> Iterator[str]:
+    """No refusal, since one config serves machines that have the path and machines that lack it."""
+    world = launch.world
+    for grant, giver in terms.allow.items():
+        if (path := path_in(grant)) and world.kind(world.resolve(Path(path))) == "absent":
+            yield f"warning: {path}, granted by {giver}, does not exist, so the grant opens nothing; create it first"
 
 
 def _less_unmountable(confinement: Confinement) -> Confinement:

@@ -95,6 +95,11 @@ class Tools(Feature):
                 f"You can write there, but the user does not see it: it {lasts}, and a change to their settings lasts "
                 "for this session. Save what the user should get in the workspace."
             )
+            yield (
+                "Make no git worktree or clone beside the workspace or elsewhere in the home, unless that path is open "
+                "to you. The command succeeds, but the user gets no such directory, and their git prunes the worktree. "
+                "Make it inside the workspace."
+            )
 
 
 def _show_empty(builder: ReachBuilder, given: Path, tool: str) -> None:
