@@ -1,7 +1,6 @@
 """What the user's own set-up has Claude Code load and run."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,8 +9,7 @@ from harness_adapters.claude.declaration import CREDENTIALS, config_directory
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
 from harness_adapters.shared.set_up import commands_in, paths_named_in, with_directory
-from harness_adapters.shared.users_files import is_users
-from policies.errors import BadInput
+from harness_adapters.shared.users_files import imports_of
 from policies.formats.documents import parse_json
 from policies.world import World, expand
 
@@ -21,9 +19,6 @@ LOADED = (
 )
 PATH_FLAGS = ("--settings", "--plugin-dir", "--append-system-prompt-file", "--system-prompt-file")
 _HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh", "otelHeadersHelper")
-_IMPORT = r"(?:^|\s)@((?:[^\s\\#]|\\ )++)"
-_CODE = r"(?s)```.*?```|`[^`\n]*`"
-_MAX_IMPORT_DEPTH = 5
 _CLOUD_PREFIXES = {"aws": "AWS_", "gcloud": "GOOGLE_", "azure": "AZURE_"}
 
 
@@ -36,7 +31,7 @@ def commands(world: World, settings: Table) -> tuple[str, ...]:
 def files(world: World, settings: Table, arguments: Arguments) -> list[Path]:
     directory = config_directory(world)
     found = [directory / name for name in LOADED]
-    found += [*_imports(world, [directory / "CLAUDE.md", *_rules(world, directory / "rules")])]
+    found += [*imports_of(world, [directory / "CLAUDE.md", *_rules(world, directory / "rules")])]
     found += _plugins(world, settings)
     # What this one reads is the harness's own login.
     named = paths_named_in(world, [str(settings.get("apiKeyHelper"))])
@@ -52,26 +47,6 @@ def _rules(world: World, folder: Path, depth: int = 3) -> Iterator[Path]:
                 yield folder / name
             elif depth:
                 yield from _rules(world, folder / name, depth - 1)
-
-
-def _imports(world: World, sources: list[Path]) -> list[Path]:
-    """The files that these import with `@`, and so on. A file that a seat can write imports nothing."""
-    found: dict[Path, None] = {}
-    for _ in range(_MAX_IMPORT_DEPTH):
-        named = [path for source in sources if is_users(world, source) for path in _imported_by(world, source)]
-        sources = [path for path in dict.fromkeys(named) if path not in found and world.kind(path) == "file"]
-        found |= dict.fromkeys(sources)
-    return list(found)
-
-
-def _imported_by(world: World, source: Path) -> list[Path]:
-    try:
-        text = (world.read(source) or b"").decode(errors="replace").removeprefix("\ufeff")
-    except (BadInput, OSError):
-        return []
-    words = [word.replace("\\ ", " ") for word in re.findall(_IMPORT, re.sub(_CODE, "", text)) if len(word) < 256]
-    beside = dict.fromkeys((source.parent, world.resolve(source).parent)) if words else ()
-    return [expand(world, word, directory) for word in words if "\0" not in word for directory in beside]
 
 
 def _plugins(world: World, settings: Table) -> list[Path]:

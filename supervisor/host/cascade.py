@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from harness_adapters.shared.users_files import imports_of
 from policies.formats.documents import read_text
 from policies.formats.frontmatter import split_frontmatter
 from policies.formats.markdown import overridden, with_absolute_links, without_navigation
@@ -138,10 +139,23 @@ class Cascade:
     def _read(self, path: Path) -> str | None:
         """Read a source. In a checkout no link may lead out, or its authors could show a model any private file."""
         text = read_text(self.world, path)
-        projects = projects_root(self.world)
-        if text is not None and path.is_relative_to(projects) and len(parts := path.relative_to(projects).parts) > 2:
-            LinkGuard(self.world, projects.joinpath(*parts[:2])).real(path)
+        if text is not None and (checkout := self._checkout_of(path)):
+            LinkGuard(self.world, checkout).real(path)
         return text
+
+    def _checkout_of(self, path: Path) -> Path | None:
+        projects = projects_root(self.world)
+        parts = path.relative_to(projects).parts if path.is_relative_to(projects) else ()
+        return projects.joinpath(*parts[:2]) if len(parts) > 2 else None
+
+    def imported_files(self, harness: str) -> Iterator[Path]:
+        """What the sources import with `@`, for a sandbox to show. A checkout's source opens nothing outside it."""
+        appendices = [host_path(self.world, entry.path) for entry in self.host.appendix if entry.path]
+        for source in (*(each.path for each in self.reaching(harness)), *appendices):
+            checkout = self._checkout_of(source)
+            for path in imports_of(self.world, [source]):
+                if not checkout or self.world.resolve(path).is_relative_to(self.world.resolve(checkout)):
+                    yield path
 
     def _add(self, path: Path, named: bool) -> None:
         text = self._read(path)

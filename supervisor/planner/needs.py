@@ -10,11 +10,12 @@ from urllib.parse import urlsplit
 
 from harness_adapters.protocol import Arguments, Footprint
 from policies.config.launch_policy import LaunchPolicy
-from policies.errors import BadInput
+from policies.errors import BadInput, Failure
 from policies.mcp.inventory import Entry
 from policies.mcp.servers import Server
 from policies.sandbox.grants import GRANT_FOR_PROGRAM
 from policies.sandbox.terms import Terms
+from supervisor.host.cascade import Cascade
 from supervisor.mcp.location import inventory_path, load_inventory, secret_places
 from supervisor.planner.launch import Launch
 from supervisor.planner.server_files import server_files
@@ -78,6 +79,7 @@ def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:
     # The settings interview's server is ours and in no inventory. It needs nothing opened.
     servers = tuple(each for each in selection.servers if each.name in inventory) if selection else ()
     footprint, given = _footprint(launch)
+    footprint = footprint._replace(reads=(*footprint.reads, *_imported_instructions(launch)))
     withheld = _grant_no_longer_earned(launch, footprint)
     grants = {grant: "the model provider" for grant in footprint.grants if grant not in withheld}
     for server in servers:
@@ -85,6 +87,13 @@ def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:
         for grant in filter(None, (*inventory[server.name].scope.allow, implied)):
             grants.setdefault(grant, f"MCP server {server.name}")
     return Needs(footprint, given, servers, inventory, grants, tuple(withheld.values()))
+
+
+def _imported_instructions(launch: Launch) -> list[Path]:
+    with contextlib.suppress(Failure, OSError):  # `operating-base` reports a source that cannot be read
+        if launch.adapter and (host := launch.host):
+            return list(Cascade.of(launch.world, host).imported_files(launch.adapter.name))
+    return []
 
 
 def _footprint(launch: Launch) -> tuple[Footprint, tuple[str, ...]]:

@@ -238,3 +238,16 @@ def test_claude_still_follows_relative_imports(machine, model, install, launch, 
     machine.acompose(*launch, "claude", *claude.headless("hello"))
 
     assert re.findall("MY-NOTES|TEAM-STYLE", model.heard())[:2] == ["MY-NOTES", "TEAM-STYLE"]
+
+
+def test_a_source_in_a_checkout_opens_only_that_checkouts_files_to_a_seat(machine, host):
+    machine.inventory()
+    machine.write("~/diary.md", "DIARY")
+    machine.write(f"{CONTEXT}/style.md", "STYLE")
+    source = machine.write(f"{CONTEXT}/AGENTS.COMPOSE.md", "See @style.md and @~/diary.md")
+    host.configure(sources=[str(source)])
+    machine.write(machine.bin / "claude", f"#!/bin/sh\ncat {CONTEXT}/style.md ~/diary.md\n", 0o755)
+
+    done = machine.acompose("engineer", "claude", status=1)
+
+    assert done.stdout == "STYLE"

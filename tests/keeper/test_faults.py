@@ -181,7 +181,7 @@ def test_a_standby_that_takes_over_catches_up_and_withdraws_the_warning(machine,
 
 
 def kill_both(keeper):
-    both = [keeper, *keeper.children()]
+    both = [keeper, *eventually(keeper.children)]
     for action in (psutil.Process.suspend, psutil.Process.kill):
         for process in both:
             action(process)

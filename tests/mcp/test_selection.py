@@ -203,7 +203,7 @@ def test_the_proof_holds_the_variables_by_digest_only(machine):
 
     select_servers(world, current_roster(world), "engineer", McpRules())
 
-    variables = world.seal()[0]
+    variables = world.seal()["variables"]
     assert variables["V"]
     assert "hunter2" not in json.dumps(variables)
 
