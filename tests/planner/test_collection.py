@@ -73,6 +73,7 @@ def test_audit_logs_go_only_on_request(machine):
 def test_a_cold_launch_collects_now_and_then(machine):
     with_provider(machine)
     machine.acompose("engineer", "shell", "-c", "true")
+    machine.ended()  # or its keeper would be the one to collect, before the edit
     outdated = last(machine, "bundle")
     for path in (outdated, machine.state / "gc.lock"):
         os.utime(path, (0, 0))
