@@ -5,11 +5,14 @@ from pathlib import Path
 
 from policies.world import World
 
+_Link = tuple[Path, list[Path]]
+
 
 class RealPaths:
     def __init__(self, world: World) -> None:
         self._world = world
         self._known: dict[Path, Path] = {}
+        self._links: dict[Path, list[_Link]] = {}
 
     def of(self, path: Path) -> Path:
         if path not in self._known:
@@ -25,12 +28,21 @@ class RealPaths:
         found: set[Path] = set()
         pending = [path] if self.of(path) != path else []
         while pending:
-            step = pending.pop()
-            for place in map(self.place_of, (step, *step.parents)):
-                if place not in found and self.of(place) != place:
+            for place, targets in self._links_along(pending.pop()):
+                if place not in found:
                     found.add(place)
-                    pending += [place.parent / to for to in self._world.links(place.parent, (place.name,)) if to]
+                    pending += targets
         return found
+
+    def _links_along(self, path: Path) -> list[_Link]:
+        """The links among a path and its parents, with their targets. Remembered, since skills share their parents."""
+        if path not in self._links:
+            links = self._links_along(path.parent) if path.parent != path else []
+            if self.of(place := self.place_of(path)) != place:
+                targets = [place.parent / to for to in self._world.links(place.parent, (place.name,)) if to]
+                links = [*links, (place, targets)]
+            self._links[path] = links
+        return self._links[path]
 
 
 def is_shut(world: World, directory: Path) -> bool:

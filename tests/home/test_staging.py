@@ -19,13 +19,13 @@ def staged_home(machine):
 
 
 def test_the_users_set_up_is_there_and_the_workspace_is_untouched(machine, seat):
-    machine.write("~/.config/tool/config", "tool config\n")
+    machine.write("~/.config/starship.toml", "# tool config\n")
     machine.write("~/.agents/AGENTS.md", "My own instructions.")
     machine.skill("~/.agents/skills", "mine")
 
-    seen = seat("git config user.name; cat ~/.config/tool/config .agents/AGENTS.md; ls .agents/skills")
+    seen = seat("git config user.name; cat ~/.config/starship.toml .agents/AGENTS.md; ls .agents/skills")
 
-    assert {"Test", "tool config", "My own instructions.", "mine", "role-engineer"} <= set(seen.splitlines())
+    assert {"Test", "# tool config", "My own instructions.", "mine", "role-engineer"} <= set(seen.splitlines())
     assert os.listdir(machine.project) == [".git"]
 
 
@@ -96,13 +96,15 @@ def test_a_linked_file_that_a_seat_replaced_stays_until_the_real_one_changes(mac
     assert seat() == "real"
 
 
-def test_a_tool_that_you_never_ran_has_somewhere_to_write_and_the_model_is_told_the_rest(machine, seat):
+def test_under_landlock_a_tool_that_you_never_ran_has_somewhere_to_write_and_the_model_is_told_the_rest(machine):
     machine.write("~/.pub-cache/credentials", "")
 
-    seen = seat('mkdir -p "$HEX_HOME" && echo "made ${PUB_CACHE-mine}"; mkdir ~/.new || cat .agents/AGENTS.md')
+    script = 'mkdir -p "$HEX_HOME" && echo "made ${PUB_CACHE-mine}"\n'
+    script += "mkdir ~/.new || cat $AGENT_COMPOSE_SESSION_HOME/.agents/AGENTS.md"
+    seen = machine.acompose("--sandbox", "landlock", "engineer", "shell", "-c", script).stdout
 
     assert seen.startswith("made mine\n")
-    assert "Your home directory is the user's own and is read-only" in seen
+    assert "Point a tool that writes in the home at a directory under" in seen
 
 
 def test_what_a_seat_makes_in_its_home_keeps_launches_warm(machine, seat):
