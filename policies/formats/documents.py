@@ -125,7 +125,9 @@ def _refuse_repeated_keys(text: str, source: Path | str) -> None:
         elif mark == "}":
             objects.pop()
         elif mark == ":":
-            name = parse_json(key, source) if key[0] in "\"'" else key
+            name = key
+            if key[0] in "\"'":  # only one with an escape is worth a call of the parser
+                name = parse_json(key, source) if "\\" in key else key[1:-1]
             if name in objects[-1]:
                 line = text.count("\n", 0, token.start()) + 1
                 raise BadInput(f"{source}:{line}: {name!r} is set twice; merge the two")
