@@ -181,14 +181,14 @@ def test_a_standby_that_takes_over_catches_up_and_withdraws_the_warning(machine,
 
 
 def kill_both(keeper):
-    both = [keeper, *eventually(keeper.children)]
+    both = [keeper, *keeper.children()]
     for action in (psutil.Process.suspend, psutil.Process.kill):
         for process in both:
             action(process)
 
 
 def test_a_seat_that_loses_keeper_and_standby_together_is_hung_up(seat):
-    running = seat()
+    running = seat(launcher=("env", "--default-signal=HUP", "acompose"))  # the suite may run under nohup
 
     kill_both(running.keeper())
 
