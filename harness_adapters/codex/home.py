@@ -8,7 +8,7 @@ from harness_adapters.codex import config, conversations, set_up
 from harness_adapters.codex.config import Layer, override
 from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
 from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Seat, Settings, Setup
-from harness_adapters.shared.carrying import database
+from harness_adapters.shared.carrying import STEPS_FOR_AN_UPDATE, database
 from harness_adapters.shared.loose_tables import Table, table_at
 from policies.errors import BadInput
 from policies.formats.git_layout import main_checkout
@@ -209,7 +209,8 @@ def record_real_paths(world: World, arguments: Arguments) -> bool:
     # Seats can write here, so it may be a link to another database.
     for path in (each for each in databases if not each.is_symlink() and each.is_file()):
         try:
-            with database(path.parent.resolve() / path.name) as connection:
+            with database(path.parent.resolve() / path.name, steps=STEPS_FOR_AN_UPDATE) as connection:
+                connection.execute("PRAGMA busy_timeout = 1000")  # the next launch tries again
                 for folder in ("/.codex/sessions/", "/.codex/archived_sessions/"):
                     connection.execute(_TO_THE_REAL_HOME, {"real": str(real), "homes": f"{homes}/", "folder": folder})
         except sqlite3.Error:  # busy, or of another shape

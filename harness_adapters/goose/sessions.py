@@ -74,8 +74,9 @@ def drop_extension(sessions: Path, conversation: Conversation, name: str) -> Non
     import sqlite3
 
     kept = json.dumps([each for each in conversation.extensions if each.get("name") != name])
+    path = sessions.resolve() / DATABASE
     try:
-        with carrying.database(sessions.resolve() / DATABASE, is_seats=True) as connection:
+        with carrying.database(path, is_seats=True, steps=carrying.STEPS_FOR_AN_UPDATE) as connection:
             connection.execute(_SET_EXTENSIONS, (kept, conversation.id))
     except (sqlite3.Error, OSError) as error:
         raise Failure(f"{sessions / DATABASE}: cannot switch {name} off for a resume ({error}); start anew") from None

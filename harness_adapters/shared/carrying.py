@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import sqlite3
 
 _MAX_STEPS = 200_000_000
+STEPS_FOR_AN_UPDATE = 50_000_000
 _BUSY_SECONDS = 5
 _RESERVED_BYTE = 0x40000001  # from SQLite's file format
 
@@ -41,7 +42,7 @@ class Carry(NamedTuple):
 
 
 @contextlib.contextmanager
-def database(path: Path, *, is_seats: bool = False) -> "Iterator[sqlite3.Connection]":
+def database(path: Path, *, is_seats: bool = False, steps: int = _MAX_STEPS) -> "Iterator[sqlite3.Connection]":
     """Open a database that exists. `path` is a real path, and `is_seats` says that running seats can write it.
 
     The connection commits each statement, unless the caller begins a transaction.
@@ -63,7 +64,7 @@ def database(path: Path, *, is_seats: bool = False) -> "Iterator[sqlite3.Connect
         if opened != str(path):
             raise sqlite3.OperationalError(f"{path} is a link; remove it")
         connection.execute("PRAGMA trusted_schema = OFF")
-        connection.set_progress_handler(lambda: 1, _MAX_STEPS)  # a trigger or a view may never end
+        connection.set_progress_handler(lambda: 1, steps)  # a trigger or a view may never end
         yield connection
 
 
