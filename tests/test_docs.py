@@ -169,7 +169,7 @@ def test_the_readmes_launch_is_a_real_one(machine, model, install):
         terminal.expect(QUESTIONS[0])
         assert (terminal.before + terminal.after).splitlines() == shown
         terminal.sendline()
-        terminal.expect(claude.TUI_READY)
+        terminal.sees(claude.TUI_READY)
         assert eventually(machine.started) == {"github"}
 
 

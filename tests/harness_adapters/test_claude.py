@@ -507,16 +507,16 @@ def test_a_conversation_keeps_its_name_when_a_seat_takes_it_up(machine, real, se
 def test_the_picker_lists_a_seats_conversations_by_subject(machine, real):
     for subject in ("INVOICES", "PARSERS"):
         with machine.terminal("acompose", "--no-pause", "engineer", "claude", subject) as seat:
-            seat.expect("MOCK-OK")
+            seat.sees("MOCK-OK")
             seat.send("/exit")
-            seat.expect("Exit")
+            seat.sees("Exit")
             seat.send("\r")
             seat.read()
 
     assert titles(machine) == [set(), set()]
     with machine.terminal("claude", "--resume") as picker:
-        picker.expect("PARSERS")
-        picker.expect("INVOICES")
+        picker.sees("PARSERS")
+        picker.sees("INVOICES")
 
 
 def test_a_callers_session_id_names_a_new_conversation_unless_the_user_does(probed):

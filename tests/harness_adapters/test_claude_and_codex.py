@@ -48,7 +48,7 @@ def test_the_interface_asks_nothing_again_and_its_third_launch_is_warm(machine, 
 
     for _ in range(3):
         with machine.terminal("acompose", "--no-pause", "engineer", name, "hi") as seat:
-            seat.expect("MOCK-OK")
+            seat.sees("MOCK-OK")
 
     assert machine.audit("launch")[-1]["warm"]
     assert machine.started() <= {"allowed"}
@@ -125,22 +125,17 @@ def test_the_picker_shows_what_the_other_side_said_and_no_other_project(machine,
     machine.run(name, *rig.headless("FOREIGNTEXT"), cwd=other)
     machine.acompose("engineer", name, "--version")
 
-    def converse(launch, args, shown, said):
-        with machine.terminal(*launch, name, *args) as tty:
-            if shown:
-                tty.expect("FIRSTTEXT")
-                assert "FOREIGNTEXT" not in tty.before
-                tty.send("\r")
-                tty.expect(shown)
-                tty.expect(rig.TUI_READY)
-                tty.send(said)
-                tty.expect(said)
-                tty.delaybeforesend = 0.5  # Codex takes an Enter that follows at once for part of a paste
-                tty.send("\r")
-            tty.expect("MOCK-OK")
-
-    converse((), ["FIRSTTEXT"], None, "FIRSTTEXT")
-    converse(("acompose", "--no-pause", "engineer"), picker, "MOCK-OK", "SECONDTEXT")
+    with machine.terminal(name, "FIRSTTEXT") as bare:
+        bare.sees("MOCK-OK")
+    with machine.terminal("acompose", "--no-pause", "engineer", name, *picker) as seat:
+        assert "FOREIGNTEXT" not in seat.sees("FIRSTTEXT")
+        seat.send("\r")
+        seat.sees(f"MOCK-OK.*{rig.TUI_READY}")
+        seat.send("SECONDTEXT")
+        seat.sees("SECONDTEXT")
+        seat.delaybeforesend = 0.5  # Codex takes an Enter that follows at once for part of a paste
+        seat.send("\r")
+        seat.sees("SECONDTEXT.*MOCK-OK")
     machine.ended()
     machine.run(name, *rig.resume("again"))
 

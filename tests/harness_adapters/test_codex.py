@@ -388,7 +388,7 @@ def test_the_interface_starts_with_a_log_directory_of_the_users(machine, model, 
     codex.configure(machine, model, log_dir=str(machine.path("~/logs")))
 
     with machine.terminal("acompose", "--no-pause", "engineer", "codex", "hi") as seat:
-        seat.expect("MOCK-OK")
+        seat.sees("MOCK-OK")
 
     assert list(machine.state.glob("homes/*/.codex/log/*"))
 
@@ -413,7 +413,7 @@ def test_resuming_with_no_sandbox_is_warm_until_codex_has_run_in_another_home(ma
     assert resumed() == (False, ["OTHER-TEXT"])
 
     with machine.terminal(*writer) as other:
-        other.expect(codex.TUI_READY)
+        other.sees(codex.TUI_READY)
         assert [resumed()[0], resumed()[0]] == [False, False]
 
 

@@ -83,7 +83,7 @@ def test_a_reviewer_runs_commands_in_the_interface(machine, model, abilities):
     model.script.append(codex.shell_call("echo RAN-$((6 * 7))"))
 
     with machine.terminal("acompose", "--no-pause", "reviewer", "codex", "hi") as seat:
-        seat.expect("MOCK-OK")
+        seat.sees("MOCK-OK")
 
     assert "RAN-42" in model.heard()
 

@@ -251,7 +251,7 @@ def test_a_tool_call_a_server_with_a_token_and_the_interface(machine, model, mod
 
     machine.run(*launch, *rig.headless("hi"))
     with machine.terminal(*launch) as terminal:
-        terminal.expect(rig.TUI_READY)
+        terminal.sees(rig.TUI_READY)
         terminal.close(force=True)
 
     assert machine.audit("launch")[-1]["sandbox"]["backend"] == {"auto": "bubblewrap"}.get(mode, mode)

@@ -2,13 +2,12 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-import pexpect
+from tests.rig.terminal import Terminal
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = Path(sys.executable).parent
@@ -119,19 +118,7 @@ class Machine:
 
     def terminal(self, *argv, env=None, cwd=None):
         """Start a command on a pty. Use the result as a context manager."""
-        words = self.command(argv)
-        return pexpect.spawn(
-            words[0],
-            words[1:],
-            env=self.environment(env),
-            cwd=cwd or self.project,
-            encoding="utf-8",
-            codec_errors="replace",
-            timeout=60,
-            dimensions=(40, 120),
-            # A shell starts background jobs with Ctrl-C ignored.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
+        return Terminal(self.command(argv), self.environment(env), cwd or self.project)
 
     def audit(self, event=None):
         lines = [line for log in sorted(self.state.glob("audit/*.jsonl")) for line in log.read_text().splitlines()]
