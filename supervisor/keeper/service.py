@@ -18,6 +18,7 @@ from supervisor.base.messages import Greeting, ServiceStatus, checked
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
 from supervisor.keeper import faults, requests
+from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.proxy import Proxy
 
 Handler = Callable[[trio.SocketStream], Awaitable[None]]
@@ -48,6 +49,7 @@ class Service:
     def __init__(self, seat: SeatState, control_key: str) -> None:
         self._seat = seat
         self._control_key = control_key
+        self._holdings = Holdings(seat)
         self._proxy = Proxy(seat)
         self._requests: list[str] = []
         self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
