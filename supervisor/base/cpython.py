@@ -13,10 +13,18 @@ if TYPE_CHECKING:
     import _ctypes as ctypes
     import _json as json
     import _socket as socket
+    import _thread as thread
     import signal
 
-__all__ = ["attrgetter", "ctypes", "hashlib", "json", "signal", "socket", "source_hash"]
-_MODULES = {"ctypes": "_ctypes", "hashlib": "_blake2", "json": "_json", "signal": "_signal", "socket": "_socket"}
+__all__ = ["attrgetter", "ctypes", "hashlib", "json", "signal", "socket", "source_hash", "thread"]
+_MODULES = {
+    "ctypes": "_ctypes",
+    "hashlib": "_blake2",
+    "json": "_json",
+    "signal": "_signal",
+    "socket": "_socket",
+    "thread": "_thread",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 SENTINEL = "AGENT_COMPOSE_LAUNCH"
 LAUNCH_ID = "AGENT_COMPOSE_LAUNCH_ID"
 KEEPER = "AGENT_COMPOSE_KEEPER"
+GATEWAY = "AGENT_COMPOSE_GATEWAY"
 SEAT = "AGENT_COMPOSE_SEAT"
 # These choose how one launch goes, so the seat does not inherit them.
 SELECTORS = (
@@ -88,6 +89,7 @@ def for_seat(caller: dict[str, str], plan: "Plan", launch_id: str) -> dict[str, 
         if value is not None:
             env[name] = value
     env.pop(KEEPER, None)
+    env.pop(GATEWAY, None)
     return env | {LAUNCH_ID: launch_id}
 
 

@@ -32,7 +32,7 @@ def control_path(state: str, launch_id: str, suffix: str) -> str:
 
 
 def remove_keeper_files(state: str, launch_id: str) -> None:
-    control = [control_path(state, launch_id, suffix) for suffix in ("socket", "key", "live")]
+    control = [control_path(state, launch_id, suffix) for suffix in ("gateway", "socket", "key", "live")]
     for path in (*control, status_path(state, launch_id)):
         try:
             os.unlink(path)

@@ -20,6 +20,13 @@ class Progress(TypedDict):
     kind: Literal["entered", "listening", "launched", "plan-failed"]
 
 
+class Serving(TypedDict):
+    """From a hand-off to its keeper, with the socket on which the gateway is to listen."""
+
+    kind: Literal["serving"]
+    key: str
+
+
 class Replan(TypedDict):
     kind: Literal["replan"]
     failed: dict[str, str]
@@ -85,7 +92,7 @@ class StatusRecord(TypedDict):
     """What the keeper cannot do at present, as the rest of a sentence."""
 
 
-Message = Progress | Replan | StepReports | Greeting | LaunchRequest | DispatchRequest | ProposeRequest
+Message = Progress | Serving | Replan | StepReports | Greeting | LaunchRequest | DispatchRequest | ProposeRequest
 
 
 def checked(message: object, shape: type[M]) -> M:

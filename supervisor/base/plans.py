@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from policies.audit import PlannedFields, StepRecord
     from supervisor.base.invocation import Grammar, Invocation
-    from supervisor.base.seat_state import KeeperPlan
+    from supervisor.base.seat_state import GatewayPlan, KeeperPlan
 
     Operation = Literal["anchor", "pin", "copy", "hide", "close"]
     """anchor: cannot be renamed. pin: read-only. copy: pinned, behind the seat's own copy.
@@ -105,6 +105,10 @@ _FOLDER_VARIABLES = ("AGENT_COMPOSE_LAUNCH", "AGENT_COMPOSE_MODEL_TIER", "AGENT_
 _ANOTHER_SHAPE = (TypeError, ValueError, LookupError, AttributeError, EOFError)
 _CHECKSUM_LENGTH = 16
 _MAX_PLAN_BYTES = 256 << 20
+
+
+def gateway_of(plan: "Plan") -> "GatewayPlan | None":
+    return plan["keeper"].get("gateway") if plan["keeper"] else None
 
 
 def working_directory() -> str:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, TypedDict
 
 if TYPE_CHECKING:
+    from policies.mcp.tool_scope import ToolScope
     from supervisor.base.invocation import Invocation
     from supervisor.base.plans import Plan
 
@@ -22,12 +23,27 @@ class Parent(TypedDict):
     """The child runs inside this seat's sandbox, not beside it."""
 
 
+class ServedServer(TypedDict):
+    name: str
+    definition: str
+    """The 0600 file that holds `policies.mcp.definitions.as_text` of it."""
+    tools: "ToolScope"
+
+
+class GatewayPlan(TypedDict):
+    repository: str
+    """What servers said is remembered for this repository, in all its worktrees."""
+    servers: list[ServedServer]
+
+
 class KeeperPlan(TypedDict):
     """What a keeper needs from the planner besides the plan's record and reach."""
 
     depth: int
     as_parent: Parent | None
     """None for a seat without a sandbox, which needs nothing done for it."""
+    gateway: GatewayPlan | None
+    """None unless the keeper serves at least one MCP server."""
 
 
 class SeatState(TypedDict):

@@ -5,7 +5,7 @@ import time
 
 from policies.errors import Failure, cause_of
 from supervisor.base import audit_log, environment, executable, plans, terminal
-from supervisor.base.environment import KEEPER, LAUNCH_ID
+from supervisor.base.environment import GATEWAY, KEEPER, LAUNCH_ID
 from supervisor.base.system import digest, encode, reap
 
 TYPE_CHECKING = False
@@ -222,10 +222,31 @@ class Attempt:
             if self.token:
                 env[KEEPER] = f"{self.token}:{self.sandbox.seat_directory}"
         if self.keeper is not None:
+            if plans.gateway_of(self.plan):
+                env[GATEWAY] = self.open_gateway(self.keeper)
             self.report_launch(self.keeper)
         if (degraded := audit_log.degraded(self.steps)) and os.isatty(1):
             terminal.signal_degraded(degraded, bool(env.get("TMUX")))
         return path, argv, env
+
+    def open_gateway(self, keeper: int) -> str:
+        """Give the keeper a socket that listens before the harness runs. Returns its key and path."""
+        from supervisor.base import channel
+
+        key = os.urandom(16).hex()
+        try:
+            path = f"{self.sandbox.seat_directory}/gateway" if self.sandbox else self.unconfined_gateway()
+            channel.tell(keeper, {"kind": "serving", "key": key}, [channel.listen(path)])
+        except OSError as error:
+            raise Failure(f"cannot serve the role's MCP servers: {cause_of(error)}; see agent-compose doctor") from None
+        return f"{key}:{path}"
+
+    def unconfined_gateway(self) -> str:
+        from supervisor.base.keeper_client import control_path
+
+        path = control_path(environment.state_of(self.env), self.launch_id, "gateway")
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        return path
 
     def report_launch(self, keeper: int) -> None:
         from supervisor.base import channel

@@ -40,6 +40,9 @@ class NestedAttempt(Attempt):
     def seat_directory(self) -> str:
         return f"{self.env[KEEPER].partition(':')[2]}/nested-{self.launch_id}"
 
+    def unconfined_gateway(self) -> str:
+        return f"{self.seat_directory()}.gateway"
+
     def open_log(self) -> None:
         """The log is read-only here."""
 

@@ -115,6 +115,8 @@ class Keeper:
         if self.launched and not self.published:
             self.published = True
             attempt(self.seat, "open the control socket", self.service.open_control)
+            if self.service.gateway:  # the harness is about to ask for its servers
+                attempt(self.seat, "start the service", self.service.start)
             attempt(self.seat, "publish the status", self.status.publish)
             if self.restorer:
                 attempt(self.seat, "arrange the hang-up", lambda: hang_up_when_abandoned(self.process.pid))
@@ -162,7 +164,8 @@ class Keeper:
     def hear(self) -> None:
         descriptors: list[int] = []
         try:
-            accepted = descriptors if self.seat["plan"]["sandbox"] else None  # a pipe carries none
+            is_socket = self.seat["plan"]["sandbox"] or plans.gateway_of(self.seat["plan"])
+            accepted = descriptors if is_socket else None  # a pipe carries none
             self.obey(channel.receive(self.hand_off, accepted, channel.MAX_SEAT_BYTES), descriptors)
         except (EOFError, OSError, Failure):
             del self.handlers[self.hand_off]
@@ -173,6 +176,8 @@ class Keeper:
                 self._take_sandbox(*descriptors)
             case "listening":
                 self.service.seat_socket = descriptors[0]
+            case "serving":
+                self.service.gateway = descriptors[0], message["key"]
             case "launched":
                 self.launched = True
             case "replan":

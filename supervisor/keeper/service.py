@@ -15,9 +15,11 @@ import trio
 from policies.errors import Failure
 from supervisor.base import channel
 from supervisor.base.messages import Greeting, ServiceStatus, checked
+from supervisor.base.plans import gateway_of
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
 from supervisor.keeper import faults, requests
+from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.proxy import Proxy
 
@@ -27,6 +29,7 @@ _LIFELINE = 0
 _MAX_CONNECTIONS = 4096
 _MAX_REQUESTS = 32
 _MAX_AT_A_DOOR = 40
+_MAX_MCP_CONNECTIONS = 256
 # For the two doors, name look-ups, imports and the logs.
 _SPARE_DESCRIPTORS = 200
 _MAX_GREETING_BYTES = 1024
@@ -36,11 +39,16 @@ _PEERS_DOING = (OSError, EOFError, Failure, h11.ProtocolError, trio.BrokenResour
 
 
 def serve(
-    seat: SeatState, ports: list[int], seat_socket: int | None, control_socket: int | None, control_key: str
+    seat: SeatState,
+    ports: list[int],
+    seat_socket: int | None,
+    control_socket: int | None,
+    control_key: str,
+    gateway: tuple[int, str] | None = None,
 ) -> None:
     """`ports` are listening sockets inside the seat: the proxy's, then one for each forwarded port."""
     if faults.attempt(
-        seat, "serve", lambda: trio.run(Service(seat, control_key).run, ports, seat_socket, control_socket)
+        seat, "serve", lambda: trio.run(Service(seat, control_key).run, ports, seat_socket, control_socket, gateway)
     ):
         os._exit(1)
 
@@ -51,13 +59,16 @@ class Service:
         self._control_key = control_key
         self._holdings = Holdings(seat)
         self._proxy = Proxy(seat)
+        self._gateway = Gateway(seat, served) if (served := gateway_of(seat["plan"])) else None
         self._requests: list[str] = []
         self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._capacity = min(_MAX_CONNECTIONS, max(most // 8, (most - _SPARE_DESCRIPTORS) // 2))  # each needs two
         self._connections = trio.Semaphore(self._capacity)
 
-    async def run(self, ports: list[int], seat_socket: int | None, control_socket: int | None) -> None:
+    async def run(
+        self, ports: list[int], seat_socket: int | None, control_socket: int | None, gateway: tuple[int, str] | None
+    ) -> None:
         async with trio.open_nursery() as nursery:
             for port in ports:
                 handler = self._proxy.serve if port == ports[0] else self._proxy.forward
@@ -65,6 +76,11 @@ class Service:
             for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, self._serve_control)):
                 if door is not None:
                     nursery.start_soon(self._accept, door, trio.Semaphore(_MAX_AT_A_DOOR), serve_door, nursery)
+            if gateway and self._gateway:
+                serve_harness = partial(_serve_harness, self._gateway, gateway[1])
+                nursery.start_soon(
+                    self._accept, gateway[0], trio.Semaphore(_MAX_MCP_CONNECTIONS), serve_harness, nursery
+                )
             os.write(_LIFELINE, b"\0")
             await trio.lowlevel.wait_readable(_LIFELINE)
             os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
@@ -122,6 +138,10 @@ class Service:
             "requests": self._requests,
             "denied": list(self._proxy.denied),
         }
+
+
+async def _serve_harness(gateway: Gateway, key: str, client: trio.SocketStream) -> None:
+    await gateway.serve(await _requested(client, key), client)
 
 
 async def _requested(client: trio.SocketStream, key: str) -> str:

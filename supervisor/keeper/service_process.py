@@ -22,6 +22,8 @@ class ServiceProcess:
         self._seat = seat
         self.ports: list[int] = []
         self.seat_socket: int | None = None
+        self.gateway: tuple[int, str] | None = None
+        """The gateway's listening socket, and the key to it."""
         self._control_socket: int | None = None
         self._control_key = os.urandom(16).hex()
         self._pid = 0
@@ -43,12 +45,13 @@ class ServiceProcess:
     def handlers(self) -> "dict[int, Callable[[], None]]":
         if self._lifeline is not None:
             return {self._lifeline: self._hear}
-        return dict.fromkeys([*self.ports, *self._doors()], self._start)
+        return dict.fromkeys([*self.ports, *self._doors()], self.start)
 
     def _doors(self) -> list[int]:
-        return [door for door in (self.seat_socket, self._control_socket) if door is not None]
+        gateway = self.gateway[0] if self.gateway else None
+        return [door for door in (self.seat_socket, self._control_socket, gateway) if door is not None]
 
-    def _start(self) -> None:
+    def start(self) -> None:
         for listener in self.handlers():
             os.set_inheritable(listener, True)
         ours, theirs = socket.socketpair()
@@ -71,6 +74,7 @@ class ServiceProcess:
             "seat_socket": self.seat_socket,
             "control_socket": self._control_socket,
             "control_key": self._control_key,
+            "gateway": self.gateway,
         }
         channel.send(self._lifeline, calls.named("supervisor.keeper.service", "serve", arguments))
 

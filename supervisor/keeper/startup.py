@@ -6,7 +6,7 @@ import sys
 import time
 
 from supervisor.base.cpython import signal
-from supervisor.base.plans import working_directory
+from supervisor.base.plans import gateway_of, working_directory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,9 +43,10 @@ def start_keeper(seat: "SeatState", sandbox: "Sandbox | None") -> tuple[int, int
     That child forks the keeper and ends, so that the keeper is no child of the harness.
     """
     if sandbox:
+        seat["locks"], seat["configs"] = sandbox.locks, sandbox.configs
+    if sandbox or gateway_of(seat["plan"]):
         from supervisor.base.cpython import socket
 
-        seat["locks"], seat["configs"] = sandbox.locks, sandbox.configs
         theirs, ours = (end.detach() for end in socket.socketpair())
     else:
         theirs, ours = os.pipe()  # an unconfined launch has nothing to ask

@@ -14,7 +14,7 @@ from policies.errors import Failure, UsageError
 from policies.steps import StepOutcome, in_phase
 from supervisor.base import audit_log, channel, environment, invocation
 from supervisor.base.keeper_client import PASSED_VARIABLES
-from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, StepReports, checked
+from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, Serving, StepReports, checked
 from supervisor.base.seat_state import Parent, SeatState
 from supervisor.keeper.loop import Keeper
 from supervisor.keeper.requests import as_parent, childs_environment
@@ -117,6 +117,8 @@ class _NestedKeeper(Keeper):
                 pass
             case {"kind": "entered"} if self._may_send(descriptors):
                 pass
+            case {"kind": "serving"} if len(descriptors) == 1:
+                checked(message, Serving)
             case {"kind": "launched"}:
                 self.status.terminal = descriptors[0] if descriptors else -1
             case _:

@@ -206,8 +206,8 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
 def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
     """An unconfined refresh has no keeper: it would cost a tenth of that launch."""
     if seat := decided.confinement:
-        return {"depth": decided.depth, "as_parent": _as_parent(decided, seat)}
-    return {"depth": decided.depth, "as_parent": None} if decided.launch.is_role else None
+        return {"depth": decided.depth, "as_parent": _as_parent(decided, seat), "gateway": None}
+    return {"depth": decided.depth, "as_parent": None, "gateway": None} if decided.launch.is_role else None
 
 
 def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
