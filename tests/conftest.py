@@ -14,7 +14,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 pytest.register_assert_rewrite("tests.rig.comparison")
 
 from tests.rig import lived_in
-from tests.rig.harnesses import AGENTS
+from tests.rig.harnesses import AGENTS, driver
 from tests.rig.machine import COMMANDS, ROOT, TOOLS, Machine
 from tests.rig.mock_model import MockModel
 from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_caller, as_ordinary_user
@@ -83,6 +83,15 @@ def machine(request, tmp_path, account, lived_in_template):
 def model():
     with MockModel() as server:
         yield server
+
+
+@pytest.fixture
+def rig(name, machine, model, install):
+    """The driver of the harness `name`, which is installed and talks to the mock model."""
+    install(name)
+    driver(name).configure(machine, model)
+    machine.inventory()
+    return driver(name)
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from harness_adapters import adapter_for
-from tests.rig.harnesses import driver
 
 pytestmark = pytest.mark.harness
 
@@ -13,15 +12,6 @@ pytestmark = pytest.mark.harness
 @pytest.fixture(params=["claude", "codex"])
 def name(request):
     return request.param
-
-
-@pytest.fixture
-def rig(name, machine, model, install):
-    install(name)
-    rig = driver(name)
-    rig.configure(machine, model)
-    machine.inventory()
-    return rig
 
 
 def test_conversations_pass_between_the_bare_harness_and_seats_which_are_warm_by_the_third(machine, model, name, rig):

@@ -53,14 +53,6 @@ def name(request):
     return request.param
 
 
-@pytest.fixture
-def rig(name, machine, model, install):
-    install(name)
-    driver(name).configure(machine, model)
-    machine.inventory()
-    return driver(name)
-
-
 def first_turn(model):
     """The first request with tools. Some harnesses also ask for a title."""
     return json.dumps(next(body for body in json.loads(model.heard()) if body.get("tools")), ensure_ascii=False)

@@ -14,18 +14,9 @@ from harness_adapters.protocol import Arguments
 from supervisor.base.invocation import decisive
 from tests.rig import codex
 from tests.rig.composer import world_of
-from tests.rig.harnesses import driver
 from tests.rig.mock_model import Handler, as_json
 
 pytestmark = pytest.mark.harness
-
-
-@pytest.fixture
-def rig(name, machine, model, install):
-    install(name)
-    driver(name).configure(machine, model)
-    machine.inventory()
-    return driver(name)
 
 
 def backend(machine):
