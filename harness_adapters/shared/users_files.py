@@ -1,15 +1,13 @@
 """Finding the files that the user's settings name, for `Footprint.reads`."""
 
-import re
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from policies.errors import BadInput
+from policies.formats.markdown import imports_in
 from policies.world import World, expand, repository_root
 
-_IMPORT = r"(?:^|\s)@((?:[^\s\\#]|\\ )++)"
-_CODE = r"(?s)```.*?```|`[^`\n]*`"
 _MAX_IMPORT_DEPTH = 5
 
 
@@ -43,6 +41,6 @@ def _imported_by(world: World, source: Path) -> list[Path]:
         text = (world.read(source) or b"").decode(errors="replace").removeprefix("\ufeff")
     except (BadInput, OSError):
         return []
-    words = [word.replace("\\ ", " ") for word in re.findall(_IMPORT, re.sub(_CODE, "", text)) if len(word) < 256]
+    words = [word for word in imports_in(text) if len(word) < 256]
     beside = dict.fromkeys((source.parent, world.resolve(source).parent)) if words else ()
-    return [expand(world, word, directory) for word in words if "\0" not in word for directory in beside]
+    return [expand(world, word, directory) for word in words for directory in beside]

@@ -13,7 +13,7 @@ _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})(.*)")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _TARGET = r"<[^<>]*+>|(?:[^\s()<]|\([^\s()]*+\))++"
 _CODE = r"(?P<code>``(?:[^`]|`(?!`))*+``|`[^`]*+`)"
-_IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>(?:[\w.]|~/)(?:[^\s\\#\0]|\\ )*+)")
+_IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>(?:[\w./]|~/)(?:[^\s\\#\0]|\\ )*+)")
 _LINK = re.compile(
     rf"{_CODE}|(?P<before>\]\(|^ {{0,3}}\[[^\]^][^\]]*+\]: ++)(?P<target>{_TARGET})(?=\)|[ \t]*+$|[ \t]++[\"'(])"
 )
@@ -86,11 +86,18 @@ def with_absolute_links(text: str, directory: Path) -> str:
     return _rewritten(text, "]", _LINK, absolute)
 
 
+def imports_in(text: str) -> list[str]:
+    """Each `@path` outside code, as it is written but for escaped spaces."""
+    mentions = (found for _, line in _prose(text.split("\n")) if "@" in line for found in _IMPORT.finditer(line))
+    return [found["name"].replace("\\ ", " ") for found in mentions if found["name"]]
+
+
 def with_absolute_imports(text: str, locate: Callable[[str], Path | None]) -> str:
     """Rewrite each relative `@path` or `@~/path` that `locate` finds. The rest are names of people and packages."""
 
     def absolute(mention: re.Match[str]) -> str:
-        path = mention["name"] and locate(mention["name"].replace("\\ ", " "))
+        name = mention["name"]
+        path = name and not name.startswith("/") and locate(name.replace("\\ ", " "))
         return f"@{path}".replace(" ", "\\ ") if path else mention[0]
 
     return _rewritten(text, "@", _IMPORT, absolute)
