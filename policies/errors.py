@@ -16,6 +16,14 @@ class BadInput(Failure):
     """A failure that follows from what was read through the `World` alone, so a plan may store it."""
 
 
+class BadValue(BadInput):
+    """One key of a document is at fault. A form shows `problem` beside the field of `key`, which is dotted."""
+
+    def __init__(self, message: str, key: str = "", problem: str = "") -> None:
+        super().__init__(message)
+        self.key, self.problem = key, problem
+
+
 class UsageError(Failure):
     """The command line is wrong."""
 

@@ -20,7 +20,7 @@ from policies.config.layers import (
     with_layer,
 )
 from policies.config.resolver import Claim, claims_of, holds_items, members, next_key, resolve
-from policies.errors import BadInput, UsageError
+from policies.errors import BadInput, BadValue, UsageError
 from policies.formats.documents import MAX_DEPTH, parse_own_json, too_deep
 
 Change = Callable[[Document], object]
@@ -29,7 +29,7 @@ _COMMAND_PATH = re.compile(r"commands\.(?:dev|build|test|lint|typecheck|migrate|
 SCHEMA_URL = "https://schemas.oxagen.sh/workspace.json"
 
 
-class Locked(BadInput):
+class Locked(BadValue):
     """A lock in another file would defeat the write."""
 
 
@@ -48,7 +48,8 @@ def edited(
     layer = layer_of(scope, result, source)
     for claim, winner in _overruled(layers, layer):
         if not _said_before(before, claim):
-            raise Locked(f"{'.'.join(winner.path)} is {winner.lock} by {winner.layer.label}; change it there")
+            key, problem = ".".join(winner.path), f"{winner.lock} by {winner.layer.label}; change it there"
+            raise Locked(f"{key} is {problem}", key, problem)
     return result
 
 

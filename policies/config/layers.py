@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from policies.errors import BadInput, unknown
+from policies.errors import BadInput, BadValue, unknown
 from policies.formats.documents import as_mapping, parse_own_json, validate
 from policies.steps import STARTUP
 
@@ -74,7 +74,8 @@ def layer_of(scope: Scope, document: Document, source: Path | str | None = None,
     config = validate(WorkspaceConfig, values, source)
     for step in config.launch.steps:
         if step not in (names := [each.name for each in STARTUP]):
-            raise BadInput(f"{source}: launch.steps: {unknown('step', step, names)}")
+            problem = unknown("step", step, names)
+            raise BadValue(f"{source}: launch.steps: {problem}", "launch.steps", problem)
     if "launch" in values:
         values["launch"] = config.launch.model_dump(mode="json", by_alias=True, exclude_unset=True)
     values = with_nested_identity(values)

@@ -183,4 +183,4 @@ def _merge(
                 child = child | lock | {"id": key}
             by_key.setdefault(key, []).append((layer, child))
     merged = {key: _merge((*path, key), children, displaced, leaves) for key, children in by_key.items()}
-    return merged if isinstance(said[0][1], dict) else list(merged.values())
+    return merged if all(isinstance(value, dict) for _, value in said) else list(merged.values())

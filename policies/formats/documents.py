@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar
 
 import pydantic
 
-from policies.errors import BadInput, did_you_mean
+from policies.errors import BadInput, BadValue, did_you_mean
 from policies.world import MAX_FILE_BYTES, World
 
 MAX_DEPTH = 64
@@ -187,11 +187,11 @@ def validate(model: type[M], data: object, source: Path | str) -> M:
         hint = did_you_mean(str(first["loc"][-1]), _keys_in(model))
         raise BadInput(f"{source}: unknown key {key!r}{hint}; rename or remove it")
     if first["type"] == "missing":
-        raise BadInput(f"{source}: {key} is missing; add it")
+        raise BadValue(f"{source}: {key} is missing; add it", key, "missing; add it")
     problem = first["msg"].removeprefix("Value error, ").replace("Input should", "should")
     problem = re.sub(r"valid dictionary( or instance of \w+)?", "set of keys and values", problem)
     problem = problem.replace("valid tuple", "list")
-    raise BadInput(f"{source}: {key}: {problem}; correct that value")
+    raise BadValue(f"{source}: {key}: {problem}; correct that value", key, problem)
 
 
 def _keys_in(model: type[pydantic.BaseModel]) -> set[str]:

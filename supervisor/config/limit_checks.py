@@ -13,7 +13,7 @@ from typing import Any
 
 from harness_adapters import HARNESSES
 from policies.config.layers import Document
-from policies.errors import BadInput, unknown
+from policies.errors import BadInput, BadValue, unknown
 from policies.formats.typed_lists import fault, path_fault, spelling, variable_in, words
 from policies.sandbox import domains
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
@@ -24,36 +24,39 @@ EntryCheck = Callable[[str], object]
 """Raises `BadInput` for a mistaken entry."""
 
 
-class MistakenLimit(BadInput):
-    """A write would store a limit that matches nothing."""
+class MistakenLimit(BadValue):
+    """A limit matches nothing."""
 
 
 def limit_mistakes(values: Document, source: Path | str | None, world: World | None = None) -> Iterator[str]:
     """A line for each bad entry in a layer's values. A `world` adds that machine's own roles and agents."""
-    checks: dict[str, EntryCheck] = {
+    return map(str, _mistakes(values, _checks(world), f"{source}: " if source else ""))
+
+
+def _checks(world: World | None) -> dict[str, EntryCheck]:
+    return {
         "launch.roles": partial(_check_role, world),
         "launch.harnesses": partial(_check_harness, world),
         "launch.mcp.deny": _check_denied,
         **{f"launch.sandbox.{key}": check for key, check in _REACH.items()},
         "vcs.branch.protected": _check_name,
     }
-    return _mistakes(values, checks, f"{source}: " if source else "")
 
 
 def refuse_new_mistakes(before: Document, after: Document, source: Path | str, world: World | None = None) -> None:
     """Fail on a mistake that `after` adds. One that was there already must not block the write that mends another."""
     known = set(limit_mistakes(before, source, world))
-    for mistake in limit_mistakes(after, source, world):
-        if mistake not in known:
-            raise MistakenLimit(mistake)
+    for mistake in _mistakes(after, _checks(world), f"{source}: "):
+        if str(mistake) not in known:
+            raise mistake
 
 
 def reach_mistakes(rules: Mapping[str, Any], place: str) -> Iterator[str]:
     """A line for each bad entry of valid `ReachRules`, as they are written. `place` names them: `FILE: reach`."""
-    return _mistakes(rules, _REACH, f"{place}.")
+    return map(str, _mistakes(rules, _REACH, f"{place}."))
 
 
-def _mistakes(values: Mapping[str, Any], checks: Mapping[str, EntryCheck], prefix: str) -> Iterator[str]:
+def _mistakes(values: Mapping[str, Any], checks: Mapping[str, EntryCheck], prefix: str) -> Iterator[MistakenLimit]:
     for key, check in checks.items():
         entries: Any = values
         for name in key.split("."):
@@ -62,7 +65,7 @@ def _mistakes(values: Mapping[str, Any], checks: Mapping[str, EntryCheck], prefi
             try:
                 check(entry)
             except BadInput as error:
-                yield f"{prefix}{key}: {error}"
+                yield MistakenLimit(f"{prefix}{key}: {error}", key, str(error))
 
 
 def _check_name(entry: str, corrected: Callable[[str], str] = str) -> None:

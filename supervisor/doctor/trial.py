@@ -49,9 +49,10 @@ def try_sandbox(world: World, mode: str = "auto") -> Trial:
         done = launch(world, home, ["--sandbox", mode, "engineer", "shell", "-c", _ATTEMPTS, "sh", str(home)], {})
         if "tried" not in done.stdout:
             cause = last_error_line(done)
-            if (step := refusal_in(_audited(home, "refused"))) and step["name"] == POLICY:
+            step = refusal_in(_audited(home, "refused"))
+            if step and step["name"] == POLICY:
                 raise NotTried(f"not tried: {cause}")
-            advice = "" if "; " in cause else "; fix that, or use --sandbox off"
+            advice = "" if step else "; fix that, or use --sandbox off"  # a refusal has its own remedy
             raise Failure(f"a trial seat did not start: {cause}{advice}")
         sandbox = launch_record(home)["sandbox"]
         faults = {

@@ -143,7 +143,7 @@ def save_section(request: Request, stored: ThisConfig, name: str, seen: Seen, fi
         note = f"Edited {chosen.title.lower()}"
         return JSONResponse(_save(request, stored, seen, note, lambda old: submission.applied(old, chosen.keys)))
     except BadInput as error:
-        field, message = submission.field_at_fault(str(error))
+        field, message = submission.field_at_fault(error)
         return JSONResponse({"detail": message, "field": field}, 409 if isinstance(error, Locked) else 422)
 
 

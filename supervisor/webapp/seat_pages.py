@@ -64,6 +64,7 @@ def timeline(request: Request, site: ThisSite, _: Admin, launch_id: str) -> Resp
     later = deque(enumerate(lines, 1), EVENTS_SHOWN)
     events = [record for _, line in later if (record := full_record(line))]
     spans = spans_of(launch)
+    recorded = max((number for number, _ in later), default=0)
     return page(
         request,
         "launch.html",
@@ -72,7 +73,7 @@ def timeline(request: Request, site: ThisSite, _: Admin, launch_id: str) -> Resp
         spans=spans,
         total=scale_of(spans),
         events=events,
-        left_out=later[0][0] - 1 if later else 0,
+        left_out=recorded - len(later),
         ending_of=ending_of,
         time_of=datetime.fromisoformat,
         duration=duration,

@@ -14,7 +14,7 @@ from policies.config.item_ids import automatic_id
 from policies.config.layers import FLAT_IDENTITY, Document, KeyPath, with_nested_identity
 from policies.config.merge import same
 from policies.config.resolver import holds_items
-from policies.errors import BadInput
+from policies.errors import BadInput, BadValue
 from supervisor.webapp.controls import Control, top_controls
 
 
@@ -45,15 +45,15 @@ class Submission:
                 _put(result, "locked", locks or None)
         return result
 
-    def field_at_fault(self, message: str) -> tuple[str | None, str]:
-        """The field that a validation message is about, and the message less its path."""
-        _, _, unsourced = message.partition(": ")
-        for text in (message, unsourced):
-            paths = [path for path in self._names if text.startswith((f"{path}:", f"{path} ", f"{path}."))]
+    def field_at_fault(self, error: BadInput) -> tuple[str | None, str]:
+        """The field that an error is about, and what to say there."""
+        if isinstance(error, BadValue):
+            paths = [path for path in self._names if f"{error.key}.".startswith(f"{path}.")]
             if path := max(paths, key=len, default=None):
-                rest = re.sub(r"^(\.\d+)?[.: ]+(is )?|; correct that value$", "", text[len(path) :])
-                return self._names[path], rest[:1].upper() + rest[1:]
-        return None, message
+                inner = re.sub(r"^\.(\d+\b\.?)?", "", error.key.removeprefix(path))  # a row's number says nothing
+                text = f"{inner}: {error.problem}" if inner else error.problem
+                return self._names[path], text[:1].upper() + text[1:]
+        return None, str(error)
 
     def _text(self, name: str) -> str:
         return next(iter(self._fields[name]), "").strip()
@@ -107,7 +107,8 @@ class Submission:
                 key = typed
             if key in entries or not (key or number in by_number):
                 self._names[dotted := ".".join((*path, key))] = f"{name}.{number}:key"
-                raise BadInput(f"{dotted}: needs a name that no other entry here has")
+                problem = "needs a name that no other entry here has"
+                raise BadValue(f"{dotted}: {problem}", dotted, problem)
             value = self._read(entry, f"{name}.{number}", (*path, key), before)
             if value is not None or entry.widget in ("group", "rows"):
                 entries[key] = value if value is not None else {} if entry.widget == "group" else []

@@ -38,4 +38,4 @@ def test_a_problem_is_laid_at_its_field(fields, field, message):
     with pytest.raises(BadInput) as caught:
         layer_of("user", submission.applied({}, ("sources", "commands", "languages")))
 
-    assert submission.field_at_fault(str(caught.value)) == (field, message)
+    assert submission.field_at_fault(caught.value) == (field, message)
