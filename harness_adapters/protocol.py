@@ -210,6 +210,8 @@ class Footprint(NamedTuple):
     """The user's set-up that it loads, wherever links lead. One beneath `writable` must be pinned also when absent."""
     runs: tuple[str, ...] = ()
     """The command lines that the user's set-up has it run, such as hooks and a status line."""
+    login_helpers: tuple[str, ...] = ()
+    """Those of `runs` that print its own login. Their scripts keep their secret values."""
     copies: Mapping[Path, bytes] = {}
     """Files among `reads` that hold others' secrets, such as MCP servers', and what a seat gets in their place."""
 

@@ -48,6 +48,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
         ),
         reads=tuple(reads),
         runs=runs,
+        login_helpers=set_up.helpers(settings),
         hosts=provider.hosts,
         grants=provider.grants,
         # Even an empty file of the older name would displace the user's state, so one that appears is removed.

@@ -24,8 +24,11 @@ _CLOUD_PREFIXES = {"aws": "AWS_", "gcloud": "GOOGLE_", "azure": "AZURE_"}
 
 def commands(world: World, settings: Table) -> tuple[str, ...]:
     """Hooks, status lines and helpers."""
-    helpers = [settings[key] for key in _HELPERS if isinstance(settings.get(key), str)]
-    return with_directory([*commands_in(settings), *helpers], "CLAUDE_CONFIG_DIR", config_directory(world))
+    return with_directory([*commands_in(settings), *helpers(settings)], "CLAUDE_CONFIG_DIR", config_directory(world))
+
+
+def helpers(settings: Table) -> tuple[str, ...]:
+    return tuple(settings[key] for key in _HELPERS if isinstance(settings.get(key), str))
 
 
 def files(world: World, settings: Table, arguments: Arguments) -> list[Path]:

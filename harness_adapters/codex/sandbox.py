@@ -140,6 +140,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
         private_settings=() if is_in_keyring(world, layers) else (*own.server_secrets, home / ".env"),
         reads=tuple(reads),
         runs=runs,
+        login_helpers=set_up.helpers(layers),
         hosts=provider.hosts,
         grants=provider.grants,
         variables=(*own.variables, *provider.variables),

@@ -25,9 +25,13 @@ def commands(world: World, layers: list[Layer]) -> tuple[str, ...]:
     home = codex_home(world)
     found = [*commands_in(read_leniently(world, home / "hooks.json", parse_json))]
     for table in (layer.table for layer in layers):
-        found += commands_in([table.get("hooks"), table.get("model_providers")])
+        found += commands_in(table.get("hooks"))
         found += [" ".join(texts_in(table.get("notify")))]
-    return with_directory(filter(None, found), "CODEX_HOME", home)
+    return with_directory(filter(None, (*found, *helpers(layers))), "CODEX_HOME", home)
+
+
+def helpers(layers: list[Layer]) -> tuple[str, ...]:
+    return tuple(commands_in([layer.table.get("model_providers") for layer in layers]))
 
 
 def files(world: World, layers: list[Layer]) -> list[Path]:

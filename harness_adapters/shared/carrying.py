@@ -8,13 +8,13 @@ and the bare harness, though never beside another carry of the same store. It wr
 """
 
 import contextlib
-import fcntl
 import os
-import struct
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from policies import sqlite_locks
 
 if TYPE_CHECKING:
     import sqlite3
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _MAX_STEPS = 200_000_000
 STEPS_FOR_AN_UPDATE = 50_000_000
 _BUSY_SECONDS = 5
-_RESERVED_BYTE = 0x40000001  # from SQLite's file format
 
 
 class Carry(NamedTuple):
@@ -76,7 +75,7 @@ def _journals_ignored(path: Path) -> Iterator[int]:
     """
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqq", fcntl.F_RDLCK, 0, _RESERVED_BYTE, 1, 0))
+        sqlite_locks.lock_for_reading(descriptor, sqlite_locks.RESERVED_BYTE, wait=False)
         yield descriptor
     finally:
         os.close(descriptor)

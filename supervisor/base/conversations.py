@@ -1,6 +1,5 @@
 """Carrying a repository's conversations between a harness's real store and the one that its seats use."""
 
-import fcntl
 import os
 import sys
 
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
 # The first pass changes what it watches, and the second finds nothing to do.
 _PASSES = 2
 DATABASE_ENDINGS = ("", "-wal", "-shm")
-# From SQLite's file format: the bytes that a reader locks, and those that say a database is in WAL mode.
-_READERS_BYTES = (0x40000002, 510)
+# From SQLite's file format: the bytes that say a database is in WAL mode.
 _WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
 
 
@@ -42,9 +40,6 @@ def hold_databases(carriers: "list[Carrier]") -> list[int]:
     SQLite's last connection deletes them, which would uncover their names in the seat. A reader's lock prevents that.
     """
     held: list[int] = []
-    # `struct flock`. This kind of lock passes to the keeper with its descriptor.
-    lock = fcntl.F_RDLCK.to_bytes(8, sys.byteorder)
-    lock += b"".join(number.to_bytes(8, sys.byteorder) for number in (*_READERS_BYTES, 0))
     for path in [path for carrier in carriers for path in carrier["databases"]]:
         try:
             held.append(descriptor := os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
@@ -52,7 +47,9 @@ def hold_databases(carriers: "list[Carrier]") -> list[int]:
             continue
         if os.pread(descriptor, len(_WAL_MODE), _WAL_MODE_AT) == _WAL_MODE:
             if sys.platform == "linux":
-                fcntl.fcntl(descriptor, fcntl.F_OFD_SETLKW, lock)
+                from policies.sqlite_locks import READERS_BYTES, lock_for_reading
+
+                lock_for_reading(descriptor, READERS_BYTES, wait=True)
             for ending in DATABASE_ENDINGS[1:]:
                 flags = os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
                 os.close(os.open(path + ending, flags, os.fstat(descriptor).st_mode & 0o777))

@@ -3,7 +3,7 @@
 The hand-off decides this at every launch, so a new variable needs no new plan.
 """
 
-from supervisor.base.secrets import is_secret, without_logins, words_of
+from supervisor.base.secrets import is_list_of_options, is_secret, without_logins, without_secret_options, words_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ def value_in_seat(name: str, value: str, hidden: "Container[str]", kept: "Contai
     # git stops at a gap in its numbered settings.
     if name.startswith("GIT_CONFIG_KEY_"):
         return without_logins(value)
+    if is_list_of_options(name, value):
+        return without_secret_options(value)
     if not is_secret(name, value):
         return value
     if name.startswith("GIT_CONFIG_VALUE_"):

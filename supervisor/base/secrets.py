@@ -40,7 +40,19 @@ _PUBLIC_PREFIXES = ("AAAA", "sha256-", "sha384-", "sha512-", "age1")  # SSH keys
 # As in a connection string, a query, a header or JSON.
 _LABELS = ("password=", "passwd=", ";pwd=", "secret=", "token=", "authorization=", "apikey=", "api_key=", "api-key=")
 _SHORTEST_TOKEN = 20
-_COMMIT_LENGTH = 40
+_UUID_PARTS = [8, 4, 4, 4, 12]
+# In a name with one of these, a UUID or a hexadecimal number stands for a commit or a thing, and opens nothing.
+_NUMBERED = _IDENTIFIERS | {
+    *("session", "git", "base", "head", "before", "after", "from", "to", "parent", "since", "release", "build"),
+    *("tenant", "subscription", "project", "org", "organization", "account", "workspace", "profile", "instance"),
+    *("run", "job", "trace", "request", "cache", "image", "container", "uid", "udid", "device", "window", "terminal"),
+}
+_NEVER_BY_CHANCE = ("abcdefgh", "01234567", "xxxxxx")  # alphabets and templates
+_OPTION_LISTS = ("opts", "options", "flags", "args", "goflags")
+# Each letter, and then those that follow it in nineteen of twenty pairs in English words.
+_FOLLOWERS = """abcdgiklmnprstuvwxy baeilorsuy cacehiklortuy dadeilorsu eabcdefglmnpqrstvwxy faefilortu gaehilnorsu
+haeiortu iabcdefglmnoprstvxz jaeos keis ladeilostuy mabeimopsu nacdefgikopstuv oabcdfgiklmnoprstuvw paehiloprstuy qu
+racdefgiklmnorstuvy sacehiklopstuy tacehiloprstuy uabcdegilmnprst vaeio waehino xept yps ze"""
 
 
 def _keeping(kept: bytes) -> bytes:
@@ -52,7 +64,6 @@ def _keeping(kept: bytes) -> bytes:
 
 
 _LOWER, _DIGITS = b"abcdefghijklmnopqrstuvwxyz", b"0123456789"
-_ONLY_LOWER, _ONLY_UPPER, _ONLY_DIGITS = _keeping(_LOWER), _keeping(_LOWER.upper()), _keeping(_DIGITS)
 _ONLY_ALPHANUMERIC = _keeping(_LOWER + _LOWER.upper() + _DIGITS)
 _ONLY_TOKENS_AND_PATHS = _keeping(_LOWER + _LOWER.upper() + _DIGITS + b"-_+/.~$")
 
@@ -106,7 +117,12 @@ def has_secret_shape(name: str, value: str) -> bool:
         return bool(pieces)
     if names_something_public(name) or "-----BEGIN CERTIFICATE" in value:
         return False
-    return any(map(is_random, pieces)) or (_is_hex_key(value) and "session" not in words_of(name))
+    return any(map(is_random, pieces)) or (_is_hex_key(value) and not _names_a_number(name))
+
+
+def _names_a_number(name: str) -> bool:
+    words = words_of(name)
+    return words[-1].endswith(("id", "sha", "hash", "commit", "rev")) or not _NUMBERED.isdisjoint(words)
 
 
 def names_something_public(name: str) -> bool:
@@ -149,22 +165,23 @@ def is_known_token(piece: str) -> bool:
 
 
 def is_random(piece: str) -> bool:
-    """Letters and digits that do not make words. Hexadecimal does not count, since hashes and UUIDs are that."""
-    if piece.startswith(_PUBLIC_PREFIXES):
+    """Letters and digits that do not make words. Hexadecimal does not count, since hashes and ids are that."""
+    if piece.startswith(_PUBLIC_PREFIXES) or any(map(piece.lower().__contains__, _NEVER_BY_CHANCE)):
         return False
-    data = piece.encode()
-    parts = data.translate(_ONLY_ALPHANUMERIC).split()
-    if len(parts) * 6 > len(data) or not parts:
+    parts = [part for part in piece.encode().translate(_ONLY_ALPHANUMERIC).decode().split() if not _is_hex(part)]
+    pairs = [part[at : at + 2] for part in parts for at in range(len(part) - 1)]
+    if len(pairs) < 15 or max(map(len, parts)) < 8:
         return False
-    lower, upper = data.translate(_ONLY_LOWER).split(), data.translate(_ONLY_UPPER).split()
-    if min(len(lower), len(upper)) >= 3:
-        # By chance about a fifth of the letters are in runs as long as words.
-        in_words = sum(len(run) for run in lower if len(run) >= 3) + sum(len(run) for run in upper if len(run) >= 7)
-        return in_words * 2 < sum(map(len, lower + upper))
-    # In one letter case, only digits strewn among the letters tell it from words.
-    longest = max(parts, key=len)
-    is_strewn = len(longest.translate(_ONLY_DIGITS).split()) >= 4
-    return len(longest) >= 24 and is_strewn and not _is_hex(longest.decode())
+    followers = {each[0]: each[1:] for each in _FOLLOWERS.split()}
+    # By chance about three pairs in four are odd. In names one in five is, where words and numbers meet.
+    odd = [pair for pair in pairs if not (pair.isdigit() or _is_in_words(pair, followers))]
+    is_short_words = len(pairs) < 6 * len(parts)
+    return len(odd) >= len(pairs) * (0.55 if is_short_words else 0.4)
+
+
+def _is_in_words(pair: str, followers: dict[str, str]) -> bool:
+    starts_a_word = pair[0].islower() and pair[1].isupper()
+    return not starts_a_word and pair[1].lower() in followers.get(pair[0].lower(), "")
 
 
 def _is_hex(text: str) -> bool:
@@ -172,7 +189,34 @@ def _is_hex(text: str) -> bool:
 
 
 def _is_hex_key(value: str) -> bool:
-    return len(value) >= 32 and len(value) != _COMMIT_LENGTH and _is_hex(value)
+    parts = value.split("-")
+    is_whole = len(parts) == 1 or list(map(len, parts)) == _UUID_PARTS
+    return len(value) >= 24 and is_whole and all(map(_is_hex, parts)) and len(set(value)) > 5 and not value.isdigit()
+
+
+def is_list_of_options(name: str, value: str) -> bool:
+    return words_of(name)[-1] in _OPTION_LISTS and value.lstrip().startswith("-")
+
+
+def without_secret_options(options: str) -> str:
+    """A list such as `-Xmx2g -Ddb.password=x`, less each option that holds a secret."""
+    words: list[str] = []
+    for word in options.split(" "):
+        last = words[-1] if words else ""
+        is_quoted = last.count('"') % 2 or last.count("'") % 2 or last.endswith("\\")
+        if words and (is_quoted or (word and not word.lstrip("\"'").startswith(("-", "$")))):
+            words[-1] += f" {word}"
+        else:
+            words.append(word)
+    return " ".join(word for word in words if not _is_secret_option(word))
+
+
+def _is_secret_option(option: str) -> bool:
+    name, _, value = option.strip("\"'").replace(" ", "=", 1 if "=" not in option else 0).partition("=")
+    name, value = name.removeprefix("-D"), value.strip("\"'")
+    if is_reference(value):
+        return False
+    return is_secret(name, value) or has_secret_shape(name, option.lstrip("-"))
 
 
 def without_logins(text: str) -> str:

@@ -6,7 +6,7 @@ A program may lie in a project or among documents, so only what is plainly code 
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from policies.sandbox.reach import Access, Rule
@@ -46,6 +46,23 @@ class Programs:
         self._seen: set[Path] = set()
         self.sourced: list[Path] = []
         """Shell files that the programs load. People keep tokens in those, so they count as settings."""
+        self._files: dict[Path, None] = {}
+        self._whole: set[Path] = set()
+
+    def users_files(self) -> Iterator[Path]:
+        """The programs so far that the user may have written, and the files beside those on PATH."""
+        builder = self._builder
+        for path in (each for each in self._files if each not in self._whole and "node_modules" not in each.parts):
+            around = builder.rule_around(path)
+            is_installed = around.access == "layered" and around.path != path.parent
+            if not is_installed and (builder.is_in_home(path) or (os.geteuid() and os.access(path, os.W_OK))):
+                yield path
+
+    def keep_whole(self, programs: Iterable[Path], commands: tuple[str, ...]) -> None:
+        """These are of no use without their secrets: the harness, and the helpers that print its login."""
+        named = [path for command in commands for path, _ in self._named_in(command, None)]
+        on_path = [self._world.program(word) for command in commands for word in re.findall(r"[\w.-]+", command)[:3]]
+        self._whole.update(map(self._builder.real.of, (*programs, *named, *filter(None, on_path))))
 
     def add_directory(self, path: Path, reason: str, access: Access = "read") -> None:
         """Show a directory of programs, such as one on PATH, and whatever they need from elsewhere."""
@@ -62,8 +79,10 @@ class Programs:
             is_whole, entries = bool(programs) and programs == entries, programs
         if is_whole:
             self._show_directory(real, reason, access)
+        if not is_toolchains_own:
+            self._files |= dict.fromkeys(real / name for name, kind in entries.items() if kind == "file")
+        is_users_file = not is_toolchains_own and builder.is_in_home(real)
         for name, kind in entries.items():
-            is_users_file = not is_toolchains_own and builder.is_in_home(real)
             if not builder.is_visible(real / name) or (
                 (kind == "link" or is_users_file) and self._may_need_more(real / name, is_large)
             ):
@@ -78,6 +97,7 @@ class Programs:
         text = script_text.read(real)
         if text:
             self._world.modified(real)
+            self._files[real] = None
         if not builder.is_visible(real):
             self._add_files_around(real, text, reason)
             builder.show(real, reason)
@@ -121,6 +141,8 @@ class Programs:
         """Whether to look into a program that is there already. A script among few may be edited, so it always is."""
         real = self._world.unrecorded().resolve(path)
         text = script_text.read(real)
+        if text:
+            self._files[real] = None
         if not is_one_of_many and (text or real != path):
             return True
         named = (each for each, _ in self._named_in(script_text.commands_in(real, text), real.parent))

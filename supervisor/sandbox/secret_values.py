@@ -12,7 +12,8 @@ from typing import Literal
 
 from supervisor.base import secrets
 
-Format = Literal["shell", "ini", "properties", "yaml", "xml", "code", "prose"]
+Format = Literal["shell", "ini", "properties", "yaml", "xml", "code", "script", "prose"]
+"""A `script` is a program in any language but the shell's, and `code` is settings that are written in one."""
 REMOVED = "removed"
 """Stands for a secret in the middle of something else."""
 
@@ -55,6 +56,10 @@ _QUOTED_PAIR = (
     r"""(?<![\w.-])(?P<head>(?P<name>[\w.-]++)(?:["']?\]?[ \t]*+(?:=>|[=:])[ \t]*+|[ \t]++|\())"""
     rf"""(?P<value>\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|{_QUOTED})"""
 )
+_ASSIGNED_STRING = (
+    r"""(?<![\w.-])(?P<head>(?P<name>[\w.-]++)["']?[\]}]?[ \t]*+(?:=>|[=:])[ \t]*+)"""
+    r"""(?P<value>"[^\s"\\{]++"|'[^\s'\\{]++')"""
+)
 _XML_TEXT = r"(?P<value>\s*+<!\[CDATA\[(?:(?!\]\]>|<!\[CDATA\[)[\s\S])*+\]\]>|[^<]*+)"
 _XML = (
     rf"(?P<head><(?P<name>[\w.-]++)(?:\s[^<>]*+)?(?<!/)>){_XML_TEXT}(?=\s*+</)",
@@ -92,6 +97,7 @@ _PRIVATE_KEY = rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY[A-Z ]*+-----{_PEM_BODY}--
 _RUN = (
     rf"-----BEGIN [A-Z0-9 ]++-----{_PEM_BODY}-----END"  # a certificate or a public key, which stays
     r"|(?i:public[-_]keys?)\b.*+"
+    r"""|(?m:^(?:[ \t"']*+[A-Za-z0-9+/]{60,}+=*+["'\\, ]*+\r?\n){2,}+)"""  # data that a script unpacks
     r"""|(?<![\w+/.~$-])(?:(?P<name>[\w.-]++)["']?[ \t]*+[=:][ \t]*+["']?)?(?P<run>(?a:[\w+/.~$-]){20,}+)"""
 )
 
@@ -110,11 +116,19 @@ def without_secrets(data: bytes, kind: Format, hidden: Container[str] = (), *, i
     whole = data.decode(encoding, errors)
     text = whole.removeprefix(_BOM)
     if kind == "shell":
-        text = _from_shell(text, lambda name, value: name in hidden or _is_shell_secret(name, value, is_all_secret))
+        text = _from_shell(
+            text,
+            lambda name: is_all_secret or name in hidden,
+            lambda name, value: name in hidden or _is_shell_secret(name, value, is_all_secret),
+        )
     text = secrets.without_logins(re.sub(_PRIVATE_KEY, "", text))
     text = _from_named_settings(text, kind)
-    for pattern in (*_ANYWHERE, *(() if kind in ("code", "prose") else _IN_COMMANDS)):
+    for pattern in _ANYWHERE:
         text = _replaced(pattern, text, REMOVED, _alias_names(text) if kind == "ini" else ())
+    for pattern in () if kind in ("code", "script", "prose") else _IN_COMMANDS:
+        text = _replaced(
+            pattern, text, REMOVED, _alias_names(text) if kind == "ini" else _working_variables(text, kind)
+        )
     for pattern in _WITHOUT_A_NAME:
         text = re.sub(pattern, rf"\1{REMOVED}", text)
     return (_BOM * whole.startswith(_BOM) + re.sub(_RUN, _without_tokens, text)).encode(encoding, errors)
@@ -132,11 +146,34 @@ def _from_named_settings(text: str, kind: Format) -> str:
         return re.sub(
             _SETTING, lambda found: found["head"] + found["end"] if _is_secret_line(found) else found[0], text
         )
+    if kind == "script":
+        return re.sub(_ASSIGNED_STRING, _without_assigned_secret, text)
     for pattern in _XML if kind == "xml" else ():
         text = _replaced(pattern, text, "")
     for pattern in (_YAML, _YAML_IN_BRACES) if kind == "yaml" else ():
         text = _replaced(pattern, text, '""')
     return text if kind == "shell" else _replaced(_QUOTED_PAIR, text, '""')
+
+
+def _without_assigned_secret(found: re.Match[str]) -> str:
+    name, value = found["name"], found["value"][1:-1]
+    is_named = _is_named_secret(found) and not _is_working_value(name.lower(), value)
+    return found["head"] + '""' if is_named or secrets.has_secret_shape(name, value) else found[0]
+
+
+def _is_working_value(name: str, value: str) -> bool:
+    """Whether it is a word or mark that a program works with, as in `token=start`. A password can be any word."""
+    is_password = re.search("passw|passphrase|secret|pwd", name) and not re.search(r"[ /]passwd\b", value)
+    if not name.islower() or (is_password and re.search(r"\w{4}", value)):
+        return False
+    is_mixed = len(value) >= 6 and re.search(r"\d", value) and not re.search(r"[$\[(]", value)
+    return not (is_mixed or re.search(r"\w{16}", value.replace("_", " ")) or secrets.has_secret_shape(name, value))
+
+
+def _working_variables(text: str, kind: Format) -> set[int]:
+    """Where each assignment starts that gives a shell's own variable a working value."""
+    own = (found for found in re.finditer(_SHELL, text) if not found["export"]) if kind == "shell" else ()
+    return {found.start("name") for found in own if _is_working_value(found["name"], found["value"].strip("\"'"))}
 
 
 def _alias_names(text: str) -> set[int]:
@@ -181,8 +218,11 @@ def _is_secret_line(found: re.Match[str]) -> bool:
     return not is_git_alias and _is_named_secret(found)
 
 
-def _from_shell(text: str, is_secret: Callable[[str, str], bool]) -> str:
-    """Each such variable keeps whatever value the seat was given for it, so one that is granted still works."""
+def _from_shell(text: str, is_closed: Callable[[str], bool], is_secret: Callable[[str, str], bool]) -> str:
+    """Each such variable keeps whatever value the seat was given for it, so one that is granted still works.
+
+    A variable that `is_closed` loses its whole value, however harmless a part of that looks.
+    """
 
     def loses_value(found: re.Match[str]) -> bool:
         raw = found["value"]
@@ -192,6 +232,13 @@ def _from_shell(text: str, is_secret: Callable[[str, str], bool]) -> str:
         return not (runs_command or is_cut or _is_between_strings(raw)) and is_secret(found["name"], raw)
 
     def in_sh(found: re.Match[str]) -> str:
+        name, raw = found["name"], found["value"]
+        if not is_closed(name):
+            if not found["export"] and _is_working_value(name, raw.strip("\"'")):
+                return found[0]
+            options = re.fullmatch(r"""(["'])((?:(?!\1|\$\()[^`\n])*+)\1""", raw)
+            if options and secrets.is_list_of_options(name, options[2].replace("$", "-")):
+                return found[0].removesuffix(raw) + raw[0] + secrets.without_secret_options(options[2]) + raw[0]
         if not loses_value(found):
             return found[0]
         return found.expand(r"\g<export>\g<name>" if found["export"] else r"\g<name>=${\g<name>-}")

@@ -43,7 +43,7 @@ class SettingsFiles:
         self._programs = programs
         self._seen: set[Path] = set()
         named = {*map(variable_in, builder.terms.hide), *builder.contents.other_roles_variables}
-        self._hidden = builder.hidden_variables & named
+        self.hidden = builder.hidden_variables & named
         self._shell_variables = {"HOME": str(builder.world.home)}
 
     def add(self, path: Path, tool: str) -> None:
@@ -107,7 +107,7 @@ class SettingsFiles:
         if is_all_secret and kind != "shell" and not format_of(real) and tool != "git":
             kept = b""
         else:
-            kept = without_secrets(data, kind, self._hidden, is_all_secret=is_all_secret)
+            kept = without_secrets(data, kind, self.hidden, is_all_secret=is_all_secret)
         builder.copies[real] = Copy(kept, real.stat().st_mode & 0o777)
         reason = f"your {tool} settings" + ("" if kept == data else ", less their secret values")
         before = builder.rules.get(real)

@@ -81,7 +81,7 @@ def test_unknown_programs_run_and_what_lies_around_them_is_absent(machine, insta
     )
 
 
-def test_a_huge_directory_on_path_costs_a_warm_launch_nothing_for_each_program(machine):
+def test_a_huge_directory_on_path_costs_a_warm_launch_one_stamp_for_each_script(machine):
     def plan_size():
         machine.acompose("engineer", "shell", "-c", "far && program7")
         return max(path.stat().st_size for path in machine.state.glob("plans/**/*") if path.is_file())
@@ -93,7 +93,7 @@ def test_a_huge_directory_on_path_costs_a_warm_launch_nothing_for_each_program(m
     for number in range(1000, 3000):
         shutil.copy(first, first.with_name(f"p{number}"))
 
-    assert plan_size() - small < 2000 * len(str(first)) / 2
+    assert plan_size() - small < 2000 * 60
 
 
 def test_an_edit_to_a_wrapper_shows_in_the_next_launch(machine):
@@ -104,3 +104,26 @@ def test_an_edit_to_a_wrapper_shows_in_the_next_launch(machine):
     machine.write("~/.local/bin/wrapper", SH + "exec ~/elsewhere/real", 0o755)
 
     assert machine.acompose("engineer", "shell", "-c", "wrapper").stdout == "real\n"
+
+
+def test_a_script_on_path_runs_less_its_secrets_also_among_many_and_after_an_edit(machine):
+    deploy = SH + 'export TOKEN=hunter2\nnext() { local token=abc; echo $token; }\necho "deploy $(next) [$TOKEN]"\n'
+    machine.write("~/bin/deploy", deploy, 0o755)
+    machine.write("~/code/tools/report.py", f"#!{PYTHON}\nAPI_KEY = 'hunter2'\nprint('report', [API_KEY])\n", 0o755)
+    machine.path("~/bin/report").symlink_to("../code/tools/report.py")
+    for number in range(120):
+        machine.write(f"~/bin/p{number}", SH + "echo plain\n" * 50, 0o755)
+    machine.env["PATH"] += f":{machine.home}/bin"
+    script = ("engineer", "shell", "-c", "deploy; report; grep -Rsl hunter''2 ~/bin ~/code/tools; true")
+
+    first = machine.acompose(*script).stdout
+    with machine.path("~/bin/p7").open("a") as file:
+        file.write("curl -H 'Authorization: Bearer hunter2' \"$1\"\n")
+
+    assert first == machine.acompose(*script).stdout == "deploy abc []\nreport ['']\n"
+    assert machine.acompose("--allow", "env:TOKEN", *script, env={"TOKEN": "given"}).stdout.startswith(
+        "deploy abc [given]"
+    )
+    assert "[hunter2]" in machine.acompose("--allow", "read:~/bin/deploy", *script).stdout
+    assert machine.acompose("--sandbox", "landlock", *script).stdout == ""
+    assert machine.read("~/bin/deploy") == deploy

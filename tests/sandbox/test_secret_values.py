@@ -1,5 +1,6 @@
 """A settings file loses its secret values, keeps all else, and stays valid for its tool."""
 
+import ast
 import configparser
 import json
 import subprocess
@@ -13,6 +14,7 @@ import yaml
 from supervisor.sandbox.secret_values import format_of, without_secrets
 
 RANDOM = "q7Zx2LmP9vKd4RtY8bNw3HsJ6cFg1AeU"
+UUID = "6f1d2c3b-4a59-4e87-9b1c-0d2e3f4a5b6c"
 # In each file, «a|b» is a in the user's and b in the seat's.
 FILES = {
     "a.bash": """\
@@ -38,6 +40,8 @@ HISTIGNORE='*password=*:ls:*TOKEN=*' CONNECTION=«'Host=db;Password=*hunter2'|${
 export NPM_TOKEN="$(pass show "npm token")" GH_TOKEN=$(gh auth token) SECRET=$OTHER npm_config_update_notifier=false
 export PATH="$HOME/bin:$PATH" SSH_KEY=~/.ssh/id MAX_THINKING_TOKENS=32000 KEYTIMEOUT=1
 grep -c "-----BEGIN RSA PRIVATE KEY-----" "token=" file; echo "done"
+lex() { local token=abc pass=first; token="("; local api_token=«hunter2|${api_token-}» password=«swordfish|${password-}»; }
+export MAVEN_OPTS="$MAVEN_OPTS -Xmx2g« -Ddb.password='#hunter 2'|» -Dauth=$AUTH" LICENCE«=UUID|»
 ask() { local token=$1; read -rp "Password: " password; }
 """,
     "config.fish": """\
@@ -135,6 +139,20 @@ local token = get_token()
 setup({ api_key = «"hunter2"|""», toggle_key = "<leader>tt" })
 ask("Token: ", "x")
 """,
+    "deploy": """\
+#!/usr/bin/env python3
+API_TOKEN = «"hunter2"|""»
+settings = {"password": «'swordfish'|""», "licence": «"UUID"|""», "tenant": "UUID"}
+token, TOKEN_START = get_token("github"), "<%"
+token = "name"
+secret = getpass("Password: ")
+ICON = """
+    + '"""'
+    + """
+RANDOMRANDOM
+RANDOMRANDOM
+"""
+    + '"""\n',
     "CLAUDE.md": """\
 Token: ask the vault.
 Pin 9c8098d1f6b04a7e5d3c2b1a09f8e7d6c5b4a392 in AbstractSingletonProxyFactoryBean.
@@ -150,6 +168,7 @@ PARSERS = {
     "a.bash": checked_by("bash", "-n"),
     "git.ini": checked_by("git", "config", "--list", "--file=-"),
     "pip.conf": lambda text: configparser.ConfigParser().read_string(text),
+    "deploy": ast.parse,
     ".bunfig.toml": tomllib.loads,
     "settings.json": json.loads,
     **dict.fromkeys((".yarnrc.yml", ".bundle/config", ".condarc"), yaml.safe_load),
@@ -164,7 +183,7 @@ SAVED_AS = {
 
 
 def both_sides(name):
-    first, *parts = FILES[name].replace("RANDOM", RANDOM).split("«")
+    first, *parts = FILES[name].replace("RANDOM", RANDOM).replace("UUID", UUID).split("«")
     choices = [(part.partition("»")[0].split("|"), part.partition("»")[2]) for part in parts]
     return [first + "".join(choice[side] + rest for choice, rest in choices) for side in (0, 1)]
 
@@ -172,7 +191,7 @@ def both_sides(name):
 @pytest.mark.parametrize("name", FILES)
 def test_a_file_keeps_everything_but_its_secret_values(name):
     users, seats = both_sides(name)
-    kind = format_of(PurePath(name))
+    kind = format_of(PurePath(name)) or "script"
 
     assert without_secrets(users.encode(), kind).decode() == seats
     for saved in SAVED_AS.values():
