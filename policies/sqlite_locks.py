@@ -1,4 +1,4 @@
-"""The byte ranges that SQLite locks, from its file format. A warm launch may load this, so it imports built-ins only."""
+"""The byte ranges that SQLite locks, from its file format. A warm launch may load this: it imports built-ins only."""
 
 import fcntl
 import sys

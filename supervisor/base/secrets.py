@@ -168,7 +168,12 @@ def is_random(piece: str) -> bool:
     """Letters and digits that do not make words. Hexadecimal does not count, since hashes and ids are that."""
     if piece.startswith(_PUBLIC_PREFIXES) or any(map(piece.lower().__contains__, _NEVER_BY_CHANCE)):
         return False
-    parts = [part for part in piece.encode().translate(_ONLY_ALPHANUMERIC).decode().split() if not _is_hex(part)]
+    # `git describe` puts a `g` before a hash.
+    parts = [
+        part
+        for part in piece.encode().translate(_ONLY_ALPHANUMERIC).decode().split()
+        if not _is_hex(part.removeprefix("g"))
+    ]
     pairs = [part[at : at + 2] for part in parts for at in range(len(part) - 1)]
     if len(pairs) < 15 or max(map(len, parts)) < 8:
         return False

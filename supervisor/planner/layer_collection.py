@@ -177,7 +177,7 @@ class LayerCollection:
     def _measured(self, path: Path) -> Layer:
         is_in_use = self._is_in_use(path)
         caches, saved = (measure(paths, open_up=not (is_in_use or self._dry_run)) for paths in self._contents(path))
-        unmerged = measure([*path.glob("seats/*"), *path.glob("discarded/*")])
+        unmerged = measure([*path.glob("seats/*"), *path.glob("discarded/*"), *path.glob(f"{layers.NEXT}*")])
         record = path / layers.REPOSITORY
         last_used = time.time() - (0 if is_in_use else age_of(record if record.exists() else path))
         return Layer(path, layers.repository_of(str(path))[0], last_used, is_in_use, caches, saved, unmerged)
@@ -240,7 +240,7 @@ class LayerCollection:
                 contextlib.suppress(*ABSENT),
                 ParentOf(str(path.relative_to(layer.parent)), str(layer.parent)) as (directory, name),
             ):
-                layer_merging.discard(str(layer), name, directory, is_shown=False)
+                layer_merging.discard(str(layer), name, directory)
 
     def _drop(self, layer: Path) -> bool:
         """Remove a whole layer. Its plain files join the saved ones, as if a seat of its name had saved them."""
@@ -259,6 +259,7 @@ class LayerCollection:
                 plain[0].parent.rename(f"{kept}{self._home}")
                 self.rescued.append(Path(f"{kept}{self._home}"))
             ledgers = (caches.with_name(f"{caches.name}{suffix}") for suffix in (".json", ".lock"))
+            self._discard(layer, list(layer.glob(f"{layers.NEXT}*")))
             self._discard(layer, [layer / "root", layer / layers.INSTALLS, layer / layers.REPOSITORY, caches, *ledgers])
         with self._holding(layer), contextlib.suppress(OSError):  # a seat has started since
             for path in (layer / "discarded", layer / "seats", layer):

@@ -16,7 +16,7 @@ _PARTS = ("", "-wal", "-journal")
 
 def start_from_kept(layer: str, path: str, upper: str, host: str) -> None:
     """Copy what was kept of the database at `path` to its place `upper`. The machine's files are beneath `host`."""
-    kept = f"{host}{_folder(layer, path)}/{key_for(_dates(host + path))}"
+    kept = f"{host}{_folder(f'{layer}/root', path)}/{key_for(_dates(host + path))}"
     for part in _PARTS:
         # The layer may hold the log of a database that a seat made before the user had one.
         is_stale = (
@@ -28,7 +28,7 @@ def start_from_kept(layer: str, path: str, upper: str, host: str) -> None:
                 _copy(source, copy.fileno())
 
 
-def keep(layer: str, path: str, upper: str, name: str, began_ns: int) -> None:
+def keep(root: str, path: str, upper: str, name: str, began_ns: int) -> None:
     """Take the database at `path` out of the upper directory of an ended seat, in which it is called `name`."""
     os.makedirs(staged := f"{upper}.{key_for(name)}", 0o700, exist_ok=True)
     try:
@@ -47,14 +47,14 @@ def keep(layer: str, path: str, upper: str, name: str, began_ns: int) -> None:
         else:  # the seat deleted it
             remove_tree(file)
             open(file, "wb").close()
-    remove_tree(folder := _folder(layer, path))
+    remove_tree(folder := _folder(root, path))
     os.makedirs(folder, 0o700)
     os.rename(staged, f"{folder}/{key_for(dates)}")
 
 
-def _folder(layer: str, path: str) -> str:
+def _folder(root: str, path: str) -> str:
     """In `root`, so that `gc` trims it with the cache that it describes."""
-    return f"{layer}/root/.databases/{key_for(path)}"
+    return f"{root}/.databases/{key_for(path)}"
 
 
 def _dates(path: str) -> list[int]:

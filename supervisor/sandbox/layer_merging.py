@@ -1,8 +1,8 @@
 """Moving what an ended seat wrote into its repository's layer. It imports built-in modules only.
 
 A seat chose every name here, so no link is followed. Each move is one rename, so after a kill the next merge goes on.
-The layer is a lower directory of running seats. So a file is replaced and never rewritten, and a directory that is
-replaced stays whole until those seats have ended: the kernel may go on showing it to them.
+Running seats keep the generation of the layer that they began with, which shares its files with the next. So a file is
+replaced and never rewritten.
 """
 
 import os
@@ -12,8 +12,8 @@ import time
 from supervisor.base.locks import FOREVER, PATIENCE_SECONDS, Lock
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT, remove_tree
-from supervisor.base.tree_walk import Cursor, open_listable
-from supervisor.sandbox import cache_databases, layers, saved_files
+from supervisor.base.tree_walk import Cursor, open_listable, walk
+from supervisor.sandbox import cache_databases, layer_generations, layers, saved_files
 from supervisor.sandbox.saved_files import DISK_FULL
 
 _MAX_INSTALLS = 500
@@ -33,43 +33,56 @@ def bring_up_to_date(layer: str, *, patience: float = PATIENCE_SECONDS, must_fin
     if not changing.acquire():
         return
     try:
-        _drop_replaced_installs(layer)
-        for seat, writes in layers.seats_in(layer).items():
-            # An ended seat's keeper holds this until the seat's leftover processes are gone.
-            held = Lock(seat, is_directory=True, patience=deadline - time.monotonic())
-            if not layers.is_running(writes) and held.acquire():
-                try:
-                    _merge_seat(layer, seat, writes, FOREVER if must_finish else deadline)
-                finally:
-                    held.release()
+        ended = {seat: writes for seat, writes in layers.seats_in(layer).items() if _has_ended(seat, writes, deadline)}
+        _merge_seats(layer, ended, FOREVER if must_finish else deadline)
     finally:
         changing.release()
 
 
-def _merge_seat(layer: str, seat: str, writes: "layers.Writes", deadline: float) -> None:
+def _has_ended(seat: str, writes: "layers.Writes", deadline: float) -> bool:
+    # An ended seat's keeper holds this until the seat's leftover processes are gone.
+    held = Lock(seat, is_directory=True, patience=deadline - time.monotonic())
+    if layers.is_running(writes) or not held.acquire():
+        return False
+    held.release()
+    return True
+
+
+def _merge_seats(layer: str, ended: "dict[str, layers.Writes]", deadline: float) -> None:
     """A full disk or the deadline raises OSError, and the rest stays for the next merge."""
-    # These overlays sync nothing, so after a crash their files may be cut short, and no cache should get them.
-    is_sound = writes["boot"] == layers.this_boot()
-    for number, overlay in enumerate(writes["overlays"]):
-        if not os.path.isdir(upper := f"{seat}/{number}"):
-            continue
+    uppers = [(upper, overlay, writes) for seat, writes in ended.items() for upper, overlay in _uppers(seat, writes)]
+    for upper, overlay, writes in uppers:
         if not overlay["shows_real"]:
             for _ in saved_files.keep_copies(upper, writes["seat_directory"], overlay["path"]):
                 _stop_after(deadline)
         for _ in saved_files.keep_edits(upper, writes["seat_directory"], overlay, writes["settings"]):
             _stop_after(deadline)
-        if overlay["is_kept"] and is_sound:
-            for name in overlay["databases"]:
-                cache_databases.keep(layer, f"{overlay['path']}/{name}", upper, name, writes["began_ns"])
-            with Cursor(upper, open_up=True) as source:
-                if os.listdir(source.directory):
-                    os.makedirs(f"{layer}/root", 0o700, exist_ok=True)
-                    with Cursor(f"{layer}/root", open_up=True) as target:
-                        _Merge(layer, overlay, source, target).run(writes["settings"], deadline)
-    os.unlink(f"{seat}/{layers.WRITES}")
-    discard(layer, seat, is_shown=False)
-    if installs := layers.installs_in(layer):
-        _save_installs(layer, installs)
+    # These overlays sync nothing, so after a crash their files may be cut short, and no cache should get them.
+    boot = layers.this_boot()
+    kept = [each for each in uppers if each[1]["is_kept"] and each[2]["boot"] == boot and any(walk(each[0]))]
+    replaced = set(filter(os.path.lexists, layers.installs_in(layer)))
+    try:
+        if kept or replaced:
+            root = layer_generations.begin(layer, ended, lambda: _stop_after(deadline))
+            _drop_installs(layer, root, replaced)
+            for upper, overlay, writes in kept:
+                for name in overlay["databases"]:
+                    cache_databases.keep(root, f"{overlay['path']}/{name}", upper, name, writes["began_ns"])
+                with Cursor(upper, open_up=True) as source, Cursor(root, open_up=True) as target:
+                    _Merge(layer, overlay, source, target).run(writes["settings"], deadline)
+    finally:
+        layer_generations.publish(layer)
+        for generation in layer_generations.spent(layer):
+            discard(layer, generation, is_shown=True)
+    for seat in ended:
+        os.unlink(f"{seat}/{layers.WRITES}")
+        discard(layer, seat)
+    if (ended or replaced) and (installs := layers.installs_in(layer)):
+        _save_installs(layer, [path for path in installs if path not in replaced])
+
+
+def _uppers(seat: str, writes: "layers.Writes") -> "list[tuple[str, layers.Overlay]]":
+    return [(upper, each) for at, each in enumerate(writes["overlays"]) if os.path.isdir(upper := f"{seat}/{at}")]
 
 
 def _stop_after(deadline: float) -> None:
@@ -173,7 +186,7 @@ def _mode_of(path: str, directory: int | None = None) -> int:
         return 0
 
 
-def discard(layer: str, name: str, directory: int | None = None, *, is_shown: bool = True) -> None:
+def discard(layer: str, name: str, directory: int | None = None, *, is_shown: bool = False) -> None:
     """Take something out of use in one step. `is_shown` means that running seats may still see it."""
     mode = _mode_of(name, directory)
     if stat.S_ISDIR(mode):
@@ -185,7 +198,8 @@ def discard(layer: str, name: str, directory: int | None = None, *, is_shown: bo
         except OSError as error:
             if error.errno not in DISK_FULL:
                 raise
-            remove_tree(name, directory)  # which needs no room
+            if not is_shown:  # else it stays where it is, for a later try
+                remove_tree(name, directory)  # which needs no room
     elif mode:
         os.unlink(name, dir_fd=directory)
 
@@ -199,17 +213,13 @@ def sweep(layer: str) -> None:
             remove_tree(f"{layer}/discarded/{name}")
 
 
-def _drop_replaced_installs(layer: str) -> None:
-    installs = layers.installs_in(layer)
-    replaced = set(filter(os.path.lexists, installs))
-    for path in replaced:
+def _drop_installs(layer: str, root: str, paths: set[str]) -> None:
+    for path in paths:
         try:
-            with ParentOf(path, f"{layer}/root") as (directory, name):
+            with ParentOf(path, root) as (directory, name):
                 discard(layer, name, directory)
         except (*ABSENT, PermissionError):
             continue
-    if replaced:
-        _save_installs(layer, [path for path in installs if path not in replaced])
 
 
 def _save_installs(layer: str, paths: list[str]) -> None:

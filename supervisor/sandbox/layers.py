@@ -1,6 +1,7 @@
 """A repository's layer: what its seats have written in their homes. It imports built-in modules only.
 
     layers/NAME/root/...         what ended seats wrote, at its full path; a lower directory of every overlay
+    layers/NAME/next-N/          the next generation of `root`, while a merge is at work on it
     layers/NAME/seats/ID/N/      one running seat's upper directory for its Nth overlay
     layers/NAME/discarded/       what waits to be removed
     layers/NAME/repository       whose layer it is; its date is that of the last use
@@ -49,6 +50,9 @@ if TYPE_CHECKING:
 WRITES = "writes"
 INSTALLS = "installs"
 REPOSITORY = "repository"
+NEXT = "next-"
+TAKEN = f"{NEXT}0"
+"""The name of `root` while it is changed with no seat running."""
 CACHES_SUFFIX = "-caches"
 """Seats without overlays have their caches in `layers/NAME-caches`."""
 # The most that a launch waits for earlier seats' writes. After that it starts with what is there.
@@ -58,6 +62,7 @@ _CATCH_UP_SECONDS = 5
 def join_layer(layer: str, seat_directory: str, overlays: "list[Overlay]", settings: str) -> tuple[str, int]:
     """Make this seat's directory in the layer. Returns it, and a lock on it for the keeper to hold."""
     os.makedirs(f"{layer}/seats", 0o700, exist_ok=True)
+    deadline = time.monotonic() + _CATCH_UP_SECONDS
     _catch_up(layer)
     lock = os.open(layer, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -75,9 +80,11 @@ def join_layer(layer: str, seat_directory: str, overlays: "list[Overlay]", setti
             "seat_directory": seat_directory,
         }
         write_new(f"{own}/{WRITES}", marshal.dumps(writes), 0o600)  # type: ignore[arg-type]
-        return own, held
     finally:
         os.close(lock)
+    if os.access(f"{layer}/{TAKEN}", os.F_OK) and time.monotonic() < deadline:  # a seat has ended since
+        _merge(layer, deadline - time.monotonic())
+    return own, held
 
 
 def seats_in(layer: str) -> "dict[str, Writes]":
@@ -120,12 +127,16 @@ def is_running(writes: "Writes") -> bool:
 def _catch_up(layer: str) -> None:
     """Get what a seat that has just ended wrote, and lose a seat's install of what the user has since installed."""
     if not all(map(is_running, seats_in(layer).values())) or any(map(os.path.lexists, installs_in(layer))):
-        from supervisor.sandbox import layer_merging
+        _merge(layer, _CATCH_UP_SECONDS)
 
-        try:
-            layer_merging.bring_up_to_date(layer, patience=_CATCH_UP_SECONDS, must_finish=False)
-        except OSError:
-            pass  # the writes stay where they are, for a later merge
+
+def _merge(layer: str, patience: float) -> None:
+    from supervisor.sandbox import layer_merging
+
+    try:
+        layer_merging.bring_up_to_date(layer, patience=patience, must_finish=False)
+    except OSError:
+        pass  # the writes stay where they are, for a later merge
 
 
 def installs_in(layer: str) -> list[str]:

@@ -61,8 +61,9 @@ class Programs:
     def keep_whole(self, programs: Iterable[Path], commands: tuple[str, ...]) -> None:
         """These are of no use without their secrets: the harness, and the helpers that print its login."""
         named = [path for command in commands for path, _ in self._named_in(command, None)]
-        on_path = [self._world.program(word) for command in commands for word in re.findall(r"[\w.-]+", command)[:3]]
-        self._whole.update(map(self._builder.real.of, (*programs, *named, *filter(None, on_path))))
+        names = {word for command in commands for word in re.findall(r"[\w.-]+", command)}
+        on_path = [path for path in self._files if path.name in names]
+        self._whole.update(map(self._builder.real.of, (*programs, *named, *on_path)))
 
     def add_directory(self, path: Path, reason: str, access: Access = "read") -> None:
         """Show a directory of programs, such as one on PATH, and whatever they need from elsewhere."""

@@ -20,7 +20,7 @@ _MAX_RECORDED = 10_000
 
 
 def filter_scripts(builder: ReachBuilder, paths: Iterable[Path], hidden: set[str]) -> None:
-    """Searching is slow, so once there is much to search, the files that held nothing are remembered by their stamps."""
+    """Searching is slow, so once there is much to search, files that held nothing are remembered by their stamps."""
     world, record = builder.world, builder.world.state / _RECORD
     rules = (stamp_of(os.stat(secret_values.__file__)), sorted(hidden))
     recorded = plans.unpack(str(record))

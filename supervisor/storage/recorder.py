@@ -26,7 +26,7 @@ _MAX_LINKS = 40
 _WORTH_A_FOLDER = 8
 # For a folder with this many paths only the stamps are stored: planning again is cheaper than comparing contents.
 _TOO_MANY = 100
-# Repeating these observations costs more than comparing a stamp, so a launch repeats them only if the file's stamp moved.
+# Repeating these observations costs more than comparing a stamp, so a launch repeats them only if the stamp moved.
 _WORTH_A_STAMP = ("content", "entries", "links", "modified")
 
 

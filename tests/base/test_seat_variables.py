@@ -36,9 +36,12 @@ ANTHROPIC_MODEL=us.anthropic.claude-sonnet-4-5-20250929-v1:0  LS_COLORS=rs=0:di=
 AZURE_TENANT={UUID}  ARM_SUBSCRIPTION_ID={UUID}  GITHUB_SHA={COMMIT}  CI_COMMIT_BEFORE={COMMIT}  GITSHA={COMMIT}
 SENTRY_RELEASE={COMMIT}  SECURITYSESSIONID={UUID}  POD=checkout-service-7d9f8b6c5d-x2x9z  STAMP=20270102T173742Z-nightly
 TARGET=aarch64-unknown-linux-musl  CROSS=armv7-unknown-linux-gnueabihf  JDK=OpenJDK21U-jdk_x64_linux_hotspot_21
-MAIN=AbstractSingletonProxyFactoryBean  CIPHER=TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384  AMI=ubuntu-jammy-amd64-server-20240207
-DESCRIBED=v2.14.1-137-g9c8098d1f6b0-dirty  LLM=Meta-Llama-3-70B-Instruct-Q4_K_M  CLUSTER=gke_shop-prod_europe-west1-b_main
-QT_QPA_PLATFORMTHEME=qt5ct  WHEEL=cp312-cp312-manylinux2014_x86_64  STORE=mycompanyprodeuwest1logs  GPU=NVIDIA-A100-SXM4-80GB
+MAIN=AbstractSingletonProxyFactoryBean  CIPHER=TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384
+AMI=ubuntu-jammy-amd64-server-20240207
+DESCRIBED=v2.14.1-137-g9c8098d1f6b0-dirty  LLM=Meta-Llama-3-70B-Instruct-Q4_K_M
+CLUSTER=gke_shop-prod_europe-west1-b_main
+QT_QPA_PLATFORMTHEME=qt5ct  WHEEL=cp312-cp312-manylinux2014_x86_64  STORE=mycompanyprodeuwest1logs
+GPU=NVIDIA-A100-SXM4-80GB
 """.split()
 
 

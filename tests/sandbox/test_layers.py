@@ -132,13 +132,22 @@ def test_two_installs_of_one_thing_do_not_mix_and_a_running_seat_keeps_its_versi
     eventually(lambda: not list(layer_of(machine).glob("discarded/*")))
 
 
+def test_a_merge_changes_nothing_in_the_lower_directories_of_a_running_seat(machine):
+    seat(machine, "mkdir -m 750 ~/.tool; echo 1 >~/.tool/changed; echo 1 >~/.tool/removed; ln -s changed ~/.tool/link")
+    show = "cd ~/.tool; stat -c %a .; grep . *"
+
+    with running(machine, "true") as early:
+        seat(machine, "cd ~/.tool; echo 2 >changed; rm removed; echo 2 >added")
+        assert seat(machine, show).split() == ["750", "added:2", "changed:2", "link:2"]
+        assert early.communicate(show)[0].split() == ["750", "changed:1", "link:1", "removed:1"]
+
+
 def test_eight_seats_at_once_some_killed_leave_the_layer_usable(machine):
     machine.write("~/.cache/uv/shared/users", "warm")
     many = 3000
     with ExitStack() as stack:
         fetch = "trap '' HUP; cd ~/.cache/uv/shared; echo {0} >own-{0}; echo {0} >same"
         seats = [stack.enter_context(running(machine, fetch.format(number))) for number in range(8)]
-        merged = layer_of(machine) / f"root{machine.home}/.cache/uv/shared"
 
         # One seat outlives its keeper, and goes on writing after the others' merges.
         for process in seats[:2]:
@@ -150,7 +159,7 @@ def test_eight_seats_at_once_some_killed_leave_the_layer_usable(machine):
         upper = layer_of(machine) / "seats" / launch_id(machine, seats[2])
         seats[2].stdin.write(f"seq -f many-%g {many} | xargs touch; exit\n")
         seats[2].stdin.flush()
-        while not (merged.is_dir() and any(name.startswith("many") for name in os.listdir(merged))):
+        while not any(layer_of(machine).glob(f"next-[0-9]*{machine.home}/.cache/uv/shared/many-*")):
             assert keeper.is_running()
         keeper.kill()
         assert list(upper.glob("*/shared/many-*")), "the merge ended before the kill"

@@ -40,8 +40,10 @@ HISTIGNORE='*password=*:ls:*TOKEN=*' CONNECTION=«'Host=db;Password=*hunter2'|${
 export NPM_TOKEN="$(pass show "npm token")" GH_TOKEN=$(gh auth token) SECRET=$OTHER npm_config_update_notifier=false
 export PATH="$HOME/bin:$PATH" SSH_KEY=~/.ssh/id MAX_THINKING_TOKENS=32000 KEYTIMEOUT=1
 grep -c "-----BEGIN RSA PRIVATE KEY-----" "token=" file; echo "done"
-lex() { local token=abc pass=first; token="("; local api_token=«hunter2|${api_token-}» password=«swordfish|${password-}»; }
-export MAVEN_OPTS="$MAVEN_OPTS -Xmx2g« -Ddb.password='#hunter 2'|» -Dauth=$AUTH" LICENCE«=UUID|»
+lex() { local token=abc pass=first; token="("
+  local api_token=«hunter2|${api_token-}» password=«swordfish|${password-}»; }
+export MAVEN_OPTS="$MAVEN_OPTS -Xmx2g« -Ddb.password='#hunter 2'|» -Dauth=$AUTH"
+export LICENCE«=UUID|»
 ask() { local token=$1; read -rp "Password: " password; }
 """,
     "config.fish": """\
