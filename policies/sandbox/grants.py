@@ -22,6 +22,8 @@ class Grant(NamedTuple):
 
 
 GRANTS = {
+    "push": Grant("pushing to the repository's remotes, without force"),
+    "sign": Grant("signing commits and tags"),
     "ssh": Grant(
         "SSH keys and the SSH agent",
         (".ssh", ".1password"),
