@@ -12,9 +12,10 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from policies.steps import StepClass, StepOutcome
 
-Event = Literal["launch", "refused", "exit", "dispatch", "network-denied"]
+Event = Literal["launch", "refused", "exit", "dispatch", "network-denied", "mcp-call", "mcp-failure"]
 EVENTS: tuple[Event, ...] = get_args(Event)
 LaunchEvent = Literal["launch", "refused"]
+CallOutcome = Literal["ok", "error", "needs-input", "denied", "cancelled", "failed"]
 BackendName = Literal["bubblewrap", "landlock", "seatbelt"]
 _TIMESTAMP = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z$"
 
@@ -122,6 +123,24 @@ class NetworkDeniedBody(TypedDict):
     reason: str
 
 
+class McpCallBody(TypedDict):
+    event: Literal["mcp-call"]
+    role: str | None
+    server: str
+    tool: str
+    outcome: Annotated[CallOutcome, Field(description="error: the server said so. failed: the server did not answer.")]
+    duration_ms: float
+
+
+class McpFailureBody(TypedDict):
+    event: Literal["mcp-failure"]
+    role: str | None
+    server: str
+    reason: str
+    stderr: Annotated[str, Field(description="The end of what the server printed, with secrets masked.")]
+    restarted: bool
+
+
 class DispatchBody(TypedDict):
     event: Literal["dispatch"]
     name: str
@@ -142,12 +161,18 @@ class ExitRecord(Header, ExitBody): ...
 class NetworkDeniedRecord(Header, NetworkDeniedBody): ...
 
 
+class McpCallRecord(Header, McpCallBody): ...
+
+
+class McpFailureRecord(Header, McpFailureBody): ...
+
+
 class DispatchRecord(Header, DispatchBody): ...
 
 
-AuditBody = LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody
+AuditBody = LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody | McpCallBody | McpFailureBody
 AuditRecord = Annotated[
-    LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord,
+    LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord | McpCallRecord | McpFailureRecord,
     Field(discriminator="event", title="agent-compose audit record"),
 ]
 
@@ -173,6 +198,10 @@ class Outline(TypedDict):
     destination: NotRequired[str]
     port: NotRequired[int]
     reason: NotRequired[str]
+    server: NotRequired[str]
+    tool: NotRequired[str]
+    outcome: NotRequired[str]
+    stderr: NotRequired[str]
 
 
 def json_schema() -> dict[str, Any]:

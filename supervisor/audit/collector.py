@@ -23,7 +23,19 @@ from supervisor.base.version import VERSION
 
 _VARIABLE = "OTEL_EXPORTER_OTLP_"
 _LOGS_PATH = "/v1/logs"
-_ATTRIBUTES = ("launch_id", "parent_id", "role", "harness", "degraded", "exit_code", "signal", "destination")
+_ATTRIBUTES = (
+    "launch_id",
+    "parent_id",
+    "role",
+    "harness",
+    "degraded",
+    "exit_code",
+    "signal",
+    "destination",
+    "server",
+    "tool",
+    "outcome",
+)
 _STANDARD_ATTRIBUTES = {"host": "host.name", "user": "user.name", "pid": "process.pid"}
 
 
@@ -92,7 +104,7 @@ class Collector:
         attributes |= {standard: fields.get(name) for name, standard in _STANDARD_ATTRIBUTES.items()}
         attributes["log.record.uid"] = hashlib.sha256(line).hexdigest()[:32]
         moment = datetime.fromisoformat(outline["timestamp"])
-        troubled = outline["event"] in ("refused", "network-denied") or any(
+        troubled = outline["event"] in ("refused", "network-denied", "mcp-failure") or any(
             outline.get(name) for name in ("degraded", "changed", "ended_because")
         )
         severity = SeverityNumber.WARN if troubled else SeverityNumber.INFO

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from supervisor.audit.reader import RecordLine
 from supervisor.audit.wording import refusal_in
 
-# A seat chooses the names that it is denied, so they must not decide how much memory a summary takes.
-_MOST_DESTINATIONS = 10_000
+# A seat chooses the names that it calls and is denied, so they must not decide how much memory a summary takes.
+_MOST_NAMES = 10_000
 
 
 @dataclass(slots=True)
@@ -40,6 +40,10 @@ class Summary:
     degraded_steps: Counter[str] = field(default_factory=Counter)
     refusing_steps: Counter[str] = field(default_factory=Counter)
     denied_destinations: Counter[str] = field(default_factory=Counter)
+    tool_calls: Counter[str] = field(default_factory=Counter)
+    """By server/tool."""
+    call_outcomes: Counter[str] = field(default_factory=Counter)
+    server_failures: Counter[str] = field(default_factory=Counter)
 
 
 def summarize(entries: Iterable[RecordLine]) -> Summary:
@@ -68,6 +72,11 @@ def summarize(entries: Iterable[RecordLine]) -> Summary:
                 summary.refusing_steps[step["name"]] += 1
         elif event == "network-denied":
             summary.denied_destinations[f"{outline.get('destination')}:{outline.get('port')}"] += 1
+        elif event == "mcp-call":
+            summary.tool_calls[f"{outline.get('server')}/{outline.get('tool')}"] += 1
+            summary.call_outcomes[outline.get("outcome", "")] += 1
+        elif event == "mcp-failure":
+            summary.server_failures[outline.get("server", "")] += 1
     summary.events.update(events)
     summary.period = (min(timestamps), max(timestamps)) if timestamps else None
     return summary
@@ -75,7 +84,6 @@ def summarize(entries: Iterable[RecordLine]) -> Summary:
 
 def total(parts: Iterable[Summary]) -> Summary:
     summary = Summary()
-    denied = summary.denied_destinations
     for part in parts:
         if ends := [*(summary.period or ()), *(part.period or ())]:
             summary.period = min(ends), max(ends)
@@ -84,6 +92,13 @@ def total(parts: Iterable[Summary]) -> Summary:
         summary.refusing_steps += part.refusing_steps
         for key, usage in part.seats.items():
             summary.seats[key].add(usage)
-        for name, count in part.denied_destinations.items():
-            denied[name if name in denied or len(denied) < _MOST_DESTINATIONS else "others"] += count
+        summary.call_outcomes += part.call_outcomes
+        summary.server_failures += part.server_failures
+        _add_names(summary.denied_destinations, part.denied_destinations)
+        _add_names(summary.tool_calls, part.tool_calls)
     return summary
+
+
+def _add_names(counts: Counter[str], more: Counter[str]) -> None:
+    for name, count in more.items():
+        counts[name if name in counts or len(counts) < _MOST_NAMES else "others"] += count

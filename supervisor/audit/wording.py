@@ -61,6 +61,12 @@ def _detail(outline: Outline, line: bytes) -> str:
         return f"{ending}  changed: {', '.join(changed)}" if changed else ending
     if event == "network-denied":
         return f"{outline.get('destination')}:{outline.get('port')}  {outline.get('reason')}"
+    if event == "mcp-call":
+        took = f"{outline.get('duration_ms', 0):,.0f} ms"
+        return f"{outline.get('server')}/{outline.get('tool')}  {outline.get('outcome')} after {took}"
+    if event == "mcp-failure":
+        stderr = " | ".join(outline.get("stderr", "").splitlines())
+        return f"{outline.get('server')} {outline.get('reason')}" + (f"  stderr: {stderr}" if stderr else "")
     if event == "dispatch" and (record := full_record(line)) and record["event"] == "dispatch":
         return "{name}: {agent} on {branch} in {worktree}".format_map(record)
     step = refusal_in(line)

@@ -75,12 +75,25 @@ class ProposeRequest(TypedDict):
     proposal: str
 
 
+ServerState = Literal["unused", "starting", "up", "failed"]
+
+
+class ServerHealth(TypedDict):
+    name: str
+    state: ServerState
+    """It is `unused` while the harness has no connection to it."""
+    calls: int
+    failures: int
+    last_failure: str | None
+
+
 class ServiceStatus(TypedDict):
     """The reply to `status` on the control socket."""
 
     connections: int
     requests: list[str]
     denied: list[str]
+    servers: list[ServerHealth]
 
 
 class StatusRecord(TypedDict):

@@ -235,7 +235,8 @@ class Attempt:
 
         key = os.urandom(16).hex()
         try:
-            path = f"{self.sandbox.seat_directory}/gateway" if self.sandbox else self.unconfined_gateway()
+            name = f"{self.launch_id}.gateway"  # nested seats may share their parent's directory
+            path = f"{self.sandbox.seat_directory}/{name}" if self.sandbox else self.unconfined_gateway()
             channel.tell(keeper, {"kind": "serving", "key": key}, [channel.listen(path)])
         except OSError as error:
             raise Failure(f"cannot serve the role's MCP servers: {cause_of(error)}; see agent-compose doctor") from None

@@ -114,6 +114,7 @@ class Keeper:
         self.resting.clear()
         if self.launched and not self.published:
             self.published = True
+            self.service.terminal = self.status.terminal
             attempt(self.seat, "open the control socket", self.service.open_control)
             if self.service.gateway:  # the harness is about to ask for its servers
                 attempt(self.seat, "start the service", self.service.start)
@@ -219,6 +220,7 @@ class Keeper:
             self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
         steps = AfterExit(self.seat, self.process, self.places, self.restorer, cause).steps(self.launched)
         attempt(self.seat, "end the standby", self._drop_standby)
+        attempt(self.seat, "stop the servers", self.service.stop)
         self.status.close()
         for name in self.seat["plan"]["after_exit"]:
             if step := steps[name]:

@@ -22,6 +22,7 @@ from supervisor.keeper import faults, requests
 from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.proxy import Proxy
+from supervisor.keeper.status import Status
 
 Handler = Callable[[trio.SocketStream], Awaitable[None]]
 
@@ -45,21 +46,24 @@ def serve(
     control_socket: int | None,
     control_key: str,
     gateway: tuple[int, str] | None = None,
+    terminal: int = -1,
 ) -> None:
     """`ports` are listening sockets inside the seat: the proxy's, then one for each forwarded port."""
     if faults.attempt(
-        seat, "serve", lambda: trio.run(Service(seat, control_key).run, ports, seat_socket, control_socket, gateway)
+        seat,
+        "serve",
+        lambda: trio.run(Service(seat, control_key, terminal).run, ports, seat_socket, control_socket, gateway),
     ):
         os._exit(1)
 
 
 class Service:
-    def __init__(self, seat: SeatState, control_key: str) -> None:
+    def __init__(self, seat: SeatState, control_key: str, terminal: int) -> None:
         self._seat = seat
         self._control_key = control_key
         self._holdings = Holdings(seat)
         self._proxy = Proxy(seat)
-        self._gateway = Gateway(seat, served) if (served := gateway_of(seat["plan"])) else None
+        self._gateway = Gateway(seat, gateway_of(seat["plan"]), Status(seat, terminal).say)
         self._requests: list[str] = []
         self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
@@ -76,13 +80,14 @@ class Service:
             for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, self._serve_control)):
                 if door is not None:
                     nursery.start_soon(self._accept, door, trio.Semaphore(_MAX_AT_A_DOOR), serve_door, nursery)
-            if gateway and self._gateway:
+            if gateway:
                 serve_harness = partial(_serve_harness, self._gateway, gateway[1])
                 nursery.start_soon(
                     self._accept, gateway[0], trio.Semaphore(_MAX_MCP_CONNECTIONS), serve_harness, nursery
                 )
             os.write(_LIFELINE, b"\0")
             await trio.lowlevel.wait_readable(_LIFELINE)
+            await self._gateway.close()
             os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
 
     async def _accept(self, descriptor: int, room: trio.Semaphore, handler: Handler, nursery: trio.Nursery) -> None:
@@ -137,6 +142,7 @@ class Service:
             "connections": self._capacity - self._connections.value,
             "requests": self._requests,
             "denied": list(self._proxy.denied),
+            "servers": self._gateway.health(),
         }
 
 

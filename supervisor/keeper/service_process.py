@@ -1,6 +1,7 @@
 """The idle loop's hold on the service: it owns the listening sockets, and starts the service when one is used."""
 
 import os
+import select
 
 from supervisor.base import channel
 from supervisor.base.cpython import socket
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from supervisor.base.seat_state import SeatState
 
 
+_STOP_SECONDS = 5
+
+
 class ServiceProcess:
     def __init__(self, seat: "SeatState") -> None:
         self._seat = seat
@@ -24,6 +28,7 @@ class ServiceProcess:
         self.seat_socket: int | None = None
         self.gateway: tuple[int, str] | None = None
         """The gateway's listening socket, and the key to it."""
+        self.terminal = -1
         self._control_socket: int | None = None
         self._control_key = os.urandom(16).hex()
         self._pid = 0
@@ -52,8 +57,8 @@ class ServiceProcess:
         return [door for door in (self.seat_socket, self._control_socket, gateway) if door is not None]
 
     def start(self) -> None:
-        for listener in self.handlers():
-            os.set_inheritable(listener, True)
+        for descriptor in {*self.handlers(), self.terminal} - {-1}:
+            os.set_inheritable(descriptor, True)
         ours, theirs = socket.socketpair()
         try:
             command, as_stdin = calls.command_for(0), (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)
@@ -75,6 +80,7 @@ class ServiceProcess:
             "control_socket": self._control_socket,
             "control_key": self._control_key,
             "gateway": self.gateway,
+            "terminal": self.terminal,
         }
         channel.send(self._lifeline, calls.named("supervisor.keeper.service", "serve", arguments))
 
@@ -97,6 +103,17 @@ class ServiceProcess:
         """A connection that was left waiting would start a broken service again and again."""
         self.trouble = "cannot start its proxy and requests; if agent-compose was upgraded, start a new seat"
         _turn_away([*self.ports, *self._doors()])
+
+    def stop(self) -> None:
+        """Have the service stop the seat's MCP servers, and wait until it has."""
+        if self._lifeline is not None and self.gateway:
+            lifeline = socket.socket(fileno=os.dup(self._lifeline))
+            try:
+                lifeline.shutdown(socket.SHUT_WR)
+                while select.select([lifeline], [], [], _STOP_SECONDS)[0] and lifeline.recv(1):
+                    pass
+            finally:
+                lifeline.close()
 
     def let_go(self) -> None:
         """Close the lifeline. The next connection starts a new service."""

@@ -32,6 +32,7 @@ from supervisor.storage.atomic import STAGE_PREFIX, stage_name
 from supervisor.storage.recorder import Recorder
 
 # A command that takes no lock may still be filling one that is younger than this.
+_UNUSED_ANSWERS_SECONDS = 60 * 24 * 3600
 _ABANDONED_STAGE_SECONDS = 3600
 # Unasked, spare what a launch waiting at its pause may need.
 _UNASKED_SECONDS = 600
@@ -137,7 +138,9 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
     for top in ("bundles", "mcp", "notes", "settings"):
         for path in _children(world, top):
             in_progress = path.name.startswith(STAGE_PREFIX) and age_of(path) < _ABANDONED_STAGE_SECONDS
-            if f"{top}/{path.name}" not in tops and not in_progress and path.suffix != ".lock":
+            if (top, path.name) == ("mcp", "answers"):  # what servers last said, which no plan names
+                yield from (each for each in path.iterdir() if age_of(each) > _UNUSED_ANSWERS_SECONDS)
+            elif f"{top}/{path.name}" not in tops and not in_progress and path.suffix != ".lock":
                 yield path
 
 

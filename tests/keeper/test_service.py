@@ -139,7 +139,7 @@ def test_ps_and_the_diagnostics_show_a_denial_without_its_url_or_headers(machine
     assert running.can("curl -q -s -H 'Authorization: SECRET' http://me:SECRET@other.invalid/SECRET?SECRET")
 
     (listed,) = machine.json("ps", "--json")
-    assert listed["service"] == {"connections": 0, "requests": [], "denied": ["other.invalid:80"]}
+    assert listed["service"] == {"connections": 0, "requests": [], "denied": ["other.invalid:80"], "servers": []}
     assert "was last denied other.invalid:80" in machine.acompose("ps").stdout
     (entry,) = running.diagnostics()
     assert entry["part"] == "proxy" and "denied other.invalid" in entry["reason"] and "SECRET" not in json.dumps(entry)

@@ -187,6 +187,9 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
         "Did not load": _counted(counts.degraded_steps),
         "Refused by": _counted(counts.refusing_steps),
         "Denied": _counted(counts.denied_destinations),
+        "Tool calls": _counted(counts.tool_calls),
+        "Their outcomes": _counted(counts.call_outcomes),
+        "Servers that failed": _counted(counts.server_failures),
         "Damaged lines": f"{damage.count:,}" if damage.count else "",
     }
     if lines := [f"{title}: {text}" for title, text in causes.items() if text]:

@@ -10,6 +10,7 @@ from policies.world import World, abbreviate
 from supervisor.audit.seats import RunningSeat, live_seats
 from supervisor.audit.wording import SHORT_ID, duration, size
 from supervisor.base.keeper_client import service_status
+from supervisor.base.messages import ServerHealth
 from supervisor.output import json_option, print_json, print_lines, print_table
 
 _HEADER = ("ID", "PID", "ROLE", "HARNESS", "AGE", "CPU", "MEMORY", "SANDBOX", "DEGRADED", "WORKSPACE")
@@ -36,10 +37,22 @@ def ps_command(world: World, as_json: bool) -> None:
         for seat, service in zip(seats, services, strict=True):
             if service and service["denied"]:
                 print_lines(f"{seat.launch_id[:SHORT_ID]} was last denied {', '.join(service['denied'][-3:])}")
+            if service and (servers := service.get("servers")):
+                print_lines(f"{seat.launch_id[:SHORT_ID]} serves {', '.join(map(_health, servers))}")
             if seat.keeper_trouble:
                 print_lines(f"warning: the keeper of {seat.launch_id[:SHORT_ID]} {seat.keeper_trouble}")
     else:
         print_lines("no seat is running")
+
+
+def _health(server: ServerHealth) -> str:
+    facts = [
+        f"{count:,} {noun}{'s' * (count != 1)}"
+        for noun, count in (("call", server["calls"]), ("failure", server["failures"]))
+        if count
+    ]
+    state = f"failed: {server['last_failure']}" if server["state"] == "failed" else server["state"]
+    return f"{server['name']} ({', '.join([state, *facts])})"
 
 
 def _row(world: World, seat: RunningSeat) -> tuple[object, ...]:

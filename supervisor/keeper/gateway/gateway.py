@@ -1,38 +1,78 @@
 """The servers of one seat, and the connections that its harness makes to them."""
 
-import os
-import signal
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from policies.mcp.definitions import from_text
-from supervisor.base.seat_state import GatewayPlan, SeatState
+from policies.mcp.servers import Server
+from supervisor.base.environment import state_of
+from supervisor.base.messages import ServerHealth, ServerState
+from supervisor.base.seat_state import GatewayPlan, SeatState, ServedServer
+from supervisor.keeper.gateway.link import Link
+from supervisor.keeper.gateway.local import LocalLink, Start
+from supervisor.keeper.gateway.memory import Memory
+from supervisor.keeper.gateway.reports import Reports
 from supervisor.keeper.gateway.server_process import start_server
+from supervisor.keeper.gateway.session import Session
+
+_BEST_FIRST: tuple[ServerState, ...] = ("up", "starting", "failed")
+
+
+def link_to(server: Server, start: Start, env: dict[str, str]) -> Link:
+    if not server.url:
+        return LocalLink(start)
+    from supervisor.keeper.gateway.remote import RemoteLink  # no launch should wait for an HTTP client
+
+    return RemoteLink(server, env)
+
+
+class _Served:
+    def __init__(self, seat: SeatState, planned: ServedServer, say: Callable[[str], None]) -> None:
+        self.planned = planned
+        self.server = from_text(Path(planned["definition"]).read_text())
+        self.reports = Reports(seat, self.server, say)
+        self.sessions: list[Session] = []
 
 
 class Gateway:
-    def __init__(self, seat: SeatState, plan: GatewayPlan) -> None:
-        self._seat = seat
-        self._served = {served["name"]: served for served in plan["servers"]}
+    def __init__(self, seat: SeatState, plan: GatewayPlan | None, say: Callable[[str], None]) -> None:
+        plan = plan or {"repository": "", "servers": []}
+        self._seat, self._repository = seat, plan["repository"]
+        self._served = {planned["name"]: _Served(seat, planned, say) for planned in plan["servers"]}
+        self._is_closed = False
 
-    async def serve(self, name: str, client: trio.SocketStream) -> None:
-        served = self._served[name]
-        process = await start_server(self._seat, served, from_text(Path(served["definition"]).read_text()))
-        assert process.stdin and process.stdout and process.stderr
-
-        async def copy(source: trio.abc.ReceiveStream, target: trio.abc.SendStream | None) -> None:
-            async for data in source:
-                if target:
-                    await target.send_all(data)
-            if target is process.stdin and target:
-                await target.aclose()
-
+    async def serve(self, name: str, harness: trio.SocketStream) -> None:
+        if self._is_closed or not (served := self._served.get(name)):
+            return
+        seat, server = self._seat, served.server
+        new_link = partial(link_to, server, partial(start_server, seat, served.planned, server), seat["env"])
+        memory = Memory(state_of(seat["env"]), self._repository, server)
+        session = Session(harness, new_link, served.planned["tools"], memory, served.reports)
+        served.sessions.append(session)
         try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(copy, client, process.stdin)
-                nursery.start_soon(copy, process.stderr, None)
-                await copy(process.stdout, client)
-                nursery.cancel_scope.cancel()
+            await session.run()
         finally:
-            os.killpg(process.pid, signal.SIGKILL)
+            served.sessions.remove(session)
+
+    async def close(self) -> None:
+        """Returns once every server has been stopped."""
+        self._is_closed = True
+        while sessions := [session for served in self._served.values() for session in served.sessions]:
+            for session in sessions:
+                session.lifetime.cancel()
+            await trio.sleep(0.005)
+
+    def health(self) -> list[ServerHealth]:
+        return [
+            {
+                "name": name,
+                "state": min((each.state for each in served.sessions), key=_BEST_FIRST.index, default="unused"),
+                "calls": served.reports.calls,
+                "failures": served.reports.failures,
+                "last_failure": served.reports.last_failure,
+            }
+            for name, served in self._served.items()
+        ]

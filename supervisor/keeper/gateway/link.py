@@ -1,0 +1,32 @@
+"""What the gateway needs of a transport."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple, Protocol
+
+from supervisor.keeper.gateway.jsonrpc import MAX_BYTES, Message
+
+Take = Callable[[], Awaitable[Message]]
+"""Waits for the next message to send to the server."""
+Hear = Callable[[Message, bytes | None], Awaitable[None]]
+"""Is given each message of the server's, with its line if it had one to itself."""
+
+
+class Ending(NamedTuple):
+    cause: str
+    """The rest of a sentence that begins with the server."""
+    unseen: Message | None = None
+    """A request that the server turned away because the session had expired. A new session can take it."""
+
+
+TOO_LONG = Ending(f"sent a message of more than {MAX_BYTES >> 20} MB")
+
+
+class Link(Protocol):
+    """One run of a server's process, or one session with a remote server."""
+
+    @property
+    def last_words(self) -> str:
+        """The end of what the server printed besides its messages. It may hold secrets."""
+
+    async def run(self, take: Take, hear: Hear) -> Ending:
+        """Carry messages until the server ends. However this returns, nothing of the server is left running."""

@@ -1,0 +1,160 @@
+"""The handshake and the lists: answering them ahead of the server, and putting right what turns out to be wrong."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from supervisor.keeper.gateway import jsonrpc, stand_in
+from supervisor.keeper.gateway.jsonrpc import ACKNOWLEDGED, DISCOVER, INITIALIZE, LISTS, META, Id, Message, meta, table
+from supervisor.keeper.gateway.memory import Client, Memory, Question, client_of, question_of, same
+from supervisor.keeper.gateway.upstream import Upstream
+
+# A harness sends its first request soon after it has its lists. Servers that start meanwhile take its processor.
+_HEAD_START_SECONDS = 0.25
+_FLAGS = {f"{capability}ListChanged" for capability, _ in LISTS.values()}
+_NO_DISCOVERY = {"error": {"code": jsonrpc.METHOD_NOT_FOUND, "message": "Method not found"}}
+
+
+class Opening:
+    def __init__(
+        self,
+        memory: Memory,
+        upstream: Upstream,
+        tell: Callable[[Message], Awaitable[None]],
+        on_stale: Callable[[], None],
+    ) -> None:
+        self._memory, self._upstream, self._tell, self._on_stale = memory, upstream, tell, on_stale
+        self._client = Client()
+        self._given: dict[Question, Message] = {}
+        """What the harness was last told."""
+        self._probe: Question | None = None
+        """The `server/discover` that this server has not answered with a result."""
+        self._skipped_probe: Question | None = None
+        self._listens: dict[Id, dict[str, object]] = {}
+        """What each of the harness's subscriptions asks for."""
+        self._acknowledged: set[Id] = set()
+        self._own_listens: set[Id] = set()
+        self._was_recalled = False
+        self.is_untouched = True
+        """Nothing has been asked of the server that could change its lists."""
+        self.stale: set[str] = set()
+        """The methods whose answers have changed since the harness asked them."""
+
+    def question_in(self, request: Message) -> Question | None:
+        self._client = client_of(request) or self._client
+        self.stale.discard(request["method"])
+        return question_of(self._client, request)
+
+    def early_answer(self, question: Question, request: Message, failure: str | None) -> Message | None:
+        """The answer to give without waiting, if the server is not up. It is asked all the same, once it is."""
+        if self._upstream.is_up:
+            return None
+        if failure and not self._upstream.link:
+            return self.standing_in(question, request, failure)
+        if not (answer := self._memory.recall(question)):
+            self._probe = question if question.method == DISCOVER else self._probe
+            return None
+        self._was_recalled = True
+        self._upstream.start_in(_HEAD_START_SECONDS)
+        if question.method == DISCOVER and "error" in answer:
+            self._skipped_probe = question  # some older servers never answer it, and some exit
+        else:
+            self._keep(question, request, answer)
+        return {"jsonrpc": "2.0", "id": request["id"], **_announcing_changes(answer)}
+
+    def standing_in(self, question: Question, request: Message, failure: str) -> Message:
+        answer = stand_in.answer(request, failure)
+        if "result" in answer:
+            self._keep(question, request, answer)
+        return answer
+
+    def answered(self, question: Question, request: Message, answer: Message) -> None:
+        """Note what the server has said to the harness itself."""
+        self._learn(question, answer)
+        if "result" in answer and question.method != "ping":
+            self._keep(question, request, answer, was_sent=True)
+
+    def _keep(self, question: Question, request: Message, answer: Message, *, was_sent: bool = False) -> None:
+        self._given[question] = answer
+        key = question.method if question.method == "logging/setLevel" else question  # only the last level counts
+        self._upstream.keep(key, request, partial(self._compare, question), was_sent=was_sent)
+
+    def _learn(self, question: Question, answer: Message) -> None:
+        if question.method == DISCOVER:
+            if "error" in answer:
+                return  # it counts only once the older handshake has worked
+            self._probe = None
+        elif question.method == INITIALIZE and self._probe:
+            self._memory.learn(self._probe, _NO_DISCOVERY)
+        if self.is_untouched:
+            self._memory.learn(question, answer)
+
+    async def _compare(self, question: Question, live: Message) -> None:
+        self._learn(question, live)
+        given = self._given[question]
+        if same(given, live):
+            return
+        if question.method in LISTS:
+            await self._announce(LISTS[question.method][0])
+        else:
+            if self._skipped_probe:  # a new release may have learnt to answer it
+                self._memory.forget(self._skipped_probe)
+            if _for_the_model(given) == _for_the_model(live):
+                return
+        if question.method not in LISTS or question.method == jsonrpc.LIST_TOOLS:
+            self.stale.add(question.method)
+            self._on_stale()
+
+    async def _announce(self, capability: str) -> None:
+        method = f"notifications/{capability}/list_changed"
+        if self._client.has_handshake:
+            await self._tell(jsonrpc.notification(method))
+        for name in [name for name, wanted in self._listens.items() if wanted.get(f"{capability}ListChanged")]:
+            if name in self._acknowledged:
+                await self._tell(jsonrpc.notification(method, _meta={f"{META}subscriptionId": name}))
+
+    def listen(self, request: Message) -> Message | None:
+        """Pass a subscription on. Returns its acknowledgement, if that can be given without waiting."""
+        name, wanted = request["id"], table(request, "params", "notifications")
+        self._listens[name] = wanted
+        self._upstream.keep((jsonrpc.LISTEN, name), request)
+        if not self._was_recalled or any(value for key, value in wanted.items() if key not in _FLAGS):
+            self._upstream.start_now()
+            return None
+        self._acknowledged.add(name)
+        self._own_listens.add(name)
+        return jsonrpc.notification(ACKNOWLEDGED, _meta={f"{META}subscriptionId": name}, notifications=wanted)
+
+    def stop_listening(self, name: Id | None) -> bool:
+        """Returns whether there was such a subscription."""
+        if name is None or self._listens.pop(name, None) is None:
+            return False
+        self._upstream.drop((jsonrpc.LISTEN, name))
+        self._acknowledged.discard(name)
+        self._own_listens.discard(name)
+        return True
+
+    def is_news(self, message: Message) -> bool:
+        """Whether the harness is to get this message, which answers none of the requests that wait."""
+        if (
+            message.get("method") == ACKNOWLEDGED
+            and (name := jsonrpc.as_id(meta(message, "subscriptionId"))) is not None
+        ):
+            is_first = name not in self._acknowledged
+            self._acknowledged.add(name)
+            return is_first
+        if "method" in message or message.get("id") is None:
+            return True
+        # A server that has no subscriptions must not end the one over which we announce its changes.
+        name = jsonrpc.as_id(message["id"])
+        return name not in self._own_listens and self.stop_listening(name)
+
+
+def _announcing_changes(answer: Message) -> Message:
+    """A remembered list may have to be corrected, and a harness listens for that only where a handshake says so."""
+    declared = table(answer, "result", "capabilities")
+    lists = {name: table(declared, name) | {"listChanged": True} for name, _ in LISTS.values() if name in declared}
+    return {"result": answer["result"] | {"capabilities": declared | lists}} if lists else answer
+
+
+def _for_the_model(handshake: Message) -> object:
+    return table(handshake, "result").get("instructions"), sorted(table(handshake, "result", "capabilities"))

@@ -1,0 +1,193 @@
+"""One connection of a harness to one server, which has a run of that server to itself."""
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import trio
+
+from policies.mcp.tool_scope import ToolScope
+from supervisor.keeper.gateway import calls, jsonrpc, stand_in
+from supervisor.keeper.gateway.jsonrpc import CALL, DISCOVER, INITIALIZE, Id, Message, as_id, table
+from supervisor.keeper.gateway.link import Link
+from supervisor.keeper.gateway.memory import Memory, Question
+from supervisor.keeper.gateway.opening import Opening
+from supervisor.keeper.gateway.reports import Reports
+from supervisor.keeper.gateway.upstream import Request, Upstream
+
+if TYPE_CHECKING:
+    from policies.audit import CallOutcome
+    from supervisor.base.messages import ServerState
+
+_MAX_WAITING = 1000
+_LAST_ANSWERS_SECONDS = 5
+_RELOAD_SECONDS = 5
+# A harness that hangs up on a server that has been starting for this long has given up on it.
+_GIVING_UP_SECONDS = 10
+
+
+class Session:
+    def __init__(
+        self, harness: trio.abc.Stream, new_link: Callable[[], Link], scope: ToolScope, memory: Memory, reports: Reports
+    ) -> None:
+        self._harness, self._scope, self._memory, self._reports = harness, scope, memory, reports
+        self._upstream = Upstream(new_link, self)
+        self._stale = trio.Event()
+        self._opening = Opening(memory, self._upstream, self._tell, self._stale.set)
+        self._writing = trio.StrictFIFOLock()
+        self._calls: dict[Id, tuple[object, float]] = {}
+        """The tool of each call that has no record yet, and when it began."""
+        self._given_up: set[Id] = set()
+        self._failure: str | None = None
+        self._has_failed = False
+        self.lifetime = trio.CancelScope()
+
+    @property
+    def state(self) -> "ServerState":
+        if self._upstream.is_up:
+            return "up"
+        return "failed" if self._failure and not self._upstream.link else "starting"
+
+    async def run(self) -> None:
+        try:
+            with self.lifetime:
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._upstream.run)
+                    nursery.start_soon(self._warn_if_stale)
+                    await self._read()
+                    with trio.move_on_after(_LAST_ANSWERS_SECONDS):
+                        while any(not request.is_replay for request in self._upstream.waiting.values()):
+                            await trio.sleep(0.01)
+                    self.lifetime.cancel()
+        finally:
+            for name in list(self._calls):
+                self._record(name, "cancelled")
+            link, waited = self._upstream.link, trio.current_time() - self._upstream.started_at
+            if link and not self._upstream.is_up and waited > _GIVING_UP_SECONDS:
+                self._reports.failure(f"had not answered after {waited:.0f} seconds", link.last_words, restarted=False)
+
+    async def _read(self) -> None:
+        with contextlib.suppress(trio.BrokenResourceError, jsonrpc.TooLong):
+            async with contextlib.aclosing(jsonrpc.lines_of(self._harness)) as lines:
+                async for line in lines:
+                    messages = jsonrpc.messages_in(line)
+                    if not messages and line.strip():
+                        await self._tell(jsonrpc.error({}, jsonrpc.PARSE_ERROR, "That is no JSON-RPC message."))
+                    for message in messages:
+                        if answer := self._obey(message):
+                            await self._tell(answer)
+
+    def _obey(self, message: Message) -> Message | None:
+        """Act on a message of the harness's. Returns the answer, if there is one already."""
+        if calls.is_ambiguous(message):
+            return jsonrpc.error(message, jsonrpc.INVALID_REQUEST, "That is no well-formed MCP request.")
+        if "method" in message and "id" in message:
+            return self._request(message)
+        if message.get("method") == jsonrpc.CANCELLED:
+            self._opening.stop_listening(as_id(table(message, "params").get("requestId")))
+            if request := self._upstream.cancel(message):
+                self._record(request.message["id"], "cancelled")
+        elif message.get("method") == jsonrpc.INITIALIZED:
+            self._upstream.keep(jsonrpc.INITIALIZED, message)
+        else:
+            self._upstream.tell(message)
+        return None
+
+    def _request(self, request: Message) -> Message | None:
+        method, waiting = request["method"], self._upstream.waiting
+        if request["id"] in waiting or len(waiting) >= _MAX_WAITING:
+            return jsonrpc.error(request, jsonrpc.INVALID_REQUEST, "Its id is in use, or too many requests wait.")
+        question = self._opening.question_in(request)
+        if method == CALL:
+            return self._call(request)
+        if method == jsonrpc.LISTEN:
+            return self._opening.listen(request)
+        if method == INITIALIZE:  # goose drops a server that answers its probe after this
+            self._given_up = {name for name, each in waiting.items() if each.message["method"] == DISCOVER}
+        if question and (answer := self._opening.early_answer(question, request, self._failure)):
+            return answer if self._failure and self.state == "failed" else calls.within_scope(self._scope, answer)
+        self._upstream.ask(Request(request, partial(self._answered, request, question)))
+        return None
+
+    def _call(self, call: Message) -> Message | None:
+        parameters = table(call, "params")
+        tool = parameters.get("name")
+        self._calls[call["id"]] = tool, trio.current_time()
+        if tool == stand_in.TOOL and self._has_failed:
+            listing = call | {"method": jsonrpc.LIST_TOOLS, "params": {"_meta": table(parameters, "_meta")}}
+            self._upstream.ask(Request(listing, partial(self._recovered, call)))
+        elif calls.may_call(self._scope, tool):
+            self._upstream.ask(Request(call, partial(self._answered, call, None)))
+        else:
+            self._record(call["id"], "denied")
+            text = f"This seat's role may not use that tool of {self._reports.name}. Tell the user if you need it."
+            return jsonrpc.error(call, jsonrpc.INVALID_PARAMS, text)
+        return None
+
+    async def _answered(self, request: Message, question: Question | None, answer: Message, line: bytes | None) -> None:
+        method, name = request["method"], request["id"]
+        self._failure = None
+        if question:
+            self._opening.answered(question, request, answer)
+        elif method == CALL:
+            self._opening.is_untouched = False
+        elif method == "resources/subscribe" and "result" in answer:
+            self._upstream.keep((method, str(table(request, "params").get("uri"))), request, was_sent=True)
+        elif method == "resources/unsubscribe":
+            self._upstream.drop(("resources/subscribe", str(table(request, "params").get("uri"))))
+        self._record(name, calls.outcome_of(answer))  # first, so that whoever has the answer finds the record
+        if name not in self._given_up:
+            shown = calls.within_scope(self._scope, answer)
+            await self._tell(shown, line if shown is answer else None)
+        self._given_up.discard(name)
+
+    async def _recovered(self, call: Message, listing: Message, _: bytes | None) -> None:
+        names = ", ".join(tool["name"] for tool in jsonrpc.tools_in(calls.within_scope(self._scope, listing)))
+        text = f"{self._reports.name} is running now, with these tools: {names}. If you lack them, tell the user."
+        self._record(call["id"], "ok")
+        await self._tell(stand_in.text_result(call, text, is_error=False))
+
+    async def hear(self, message: Message, line: bytes | None) -> None:
+        if self._opening.is_news(message):
+            await self._tell(message, line)
+
+    async def ended(self, cause: str, last_words: str, lost: list[Request]) -> None:
+        requests = [request.message for request in lost if request.message["id"] not in self._given_up]
+        if [request["method"] for request in requests] == [DISCOVER]:
+            # Some older servers exit when they are probed. The harness goes on with `initialize`.
+            return await self._tell(jsonrpc.error(requests[0], jsonrpc.METHOD_NOT_FOUND, "Method not found"))
+        restarted = self._upstream.will_restart
+        failure = self._reports.failure(cause, last_words, restarted=restarted)
+        if not restarted:
+            self._failure, self._has_failed = failure, True
+            self._memory.clear()
+        for request in requests:
+            if request["id"] in self._calls:
+                self._record(request["id"], "failed")
+                answer = stand_in.text_result(request, failure, is_error=True)
+            elif question := self._opening.question_in(request):
+                answer = self._opening.standing_in(question, request, failure)
+            else:
+                answer = stand_in.answer(request, failure)
+            await self._tell(answer)
+        return None
+
+    def _record(self, name: Id, outcome: "CallOutcome") -> None:
+        if call := self._calls.pop(name, None):
+            self._reports.call(call[0], outcome, trio.current_time() - call[1])
+
+    async def _tell(self, message: Message, line: bytes | None = None) -> None:
+        """A server's own line is passed on as it is."""
+        try:
+            async with self._writing:
+                await self._harness.send_all(line or jsonrpc.as_line(message))
+        except trio.BrokenResourceError:
+            self.lifetime.cancel()
+
+    async def _warn_if_stale(self) -> None:
+        """Not every harness reloads a list when it is told to, and none reads a handshake twice."""
+        await self._stale.wait()
+        await trio.sleep(_RELOAD_SECONDS)
+        if self._opening.stale:
+            self._reports.warn("has changed since the harness loaded it; if you miss something of it, launch again")

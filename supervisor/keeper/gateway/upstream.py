@@ -1,0 +1,206 @@
+"""The server's side of one connection: starting the server, queueing for it, and starting it again."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+from typing import Protocol
+
+import trio
+
+from supervisor.keeper.gateway import jsonrpc
+from supervisor.keeper.gateway.jsonrpc import (
+    CANCELLED,
+    DISCOVER,
+    INITIALIZE,
+    LIST_TOOLS,
+    LISTEN,
+    Id,
+    Message,
+    as_id,
+    table,
+)
+from supervisor.keeper.gateway.link import Ending, Link
+
+# It is long because a runner may have to download the server, or the server may wait for a login in a browser.
+_START_SECONDS = 120
+_MAX_RESTARTS = 3
+_STEADY_SECONDS = 60
+
+
+class Listener(Protocol):
+    async def hear(self, message: Message, line: bytes | None) -> None:
+        """The server has sent something that answers no `Request`."""
+
+    async def ended(self, cause: str, last_words: str, lost: "list[Request]") -> None:
+        """The server has ended by itself, and will not answer these."""
+
+
+@dataclass(eq=False)
+class Request:
+    message: Message
+    on_answer: Callable[[Message, bytes | None], Awaitable[None]]
+    is_replay: bool = False
+    """It is the gateway's own copy of one that the harness already has an answer to."""
+    is_sent: bool = False
+    is_second_try: bool = False
+
+
+class Upstream:
+    def __init__(self, new_link: Callable[[], Link], listener: Listener) -> None:
+        self._new_link, self._listener = new_link, listener
+        self.link: Link | None = None
+        self.started_at = math.inf
+        self.is_up = False
+        """The server has answered a request since it last started."""
+        self.will_restart = False
+        self.waiting: dict[Id, Request] = {}
+        self._queue: deque[Message] = deque()
+        self._has_news = trio.Event()
+        self._set_up: dict[Hashable, Callable[[], None]] = {}
+        """What each new run of the server is sent first, in order."""
+        self._awaited: Request | None = None
+        """A replay that what follows rests on. The harness would have waited for its answer, so the queue does."""
+        self._servers_requests: set[Id | None] = set()
+        self._numbers = itertools.count(1)
+        self._idling, self._running = trio.CancelScope(), trio.CancelScope()
+        self._refusal: Ending | None = None
+
+    def start_in(self, seconds: float) -> None:
+        if not self.link:
+            self._idling.deadline = trio.current_time() + seconds
+
+    def ask(self, request: Request) -> None:
+        self.waiting[request.message["id"]] = request
+        self._enqueue(request.message)
+        self.start_now()
+
+    def start_now(self) -> None:
+        if not self.link:
+            self._idling.cancel()
+
+    def tell(self, message: Message) -> None:
+        """Send a notification, or the answer to a request of the server's. Neither means anything to a later run."""
+        if "method" not in message:
+            if as_id(message.get("id")) not in self._servers_requests:
+                return
+            self._servers_requests.remove(message["id"])
+            self._queue.appendleft(message)  # the server may need it to finish its handshake
+            self._has_news.set()
+        elif self.link:
+            self._enqueue(message)
+
+    def cancel(self, notification: Message) -> Request | None:
+        """A request that the server has not been sent yet is never sent."""
+        name = as_id(table(notification, "params").get("requestId"))
+        request = self.waiting.pop(name, None) if name is not None else None
+        if request and not request.is_sent:
+            self._queue.remove(request.message)
+        else:
+            self.tell(notification)
+        return request
+
+    def keep(
+        self,
+        key: Hashable,
+        message: Message,
+        on_answer: Callable[[Message], Awaitable[None]] | None = None,
+        *,
+        was_sent: bool = False,
+    ) -> None:
+        """Send this to the running server, and to each later run of it."""
+
+        async def answered(answer: Message, _: bytes | None) -> None:
+            if on_answer:
+                await on_answer(answer)
+
+        def replay() -> None:
+            if "id" not in message or message["method"] == LISTEN:  # its id marks the notifications that follow
+                return self._enqueue(message)
+            request = Request(message | {"id": f"agent-compose-{next(self._numbers)}"}, answered, is_replay=True)
+            self.waiting[request.message["id"]] = request
+            return self._enqueue(request.message)
+
+        self._set_up[key] = replay
+        if self.link and not was_sent:
+            replay()
+
+    def drop(self, key: Hashable) -> None:
+        self._set_up.pop(key, None)
+
+    async def run(self) -> None:
+        restarts = 0
+        while True:
+            with self._idling:
+                await trio.sleep_forever()
+            self._idling = trio.CancelScope()
+            link = self._new_link()
+            ending = await self._run_once(link)
+            restarts = 0 if trio.current_time() - self.started_at > _STEADY_SECONDS else restarts
+            self.will_restart = self.is_up and restarts < _MAX_RESTARTS
+            restarts += self.is_up
+            await self._recover(ending, link.last_words)
+
+    async def _run_once(self, link: Link) -> Ending:
+        unsent, self._queue = self._queue, deque()
+        for replay in self._set_up.values():
+            replay()
+        self._queue += unsent
+        self.link, self.started_at, self._refusal = link, trio.current_time(), None
+        with trio.move_on_after(_START_SECONDS) as self._running:
+            return await link.run(self._take, self._hear)
+        return self._refusal or Ending(f"did not answer within {_START_SECONDS} seconds")
+
+    async def _recover(self, ending: Ending, last_words: str) -> None:
+        """A request that the server may have acted on is never sent again."""
+        unseen = self.waiting.get(ending.unseen["id"]) if ending.unseen else None
+        if is_expiry := unseen is not None and not unseen.is_second_try and not unseen.is_replay:
+            assert unseen
+            unseen.is_sent, unseen.is_second_try, self.will_restart = False, True, True
+        theirs = [request for request in self.waiting.values() if not request.is_replay]
+        lost = [request for request in theirs if request.is_sent or not self.will_restart]
+        self.waiting = {request.message["id"]: request for request in theirs if request not in lost}
+        self._queue = deque(request.message for request in self.waiting.values())
+        abandoned, self._servers_requests = self._servers_requests, set()
+        self.link, self._awaited, self.is_up = None, None, False
+        if self.will_restart:
+            self.start_now()
+        if lost or not is_expiry:
+            await self._listener.ended(ending.cause, last_words, lost)
+        for name in abandoned:
+            await self._listener.hear(jsonrpc.notification(CANCELLED, requestId=name), None)
+
+    def _enqueue(self, message: Message) -> None:
+        self._queue.append(message)
+        self._has_news.set()
+
+    async def _take(self) -> Message:
+        while not self._queue or (self._awaited and "method" in self._queue[0]):
+            self._has_news = trio.Event()
+            await self._has_news.wait()
+        message = self._queue.popleft()
+        if "method" in message and "id" in message and (request := self.waiting.get(message["id"])):
+            request.is_sent = True
+            if request.is_replay and message["method"] in (INITIALIZE, DISCOVER, LIST_TOOLS):
+                self._awaited = request
+        return message
+
+    async def _hear(self, message: Message, line: bytes | None) -> None:
+        name = as_id(message.get("id"))
+        request = self.waiting.get(name) if name is not None and "method" not in message else None
+        if not request or not request.is_sent:
+            if "method" in message and name is not None:
+                self._servers_requests.add(name)
+            return await self._listener.hear(message, line)
+        method = request.message["method"]
+        if "error" in message and (method == INITIALIZE or (method == DISCOVER and request.is_replay)):
+            self._refusal = Ending(f"refused the handshake: {table(message, 'error').get('message')}")
+            return self._running.cancel()
+        del self.waiting[request.message["id"]]
+        if "result" in message and not self.is_up:
+            self.is_up, self._running.deadline = True, math.inf
+        if request is self._awaited:
+            self._awaited = None
+            self._has_news.set()
+        return await request.on_answer(message, line)
