@@ -102,6 +102,7 @@ class Reach(NamedTuple):
     """The content of each copied or filtered file. It is not in a plan."""
     kept_variables: tuple[str, ...] = ()
     """These are passed even if they look like secrets."""
+    notices: tuple[str, ...] = ()
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

@@ -27,6 +27,8 @@ class Terms(NamedTuple):
     """The grants that only the config asks for. They are for every role, and were not chosen for this seat."""
     network_ceilings: tuple[tuple[str, ...], ...] = ()
     """Lists that must each allow an address too, so that narrowing `*.corp` to `db.corp` opens no private address."""
+    mirrors_closed_by: str = ""
+    """Who has locked the list of hosts, so that `@npm` does not bring the user's mirrors."""
 
     @property
     def limits(self) -> dict[str, object]:

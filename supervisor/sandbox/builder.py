@@ -77,6 +77,9 @@ class ReachBuilder:
         """These stay even if something else would hide them."""
         self.hosts: list[str] = []
         """What a limited network has to reach beside its list."""
+        self.mirrors: dict[str, list[str]] = {}
+        """The user's own hosts for each service, such as `@npm`."""
+        self.notices: list[str] = []
         self.project_settings: list[str] = []
         # Also a read-only workspace, which other seats write.
         self._seats_places = {workspace, *(self.real.of(Path(each)) for each in terms.allow if each.startswith("/"))}

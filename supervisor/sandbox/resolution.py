@@ -6,6 +6,7 @@ from pathlib import Path
 from harness_adapters import HARNESSES
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
+from policies.sandbox import domains
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.reach import NOT_THERE, Reach, ReachRules, Rule
 from policies.sandbox.terms import Terms, check_grant, mode_and_grants
@@ -50,17 +51,22 @@ def resolve(world: World, workspace: Path, terms: Terms, contents: SeatContents)
     for feature in FEATURES:
         feature.apply(builder)
     hidden = tuple(sorted(builder.hidden_variables))
-    network = None if terms.network is None else tuple(dict.fromkeys((*terms.network, *builder.hosts)))
-    ceilings = tuple((*entries, *builder.hosts) for entries in terms.network_ceilings)
+    network = None if terms.network is None else _with_needed_hosts(builder, terms.network)
+    ceilings = tuple(_with_needed_hosts(builder, entries) for entries in terms.network_ceilings)
     reach = Reach(workspace, builder.rules, terms.allow, hidden, network, tuple(builder.project_settings), ceilings)
     reach = reach._replace(kept_variables=tuple(sorted(builder.kept_variables)))
     repository = repository_of(world, builder.real, workspace)
     reach = reach._replace(repository=repository, layer=layer_of(world, builder.real, repository))
-    reach = reach._replace(home=builder.home, copies=builder.copies)
+    reach = reach._replace(home=builder.home, copies=builder.copies, notices=tuple(builder.notices))
     for rule in (reach.rule_for(workspace), reach.around(workspace)):
         if rule.access == "hidden":
             raise BadInput(f"{workspace} is hidden ({rule.reason}); start somewhere else, or use {rule.remedy}")
     return _without_pointless_rules(reach)
+
+
+def _with_needed_hosts(builder: ReachBuilder, entries: tuple[str, ...]) -> tuple[str, ...]:
+    mirrors = (place for service in domains.services_in(entries) for place in builder.mirrors.get(service, ()))
+    return tuple(dict.fromkeys((*entries, *mirrors, *builder.hosts)))
 
 
 def repository_of(world: World, real: RealPaths, workspace: Path) -> Path:

@@ -77,7 +77,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
         reach = reach._replace(network=domains.common(reach.network, launch.parent["terms"]["network"]))
     if rules := backend.unenforceable(reach):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
-    notices = (*needs.notices, *terms.notices, *_logins_in_git_configs(launch, reach))
+    notices = (*needs.notices, *terms.notices, *reach.notices, *_logins_in_git_configs(launch, reach))
     if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
         return Result(SandboxChoice(gaps=(_stand_aside(launch, terms, backend.name),)), notices, skipped=True)
     notices = (*notices, *_grants_of_nothing(launch, terms))

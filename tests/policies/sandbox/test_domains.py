@@ -54,3 +54,28 @@ def test_which_addresses_a_name_may_resolve_to(entries, address, allowed):
 )
 def test_what_two_lists_have_in_common(first, second, both):
     assert domains.common(first, second) == domains.common(second, first) == both
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shared"),
+    [
+        (["@npm"], ["@NPM", "a.test"], ["@npm"]),
+        (["*"], ["@npm"], ["@npm"]),
+        (["@npm"], ["@pypi"], []),
+        (["@pypi"], ["pypi.org:443", "a.test"], ["pypi.org:443"]),
+        (["@github"], ["*.github.com"], ["*.github.com"]),
+        (["a.test"], ["@go"], []),
+    ],
+)
+def test_a_service_keeps_its_name_only_where_both_lists_allow_all_of_it(first, second, shared):
+    assert domains.common(tuple(first), tuple(second)) == domains.common(tuple(second), tuple(first)) == tuple(shared)
+
+
+def test_a_services_wildcard_reaches_no_private_address():
+    assert domains.allowed(["@github"], "raw.githubusercontent.com", 443)
+    assert not domains.may_connect(["@github"], "raw.githubusercontent.com", 443, "10.0.0.1")
+
+
+def test_a_mistyped_service_is_named():
+    with pytest.raises(BadInput, match=r"unknown service '@pipy'.*@pypi"):
+        domains.check("@pipy")
