@@ -12,7 +12,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from policies.steps import StepClass, StepOutcome
 
-Event = Literal["launch", "refused", "exit", "dispatch", "network-denied", "mcp-call", "mcp-failure"]
+Event = Literal["launch", "refused", "exit", "dispatch", "network-denied", "mcp-call", "mcp-failure", "git"]
 EVENTS: tuple[Event, ...] = get_args(Event)
 LaunchEvent = Literal["launch", "refused"]
 CallOutcome = Literal["ok", "error", "needs-input", "denied", "cancelled", "failed"]
@@ -141,6 +141,15 @@ class McpFailureBody(TypedDict):
     restarted: bool
 
 
+class GitBody(TypedDict):
+    event: Literal["git"]
+    role: str | None
+    action: Literal["push", "sign"]
+    subject: Annotated[str, Field(description="The remote's address, or the signature's format.")]
+    details: Annotated[list[str], Field(description="Each ref with its old and new object, or what was signed.")]
+    reason: NotRequired[Annotated[str, Field(description="Why the keeper refused. Absent if it went ahead.")]]
+
+
 class DispatchBody(TypedDict):
     event: Literal["dispatch"]
     name: str
@@ -167,12 +176,15 @@ class McpCallRecord(Header, McpCallBody): ...
 class McpFailureRecord(Header, McpFailureBody): ...
 
 
+class GitRecord(Header, GitBody): ...
+
+
 class DispatchRecord(Header, DispatchBody): ...
 
 
-AuditBody = LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody | McpCallBody | McpFailureBody
+AuditBody = LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody | McpCallBody | McpFailureBody | GitBody
 AuditRecord = Annotated[
-    LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord | McpCallRecord | McpFailureRecord,
+    LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord | McpCallRecord | McpFailureRecord | GitRecord,
     Field(discriminator="event", title="agent-compose audit record"),
 ]
 

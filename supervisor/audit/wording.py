@@ -67,6 +67,9 @@ def _detail(outline: Outline, line: bytes) -> str:
     if event == "mcp-failure":
         stderr = " | ".join(outline.get("stderr", "").splitlines())
         return f"{outline.get('server')} {outline.get('reason')}" + (f"  stderr: {stderr}" if stderr else "")
+    if event == "git" and (record := full_record(line)) and record["event"] == "git":
+        refusal = f"  refused: {record['reason']}" if "reason" in record else ""
+        return f"{record['action']} {record['subject']}  {', '.join(record['details'])}{refusal}"
     if event == "dispatch" and (record := full_record(line)) and record["event"] == "dispatch":
         return "{name}: {agent} on {branch} in {worktree}".format_map(record)
     step = refusal_in(line)

@@ -6,6 +6,7 @@ import select
 from policies.errors import BadInput, Failure
 from supervisor.base import channel
 from supervisor.base.environment import KEEPER
+from supervisor.base.system import digest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +39,12 @@ def remove_keeper_files(state: str, launch_id: str) -> None:
             os.unlink(path)
         except OSError:
             continue
+
+
+def git_address(address: str) -> str:
+    """An address whose key is good only for git's requests. A nested seat gets that of its parent's keeper."""
+    token, colon, directory = address.partition(":")
+    return f"{digest(os.fsencode(token))}{colon}{directory}"
 
 
 def open_request(address: str, request: str) -> int:

@@ -87,6 +87,16 @@ class ServerHealth(TypedDict):
     last_failure: str | None
 
 
+class GitRequest(TypedDict):
+    """It comes with a stdin, a stdout and a stderr, and is answered with an exit status."""
+
+    action: Literal["upload-pack", "upload-archive", "receive-pack", "download", "upload", "sign", "verify"]
+    subject: str
+    """A remote's address, an LFS endpoint, a signing key or a signature."""
+    protocol: str
+    """GIT_PROTOCOL, or a signature's format."""
+
+
 class ServiceStatus(TypedDict):
     """The reply to `status` on the control socket."""
 
@@ -105,7 +115,9 @@ class StatusRecord(TypedDict):
     """What the keeper cannot do at present, as the rest of a sentence."""
 
 
-Message = Progress | Serving | Replan | StepReports | Greeting | LaunchRequest | DispatchRequest | ProposeRequest
+Message = (
+    Progress | Serving | Replan | StepReports | Greeting | LaunchRequest | DispatchRequest | ProposeRequest | GitRequest
+)
 
 
 def checked(message: object, shape: type[M]) -> M:

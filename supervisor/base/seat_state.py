@@ -8,6 +8,22 @@ if TYPE_CHECKING:
     from supervisor.base.plans import Plan
 
 
+class GitAccess(TypedDict):
+    """What the keeper does for a seat's git. It holds no secret."""
+
+    settings: str
+    """The file with the user's own settings, which no seat can read."""
+    variables: dict[str, str]
+    """These send the seat's git to our stand-ins."""
+    fetch: list[str]
+    """The addresses of the remotes."""
+    push: list[str]
+    protected: list[str]
+    withheld: dict[str, str]
+    """The addresses of other remotes of the repository, each with the reason."""
+    signs_by_default: bool
+
+
 class Parent(TypedDict):
     """The most that a child of this seat may have."""
 
@@ -19,6 +35,7 @@ class Parent(TypedDict):
     repositories: list[str]
     """Those that its role is given."""
     home: str
+    git: GitAccess | None
     inside: bool
     """The child runs inside this seat's sandbox, not beside it."""
 

@@ -1,17 +1,15 @@
 """What this user's daily work needs that the sandbox closes."""
 
 import contextlib
-import re
 import subprocess
 from collections.abc import Iterator
 
 from policies.errors import BadInput
+from policies.git_access.urls import parse_url
 from policies.sandbox.grants import GRANTS
 from policies.world import World, abbreviate
 from supervisor.host.harnesses import PATIENCE_SECONDS, program_path
 from supervisor.sandbox.credentials import holds_credential, locate
-
-_SSH_URL = re.compile(r"(git\+)?ssh(\+git)?://|[^/:]+:(?!//|:)")
 
 
 def needed_grants(world: World) -> dict[str, list[str]]:
@@ -24,11 +22,11 @@ def needed_grants(world: World) -> dict[str, list[str]]:
 
 def _signs(world: World) -> Iterator[tuple[str, str]]:
     if any(_git(world, "config", "--type=bool", f"{each}.gpgsign") == "true" for each in ("commit", "tag")):
-        yield "ssh" if _git(world, "config", "gpg.format") == "ssh" else "gpg", "git signs your commits or tags"
+        yield "sign", "git signs your commits or tags"
     for line in _git(world, "remote", "--verbose").splitlines():
         name, _, url = line.partition("\t")
-        if _SSH_URL.match(url):
-            yield "ssh", f"the remote {name} uses SSH"
+        if url.endswith(" (push)") and parse_url(url.removesuffix(" (push)")):
+            yield "push", f"this repository has the remote {name}"
     for name, grant in GRANTS.items():
         for path in locate(world, grant.if_secret):
             with contextlib.suppress(BadInput, OSError):

@@ -175,7 +175,7 @@ def _offer_grants(context: InitContext) -> None:
         for grant, signs in needed_grants(world).items():
             if rules.mode == "off" or grant in map(str.lower, rules.allow):
                 continue
-            print_lines("", f"The sandbox hides {GRANTS[grant].what}, but {' and '.join(signs)}.")
+            print_lines("", f"The sandbox withholds {GRANTS[grant].what}, but {' and '.join(signs)}.")
             _offer(context, grant, "Open that to every seat")
         for dependency in absent_dependencies(world):
             print_lines("", f"{dependency.sign}.")

@@ -5,9 +5,9 @@ from typing import Any
 
 from policies.errors import Failure
 from supervisor.base import channel, terminal
-from supervisor.base.environment import KEEPER
+from supervisor.base.environment import GIT_KEEPER, KEEPER
 from supervisor.base.invocation import LAUNCH_FLAGS
-from supervisor.base.keeper_client import PASSED_VARIABLES, open_request
+from supervisor.base.keeper_client import PASSED_VARIABLES, git_address, open_request
 from supervisor.base.messages import LaunchReply, LaunchRequest
 from supervisor.base.plans import working_directory
 from supervisor.handoff.attempt import Attempt
@@ -51,6 +51,10 @@ class NestedAttempt(Attempt):
         outcomes: dict[str, str] = {name: step["outcome"] for name, step in self.steps.items()}
         reasons = {name: step["reason"] or "" for name, step in self.steps.items()}
         channel.ask(self.keeper, {"kind": "audit", "outcomes": outcomes, "reasons": reasons})
+
+    def final_command(self) -> tuple[str, list[str], dict[str, str]]:
+        path, argv, env = super().final_command()
+        return path, argv, env | {GIT_KEEPER: git_address(self.env[KEEPER])}
 
     def report_launch(self, keeper: int) -> None:
         """This keeper is no fork of ours, so it has not inherited the terminal."""

@@ -6,7 +6,7 @@ After an upgrade an older idle loop starts this, so `serve` must go on accepting
 import hmac
 import os
 import resource
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 import h11
@@ -14,12 +14,14 @@ import trio
 
 from policies.errors import Failure
 from supervisor.base import channel
+from supervisor.base.keeper_client import git_address
 from supervisor.base.messages import Greeting, ServiceStatus, checked
 from supervisor.base.plans import gateway_of
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
 from supervisor.keeper import faults, requests
 from supervisor.keeper.gateway.gateway import Gateway
+from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.proxy import Proxy
 from supervisor.keeper.status import Status
@@ -114,9 +116,12 @@ class Service:
 
     async def _serve_seat(self, client: trio.SocketStream) -> None:
         """Hand the connection to a process of its own, which reads the request and answers it."""
-        name = await _requested(client, self._seat["token"])
+        token = self._seat["token"]
+        name = await _requested(client, token, dict.fromkeys(git_door.NAMES, git_address(token)))
+        if name in git_door.NAMES:
+            return await git_door.serve(self._seat, self._holdings, name, client)
         if name not in requests.NAMES or len(self._requests) >= _MAX_REQUESTS:
-            return
+            return None
         asker = client.socket.fileno()
         call = calls.to(requests.serve, seat=self._seat, name=name, asker=asker, open_files=self._users_open_files)
         log = partial(faults.log, self._seat, "service", "request failed", request=name)
@@ -150,8 +155,8 @@ async def _serve_harness(gateway: Gateway, key: str, client: trio.SocketStream) 
     await gateway.serve(await _requested(client, key), client)
 
 
-async def _requested(client: trio.SocketStream, key: str) -> str:
-    """Read a greeting and nothing after it. Return the name of its request, if it has the key."""
+async def _requested(client: trio.SocketStream, key: str, other_keys: Mapping[str, str] = {}) -> str:
+    """Read a greeting and nothing after it. Return the name of its request, if it has that request's key."""
 
     async def read(count: int) -> bytes:
         data = b""
@@ -161,6 +166,6 @@ async def _requested(client: trio.SocketStream, key: str) -> str:
 
     with trio.fail_after(requests.PATIENCE_SECONDS):
         greeting = checked(channel.decode(await read(int.from_bytes(await read(channel.HEADER_BYTES)))), Greeting)
-    if not hmac.compare_digest(os.fsencode(greeting["key"]), key.encode()):
+    if not hmac.compare_digest(os.fsencode(greeting["key"]), other_keys.get(greeting["request"], key).encode()):
         raise Failure("wrong key")
     return greeting["request"]

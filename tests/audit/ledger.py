@@ -54,6 +54,7 @@ FIELDS = {
         "changed_complete": True,
         "ended_processes": 0,
     },
+    "git": {"role": "engineer", "action": "push", "subject": "ssh://forge/app", "details": []},
     "network-denied": {"role": "engineer", "destination": "example.com", "port": 443, "reason": "not listed"},
     "dispatch": {
         "name": "fix",

@@ -123,18 +123,18 @@ def needy(machine):
 def test_yes_names_the_grants_that_work_needs_and_hands_out_none(machine, needy):
     shown = machine.acompose("init", "--yes").stdout
 
-    assert re.findall(r"`--allow (\w+)`", shown) == ["gpg", "ssh", "npm"]
+    assert re.findall(r"`--allow (\w+)`", shown) == ["sign", "push", "npm"]
     assert "Sandbox: bubblewrap" in shown and "hunter2" not in shown
     assert not machine.path("~/.oxagen").exists()
 
 
 def test_an_accepted_grant_lasts_and_is_not_offered_again(machine, needy):
     machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"allow": ["gh"]}}})
-    machine.write("~/.ssh/id", "the key")
 
-    shown = converse(machine, ("(gpg)?", "\n"), ("(ssh)?", "y\n"), ("(npm)?", "n\n")).before
+    shown = converse(machine, ("(sign)?", "\n"), ("(push)?", "y\n"), ("(npm)?", "n\n")).before
 
     assert "It stays closed" in shown and "a terminal" not in shown
-    assert json.loads(machine.read("~/.oxagen/user.json"))["launch"]["sandbox"]["allow"] == ["gh", "ssh"]
-    assert machine.acompose("engineer", "shell", "-c", "cat ~/.ssh/id").stdout == "the key"
-    assert "--allow ssh" not in machine.acompose("init").stdout
+    assert json.loads(machine.read("~/.oxagen/user.json"))["launch"]["sandbox"]["allow"] == ["gh", "push"]
+    machine.acompose("engineer", "shell", "-c", "true")
+    assert "push" in machine.audit("launch")[-1]["sandbox"]["grants"]
+    assert "--allow push" not in machine.acompose("init").stdout

@@ -223,5 +223,6 @@ def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
         "workspace": str(launch.workspace),
         "repositories": list(map(str, launch.given_repositories)),
         "home": str(seat.private or ""),
+        "git": seat.git,
         "inside": False,
     }

@@ -19,6 +19,7 @@ from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
 from supervisor.planner.steps import conversations
 from supervisor.planner.steps.caches import Caches
+from supervisor.planner.steps.git_access import git_access
 from supervisor.planner.steps.home import SessionHome, seat_of
 from supervisor.sandbox import backends, credentials, git_settings, resolution
 from supervisor.sandbox.builder import is_too_wide, writable_rule
@@ -86,6 +87,8 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     if question and launch.dry_run and not os.path.exists(question["answer"]):
         notices = (*notices, f"a launch would ask first: {question['cause']}")
     confinement = Confinement(terms, reach, backend, is_nested=bool(launch.nested_in))
+    git, warnings = git_access(launch, policy, confinement)
+    confinement, notices = confinement._replace(git=git), (*notices, *warnings)
     gaps = (*backend.gaps(reach), *conversations.gaps(launch, confinement))
     return Result(SandboxChoice(_less_unmountable(confinement), gaps, needs, question), notices)
 

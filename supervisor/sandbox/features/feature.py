@@ -8,6 +8,7 @@ from policies.config.launch_policy import LaunchPolicy
 from policies.sandbox.reach import Reach, ReachRules
 from policies.sandbox.terms import Terms
 from policies.world import World
+from supervisor.base.seat_state import GitAccess
 from supervisor.sandbox.backends import Backend
 from supervisor.sandbox.builder import ReachBuilder
 
@@ -23,6 +24,7 @@ class Confinement(NamedTuple):
     is_nested: bool = False
     caches: Path | None = None
     """Where variables send tools' caches, for a seat whose home cannot be written."""
+    git: GitAccess | None = None
 
     @property
     def has_private_home(self) -> bool:

@@ -3,6 +3,7 @@
 from supervisor.sandbox.features.build_output import BuildOutput
 from supervisor.sandbox.features.caches import Caches
 from supervisor.sandbox.features.feature import Feature
+from supervisor.sandbox.features.git_access import GitAccess
 from supervisor.sandbox.features.grants import GrantedPaths, NamedGrants, ReadGrants
 from supervisor.sandbox.features.harnesses import Harnesses
 from supervisor.sandbox.features.hides import Hides
@@ -30,4 +31,5 @@ FEATURES: tuple[Feature, ...] = (
     BuildOutput(),
     Caches(),
     Network(),
+    GitAccess(),
 )

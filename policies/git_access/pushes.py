@@ -1,0 +1,109 @@
+"""What a seat may push. The request's form is that of git's pack protocol, under "Reference Update Request"."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from policies.errors import BadInput
+
+_ID = rb"[0-9a-f]{40}|[0-9a-f]{64}"
+_COMMAND = re.compile(rb"(%s) (%s) ([^\x00-\x20\x7f]+)" % (_ID, _ID))
+_SHALLOW = re.compile(rb"shallow (?:%s)" % _ID)
+_PARENTS = re.compile(rb"tree (?:%s)\n((?:parent (?:%s)\n)*)" % (_ID, _ID))
+_BAD_NAME = re.compile(r"[~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[./]$")
+_KINDS = ("refs/heads/", "refs/tags/", "refs/notes/")
+# git would take a branch or a tag with such a name for another ref.
+_MISLEADING = re.compile(r"(?i)(refs|heads|tags|remotes)/|([a-z]+_)?head$|[0-9a-f]{40}([0-9a-f]{24})?$")
+_CAPABILITY = re.compile(
+    rb"report-status(-v2)?|side-band-64k|quiet|atomic|ofs-delta|push-options|(agent|object-format|session-id)=[!-~]+"
+)
+# Other options can merge, change a project's settings, or pass variables to its CI.
+_OPTION = re.compile(rb"ci\.skip|merge_request\.(create|draft|(target|title)=[^\x00-\x1f]*)")
+
+
+class Update(NamedTuple):
+    old: str
+    new: str
+    ref: str
+
+    @property
+    def creates(self) -> bool:
+        return not self.old.strip("0")
+
+    @property
+    def deletes(self) -> bool:
+        return not self.new.strip("0")
+
+
+class Request(NamedTuple):
+    shallow: list[bytes]
+    updates: list[Update]
+    capabilities: list[bytes]
+
+    def lines(self) -> list[bytes]:
+        """The request written anew, so that the server cannot read it another way than we did."""
+        first, *rest = (" ".join(update).encode(errors="surrogateescape") for update in self.updates)
+        return [*self.shallow, first + b"\0" + b" ".join([b"", *self.capabilities]), *rest]
+
+
+def parse_request(lines: Sequence[bytes]) -> Request:
+    request = Request([], [], [])
+    for line in lines:
+        text, _, capabilities = line.removesuffix(b"\n").partition(b"\0")
+        if _SHALLOW.fullmatch(text) and not request.updates:
+            request.shallow.append(text)
+        elif command := _COMMAND.fullmatch(text):
+            if not request.updates:
+                request.capabilities.extend(filter(_CAPABILITY.fullmatch, capabilities.split()))
+            request.updates.append(Update(*(part.decode(errors="surrogateescape") for part in command.groups())))
+        else:
+            raise BadInput("a seat can make only a plain push; leave out --signed")
+    return request
+
+
+def advertised(lines: Sequence[bytes]) -> dict[str, str]:
+    """Each ref that the server has, with its object."""
+    pairs = (line.partition(b"\0")[0].rstrip(b"\n").decode(errors="surrogateescape").partition(" ") for line in lines)
+    return {ref: name for name, _, ref in pairs}
+
+
+def objection_to(update: Update, refs: dict[str, str], protected: Sequence[str]) -> str | None:
+    """Why it is refused, whatever its commits are. One that passes and is no creation has yet to prove its ancestry."""
+    kind = next((each for each in _KINDS if update.ref.startswith(each)), None)
+    name = update.ref.removeprefix(kind or "")
+    if not kind or _BAD_NAME.search(update.ref) or _MISLEADING.match(name):
+        return "a seat can push only branches, tags and notes with plain names"
+    if update.deletes:
+        return "a seat cannot delete on the remote"
+    # A server may ignore case, and git prefers a tag to the branch of its name.
+    patterns = (each.removeprefix("refs/heads/").casefold() for each in protected)
+    if kind != "refs/notes/" and any(fnmatchcase(name.casefold(), each) for each in patterns):
+        return "it is in vcs.branch.protected; push another branch"
+    if refs.get(update.ref, "0" * len(update.new)) != update.old:
+        return "the remote has another commit there; fetch first"
+    if kind == "refs/tags/" and not update.creates:
+        return "a seat cannot move a tag"
+    return None
+
+
+def objection_to_options(options: Iterable[bytes]) -> str | None:
+    if all(_OPTION.fullmatch(option.removesuffix(b"\n")) for option in options):
+        return None
+    return "a seat can pass only the push options ci.skip and merge_request.create, .draft, .target and .title"
+
+
+def descends(update: Update, commits: Iterable[bytes]) -> bool:
+    """Whether `commits` lead from the new commit, parent by parent, to the old one.
+
+    Each is known by its hash alone, so it does not matter who supplies them.
+    """
+    hashed = hashlib.sha1 if len(update.new) == 40 else hashlib.sha256
+    reached = {update.new}
+    for commit in commits:
+        parents = _PARENTS.match(commit)
+        if not parents or hashed(b"commit %d\0%s" % (len(commit), commit)).hexdigest() not in reached:
+            return False
+        reached = set(parents[1].decode().split()[1::2])
+    return update.old in reached

@@ -1,0 +1,5 @@
+"""What a seat's git runs, inside the sandbox, in place of ssh, its HTTP helper, its signer and git-lfs's transfers.
+
+Each hands its streams to the keeper, or runs the real program for what the keeper does not do. None of them decides
+what is allowed. git waits for them, so they start with built-in modules only.
+"""

@@ -1,0 +1,110 @@
+"""The stand-ins for ssh and for git's HTTP helper."""
+
+import os
+
+from policies.git_access.urls import Url, parse_url
+from supervisor.base import channel, terminal
+from supervisor.base.environment import OUTER
+from supervisor.base.git_stand_ins import keeper
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from supervisor.base.git_stand_ins.keeper import Table
+
+_SERVICES = ("git-upload-pack", "git-receive-pack", "git-upload-archive")
+_OF_LFS = ("git-lfs-authenticate", "git-lfs-transfer")
+
+
+def ssh(table: "Table", arguments: list[str]) -> int:
+    """git's last two arguments are the host and the command."""
+    host, command = ["", "", *arguments][-2:]
+    service, _, path = command.partition(" ")
+    port = keeper.value_of("-p", arguments)
+    if service in _OF_LFS:
+        path = path.rpartition(" ")[0]
+    login, at, name = host.rpartition("@")
+    address = Url("ssh", f"{login}{at}[{name}]:{port}", _unquoted(path)).address if service else ""
+    if service in _OF_LFS and address in table["remotes"]:  # their answer would be a token
+        terminal.say("in a seat git-lfs can download and upload, but not use the server's other functions")
+        return 1
+    if service in _SERVICES and (line := _line_for(table, address)):
+        return _through_keeper(line, service, table["remotes"][address])
+    # git gives these in this order.
+    users = os.environ.get(f"{OUTER}GIT_SSH_COMMAND") or os.fsdecode(keeper.git("config", "core.sshCommand")).strip()
+    real = ["/bin/sh", "-c", f'{users} "$@"', users] if users else [os.environ.get("GIT_SSH", "ssh")]
+    return _directly(table, address, [*real, *arguments])
+
+
+def _unquoted(word: str) -> str:
+    return word[1:-1].replace("'\\''", "'").replace("'\\!'", "!") if word.startswith("'") else word
+
+
+def http(table: "Table", name: str, arguments: list[str]) -> int:
+    """See gitremote-helpers. With `connect`, git speaks to us as it does to ssh."""
+    url = parse_url(arguments[-1]) if arguments else None
+    address = url.address if url else ""
+    line = _line_for(table, address)
+    if not line:
+        return _directly(table, address, [f"{table['exec_path']}/{name}", *arguments])
+    while command := _read_line():
+        if command == "capabilities":
+            os.write(1, b"connect\n\n")
+        elif command.removeprefix("connect ") in _SERVICES:
+            os.write(1, b"\n")
+            return _through_keeper(line, command.removeprefix("connect "), table["remotes"][address])
+        else:
+            return 1
+    return 0
+
+
+def _read_line() -> str:
+    """Byte by byte, since what follows it is the keeper's to read."""
+    line = b""
+    while (more := os.read(0, 1)) not in (b"", b"\n"):
+        line += more
+    return os.fsdecode(line)
+
+
+def _line_for(table: "Table", address: str) -> tuple[int, str] | None:
+    try:
+        return keeper.connect() if address in table["remotes"] else None
+    except keeper.Unreachable as error:  # a public remote may still answer
+        terminal.say(str(error))
+        return None
+
+
+def _directly(table: "Table", address: str, command: list[str]) -> int:
+    if address not in table["withheld"]:
+        os.execvp(command[0], command)
+    import subprocess
+
+    if status := subprocess.call(command):
+        terminal.say(f"the keeper does not log in to {address}: {table['withheld'][address]}")
+    return status
+
+
+def _through_keeper(line: tuple[int, str], service: str, address: str) -> int:
+    action: Any = service.removeprefix("git-")
+    protocol = os.environ.get("GIT_PROTOCOL", "")
+    connection = keeper.begin(line, {"action": action, "subject": address, "protocol": protocol}, [0, 1, 2])
+    status: int = keeper.reply(connection, lambda question: _show_ancestry(connection, *question))
+    return status
+
+
+def _show_ancestry(connection: int, old: str, new: str) -> None:
+    """Send the commits on one way from `new` down to `old`, and then None. The keeper checks each."""
+    listed = keeper.git("rev-list", "--ancestry-path", "--parents", f"{old}..{new}", "--").decode().splitlines()
+    parents = {names[0]: names[1:] for names in map(str.split, listed)}
+    way, commit = [], new
+    while commit in parents:
+        way.append(commit)
+        commit = old if old in parents[commit] else next((each for each in parents[commit] if each in parents), "")
+    objects, start = keeper.git("cat-file", "--batch", stdin="".join(f"{each}\n" for each in way).encode()), 0
+    for _ in way:
+        body = objects.index(b"\n", start) + 1
+        end = body + int(objects[start:body].split()[2])
+        channel.send(connection, objects[body:end])
+        start = end + 1
+    channel.send(connection, None)

@@ -1,0 +1,29 @@
+"""Running the user's own programs outside a sandbox, where nothing that a seat can write may choose what runs."""
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+
+def is_within(path: str, places: "Sequence[str]") -> bool:
+    """Whether an absolute path lies in one of the places, or leads there."""
+    tops = tuple(f"{place}/" for place in places)
+    return path.startswith("/") and any(
+        f"{each(path)}/".startswith(tops) for each in (os.path.abspath, os.path.realpath)
+    )
+
+
+def environment_outside(env: "Mapping[str, str]", places: "Sequence[str]") -> dict[str, str]:
+    """`env` less what names one of the places that seats write, such as an active `.venv` on PATH."""
+    kept = {}
+    for name, value in env.items():
+        parts = [part for part in value.split(":") if not _names(part, places) and (name != "PATH" or part[:1] == "/")]
+        if parts:
+            kept[name] = ":".join(parts)
+    return kept
+
+
+def _names(text: str, places: "Sequence[str]") -> bool:
+    return is_within(text, places) or any(f"{place}/" in text for place in places)

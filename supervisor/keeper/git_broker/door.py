@@ -1,0 +1,30 @@
+"""The service's side of a seat's git requests."""
+
+import trio
+
+from supervisor.base import channel
+from supervisor.base.git_stand_ins.keeper import FREE_REQUEST
+from supervisor.base.seat_state import SeatState
+from supervisor.dispatch import calls
+from supervisor.keeper import faults
+from supervisor.keeper.holdings import Holdings
+
+_NEEDS = {"git-push": ("push", "git tried to push"), "git-sign": ("sign", "git tried to sign a commit or a tag")}
+NAMES = (FREE_REQUEST, *_NEEDS)
+
+
+async def serve(seat: SeatState, holdings: Holdings, name: str, client: trio.SocketStream) -> None:
+    grant, why = _NEEDS.get(name, ("", ""))
+    refusal = None
+    if grant and not holdings.holds(grant):
+        refusal = f"this seat lacks the grant {grant}; {await holdings.request(grant, why)}"
+    asker = client.socket.fileno()
+    writable = [rule["path"] for rule in holdings.reach["rules"] if rule["access"] == "write"]
+    arguments = {"seat": seat, "name": name, "asker": asker, "refusal": refusal, "writable": writable}
+    call = calls.named("supervisor.keeper.git_broker.request", "serve", arguments)
+    with holdings.as_long_as(lambda: bool(refusal) or not grant or holdings.holds(grant)):
+        done = await trio.run_process(
+            calls.command_for(0), stdin=channel.frame(call), pass_fds=[asker], check=False, start_new_session=True
+        )
+        if done.returncode:
+            faults.log(seat, "service", "request failed", request=name, status=done.returncode)

@@ -1,0 +1,1 @@
+"""What a launch decides of fetching, pushing and signing through the keeper, which `keeper.git_broker` then does."""

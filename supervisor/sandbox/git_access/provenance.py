@@ -1,0 +1,132 @@
+"""Which of git's settings are the user's own, and which a seat may have written.
+
+Each launch records the directories that its seat can write, with the files that are pinned in them. A file that no
+seat could ever write is the user's as it stands. Of any other, only what it held before that counts, or what the user
+has approved since.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from policies.git_access.remotes import Settings, names_a_remote
+from policies.sandbox.reach import ancestors
+from policies.world import World
+from supervisor.base import seats_remotes
+from supervisor.storage.atomic import make_private_directory, replace_entry
+from supervisor.storage.state import name_for, read_object
+
+
+class Source(NamedTuple):
+    """Settings that are believed or doubted together, since one file can include the others."""
+
+    name: tuple[str, str]
+    """Its repository and its scope."""
+    files: Sequence[Path]
+    settings: Settings
+    is_checked_in: bool = False
+    """A seat in any worktree can commit to it, so no pin protects it."""
+
+
+def folder_of(world: World) -> Path:
+    return Path(seats_remotes.folder_in(str(world.state)))
+
+
+def store(path: Path, value: object) -> bytes:
+    data = json.dumps(value).encode()
+    if not path.is_file() or path.read_bytes() != data:
+        make_private_directory(path.parent)
+        replace_entry(path, data, 0o600)
+    return data
+
+
+def record_writable(world: World, directories: Iterable[Path], pinned: Sequence[Path]) -> None:
+    """Lines are only added, so that launches at the same moment lose nothing."""
+    for directory in directories:
+        now = {str(file) for file in pinned if directory in ancestors(file)}
+        before = _always_pinned(world, directory)
+        if before is None or not before <= now:
+            make_private_directory(folder_of(world))
+            with _record_of(world, directory).open("a") as record:
+                record.write(f"{json.dumps(sorted(now))}\n")
+
+
+def _record_of(world: World, directory: Path) -> Path:
+    return folder_of(world) / f"{name_for(str(directory))}.writable"
+
+
+def _always_pinned(world: World, directory: Path) -> set[str] | None:
+    """None if no seat was ever able to write in the directory."""
+    try:
+        return set.intersection(
+            *(set(json.loads(line)) for line in _record_of(world, directory).read_text().split("\n")[:-1])
+        )
+    except FileNotFoundError:
+        return None
+    except (ValueError, TypeError):
+        return set()
+
+
+class Provenance:
+    def __init__(self, world: World, *, remember: bool) -> None:
+        self._world = world
+        self._remember = remember
+        self._pinned: dict[Path, set[str] | None] = {}
+        self.doubted: list[tuple[Source, Settings]] = []
+        """Each source that differs from what is believed of it, with that."""
+
+    def users_own(self, source: Source) -> Settings:
+        note = self._note_of(source)
+        known = read_object(self._world.unrecorded(), note)
+        files = [*source.files, *map(Path, known.get("files", ()))]
+        before: Settings = known.get("settings", [])
+        if any(self._was_writable(file, source.is_checked_in) for file in files):
+            return self._believe(source, before)
+        now = [
+            each for each in source.settings if each in before or not any(map(Path.exists, self._marks(source, each)))
+        ]
+        if self._remember and (now or known):
+            self._store(source, now)
+        return self._believe(source, now)
+
+    def all_ever_stated(self, source: Source) -> Settings:
+        """For limits, which a seat must not lift by deleting them from a file."""
+        before = read_object(self._world.unrecorded(), self._note_of(source)).get("settings", [])
+        now = [*source.settings, *(each for each in before if each not in source.settings)]
+        if self._remember and any(each not in before for each in now):
+            self._store(source, now)
+        return self._believe(source, now)
+
+    def _believe(self, source: Source, believed: Settings) -> Settings:
+        if believed != source.settings:
+            self._world.modified(self._note_of(source))  # so that an approval shows in the next launch
+            self.doubted.append((source, believed))
+        return believed
+
+    def approve(self, source: Source) -> None:
+        for setting in source.settings:
+            for mark in self._marks(source, setting):
+                mark.unlink(missing_ok=True)
+        self._store(source, source.settings)
+
+    def _store(self, source: Source, settings: Settings) -> None:
+        store(self._note_of(source), {"files": list(map(str, source.files)), "settings": settings})
+
+    def _note_of(self, source: Source) -> Path:
+        return folder_of(self._world) / f"{name_for(source.name)}.settings"
+
+    def _marks(self, source: Source, setting: Sequence[str]) -> list[Path]:
+        key, value = setting
+        files = map(os.path.realpath, source.files if names_a_remote(key) else ())
+        return [Path(seats_remotes.mark_of(str(self._world.state), file, os.fsencode(value))) for file in files]
+
+    def _was_writable(self, file: Path, despite_pins: bool) -> bool:
+        real = Path(os.path.realpath(file))
+        for directory in {*ancestors(Path(os.path.abspath(file))), real, *ancestors(real)}:
+            if directory not in self._pinned:
+                self._pinned[directory] = _always_pinned(self._world, directory)
+            if (pinned := self._pinned[directory]) is not None and (despite_pins or str(real) not in pinned):
+                return True
+        return False
