@@ -94,6 +94,19 @@ class LaunchBody(PlannedFields):
     steps: list[StepRecord]
 
 
+class ChangeCounts(TypedDict):
+    """Between the launch's checkpoint and the exit's."""
+
+    added: int
+    modified: int
+    deleted: int
+    commits: int
+    refs_moved: Annotated[int, Field(description="Branches, tags and stashes that were made or moved.")]
+    refs_deleted: int
+    repositories_deleted: int
+    runs_later: Annotated[int, Field(description="New or changed files that can run later, outside the sandbox.")]
+
+
 class ExitBody(TypedDict):
     event: Literal["exit"]
     role: str | None
@@ -110,6 +123,7 @@ class ExitBody(TypedDict):
     ended_because: NotRequired[
         Annotated[str | None, Field(description="Why the keeper ended the seat. Absent if it did not.")]
     ]
+    changes: NotRequired[ChangeCounts]
     saved_files: NotRequired[
         Annotated[int, Field(description="Files that it saved in its home and temporary directories. Absent if none.")]
     ]
@@ -207,6 +221,7 @@ class Outline(TypedDict):
     changed: NotRequired[list[str]]
     ended_because: NotRequired[str | None]
     saved_files: NotRequired[int]
+    changes: NotRequired[ChangeCounts]
     destination: NotRequired[str]
     port: NotRequired[int]
     reason: NotRequired[str]

@@ -40,7 +40,9 @@ STEPS = (
     ),
     # It writes to the workspace, so it waits for the scope, which could refuse.
     Step("role-composition-repo-scope", "refuse", ("planner",), ("mcp-scope",)),
-    Step("card", "warn", ("hand-off",), ("sandbox",)),
+    # It is begun before all the hand-off's other steps, and only waited for here.
+    Step("checkpoint", "warn", ("hand-off",), ("sandbox",)),
+    Step("card", "warn", ("hand-off",), ("checkpoint",)),
     Step(PAUSE, "warn", ("hand-off",), ("card",)),
     Step("selector-environment", "warn", ("hand-off",)),
     # The home's instructions say which steps are degraded, so it waits for the others that could warn.
@@ -67,8 +69,11 @@ STEPS = (
     # After the merge, which adds what the seat saved in its home.
     Step("temporary-files", "warn", ("exit",), ("layer",)),
     Step("planted-code", "warn", ("exit",), ("placeholders",)),
+    # After all that the keeper itself changes in the workspace.
+    Step("exit-checkpoint", "warn", ("exit",), ("planted-code",)),
+    Step("exit-notice", "warn", ("exit",), ("exit-checkpoint",)),
     # Last, so that whoever waits for the record finds everything done.
-    Step("exit-record", "warn", ("exit",), ("planted-code", "seat-conversations", "layer", "temporary-files")),
+    Step("exit-record", "warn", ("exit",), ("exit-notice", "seat-conversations", "layer", "temporary-files")),
 )
 STARTUP = tuple(step for step in STEPS if "exit" not in step.phases)
 

@@ -18,6 +18,7 @@ class McpRules(Model):
 
 class LaunchRules(Model):
     pause: Pause = "changed"
+    checkpoints: bool = True
     steps: dict[str, Literal["warn", "refuse"]] = Field(default_factory=dict)
     roles: tuple[str, ...] | None = None
     harnesses: tuple[str, ...] | None = None

@@ -13,9 +13,16 @@ from policies.formats.documents import validate
 from policies.sandbox import domains
 
 _NETWORK = "sandbox.network.allow"
-_DEFAULTS = {"pause": "changed", "mcp.callerScope": True, "sandbox.workspace": "write", "sandbox.allow": []}
+_DEFAULTS = {
+    "pause": "changed",
+    "checkpoints": True,
+    "mcp.callerScope": True,
+    "sandbox.workspace": "write",
+    "sandbox.allow": [],
+}
 _LOOSEST_FIRST: dict[str, tuple[Any, ...]] = {
     "pause": ("never", "changed", "always"),
+    "checkpoints": (False, True),
     "steps": ("warn", "refuse"),
     "mcp.callerScope": (True, False),
     "sandbox.mode": ("off", "landlock", "auto"),

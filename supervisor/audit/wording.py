@@ -56,6 +56,8 @@ def _detail(outline: Outline, line: bytes) -> str:
         ending += duration(outline.get("duration_ms", 0) / 1000)
         if cause := outline.get("ended_because"):
             ending += f"  ended because {cause}"
+        if counts := [f"{count:,} {name}" for name, count in outline.get("changes", {}).items() if count]:
+            ending += f"  {', '.join(counts).replace('_', ' ')}"
         if count := outline.get("saved_files"):
             ending += f"  saved {count:,} file{'s' * (count != 1)}"
         return f"{ending}  changed: {', '.join(changed)}" if changed else ending

@@ -8,6 +8,7 @@ from supervisor.base.environment import home_of, state_of
 
 COLLECTION_LOCK = "gc.lock"
 BUDGET_VARIABLE = "AGENT_COMPOSE_LAYER_BUDGET"
+CHECKPOINT_BUDGET_VARIABLE = "AGENT_COMPOSE_CHECKPOINT_BUDGET"
 _INTERVAL_SECONDS = 3600
 
 
@@ -21,7 +22,8 @@ def collect_when_due(env: dict[str, str]) -> None:
 
             argv = [sys.executable, "-I", "-m", "supervisor.planner.collection"]
             quiet = subprocess.DEVNULL
-            own = {"HOME": home_of(env), BUDGET_VARIABLE: env.get(BUDGET_VARIABLE, "")}
+            own = {name: env.get(name, "") for name in (BUDGET_VARIABLE, CHECKPOINT_BUDGET_VARIABLE)}
+            own["HOME"] = home_of(env)
             subprocess.Popen(argv, env=own, cwd="/", stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
     except OSError:
         pass  # the next launch tries again

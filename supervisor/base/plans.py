@@ -64,6 +64,18 @@ if TYPE_CHECKING:
         answer: str
         """The file that exists once they have said yes."""
 
+    class CheckpointPlan(TypedDict):
+        store: str
+        workspace: str
+        git: str | None
+        """The git directory that all the repository's worktrees share."""
+        own_git: str | None
+        role: str
+        harness: str
+        placeholders: list[str]
+        """Where the sandbox may put one."""
+        harness_settings: list[str]
+
     class Plan(TypedDict):
         steps: dict[str, StepRecord]
         """In the table's order. The hand-off's own steps are pending."""
@@ -93,6 +105,9 @@ if TYPE_CHECKING:
         question: Question | None
         keeper: KeeperPlan | None
         conversations: list[Carrier]
+        checkpoints: CheckpointPlan | None
+        exit_notice: str
+        """The file in which a seat that ends in this workspace leaves its line for the next card."""
 
 
 # Each command and working directory has a folder. It holds a plan for each set of the arguments and variables that

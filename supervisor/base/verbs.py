@@ -18,6 +18,10 @@ VERBS = {
         "ps": ("verbs.ps", "List the running seats, each beneath the seat that started it."),
         "audit": ("verbs.audit", "List launches, refusals, exits, dispatches and network denials, oldest first."),
     },
+    "Review and undo": {
+        "changes": ("verbs.changes", "Show what a seat did to its workspace: files, commits and what can run later."),
+        "undo": ("verbs.undo", "Put a workspace back as it was when a seat was launched, or at a later checkpoint."),
+    },
     "Configure a repository": {
         "config": ("config_verbs", "Read and change the governed config."),
         "settings": (

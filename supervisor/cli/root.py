@@ -86,7 +86,7 @@ def root(context: click.Context) -> None:
       acompose engineer claude
       acompose reviewer codex exec "review this branch"
     """
-    context.obj = context.obj or Recorder.of_caller()
+    context.obj = context.obj or Recorder.of_caller(may_be_deleted=context.invoked_subcommand in ("changes", "undo"))
     adopt_former_state(context.obj)
     if context.invoked_subcommand is None:
         if context.info_name == "acompose" and context.obj.kind(context.obj.state / "agent-compose.yaml") == "file":

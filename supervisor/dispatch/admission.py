@@ -80,6 +80,7 @@ def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:
     rules = policy.rules
     in_force = {
         "roles": rules.roles is not None,
+        "checkpoints": rules.checkpoints and "checkpoints" in policy.locks,
         "mcp.deny": bool(rules.mcp.deny),
         "mcp.callerScope": not rules.mcp.caller_scope,
         **{f"sandbox.{key}": True for key in binding_keys(policy)},

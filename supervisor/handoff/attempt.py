@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from policies.steps import StepOutcome
     from supervisor.base.invocation import Invocation
     from supervisor.base.plans import Plan
+    from supervisor.handoff.checkpoint import LaunchCheckpoint
     from supervisor.sandbox.entry import Sandbox
 
 # Another launch's plan may be for other arguments, or one that cannot be stored.
@@ -32,6 +33,8 @@ class Attempt:
         self.warm = False
         self.log: int | None = None
         self.card_memory: int | None = None
+        self.exit_notice = ""
+        self.checkpoint: LaunchCheckpoint | None = None
         self.sandbox: Sandbox | None = None
         self.keeper: int | None = None
         """The channel to the keeper."""
@@ -80,6 +83,23 @@ class Attempt:
                 objection = f"{question['cause']}, and no answer was stored ({cause_of(error)}); {question['remedy']}"
             if objection:
                 self.refuse("sandbox", objection)
+
+    def begin_checkpoint(self) -> None:
+        if plan := self.plan["checkpoints"]:
+            from supervisor.handoff.checkpoint import LaunchCheckpoint
+
+            self.checkpoint = LaunchCheckpoint(plan, self.launch_id)
+
+    def await_checkpoint(self) -> bool:
+        if self.checkpoint:
+            terminal.say(*self.checkpoint.wait())
+        return bool(self.plan["checkpoints"])
+
+    def settle_checkpoint(self) -> None:
+        if self.checkpoint:
+            if self.steps["launch-pause"]["outcome"] != "skipped":  # the user may have gone on editing meanwhile
+                self.run_step("checkpoint", self.checkpoint.again)
+            self.checkpoint.release()
 
     def find_program(self) -> None:
         """Find the harness, and start building the sandbox that must show it."""
@@ -159,8 +179,9 @@ class Attempt:
                 self.sandbox.locks = [*self.sandbox.locks, *hold_databases(self.plan["conversations"])]
         if self.keeper is None:
             self.token = os.urandom(16).hex()
+            held = self.checkpoint.held if self.checkpoint else []
             seat = new_seat(self.invocation, self.args, self.env, self.plan, self.launch_id, self.token)
-            self.keeper, self.keepers_parent = start_keeper(seat, self.sandbox)
+            self.keeper, self.keepers_parent = start_keeper(seat, self.sandbox, held)
         if not self.sandbox:
             return False
         try:
@@ -183,12 +204,17 @@ class Attempt:
         from supervisor.base.seat_variables import card_with_count
 
         terminal.write(1, card_with_count(self.plan["cards"][terminal.color_depth(self.env)], self.env, self.plan))
+        terminal.write(1, self.exit_notice)
         return True
 
     def open_card_memory(self) -> None:
         if self.plan["cards"] and os.isatty(1):
             try:
                 self.card_memory = os.open(self.plan["card_seen"], os.O_RDWR | os.O_CREAT, 0o600)
+                if os.access(self.plan["exit_notice"], os.W_OK):
+                    from supervisor.checkpoints.notices import take_notice
+
+                    self.exit_notice = take_notice(self.plan["exit_notice"])
             except OSError:
                 pass  # it only means one more pause
 
@@ -200,7 +226,7 @@ class Attempt:
             return False
         card = digest(encode(self.plan["cards"].get("none", ""))).encode()
         card_is_new = self.card_memory is None or os.read(self.card_memory, len(card)) != card
-        if self.plan["pause"] == "changed" and not card_is_new and not audit_log.degraded(self.steps):
+        if self.plan["pause"] == "changed" and not (card_is_new or self.exit_notice or audit_log.degraded(self.steps)):
             return False
         terminal.wait_for_enter()
         if card_is_new and self.card_memory is not None:
@@ -225,6 +251,8 @@ class Attempt:
             if plans.gateway_of(self.plan):
                 env[GATEWAY] = self.open_gateway(self.keeper)
             self.report_launch(self.keeper)
+        if self.checkpoint:
+            self.checkpoint.reap()
         if (degraded := audit_log.degraded(self.steps)) and os.isatty(1):
             terminal.signal_degraded(degraded, bool(env.get("TMUX")))
         return path, argv, env

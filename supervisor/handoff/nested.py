@@ -43,6 +43,9 @@ class NestedAttempt(Attempt):
     def unconfined_gateway(self) -> str:
         return f"{self.seat_directory()}.gateway"
 
+    def begin_checkpoint(self) -> None:
+        """The parent's keeper has taken it."""
+
     def open_log(self) -> None:
         """The log is read-only here."""
 

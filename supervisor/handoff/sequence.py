@@ -40,6 +40,7 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
         attempt = Attempt(invocation, args, environment.outer(env))
     attempt.report_planning()
     attempt.ask_if_too_wide()
+    attempt.begin_checkpoint()
     attempt.find_program()
     # Once confined, this process can no longer open our state.
     attempt.run_step("audit", attempt.open_log)
@@ -48,12 +49,15 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
         "selector-environment": lambda: environment.check_selectors(entries),
         "new-conversations": attempt.carry_conversations,
         "sandbox": attempt.confine,
+        "checkpoint": attempt.await_checkpoint,
         "card": attempt.show_card,
         "launch-pause": attempt.pause,
         "audit": attempt.write_log,
     }
     for name in attempt.plan["before_exec"]:
         attempt.run_step(name, work[name])
+        if name == "launch-pause":
+            attempt.settle_checkpoint()
     _exec(*attempt.final_command())
 
 

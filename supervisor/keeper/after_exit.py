@@ -5,7 +5,7 @@ import time
 
 from supervisor.base import audit_log, conversations, environment
 from supervisor.base.background_gc import collect_when_due
-from supervisor.keeper import placeholders, planted_code
+from supervisor.keeper import exit_notice, placeholders, planted_code
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
     from policies.audit import ExitBody
     from supervisor.base.seat_state import SeatState
+    from supervisor.checkpoints.summary import Summary
     from supervisor.keeper.places import Places
     from supervisor.keeper.restoration import Restorer
     from supervisor.keeper.seat_process import SeatProcess
+    from supervisor.keeper.status import Status
 
 
 class AfterExit:
@@ -26,11 +28,14 @@ class AfterExit:
         places: "Places",
         restorer: "Restorer | None",
         cause: str | None,
+        status: "Status",
     ) -> None:
         self._seat = seat
         self._process = process
         self._places = places
         self._restorer = restorer
+        self._status = status
+        self._summary: Summary | None = None
         self._record: ExitBody = {
             "event": "exit",
             "role": seat["plan"]["record"]["role"],
@@ -55,6 +60,8 @@ class AfterExit:
             "layer": self._merge_layer,
             "temporary-files": self._keep_saved_files,
             "planted-code": self._find_planted_code if was_launched else None,
+            "exit-checkpoint": self._take_checkpoint if was_launched else None,
+            "exit-notice": self._give_notice if was_launched else None,
             "exit-record": self._write_record if was_launched else None,
         }
 
@@ -95,6 +102,23 @@ class AfterExit:
             settings = [self._places.now(path) for path in reach["project_settings"]]
             found = planted_code.changed(self._places.now(reach["workspace"]), settings, self._seat["began_ns"])
             self._record["changed"], self._record["changed_complete"] = found
+
+    def _take_checkpoint(self) -> None:
+        # A workspace that has moved would seem to have been deleted.
+        if (plan := self._seat["plan"]["checkpoints"]) and self._places.now(plan["workspace"]) == plan["workspace"]:
+            from supervisor.checkpoints.summary import at_exit
+
+            try:
+                if summary := at_exit(plan, self._seat["launch_id"], self._seat["env"]):
+                    self._summary, self._record["changes"] = summary, summary.counts
+            finally:
+                collect_when_due(self._seat["env"])
+
+    def _give_notice(self) -> None:
+        try:
+            exit_notice.give(self._seat, self._record, self._summary, self._status)
+        finally:
+            self._status.close_terminal()
 
     def _write_record(self) -> None:
         if (status := self._process.wait_status()) is not None:

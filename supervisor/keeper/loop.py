@@ -10,6 +10,7 @@ from supervisor.base import channel, plans
 from supervisor.base.cpython import signal, socket
 from supervisor.base.system import reap
 from supervisor.keeper.after_exit import AfterExit
+from supervisor.keeper.checkpoints import PeriodicCheckpoints
 from supervisor.keeper.faults import attempt
 from supervisor.keeper.places import Places
 from supervisor.keeper.service_process import ServiceProcess
@@ -42,6 +43,7 @@ class Keeper:
         self.status = Status(seat, terminal)
         self.signals = StopSignals()
         self.service = ServiceProcess(seat)
+        self.checkpoints = PeriodicCheckpoints(seat)
         self.entered = self.launched = self.published = False
         self.restorer: Restorer | None = None
         self.standby_pid = self.standby_socket = 0
@@ -123,6 +125,9 @@ class Keeper:
                 attempt(self.seat, "arrange the hang-up", lambda: hang_up_when_abandoned(self.process.pid))
         if self.restorer:
             self._restore(self.restorer)
+        if self.launched and self.seat["plan"]["checkpoints"]:
+            attempt(self.seat, "start a checkpoint", self.checkpoints.start_if_due)
+            self._round_within(self.checkpoints.seconds_left())
         if self.launched and not self.standby_pid and attempt(self.seat, "start the standby", self._start_standby):
             self._round_within(_ROUND_SECONDS)
 
@@ -218,10 +223,11 @@ class Keeper:
             attempt(self.seat, "end the seat", self.process.end)
             # A full-screen harness clears the first message as it ends.
             self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
-        steps = AfterExit(self.seat, self.process, self.places, self.restorer, cause).steps(self.launched)
+        steps = AfterExit(self.seat, self.process, self.places, self.restorer, cause, self.status).steps(self.launched)
         attempt(self.seat, "end the standby", self._drop_standby)
         attempt(self.seat, "stop the servers", self.service.stop)
-        self.status.close()
+        attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)
+        self.status.withdraw()
         for name in self.seat["plan"]["after_exit"]:
             if step := steps[name]:
                 attempt(self.seat, name, step)

@@ -10,6 +10,8 @@ from supervisor.base.plans import gateway_of, working_directory
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from supervisor.base.invocation import Invocation
     from supervisor.base.plans import Plan
     from supervisor.base.seat_state import SeatState
@@ -37,10 +39,11 @@ def new_seat(
     }
 
 
-def start_keeper(seat: "SeatState", sandbox: "Sandbox | None") -> tuple[int, int]:
+def start_keeper(seat: "SeatState", sandbox: "Sandbox | None", held: "Sequence[int]" = ()) -> tuple[int, int]:
     """Return a channel to a new keeper, and a child to reap before the exec.
 
-    That child forks the keeper and ends, so that the keeper is no child of the harness.
+    That child forks the keeper and ends, so that the keeper is no child of the harness. The keeper keeps the
+    descriptors in `held` open.
     """
     if sandbox:
         seat["locks"], seat["configs"] = sandbox.locks, sandbox.configs
@@ -57,7 +60,8 @@ def start_keeper(seat: "SeatState", sandbox: "Sandbox | None") -> tuple[int, int
         try:
             os.setsid()
             signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # until the keeper can act on them
-            theirs, handle, terminal, *seat["locks"] = _close_all_but([theirs, handle, find_terminal(), *seat["locks"]])
+            kept = _close_all_but([*held, theirs, handle, find_terminal(), *seat["locks"]])
+            theirs, handle, terminal, *seat["locks"] = kept[len(held) :]
             places = None
             if sandbox:  # opened before the seat runs, so that no move is missed
                 from supervisor.keeper.places import Places

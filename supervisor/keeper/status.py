@@ -62,7 +62,9 @@ class Status:
         except (OSError, ValueError):
             pass
 
-    def close(self) -> None:
+    def withdraw(self) -> None:
         remove_keeper_files(self._state, self._launch_id)
+
+    def close_terminal(self) -> None:
         if self.terminal != -1:
             os.closerange(self.terminal, self.terminal + 1)  # it ignores a terminal's errors

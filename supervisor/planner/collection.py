@@ -17,10 +17,11 @@ from policies.errors import UsageError
 from policies.world import World
 from supervisor.audit import diagnostics
 from supervisor.base import plans, proof
-from supervisor.base.background_gc import COLLECTION_LOCK
+from supervisor.base.background_gc import CHECKPOINT_BUDGET_VARIABLE, COLLECTION_LOCK
 from supervisor.base.environment import SEAT
 from supervisor.base.locks import Lock
 from supervisor.base.system import read_regular, remove_tree
+from supervisor.checkpoints import retention
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
 from supervisor.planner.layer_collection import UNASKED_GONE_SECONDS, Holdings, LayerCollection, age_of, budget_from
 from supervisor.roles.projection_records import bundles_in_use, read_record
@@ -44,6 +45,7 @@ class Collected(NamedTuple):
     rescued: list[Path]
     """Where the plain files of each dropped layer are now."""
     holdings: Holdings | None = None
+    checkpoints: tuple[retention.Holding, ...] = ()
 
 
 def keep(world: World, bundle: Path) -> None:
@@ -60,14 +62,17 @@ def collect(
     audit_days: int | None = None,
     unasked: bool = False,
     budget: int | None = None,
+    checkpoint_budget: int | None = None,
 ) -> Collected:
-    """Remove what is unused, and trim the layers to the budget."""
+    """Remove what is unused, and trim the layers and the checkpoints to their budgets."""
+    checkpoint_budget = checkpoint_budget_from(world) if checkpoint_budget is None else checkpoint_budget
     budget = budget_from(world) if budget is None else budget
     if not world.state.is_dir():
         return Collected([], [], Holdings([], []))
     # Outside the lock, for which launches wait: layers can hold millions of files.
     trimming = LayerCollection(world, _environments(), dry_run)
     holdings = trimming.run(budget, unasked)
+    dropped, kept = retention.collect(str(world.state), checkpoint_budget, dry_run=dry_run, unasked=unasked)
     with Lock(world.state / COLLECTION_LOCK):
         unused = [*_unused(world, unasked), *_expired_logs(world, audit_days), *diagnostics.surplus(world.state)]
         if unasked:
@@ -77,7 +82,11 @@ def collect(
                 adapter.share_history(world, Arguments())
             for path in unused:
                 _remove(path)
-    return Collected([*unused, *trimming.removed], trimming.rescued, holdings)
+    return Collected([*unused, *trimming.removed, *map(Path, dropped)], trimming.rescued, holdings, tuple(kept))
+
+
+def checkpoint_budget_from(world: World, given: str | None = None) -> int:
+    return budget_from(world, given, "--checkpoint-budget", CHECKPOINT_BUDGET_VARIABLE, retention.DEFAULT_BUDGET)
 
 
 def drop_layer(world: World, checkout: Path, dry_run: bool) -> Collected:
@@ -197,4 +206,4 @@ if __name__ == "__main__":
     try:
         collect(Recorder.of_caller(), unasked=True)
     except UsageError:  # the budget is mistyped, which `gc` says when it is asked; the rest is still to be done
-        collect(Recorder.of_caller(), unasked=True, budget=sys.maxsize)
+        collect(Recorder.of_caller(), unasked=True, budget=sys.maxsize, checkpoint_budget=sys.maxsize)

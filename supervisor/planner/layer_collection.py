@@ -28,11 +28,17 @@ STARTING_SECONDS = 600
 UNASKED_GONE_SECONDS = 14 * _DAY
 
 
-def budget_from(world: World, given: str | None = None) -> int:
-    text = given if given is not None else world.variable(BUDGET_VARIABLE) or DEFAULT_BUDGET
+def budget_from(
+    world: World,
+    given: str | None = None,
+    flag: str = "--budget",
+    variable: str = BUDGET_VARIABLE,
+    default: str = DEFAULT_BUDGET,
+) -> int:
+    text = given if given is not None else world.variable(variable) or default
     if found := re.fullmatch(r"(?i)\s*(?:(\d{1,9}(?:\.\d+)?) ?([kmgt])(?:i?b)?|0)\s*", text):
         return int(float(found[1]) * 1024 ** " kmgt".index(found[2].lower())) if found[1] else 0
-    source = BUDGET_VARIABLE if given is None else "--budget"
+    source = variable if given is None else flag
     raise UsageError(f"{source} is {text!r}, which is no size; write one such as 500M or 20G")
 
 

@@ -45,8 +45,13 @@ class Recorder:
         self._stamps: dict[str, Stamp | None] = {}
 
     @classmethod
-    def of_caller(cls) -> "Recorder":
-        return cls(environment.of_user(), Path(working_directory()))
+    def of_caller(cls, may_be_deleted: bool = False) -> "Recorder":
+        """With `may_be_deleted`, a working directory that is gone is known by the name that the shell has for it."""
+        env = environment.of_user()
+        if may_be_deleted and not os.stat(".").st_nlink and os.path.isabs(env.get("PWD", "")):
+            os.chdir("/")
+            return cls(env, Path(os.path.realpath(env["PWD"])))
+        return cls(env, Path(working_directory()))
 
     def variable(self, name: str) -> str | None:
         self._variables[name] = proof.digest_of_variable(name, self.env)

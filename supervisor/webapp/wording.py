@@ -44,6 +44,7 @@ WORDS = {
         help="An ecosystem, or primary, and the tool to use for it.", example="node: pnpm", noun="package manager"
     ),
     "LaunchRules.pause": Words("Pause on the launch card", "By default, only when the card has changed."),
+    "LaunchRules.checkpoints": Words("Take checkpoints", "So that a seat can be undone. On by default."),
     "LaunchRules.steps": Words("Startup steps", "Make a step refuse the launch where it would warn.", noun="step"),
     "LaunchRules.roles": Words("Allowed roles", "Leave empty to allow all.", "engineer"),
     "LaunchRules.harnesses": Words("Allowed harnesses", "Leave empty to allow all.", "claude"),

@@ -16,6 +16,7 @@ from supervisor.base import audit_log, channel, environment, invocation
 from supervisor.base.keeper_client import PASSED_VARIABLES
 from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, Serving, StepReports, checked
 from supervisor.base.seat_state import Parent, SeatState
+from supervisor.keeper.checkpoints import take_for_nested
 from supervisor.keeper.loop import Keeper
 from supervisor.keeper.requests import as_parent, childs_environment
 from supervisor.keeper.seat_process import SeatProcess
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from supervisor.base.invocation import Invocation
 
 # The seat may report on the steps that it carries out, and on no others.
-_SEATS_STEPS = {step.name for step in in_phase("hand-off") if "planner" not in step.phases}
+_SEATS_STEPS = {step.name for step in in_phase("hand-off") if "planner" not in step.phases} - {"checkpoint"}
 _SEATS_REFUSALS = {"policy", "sandbox"}
 _OUTCOMES: dict[str, StepOutcome] = {outcome: outcome for outcome in get_args(StepOutcome)}
 _MAX_REASON = 1000
@@ -76,6 +77,7 @@ def _plan(seat: SeatState, pid: int, asked: LaunchRequest, planned: list[SeatSta
             status = int(ended.code or 0)
         out, err = (os.fsdecode(os.pread(stream, 1 << 20, 0)) for stream in (1, 2))
     if plan:
+        take_for_nested(plan, launch_id, pid)
         locks = mounts.hold_placeholders(plan["sandbox"]["protections"]) if plan["sandbox"] else []
         planned.append({**new_seat(request, args, env, plan, launch_id), "pid": pid, "locks": locks})
     os.chdir("/")

@@ -13,10 +13,12 @@ from policies.world import expand
 from supervisor.base.audit_log import user_name
 from supervisor.base.environment import SEAT, SELECTORS, SENTINEL
 from supervisor.base.version import VERSION
+from supervisor.checkpoints.notices import notice_path
 from supervisor.planner.card import cards_for
 from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Outcome, degraded, warnings_in
+from supervisor.planner.steps.checkpoints import checkpoints_for
 from supervisor.planner.steps.composition import Composed
 from supervisor.planner.steps.context import degraded_note
 from supervisor.planner.steps.home import SessionHome, seat_name, seat_of
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     from supervisor.base.plans import Plan
     from supervisor.base.seat_state import KeeperPlan, Parent
 
-_ROLE_ONLY = ("card", "launch-pause", "selector-environment")
+_ROLE_ONLY = ("card", "launch-pause", "selector-environment", "checkpoint")
 
 
 class Decisions(NamedTuple):
@@ -77,6 +79,8 @@ def bare_plan(decided: Decisions) -> "Plan":
         "question": None,
         "keeper": None,
         "conversations": [],
+        "checkpoints": None,
+        "exit_notice": "",
     }
 
 
@@ -97,6 +101,9 @@ def assemble(decided: Decisions) -> "Plan":
         "keeper": _keeper_plan(decided),
         "conversations": list(decided.reach.carriers),
     }
+    plan["checkpoints"], notices = checkpoints_for(launch, decided.policy, decided.confinement)
+    plan["notices"] += notices
+    plan["exit_notice"] = notice_path(str(launch.world.state), str(launch.workspace))
     if launch.is_role and bundle:
         warnings = len(warnings_in(decided.outcomes))
         plan["cards"] = cards_for(launch, bundle, decided.scope, decided.confinement, setup.withheld, warnings)

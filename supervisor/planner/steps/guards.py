@@ -36,10 +36,12 @@ def state_directory(launch: Launch, timeout: float) -> Result[None]:
         raise BadInput(f"{world.state} is not a directory; move it out of the way")
     # Now, because Landlock opens only what exists when the reach is fixed. Without them a launch only says less.
     # `secrets` must be hidden from the seat's start, as keepers will put their control keys in it.
-    for folder in () if launch.dry_run else ("cards", "notes", "secrets"):
+    # So must `checkpoints`.
+    for folder in () if launch.dry_run else ("cards", "notes", "secrets", "checkpoints"):
         with contextlib.suppress(OSError):
             make_private_directory(world.state / folder)
     world.kind(world.state / "secrets")  # recorded, so that a launch plans afresh if it is deleted
+    world.kind(world.state / "checkpoints")
     hold_off_collection(world, timeout / 6)  # well within the step's time, so that a stuck `gc` stops no launch
     return Result(None)
 

@@ -21,6 +21,7 @@ _CLOSED_STATE = (
     "layers",
     "settings",
     "conversations",
+    "checkpoints",
 )
 
 

@@ -1,0 +1,103 @@
+"""One seat's checkpoints: a file of JSON lines that only grows. The first describes the seat."""
+
+import os
+import time
+
+from supervisor.base.locks import take_lock
+from supervisor.base.system import as_json, write_all
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal, TypedDict
+
+    from supervisor.base.plans import CheckpointPlan
+
+    Kind = Literal["launch", "periodic", "exit", "before undo", "after undo"]
+
+    class Checkpoint(TypedDict):
+        number: int
+        kind: Kind
+        time_ns: int
+        listing: str
+        """The digest of a listing whose names are the paths of the workspace and of any git directory outside it."""
+
+
+KEPT_PERIODIC = 20
+
+
+def history_path(store: str, launch_id: str) -> str:
+    return f"{store}/seats/{launch_id}"
+
+
+def begin(plan: "CheckpointPlan", launch_id: str, pid: int) -> int:
+    """Start a history. The seat counts as running for as long as any process holds the descriptor that is returned."""
+    path, flags = history_path(plan["store"], launch_id), os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    try:
+        file = os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        from supervisor.checkpoints.store import Store
+
+        Store(plan["store"]).make()
+        file = os.open(path, flags, 0o600)
+    try:
+        take_lock(file, patience=1)
+        write_all(file, as_json({**plan, "pid": pid}).encode())
+    except OSError:
+        os.close(file)
+        os.unlink(path)
+        raise
+    return file
+
+
+def append(path: str, kind: "Kind", listing: str, durable: bool = False) -> None:
+    file = os.open(path, os.O_WRONLY | os.O_APPEND)
+    try:
+        # The newline comes first, so that half a line from a full disk does not spoil the next.
+        write_all(file, f"\n{as_json({'kind': kind, 'time_ns': time.time_ns(), 'listing': listing})}".encode())
+        if durable:
+            os.fsync(file)
+    finally:
+        os.close(file)
+
+
+class History:
+    """Raises ValueError if the file does not describe a seat."""
+
+    def __init__(self, path: str) -> None:
+        import json
+
+        self.path, self.launch_id = path, os.path.basename(path)
+        with open(path, "rb") as file:
+            self.is_held = not take_lock(file.fileno(), shared=True)
+            first, *lines = file.read().split(b"\n")
+        described = json.loads(first)
+        self.pid: int = described.pop("pid")
+        self.plan: CheckpointPlan = described
+        self.plan["store"] = os.path.dirname(os.path.dirname(path))  # the home may have moved
+        taken = [json.loads(line) for line in lines if line.endswith(b"}")]
+        # A launch that waited for Enter took its checkpoint again.
+        taken = taken[max((at for at, each in enumerate(taken) if each["kind"] == "launch"), default=0) :]
+        numbered: list[Checkpoint] = [each | {"number": number} for number, each in enumerate(taken)]
+        periodic = [each["number"] for each in numbered[1:] if each["kind"] == "periodic"]
+        dropped = set(periodic[:-KEPT_PERIODIC])
+        self.dropped = len(dropped)
+        self.checkpoints = [each for each in numbered if each["number"] not in dropped]
+
+    @property
+    def exit(self) -> "Checkpoint | None":
+        return next((each for each in self.checkpoints if each["kind"] == "exit"), None)
+
+    @property
+    def is_running(self) -> bool:
+        return self.is_held and not self.exit
+
+
+def histories_in(store: str) -> list[History]:
+    """Those with a checkpoint, oldest first."""
+    found = []
+    for name in os.listdir(f"{store}/seats") if os.path.isdir(f"{store}/seats") else ():
+        try:
+            found.append(History(history_path(store, name)))
+        except (FileNotFoundError, ValueError):
+            continue  # its launch was given up
+    return sorted((each for each in found if each.checkpoints), key=lambda each: each.checkpoints[0]["time_ns"])

@@ -1,0 +1,225 @@
+"""What changed in one git directory, and which of it `undo` may take back.
+
+Refs are shared with the user and with other worktrees. So one goes back only if nobody else can have moved it, or if
+it is gone and nothing is lost by its return.
+"""
+
+import os
+from collections.abc import Collection
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from policies.formats.git_files import pointer_target
+from supervisor.base.system import decode
+from supervisor.checkpoints.git_view import REF_FILES, STASH, SYMBOLIC, Git, GitFailed, View
+from supervisor.checkpoints.timeline import Timeline
+from supervisor.checkpoints.trees import Pair, Tree, differences_in, is_within
+
+LATER = "changed after the seat ended"
+SHARED = "another worktree may have done it"
+OTHER_WORKTREE = "in another worktree"
+NOT_ASKED = "not asked for"
+UNNEEDED = "new, and harmless"
+_OBJECTS = ("objects/", "lfs/objects/", "sharedindex.")
+# What all worktrees share, besides objects and refs. The rest of the directory is the main worktree's.
+_COMMON = ("config", "hooks", "info", "objects", "lfs", "remotes", "branches", "rr-cache", "description", "worktrees")
+
+
+class RefChange(NamedTuple):
+    name: str
+    old: str | None
+    new: str | None
+    left: str
+    """Why `undo` leaves it, or empty."""
+
+    def is_named(self, word: str) -> bool:
+        return word in (self.name, self.name.removeprefix("refs/"), self.name.split("/", 2)[-1])
+
+
+def holds_objects(inside: str) -> bool:
+    """Whether this path in a git directory is content that git finds by its digest."""
+    name = inside.split("/", 2)[-1] if inside.startswith("worktrees/") else inside
+    return name.startswith(_OBJECTS) and not name.startswith("objects/info/")
+
+
+class Repository:
+    """A git directory that both ends of the timeline have.
+
+    `forced` are refs to restore in any case. Unless it `is_asked` for, those are all that goes back.
+    """
+
+    def __init__(
+        self, git: Git, timeline: Timeline, path: str, everything: bool, forced: Collection[str], is_asked: bool
+    ) -> None:
+        self.path, self._git, self._timeline, self._everything, self._forced = path, git, timeline, everything, forced
+        self.is_asked = is_asked
+        plan, self._old, self._new = timeline.plan, timeline.old, timeline.new
+        self.checkouts = self._checkouts(self._new) | self._checkouts(self._old)
+        """The files of each linked worktree, by its git directory."""
+        if path == plan["git"]:
+            self._own = [plan["own_git"] or path]
+        else:
+            self._own = [path, *(own for own, top in self.checkouts.items() if is_within(top, plan["workspace"]))]
+        has_files = [path] if self._old.at(f"{path}/index") else []
+        self.others = [each for each in (*has_files, *self.checkouts) if each not in self._own]
+        self._refs_in = cache(self._read_refs)
+        self.trouble = ""
+        """Why its refs could not be compared."""
+
+    def _checkouts(self, tree: Tree) -> dict[str, str]:
+        found = {}
+        for name in tree.inside(tree.at(f"{self.path}/worktrees")):
+            own = f"{self.path}/worktrees/{name}"
+            named = decode(pointer_target("gitdir", tree.read(f"{own}/gitdir")) or b"")
+            found[own] = os.path.dirname(os.path.normpath(os.path.join(own, named))) if named else own
+        return found
+
+    def view(self, tree: Tree, own: str | None = None) -> View:
+        return self._git.view(tree, self.path, own or self.path)
+
+    def _ref_files(self, tree: Tree, own: str | None = None) -> object:
+        return [tree.at(f"{own or self.path}/{name}") for name in REF_FILES]
+
+    def _read_refs(self, tree: Tree) -> dict[str, str]:
+        """With the HEAD of the seat's own worktree. Refs that git cannot read are as good as gone."""
+        try:
+            refs = self.view(tree).refs()
+        except GitFailed as error:
+            if tree is self._old or not self._git.program:
+                raise
+            self.trouble = str(error) if tree is self._new else self.trouble
+            refs = {}
+        return refs | {"HEAD": self.view(tree, self._own[0]).head()}
+
+    @cached_property
+    def refs(self) -> list[RefChange]:
+        if all(self._ref_files(self._old, own) == self._ref_files(self._new, own) for own in (None, self._own[0])):
+            return []
+        try:
+            old, new = self._refs_in(self._old), self._refs_in(self._new)
+        except GitFailed as error:
+            self.trouble = str(error)
+            return []
+        names = [name for name in sorted(old.keys() | new.keys()) if old.get(name) != new.get(name)]
+        changes = [RefChange(name, old.get(name), new.get(name), "") for name in names]
+        changes = [each._replace(left=self._why_left(each)) for each in changes]
+        if any(each.name == "HEAD" and each.left for each in changes):  # its branch must stay too
+            branch = new["HEAD"].removeprefix(SYMBOLIC)
+            return [each._replace(left=LATER) if each.name == branch and each.new else each for each in changes]
+        return changes
+
+    def _why_left(self, ref: RefChange) -> str:
+        name, value = ref.name, ref.new
+        if any(map(ref.is_named, self._forced)) or (self._everything and self.is_asked):
+            return ""
+        if not self.is_asked:
+            return NOT_ASKED
+        by_seat, later = self._timeline.who_changed(lambda tree: self._refs_in(tree).get(name))
+        if not by_seat or (later and value):
+            return LATER
+        if not self.others or not value or name == "HEAD":
+            return ""
+        heads = {self.view(tree, own).head() for tree in self._timeline.trees for own in self._own}
+        elsewhere = {self.view(tree, other).head() for tree in self._timeline.trees for other in self.others}
+        return "" if SYMBOLIC + name in heads - elsewhere else SHARED
+
+    def is_seats(self, ref: RefChange) -> bool:
+        """Whether it changed while the seat ran."""
+        return self._timeline.who_changed(lambda tree: self._refs_in(tree).get(ref.name))[0]
+
+    @cached_property
+    def commits(self) -> list[tuple[str, str]]:
+        """The new ones on the seat's branches."""
+        moved = [each for each in self.refs if each.left != SHARED and each.name.startswith(("refs/heads/", "HEAD"))]
+        last = self._refs_in(self._timeline.seats_last) if moved else {}
+        tips = [tip for each in moved if self.is_seats(each) for tip in _objects_in(last.get(each.name, ""))]
+        known = [part for value in self._refs_in(self._old).values() for part in _objects_in(value)] if tips else []
+        return self.view(self._new).commits(tips, known)
+
+    def lost_commits(self, ref: RefChange) -> int:
+        """How many of those that it had it no longer has."""
+        if not (ref.old and ref.new) or ref.name in (STASH, "HEAD"):
+            return 0
+        return len(self.view(self._new).commits(_objects_in(ref.old), _objects_in(ref.new)))
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether git can no longer read its refs."""
+        return bool(self.refs and self.trouble)
+
+    @property
+    def is_destroyed(self) -> bool:
+        """A sandbox spares its config and hooks, so `rm -rf` leaves the directory."""
+        return not self._new.at(f"{self.path}/HEAD") and not self._new.inside(self._new.at(f"{self.path}/objects"))
+
+    @cached_property
+    def restores_ref_files(self) -> bool:
+        """Whether the files that hold the refs go back as they were. If not, `undo` sets refs one by one."""
+        if not self.is_asked:
+            return False
+        if self.is_broken:
+            return self._everything or not self.others
+        by_seat, later = self._timeline.who_changed(self._ref_files)
+        if self.others and (self.refs or not self._everything):
+            return False
+        return self._everything or (by_seat and not later)
+
+    def why_left(self, path: str, pair: Pair) -> str | None:
+        """Why `undo` leaves this file of it, an empty string if it must not, or None if it is like any other file."""
+        inside = path[len(self.path) + 1 :]
+        top = inside.partition("/")[0]
+        if holds_objects(inside):
+            return "" if pair[0] else UNNEEDED
+        if top in REF_FILES:
+            is_mending = self.is_broken and (not pair[1] or top in ("packed-refs", "reftable", "shallow"))
+            return "" if self.restores_ref_files or is_mending else SHARED
+        if self._everything:
+            return ""
+        own = next((each for each in self.checkouts if is_within(path, each)), self.path)
+        if own == self.path and top in _COMMON:
+            return None
+        if own not in self._own:
+            return "" if self.has_lost(own) and not pair[1] else OTHER_WORKTREE
+        if own == self._own[0] and path[len(own) + 1 :].partition("/")[0] in REF_FILES:
+            return next((each.left for each in self.refs if each.name == "HEAD"), None)
+        return self._why_index_is_left(own) if path == f"{own}/index" else None
+
+    def has_lost(self, other: str) -> bool:
+        """Whether the seat destroyed another worktree's git directory, as opposed to somebody removing the worktree."""
+        dot_git = f"{self.checkouts.get(other)}/.git"
+        is_wanted = other == self.path or os.path.lexists(dot_git) or bool(self._old.at(dot_git))
+        return is_wanted and f"{other}/HEAD" in self._timeline.by_seat and not self._new.at(f"{other}/HEAD")
+
+    def _why_index_is_left(self, own: str) -> str:
+        branch = self.view(self._old, own).head().removeprefix(SYMBOLIC)
+        if left := next((each.left for each in self.refs if each.name in ("HEAD", branch) and each.left), ""):
+            return left  # it belongs to the commit that stays checked out
+        if self.view(self._old, own).staged() == self.view(self._new, own).staged():
+            return UNNEEDED
+        return "" if self._timeline.who_changed(lambda tree: self.view(tree, own).staged())[0] else LATER
+
+    def ref_writes(self) -> dict[str, Pair]:
+        """The files to change, from and to, so that the refs that are not left go back. Their objects must be there."""
+        refs = [each for each in self.refs if not each.left and (each.name != "HEAD" or self._own[0] == self.path)]
+        if self.restores_ref_files or self.is_broken or not refs:
+            return {}
+        view = View(self._git, self._new, self.path, self.path)
+        for name, old, new, _ in sorted(refs, key=lambda each: each.old is not None):
+            if new and (old is None or name == STASH):
+                view.run("update-ref", "--no-deref", "-d", name)
+            if old and old.startswith(SYMBOLIC):
+                view.run("symbolic-ref", "--", name, old.removeprefix(SYMBOLIC))
+            elif old:
+                steps = self.view(self._old).stash()[::-1] if name == STASH else []
+                for value, message in steps or [(_objects_in(old)[0], "acompose undo")]:
+                    view.run("update-ref", "--no-deref", "--create-reflog", "-m", message or "-", name, value)
+        files = view.ref_files()
+        for each in refs:  # where a reflog is a file, a deleted one returns as it was
+            log = f"{self.path}/logs/{each.name}"
+            if log in files and (each.name == STASH or not each.new) and (was := self._old.at(log)):
+                files[log] = was
+        return differences_in(self._new, [f"{self.path}/{name}" for name in REF_FILES], files)
+
+
+def _objects_in(value: str) -> list[str]:
+    return [] if value.startswith(SYMBOLIC) else [each for each in value.split() if each.isalnum()]

@@ -1,0 +1,170 @@
+"""A review in numbers, and what in it can run later."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from policies.runs_later import why_it_runs_later
+from supervisor.base.safe_paths import ParentOf
+from supervisor.base.tree_walk import walk
+from supervisor.checkpoints.git_view import Git
+from supervisor.checkpoints.history import History, history_path
+from supervisor.checkpoints.repository import LATER, OTHER_WORKTREE, UNNEEDED
+from supervisor.checkpoints.retention import copy_linked
+from supervisor.checkpoints.review import Change, Review
+from supervisor.checkpoints.selection import Rules, names_in
+from supervisor.checkpoints.store import Store, is_kept
+from supervisor.checkpoints.taking import take
+from supervisor.checkpoints.timeline import Timeline
+from supervisor.checkpoints.trees import Tree, is_git, is_within, parents_of
+
+if TYPE_CHECKING:
+    from policies.audit import ChangeCounts
+    from supervisor.base.plans import CheckpointPlan
+
+_SEARCH_SECONDS = 10
+
+
+class Summary(NamedTuple):
+    counts: "ChangeCounts"
+    dangerous: list[str]
+    """What can run later, less what every build makes and git's own settings, which `planted-code` judges."""
+    refs_deleted: list[str]
+    untracked_deleted: list[str]
+    """The deleted files that git cannot bring back."""
+
+
+def at_exit(plan: "CheckpointPlan", launch_id: str, env: Mapping[str, str]) -> Summary | None:
+    """Take a seat's last checkpoint. None if it has no first one."""
+    path = history_path(plan["store"], launch_id)
+    if not os.path.exists(path) or not History(path).checkpoints:
+        return None
+    take(plan, launch_id, "exit")
+    history = History(path)
+    with Store(plan["store"]) as store, Git(env, plan["workspace"]) as git:
+        review = Review(git, Timeline(store, history, history.checkpoints[0], history.checkpoints[-1]["listing"]))
+        judged = {each.path for each in review.changes if each.git and each.path.endswith("/config")}
+        dangerous = [path for path in runs_later(review) if path not in judged and _why(review, path, False)]
+        gone = [ref.name for each in review.repositories for ref in each.refs if not (ref.new or each.is_broken)]
+        refs = [name.replace("refs/heads/", "the branch ", 1) for name in gone if name.startswith("refs/heads/")]
+        summary = Summary(counts_of(review), dangerous, refs, _untracked_deleted(review))
+    copy_linked(plan["store"])
+    return summary
+
+
+def seats_changes(review: Review) -> list[Change]:
+    """The changes worth showing, less those made after the seat ended."""
+    shown = [each for each in review.changes if each.left not in (LATER, UNNEEDED) and not each.is_routine]
+    by_seat = review.timeline.by_seat
+    return [
+        each
+        for each in shown
+        if not (each.git and each.left == OTHER_WORKTREE) and (not each.left or each.path in by_seat)
+    ]
+
+
+def counts_of(review: Review) -> "ChangeCounts":
+    changes = seats_changes(review)
+    verbs = [each.verb for each in changes if not (each.git or each.is_directory)]
+    refs = [ref for each in review.repositories for ref in each.refs if each.is_seats(ref) and ref.name != "HEAD"]
+    return {
+        "added": verbs.count("added"),
+        "modified": verbs.count("modified"),
+        "deleted": verbs.count("deleted"),
+        "commits": sum(len(each.commits) for each in review.repositories),
+        "refs_moved": sum(bool(ref.new) for ref in refs),
+        "refs_deleted": sum(not ref.new for ref in refs),
+        "repositories_deleted": sum(is_git(each.old) and not is_git(each.new) for each in changes) + sum(each.is_destroyed for each in review.repositories),
+        "runs_later": len(runs_later(review)),
+    }
+
+
+def runs_later(review: Review) -> dict[str, str]:
+    """Each new or changed file that can, and why."""
+    found, tree = {}, review.timeline.new
+    for each in review.changes:
+        if each.new and not each.is_directory and each.path in review.timeline.by_seat:
+            is_new_program = not (each.git or (each.old and _is_program(each.old[0]))) and _is_program(each.new[0])
+            is_hidden_program = is_new_program and _is_ignored(tree, each.path)
+            if reason := _why(review, each.path, is_hidden_program):
+                found[each.path] = reason
+    return found
+
+
+def _is_program(mode: int) -> bool:
+    return stat.S_ISREG(mode) and bool(mode & 0o111)
+
+
+def _why(review: Review, path: str, is_hidden_program: bool) -> str | None:
+    plan = review.plan
+    name = path.removeprefix(f"{plan['workspace']}/")
+    if (git := plan["git"]) and is_within(path, git):
+        name = f".git{path.removeprefix(git)}"
+    return why_it_runs_later(
+        name, is_new_executable=is_hidden_program, is_ignored=True, harness_settings=plan["harness_settings"]
+    )
+
+
+def _is_ignored(tree: Tree, path: str) -> bool:
+    rules = Rules("", b"", None, None)
+    for folder in reversed(list(parents_of(path))):
+        entry = tree.at(f"{folder}/.gitignore")
+        ignore_file = entry[2] if entry and stat.S_ISREG(entry[0]) and is_kept(entry) else ""
+        rules = rules.within(folder, bool(tree.at(f"{folder}/.git")), ignore_file)
+    return rules.ignores(tree.store, path, False)
+
+
+def _untracked_deleted(review: Review) -> list[str]:
+    changes = [each for each in seats_changes(review) if not (each.git or each.is_directory or each.left)]
+    renamed = {each.new[2] for each in changes if each.new}
+    deleted = [
+        each.path for each in changes if each.old and each.old[1] and not each.new and each.old[2] not in renamed
+    ]
+    if not deleted:
+        return []
+    plan, tree = review.plan, review.timeline.old
+    names = [name for name in tree.inside(tree.at(plan["own_git"] or "")) if name.startswith(("index", "sharedindex."))]
+    indexes: list[bytes | None] = [tree.read(f"{plan['own_git']}/{name}") for name in names]
+    tracked = {f"{plan['workspace']}/{name}" for name in names_in(indexes, tree.read(f"{plan['git']}/config"))}
+    return [path for path in deleted if path not in tracked and tracked.isdisjoint(parents_of(path))]
+
+
+class Written(NamedTuple):
+    """The files that were written in a directory which no checkpoint has."""
+
+    paths: list[str]
+    runs_later: dict[str, str]
+    is_complete: bool
+
+
+def written_in_left_out(review: Review, began_ns: int, ended_ns: int | None) -> dict[str, Written]:
+    """Found by their dates, so that no ignore rule and no directory's name hides a file."""
+    found, deadline = {}, time.monotonic() + _SEARCH_SECONDS
+    for top, entry in review.timeline.new.left_out():
+        if entry[3] == "special" or entry[2]:
+            continue
+        paths, reasons, is_complete = [], {}, True
+        for path, status in _files_in(top):
+            if not (is_complete := time.monotonic() < deadline):
+                break
+            if began_ns <= status.st_ctime_ns <= (ended_ns or status.st_ctime_ns):
+                paths.append(path)
+                if reason := _why(review, path, _is_program(status.st_mode)):
+                    reasons[path] = reason
+        if paths or not is_complete:
+            found[top] = Written(sorted(paths), reasons, is_complete)
+    return found
+
+
+def _files_in(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    try:
+        with ParentOf(top) as (parent, name):
+            if not stat.S_ISDIR((own := os.lstat(name, dir_fd=parent)).st_mode):
+                yield top, own
+            for cursor, file, status in walk(name, parent) if stat.S_ISDIR(own.st_mode) else ():
+                if not stat.S_ISDIR(status.st_mode):
+                    yield "/".join((top, *cursor.names, file)), status
+    except OSError:
+        return

@@ -1,0 +1,77 @@
+"""The checkpoints that a keeper takes before its seat has ended."""
+
+import os
+import sys
+import time
+
+from policies.errors import Failure, cause_of
+from supervisor.base.cpython import signal
+from supervisor.checkpoints import history
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from supervisor.base.plans import Plan
+    from supervisor.base.seat_state import SeatState
+
+INTERVAL_VARIABLE = "AGENT_COMPOSE_CHECKPOINT_SECONDS"
+_INTERVAL_SECONDS = 180
+# Long enough for the harness to have started.
+_COPY_DELAY_SECONDS = 1
+
+
+class PeriodicCheckpoints:
+    """Each is taken by a new Python, so that the keeper stays small and goes on with its own work."""
+
+    def __init__(self, seat: "SeatState") -> None:
+        self._seat, self._child = seat, 0
+        given = seat["env"].get(INTERVAL_VARIABLE, "")
+        self._interval = max(1, int(given)) if given.isdecimal() and len(given) < 7 else _INTERVAL_SECONDS
+        self._due: float | None = None
+
+    def seconds_left(self) -> float:
+        return self._interval if self._due is None else max(0, self._due - time.monotonic())
+
+    def start_if_due(self) -> None:
+        if not (plan := self._seat["plan"]["checkpoints"]):
+            return
+        if self._due is None:
+            self._due = time.monotonic() + self._interval
+            if os.listdir(f"{plan['store']}/linked"):
+                self._due = time.monotonic() + _COPY_DELAY_SECONDS
+        is_due = not self.seconds_left()
+        if is_due:
+            self._due = time.monotonic() + self._interval
+        if not self._is_at_work() and is_due:
+            path = history.history_path(plan["store"], self._seat["launch_id"])
+            argv = [sys.executable, "-I", "-m", "supervisor.checkpoints.periodic", path]
+            self._child = os.posix_spawn(sys.executable, argv, {})
+
+    def _is_at_work(self) -> bool:
+        child, self._child = self._child, 0
+        if child:
+            ended, status = os.waitpid(child, os.WNOHANG)
+            self._child = 0 if ended else child
+            if ended and status:
+                raise Failure("a checkpoint failed; check the free space of the home's disk")
+        return bool(self._child)
+
+    def stop(self) -> None:
+        if self._is_at_work():
+            os.kill(self._child, signal.SIGKILL)
+            os.waitpid(self._child, 0)
+
+
+def take_for_nested(plan: "Plan", launch_id: str, pid: int) -> None:
+    """Take the first checkpoint of a seat whose hand-off runs inside a sandbox. This process holds its history."""
+    if not (checkpoints := plan["checkpoints"]):
+        return
+    from supervisor.checkpoints.taking import take, words_for
+
+    step = plan["steps"]["checkpoint"]
+    try:
+        history.begin(checkpoints, launch_id, pid)
+        plan["notices"] += words_for(take(checkpoints, launch_id, "launch"), checkpoints["workspace"])
+        step["outcome"] = "ok"
+    except (OSError, Failure) as error:
+        step["outcome"], step["reason"] = "refused" if step["class"] == "refuse" else "warned", cause_of(error)
+        plan["notices"].append(f"warning: checkpoint did not load: {step['reason']}")

@@ -1,0 +1,53 @@
+"""The one line for a seat that ends with something dangerous or much deleted. The next card repeats it."""
+
+from supervisor.base.terminal import printable
+from supervisor.checkpoints.notices import leave_notice
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator
+
+    from policies.audit import ExitBody
+    from supervisor.base.seat_state import SeatState
+    from supervisor.checkpoints.summary import Summary
+    from supervisor.keeper.status import Status
+
+_MUCH = 20
+_NAMED = 2
+_MAX_NAME = 60
+_SHORT_ID = 8
+
+
+def give(seat: "SeatState", record: "ExitBody", summary: "Summary | None", status: "Status") -> None:
+    plan, short = seat["plan"], seat["launch_id"][:_SHORT_ID]
+    if not (said := list(clauses(record, summary, plan["record"]["workspace"]))):
+        return
+    remedies = [f"acompose changes {short}", f"acompose undo {short}"] if summary else [f"acompose audit show {short}"]
+    remedies += ["acompose trust"] if record.get("awaiting_trust") else []
+    line = printable(f"seat {short} {', and '.join(said)}; see {' or '.join(remedies)}")
+    status.say(line)
+    if plan["exit_notice"]:
+        leave_notice(plan["exit_notice"], line)
+
+
+def clauses(record: "ExitBody", summary: "Summary | None", workspace: str) -> "Iterator[str]":
+    def some(paths: "Collection[str]") -> str:
+        names = [path.removeprefix(f"{workspace}/")[-_MAX_NAME:] for path in sorted(paths)]
+        return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+
+    if summary:
+        counts, lost = summary.counts, []
+        if count := counts["repositories_deleted"]:
+            lost.append("a git repository" if count == 1 else f"{count} git repositories")
+        if counts["deleted"] >= _MUCH:
+            lost.append(f"{counts['deleted']:,} files")
+        elif summary.untracked_deleted:
+            lost.append(f"what git does not have ({some(summary.untracked_deleted)})")
+        if summary.refs_deleted:
+            lost.append(some(summary.refs_deleted))
+        if lost:
+            yield f"deleted {' and '.join(lost)}"
+    if dangerous := {*record["changed"], *(summary.dangerous if summary else ())}:
+        yield f"changed what can run later ({some(dangerous)})"
+    if waiting := record.get("awaiting_trust"):
+        yield f"left git settings that wait for your approval ({some(waiting)})"
