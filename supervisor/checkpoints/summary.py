@@ -76,7 +76,8 @@ def counts_of(review: Review) -> "ChangeCounts":
         "commits": sum(len(each.commits) for each in review.repositories),
         "refs_moved": sum(bool(ref.new) for ref in refs),
         "refs_deleted": sum(not ref.new for ref in refs),
-        "repositories_deleted": sum(is_git(each.old) and not is_git(each.new) for each in changes) + sum(each.is_destroyed for each in review.repositories),
+        "repositories_deleted": sum(is_git(each.old) and not is_git(each.new) for each in changes)
+        + sum(each.is_destroyed for each in review.repositories),
         "runs_later": len(runs_later(review)),
     }
 
