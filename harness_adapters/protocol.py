@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 from policies.errors import Failure
-from policies.mcp.servers import FoundServer, Server
+from policies.mcp.servers import FoundServer, SeatServer, Server
+from policies.mcp.tool_scope import ToolScope
 from policies.roles.composition import Bundle, Identity
 from policies.roles.host_config import Telemetry
 from policies.roles.layouts import Layout
@@ -155,8 +156,6 @@ class Seat(NamedTuple):
     reach: Reach | None = None
     """What our sandbox lets the seat touch, less its own home. None if it has no sandbox of ours."""
     dry_run: bool = False
-    sandbox_variables: tuple[str, ...] = ()
-    """The variables by which that sandbox sends tools to places that they may use."""
     conversations: Path | None = None
     """The directory of its `ConversationStore`. None if it uses the real store, as a seat with no sandbox does."""
     lacks_mounts: bool = False
@@ -343,7 +342,7 @@ class Adapter(Declaration):
         """Carry the user's login, history and set-up into `seat.home`. Not called without a home."""
 
     @abstractmethod
-    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+    def scope(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         """Start `servers` and no others, or raise `BadInput` saying why that is not possible."""
 
     @abstractmethod
@@ -402,8 +401,14 @@ class Adapter(Declaration):
         """Whether the caller's arguments replace the role's servers."""
         return False
 
-    def server_environment(
-        self, server: Server, args: Sequence[str], env: Mapping[str, str]
-    ) -> Mapping[str, str] | None:
-        """What `server` inherits from a harness that got these arguments and variables. None if it cannot use it."""
-        return env
+    def connects_to(self, world: World, arguments: Arguments, server: Server) -> bool:
+        """Whether it can be given this remote server as it is, and so log in to it."""
+        return True
+
+    def limits_tools(self, tools: ToolScope) -> bool:
+        """Whether `scope` can hold a remote server to these tools."""
+        return False
+
+    def server_variables(self, world: World) -> dict[str, str]:
+        """What it adds to the variables of each server that it starts. The gateway starts them in its place."""
+        return {}

@@ -12,7 +12,7 @@ from harness_adapters.claude.home import ancestor_excludes, seat_directory
 from harness_adapters.protocol import MANY, MOCK_KEY, Adapter, Arguments, File, Grammar, MockRun, Personal, Seat, Setup
 from harness_adapters.shared.loose_tables import Table
 from policies.errors import BadInput
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer
 from policies.roles.composition import Bundle
 from policies.roles.host_config import Telemetry
 from policies.world import World
@@ -60,6 +60,8 @@ class Claude(ClaudeDeclaration, Adapter):
     store_needs_mounts = True
     conversation_store = staticmethod(conversations.conversation_store)
     own_servers = staticmethod(config.own_servers)
+    limits_tools = staticmethod(scope.limits_tools)
+    server_variables = staticmethod(scope.server_variables)
     footprint = staticmethod(footprint_of)
     has_own_sandbox = staticmethod(has_own_sandbox)
     own_sandbox_mounts_proc = staticmethod(own_sandbox_mounts_proc)
@@ -103,7 +105,7 @@ class Claude(ClaudeDeclaration, Adapter):
     def brings_own_scope(self, arguments: Arguments) -> bool:
         return arguments.has(*scope.OWN_SCOPE_FLAGS)
 
-    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+    def scope(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         # Updates are switched off here because this step runs for every seat, with a home or without.
         return scope.scope(seat, servers) + Setup(env={"DISABLE_AUTOUPDATER": "1"})
 

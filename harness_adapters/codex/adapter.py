@@ -11,11 +11,11 @@ from harness_adapters.codex.config import callers_settings, override
 from harness_adapters.codex.declaration import CodexDeclaration, codex_home
 from harness_adapters.codex.home import seat_directory
 from harness_adapters.codex.sandbox import NO_SANDBOX_FLAGS, REVIEW_FLAG, footprint_of, has_own_sandbox, within_reach
-from harness_adapters.codex.servers import environment_of, own_servers
+from harness_adapters.codex.servers import own_servers
 from harness_adapters.protocol import Adapter, Arguments, Grammar, MockRun, Personal, Seat, Setup
 from harness_adapters.shared.loose_tables import Table
 from policies.errors import BadInput
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer
 from policies.world import World
 
 _INSTRUCTIONS = "developer_instructions"
@@ -45,7 +45,8 @@ class Codex(CodexDeclaration, Adapter):
     footprint = staticmethod(footprint_of)
     has_own_sandbox = staticmethod(has_own_sandbox)
     setup_without_home = staticmethod(home.setup_without_home)
-    server_environment = staticmethod(environment_of)
+    connects_to = staticmethod(scope.connects_to)
+    limits_tools = staticmethod(scope.limits_tools)
 
     def personal(self, world: World) -> Personal:
         skills = (world.home / ".agents/skills", codex_home(world) / "skills")
@@ -59,7 +60,7 @@ class Codex(CodexDeclaration, Adapter):
     def home_setup(self, seat: Seat) -> Setup:
         return home.home_setup(seat, seat.home) if seat.home else Setup()
 
-    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+    def scope(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         # The rest is done here because this step runs for every seat, with a home or without.
         no_updates = Setup(override("check_for_update_on_startup", False))
         return scope.scope(seat, servers) + within_reach(seat) + no_updates

@@ -18,10 +18,12 @@ from harness_adapters.codex.declaration import codex_home
 from harness_adapters.codex.home import seat_directory, staged_settings
 from harness_adapters.codex.servers import plugin_servers
 from harness_adapters.protocol import Arguments, Seat, Setup
+from harness_adapters.shared.addresses import is_plain
 from harness_adapters.shared.loose_tables import Table, table_at
-from harness_adapters.shared.server_script import is_plain, relayed, server_script
 from policies.errors import BadInput
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer, Server
+from policies.mcp.tool_scope import ToolScope, permits
+from policies.world import World
 
 # These run the session in another process or checkout, whose configuration we have not read.
 DETACHING_WORDS = ("agents", "app-server", "exec-server", "remote-control", "--cloud", "--remote", "--worktree")
@@ -37,10 +39,8 @@ _TUNING = frozenset(
         *("supports_parallel_tool_calls", "tool_input_schema_max_bytes", "tool_timeout_sec"),
     )
 )
+_TOOL_FILTERS = ("enabled_tools", "disabled_tools")
 _SIGN_IN = ("auth", "oauth", "oauth_resource", "scopes")
-# Codex gives a server almost none of its environment, and a sandboxed one has no other way out.
-_PROXIES = [case(f"{name}_proxy") for name in ("http", "https", "all", "no") for case in (str.lower, str.upper)]
-_FORWARDED = [*_PROXIES, "AGENT_COMPOSE_KEEPER"]
 
 
 class _Defined(NamedTuple):
@@ -64,9 +64,9 @@ class _Ours(NamedTuple):
     withheld: list[str]
 
 
-def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
+def scope(seat: Seat, servers: Sequence[SeatServer]) -> Setup:
     world, arguments, home = seat.world, seat.arguments, seat_directory(seat)
-    _check_arguments(arguments)
+    _check_arguments(arguments, [server.name for server in servers if server.url and server.tools])
     staged = seat.staged and seat.home is not None
     source = codex_home(world) if staged else home
     users = config.user_layers(world, source, arguments)
@@ -91,7 +91,7 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
 
     withheld = ours.withheld
     if "mcp_servers" in requirements.table and any("command" in each for each in ours.in_flags.values()):
-        withheld.append(f"local MCP servers ({requirements.path} does not know the scripts that start them)")
+        withheld.append(f"local MCP servers ({requirements.path} does not know the gateway's connector)")
     if table_at(config.last_value(layers + uncertain, "features")).get("apps") is not False:
         withheld.append("ChatGPT apps and account plugins")
     args = (
@@ -101,35 +101,71 @@ def scope(seat: Seat, servers: Sequence[Server]) -> Setup:
     return Setup(args, entries=tuple(entries), withheld=tuple(withheld))
 
 
-def _define(seat: Seat, servers: Sequence[Server], defined: _Defined) -> _Ours:
-    ours = _Ours({}, {}, [f"MCP server {server.name} (Codex does not speak SSE)" for server in servers if server.sse])
+def connects_to(world: World, arguments: Arguments, server: Server) -> bool:
+    """An address that may hold a secret cannot go in a flag, so the user's own file has to have it."""
+    if server.sse or is_plain(server.url or ""):
+        return not server.sse
+    filed = _by_name(config.user_layers(world, codex_home(world), arguments)).get(server.name, [])
+    return any(each.get("url") == server.url for each in filed)
+
+
+def limits_tools(tools: ToolScope) -> bool:
+    """Codex takes exact names. Globs can only narrow a list of those."""
+    return any(map(_are_names, tools["allowed"])) if tools["allowed"] else _are_names(tools["blocked"])
+
+
+def _are_names(patterns: list[str]) -> bool:
+    return not re.search(r"[*?[]", "".join(patterns))
+
+
+def _tool_filter(tools: ToolScope, users: Table) -> Table:
+    """Our lists replace the user's own, so they take those in."""
+    if not tools["allowed"]:
+        blocked = (each for name in tools["blocked"] for each in (name, name.lower()))
+        return {"disabled_tools": list(dict.fromkeys((*users.get("disabled_tools", ()), *blocked)))}
+    names = (name for name in next(filter(_are_names, tools["allowed"])) if permits(tools, name))
+    return {"enabled_tools": [name for name in names if name in users.get("enabled_tools", (name,))]}
+
+
+def _define(seat: Seat, servers: Sequence[SeatServer], defined: _Defined) -> _Ours:
+    ours = _Ours({}, {}, [])
     taken = {*defined.loaded, *defined.uncertain, *(server.name for server in servers)}
-    for server in (server for server in servers if not server.sse):
+    for server in servers:
         in_files = (defined.loaded if defined.rewritten is None else defined.rewritten).get(server.name, [])
         is_filed = bool(server.url) and any(each.get("url") == server.url for each in in_files)
         if server.url and not is_filed and not is_plain(server.url):
-            server = relayed(server)
-        # Codex starts no server whose name has other characters.
-        name, wanted = re.sub(r"[^A-Za-z0-9_.-]", "_", server.name), _definition(server)
-        # A key that another layer adds cannot be taken away again, so ours moves out from under it.
-        is_altered = any(_alters(each, wanted) for each in defined.uncertain.get(name, ()))
-        is_elsewhere = any(each.get("url") != server.url for each in _defining(defined.loaded.get(name, [])))
-        if name == server.name and not is_altered and _defining(defined.managed.get(name, [])):
-            ours.in_flags[name] = {}  # the administrator's definition stands
+            ours.withheld.append(f"MCP server {server.name} (this home's config.toml lacks its address)")
             continue
+        # Codex starts no server whose name has other characters.
+        name = re.sub(r"[^A-Za-z0-9_.-]", "_", server.name)
+        # A key that another layer adds cannot be taken away again, so ours moves out from under it.
+        is_altered = any(_alters(each, server) for each in defined.uncertain.get(name, ()))
+        is_elsewhere = any(each.get("url") != server.url for each in _defining(defined.loaded.get(name, [])))
+        if _defining(managed := defined.managed.get(name, [])) or (server.tools and managed):
+            if server.tools:
+                raise BadInput(
+                    f"your administrator's settings for MCP server {name} outrank the limit on its tools; "
+                    "give it another name in the inventory"
+                )
+            if name == server.name and not is_altered:
+                ours.in_flags[name] = {}  # the administrator's definition stands
+                continue
         if is_altered or is_elsewhere or (name != server.name and name in taken):
             name = _free_name(name, taken)
             ours.withheld.append(
                 f"the name of MCP server {server.name} (another definition has it; this one is {name})"
             )
         taken.add(name)
-        ours.in_flags[name] = _public_definition(seat, server, defined.loaded.get(name, []))
+        definition = _public_definition(seat, server, defined.uncertain.get(name, []))
+        if server.url and server.tools:
+            definition |= _tool_filter(server.tools, _preferences(in_files, server))
+        ours.in_flags[name] = definition
         if defined.rewritten is None:
             continue
         if is_filed:  # how the user signs in to it may be secret, and is the same for every seat
             ours.in_file[name] = _preferences(in_files, server) | {"url": server.url}
         else:
-            ours.in_flags[name] = _preferences(in_files, server) | ours.in_flags[name]
+            ours.in_flags[name] = _preferences(in_files, server) | definition
     return ours
 
 
@@ -151,12 +187,12 @@ def _check_overrides(managed: list[Layer], requirements: Layer, ours: Container[
                 )
 
 
-def _check_arguments(arguments: Arguments) -> None:
+def _check_arguments(arguments: Arguments, limited: list[str]) -> None:
     for word in DETACHING_WORDS:
         if arguments.has(word) and word not in arguments.values("-C", "--cd", "--add-dir", "-p", "--profile"):
             raise BadInput(f"codex {word} runs sessions outside the role's MCP scope; use agent-compose dispatch")
     for path, value in callers_settings(arguments).items():
-        if _widens(path, value):
+        if _widens(path, value) or (limited and path[0] == "mcp_servers" and path[-1] in _TOOL_FILTERS):
             raise BadInput(
                 f"your flags set {'.'.join(path[:3])}, which could start MCP servers outside the role; "
                 "drop that flag, and admit servers with agent-compose mcp add"
@@ -196,19 +232,17 @@ def _by_name(layers: list[Layer]) -> dict[str, list[Table]]:
     return dict(found)
 
 
-def _definition(server: Server) -> Table:
-    table: Table = {"url": server.url, "http_headers": server.headers}
-    if not server.url:
-        table = {"command": server.command, "args": list(server.args), "env": server.env, "cwd": server.cwd}
-    return {key: value for key, value in table.items() if value}
-
-
 def _defining(definitions: list[Table]) -> list[Table]:
     return [each for each in definitions if each.keys() - _TUNING]
 
 
-def _alters(other: Table, wanted: Table) -> bool:
-    return any((value or None) != wanted.get(key) for key, value in other.items() if key not in _TUNING)
+def _alters(other: Table, server: SeatServer) -> bool:
+    """Whether a project's definition would change what runs, even beneath our flags."""
+    if server.url:
+        wanted = {"url": server.url, "http_headers": server.headers or None}
+        return any((value or None) != wanted.get(key) for key, value in other.items() if key not in _TUNING)
+    overridden = {*_TUNING, "command", "args", "cwd", "env", "env_vars"}
+    return bool(other.keys() - overridden or table_at(other, "env").keys() & set(server.passed))
 
 
 def _free_name(name: str, taken: Container[str]) -> str:
@@ -217,7 +251,7 @@ def _free_name(name: str, taken: Container[str]) -> str:
     return name
 
 
-def _preferences(definitions: list[Table], server: Server) -> Table:
+def _preferences(definitions: list[Table], server: SeatServer) -> Table:
     """What the user has set for a server of this name: timeouts, tool filters, approvals."""
     return {
         key: value
@@ -227,16 +261,14 @@ def _preferences(definitions: list[Table], server: Server) -> Table:
     }
 
 
-def _public_definition(seat: Seat, server: Server, beneath: list[Table]) -> Table:
+def _public_definition(seat: Seat, server: SeatServer, projects: list[Table]) -> Table:
     """A definition that is fit for a command line, which every user of the machine can read."""
     if not server.url:
-        command, script = server_script(seat.store, server)
-        # Our list replaces the one in a file, so it repeats that one.
-        lists = [each["env_vars"] for each in beneath if isinstance(each.get("env_vars"), list)]
-        listed = lists[-1] if lists else []
-        forwarded = [*listed, *(name for name in (*_FORWARDED, *seat.sandbox_variables) if name not in listed)]
-        required = {"required": True} if server.required else {}
-        return {"command": command, "args": [script], "env_vars": forwarded, **required}
+        # Tables merge, so each variable that a project adds is emptied.
+        env = {name: "" for each in projects for name in table_at(each, "env")} | server.env
+        extras = {"env": env, "cwd": server.cwd or (projects and str(seat.world.cwd)), "required": server.required}
+        local = {"command": server.command, "args": list(server.args), "env_vars": list(server.passed)}
+        return local | {key: value for key, value in extras.items() if value}
     table = {"url": server.url} if is_plain(server.url) else {}  # any other is already in a file
     if server.headers:
         headers = seat.store("mcp", ".json", json.dumps(server.headers))

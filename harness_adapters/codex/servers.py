@@ -1,21 +1,18 @@
 """The MCP servers that Codex's own files and plugins define."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from harness_adapters.codex import config
-from harness_adapters.codex.config import Layer, callers_settings
+from harness_adapters.codex.config import Layer
 from harness_adapters.codex.declaration import CONFIG, codex_home
-from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, other_keys, table_at
 from policies.formats.documents import parse_json, read_mapping
-from policies.mcp.servers import FoundServer, Server
+from policies.mcp.servers import FoundServer
 from policies.world import World
 
 _MANIFESTS = (".codex-plugin/plugin.json", ".claude-plugin/plugin.json", ".cursor-plugin/plugin.json", "plugin.json")
-_INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
 _IMPORTED = (
     *("command", "args", "cwd", "env", "env_vars", "enabled", "type"),
     *("url", "headers", "http_headers", "env_http_headers", "bearer_token_env_var"),
@@ -90,13 +87,3 @@ def _forwarded(server: Table) -> tuple[list[str], list[str]]:
     sources = {str(each.get("name")): each.get("source", "local") for each in entries}
     local = [name for name, source in sources.items() if source == "local"]
     return local, [name for name in sources if name not in local]
-
-
-def environment_of(server: Server, args: Sequence[str], env: Mapping[str, str]) -> Mapping[str, str] | None:
-    """A local server inherits a few basic variables, and those that the `-c` flags list in `env_vars`."""
-    if server.url:
-        return None if server.sse else env
-    flags = tuple((flag, (value,)) for flag, value in pairwise(args) if flag == "-c")
-    defined = table_at(callers_settings(Arguments("", flags)), ("mcp_servers",))
-    listed = [name for each in defined.values() for name in _forwarded(each)[0]]
-    return {name: env[name] for name in (*_INHERITED, *listed) if name in env}

@@ -23,7 +23,7 @@ from harness_adapters.shared.loose_tables import Table, read_leniently
 from harness_adapters.shared.model_providers import provider_footprint
 from policies.errors import BadInput
 from policies.formats.documents import parse_json, read_text
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer, Server
 from policies.world import World, expand
 
 _SESSION_VERBS = (None, "run", "s", "session")
@@ -117,7 +117,10 @@ class Goose(GooseDeclaration, Adapter):
     def brings_own_scope(self, arguments: Arguments) -> bool:
         return arguments.has(*_SCOPE_FLAGS)
 
-    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+    def connects_to(self, world: World, arguments: Arguments, server: Server) -> bool:
+        return scope.connects_to(server)
+
+    def scope(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         world, arguments = seat.world, seat.arguments
         if arguments.verb in _IDLE_VERBS:
             return Setup()
@@ -142,7 +145,7 @@ class Goose(GooseDeclaration, Adapter):
             setup += Setup(env={"CONTEXT_FILE_NAMES": json.dumps([".goosehints", *names])})
         return setup
 
-    def _resume_setup(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+    def _resume_setup(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         """Check the extensions that a conversation was saved with, which goose starts again whatever the flags say."""
         directory = home.sessions_directory(seat, self.brings_own_scope(seat.arguments))
         conversations = sessions.candidates(directory, seat.arguments)

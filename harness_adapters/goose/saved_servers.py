@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from harness_adapters.shared.server_script import is_plain
+from harness_adapters.shared.addresses import is_plain
 
 SCRIPT_VARIABLE = "AGENT_COMPOSE_GOOSE_SERVERS"
 SHELL, SOURCE = "/bin/sh", f'. "${SCRIPT_VARIABLE}"'

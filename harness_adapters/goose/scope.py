@@ -12,25 +12,25 @@ from typing import Any
 from harness_adapters.goose import config, sessions
 from harness_adapters.goose.saved_servers import SCRIPT_VARIABLE, SHELL, SOURCE, accepted_name
 from harness_adapters.protocol import Seat, Setup
-from harness_adapters.shared.server_script import is_plain, server_script
+from harness_adapters.shared.addresses import is_plain
 from policies.errors import BadInput
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer, Server
 
 # The rest of the names that goose takes for its own extensions.
 _RESERVED = ("chatrecall", "code_execution", "orchestrator", "summarize", "todo")
 
 
-def scope_setup(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[str, Any]]) -> Setup:
+def scope_setup(seat: Seat, servers: Sequence[SeatServer], builtins: dict[str, dict[str, Any]]) -> Setup:
     enabled = sorted(key for key, entry in builtins.items() if entry.get("enabled"))
-    direct = [server.url for server in servers if server.url and _is_direct(server)]
+    direct = [server.url for server in servers if server.url]
     taken = {*enabled, *config.DEFAULT_EXTENSIONS, *_RESERVED}
-    scripted = _named([server for server in servers if not _is_direct(server)], taken)
+    scripted = _named([server for server in servers if not server.url], taken)
     # The model can switch on whatever `extensions` lists, and this variable replaces that key.
     offered = {
         key: {field: entry[field] for field in ("enabled", "type", "name", "description") if field in entry}
         for key, entry in builtins.items()
     }
-    env = {SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(seat, scripted))), "EXTENSIONS": json.dumps(offered)}
+    env = {SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(scripted))), "EXTENSIONS": json.dumps(offered)}
 
     args = [] if seat.arguments.has("--no-profile") else ["--no-profile"]
     withheld = ["the recipe's own extensions"] if seat.arguments.has("--recipe") else []
@@ -42,7 +42,7 @@ def scope_setup(seat: Seat, servers: Sequence[Server], builtins: dict[str, dict[
     return Setup(tuple(args), env, withheld=tuple(withheld))
 
 
-def check_resume(seat: Seat, servers: Sequence[Server], conversations: Sequence[sessions.Conversation]) -> None:
+def check_resume(seat: Seat, servers: Sequence[SeatServer], conversations: Sequence[sessions.Conversation]) -> None:
     """Refuse a conversation that was saved with a server outside the role."""
     for conversation in conversations:
         outside = [str(saved.get("name")) for saved in conversation.extensions if not _is_allowed(saved, servers)]
@@ -54,25 +54,27 @@ def check_resume(seat: Seat, servers: Sequence[Server], conversations: Sequence[
             )
 
 
-def _is_allowed(saved: dict[str, Any], servers: Sequence[Server]) -> bool:
+def _is_allowed(saved: dict[str, Any], servers: Sequence[SeatServer]) -> bool:
     if config.is_builtin(saved):
         return True
+    # goose would start such a one by itself, with no gateway to limit its tools.
+    whole = [server.served or server for server in servers if not server.tools]
     env, words = saved.get("envs") or {}, saved.get("args") or []
     if saved.get("type") == "streamable_http":
-        return any((server.url, server.headers) == (saved.get("uri"), saved.get("headers") or {}) for server in servers)
+        return any((each.url, each.headers) == (saved.get("uri"), saved.get("headers") or {}) for each in whole)
     if (saved.get("cmd"), words[:2], env) == (SHELL, ["-c", SOURCE], {}):
         return True
-    return any((each.command, list(each.args), each.env) == (saved.get("cmd"), words, env) for each in servers)
+    return any((each.command, list(each.args), each.env) == (saved.get("cmd"), words, env) for each in whole)
 
 
-def _is_direct(server: Server) -> bool:
+def connects_to(server: Server) -> bool:
     """Whether a remote server can go in a flag, which is the only way for goose to log in to it."""
     return bool(server.url and not (server.headers or server.sse) and is_plain(server.url))
 
 
-def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Server]:
+def _named(servers: Sequence[SeatServer], taken: Collection[str]) -> dict[str, SeatServer]:
     """The servers, by names that goose accepts. It would read one letter and a colon as a drive."""
-    named: dict[str, Server] = {}
+    named: dict[str, SeatServer] = {}
     for server in servers:
         name = accepted_name(server.name)
         while len(name) < 2 or name in taken or name in named:
@@ -81,7 +83,11 @@ def _named(servers: Sequence[Server], taken: Collection[str]) -> dict[str, Serve
     return named
 
 
-def _script(seat: Seat, servers: dict[str, Server]) -> str:
-    commands = {name: server_script(seat.store, server) for name, server in servers.items()}
+def _script(servers: dict[str, SeatServer]) -> str:
+    def command_of(server: SeatServer) -> list[str]:
+        variables = [f"{name}={value}" for name, value in server.env.items()]
+        return [*(["/usr/bin/env", *variables] if variables else []), server.command, *server.args]
+
+    commands = {name: command_of(server) for name, server in servers.items()}
     cases = "".join(f"  {name}) exec {shlex.join(command)} ;;\n" for name, command in commands.items())
     return f'case "$0" in\n{cases}esac\necho "$0 is not among this role\'s MCP servers" >&2\nexit 1\n'

@@ -28,7 +28,7 @@ from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
 from harness_adapters.shared.model_providers import PROVIDER_VARIABLES, provider_footprint
 from policies.errors import BadInput
 from policies.formats.documents import parse_json
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer
 from policies.world import World, directory_from
 
 _SKILLS = ("skills", "skill")
@@ -142,7 +142,7 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         attaches = any("://" in word for word in arguments.values("attach"))
         return attaches or arguments.verb == "attach" or arguments.has("--attach", "acp")
 
-    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+    def scope(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         return scope.scope_setup(seat, servers) + Setup(env={"OPENCODE_DISABLE_AUTOUPDATE": "1"})
 
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:

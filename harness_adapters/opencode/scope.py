@@ -14,7 +14,7 @@ from harness_adapters.opencode.declaration import GLOBAL_FILES, config_directory
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.loose_tables import table_at, with_texts
 from policies.errors import BadInput
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer
 from policies.world import World
 
 # Holds our layer when the caller's own is in OPENCODE_CONFIG_CONTENT, which may hold secrets and stays as it is.
@@ -37,7 +37,7 @@ export default async () => ({
 """
 
 
-def scope_setup(seat: Seat, servers: Sequence[Server]) -> Setup:
+def scope_setup(seat: Seat, servers: Sequence[SeatServer]) -> Setup:
     world = seat.world
     if not has_room(world):
         raise BadInput(f"the role needs one of OPENCODE_CONFIG and {config.CONTENT}, and both are set; unset one")
@@ -74,14 +74,14 @@ def extended(seat: Seat, setup: Setup, additions: dict[str, Any]) -> Setup:
     return setup + Setup(env=env)
 
 
-def _definition(server: Server) -> dict[str, Any]:
+def _definition(server: SeatServer) -> dict[str, Any]:
     if server.url:
         return {"type": "remote", "url": server.url, "headers": server.headers}
     local = {"type": "local", "command": [server.command, *server.args], "environment": server.env}
     return local | ({"cwd": server.cwd} if server.cwd else {})
 
 
-def _tuning(world: World, server: Server, own: dict[str, Any]) -> dict[str, Any]:
+def _tuning(world: World, server: SeatServer, own: dict[str, Any]) -> dict[str, Any]:
     """What the user's entry of that name says and the inventory cannot. A token is refreshed only by its own client."""
     tuning = {"timeout": own["timeout"]} if isinstance(own.get("timeout"), int) else {}
     if own["oauth"] and config.filled(world, str(own.get("url"))) == server.url:
@@ -102,7 +102,8 @@ def _without_plugins(
         while name in mcp:  # under a known name it would inherit that entry's environment
             name += "-role"
         rest = {key: value for key, value in definition.items() if key != "type"}
-        mcp[name] = definition | with_texts(rest, lambda value: _by_reference(seat, value))
+        is_remote = definition["type"] == "remote"  # a local one holds no secret
+        mcp[name] = definition | (with_texts(rest, lambda value: _by_reference(seat, value)) if is_remote else {})
     withheld = ("the project's opencode.json and .opencode (with --pure they could add servers)",)
     setup = Setup(env={config.NO_PROJECT: "1"}, withheld=withheld if config.reads_project(seat.world) else ())
     return extended(seat, setup, {"mcp": mcp})

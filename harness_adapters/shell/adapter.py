@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from harness_adapters.protocol import Adapter, Arguments, Belongings, Footprint, Grammar, Personal, Seat, Setup
-from policies.mcp.servers import FoundServer, Server
+from policies.mcp.servers import FoundServer, SeatServer
 from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World
 
@@ -37,7 +37,7 @@ class Shell(Adapter):
     def home_setup(self, seat: Seat) -> Setup:
         return Setup()
 
-    def scope(self, seat: Seat, servers: Sequence[Server]) -> Setup:
+    def scope(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         return Setup()
 
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:

@@ -13,6 +13,7 @@ Pause = Literal["always", "never", "changed"]
 
 class McpRules(Model):
     deny: tuple[str, ...] = ()
+    """Names or globs of servers, and of their tools as `server/tool`."""
     caller_scope: bool = Field(default=True, alias="callerScope")
 
 

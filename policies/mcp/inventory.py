@@ -68,7 +68,10 @@ class Scope(OpenModel):
 
     roles: list[str] = Field(default_factory=list)
     workspaces: list[Annotated[str, Field(pattern=r"^(/|~/|~$)[^\x00]*$")]] = Field(default_factory=list)
-    all_tools: bool = Field(default=False, alias="allTools")
+    tools: dict[str, list[str]] = Field(default_factory=dict)
+    """For each role that gets only some of its tools, their names or globs."""
+    trusts_workspace: bool = Field(default=False, alias="trustsWorkspace")
+    """It may run the project's files although it has secrets or grants."""
     allow: list[str] = Field(default_factory=list)
     """Sandbox grants that the server needs."""
     original_name: str | None = Field(default=None, alias="originalName")
@@ -77,9 +80,11 @@ class Scope(OpenModel):
     @classmethod
     def _no_near_misses(cls, data: Any) -> Any:
         """Other tools may keep keys here, but a mistyped limit would give the server to everybody."""
-        limits = ("roles", "workspaces")
+        limits = ("roles", "workspaces", "tools")
         for key in data if isinstance(data, dict) else ():
-            if key not in (*limits, "allTools", "allow", "originalName") and (hint := did_you_mean(key, limits)):
+            if key not in (*limits, "allTools", "allow", "originalName", "trustsWorkspace") and (
+                hint := did_you_mean(key, limits)
+            ):
                 raise ValueError(f"unknown key {key!r}{hint}")
         return data
 
@@ -98,6 +103,8 @@ class Entry(OpenModel):
     allowed_tools: list[str] | None = _aliased("allowed_tools")
     blocked_tools: list[str] | None = _aliased("blocked_tools")
     type: Any = None
+    auth: Any = None
+    """`oauth` if the harness has to log in to it, or `none` if nobody has to."""
     enabled: bool = True
     disabled: bool = False
     scope: Scope = Field(default_factory=Scope, alias=SCOPE)
@@ -142,11 +149,6 @@ class Entry(OpenModel):
         return {**others, "Authorization": f"Bearer {token}"}
 
     @property
-    def tool_filter(self) -> str | None:
-        """The key that limits this server's tools, if one does."""
-        return "allowedTools" if self.allowed_tools is not None else "blockedTools" if self.blocked_tools else None
-
-    @property
     def _texts(self) -> list[tuple[str, str]]:
         """Each value in which variables are filled in, after the name of its place."""
         return [
@@ -182,7 +184,8 @@ class Entry(OpenModel):
     @property
     def identity(self) -> tuple[object, ...]:
         """Equal for entries that start the same server, however they are spelled and whoever gets them."""
-        tools = self.tool_filter, frozenset(self.allowed_tools or self.blocked_tools or ())
+        allowed = None if self.allowed_tools is None else frozenset(self.allowed_tools)
+        tools = allowed, frozenset(self.blocked_tools or ())
         if self.url:
             return self.url, frozenset((name.lower(), value) for name, value in self.all_headers.items()), tools
         return tuple(self.words), frozenset(self.env.items()), self.cwd, tools

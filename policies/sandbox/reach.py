@@ -103,6 +103,8 @@ class Reach(NamedTuple):
     kept_variables: tuple[str, ...] = ()
     """These are passed even if they look like secrets."""
     notices: tuple[str, ...] = ()
+    always_keeps_writes: bool = False
+    """They join the layer even if the workspace is read-only."""
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

@@ -1,11 +1,11 @@
 """What a keeper knows about its seat. All of it was recorded before the seat ran."""
 
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 if TYPE_CHECKING:
     from policies.mcp.tool_scope import ToolScope
     from supervisor.base.invocation import Invocation
-    from supervisor.base.plans import Plan
+    from supervisor.base.plans import Plan, Spec
 
 
 class GitAccess(TypedDict):
@@ -29,7 +29,7 @@ class Parent(TypedDict):
 
     terms: dict[str, Any]
     """The fields of `policies.sandbox.terms.Terms`."""
-    servers: list[str]
+    servers: "dict[str, ToolScope]"
     harness: str | None
     workspace: str
     repositories: list[str]
@@ -45,6 +45,24 @@ class ServedServer(TypedDict):
     definition: str
     """The 0600 file that holds `policies.mcp.definitions.as_text` of it."""
     tools: "ToolScope"
+    sandboxes: str | None
+    """The file that holds each server's `ServerSandbox`, by name. None if the launch has no sandbox."""
+    starts_outside: bool
+    """It does not start in the project, so the relative paths among its arguments are made absolute."""
+    variables: dict[str, str]
+    """Those that the harness would have given it. They hold no secret."""
+
+
+class ServerSandbox(TypedDict):
+    spec: "Spec"
+    reach: dict[str, Any]
+    switch: dict[str, str | None]
+    assign: dict[str, str | None]
+    joins_network: bool
+    """It shares the limited network of its seat."""
+    has_runtime_directory: bool
+    avoided: list[str]
+    """For a server with secrets or grants: the places that seats write, which none of its variables may lead to."""
 
 
 class GatewayPlan(TypedDict):
@@ -71,6 +89,8 @@ class SeatState(TypedDict):
     cwd: str
     plan: "Plan"
     launch_id: str
+    serves: NotRequired[str]
+    """For an MCP server's keeper: the launch id of the server's seat."""
     pid: int
     began_ns: int
     token: str

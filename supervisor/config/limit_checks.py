@@ -116,6 +116,10 @@ def _agent_programs(world: World | None) -> Iterable[str]:
 def _check_denied(entry: str) -> None:
     if cause := fault(entry.strip()):
         raise BadInput(f"{entry!r} {cause}; {spelling(entry, is_pattern=True)}")
+    if tool := re.fullmatch(r"mcp__(.+?)__(.+)", entry.strip()):
+        raise BadInput(f"{entry!r} is a harness's name for a tool; write {tool[1]}/{tool[2]}")
+    if entry.strip().startswith("/") or entry.strip().endswith("/"):
+        raise BadInput(f"{entry!r} lacks a server or a tool; write SERVER or SERVER/TOOL, with * for any")
 
 
 def _check_hidden(entry: str) -> None:

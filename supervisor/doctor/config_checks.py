@@ -18,7 +18,8 @@ from supervisor.host.harnesses import program_path
 from supervisor.mcp.expansion import Unusable, server_from
 from supervisor.mcp.location import inventory_path, load_inventory
 from supervisor.mcp.masking import masked, may_hold_secret
-from supervisor.mcp.selection import admit_all_tools, roles_of
+from supervisor.mcp.selection import roles_of
+from supervisor.mcp.workspace_code import has_secret_argument
 from supervisor.planner.steps.policy import host_is_external_only
 from supervisor.roles.roster import current_roster, load_roster
 
@@ -81,14 +82,15 @@ def _servers(world: World, path: Path, entries: dict[str, Entry]) -> Iterator[Fi
     for name, entry in entries.items():
         if entry.switched_off:
             continue
-        if entry.tool_filter and not entry.scope.all_tools:
-            yield Finding("warn", f"{name} is left out: {entry.tool_filter} cannot be enforced", admit_all_tools(name))
         try:
             server, dropped = server_from(world, name, entry, path.parent)
         except Unusable as cause:
             yield Finding("warn", f"{name} is left out: {cause}", f"set the variable, or correct {name} in {shown}")
             continue
         yield from (Finding("warn", f"{name} starts without {what}", "export that variable") for what in dropped)
+        if has_secret_argument(server):
+            detail = f"{name}: an argument looks like a secret, and a seat can read every command line"
+            yield Finding("warn", detail, f"pass it in env, in {shown}, if the server can take it there")
         for place in entry.unfilled:
             detail = f"{name}: {place} holds a reference that is not filled in"
             yield Finding("warn", detail, f"write it as ${{NAME}} in {shown}, and export that variable")

@@ -263,14 +263,15 @@ class Attempt:
 
         key = os.urandom(16).hex()
         try:
-            name = f"{self.launch_id}.gateway"  # nested seats may share their parent's directory
-            path = f"{self.sandbox.seat_directory}/{name}" if self.sandbox else self.unconfined_gateway()
+            path = self.gateway_path()
             channel.tell(keeper, {"kind": "serving", "key": key}, [channel.listen(path)])
         except OSError as error:
             raise Failure(f"cannot serve the role's MCP servers: {cause_of(error)}; see agent-compose doctor") from None
         return f"{key}:{path}"
 
-    def unconfined_gateway(self) -> str:
+    def gateway_path(self) -> str:
+        if self.sandbox:
+            return f"{self.sandbox.seat_directory}/gateway"
         from supervisor.base.keeper_client import control_path
 
         path = control_path(environment.state_of(self.env), self.launch_id, "gateway")

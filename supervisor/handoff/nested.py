@@ -40,8 +40,11 @@ class NestedAttempt(Attempt):
     def seat_directory(self) -> str:
         return f"{self.env[KEEPER].partition(':')[2]}/nested-{self.launch_id}"
 
-    def unconfined_gateway(self) -> str:
-        return f"{self.seat_directory()}.gateway"
+    def gateway_path(self) -> str:
+        if not self.sandbox:
+            return f"{self.seat_directory()}.gateway"
+        # With namespaces its directory is its parent's, and may be read-only, but the one above is its own.
+        return f"{self.sandbox.seat_directory}{'-' if self.sandbox.spec['has_namespaces'] else '/'}gateway"
 
     def begin_checkpoint(self) -> None:
         """The parent's keeper has taken it."""

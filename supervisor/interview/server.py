@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mcp.server.mcpserver import MCPServer
@@ -11,16 +11,17 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from policies.errors import Failure, cause_of
+from policies.mcp.tool_scope import permits
 from policies.world import World
 from supervisor.base.version import VERSION
 from supervisor.interview.tools import TOOL_NAMES, Tools
 from supervisor.mcp.interview_server import NAME
 
 
-def mcp_server(world: World) -> MCPServer:
+def mcp_server(world: World, denied: Sequence[str] = ()) -> MCPServer:
     server = MCPServer(NAME, version=VERSION, log_level="WARNING")
     tools = Tools(world)
-    for name in TOOL_NAMES:
+    for name in (name for name in TOOL_NAMES if permits({"allowed": [], "blocked": list(denied)}, name)):
         hints = ToolAnnotations(
             read_only_hint=not name.startswith("propose_"),
             destructive_hint=False,

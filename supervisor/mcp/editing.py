@@ -100,6 +100,13 @@ def without_roles(roster: Roster, name: str, tags: list[str], typed: Sequence[st
     return left
 
 
+def without_limits(roster: Roster, limits: dict[str, list[str]], typed: Sequence[str]) -> dict[str, list[str]]:
+    """`x-aos.tools` less the roles that were typed."""
+    words = " ".join(typed).replace(",", " ").split()
+    unwanted = {*words, *filter(None, map(roster.slug_for, words))}
+    return {tag: tools for tag, tools in limits.items() if not {tag, roster.slug_for(tag)} & unwanted}
+
+
 def runnable_anywhere(world: World, definition: Definition, entry: Entry, directory: Path) -> Definition:
     """A definition that was written for `directory`, with its relative paths made absolute."""
     if entry.url:

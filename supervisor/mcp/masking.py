@@ -3,8 +3,13 @@
 import re
 import shlex
 from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
+from policies.config.launch_policy import McpRules
 from policies.mcp.inventory import REFERENCE, Entry
+from policies.mcp.servers import Server
+from supervisor.base.secrets import is_secret
+from supervisor.mcp.tool_limits import in_words, tool_scope
 
 MASK = "***"
 
@@ -50,6 +55,13 @@ def masked_line(entry: Entry) -> str:
 
 def may_hold_secret(entry: Entry) -> bool:
     return MASK in masked_line(entry)
+
+
+def has_credential(server: Server) -> bool:
+    """Whether a remote server's definition may carry its own login. Any header counts."""
+    address = urlsplit(server.url or "")
+    in_query = any(_SECRET_WORD.search(name) or is_secret(name, value) for name, value in parse_qsl(address.query))
+    return bool(server.headers or "@" in address.netloc or _TOKEN.search(address.path) or in_query)
 
 
 def _references(text: str) -> str:
@@ -114,7 +126,10 @@ def _argument(word: str, previous: str) -> str:
 
 
 def record_of(name: str, entry: Entry) -> dict[str, Any]:
-    return {"name": name, "roles": entry.scope.roles, "workspaces": entry.scope.workspaces, **masked(entry)}
+    scope = entry.scope
+    limits = {"allowedTools": entry.allowed_tools, "blockedTools": entry.blocked_tools, "tools": scope.tools or None}
+    limits_set = {key: value for key, value in limits.items() if value is not None}
+    return {"name": name, "roles": scope.roles, "workspaces": scope.workspaces, **limits_set, **masked(entry)}
 
 
 def audience_of(entry: Entry) -> str:
@@ -124,9 +139,11 @@ def audience_of(entry: Entry) -> str:
         words += f" in {', '.join(scope.workspaces)}"
     if entry.switched_off:
         return f"{words}, but disabled"
-    if entry.tool_filter and not scope.all_tools:
-        return f"{words}, but left out because of {entry.tool_filter}"
-    return words
+    limits = [in_words(tool_scope(McpRules.model_construct(), "", entry))]
+    limits += [f"{role}: {in_words({'allowed': [tools], 'blocked': []})}" for role, tools in scope.tools.items()]
+    limits += [f"granted {', '.join(scope.allow)}"] * bool(scope.allow)
+    limits += ["runs the project's files"] * scope.trusts_workspace
+    return f"{words} ({said})" if (said := "; ".join(filter(None, limits))) else words
 
 
 def lines_of(name: str, entry: Entry) -> list[str]:

@@ -47,7 +47,8 @@ def _server_rows(scope: McpScope) -> list[tuple[str, str]]:
     rows = [("left out", f"{name}: {remedy}") for name, remedy in remedies.items()][:_MAX_LEFT_OUT_ROWS]
     if rest := list(remedies)[_MAX_LEFT_OUT_ROWS:]:
         rows.append(("left out", f"{_some(rest)}: see agent-compose mcp"))
-    return [("mcp", _some(scope.selected)), *rows]
+    limited = [("", f"{name}: {words}") for name in scope.selected if (words := selection.terms[name].summary)]
+    return [("mcp", _some(scope.selected)), *limited, *rows]
 
 
 def _some(names: list[str], shown: int = 6) -> str:

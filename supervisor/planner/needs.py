@@ -1,9 +1,8 @@
-"""What a seat's harness, model provider and MCP servers need from its sandbox, and get unasked."""
+"""What a seat's harness and model provider need from its sandbox, and get unasked."""
 
 import contextlib
 import os
-from collections.abc import Mapping
-from itertools import pairwise
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -12,13 +11,12 @@ from harness_adapters.protocol import Arguments, Footprint
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, Failure
 from policies.mcp.inventory import Entry
-from policies.mcp.servers import Server
-from policies.sandbox.grants import GRANT_FOR_PROGRAM
 from policies.sandbox.terms import Terms
 from supervisor.host.cascade import Cascade
 from supervisor.mcp.location import inventory_path, load_inventory, secret_places
+from supervisor.mcp.selection import Selection
+from supervisor.mcp.workspace_code import is_setting
 from supervisor.planner.launch import Launch
-from supervisor.planner.server_files import server_files
 from supervisor.planner.servers import selection_if_readable
 from supervisor.sandbox.builder import SeatContents
 from supervisor.sandbox.git_rules import git_directories
@@ -34,32 +32,33 @@ class Needs(NamedTuple):
     footprint: Footprint
     given_directories: tuple[str, ...]
     """Those that the caller gave the harness, which count as `--allow`."""
-    servers: tuple[Server, ...]
-    inventory: Mapping[str, Entry]
+    hosts: tuple[str, ...]
+    """Those of the remote servers that the harness connects to by itself."""
+    servers_variables: tuple[str, ...]
+    """Those that the inventory's definitions refer to."""
     grants: Mapping[str, str]
     """Each grant, and who needs it."""
     notices: tuple[str, ...]
 
     def contents(self, launch: Launch, terms: Terms) -> SeatContents:
-        selected = {server.name for server in self.servers}
-        needed = {name for server in selected for name in self.inventory[server].variables}
-        others = {name for server in self.inventory.keys() - selected for name in self.inventory[server].variables}
-        places = [urlsplit(server.url) for server in self.servers if server.url]
-        files = [server_files(launch.world, server) for server in self.servers]
-        own = [launch.path(command)] if "/" in (command := _command(launch)) else []
-        scripts = [after for server in self.servers for word, after in pairwise(server.args) if word in ("-c", "-lc")]
-        rosters = {origin.root for origin in launch.roster.origins.values()} if launch.is_role else ()
-        return SeatContents(
+        return self.without_harness(launch)._replace(
             harness=_harness_with_login(launch, terms, self.footprint),
             footprint=self.footprint,
             staged=launch.stages_home,
+            hosts=self.hosts,
+            programs=(launch.path(command),) if "/" in (command := _command(launch)) else (),
+            commands=self.footprint.runs,
+        )
+
+    def without_harness(self, launch: Launch) -> SeatContents:
+        """What a seat and its servers have in common."""
+        rosters = {origin.root for origin in launch.roster.origins.values()} if launch.is_role else ()
+        return SeatContents(
+            harness=None,
+            footprint=Footprint(),
+            staged=False,
             mcp_secrets=tuple(secret_places(launch.world)),
-            hosts=tuple(place.netloc.rpartition("@")[2] for place in places),
-            programs=(*own, *(program for each in files for program in each.programs)),
-            projects=tuple(project for each in files for project in each.projects),
-            commands=(*self.footprint.runs, *scripts),
-            needed_variables=tuple(needed),
-            other_roles_variables=tuple(name for name in others - _ORDINARY_VARIABLES if not name.startswith("XDG_")),
+            servers_variables=self.servers_variables,
             rosters=tuple(sorted(rosters)),
             repositories=launch.repositories,
             given_repositories=launch.given_repositories,
@@ -75,18 +74,23 @@ def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:
     inventory: dict[str, Entry] = {}
     with contextlib.suppress(BadInput):  # `mcp-scope` reports one that cannot be read
         inventory = load_inventory(launch.world, inventory_path(launch.world)) if launch.is_role else {}
-    selection = selection_if_readable(launch, policy)
-    # The settings interview's server is ours and in no inventory. It needs nothing opened.
-    servers = tuple(each for each in selection.servers if each.name in inventory) if selection else ()
+    selection = selection_if_readable(launch, policy) or Selection("")
+    direct = (urlsplit(each.url) for each in selection.servers if each.url and selection.terms[each.name].is_direct)
+    hosts = tuple(place.netloc.rpartition("@")[2] for place in direct)
     footprint, given = _footprint(launch)
     footprint = footprint._replace(reads=(*footprint.reads, *_imported_instructions(launch)))
     withheld = _grant_no_longer_earned(launch, footprint)
     grants = {grant: "the model provider" for grant in footprint.grants if grant not in withheld}
-    for server in servers:
-        implied = GRANT_FOR_PROGRAM.get(Path(server.command).name)
-        for grant in filter(None, (*inventory[server.name].scope.allow, implied)):
-            grants.setdefault(grant, f"MCP server {server.name}")
-    return Needs(footprint, given, servers, inventory, grants, tuple(withheld.values()))
+    variables = _servers_variables(launch, inventory, {server.name for server in selection.servers})
+    return Needs(footprint, given, hosts, variables, grants, tuple(withheld.values()))
+
+
+def _servers_variables(launch: Launch, inventory: Mapping[str, Entry], selected: Container[str]) -> tuple[str, ...]:
+    """A path or a switch that one of the seat's own servers refers to, such as JAVA_HOME, stays the seat's too."""
+    named = {(name, server in selected) for server, entry in inventory.items() for name in entry.variables}
+    shared = {name for name, is_selected in named if is_selected and is_setting(launch.world.variable(name) or "")}
+    closed = {name for name, _ in named} - shared - _ORDINARY_VARIABLES
+    return tuple(sorted(name for name in closed if not name.startswith("XDG_")))
 
 
 def _imported_instructions(launch: Launch) -> list[Path]:

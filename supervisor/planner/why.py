@@ -126,10 +126,10 @@ def _fate_of_variable(seat: Confinement, name: str, value: str | None) -> tuple[
     if name in reach.hidden_variables and word:
         return "hidden", GRANTS[word].what, f"--allow {word}"
     if name in reach.hidden_variables:
-        return "hidden", "another harness or another role's MCP server uses it", passing
+        return "hidden", "another harness or an MCP server uses it", passing
     if name in reach.kept_variables:
         giver = reach.grants.get(VARIABLE_PREFIX + name) or reach.grants.get(word or "")
-        return "open", f"granted by {giver}" if giver else "the harness or one of the role's MCP servers needs it", ""
+        return "open", f"granted by {giver}" if giver else "the harness needs it", ""
     judged = _ANY_VALUE if value is None else value
     left = value_in_seat(name, judged, (), ())
     if left == judged:

@@ -70,7 +70,7 @@ def add_steps(
     )
     scope = steps.add(
         "mcp-scope",
-        lambda got: mcp.mcp_scope(launch, got[rules], got[choice].confinement, got[session], degraded(got.outcomes)),
+        lambda got: mcp.mcp_scope(launch, got[rules], got[choice], got[session], degraded(got.outcomes)),
         mcp.McpScope(),
         when=is_role,
     )

@@ -1,5 +1,6 @@
 """The rules of one seat's reach, while the features add to them."""
 
+import copy
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +15,7 @@ from supervisor.sandbox.real_paths import RealPaths
 
 
 class SeatContents(NamedTuple):
-    """What the seat's harness and servers bring to the decision."""
+    """What the seat's harness brings to the decision."""
 
     harness: str | None
     footprint: Footprint
@@ -22,15 +23,13 @@ class SeatContents(NamedTuple):
     mcp_secrets: tuple[Path, ...]
     hosts: tuple[str, ...] = ()
     programs: tuple[Path, ...] = ()
-    """The harness, and the files that the selected MCP servers run."""
-    projects: tuple[Path, ...] = ()
-    """The directories of those servers' code."""
+    """The harness, if it is named by a path."""
     commands: tuple[str, ...] = ()
     """Command lines that the harness runs, such as its hooks."""
     settings: tuple[Path, ...] = ()
     """The user's files that the harness reads and that may hold secret values."""
-    needed_variables: tuple[str, ...] = ()
-    other_roles_variables: tuple[str, ...] = ()
+    servers_variables: tuple[str, ...] = ()
+    """Those that hold MCP servers' secrets."""
     rosters: tuple[Path, ...] = ()
     repositories: tuple[Path, ...] = ()
     """Those beneath the workspace's top."""
@@ -83,6 +82,12 @@ class ReachBuilder:
         self.project_settings: list[str] = []
         # Also a read-only workspace, which other seats write.
         self._seats_places = {workspace, *(self.real.of(Path(each)) for each in terms.allow if each.startswith("/"))}
+
+    def fork(self) -> "ReachBuilder":
+        """A builder that goes on from here by itself. What is known of the machine is shared."""
+        twin = copy.copy(self)
+        twin.rules, twin.copies = dict(self.rules), dict(self.copies)
+        return twin
 
     def kind(self, path: Path) -> Kind:
         """What is at a path. An absent directory stands for all beneath it, so that a warm launch checks it once."""

@@ -53,6 +53,8 @@ REPOSITORY = "repository"
 NEXT = "next-"
 TAKEN = f"{NEXT}0"
 """The name of `root` while it is changed with no seat running."""
+SERVER_MARK = ".mcp-"
+"""Each MCP server has a layer of its own, `layers/NAME.mcp-SERVER`."""
 CACHES_SUFFIX = "-caches"
 """Seats without overlays have their caches in `layers/NAME-caches`."""
 # The most that a launch waits for earlier seats' writes. After that it starts with what is there.

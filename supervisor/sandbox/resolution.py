@@ -47,9 +47,17 @@ def terms_for(
 
 
 def resolve(world: World, workspace: Path, terms: Terms, contents: SeatContents) -> Reach:
-    builder = ReachBuilder(world, workspace, terms, contents)
+    return reach_of(with_features(ReachBuilder(world, workspace, terms, contents)))
+
+
+def with_features(builder: ReachBuilder) -> ReachBuilder:
     for feature in FEATURES:
         feature.apply(builder)
+    return builder
+
+
+def reach_of(builder: ReachBuilder) -> Reach:
+    world, workspace, terms = builder.world, builder.workspace, builder.terms
     hidden = tuple(sorted(builder.hidden_variables))
     network = None if terms.network is None else _with_needed_hosts(builder, terms.network)
     ceilings = tuple(_with_needed_hosts(builder, entries) for entries in terms.network_ceilings)

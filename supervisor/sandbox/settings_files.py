@@ -42,7 +42,7 @@ class SettingsFiles:
         self._world = builder.world
         self._programs = programs
         self._seen: set[Path] = set()
-        named = {*map(variable_in, builder.terms.hide), *builder.contents.other_roles_variables}
+        named = {*map(variable_in, builder.terms.hide), *builder.contents.servers_variables}
         self.hidden = builder.hidden_variables & named
         self._shell_variables = {"HOME": str(builder.world.home)}
 

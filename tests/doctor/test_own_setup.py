@@ -2,11 +2,6 @@
 
 import shlex
 
-import pytest
-
-from harness_adapters.codex.adapter import ADAPTER
-from policies.mcp.servers import Server
-from tests.rig import codex
 from tests.rig.lived_in import WORK_EMAIL
 
 
@@ -31,14 +26,14 @@ def test_a_working_set_up_passes_in_each_harnesss_seat(machine):
 
     found = tried(machine)
 
-    assert [status for status, _ in found] == ["ok"] * 8, found
-    assert {f"engineer {name}: these servers answered: cached" for name in names} < {detail for _, detail in found}
+    assert [status for status, _ in found] == ["ok"] * 5, found
+    assert ("ok", "these servers answered: cached") in found
 
 
-def test_npx_and_uvx_servers_answer_in_a_codex_seat(machine, package_servers):
+def test_npx_and_uvx_servers_answer_in_their_sandboxes(machine, package_servers):
     machine.probe("codex")
 
-    assert ("ok", "engineer codex: these servers answered: everything, time") in tried(machine)
+    assert ("ok", "these servers answered: everything, time") in tried(machine)
 
 
 def test_another_git_identity_in_the_seat_fails(machine):
@@ -61,25 +56,17 @@ def test_each_server_that_does_not_answer_is_told_apart(machine, model):
         remote={"url": f"{model.url}/mcp"},
     )
 
-    problems = {detail.partition(" (")[0]: (status, detail) for status, detail in tried(machine) if status != "ok"}
+    problems = {detail.split()[1]: (status, detail) for status, detail in tried(machine) if status != "ok"}
 
-    assert {what: status for what, (status, _) in problems.items()} == {
-        "writer claude: shut_in answers outside a seat, but not inside": "fail",
-        "engineer claude: broken does not answer, nor outside a seat": "fail",
-        "engineer claude: missing does not answer, nor outside a seat": "fail",
-        "engineer claude: remote did not answer, nor outside a seat": "warn",
+    assert {
+        name: (status, detail.rpartition(" (")[2]) for name, (status, detail) in problems.items() if name != "remote"
+    } == {
+        "shut_in": ("fail", "it answers outside the sandbox)"),
+        "broken": ("fail", "also outside the sandbox)"),
+        "missing": ("fail", "also outside the sandbox)"),
     }
-    assert "(Error: bad key ***)" in str(problems)
-
-
-def test_a_server_that_needs_a_variable_which_codex_keeps_back_fails_only_there(machine):
-    machine.probe("claude")
-    machine.probe("codex")
-    machine.inventory(s=after(machine, 'test "$FAVOURITE_COLOUR"'))
-
-    failed = [detail for status, detail in tried(machine, "--role", "reviewer") if status != "ok"]
-
-    assert [detail.partition(" does")[0] for detail in failed] == ["reviewer codex: s"]
+    assert problems["remote"][0] == "warn" and problems["shut_in"][1].startswith("writer: ")
+    assert "Error: bad key ***" in problems["broken"][1] and "No such file" in problems["missing"][1]
 
 
 def test_outside_a_repository_it_says_that_nothing_was_tried(machine):
@@ -88,23 +75,6 @@ def test_outside_a_repository_it_says_that_nothing_was_tried(machine):
 
     assert [status for status, _ in tried(machine, cwd=machine.home)] == ["warn"]
     assert not machine.started()
-
-
-@pytest.mark.harness
-def test_the_probe_gives_a_server_what_the_real_codex_does(machine, model, install):
-    machine.inventory(s={"command": "/bin/sh", "args": ["-c", "env -0 > seen"]})
-    codex.configure(machine, model)
-    machine.env |= {"TZ": "UTC", "LC_ALL": "C.UTF-8", "USER": "tester", "LOGNAME": "tester"}
-    stand_in = machine.probe("codex")
-    given = machine.json("engineer", "codex")
-    stand_in.unlink()
-    install("codex")
-
-    machine.acompose("engineer", "codex", "exec", "hi")
-
-    seen = {entry.partition("=")[0] for entry in machine.read("seen").split("\0") if entry}
-    expected = ADAPTER.server_environment(Server("s", "s"), given["argv"], given["env"])
-    assert seen - {"PWD", "SHLVL", "_"} == expected.keys()  # the shell adds those
 
 
 def test_servers_that_live_in_other_checkouts_answer_and_their_data_stays_absent(machine):
@@ -124,5 +94,5 @@ def test_servers_that_live_in_other_checkouts_answer_and_their_data_stays_absent
         c={"command": "env", "args": ["-C", f"{code}/by-option", "sh", "src/start.sh"]},
     )
 
-    assert ("ok", "engineer claude: these servers answered: a, b, c") in (found := tried(machine)), found
+    assert ("ok", "these servers answered: a, b, c") in (found := tried(machine)), found
     assert not list(code.glob("*/built"))

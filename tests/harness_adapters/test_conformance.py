@@ -34,7 +34,7 @@ class RemoteServer(MockModel):
         return mcp_reply(body, "ping_private" if "?" in path else "ping_plain")
 
     def is_awaited(self, path):
-        return "?" in path  # the slowest to connect, since it may go through our relay
+        return "?" in path  # the slowest to connect, since it goes through the gateway
 
 
 class RemoteServerBeyondProxy(RemoteServer):
@@ -56,6 +56,11 @@ def name(request):
 def first_turn(model):
     """The first request with tools. Some harnesses also ask for a title."""
     return json.dumps(next(body for body in json.loads(model.heard()) if body.get("tools")), ensure_ascii=False)
+
+
+def forget_answers(machine):
+    """A harness that is answered from memory may be done before a server has started."""
+    shutil.rmtree(machine.state / "mcp/answers")
 
 
 def test_the_harness_has_a_whole_driver(name):
@@ -103,6 +108,7 @@ def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, m
     machine.env["TOKEN"] = AWKWARD
     folder = machine.write("a folder/keep", "").parent
     allowed = machine.marker("allowed", "engineer") | {"env": {"RIG_VALUE": "${TOKEN}"}, "cwd": str(folder)}
+    allowed["x-aos"]["trustsWorkspace"] = True
     allowed["args"] = [allowed["args"][0], "../.started/allowed", "${TOKEN}", ""]
 
     with RemoteServer() as remote:
@@ -183,6 +189,7 @@ def test_ordinary_use_is_warm_and_changes_reach_the_next_launch(machine, model, 
     def launch(args):
         shutil.rmtree(machine.path(".started"), ignore_errors=True)
         machine.acompose("engineer", name, *args)
+        machine.ended()
         return model.heard()
 
     machine.inventory(allowed=machine.marker("allowed"), withdrawn=machine.marker("withdrawn"))
@@ -191,6 +198,7 @@ def test_ordinary_use_is_warm_and_changes_reach_the_next_launch(machine, model, 
         heard = launch(rig.headless(prompt))
     assert machine.audit("launch")[-1]["warm"] and "degraded" not in heard
     machine.inventory(allowed=machine.marker("allowed"))
+    forget_answers(machine)
     machine.env["AGENT_COMPOSE_MODEL_TIER"] = "unheard-of"
 
     heard = launch(rig.resume("again"))
@@ -215,10 +223,11 @@ def test_the_login_works_and_is_hidden_from_other_harnesses(machine, model, name
 def test_a_child_seat_does_not_inherit_its_parents_servers(machine, model, name, rig):
     machine.inventory(parents=machine.marker("parents", "engineer"), shared=machine.marker("shared"))
     wait = "until test -e .started/parents -a -e .started/shared; do sleep 0.1; done"
-    child = shlex.join(["acompose", "writer", name, *rig.headless("hi")])
+    child = shlex.join(["acompose", "writer", name, *rig.UNCONFINED, *rig.headless("hi")])
     # Codex runs a login shell, which resets PATH.
     machine.write("job", f"{wait}; rm .started/*; PATH={machine.env['PATH']} {child} </dev/null >child.log 2>&1")
-    model.script.append(rig.shell_call("sh job"))
+    # The second call is the child's, which would otherwise be done before a remembered server has started.
+    model.script += [rig.shell_call("sh job"), rig.shell_call("until test -e .started/shared; do sleep 0.1; done")]
 
     machine.acompose("engineer", name, *rig.UNCONFINED, *rig.headless("hi"))
 
@@ -228,7 +237,8 @@ def test_a_child_seat_does_not_inherit_its_parents_servers(machine, model, name,
 @pytest.mark.parametrize(("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"])
 def test_a_tool_call_a_server_with_a_token_and_the_interface(machine, model, mode, name, rig):
     server = machine.marker("keyed") | {"env": {"RIG_TOKEN": "${GITHUB_TOKEN}"}, "x-aos": {"allow": ["aws"]}}
-    server["args"] = ["-c", 'cat ~/.aws/credentials > seen; exec "$0" "$@"', server["command"], *server["args"]]
+    server["env"]["SEEN"] = str(machine.path("seen"))
+    server["args"] = ["-c", 'cat ~/.aws/credentials > "$SEEN"; exec "$0" "$@"', server["command"], *server["args"]]
     machine.inventory(keyed=server | {"command": "sh"})
     machine.write("~/.aws/credentials", "granted")
     machine.env["GITHUB_TOKEN"] = "the token"
@@ -265,33 +275,6 @@ def test_an_allow_list_leaves_the_model_and_the_roles_remote_server(machine, mod
 
     assert "ping_plain" in model.heard()
     assert f"127.0.0.1:{model.server_port}" in machine.audit("launch")[-1]["sandbox"]["network"]
-
-
-def variables(text):
-    return dict(entry.split("=", 1) for entry in text.split("\0") if entry)
-
-
-@pytest.mark.parametrize(("name", "flags"), [*((name, ()) for name in AGENTS), ("codex", ("--repo-scope",))])
-def test_a_server_gets_every_variable_that_the_sandbox_sets(machine, model, name, rig, flags):
-    recorder = {"command": "/bin/sh", "args": ["-c", "env -0 > seen"]}
-    if flags:  # Codex then reads the user's own list of variables too
-        codex.configure(machine, model, mcp_servers={"recorder": recorder | {"env_vars": ["LESS"]}})
-    machine.inventory(recorder=recorder)
-    machine.write("pnpm-lock.yaml", "")
-    machine.write("~/.cache/ms-playwright/browser", "")
-    limit = {"launch": {"sandbox": {"network": {"allow": [model.url.removeprefix("http://")]}}}}
-    unconfined = variables(machine.acompose("--sandbox=off", "engineer", "shell", "-c", "env -0").stdout)
-    machine.write("~/.oxagen/user.json", limit)
-    confined = variables(machine.acompose("engineer", "shell", "-c", "env -0").stdout)
-    # A seat's own variables say which seat it is, and a staged home's differ between any two seats.
-    changed = {key for key in confined if key not in unconfined and not key.startswith("AGENT_COMPOSE_")}
-
-    machine.acompose(*flags, "engineer", name, *rig.headless("hi"))
-
-    seen = variables(machine.read("seen"))
-    assert {"UV_LINK_MODE", "HTTPS_PROXY"} <= changed
-    assert changed - seen.keys() == set()
-    assert (seen["TMPDIR"], seen["LESS"] if flags else "-R") == (confined["TMPDIR"], "-R")
 
 
 def another_project(machine):

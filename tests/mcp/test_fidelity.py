@@ -5,6 +5,9 @@ import json
 import pytest
 import tomli_w
 
+from policies.mcp.inventory import Entry
+from supervisor.mcp.expansion import server_from
+from supervisor.storage.recorder import Recorder
 from tests.rig import claude, codex, goose, opencode
 
 
@@ -20,7 +23,7 @@ def test_a_server_imported_from_codex_gets_the_variables_that_bare_codex_gives_i
     install("codex")
     forwarded = ["RIG_A", {"name": "RIG_B", "source": "local"}, {"name": "RIG_C"}]
     codex.configure(machine, model, mcp_servers={"db": machine.marker("db") | {"env_vars": forwarded}})
-    machine.env |= {"RIG_A": "a", "RIG_B": "b", "RIG_C": "c", "RIG_OTHER": "other"}
+    machine.env |= {"RIG_A": "a", "RIG_B": "b", "RIG_C": "c"}
     model.script += [codex.shell_call("until test -s .started/db; do sleep 0.1; done")]
     machine.run("codex", "exec", "hi")
     bare = received(machine, "db")
@@ -51,12 +54,11 @@ def test_an_editors_variable_and_a_tilde_are_filled_in(machine, model, install):
 
 @pytest.mark.parametrize("words", [["ssh", "host", "~/bin/server"], ["bash", "-lc", "~/bin/server --stdio"]])
 def test_a_tilde_that_a_shell_will_read_stays(machine, words):
-    machine.probe("claude")
-    machine.inventory(db={"command": words})
+    entry = Entry.model_validate({"command": words})
 
-    (flag,) = [word for word in machine.json("engineer", "claude")["argv"] if word.startswith("--mcp-config=")]
+    server, _ = server_from(Recorder(machine.env, machine.project), "db", entry, machine.home)
 
-    assert json.loads(machine.read(flag.partition("=")[2]))["mcpServers"]["db"]["args"] == words[1:]
+    assert list(server.args) == words[1:]
 
 
 def test_an_import_names_all_that_it_cannot_carry(machine):

@@ -4,7 +4,8 @@ import pytest
 
 from policies.config.launch_policy import McpRules
 from policies.errors import BadInput
-from supervisor.mcp.selection import inventory_path, is_denied, select_servers
+from supervisor.mcp.selection import inventory_path, select_servers
+from supervisor.mcp.tool_limits import is_denied
 from supervisor.roles.roster import current_roster
 from supervisor.storage.recorder import Recorder
 
@@ -114,8 +115,6 @@ def test_remote_servers(machine, select, entry, headers):
     [
         ({"command": "run ${NO}"}, "$NO is not set"),
         ({"url": "${V}"}, "does not expand to an http"),
-        ({"command": "run", "allowedTools": []}, "allowedTools cannot be enforced"),
-        ({"command": "run", "blocked_tools": ["drop"]}, "blockedTools cannot be enforced"),
     ],
 )
 def test_a_server_that_cannot_start_as_written_is_left_out_with_a_warning(machine, select, entry, reason):

@@ -7,5 +7,6 @@ VERBS = {
         "list": ("listing", "The same as `mcp` alone."),
         "remove": ("editing", "Remove servers from the inventory."),
         "tag": ("editing", "Give a server to roles."),
+        "try": ("trying", "Start servers once, to see that they answer."),
     },
 }

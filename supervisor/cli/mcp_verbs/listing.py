@@ -60,7 +60,7 @@ def _list_all(target: Target, as_json: bool) -> None:
         print_lines(f"{abbreviate(target.world, target.path)} has no servers; add one with `agent-compose mcp add`")
     # After the listing, which shows the tag that needs fixing.
     for name, entry in entries.items():
-        if entry.scope.roles:
+        if entry.scope.roles or entry.scope.tools:
             roles_of(target.roster, name, entry, target.path)
 
 
@@ -68,8 +68,9 @@ def _list_for_role(target: Target, role: str, as_json: bool) -> None:
     slug, *others = target.slugs((role,))
     if others:
         raise UsageError("--role takes one role here")
-    rules = launch_policy(target.world, remember=False).rules.mcp
-    selection = select_servers(target.world, target.roster, slug, rules, target.path)
+    rules = launch_policy(target.world, remember=False).rules
+    is_confined = rules.sandbox.mode != "off"
+    selection = select_servers(target.world, target.roster, slug, rules.mcp, target.path, is_confined=is_confined)
     say(*selection.warnings)
     kept = [server.name for server in selection.servers]
     if as_json:
@@ -77,7 +78,9 @@ def _list_for_role(target: Target, role: str, as_json: bool) -> None:
             {"name": name, "reason": reason, "admit": selection.admissions.get(name)}
             for name, reason in selection.omitted.items()
         ]
-        counts = {"role": slug, "inventory": target.path, "tagged": selection.tagged}
-        print_json({**counts, "selected": kept, "omitted": omitted, "warnings": selection.warnings})
+        counts = {"role": slug, "inventory": target.path, "tagged": len(selection.tagged)}
+        terms = {name: selection.terms[name]._asdict() for name in kept}
+        print_json({**counts, "selected": kept, "terms": terms, "omitted": omitted, "warnings": selection.warnings})
     else:
-        print_lines(selection.summary, *(f"+ {name}" for name in kept), *(f"- {name}" for name in selection.omitted))
+        added = (f"+ {name} ({words})" if (words := selection.terms[name].summary) else f"+ {name}" for name in kept)
+        print_lines(selection.summary, *added, *(f"- {name}" for name in selection.omitted))

@@ -10,7 +10,7 @@ from supervisor.config.index.servers import DefinedServer, requests_for
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import Rewrite, edit_scope
 from supervisor.mcp.expansion import Unusable, server_from
-from supervisor.mcp.selection import is_entry_denied
+from supervisor.mcp.tool_limits import is_entry_denied
 
 
 def build_index(world: World, live_seconds: float | None = None) -> Rewrite:

@@ -1,25 +1,50 @@
 """Starting the process of one MCP server."""
 
+import contextlib
+import os
+import resource
 import subprocess
 
 import trio
 
-from policies.mcp.servers import Server
-from supervisor.base import environment
+from policies.mcp.servers import Server, with_project_paths
+from supervisor.base import channel
 from supervisor.base.seat_state import SeatState, ServedServer
+from supervisor.dispatch import calls
+
+# Read at import, before the service raises its own.
+_USERS_OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
 
 
 async def start_server(seat: SeatState, served: ServedServer, server: Server) -> trio.Process:
     """The process has three pipes and leads a process group in our session. Ending that group ends all of it.
 
-    Raises OSError or Failure if it cannot start.
+    Raises OSError if no process can be made. One that cannot become the server says why on its stderr, and ends.
     """
-    return await trio.lowlevel.open_process(
-        [server.command, *server.args],
-        cwd=server.cwd or seat["cwd"],
-        env=environment.for_seat(seat["env"], seat["plan"], seat["launch_id"]) | server.env,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        process_group=0,
-    )
+    args = with_project_paths(server.args, seat["cwd"]) if served["starts_outside"] else server.args
+    arguments = {
+        "seat": {**seat, "plan": {**seat["plan"], "reach": None, "sandbox": None, "cards": {}, "conversations": []}},
+        "name": served["name"],
+        "sandboxes": served["sandboxes"],
+        "words": [server.command, *args],
+        "variables": served["variables"] | server.env,
+        "cwd": server.cwd,
+        "open_files": _USERS_OPEN_FILES,
+    }
+    call = channel.frame(calls.named("supervisor.keeper.gateway.server_entry", "become_server", arguments))
+    theirs, ours = os.pipe()
+    async with trio.lowlevel.FdStream(ours) as pipe:
+        try:
+            process = await trio.lowlevel.open_process(
+                calls.command_for(theirs),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs],
+                process_group=0,
+            )
+        finally:
+            os.close(theirs)
+        with contextlib.suppress(trio.BrokenResourceError):  # it has ended, and its stderr says why
+            await pipe.send_all(call)
+    return process

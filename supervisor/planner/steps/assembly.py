@@ -201,7 +201,10 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
         "skills": sorted(bundle.skills) if bundle else [],
         "withheld": setup.withheld,
         "degraded": degraded(decided.outcomes),
-        "private_files": [str(path) for path in (*decided.home.files, *decided.scope.files, *files.paths)],
+        "private_files": [
+            str(path)
+            for path in (*decided.home.files, *decided.scope.files, *decided.scope.gateways_files, *files.paths)
+        ],
     }
     try:
         return str(files("notes", ".json", json.dumps(description)))
@@ -212,9 +215,10 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
 
 def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
     """An unconfined refresh has no keeper: it would cost a tenth of that launch."""
+    gateway = decided.scope.gateway
     if seat := decided.confinement:
-        return {"depth": decided.depth, "as_parent": _as_parent(decided, seat), "gateway": None}
-    return {"depth": decided.depth, "as_parent": None, "gateway": None} if decided.launch.is_role else None
+        return {"depth": decided.depth, "as_parent": _as_parent(decided, seat), "gateway": gateway}
+    return {"depth": decided.depth, "as_parent": None, "gateway": gateway} if decided.launch.is_role else None
 
 
 def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
@@ -225,7 +229,7 @@ def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
     mode = "landlock" if seat.backend.name == "landlock" else "auto"
     return {
         "terms": terms._replace(mode=mode, hide=hide, network=seat.reach.network, notices=())._asdict(),
-        "servers": decided.scope.selected,
+        "servers": decided.scope.tools,
         "harness": launch.adapter.name if launch.adapter else None,
         "workspace": str(launch.workspace),
         "repositories": list(map(str, launch.given_repositories)),

@@ -18,7 +18,6 @@ from supervisor.planner.steps.composition import existing_prepared_home
 from supervisor.planner.steps.context import OperatingBase, joined, status_section
 from supervisor.planner.steps.conversations import store_directory
 from supervisor.roles.projection_records import projected_bundle
-from supervisor.sandbox.features.caches import SANDBOX_VARIABLES
 from supervisor.sandbox.features.feature import Confinement
 
 # Any other limit counts only where it is set, so that adding one renames no stored home.
@@ -46,7 +45,7 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
         return f"env:{name}" not in confinement.terms.allow and is_secret(name, value)
 
     seat = seat._replace(conversations=store_place, is_secret=stays_out)
-    return seat._replace(reach=confinement.reach, sandbox_variables=SANDBOX_VARIABLES)
+    return seat._replace(reach=confinement.reach)
 
 
 def seat_name(launch: Launch, bundle: Bundle | None) -> str:

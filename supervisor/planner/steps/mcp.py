@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters.protocol import Setup
 from policies.config.launch_policy import LaunchPolicy
@@ -15,8 +15,13 @@ from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Refusal, Result
 from supervisor.planner.servers import selection_for
+from supervisor.planner.serving import Serving, for_the_harness, serving
 from supervisor.planner.steps.home import SessionHome, place, seat_of
-from supervisor.sandbox.features.feature import Confinement
+from supervisor.planner.steps.sandbox import SandboxChoice
+
+if TYPE_CHECKING:
+    from policies.mcp.tool_scope import ToolScope
+    from supervisor.base.seat_state import GatewayPlan
 
 
 class McpScope(NamedTuple):
@@ -26,10 +31,19 @@ class McpScope(NamedTuple):
     left_out: tuple[FoundServer, ...] = ()
     """Servers that the bare harness would start and the inventory has never heard of."""
     files: tuple[Path, ...] = ()
+    """Those that the harness reads."""
+    gateway: "GatewayPlan | None" = None
+    gateways_files: tuple[Path, ...] = ()
+    """The seat cannot read these."""
 
     @property
     def selected(self) -> list[str]:
-        return [server.name for server in self.selection.servers] if self.selection else []
+        return list(self.tools)
+
+    @property
+    def tools(self) -> "dict[str, ToolScope]":
+        selection = self.selection or Selection("")
+        return {server.name: selection.terms[server.name].tools for server in selection.servers}
 
     @property
     def omitted(self) -> list[str]:
@@ -37,20 +51,17 @@ class McpScope(NamedTuple):
 
 
 def mcp_scope(
-    launch: Launch,
-    policy: LaunchPolicy,
-    confinement: Confinement | None,
-    home: SessionHome,
-    degraded: Mapping[str, str],
+    launch: Launch, policy: LaunchPolicy, choice: SandboxChoice, home: SessionHome, degraded: Mapping[str, str]
 ) -> Result[McpScope]:
     adapter, files = launch.harness, PrivateFiles(launch)
-    seat = seat_of(launch, confinement, home, files)
+    seat = seat_of(launch, choice.confinement, home, files)
     # A spec's caller sets the scope, but a staged home may need the settings that come with one.
     if not adapter.uses_mcp or (launch.spec_out and not seat.staged):
         return Result(McpScope(), skipped=True)
     selection = None if launch.spec_out else selection_for(launch, policy)
+    selection, gateway, gateways_files = serving(launch, policy, choice, selection) if selection else Serving()
     try:
-        setup = adapter.scope(seat, selection.servers if selection else ())
+        setup = adapter.scope(seat, for_the_harness(selection) if selection else ())
     except BadInput as error:
         cause = degraded.get("runtime-home")
         raise Refusal(f"{error} (runtime-home did not load: {cause})" if cause else str(error)) from None
@@ -58,7 +69,7 @@ def mcp_scope(
         place(launch, home.path, "mcp-scope", setup.entries)
     if launch.spec_out:
         return Result(McpScope(files=files.paths), skipped=True)
-    scope = McpScope(replace(setup, entries=()), selection, files=files.paths)
+    scope = McpScope(replace(setup, entries=()), selection, (), files.paths, gateway, gateways_files)
     if not selection:
         return Result(scope, ("MCP scope: as given by your own flags",))
     notices, known = (*selection.warnings, selection.summary), {*scope.selected, *selection.omitted}

@@ -11,7 +11,7 @@ from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.base import audit_log, executable
 from supervisor.config.policy import launch_policy
-from supervisor.mcp.selection import is_denied
+from supervisor.mcp.tool_limits import denied_tools, is_denied
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Result
 from supervisor.roles.roster import load_roster
@@ -114,9 +114,10 @@ def _forbid_denied_servers(launch: Launch, found: LaunchPolicy) -> None:
     if rules.deny and launch.adapter:
         launch.world.distrust()  # harnesses keep servers in state that is no part of a proof
         for server in launch.adapter.own_servers(launch.world):
-            if is_denied(rules, server.name):
+            if (is_whole := is_denied(rules, server.name)) or any(denied_tools(rules, server.name)):
+                what = "the server" if is_whole else "tools of the server"
                 raise BadInput(
-                    f"launch.mcp.deny forbids the server {server.name!r} in {server.path}; "
+                    f"launch.mcp.deny forbids {what} {server.name!r} in {server.path}; "
                     f"remove it there, or use: acompose ROLE {launch.adapter.name}"
                 )
 

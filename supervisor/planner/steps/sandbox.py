@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,7 +20,8 @@ from supervisor.planner.steps import conversations
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.git_access import git_access
 from supervisor.planner.steps.home import SessionHome, seat_of
-from supervisor.sandbox import backends, credentials, git_settings, resolution
+from supervisor.planner.terms import terms_of
+from supervisor.sandbox import backends, git_settings, resolution
 from supervisor.sandbox.builder import is_too_wide, writable_rule
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
@@ -39,6 +39,8 @@ class SandboxChoice(NamedTuple):
     needs: Needs | None = None
     question: "Question | None" = None
     """For a workspace that is too wide."""
+    backend: backends.Backend | None = None
+    """It confines the seat's MCP servers, also where it stands aside for the seat itself."""
 
 
 class SeatReach(NamedTuple):
@@ -56,7 +58,7 @@ class SeatReach(NamedTuple):
 def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     if not launch.is_role and not policy_asks(policy):
         return Result(SandboxChoice(), skipped=True)
-    terms = _terms(launch, policy, None)
+    terms = terms_of(launch, policy)
     if launch.spec_out and terms.locked:
         raise BadInput("policy requires the sandbox, which a launch spec cannot carry; launch without --spec-out")
     if terms.mode == "off" or launch.spec_out:
@@ -71,7 +73,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
         )
     with backends.choosing(world, terms.mode) as chosen:
         needs = needs_of(launch, policy)
-        terms = _terms(launch, policy, needs)
+        terms = terms_of(launch, policy, needs.grants, needs.given_directories)
         reach = resolution.resolve(world, launch.workspace, terms, needs.contents(launch, terms))
         backend = chosen()
     if launch.parent:
@@ -80,8 +82,9 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
     notices = (*needs.notices, *terms.notices, *reach.notices, *_logins_in_git_configs(launch, reach))
     if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
-        return Result(SandboxChoice(gaps=(_stand_aside(launch, terms, backend.name),)), notices, skipped=True)
-    notices = (*notices, *_grants_of_nothing(launch, terms))
+        gap = _stand_aside(launch, terms, backend.name)
+        return Result(SandboxChoice(gaps=(gap,), needs=needs, backend=backend), notices, skipped=True)
+    notices = (*notices, *grants_of_nothing(launch, terms))
     world.guard(reach)
     question = None if launch.nested_in else question_about(world, launch.workspace, terms, launch.repositories)
     if question and launch.dry_run and not os.path.exists(question["answer"]):
@@ -90,7 +93,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     git, warnings = git_access(launch, policy, confinement)
     confinement, notices = confinement._replace(git=git), (*notices, *warnings)
     gaps = (*backend.gaps(reach), *conversations.gaps(launch, confinement))
-    return Result(SandboxChoice(_less_unmountable(confinement), gaps, needs, question), notices)
+    return Result(SandboxChoice(less_unmountable(confinement), gaps, needs, question, backend), notices)
 
 
 def _logins_in_git_configs(launch: Launch, reach: Reach) -> list[str]:
@@ -103,7 +106,7 @@ def _logins_in_git_configs(launch: Launch, reach: Reach) -> list[str]:
     ]
 
 
-def _grants_of_nothing(launch: Launch, terms: Terms) -> Iterator[str]:
+def grants_of_nothing(launch: Launch, terms: Terms) -> Iterator[str]:
     """No refusal, since one config serves machines that have the path and machines that lack it."""
     world = launch.world
     for grant, giver in terms.allow.items():
@@ -111,7 +114,7 @@ def _grants_of_nothing(launch: Launch, terms: Terms) -> Iterator[str]:
             yield f"warning: {path}, granted by {giver}, does not exist, so the grant opens nothing; create it first"
 
 
-def _less_unmountable(confinement: Confinement) -> Confinement:
+def less_unmountable(confinement: Confinement) -> Confinement:
     """Without overlays ignored directories stay read-only, and `why`, the model and the harness have to know it."""
     if confinement.backend.overlays and not confinement.is_nested:
         return confinement
@@ -146,22 +149,6 @@ def _stand_aside(launch: Launch, terms: Terms, backend: str) -> str:
     return f"{backend} cannot run together with {other}, so only that one applies"
 
 
-def _terms(launch: Launch, policy: LaunchPolicy, needs: Needs | None) -> Terms:
-    world = launch.world
-    # A path on the command line is relative to where it was typed; one in a file, to the workspace.
-    flags = [resolution.canonical_grant(world, world.cwd, word) for word in launch.invocation.get("allow", ())]
-    return resolution.terms_for(
-        policy,
-        launch.role.reach if launch.is_role else None,
-        launch.invocation.get("sandbox"),
-        [*flags, *(needs.given_directories if needs else ())],
-        needs.grants if needs else {},
-        Terms(**launch.parent["terms"]) if launch.parent else None,
-        partial(resolution.canonical_grant, world, launch.workspace),
-        partial(credentials.opens_way_out, world),
-    )
-
-
 def seat_reach(
     launch: Launch, choice: SandboxChoice, home: SessionHome, caches: Caches, private_files: tuple[Path, ...]
 ) -> Result[SeatReach]:
@@ -184,7 +171,7 @@ def seat_reach(
     rules += [Rule(path, "read", "this seat's MCP servers") for path in private_files if path.parent.name != "notes"]
     stores = conversations.confined(launch, confinement, launch.stages_home and bool(home.path))
     reach = resolution.with_rules(world, reach, (*rules, *stores.rules))
-    confinement = _less_unmountable(confinement._replace(reach=reach, private=private, caches=caches.shared or private))
+    confinement = less_unmountable(confinement._replace(reach=reach, private=private, caches=caches.shared or private))
     reach = confinement.reach
     if launch.adapter and not launch.dry_run:
         wanted = launch.adapter.startup_files(seat_of(launch, confinement, home, PrivateFiles(launch)))

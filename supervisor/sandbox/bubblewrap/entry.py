@@ -35,6 +35,9 @@ class Entry(Sandbox):
     def __init__(self, spec: "Spec") -> None:
         super().__init__(spec)
         self._details: Details = spec["details"]
+        self.start_bubblewrap()
+
+    def start_bubblewrap(self) -> None:
         self._holder = Holder(self._details["arguments"], ["--chdir", "/", "--", self._details["holder"]])
 
     @staticmethod

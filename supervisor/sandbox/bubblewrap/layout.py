@@ -107,7 +107,7 @@ class _Work:
         self._mounted[path] = kind
 
     def _overlay(self, rule: Rule) -> None:
-        is_home, is_kept = rule.access == "home", not rule.is_throwaway and not self._is_read_only()
+        is_home, is_kept = rule.access == "home", not rule.is_throwaway and self._keeps_writes()
         self.mount("overlay", rule.path)
         if rule.absent:
             self.placeholders.append({"operation": "anchor", "path": str(rule.path), "absent": rule.absent})
@@ -125,8 +125,8 @@ class _Work:
             self._homes.add(rule.path)
             self.places.add(rule.path)
 
-    def _is_read_only(self) -> bool:
-        return self._reach.rule_for(self._reach.workspace).access != "write"
+    def _keeps_writes(self) -> bool:
+        return self._reach.always_keeps_writes or self._reach.rule_for(self._reach.workspace).access == "write"
 
     def _copy(self, rule: Rule, around: "Kind", is_there: bool) -> None:
         if self._nested:

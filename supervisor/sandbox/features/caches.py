@@ -6,7 +6,6 @@ from pathlib import Path
 from harness_adapters.protocol import File, Link, Setup
 from policies.sandbox.grants import GRANTS
 from policies.sandbox.reach import Reach
-from policies.sandbox.tools import OVERLAY_VARIABLES
 from policies.world import World, directory_from, expand
 from supervisor.sandbox import git_copies
 from supervisor.sandbox.features.feature import Confinement, Feature
@@ -52,17 +51,6 @@ _SETTINGS_VARIABLES = {
     "BUNDLE_USER_CONFIG": (".bundle/config",),
 }
 _MAVEN_VARIABLES = ("MAVEN_OPTS", "MAVEN_ARGS")  # the second needs Maven 3.9
-# All that the features may set, but for the proxy's address. A harness that filters variables must pass these on.
-SANDBOX_VARIABLES = (
-    *_CACHE_VARIABLES,
-    *_MADE_AT_FIRST_USE,
-    *_SETTINGS_VARIABLES,
-    git_copies.VARIABLE,
-    *_MAVEN_VARIABLES,
-    *OVERLAY_VARIABLES,
-    *("npm_config_store_dir", "UV_PYTHON_INSTALL_DIR", "PLAYWRIGHT_BROWSERS_PATH"),
-    *("GIT_CONFIG_PARAMETERS", "XDG_RUNTIME_DIR", "NODE_USE_ENV_PROXY", "GRADLE_OPTS"),
-)
 
 
 class Caches(Feature):
@@ -136,8 +124,12 @@ def _filtered(world: World, reach: Reach, given: Path) -> str | None:
     return reach.copies[path].data.decode(errors="replace") if reach.rule_for(path).access == "filtered" else None
 
 
+def needs_users_runtime_directory(grants: Iterable[str]) -> bool:
+    return any("$XDG_RUNTIME_DIR" in path for name in grants if name in GRANTS for path in GRANTS[name].paths)
+
+
 def runtime_directory(home: Path, grants: Iterable[str]) -> Setup:
     """Tools keep locks and sockets there, and yours is closed. Some grants need the variable to find theirs."""
-    if any("$XDG_RUNTIME_DIR" in path for name in grants if name in GRANTS for path in GRANTS[name].paths):
+    if needs_users_runtime_directory(grants):
         return Setup()
     return Setup(env={"XDG_RUNTIME_DIR": str(home / _RUNTIME)}, entries=(File(f"{_RUNTIME}/.keep", ""),))

@@ -45,8 +45,8 @@ class Harnesses(Feature):
                 builder.hide(footprint.server_secrets, f"{name}'s own MCP servers and their secrets", "--allow PATH")
         reason = f"this seat has its own copy of {own.harness}'s settings, less what is not this repository's"
         builder.hide(own.footprint.private_settings, reason, "--allow PATH")
-        builder.hidden_variables.update(own.other_roles_variables, *(each.variables for each in closed.values()))
-        builder.kept_variables.update(own.needed_variables, *(each.variables for each in opened.values()))
+        builder.hidden_variables.update(own.servers_variables, *(each.variables for each in closed.values()))
+        builder.kept_variables.update(*(each.variables for each in opened.values()))
         builder.hosts += [*own.hosts, *(host for each in opened.values() for host in each.hosts)]
         builder.project_settings += [name for each in footprints.values() for name in each.project_settings]
 

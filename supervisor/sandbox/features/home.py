@@ -47,13 +47,10 @@ class Tools(Feature):
                         builder.show(path, f"your {name} {what}", "layered", holds_programs=what == "install")
         for directory in dict.fromkeys((world.variable("PATH") or os.defpath).split(":")):
             programs.add_directory(expand(world, directory, world.cwd), "it is on PATH", "layered")
-        for path in builder.contents.projects:
-            if builder.show(path, "an MCP server's code is there", "layered", holds_programs=True):
-                programs.add(path / ".venv/bin/python", "an MCP server runs it")
         for command in builder.contents.commands:
-            programs.add_named_in(command, "the harness or an MCP server runs it")
+            programs.add_named_in(command, "the harness runs it")
         for path in builder.contents.programs:
-            programs.add(path, "the harness or an MCP server runs it")
+            programs.add(path, "the harness runs it")
 
         settings = SettingsFiles(builder, programs)
         for name, tool, places in tools:
@@ -78,7 +75,7 @@ class Tools(Feature):
         programs.keep_whole(builder.contents.programs, builder.contents.footprint.login_helpers)
         filter_scripts(builder, programs.users_files(), settings.hidden)
         pnpm_store.name_store(builder)
-        _keep_mounts_out_of_overlays(builder)
+        keep_mounts_out_of_overlays(builder)
 
     def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
         if not confinement.has_private_home:
@@ -113,7 +110,7 @@ def _show_empty(builder: ReachBuilder, given: Path, tool: str) -> None:
         builder.rules[path] = Rule(path, "filtered", f"{tool} keeps private data there", _REMEDY)
 
 
-def _keep_mounts_out_of_overlays(builder: ReachBuilder) -> None:
+def keep_mounts_out_of_overlays(builder: ReachBuilder) -> None:
     """The kernel refuses an overlay on a directory that has a mount beneath it, or that holds its own upper layer."""
     layered = [path for path, rule in builder.rules.items() if rule.access == "layered"]
     blockers = (*builder.world.mounts(builder.home, layered)[1], builder.real.of(builder.world.state))

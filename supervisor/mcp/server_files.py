@@ -9,7 +9,7 @@ from typing import NamedTuple
 from policies.mcp.servers import Server
 from policies.world import World, expand
 
-_CODE = (
+CODE_ENDINGS = (
     *(".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl", ".php", ".go", ".dll", ".jar"),
     *(".tgz", ".whl"),
 )
@@ -20,7 +20,7 @@ _NAMES_CODE = (
     *("--project", "--prefix", "--from", "--with", "--with-editable", "--find-links", "--package", "--manifest-path"),
 )
 # With other programs, an option such as `--directory` names what the server works on.
-_RUNNERS = ("uv", "uvx", "pipx", "poetry", "npm", "npx", "pnpm", "yarn", "bun", "go", "cargo", "dotnet", "make", "env")
+RUNNERS = ("uv", "uvx", "pipx", "poetry", "npm", "npx", "pnpm", "yarn", "bun", "go", "cargo", "dotnet", "make", "env")
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH")
 _MAX_PATH = 1024
 
@@ -38,13 +38,13 @@ def server_files(world: World, server: Server) -> ServerFiles:
     programs = [expand(world, server.command, cwd)] if "/" in server.command else []
     projects = [cwd] if server.cwd else []
     projects += [expand(world, part, cwd) for name in _SEARCH_PATHS for part in server.env.get(name, "").split(":")]
-    is_runners = Path(server.command).name in _RUNNERS
-    for option, value in _options(server.args):
+    is_runners = Path(server.command).name in RUNNERS
+    for option, value in options_in(server.args):
         path = expand(world, value.removeprefix("file://").removeprefix("file:"), cwd)
         if len(value) > _MAX_PATH or "\0" in value or "://" in value.removeprefix("file://"):
             continue
         # Any argument may be a secret, so a plan records only those that are plainly paths.
-        if path.suffix in _CODE or (os.path.isfile(path) and os.access(path, os.X_OK)):
+        if path.suffix in CODE_ENDINGS or (os.path.isfile(path) and os.access(path, os.X_OK)):
             programs.append(path)
             is_runners = False  # what follows is the server's own
         elif is_runners and (option in _NAMES_CODE or value.startswith("file:")) and os.path.exists(path):
@@ -56,7 +56,7 @@ def server_files(world: World, server: Server) -> ServerFiles:
     return ServerFiles(tuple(programs), tuple(dict.fromkeys(each for each in projects if each != world.cwd)))
 
 
-def _options(args: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+def options_in(args: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Each value, with the option or word before it."""
     for before, word in pairwise(("", *args)):
         if not word.startswith("-"):

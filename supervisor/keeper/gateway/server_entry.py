@@ -1,0 +1,113 @@
+"""Confining this process as one MCP server, and then becoming it. It imports built-in modules only.
+
+The server gets a small keeper of its own, as a seat does. That one restores its protections, ends what it leaves
+running and merges its layer. It is never told of a launch, so it writes no exit record.
+"""
+
+import os
+import resource
+
+from policies.errors import Failure
+from supervisor.base import channel, environment, plans, terminal
+from supervisor.base.cpython import signal
+from supervisor.base.system import reap
+from supervisor.keeper.startup import new_seat, start_keeper
+from supervisor.sandbox.entry import Sandbox, sandbox_for
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from supervisor.base.plans import Plan
+    from supervisor.base.seat_state import SeatState, ServerSandbox
+
+_AFTER_EXIT = ("leftover-processes", "git-settings", "placeholders", "layer", "temporary-files")
+_STARTS_OUTSIDE = "it has secrets or grants, so it starts outside the project; see acompose mcp tag --trust-workspace"
+
+
+def become_server(
+    seat: "SeatState",
+    name: str,
+    sandboxes: str | None,
+    words: list[str],
+    variables: dict[str, str],
+    cwd: str | None,
+    open_files: int,
+) -> "NoReturn":
+    """`sandboxes` is the planner's file, or None for a seat without a sandbox."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    plan = seat["plan"]
+    # Of what the launch sets, a server gets only the marks that say which seat it serves.
+    marks = {key: value for key, value in plan["assign"].items() if key.startswith("AGENT_")}
+    plan |= {"switch": {}, "assign": marks}
+    if sandboxes is None:
+        _exec(words, environment.for_seat(seat["env"], plan, seat["launch_id"]) | variables, cwd or seat["cwd"])
+    if not (stored := plans.unpack(sandboxes)):
+        raise Failure("its sandbox's plan is gone; start a new seat")
+    own: ServerSandbox = stored[name]
+    plan |= {"reach": own["reach"], "sandbox": own["spec"], "switch": own["switch"], "assign": marks | own["assign"]}
+    _enter_and_exec(seat, plan, own, words, variables, cwd)
+
+
+def _enter_and_exec(
+    seat: "SeatState", plan: "Plan", own: "ServerSandbox", words: list[str], variables: dict[str, str], cwd: str | None
+) -> "NoReturn":
+    launch_id, spec = os.urandom(8).hex(), own["spec"]
+    plan["after_exit"] = [step for step in plan["after_exit"] if step in _AFTER_EXIT]
+    if plan["keeper"]:
+        plan["keeper"]["gateway"] = None
+    os.chdir("/")
+    if own["joins_network"]:
+        from supervisor.sandbox.bubblewrap.joined_network import InNetworkOf
+
+        sandbox: Sandbox = InNetworkOf(seat["pid"], spec)
+    else:
+        sandbox = sandbox_for(spec)(spec)
+    sandbox.prepare(environment.seat_directory(seat["env"], launch_id))
+    kept = new_seat(seat["invocation"], [], seat["env"], plan, launch_id, token=os.urandom(16).hex())
+    kept["serves"] = seat["launch_id"]
+    keeper, keepers_parent = start_keeper(kept, sandbox)
+    channel.tell(keeper, {"kind": "entered"}, sandbox.enter())
+    reap(keepers_parent)
+
+    env = without_places(environment.for_seat(seat["env"], plan, launch_id), own["avoided"])
+    # Seatbelt starts a command by its full path, and by way of another.
+    _, words = sandbox.command(_found(words[0], env | variables), words, env)
+    if own["has_runtime_directory"]:
+        env["XDG_RUNTIME_DIR"] = env["TMPDIR"]
+    if own["avoided"] and not cwd:
+        cwd = env["TMPDIR"]
+        terminal.say(_STARTS_OUTSIDE)  # for the report, should it fail
+    _exec(words, env | variables, cwd or seat["cwd"])
+
+
+def without_places(env: dict[str, str], places: list[str]) -> dict[str, str]:
+    """Take out what leads to one of `places`, as an activated virtual environment's variables do."""
+
+    def leads_there(text: str) -> bool:
+        return any(f"{place}/" in f"{each}/" for each in (text, os.path.realpath(text)) for place in places)
+
+    left = {}
+    for name, value in env.items():
+        parts = value.split(":") if name.endswith("PATH") else [value]
+        if kept := [part for part in parts if not (places and "/" in part and leads_there(part))]:
+            left[name] = ":".join(kept)
+    return left
+
+
+def _found(command: str, env: dict[str, str]) -> str:
+    paths = [f"{directory}/{command}" for directory in os.get_exec_path(env) if "/" not in command]
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), command)
+
+
+def _exec(words: list[str], env: dict[str, str], cwd: str) -> "NoReturn":
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.chdir(cwd)
+    except OSError as error:
+        raise Failure(f"cannot change to its cwd: {error.strerror}") from None
+    try:
+        os.execvpe(words[0], words, env | {"PWD": cwd})
+    except OSError as error:
+        raise Failure(f"cannot run its command: {error.strerror}") from None

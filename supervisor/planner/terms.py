@@ -1,0 +1,32 @@
+"""The sandbox terms of one launch."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from policies.config.launch_policy import LaunchPolicy
+from policies.sandbox.terms import Terms
+from supervisor.planner.launch import Launch
+from supervisor.sandbox import credentials, resolution
+
+
+def terms_of(
+    launch: Launch,
+    policy: LaunchPolicy,
+    needs: Mapping[str, str] | None = None,
+    given_directories: Sequence[str] = (),
+    parent: Terms | None = None,
+) -> Terms:
+    """`needs` has who needs each grant. `parent` takes the place of the parent seat's terms."""
+    world = launch.world
+    # A path on the command line is relative to where it was typed; one in a file, to the workspace.
+    flags = [resolution.canonical_grant(world, world.cwd, word) for word in launch.invocation.get("allow", ())]
+    return resolution.terms_for(
+        policy,
+        launch.role.reach if launch.is_role else None,
+        launch.invocation.get("sandbox"),
+        [*flags, *given_directories],
+        needs or {},
+        parent or (Terms(**launch.parent["terms"]) if launch.parent else None),
+        partial(resolution.canonical_grant, world, launch.workspace),
+        partial(credentials.opens_way_out, world),
+    )
