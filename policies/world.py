@@ -26,6 +26,9 @@ class World(Protocol):
     def variable(self, name: str) -> str | None:
         """A variable as the user set it: a parent seat's changes are undone."""
 
+    def program(self, name: str) -> Path | None:
+        """The first of that name on PATH."""
+
     def kind(self, path: Path) -> Kind:
         """What is at `path`, following links."""
 

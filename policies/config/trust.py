@@ -11,8 +11,10 @@ from policies.config.layers import FILE_NAMES, Document, Layer, Scope
 from policies.config.resolver import DENIALS, resolve
 from policies.formats.documents import validate
 from policies.sandbox import domains
+from policies.sandbox.domains import with_ports
 
 _NETWORK = "sandbox.network.allow"
+_SECRETS = "sandbox.secrets."
 _DEFAULTS = {
     "pause": "changed",
     "checkpoints": True,
@@ -110,15 +112,39 @@ def policy_in_force(personal: Sequence[Layer], checkout: Mapping[Scope, TrustSta
                 # Where a lower, trusted file locks the key too, neither alone can make an exception to it.
                 locks[key] = f"{layer.label} and {locks[key]}" if key in locks else layer.label
     wanted, _ = _resolved(ranked)
-    notices = []
+    notices = _narrow_secrets(values, locks, personal, dict(zip(said, checkout.values(), strict=True)))
     for layer, state in untrusted.items():
-        keys = list({**state.floor.values, **state.last.values})
+        keys = [key for key in {**state.floor.values, **state.last.values} if not key.startswith(_SECRETS)]
         held = [key for key in keys if _effective(key, values.get(key)) != _effective(key, wanted.get(key))]
         held += [f"the lock on {key}" for key in keys if lockers.get(key) is layer and key not in state.last.locked]
         if held:
             notices.append(f"{layer.label} is not trusted to loosen {', '.join(held)}; run agent-compose trust")
     rules = validate(LaunchRules, _nested(values), "the launch section")
     return LaunchPolicy(rules, locks, tuple(notices), tuple(map(tuple, networks)))
+
+
+def _narrow_secrets(
+    values: Document, locks: dict[str, str], personal: Sequence[Layer], checkout: Mapping[Layer, TrustState]
+) -> list[str]:
+    """A checkout can take hosts from a secret of yours. Even with trust it adds none. Returns lines for the user."""
+    keys = [key for key in values if key.startswith(_SECRETS)]
+    own, lockers = _resolved(personal) if keys else ({}, {})
+    notices = []
+    for key in keys:
+        hosts = with_ports(own.get(key, ()))
+        for layer, state in checkout.items():
+            said = with_ports(state.last.values.get(key, ()))
+            if not all(domains.allowed(hosts, *domains.split(entry)) for entry in said):
+                notices.append(f"{layer.label} cannot add a host to launch.{key}; set that with --scope user")
+            if key in state.floor.values and key not in lockers:
+                hosts = domains.common(hosts, with_ports(state.floor.values[key])) or ()
+        values[key] = list(hosts)
+        if key not in own:
+            del values[key]
+            locks.pop(key, None)
+        elif key in locks:
+            locks.setdefault(_SECRETS.rstrip("."), locks[key])
+    return notices
 
 
 def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:

@@ -15,6 +15,7 @@ from policies.sandbox.services import SERVICES
 _ENTRY = re.compile(r"(\*|(?:\*\.)?[a-z0-9_-]+(?:\.[a-z0-9_-]+)*|\[[0-9a-f:.]+\])\.?(?::([0-9]{1,5}))?")
 _NAT64 = ipaddress.IPv6Network("64:ff9b::/96")
 MAX_HOST = 253
+HTTPS_PORT = 443
 _PROXY_PORT = 3128
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -35,6 +36,11 @@ def split(entry: str) -> tuple[str, int | None]:
 
 def join(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def with_ports(entries: Iterable[str]) -> tuple[str, ...]:
+    """The hosts of a secret. Another port may be another program's, so an entry with none means that of HTTPS."""
+    return tuple(host if host in SERVICES else join(host, port or HTTPS_PORT) for host, port in map(split, entries))
 
 
 def services_in(entries: Iterable[str]) -> list[str]:

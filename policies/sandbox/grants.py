@@ -1,6 +1,6 @@
 """What a sandbox closes by default, and the one word that opens each thing. Paths are in the home unless absolute."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Grant(NamedTuple):
@@ -19,6 +19,10 @@ class Grant(NamedTuple):
     """Hidden only with the grant."""
     leaves_sandbox: bool = False
     """It reaches a service that runs commands outside the sandbox, where no limit holds."""
+    stand_ins: Literal["", "everywhere", "linux"] = ""
+    """Where the seat gets stand-ins for its logins. On macOS a Go program trusts only the keychain's authorities."""
+    whole: tuple[str, ...] = ()
+    """The files that it then still gives as they are, since their tools cannot use a stand-in."""
 
 
 GRANTS = {
@@ -44,9 +48,14 @@ GRANTS = {
         (".config/gh", ".config/hub", ".config/github-copilot"),
         ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GITHUB_PERSONAL_ACCESS_TOKEN"),
         located_by=("GH_CONFIG_DIR",),
+        stand_ins="linux",
     ),
     "gitlab": Grant(
-        "the GitLab login", (".config/glab-cli",), ("GITLAB_TOKEN", "GLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "CI_JOB_TOKEN")
+        "the GitLab login",
+        (".config/glab-cli",),
+        ("GITLAB_TOKEN", "GLAB_TOKEN", "GITLAB_ACCESS_TOKEN", "CI_JOB_TOKEN"),
+        located_by=("GLAB_CONFIG_DIR",),
+        stand_ins="linux",
     ),
     "git-credentials": Grant(
         "stored git and HTTP passwords",
@@ -101,18 +110,23 @@ GRANTS = {
         "npm registry tokens",
         variables=("NPM_TOKEN", "NODE_AUTH_TOKEN", "YARN_NPM_AUTH_TOKEN"),
         if_secret=(".npmrc", ".yarnrc.yml", ".bunfig.toml"),
+        stand_ins="everywhere",
     ),
     "pypi": Grant(
         "Python registry credentials",
         (".pypirc", ".config/pypoetry/auth.toml", ".local/share/uv/credentials"),
         ("TWINE_PASSWORD", "UV_PUBLISH_TOKEN", "PYPI_TOKEN", "POETRY_PYPI_TOKEN_PYPI"),
         if_secret=(".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml"),
+        stand_ins="everywhere",
+        whole=(".config/pypoetry/auth.toml",),
     ),
     "registries": Grant(
         "Cargo, Maven, Gradle, RubyGems and Hugging Face credentials",
         (".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".cache/huggingface/token"),
         ("CARGO_REGISTRY_TOKEN", "GEM_HOST_API_KEY", "HF_TOKEN"),
         if_secret=(".m2/settings.xml", ".gradle/gradle.properties"),
+        stand_ins="everywhere",
+        whole=(".m2/settings.xml", ".gradle/gradle.properties"),
     ),
     "keyring": Grant(
         "password stores and the D-Bus session that serves them",

@@ -24,6 +24,7 @@ LIMITS = {
     "network.allow": Limit(
         "network", lambda rules: bool(rules.network and rules.network.allow is not None), is_denial=False
     ),
+    "secrets": Limit("secrets", lambda rules: bool(rules.secrets), is_denial=False),
 }
 
 

@@ -12,7 +12,6 @@ from urllib.parse import unquote, urlsplit
 from policies.errors import BadInput
 from policies.sandbox import domains
 
-HTTPS_PORT = 443
 _URL = r"""https?://[^\s"'<>,|]++"""
 _SECRET_KEYS = ("token", "password", "oauth_token", "job_token", "npmAuthToken", "npmAuthIdent")
 _URL_KEYS = ("url", "service", "repository", "npmRegistryServer", "api_host")
@@ -57,7 +56,7 @@ def place_of(url: str) -> str | None:
     try:
         parts = urlsplit(url if "://" in url else f"https://{url}")
         host, _ = domains.split(parts.hostname or "")
-        port = parts.port or (80 if parts.scheme.endswith("http") else HTTPS_PORT)
+        port = parts.port or (80 if parts.scheme.endswith("http") else domains.HTTPS_PORT)
     except (ValueError, BadInput):
         return None
     return None if "*" in host or host[0] == "@" else domains.join(host, port)

@@ -5,6 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from pydantic import Field
+
 from policies.formats.documents import Model
 from policies.sandbox.modes import SandboxMode
 
@@ -20,6 +22,8 @@ class ReachRules(Model):
     allow: tuple[str, ...] = ()
     hide: tuple[str, ...] = ()
     network: NetworkRules | None = None
+    secrets: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Each variable for which a seat gets a stand-in, and the hosts to which the proxy sends its value."""
 
 
 Access = Literal["write", "read", "pinned", "hidden", "absent", "private", "home", "layered", "copied", "filtered"]
@@ -105,6 +109,9 @@ class Reach(NamedTuple):
     notices: tuple[str, ...] = ()
     always_keeps_writes: bool = False
     """They join the layer even if the workspace is read-only."""
+    tokens: Mapping[str, Any] = {}
+    """Each stand-in, with its `supervisor.base.stand_ins.Token`."""
+    token_setup: Mapping[str, Any] = {}
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

@@ -27,6 +27,8 @@ class Terms(NamedTuple):
     """The grants that only the config asks for. They are for every role, and were not chosen for this seat."""
     network_ceilings: tuple[tuple[str, ...], ...] = ()
     """Lists that must each allow an address too, so that narrowing `*.corp` to `db.corp` opens no private address."""
+    secrets: Mapping[str, tuple[str, ...]] = {}
+    """The hosts of each variable that gets a stand-in."""
     mirrors_closed_by: str = ""
     """Who has locked the list of hosts, so that `@npm` does not bring the user's mirrors."""
 
@@ -150,6 +152,10 @@ def _ceilings(
         if policy.locked_together("sandbox.network.allow", "sandbox.allow"):
             hosts += filter(_is_host, rules.allow)
         ceilings.append(_Ceiling(f"launch.sandbox.network.allow (locked by {by})", hosts, _is_host))
+    for name in rules.secrets:
+        key = f"sandbox.secrets.{name}"
+        if (by := policy.locks.get(key)) and not policy.locked_together(key, "sandbox.allow"):
+            ceilings.append(_Ceiling(f"launch.{key} (locked by {by})", (), (VARIABLE_PREFIX + name).__eq__))
     # A file that locks `allow` with its limit has listed the exceptions, and the first ceiling holds to those.
     for key, by in binding_locks(policy).items():
         if key in passed_by and not policy.locked_together(f"sandbox.{key}", "sandbox.allow"):

@@ -32,8 +32,14 @@ def control_path(state: str, launch_id: str, suffix: str) -> str:
     return f"{state}/secrets/control/{launch_id}.{suffix}"
 
 
+def trust_path(state: str, launch_id: str, kind: str) -> str:
+    """The authorities that a seat with tokens trusts: `all` of them, or those that `node` adds to its own."""
+    return f"{state}/authorities/{launch_id}.{kind}.pem"
+
+
 def remove_keeper_files(state: str, launch_id: str) -> None:
-    control = [control_path(state, launch_id, suffix) for suffix in ("gateway", "socket", "key", "live")]
+    control = [control_path(state, launch_id, suffix) for suffix in ("gateway", "socket", "key", "live", "authority")]
+    control += [trust_path(state, launch_id, kind) for kind in ("all", "node")]
     for path in (*control, status_path(state, launch_id)):
         try:
             os.unlink(path)

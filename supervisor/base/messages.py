@@ -27,6 +27,15 @@ class Serving(TypedDict):
     key: str
 
 
+class TokensArranged(TypedDict):
+    """From a hand-off to its keeper: a `seat_state.TokenAccess`, with the proxy's socket if the network is open."""
+
+    kind: Literal["tokens"]
+    authority: str
+    port: int
+    password: str
+
+
 class Replan(TypedDict):
     kind: Literal["replan"]
     failed: dict[str, str]
@@ -116,7 +125,16 @@ class StatusRecord(TypedDict):
 
 
 Message = (
-    Progress | Serving | Replan | StepReports | Greeting | LaunchRequest | DispatchRequest | ProposeRequest | GitRequest
+    Progress
+    | TokensArranged
+    | Serving
+    | Replan
+    | StepReports
+    | Greeting
+    | LaunchRequest
+    | DispatchRequest
+    | ProposeRequest
+    | GitRequest
 )
 
 

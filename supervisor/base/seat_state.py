@@ -81,6 +81,16 @@ class KeeperPlan(TypedDict):
     """None unless the keeper serves at least one MCP server."""
 
 
+class TokenAccess(TypedDict):
+    """How a seat's stand-ins reach its proxy."""
+
+    authority: str
+    """The launch whose certificate authority it trusts: its own, or that of the seat inside which it runs."""
+    port: int
+    """0 for a seat with a limited network, which has a loopback of its own and so needs no password either."""
+    password: str
+
+
 class SeatState(TypedDict):
     invocation: "Invocation"
     args: list[str]
@@ -99,3 +109,4 @@ class SeatState(TypedDict):
     """Descriptors that keep placeholders in place."""
     configs: dict[int, bytes]
     """What each of the seat's copies of a git config began as, by its protection's index."""
+    token_access: NotRequired[TokenAccess]

@@ -15,12 +15,12 @@ from harness_adapters import HARNESSES
 from policies.config.layers import Document
 from policies.errors import BadInput, BadValue, unknown
 from policies.formats.typed_lists import fault, path_fault, spelling, variable_in, words
-from policies.sandbox import domains
+from policies.sandbox import domains, secret_hosts
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.terms import check_grant
 from policies.world import World
 
-EntryCheck = Callable[[str], object]
+EntryCheck = Callable[[Any], object]
 """Raises `BadInput` for a mistaken entry."""
 
 
@@ -61,7 +61,7 @@ def _mistakes(values: Mapping[str, Any], checks: Mapping[str, EntryCheck], prefi
         entries: Any = values
         for name in key.split("."):
             entries = (entries or {}).get(name)
-        for entry in entries or ():
+        for entry in entries.items() if isinstance(entries, dict) else entries or ():
             try:
                 check(entry)
             except BadInput as error:
@@ -171,4 +171,17 @@ def _check_grant(entry: str) -> None:
     check_grant(entry, HARNESSES)
 
 
-_REACH: dict[str, EntryCheck] = {"allow": _check_grant, "hide": _check_hidden, "network.allow": _check_host}
+def _check_secret(entry: tuple[str, list[str]]) -> None:
+    name, hosts = entry
+    secret_hosts.check_name(name)
+    for host in hosts:
+        _check_host(host)
+        secret_hosts.check_host(host)
+
+
+_REACH: dict[str, EntryCheck] = {
+    "secrets": _check_secret,
+    "allow": _check_grant,
+    "hide": _check_hidden,
+    "network.allow": _check_host,
+}

@@ -40,6 +40,7 @@ class Attempt:
         """The channel to the keeper."""
         self.keepers_parent = 0
         self.token = ""
+        self.token_variables: dict[str, str] = {}
         self.failed_here: dict[str, str] = {}
         self.obtain_plan()
         self.steps = self.plan["steps"]
@@ -184,6 +185,11 @@ class Attempt:
             self.keeper, self.keepers_parent = start_keeper(seat, self.sandbox, held)
         if not self.sandbox:
             return False
+        if (reach := self.plan["reach"]) and reach["tokens"]:
+            from supervisor.keeper.seat_authority import arrange_tokens
+
+            parent = None if self.token else self.env[LAUNCH_ID]  # a nested seat cannot write our state
+            self.token_variables = arrange_tokens(self.env, reach, self.launch_id, self.keeper, parent)
         try:
             descriptors = self.sandbox.enter()
         except (OSError, Failure):
@@ -238,7 +244,7 @@ class Attempt:
             # The model must hear of these too, and only the planner knows how each harness is told.
             self.adopt(self.replan())
             self._stop_if_refused()
-        env = environment.for_seat(self.env, self.plan, self.launch_id)
+        env = environment.for_seat(self.env, self.plan, self.launch_id) | self.token_variables
         path, env[executable.TRAIL] = self.program, self.trail
         argv = [self.plan["binary"], *self.argv]
         if through := self.invocation.get("through"):

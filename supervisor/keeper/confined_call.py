@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from policies.sandbox.reach import Reach
-from supervisor.base import channel, environment
+from supervisor.base import channel, environment, stand_ins
 from supervisor.base.system import reap
 from supervisor.dispatch import calls
 from supervisor.keeper.startup import new_seat, start_keeper
@@ -43,10 +43,14 @@ def _enter_and_call(seat: "SeatState", worktree: str, call: "Call") -> NoReturn:
     sandbox.prepare(environment.seat_directory(seat["env"], launch_id))
     # A keeper of its own holds the protections. It is never told of a launch, so it writes no exit record.
     own = new_seat(seat["invocation"], [], seat["env"], plan, launch_id, token=os.urandom(16).hex())
+    if access := seat.get("token_access"):
+        own["token_access"] = access
     keeper, keepers_parent = start_keeper(own, sandbox)
     channel.tell(keeper, {"kind": "entered"}, sandbox.enter())
     reap(keepers_parent)
     env = environment.for_seat(seat["env"], plan, launch_id)
+    if access:
+        env |= stand_ins.variables_for(seat["env"], plan["reach"], access)
     os.set_inheritable(message.fileno(), True)
     os.execve(*sandbox.command(command[0], command, env), env)
 

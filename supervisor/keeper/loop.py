@@ -180,6 +180,13 @@ class Keeper:
         match message["kind"]:
             case "entered" if not self.entered:
                 self._take_sandbox(*descriptors)
+            case "tokens":
+                self.seat["token_access"] = {
+                    "authority": message["authority"],
+                    "port": message["port"],
+                    "password": message["password"],
+                }
+                self.service.ports += descriptors
             case "listening":
                 self.service.seat_socket = descriptors[0]
             case "serving":
@@ -194,7 +201,7 @@ class Keeper:
 
     def _take_sandbox(self, directory: int, namespace: int | None = None, *ports: int) -> None:
         self.entered = True
-        self.service.ports = list(ports)
+        self.service.ports += ports
         if namespace is not None:
             from supervisor.keeper.restoration import Restorer
 

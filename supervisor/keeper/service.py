@@ -23,7 +23,7 @@ from supervisor.keeper import faults, requests
 from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.holdings import Holdings
-from supervisor.keeper.proxy import Proxy
+from supervisor.keeper.proxy.server import Proxy
 from supervisor.keeper.status import Status
 
 Handler = Callable[[trio.SocketStream], Awaitable[None]]
@@ -64,7 +64,7 @@ class Service:
         self._seat = seat
         self._control_key = control_key
         self._holdings = Holdings(seat)
-        self._proxy = Proxy(seat)
+        self._proxy = Proxy(seat, self._holdings)
         self._gateway = Gateway(seat, gateway_of(seat["plan"]), Status(seat, terminal).say)
         self._requests: list[str] = []
         self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)

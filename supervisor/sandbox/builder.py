@@ -2,9 +2,9 @@
 
 import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness_adapters.protocol import Footprint
 from policies.errors import BadInput
@@ -79,6 +79,8 @@ class ReachBuilder:
         self.mirrors: dict[str, list[str]] = {}
         """The user's own hosts for each service, such as `@npm`."""
         self.notices: list[str] = []
+        self.tokens: Mapping[str, Any] = {}
+        self.token_setup: Mapping[str, Any] = {}
         self.project_settings: list[str] = []
         # Also a read-only workspace, which other seats write.
         self._seats_places = {workspace, *(self.real.of(Path(each)) for each in terms.allow if each.startswith("/"))}

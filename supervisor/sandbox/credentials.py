@@ -2,11 +2,13 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
 from policies.sandbox.grants import GRANTS, MOVED_BY, Grant
+from policies.sandbox.terms import path_in
 from policies.world import World, directory_from
 from supervisor.sandbox.builder import ReachBuilder, is_too_wide
 from supervisor.sandbox.real_paths import RealPaths
@@ -24,6 +26,20 @@ def hidden_by(world: World, grant: Grant) -> Iterator[Path]:
             # Addresses carry options after a comma, and /dev/null is how people switch a file off.
             if part.startswith("/") and not part.startswith("/dev/"):
                 yield Path(os.path.normpath(part.partition(",")[0]))
+
+
+def has_stand_ins(grant: Grant) -> bool:
+    return grant.stand_ins in ("everywhere", sys.platform)
+
+
+def given_whole(builder: ReachBuilder, grant: Grant, paths: list[Path]) -> list[Path]:
+    """Those of a held grant's paths that the seat gets as they are. Naming one in a further grant makes it so."""
+    if not has_stand_ins(grant):
+        return paths
+    named = [*locate(builder.world, grant.whole), *map(Path, filter(None, map(path_in, builder.terms.allow)))]
+    places = set(map(builder.real.of, named))
+    inside = [each for each in named if not set(paths).isdisjoint(each.parents)]
+    return [path for path in paths if builder.real.of(path) in places] + inside
 
 
 def opens_way_out(world: World, granted: str) -> bool:

@@ -42,7 +42,7 @@ class SettingsFiles:
         self._world = builder.world
         self._programs = programs
         self._seen: set[Path] = set()
-        named = {*map(variable_in, builder.terms.hide), *builder.contents.servers_variables}
+        named = {*map(variable_in, builder.terms.hide), *builder.contents.servers_variables, *builder.terms.secrets}
         self.hidden = builder.hidden_variables & named
         self._shell_variables = {"HOME": str(builder.world.home)}
 
@@ -87,7 +87,9 @@ class SettingsFiles:
         if self._builder.kind(path) != "file" or not self._is_new(path):
             return
         real = self._builder.real.of(path)
-        if real in self._builder.copies:  # a harness's, which its adapter has filtered
+        if copy := self._builder.copies.get(real):  # its adapter has filtered it, or it has stand-ins
+            if tool != "harness":
+                self._add_loaded_by(copy.data, path, tool, kind)
             return
         try:
             # Seats can read plans, so a proof holds the file's date and not a digest that a guess could be checked by.

@@ -2,15 +2,17 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from policies.errors import BadInput
 from policies.formats.documents import parse_toml, parse_yaml
 from policies.sandbox import logins
+from policies.sandbox.reach import Rule
 from policies.sandbox.tools import TOOLS, Tool
-from supervisor.sandbox.builder import ReachBuilder
+from policies.world import World
+from supervisor.sandbox.real_paths import RealPaths
 from supervisor.sandbox.tool_places import ToolPlaces, settings_text
 
 GH = Tool(settings=[".config/gh/hosts.yml"], variables={"GH_CONFIG_DIR": ".config/gh"})
@@ -38,33 +40,37 @@ _SYSTEM_FILES = {"pip": ["/etc/pip.conf", "/etc/xdg/pip/pip.conf"], "uv": ["/etc
 
 
 class ToolSettings:
-    def __init__(self, builder: ReachBuilder) -> None:
-        self._builder = builder
-        self._world = builder.world
+    def __init__(self, world: World, workspace: Path, rule_at: Callable[[Path], Rule]) -> None:
+        self.world = world
+        self._workspace = workspace
+        self._rule_at = rule_at
+        self._real = RealPaths(world)
 
     def files(self, tool: Tool, listed: Iterable[str] | None = None) -> Iterator[tuple[Path, str]]:
         """The path and text of each of a tool's files."""
-        for path in dict.fromkeys(ToolPlaces(self._world, tool).of(tool.settings if listed is None else listed)):
-            if self._builder.kind(path) == "file" and self.is_users(path):
-                yield path, settings_text(self._world, self._builder.real.of(path))
+        for path in dict.fromkeys(ToolPlaces(self.world, tool).of(tool.settings if listed is None else listed)):
+            if self.world.kind(path) == "file" and self.is_users(path):
+                yield path, settings_text(self.world, self._real.of(path))
 
     def is_users(self, path: Path) -> bool:
         """Whether no seat here can have written it, or the links that lead to it."""
-        builder = self._builder
-        way = (*builder.real.links_to(path), builder.real.of(path))
-        return not any(
-            each.is_relative_to(builder.workspace) or builder.rule_around(each).access == "write" for each in way
-        )
+        way = (*self._real.links_to(path), self._real.of(path))
+        return not any(each.is_relative_to(self._workspace) or self._is_writable(each) for each in way)
+
+    def _is_writable(self, path: Path) -> bool:
+        """A file that this seat gets a copy of may be one that an earlier seat made."""
+        rule = self._rule_at(path)
+        return (self._rule_at(path.parent) if rule.access in ("absent", "filtered") else rule).access == "write"
 
     def mirrors(self, service: str) -> list[str]:
         """The URL of each server that the user has named for a service."""
         variables, tools, keys = _MIRRORS[service]
         if service == "@github":
-            named = filter(None, [self._world.variable("GH_HOST"), *self.github_hosts()])
+            named = filter(None, [self.world.variable("GH_HOST"), *self.github_hosts()])
             return [
                 f"https://{place}" for host in named if host != "github.com" for place in logins.github_places(host)
             ]
-        values = [self._world.variable(name) or "" for name in variables]
+        values = [self.world.variable(name) or "" for name in variables]
         for tool in tools:
             for _, text in self.files(TOOLS[tool], [*TOOLS[tool].settings, *_SYSTEM_FILES.get(tool, ())]):
                 values += _values_of(keys, text) if keys else _maven_urls(text)

@@ -57,6 +57,9 @@ WORDS = {
         "Grants", "A grant's name, a path, read:PATH or env:NAME. A locked list is a ceiling.", "gh"
     ),
     "ReachRules.hide": Words("Hidden paths", "Paths, or $NAME for a variable. These add up over scopes.", ".env"),
+    "ReachRules.secrets": Words(
+        "Secrets with stand-ins", "A variable, and the hosts that get its value.", "api.example.com", noun="variable"
+    ),
     "NetworkRules.allow": Words("Allowed domains", "Leave empty for an open network.", "*.github.com"),
     "Language.items": Words("Rules", noun="rule"),
     "Item.id": Words("Id", "Made from the text if empty. Scopes join rules by id."),

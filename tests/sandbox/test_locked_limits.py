@@ -20,7 +20,7 @@ from policies.sandbox.terms import policy_asks
 from supervisor.sandbox.resolution import terms_for
 
 ORG, USER, WORKSPACE = "~/.oxagen/managed.json", "~/.oxagen/user.json", ".oxagen/workspace.json"
-GRANTS = ["net:*", "net:b.test", "gh", "/data", "docker", "codex"]
+GRANTS = ["net:*", "net:b.test", "gh", "/data", "docker", "codex", "env:KEY"]
 WAYS_OUT = {"docker", "tmux", "desktop", "keyring"}
 HOSTS = ["a.test", "b.test", "x.a.test"]
 
@@ -50,6 +50,7 @@ VALUES = {
     "sandbox.allow": some(GRANTS),
     "sandbox.hide": some("abc"),
     "sandbox.network.allow": some([*HOSTS, "*.a.test"]),
+    "sandbox.secrets": some(HOSTS).map(lambda hosts: {"KEY": hosts}),
 }
 
 
@@ -72,6 +73,9 @@ def freedoms(policy, terms):
         "sandbox.workspace": {"write"} if escapes or not terms.read_only else set(),
         "sandbox.allow": set(GRANTS if is_open else terms.allow),
         "sandbox.hide": set("abc") - set(() if escapes else terms.hide),
+        "sandbox.secrets": {*HOSTS, "its value"}
+        if escapes or "KEY" not in terms.secrets or "env:KEY" in terms.allow
+        else {host for host in HOSTS if domains.allowed(terms.secrets["KEY"], host, 443)},
         "sandbox.network.allow": all_hosts
         if escapes or terms.network is None
         else hosts | ({"codex"} & {*terms.allow}),

@@ -67,10 +67,11 @@ def _enter_and_exec(
     kept = new_seat(seat["invocation"], [], seat["env"], plan, launch_id, token=os.urandom(16).hex())
     kept["serves"] = seat["launch_id"]
     keeper, keepers_parent = start_keeper(kept, sandbox)
+    tokens = _token_variables(seat, own, launch_id, keeper) if own["reach"]["tokens"] else {}
     channel.tell(keeper, {"kind": "entered"}, sandbox.enter())
     reap(keepers_parent)
 
-    env = without_places(environment.for_seat(seat["env"], plan, launch_id), own["avoided"])
+    env = without_places(environment.for_seat(seat["env"], plan, launch_id), own["avoided"]) | tokens
     # Seatbelt starts a command by its full path, and by way of another.
     _, words = sandbox.command(_found(words[0], env | variables), words, env)
     if own["has_runtime_directory"]:
@@ -79,6 +80,16 @@ def _enter_and_exec(
         cwd = env["TMPDIR"]
         terminal.say(_STARTS_OUTSIDE)  # for the report, should it fail
     _exec(words, env | variables, cwd or seat["cwd"])
+
+
+def _token_variables(seat: "SeatState", own: "ServerSandbox", launch_id: str, keeper: int) -> dict[str, str]:
+    """It uses its seat's proxy if it shares that seat's network, and else one of its own."""
+    from supervisor.base.stand_ins import variables_for
+    from supervisor.keeper.seat_authority import arrange_tokens
+
+    if not own["joins_network"]:
+        return arrange_tokens(seat["env"], own["reach"], launch_id, keeper)
+    return variables_for(seat["env"], own["reach"], seat["token_access"]) if "token_access" in seat else {}
 
 
 def without_places(env: dict[str, str], places: list[str]) -> dict[str, str]:

@@ -14,7 +14,7 @@ from policies.errors import Failure, UsageError
 from policies.steps import StepOutcome, in_phase
 from supervisor.base import audit_log, channel, environment, invocation
 from supervisor.base.keeper_client import PASSED_VARIABLES
-from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, Serving, StepReports, checked
+from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, Serving, StepReports, TokensArranged, checked
 from supervisor.base.seat_state import Parent, SeatState
 from supervisor.keeper.checkpoints import take_for_nested
 from supervisor.keeper.loop import Keeper
@@ -116,6 +116,10 @@ class _NestedKeeper(Keeper):
                 channel.answer(self.hand_off, lambda: self._record(checked(message, StepReports)))
                 return
             case {"kind": "replan"} if _SEATS_STEPS.issuperset(checked(message, Replan)["failed"]):
+                pass
+            case {"kind": "tokens"} if (
+                checked(message, TokensArranged)["authority"] == self.seat["env"][environment.LAUNCH_ID]
+            ):
                 pass
             case {"kind": "entered"} if self._may_send(descriptors):
                 pass

@@ -37,7 +37,7 @@ def state_directory(launch: Launch, timeout: float) -> Result[None]:
     # Now, because Landlock opens only what exists when the reach is fixed. Without them a launch only says less.
     # `secrets` must be hidden from the seat's start, as keepers will put their control keys in it.
     # So must `checkpoints`.
-    for folder in () if launch.dry_run else ("cards", "notes", "secrets", "checkpoints"):
+    for folder in () if launch.dry_run else ("authorities", "cards", "notes", "secrets", "checkpoints"):
         with contextlib.suppress(OSError):
             make_private_directory(world.state / folder)
     world.kind(world.state / "secrets")  # recorded, so that a launch plans afresh if it is deleted

@@ -42,7 +42,8 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     store_place = store_directory(launch, confinement, launch.adapter) if launch.adapter else None
 
     def stays_out(name: str, value: str) -> bool:
-        return f"env:{name}" not in confinement.terms.allow and is_secret(name, value)
+        terms = confinement.terms
+        return f"env:{name}" not in terms.allow and (name in terms.secrets or is_secret(name, value))
 
     seat = seat._replace(conversations=store_place, is_secret=stays_out)
     return seat._replace(reach=confinement.reach)

@@ -115,6 +115,12 @@ def settings_by_variable(world: World, confinement: Confinement, home: Path) -> 
                 copy = f".settings/{variable}/{path.name}"
                 setup += Setup(env={variable: str(home / copy)}, entries=(File(copy, text),))
                 break
+    for variable, paths in confinement.reach.token_setup.get("files", {}).items():
+        for path in map(Path, paths):
+            if (text := _filtered(world, confinement.reach, path)) is not None:
+                copy = f".settings/{variable}/{path.name}"
+                place = Path(copy).parent if variable.endswith("_DIR") else copy
+                setup += Setup(env={variable: str(home / place)}, entries=(File(copy, text),))
     return setup
 
 

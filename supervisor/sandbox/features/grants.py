@@ -20,14 +20,19 @@ class NamedGrants(Feature):
             settings = [
                 path for path in credentials.locate(builder.world, grant.if_secret) if builder.kind(path) == "file"
             ]
-            if name not in builder.terms.allow:
+            is_held = name in builder.terms.allow
+            if not is_held or credentials.has_stand_ins(grant):
+                remedy = "--allow read:PATH" if is_held else f"--allow {name}"
                 builder.hidden_variables.update(grant.variables)
-                builder.hide([*paths, *credentials.linked_from(builder, paths)], grant.what, f"--allow {name}")
+                builder.hide([*paths, *credentials.linked_from(builder, paths)], grant.what, remedy)
                 for path in map(builder.real.of, settings):  # the seat gets a copy less the secret values
-                    builder.rules[path] = Rule(path, "absent", grant.what, f"--allow {name}")
+                    builder.rules[path] = Rule(path, "absent", grant.what, remedy)
+            else:
+                builder.kept_variables.update(grant.variables)
+            if not is_held:
                 continue
-            builder.kept_variables.update(grant.variables)
-            for given in (*paths, *settings, *credentials.linked_from(builder, paths)):
+            paths = credentials.given_whole(builder, grant, [*paths, *settings])
+            for given in (*paths, *credentials.linked_from(builder, paths)):
                 builder.keep_links_to(given, grant.what)
                 path = builder.real.of(given)
                 builder.granted_files.add(path)

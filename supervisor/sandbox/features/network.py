@@ -34,9 +34,9 @@ class Network(Feature):
 
     def apply(self, builder: ReachBuilder) -> None:
         """A mirror is the user's word, so it is no part of a list that somebody has locked."""
-        terms = builder.terms
+        terms, settings = builder.terms, ToolSettings(builder.world, builder.workspace, builder.rule_around)
         for service in domains.services_in(terms.network or ()):
-            for place in dict.fromkeys(filter(None, map(place_of, ToolSettings(builder).mirrors(service)))):
+            for place in dict.fromkeys(filter(None, map(place_of, settings.mirrors(service)))):
                 if domains.allowed([service], *domains.split(place)):
                     continue
                 if not terms.mirrors_closed_by:

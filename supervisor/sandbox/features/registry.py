@@ -11,6 +11,7 @@ from supervisor.sandbox.features.home import EmptyHome, Tools
 from supervisor.sandbox.features.neighbours import Neighbours
 from supervisor.sandbox.features.network import Network
 from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces
+from supervisor.sandbox.features.tokens import Tokens
 from supervisor.sandbox.features.variables import Variables
 from supervisor.sandbox.features.workspace import Workspace
 
@@ -27,6 +28,7 @@ FEATURES: tuple[Feature, ...] = (
     Hides(),
     Neighbours(),  # it follows no link in a place that an earlier one made writable
     Variables(),
+    Tokens(),  # it has to know which variables and files the seat gets as they are
     Tools(),  # it replaces no rule, and has to know all that seats can write
     BuildOutput(),
     Caches(),

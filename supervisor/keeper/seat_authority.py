@@ -1,0 +1,56 @@
+"""Giving a seat a certificate authority of its own, without loading the library that makes one."""
+
+import os
+
+from policies.errors import Failure
+from supervisor.base import channel, stand_ins
+from supervisor.base.environment import state_of
+from supervisor.base.keeper_client import control_path, trust_path
+from supervisor.base.stand_ins import NODE_TRUST, certificates_in
+from supervisor.base.system import write_new
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+
+def arrange_tokens(
+    caller: dict[str, str], reach: "Mapping[str, Any]", launch_id: str, keeper: int, parent: str | None = None
+) -> dict[str, str]:
+    """Tell the keeper, and return the seat's variables. A seat inside a `parent` shares that one's authority."""
+    if not stand_ins.usable(reach["tokens"], caller):
+        return {}
+    if not parent:
+        take_authority(caller, reach, launch_id)
+    access, listeners = stand_ins.open_access(reach, parent or launch_id)
+    channel.tell(keeper, {"kind": "tokens", **access}, listeners)
+    return stand_ins.variables_for(caller, reach, access)
+
+
+def take_authority(caller: dict[str, str], reach: "Mapping[str, Any]", launch_id: str) -> None:
+    """Make a spare authority this seat's alone, and write the files by which its tools trust it."""
+    state = state_of(caller)
+    key, spares = control_path(state, launch_id, "authority"), f"{state}/secrets/spare-authorities"
+    os.makedirs(os.path.dirname(key), 0o700, exist_ok=True)
+    if not _take_spare(spares, key):
+        from supervisor.dispatch import calls
+
+        job = calls.named("supervisor.keeper.proxy.authority", "make_spares", {"folder": spares})
+        if calls.run(job, {}, os.path.dirname(key)) or not _take_spare(spares, key):
+            raise Failure(f"no certificate authority could be made in {spares}")
+    os.makedirs(os.path.dirname(trust_path(state, launch_id, "all")), 0o700, exist_ok=True)
+    users = [*reach["token_setup"]["authorities"], *reach["token_setup"]["seats_authorities"]]
+    write_new(trust_path(state, launch_id, "all"), certificates_in([key, *users]), 0o600)
+    write_new(trust_path(state, launch_id, "node"), certificates_in([key, caller.get(NODE_TRUST, "")]), 0o600)
+
+
+def _take_spare(spares: str, key: str) -> bool:
+    for name in os.listdir(spares) if os.path.isdir(spares) else ():
+        try:
+            if name[0] != ".":
+                os.rename(f"{spares}/{name}", key)
+                return True
+        except FileNotFoundError:  # another launch was first
+            continue
+    return False
