@@ -319,6 +319,8 @@ class Adapter(Declaration):
     """Its `ConversationStore` works only where the sandbox can mount. Other seats use the real store."""
     upkeep: tuple[str, ...] = ()
     """First arguments that start no session, such as `--version` and `login`. A wrapper passes them through."""
+    resume_words: tuple[str, ...] = ()
+    """The arguments that take up the last conversation."""
 
     @property
     @abstractmethod

@@ -12,10 +12,11 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from policies.steps import StepClass, StepOutcome
 
-Event = Literal["launch", "refused", "exit", "dispatch", "network-denied", "mcp-call", "mcp-failure", "git"]
+Event = Literal["launch", "refused", "exit", "dispatch", "network-denied", "mcp-call", "mcp-failure", "git", "grant"]
 EVENTS: tuple[Event, ...] = get_args(Event)
 LaunchEvent = Literal["launch", "refused"]
 CallOutcome = Literal["ok", "error", "needs-input", "denied", "cancelled", "failed"]
+GrantAction = Literal["asked", "allowed", "declined", "refused", "revoked"]
 BackendName = Literal["bubblewrap", "landlock", "seatbelt"]
 _TIMESTAMP = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z$"
 
@@ -164,6 +165,14 @@ class GitBody(TypedDict):
     reason: NotRequired[Annotated[str, Field(description="Why the keeper refused. Absent if it went ahead.")]]
 
 
+class GrantBody(TypedDict):
+    event: Literal["grant"]
+    role: str | None
+    action: Annotated[GrantAction, Field(description="The user declines a request; a rule refuses the user's answer.")]
+    grant: str
+    reason: NotRequired[str]
+
+
 class DispatchBody(TypedDict):
     event: Literal["dispatch"]
     name: str
@@ -193,12 +202,15 @@ class McpFailureRecord(Header, McpFailureBody): ...
 class GitRecord(Header, GitBody): ...
 
 
+class GrantRecord(Header, GrantBody): ...
+
+
 class DispatchRecord(Header, DispatchBody): ...
 
 
-AuditBody = LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody | McpCallBody | McpFailureBody | GitBody
+AuditBody = (LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody | McpCallBody | McpFailureBody | GitBody | GrantBody)
 AuditRecord = Annotated[
-    LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord | McpCallRecord | McpFailureRecord | GitRecord,
+    LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord | McpCallRecord | McpFailureRecord | GitRecord | GrantRecord,
     Field(discriminator="event", title="agent-compose audit record"),
 ]
 
@@ -222,6 +234,8 @@ class Outline(TypedDict):
     ended_because: NotRequired[str | None]
     saved_files: NotRequired[int]
     changes: NotRequired[ChangeCounts]
+    action: NotRequired[str]
+    grant: NotRequired[str]
     destination: NotRequired[str]
     port: NotRequired[int]
     reason: NotRequired[str]

@@ -64,8 +64,9 @@ STEPS = (
     Step("leftover-processes", "warn", ("exit",)),
     Step("git-settings", "warn", ("exit",), ("leftover-processes",)),
     Step("placeholders", "warn", ("exit",), ("git-settings",)),
+    Step("live-grants", "warn", ("exit",), ("placeholders",)),
     Step("seat-conversations", "warn", ("exit",), ("leftover-processes",)),
-    Step("layer", "warn", ("exit",), ("placeholders",)),
+    Step("layer", "warn", ("exit",), ("live-grants",)),
     # After the merge, which adds what the seat saved in its home.
     Step("temporary-files", "warn", ("exit",), ("layer",)),
     Step("planted-code", "warn", ("exit",), ("placeholders",)),

@@ -52,6 +52,7 @@ class Claude(ClaudeDeclaration, Adapter):
             "mcp": 1,
         },
     )
+    resume_words = ("--continue",)
     upkeep = (
         *("--help", "-h", "--version", "-v"),
         *("auth", "doctor", "install", "mcp", "plugin", "plugins", "setup-token", "update", "upgrade"),

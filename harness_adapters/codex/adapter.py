@@ -34,6 +34,7 @@ class Codex(CodexDeclaration, Adapter):
         },
     )
     history = (".codex/sessions/*", ".codex/archived_sessions/*")
+    resume_words = ("resume", "--last")
     upkeep = (
         *("--help", "-h", "--version", "-V"),
         *("completion", "doctor", "features", "help", "login", "logout", "mcp", "plugin", "update"),

@@ -16,6 +16,7 @@ from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from harness_adapters.shared.model_providers import provider_footprint
 from harness_adapters.shared.set_up import entries_holding, paths_named_in
 from policies.errors import BadInput
+from policies.sandbox.grants import GRANTED_LINKS
 from policies.world import World, abbreviate, expand
 
 REVIEW_FLAG = "--approve-for-me"
@@ -38,7 +39,7 @@ _CLOUDS = {
 
 
 def within_reach(seat: Seat) -> Setup:
-    """Flags that take from Codex's sandbox what the seat cannot write. They never add to it."""
+    """Flags that take from Codex's sandbox what the seat cannot write, and add only what the user grants."""
     world, arguments, reach = seat.world, seat.arguments, seat.reach
     if reach is None or arguments.has(*NO_SANDBOX_FLAGS):
         return Setup()
@@ -54,6 +55,7 @@ def within_reach(seat: Seat) -> Setup:
     options |= {path[1]: value for path, value in flags.items() if len(path) == 2 and path[0] == _OPTIONS}
     roots = _roots(seat, layers, cwd)
     kept, closed = [str(root) for root in roots if is_open(root)], [root for root in roots if not is_open(root)]
+    kept += GRANTED_LINKS
     # Our profile outranks a mode that is set by `-c`, but neither of these.
     by_flag = next(reversed(arguments.values("-s", "--sandbox")), None) or flags.get((_PROFILE,))
     mode = _WRITING_MODE if arguments.has(REVIEW_FLAG) else flags.get((_MODE,))
@@ -65,7 +67,7 @@ def within_reach(seat: Seat) -> Setup:
         raise BadInput(f"Codex can run no command while {closed[0]} is in {_ROOTS}; open it with --add-dir instead")
     withheld = tuple(f"writing in {abbreviate(world, root)} (--allow opens it)" for root in closed)
     if is_open(cwd):
-        return Setup(override(f"{_OPTIONS}.{_ROOTS}", kept) if closed else (), withheld=withheld)
+        return Setup(override(f"{_OPTIONS}.{_ROOTS}", kept), withheld=withheld)
     if by_flag:
         raise BadInput(
             f"your flags ask Codex for {by_flag}, with which it can run no command in this read-only workspace; "
@@ -80,7 +82,7 @@ def within_reach(seat: Seat) -> Setup:
     else:
         profile = {
             "extends": choice,
-            "filesystem": {":workspace_roots": {".": "read"}, **dict.fromkeys(ignored, "write")},
+            "filesystem": {":workspace_roots": {".": "read"}, **dict.fromkeys((*ignored, *GRANTED_LINKS), "write")},
         }
     args = (*override(_PROFILE, _OUR_PROFILE), *override(f"permissions.{_OUR_PROFILE}", profile))
     return Setup(args, withheld=withheld)

@@ -46,6 +46,7 @@ class Goose(GooseDeclaration, Adapter):
         verbs=("run", "s", "session", *_IDLE_VERBS),
         flags=dict.fromkeys((*_SCOPE_FLAGS, "--recipe", "import"), 0) | {"--provider": 1} | sessions.RESUME_FLAGS,
     )
+    resume_words = ("session", "--resume")
     upkeep = (*_IDLE_VERBS, "doctor", "mcp", "update")
     own_servers = staticmethod(config.enabled_servers)
 

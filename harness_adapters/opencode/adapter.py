@@ -45,6 +45,7 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         verbs=("acp", "attach", "run"),
         flags={"--attach": 0, "--pure": 0, "acp": 0, "attach": 1, "--model": 1, "-m": 1},
     )
+    resume_words = ("--continue",)
     upkeep = (
         *("--help", "-h", "--version", "-v", "auth", "providers", "completion", "db", "debug", "export", "import"),
         *("mcp", "models", "plug", "plugin", "session", "stats", "uninstall", "upgrade"),

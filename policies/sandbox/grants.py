@@ -1,5 +1,6 @@
 """What a sandbox closes by default, and the one word that opens each thing. Paths are in the home unless absolute."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 
@@ -151,6 +152,7 @@ GRANTS = {
         (".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".local/share/atuin", ".python_history"),
         located_by=("HISTFILE",),
     ),
+    "clipboard": Grant("an image on the clipboard, and no text"),
     "desktop": Grant(
         "the clipboard, browser, IDE and D-Bus",
         ("/tmp/.X11-unix", ".Xauthority", "$XDG_RUNTIME_DIR/bus", "$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY", "/run/dbus"),
@@ -177,7 +179,15 @@ MOVED_BY = {
 }
 # A selected MCP server that is started by one of these programs cannot work without the grant.
 GRANT_FOR_PROGRAM = {"docker": "docker", "podman": "docker", "ssh": "ssh", "gh": "gh", "kubectl": "kube"}
+# A harness's own sandbox takes its writable directories once, at its start. So it is given these, and under bubblewrap
+# each is either absent or a link to a directory that is granted now.
+GRANTED_LINKS = tuple(f"/run/agent-compose/granted-{number}" for number in range(1, 9))
 NETWORK_PREFIX = "net:"
 VARIABLE_PREFIX = "env:"
 READ_PREFIX = "read:"
-PREFIXES = (NETWORK_PREFIX, VARIABLE_PREFIX, READ_PREFIX)
+PORT_PREFIX = "port:"
+PREFIXES = (NETWORK_PREFIX, VARIABLE_PREFIX, READ_PREFIX, PORT_PREFIX)
+
+
+def ports_in(grants: Iterable[str]) -> list[int]:
+    return [int(grant.removeprefix(PORT_PREFIX)) for grant in grants if grant.startswith(PORT_PREFIX)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, did_you_mean
 from policies.sandbox import domains
-from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PORT_PREFIX, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.limits import LIMITS, limits_set
 from policies.sandbox.reach import ReachRules
 
@@ -37,6 +37,15 @@ class Terms(NamedTuple):
         """The merged value of each limit that is set, by its field."""
         values = {limit.term: getattr(self, limit.term) for limit in LIMITS.values()}
         return {term: value for term, value in values.items() if value != self._field_defaults[term]}
+
+
+class BeyondCeiling(BadInput):
+    def __init__(self, word: str, ceiling: str) -> None:
+        super().__init__(f"--allow {word} is beyond {ceiling}; leave it out")
+        self.ceiling, self.is_parents = ceiling, ceiling == _PARENTS_REACH
+
+
+_PARENTS_REACH = "the parent seat's reach"
 
 
 class _Ceiling(NamedTuple):
@@ -117,11 +126,12 @@ def mode_and_grants(
     ceilings = _ceilings(policy, parent, canonical, opens_way_out)
     for word in allow_flags if mode != "off" else ():
         if beyond := _exceeded(canonical(word), ceilings):
-            raise BadInput(f"--allow {word} is beyond {beyond}; leave it out")
+            raise BeyondCeiling(word, beyond)
     for_this_seat = [
         *((word, "the role") for word in role.allow),
         *needs.items(),
-        *(parent.allow.items() if parent else ()),
+        # Two seats cannot share a port of the machine.
+        *(each for each in (parent.allow.items() if parent else ()) if not each[0].startswith(PORT_PREFIX)),
         *((word, "--allow") for word in allow_flags),
     ]
     wanted = [*((word, "policy") for word in rules.allow), *for_this_seat]
@@ -161,14 +171,14 @@ def _ceilings(
         if key in passed_by and not policy.locked_together(f"sandbox.{key}", "sandbox.allow"):
             ceilings.append(_Ceiling(f"launch.sandbox.{key} (locked by {by})", (), passed_by[key]))
     if parent:
-        ceilings.append(_Ceiling("the parent seat's reach", list(parent.allow)))
+        ceilings.append(_Ceiling(_PARENTS_REACH, list(parent.allow)))
     return ceilings
 
 
 def _exceeded(grant: str, ceilings: Sequence[_Ceiling]) -> str | None:
     """The name of the first ceiling that `grant` goes beyond."""
     bounding = (ceiling for ceiling in ceilings if ceiling.bounds(grant))
-    return next((each.name for each in bounding if not any(_within(grant, top) for top in each.grants)), None)
+    return next((each.name for each in bounding if not any(is_within(grant, top) for top in each.grants)), None)
 
 
 def _mode(
@@ -198,7 +208,8 @@ def listed_hosts(rules: ReachRules) -> tuple[str, ...] | None:
     return entries
 
 
-def _within(grant: str, top: str) -> bool:
+def is_within(grant: str, top: str) -> bool:
+    """Whether the canonical grant `top` opens all that `grant` would."""
     if _is_host(grant) and _is_host(top):
         return domains.opens(top.removeprefix(NETWORK_PREFIX), *domains.split(grant.removeprefix(NETWORK_PREFIX)))
     path, above = path_in(grant), path_in(top)
@@ -219,9 +230,12 @@ def check_grant(word: str, harnesses: Sequence[str]) -> None:
     elif word.startswith(READ_PREFIX):
         if not rest or re.match(r"[$\s]|~[^/]", rest):
             raise BadInput(f"{word!r} names no path, as only ~/ is expanded; write it as in read:~/notes")
+    elif word.startswith(PORT_PREFIX):
+        if not re.fullmatch(r"[1-9][0-9]{3,4}", rest) or int(rest) not in range(1024, 65536):
+            raise BadInput(f"{word!r} names no port from 1024 to 65535; write it as in port:3000")
     elif (meant := prefix.lower() + colon) in PREFIXES:
         raise BadInput(f"unknown grant {prefix + colon!r}; write {meant} in lower case")
     elif word.lower() not in (*GRANTS, *harnesses) and "/" not in word and not word.startswith((".", "~")):
         hint = did_you_mean(word, [*GRANTS, *harnesses])
-        forms = "a harness, a path, read:PATH, env:NAME or net:HOST"
+        forms = "a harness, a path, read:PATH, env:NAME, net:HOST or port:N"
         raise BadInput(f"unknown grant {word!r}{hint}; use one of {', '.join(GRANTS)}, {forms}")

@@ -72,6 +72,8 @@ def _detail(outline: Outline, line: bytes) -> str:
     if event == "git" and (record := full_record(line)) and record["event"] == "git":
         refusal = f"  refused: {record['reason']}" if "reason" in record else ""
         return f"{record['action']} {record['subject']}  {', '.join(record['details'])}{refusal}"
+    if event == "grant":
+        return f"{outline.get('action')} {outline.get('grant')}  {outline.get('reason', '')}".rstrip()
     if event == "dispatch" and (record := full_record(line)) and record["event"] == "dispatch":
         return "{name}: {agent} on {branch} in {worktree}".format_map(record)
     step = refusal_in(line)

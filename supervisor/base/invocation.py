@@ -107,6 +107,16 @@ def _parse_launch(words: list[str]) -> "tuple[Invocation, list[str]] | None":
     return found, words[2:]
 
 
+def launch_words(invocation: "Invocation") -> list[str]:
+    """The flags, role and harness that give this launch."""
+    words = []
+    for flag, takes_value in LAUNCH_FLAGS.items():
+        given: Any = invocation.get(flag[2:].replace("-", "_"), ())
+        values = given if isinstance(given, tuple) else (given,)
+        words += [f"{flag}={value}" if takes_value else flag for value in values]
+    return [*words, invocation["role"], invocation["harness"]]
+
+
 def _parse_compose(words: list[str], command: list[str]) -> "tuple[Invocation, list[str]] | None":
     found: Any = {"form": "converge"}
     while words:

@@ -18,10 +18,20 @@ if TYPE_CHECKING:
 PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
 _MAX_PROMPT_BYTES = 8 << 20
 _CONTROL_PATIENCE_SECONDS = 2
+# In the seat's directory. A pipe takes a write of this size whole.
+ASK_PIPE, IMAGE_FILE, MAX_ASK_BYTES = "asks", "clipboard.png", 4096
+
+
+def reply_name(ask_id: str) -> str:
+    return f"reply-{ask_id}"
 
 
 def status_path(state: str, launch_id: str) -> str:
     return f"{state}/running/{launch_id}.keeper"
+
+
+def summary_path(state: str, launch_id: str) -> str:
+    return f"{state}/running/{launch_id}.summary"
 
 
 def control_path(state: str, launch_id: str, suffix: str) -> str:
@@ -40,7 +50,7 @@ def trust_path(state: str, launch_id: str, kind: str) -> str:
 def remove_keeper_files(state: str, launch_id: str) -> None:
     control = [control_path(state, launch_id, suffix) for suffix in ("gateway", "socket", "key", "live", "authority")]
     control += [trust_path(state, launch_id, kind) for kind in ("all", "node")]
-    for path in (*control, status_path(state, launch_id)):
+    for path in (*control, summary_path(state, launch_id), status_path(state, launch_id)):
         try:
             os.unlink(path)
         except OSError:
@@ -72,13 +82,19 @@ def dispatch(address: str, name: str, role: str | None, prompt: bytes, *, dry_ru
     return channel.ask(keeper, {"name": name, "role": role or "", "dry_run": dry_run, "prompt": prompt}, [2])
 
 
+def open_control(state: str, launch_id: str, request: str) -> int:
+    """Return a channel to a seat's service. A caller in a sandbox gets OSError."""
+    with open(control_path(state, launch_id, "key")) as file:
+        key = file.read()
+    control = channel.connect(control_path(state, launch_id, "socket"), _CONTROL_PATIENCE_SECONDS)
+    channel.tell(control, {"key": key, "request": request})
+    return control
+
+
 def service_status(state: str, launch_id: str) -> "ServiceStatus | None":
     """None for a caller in a sandbox, and if the service does not answer in time."""
     try:
-        with open(control_path(state, launch_id, "key")) as file:
-            key = file.read()
-        with open(channel.connect(control_path(state, launch_id, "socket"), _CONTROL_PATIENCE_SECONDS)) as control:
-            channel.tell(control.fileno(), {"key": key, "request": "status"})
+        with open(open_control(state, launch_id, "status")) as control:
             answered = select.select([control], [], [], _CONTROL_PATIENCE_SECONDS)[0]
             return channel.receive(control.fileno())["value"] if answered else None
     except (OSError, EOFError, Failure):

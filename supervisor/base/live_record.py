@@ -1,31 +1,104 @@
-"""The file that holds a running seat's live grants and requests. Only its keeper's service writes it."""
+"""The two files that say how a running seat's reach has changed. Only its keeper's service writes them.
+
+The record is the keeper's own, and no seat can read it. The summary is for `ps`, `whoami` and the status line.
+"""
 
 import os
 
 from supervisor.base.channel import decode, encode
-from supervisor.base.keeper_client import control_path
+from supervisor.base.environment import state_of
+from supervisor.base.keeper_client import control_path, summary_path
 from supervisor.base.system import write_new
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypedDict
 
+    from supervisor.base.plans import Protection, Spec
+    from supervisor.base.seat_state import SeatState
+
+    class Request(TypedDict):
+        why: str
+        """The seat's own words."""
+        asked_at: float
+        real_path: str | None
+        """Where a path led when the seat asked. The answer holds for that place only."""
+        obstacle: str
+        """What the user has to do besides saying yes, if anything."""
+        is_automatic: bool
+
+    class Changed(TypedDict):
+        """The first three replace the same parts of the seat's plan."""
+
+        reach: dict[str, Any]
+        terms: dict[str, Any]
+        sandbox: Spec
+        protections: list[Protection]
+        """All that the keeper is to put back now. Those of the launch keep their places in the list."""
+        ever_writable: list[str]
+        emptied: list[str]
+        """Directories that a revocation has covered with an empty one."""
+        made: list[str]
+        """What was made in the seat's private directories to mount on, in that order."""
+
     class LiveRecord(TypedDict):
-        reach: dict[str, Any] | None
-        """None while the seat has only what it was launched with."""
-        requests: dict[str, str]
+        changed: Changed | None
+        requests: dict[str, Request]
+        refusals: dict[str, str]
+        """Why each grant that was asked for or held is neither waiting nor held now."""
+
+    class Summary(TypedDict):
+        sandbox: dict[str, Any]
+        """The fields of the audit's `SandboxRecord` that a grant can change."""
+        waiting: list[str]
+        refusals: dict[str, str]
+        troubles: list[str]
 
 
 def read_live_record(state: str, launch_id: str) -> "LiveRecord":
-    try:
-        with open(control_path(state, launch_id, "live"), "rb") as file:
-            record: LiveRecord = decode(file.read())
-            return record
-    except (OSError, EOFError):
-        return {"reach": None, "requests": {}}
+    """A record that is there and cannot be read raises: without it, a revoked grant would hold again."""
+    record: LiveRecord | None = _read(control_path(state, launch_id, "live"))
+    return record or {"changed": None, "requests": {}, "refusals": {}}
 
 
 def write_live_record(state: str, launch_id: str, record: "LiveRecord") -> None:
-    path = control_path(state, launch_id, "live")
-    write_new(staged := f"{path}.{os.urandom(4).hex()}", encode(record), 0o600)
+    _replace(control_path(state, launch_id, "live"), record)
+
+
+def read_summary(state: str, launch_id: str) -> "Summary | None":
+    """None for a seat that has asked for nothing and was given nothing."""
+    try:
+        summary: Summary | None = _read(summary_path(state, launch_id))
+    except (OSError, EOFError):
+        return None
+    return summary
+
+
+def write_summary(state: str, launch_id: str, summary: "Summary") -> None:
+    _replace(summary_path(state, launch_id), summary)
+
+
+def with_changes(seat: "SeatState", changed: "Changed | None") -> "SeatState":
+    """The seat as if it had been launched with the grants that it holds now."""
+    plan = seat["plan"].copy()
+    if changed and (keeper := plan["keeper"]) and (parent := keeper["as_parent"]):
+        plan["reach"], plan["sandbox"] = changed["reach"], changed["sandbox"]
+        plan["keeper"] = {**keeper, "as_parent": {**parent, "terms": changed["terms"]}}
+    return {**seat, "plan": plan}
+
+
+def as_it_stands(seat: "SeatState") -> "SeatState":
+    return with_changes(seat, read_live_record(state_of(seat["env"]), seat["launch_id"])["changed"])
+
+
+def _read(path: str) -> "Any":
+    try:
+        with open(path, "rb") as file:
+            return decode(file.read())
+    except FileNotFoundError:
+        return None
+
+
+def _replace(path: str, value: object) -> None:
+    write_new(staged := f"{path}.{os.urandom(4).hex()}", encode(value), 0o600)
     os.rename(staged, path)

@@ -4,11 +4,12 @@ A warm launch only builds these, so it imports this module for type checking alo
 """
 
 import os
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, cast, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, TypeVar, cast, get_args, get_origin
 
 from policies.errors import Failure
 
 if TYPE_CHECKING:
+    from supervisor.base.live_record import Changed, LiveRecord
     from supervisor.base.plans import Plan
 
 M = TypeVar("M")
@@ -106,6 +107,78 @@ class GitRequest(TypedDict):
     """GIT_PROTOCOL, or a signature's format."""
 
 
+class AskRequest(TypedDict):
+    """One line on the seat's pipe. `id` names the file for the reply."""
+
+    id: str
+    kind: Literal["ask", "paste"]
+    word: str
+    why: str
+
+
+class AskReply(TypedDict):
+    launch_id: str
+    grant: str
+    outcome: Literal["open", "waiting", "refused"]
+    text: str
+
+
+class Answer(TypedDict):
+    """From the user, after the greeting `answer` on the control socket."""
+
+    action: Literal["allow", "revoke", "decline"]
+    word: str
+
+
+class AnswerReply(TypedDict):
+    grant: str
+    is_done: bool
+    is_needless: bool
+    obstacle: str
+    """Why it is not done, or not wholly."""
+
+
+class Question(TypedDict):
+    """From the service to its granter."""
+
+    action: Literal["check", "allow", "revoke"]
+    word: str
+    record: "LiveRecord"
+
+
+class Verdict(TypedDict):
+    grant: str
+    real_path: str | None
+    is_needless: bool
+    obstacle: str
+    changed: "Changed | None"
+    answered: list[str]
+    """The waiting requests that this grant covers."""
+
+
+class SeatPlaces(TypedDict):
+    """Descriptors that the idle loop passes to the service."""
+
+    namespace: int | None
+    directory: int | None
+    pipe: int | None
+
+
+class SeatLabel(TypedDict):
+    """What `allow` and `why` choose a sandboxed seat by."""
+
+    launch_id: str
+    parent_id: str | None
+    began_ns: int
+    role: str | None
+    harness: str | None
+    workspace: str
+    repository: str
+    backend: str
+    grants: list[str]
+    """Those of its launch."""
+
+
 class ServiceStatus(TypedDict):
     """The reply to `status` on the control socket."""
 
@@ -122,6 +195,7 @@ class StatusRecord(TypedDict):
     service_pid: int | None
     trouble: str | None
     """What the keeper cannot do at present, as the rest of a sentence."""
+    seat: NotRequired[SeatLabel | None]
 
 
 Message = (
@@ -135,6 +209,7 @@ Message = (
     | DispatchRequest
     | ProposeRequest
     | GitRequest
+    | Answer
 )
 
 

@@ -14,9 +14,17 @@ VERBS = {
     "Launch and watch": {
         "launch": ("verbs.launch", "Start HARNESS (claude, codex, goose, opencode or shell) in ROLE."),
         "whoami": ("verbs.instant", "Say which seat this is, from inside it."),
-        "why": ("verbs.why", "Say what a seat launched here could do with a path, host or variable, and why."),
+        "why": (
+            "verbs.why",
+            "Say what a seat could do with a path, host or variable, and why.",
+        ),
+        "allow": ("verbs.allow", "Open a path, host, port or credential for a running seat, or answer its requests."),
+        "ask": ("verbs.allow", "Ask the user for a grant, from inside a seat."),
         "ps": ("verbs.ps", "List the running seats, each beneath the seat that started it."),
-        "audit": ("verbs.audit", "List launches, refusals, exits, dispatches and network denials, oldest first."),
+        "audit": (
+            "verbs.audit",
+            "List launches, refusals, exits, dispatches, grants and denials, oldest first.",
+        ),
     },
     "Review and undo": {
         "changes": ("verbs.changes", "Show what a seat did to its workspace: files, commits and what can run later."),

@@ -1,4 +1,4 @@
-"""The verbs that prompts and status bars call. Importing click would take longer than all the rest of one.
+"""The verbs that prompts and status bars call, and a plain `allow`. Importing click would take longer than they do.
 
 Their modules in `verbs` give the help and the usage errors, and then call these same functions.
 """
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _MAX_DESCRIPTION_BYTES = 16 << 20
+_MAX_GRANT_SHOWN = 60
 
 
 def answer(argv: list[str]) -> bool:
@@ -27,9 +28,25 @@ def answer(argv: list[str]) -> bool:
             whoami("--json" in argv)
         case ["statusline", *flags] if {"--subagent", "--color"}.issuperset(flags):
             statusline("--subagent" in flags, "--color" in flags)
+        case ["allow", *words, "--seat", seat] if _are_plain(words):
+            _allow(words, seat)
+        case ["allow", "--seat", seat, *words] if _are_plain(words):
+            _allow(words, seat)
+        case ["allow", *words] if _are_plain(words):
+            _allow(words, None)
         case _:
             return False
     return True
+
+
+def _are_plain(words: list[str]) -> bool:
+    return bool(words) and not any(word.startswith("-") for word in words)
+
+
+def _allow(words: list[str], seat: str | None) -> None:
+    from supervisor.cli.allowing import allow
+
+    sys.exit(allow(words, seat))
 
 
 def version() -> None:
@@ -48,6 +65,9 @@ def statusline(subagent: bool, color: bool) -> None:
         label = f"\x1b[38;2;{red};{green};{blue}m{label}\x1b[0m"
     if seat and seat["degraded"]:
         label += f" (degraded: {', '.join(seat['degraded'])})"
+    if seat and seat["waiting"] and not subagent:
+        more = f" and {len(seat['waiting']) - 1} more" * (len(seat["waiting"]) > 1)
+        label += f" (asks for {printable(seat['waiting'][0][-_MAX_GRANT_SHOWN:])}{more}: acompose allow)"
     _print(*_subagent_rows(label) if subagent else [label])
 
 
@@ -75,6 +95,7 @@ def whoami(as_json: bool) -> None:
         ("skills", ", ".join(seat["skills"])),
         ("mcp", ", ".join(seat["mcp"]["selected"])),
         *_sandbox_rows(seat["sandbox"]),
+        ("asked for", ", ".join(seat["waiting"])),
         *(("withheld", phrase) for phrase in seat["withheld"]),
         *(("degraded", f"{step}: {reason}") for step, reason in seat["degraded"].items()),
         ("launch", seat["launch_id"]),
@@ -100,11 +121,16 @@ def _current_seat(env: dict[str, str]) -> "dict[str, Any] | None":
         return None
     import json  # a prompt outside any seat does not pay for it
 
+    from supervisor.base.live_record import read_summary
+
     try:
         description = json.loads(read_regular(path, _MAX_DESCRIPTION_BYTES) or b"")
-        return {"launch_id": env.get(environment.LAUNCH_ID), **description}
+        seat = {"launch_id": env.get(environment.LAUNCH_ID), **description, "waiting": []}
     except (OSError, ValueError, TypeError):
         raise Failure(f"{path}: this seat's description is missing or damaged; launch it again") from None
+    if summary := read_summary(environment.state_of(env), seat["launch_id"]):
+        seat |= {"sandbox": seat["sandbox"] | summary["sandbox"], "waiting": summary["waiting"]}
+    return seat
 
 
 def _print(*lines: str) -> None:

@@ -1,12 +1,11 @@
 """A launch from inside a sandbox. The parent's keeper plans it, audits it and keeps it."""
 
 import sys
-from typing import Any
 
 from policies.errors import Failure
 from supervisor.base import channel, terminal
 from supervisor.base.environment import GIT_KEEPER, KEEPER
-from supervisor.base.invocation import LAUNCH_FLAGS
+from supervisor.base.invocation import launch_words
 from supervisor.base.keeper_client import PASSED_VARIABLES, git_address, open_request
 from supervisor.base.messages import LaunchReply, LaunchRequest
 from supervisor.base.plans import working_directory
@@ -20,7 +19,8 @@ class NestedAttempt(Attempt):
             raise Failure("nothing can be refreshed from inside a sandbox; run the command by itself")
         self.keeper = open_request(self.env[KEEPER], "launch")
         variables = {name: self.env.get(name, "") for name in PASSED_VARIABLES}
-        request: LaunchRequest = {"cwd": working_directory(), "variables": variables, "words": self._command_line()}
+        words = [*launch_words(self.invocation), *self.args]
+        request: LaunchRequest = {"cwd": working_directory(), "variables": variables, "words": words}
         reply: LaunchReply = channel.ask(self.keeper, request)
         terminal.write(1, reply["stdout"])
         terminal.write(2, reply["stderr"])
@@ -28,14 +28,6 @@ class NestedAttempt(Attempt):
             sys.exit(reply["exit_status"])
         self.launch_id = reply["launch_id"]
         self.adopt(reply["plan"])
-
-    def _command_line(self) -> list[str]:
-        words = []
-        for flag, takes_value in LAUNCH_FLAGS.items():
-            given: Any = self.invocation.get(flag[2:].replace("-", "_"), ())
-            values = given if isinstance(given, tuple) else (given,)
-            words += [f"{flag}={value}" if takes_value else flag for value in values]
-        return [*words, self.invocation["role"], self.invocation["harness"], *self.args]
 
     def seat_directory(self) -> str:
         return f"{self.env[KEEPER].partition(':')[2]}/nested-{self.launch_id}"

@@ -12,6 +12,7 @@ from supervisor.base.system import reap
 from supervisor.keeper.after_exit import AfterExit
 from supervisor.keeper.checkpoints import PeriodicCheckpoints
 from supervisor.keeper.faults import attempt
+from supervisor.keeper.live_reach import LiveReach
 from supervisor.keeper.places import Places
 from supervisor.keeper.service_process import ServiceProcess
 from supervisor.keeper.signals import StopSignals, hang_up_when_abandoned
@@ -42,7 +43,8 @@ class Keeper:
         self.places = places or Places(seat["plan"])
         self.status = Status(seat, terminal)
         self.signals = StopSignals()
-        self.service = ServiceProcess(seat)
+        self.live = LiveReach(seat)
+        self.service = ServiceProcess(seat, self.live.places)
         self.checkpoints = PeriodicCheckpoints(seat)
         self.entered = self.launched = self.published = False
         self.restorer: Restorer | None = None
@@ -82,6 +84,8 @@ class Keeper:
                 self._do_round()
             else:
                 self._handle(ready)
+            if self.service.has_news:
+                self._round_within(0)
             self.status.update(self.restoration_trouble or self.service.trouble, self.service.ready_pid)
             if self.restorer and self.restorer.came_back:
                 return f"{self.restorer.came_back}, which redirects git, was made a second time"
@@ -118,11 +122,17 @@ class Keeper:
             self.published = True
             self.service.terminal = self.status.terminal
             attempt(self.seat, "open the control socket", self.service.open_control)
+            attempt(self.seat, "open the pipe for requests", self.live.open_pipe)
             if self.service.gateway:  # the harness is about to ask for its servers
                 attempt(self.seat, "start the service", self.service.start)
             attempt(self.seat, "publish the status", self.status.publish)
             if self.restorer:
                 attempt(self.seat, "arrange the hang-up", lambda: hang_up_when_abandoned(self.process.pid))
+        if self.service.has_news:
+            self.service.has_news = False
+            attempt(self.seat, "follow the grants", lambda: self.live.follow(self.restorer))
+        if self.published and self.live.needs_service and not self.service.trouble:
+            attempt(self.seat, "start the service", self.service.start)
         if self.restorer:
             self._restore(self.restorer)
         if self.launched and self.seat["plan"]["checkpoints"]:
@@ -154,6 +164,7 @@ class Keeper:
             ours.close()
             theirs.close()
         self.process.watch()
+        self.service.has_news = True
         if self.restorer:
             self.restorer.behind = True
         self._round_within(0)
@@ -202,11 +213,12 @@ class Keeper:
     def _take_sandbox(self, directory: int, namespace: int | None = None, *ports: int) -> None:
         self.entered = True
         self.service.ports += ports
+        # Only a top seat has a token. A nested one could send any directory as its own.
+        self.live.places.update({"namespace": namespace, "directory": directory if self.seat["token"] else None})
         if namespace is not None:
             from supervisor.keeper.restoration import Restorer
 
-            # Only a top seat has a token. A nested one could send any directory as its own.
-            self.restorer = Restorer(self.seat, namespace, directory if self.seat["token"] else None)
+            self.restorer = Restorer(self.seat, namespace, self.live.places["directory"])
             self.handlers.update(self.restorer.start())
 
     def _replan(self, failed: dict[str, str]) -> object:
@@ -234,6 +246,8 @@ class Keeper:
         attempt(self.seat, "end the standby", self._drop_standby)
         attempt(self.seat, "stop the servers", self.service.stop)
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)
+        attempt(self.seat, "read the grants", lambda: self.live.follow(None))
+        steps["live-grants"] = self.live.remove_places
         self.status.withdraw()
         for name in self.seat["plan"]["after_exit"]:
             if step := steps[name]:

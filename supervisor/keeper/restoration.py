@@ -14,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from supervisor.base.plans import Protection
     from supervisor.base.seat_state import SeatState
 
 _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
@@ -54,6 +55,10 @@ class Restorer:
             self._out_of_watches = True
         self.behind = True
         return {} if self._events is None else {self._events: self._hear}
+
+    def follow(self, protections: "list[Protection]") -> None:
+        """Take the list that a live grant or a revocation has left."""
+        self._protections, self.behind = protections, True
 
     def _watch(self) -> None:
         """Every directory on the way to a protected path, since any of them may be what arrives or is replaced."""

@@ -15,13 +15,15 @@ import trio
 from policies.errors import Failure
 from supervisor.base import channel
 from supervisor.base.keeper_client import git_address
-from supervisor.base.messages import Greeting, ServiceStatus, checked
+from supervisor.base.messages import Greeting, SeatPlaces, ServiceStatus, checked
 from supervisor.base.plans import gateway_of
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
-from supervisor.keeper import faults, requests
+from supervisor.keeper import faults, frames, requests
 from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.git_broker import door as git_door
+from supervisor.keeper.grants.desk import Desk
+from supervisor.keeper.grants.ports import Ports
 from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.proxy.server import Proxy
 from supervisor.keeper.status import Status
@@ -37,6 +39,7 @@ _MAX_MCP_CONNECTIONS = 256
 _SPARE_DESCRIPTORS = 200
 _MAX_GREETING_BYTES = 1024
 _RETRY_SECONDS = 0.1
+_NO_PLACES: SeatPlaces = {"namespace": None, "directory": None, "pipe": None}
 # What a peer can cause is no fault of ours. It is not logged, since it may quote a header.
 _PEERS_DOING = (OSError, EOFError, Failure, h11.ProtocolError, trio.BrokenResourceError, trio.TooSlowError)
 
@@ -49,21 +52,22 @@ def serve(
     control_key: str,
     gateway: tuple[int, str] | None = None,
     terminal: int = -1,
+    places: SeatPlaces = _NO_PLACES,
 ) -> None:
     """`ports` are listening sockets inside the seat: the proxy's, then one for each forwarded port."""
-    if faults.attempt(
-        seat,
-        "serve",
-        lambda: trio.run(Service(seat, control_key, terminal).run, ports, seat_socket, control_socket, gateway),
-    ):
+    for descriptor in filter(None, (places["namespace"], places["directory"], places["pipe"])):
+        os.set_inheritable(descriptor, False)
+    sockets = ports, seat_socket, control_socket, gateway
+    if faults.attempt(seat, "serve", lambda: trio.run(Service(seat, control_key, terminal, places).run, *sockets)):
         os._exit(1)
 
 
 class Service:
-    def __init__(self, seat: SeatState, control_key: str, terminal: int) -> None:
+    def __init__(self, seat: SeatState, control_key: str, terminal: int, places: SeatPlaces) -> None:
         self._seat = seat
+        self._places = places
         self._control_key = control_key
-        self._holdings = Holdings(seat)
+        self._holdings = Holdings(seat, places["namespace"], partial(os.write, _LIFELINE, b"\0"))
         self._proxy = Proxy(seat, self._holdings)
         self._gateway = Gateway(seat, gateway_of(seat["plan"]), Status(seat, terminal).say)
         self._requests: list[str] = []
@@ -79,7 +83,9 @@ class Service:
             for port in ports:
                 handler = self._proxy.serve if port == ports[0] else self._proxy.forward
                 nursery.start_soon(self._accept, port, self._connections, handler, nursery)
-            for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, self._serve_control)):
+            desk = Desk(self._holdings, self._places, self._ports(ports, nursery), nursery)
+            serve_control = partial(self._serve_control, desk)
+            for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, serve_control)):
                 if door is not None:
                     nursery.start_soon(self._accept, door, trio.Semaphore(_MAX_AT_A_DOOR), serve_door, nursery)
             if gateway:
@@ -92,7 +98,14 @@ class Service:
             await self._gateway.close()
             os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
 
+    def _ports(self, ports: list[int], nursery: trio.Nursery) -> Ports | None:
+        if self._holdings.reach.get("network") is None or (namespace := self._places["namespace"]) is None:
+            return None
+        accept = partial(self._accept, room=self._connections, nursery=nursery)
+        return Ports(self._holdings, namespace, ports[0], self._proxy.forward, accept)
+
     async def _accept(self, descriptor: int, room: trio.Semaphore, handler: Handler, nursery: trio.Nursery) -> None:
+        """It closes the descriptor if it is cancelled."""
         listener = trio.SocketListener(trio.socket.socket(fileno=descriptor))
 
         async def handle(client: trio.SocketStream) -> None:
@@ -105,14 +118,15 @@ class Service:
                 faults.log(self._seat, "service", "connection failed", bugs)
             room.release()
 
-        while True:
-            await trio.lowlevel.wait_readable(descriptor)  # an idle socket takes no room
-            await room.acquire()
-            try:
-                nursery.start_soon(handle, await listener.accept())
-            except OSError:  # out of descriptors or memory; the connection waits its turn
-                room.release()
-                await trio.sleep(_RETRY_SECONDS)
+        async with listener:
+            while True:
+                await trio.lowlevel.wait_readable(descriptor)  # an idle socket takes no room
+                await room.acquire()
+                try:
+                    nursery.start_soon(handle, await listener.accept())
+                except OSError:  # out of descriptors or memory; the connection waits its turn
+                    room.release()
+                    await trio.sleep(_RETRY_SECONDS)
 
     async def _serve_seat(self, client: trio.SocketStream) -> None:
         """Hand the connection to a process of its own, which reads the request and answers it."""
@@ -137,10 +151,12 @@ class Service:
         finally:
             self._requests.remove(name)
 
-    async def _serve_control(self, client: trio.SocketStream) -> None:
-        answers = {"status": self._status}
-        if answer := answers.get(await _requested(client, self._control_key)):
-            await client.send_all(channel.frame({"value": answer()}))
+    async def _serve_control(self, desk: Desk, client: trio.SocketStream) -> None:
+        match await _requested(client, self._control_key):
+            case "status":
+                await client.send_all(channel.frame({"value": self._status()}))
+            case "answer":
+                await desk.serve_user(client)
 
     def _status(self) -> ServiceStatus:
         return {
@@ -157,15 +173,8 @@ async def _serve_harness(gateway: Gateway, key: str, client: trio.SocketStream) 
 
 async def _requested(client: trio.SocketStream, key: str, other_keys: Mapping[str, str] = {}) -> str:
     """Read a greeting and nothing after it. Return the name of its request, if it has that request's key."""
-
-    async def read(count: int) -> bytes:
-        data = b""
-        while len(data) < count <= _MAX_GREETING_BYTES and (more := await client.receive_some(count - len(data))):
-            data += more
-        return data
-
     with trio.fail_after(requests.PATIENCE_SECONDS):
-        greeting = checked(channel.decode(await read(int.from_bytes(await read(channel.HEADER_BYTES)))), Greeting)
+        greeting = checked(await frames.receive(client, _MAX_GREETING_BYTES), Greeting)
     if not hmac.compare_digest(os.fsencode(greeting["key"]), other_keys.get(greeting["request"], key).encode()):
         raise Failure("wrong key")
     return greeting["request"]

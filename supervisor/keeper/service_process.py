@@ -15,6 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from supervisor.base.messages import SeatPlaces
     from supervisor.base.seat_state import SeatState
 
 
@@ -22,8 +23,11 @@ _STOP_SECONDS = 5
 
 
 class ServiceProcess:
-    def __init__(self, seat: "SeatState") -> None:
+    def __init__(self, seat: "SeatState", places: "SeatPlaces") -> None:
         self._seat = seat
+        self._places = places
+        self.has_news = False
+        """The seat's grants may have changed."""
         self.ports: list[int] = []
         self.seat_socket: int | None = None
         self.gateway: tuple[int, str] | None = None
@@ -50,15 +54,19 @@ class ServiceProcess:
     def handlers(self) -> "dict[int, Callable[[], None]]":
         if self._lifeline is not None:
             return {self._lifeline: self._hear}
-        return dict.fromkeys([*self.ports, *self._doors()], self.start)
+        pipes = [] if self._places["pipe"] is None else [self._places["pipe"]]
+        return dict.fromkeys([*self.ports, *self._doors(), *pipes], self.start)
 
     def _doors(self) -> list[int]:
         gateway = self.gateway[0] if self.gateway else None
         return [door for door in (self.seat_socket, self._control_socket, gateway) if door is not None]
 
     def start(self) -> None:
-        for descriptor in {*self.handlers(), self.terminal} - {-1}:
-            os.set_inheritable(descriptor, True)
+        if self._lifeline is not None:
+            return
+        for descriptor in (*self.handlers(), self.terminal, self._places["namespace"], self._places["directory"]):
+            if descriptor is not None and descriptor != -1:
+                os.set_inheritable(descriptor, True)
         ours, theirs = socket.socketpair()
         try:
             command, as_stdin = calls.command_for(0), (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0)
@@ -81,14 +89,16 @@ class ServiceProcess:
             "control_key": self._control_key,
             "gateway": self.gateway,
             "terminal": self.terminal,
+            "places": self._places,
         }
         channel.send(self._lifeline, calls.named("supervisor.keeper.service", "serve", arguments))
 
     def _hear(self) -> None:
-        """The service sends a byte when it is ready, and nothing more."""
+        """The service sends a byte when it is ready, and one after each change to the seat's grants."""
         assert self._lifeline is not None
         try:
             if os.read(self._lifeline, 1):
+                self.has_news = self.ready_pid is not None
                 self.ready_pid, self.trouble = self._pid, None
                 return
         except ConnectionResetError:
@@ -103,6 +113,11 @@ class ServiceProcess:
         """A connection that was left waiting would start a broken service again and again."""
         self.trouble = "cannot start its proxy and requests; if agent-compose was upgraded, start a new seat"
         _turn_away([*self.ports, *self._doors()])
+        if (pipe := self._places["pipe"]) is not None:
+            try:
+                os.read(pipe, 1 << 16)
+            except BlockingIOError:
+                pass
 
     def stop(self) -> None:
         """Have the service stop the seat's MCP servers, and wait until it has."""

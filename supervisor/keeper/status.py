@@ -4,14 +4,14 @@ import os
 import select
 
 from supervisor.base.channel import encode
-from supervisor.base.environment import state_of
+from supervisor.base.environment import LAUNCH_ID, state_of
 from supervisor.base.keeper_client import remove_keeper_files, status_path
 from supervisor.base.locks import take_lock
 from supervisor.base.terminal import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from supervisor.base.messages import StatusRecord
+    from supervisor.base.messages import SeatLabel, StatusRecord
     from supervisor.base.seat_state import SeatState
 
 _TERMINAL_PATIENCE_MILLISECONDS = 200
@@ -24,6 +24,7 @@ class Status:
         self._state, self._launch_id = state_of(seat["env"]), seat["launch_id"]
         self._file: int | None = None
         self._record: StatusRecord = {"keeper_pid": os.getpid(), "service_pid": None, "trouble": None}
+        self._label = _label(seat)
         self.terminal = terminal
         """A descriptor, or -1."""
 
@@ -48,7 +49,9 @@ class Status:
         """Write in place, since the lock is on this very file. The padding covers a longer record."""
         try:
             if self._file is not None:
-                os.pwrite(self._file, encode(self._record).ljust(os.fstat(self._file).st_size), 0)
+                os.pwrite(
+                    self._file, encode({**self._record, "seat": self._label}).ljust(os.fstat(self._file).st_size), 0
+                )
         except OSError:
             pass
 
@@ -68,3 +71,20 @@ class Status:
     def close_terminal(self) -> None:
         if self.terminal != -1:
             os.closerange(self.terminal, self.terminal + 1)  # it ignores a terminal's errors
+
+
+def _label(seat: "SeatState") -> "SeatLabel | None":
+    record, reach = seat["plan"]["record"], seat["plan"]["reach"]
+    if not reach:
+        return None
+    return {
+        "launch_id": seat["launch_id"],
+        "parent_id": seat["env"].get(LAUNCH_ID) if "parent" in seat["invocation"] else None,
+        "began_ns": seat["began_ns"],
+        "role": record["role"],
+        "harness": record["harness"],
+        "workspace": reach["workspace"],
+        "repository": reach["repository"],
+        "backend": record["sandbox"]["backend"],
+        "grants": list(reach["grants"]),
+    }

@@ -6,7 +6,8 @@ from functools import partial
 from policies.config.launch_policy import LaunchPolicy
 from policies.sandbox.terms import Terms
 from supervisor.planner.launch import Launch
-from supervisor.sandbox import credentials, resolution
+from supervisor.sandbox import credentials, remembered_grants, resolution
+from supervisor.sandbox.real_paths import RealPaths
 
 
 def terms_of(
@@ -20,7 +21,11 @@ def terms_of(
     world = launch.world
     # A path on the command line is relative to where it was typed; one in a file, to the workspace.
     flags = [resolution.canonical_grant(world, world.cwd, word) for word in launch.invocation.get("allow", ())]
-    return resolution.terms_for(
+    remembered = []
+    if needs and not launch.parent:  # a child has what its parent holds
+        repository = resolution.repository_of(world, RealPaths(world), launch.workspace)
+        remembered = remembered_grants.remembered_for(world, repository)
+    terms = resolution.terms_for(
         policy,
         launch.role.reach if launch.is_role else None,
         launch.invocation.get("sandbox"),
@@ -30,3 +35,5 @@ def terms_of(
         partial(resolution.canonical_grant, world, launch.workspace),
         partial(credentials.opens_way_out, world),
     )
+    for_every_role = (grant for grant in remembered if grant in terms.allow and grant not in flags)
+    return terms._replace(standing=(*terms.standing, *for_every_role))

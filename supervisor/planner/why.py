@@ -1,6 +1,7 @@
 """Answering `why` from the same steps that a launch runs."""
 
 import os
+import shlex
 import stat
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,20 +14,24 @@ from policies.errors import BadInput, Failure
 from policies.sandbox import domains
 from policies.sandbox.devices import device_rule
 from policies.sandbox.grants import GRANTS, VARIABLE_PREFIX
-from policies.sandbox.reach import EVERYTHING_ELSE
+from policies.sandbox.reach import EVERYTHING_ELSE, ReachRules
 from policies.world import expand
+from supervisor.base.environment import LAUNCH_ID
+from supervisor.base.live_record import read_summary
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.seat_variables import value_in_seat
 from supervisor.base.secrets import is_named_secret
 from supervisor.planner.launch import Launch
 from supervisor.planner.steps.policy import policy
 from supervisor.planner.steps.sandbox import SandboxChoice, sandbox
+from supervisor.sandbox import resolution
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.variables import OUR_SECRETS
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     from supervisor.base.invocation import Invocation
+    from supervisor.base.messages import SeatLabel
 
 _WORDS = {
     "write": "writable",
@@ -53,15 +58,44 @@ def rehearse(
     world: Recorder, role: str, harness: str, mode: str | None = None, allow: tuple[str, ...] = ()
 ) -> SandboxChoice:
     """Run the `policy` and `sandbox` steps and change nothing."""
-    request: Invocation = {"form": "role", "role": role, "harness": harness, "allow": allow, "dry_run": True}
-    launch = Launch(world, request | {"sandbox": mode} if mode else request, adapter_for(harness), Arguments(""))
+    launch = _dry_launch(world, role, harness, mode, allow)
     return sandbox(launch, policy(launch).or_raise()).value
 
 
-def inquire(
-    world: Recorder, subject: str, role: str, harness: str, mode: str | None, allow: tuple[str, ...]
-) -> Verdict:
-    choice = rehearse(world, role, harness, mode, allow)
+def check_grants(world: Recorder, role: str, allow: tuple[str, ...]) -> None:
+    """Raise what a launch with these flags would, whichever roles and harnesses policy lists."""
+    launch = _dry_launch(world, role, "shell", None, allow)
+    sandbox(launch, policy(launch, lambda *_: None).or_raise())
+
+
+def _dry_launch(world: Recorder, role: str, harness: str, mode: str | None, allow: tuple[str, ...]) -> Launch:
+    request: Invocation = {"form": "role", "role": role, "harness": harness, "allow": allow, "dry_run": True}
+    return Launch(world, request | {"sandbox": mode} if mode else request, adapter_for(harness), Arguments(""))
+
+
+def inquire_of_seat(world: Recorder, subject: str, seat: "SeatLabel") -> Verdict:
+    """Answer for a running seat, with the grants that it holds now."""
+    summary = read_summary(str(world.state), seat["launch_id"])
+    held = summary["sandbox"]["grants"] if summary else seat["grants"]
+    there, mode = Recorder(world.env, Path(seat["workspace"])), "landlock" if seat["backend"] == "landlock" else "auto"
+    launch = _dry_launch(there, seat["role"] or "", seat["harness"] or "shell", mode, ())
+    found = policy(launch, lambda *_: None).or_raise()
+    choice = sandbox(launch, found).value
+    if choice.confinement and choice.needs:
+        at_launch = choice.confinement.terms
+        allow = {each: at_launch.allow.get(each) or ("--allow" if each in seat["grants"] else "allow") for each in held}
+        terms = resolution.with_limits(at_launch._replace(allow=allow), found, launch.role.reach or ReachRules(), None)
+        reach = resolution.resolve(there, launch.workspace, terms, choice.needs.contents(launch, terms))
+        choice = choice._replace(confinement=choice.confinement._replace(terms=terms, reach=reach))
+    verdict = inquire(world, subject, choice)
+    verb = "ask" if world.variable(LAUNCH_ID) else f"allow --seat {seat['launch_id'][:8]}"
+    if verdict.remedy.startswith("--allow "):
+        command = f"acompose {verb} {shlex.quote(verdict.remedy.removeprefix('--allow '))}"
+        return verdict._replace(remedy=command + " --why REASON" * (verb == "ask"))
+    return verdict
+
+
+def inquire(world: Recorder, subject: str, choice: SandboxChoice) -> Verdict:
     seat = choice.confinement
     if seat is None:
         return Verdict(subject, "open", "; ".join(choice.gaps) or "this launch has no sandbox")

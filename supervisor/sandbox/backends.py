@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from policies.errors import BadInput
@@ -57,6 +58,17 @@ def choosing(world: Recorder, mode: str) -> Iterator[Callable[[], Backend]]:
             yield lambda: _after_trial(world, found, trial.communicate()[0])
     else:
         yield partial(_landlock, world, "bwrap is not installed")
+
+
+def of_spec(world: Recorder, spec: "Spec") -> Backend:
+    """The back end of a seat that runs, which needs no trial."""
+    if spec["backend"] == "seatbelt":
+        return seatbelt.Seatbelt()
+    if spec["backend"] == "landlock":
+        return landlock.Landlock(world, None)
+    found = bubblewrap.Bubblewrap(world, Path(spec["details"]["arguments"][0]), Path(spec["details"]["holder"]))
+    found.why_no_overlays = "" if spec["layer"] else "the seat has none"
+    return found
 
 
 def _after_trial(world: Recorder, tried: bubblewrap.Bubblewrap, said: bytes) -> Backend:

@@ -14,8 +14,10 @@ def for_the_model(confinement: Confinement, home_is_prepared: bool) -> str:
         *(line for feature in FEATURES for line in feature.for_the_model(confinement)),
         *(["$HOME is a directory that was prepared for you, and is writable."] if home_is_prepared else []),
         "You can write to your temporary directory and to any path that is open to you. The rest is read-only.",
-        "If the sandbox stops you, do not look for a way around it. Say what you need; the user can launch again "
-        "with `--allow WORD`, `--allow PATH` or `--allow net:HOST` before the role's name.",
+        "If the sandbox stops you, do not look for a way around it. Tell the user what you need, and run "
+        "`acompose ask WHAT --why 'REASON' --wait`, where WHAT is one of those words, a path to write, `read:PATH` or "
+        "`net:HOST`. It waits while the user answers in another terminal, and succeeds once that is open: then try "
+        "again. If it is cut short, run it again. If it fails, pass on what it says. Ask for the least that will do.",
     ]
     return "## Sandbox\n\n" + "\n".join(lines)
 

@@ -7,7 +7,7 @@ from harness_adapters import HARNESSES
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput
 from policies.sandbox import domains
-from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, READ_PREFIX, VARIABLE_PREFIX
+from policies.sandbox.grants import GRANTS, PREFIXES, READ_PREFIX
 from policies.sandbox.reach import NOT_THERE, Reach, ReachRules, Rule
 from policies.sandbox.terms import Terms, check_grant, mode_and_grants
 from policies.world import World, expand
@@ -19,13 +19,13 @@ from supervisor.storage.state import name_for
 
 
 def canonical_grant(world: World, workspace: Path, word: str) -> str:
-    """A grant's name, a `net:` or `env:` entry, or an absolute path, which may follow `read:`."""
+    """A grant's name, a `net:`, `env:` or `port:` entry, or an absolute path, which may follow `read:`."""
     check_grant(word, HARNESSES)
     if word.lower() in (*GRANTS, *HARNESSES):
         return word.lower()
     if word.startswith(READ_PREFIX):
         return f"{READ_PREFIX}{expand(world, word.removeprefix(READ_PREFIX), workspace)}"
-    return word if word.startswith((NETWORK_PREFIX, VARIABLE_PREFIX)) else str(expand(world, word, workspace))
+    return word if word.startswith(PREFIXES) else str(expand(world, word, workspace))
 
 
 def terms_for(
@@ -41,6 +41,10 @@ def terms_for(
     """Combine what the config, the role, the flags and a parent seat say: the mode and grants, then each limit."""
     role = role or ReachRules.model_construct()
     terms = mode_and_grants(policy, role, mode_flag, allow_flags, needs, parent, canonical, opens_way_out)
+    return with_limits(terms, policy, role, parent)
+
+
+def with_limits(terms: Terms, policy: LaunchPolicy, role: ReachRules, parent: Terms | None) -> Terms:
     for feature in FEATURES:
         terms = feature.merge(terms, policy, role, parent)
     return terms

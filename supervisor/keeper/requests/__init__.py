@@ -13,6 +13,7 @@ from typing import NoReturn
 from policies.errors import Failure
 from supervisor.base import channel
 from supervisor.base.environment import LAUNCH_ID, SELECTORS, SENTINEL
+from supervisor.base.live_record import as_it_stands
 from supervisor.base.seat_state import Parent, SeatState
 from supervisor.base.version import VERSION
 from supervisor.keeper import faults
@@ -30,12 +31,19 @@ def serve(seat: SeatState, name: str, asker: int, open_files: int) -> None:
     signal.alarm(PATIENCE_SECONDS)
     message = channel.receive(asker, descriptors, channel.MAX_SEAT_BYTES)
     signal.alarm(0)
-    # Another version might read the seat's plan as a wider reach than it is.
-    if (planned_by := seat["plan"]["record"]["version"]) != VERSION:
-        _refuse(asker, f"agent-compose went from {planned_by} to {VERSION} while this seat ran; start a new seat")
+    try:
+        require_same_version(seat)
+    except Failure as error:
+        _refuse(asker, str(error))
     handle = import_module(f"{__name__}.{name}").handle
-    if faults.attempt(seat, name, lambda: handle(seat, asker, message, descriptors)):
+    if faults.attempt(seat, name, lambda: handle(as_it_stands(seat), asker, message, descriptors)):
         _refuse(asker, f"the keeper failed; outside the seat, see acompose audit show {seat['launch_id']}")
+
+
+def require_same_version(seat: SeatState) -> None:
+    """Another version might read the seat's plan as a wider reach than it is."""
+    if (planned_by := seat["plan"]["record"]["version"]) != VERSION:
+        raise Failure(f"agent-compose went from {planned_by} to {VERSION} while this seat ran; start a new seat")
 
 
 def _refuse(asker: int, reason: str) -> NoReturn:

@@ -21,7 +21,7 @@ from supervisor.dispatch.tmux import Tmux, launch_folder
 from supervisor.dispatch.worktree_plan import Naming
 from supervisor.keeper import confined_call
 from supervisor.keeper.requests import as_parent, childs_environment
-from supervisor.sandbox.bubblewrap.showing import show_in_running_seat
+from supervisor.sandbox.bubblewrap.showing import show_read_only
 from supervisor.storage.atomic import replace_entry
 from supervisor.storage.recorder import Recorder
 from supervisor.storage.state import name_for
@@ -86,9 +86,12 @@ def _show_to_the_parent(seat: SeatState, worktree: Path) -> None:
     if not spec["has_namespaces"] or not is_absent or is_decided:
         return
     # Hides are matched at a launch, so none would cover the copies of hidden files there.
-    hides = as_parent(seat)["terms"]["hide"]
-    if cause := "it hides files" if hides else show_in_running_seat(seat["pid"], str(worktree)):
-        say(f"warning: this seat cannot read {worktree} ({cause}); read the child's branch with git")
+    try:
+        if as_parent(seat)["terms"]["hide"]:
+            raise Failure("it hides files")
+        show_read_only(os.open(f"/proc/{seat['pid']}/ns/mnt", os.O_RDONLY), str(worktree))
+    except (Failure, OSError) as error:
+        say(f"warning: this seat cannot read {worktree} ({cause_of(error)}); read the child's branch with git")
 
 
 def _ownership_note(world: Recorder, seat: SeatState, worktree: Path) -> tuple[Path, bytes]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from policies.sandbox.grants import GRANTED_LINKS
 from policies.sandbox.reach import NOT_THERE, Access, Copy, Reach, Rule, ancestors
 from policies.world import World
 from supervisor.sandbox.bubblewrap import settings_tree
@@ -38,12 +39,25 @@ def lay_out(world: World, reach: Reach, *, nested: bool, overlays: bool) -> Layo
         work.mount("write" if reach.rule_for(reach.workspace).access == "write" else "read", Path(SEAT_DIRECTORY))
     settings = ""
     if not nested:
+        for link, directory in zip(GRANTED_LINKS, _granted_directories(world, reach), strict=False):
+            work.mount("link", Path(link), str(directory))
         copies = dict.fromkeys(work.file_places, Copy(b"", 0o600)) | {path: reach.copies[path] for path in work.copied}
         settings = str(settings_tree.store(world, copies, work.links, work.places))
     for mount in work.mounts:
         if Path(mount["path"]) in work.copied:
             mount["source"] = settings + mount["path"]
     return Layout(work.mounts, work.overlays, list(work.protections.values()), settings, tuple(work.placeholders))
+
+
+def _granted_directories(world: World, reach: Reach) -> list[Path]:
+    """Codex can run no command if it cannot write in one of these."""
+    granted = [world.resolve(Path(grant)) for grant in reach.grants if grant.startswith("/")]
+    return [
+        path
+        for path in granted
+        if path != reach.workspace and not path.is_relative_to("/dev") and reach.rule_for(path).access == "write"
+        if world.kind(path) == "directory" and os.access(path, os.W_OK)
+    ]
 
 
 class _Work:

@@ -10,6 +10,8 @@ from supervisor.sandbox import credentials
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
 from supervisor.sandbox.features.system import policy_folders
+from supervisor.sandbox.git_rules import git_rules
+from supervisor.sandbox.repositories import repositories_in
 
 
 class NamedGrants(Feature):
@@ -56,6 +58,7 @@ class NamedGrants(Feature):
 
 class GrantedPaths(Feature):
     def apply(self, builder: ReachBuilder) -> None:
+        opened = set()
         for grant, giver in builder.terms.allow.items():
             # A standing grant is for every role, and must not undo the one role's read-only workspace.
             standing = builder.terms.read_only and grant in builder.terms.standing and not builder.terms.locked
@@ -74,6 +77,19 @@ class GrantedPaths(Feature):
                     )
                 if builder.terms.read_only and builder.terms.locked and path.is_relative_to(builder.workspace):
                     raise BadInput(f"{grant} is in a workspace that policy makes read-only; leave it out")
+                opened.add(path)
+        for path in sorted(opened):
+            _pin_repositories(builder, path, opened)
+
+
+def _pin_repositories(builder: ReachBuilder, top: Path, granted: set[Path]) -> None:
+    """Git would run their hooks and config outside. One of those that a grant names by itself stays open."""
+    if builder.kind(top) != "directory" or top.is_relative_to(builder.workspace) or top.is_relative_to("/dev"):
+        return
+    for checkout in (top, *repositories_in(builder.world, top, remember=False)):
+        for rule in git_rules(builder.world, builder.real, builder.workspace, checkout):
+            if rule.access != "write" and rule.path not in granted and checkout != builder.workspace:
+                builder.pin(rule)
 
 
 class ReadGrants(Feature):

@@ -1,5 +1,6 @@
 """Every feature, in the order in which they apply."""
 
+from supervisor.sandbox.features.bridges import Clipboard, Ports
 from supervisor.sandbox.features.build_output import BuildOutput
 from supervisor.sandbox.features.caches import Caches
 from supervisor.sandbox.features.feature import Feature
@@ -34,4 +35,6 @@ FEATURES: tuple[Feature, ...] = (
     Caches(),
     Network(),
     GitAccess(),
+    Ports(),
+    Clipboard(),
 )

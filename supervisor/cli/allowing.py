@@ -1,0 +1,123 @@
+"""Giving the user's answer to a running seat. It imports built-in modules only, since the seat is waiting."""
+
+import os
+
+from policies.errors import Failure, UsageError, cause_of
+from supervisor.base import channel, environment
+from supervisor.base.keeper_client import open_control
+from supervisor.base.live_record import read_summary
+from supervisor.base.plans import working_directory
+from supervisor.base.running_seats import descendants, sandboxed_seats
+from supervisor.base.terminal import printable, say, write
+from supervisor.cli.asking import from_here
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    from supervisor.base.messages import AnswerReply, SeatLabel
+
+    Action = Literal["allow", "revoke", "decline"]
+
+
+class NoSeat(Failure):
+    pass
+
+
+def users_environment() -> dict[str, str]:
+    """This is for a clear message. What stops a sandboxed seat is that it cannot read the key to a control socket."""
+    env = environment.of_user()
+    if env.get(environment.LAUNCH_ID) or env.get(environment.KEEPER):
+        raise Failure("only the user can grant, in a terminal outside any seat; from here, use acompose ask")
+    return env
+
+
+def allow(words: list[str], named: str | None) -> int:
+    env = users_environment()
+    words = [from_here(word, env) for word in words]
+    state = environment.state_of(env)
+    seat = choose_seat(state, named, words)
+    return int(not all([answer(state, seat, "allow", word) for word in words]))  # noqa: C419 (each is tried)
+
+
+def title(seat: "SeatLabel") -> str:
+    what = ", ".join(filter(None, (seat["role"], seat["harness"], os.path.basename(seat["workspace"]))))
+    return f"{seat['launch_id'][:8]} ({what})"
+
+
+def choose_seat(state: str, named: str | None, words: list[str]) -> "SeatLabel":
+    seats = sandboxed_seats(state)
+    if named is not None:
+        fitting = [seat for seat in seats if named and seat["launch_id"].startswith(named.lower())]
+        fitting = fitting or [seat for seat in seats if seat["parent_id"] and seat["workspace"].endswith(f"-{named}")]
+        if not fitting:
+            raise Failure(f"no sandboxed seat that is running has the id or name {named!r}; acompose ps lists them")
+    else:
+        asking = [seat for seat in seats if set(words) & set(_waiting(state, seat))]
+        here = _in_this_repository(seats)
+        tops = [seat for seat in here if seat["parent_id"] not in [each["launch_id"] for each in here]]
+        fitting = ([seat for seat in asking if seat in here] or tops) or asking
+        if not fitting:
+            raise NoSeat("no sandboxed seat is running in this repository; name one of acompose ps with --seat")
+    if len(fitting) > 1:
+        raise UsageError(f"several seats fit: {', '.join(map(title, fitting))}; choose one with --seat")
+    return fitting[0]
+
+
+def _waiting(state: str, seat: "SeatLabel") -> list[str]:
+    summary = read_summary(state, seat["launch_id"])
+    return summary["waiting"] if summary else []
+
+
+def _in_this_repository(seats: "list[SeatLabel]") -> "list[SeatLabel]":
+    cwd = f"{working_directory()}/"
+    around = [(place, seat) for seat in seats for place in (seat["workspace"], seat["repository"])]
+    around = [(place, seat) for place, seat in around if cwd.startswith(f"{place}/")]
+    if not around:
+        return []
+    repository = max(around, key=lambda each: len(each[0]))[1]["repository"]
+    return [seat for seat in seats if seat["repository"] == repository]
+
+
+def answer(state: str, seat: "SeatLabel", action: "Action", word: str) -> bool:
+    """Tell the seat, and then those that it started, which hold what it holds. Returns whether it all worked."""
+    try:
+        reply = _tell(state, seat, action, word)
+    except Failure as error:
+        say(cause_of(error))
+        return False
+    worked = _report(seat, action, reply)
+    if reply["is_done"] and action != "decline" and not reply["grant"].startswith("port:"):
+        for child in descendants(seat, sandboxed_seats(state)):
+            try:
+                if not (childs := _tell(state, child, action, reply["grant"]))["is_needless"]:
+                    worked &= _report(child, action, childs)
+            except Failure as error:
+                say(f"seat {title(child)}: {cause_of(error)}")
+                worked = False
+    return worked
+
+
+def _tell(state: str, seat: "SeatLabel", action: "Action", word: str) -> "AnswerReply":
+    try:
+        control = open_control(state, seat["launch_id"], "answer")
+    except OSError as error:
+        raise Failure(f"the keeper of seat {title(seat)} cannot be reached: {error.strerror}") from None
+    try:
+        reply: AnswerReply = channel.ask(control, {"action": action, "word": word})
+        return reply
+    finally:
+        os.close(control)
+
+
+def _report(seat: "SeatLabel", action: "Action", reply: "AnswerReply") -> bool:
+    grant, who = reply["grant"], f"seat {title(seat)}"
+    if reply["is_done"]:
+        done = {"allow": f"allowed {grant} for", "revoke": f"revoked {grant} from", "decline": f"declined {grant} for"}
+        write(1, f"{printable(f'{done[action]} {who}')}\n")
+    elif not reply["obstacle"]:
+        write(1, f"{printable(f'{grant} is open to {who} already')}\n")
+    if reply["obstacle"]:
+        but = "warning: " if reply["is_done"] else f"cannot {action} {grant} for {who}: "
+        say(but + reply["obstacle"])
+    return not reply["obstacle"]

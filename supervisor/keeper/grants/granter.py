@@ -1,0 +1,198 @@
+"""The process that judges each grant for one running seat, and carries it out.
+
+It is apart from the service because it loads the planner, and forks to mount. It stays for the next question, so that
+an answer to a request does not wait for those imports.
+"""
+
+import contextlib
+import os
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from policies.errors import BadInput, Failure, cause_of
+from policies.sandbox.terms import is_within
+from policies.world import abbreviate
+from supervisor.base import channel
+from supervisor.base.audit_log import flag_names
+from supervisor.base.invocation import launch_words
+from supervisor.base.live_record import with_changes
+from supervisor.base.messages import Question, Verdict
+from supervisor.base.seat_state import SeatState
+from supervisor.keeper import faults
+from supervisor.keeper.requests import require_same_version
+from supervisor.planner.regranting import GIVER, Regranted, Regranting
+from supervisor.sandbox.bubblewrap import differences, mounts, showing
+from supervisor.sandbox.bubblewrap.differences import View
+
+if TYPE_CHECKING:
+    from supervisor.base.live_record import Changed, LiveRecord
+
+_SERVICE = 0
+
+
+def serve(seat: SeatState, namespace: int | None) -> None:
+    def judge(question: Question) -> Verdict:
+        require_same_version(seat)
+        granter = _Granter(seat, namespace, question["record"], question["word"])
+        try:
+            return {"check": granter.check, "allow": granter.allow, "revoke": granter.revoke}[question["action"]]()
+        except BadInput as error:  # worded for a launch
+            text = cause_of(error).replace("leave it out, or use --allow", "the grant for that is")
+            raise Failure(text.removesuffix("; leave it out")) from None
+
+    with contextlib.suppress(EOFError):
+        while True:
+            work = partial(channel.answer, _SERVICE, partial(judge, channel.receive(_SERVICE)))
+            if faults.attempt(seat, "grant", work):
+                see = f"the keeper failed; outside the seat, see acompose audit show {seat['launch_id']}"
+                channel.send_failure(_SERVICE, Failure(see))
+
+
+class _Granter:
+    def __init__(self, seat: SeatState, namespace: int | None, record: "LiveRecord", word: str) -> None:
+        self._first_spec = seat["plan"]["sandbox"]
+        self._seat = with_changes(seat, record["changed"])
+        self._namespace = namespace
+        self._record = record
+        self._rules = Regranting(self._seat)
+        self._grant = self._rules.canonical(word)
+        self._real_path = self._rules.real_path(self._grant)
+        self._verdict: Verdict = {
+            "grant": self._grant,
+            "real_path": self._real_path,
+            "is_needless": False,
+            "obstacle": "",
+            "changed": None,
+            "answered": [],
+        }
+
+    def check(self) -> Verdict:
+        """What `allow` would come to. It changes nothing."""
+        self._judge()
+        return self._verdict
+
+    def allow(self) -> Verdict:
+        asked = self._record["requests"].get(self._grant)
+        if asked and asked["real_path"] != self._real_path:
+            raise Failure(
+                f"{self._grant} led to {asked['real_path']} when the seat asked, and now leads to {self._real_path}; "
+                "allow the real path if you mean it"
+            )
+        wider = self._judge()
+        if not self._verdict["obstacle"]:
+            self._verdict["changed"] = wider and self._carry_out(wider)
+            self._verdict["answered"] = [each for each in self._record["requests"] if is_within(each, self._grant)]
+        return self._verdict
+
+    def revoke(self) -> Verdict:
+        held = self._rules.terms.allow
+        if self._grant not in held:
+            wider = [each for each in held if is_within(self._grant, each)]
+            remedy = f"it is a part of {wider[0]}, so revoke that" if wider else f"it holds {', '.join(held) or 'none'}"
+            self._verdict.update({"is_needless": True, "obstacle": f"the seat has no such grant; {remedy}"})
+            return self._verdict
+        narrower = self._rules.narrowed(self._grant)
+        if cause := self._why_not_live(narrower._replace(variables=[])):
+            self._verdict["obstacle"] = f"{cause}; end the seat to close it"
+            return self._verdict
+        self._verdict["changed"] = self._carry_out(narrower)
+        if narrower.variables:
+            self._verdict["obstacle"] = f"the seat keeps {_named(narrower.variables)}; end it to take that back"
+        elif wider := [each for each in narrower.terms.allow if is_within(self._grant, each)]:
+            self._verdict["obstacle"] = f"the seat still has it as a part of {wider[0]}; revoke that too"
+        return self._verdict
+
+    def _judge(self) -> Regranted | None:
+        wider = self._rules.widened(self._grant)
+        if wider is None:
+            self._verdict["is_needless"] = True
+        elif self._real_path and not os.path.exists(self._real_path):
+            self._verdict["obstacle"] = "it does not exist; create it first, or name a directory that holds it"
+        elif cause := self._why_not_live(wider):
+            self._verdict["obstacle"] = f"{cause}; {self._relaunch()}"
+        return wider
+
+    def _why_not_live(self, new: Regranted) -> str | None:
+        old = self._rules.reach
+        if new.variables:
+            return f"a running seat cannot be given {_named(new.variables)}"
+        if self._namespace is None and _accesses(new) != _accesses(new._replace(reach=old)):
+            return f"{self._rules.backend.name} cannot change the files of a running seat"
+        if any(old.rule_for(top).access != new.reach.rule_for(top).access for top in (old.home, *old.paths("private"))):
+            return "a running seat's home and temporary directories cannot be replaced"
+        return None
+
+    def _relaunch(self) -> str:
+        """It leaves out the harness's arguments, which may hold a prompt."""
+        invocation = self._seat["invocation"]
+        if "parent" in invocation or invocation["form"] != "role":
+            return f"start it again after: acompose allow --remember {shlex.quote(self._grant)}"
+        earlier = [grant for grant, giver in self._rules.terms.allow.items() if giver in ("--allow", GIVER)]
+        words = launch_words({**invocation, "allow": (*earlier, self._grant)})
+        command = shlex.join(["acompose", *words, *self._rules.launch.harness.resume_words])
+        own = f" (with your own {', '.join(flags)})" if (flags := flag_names(self._seat["args"])) else ""
+        cwd = abbreviate(self._rules.world, Path(self._seat["cwd"]))
+        return f"end the seat, and in {cwd} run{own}: {command}"
+
+    def _carry_out(self, new: Regranted) -> "Changed":
+        spec, earlier = self._seat["plan"]["sandbox"], self._record["changed"]
+        assert spec and self._first_spec
+        writable = map(str, (*self._rules.reach.paths("write"), *new.reach.paths("write")))
+        changed: Changed = {
+            "reach": new.reach.as_data(),
+            "terms": new.terms._asdict(),
+            "sandbox": spec,
+            "protections": [],
+            "ever_writable": sorted({*writable, *(earlier["ever_writable"] if earlier else ())}),
+            "emptied": earlier["emptied"] if earlier else [],
+            "made": earlier["made"] if earlier else [],
+        }
+        if self._namespace is not None:
+            changed["sandbox"] = self._rules.backend.spec(new.reach, bool(self._rules.launch.nested_in))
+            changed["protections"] = differences.to_restore(self._first_spec, changed["sandbox"])
+            if new.reach.rules != self._rules.reach.rules:
+                self._mount(
+                    self._namespace, View(self._rules.reach, spec), View(new.reach, changed["sandbox"]), changed
+                )
+        return changed
+
+    def _mount(self, namespace: int, old: View, new: View, changed: "Changed") -> None:
+        added = differences.added_protections(old.spec, new.spec)
+        locks = mounts.hold_placeholders(added)
+        try:
+            mounts.make_placeholders(added)
+            # A nested seat gets its parent's new mounts by itself. It names its own namespace, so we put none there.
+            if self._rules.launch.nested_in:
+                showing.add(namespace, added, {})
+                return
+            tops = differences.tops_that_differ(old, new, changed["emptied"])
+            for top in tops:
+                self._show(namespace, differences.part_at(top, old, new), changed)
+            elsewhere = [each for each in added if not any(map(Path(each["path"]).is_relative_to, tops))]
+            links = differences.new_links(old, new)
+            changed["made"] = [*changed["made"], *showing.add(namespace, elsewhere, links)]
+        finally:
+            for lock in locks:
+                os.close(lock)
+
+    def _show(self, namespace: int, part: "showing.Part", changed: "Changed") -> None:
+        top, made = part["top"], showing.show(namespace, part)
+        if made is None:
+            if top == self._real_path and os.path.lexists(top):
+                raise Failure(f"{top} was replaced while it was being opened; look at it, and try again")
+            return
+        still_empty = [each for each in changed["emptied"] if not Path(each).is_relative_to(top)]
+        changed["emptied"] = [*still_empty, *(each["path"] for each in part["mounts"] if each["kind"] == "empty")]
+        changed["made"] = [*changed["made"], *made]
+
+
+def _accesses(new: Regranted) -> dict[Path, str]:
+    """Each rule that differs from what holds around it."""
+    reach = new.reach
+    return {path: rule.access for path, rule in reach.rules.items() if rule.access != reach.around(path).access}
+
+
+def _named(variables: list[str]) -> str:
+    return ", ".join(f"${name}" for name in variables[:3])
