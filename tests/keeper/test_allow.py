@@ -1,6 +1,5 @@
 """Grants for a seat that is already running."""
 
-
 import pytest
 
 from tests.rig.lived_in import SECRET_MARK
@@ -12,7 +11,7 @@ PROBES = {
     "workspace": "touch ~/code/app/new",
     "commit": "git -C ~/code/blog commit --allow-empty -qm mine",
     "hook": "touch ~/code/blog/.git/hooks/pre-commit",
-    "config": "echo >> ~/code/blog/.git/config",
+    "config": "test ! -L ~/code/blog/.git/config && echo >> ~/code/blog/.git/config",
     "own hook": "touch ~/code/app/.git/hooks/pre-commit",
     "move git": "mv ~/code/blog/.git ~/code/blog/moved",
     "hidden": f"grep {SECRET_MARK} ~/code/blog/.env",

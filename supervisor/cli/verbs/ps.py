@@ -10,9 +10,8 @@ from policies.world import World, abbreviate
 from supervisor.audit.seats import RunningSeat, live_seats
 from supervisor.audit.wording import SHORT_ID, duration, size
 from supervisor.base.keeper_client import service_status
-from supervisor.base.messages import ServerHealth
 from supervisor.base.live_record import read_summary
-from supervisor.base.messages import SeatLabel
+from supervisor.base.messages import SeatLabel, ServerHealth
 from supervisor.base.running_seats import sandboxed_seats
 from supervisor.output import json_option, print_json, print_lines, print_table
 
