@@ -208,9 +208,18 @@ class GrantRecord(Header, GrantBody): ...
 class DispatchRecord(Header, DispatchBody): ...
 
 
-AuditBody = (LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody | McpCallBody | McpFailureBody | GitBody | GrantBody)
+AuditBody = (
+    LaunchBody | ExitBody | NetworkDeniedBody | DispatchBody | McpCallBody | McpFailureBody | GitBody | GrantBody
+)
 AuditRecord = Annotated[
-    LaunchRecord | ExitRecord | NetworkDeniedRecord | DispatchRecord | McpCallRecord | McpFailureRecord | GitRecord | GrantRecord,
+    LaunchRecord
+    | ExitRecord
+    | NetworkDeniedRecord
+    | DispatchRecord
+    | McpCallRecord
+    | McpFailureRecord
+    | GitRecord
+    | GrantRecord,
     Field(discriminator="event", title="agent-compose audit record"),
 ]
 

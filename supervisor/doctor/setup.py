@@ -13,7 +13,7 @@ import click
 from harness_adapters.shared.loose_tables import table_at
 from policies.config.edits import set_value
 from policies.config.layers import Document
-from policies.errors import BadInput, Failure
+from policies.errors import BadInput, Failure, cause_of
 from policies.mcp.inventory import Entry
 from policies.roles.roster import Roster
 from policies.sandbox.grants import GRANTS
@@ -21,6 +21,7 @@ from policies.world import World, abbreviate
 from supervisor.base.terminal import printable, say
 from supervisor.config.policy import launch_policy
 from supervisor.config.writes import edit_scope
+from supervisor.doctor import wrappers
 from supervisor.doctor.needed_grants import needed_grants
 from supervisor.doctor.path_dependencies import absent_dependencies
 from supervisor.doctor.trial import remedy, try_sandbox
@@ -32,6 +33,7 @@ from supervisor.mcp.masking import lines_of, masked_line
 from supervisor.mcp.selection import roles_of
 from supervisor.output import print_lines
 from supervisor.roles.roster import current_roster
+from supervisor.storage.atomic import make_private_directory, write_file
 
 T = TypeVar("T")
 
@@ -200,9 +202,53 @@ def _add_grant(grant: str, document: Document) -> None:
     set_value(document, "launch.sandbox.allow", granted if grant in granted else [*granted, grant])
 
 
+def _offer_wrappers(context: InitContext) -> None:
+    """Otherwise a habit, or the `--resume` line that a harness prints, starts it with no sandbox."""
+    world, folder = context.world, wrappers.folder_of(context.world)
+    names = [each.adapter.name for each in context.installed]
+    found = {name: world.program(name) for name in names}
+    bare = [name for name, first in found.items() if first and not wrappers.is_wrapper(world, first)]
+    new = [each.adapter for each in context.installed if each.adapter.name in bare]
+    new = [adapter for adapter in new if not os.path.lexists(folder / adapter.name)]
+    if new:
+        listed = " and ".join(f"`{adapter.name}`" for adapter in new)
+        print_lines("", f"Typed by itself, {listed} start{'s' * (len(new) == 1)} with no role and no sandbox.")
+        if not context.dialogue.offer("  Start a seat then too, through a wrapper?"):
+            later = "" if context.dialogue.asks else " In a terminal, `init` without --yes offers one."
+            print_lines(f"  No wrapper was made.{later}")
+            return
+        role = context.dialogue.ask("  In which role", _usual_role(context), context.roster.role).slug
+        for adapter in new:
+            source = wrappers.wrapper_source(["launch", role, adapter.name], adapter.upkeep)
+            write_file(make_private_directory(folder) / adapter.name, source, 0o755)
+            print_lines(
+                f"  wrote {abbreviate(world, folder / adapter.name)}; {found[adapter.name]} still starts it bare"
+            )
+    if bare:
+        _put_wrappers_on_path(context)
+
+
+def _put_wrappers_on_path(context: InitContext) -> None:
+    world = context.world
+    path, line = wrappers.path_setting(world)
+    shown, before = abbreviate(world, path), world.read(path) or b""
+    if line.encode() not in before:
+        if not context.dialogue.offer(f"  Add the line `{line}` to {shown}?"):
+            print_lines(f"  The wrappers work once your shell runs: {line}")
+            return
+        try:
+            write_file(path, before + b"\n" * (before[-1:] not in (b"", b"\n")) + f"{line}\n".encode())
+        except OSError as error:  # such as a file that Nix manages
+            raise Failure(f"{cause_of(error)}; have your shell run this yourself: {line}") from None
+    print_lines(f"  The wrappers work in each new terminal, if nothing later in {shown} comes before them on PATH.")
+
+
+def _usual_role(context: InitContext) -> str:
+    return "engineer" if "engineer" in context.roster.roles else next(iter(context.roster.roles))
+
+
 def _show_launch(context: InitContext) -> None:
-    roles = list(context.roster.roles)
-    role = "engineer" if "engineer" in roles else roles[0]
+    role = _usual_role(context)
     if context.installed:
         print_lines("", "Start an agent with:", f"  acompose {role} {context.installed[0].adapter.name}")
     else:
@@ -216,5 +262,6 @@ STEPS: tuple[Callable[[InitContext], None], ...] = (
     _import_servers,
     _mention_other_servers,
     _offer_grants,
+    _offer_wrappers,
     _show_launch,
 )

@@ -22,7 +22,7 @@ def terms_of(
     # A path on the command line is relative to where it was typed; one in a file, to the workspace.
     flags = [resolution.canonical_grant(world, world.cwd, word) for word in launch.invocation.get("allow", ())]
     remembered = []
-    if needs and not launch.parent:  # a child has what its parent holds
+    if needs is not None and not launch.parent:  # a child has what its parent holds
         repository = resolution.repository_of(world, RealPaths(world), launch.workspace)
         remembered = remembered_grants.remembered_for(world, repository)
     terms = resolution.terms_for(
@@ -30,7 +30,7 @@ def terms_of(
         launch.role.reach if launch.is_role else None,
         launch.invocation.get("sandbox"),
         [*flags, *given_directories],
-        needs or {},
+        {**dict.fromkeys(remembered, remembered_grants.GIVER), **(needs or {})},
         parent or (Terms(**launch.parent["terms"]) if launch.parent else None),
         partial(resolution.canonical_grant, world, launch.workspace),
         partial(credentials.opens_way_out, world),

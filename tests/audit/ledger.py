@@ -56,6 +56,7 @@ FIELDS = {
     },
     "git": {"role": "engineer", "action": "push", "subject": "ssh://forge/app", "details": []},
     "network-denied": {"role": "engineer", "destination": "example.com", "port": 443, "reason": "not listed"},
+    "grant": {"role": "engineer", "action": "allowed", "grant": "/data"},
     "dispatch": {
         "name": "fix",
         "worktree": "/src/fix",

@@ -11,7 +11,7 @@ from supervisor.base.verbs import VERB_NAMES
         ("claude", "acompose ROLE claude, where ROLE is one of engineer, reviewer"),
         ("reviewer", "follow reviewer with one of claude, codex"),
         ("reviewer --allow ssh claude", "our flags come first"),
-        ("why .", "acompose why --help"),
+        ("why .", "add --role ROLE"),
     ],
 )
 def test_half_a_command_is_told_the_rest(machine, argv, message):

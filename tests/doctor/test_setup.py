@@ -81,7 +81,9 @@ def converse(machine, *exchanges):
         for prompt, answer in exchanges:
             terminal.expect_exact(prompt)
             terminal.send(answer)
-        terminal.expect(pexpect.EOF)
+        if terminal.expect([pexpect.EOF, r"through a wrapper\? \[y/N\]: "]):
+            terminal.sendline()
+            terminal.expect(pexpect.EOF)
     return terminal
 
 

@@ -1,15 +1,16 @@
-"""`shim`, and the wrapper that it prints to stand on PATH in a harness's place."""
+"""`shim`."""
 
-import shlex
-import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from harness_adapters import HARNESSES, adapter_for
 from policies.errors import UsageError
+from policies.sandbox.modes import MODES
 from policies.world import World, expand
-from supervisor.base.installation import INSTALL_ROOT
+from supervisor.base.invocation import launch_words
+from supervisor.doctor.wrappers import wrapper_source
 from supervisor.roles.layout_table import layout_named
 from supervisor.roles.request import read_request
 from supervisor.roles.roster import current_roster
@@ -21,16 +22,27 @@ from supervisor.roles.roster import current_roster
 @click.option("--request", type=click.Path(dir_okay=False), help="Refresh this request, then run NAME.")
 @click.option("--layout", help="With --request: the layout. The default is NAME.")
 @click.option("--target", help="With --request: where to project. The default is the directory of each call.")
+@click.option("--allow", multiple=True, metavar="GRANT", help="With --role: as for a launch.")
+@click.option("--sandbox", type=click.Choice(MODES), help="With --role: as for a launch.")
+@click.option("--no-pause", is_flag=True, help="With --role: as for a launch.")
+@click.option("--repo-scope", is_flag=True, help="With --role: as for a launch.")
 @click.pass_obj
 def shim_command(
-    world: World, name: str, role: str | None, request: str | None, layout: str | None, target: str | None
+    world: World,
+    /,
+    name: str,
+    role: str | None,
+    request: str | None,
+    layout: str | None,
+    target: str | None,
+    **flags: Any,
 ) -> None:
     """Save it under that name, executable, ahead of the real one on PATH. Version, login and update
     commands pass straight through it. With neither --role nor --request it converges the host.
 
     \b
     Examples:
-      acompose shim claude --role engineer > ~/bin/claude && chmod +x ~/bin/claude
+      acompose shim claude --role engineer --allow push > ~/bin/claude && chmod +x ~/bin/claude
       acompose shim codex --request ~/team/scribe.kdl > ~/bin/codex && chmod +x ~/bin/codex
     """
     if role and request:
@@ -39,8 +51,14 @@ def shim_command(
         raise UsageError("--layout and --target go with --request")
     if Path(name).name != name:
         raise UsageError(f"NAME is the command that the wrapper stands in for, such as {Path(name).name}")
+    if any(flags.values()) and not role:
+        raise UsageError("the flags of a launch go with --role")
     if role:
-        words = ["launch", current_roster(world).role(role).slug, adapter_for(name).name]
+        from supervisor.sandbox.resolution import canonical_grant
+
+        flags["allow"] = tuple(canonical_grant(world, world.cwd, word) for word in flags["allow"])
+        launch: Any = {"role": current_roster(world).role(role).slug, "harness": adapter_for(name).name}
+        words = ["launch", *launch_words(launch | {flag: value for flag, value in flags.items() if value})]
     elif request:
         path = expand(world, request, world.cwd)
         read_request(world, path)
@@ -50,28 +68,3 @@ def shim_command(
         words = ["compose", "--", name]
     upkeep = adapter_for(name).upkeep if name in HARNESSES else ("--version",)
     click.echo(wrapper_source(words, upkeep), nl=False)
-
-
-# Longer interpreter lines are cut short by some kernels.
-_MAX_SHEBANG = 127
-
-
-def wrapper_source(words: list[str], upkeep: tuple[str, ...]) -> str:
-    """A script that runs `agent-compose WORDS` and its own arguments, with no shell and no `site` to wait for."""
-    shebang = f"#!{sys.executable} -IS"
-    if len(shebang) > _MAX_SHEBANG or len(sys.executable.split()) > 1:
-        shebang = f"#!/bin/sh\n'''exec' {shlex.quote(sys.executable)} -IS \"$0\" \"$@\"\n' '''"
-    return f"""\
-{shebang}
-# Made by `agent-compose shim`. Keep it on PATH ahead of the real program.
-import sys
-
-sys.path.insert(0, {str(INSTALL_ROOT)!a})
-try:
-    from supervisor.handoff import main
-except ImportError:  # an upgrade moved the package
-    __import__("site").main()
-    from supervisor.handoff import main
-
-main("agent-compose", {words!a} + sys.argv[1:], {upkeep!a})
-"""
