@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from typing import TypeVar
 
 import click
 
+from harness_adapters import adapter_for
 from harness_adapters.shared.loose_tables import table_at
 from policies.config.edits import set_value
 from policies.config.layers import Document
@@ -205,11 +207,11 @@ def _add_grant(grant: str, document: Document) -> None:
 def _offer_wrappers(context: InitContext) -> None:
     """Otherwise a habit, or the `--resume` line that a harness prints, starts it with no sandbox."""
     world, folder = context.world, wrappers.folder_of(context.world)
-    names = [each.adapter.name for each in context.installed]
-    found = {name: world.program(name) for name in names}
-    bare = [name for name, first in found.items() if first and not wrappers.is_wrapper(world, first)]
-    new = [each.adapter for each in context.installed if each.adapter.name in bare]
-    new = [adapter for adapter in new if not os.path.lexists(folder / adapter.name)]
+    found = {
+        each.adapter.name: shutil.which(each.adapter.name, path=world.variable("PATH")) for each in context.installed
+    }
+    bare = [name for name, first in found.items() if first and not wrappers.is_wrapper(world, Path(first))]
+    new = [adapter_for(name) for name in bare if not os.path.lexists(folder / name)]
     if new:
         listed = " and ".join(f"`{adapter.name}`" for adapter in new)
         print_lines("", f"Typed by itself, {listed} start{'s' * (len(new) == 1)} with no role and no sandbox.")
