@@ -23,8 +23,9 @@ class Login(NamedTuple):
     """Each as `host:port`. Empty for a server that is not reached over TLS."""
     written: str
     """The secret as the file has it, or the reference to a variable."""
-    encoding: Literal["plain", "url", "base64", "pair"] = "plain"
-    """A `pair` is `user:password` in base64."""
+    encoding: Literal["plain", "url", "base64"] = "plain"
+    has_user: bool = False
+    """It is `user:password`."""
 
     @property
     def variable(self) -> str | None:
@@ -33,15 +34,16 @@ class Login(NamedTuple):
 
     @property
     def value(self) -> str:
-        if self.encoding in ("plain", "url"):
-            return unquote(self.written) if self.encoding == "url" else self.written
-        return _decoded(self.written).partition(":")[2] if self.encoding == "pair" else _decoded(self.written)
+        return self._text().partition(":")[2] if self.has_user else self._text()
 
     def written_with(self, stand_in: str) -> str:
-        if self.encoding in ("plain", "url"):
-            return stand_in
-        user = _decoded(self.written).partition(":")[0] + ":" if self.encoding == "pair" else ""
-        return base64.b64encode(f"{user}{stand_in}".encode()).decode()
+        text = f"{self._text().partition(':')[0]}:{stand_in}" if self.has_user else stand_in
+        return base64.b64encode(text.encode()).decode() if self.encoding == "base64" else text
+
+    def _text(self) -> str:
+        if self.encoding == "base64":
+            return _decoded(self.written)
+        return unquote(self.written) if self.encoding == "url" else self.written
 
 
 def _decoded(text: str) -> str:
@@ -88,12 +90,13 @@ def in_urls(text: str) -> Iterator[Login]:
 def in_npmrc(text: str) -> Iterator[Login]:
     """A login's key has no scheme, so the file's registries say which hosts are reached without TLS."""
     unencrypted = {url.split("/")[2] for url in urls_in(without_comments(text)) if url.startswith("http:")}
-    encodings: dict[str, Any] = {"_authToken": "plain", "_password": "base64", "_auth": "pair"}
     line = r"""(?m)^[ \t"']*+//([^/\s]++)\S*:(_authToken|_password|_auth)[ \t"']*+=[ \t"']*+([^\s"';#]++)"""
     for host, key, written in re.findall(line, text):
-        login = Login(() if host in unencrypted else secure_places(host), written, encodings[key])
-        if key == "_authToken" or not login.variable:  # npm would decode a variable's stand-in
+        login = Login(() if host in unencrypted else secure_places(host), written, has_user=key == "_auth")
+        if key == "_authToken":
             yield login
+        else:  # npm would decode a variable's stand-in, so that login is left out
+            yield login._replace(hosts=() if login.variable else login.hosts, encoding="base64")
 
 
 def in_tables(table: object, hosts: tuple[str, ...], named: Mapping[str, tuple[str, ...]] = {}) -> Iterator[Login]:
@@ -112,7 +115,7 @@ def in_tables(table: object, hosts: tuple[str, ...], named: Mapping[str, tuple[s
             if key != "npmAuthIdent":
                 yield Login(hosts, value)
             else:
-                yield Login(hosts, value.partition(":")[2]) if ":" in value else Login(hosts, value, "pair")
+                yield Login(hosts, value, "plain" if ":" in value else "base64", has_user=True)
         elif isinstance(key, str):
             is_host = "." in key or ":" in key or key.endswith("localhost")
             own = secure_places(key.removeprefix("//")) if is_host else hosts
