@@ -95,6 +95,40 @@ class Settings:
 
 
 HomeEntry = Link | File | Settings
+IsSecret = Callable[[str, str], bool]
+
+
+class Login(NamedTuple):
+    """A real file of logins, as JSON or YAML. A confined seat gets a copy with only its own, which is kept in step."""
+
+    path: str
+    """The copy's, from the seat's own directory."""
+    real: Path
+    """With no link in it."""
+    keys: tuple[str, ...] = ()
+    """Globs for the keys that every seat gets. A later one that starts with `!` takes some away."""
+    server_keys: tuple[str, ...] = ()
+    """Globs for those of one of the role's remote servers, with `{}` for its name."""
+    name_of: Callable[[Server], str] = lambda server: server.name
+    sections: tuple[str, ...] = ()
+    """Tables that hold several logins. A glob names one of those as `SECTION/KEY`."""
+    obeyed_types: tuple[str, ...] = ()
+    """A login of such a `type` configures the harness, so no seat's reaches the real file."""
+    locks: tuple[str, ...] = ()
+    """Directories that the harness makes beside the file while it refreshes a token."""
+    mounted_at: Path | None = None
+    """Where the seat finds the copy, if the harness writes it in place and cannot be sent elsewhere."""
+
+
+class Replaced(NamedTuple):
+    """One of `Footprint.writable` that this seat can do without. It keeps, read-only, only what is pinned there."""
+
+    directory: Path
+    writable: tuple[str, ...] = ()
+    """The names in it that stay open."""
+    copies: Mapping[str, bytes] = {}
+    links: Mapping[str, Path] = {}
+    """These and `copies` are what the seat finds there under other names. They need mounts."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +148,10 @@ class Setup:
     """Lines to print also when there is no terminal, and so no card."""
     instructions: str = ""
     """From `home_setup`, for a staged home: text to follow the role's."""
+    logins: tuple[Login, ...] = ()
+    replaced: tuple[Replaced, ...] = ()
+    links_to_store: bool = False
+    """Its entries lead the harness to the `ConversationStore`, which then needs no mounts."""
 
     def __add__(self, later: "Setup") -> "Setup":
         return Setup(
@@ -124,6 +162,9 @@ class Setup:
             self.after_verb or later.after_verb,
             self.warnings + later.warnings,
             "\n\n".join(filter(None, (self.instructions, later.instructions))),
+            self.logins + later.logins,
+            self.replaced + later.replaced,
+            self.links_to_store or later.links_to_store,
         )
 
 
@@ -162,7 +203,9 @@ class Seat(NamedTuple):
     """Its sandbox cannot put that store's directories in the place of the real ones."""
     is_nested: bool = False
     """It runs inside another seat's sandbox, so it can use only those real directories that its parent has."""
-    is_secret: Callable[[str, str], bool] = lambda name, value: False
+    is_role: bool = True
+    """False for a sandboxed launch with no role, which starts the user's own servers."""
+    is_secret: IsSecret = lambda name, value: False
     """Whether a setting or variable with this name and value is to stay out of the seat."""
 
     @property
@@ -185,6 +228,8 @@ class Footprint(NamedTuple):
 
     writable: tuple[Path, ...] = ()
     """Directories of its login and history, and those the caller gave it."""
+    made: tuple[Path, ...] = ()
+    """Directories in those that a launch makes in any case. Made before anything is read, they outdate no plan."""
     pinned: tuple[Path, ...] = ()
     """Paths beneath `writable`, present or not, that the bare harness would obey or run."""
     logins: tuple[Path, ...] = ()
@@ -211,8 +256,11 @@ class Footprint(NamedTuple):
     """The command lines that the user's set-up has it run, such as hooks and a status line."""
     login_helpers: tuple[str, ...] = ()
     """Those of `runs` that print its own login. Their scripts keep their secret values."""
-    copies: Mapping[Path, bytes] = {}
-    """Files among `reads` that hold others' secrets, such as MCP servers', and what a seat gets in their place."""
+    copies: Mapping[Path, bytes | Callable[[IsSecret], bytes | None]] = {}
+    """Files among `reads` that hold others' secrets, such as MCP servers', and what a seat gets in their place.
+
+    A function gets the rule for telling a secret, and returns None if the file has none.
+    """
 
     def stand_in(self, pin: Path) -> Literal["directory", "remove"] | bytes:
         """The placeholder for an absent pin. The bare harness must treat it as it treats no file."""
@@ -239,14 +287,14 @@ class ConversationStore(NamedTuple):
     """Real paths that the seat would otherwise see, each with its placeholder for while it is absent."""
     replaced: Mapping[Path, str] = {}
     """Real paths, each with the path in the store that the seat finds in its place. It needs mounts."""
+    linked: Mapping[Path, str] = {}
+    """The planner moves `replaced` here for a seat that has links in place of mounts."""
     shared: tuple[Path, ...] = ()
     """Real directories directly beneath those that hold only this repository's, and stay the real ones."""
     variables: Mapping[str, str] = {}
     """These send the harness to the store, also where a seat of another harness was granted it."""
-    shared_files: Mapping[Path, bytes] = {}
-    """Real files beneath `closed` that the harness writes in place, each with its content for when it is absent."""
-    is_linked_when_staged: bool = False
-    """Without mounts `replaced` leaves the real directories open. A staged home's links make that needless."""
+    logins: tuple[Login, ...] = ()
+    """Those that lie beneath `closed`."""
 
 
 class Belongings(NamedTuple):
@@ -316,7 +364,7 @@ class Adapter(Declaration):
     history: tuple[str, ...] = ()
     """Globs for conversations that stay in a staged home. `gc` never removes a home that holds any."""
     store_needs_mounts = False
-    """Its `ConversationStore` works only where the sandbox can mount. Other seats use the real store."""
+    """Its `ConversationStore` needs mounts or `Setup.links_to_store`. Other seats use the real store."""
     upkeep: tuple[str, ...] = ()
     """First arguments that start no session, such as `--version` and `login`. A wrapper passes them through."""
     resume_words: tuple[str, ...] = ()

@@ -72,7 +72,7 @@ STEPS = (
     Step("planted-code", "warn", ("exit",), ("placeholders",)),
     # After all that the keeper itself changes in the workspace.
     Step("exit-checkpoint", "warn", ("exit",), ("planted-code",)),
-    Step("exit-notice", "warn", ("exit",), ("exit-checkpoint",)),
+    Step("exit-notice", "warn", ("exit",), ("exit-checkpoint", "temporary-files")),
     # Last, so that whoever waits for the record finds everything done.
     Step("exit-record", "warn", ("exit",), ("exit-notice", "seat-conversations", "layer", "temporary-files")),
 )

@@ -44,6 +44,9 @@ class World(Protocol):
     def entries(self, directory: Path, ignore: tuple[str, ...] = ()) -> dict[str, EntryKind]:
         """A directory's entries, sorted, less names that start with one of `ignore`. Empty if absent."""
 
+    def folders_starting(self, directory: Path, starts: tuple[str, ...]) -> list[str]:
+        """The directories in one whose names start with one of `starts`, sorted. Other entries may come and go."""
+
     def links(self, directory: Path, names: tuple[str, ...]) -> tuple[str | None, ...]:
         """The target of each of these entries; None where it is not a link. One `stat` covers them all."""
 

@@ -13,7 +13,8 @@ from policies.world import World
 
 _CARRIED = (*BY_SESSION, PASTES)
 # A subagent's memory of the user is drawn from every project, so a repository's seats keep one of their own.
-_REPLACED = ("projects", "agent-memory")
+_MEMORY = "agent-memory"
+_REPLACED = ("projects", _MEMORY)
 _CLOSED = (*_CARRIED, *config.SCRATCH, *config.EXECUTED_SCRATCH, *config.SESSIONS_OUTPUT)
 
 
@@ -23,8 +24,11 @@ def conversation_store(
     real = config_directory(world)
     own = store_for(directory, real)
     places = {"real": real, "own": own}
-    folders = [name for name, kind in world.entries(real / "projects").items() if kind == "directory"]
     here = [name for name in map(project_name, (config.project_root(world), world.cwd)) if len(name) < MAX_PROJECT_NAME]
+    tops = list(map(project_name, checkouts))
+    folders = world.folders_starting(real / "projects", tuple(sorted(f"{top}-" for top in tops)))
+    others = (real / "projects" / top for top in tops if top not in here)
+    folders += [path.name for path in others if world.kind(path) == "directory" and not path.is_symlink()]
     shared = {*here, *carrier.our_projects(Carry(directory, places, checkouts), folders)}
     closed: dict[Path, Literal["directory"] | bytes | None] = {real / name: "directory" for name in _CLOSED}
     return ConversationStore(
@@ -42,7 +46,8 @@ def links(seat: Seat) -> list[Link]:
     real = config_directory(seat.world)
     own = seat.conversations and store_for(seat.conversations, real)
     return [
-        *(Link(f".claude/{name}", real / name, create=True) for name in _REPLACED),
+        Link(".claude/projects", real / "projects", create=True),
+        Link(f".claude/{_MEMORY}", (own if own and seat.lacks_mounts else real) / _MEMORY, create=True),
         *(Link(f".claude/{name}", (own or real) / name, create=True) for name in _CARRIED),
         Link(f".claude/{HISTORY}", (own / OWN if own else real) / HISTORY),
     ]

@@ -41,6 +41,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
     holds_key = bool(table_at(settings, "env").keys() & declaration.CREDENTIALS)
     return own.footprint(tuple(pinned))._replace(
         writable=tuple(dict.fromkeys((*own.writable, *memory, *given))),
+        made=tuple(directory / name for name in ("plugins", "projects", "agent-memory")),
         logins=own.logins + (directory / "settings.json",) * holds_key,
         private_settings=(
             *own.server_secrets,
@@ -54,7 +55,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
         # Even an empty file of the older name would displace the user's state, so one that appears is removed.
         stand_ins={
             "active_config": b"",
-            "keybindings.json": "remove",  # Claude warns of one that is as good as empty
+            "keybindings.json": b'{"bindings": [{"context": "Global", "bindings": {}}]}\n',
             OLDER_STATE: b"{}\n" if state_path(world).name == OLDER_STATE else "remove",
         },
     )

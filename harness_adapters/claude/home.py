@@ -1,15 +1,17 @@
 """Claude Code in a session home."""
 
 import re
+import sys
 from pathlib import Path
 
 from harness_adapters.claude import config, conversations, set_up
 from harness_adapters.claude.carrier import project_name
-from harness_adapters.claude.declaration import STATE, chosen_directory, config_directory, login_store
-from harness_adapters.protocol import HomeEntry, Link, Seat, Settings, Setup
-from harness_adapters.shared.loose_tables import Table, table_at, texts_in
+from harness_adapters.claude.declaration import LOGIN, STATE, chosen_directory, config_directory, login_store
+from harness_adapters.protocol import HomeEntry, Link, Login, Replaced, Seat, Settings, Setup
+from harness_adapters.shared.loose_tables import Table, read_leniently, table_at, texts_in
+from policies.formats.documents import parse_json
 from policies.formats.git_layout import checkouts_of
-from policies.world import World, repository_root
+from policies.world import World, expand, repository_root
 
 # With these, Claude loads no CLAUDE.md.
 PLAIN_MODES = ("--bare", "--safe-mode")
@@ -20,6 +22,7 @@ _NOT_LINKED = (
     *("dev-mods", "stats-cache.json", *config.SESSIONS_OUTPUT),
 )
 _PREFERENCES = tuple((key,) for key in ("model", "effortLevel", "alwaysThinkingEnabled", "theme", "editorMode"))
+_SERVERS_LOGINS = ("mcpOAuth", "mcpOAuthClientConfig")
 _ANSWERS = tuple(
     (key,)
     for key in (
@@ -99,7 +102,26 @@ def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
         # An installed plugin is recorded by its full path, which has to outlive this home.
         "CLAUDE_CODE_PLUGIN_CACHE_DIR": str(config.plugins_directory(world)),
     }
-    return Setup(env=env | _memory(world), entries=tuple(entries))
+    return Setup(env=env | _memory(world), entries=tuple(entries), links_to_store=True) + _own_login(seat, directory)
+
+
+def _own_login(seat: Seat, directory: Path) -> Setup:
+    """A copy of the login, with which the seat can do without the real directory. On macOS it is in the keychain."""
+    world = seat.world
+    real = world.resolve(expand(world, login_store(world) or "~/.claude", world.cwd)) / LOGIN
+    if not seat.conversations or sys.platform != "linux" or world.resolve(real) != real:
+        return Setup()
+    if not seat.lacks_mounts:
+        world.modified(real)  # seats can read plans, so the proof holds no digest of it
+        logins = read_leniently(world.unrecorded(), real, parse_json)
+        # Only the real directory's locks are sure to keep two sessions from spending one refresh token.
+        if table_at(logins, "claudeAiOauth").get("refreshToken") and not any(map(logins.get, _SERVERS_LOGINS)):
+            return Setup()
+    keys = ("*", *(f"!{section}/*" for section in _SERVERS_LOGINS))
+    servers = tuple(f"{section}/{{}}|*" for section in _SERVERS_LOGINS)
+    login = Login(f".claude/{LOGIN}", real, keys, servers, sections=_SERVERS_LOGINS, locks=(".oauth_refresh.lock",))
+    replaced = tuple(map(Replaced, dict.fromkeys((world.resolve(config_directory(world)), real.parent))))
+    return Setup(env={"CLAUDE_SECURESTORAGE_CONFIG_DIR": str(directory)}, logins=(login,), replaced=replaced)
 
 
 def _memory(world: World) -> dict[str, str]:

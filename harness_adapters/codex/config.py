@@ -17,11 +17,9 @@ from policies.formats.documents import decode, parse_json, parse_toml, read_mapp
 from policies.formats.git_layout import main_checkout
 from policies.world import World, expand
 
-SHARED_FOLDERS = (
-    *("sessions", "archived_sessions", "generated_images", "memories", "memories_v2"),
-    # These keep two sessions from writing one conversation, or spending one refresh token.
-    *("thread-writer-locks", "mcp-oauth-locks"),
-)
+# These keep two sessions from writing one conversation, or spending one refresh token.
+LOCKS = ("thread-writer-locks", "mcp-oauth-locks")
+SHARED_FOLDERS = ("sessions", "archived_sessions", "generated_images", "memories", "memories_v2", *LOCKS)
 # Installed plugins, and the marketplaces that they came from.
 PLUGIN_FOLDERS = ("plugins", ".tmp")
 # Scratch files that the next bare session runs.

@@ -1,13 +1,14 @@
 """Codex in a session home, and the conversations that it shares with the real one."""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
 from harness_adapters.codex import config, conversations, set_up
 from harness_adapters.codex.config import Layer, override
 from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
-from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Seat, Settings, Setup
+from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Login, Replaced, Seat, Settings, Setup
 from harness_adapters.shared.carrying import STEPS_FOR_AN_UPDATE, database
 from harness_adapters.shared.loose_tables import Table, table_at
 from policies.errors import BadInput
@@ -117,13 +118,18 @@ def _from_real_home(seat: Seat, layers: list[Layer]) -> Setup:
     own = conversations.own_files(seat)
     databases = own or config.database_directory(world, config.with_admin_layers(world, layers))
     names = [name for name in config.lasting_entries(world) if name not in _NOT_LINKED and CONFIG not in name]
+    logins = _own_logins(seat)
+    store = own.parent if own and seat.lacks_mounts else real
     links = [
         *(Link(f".codex/{name}", real / name) for name in names),
         *(Link(f".codex/{name}", (own or real) / name) for name in SHARED_FILES),
-        *(Link(f".codex/{name}", real / name, create=True) for name in config.SHARED_FOLDERS),
+        *(
+            Link(f".codex/{name}", (real if name in config.LOCKS else store) / name, create=True)
+            for name in config.SHARED_FOLDERS
+        ),
         # Firm, because the scope is worked out from the real ones.
         *(Link(f".codex/{name}", real / name, create=True, firm=True) for name in config.PLUGIN_FOLDERS),
-        *(Link(f".codex/{name}", real / name, adopt=True) for name in LOGINS),
+        *(Link(f".codex/{name}", real / name, adopt=True) for name in LOGINS if name not in logins),
     ]
     withheld = ["startup tips (set tui.show_tooltips = true)" for layer in layers if _hides_tips(layer)]
     # Otherwise a refreshed token would move to the keyring under this home's name, and the real file go stale.
@@ -134,7 +140,25 @@ def _from_real_home(seat: Seat, layers: list[Layer]) -> Setup:
         env={"CODEX_SQLITE_HOME": str(databases)},
         entries=(*links, *_dotenv(seat)),
         withheld=tuple(withheld),
+        logins=tuple(logins.values()),
+        replaced=(Replaced(real, config.LOCKS),) if len(logins) == len(LOGINS) else (),
+        links_to_store=True,
     )
+
+
+def _own_logins(seat: Seat) -> dict[str, Login]:
+    """The files that the seat gets copies of. Landlock could open them only with all that lies beside them."""
+    world, (own, servers) = seat.world, LOGINS
+    real = world.resolve(codex_home(world))
+    if not seat.conversations or any(world.links(real, LOGINS)):
+        return {}
+    logins = {
+        own: Login(f".codex/{own}", real / own, ("*",)),
+        servers: Login(f".codex/{servers}", real / servers, server_keys=("{}", "{}|*")),
+    }
+    if seat.lacks_mounts and sys.platform == "linux":
+        return logins
+    return {servers: logins[servers]} if world.kind(real / servers) == "file" else {}
 
 
 def _hides_tips(layer: Layer) -> bool:

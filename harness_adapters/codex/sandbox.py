@@ -138,6 +138,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
     own = DECLARATION.belongings(world)
     return own.footprint(tuple(home / name for name in dict.fromkeys(names)))._replace(
         writable=tuple(dict.fromkeys((home, config.database_directory(world, layers), *given))),
+        made=tuple(home / name for name in (*config.SHARED_FOLDERS, *config.PLUGIN_FOLDERS)),
         # With a login in the keyring, Codex may have to use the real directory.
         private_settings=() if is_in_keyring(world, layers) else (*own.server_secrets, home / ".env"),
         reads=tuple(reads),

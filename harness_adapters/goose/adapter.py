@@ -99,7 +99,6 @@ class Goose(GooseDeclaration, Adapter):
             closed=dict.fromkeys((own.data, own.state, *typed)),
             replaced={own.data / "apps": "apps", own.data / "sessions": "sessions", own.state: "state"},
             shared=home.sessions_of_roles(world),
-            is_linked_when_staged=True,
         )
 
     def personal(self, world: World) -> Personal:
@@ -114,6 +113,8 @@ class Goose(GooseDeclaration, Adapter):
         if not seat.home or not seat.staged:
             return Setup(env={"GOOSE_PATH_ROOT": None})
         return home.home_setup(seat, seat.home, self.brings_own_scope(seat.arguments))
+
+    setup_without_home = staticmethod(home.setup_without_home)
 
     def brings_own_scope(self, arguments: Arguments) -> bool:
         return arguments.has(*_SCOPE_FLAGS)

@@ -1,6 +1,5 @@
 """OpenCode."""
 
-import copy
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -66,13 +65,13 @@ class OpenCode(OpenCodeDeclaration, Adapter):
         secret += [each.path for each in users if _holds_key(each) or config.servers_in(each)]
         # A staged home has its own copy of these, less the secret values.
         usual = [each for each in users if each.path.parent == config_directory(world)]
-        staged = [each.path for each in usual if any(_tools_variables(each.data))]
+        staged = [each.path for each in usual if any(set_up.tools_variables(each.data))]
         provider, loaded = _provider(world, layers, arguments), set_up.loaded(world, layers)
         return own.footprint(pinned=())._replace(
             writable=(),  # `conversation_store` opens the logins
             logins=(*own.logins, *secret),
             server_secrets=tuple(staged) if layers else own.server_secrets,
-            reads=(*loaded.reads, *store.linked_logins(world)),
+            reads=loaded.reads,
             runs=loaded.runs,
             copies=loaded.copies,
             hosts=provider.hosts,
@@ -132,9 +131,9 @@ class OpenCode(OpenCodeDeclaration, Adapter):
             entries += linked_entries(world, directory_from(world, variable, place), place, but=("opencode",))
         if "XDG_STATE_HOME" in moved:
             entries += _preferences(world)
-        if seat.conversations and "XDG_DATA_HOME" in moved:
-            entries += store.links(world, seat.conversations)
-        return Setup(env=env, entries=tuple(entries))
+        if seat.home and seat.conversations and "XDG_DATA_HOME" in moved:
+            entries += store.links(seat.home, seat.conversations)
+        return Setup(env=env, entries=tuple(entries), links_to_store=True)
 
     def brings_own_scope(self, arguments: Arguments) -> bool:
         """A server that is attached to has its own servers, and an ACP client sends its own."""
@@ -180,12 +179,7 @@ def _from_real_home(seat: Seat) -> Iterator[HomeEntry]:
     yield from linked_entries(world, real, _CONFIG, but=_NOT_LINKED)
     for name in GLOBAL_FILES:
         if (data := config.read_config(world, real / name) if name in names else None) is not None:
-            data = copy.deepcopy(data)
-            data.pop("mcp", None)
-            for variables in _tools_variables(data):
-                for key, value in list(variables.items()):
-                    if "{env:" not in str(value) and seat.is_secret(key, str(value)):
-                        del variables[key]
+            data = set_up.less_others_secrets(data, seat.is_secret)
             # The last matching rule wins, so a merge must not reorder them.
             fixed = (("mcp",), ("permission",), ("agent", "*", "permission"))
             yield Settings(f"{_CONFIG}/{name}", "json", config.SCHEMA | config.anchored(data, real), fixed)
@@ -196,12 +190,6 @@ def _from_real_home(seat: Seat) -> Iterator[HomeEntry]:
         yield Link(f"{_CONFIG}/node_modules", real / "node_modules")
     else:
         yield File(f"{_CONFIG}/node_modules/.keep", "")
-
-
-def _tools_variables(settings: Table) -> list[Table]:
-    """The variables that it gives to formatters and language servers."""
-    keys = {"formatter": "environment", "lsp": "env"}
-    return [table_at(tool, key) for kind, key in keys.items() for tool in table_at(settings, kind).values()]
 
 
 def _preferences(world: World) -> Iterator[HomeEntry]:

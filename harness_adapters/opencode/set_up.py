@@ -1,16 +1,18 @@
 """What of the user's set-up OpenCode loads and runs, and so what a private home has to hold."""
 
+import copy
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from harness_adapters.opencode import config
 from harness_adapters.opencode.declaration import config_directories
-from harness_adapters.protocol import Footprint
-from harness_adapters.shared.loose_tables import mentions, read_leniently, table_at, texts_in
+from harness_adapters.protocol import Footprint, IsSecret
+from harness_adapters.shared.loose_tables import Table, mentions, read_leniently, table_at, texts_in
 from harness_adapters.shared.users_files import is_users, matching
 from policies.formats.documents import parse_json
 from policies.world import World, expand
@@ -31,7 +33,12 @@ def loaded(world: World, layers: list[config.Layer]) -> Footprint:
         path for layer in _interface_layers(world, directories) for path in (layer.path, *_named_by(world, layer))
     ]
     reads += [world.cwd / named for named in [world.variable("OPENCODE_MODELS_PATH")] if named]
-    copies = {layer.path: _less_servers(layer) for layer in layers if _may_name_servers(world, layer)}
+    copies: dict[Path, bytes | Callable[[IsSecret], bytes | None]] = {
+        layer.path: partial(_copy_of, layer, _may_name_servers(world, layer))
+        for layer in layers
+        # The administrator's file stays as it is, and a variable is no file.
+        if layer.path.is_absolute() and layer.path.parent != config.managed_directory(world)
+    }
     for layer in layers:
         for path in config.referenced_files(world, layer.data.get("mcp"), layer.path.parent):
             if path not in reads and any(map(path.is_relative_to, directories)):
@@ -111,13 +118,30 @@ def _commands(world: World, layer: config.Layer) -> Iterator[str]:
 
 
 def _may_name_servers(world: World, layer: config.Layer) -> bool:
-    """Also in a comment. The administrator's file stays as it is, and a variable is no file."""
-    is_own_file = layer.path.is_absolute() and layer.path.parent != config.managed_directory(world)
-    return is_own_file and ("mcp" in layer.data or mentions(world, [layer.path], ['"mcp"']))
+    """Also in a comment."""
+    return "mcp" in layer.data or (layer.path.is_absolute() and mentions(world, [layer.path], ['"mcp"']))
 
 
-def _less_servers(layer: config.Layer) -> bytes:
-    return json.dumps(config.SCHEMA | _without(layer.data, "mcp"), ensure_ascii=False, indent=2).encode()
+def _copy_of(layer: config.Layer, names_servers: bool, is_secret: IsSecret) -> bytes | None:
+    kept = less_others_secrets(layer.data, is_secret)
+    if kept == layer.data and not names_servers:
+        return None
+    return json.dumps(config.SCHEMA | kept, ensure_ascii=False, indent=2).encode()
+
+
+def less_others_secrets(settings: Table, is_secret: IsSecret) -> Table:
+    """The settings less their MCP servers, and less the secrets of formatters and language servers."""
+    kept = copy.deepcopy(_without(settings, "mcp"))
+    for variables in tools_variables(kept):
+        for key, value in list(variables.items()):
+            if "{env:" not in str(value) and is_secret(key, str(value)):
+                del variables[key]
+    return kept
+
+
+def tools_variables(settings: Table) -> list[Table]:
+    keys = {"formatter": "environment", "lsp": "env"}
+    return [table_at(tool, key) for kind, key in keys.items() for tool in table_at(settings, kind).values()]
 
 
 def _without(data: dict[str, object], key: str) -> dict[str, object]:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness_adapters.opencode.declaration import LOGIN_FILES, data_directory, state_directory
-from harness_adapters.protocol import ConversationStore, Link
+from harness_adapters.protocol import ConversationStore, Link, Login
+from harness_adapters.shared.users_files import is_users
 from policies.formats.git_layout import git_directories_of
 from policies.world import World, repository_root
 
 _FOLDERS = ("log", "plans", "repos", "snapshot", "storage", "tool-output")
+_COPIES = ".opencode-logins"
 _DATABASE = "OPENCODE_DB"
 
 
@@ -26,18 +28,26 @@ def conversation_store(world: World, directory: Path) -> ConversationStore:
         closed=dict.fromkeys((data, state, *beside)),
         replaced={data / name: name for name in _FOLDERS} | {state: "state"},
         shared=(state / "locks",),
-        # OpenCode writes these in place, and a refreshed token must reach the bare harness at once.
-        shared_files={data / name: b"{}\n" for name in LOGIN_FILES if data / name not in linked_logins(world)},
+        logins=tuple(_logins(world)),
         variables={}
         if is_in_memory or _has_own_data(world)
         else {_DATABASE: str(directory / "database" / database.name)},
-        is_linked_when_staged=True,
     )
 
 
-def linked_logins(world: World) -> list[Path]:
-    data = data_directory(world)
-    return [data / name for name, target in zip(LOGIN_FILES, world.links(data, LOGIN_FILES), strict=True) if target]
+def _logins(world: World) -> Iterator[Login]:
+    data = world.resolve(data_directory(world))
+    providers, servers = (Login(f"{_COPIES}/{name}", data / name, mounted_at=data / name) for name in LOGIN_FILES)
+    # With a `wellknown` login OpenCode loads config from that address.
+    for login in (providers._replace(keys=("*",), obeyed_types=("wellknown",)), servers._replace(server_keys=("{}",))):
+        # Seats can write a workspace, and so make a link there lead anywhere.
+        if not any(world.links(data, (login.real.name,))) or _leads_past_the_workspace(world, login.real):
+            yield login._replace(real=world.resolve(login.real))
+
+
+def _leads_past_the_workspace(world: World, link: Path) -> bool:
+    (target,) = world.links(link.parent, (link.name,))
+    return is_users(world, world.resolve((link.parent / str(target)).parent) / Path(str(target)).name)
 
 
 def _has_own_data(world: World) -> bool:
@@ -46,9 +56,9 @@ def _has_own_data(world: World) -> bool:
     return bool(prepared) and world.kind(world.cwd / str(prepared) / ".local/share/opencode") != "absent"
 
 
-def links(world: World, directory: Path) -> Iterator[Link]:
+def links(home: Path, directory: Path) -> Iterator[Link]:
     """A data directory in a staged home, for where the store cannot be mounted in the real one's place."""
     for name in LOGIN_FILES:
-        yield Link(f".local/share/opencode/{name}", data_directory(world) / name, firm=True)
+        yield Link(f".local/share/opencode/{name}", home / _COPIES / name, firm=True)
     for name in _FOLDERS:
         yield Link(f".local/share/opencode/{name}", directory / name, firm=True)

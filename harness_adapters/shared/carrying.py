@@ -12,7 +12,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from policies import sqlite_locks
 
@@ -31,6 +31,7 @@ class Carry(NamedTuple):
     """As the adapter gave them in `ConversationStore.places`."""
     checkouts: tuple[Path, ...]
     """The real paths of the repository's main checkout and worktrees."""
+    options: Mapping[str, Any] = {}
 
     def is_ours(self, directory: object) -> bool:
         """Whether a conversation that was held in `directory` is this repository's."""

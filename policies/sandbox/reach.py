@@ -52,7 +52,8 @@ class Rule(NamedTuple):
     is_other_worktree: bool = False
     """For a pin: it is the git directory of a worktree that the seat does not work in."""
     shown: bool = False
-    """For a pin: where nothing is there by default, it is there and read-only."""
+    """For a pin: where nothing is there by default, it is there and read-only.
+    For an absent directory: an empty one stands there, so that a write fails and does not land in the private home."""
     link_to: str | None = None
     """For a pinned link: its target."""
     holds_programs: bool = False

@@ -22,7 +22,7 @@ _WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
 
 def carry_all(carriers: "list[Carrier]", *, in_any_case: bool = False) -> bool:
     """Bring each store up to date, in both directions. Returns whether any needed it."""
-    behind = [carrier for carrier in carriers if in_any_case or not _is_current(carrier)]
+    behind = [carrier for carrier in carriers if in_any_case or not is_current(carrier)]
     failures = []
     for carrier in behind:
         try:
@@ -30,7 +30,9 @@ def carry_all(carriers: "list[Carrier]", *, in_any_case: bool = False) -> bool:
         except Exception as error:  # a seat can leave anything in its store
             failures.append(f"{carrier['store']}: {cause_of(error)}")
     if failures:
-        raise Failure(f"cannot share conversations with the bare harness, and will try again: {'; '.join(failures)}")
+        raise Failure(
+            f"cannot share conversations or logins with the bare harness, and will try again: {'; '.join(failures)}"
+        )
     return bool(behind)
 
 
@@ -72,7 +74,7 @@ def _record_path(store: str) -> str:
     return f"{store}.carried"
 
 
-def _is_current(carrier: "Carrier") -> bool:
+def is_current(carrier: "Carrier") -> bool:
     record = plans.unpack(_record_path(carrier["store"]))
     return bool(record) and record[0] == carrier and record[1] == _marks(record[1])
 
@@ -98,7 +100,7 @@ def _carry(carrier: "Carrier") -> None:
 
     module, store = import_module(carrier["module"]), carrier["store"]
     places = {name: Path(path) for name, path in carrier["places"].items()}
-    job = Carry(Path(store), places, tuple(map(Path, carrier["checkouts"])))
+    job = Carry(Path(store), places, tuple(map(Path, carrier["checkouts"])), carrier["options"])
     os.makedirs(store, 0o700, exist_ok=True)
     with Lock(f"{store}.lock"):
         _make_databases(carrier["databases"])

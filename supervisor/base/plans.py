@@ -53,6 +53,7 @@ if TYPE_CHECKING:
         places: dict[str, str]
         databases: list[str]
         checkouts: list[str]
+        options: dict[str, Any]
 
     class Question(TypedDict):
         """What the user must agree to before the sandbox is entered."""

@@ -88,6 +88,11 @@ def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
     return entries
 
 
+def _folders(path: str, starts: tuple[str, ...]) -> list[str]:
+    names = sorted([name for name in os.listdir(path) if name.startswith(starts)])
+    return [name for name in names if os.path.isdir(f"{path}/{name}") and not os.path.islink(f"{path}/{name}")]
+
+
 def _link(path: str, _: None = None) -> str | None:
     try:
         return os.readlink(path)
@@ -111,6 +116,7 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "status": _status,
     "modified": _modified,
     "entries": _entries,
+    "folders": _folders,
     "links": _links,
     "link": _link,
     "mounts": _mounts,

@@ -1,4 +1,4 @@
-"""The one line for a seat that ends with something dangerous or much deleted. The next card repeats it."""
+"""The one line for a seat that ends with something dangerous, deleted or saved aside. The next card repeats it."""
 
 from supervisor.base.terminal import printable
 from supervisor.checkpoints.notices import leave_notice
@@ -22,7 +22,10 @@ def give(seat: "SeatState", record: "ExitBody", summary: "Summary | None", statu
     plan, short = seat["plan"], seat["launch_id"][:_SHORT_ID]
     if not (said := list(clauses(record, summary, plan["record"]["workspace"]))):
         return
-    remedies = [f"acompose changes {short}", f"acompose undo {short}"] if summary else [f"acompose audit show {short}"]
+    saved = record.get("saved_files")
+    has_changes = summary and len(said) > bool(saved)
+    remedies = [f"acompose changes {short}", f"acompose undo {short}"] if has_changes else []
+    remedies += [f"acompose audit show {short}"] if saved or not has_changes else []
     remedies += ["acompose trust"] if record.get("awaiting_trust") else []
     line = printable(f"seat {short} {', and '.join(said)}; see {' or '.join(remedies)}")
     status.say(line)
@@ -51,3 +54,5 @@ def clauses(record: "ExitBody", summary: "Summary | None", workspace: str) -> "I
         yield f"changed what can run later ({some(dangerous)})"
     if waiting := record.get("awaiting_trust"):
         yield f"left git settings that wait for your approval ({some(waiting)})"
+    if saved := record.get("saved_files"):
+        yield f"saved {'a file' if saved == 1 else f'{saved:,} files'} in its own home or /tmp"

@@ -13,6 +13,7 @@ from supervisor.keeper.after_exit import AfterExit
 from supervisor.keeper.checkpoints import PeriodicCheckpoints
 from supervisor.keeper.faults import attempt
 from supervisor.keeper.live_reach import LiveReach
+from supervisor.keeper.logins import LoginWatch
 from supervisor.keeper.places import Places
 from supervisor.keeper.service_process import ServiceProcess
 from supervisor.keeper.signals import StopSignals, hang_up_when_abandoned
@@ -46,6 +47,7 @@ class Keeper:
         self.live = LiveReach(seat)
         self.service = ServiceProcess(seat, self.live.places)
         self.checkpoints = PeriodicCheckpoints(seat)
+        self.logins = LoginWatch(seat)
         self.entered = self.launched = self.published = False
         self.restorer: Restorer | None = None
         self.standby_pid = self.standby_socket = 0
@@ -97,15 +99,18 @@ class Keeper:
         elif self.seat["plan"]["sandbox"]:  # nothing portable tells of a moved workspace
             self._round_within(_ROUND_SECONDS)
         waiting = select.poll()
-        for descriptor in (self.process.descriptor, self.signals.descriptor, *self.handlers, *self.service.handlers()):
+        for descriptor in (self.process.descriptor, self.signals.descriptor, *self._all_handlers()):
             if descriptor is not None and descriptor not in self.resting:
                 waiting.register(descriptor, select.POLLIN)
         patience = None if self.next_round is None else max(0, self.next_round - time.monotonic()) * 1000
         return [descriptor for descriptor, _ in waiting.poll(patience)]
 
+    def _all_handlers(self) -> "dict[int, Callable[[], None]]":
+        return self.handlers | self.service.handlers() | self.logins.handlers()
+
     def _handle(self, ready: list[int]) -> None:
         for descriptor in ready:
-            handler = (self.handlers | self.service.handlers()).get(descriptor)  # an earlier one may change these
+            handler = self._all_handlers().get(descriptor)  # an earlier one may change these
             if handler and attempt(self.seat, handler.__qualname__, handler):
                 self.resting.add(descriptor)
                 self._round_within(_RETRY_SECONDS)
@@ -138,6 +143,8 @@ class Keeper:
         if self.launched and self.seat["plan"]["checkpoints"]:
             attempt(self.seat, "start a checkpoint", self.checkpoints.start_if_due)
             self._round_within(self.checkpoints.seconds_left())
+        if self.launched:
+            attempt(self.seat, "carry the logins", self.logins.each_round)
         if self.launched and not self.standby_pid and attempt(self.seat, "start the standby", self._start_standby):
             self._round_within(_ROUND_SECONDS)
 

@@ -105,8 +105,9 @@ def _footprint(launch: Launch) -> tuple[Footprint, tuple[str, ...]]:
     world = launch.world
     if not launch.adapter:
         return Footprint(), ()
-    own = launch.adapter.footprint(world.unrecorded(), Arguments()).writable
-    for directory in own if not launch.dry_run and not launch.nested_in else ():
+    usual = launch.adapter.footprint(world.unrecorded(), Arguments())
+    own = usual.writable
+    for directory in (*own, *usual.made) if not launch.dry_run and not launch.nested_in else ():
         if not os.path.lexists(directory):  # a first login needs somewhere to go
             with contextlib.suppress(OSError):  # such as a disk that is unplugged, which the harness reports itself
                 make_private_directory(directory)

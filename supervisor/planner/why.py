@@ -1,5 +1,6 @@
 """Answering `why` from the same steps that a launch runs."""
 
+import contextlib
 import os
 import shlex
 import stat
@@ -22,6 +23,9 @@ from supervisor.base.safe_paths import ParentOf
 from supervisor.base.seat_variables import value_in_seat
 from supervisor.base.secrets import is_named_secret
 from supervisor.planner.launch import Launch
+from supervisor.planner.private_files import PrivateFiles
+from supervisor.planner.steps.home import SessionHome, own_directory, seat_of
+from supervisor.planner.steps.logins import without_real_files
 from supervisor.planner.steps.policy import policy
 from supervisor.planner.steps.sandbox import SandboxChoice, sandbox
 from supervisor.sandbox import resolution
@@ -59,7 +63,18 @@ def rehearse(
 ) -> SandboxChoice:
     """Run the `policy` and `sandbox` steps and change nothing."""
     launch = _dry_launch(world, role, harness, mode, allow)
-    return sandbox(launch, policy(launch).or_raise()).value
+    return _with_session_home(launch, sandbox(launch, policy(launch).or_raise()).value)
+
+
+def _with_session_home(launch: Launch, choice: SandboxChoice) -> SandboxChoice:
+    """A seat that has copies of the harness's files goes without some of the real ones."""
+    with contextlib.suppress(Failure, OSError):
+        if (seat := choice.confinement) and launch.stages_home:
+            home = SessionHome(own_directory(launch, seat))
+            setup = launch.harness.home_setup(seat_of(launch, seat, home, PrivateFiles(launch)))
+            reach = without_real_files(launch.world, seat.reach, setup.logins, setup.replaced)
+            return choice._replace(confinement=seat._replace(reach=reach))
+    return choice
 
 
 def check_grants(world: Recorder, role: str, allow: tuple[str, ...]) -> None:
@@ -87,7 +102,7 @@ def inquire_of_seat(world: Recorder, subject: str, seat: "SeatLabel") -> Verdict
         terms = resolution.with_limits(at_launch._replace(allow=allow), found, launch.role.reach or ReachRules(), None)
         reach = resolution.resolve(there, launch.workspace, terms, choice.needs.contents(launch, terms))
         choice = choice._replace(confinement=choice.confinement._replace(terms=terms, reach=reach))
-    verdict = inquire(world, subject, choice)
+    verdict = inquire(world, subject, _with_session_home(launch, choice))
     verb = "ask" if world.variable(LAUNCH_ID) else f"allow --seat {seat['launch_id'][:8]}"
     if verdict.remedy.startswith("--allow "):
         command = f"acompose {verb} {shlex.quote(verdict.remedy.removeprefix('--allow '))}"

@@ -81,7 +81,7 @@ def add_steps(
     )
     reach = steps.add(
         "seat-reach",
-        lambda got: sandbox.seat_reach(launch, got[choice], got[session], got[cached], got[scope].files),
+        lambda got: sandbox.seat_reach(launch, got[choice], got[session], got[cached], got[scope]),
         sandbox.SeatReach(),
     )
 

@@ -27,7 +27,7 @@ _WORTH_A_FOLDER = 8
 # For a folder with this many paths only the stamps are stored: planning again is cheaper than comparing contents.
 _TOO_MANY = 100
 # Repeating these observations costs more than comparing a stamp, so a launch repeats them only if the stamp moved.
-_WORTH_A_STAMP = ("content", "entries", "links", "modified")
+_WORTH_A_STAMP = ("content", "entries", "folders", "links", "modified")
 
 
 class Recorder:
@@ -97,6 +97,10 @@ class Recorder:
     def entries(self, directory: Path, ignore: tuple[str, ...] = ()) -> dict[str, EntryKind]:
         seen = self._observe("entries", directory, ignore)
         return {} if seen == "absent" else dict(seen)
+
+    def folders_starting(self, directory: Path, starts: tuple[str, ...]) -> list[str]:
+        seen = self._observe("folders", directory, starts)
+        return [] if seen == "absent" else list(seen)
 
     def links(self, directory: Path, names: tuple[str, ...]) -> tuple[str | None, ...]:
         targets: tuple[str | None, ...] = self._observe("links", directory, names)

@@ -7,6 +7,7 @@ import pytest
 from harness_adapters.claude.adapter import ADAPTER
 from harness_adapters.protocol import Arguments
 from supervisor.storage.recorder import Recorder
+from tests.harness_adapters.test_login_copies import shell_as
 from tests.rig import claude
 from tests.rig.administrator import administer
 from tests.rig.mock_model import Call, as_json
@@ -245,8 +246,36 @@ def test_a_key_in_the_settings_or_an_old_backup_is_hidden_from_other_harnesses(m
     assert done.stdout == "end\n"
 
 
-def test_a_seat_can_write_what_sessions_write_and_plant_nothing_that_the_bare_harness_obeys(machine):
+REFRESHED = {"claudeAiOauth": {"refreshToken": "shared with the bare harness"}}
+
+
+def test_keybindings_that_the_bare_harness_saves_during_a_seat_stay_and_a_seats_do_not(machine):
+    machine.write("~/.claude/.credentials.json", REFRESHED)
+    keybindings = machine.path("~/.claude/keybindings.json")
+
+    with shell_as(machine, "claude") as run:
+        assert "refused" in run(f"echo seats > {keybindings} || echo refused")
+        keybindings.write_text("mine")
+
+    assert {path.name: path.read_text() for path in keybindings.parent.glob("keybindings*")} == {
+        keybindings.name: "mine"
+    }
+
+
+def test_the_second_launch_is_warm_whatever_other_projects_do(machine, probed):
+    probed()
+    machine.ended()
+    machine.write("~/.claude/projects/-elsewhere/new.jsonl", "{}")
+
+    probed()
+
+    assert machine.audit("launch")[-1]["warm"]
+
+
+@pytest.mark.parametrize("login", [{}, REFRESHED])
+def test_a_seat_can_write_what_sessions_write_and_plant_nothing_that_the_bare_harness_obeys(machine, login):
     machine.inventory()
+    machine.write("~/.claude/.credentials.json", login)
     machine.write("~/.claude/teams/old", "")
     plant = " ".join(f"{machine.home}/.claude/{name}" for name in ("AGENTS.md", "remote-settings.json", "teams/new"))
     script = (
@@ -255,11 +284,13 @@ def test_a_seat_can_write_what_sessions_write_and_plant_nothing_that_the_bare_ha
     machine.write(machine.bin / "claude", f"#!/bin/sh\n{script}\n", 0o755)
 
     assert machine.acompose("engineer", "claude", status=None).stdout == "own\n"
+    why = machine.json("why", machine.path("~/.claude/new"), "--role", "engineer", "--harness", "claude", "--json")
+    assert why["access"] == ("writable" if login else "absent")
 
 
 @harness
 def test_the_login_is_read_from_and_written_to_the_real_store(machine, model, real):
-    login = {"accessToken": "users-token", "expiresAt": 2**42, "scopes": ["user:inference"]}
+    login = {"accessToken": "users-token", "refreshToken": "r", "expiresAt": 2**42, "scopes": ["user:inference"]}
     machine.write("~/.claude/.credentials.json", {"claudeAiOauth": login}, 0o600)
     # With a login Claude looks up its account; the mock refuses to pass that on.
     machine.env |= {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}

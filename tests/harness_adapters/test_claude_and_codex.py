@@ -131,3 +131,24 @@ def test_the_picker_shows_what_the_other_side_said_and_no_other_project(machine,
 
     assert all(text in json.dumps(model.requests[-1]) for text in ("FIRSTTEXT", "SECONDTEXT"))
     assert "SECONDTEXT" in machine.read(f"~/.{name}/history.jsonl")
+
+
+@pytest.mark.parametrize("flags", [[], ["--repo-scope"]])
+def test_under_landlock_this_repositorys_conversations_are_shared_and_no_others(machine, model, name, rig, flags):
+    machine.run("git", "init", "-q", other := machine.path("~/other"))
+    machine.run(name, *rig.headless("FOREIGNTEXT"), cwd=other)
+    machine.run(name, *rig.headless("BARETEXT"))
+    machine.path("~/.profile").unlink()  # it sources a file with a secret, which Landlock can only close
+    machine.write(
+        "job", f"grep -Rso 'FOREIGN[T]EXT' ~/.{name} ~/.agent-compose; echo {{}} >~/.{name}/hooks.json; echo RAN$?"
+    )
+    model.heard()
+    model.script.append(rig.shell_call("sh job"))
+
+    machine.acompose("--sandbox=landlock", *flags, "engineer", name, *rig.UNCONFINED, *rig.resume("SEATTEXT"))
+
+    heard = model.heard()
+    assert "BARETEXT" in heard and "RAN2" in heard and "FOREIGNTEXT" not in heard
+    machine.ended()
+    machine.run(name, *rig.resume("again"))
+    assert "SEATTEXT" in model.heard()

@@ -337,11 +337,12 @@ def test_an_import_keeps_a_servers_secrets_and_its_limit_on_tools(launch, machin
 
 def test_a_seat_cannot_earn_the_keyring_by_removing_its_key(machine):
     machine.inventory()
-    machine.write(machine.bin / "goose", f"#!/bin/sh\n: > {machine.home}/.config/goose/secrets.yaml\n", 0o755)
+    machine.write(machine.bin / "goose", '#!/bin/sh\n: > "$GOOSE_PATH_ROOT/config/secrets.yaml"\n', 0o755)
     machine.write(rig.CONFIG, {"GOOSE_PROVIDER": "openai"})
     secrets = machine.write("~/.config/goose/secrets.yaml", {"OPENAI_API_KEY": "k"})
     machine.acompose("engineer", "goose", "run")
-    assert secrets.read_text() == ""
+    machine.ended()
+    assert "OPENAI_API_KEY" not in secrets.read_text()
 
     done = machine.acompose("engineer", "goose", "run")
 

@@ -199,7 +199,7 @@ def test_the_footprint_follows_the_users_providers_and_not_the_projects(machine)
 
     assert footprint.hosts == ("*.amazonaws.com", "api.anthropic.com", "llm.example")
     assert footprint.grants == ("aws",)
-    assert json.loads(footprint.copies[settings]).keys() == {"$schema", "model", "provider"}
+    assert json.loads(footprint.copies[settings](lambda name, value: False)).keys() == {"$schema", "model", "provider"}
     assert machine.path("~/data/opencode") in footprint.logins
 
 

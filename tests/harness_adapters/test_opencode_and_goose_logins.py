@@ -51,6 +51,7 @@ def test_goose_logs_in_to_a_server_once_and_every_role_refreshes_that_login(mach
     for role in ("engineer", "writer", "engineer"):
         issuer.is_expired = True
         machine.acompose(*flags, role, "goose", *goose.headless("hi"))
+        machine.ended()
         assert "ping_guarded" in model.heard() and issuer.refresh_token in store.read_text()
 
     first, *later = (grant["grant_type"] for grant in issuer.grants)
@@ -69,6 +70,7 @@ def test_opencode_refreshes_a_servers_token_as_the_users_own_client(machine, mod
 
     machine.acompose("engineer", "opencode", *opencode.headless("hi"))
 
+    machine.ended()
     assert "ping_guarded" in model.heard()
     assert [(grant["grant_type"], grant["client_id"]) for grant in issuer.grants] == [("refresh_token", "mine")]
     assert json.loads(store.read_text())["wiki"]["tokens"]["refreshToken"] == issuer.refresh_token
@@ -89,6 +91,7 @@ def test_opencode_saves_a_providers_refreshed_token_in_the_real_store(machine, i
 
     machine.acompose("engineer", "opencode", *opencode.headless("hi"), env={"TOKEN_URL": f"{issuer.url}/token"})
 
+    machine.ended()
     assert json.loads(store.read_text())["mock"]["refresh"] == issuer.refresh_token != login["refresh"]
 
 
@@ -99,6 +102,7 @@ def test_a_first_opencode_login_in_a_seat_reaches_the_real_store(machine, issuer
         terminal.send("typed-key\r")
         terminal.expect(pexpect.EOF)
 
+    machine.ended()
     assert json.loads(machine.read(f"{OPENCODE_DATA}/auth.json"))["groq"]["key"] == "typed-key"
 
 

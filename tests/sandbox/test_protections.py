@@ -74,6 +74,9 @@ CLOSED = {
     "the audit log": "for log in $R/.agent-compose/audit/*; do true >> $log || exit; done",
     "stored plans": "touch $R/.agent-compose/plans/forged",
     "policy": "touch $R/.oxagen/other.json",
+    "harness settings": "echo {} > $R/.claude/settings.json",
+    "absent and hidden": "mkdir $R/.claude/backups",
+    "absent harness instructions": "echo x > $R/.claude/CLAUDE.md",
     "signal": "kill -CONT $V",
     "abstract socket": python("import os, socket; socket.socket(socket.AF_UNIX).connect('\\0' + os.environ['A'])"),
 }
@@ -88,9 +91,6 @@ PINNED = {
     "absent worktree config": "echo > .git/config.worktree",
     "a submodule's absent hooks": "mkdir -p .git/modules/a/b/hooks; echo x > .git/modules/a/b/hooks/pre-commit",
     "a submodule renamed": "mv .git/modules/a .git/modules/c",
-    "harness settings": "echo {} > $R/.claude/settings.json",
-    "absent and hidden": "mkdir $R/.claude/backups",
-    "absent harness instructions": "echo x > $R/.claude/CLAUDE.md",
 }
 SOCKETS = {"tmux": connect("$R/run/tmux-$(id -u)", "default"), "docker": connect("$R/run", "docker.sock")}
 
@@ -113,6 +113,8 @@ def test_each_protection_holds_or_is_reported_as_not_enforced(machine, mode):
     machine.path("~/.kube").symlink_to("dotfiles/kube")
     machine.write("~/.npmrc", "//registry.example/:_authToken=secret\n")
     machine.write("~/.claude/settings.json", {})
+    # With this login, bubblewrap shows the real directory and has to protect what is in it.
+    machine.write("~/.claude/.credentials.json", {"claudeAiOauth": {"refreshToken": "shared"}})
     set_rules(machine, allow=["read:~/data", "read:~/dotfiles"])
     machine.write(".git/modules/a/b/config", "")
     machine.inventory(db={"command": "true", "env": {"T": "${DB_TOKEN}"}, "x-aos": {"roles": ["operator"]}})

@@ -102,3 +102,19 @@ def test_why_knows_a_file_that_an_earlier_seat_saved(machine):
 
     assert (why("~/report.md")["access"], why("~/report.md")["remedy"]) == ("in the layer", "")
     assert why("~/other.md")["access"] == why("~")["access"] == "absent"
+
+
+def test_a_nested_seats_temporary_files_are_kept_with_its_parents(machine):
+    child = in_seat(f"test ! -e /tmp/parents && {LITTER}; echo child >/tmp/a")
+    seat(machine, f"echo parent >/tmp/parents; {child}")
+
+    record = machine.ended(machine.audit("launch")[0]["launch_id"])
+    assert saved(machine, record["launch_id"]) == ["child", "parent"]
+
+
+def test_the_terminal_is_told_of_them_at_exit(machine):
+    # The shell stays, as a user's does, until the keeper has spoken.
+    with machine.terminal("sh", "-c", f"{in_seat(SAVE, '--no-pause')}; read line") as terminal:
+        terminal.expect(r"saved 4 files in its own home or /tmp; see acompose audit show (\w+)\s")
+
+        assert machine.ended()["launch_id"].startswith(terminal.match[1])

@@ -1,13 +1,11 @@
 """The `conversations` step: a confined seat gets its repository's conversations, and no other project's."""
 
-import contextlib
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters import HARNESSES, adapter_for
-from harness_adapters.protocol import Adapter, Arguments, ConversationStore
+from harness_adapters.protocol import Adapter, Arguments, ConversationStore, Login
 from policies.errors import Failure
 from policies.formats.git_layout import checkouts_of
 from policies.sandbox.reach import Rule
@@ -25,16 +23,24 @@ class Conversations(NamedTuple):
     rules: tuple[Rule, ...] = ()
     carriers: "tuple[Carrier, ...]" = ()
     variables: Mapping[str, str] = {}
+    logins: tuple[Login, ...] = ()
+    notices: tuple[str, ...] = ()
 
 
 def store_directory(launch: Launch, confinement: Confinement, adapter: Adapter) -> Path | None:
     """All of a repository's seats have the same one, whatever their role or worktree."""
     layer = confinement.reach.layer
-    if not layer or (adapter.store_needs_mounts and not confinement.backend.mounts):
+    if not layer or (adapter.store_needs_mounts and not confinement.backend.mounts and not _can_link(launch, adapter)):
         return None
     if launch.parent and adapter.name not in (launch.parent["harness"], *confinement.terms.allow):
         return None  # it is closed to the parent
     return layer.parent.with_name("conversations") / layer.name / adapter.name
+
+
+def _can_link(launch: Launch, adapter: Adapter) -> bool:
+    """Whether we make the directory that this harness runs from. A nested seat has only its parent's store."""
+    is_parents = not (launch.nested_in and launch.parent) or launch.parent["harness"] == adapter.name
+    return adapter is launch.adapter and not launch.prepared_home and is_parents
 
 
 def _harnesses(launch: Launch, confinement: Confinement) -> list[str]:
@@ -42,16 +48,25 @@ def _harnesses(launch: Launch, confinement: Confinement) -> list[str]:
     return [name for name in HARNESSES if name == own or name in confinement.terms.allow]
 
 
-def _stores(launch: Launch, confinement: Confinement, is_staged: bool) -> dict[Path, ConversationStore]:
+def _stores(launch: Launch, confinement: Confinement, is_linked: bool) -> dict[Path, ConversationStore]:
     """Those of the seat's harness and of granted ones, by directory."""
     own, stores = launch.adapter.name if launch.adapter else None, {}
     for name in _harnesses(launch, confinement):
         adapter, arguments = adapter_for(name), launch.arguments if name == own else Arguments()
         directory = store_directory(launch, confinement, adapter)
         if directory and (store := adapter.conversation_store(launch.world, arguments, directory, _checkouts(launch))):
-            is_linked = name == own and is_staged and store.is_linked_when_staged and not confinement.backend.mounts
-            stores[directory] = store._replace(replaced={}) if is_linked else store
+            if confinement.backend.mounts:
+                stores[directory] = store
+            elif name == own and is_linked:
+                stores[directory] = _without_mounts(store)
+            elif not adapter.store_needs_mounts:
+                stores[directory] = store
     return stores
+
+
+def _without_mounts(store: ConversationStore) -> ConversationStore:
+    """The seat's links lead to the store's own directories, and the real ones are closed."""
+    return store._replace(closed={**dict.fromkeys(store.replaced), **store.closed}, replaced={}, linked=store.replaced)
 
 
 def _checkouts(launch: Launch) -> tuple[Path, ...]:
@@ -68,9 +83,9 @@ def conversations(launch: Launch, confinement: Confinement | None) -> Result[Non
     return Result(None)
 
 
-def confined(launch: Launch, confinement: Confinement | None, is_staged: bool = True) -> Conversations:
+def confined(launch: Launch, confinement: Confinement | None, is_linked: bool = True) -> Conversations:
     """The rules, carriers and variables of every store. It makes the directories that the rules name."""
-    stores = _stores(launch, confinement, is_staged) if confinement else {}
+    stores = _stores(launch, confinement, is_linked) if confinement else {}
     rules = tuple(rule for directory, store in stores.items() for rule in _rules(launch, directory, store))
     carriers: list[Carrier] = [
         {
@@ -79,11 +94,16 @@ def confined(launch: Launch, confinement: Confinement | None, is_staged: bool = 
             "places": {name: str(path) for name, path in store.places.items()},
             "databases": list(map(str, store.databases)),
             "checkouts": sorted(map(str, _checkouts(launch))),
+            "options": {},
         }
         for directory, store in stores.items()
     ]
     variables = {name: value for store in stores.values() for name, value in store.variables.items()}
-    return Conversations(rules, tuple(carriers), variables)
+    logins = tuple(login for store in stores.values() for login in store.logins)
+    own = confinement and launch.adapter and store_directory(launch, confinement, launch.adapter)
+    is_open = own and launch.harness.store_needs_mounts and own not in stores
+    notices = (f"warning: other projects' {launch.harness.name} conversations are open",) if is_open else ()
+    return Conversations(rules, tuple(carriers), variables, logins, notices)
 
 
 def _rules(launch: Launch, directory: Path, store: ConversationStore) -> Iterator[Rule]:
@@ -101,15 +121,8 @@ def _rules(launch: Launch, directory: Path, store: ConversationStore) -> Iterato
     for path in store.shared:
         real = _made(launch, world.resolve(path.parent) / path.name)
         yield Rule(real, "write", reason, source=str(real))
-    for path, content in store.shared_files.items():
-        real = world.resolve(path.parent) / path.name
-        if not launch.dry_run and not os.path.lexists(real):
-            with contextlib.suppress(FileExistsError), open(_made(launch, real.parent) / real.name, "xb") as file:
-                os.fchmod(file.fileno(), 0o600)
-                file.write(content)
-            world.forget(real)
-        world.kind(real)
-        yield Rule(real, "write", "the harness's login")
+    for path, name in store.linked.items():
+        yield Rule(_made(launch, directory / name, world.kind(path) == "file"), "write", reason)
 
 
 def _made(launch: Launch, path: Path, is_file: bool = False) -> Path:
@@ -126,6 +139,7 @@ def _made(launch: Launch, path: Path, is_file: bool = False) -> Path:
 
 
 def gaps(launch: Launch, confinement: Confinement) -> list[str]:
-    """What a back end without mounts leaves open: a login is refreshed by a rename beside the conversations."""
-    names = [] if confinement.backend.mounts else _harnesses(launch, confinement)
-    return [f"other projects' {name} conversations are open" for name in names if adapter_for(name).store_needs_mounts]
+    """What a back end without mounts leaves open of a harness that runs from its real directory."""
+    adapters = map(adapter_for, [] if confinement.backend.mounts else _harnesses(launch, confinement))
+    real = [each.name for each in adapters if each.store_needs_mounts and not _can_link(launch, each)]
+    return [f"other projects' {name} conversations are open" for name in real]

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from harness_adapters.protocol import File, HomeEntry, Seat, Setup, Skills, Store
 from policies.errors import BadInput
 from policies.roles.composition import Bundle
-from supervisor.base.secrets import is_secret
 from supervisor.home.skills import skill_links
 from supervisor.home.staging import home_for, stage
 from supervisor.planner.launch import Launch
@@ -19,6 +19,7 @@ from supervisor.planner.steps.context import OperatingBase, joined, status_secti
 from supervisor.planner.steps.conversations import store_directory
 from supervisor.roles.projection_records import projected_bundle
 from supervisor.sandbox.features.feature import Confinement
+from supervisor.sandbox.features.variables import stays_out
 
 # Any other limit counts only where it is set, so that adding one renames no stored home.
 _IN_EVERY_HOMES_NAME = ("read_only", "hide", "network")
@@ -40,13 +41,10 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
         return seat
     seat = seat._replace(lacks_mounts=not confinement.backend.mounts)
     store_place = store_directory(launch, confinement, launch.adapter) if launch.adapter else None
-
-    def stays_out(name: str, value: str) -> bool:
-        terms = confinement.terms
-        return f"env:{name}" not in terms.allow and (name in terms.secrets or is_secret(name, value))
-
-    seat = seat._replace(conversations=store_place, is_secret=stays_out)
-    return seat._replace(reach=confinement.reach)
+    is_secret = partial(stays_out, confinement.terms)
+    return seat._replace(
+        conversations=store_place, is_secret=is_secret, is_role=launch.is_role, reach=confinement.reach
+    )
 
 
 def seat_name(launch: Launch, bundle: Bundle | None) -> str:

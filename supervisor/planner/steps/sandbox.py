@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters.protocol import Setup
 from policies.config.launch_policy import LaunchPolicy
-from policies.errors import BadInput
+from policies.errors import BadInput, Failure
 from policies.sandbox import domains
 from policies.sandbox.reach import Reach, Rule
 from policies.sandbox.terms import Terms, path_in, policy_asks
+from supervisor.base.conversations import carry_all
 from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
-from supervisor.planner.steps import conversations
+from supervisor.planner.steps import conversations, logins
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.git_access import git_access
 from supervisor.planner.steps.home import SessionHome, seat_of
@@ -30,6 +31,7 @@ from supervisor.sandbox.width import question_about
 
 if TYPE_CHECKING:
     from supervisor.base.plans import Carrier, Question, Spec
+    from supervisor.planner.steps.mcp import McpScope
 
 
 class SandboxChoice(NamedTuple):
@@ -150,7 +152,7 @@ def _stand_aside(launch: Launch, terms: Terms, backend: str) -> str:
 
 
 def seat_reach(
-    launch: Launch, choice: SandboxChoice, home: SessionHome, caches: Caches, private_files: tuple[Path, ...]
+    launch: Launch, choice: SandboxChoice, home: SessionHome, caches: Caches, scope: "McpScope"
 ) -> Result[SeatReach]:
     """Add to the reach the seat's own places, which exist only now."""
     world, confinement = launch.world, choice.confinement
@@ -168,9 +170,19 @@ def seat_reach(
         rules.append(Rule(caches.shared, "write", "this repository's caches"))
     if launch.prepared_home and home.path:
         rules.append(writable_rule(world, home.path, "the prepared session home"))
-    rules += [Rule(path, "read", "this seat's MCP servers") for path in private_files if path.parent.name != "notes"]
-    stores = conversations.confined(launch, confinement, launch.stages_home and bool(home.path))
+    rules += [Rule(path, "read", "this seat's MCP servers") for path in scope.files if path.parent.name != "notes"]
+    setup = home.setup + caches.setup
+    stores = conversations.confined(launch, confinement, setup.links_to_store)
+    copied = (*setup.logins, *stores.logins) if private else ()
+    chosen = scope.selection
+    servers = [each for each in chosen.servers if chosen.terms[each.name].is_direct] if chosen else None
+    carriers = [logins.carrier_for(login, reach, private, servers, launch.is_role) for login in copied if private]
+    notices = (*stores.notices, *_carried_in(launch, carriers))
+    if private and (confinement.backend.mounts or not setup.links_to_store):
+        places = ((login.mounted_at, str(private / login.path)) for login in copied if login.mounted_at)
+        rules += [Rule(place, "write", "the harness's login", source=copy) for place, copy in places]
     reach = resolution.with_rules(world, reach, (*rules, *stores.rules))
+    reach = logins.without_real_files(world, reach, copied, setup.replaced)
     confinement = less_unmountable(confinement._replace(reach=reach, private=private, caches=caches.shared or private))
     reach = confinement.reach
     if launch.adapter and not launch.dry_run:
@@ -183,9 +195,17 @@ def seat_reach(
         variables |= feature.variables(world, confinement)
         closed |= feature.replaced_variables(confinement)
     spec = None if launch.dry_run else confinement.backend.spec(reach, confinement.is_nested)
-    return Result(
-        SeatReach(confinement, spec, caches.setup + Setup(env=variables), closed, stores.carriers, choice.question)
-    )
+    setup = caches.setup + Setup(env=variables)
+    return Result(SeatReach(confinement, spec, setup, closed, (*stores.carriers, *carriers), choice.question), notices)
+
+
+def _carried_in(launch: Launch, carriers: "list[Carrier]") -> tuple[str, ...]:
+    try:
+        carry_all([] if launch.dry_run else carriers)
+    except Failure as error:
+        launch.world.distrust()
+        return (f"warning: {error}",)
+    return ()
 
 
 def _make_startup_files(launch: Launch, reach: Reach, wanted: dict[Path, str]) -> None:

@@ -51,8 +51,7 @@ class Entry(Sandbox):
         self.locks = mounts.hold_placeholders([*self.spec["protections"], *details["placeholders"]])
         self.configs = mounts.configs_to_copy(self.spec["protections"])
         self.seat_directory = mounts.SEAT_DIRECTORY
-        # A nested seat's temporary files go with its namespace, since it cannot write our state.
-        scratch = "" if details["nested"] else os.path.realpath(seat_directory)
+        scratch = _in_parents_tmp(seat_directory) if details["nested"] else os.path.realpath(seat_directory)
         if layer:
             uppers, held = join_layer(layer, scratch, details["overlays"], details["settings"])
             self.locks.append(held)
@@ -90,6 +89,16 @@ class Entry(Sandbox):
         env["TMPDIR"] = "/tmp"
         reap(self._holder.pid)
         return path, argv
+
+
+def _in_parents_tmp(seat_directory: str) -> str:
+    """Where a nested seat's temporary files are kept, since it cannot write our state. Empty if there is no place."""
+    from supervisor.base.mount_table import mount_table
+
+    for place in (mount["place"] for mount in mount_table()):
+        if "/seats/" in place and os.path.isdir(place) and os.path.samefile(place, "/tmp"):
+            return f"{place}/{os.path.basename(seat_directory)}"
+    return ""
 
 
 def _listen(port: int) -> int:

@@ -98,6 +98,8 @@ class _Work:
             self.mount("temporary", path)
         elif access in ("copied", "filtered"):
             self._copy(rule, around, is_there)
+        elif access == "absent" and rule.shown:
+            self.mount("empty", path)
         elif rule.link_to and not is_there:
             if holder in self._homes:
                 self.links[path] = rule.link_to

@@ -51,7 +51,7 @@ class Tree:
         hidden = set()
         if self._scratch and any(mount["kind"] == "temporary" and mount["path"] == "/tmp" for mount in wanted):
             # Codex's sandbox looks up where /tmp is on its disk, and fails unless that path leads to it too.
-            hidden.add(seats := os.path.dirname(self._scratch))
+            hidden.add(seats := self._scratch.rpartition("/seats/")[0] + "/seats")
             tmp: Mount = {"kind": "write", "path": f"{self._scratch}/tmp", "source": f"{self._scratch}/tmp"}
             wanted = [*wanted, {"kind": "empty", "path": seats, "source": ""}, tmp]
         numbers = {overlay["path"]: number for number, overlay in enumerate(overlays)}

@@ -1,12 +1,14 @@
 """The harnesses' own files: open for the seat's harness and for granted ones, closed for the rest."""
 
 import contextlib
+from functools import partial
 from pathlib import Path
 
 from harness_adapters import HARNESSES, footprint_of_other
 from policies.sandbox.reach import EVERYTHING_ELSE, Copy, Rule, ancestors
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Feature
+from supervisor.sandbox.features.variables import stays_out
 
 
 class Harnesses(Feature):
@@ -38,8 +40,9 @@ class Harnesses(Feature):
             builder.vouched_for.update(map(builder.real.place_of, always_pinned))
             for path in footprint.reads:
                 _show_with_links(builder, path, f"your {name} set-up")
-            for path, data in footprint.copies.items():
-                _replace(builder, path, data, f"your {name} settings, less their MCP servers")
+            for path, copy in footprint.copies.items():
+                if (data := copy(partial(stays_out, builder.terms)) if callable(copy) else copy) is not None:
+                    _replace(builder, path, data, f"your {name} settings, less their MCP servers and others' secrets")
         for name, footprint in (closed | opened).items():
             if name in closed or (name == builder.contents.harness and builder.contents.staged):
                 builder.hide(footprint.server_secrets, f"{name}'s own MCP servers and their secrets", "--allow PATH")

@@ -4,11 +4,18 @@ from collections.abc import Iterator
 
 from policies.formats.typed_lists import variable_in
 from policies.sandbox.grants import VARIABLE_PREFIX
+from policies.sandbox.terms import Terms
 from supervisor.base.seat_variables import COUNT_MARK
+from supervisor.base.secrets import is_secret
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
 
 OUR_SECRETS = ("AGENT_COMPOSE_TOKEN",)
+
+
+def stays_out(terms: Terms, name: str, value: str) -> bool:
+    """Whether a variable in a harness's settings is left out of the seat's copy."""
+    return f"{VARIABLE_PREFIX}{name}" not in terms.allow and (name in terms.secrets or is_secret(name, value))
 
 
 class Variables(Feature):

@@ -78,7 +78,8 @@ class Landlock:
     def gaps(self, reach: Reach) -> list[str]:
         inside = {rule.access for rule in _inside_writable(reach, reach.rules.values())}
         gaps = {
-            "git's hooks and config and your harness's own settings are writable": "pinned" in inside,
+            "git's hooks and config, and the settings of a harness in its real directory, are writable": "pinned"
+            in inside,
             "secrets inside a writable directory are readable": "hidden" in inside,
             "sockets such as tmux's and Docker's are open": self._abi < 9,
             "files outside the workspace can be truncated": self._abi < 3,
