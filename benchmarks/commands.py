@@ -36,6 +36,8 @@ GROWTH, TARGET, ROUNDS = 10, 12, 3
 TIMED_ELSEWHERE = {
     "dispatch": "the dispatch suite",
     "audit": "the audit suite",
+    "changes": "the checkpoints suite",
+    "undo": "the checkpoints suite",
     "config build": "the config suite",
     "audit summary": "the audit suite",
     "audit show": "the audit suite",

@@ -49,11 +49,13 @@ def begin(plan: "CheckpointPlan", launch_id: str, pid: int) -> int:
     return file
 
 
-def append(path: str, kind: "Kind", listing: str, durable: bool = False) -> None:
+def append(path: str, kind: "Kind", listing: str, durable: bool = False, time_ns: int | None = None) -> None:
     file = os.open(path, os.O_WRONLY | os.O_APPEND)
     try:
         # The newline comes first, so that half a line from a full disk does not spoil the next.
-        write_all(file, f"\n{as_json({'kind': kind, 'time_ns': time.time_ns(), 'listing': listing})}".encode())
+        write_all(
+            file, f"\n{as_json({'kind': kind, 'time_ns': time_ns or time.time_ns(), 'listing': listing})}".encode()
+        )
         if durable:
             os.fsync(file)
     finally:
@@ -92,12 +94,13 @@ class History:
         return self.is_held and not self.exit
 
 
-def histories_in(store: str) -> list[History]:
-    """Those with a checkpoint, oldest first."""
+def histories_in(store: str, since_ns: int = 0) -> list[History]:
+    """Those with a checkpoint, oldest first. `since_ns` passes over those that have not grown since about then."""
     found = []
     for name in os.listdir(f"{store}/seats") if os.path.isdir(f"{store}/seats") else ():
         try:
-            found.append(History(history_path(store, name)))
+            if os.stat(path := history_path(store, name)).st_mtime_ns > since_ns - 10**9:
+                found.append(History(path))
         except (FileNotFoundError, ValueError):
             continue  # its launch was given up
     return sorted((each for each in found if each.checkpoints), key=lambda each: each.checkpoints[0]["time_ns"])

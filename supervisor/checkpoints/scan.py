@@ -6,12 +6,13 @@ Those dates are our own record, and include the one that no program can set, so 
 import os
 import stat
 
-from supervisor.base.proof import pack_stamps, stamp_of
+from supervisor.base.proof import stamp_of
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.tree_walk import open_listable
 from supervisor.checkpoints.directory import REPLACED, DirectoryReader, status_of
 from supervisor.checkpoints.reading import read_entry
 from supervisor.checkpoints.selection import MAX_DEPTH, MAX_NAMES, Rules
+from supervisor.checkpoints.stamps import untouched
 from supervisor.checkpoints.store import GIT
 
 TYPE_CHECKING = False
@@ -27,6 +28,8 @@ class Scan:
     def __init__(self, reader: DirectoryReader, before: "dict[str, Seen]") -> None:
         self._reader, self._before = reader, before
         self._store, self._allowance, self._thorough = reader.store, reader.allowance, reader.thorough
+        # git only ever adds and removes loose objects, which their directory's own dates show.
+        self._untouched = untouched(before, [path for path in before if self._thorough or not _holds_loose(path)])
         self.seen: dict[str, Seen] = {}
 
     def top(self, path: str, is_git: bool) -> "Entry | None":
@@ -47,8 +50,7 @@ class Scan:
         if not (status := status_of(parent, name)) or not stat.S_ISDIR(status.st_mode):
             return None
         known = self._before.get(path)
-        holds_loose_objects = in_git is not None and in_git[:-2] == "objects/"
-        if holds_loose_objects and not self._thorough and known and known["stamp"] == stamp_of(status):
+        if in_git and _holds_loose(path) and not self._thorough and known and known["stamp"] == stamp_of(status):
             self.seen[path] = known
             return known["entry"]
         is_shut = self._thorough and status.st_mode & 0o500 != 0o500
@@ -87,7 +89,7 @@ class Scan:
         known, entries = self._before.get(path), None
         is_same = known and known["stamp"] == stamp_of(status)
         rules = outer.within(path, known["is_checkout"], known["ignore_file"]) if known and is_same else outer
-        if known and is_same and self._still_holds(known, directory, rules):
+        if known and is_same and self._still_holds(known, path, rules):
             seen = known
         else:
             names = os.listdir(directory)
@@ -108,18 +110,16 @@ class Scan:
         self.seen[path] = seen
         return seen["entry"]
 
-    def _still_holds(self, known: "Seen", directory: int, rules: Rules) -> bool:
+    def _still_holds(self, known: "Seen", path: str, rules: Rules) -> bool:
         if known["judged_by"] not in (None, (rules.ignoring, rules.tracking)):
             return False
         if self._allowance.judges_anew or (known["is_partial"] and self._allowance.has_room):
             return False
-        try:
-            # This is most of a launch's checkpoint, so the loop runs in C.
-            os.fchdir(directory)
-            names = known["files"].split("\0") if known["files"] else []
-            return pack_stamps(list(map(stamp_of, map(os.lstat, names)))) == known["stamps"]
-        except OSError:
-            return False
+        return path in self._untouched
+
+
+def _holds_loose(path: str) -> bool:
+    return path[:-2].endswith("/objects/")
 
 
 def _is_git(directory: int, name: str, in_git: str | None) -> bool:

@@ -10,13 +10,13 @@ from policies.runs_later import why_it_runs_later
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.tree_walk import walk
 from supervisor.checkpoints.git_view import Git
-from supervisor.checkpoints.history import History, history_path
+from supervisor.checkpoints.history import History, append, histories_in, history_path
 from supervisor.checkpoints.repository import LATER, OTHER_WORKTREE, UNNEEDED
 from supervisor.checkpoints.retention import copy_linked
 from supervisor.checkpoints.review import Change, Review
 from supervisor.checkpoints.selection import Rules, names_in
 from supervisor.checkpoints.store import Store, is_kept
-from supervisor.checkpoints.taking import take
+from supervisor.checkpoints.taking import scan
 from supervisor.checkpoints.timeline import Timeline
 from supervisor.checkpoints.trees import Tree, is_git, is_within, parents_of
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from supervisor.base.plans import CheckpointPlan
 
 _SEARCH_SECONDS = 10
+# A file's clock can be this far behind ours.
+_TICK_NS = 10_000_000
 
 
 class Summary(NamedTuple):
@@ -36,15 +38,23 @@ class Summary(NamedTuple):
     """The deleted files that git cannot bring back."""
 
 
-def at_exit(plan: "CheckpointPlan", launch_id: str, env: Mapping[str, str]) -> Summary | None:
+def at_exit(plan: "CheckpointPlan", launch_id: str, env: Mapping[str, str], ended_ns: int) -> Summary | None:
     """Take a seat's last checkpoint. None if it has no first one."""
     path = history_path(plan["store"], launch_id)
     if not os.path.exists(path) or not History(path).checkpoints:
         return None
-    take(plan, launch_id, "exit")
-    history = History(path)
     with Store(plan["store"]) as store, Git(env, plan["workspace"]) as git:
-        review = Review(git, Timeline(store, history, history.checkpoints[0], history.checkpoints[-1]["listing"]))
+        listing = scan(store, plan, "exit")[0]
+        # If the next seat is already at work, its first checkpoint is what this one left.
+        firsts = [
+            each.checkpoints[0]
+            for each in histories_in(store.path, since_ns=ended_ns)
+            if each.plan["workspace"] == plan["workspace"]
+        ]
+        listing = next((each["listing"] for each in firsts if each["time_ns"] > ended_ns), listing)
+        append(path, "exit", listing, time_ns=ended_ns)
+        history = History(path)
+        review = Review(git, Timeline(store, history, history.checkpoints[0], listing))
         judged = {each.path for each in review.changes if each.git and each.path.endswith("/config")}
         dangerous = [path for path in runs_later(review) if path not in judged and _why(review, path, False)]
         gone = [ref.name for each in review.repositories for ref in each.refs if not (ref.new or each.is_broken)]
@@ -150,7 +160,7 @@ def written_in_left_out(review: Review, began_ns: int, ended_ns: int | None) -> 
         for path, status in _files_in(top):
             if not (is_complete := time.monotonic() < deadline):
                 break
-            if began_ns <= status.st_ctime_ns <= (ended_ns or status.st_ctime_ns):
+            if began_ns - _TICK_NS <= status.st_ctime_ns <= (ended_ns or status.st_ctime_ns):
                 paths.append(path)
                 if reason := _why(review, path, _is_program(status.st_mode)):
                     reasons[path] = reason

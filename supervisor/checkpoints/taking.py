@@ -1,6 +1,7 @@
 """Taking one checkpoint."""
 
 import errno
+import fcntl
 import os
 
 from supervisor.base import plans
@@ -48,25 +49,16 @@ def read_cache(path: str) -> "Cache | None":
 
 def take(plan: "CheckpointPlan", launch_id: str, kind: "history.Kind", unless: str = "") -> dict[str, str]:
     """Add a checkpoint to a seat's history, `unless` it would have that listing. Returns `Allowance.surprises`."""
-    try:
-        with Store(plan["store"]) as store:
-            listing, surprises = scan(store, plan, kind)
-            if listing != unless:
-                history.append(history.history_path(store.path, launch_id), kind, listing)
-            return surprises
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        from supervisor.checkpoints.retention import sweep
-
-        sweep(plan["store"])  # or the half that was written would keep the disk full
-        raise OSError(error.errno, error.strerror, plan["store"]) from None
+    with Store(plan["store"]) as store:
+        listing, surprises = scan(store, plan, kind)
+        if listing != unless:
+            history.append(history.history_path(store.path, launch_id), kind, listing)
+        return surprises
 
 
 def scan(store: Store, plan: "CheckpointPlan", kind: "history.Kind") -> tuple[str, dict[str, str]]:
     """Store the workspace as it is now. Returns the digest of its listing, and `Allowance.surprises`."""
     cache = read_cache(cache_path(store.path, plan["workspace"]))
-    here = os.open(".", getattr(os, "O_PATH", os.O_RDONLY))
     try:
         if cache and os.path.exists(store.path_of(cache["listing"])):
             try:
@@ -74,9 +66,14 @@ def scan(store: Store, plan: "CheckpointPlan", kind: "history.Kind") -> tuple[st
             except Damaged as damage:
                 damage.discard()
         return _scan(store, plan, kind, None)
-    finally:
-        os.fchdir(here)
-        os.close(here)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        from supervisor.checkpoints.retention import sweep
+
+        fcntl.flock(store.lock, fcntl.LOCK_UN)
+        sweep(store.path)  # or the half that was written would keep the disk full
+        raise OSError(error.errno, error.strerror, store.path) from None
 
 
 def _scan(

@@ -35,6 +35,7 @@ class AfterExit:
         self._places = places
         self._restorer = restorer
         self._status = status
+        self._ended_ns = time.time_ns()
         self._summary: Summary | None = None
         self._record: ExitBody = {
             "event": "exit",
@@ -42,7 +43,7 @@ class AfterExit:
             "harness": seat["plan"]["record"]["harness"],
             "exit_code": None,
             "signal": None,
-            "duration_ms": round((time.time_ns() - seat["began_ns"]) / 1e6, 2),
+            "duration_ms": round((self._ended_ns - seat["began_ns"]) / 1e6, 2),
             "changed": [],
             "changed_complete": True,
             "ended_processes": 0,
@@ -109,7 +110,7 @@ class AfterExit:
             from supervisor.checkpoints.summary import at_exit
 
             try:
-                if summary := at_exit(plan, self._seat["launch_id"], self._seat["env"]):
+                if summary := at_exit(plan, self._seat["launch_id"], self._seat["env"], self._ended_ns):
                     self._summary, self._record["changes"] = summary, summary.counts
             finally:
                 collect_when_due(self._seat["env"])

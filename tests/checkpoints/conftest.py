@@ -1,0 +1,3 @@
+from tests.keeper.conftest import seat
+
+__all__ = ["seat"]

@@ -1,0 +1,124 @@
+"""`undo` takes back what the seat did, and loses nothing of anybody else's."""
+
+import pytest
+
+from tests.rig.git_layouts import use_git_with_reftables
+from tests.rig.machine import eventually
+from tests.rig.workspaces import files_in, seat_runs, sh, state_of, with_work
+
+pytestmark = pytest.mark.empty_home
+
+
+def tip(machine, name):
+    return machine.run("git", "rev-parse", "--verify", "--quiet", name, status=None).stdout
+
+
+def test_it_asks_restores_chosen_paths_and_can_itself_be_undone(machine):
+    before = with_work(machine)
+    seat_runs(machine, "git commit -qam Second; git clean -qfx; echo x > src/new")
+    after = state_of(machine)
+
+    assert "no terminal to ask on" in machine.acompose("undo", status=1).stderr
+    assert not machine.json("undo", "--json")["done"]
+    assert "neither the checkpoint" in machine.acompose("undo", "--yes", "--", "typo", status=1).stderr
+    with machine.terminal("acompose", "undo") as terminal:
+        terminal.expect(r"bring back +\.env.*Go on\?")
+        terminal.sendline("n")
+        terminal.expect("nothing was undone")
+    assert state_of(machine) == after
+
+    machine.acompose("undo", "--yes", "--", "../.env", "new", cwd=machine.path("src"))
+    assert machine.path(".env").exists() and not machine.path("src/new").exists() and not machine.path("notes").exists()
+    assert sh(machine, "git log -1 --format=%s") == "Second\n"
+    machine.acompose("undo", "--yes")
+    assert state_of(machine) == before
+    machine.acompose("undo", "--yes", "--to", "2")
+    assert state_of(machine) == after
+
+
+def test_the_users_later_work_stays_or_is_saved(machine):
+    with_work(machine)
+    seat_runs(machine, "echo seat > src/a; echo seat > notes; mkdir made; echo x > made/seats; git branch -D side")
+    sh(machine, "echo mine > src/a; echo mine > made/mine; rm .env; git commit -qm Mine; git gc -q")
+    mine = tip(machine, "main")
+
+    plan = machine.json("undo", "--yes", "--json")
+
+    assert (machine.read("src/a"), machine.read("notes")) == ("edited\n", "notes\n")
+    assert list(files_in(machine.path("made"))) == ["mine"] and not machine.path(".env").exists()
+    assert tip(machine, "main") == mine and tip(machine, "side")
+    assert sh(machine, "git diff --cached") == ""
+    assert {each["name"]: each["left"] for each in plan["refs"]}["refs/heads/main"] == "changed after the seat ended"
+    machine.acompose("undo", "--yes", "--to", str(plan["saved_as"]), "--", "src/a")
+    assert machine.read("src/a") == "mine\n"
+
+
+@pytest.mark.parametrize("refs", ["files", "reftable"])
+def test_other_worktrees_keep_their_branches_index_and_files(machine, refs):
+    if refs == "reftable":
+        use_git_with_reftables(machine)
+        sh(machine, "rm -rf .git; git init -q --ref-format=reftable")
+    with_work(machine)
+    sh(machine, "git worktree add -q ../linked; git worktree add -q ../linked/inner; git pack-refs --all")
+    first, linked = tip(machine, "main"), machine.path("~/linked")
+    # One script stands for the seat and for those who work beside it meanwhile.
+    others = "git -C ../project commit -qm Users; echo x > inner/x; git -C inner add x; git -C inner commit -qm Inner"
+    own = "echo x > x; git add x; git commit -qm Seats; git branch -D side; git branch new; git stash clear"
+    seat_runs(machine, f"{own}; {others}", "--sandbox=off", cwd=linked)
+    theirs = [state_of(machine, top)[0] for top in (machine.project, linked / "inner")], tip(machine, "main")
+
+    plan = machine.acompose("undo", "--yes", cwd=linked).stdout
+
+    assert "main" in plan.partition("It will leave what another worktree")[2]
+    assert ([state_of(machine, top)[0] for top in (machine.project, linked / "inner")], tip(machine, "main")) == theirs
+    assert tip(machine, "linked") == tip(machine, "side") == first != tip(machine, "inner") and tip(machine, "new")
+    assert sh(machine, "git status -s; git -C inner status -s; git stash list | wc -l", linked) == "?? inner/\n1\n"
+    machine.acompose("undo", "--yes", "--ref", "new", cwd=linked)
+    assert not tip(machine, "new") and tip(machine, "main") == theirs[1]
+    machine.run("git", "fsck", "--full")
+
+
+def test_a_workspace_that_is_gone_returns_from_where_it_was_or_by_name(machine):
+    before = with_work(machine)
+    launch = seat_runs(machine, "rm -rf ../project", "--sandbox=off")["launch_id"]
+
+    assert launch[:8] in machine.acompose("undo", cwd=machine.home, status=1).stderr
+    machine.acompose("undo", launch[:4], "--yes", cwd=machine.home)
+    assert state_of(machine) == before
+
+    sh(machine, "rm -rf ../project; acompose undo --yes")
+    assert state_of(machine) == before
+
+
+def test_two_seats_each_have_their_own_history_with_checkpoints_along_the_way(machine, seat):
+    with_work(machine)
+    first = seat(AGENT_COMPOSE_CHECKPOINT_SECONDS="1")
+    ours = first.record["launch_id"]
+    assert first.can("echo early > notes")
+
+    def kinds(launch):
+        return [each["kind"] for each in machine.json("undo", launch, "--list", "--json")[0]["checkpoints"]]
+
+    log = next(machine.state.glob(f"checkpoints/*/seats/{ours}"))
+    eventually(lambda: "periodic" in log.read_text())
+    second = seat()
+    assert second.can("echo late > notes") and not second.can("acompose changes")
+    assert not second.can('test -n "$(ls $R/.agent-compose/checkpoints)" || touch $R/.agent-compose/checkpoints/x')
+    second.end()
+    first.end()
+
+    assert kinds(second.record["launch_id"]) == ["launch", "exit"] and kinds(ours)[:2] == ["launch", "periodic"]
+    assert "name one of" in machine.acompose("undo", "--yes", status=2).stderr
+    assert "at the same time" in machine.acompose("undo", second.record["launch_id"], "--yes").stderr
+    assert machine.read("notes") == "early\n"
+    machine.acompose("undo", ours, "--yes")
+    assert machine.read("notes") == "notes\n"
+
+
+def test_what_is_in_the_way_and_too_large_to_save_is_moved_aside(machine):
+    with_work(machine)
+    seat_runs(machine, "truncate -s 101M src/a")
+
+    (aside,) = machine.json("undo", "--yes", "--json")["moved_aside"]
+
+    assert machine.read("src/a") == "edited\n" and machine.path(aside).stat().st_size == 101 << 20
