@@ -64,15 +64,20 @@ def run(job: "Job", env: dict[str, str], folder: str, stdin: "IO[bytes] | int | 
 
 
 def _main(descriptor: int) -> None:
+    import gc
     import site
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C then ends it with no traceback
     call: Call = channel.receive(descriptor)
     if descriptor != 0:
         os.close(descriptor)
+    gc.disable()  # collecting during imports costs a seventh of the service's start, which a harness waits for
     site.main()
     try:
-        getattr(__import__(call["module"], fromlist=[call["function"]]), call["function"])(**call["arguments"])
+        module = __import__(call["module"], fromlist=[call["function"]])
+        gc.freeze()
+        gc.enable()
+        getattr(module, call["function"])(**call["arguments"])
     except (Failure, OSError) as error:
         terminal.say(cause_of(error))
         sys.exit(1)

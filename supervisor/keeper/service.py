@@ -7,7 +7,8 @@ import hmac
 import os
 import resource
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import h11
 import trio
@@ -25,8 +26,10 @@ from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.grants.desk import Desk
 from supervisor.keeper.grants.ports import Ports
 from supervisor.keeper.holdings import Holdings
-from supervisor.keeper.proxy.server import Proxy
 from supervisor.keeper.status import Status
+
+if TYPE_CHECKING:
+    from supervisor.keeper.proxy.server import Proxy
 
 Handler = Callable[[trio.SocketStream], Awaitable[None]]
 
@@ -68,13 +71,18 @@ class Service:
         self._places = places
         self._control_key = control_key
         self._holdings = Holdings(seat, places["namespace"], partial(os.write, _LIFELINE, b"\0"))
-        self._proxy = Proxy(seat, self._holdings)
         self._gateway = Gateway(seat, gateway_of(seat["plan"]), Status(seat, terminal).say)
         self._requests: list[str] = []
         self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._capacity = min(_MAX_CONNECTIONS, max(most // 8, (most - _SPARE_DESCRIPTORS) // 2))  # each needs two
         self._connections = trio.Semaphore(self._capacity)
+
+    @cached_property
+    def _proxy(self) -> "Proxy":
+        from supervisor.keeper.proxy.server import Proxy  # most seats have none, and their harness waits for us
+
+        return Proxy(self._seat, self._holdings)
 
     async def run(
         self, ports: list[int], seat_socket: int | None, control_socket: int | None, gateway: tuple[int, str] | None

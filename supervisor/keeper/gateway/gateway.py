@@ -6,6 +6,7 @@ from pathlib import Path
 
 import trio
 
+from policies.errors import cause_of
 from policies.mcp.definitions import from_text
 from policies.mcp.servers import Server
 from supervisor.base.environment import state_of
@@ -41,7 +42,12 @@ class Gateway:
     def __init__(self, seat: SeatState, plan: GatewayPlan | None, say: Callable[[str], None]) -> None:
         plan = plan or {"repository": "", "servers": []}
         self._seat, self._repository = seat, plan["repository"]
-        self._served = {planned["name"]: _Served(seat, planned, say) for planned in plan["servers"]}
+        self._served: dict[str, _Served] = {}
+        for planned in plan["servers"]:
+            try:
+                self._served[planned["name"]] = _Served(seat, planned, say)
+            except OSError as error:  # the rest of the service must go on
+                say(f"warning: the MCP server {planned['name']} cannot be served ({cause_of(error)}); launch again")
         self._is_closed = False
 
     async def serve(self, name: str, harness: trio.SocketStream) -> None:

@@ -36,7 +36,8 @@ class Client(NamedTuple):
 class Question(NamedTuple):
     client: Client
     method: str
-    parameters: str
+    level: str
+    """Of the log, which is the only parameter that any of these takes."""
 
 
 class _Entry(TypedDict):
@@ -62,8 +63,7 @@ def question_of(client: Client, request: Message) -> Question | None:
     method, parameters = request["method"], table(request, "params")
     if method not in _REMEMBERED or parameters.get("cursor") is not None:
         return None
-    own = {} if method == INITIALIZE else {name: value for name, value in parameters.items() if name != "_meta"}
-    return Question(client, method, json.dumps({name: value for name, value in own.items() if value is not None}))
+    return Question(client, method, str(parameters.get("level", "")))
 
 
 def same(one: Message, other: Message) -> bool:
@@ -90,7 +90,7 @@ class Memory:
     def recall(self, question: Question) -> Message | None:
         if entry := self._entries.get(_key(question)):
             return entry["answer"] if entry["misses"] < _MAX_MISSES else None
-        trial = self._entries.get(_key(question._replace(client=question.client._replace(name=TRIAL_CLIENT))))
+        trial = self._entries.get(_trial_key(question))
         if trial and question.method == INITIALIZE:  # a server agrees to a version that is older than its own
             handshake = table(trial["answer"], "result")
             version = min(question.client.version, str(handshake.get("protocolVersion")))
@@ -111,8 +111,8 @@ class Memory:
         return None
 
     def forget(self, question: Question) -> None:
-        if _key(question) in self._entries:
-            self._change(_key(question), None)
+        for key in {_key(question), _trial_key(question)} & self._entries.keys():
+            self._change(key, None)
 
     def clear(self) -> None:
         self._entries = {}
@@ -145,5 +145,8 @@ class Memory:
 
 
 def _key(question: Question) -> str:
-    client = question.client
-    return json.dumps([client.has_handshake if client.name == TRIAL_CLIENT else client, *question[1:]])
+    return _trial_key(question) if question.client.name == TRIAL_CLIENT else json.dumps(question)
+
+
+def _trial_key(question: Question) -> str:
+    return json.dumps([question.client.has_handshake, question.method, question.level])

@@ -153,7 +153,7 @@ class RemoteLink:
             self._end(Ending("ended its session", unseen=request))
             await trio.lowlevel.checkpoint()
         if status in (401, 403):
-            return f"answered HTTP {status}; check its token and headers in the inventory"
+            return f'answered HTTP {status}; check its headers, or set "auth": "oauth" if it needs a login'
         errors = [message for message in jsonrpc.messages_in(body) if "error" in message]
         if request["method"] == INITIALIZE and status in (400, 404, 405) and not errors and not self._endpoint:
             await self._nursery.start(self._read_older_stream)
