@@ -62,6 +62,8 @@ for line in sys.stdin:
     log(request := json.loads(line))
     if "id" in request and "method" in request:
         result = answer(request["method"], request.get("params", {}))
+        if result and "io.modelcontextprotocol/protocolVersion" in line:
+            result |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
         send(
             id=request["id"], **({"error": {"code": -32601, "message": "no"}} if result is None else {"result": result})
         )
