@@ -59,6 +59,7 @@ class Seat:
         )
         assert self.can("true")
         self.record = machine.audit("launch")[-1]
+        self.short_id = self.record["launch_id"][:8]
 
     def can(self, command):
         print(f"( {command}\n) </dev/null >/dev/null 2>&1; echo $?", file=self.process.stdin, flush=True)
@@ -91,3 +92,15 @@ def seat(machine):
         yield start
     logged = [json.loads(line) for log in machine.state.glob("diagnostics/*") for line in log.read_text().splitlines()]
     assert [entry for entry in logged if entry["level"] == "error"] == []
+
+
+@pytest.fixture
+def started(machine, seat):
+    """Start a seat, and wait until `allow` can find it."""
+
+    def start(*flags, **options):
+        running = seat(*flags, **options)
+        eventually((machine.state / f"running/{running.record['launch_id']}.keeper").exists)
+        return running
+
+    return start

@@ -4,7 +4,7 @@ import pytest
 
 from tests.rig.lived_in import SECRET_MARK
 from tests.rig.machine import eventually
-from tests.sandbox.probes import set_rules
+from tests.sandbox.probes import python, set_rules
 
 PROBES = {
     "write": "touch ~/code/blog/new",
@@ -21,28 +21,13 @@ PROBES = {
     "through link": "touch ~/shortcut/new",
     "file": "grep notes ~/notes.txt && echo more >> ~/notes.txt",
     "aws": "grep aws ~/.aws/credentials",
-    "npm": "grep authToken ~/.npmrc",
+    "dotfiles": "test -d ~/dotfiles/.git",
+    "secret setting": f"grep {SECRET_MARK} ~/dotfiles/shell/exports",
 }
 
 
 def able(running):
     return {name for name, command in PROBES.items() if running.can(command)}
-
-
-def short_id(running):
-    return running.record["launch_id"][:8]
-
-
-@pytest.fixture
-def started(machine, seat):
-    """Start a seat, and wait until `allow` can find it."""
-
-    def start(*flags, **options):
-        running = seat(*flags, **options)
-        eventually((machine.state / f"running/{running.record['launch_id']}.keeper").exists)
-        return running
-
-    return start
 
 
 def test_a_live_grant_gives_what_a_launch_would_and_revoking_takes_it_back(machine, started):
@@ -53,7 +38,7 @@ def test_a_live_grant_gives_what_a_launch_would_and_revoking_takes_it_back(machi
     machine.path("~/shortcut").symlink_to(machine.write(machine.root / "disk/file", "").parent)
     machine.write("~/notes.txt", "notes")
     set_rules(machine, hide=["~/code/*/.env"])
-    grants = ["~/code", "read:~/work/billing", "~/shortcut", "~/notes.txt", "aws", "npm"]
+    grants = ["~/code", "read:~/work/billing", "~/shortcut", "~/notes.txt", "aws", "read:~/dotfiles"]
     launched = started(*(f"--allow={grant}" for grant in grants))
     expected = able(launched)
     launched.end()
@@ -62,7 +47,9 @@ def test_a_live_grant_gives_what_a_launch_would_and_revoking_takes_it_back(machi
 
     machine.acompose("allow", *grants)
 
-    assert able(running) == expected == {"write", "workspace", "commit", "read", "through link", "file", "aws", "npm"}
+    assert (
+        able(running) == expected == {"write", "workspace", "commit", "read", "through link", "file", "aws", "dotfiles"}
+    )
     assert machine.read("~/notes.txt") == "notesmore\nmore\n"
     # The keeper puts the new pins back, and the workspace's for a shell that was there before the grant.
     for repository in ("~/code/blog", "~/code/app"):
@@ -80,6 +67,114 @@ def test_a_live_grant_gives_what_a_launch_would_and_revoking_takes_it_back(machi
     assert able(running) == {"workspace", "write", "commit"}
     running.end()
     assert [each["action"] for each in machine.audit("grant")] == ["allowed"] * 6 + ["revoked"] * 6 + ["allowed"]
-    assert "revoked aws" in machine.acompose("audit", "show", short_id(running)).stdout
+    assert "revoked aws" in machine.acompose("audit", "show", running.short_id).stdout
     assert not machine.path("~/code/blog/.git/config.worktree").exists()
     assert started().can("! ls -d ~/work && ! ls ~/notes.txt && ! ls -d ~/shortcut && ! ls -d ~/code/blog")
+
+
+def test_whoami_why_ps_and_later_seats_of_its_own_see_a_live_grant(machine, started):
+    data = machine.write("~/data/file", "").parent
+    running = started()
+    nested = f"acompose engineer shell -c 'touch {data}/nested'"
+    assert not running.can(nested)
+    assert running.can(f"acompose why {data} | grep 'to open it: acompose ask'")
+
+    assert f"allowed {data} for seat {running.short_id}" in machine.acompose("allow", "../data").stdout
+
+    running.service().kill()
+    eventually(lambda: not running.status()["service_pid"])
+    assert running.can(f"acompose whoami | grep '^granted.*{data}'") and running.can(nested)
+    assert machine.json("why", data, "--json")["access"] == "writable"
+    assert f"was allowed {data}" in machine.acompose("ps").stdout
+    assert running.can("(acompose engineer shell -c 'until [ -e stop ]; do sleep .05; done' &)")
+    eventually(lambda: len(machine.json("ps", "--json")) == 2 and machine.json("ps", "--json")[1]["grants"])
+    assert machine.acompose("allow", "--revoke", data).stdout.count("revoked") == 2
+    assert [each["grants"]["held"] for each in machine.json("ps", "--json")] == [[], []]
+    assert not running.can(nested) and not running.can(f"acompose --allow {data} engineer shell -c true")
+
+
+def test_what_a_launch_would_refuse_is_refused_and_what_needs_one_names_it(machine, started):
+    machine.write("~/data/file", "")
+    machine.path("planted").symlink_to(machine.path("~/Documents"))
+    running = started("--allow", "history", "--no-pause", STRIPE_SECRET_KEY="sk_test_made0up0value")
+    refusals = {
+        "~": "would open everything",
+        "~/.agent-compose/workspaces": "own state",
+        "read:~/.agent-compose/secrets/control": "does not open other seats' files",
+        "read:~/.ssh": "the grant for that is ssh",
+        "./planted": "a link that a seat could have made",
+        "~/nowhere": "does not exist",
+        "read:~": "cannot be replaced",
+        "shh": "did you mean 'ssh'",
+        "env:STRIPE_SECRET_KEY": "run (with your own -c): acompose --no-pause --allow=history "
+        "--allow=env:STRIPE_SECRET_KEY engineer shell",
+    }
+
+    said = machine.acompose("allow", *refusals, status=1).stderr.splitlines()
+
+    assert [text in line for text, line in zip(refusals.values(), said, strict=True)] == [True] * len(said), said
+    assert "already" in machine.acompose("allow", "history", "net:site.invalid").stdout
+    lock = {"launch": {"sandbox": {"allow": []}}, "locked": ["launch.sandbox.allow"]}
+    machine.write("~/.oxagen/managed.json", lock)
+    assert "launch.sandbox.allow (locked by managed.json (org))" in machine.acompose("allow", "~/data", status=1).stderr
+    assert "locked by managed.json" in machine.acompose("allow", "--remember", "~/data", status=1).stderr
+    assert running.can("acompose ask ~/data --why test 2>&1 | grep 'locked by managed.json'") and not running.can("ls ~/data")
+    assert machine.json("allow", "--json") == machine.json("allow", "--remember", "--json") == []
+
+
+def test_a_remembered_grant_holds_for_this_repository_until_it_is_revoked(machine):
+    data = machine.write("~/data/file", "").parent
+    launch = ("engineer", "shell", "-c", f"rm {data}/file && touch {data}/file")
+    machine.acompose(*launch, status=1)
+    assert "no sandboxed seat is running" in machine.acompose("allow", data, status=1).stderr
+    before = set(machine.project.rglob("*"))
+
+    machine.acompose("allow", "--remember", data)
+
+    assert machine.json("allow", "--remember", "--json") == [str(data)] and set(machine.project.rglob("*")) <= before
+    machine.acompose(*launch)
+    machine.acompose(*launch, cwd=machine.path("~/work/billing"), status=1)
+    machine.ended(machine.audit("launch")[1]["launch_id"])
+    machine.acompose("allow", "--revoke", data)
+    machine.acompose(*launch, status=1)
+
+
+FORGED = """
+import json, os, socket, sys
+token, _, directory = os.environ["AGENT_COMPOSE_KEEPER"].partition(":")
+answer = {"action": "allow", "word": sys.argv[1]}
+with open(f"{directory}/asks", "w") as pipe:
+    for line in (answer, {"id": "a", "kind": "allow", "word": sys.argv[1], "why": ""}, [], "x" * 9000):
+        print(json.dumps(line), file=pipe)
+os.chdir(directory)
+with socket.socket(socket.AF_UNIX) as keeper:
+    keeper.connect("keeper")
+    for message in ({"key": token, "request": "answer"}, answer):
+        body = json.dumps(message).encode()
+        keeper.sendall(len(body).to_bytes(4) + body)
+"""
+
+
+@pytest.mark.parametrize("mode", ["auto", "landlock"])
+def test_no_seat_can_grant(machine, started, mode):
+    machine.acompose("allow", "--remember", "history")
+    (remembered,) = machine.state.glob("workspaces/*.grants")
+    running = started("--sandbox", mode)
+    unmarked = "env -u AGENT_COMPOSE_KEEPER -u AGENT_COMPOSE_LAUNCH_ID acompose allow"
+    live = machine.state / f"secrets/control/{running.record['launch_id']}.live"
+
+    running.can(f"{python(FORGED)} push")
+    assert running.can("acompose allow push 2>&1 | grep 'use acompose ask'")
+    assert running.can(f"{unmarked} push 2>&1 | grep 'cannot be reached'")
+    for attempt in (f"{unmarked} --remember push", f"echo >> {remembered}", f"touch {live}"):
+        assert not running.can(attempt), attempt
+
+    assert running.can("acompose ask push --why test")
+    assert machine.json("ps", "--json")[0]["grants"]["held"] == ["history"]
+    assert machine.json("allow", "--remember", "--json") == ["history"]
+    machine.acompose("allow", "push")
+    assert running.can("acompose whoami | grep '^granted.*push'")
+    if mode == "landlock":
+        said = machine.acompose("allow", "~/Documents", status=1).stderr
+        assert f"acompose --sandbox=landlock --allow=push --allow={machine.home}/Documents engineer shell" in said
+        assert "end the seat" in machine.acompose("allow", "--revoke", "history", status=1).stderr

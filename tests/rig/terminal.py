@@ -1,5 +1,6 @@
 """A command on a pty, and the screen that a person would see there."""
 
+import contextlib
 import io
 import re
 import signal
@@ -39,6 +40,11 @@ class Terminal(pexpect.spawn):
         self._drawn += len(news)
         self._emulator.feed(NO_TEXT.sub("", news))
         return "\n".join(row.rstrip() for row in self._screen.display)
+
+    def drain(self):
+        """Take what the program has printed, so that it does not block while a test waits for something else."""
+        with contextlib.suppress(pexpect.TIMEOUT):
+            self.read_nonblocking(65536, 0)
 
     def sees(self, pattern):
         """Wait until the screen shows `pattern`, and return the screen.

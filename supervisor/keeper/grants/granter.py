@@ -116,12 +116,12 @@ class _Granter:
 
     def _why_not_live(self, new: Regranted) -> str | None:
         old = self._rules.reach
-        if new.variables:
-            return f"a running seat cannot be given {_named(new.variables)}"
         if self._namespace is None and _accesses(new) != _accesses(new._replace(reach=old)):
             return f"{self._rules.backend.name} cannot change the files of a running seat"
         if any(old.rule_for(top).access != new.reach.rule_for(top).access for top in (old.home, *old.paths("private"))):
             return "a running seat's home and temporary directories cannot be replaced"
+        if new.variables:
+            return f"a running seat cannot be given {_named(new.variables)}"
         return None
 
     def _relaunch(self) -> str:

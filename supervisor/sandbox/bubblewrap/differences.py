@@ -1,5 +1,6 @@
 """Which parts of a running seat's view have to be built anew, when its reach changes."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,9 +14,8 @@ if TYPE_CHECKING:
     from supervisor.sandbox.bubblewrap.tree import Kind, Mount
 
 _WITH_WORK_IN_THEM = ("write", "layered", "home", "private")
-# These hold what the seat has written, so they are made once.
 _ONLY_AT_LAUNCH = ("overlay", "temporary")
-_KINDS: "dict[str, Kind]" = {"write": "write", "read": "read", "pinned": "read"}
+_KINDS: "dict[str, Kind]" = {"write": "write", "read": "read", "pinned": "read", "layered": "read", "copied": "read"}
 
 
 class View(NamedTuple):
@@ -71,30 +71,18 @@ def new_links(old: View, new: View) -> dict[str, str]:
 
 
 def part_at(top: Path, old: View, new: View) -> "Part":
-    def is_inside(path: Path) -> bool:
-        return top in ancestors(path)
-
     altered = {path for path in {*old.reach.rules, *new.reach.rules} if old.access(path) != new.access(path)}
     disturbed = altered.union(*map(ancestors, altered))
     same = {
         path
         for path, rule in new.reach.rules.items()
-        if is_inside(path) and rule.access in _WITH_WORK_IN_THEM and path not in disturbed
+        if top in ancestors(path) and rule.access in _WITH_WORK_IN_THEM and path not in disturbed
     }
     kept = sorted(path for path in same if same.isdisjoint(ancestors(path)))
-    mounts = [_possible(each) for path, each in new.mounts.items() if path == top or is_inside(path)]
-    if top not in new.mounts:
-        mount: Mount = {"kind": _KINDS.get(new.access(top), "empty"), "path": str(top), "source": str(top)}
-        if new.access(top) in ("copied", "filtered"):
-            mount |= {"kind": "read", "source": f"{new.spec['details']['settings']}{top}"}
-        mounts.insert(0, mount)
-    mounts += [
-        each for each in new.spec["details"]["mounts"] if each["kind"] == "link" and is_inside(Path(each["path"]))
-    ]
     writable = [*old.mounts, *(Path(each["path"]) for each in old.spec["protections"] if each["operation"] == "anchor")]
     return {
         "top": str(top),
-        "mounts": mounts,
+        "mounts": _mounts_from(top, new),
         "protections": [each for each in new.spec["protections"] if Path(each["path"]).is_relative_to(top)],
         "kept": list(map(str, kept)),
         "frozen": [
@@ -105,5 +93,21 @@ def part_at(top: Path, old: View, new: View) -> "Part":
     }
 
 
-def _possible(mount: "Mount") -> "Mount":
-    return {**mount, "kind": "empty"} if mount["kind"] in _ONLY_AT_LAUNCH else mount
+def _mounts_from(top: Path, view: View) -> "list[Mount]":
+    """Overlays are made only at a launch. So what one showed is read-only, with a mount for each setting and link."""
+    details, found = view.spec["details"], dict[Path, "Mount"]()
+    rules = {top: view.reach.rule_for(top)} | {
+        path: rule for path, rule in view.reach.rules.items() if top in ancestors(path)
+    }
+    planned = {Path(each["path"]): each for each in details["mounts"] if each["kind"] not in _ONLY_AT_LAUNCH}
+    only_at_launch = view.mounts.keys() - planned.keys()
+    for path, rule in rules.items():
+        if path in planned:
+            found[path] = planned[path]
+        elif rule.access in ("copied", "filtered") and os.path.exists(copy := f"{details['settings']}{path}"):
+            found[path] = {"kind": "read", "path": str(path), "source": copy}
+        elif rule.link_to and path != top:
+            found[path] = {"kind": "link", "path": str(path), "source": rule.link_to}
+        elif path == top or path in only_at_launch:
+            found[path] = {"kind": _KINDS.get(rule.access, "empty"), "path": str(path), "source": str(path)}
+    return [found[path] for path in sorted(found)]

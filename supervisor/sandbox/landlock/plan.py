@@ -10,8 +10,10 @@ from policies.sandbox.devices import DEVICES
 from policies.sandbox.reach import NOT_THERE, Reach, Rule
 from policies.world import World
 from supervisor.base import kernel
+from supervisor.base.keeper_client import summary_path
 from supervisor.sandbox.entry import plain_spec
 from supervisor.sandbox.gaps import home_gaps
+from supervisor.storage.atomic import make_private_directory
 
 if TYPE_CHECKING:
     from policies.audit import BackendName
@@ -94,6 +96,8 @@ class Landlock:
         ]
 
     def spec(self, reach: Reach, nested: bool) -> "Spec":
+        # Only what exists can get a rule, and the seat reads the answers to its requests there.
+        make_private_directory(Path(summary_path(str(self._world.state), "")).parent)
         handled = (1 << {2: 14, 3: 15, 4: 15}.get(self._abi, 16 if self._abi < 9 else 17)) - 1
         write = handled & ~_MAKE_DEVICES
         closed = [
