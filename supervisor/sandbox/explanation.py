@@ -1,5 +1,7 @@
 """A reach in words: for the model, the card, the audit and `why`."""
 
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.sandbox.features.feature import Confinement
@@ -7,6 +9,9 @@ from supervisor.sandbox.features.registry import FEATURES
 
 if TYPE_CHECKING:
     from policies.audit import NoSandbox, SandboxRecord
+
+# A login shell may reset PATH.
+_COMMAND = Path(sys.executable).with_name("acompose")
 
 
 def for_the_model(confinement: Confinement, home_is_prepared: bool) -> str:
@@ -18,6 +23,7 @@ def for_the_model(confinement: Confinement, home_is_prepared: bool) -> str:
         "`acompose ask WHAT --why 'REASON' --wait`, where WHAT is one of those words, a path to write, `read:PATH` or "
         "`net:HOST`. It waits while the user answers in another terminal, and succeeds once that is open: then try "
         "again. If it is cut short, run it again. If it fails, pass on what it says. Ask for the least that will do.",
+        *([f"If your shell does not find `acompose`, it is {_COMMAND}."] if _COMMAND.exists() else []),
     ]
     return "## Sandbox\n\n" + "\n".join(lines)
 

@@ -6,10 +6,11 @@ import pytest
 
 from tests.keeper.test_bridges import fetched, free_port
 from tests.rig import claude, codex
-from tests.rig.machine import eventually
+from tests.rig.machine import COMMANDS, eventually
 from tests.sandbox.probes import PYTHON
 
 pytestmark = pytest.mark.harness
+ACOMPOSE = COMMANDS / "acompose"
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
@@ -21,7 +22,7 @@ def test_the_conversation_and_its_dev_server_go_on_after_a_grant(machine, instal
     machine.write("page", "served")
     server, asking = (
         rig.shell_call(f"{PYTHON} -m http.server -b 127.0.0.1 {port}"),
-        rig.shell_call("acompose ask ~/data --why 'the report goes there' --wait"),
+        rig.shell_call(f"{ACOMPOSE} ask ~/data --why 'the report goes there' --wait"),
     )
     server.arguments.update({"run_in_background": True} if name == "claude" else {"yield_time_ms": 250})
     asking.arguments.update({} if name == "claude" else {"yield_time_ms": 30_000})
@@ -42,7 +43,8 @@ def test_the_conversation_and_its_dev_server_go_on_after_a_grant(machine, instal
 
     assert {path.name for path in data.iterdir() if path.name[0] != "."} == {"old", "report"}
     heard = model.heard()
-    assert "acompose ask WHAT" in heard and re.search("denied: (Directory nonexistent|No such file)", heard)
+    assert "acompose ask WHAT" in heard and f"it is {ACOMPOSE}" in heard
+    assert re.search("denied: (Directory nonexistent|No such file)|no such file or directory: [^ ]*denied", heard)
     assert "is open now" in heard and len(machine.audit("launch")) == 1
 
 
@@ -53,7 +55,7 @@ def test_a_seat_can_ask_from_inside_codexs_sandbox_with_no_network_and_write_wha
     machine.inventory()
     codex.configure(machine, model)
     data = machine.write("~/data/old", "").parent
-    model.script.append(codex.shell_call("acompose ask history --why test && touch ~/data/new"))
+    model.script.append(codex.shell_call(f"{ACOMPOSE} ask history --why test && touch ~/data/new"))
 
     machine.acompose("--allow", data, "engineer", "codex", *codex.headless("Go."))
 

@@ -118,7 +118,9 @@ def test_what_a_launch_would_refuse_is_refused_and_what_needs_one_names_it(machi
     machine.write("~/.oxagen/managed.json", lock)
     assert "launch.sandbox.allow (locked by managed.json (org))" in machine.acompose("allow", "~/data", status=1).stderr
     assert "locked by managed.json" in machine.acompose("allow", "--remember", "~/data", status=1).stderr
-    assert running.can("acompose ask ~/data --why test 2>&1 | grep 'locked by managed.json'") and not running.can("ls ~/data")
+    assert running.can("acompose ask ~/data --why test 2>&1 | grep 'locked by managed.json'") and not running.can(
+        "ls ~/data"
+    )
     assert machine.json("allow", "--json") == machine.json("allow", "--remember", "--json") == []
 
 
