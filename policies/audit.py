@@ -117,9 +117,12 @@ class ExitBody(TypedDict):
     duration_ms: float
     changed: Annotated[
         list[str],
-        Field(description="New or changed nested git configs, hooks, rebase commands and project harness settings."),
+        Field(description="New or changed files that can run later, such as `.envrc` and project harness settings."),
     ]
     changed_complete: bool
+    awaiting_trust: NotRequired[
+        Annotated[list[str], Field(description="Git hooks and settings that have come to wait in `trust`.")]
+    ]
     ended_processes: Annotated[int, Field(description="Processes that outlived the harness and were ended.")]
     ended_because: NotRequired[
         Annotated[str | None, Field(description="Why the keeper ended the seat. Absent if it did not.")]

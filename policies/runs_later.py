@@ -1,7 +1,8 @@
 """Which of a workspace's files can make something run later, outside the sandbox, without anybody starting it."""
 
-import re
-from collections.abc import Iterable
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 _HOOKS = (
     "pre-commit|pre-merge-commit|prepare-commit-msg|commit-msg|post-commit|pre-push|pre-rebase|post-checkout|post-merge"
@@ -9,7 +10,7 @@ _HOOKS = (
     "|sendemail-validate"
 )
 _IN_GIT = r"(?:[^/]*\.git|\.bare)/(?:(?:modules|worktrees)/.+/)?"
-# Each pattern matches the end of a path, from the start of a name. The first that matches gives the reason.
+# Each pattern matches the end of a path, from the start of a name.
 _KINDS = (
     (rf"{_IN_GIT}hooks(?:/.+)?(?<!\.sample)", "a git hook"),
     (rf"{_IN_GIT}(?:config|config\.worktree|commondir|info/attributes|(?:remotes|branches)/[^/]+)", "git settings"),
@@ -33,20 +34,22 @@ _KINDS = (
         "a package manager runs what it names",
     ),
 )
+_ANY_KIND = f"(?is)(?:.*?/)??(?:{'|'.join(f'({pattern})' for pattern, _ in _KINDS)})"
 _HOOK_BY_NAME = rf"(?:.*/)?(?:{_HOOKS})"
 
 
 def why_it_runs_later(
-    path: str, *, is_new_executable: bool = False, is_ignored: bool = False, harness_settings: Iterable[str] = ()
+    path: str, *, is_new_executable: bool = False, is_ignored: bool = False, harness_settings: "Iterable[str]" = ()
 ) -> str | None:
     """Why a file that was made or changed can run later, in a few words. None for an ordinary file.
 
     `path` is from the top of the workspace, as is each of `harness_settings`: further files and directories whose
     content a harness runs. Letter case does not count, since on macOS `.ENVRC` is `.envrc`.
     """
-    for pattern, reason in _KINDS:
-        if re.fullmatch(rf"(?is)(?:.*/)?(?:{pattern})", path):
-            return reason
+    import re  # the idle keeper loads this module
+
+    if found := re.fullmatch(_ANY_KIND, path):
+        return _KINDS[(found.lastindex or 0) - 1][1]
     if any(f"{path}/".startswith(f"{each}/") for each in harness_settings):
         return "harness settings"
     # `core.hooksPath` can name any directory. Packages ship files with these names, which nothing runs.

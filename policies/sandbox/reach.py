@@ -48,7 +48,9 @@ class Rule(NamedTuple):
     """For a pin with nothing there yet: a placeholder directory, a placeholder's content, or removal on sight.
     A layered directory can have a placeholder too."""
     own_copy: bool = False
-    """For a pinned git config: the seat may have a copy of its own to change."""
+    """For a pin with a `source`: that takes writes."""
+    git_directory: str | None = None
+    """For a pin with a `source`: the git directory in whose store that lies."""
     is_other_worktree: bool = False
     """For a pin: it is the git directory of a worktree that the seat does not work in."""
     shown: bool = False
@@ -63,7 +65,8 @@ class Rule(NamedTuple):
     is_throwaway: bool = False
     """For a layered directory: no write outlasts the seat."""
     source: str | None = None
-    """For a writable directory: what is mounted there, even inside another writable one."""
+    """For a writable directory: what is mounted there, even inside another writable one.
+    For a pin: what a back end that can mount puts in its place."""
 
 
 class Copy(NamedTuple):
@@ -113,6 +116,10 @@ class Reach(NamedTuple):
     tokens: Mapping[str, Any] = {}
     """Each stand-in, with its `supervisor.base.stand_ins.Token`."""
     token_setup: Mapping[str, Any] = {}
+    holds_pins: bool = True
+    """Whether the back end can keep a path read-only inside a writable one."""
+    unpinned_git: str | None = None
+    """The file with the hooks and configs, as they were at the launch, of repositories that the seat can change."""
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

@@ -11,14 +11,15 @@ from supervisor.base.system import checksum, read_regular
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal, TypedDict
+    from typing import Any, Literal, NotRequired, TypedDict
 
     from policies.audit import PlannedFields, StepRecord
     from supervisor.base.invocation import Grammar, Invocation
     from supervisor.base.seat_state import GatewayPlan, KeeperPlan
 
-    Operation = Literal["anchor", "pin", "copy", "hide", "close"]
-    """anchor: cannot be renamed. pin: read-only. copy: pinned, behind the seat's own copy.
+    Operation = Literal["anchor", "pin", "copy", "stand-in", "hide", "close"]
+    """anchor: cannot be renamed. pin: read-only. copy: a writable `source` covers it.
+    stand-in: a checkout that the seat cannot see gets a `source` in its place.
     hide: reads as empty. close: cannot be read.
     """
 
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
         path: str
         absent: str | bytes | None
         """See `policies.sandbox.reach.Rule.absent`."""
+        source: NotRequired[str]
+        """What is mounted there, by its path outside the seat."""
 
     class Spec(TypedDict):
         """A sandbox as plain data. The keeper goes by the common keys."""

@@ -107,6 +107,4 @@ class SeatState(TypedDict):
     """Proves that a request comes from this seat: under Landlock other seats can reach the socket."""
     locks: list[int]
     """Descriptors that keep placeholders in place."""
-    configs: dict[int, bytes]
-    """What each of the seat's copies of a git config began as, by its protection's index."""
     token_access: NotRequired[TokenAccess]

@@ -5,7 +5,7 @@ import time
 
 from supervisor.base import audit_log, conversations, environment
 from supervisor.base.background_gc import collect_when_due
-from supervisor.keeper import exit_notice, placeholders, planted_code
+from supervisor.keeper import exit_notice, placeholders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from policies.audit import ExitBody
     from supervisor.base.seat_state import SeatState
     from supervisor.checkpoints.summary import Summary
+    from supervisor.keeper.git_watch import GitWatch
     from supervisor.keeper.places import Places
     from supervisor.keeper.restoration import Restorer
     from supervisor.keeper.seat_process import SeatProcess
@@ -27,6 +28,7 @@ class AfterExit:
         process: "SeatProcess",
         places: "Places",
         restorer: "Restorer | None",
+        git: "GitWatch | None",
         cause: str | None,
         status: "Status",
     ) -> None:
@@ -37,6 +39,7 @@ class AfterExit:
         self._status = status
         self._ended_ns = time.time_ns()
         self._summary: Summary | None = None
+        self._git = git
         self._record: ExitBody = {
             "event": "exit",
             "role": seat["plan"]["record"]["role"],
@@ -55,7 +58,7 @@ class AfterExit:
         """The work of each step, or None where this seat needs none."""
         return {
             "leftover-processes": self._end_leftovers,
-            "git-settings": self._restorer.finish if self._restorer else None,
+            "git-settings": self._finish_git,
             "placeholders": lambda: placeholders.remove(self._seat["locks"]),
             "seat-conversations": self._carry_conversations if was_launched else None,
             "layer": self._merge_layer,
@@ -94,15 +97,22 @@ class AfterExit:
             self._record["saved_files"] = count
             os.utime(path)  # the time for which they are kept begins now
 
+    def _finish_git(self) -> None:
+        if self._restorer:
+            self._restorer.finish()
+        if self._git:
+            self._git.planted.moved_to(self._places.now(self._git.planted.workspace))
+            self._git.finish()
+
     def _find_planted_code(self) -> None:
-        reach, keeper_plan = self._seat["plan"]["reach"], self._seat["plan"]["keeper"]
-        parent = keeper_plan["as_parent"] if keeper_plan else None
-        if reach and parent and not parent["terms"]["read_only"]:
-            self._record["changed_complete"] = False  # it stays so if the search fails
-            os.nice(10)
-            settings = [self._places.now(path) for path in reach["project_settings"]]
-            found = planted_code.changed(self._places.now(reach["workspace"]), settings, self._seat["began_ns"])
-            self._record["changed"], self._record["changed_complete"] = found
+        if not (self._git and (reach := self._seat["plan"]["reach"])):
+            return
+        self._record["changed_complete"] = False  # it stays so if the search fails
+        os.nice(10)
+        settings = [self._places.now(path) for path in reach["project_settings"]]
+        self._record["changed"], self._record["changed_complete"] = self._git.search(settings)
+        if waiting := self._git.settle():
+            self._record["awaiting_trust"] = waiting
 
     def _take_checkpoint(self) -> None:
         # A workspace that has moved would seem to have been deleted.

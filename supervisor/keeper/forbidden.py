@@ -10,8 +10,8 @@ from supervisor.keeper.placeholders import is_placeholder_file
 _CLOCK_SLACK_NS = 100_000_000
 
 
-def set_aside(path: str, began_ns: int) -> bool:
-    """Rename it, even if the seat has shut the directories behind it. Returns whether there was one to rename."""
+def set_aside(path: str, began_ns: int) -> str | None:
+    """Rename it, even if the seat has shut the directories behind it. Returns its new path, if there was one."""
     try:
         return _rename(path, began_ns)
     except PermissionError:
@@ -19,17 +19,18 @@ def set_aside(path: str, began_ns: int) -> bool:
         return _rename(path, began_ns)
 
 
-def _rename(path: str, began_ns: int) -> bool:
+def _rename(path: str, began_ns: int) -> str | None:
+    suffix = f".removed-{time.time_ns()}"
     try:
         with ParentOf(path) as (directory, name):
             status = os.stat(name, dir_fd=directory, follow_symlinks=False)
             # A placeholder from before this launch is pinned, and the keeper that made it would only make it again.
             if is_placeholder_file(status) and status.st_ctime_ns < began_ns - _CLOCK_SLACK_NS:
-                return False
-            os.rename(name, f"{name}.removed-{time.time_ns()}", src_dir_fd=directory, dst_dir_fd=directory)
+                return None
+            os.rename(name, name + suffix, src_dir_fd=directory, dst_dir_fd=directory)
     except ABSENT:
-        return False
-    return True
+        return None
+    return path + suffix
 
 
 def _open_up(path: str) -> None:

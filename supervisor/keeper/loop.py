@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from supervisor.base.seat_state import SeatState
+    from supervisor.keeper.git_watch import GitWatch
     from supervisor.keeper.restoration import Restorer
     from supervisor.keeper.seat_process import SeatProcess
 
@@ -50,6 +51,7 @@ class Keeper:
         self.logins = LoginWatch(seat)
         self.entered = self.launched = self.published = False
         self.restorer: Restorer | None = None
+        self.git: GitWatch | None = None
         self.standby_pid = self.standby_socket = 0
         self.handlers: dict[int, Callable[[], None]] = {hand_off: self.hear}
         self.resting: set[int] = set()
@@ -174,6 +176,8 @@ class Keeper:
         self.service.has_news = True
         if self.restorer:
             self.restorer.behind = True
+        if self.git:
+            self.git.suspect_everything()
         self._round_within(0)
 
     def _drop_standby(self) -> None:
@@ -222,10 +226,14 @@ class Keeper:
         self.service.ports += ports
         # Only a top seat has a token. A nested one could send any directory as its own.
         self.live.places.update({"namespace": namespace, "directory": directory if self.seat["token"] else None})
+        if self.seat["token"]:  # its keeper looks after git for the nested seats too
+            from supervisor.keeper.git_watch import GitWatch
+
+            self.git = GitWatch(self.seat)
         if namespace is not None:
             from supervisor.keeper.restoration import Restorer
 
-            self.restorer = Restorer(self.seat, namespace, self.live.places["directory"])
+            self.restorer = Restorer(self.seat, namespace, self.git)
             self.handlers.update(self.restorer.start())
 
     def _replan(self, failed: dict[str, str]) -> object:
@@ -249,7 +257,7 @@ class Keeper:
             attempt(self.seat, "end the seat", self.process.end)
             # A full-screen harness clears the first message as it ends.
             self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
-        steps = AfterExit(self.seat, self.process, self.places, self.restorer, cause, self.status).steps(self.launched)
+        steps = AfterExit(self.seat, self.process, self.places, self.restorer, self.git, cause, self.status).steps(self.launched)
         attempt(self.seat, "end the standby", self._drop_standby)
         attempt(self.seat, "stop the servers", self.service.stop)
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)

@@ -7,7 +7,6 @@ from supervisor.base import kernel
 from supervisor.base.mount_table import mount_table
 from supervisor.base.system import reap
 from supervisor.keeper import forbidden, stragglers
-from supervisor.keeper.git_config import ConfigCopy, carry_over_at_the_end
 from supervisor.sandbox.bubblewrap import mounts
 
 TYPE_CHECKING = False
@@ -16,27 +15,26 @@ if TYPE_CHECKING:
 
     from supervisor.base.plans import Protection
     from supervisor.base.seat_state import SeatState
+    from supervisor.keeper.git_watch import GitWatch
 
 _ATTRIB, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE = 0x4, 0x8, 0x40, 0x80, 0x100, 0x200
+_OVERFLOW = 0x4000
 _EVENT_HEAD = 16
 
 
 class Restorer:
-    def __init__(self, seat: "SeatState", namespace: int, seat_directory: int | None) -> None:
+    def __init__(self, seat: "SeatState", namespace: int, git: "GitWatch | None") -> None:
         spec = seat["plan"]["sandbox"]
         assert spec
         self._protections = spec["protections"]
         self._namespace = namespace
-        self._seat_directory = seat_directory
-        self._copies = [
-            ConfigCopy(self._protections[index]["path"], seat_directory, mounts.copy_name(index), config)
-            for index, config in seat["configs"].items()
-            if seat_directory is not None
-        ]
+        self._git = git
+        self._gits_places: dict[int, str] = {}
+        """By the number of the watch."""
         self._events: int | None = None
         self._names: set[bytes] = set()
         self._began_ns = seat["began_ns"]
-        self._out_of_watches = self._configs_wait = False
+        self._out_of_watches = False
         self._set_aside: set[str] = set()
         self.came_back: str | None = None
         """A `commondir` that was made again after it was set aside. Each time, git outside could obey it."""
@@ -46,7 +44,7 @@ class Restorer:
     @property
     def must_poll(self) -> bool:
         """True for a user who is out of inotify watches, and while a git setting waits for a lock or a full disk."""
-        return self._out_of_watches or self._configs_wait
+        return self._out_of_watches or bool(self._git and self._git.is_behind)
 
     def start(self) -> "dict[int, Callable[[], None]]":
         try:
@@ -68,31 +66,48 @@ class Restorer:
                 path, _, name = path.rpartition("/")
                 self._names.add(os.fsencode(name))
                 directories.add(path or "/")
-        if self._seat_directory is not None:
-            directories.add(f"/proc/self/fd/{self._seat_directory}")
         for directory in directories:
-            try:
-                events = _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
-                kernel.call("inotify_add_watch", self._events, os.fsencode(directory), events)
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
-                continue
-            except OSError:
-                self._out_of_watches = True
+            self._add_watch(directory)
+
+    def _add_watch(self, directory: str) -> int | None:
+        try:
+            events = _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
+            return kernel.call("inotify_add_watch", self._events, os.fsencode(directory), events)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return None
+        except OSError:
+            self._out_of_watches = True
+            return None
 
     def _hear(self) -> None:
         assert self._events is not None
         data = os.read(self._events, 65536)
-        moved = written = False
+        moved = False
         while data:
-            _, mask, _, length = memoryview(data[:_EVENT_HEAD]).cast("I")
+            watch, mask, _, length = memoryview(data[:_EVENT_HEAD]).cast("I")
             name, data = data[_EVENT_HEAD : _EVENT_HEAD + length].rstrip(b"\0"), data[_EVENT_HEAD + length :]
-            # An event without a name means that some were lost.
+            # An event without a name means that some were lost, or that a watched directory has changed.
             moved |= not name or (name in self._names and mask != _CLOSE_WRITE)
-            written |= name == b"config" or name.startswith(b"git-config")
-        if moved:
+            if self._git and mask & _OVERFLOW:
+                self._git.suspect_everything()
+            elif self._git and watch in self._gits_places:
+                self._git.hear(self._gits_places[watch], os.fsdecode(name))
+        if moved or self._attend_to_git():
             self.restore()
-        elif written:
-            self._reconcile_configs()
+
+    def _attend_to_git(self) -> bool:
+        """Returns whether the seat needs a new mount."""
+        if not (git := self._git) or not git.is_behind:
+            return False
+        count = len(git.mounts)
+        git.catch_up()
+        places = git.places() if self._events is not None else ()
+        watched = {watch: place for place in places if (watch := self._add_watch(place)) is not None}
+        is_new, self._gits_places = not watched.keys() <= self._gits_places.keys(), watched
+        if is_new:  # it may have changed before it was watched
+            git.suspect_everything()
+            git.catch_up()
+        return len(git.mounts) > count
 
     def restore(self) -> None:
         self.behind = True
@@ -104,10 +119,13 @@ class Restorer:
                 mounts.make_placeholders([protection])
             except OSError:
                 continue
+        if self._git and self._out_of_watches:
+            self._git.suspect_everything()
         try:
             self._mount_what_is_missing()
         finally:
-            self._reconcile_configs()
+            if self._attend_to_git():
+                self._mount_what_is_missing()
         self.behind = False
 
     def _mount_what_is_missing(self) -> None:
@@ -118,9 +136,9 @@ class Restorer:
             try:
                 kernel.forbid_tracing()  # this copy of the keeper holds the hidden variables
                 listing = os.open("/proc/self", os.O_RDONLY)
-                mounts.join(self._namespace)
+                clone_source = self._join_seat()
                 in_place = {mount["place"] for mount in mount_table(listing)}
-                mounts.protect(self._protections, in_place)
+                mounts.protect([*self._protections, *self._later_mounts()], in_place, clone_source)
                 error_number = 0
             except OSError as error:
                 error_number = error.errno or error_number
@@ -128,6 +146,27 @@ class Restorer:
                 os._exit(error_number)
         if status := reap(child):
             raise OSError(errno.EIO, f"a mount failed: {os.strerror(status if status > 0 else errno.EINTR)}")
+
+    def _later_mounts(self) -> "list[Protection]":
+        planned = {each["path"] for each in self._protections}
+        return [each for path, each in self._git.mounts.items() if path not in planned] if self._git else []
+
+    def _join_seat(self) -> "mounts.Cloner":
+        """The seat's namespace lacks the sources, and we may take them only from a copy of the machine's."""
+        mounts.join_owner_of(self._namespace)
+        kernel.call("unshare", kernel.CLONE_NEWNS)
+        outside = os.open("/proc/self/ns/mnt", os.O_RDONLY)
+        mounts.cut_off_from_the_host()
+        kernel.call("setns", self._namespace, kernel.CLONE_NEWNS)
+
+        def clone_source(path: str, read_only: bool) -> int:
+            kernel.call("setns", outside, kernel.CLONE_NEWNS)
+            try:
+                return mounts.clone_path(path, read_only)
+            finally:
+                kernel.call("setns", self._namespace, kernel.CLONE_NEWNS)
+
+        return clone_source
 
     def _remove_the_forbidden(self) -> None:
         for each in self._protections:
@@ -140,14 +179,10 @@ class Restorer:
                 except OSError:
                     continue
 
-    def _reconcile_configs(self) -> None:
-        self._configs_wait = bool([copy for copy in self._copies if not copy.reconcile()])
-
     def end_leftovers(self) -> int:
         """End what the seat left running, and return how many. Unwatched, those could outlast its protections."""
-        self._reconcile_configs()
+        self._attend_to_git()
         return stragglers.end(self._namespace)
 
     def finish(self) -> None:
         self._remove_the_forbidden()
-        carry_over_at_the_end(self._copies)

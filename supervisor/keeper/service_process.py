@@ -82,7 +82,7 @@ class ServiceProcess:
             ours.close()
             theirs.close()
         arguments = {
-            "seat": {**self._seat, "locks": [], "configs": {}},
+            "seat": {**self._seat, "locks": []},
             "ports": self.ports,
             "seat_socket": self.seat_socket,
             "control_socket": self._control_socket,

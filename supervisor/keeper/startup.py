@@ -35,7 +35,6 @@ def new_seat(
         "began_ns": time.time_ns(),
         "token": token,
         "locks": [],
-        "configs": {},
     }
 
 
@@ -46,7 +45,7 @@ def start_keeper(seat: "SeatState", sandbox: "Sandbox | None", held: "Sequence[i
     descriptors in `held` open.
     """
     if sandbox:
-        seat["locks"], seat["configs"] = sandbox.locks, sandbox.configs
+        seat["locks"] = sandbox.locks
     if sandbox or gateway_of(seat["plan"]):
         from supervisor.base.cpython import socket
 

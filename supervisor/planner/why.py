@@ -46,6 +46,7 @@ _WORDS = {
     **dict.fromkeys(("copied", "filtered"), "copied"),
 }
 _WORDS_WITHOUT_MOUNTS = {"layered": "read-only", "copied": "read-only", "filtered": "hidden"}
+_SET_ASIDE = "; a change that is not harmless is set aside when the seat ends, and waits in `acompose trust`"
 _ANY_VALUE = "something"
 
 
@@ -138,6 +139,10 @@ def _path(seat: Confinement, path: Path) -> Verdict:
         reason = f"an earlier seat left it, and this repository's seats have it; it is at {seat.reach.layer}/root{path}"
         return Verdict(str(path), "in the layer", reason, remedy if os.path.lexists(path) else "", seat.backend.name)
     word = (_WORDS if seat.backend.mounts else _WORDS | _WORDS_WITHOUT_MOUNTS)[rule.access]
+    if rule.git_directory and seat.backend.mounts and not (seat.terms.read_only and not rule.remedy):
+        word = "copied"
+    elif rule.git_directory:
+        rule = rule._replace(reason="git runs what it names" + ("" if enforced else _SET_ASIDE))
     return Verdict(str(path), word, rule.reason, remedy, seat.backend.name, enforced)
 
 

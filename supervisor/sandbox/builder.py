@@ -171,7 +171,7 @@ class ReachBuilder:
         (self.keep_links_to if rule.shown else self._pin_links)(rule.path, rule.reason)
         if path not in self.rules or self.rules[path].access in ("write", "pinned"):
             # The seat would read its copy of whatever a link names, and the keeper would write there.
-            self.rules[path] = rule._replace(path=path, own_copy=rule.own_copy and path == rule.path)
+            self.rules[path] = rule if path == rule.path else rule._replace(path=path, source=None, git_directory=None)
 
     def _pin_links(self, given: Path, reason: str) -> None:
         """Pin every link on the way to a path, so that a seat cannot redirect it before the next launch."""

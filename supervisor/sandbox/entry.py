@@ -15,7 +15,6 @@ class Sandbox:
         """Nothing outside the sandbox changes yet."""
         self.spec = spec
         self.locks: list[int] = []
-        self.configs: dict[int, bytes] = {}
         self.seat_directory = ""
 
     @staticmethod

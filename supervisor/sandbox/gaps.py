@@ -9,7 +9,7 @@ def home_gaps(reach: Reach) -> list[str]:
         gaps.append("a secret that you add to a settings file while the seat runs can be read")
     if filtered := reach.paths("filtered"):
         gaps.append(f"settings that hold a secret cannot be read ({', '.join(path.name for path in filtered)})")
-    if mixed := [path.name for path, rule in reach.rules.items() if rule.source not in (None, str(path))]:
+    if mixed := [path.name for path in reach.paths("write") if reach.rules[path].source not in (None, str(path))]:
         gaps.append(f"what the harness keeps of other projects' conversations is open ({', '.join(mixed)})")
     return gaps + build_gaps(reach)
 

@@ -1,17 +1,25 @@
 """The parts of a repository that a seat may write, and those that would run code outside it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from policies.formats.git_layout import git_directories_of, git_pointer, is_worktree_of
 from policies.sandbox.reach import Rule
 from policies.world import World
 from supervisor.sandbox import git_settings
+from supervisor.sandbox.git_store import logins
+from supervisor.sandbox.git_store.files import read_config
+from supervisor.sandbox.git_store.linked import CONFIGS
+from supervisor.sandbox.git_store.store import GitStore
 from supervisor.sandbox.real_paths import RealPaths
 
 _REASON = "git runs what it names"
-_CONFIGS = ("config", "config.worktree")
+_SHARED = (
+    "this repository's seats write to a copy, less logins; harmless changes reach the real one, "
+    "and the others wait in `acompose trust`"
+)
+_GRANT = "--allow git-credentials"
 _REPOSITORY_NAMES = ("*.git", ".bare")
 _GITS_OWN = (
     r"[A-Z_]+|branches|common|commondir|config(\.\w+)?|description|fsmonitor--daemon(\.ipc)?|gc\.\w+|hooks|index|info"
@@ -39,7 +47,7 @@ def git_directories(world: World, real: RealPaths, workspace: Path) -> tuple[Pat
 
 
 def _checkouts_of_submodule(world: World, real: RealPaths, directory: Path) -> Iterator[Path]:
-    for name in _CONFIGS:
+    for name in CONFIGS:
         text = git_settings.of_repository(world, directory / name)
         yield from (real.of(directory / value) for value in git_settings.values(text, "core.worktree"))
 
@@ -62,7 +70,8 @@ def git_rules(world: World, real: RealPaths, workspace: Path, checkout: Path) ->
     found = git_directories(world, real, checkout)
     # One that does not point back is not opened. It is pinned all the same: the workspace or a grant may hold it.
     own, common = found or git_directories_of(world, checkout)
-    if own != dot_git or not found:
+    # `git worktree remove` has to be able to delete the `.git` of a worktree inside the workspace.
+    if not found or (own != dot_git and (checkout == workspace or own == common)):
         yield Rule(dot_git, "pinned", _REASON)
     if not found and world.kind(common / "objects") != "directory":
         return
@@ -73,9 +82,11 @@ def git_rules(world: World, real: RealPaths, workspace: Path, checkout: Path) ->
 
 
 def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:
+    store = GitStore(str(world.state), str(directory))
     yield Rule(directory / "hooks", "pinned", _REASON, absent="directory")
-    yield Rule(directory / "config", "pinned", _REASON, absent=b"", own_copy=True)
-    yield Rule(directory / "config.worktree", "pinned", _REASON, absent=b"")
+    yield _covered(store, directory / store.place(), store.seats)._replace(absent="directory", own_copy=True)
+    yield _covered(store, directory / "config", store.link("config"))._replace(absent=b"")
+    yield from _worktree_config(world, store, "config.worktree")
     # It would send git to another directory's hooks and config. It can have no placeholder: with any such file, git
     # ignores `core.bare` and `core.worktree`. Only a directory with no config of its own has a use for one.
     is_users = world.kind(directory / "config") == "absent" and world.kind(directory / "commondir") != "absent"
@@ -84,17 +95,41 @@ def _repository(world: World, directory: Path, workspace: Path) -> Iterator[Rule
     worktrees = directory / "worktrees"
     for name in world.entries(worktrees) if world.kind(worktrees) == "directory" else ():
         dot_git = git_pointer(world, worktrees / name / "gitdir")
-        if dot_git and dot_git.is_relative_to(workspace):
-            yield from _worktree(world, worktrees / name, workspace)
+        if dot_git == workspace / ".git":
+            yield from (Rule(worktrees / name / file, "pinned", _REASON) for file in ("commondir", "gitdir"))
+            yield from _worktree_config(world, store, f"worktrees/{name}/config.worktree")
+        if dot_git and dot_git.is_relative_to(workspace):  # the keeper watches the others, which git may remove
+            yield from _submodules(world, worktrees / name / "modules", workspace)
         else:
             yield Rule(worktrees / name, "pinned", "another worktree's git directory", is_other_worktree=True)
 
 
-def _worktree(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:
-    """One whose files the seat works on, so that it must be able to commit there."""
-    yield from (Rule(directory / name, "pinned", _REASON) for name in ("commondir", "gitdir"))
-    yield Rule(directory / "config.worktree", "pinned", _REASON, absent=b"")
-    yield from _submodules(world, directory / "modules", workspace)
+def _covered(store: GitStore, path: Path, source: str) -> Rule:
+    return Rule(path, "pinned", _SHARED, source=source, git_directory=store.directory)
+
+
+def _worktree_config(world: World, store: GitStore, name: str) -> Iterator[Rule]:
+    """git reads it only in a repository that says so. Elsewhere the keeper watches for one."""
+    path, config = Path(store.directory, name), git_settings.of_repository(world, Path(store.directory, "config"))
+    if b"worktreeconfig" in config.lower() or world.kind(path) != "absent":
+        yield _covered(store, path, store.link(name))._replace(absent=b"")
+
+
+def login_rules(world: World, rules: Iterable[Rule], *, is_granted: bool) -> Iterator[Rule]:
+    """For the logins beside each repository's config: in the files that it includes, and in `FETCH_HEAD`."""
+    for rule in [each for each in rules if each.git_directory and each.path.name in CONFIGS]:
+        store = GitStore(str(world.state), rule.git_directory or "")
+        files = dict(git_settings.with_includes(world, {rule.path: git_settings.of_repository(world, rule.path)}))
+        # Not recorded, or every fetch would end the plan. git itself has long left logins out of it.
+        fetched = rule.path.with_name("FETCH_HEAD")
+        files[fetched] = read_config(str(fetched)) or b""
+        for file in [file for file, text in files.items() if logins.stripped(file.name, text) != text]:
+            if is_granted:
+                yield Rule(Path(store.logins), "read", "the logins in the repository's git config")
+            elif file != rule.path:
+                world.modified(path := world.resolve(file))
+                covered = _covered(store, path, store.stripped(str(path)))
+                yield covered._replace(reason="it holds a login", remedy=_GRANT, own_copy=file == fetched)
 
 
 def _submodules(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from policies.errors import BadInput
 from policies.formats.git_files import parse_config
 from policies.world import World, directory_from
-from supervisor.base import secrets
 from supervisor.sandbox.real_paths import is_shut
 
 _MAX_FILES = 100
@@ -18,15 +17,6 @@ def values(config: bytes, *keys: str) -> list[str]:
     """Every value of these `section.key`s, which are in lower case. A subsection, such as a condition, is ignored."""
     found = (each.value for each in parse_config(config) if (b"%s.%s" % (each.section, each.key)).decode() in keys)
     return [os.fsdecode(value) for value in found if value and b"\0" not in value]
-
-
-def holds_login(config: bytes) -> bool:
-    """Whether a URL or an HTTP header in it has a password or a token."""
-    text = os.fsdecode(config)
-    headers = (value.partition(":") for value in values(config, "http.extraheader"))
-    return secrets.without_logins(text) != text or any(
-        secrets.is_secret(name, rest.strip()) for name, _, rest in headers
-    )
 
 
 def of_repository(world: World, config: Path) -> bytes:
@@ -45,8 +35,13 @@ def all_files(world: World, configs: list[Path]) -> Iterator[tuple[Path, bytes]]
     """These configs, the user's and all that they include, with their texts. A seat can make any condition true."""
     chosen = world.variable("GIT_CONFIG_GLOBAL")
     usual = [world.home / ".gitconfig", directory_from(world, "XDG_CONFIG_HOME", ".config") / "git/config"]
-    found = [(file, of_repository(world, file)) for file in configs]
-    found += [(file, _text(world, file)) for file in ([world.cwd / chosen] if chosen else usual)]
+    found = {file: of_repository(world, file) for file in configs}
+    found |= {file: _text(world, file) for file in ([world.cwd / chosen] if chosen else usual)}
+    return with_includes(world, found)
+
+
+def with_includes(world: World, configs: dict[Path, bytes]) -> Iterator[tuple[Path, bytes]]:
+    found = list(configs.items())
     for file, text in found:  # it grows as we go
         yield file, text
         for value in values(text, "include.path", "includeif.path"):

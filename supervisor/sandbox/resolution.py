@@ -114,6 +114,8 @@ def _without_pointless_rules(reach: Reach) -> Reach:
 def _is_pointless(rule: Rule, around: Rule) -> bool:
     if around.access == "hidden" and (around.explicit or rule.access in ("pinned", "hidden")):
         return True
+    if rule.access == "pinned" and rule.source:
+        return around.access in NOT_THERE
     if rule.access == "pinned":
         return around.access != "write" and not (rule.link_to and around.access in NOT_THERE)
     if rule.access == "layered":

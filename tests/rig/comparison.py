@@ -28,7 +28,11 @@ def same_as_bare(machine, script, *flags, status=0, **options):
     """Assert that a shell script ends with `status` and does the same in a seat as outside. Return the outcome."""
     bare, seat = bare_and_seat(machine, script, *flags, **options)
     assert bare.status == status, bare
-    assert seat == bare
+    differing = [path for path in {*seat.changed, *bare.changed} if seat.changed.get(path) != bare.changed.get(path)]
+    assert seat == bare, [
+        (seat.stderr, bare.stderr),
+        *((p, seat.changed.get(p), bare.changed.get(p)) for p in differing),
+    ]
     return seat
 
 

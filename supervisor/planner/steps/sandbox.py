@@ -22,10 +22,11 @@ from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.git_access import git_access
 from supervisor.planner.steps.home import SessionHome, seat_of
 from supervisor.planner.terms import terms_of
-from supervisor.sandbox import backends, git_settings, resolution
+from supervisor.sandbox import backends, git_preparation, git_settings, resolution
 from supervisor.sandbox.builder import is_too_wide, writable_rule
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
+from supervisor.sandbox.git_store.logins import stripped
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.sandbox.width import question_about
 
@@ -82,7 +83,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
         reach = reach._replace(network=domains.common(reach.network, launch.parent["terms"]["network"]))
     if rules := backend.unenforceable(reach):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
-    notices = (*needs.notices, *terms.notices, *reach.notices, *_logins_in_git_configs(launch, reach))
+    notices = (*needs.notices, *terms.notices, *reach.notices, *_logins_in_git_configs(launch, reach, backend))
     if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
         gap = _stand_aside(launch, terms, backend.name)
         return Result(SandboxChoice(gaps=(gap,), needs=needs, backend=backend), notices, skipped=True)
@@ -98,13 +99,15 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
     return Result(SandboxChoice(less_unmountable(confinement), gaps, needs, question, backend), notices)
 
 
-def _logins_in_git_configs(launch: Launch, reach: Reach) -> list[str]:
-    """A repository's config is shown whole, unlike the user's own."""
-    configs = [path for path, rule in reach.rules.items() if rule.own_copy and "git-credentials" not in reach.grants]
+def _logins_in_git_configs(launch: Launch, reach: Reach, backend: backends.Backend) -> list[str]:
+    """Only a mount can take one out, since git stops at a config that it cannot read."""
+    covered = [
+        path for path, rule in reach.rules.items() if rule.git_directory and "git-credentials" not in reach.grants
+    ]
     return [
         f"warning: {path} holds a password or token, which the seat can read; move it to a git credential helper"
-        for path in configs
-        if git_settings.holds_login(git_settings.of_repository(launch.world, path))
+        for path in (() if backend.mounts else covered)
+        if (text := git_settings.of_repository(launch.world, path)) != stripped(path.name, text)
     ]
 
 
@@ -183,6 +186,8 @@ def seat_reach(
         rules += [Rule(place, "write", "the harness's login", source=copy) for place, copy in places]
     reach = resolution.with_rules(world, reach, (*rules, *stores.rules))
     reach = logins.without_real_files(world, reach, copied, setup.replaced)
+    if not launch.dry_run and not confinement.is_nested:
+        reach = git_preparation.prepared(world, reach, confinement.backend)
     confinement = less_unmountable(confinement._replace(reach=reach, private=private, caches=caches.shared or private))
     reach = confinement.reach
     if launch.adapter and not launch.dry_run:

@@ -49,7 +49,6 @@ class Entry(Sandbox):
     def prepare(self, seat_directory: str) -> None:
         details, layer, uppers = self._details, self.spec["layer"] or "", ""
         self.locks = mounts.hold_placeholders([*self.spec["protections"], *details["placeholders"]])
-        self.configs = mounts.configs_to_copy(self.spec["protections"])
         self.seat_directory = mounts.SEAT_DIRECTORY
         scratch = _in_parents_tmp(seat_directory) if details["nested"] else os.path.realpath(seat_directory)
         if layer:
@@ -69,8 +68,7 @@ class Entry(Sandbox):
         if self.spec["ports"]:
             kernel.call("setns", network, kernel.CLONE_NEWNET)
         hidden = self._tree.build(self._details["mounts"], self._details["overlays"])
-        mounts.make_masks(self.configs)
-        mounts.protect(self.spec["protections"], absent | hidden)
+        self._tree.protect(self.spec["protections"], absent | hidden)
         mounts.share_with_nested_sandboxes()
         listeners = [_listen(port) for port in self.spec["ports"]]
         # bubblewrap gives an ordinary user their own uid back in a second namespace.

@@ -35,7 +35,7 @@ def lay_out(world: World, reach: Reach, *, nested: bool, overlays: bool) -> Layo
     work = _Work(world, reach, nested, overlays and not nested)
     for _, rule in reach.in_order():
         work.add(rule)
-    if nested:  # the seat's copies of git configs are there
+    if nested:  # the parent's keeper listens there
         work.mount("write" if reach.rule_for(reach.workspace).access == "write" else "read", Path(SEAT_DIRECTORY))
     settings = ""
     if not nested:
@@ -111,7 +111,7 @@ class _Work:
                 # A nested seat finds it in its parent's view, already in its place.
                 self.mount(kind, path, None if self._nested else rule.source)
                 self._anchor(path, holder)
-        elif is_there and (around == "write" or access != "pinned"):
+        elif is_there and (around == "write" or access != "pinned" or rule.source):
             self._close_or_pin(rule, holder)
         # Each mount has its place in the settings, so that nothing of a seat's in the layer can be in its way.
         needs_place = holder in self._homes and self._mounted.get(path, "link") != "link"
@@ -155,7 +155,7 @@ class _Work:
 
     def _close_or_pin(self, rule: Rule, holder: Path) -> None:
         path, in_writable = rule.path, self._mounted[holder] == "write"
-        if self._nested and rule.own_copy:
+        if self._nested and rule.source:  # it is in its place in the parent's view
             return
         self._anchor(path, holder)
         if path in self._opened_beneath and self._world.kind(path) == "directory":
@@ -164,7 +164,10 @@ class _Work:
             # An empty file suits a tool's settings, but in a workspace git would commit the emptiness.
             self._protect("close" if in_writable else "hide", path, rule.absent)
         else:
-            self._protect("copy" if rule.own_copy else "pin", path, rule.absent)
+            operation: Operation = "copy" if rule.source and rule.own_copy and in_writable else "pin"
+            self._protect(operation, path, rule.absent)
+            if rule.source:
+                self.protections[operation, str(path)]["source"] = rule.source
 
     def _anchor(self, path: Path, holder: Path) -> None:
         """A mount moves with a renamed parent, so each parent in a writable tree becomes a mount too."""

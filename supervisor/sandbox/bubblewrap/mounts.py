@@ -5,14 +5,17 @@ import stat
 
 from supervisor.base import kernel
 from supervisor.base.locks import FOREVER, take_lock
-from supervisor.base.safe_paths import ParentOf, read_plain_file
+from supervisor.base.safe_paths import ParentOf, open_directory
 from supervisor.base.system import ABSENT, PLACEHOLDER_NS, write_new
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container
+    from collections.abc import Callable, Container
 
     from supervisor.base.plans import Protection
+
+    Cloner = Callable[[str, bool], int]
+    """Takes a path outside the seat and whether it is to be read-only, and returns what `clone` does."""
 
 SEAT_DIRECTORY = "/run/agent-compose"
 _MASKS = "/run/agent-compose-masks"
@@ -26,17 +29,8 @@ _NO_SUID_OR_DEVICES = kernel.words(8, 0b110, 0, 0, 0)
 _PRIVATE = kernel.words(8, 0, 0, 1 << 18, 0)
 _SHARED = kernel.words(8, 0, 0, 1 << 20, 0)
 _NS_GET_USERNS = 0xB701
-_EPERM, _EACCES, _EROFS = 1, 13, 30
-MAX_CONFIG_BYTES = 4 << 20
+_EPERM, _EIO, _EACCES, _EROFS = 1, 5, 13, 30
 INNER_GIT_DIRECTORIES = ("modules", "worktrees")
-
-
-def copy_name(index: int) -> str:
-    return f"git-config-{index}"
-
-
-def read_config(path: str) -> bytes | None:
-    return read_plain_file(path, MAX_CONFIG_BYTES)
 
 
 def hold_placeholders(protections: "list[Protection]") -> list[int]:
@@ -117,24 +111,14 @@ def join_owner_of(mount_namespace: int) -> int:
     return owner
 
 
-def configs_to_copy(protections: "list[Protection]") -> dict[int, bytes]:
-    """Read once for both the seat and its keeper, which must agree on what the copy began as."""
-    wanted = [(index, each["path"]) for index, each in enumerate(protections) if each["operation"] == "copy"]
-    return {index: config for index, path in wanted if (config := read_config(path)) is not None}
-
-
-def make_masks(configs: dict[int, bytes]) -> None:
-    """Make the things that get mounted, and each copy that the seat may change."""
+def make_masks() -> None:
+    """Make the things that cover hidden paths."""
     os.makedirs(SEAT_DIRECTORY, 0o700, exist_ok=True)
     os.mkdir(_MASKS)
     kernel.call("mount", b"tmpfs", _MASKS.encode(), b"tmpfs", 0, None)
     os.mkdir(f"{_MASKS}/directory", 0o500)
     write_new(f"{_MASKS}/hide", b"", 0o400)
     write_new(f"{_MASKS}/close", b"", 0)
-    for index, config in configs.items():
-        write_new(f"{SEAT_DIRECTORY}/{copy_name(index)}", config, 0o600)
-        # git follows a link before it replaces a config, so it never meets the mount.
-        os.symlink(f"{SEAT_DIRECTORY}/{copy_name(index)}", f"{_MASKS}/{copy_name(index)}")
     make_read_only(_MASKS)
 
 
@@ -151,12 +135,12 @@ def absent(protections: "list[Protection]") -> set[str]:
     return missing
 
 
-def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) -> None:
+def protect(protections: "list[Protection]", in_place: "Container[str]", clone_source: "Cloner") -> None:
     """One failure is raised only after the rest are in place, since a running seat could arrange it."""
     failure = None
-    for index, each in enumerate(protections):
+    for each in protections:
         operation, path = each["operation"], each["path"]
-        if path in in_place:
+        if path in in_place or (operation == "stand-in" and not _make_place_for_stand_in(path)):
             continue
         try:
             # In here we can search all of the user's own directories, so one that stays shut is shut to the seat too.
@@ -175,8 +159,9 @@ def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) ->
                     if path in in_place:
                         continue
                 source = f"{_MASKS}/{'directory' if stat.S_ISDIR(mode) else operation}"
-            elif operation == "copy" and stat.S_ISREG(mode) and os.path.islink(f"{_MASKS}/{copy_name(index)}"):
-                source = f"{_MASKS}/{copy_name(index)}"
+            elif "source" in each and not stat.S_ISLNK(mode):
+                _cover(path, each["source"], clone_source, read_only=operation != "copy")
+                continue
             bind(source, path, read_only=operation != "anchor")
         except ABSENT:
             continue
@@ -184,6 +169,30 @@ def protect(protections: "list[Protection]", in_place: "Container[str]" = ()) ->
             failure = failure or error
     if failure:
         raise failure
+
+
+def _make_place_for_stand_in(path: str) -> bool:
+    try:
+        os.close(open_directory(path, create=True))
+        return not os.listdir(path)
+    except OSError:
+        return False
+
+
+def _cover(path: str, source: str, clone_source: "Cloner", *, read_only: bool) -> None:
+    try:
+        tree = clone_source(source, read_only)
+    except ABSENT:  # unlike an absent `path`, this would leave something open
+        raise OSError(_EIO, "what should cover it is gone", path) from None
+    try:
+        attach(tree, path)
+    finally:
+        os.close(tree)
+
+
+def clone_path(path: str, read_only: bool, root: str = "/") -> int:
+    with ParentOf(path, root) as (directory, name):
+        return clone(name, directory, read_only=read_only)
 
 
 def bind(source: str, target: str, directory: int = _AT_FDCWD, *, read_only: bool, devices: bool = False) -> None:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         source: str
         """The real path for `write` and `read`, or the target of a `link`."""
 
+    from supervisor.base.plans import Protection
     from supervisor.sandbox.layers import Overlay
 
 HOST = "/run/agent-compose-host"
@@ -74,9 +75,14 @@ class Tree:
         for mount in wanted:
             if mount["kind"] == "empty":  # only now, since the mounts beneath it needed places there
                 mounts.make_read_only(mount["path"])
+        return hidden
+
+    def protect(self, protections: "list[Protection]", in_place: set[str]) -> None:
+        """Add the pins and hides, which are the last things to be taken from `HOST`."""
+        mounts.make_masks()
+        mounts.protect(protections, in_place, lambda path, read_only: mounts.clone_path(path, read_only, HOST))
         kernel.call("umount2", HOST.encode(), _DETACH)
         os.rmdir(HOST)
-        return hidden
 
     def _overlay(self, overlay: "Overlay", upper: str) -> None:
         """The user's settings are above their files, and those above the layer: no seat's file hides a later edit."""

@@ -8,7 +8,7 @@ from policies.sandbox.terms import Terms
 from policies.world import World
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
-from supervisor.sandbox.git_rules import git_rules
+from supervisor.sandbox.git_rules import git_rules, login_rules
 
 # Each of these tasks locks or removes something of every worktree's, and `git gc` fails if it cannot.
 _NO_UPKEEP_OF_WORKTREES = (
@@ -35,6 +35,10 @@ class Workspace(Feature):
             for rule in git_rules(builder.world, builder.real, builder.workspace, repository):
                 if rule.access != "write":  # a seat can make one here, so it opens no git directory elsewhere
                     builder.pin(rule)
+        is_granted = "git-credentials" in builder.terms.allow
+        for rule in login_rules(builder.world, builder.rules.values(), is_granted=is_granted):
+            if rule.access == "read" or builder.is_decided(rule.path):
+                builder.rules[rule.path] = rule
 
     def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
         """What `git -c` sets. With GIT_CONFIG_KEY_n, git dies if a harness drops one as a secret."""
@@ -44,10 +48,19 @@ class Workspace(Feature):
         return {}
 
     def for_the_model(self, confinement: Confinement) -> Iterator[str]:
-        access = "is read-only" if confinement.terms.read_only else "is writable, but for git's hooks and config"
+        is_shared = confinement.backend.mounts and not confinement.terms.read_only
+        access = "is read-only" if confinement.terms.read_only else "is writable"
         yield f"You run in a sandbox. The workspace, {confinement.reach.workspace}, {access}."
-        if confinement.backend.mounts and not confinement.terms.read_only:
-            yield "Changes to git's config last for this session, except branch tracking and new remotes."
+        if is_shared:
+            yield (
+                "git hooks and settings that you install hold for this repository's seats. Those that run a command or "
+                "name a new remote reach the user's own git only once they approve them with `acompose trust`."
+            )
+        elif not confinement.terms.read_only:
+            yield (
+                "Leave git hooks, new remotes and git settings that run a command to the user: here they are refused, "
+                "or set aside when you end. Git LFS uploads nothing without its hooks, so use `git lfs push`."
+            )
 
     def summary(self, confinement: Confinement) -> str:
         return f"workspace {'read-only' if confinement.terms.read_only else 'writable'}"

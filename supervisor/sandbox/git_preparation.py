@@ -1,0 +1,102 @@
+"""What a launch makes ready for git: its seats' hooks and configs, and a note of the unpinned repositories."""
+
+import marshal
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from policies.sandbox.reach import Reach, Rule
+from policies.world import World
+from supervisor.base.seats_remotes import folder_in
+from supervisor.base.system import digest
+from supervisor.sandbox import git_settings
+from supervisor.sandbox.backends import Backend
+from supervisor.sandbox.git_store import logins
+from supervisor.sandbox.git_store.files import put, read_config, read_hooks
+from supervisor.sandbox.git_store.linked import CONFIGS, linked_directories
+from supervisor.sandbox.git_store.store import GitStore
+from supervisor.sandbox.repositories import nested_checkouts
+
+
+def prepared(world: World, reach: Reach, backend: Backend) -> Reach:
+    if backend.mounts:
+        _fill_stores(world, reach)
+    if reach.rule_for(reach.workspace).access != "write":
+        return reach
+    reach = reach._replace(holds_pins=backend.enforces(reach, Rule(reach.workspace / ".git", "pinned", "")))
+    return reach._replace(unpinned_git=_note_unpinned(world, reach))
+
+
+def _fill_stores(world: World, reach: Reach) -> None:
+    """Bring up to date whatever is mounted in place of git's own files. A change on either side ends the plan."""
+    configs: dict[Path, list[str]] = {}
+    for path, rule in reach.rules.items():
+        if not rule.git_directory:
+            continue
+        directory = Path(rule.git_directory)
+        names = configs.setdefault(directory, [])
+        store = GitStore(str(world.state), rule.git_directory)
+        if rule.source == store.seats:
+            _observe_hooks(world, path)
+        elif rule.source == store.stripped(str(path)):
+            with store:
+                put(rule.source, (0o644, logins.stripped(path.name, read_config(str(path)) or b"")))
+        else:
+            world.modified(path)
+            names.append(str(path.relative_to(directory)))
+    for directory, names in configs.items():
+        with GitStore(str(world.state), str(directory)) as store:
+            if not store.merge(names):
+                world.distrust()
+        world.modified(Path(store.record))
+
+
+def _observe_hooks(world: World, folder: Path) -> None:
+    for name, kind in world.entries(folder).items():
+        if kind == "directory":
+            _observe_hooks(world, folder / name)
+        elif kind == "link":
+            world.links(folder, (name,))
+        elif not name.endswith(".sample"):
+            world.modified(folder / name)
+            world.status(folder / name)
+
+
+def _note_unpinned(world: World, reach: Reach) -> str | None:
+    """Store the hooks and configs that the seat could change directly, so that its keeper can tell the user's own.
+
+    Returns the file, or None if there are none.
+    """
+    pinned = {path for path in reach.paths("pinned") if reach.holds_pins}
+    found = {}
+    for directory in dict.fromkeys(_git_directories(world, reach)):
+        if not pinned.isdisjoint((directory, *directory.parents)):
+            continue
+        names = [name for name in CONFIGS if directory / name not in pinned]
+        configs = {name: text for name in names if (text := read_config(f"{directory}/{name}"))}
+        hooks = {} if directory / "hooks" in pinned else read_hooks(f"{directory}/hooks")
+        if hooks or "config" in configs:
+            _observe_hooks(world, directory / "hooks")
+        for name in configs:
+            world.modified(directory / name)
+        if configs or hooks:
+            found[str(directory)] = configs, {name: hook for name, hook in hooks.items() if ".sample" not in name}
+    if not found:
+        return None
+    data = marshal.dumps(found, 2)  # later versions write the same value in several ways
+    os.makedirs(folder := folder_in(os.path.realpath(world.state)), 0o700, exist_ok=True)
+    put(path := f"{folder}/{digest(data)}.before", (0o600, data))
+    world.kind(Path(path))
+    return path
+
+
+def _git_directories(world: World, reach: Reach) -> Iterator[Path]:
+    checkouts = dict.fromkeys((reach.workspace, *nested_checkouts(reach.workspace)))
+    found = [
+        *map(Path, linked_directories(map(str, checkouts))),
+        *(Path(each.git_directory or "/") for each in reach.rules.values()),
+    ]
+    yield from (directory for directory in found if reach.rule_for(directory).access == "write")
+    for _, text in git_settings.all_files(world, []):  # what `git clone` copies into each new repository
+        for value in git_settings.values(text, "init.templatedir"):
+            yield world.resolve(git_settings.path_of(world, value, world.home))
