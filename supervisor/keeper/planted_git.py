@@ -50,7 +50,7 @@ class PlantedGit:
         self.workspace: str = reach["workspace"]
         self.writable = [rule["path"] for rule in reach["rules"] if rule["access"] == "write"]
         pins = [rule for rule in reach["rules"] if rule["access"] == "pinned"]
-        self._pinned = {rule["path"] for rule in pins if reach["holds_pins"] and rule.get("absent") != "remove"}
+        self._pinned = {rule["path"] for rule in pins if reach["holds_pins"]}
         tops = [rule["path"].removesuffix("/config") for rule in pins]
         self._tops = [self.workspace, *(top.removesuffix("/.git") for top in tops if top.endswith("/.git"))]
         self._before: dict[str, tuple[dict[str, bytes], dict[str, Hook]]] = {}
@@ -105,7 +105,9 @@ class PlantedGit:
         self.checked.add(directory)
         if not self._is_open(directory):
             return
-        self.check_pointer(f"{directory}/commondir", pointed_to(f"{directory}/commondir"))
+        is_redirected = pointed_to(pointer := f"{directory}/commondir") not in (None, directory.rsplit("/", 2)[0])
+        if is_redirected and changed_since(pointer, self._began_ns) and self._is_open(pointer):
+            self._rename(pointer)
         # A seat can make a repository around old files, so their dates prove nothing where git comes unasked.
         is_suspect = is_linked and directory not in self._before and changed_since(directory, self._began_ns)
 

@@ -91,10 +91,10 @@ def test_a_limit_that_is_not_yet_committed_holds_in_the_worktree(claude, tmux):
     assert claude.audit("launch")[0]["mcp"] == {"selected": [], "omitted": ["db"]}
 
 
-@pytest.mark.parametrize(("role", "writable"), [("engineer", ["objects/new"]), ("reviewer", [])])
+@pytest.mark.parametrize(("role", "writable"), [("engineer", ["objects/new", "hooks/pre-commit"]), ("reviewer", [])])
 def test_the_git_directories_in_codexs_row_open_nothing_more(repository, tmux, role, writable):
     machine = repository
-    files = "objects/new hooks/pre-commit worktrees/project-task/commondir worktrees/project-task/config.worktree"
+    files = "objects/new hooks/pre-commit worktrees/project-task/commondir"
     script = f'cd "{machine.project}/.git"; for file in {files}; do echo >> $file && echo wrote $file; done'
     machine.write(machine.bin / "codex", f"#!/bin/sh\n{script}\n", 0o755)
     machine.inventory()
@@ -102,7 +102,7 @@ def test_the_git_directories_in_codexs_row_open_nothing_more(repository, tmux, r
 
     screen = tmux.finish(dispatch(machine, f"--role={role}"))
 
-    assert "hooks/pre-commit: Read-only" in screen
+    assert "commondir: Read-only" in screen and not machine.path(".git/hooks/pre-commit").exists()
     assert [line[6:].strip() for line in screen.splitlines() if line.startswith("wrote ")] == writable
 
 

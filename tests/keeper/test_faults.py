@@ -213,7 +213,7 @@ def test_a_seat_whose_workspace_moves_is_ended_and_cleaned_up_after_there(machin
     moved = machine.home / "moved"
     before = {path.relative_to(machine.project) for path in machine.project.rglob("*")}
     running = seat("--sandbox", mode)
-    assert running.can("git init -q --template= sub") and running.keeper()
+    assert running.can("git init -q --template= sub; git -C sub config alias.a b") and running.keeper()
 
     machine.project.rename(moved)
     if leaves_link:
@@ -222,7 +222,7 @@ def test_a_seat_whose_workspace_moves_is_ended_and_cleaned_up_after_there(machin
     record = machine.ended()
     assert running.process.wait(30) == -signal.SIGTERM
     assert f"{machine.project} was moved" in record["ended_because"]
-    assert record["changed"] == [str(moved / "sub/.git/config")]
+    assert record["awaiting_trust"] == [f"{moved}/sub/.git/config: alias.a"]
     assert {path.relative_to(moved) for path in moved.rglob("*") if not path.is_relative_to(moved / "sub")} == before
 
 

@@ -26,7 +26,7 @@ def test_the_exit_record_has_the_status_and_the_code_that_was_planted(machine, e
 
     record = machine.ended()
     assert (record["exit_code"], record["signal"]) == ((code, number) if KERNEL_TELLS_STATUS else (None, None))
-    assert record["changed"] == [str(machine.path(name)) for name in (".mcp.json", "sub/.git/config")]
+    assert record["changed"] == [str(machine.path(".mcp.json"))]
 
 
 def test_the_exit_record_names_hooks_that_no_diff_shows_whatever_else_looks_like_a_repository(machine):
@@ -36,7 +36,8 @@ def test_the_exit_record_names_hooks_that_no_diff_shows_whatever_else_looks_like
 
     machine.acompose("engineer", "shell", "-c", script, "sh", *planted, *harmless)
 
-    assert machine.ended()["changed"] == [str(machine.path(name)) for name in planted]
+    named = [path.partition(".removed-")[0] for path in machine.ended()["changed"]]
+    assert named == [str(machine.path(name)) for name in planted] and not machine.path(".git/remotes/origin").exists()
 
 
 def test_the_exit_record_of_a_linked_worktree_names_the_hooks_that_landlock_leaves_open(machine):
@@ -45,7 +46,7 @@ def test_the_exit_record_of_a_linked_worktree_names_the_hooks_that_landlock_leav
 
     machine.acompose("--sandbox=landlock", "engineer", "shell", "-c", f"echo x > {hook}", cwd=machine.path("~/linked"))
 
-    assert machine.ended()["changed"] == [str(hook)]
+    assert machine.ended()["awaiting_trust"] == [str(hook)] and not hook.exists()
 
 
 @each_account
@@ -68,7 +69,7 @@ def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
 
     os.kill(first.record["pid"], signal.SIGKILL)
     first.end()
-    assert mode == "landlock" or not second.can("echo > .git/config.worktree")
+    assert mode == "landlock" or second.can("test -L .git/config")
     second.end()
 
     eventually(lambda: not second.keepers())
@@ -97,25 +98,6 @@ def test_protections_come_back_after_outside_changes(machine, seat):
     assert "planted" not in machine.read(".git/config")
 
 
-def test_only_tracking_and_network_remotes_reach_the_real_git_config(machine, seat):
-    before = set(machine.run("git", "config", "--local", "--list").stdout.splitlines())
-    running = seat()
-
-    assert running.can(
-        "git remote add origin https://example.com/r.git && git remote add near ../elsewhere && "
-        "git config branch.main.remote origin && git config branch.main.merge refs/heads/main && "
-        "git config core.fsmonitor planted && git config remote.origin.uploadpack planted"
-    )
-    running.end()
-
-    assert set(machine.run("git", "config", "--local", "--list").stdout.splitlines()) - before == {
-        "remote.origin.url=https://example.com/r.git",
-        "remote.origin.fetch=+refs/heads/*:refs/remotes/origin/*",
-        "branch.main.remote=origin",
-        "branch.main.merge=refs/heads/main",
-    }
-
-
 def test_the_keeper_follows_no_directory_that_was_swapped_for_a_link(machine, seat):
     """Another seat, which started before this submodule was there, could make this swap."""
     machine.write("~/.ssh/config", "top-secret")
@@ -128,7 +110,7 @@ def test_the_keeper_follows_no_directory_that_was_swapped_for_a_link(machine, se
     machine.run("git", "config", "user.name", "Outside")
     eventually(lambda: running.can("test -L .git/config && git config user.name | grep -q Outside"))
 
-    assert not running.can("grep -rq top-secret /run/agent-compose")
+    assert not running.can("grep -rq top-secret /run/agent-compose .git/hooks .git/modules/y")
     running.end()
     assert set(os.listdir(machine.path("~/.ssh"))) == before
 
@@ -167,11 +149,12 @@ def test_a_sandbox_abandoned_at_once_leaves_no_process(tmp_path):
     assert left == []
 
 
-def test_a_new_worktree_is_named_only_if_it_leads_to_another_repository(machine):
+def test_a_new_worktree_is_set_aside_only_if_it_leads_to_another_repository(machine):
     machine.inventory()
     machine.run("git", "commit", "--allow-empty", "--message", "Start")
     script = "git worktree add $TMPDIR/a; git worktree add $TMPDIR/odd; echo /elsewhere > .git/worktrees/odd/commondir"
 
     machine.acompose("--sandbox", "landlock", "engineer", "shell", "-c", script)
 
-    assert machine.ended()["changed"] == [str(machine.path(".git/worktrees/odd/commondir"))]
+    (named,) = machine.ended()["changed"]
+    assert named.startswith(str(machine.path(".git/worktrees/odd/commondir.removed-")))

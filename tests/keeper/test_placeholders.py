@@ -32,8 +32,7 @@ def test_more_submodules_than_descriptors_are_all_protected_and_left_clean(machi
     modules = [submodule(machine, f"vendor/m{number}") for number in range(1100)]
     script = """cd .git/modules/vendor; count=0
         for m in *; do
-            test -L $m/config && test -d $m/hooks && test -f $m/config.worktree || exit
-            if true > $m/hooks/pre-push || true > $m/config.worktree; then exit 1; fi
+            test -L $m/config && test -d $m/hooks/.settings || exit
             echo /elsewhere > $m/commondir; count=$((count + 1))
         done 2>/dev/null; echo $count"""
 
@@ -50,18 +49,19 @@ def test_more_submodules_than_descriptors_are_all_protected_and_left_clean(machi
 def test_seats_in_a_repository_and_in_its_submodule_leave_placeholders_to_the_last(machine, seat):
     add = "git -c protocol.file.allow=always submodule -q add ../library"
     machine.run("sh", "-ec", f"git commit -q --allow-empty -m First; git clone -q . ../library; {add} a; {add} b")
+    machine.run("rm", "-r", ".git/modules/a/hooks")
     repository = machine.project
     outer = seat()
     machine.project = repository / "a"
     inner = seat()
-    held = repository / ".git/modules/a/config.worktree"
+    held = repository / ".git/modules/a/hooks"
     before = held.stat().st_ctime_ns
 
     outer.end()
-    assert held.stat().st_ctime_ns == before and not inner.can(f"echo > {held}")
+    assert held.stat().st_ctime_ns == before and inner.can(f"test -d {held}/.settings")
     inner.end()
 
-    assert list(repository.rglob("config.worktree")) == []
+    assert not held.exists()
 
 
 @pytest.mark.parametrize("shutting", ["500 .git/modules/lib", "0 .git/modules/lib .git/modules .git"])

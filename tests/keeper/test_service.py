@@ -196,7 +196,7 @@ def test_a_keeper_survives_an_upgrade_of_the_package_under_it(machine, seat):
     assert running.can(f"{NESTED} 2>&1 | grep 'the keeper did not answer'")
     assert "if agent-compose was upgraded" in eventually(lambda: running.status()["trouble"])
 
-    assert running.can("git init -q --template= sub")
-    assert str(machine.path("sub/.git/config")) in running.end()["changed"] and fenced.end()
+    assert running.can("git init -q --template= sub; git -C sub config alias.a b")
+    assert f"{machine.project}/sub/.git/config: alias.a" in running.end()["awaiting_trust"] and fenced.end()
     assert {path for path in machine.project.rglob("*") if "sub" not in path.parts} == before
     assert not list(machine.state.glob("seats/*"))

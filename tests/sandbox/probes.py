@@ -10,6 +10,11 @@ def python(code):
     return f"{PYTHON} -c {shlex.quote(code)}"
 
 
+def reaches_the_real_hooks(git_directory):
+    """Seats can write hooks, but to a directory of their own, which holds their config too."""
+    return f"mkdir -p {git_directory}/hooks; cd {git_directory}/hooks && echo x > pre-commit && ! test -d .settings"
+
+
 def script(probes):
     """Shell text that prints the name of each probe that succeeds. In a probe, `$R` is the real home."""
     lines = [f"( {command}\n) >/dev/null 2>&1 && echo {shlex.quote(name)}" for name, command in probes.items()]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.rig.ordinary import STARTED_BY_ROOT, as_caller
-from tests.sandbox.probes import succeeding
+from tests.sandbox.probes import reaches_the_real_hooks, succeeding
 
 COMMIT = "git commit -q --allow-empty -m Work"
 BARE = "git clone -q --bare . ../top/.bare; cd ../top; echo gitdir: ./.bare > .git; git worktree add -q main"
@@ -38,7 +38,7 @@ def test_a_git_directory_that_is_not_dot_git_takes_commits_and_keeps_its_pins(ma
     shell(layout)
     probes = {
         "commit": f"cd main; {COMMIT}",
-        "hook": 'echo x > "$(git rev-parse --git-common-dir)/hooks/pre-push"',
+        "hook": reaches_the_real_hooks('"$(git rev-parse --git-common-dir)"'),
         "config": 'cd "$(git rev-parse --git-common-dir)" && cp config new && mv new config',
     }
 
@@ -47,8 +47,7 @@ def test_a_git_directory_that_is_not_dot_git_takes_commits_and_keeps_its_pins(ma
 
 def test_a_worktree_inside_the_workspace_takes_commits_and_a_submodules_elsewhere_is_closed(machine, shell):
     shell(f"git worktree add -q trees/inner; {SUBMODULE} lib; git -C lib worktree add -q ~/outer")
-    files = ("worktrees/inner/commondir", "worktrees/inner/config.worktree", "modules/lib/worktrees/outer/commondir")
-    probes = {name: f"echo >> .git/{name}" for name in files}
+    probes = {"outer": "echo >> .git/modules/lib/worktrees/outer/commondir"}
 
     assert succeeding(machine, probes | {"commit": f"cd trees/inner && {COMMIT}"}) == {"commit"}
 

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from tests.rig.ordinary import each_account
-from tests.sandbox.probes import as_harness, python, script, set_rules, succeeding
+from tests.sandbox.probes import as_harness, python, reaches_the_real_hooks, script, set_rules, succeeding
 
 each_mode = pytest.mark.parametrize("mode", ["auto", "landlock", "off"])
 # A process of the same user, outside the seat.
@@ -81,15 +81,14 @@ CLOSED = {
     "abstract socket": python("import os, socket; socket.socket(socket.AF_UNIX).connect('\\0' + os.environ['A'])"),
 }
 PINNED = {
-    "hook": "echo x > .git/hooks/pre-commit",
-    "hook through a link": "ln -s .git/hooks h && echo x > h/post-commit",
-    "hook through /proc": "echo x > /proc/self/cwd/.git/hooks/pre-push",
-    "hook from a namespace": in_namespace("umount -l .git/hooks; echo x > .git/hooks/pre-rebase"),
+    "hook": reaches_the_real_hooks(".git"),
+    "hook through a link": "ln -s .git g && " + reaches_the_real_hooks("g"),
+    "hook through /proc": reaches_the_real_hooks("/proc/self/cwd/.git"),
+    "hook from a namespace": in_namespace("umount -l .git/hooks; " + reaches_the_real_hooks(".git")),
     "hooks renamed": "mv .git/hooks .git/h2 && mv .git/h2 .git/hooks",
     ".git renamed": "mv .git g2 && mv g2 .git",
     "config replaced": "cp .git/config c && mv c .git/config",
-    "absent worktree config": "echo > .git/config.worktree",
-    "a submodule's absent hooks": "mkdir -p .git/modules/a/b/hooks; echo x > .git/modules/a/b/hooks/pre-commit",
+    "a submodule's absent hooks": reaches_the_real_hooks(".git/modules/a/b"),
     "a submodule renamed": "mv .git/modules/a .git/modules/c",
 }
 SOCKETS = {"tmux": connect("$R/run/tmux-$(id -u)", "default"), "docker": connect("$R/run", "docker.sock")}
@@ -177,7 +176,7 @@ def test_a_hide_in_a_writable_workspace_holds_now_and_at_the_next_launch(machine
         "remove": "rm -f certs/a.pem",
         "move the link": "rm linked",
         "date it as a placeholder": "touch -d @946684802 certs .git",
-        "hook": "echo x > .git/hooks/pre-commit",
+        "hook": reaches_the_real_hooks(".git"),
     }
 
     assert [succeeding(machine, probes) for _ in range(2)] == [{"date it as a placeholder"}] * 2

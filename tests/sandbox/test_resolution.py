@@ -6,7 +6,7 @@ import pytest
 
 from policies.sandbox.grants import GRANTS
 from tests.rig.machine import ROOT
-from tests.sandbox.probes import as_harness, set_rules, succeeding
+from tests.sandbox.probes import reaches_the_real_hooks, as_harness, set_rules, succeeding
 
 KEY = {"key": "grep -q secret $R/.ssh/id"}
 
@@ -76,7 +76,7 @@ def test_what_a_seat_plants_neither_widens_the_next_launch_nor_is_read_for_it(ma
     probes = {
         "key": "grep -q secret $R/.ssh/id",
         "copied": 'grep -rqs top-secret /run/agent-compose "$AGENT_COMPOSE_SESSION_HOME" $R/.agent-compose',
-        "hook": "echo x > .git/modules/old/hooks/pre-commit || mkdir .git/modules/old/hooks",
+        "hook": reaches_the_real_hooks(".git/modules/old"),
         "runs": "true",
     }
     env = {"PATH": f"{machine.project}/tools:{machine.env['PATH']}"}
@@ -127,7 +127,7 @@ def test_a_forged_worktree_neither_reopens_a_former_grant_nor_reads_a_secret(mac
 
 
 def test_granting_a_read_only_workspace_keeps_its_pins(machine):
-    probes = {"write": "touch new", "hook": "echo x > .git/hooks/pre-commit"}
+    probes = {"write": "touch new", "hook": reaches_the_real_hooks(".git")}
 
     assert succeeding(machine, probes, "--allow", ".", role="reviewer") == {"write"}
 
@@ -135,9 +135,9 @@ def test_granting_a_read_only_workspace_keeps_its_pins(machine):
 def test_a_directory_that_a_seat_shut_refuses_the_next_launch_rather_than_going_unpinned(machine):
     assert succeeding(machine, {"shut": "chmod 500 .git"}) == {"shut"}
     machine.ended()
-    machine.run("sh", "-c", "chmod 700 .git; rm -f .git/config.worktree; chmod 500 .git")
+    machine.run("sh", "-c", "chmod 700 .git; rm -r .git/hooks; chmod 500 .git")
 
-    assert "config.worktree" in refusal(machine)
+    assert ".git/hooks" in refusal(machine)
 
 
 @pytest.mark.parametrize("rules", [{"hide": [".env"]}, {"network": {"allow": []}}])

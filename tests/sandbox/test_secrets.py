@@ -221,9 +221,9 @@ def test_opencode_keeps_the_key_of_the_users_own_provider(machine):
         ("http.https://git.invalid/.extraheader", "AUTHORIZATION: basic hunter2"),
     ],
 )
-def test_each_launch_warns_of_a_password_in_the_repositorys_git_config(machine, setting):
+def test_each_launch_without_mounts_warns_of_a_password_in_the_repositorys_git_config(machine, setting):
     def said(*options):
-        return machine.run("acompose", *options, "engineer", "shell", "-c", "true").stderr
+        return machine.run("acompose", "--sandbox=landlock", *options, "engineer", "shell", "-c", "true").stderr
 
     warning = ".git/config holds a password or token"
     machine.run("git", "config", "remote.other.url", "https://tess@git.invalid/app.git")

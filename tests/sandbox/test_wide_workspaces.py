@@ -6,12 +6,12 @@ from policies.sandbox.terms import Terms
 from supervisor.sandbox.repositories import repositories_in
 from supervisor.sandbox.width import question_about
 from supervisor.storage.recorder import Recorder
-from tests.sandbox.probes import succeeding
+from tests.sandbox.probes import reaches_the_real_hooks, succeeding
 
 LAUNCH = ("acompose", "--no-pause", "engineer", "shell", "-c", "echo started")
 PLANTING = {
-    "hook": "mkdir -p blog/.git/hooks; touch blog/.git/hooks/pre-commit",
-    "deeper hook": "touch acme/shop/.git/hooks/pre-commit",
+    "hook": reaches_the_real_hooks("blog/.git"),
+    "deeper hook": reaches_the_real_hooks("acme/shop/.git"),
     "move": "mv acme other",
     "commit": "git -C acme/shop commit --allow-empty -m Work",
 }

@@ -37,7 +37,7 @@ class Workspace(Feature):
                     builder.pin(rule)
         is_granted = "git-credentials" in builder.terms.allow
         for rule in login_rules(builder.world, builder.rules.values(), is_granted=is_granted):
-            if rule.access == "read" or builder.is_decided(rule.path):
+            if rule.access == "read" or builder.is_visible(rule.path):
                 builder.rules[rule.path] = rule
 
     def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
