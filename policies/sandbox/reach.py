@@ -116,10 +116,8 @@ class Reach(NamedTuple):
     tokens: Mapping[str, Any] = {}
     """Each stand-in, with its `supervisor.base.stand_ins.Token`."""
     token_setup: Mapping[str, Any] = {}
-    holds_pins: bool = True
-    """Whether the back end can keep a path read-only inside a writable one."""
-    unpinned_git: str | None = None
-    """The file with the hooks and configs, as they were at the launch, of repositories that the seat can change."""
+    git: Mapping[str, Any] | None = None
+    """For a seat whose keeper looks after git: `supervisor.sandbox.git_preparation.Prepared`."""
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

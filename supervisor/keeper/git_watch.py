@@ -4,6 +4,7 @@ import os
 import time
 
 from policies.errors import Failure
+from supervisor.base.live_record import read_live_record
 from supervisor.keeper import planted_code
 from supervisor.keeper.planted_git import PlantedGit
 from supervisor.sandbox.git_store.files import SETTINGS, put, read_config
@@ -29,7 +30,7 @@ class GitWatch:
         assert reach and spec
         shared = {rule.get("git_directory") for rule in reach["rules"]} if spec["has_namespaces"] else ()
         self._stores = {each: GitStore(self.planted.state, each) for each in shared if each}
-        self._can_write = self.planted.workspace in self.planted.writable
+        self._launch_id = seat["launch_id"]
         self._unmerged = set(self._stores)
         self._must_check = self._can_write
         self._quiet_at = 0.0
@@ -41,6 +42,10 @@ class GitWatch:
     @property
     def is_behind(self) -> bool:
         return bool(self._unmerged) or self._must_check
+
+    @property
+    def _can_write(self) -> bool:
+        return self.planted.workspace in self.planted.writable
 
     def places(self) -> set[str]:
         """The directories to watch."""
@@ -60,6 +65,8 @@ class GitWatch:
         self._must_check |= is_gits and self._can_write
 
     def suspect_everything(self) -> None:
+        if granted := read_live_record(self.planted.state, self._launch_id)["changed"]:
+            self.planted.writable = sorted({*self.planted.writable, *granted["ever_writable"]})
         self._unmerged.update(self._stores)
         self._must_check = self._can_write
 

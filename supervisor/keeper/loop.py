@@ -226,7 +226,7 @@ class Keeper:
         self.service.ports += ports
         # Only a top seat has a token. A nested one could send any directory as its own.
         self.live.places.update({"namespace": namespace, "directory": directory if self.seat["token"] else None})
-        if self.seat["token"]:  # its keeper looks after git for the nested seats too
+        if (reach := self.seat["plan"]["reach"]) and reach["git"]:
             from supervisor.keeper.git_watch import GitWatch
 
             self.git = GitWatch(self.seat)
@@ -257,7 +257,9 @@ class Keeper:
             attempt(self.seat, "end the seat", self.process.end)
             # A full-screen harness clears the first message as it ends.
             self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
-        steps = AfterExit(self.seat, self.process, self.places, self.restorer, self.git, cause, self.status).steps(self.launched)
+        steps = AfterExit(self.seat, self.process, self.places, self.restorer, self.git, cause, self.status).steps(
+            self.launched
+        )
         attempt(self.seat, "end the standby", self._drop_standby)
         attempt(self.seat, "stop the servers", self.service.stop)
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)

@@ -50,12 +50,12 @@ class PlantedGit:
         self.workspace: str = reach["workspace"]
         self.writable = [rule["path"] for rule in reach["rules"] if rule["access"] == "write"]
         pins = [rule for rule in reach["rules"] if rule["access"] == "pinned"]
-        self._pinned = {rule["path"] for rule in pins if reach["holds_pins"]}
+        self._pinned = {rule["path"] for rule in pins if reach["git"]["holds_pins"]}
         tops = [rule["path"].removesuffix("/config") for rule in pins]
         self._tops = [self.workspace, *(top.removesuffix("/.git") for top in tops if top.endswith("/.git"))]
         self._before: dict[str, tuple[dict[str, bytes], dict[str, Hook]]] = {}
-        if reach["unpinned_git"] and os.path.exists(reach["unpinned_git"]):
-            with open(reach["unpinned_git"], "rb") as file:
+        if reach["git"]["before"] and os.path.exists(reach["git"]["before"]):
+            with open(reach["git"]["before"], "rb") as file:
                 self._before = marshal.loads(file.read())
         self._guarded = sorted({rule["git_directory"] for rule in pins if rule.get("git_directory")})
         self.touched: dict[str, set[str]] = {}

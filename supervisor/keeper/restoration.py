@@ -7,7 +7,7 @@ from supervisor.base import kernel
 from supervisor.base.mount_table import mount_table
 from supervisor.base.system import reap
 from supervisor.keeper import forbidden, stragglers
-from supervisor.sandbox.bubblewrap import mounts
+from supervisor.sandbox.bubblewrap import mounts, showing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ class Restorer:
     def follow(self, protections: "list[Protection]") -> None:
         """Take the list that a live grant or a revocation has left."""
         self._protections, self.behind = protections, True
+        if self._git:
+            self._git.suspect_everything()
 
     def _watch(self) -> None:
         """Every directory on the way to a protected path, since any of them may be what arrives or is replaced."""
@@ -136,7 +138,7 @@ class Restorer:
             try:
                 kernel.forbid_tracing()  # this copy of the keeper holds the hidden variables
                 listing = os.open("/proc/self", os.O_RDONLY)
-                clone_source = self._join_seat()
+                clone_source = showing.join_with_sources(self._namespace)
                 in_place = {mount["place"] for mount in mount_table(listing)}
                 mounts.protect([*self._protections, *self._later_mounts()], in_place, clone_source)
                 error_number = 0
@@ -150,23 +152,6 @@ class Restorer:
     def _later_mounts(self) -> "list[Protection]":
         planned = {each["path"] for each in self._protections}
         return [each for path, each in self._git.mounts.items() if path not in planned] if self._git else []
-
-    def _join_seat(self) -> "mounts.Cloner":
-        """The seat's namespace lacks the sources, and we may take them only from a copy of the machine's."""
-        mounts.join_owner_of(self._namespace)
-        kernel.call("unshare", kernel.CLONE_NEWNS)
-        outside = os.open("/proc/self/ns/mnt", os.O_RDONLY)
-        mounts.cut_off_from_the_host()
-        kernel.call("setns", self._namespace, kernel.CLONE_NEWNS)
-
-        def clone_source(path: str, read_only: bool) -> int:
-            kernel.call("setns", outside, kernel.CLONE_NEWNS)
-            try:
-                return mounts.clone_path(path, read_only)
-            finally:
-                kernel.call("setns", self._namespace, kernel.CLONE_NEWNS)
-
-        return clone_source
 
     def _remove_the_forbidden(self) -> None:
         for each in self._protections:

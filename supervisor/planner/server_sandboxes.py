@@ -16,7 +16,7 @@ from supervisor.planner.launch import Launch
 from supervisor.planner.steps.home import place
 from supervisor.planner.steps.sandbox import SandboxChoice, grants_of_nothing, less_unmountable
 from supervisor.planner.terms import terms_of
-from supervisor.sandbox import resolution
+from supervisor.sandbox import git_preparation, resolution
 from supervisor.sandbox.features.caches import cache_links, needs_users_runtime_directory, settings_by_variable
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
@@ -121,6 +121,7 @@ class ServerSandboxes:
         """Servers that differ only in their layers share the work, and the stored bytes."""
         common = reach._replace(layer=None)
         if not (known := next((each for each in self._laid_out if each[0] == common), None)):
+            reach = git_preparation.for_a_server(self._launch.world, reach)
             self._laid_out.append(known := (common, self._backend.spec(reach, nested=False), reach.as_data()))
         _, spec, data = known
         return {**spec, "layer": spec["layer"] and str(reach.layer)}, {**data, "layer": str(reach.layer)}

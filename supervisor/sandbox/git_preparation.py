@@ -4,6 +4,7 @@ import marshal
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypedDict
 
 from policies.sandbox.reach import Reach, Rule
 from policies.world import World
@@ -18,13 +19,39 @@ from supervisor.sandbox.git_store.store import GitStore
 from supervisor.sandbox.repositories import nested_checkouts
 
 
+class Prepared(TypedDict):
+    holds_pins: bool
+    """Whether the back end can keep a path read-only inside a writable one."""
+    before: str | None
+    """The file with the hooks and configs, as they were at the launch, of repositories that the seat can change."""
+
+
 def prepared(world: World, reach: Reach, backend: Backend) -> Reach:
     if backend.mounts:
         _fill_stores(world, reach)
-    if reach.rule_for(reach.workspace).access != "write":
-        return reach
-    reach = reach._replace(holds_pins=backend.enforces(reach, Rule(reach.workspace / ".git", "pinned", "")))
-    return reach._replace(unpinned_git=_note_unpinned(world, reach))
+    holds_pins = backend.mounts or backend.enforces(reach, Rule(reach.workspace / ".git", "pinned", ""))
+    git: Prepared = {"holds_pins": holds_pins, "before": _note_unpinned(world, reach, holds_pins)}
+    return reach._replace(git=git)
+
+
+def for_a_server(world: World, reach: Reach) -> Reach:
+    """It gets the real hooks and config, less logins. With a seat's, its git would run the seat's commands."""
+    rules = dict(reach.rules)
+    for path, rule in [each for each in rules.items() if each[1].git_directory]:
+        text = read_config(str(path)) or b""
+        if "git-credentials" in reach.grants or logins.stripped(path.name, text) == text:
+            rules[path] = rule._replace(source=None, git_directory=None)
+        else:
+            rules[path] = rule._replace(source=GitStore(str(world.state), str(rule.git_directory)).stripped(str(path)))
+            _store_stripped(world, rules[path])
+    return reach._replace(rules=rules)
+
+
+def _store_stripped(world: World, rule: Rule) -> None:
+    world.modified(rule.path)
+    with GitStore(str(world.state), str(rule.git_directory)):
+        put(str(rule.source), (0o644, logins.stripped(rule.path.name, read_config(str(rule.path)) or b"")))
+    world.kind(Path(str(rule.source)))
 
 
 def _fill_stores(world: World, reach: Reach) -> None:
@@ -39,8 +66,7 @@ def _fill_stores(world: World, reach: Reach) -> None:
         if rule.source == store.seats:
             _observe_hooks(world, path)
         elif rule.source == store.stripped(str(path)):
-            with store:
-                put(rule.source, (0o644, logins.stripped(path.name, read_config(str(path)) or b"")))
+            _store_stripped(world, rule)
         else:
             world.modified(path)
             names.append(str(path.relative_to(directory)))
@@ -62,12 +88,12 @@ def _observe_hooks(world: World, folder: Path) -> None:
             world.status(folder / name)
 
 
-def _note_unpinned(world: World, reach: Reach) -> str | None:
+def _note_unpinned(world: World, reach: Reach, holds_pins: bool) -> str | None:
     """Store the hooks and configs that the seat could change directly, so that its keeper can tell the user's own.
 
     Returns the file, or None if there are none.
     """
-    pinned = {path for path in reach.paths("pinned") if reach.holds_pins}
+    pinned = {path for path in reach.paths("pinned") if holds_pins}
     found = {}
     for directory in dict.fromkeys(_git_directories(world, reach)):
         if not pinned.isdisjoint((directory, *directory.parents)):
@@ -92,11 +118,11 @@ def _note_unpinned(world: World, reach: Reach) -> str | None:
 
 def _git_directories(world: World, reach: Reach) -> Iterator[Path]:
     checkouts = dict.fromkeys((reach.workspace, *nested_checkouts(reach.workspace)))
-    found = [
-        *map(Path, linked_directories(map(str, checkouts))),
-        *(Path(each.git_directory or "/") for each in reach.rules.values()),
-    ]
-    yield from (directory for directory in found if reach.rule_for(directory).access == "write")
+    covered = [rule.git_directory for rule in reach.rules.values() if rule.git_directory]
+    for directory in map(Path, (*linked_directories(map(str, checkouts)), *covered)):
+        rule = reach.rule_for(directory)
+        if rule.access == "write" or (rule.access == "read" and rule.explicit):  # a grant can open that later
+            yield directory
     for _, text in git_settings.all_files(world, []):  # what `git clone` copies into each new repository
         for value in git_settings.values(text, "init.templatedir"):
             yield world.resolve(git_settings.path_of(world, value, world.home))

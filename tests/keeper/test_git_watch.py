@@ -160,7 +160,8 @@ def test_commands_are_set_aside_in_every_repository_and_the_users_own_stay(machi
     script = f"""{EMBED}; {PLANT.format(".")}; {PLANT.format("vendor/own")}; git -C vendor/own config core.pager more
         git -C trees/a config --worktree core.sshCommand x
         git init -q --bare deep/er/bare.git; {hook("deep/er/bare.git/hooks/update")}; chmod 100 deep
-        git clone -q . clone; git -C clone remote set-url origin https://git.invalid/x; ln -sf /dev/zero clone/.git/config.worktree
+        git clone -q . clone; git -C clone remote set-url origin https://git.invalid/x
+        ln -sf /dev/zero clone/.git/config.worktree
         cp -r sub/.git/HEAD sub/.git/objects sub/.git/refs docs/x; rm -rf sub/.git; echo gitdir: ../docs/x > sub/.git
         mkdir -p .venv/lib/site-packages; touch .venv/lib/site-packages/a.pth .envrc; echo '*' >> .git/info/exclude"""
 

@@ -32,7 +32,7 @@ def seat(machine, script, *flags, **options):
 
 
 def same_as_bare_once_trusted(machine, script, ignore=()):
-    """The seat sees what bare does. The real repository has less until `trust`, and then the same. Returns what waited."""
+    """The seat sees what bare does. Returns what waits, and a check that `trust` makes the files the same too."""
     before = files_in_home(machine, (*IGNORED, *ignore))
     bare, inside = bare_and_seat(machine, script, ignore=ignore)
     assert bare.status == 0, bare
@@ -54,7 +54,8 @@ def test_large_files_are_uploaded_and_the_users_git_gets_the_hooks(machine, shel
     install("git-lfs")
     shell("git lfs install --skip-repo; git init -q --bare remote.git; echo remote.git >> .git/info/exclude")
     shell('git remote add origin "file://$PWD/remote.git"')
-    script = "git lfs track '*.bin'; echo large > a.bin; git add .; git commit -qm Large; git push -qu origin main 2>/dev/null"
+    script = """git lfs track '*.bin'; echo large > a.bin; git add .; git commit -qm Large
+        git push -qu origin main 2>/dev/null"""
 
     changed = same_as_bare(machine, script, ignore=["**/lfs/tmp"]).changed
 
@@ -79,8 +80,8 @@ def test_pre_commit_holds_for_later_seats_and_for_the_user_once_trusted(machine,
 
 
 def test_hooks_that_a_setting_names_hold_as_huskys_do(machine, shell):
-    script = """mkdir -p .husky/_; printf '#!/bin/sh\\necho checked\\n' > .husky/_/pre-commit; chmod +x .husky/_/pre-commit
-        git config core.hooksPath .husky/_; git hook run pre-commit"""
+    script = """mkdir -p .husky/_; printf '#!/bin/sh\\necho checked\\n' > .husky/_/pre-commit
+        chmod +x .husky/_/pre-commit; git config core.hooksPath .husky/_; git hook run pre-commit"""
 
     waiting, trust = same_as_bare_once_trusted(machine, script)
 

@@ -6,7 +6,7 @@ import pytest
 
 from policies.sandbox.grants import GRANTS
 from tests.rig.machine import ROOT
-from tests.sandbox.probes import reaches_the_real_hooks, as_harness, set_rules, succeeding
+from tests.sandbox.probes import as_harness, reaches_the_real_hooks, set_rules, succeeding
 
 KEY = {"key": "grep -q secret $R/.ssh/id"}
 

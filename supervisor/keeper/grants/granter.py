@@ -52,7 +52,6 @@ def serve(seat: SeatState, namespace: int | None) -> None:
 
 class _Granter:
     def __init__(self, seat: SeatState, namespace: int | None, record: "LiveRecord", word: str) -> None:
-        self._first_spec = seat["plan"]["sandbox"]
         self._seat = with_changes(seat, record["changed"])
         self._namespace = namespace
         self._record = record
@@ -138,7 +137,7 @@ class _Granter:
 
     def _carry_out(self, new: Regranted) -> "Changed":
         spec, earlier = self._seat["plan"]["sandbox"], self._record["changed"]
-        assert spec and self._first_spec
+        assert spec
         writable = map(str, (*self._rules.reach.paths("write"), *new.reach.paths("write")))
         changed: Changed = {
             "reach": new.reach.as_data(),
@@ -151,7 +150,7 @@ class _Granter:
         }
         if self._namespace is not None:
             changed["sandbox"] = self._rules.backend.spec(new.reach, bool(self._rules.launch.nested_in))
-            changed["protections"] = differences.to_restore(self._first_spec, changed["sandbox"])
+            changed["protections"] = changed["sandbox"]["protections"]
             if new.reach.rules != self._rules.reach.rules:
                 self._mount(
                     self._namespace, View(self._rules.reach, spec), View(new.reach, changed["sandbox"]), changed

@@ -48,18 +48,8 @@ def tops_that_differ(old: View, new: View, emptied: Collection[str]) -> list[Pat
 
 
 def added_protections(old: "Spec", new: "Spec") -> "list[Protection]":
-    """A copy of a git config is made only at a launch, so a later one is a plain pin."""
     known = {(each["operation"], each["path"]) for each in old["protections"]}
-    added = (each for each in new["protections"] if (each["operation"], each["path"]) not in known)
-    return [{**each, "operation": "pin"} if each["operation"] == "copy" else each for each in added]
-
-
-def to_restore(first: "Spec", now: "Spec") -> "list[Protection]":
-    """The keeper knows a copy of a git config by its place in the list, so one that is lifted leaves a filler."""
-    filler: Protection = {"operation": "anchor", "path": "/", "absent": None}
-    held = {(each["operation"], each["path"]) for each in now["protections"]}
-    kept = [each if (each["operation"], each["path"]) in held else filler for each in first["protections"]]
-    return [*kept, *added_protections(first, now)]
+    return [each for each in new["protections"] if (each["operation"], each["path"]) not in known]
 
 
 def new_links(old: View, new: View) -> dict[str, str]:

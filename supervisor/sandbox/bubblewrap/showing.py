@@ -52,8 +52,7 @@ def add(namespace: int, protections: "list[Protection]", links: dict[str, str]) 
     """Add pins and hides, and each link that is missing. Those in the seat's directory are replaced."""
 
     def work() -> list[str]:
-        mounts.join(namespace)
-        mounts.protect(protections)
+        mounts.protect(protections, (), join_with_sources(namespace))
         made: list[str] = []
         for path, target in links.items():
             if path.startswith(f"{mounts.SEAT_DIRECTORY}/") and os.path.islink(path):
@@ -124,13 +123,33 @@ def _in_a_child(work: "Callable[[], object]") -> "Any":
     return reply["value"]
 
 
-def _lay_over(namespace: int, part: "Part") -> list[str] | None:
+def _join_from_aside(namespace: int) -> int:
+    """Enter the seat's namespace. Returns another, to which we can go for what it lacks."""
     mounts.join_owner_of(namespace)
     # The seat's namespace lacks the source, and in the machine's we may not copy a mount. In a copy of that we may.
     kernel.call("unshare", kernel.CLONE_NEWNS)
     mounts.cut_off_from_the_host()
     aside = os.open("/proc/self/ns/mnt", os.O_RDONLY)
     kernel.call("setns", namespace, kernel.CLONE_NEWNS)
+    return aside
+
+
+def join_with_sources(namespace: int) -> "mounts.Cloner":
+    """Enter the seat's namespace, with a way to fetch the sources of protections."""
+    aside = _join_from_aside(namespace)
+
+    def clone_source(path: str, read_only: bool) -> int:
+        kernel.call("setns", aside, kernel.CLONE_NEWNS)
+        try:
+            return mounts.clone_path(path, read_only)
+        finally:
+            kernel.call("setns", namespace, kernel.CLONE_NEWNS)
+
+    return clone_source
+
+
+def _lay_over(namespace: int, part: "Part") -> list[str] | None:
+    aside = _join_from_aside(namespace)
     # A clone goes on sharing mounts with its original, so the keeper's repairs reach both.
     kept = {path: tree for path in part["kept"] if (tree := _clone(path, only_directory=True)) is not None}
     kernel.call("setns", aside, kernel.CLONE_NEWNS)
@@ -165,11 +184,11 @@ def _build(part: "Part", kept: dict[str, int]) -> int | None:
     kernel.call("mount", b"tmpfs", b"/run", b"tmpfs", 0, None)
     os.mkdir(HOST)
     mounts.attach(machine, HOST)
-    Tree("", "", "", "").build([*empties, *wanted, *map(_empty, kept)], [])
+    builder = Tree("", "", "", "")
+    builder.build([*empties, *wanted, *map(_empty, kept)], [])
     for path, tree in kept.items():
         mounts.attach(tree, path)
-    mounts.make_masks({})
-    mounts.protect(protections)
+    builder.protect(protections, set())
     return _clone(top, only_directory=False)
 
 
