@@ -50,6 +50,9 @@ class World(Protocol):
     def links(self, directory: Path, names: tuple[str, ...]) -> tuple[str | None, ...]:
         """The target of each of these entries; None where it is not a link. One `stat` covers them all."""
 
+    def link(self, place: Path) -> str | None:
+        """The target of a link in a real directory, or None if there is no link."""
+
     def resolve(self, path: Path) -> Path:
         """The real path. Each part of it that no other path shares costs a warm launch a `stat`."""
 

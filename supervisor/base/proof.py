@@ -32,6 +32,8 @@ if TYPE_CHECKING:
         folders: list[Folder]
         missing: list[str]
         """Paths at which there was nothing. Most paths that a sandbox asks about are such."""
+        unlisted: dict[str, dict[str, str]]
+        """More such paths, by directory and lower-case name, where one listing costs less than a look at each."""
         beneath_missing: bytes
         """For each of those, the facts that hold for as long as it is missing. They too stay packed."""
         facts: list[tuple[str, Fact]]
@@ -64,6 +66,11 @@ def _content(path: str, limit: int) -> str | None:
 def _kind(path: str, _: None) -> str:
     mode = unless_placeholder(os.stat(path), path).st_mode
     return _KINDS.get(stat.S_IFMT(mode), "other")
+
+
+def _own_kind(path: str, _: None) -> str:
+    """That it is no link, and what it is, in one call."""
+    return _KINDS.get(stat.S_IFMT(unless_placeholder(os.lstat(path), path).st_mode), "other")
 
 
 def _status(path: str, _: None) -> tuple[int, int]:
@@ -113,6 +120,7 @@ def _mounts(home: str, directories: tuple[str, ...]) -> tuple[list[str], list[st
 _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "content": _content,
     "kind": _kind,
+    "own kind": _own_kind,
     "status": _status,
     "modified": _modified,
     "entries": _entries,
@@ -154,8 +162,10 @@ def still_true(proof: "Proof", env: dict[str, str]) -> bool:
 
 def files_hold(proof: "Proof") -> bool:
     try:
-        facts = proof["facts"]
-        if appeared := [path for path in proof["missing"] if os.access(path, os.F_OK, follow_symlinks=False)]:
+        facts, missing = proof["facts"], proof["missing"]
+        for directory, paths in proof["unlisted"].items():
+            missing = missing + [paths[name] for name in paths.keys() & map(str.lower, os.listdir(directory))]
+        if appeared := [path for path in missing if os.access(path, os.F_OK, follow_symlinks=False)]:
             beneath = marshal.loads(proof["beneath_missing"])
             facts = facts + [fact for path in appeared for fact in beneath[path]]
         for path, (observer, argument, seen) in facts:

@@ -15,13 +15,20 @@ class RealPaths:
         self._links: dict[Path, list[_Link]] = {}
 
     def of(self, path: Path) -> Path:
-        if path not in self._known:
-            self._known[path] = self._world.resolve(path)
-        return self._known[path]
+        if (real := self._known.get(path)) is None:
+            # Paths share nearly all their parents, so each of those is resolved once.
+            place = self.place_of(path) if path.name not in ("", "..") else None
+            real = place if place and self._world.link(place) is None else self._world.resolve(path)
+            self._known[path] = real
+        return real
 
     def place_of(self, path: Path) -> Path:
         """Where the entry itself is, even if it is a link."""
-        return Path(os.path.normpath(self.of(path.parent) / path.name))
+        parent = path.parent
+        real = self.of(parent) if path.name else self._world.resolve(parent)
+        if path.name == "..":
+            return real.parent
+        return path if str(real) == str(parent) else real / path.name
 
     def links_to(self, path: Path) -> set[Path]:
         """Every link that is followed on the way to the real path."""

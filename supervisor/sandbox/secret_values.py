@@ -80,18 +80,20 @@ _ANYWHERE = (
 )
 _GAP = r"(?:[ \t]|\\\r?\n)++"
 _OTHER_ARGUMENTS = rf"""(?:{_GAP}(?:[^\s;&|"'\\]|\\\S|"[^\s"]*+"|'[^\s']*+')++){{0,20}}?{_GAP}"""
-_PASSWORD_OPTIONS = (
-    rf"(?:mysql|mariadb)[a-z-]{{0,12}}+{_OTHER_ARGUMENTS}-p(?![\d.]++:\d)",  # not a container's ports
-    rf"sshpass(?:{_GAP}-v)?{_GAP}-p[ \t]*+",
-    rf"(?:redis|valkey)-cli{_OTHER_ARGUMENTS}(?:-a|--pass){_GAP}",
-)
+_PASSWORD_OPTIONS = {
+    "mysql": rf"mysql[a-z-]{{0,12}}+{_OTHER_ARGUMENTS}-p(?![\d.]++:\d)",  # not a container's ports
+    "mariadb": rf"mariadb[a-z-]{{0,12}}+{_OTHER_ARGUMENTS}-p(?![\d.]++:\d)",
+    "sshpass": rf"sshpass(?:{_GAP}-v)?{_GAP}-p[ \t]*+",
+    "-cli": rf"(?:redis|valkey)-cli{_OTHER_ARGUMENTS}(?:-a|--pass){_GAP}",
+}
 # A quote after the option may also be the end of the alias, so what follows it has to look like a password.
 _PASSWORD = r"""(?<=["'])[\w!@#%^*][^"'\\\r\n]*+|(?<!["'])(?!\$)[^\s"'`;&|<>()\\]++"""
-_WITHOUT_A_NAME = (
-    *(rf"""(\b{option}(?:\\?["'])*+)(?:{_PASSWORD})""" for option in _PASSWORD_OPTIONS),
-    r"""(\bcurl\b[^\n]{0,200}? (?:-u|--user)[ =]["']?[\w.@-]++:)(?!\$)[^\s"']++""",
-    r"(\.\w++/t/)\w\w-[\w-]{20,}+",  # a conda channel's token
-)
+# Each under a word that its matches hold. Compiling a pattern takes longer than searching most files.
+_WITHOUT_A_NAME = {
+    **{word: rf"""(\b{option}(?:\\?["'])*+)(?:{_PASSWORD})""" for word, option in _PASSWORD_OPTIONS.items()},
+    "curl": r"""(\bcurl\b[^\n]{0,200}? (?:-u|--user)[ =]["']?[\w.@-]++:)(?!\$)[^\s"']++""",
+    "/t/": r"(\.\w++/t/)\w\w-[\w-]{20,}+",  # a conda channel's token
+}
 _PEM_BODY = r"(?:[\w+/=\s:,.\\]|-(?!----))*+"
 _PRIVATE_KEY = rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY[A-Z ]*+-----{_PEM_BODY}-----END [A-Z ]++-----"
 _RUN = (
@@ -121,7 +123,7 @@ def without_secrets(data: bytes, kind: Format, hidden: Container[str] = (), *, i
             lambda name: is_all_secret or name in hidden,
             lambda name, value: name in hidden or _is_shell_secret(name, value, is_all_secret),
         )
-    text = secrets.without_logins(re.sub(_PRIVATE_KEY, "", text))
+    text = secrets.without_logins(re.sub(_PRIVATE_KEY, "", text) if "PRIVATE KEY" in text else text)
     text = _from_named_settings(text, kind)
     for pattern in _ANYWHERE:
         text = _replaced(pattern, text, REMOVED, _alias_names(text) if kind == "ini" else ())
@@ -129,7 +131,7 @@ def without_secrets(data: bytes, kind: Format, hidden: Container[str] = (), *, i
         text = _replaced(
             pattern, text, REMOVED, _alias_names(text) if kind == "ini" else _working_variables(text, kind)
         )
-    for pattern in _WITHOUT_A_NAME:
+    for pattern in (each for word, each in _WITHOUT_A_NAME.items() if word in whole):
         text = re.sub(pattern, rf"\1{REMOVED}", text)
     return (_BOM * whole.startswith(_BOM) + re.sub(_RUN, _without_tokens, text)).encode(encoding, errors)
 

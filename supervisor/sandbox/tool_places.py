@@ -16,7 +16,9 @@ _HOME = r"^(\$HOME|\$\{HOME\}|\$\{user\.home\})(?=/)"
 
 
 class ToolPlaces:
-    def __init__(self, world: World, tool: Tool) -> None:
+    def __init__(self, world: World, tool: Tool, tops: dict[str, bool] | None = None) -> None:
+        """`tops` remembers which names are in the home, and several tools may share it."""
+        self._tops = {} if tops is None else tops
         self._world = world
         self._tool = tool
         self._moves: list[tuple[str, Path]] = []
@@ -35,11 +37,19 @@ class ToolPlaces:
     def of(self, listed: Iterable[str]) -> Iterator[Path]:
         """Each path that exists where it usually is, or where a variable or a setting has moved it."""
         for path in listed:
-            yield from self._matches(Path("/") if path.startswith("/") else self._world.home, path)
+            if self._may_be_there(path):
+                yield from self._matches(Path("/") if path.startswith("/") else self._world.home, path)
             for usual, moved in self._moves:
                 if f"{path}/".startswith(f"{usual}/"):
                     with contextlib.suppress(PermissionError):
                         yield from self._matches(moved, path.removeprefix(usual))
+
+    def _may_be_there(self, path: str) -> bool:
+        """Most are not, and many share a first name such as `.config`."""
+        top = path.partition("/")[0]
+        if top not in self._tops:
+            self._tops[top] = not top or "*" in top or self._world.kind(self._world.home / top) != "absent"
+        return self._tops[top]
 
     def _move(self, usual: str, value: str | None) -> None:
         for each in (value or "").split(":"):

@@ -10,7 +10,7 @@ from policies.formats.git_layout import main_checkout
 from policies.sandbox.build_directories import BUILD_DIRECTORIES
 from policies.sandbox.grants import READ_PREFIX
 from policies.sandbox.terms import Terms
-from policies.sandbox.tools import TOOLS, XDG
+from policies.sandbox.tools import TOOLS, XDG, Tool
 from policies.world import World, abbreviate, directory_from
 from supervisor.sandbox.repositories import is_declared
 from supervisor.sandbox.tool_places import ToolPlaces
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 _PREFIXES = ("/opt/homebrew", "/usr/local", "/usr/local/Homebrew")
 _ENVIRONMENTS = (".venv", "venv", "node_modules", ".direnv")
 _OF_MANY_TOOLS = (".local", "Library", "Library/Application Support")
+
+
+def _places(tool: Tool) -> tuple[str, ...]:
+    return *tool.programs, *tool.caches, *tool.settings
 
 
 class _Cause(NamedTuple):
@@ -70,10 +74,11 @@ def _causes(world: World, workspace: Path, repositories: tuple[Path, ...]) -> It
     if workspace in on_path:
         yield _Cause("path", "is on your PATH, so what is in it runs outside the sandbox")
 
+    names = {path.partition("/")[0] for tool in TOOLS.values() for path in _places(tool) if "*" not in path} - {""}
+    # For a repository only the places above it count, so no other name in the home is looked at.
+    tops = dict.fromkeys(names - {top.name for top in (workspace, *workspace.parents)}, False) if is_repository else {}
     tools = [
-        (name, real(place))
-        for name, tool in TOOLS.items()
-        for place in ToolPlaces(world, tool).of((*tool.programs, *tool.caches, *tool.settings))
+        (name, real(place)) for name, tool in TOOLS.items() for place in ToolPlaces(world, tool, tops).of(_places(tool))
     ]
     for name, place in tools:
         if f"{workspace}/".startswith(f"{place}/"):
@@ -92,9 +97,9 @@ def _causes(world: World, workspace: Path, repositories: tuple[Path, ...]) -> It
         if is_inside and path.relative_to(workspace).parts[0] not in _ENVIRONMENTS and not is_project(world, workspace):
             yield _Cause("path", f"holds {abbreviate(world, path)}, which {what}")
     if len(repositories) > 1 and not is_declared(world, workspace):
-        names = ", ".join(str(each.relative_to(workspace)) for each in repositories[:3])
+        some = ", ".join(str(each.relative_to(workspace)) for each in repositories[:3])
         more = ", ..." * (len(repositories) > 3)
-        yield _Cause("repositories", f"is a folder of {len(repositories)} repositories ({names}{more})")
+        yield _Cause("repositories", f"is a folder of {len(repositories)} repositories ({some}{more})")
 
 
 def is_project(world: World, directory: Path) -> bool:

@@ -5,7 +5,7 @@ import marshal
 import os
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ _TICK_NS = 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
 _MAX_LINKS = 40
 _WORTH_A_FOLDER = 8
+_WORTH_A_LISTING, _ENTRIES_FOR_ONE_LOOK = 12, 3
 # For a folder with this many paths only the stamps are stored: planning again is cheaper than comparing contents.
 _TOO_MANY = 100
 # Repeating these observations costs more than comparing a stamp, so a launch repeats them only if the stamp moved.
@@ -106,17 +107,20 @@ class Recorder:
         targets: tuple[str | None, ...] = self._observe("links", directory, names)
         return targets
 
+    def link(self, place: Path | str) -> str | None:
+        target: str | None = None if f"{self.cwd}/".startswith(f"{place}/") else self._observe("link", place)
+        return target
+
     def resolve(self, path: Path) -> Path:
         """Follow links one at a time, so that paths share the facts of their common parents."""
         real, pending, followed = "", os.path.join(self.cwd, path).split("/")[::-1], 0
-        here = f"{self.cwd}/"
         while pending:
             name = pending.pop()
             if name == "..":
                 real = real.rpartition("/")[0]
             elif name not in ("", "."):
                 entry = f"{real}/{name}"
-                target = None if here.startswith(f"{entry}/") else self._observe("link", entry)
+                target = self.link(entry)
                 if target is None or followed == _MAX_LINKS:
                     real = entry
                 else:
@@ -188,12 +192,15 @@ class Recorder:
                 stamps = proof.pack_stamps([self._stamps[folder + name] for name in names])
                 folders.append((os.fsencode(folder), os.fsencode("\0".join(names)), stamps, packed))
         missing, other = _by_missing_path(other)
+        unlisted = _by_listing(missing)
+        listed = {path for paths in unlisted.values() for path in paths.values()}
         return {
             "variables": dict(self._variables),
             "folders": folders,
-            "missing": list(missing),
+            "missing": [path for path in missing if path not in listed],
+            "unlisted": unlisted,
             "beneath_missing": marshal.dumps(missing),
-            "facts": other,
+            "facts": _with_own_kinds(other),
         }
 
     def _add_to_parents_stamp(self, name: str, fact: "Fact", stamped: "dict[str, list[Fact]]") -> bool:
@@ -279,6 +286,31 @@ def _by_missing_path(
         else:
             rest.append((name, fact))
     return missing, rest
+
+
+def _by_listing(missing: Iterable[str]) -> dict[str, dict[str, str]]:
+    """The missing paths in each directory that lacks many and holds few, such as the home."""
+    groups: dict[str, dict[str, str]] = {}
+    for path in missing:
+        directory, name = os.path.split(path)
+        if name.isascii():  # some file systems take other spellings of a name for the same
+            groups.setdefault(directory, {}).setdefault(name.lower(), path)
+    return {
+        directory: paths
+        for directory, paths in groups.items()
+        if len(paths) >= _WORTH_A_LISTING
+        and os.path.isdir(directory)
+        and os.access(directory, os.R_OK)
+        and len(os.listdir(directory)) < _ENTRIES_FOR_ONE_LOOK * len(paths)
+    }
+
+
+def _with_own_kinds(facts: "list[tuple[str, Fact]]") -> "list[tuple[str, Fact]]":
+    """Make one fact of the two that say that a path is no link, and what it is."""
+    no_links = {name for name, fact in facts if fact == ("link", None, None)}
+    kinds = {name: seen for name, (observer, _, seen) in facts if observer == "kind" and name in no_links}
+    rest = [(name, fact) for name, fact in facts if name not in kinds or fact[0] not in ("link", "kind")]
+    return [*rest, *((name, ("own kind", None, kind)) for name, kind in kinds.items())]
 
 
 def _by_folder(paths: list[str]) -> dict[str, list[str]]:

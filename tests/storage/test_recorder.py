@@ -1,9 +1,10 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from policies.errors import BadInput
-from supervisor.base.proof import still_true
+from supervisor.base.proof import files_hold, still_true
 from supervisor.storage.recorder import Recorder
 
 
@@ -75,3 +76,20 @@ def test_a_fifo_is_refused_without_blocking(world):
 
     with pytest.raises(BadInput, match="not a regular file"):
         world.read(world.cwd / "fifo")
+
+
+def test_a_proof_of_many_missing_names_or_of_a_plain_directory_sees_a_change(tmp_path):
+    world = Recorder({"HOME": str(tmp_path)}, Path("/"))
+    (tmp_path / "plain").mkdir()
+    for name in (*(f"Name{number}" for number in range(20)), "plain"):
+        world.kind(world.resolve(tmp_path / name))
+    sealed = world.seal()
+    (tmp_path / "unrelated").mkdir()
+    assert not sealed["missing"] and files_hold(sealed)
+
+    (tmp_path / "Name7").touch()
+    assert not files_hold(sealed)
+    (tmp_path / "Name7").unlink()
+    (tmp_path / "plain").rmdir()
+    (tmp_path / "plain").symlink_to("unrelated")
+    assert not files_hold(sealed)

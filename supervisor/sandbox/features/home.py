@@ -37,7 +37,8 @@ class EmptyHome(Feature):
 class Tools(Feature):
     def apply(self, builder: ReachBuilder) -> None:
         world, programs = builder.world, Programs(builder)
-        tools = [(name, tool, ToolPlaces(world, tool)) for name, tool in TOOLS.items()]
+        tops: dict[str, bool] = {}
+        tools = [(name, tool, ToolPlaces(world, tool, tops)) for name, tool in TOOLS.items()]
         for name, tool, places in tools:
             places.follow_settings(builder)
             # Caches first, so that one among a tool's programs is not taken for an install.
