@@ -77,6 +77,9 @@ class Start:
             machine.run(*self.argv, cwd=cwd)
             # A harness that has stopped waiting for its servers makes no call.
             ended = math.inf if self.model.script else self.model.arrivals[1 if self.call else 0][0]
+        if self.in_new_worktree:
+            eventually(lambda: not processes_of(machine))
+            machine.run("git", "worktree", "remove", "--force", cwd)
         first = json.dumps(self.model.arrivals[0][1])
         self.servers_seen.append(sum(bool(re.search(tool, first)) for _, tool in SERVERS.values()))
         return (ended - began) * 1000

@@ -11,7 +11,7 @@ if __name__ == "__main__":
 
 from policies.errors import Failure
 from supervisor.base import channel
-from supervisor.base.cpython import socket, thread
+from supervisor.base.cpython import signal, socket, thread
 from supervisor.base.environment import GATEWAY
 from supervisor.base.system import write_all
 
@@ -41,6 +41,7 @@ def _forward_requests(gateway: int) -> None:
 
 
 def _main(server: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Claude Code ends its servers with it
     key, _, path = os.environ.get(GATEWAY, "").partition(":")
     try:
         gateway = channel.connect(path)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, urlsplit
 
 from policies.mcp.servers import Server
 from supervisor.base import audit_log
@@ -25,7 +24,7 @@ def without_secrets(text: str, server: Server, env: dict[str, str]) -> str:
     """Servers print their tokens when they fail, and the seat reads what they print."""
     given = [*server.env.values(), *server.headers.values(), server.url or ""]
     given += [value.rpartition(" ")[2] for value in server.headers.values()]
-    given += [value for _, value in parse_qsl(urlsplit(server.url or "").query)]
+    given += re.findall(r"=([^&#]+)", server.url or "")
     for flag, word in pairwise(("", *server.args)):
         name, _, value = word.partition("=") if "=" in word else (flag, "", word)
         given += [value] if is_secret(name.lstrip("-") or "argument", value) else []

@@ -106,7 +106,7 @@ class Session:
         if method == INITIALIZE:  # goose drops a server that answers its probe after this
             self._given_up = {name for name, each in waiting.items() if each.message["method"] == DISCOVER}
         if question and (answer := self._opening.early_answer(question, request, self._failure)):
-            return answer if self._failure and self.state == "failed" else calls.within_scope(self._scope, answer)
+            return answer if self.state == "failed" else calls.within_scope(self._scope, answer)
         self._upstream.ask(Request(request, partial(self._answered, request, question)))
         return None
 
@@ -159,8 +159,9 @@ class Session:
             return await self._tell(jsonrpc.error(requests[0], jsonrpc.METHOD_NOT_FOUND, "Method not found"))
         restarted = self._upstream.will_restart
         failure = self._reports.failure(cause, last_words, restarted=restarted)
+        self._failure = None if restarted else failure
         if not restarted:
-            self._failure, self._has_failed = failure, True
+            self._has_failed = True
             self._memory.clear()
         for request in requests:
             if request["id"] in self._calls:

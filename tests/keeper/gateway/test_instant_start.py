@@ -1,5 +1,7 @@
 """A server that is held at its start shows which answers came from the memory."""
 
+import os
+
 import pytest
 
 from tests.rig.harnesses import AGENTS, driver
@@ -80,6 +82,17 @@ def test_a_changed_definition_or_client_gets_no_remembered_list(machine, scripte
             handshake = client.initialize(**options)
             assert handshake["capabilities"] == {"tools": {}}  # a remembered one announces changes
             assert client.tools() == tools
+
+
+def test_gc_keeps_answers_until_they_have_long_been_unused(machine, scripted):
+    machine.inventory(old=scripted("old").entry, new=scripted("new").entry)
+    machine.acompose("mcp", "try")
+    old, new = machine.state.glob("mcp/answers/*")
+    os.utime(old, (0, 0))
+
+    machine.acompose("gc")
+
+    assert list(machine.state.glob("mcp/answers/*")) == [new]
 
 
 def test_a_server_that_exits_when_probed_works_and_is_not_probed_again(machine, scripted, open_seat):
