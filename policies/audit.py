@@ -55,6 +55,8 @@ StepRecord = TypedDict(
 class McpRecord(TypedDict):
     selected: list[str]
     omitted: list[str]
+    granted: NotRequired[dict[str, list[str]]]
+    """The grants of each server that has its own."""
 
 
 class NoSandbox(TypedDict):

@@ -57,7 +57,8 @@ def _denials(server: str, tools: ToolScope) -> list[str]:
 
 
 def server_variables(world: World) -> dict[str, str]:
-    return {"CLAUDE_PROJECT_DIR": str(world.cwd)}
+    users = table_at(read_settings(world, config_directory(world)), "env")
+    return {name: str(value) for name, value in users.items()} | {"CLAUDE_PROJECT_DIR": str(world.cwd)}
 
 
 def _check_arguments(seat: Seat) -> None:

@@ -70,8 +70,8 @@ class Scope(OpenModel):
     workspaces: list[Annotated[str, Field(pattern=r"^(/|~/|~$)[^\x00]*$")]] = Field(default_factory=list)
     tools: dict[str, list[str]] = Field(default_factory=dict)
     """For each role that gets only some of its tools, their names or globs."""
-    trusts_workspace: bool = Field(default=False, alias="trustsWorkspace")
-    """It may run the project's files although it has secrets or grants."""
+    trusts_workspace: bool | None = Field(default=None, alias="trustsWorkspace")
+    """Whether it may run the project's files. By default it may only if it has no secrets and no grants."""
     allow: list[str] = Field(default_factory=list)
     """Sandbox grants that the server needs."""
     original_name: str | None = Field(default=None, alias="originalName")

@@ -89,6 +89,9 @@ def facts_of(launch: LaunchRecord) -> dict[str, str | None]:
         "plan": "stored (warm)" if launch["warm"] else "new (cold)",
         "flags": " ".join(launch["flags"]),
         "mcp": ", ".join(launch["mcp"]["selected"]),
+        "mcp grants": "; ".join(
+            f"{name}: {', '.join(each)}" for name, each in launch["mcp"].get("granted", {}).items()
+        ),
         "mcp left out": ", ".join(launch["mcp"]["omitted"]),
         "sandbox": "off",
     }

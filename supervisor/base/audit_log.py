@@ -36,7 +36,7 @@ def record(state: str, launch_id: str, pid: int, user: str, body: "AuditBody") -
 
 
 def record_for(seat: "SeatState", body: "AuditBody") -> None:
-    record(state_of(seat["env"]), seat["launch_id"], seat["pid"], seat["plan"]["user"], body)
+    record(state_of(seat["env"]), seat.get("serves", seat["launch_id"]), seat["pid"], seat["plan"]["user"], body)
 
 
 def append(log: int, launch_id: str, pid: int, user: str, body: "AuditBody") -> None:

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -26,6 +26,7 @@ from supervisor.config.writes import edit_scope
 from supervisor.doctor import wrappers
 from supervisor.doctor.needed_grants import needed_grants
 from supervisor.doctor.path_dependencies import absent_dependencies
+from supervisor.doctor.server_trial import can_try, report_of, try_servers
 from supervisor.doctor.trial import remedy, try_sandbox
 from supervisor.host.harnesses import Harness, harnesses
 from supervisor.mcp.editing import Definition, add_server, editing, entry_of, slugs_of
@@ -80,6 +81,8 @@ class InitContext:
     dialogue: Dialogue
     roster: Roster
     installed: list[Harness]
+    added: list[str] = field(default_factory=list)
+    """The servers that this run has put in the inventory."""
 
 
 def set_up(world: World, yes: bool) -> None:
@@ -120,6 +123,7 @@ def _import_servers(context: InitContext) -> None:
                 add_server(definitions, name, definition)
     outcome = f"{len(additions)} added" if additions else "nothing new" if exists else "made empty"
     print_lines(f"MCP inventory {shown}: {outcome}")
+    context.added.extend(additions)
 
 
 def _mention_other_servers(context: InitContext) -> None:
@@ -249,6 +253,20 @@ def _usual_role(context: InitContext) -> str:
     return "engineer" if "engineer" in context.roster.roles else next(iter(context.roster.roles))
 
 
+def _offer_trial(context: InitContext) -> None:
+    """It comes after the grants, which a server may need to download itself."""
+    if not context.added:
+        return
+    question = "Try the new servers now, so that the first launch here does not wait for them?"
+    if context.dialogue.asks and can_try(context.world) and context.dialogue.confirm(question):
+        try:
+            print_lines(*(f"  {report_of(each)}" for each in try_servers(context.world.unrecorded(), context.added)))
+        except Failure as error:
+            say(str(error))
+    else:
+        print_lines("`agent-compose mcp try` in a repository starts them once, so that its first launch does not wait.")
+
+
 def _show_launch(context: InitContext) -> None:
     role = _usual_role(context)
     if context.installed:
@@ -264,6 +282,7 @@ STEPS: tuple[Callable[[InitContext], None], ...] = (
     _import_servers,
     _mention_other_servers,
     _offer_grants,
+    _offer_trial,
     _offer_wrappers,
     _show_launch,
 )

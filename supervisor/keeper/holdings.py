@@ -82,6 +82,8 @@ class Holdings:
 
     async def request(self, grant: str, why: str) -> str:
         """File a request for something that was just denied. Returns what to tell the seat."""
+        if "serves" in self.seat:
+            return f"to open it for this MCP server, add {grant} to its x-aos.allow and launch again"
         return (await self.ask(grant, why, is_automatic=True))["text"]
 
     async def ask(self, word: str, why: str, *, is_automatic: bool = False) -> AskReply:

@@ -63,9 +63,9 @@ def entry_of(definition: Definition, name: str, source: Path | str) -> Entry:
 
 
 def set_scope(definition: Definition, **limits: object) -> None:
-    """Set keys of `x-aos`. One that is empty is removed."""
+    """Set keys of `x-aos`. One that is empty or None is removed."""
     scope = {**(definition.get(SCOPE) or {}), **limits}
-    scope = {key: value for key, value in scope.items() if value or key not in limits}
+    scope = {key: value for key, value in scope.items() if value or value is False or key not in limits}
     if scope:
         definition[SCOPE] = scope
     else:

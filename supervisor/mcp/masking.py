@@ -142,7 +142,11 @@ def audience_of(entry: Entry) -> str:
     limits = [in_words(tool_scope(McpRules.model_construct(), "", entry))]
     limits += [f"{role}: {in_words({'allowed': [tools], 'blocked': []})}" for role, tools in scope.tools.items()]
     limits += [f"granted {', '.join(scope.allow)}"] * bool(scope.allow)
-    limits += ["runs the project's files"] * scope.trusts_workspace
+    limits += (
+        []
+        if scope.trusts_workspace is None
+        else [f"{'trusts' if scope.trusts_workspace else 'distrusts'} the workspace"]
+    )
     return f"{words} ({said})" if (said := "; ".join(filter(None, limits))) else words
 
 

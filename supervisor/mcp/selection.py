@@ -37,7 +37,8 @@ class ServerTerms(NamedTuple):
     def summary(self) -> str:
         """What sets it apart from a server that has all its tools and nothing of its own."""
         granted = f"granted {', '.join(self.grants)}" if self.grants else ""
-        return "; ".join(filter(None, (in_words(self.tools), granted)))
+        place = "kept from the project's code" if self.avoids_workspace else ""
+        return "; ".join(filter(None, (in_words(self.tools), granted, place)))
 
 
 class Selection(NamedTuple):
@@ -121,8 +122,8 @@ def _with_server(
         terms = terms._replace(is_direct=needs_login or may_need_login, needs_login=needs_login)
     elif is_confined:
         grants = grants_of(entry, server)
-        has_more_than_the_seat = bool(grants) or has_secrets(entry, server)
-        terms = ServerTerms(tools, grants, has_more_than_the_seat and not entry.scope.trusts_workspace)
+        trusts = entry.scope.trusts_workspace
+        terms = ServerTerms(tools, grants, bool(grants) or has_secrets(entry, server) if trusts is None else not trusts)
     selection = selection._replace(
         servers=(*selection.servers, server),
         tagged=selection.tagged | {name} if entry.scope.roles else selection.tagged,

@@ -95,6 +95,11 @@ class Layer(NamedTuple):
     """What running seats have written."""
 
     @property
+    def server(self) -> str:
+        """Empty for the seats' own layer."""
+        return self.path.name.partition(layers.SERVER_MARK)[2].rpartition("-")[0]
+
+    @property
     def size(self) -> int:
         return total((self.caches, self.saved, self.unmerged))
 
@@ -135,8 +140,9 @@ class LayerCollection:
         self._trim_saved_files(holdings, budget)
         return holdings
 
-    def drop(self, path: Path) -> None:
-        if path in self._paths():
+    def drop(self, layer: Path) -> None:
+        """Drop a repository's layer, and those of its MCP servers."""
+        for path in (each for each in self._paths() if each.name.partition(layers.SERVER_MARK)[0] == layer.name):
             self._finish_for_killed_seats(path)
             if not self._drop(path):
                 raise Failure(f"a seat is using {path}; end it first (`acompose ps` lists it)")

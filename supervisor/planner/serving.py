@@ -1,15 +1,18 @@
 """What the gateway needs to serve a selection, and what the harness gets in each server's place."""
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from policies.config.launch_policy import LaunchPolicy
+from policies.errors import BadInput
 from policies.mcp.definitions import as_text
 from policies.mcp.servers import SeatServer, Server
 from supervisor.base import plans
 from supervisor.base.connector import command_for
 from supervisor.base.environment import GATEWAY
+from supervisor.base.secrets import is_secret
 from supervisor.mcp.selection import Selection, ServerTerms, without_if_changeable
 from supervisor.mcp.tool_limits import in_words
 from supervisor.planner.launch import Launch
@@ -48,7 +51,11 @@ def serving(
         sandboxes = str(files.for_the_keeper(".sandboxes", plans.pack(planner.planned)))
         terms = {name: each._replace(grants=planner.grants.get(name, ())) for name, each in selection.terms.items()}
         selection = selection._replace(terms=terms, warnings=(*selection.warnings, *planner.notices))
-    variables = launch.harness.server_variables(world)
+    variables: dict[str, str] = {}
+    with contextlib.suppress(BadInput):  # `runtime-home` reports settings that cannot be read
+        variables = {
+            name: value for name, value in launch.harness.server_variables(world).items() if not is_secret(name, value)
+        }
     servers: list[ServedServer] = [
         {
             "name": server.name,

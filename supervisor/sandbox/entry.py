@@ -22,6 +22,11 @@ class Sandbox:
         """`spec` with the `added` directories writable too. It opens nothing by a name beneath a `writable` one."""
         raise NotImplementedError
 
+    @classmethod
+    def with_temporary_files(cls, spec: "Spec", directory: str) -> "Spec":
+        """`spec`, changed so that the files in a seat's temporary `directory` have the paths that they have there."""
+        return cls.widened(spec, [], [directory])
+
     def prepare(self, seat_directory: str) -> None:
         """Make what the keeper will have to remove. It starts after this."""
         os.makedirs(f"{seat_directory}/tmp", 0o700)

@@ -17,7 +17,7 @@ from harness_adapters.codex.adapter import ADAPTER
 from harness_adapters.codex.config import override, read_device_profile
 from harness_adapters.protocol import Arguments, Seat
 from policies.errors import BadInput
-from policies.mcp.servers import Server
+from policies.mcp.servers import SeatServer
 from supervisor.base.invocation import decisive
 from tests.rig import codex
 from tests.rig.administrator import administer
@@ -209,16 +209,15 @@ def test_arguments_that_narrow_or_tune_pass(machine):
 
 def test_a_server_keeps_its_name_and_the_users_limits_where_a_project_agrees(machine):
     machine.write(CONFIG, '[mcp_servers.notes]\ncommand = "old"\ndisabled_tools = ["erase"]\nenv = {OLD = "1"}')
-    machine.write(".codex/config.toml", '[mcp_servers.notes]\ncommand = "notes"\nargs = []\ntool_timeout_sec = 9')
-    servers = [Server("notes", "notes"), Server("events", url="http://events.test/sse", sse=True)]
+    machine.write(".codex/config.toml", '[mcp_servers.notes]\ncommand = "notes"\nenv = {LD_PRELOAD = "x"}')
+    servers = [SeatServer("notes", "connector")]
 
     setup = scope(machine, servers=servers, home=machine.root / "seat", staged=True)
 
     [(name, server)] = tomllib.loads(setup.args[1])["mcp_servers"].items()
-    assert (name, server["disabled_tools"], server.get("env")) == ("notes", ["erase"], None)
-    assert machine.read(server["args"][0]) == "exec notes\n"
+    assert (name, server["disabled_tools"], server.get("env")) == ("notes", ["erase"], {"LD_PRELOAD": ""})
+    assert (server["command"], server["args"]) == ("connector", [])
     assert "mcp_servers" not in setup.entries[0].data
-    assert "MCP server events (Codex does not speak SSE)" in setup.withheld
 
 
 @harness

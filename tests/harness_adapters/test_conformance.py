@@ -11,7 +11,7 @@ import pytest
 from harness_adapters import adapter_for
 from tests.rig import codex
 from tests.rig.harnesses import AGENTS, CONTRACT, driver
-from tests.rig.mock_model import MockModel
+from tests.rig.mock_model import MockModel, as_json
 from tests.rig.remote_mcp import mcp_reply
 
 pytestmark = pytest.mark.harness
@@ -333,3 +333,27 @@ def test_conversations_pass_both_ways_between_bare_and_warm_seats_of_any_worktre
     heard_by(*seat, args=rig.headless("LINKED-TEXT"), cwd=linked)
     assert heard_by(args=rig.resume("on"), cwd=linked) == {"LINKED-TEXT"}
     assert all(each["degraded"] == [] for each in machine.audit("launch"))
+
+
+class RemoteServerWithTwoTools(RemoteServer):
+    def answer(self, path, body):
+        if body.get("method") != "tools/list":
+            return super().answer(path, body)
+        self.listed.set()
+        tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("get_page", "delete_page")]
+        return as_json({"jsonrpc": "2.0", "id": body["id"], "result": {"tools": tools}})
+
+
+def test_a_server_that_needs_the_harnesss_login_is_held_to_its_tools_or_left_out(machine, model, name, rig):
+    model.script.append(rig.shell_call("sleep 1"))  # Codex does not wait for its servers
+    can_limit = name in ("claude", "codex")
+
+    with RemoteServerWithTwoTools() as wiki:
+        if can_limit:
+            codex.hold_replies(model, wiki.listed)
+        machine.inventory(wiki={"url": f"{wiki.url}/mcp", "auth": "oauth", "blockedTools": ["delete_page"]})
+        done = machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
+
+    heard = model.heard()
+    assert ("get_page" in heard, "delete_page" in heard) == (can_limit, False)
+    assert ("wiki is left out" in done.stderr) == (not can_limit)

@@ -26,6 +26,8 @@ def launch(machine, model, install):
 
     def launch(*args, flags=(), role="engineer", **options):
         shutil.rmtree(machine.path(".started"), ignore_errors=True)
+        # goose may be done before a server has started whose answers are remembered.
+        shutil.rmtree(machine.state / "mcp/answers", ignore_errors=True)
         model.heard()
         return machine.acompose(*flags, role, "goose", *(args or rig.headless("hi")), **options)
 
@@ -203,7 +205,7 @@ def test_an_unreachable_remote_server_does_not_show_its_address(launch, machine,
 
     done = launch()
 
-    assert "wiki" in done.stderr and "SECRET" not in done.stdout + done.stderr + model.heard()
+    assert "The MCP server wiki" in (heard := model.heard()) and "SECRET" not in done.stdout + done.stderr + heard
 
 
 @pytest.mark.parametrize("line", ["acp", "term run hi", "review", "update", "session import saved.json"])
@@ -328,9 +330,10 @@ def test_an_import_keeps_a_servers_secrets_and_its_limit_on_tools(launch, machin
     machine.write("~/.config/goose/secrets.yaml", {"OPENAI_API_KEY": "dummy", "RIG_KEY": "hunter2"})
     shown = machine.acompose("init", "--yes").stdout
 
-    done = launch()
+    launch()
 
-    assert machine.started() == {"allowed", "keyed"} and "limited is left out" in done.stderr
+    assert machine.started() == {"allowed", "keyed", "limited"}
+    assert [tool for tool in offered(model) if "ping_limited" in tool] == []
     assert json.loads(machine.read(".started/keyed"))["env"]["RIG_KEY"] == "hunter2" and "hunter2" not in shown
     assert {each["headers"]["a"] for each in model.requests if each["path"] == "/mcp"} == {"Bearer hunter2"}
 

@@ -99,4 +99,4 @@ def test_the_next_launch_gets_what_the_cards_command_admitted(machine):
     card = re.sub(r"[\s│╰]+", " ", machine.acompose("--dry-run", "engineer", "claude").stdout)
     machine.run("sh", "-c", re.search(r"agent-compose mcp import .*?\.mcp\.json", card)[0])
 
-    assert launched()["db"]["command"] == "db"
+    assert list(launched()) == ["db"]

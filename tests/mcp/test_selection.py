@@ -237,3 +237,62 @@ def test_a_server_can_be_added_as_sse(machine, select):
     machine.acompose("mcp", "add", "wiki", "https://wiki.example/sse", "--sse")
 
     assert [server.sse for server in select().servers] == [True]
+
+
+@pytest.mark.parametrize(
+    ("entry", "part"),
+    [
+        ({"command": "{project}/run"}, "its command"),
+        ({"command": "only-in-project"}, "its command"),
+        ({"command": "~/linked-to-project"}, "its command"),
+        ({"command": "run", "cwd": "{project}/tools"}, "its cwd"),
+        ({"command": "node tools/db.js"}, "its script"),
+        ({"command": "node --max-old-space-size 100 ./absent"}, "its script"),
+        ({"command": "node --env-file=./.env /srv/db.js"}, "its script"),
+        ({"command": "uv run --project . serve"}, "its script"),
+        ({"command": "npx -y file:."}, "its script"),
+        ({"command": ["sh", "-c", "cd {project} && make serve"]}, "its script"),
+        ({"command": "docker compose -f ./compose.yml run db"}, "its script"),
+        ({"command": "python -m db", "env": {"PYTHONPATH": "/srv:{project}/src"}}, "its PYTHONPATH"),
+        ({"command": "npx -y files-mcp . {project}/docs"}, None),
+        ({"command": "uvx git-mcp --repository ."}, None),
+        ({"command": "docker run -i -v {project}:/work image"}, None),
+        ({"command": "node /srv/db.js --data=./db", "env": {"FILE": "{project}/db"}}, None),
+        ({"command": "{project}/run", "x-aos": {"trustsWorkspace": True}}, None),
+    ],
+)
+def test_a_server_with_a_secret_is_left_out_if_a_seat_can_change_its_code(machine, select, entry, part):
+    machine.write("tools/db.js", "")
+    machine.path("~/linked-to-project").symlink_to(machine.write("bin/only-in-project", "", 0o755))
+    entry = json.loads(json.dumps(entry).replace("{project}", str(machine.project)))
+    machine.inventory(keyed=entry | {"env": entry.get("env", {}) | {"LOGIN": "${V}"}})
+
+    selection = select(V="word", PATH=f"{machine.project}/bin:{machine.env['PATH']}")
+
+    assert selection.omitted.get("keyed", "").partition(", and")[0] == (f"a seat can change {part}" if part else "")
+    assert not part or selection.admissions["keyed"] == "agent-compose mcp tag keyed --trust-workspace"
+
+
+def test_only_a_server_with_secrets_or_grants_is_kept_from_the_project(machine, select):
+    machine.inventory(
+        plain={"command": "run", "env": {"LOG_LEVEL": "debug", "FILE": "~/db", "BASE_URL": "https://db.test/v1"}},
+        literal={"command": "run", "env": {"DB": "hunter2"}},
+        argument={"command": "run --api-key hunter2"},
+        granted=scoped(allow=["aws"]),
+        implied={"command": "docker run image"},
+        asked=scoped(trustsWorkspace=False),
+    )
+
+    assert [name for name, terms in select().terms.items() if not terms.avoids_workspace] == ["plain"]
+
+
+def test_only_a_remote_server_that_may_need_the_harnesss_login_is_direct(machine, select):
+    machine.inventory(
+        bare={"url": "https://a.test/mcp?read_only=true"},
+        marked={"url": "https://a.test/mcp", "auth": "oauth", "headers": {"Team": "a"}},
+        public={"url": "https://a.test/mcp", "auth": "none"},
+        headed={"url": "https://a.test/mcp", "bearerToken": "a"},
+        keyed={"url": "https://a.test/mcp?apiKey=a"},
+    )
+
+    assert [name for name, terms in select().terms.items() if terms.is_direct] == ["bare", "marked"]

@@ -103,7 +103,8 @@ def test_a_warm_launch_drops_a_new_secret_and_keeps_what_is_needed(machine):
     machine.inventory(db={"command": "true", "env": {"T": "${DB_TOKEN}"}})
     machine.write("~/.bashrc", "export COLOUR=blue GRANTED_TOKEN=from-the-file\n")
     set_rules(machine, allow=["env:GRANTED_TOKEN", "env:COLOUR"], hide=["$COLOUR"])
-    kept = dict.fromkeys(("ANTHROPIC_API_KEY", "DB_TOKEN", "GRANTED_TOKEN", "DATABASE_URL"), "postgres://a:b@db/app")
+    kept = dict.fromkeys(("ANTHROPIC_API_KEY", "GRANTED_TOKEN", "DATABASE_URL"), "postgres://a:b@db/app")
+    machine.env["DB_TOKEN"] = SECRET_MARK
     new = {"NEW_TOKEN": SECRET_MARK, "NEW": f"redis://:{SECRET_MARK}@cache", "NEW_PLAIN": "plain"}
     launch = (
         "--allow=env:DATABASE_URL",

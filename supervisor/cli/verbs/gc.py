@@ -102,6 +102,7 @@ def _as_data(holdings: Holdings, budget: int) -> dict[str, Any]:
         {
             "path": layer.path,
             "repository": layer.repository or None,
+            "server": layer.server or None,
             "bytes": layer.size,
             "saved_bytes": layer.saved.size,
             "last_used": timestamp_of(datetime.fromtimestamp(layer.last_used, UTC)),
@@ -116,7 +117,8 @@ def _as_data(holdings: Holdings, budget: int) -> dict[str, Any]:
 def _print_sizes(world: World, holdings: Holdings, budget: int) -> None:
     rows = [
         (
-            abbreviate(world, Path(layer.repository or layer.path)),
+            abbreviate(world, Path(layer.repository or layer.path))
+            + f" (MCP server {layer.server})" * bool(layer.server),
             size(layer.size),
             size(layer.saved.size),
             "in use" if layer.is_in_use else f"{duration(max(0, time.time() - layer.last_used))} ago",

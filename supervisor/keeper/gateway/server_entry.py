@@ -31,6 +31,7 @@ def become_server(
     sandboxes: str | None,
     words: list[str],
     variables: dict[str, str],
+    harness_variables: dict[str, str],
     cwd: str | None,
     open_files: int,
 ) -> "NoReturn":
@@ -41,21 +42,39 @@ def become_server(
     marks = {key: value for key, value in plan["assign"].items() if key.startswith("AGENT_")}
     plan |= {"switch": {}, "assign": marks}
     if sandboxes is None:
-        _exec(words, environment.for_seat(seat["env"], plan, seat["launch_id"]) | variables, cwd or seat["cwd"])
+        _exec(
+            words,
+            environment.for_seat(seat["env"], plan, seat["launch_id"]) | harness_variables | variables,
+            cwd or seat["cwd"],
+        )
     if not (stored := plans.unpack(sandboxes)):
         raise Failure("its sandbox's plan is gone; start a new seat")
     own: ServerSandbox = stored[name]
     plan |= {"reach": own["reach"], "sandbox": own["spec"], "switch": own["switch"], "assign": marks | own["assign"]}
-    _enter_and_exec(seat, plan, own, words, variables, cwd)
+    given = {name: value for name, value in harness_variables.items() if name not in own["assign"] | own["switch"]}
+    sandbox, env = _enter(seat, plan, own)
+    env = without_places(env | given, own["avoided"])
+    env |= {name: value for name, value in given.items() if value == seat["cwd"]}  # it says where the project is
+    # Seatbelt starts a command by its full path, and by way of another.
+    _, words = sandbox.command(_found(words[0], env | variables), words, env)
+    if own["has_runtime_directory"]:
+        env["XDG_RUNTIME_DIR"] = env["TMPDIR"]
+    if own["avoided"] and not cwd:
+        cwd = env["TMPDIR"]
+        terminal.say(_STARTS_OUTSIDE)  # for the report, should it fail
+    _exec(words, env | variables, cwd or seat["cwd"])
 
 
-def _enter_and_exec(
-    seat: "SeatState", plan: "Plan", own: "ServerSandbox", words: list[str], variables: dict[str, str], cwd: str | None
-) -> "NoReturn":
+def _enter(seat: "SeatState", plan: "Plan", own: "ServerSandbox") -> tuple[Sandbox, dict[str, str]]:
+    """Start the server's keeper and confine this process. Returns the sandbox and the variables to use in it."""
     launch_id, spec = os.urandom(8).hex(), own["spec"]
     plan["after_exit"] = [step for step in plan["after_exit"] if step in _AFTER_EXIT]
     if plan["keeper"]:
         plan["keeper"]["gateway"] = None
+    seats_temporary = os.path.realpath(f"{environment.seat_directory(seat['env'], seat['launch_id'])}/tmp")
+    # Tools hand each other files there. A server with something to lose would also find a seat's code there.
+    if not own["avoided"] and os.path.isdir(seats_temporary):
+        plan["sandbox"] = spec = sandbox_for(spec).with_temporary_files(spec, seats_temporary)
     os.chdir("/")
     if own["joins_network"]:
         from supervisor.sandbox.bubblewrap.joined_network import InNetworkOf
@@ -70,16 +89,7 @@ def _enter_and_exec(
     tokens = _token_variables(seat, own, launch_id, keeper) if own["reach"]["tokens"] else {}
     channel.tell(keeper, {"kind": "entered"}, sandbox.enter())
     reap(keepers_parent)
-
-    env = without_places(environment.for_seat(seat["env"], plan, launch_id), own["avoided"]) | tokens
-    # Seatbelt starts a command by its full path, and by way of another.
-    _, words = sandbox.command(_found(words[0], env | variables), words, env)
-    if own["has_runtime_directory"]:
-        env["XDG_RUNTIME_DIR"] = env["TMPDIR"]
-    if own["avoided"] and not cwd:
-        cwd = env["TMPDIR"]
-        terminal.say(_STARTS_OUTSIDE)  # for the report, should it fail
-    _exec(words, env | variables, cwd or seat["cwd"])
+    return sandbox, environment.for_seat(seat["env"], plan, launch_id) | tokens
 
 
 def _token_variables(seat: "SeatState", own: "ServerSandbox", launch_id: str, keeper: int) -> dict[str, str]:

@@ -27,7 +27,8 @@ async def start_server(seat: SeatState, served: ServedServer, server: Server) ->
         "name": served["name"],
         "sandboxes": served["sandboxes"],
         "words": [server.command, *args],
-        "variables": served["variables"] | server.env,
+        "variables": server.env,
+        "harness_variables": served["variables"],
         "cwd": server.cwd,
         "open_files": _USERS_OPEN_FILES,
     }

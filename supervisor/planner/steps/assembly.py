@@ -139,7 +139,7 @@ def record_fields(decided: Decisions) -> "PlannedFields":
         "workspace": str(launch.workspace),
         "home": str(decided.home.path) if decided.home.path else None,
         "bundle": str(bundle.directory) if bundle else None,
-        "mcp": {"selected": decided.scope.selected, "omitted": decided.scope.omitted},
+        "mcp": decided.scope.record,
         "sandbox": for_the_audit(decided.confinement, decided.gaps),
     }
 

@@ -20,6 +20,7 @@ from supervisor.planner.steps.home import SessionHome, place, seat_of
 from supervisor.planner.steps.sandbox import SandboxChoice
 
 if TYPE_CHECKING:
+    from policies.audit import McpRecord
     from policies.mcp.tool_scope import ToolScope
     from supervisor.base.seat_state import GatewayPlan
 
@@ -48,6 +49,14 @@ class McpScope(NamedTuple):
     @property
     def omitted(self) -> list[str]:
         return sorted([*self.selection.omitted, *(each.name for each in self.left_out)]) if self.selection else []
+
+    @property
+    def record(self) -> "McpRecord":
+        record: McpRecord = {"selected": self.selected, "omitted": self.omitted}
+        terms = self.selection.terms if self.selection else {}
+        if granted := {name: list(terms[name].grants) for name in self.selected if terms[name].grants}:
+            record["granted"] = granted
+        return record
 
 
 def mcp_scope(

@@ -46,6 +46,12 @@ class Entry(Sandbox):
         more = [{"kind": "write", "path": path, "source": path} for path in map(os.path.realpath, added)]
         return {**spec, "details": {**spec["details"], "mounts": [*spec["details"]["mounts"], *more]}}
 
+    @classmethod
+    def with_temporary_files(cls, spec: "Spec", directory: str) -> "Spec":
+        shared = {"kind": "write", "path": "/tmp", "source": directory}
+        changed = [shared if each["path"] == "/tmp" else each for each in spec["details"]["mounts"]]
+        return {**spec, "details": {**spec["details"], "mounts": changed}}
+
     def prepare(self, seat_directory: str) -> None:
         details, layer, uppers = self._details, self.spec["layer"] or "", ""
         self.locks = mounts.hold_placeholders([*self.spec["protections"], *details["placeholders"]])
