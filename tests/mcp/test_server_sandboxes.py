@@ -24,7 +24,8 @@ words, script = json.loads(sys.argv[1]), sys.argv[2]
 hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "rig", "version": "1"}}
 connector = subprocess.Popen(words, stdin=-1, stdout=-1, text=True)
 def ask(method, params):
-    print(json.dumps({"jsonrpc": "2.0", "id": method, "method": method, "params": params}), file=connector.stdin, flush=True)
+    request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+    print(json.dumps(request), file=connector.stdin, flush=True)
     return next(each for each in map(json.loads, connector.stdout) if each.get("id") == method)
 ask("initialize", hello)
 print(ask("tools/call", {"name": "sh", "arguments": {"script": script}})["result"]["content"][0]["text"])
@@ -120,7 +121,7 @@ def test_a_server_sees_the_workspace_as_the_seat_does_also_after_an_outside_rena
 
 @pytest.mark.parametrize("role", ["engineer", "reviewer"])
 def test_a_servers_cache_is_warm_lasts_over_worktrees_and_is_not_the_seats(machine, server, role):
-    machine.write("~/.npm/_npx/users", "users")
+    machine.write("~/.npm/_npx/users", "users\n")
     machine.run("sh", "-ec", "git commit -q --allow-empty -m first; git worktree add -q ../linked")
     machine.inventory(s=server())
 
