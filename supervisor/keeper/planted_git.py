@@ -13,6 +13,7 @@ from policies.sandbox import git_harm
 from supervisor.base import seats_remotes
 from supervisor.base.environment import state_of
 from supervisor.keeper import forbidden
+from supervisor.sandbox.git_store import worktree_guard
 from supervisor.sandbox.git_store.files import SETTINGS, Hook, put, read_config, read_hooks
 from supervisor.sandbox.git_store.linked import CONFIGS, directories_behind, linked_checkouts, names_in, pointed_to
 from supervisor.sandbox.git_store.store import Changes, GitStore
@@ -141,6 +142,8 @@ class PlantedGit:
                 if self._is_open(path) and self._is_open(copy) and (config := read_config(copy)) is not None:
                     put(path, (0o644, config))
                     put(copy, None)
+                    if read_hooks(f"{directory}/hooks").get(worktree_guard.NAME) == worktree_guard.HOOK:
+                        put(f"{directory}/hooks/{worktree_guard.NAME}", None)
                     if not names_in(os.path.dirname(copy)):
                         os.rmdir(os.path.dirname(copy))
 

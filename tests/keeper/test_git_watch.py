@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.rig.git_layouts import use_git_with_reftables
 from tests.rig.machine import eventually
 
 PASSWORD = "hunter2secret"
@@ -217,6 +218,19 @@ def test_pruning_in_a_seat_spares_a_worktree_that_the_user_has_made_since_the_la
     assert running.can("git worktree prune && git gc -q && ! test -e ~/trees/later/notes")
     assert "saved_files" not in running.end()
     assert shell("git -C ~/trees/later status --short") == "?? notes\n"
+
+
+@pytest.mark.parametrize("new_git", [False, True])
+def test_a_worktree_in_the_private_home_is_refused_with_what_to_do(machine, shell, new_git):
+    if new_git:
+        use_git_with_reftables(machine)
+    script = """for place in ../x ~/trees/y inside /tmp/now; do git worktree add -q $place 2>&1 || echo refused; done
+        git worktree remove /tmp/now; test ! -e ../x"""
+
+    said, record = run_seat(machine, script)
+
+    assert said.count("refused") == said.count("Make it inside the workspace") == 2
+    assert shell("ls .git/worktrees; git worktree prune -v 2>&1") == "inside\n" and "awaiting_trust" not in record
 
 
 @pytest.fixture

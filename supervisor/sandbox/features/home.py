@@ -98,8 +98,7 @@ class Tools(Feature):
             )
             yield (
                 "Make no git worktree or clone beside the workspace or elsewhere in the home, unless that path is open "
-                "to you. The command succeeds, but the user gets no such directory, and their git prunes the worktree. "
-                "Make it inside the workspace."
+                "to you: the user gets no such directory. Make it inside the workspace."
             )
 
 

@@ -3,14 +3,17 @@
 import marshal
 import os
 import stat
+import time
 
 from policies.formats.git_edits import Settings
 from policies.sandbox.git_harm import is_harmless_hook
 from supervisor.base.locks import Lock, take_lock
 from supervisor.base.seats_remotes import folder_in
 from supervisor.base.system import ABSENT, digest, remove_tree
+from supervisor.sandbox.git_store import worktree_guard
 from supervisor.sandbox.git_store.configs import Config, new_merged
 from supervisor.sandbox.git_store.files import SETTINGS, Hook, put, read_config, read_hooks
+from supervisor.sandbox.git_store.linked import names_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,9 +57,17 @@ def _load(path: str) -> "dict[str, Any] | None":
 
 def stores_in(state: str) -> "Iterator[GitStore]":
     folder = folder_in(state)
-    for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+    for name in names_in(folder):
         if merged := _load(f"{folder}/{name}"):
             yield GitStore(state, merged["directory"])
+
+
+def unused_in(state: str, seconds: float) -> "Iterator[str]":
+    """The stores of repositories that are gone, and launches' notes, that have not changed for so long."""
+    folder = folder_in(state)
+    notes = [f"{folder}/{name}" for name in names_in(folder) if name.endswith(".before")]
+    gone = [store.path for store in stores_in(state) if not os.path.lexists(store.directory)]
+    return (path for path in (*notes, *gone) if os.stat(path).st_mtime < time.time() - seconds)
 
 
 class GitStore:
@@ -156,6 +167,7 @@ class GitStore:
     def _seats_hooks(self) -> "Hooks":
         """Those that seats have changed."""
         marks, found = self._merged["hooks"], read_hooks(self.seats)
+        found = {name: hook for name, hook in found.items() if hook != worktree_guard.HOOK}
         names = sorted(name for name in {*marks, *found} if not name.endswith(".sample"))
         return {name: found.get(name) for name in names if _mark(found.get(name)) != marks.get(name)}
 
@@ -166,6 +178,8 @@ class GitStore:
         for name in {*real, *marks}:
             if _mark(real.get(name)) != marks.get(name):
                 self._give_seats(name, real.get(name))
+        if worktree_guard.NAME not in real and not os.path.lexists(f"{self.seats}/{worktree_guard.NAME}"):
+            put(f"{self.seats}/{worktree_guard.NAME}", worktree_guard.HOOK)
         for name, hook in self._seats_hooks().items():
             both = [each for each in (hook, real.get(name)) if each]
             if hook and all(mode & stat.S_IXUSR and is_harmless_hook(name, text) for mode, text in both):
