@@ -245,6 +245,7 @@ class Outline(TypedDict):
     signal: NotRequired[int | None]
     duration_ms: NotRequired[Annotated[float, Field(ge=0, le=1e15)]]
     changed: NotRequired[list[str]]
+    awaiting_trust: NotRequired[list[str]]
     ended_because: NotRequired[str | None]
     saved_files: NotRequired[int]
     changes: NotRequired[ChangeCounts]

@@ -105,7 +105,7 @@ class Collector:
         attributes["log.record.uid"] = hashlib.sha256(line).hexdigest()[:32]
         moment = datetime.fromisoformat(outline["timestamp"])
         troubled = outline["event"] in ("refused", "network-denied", "mcp-failure") or any(
-            outline.get(name) for name in ("degraded", "changed", "ended_because")
+            outline.get(name) for name in ("degraded", "changed", "awaiting_trust", "ended_because")
         )
         severity = SeverityNumber.WARN if troubled else SeverityNumber.INFO
         nanoseconds = int(moment.replace(microsecond=0).timestamp()) * 10**9 + moment.microsecond * 1000

@@ -58,6 +58,8 @@ def _detail(outline: Outline, line: bytes) -> str:
             ending += f"  ended because {cause}"
         if counts := [f"{count:,} {name}" for name, count in outline.get("changes", {}).items() if count]:
             ending += f"  {', '.join(counts).replace('_', ' ')}"
+        if waiting := outline.get("awaiting_trust"):
+            ending += f"  left for trust: {', '.join(waiting)}"
         if count := outline.get("saved_files"):
             ending += f"  saved {count:,} file{'s' * (count != 1)}"
         return f"{ending}  changed: {', '.join(changed)}" if changed else ending

@@ -27,6 +27,7 @@ from supervisor.planner.layer_collection import UNASKED_GONE_SECONDS, Holdings, 
 from supervisor.roles.projection_records import bundles_in_use, read_record
 from supervisor.sandbox import layers, saved_files
 from supervisor.sandbox.features.caches import CACHES
+from supervisor.sandbox.git_store import store as git_stores
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.sandbox.resolution import layer_of, repository_of
 from supervisor.storage.atomic import STAGE_PREFIX, stage_name
@@ -34,6 +35,7 @@ from supervisor.storage.recorder import Recorder
 
 # A command that takes no lock may still be filling one that is younger than this.
 _UNUSED_ANSWERS_SECONDS = 60 * 24 * 3600
+_UNUSED_GIT_SECONDS = 30 * 24 * 3600
 _ABANDONED_STAGE_SECONDS = 3600
 # Unasked, spare what a launch waiting at its pause may need.
 _UNASKED_SECONDS = 600
@@ -75,6 +77,7 @@ def collect(
     dropped, kept = retention.collect(str(world.state), checkpoint_budget, dry_run=dry_run, unasked=unasked)
     with Lock(world.state / COLLECTION_LOCK):
         unused = [*_unused(world, unasked), *_expired_logs(world, audit_days), *diagnostics.surplus(world.state)]
+        unused += map(Path, git_stores.unused_in(str(world.state), _UNUSED_GIT_SECONDS))
         if unasked:
             unused = [path for path in unused if age_of(path) > _UNASKED_SECONDS and not (path / _KEPT).exists()]
         if not dry_run:

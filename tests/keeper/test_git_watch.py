@@ -271,6 +271,16 @@ def test_without_mounts_the_launch_names_each_file_with_a_login(machine, with_lo
     assert sorted(named) == ["FETCH_HEAD", "config", "modules/lib/config", "more"]
 
 
+def test_gc_forgets_a_repository_that_has_long_been_gone(machine, shell):
+    run_seat(machine, "git init -q gone; git -C gone config alias.a b; git config alias.a b")
+    shell("rm -rf gone; touch -d '40 days ago' ~/.agent-compose/secrets/git/*")
+
+    removed = machine.json("gc", "--json")["removed"]
+
+    assert len([path for path in removed if "/secrets/git/" in path]) == 1
+    assert [each["path"] for each in machine.json("trust", "--json")] == [f"{machine.project}/.git"]
+
+
 def test_why_says_what_becomes_of_gits_writes(machine):
     for path in (".git/config", ".git/hooks/pre-push"):
         assert "acompose trust" in machine.acompose("why", path, "--role=engineer").stdout

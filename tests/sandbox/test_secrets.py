@@ -224,7 +224,9 @@ def test_opencode_keeps_the_key_of_the_users_own_provider(machine):
 )
 def test_each_launch_without_mounts_warns_of_a_password_in_the_repositorys_git_config(machine, setting):
     def said(*options):
-        return machine.run("acompose", "--sandbox=landlock", *options, "engineer", "shell", "-c", "true").stderr
+        done = machine.run("acompose", "--sandbox=landlock", *options, "engineer", "shell", "-c", "true")
+        machine.ended()
+        return done.stderr
 
     warning = ".git/config holds a password or token"
     machine.run("git", "config", "remote.other.url", "https://tess@git.invalid/app.git")
