@@ -71,6 +71,9 @@ class SandboxRecord(TypedDict):
     hide: list[str]
     network: Annotated[list[str] | None, Field(description="The allowed domains; null if the network is open.")]
     not_enforced: list[str]
+    secrets: NotRequired[
+        Annotated[dict[str, list[str]], Field(description="The hosts of each variable with a stand-in.")]
+    ]
 
 
 class PlannedFields(TypedDict):

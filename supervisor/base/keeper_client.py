@@ -42,6 +42,11 @@ def control_path(state: str, launch_id: str, suffix: str) -> str:
     return f"{state}/secrets/control/{launch_id}.{suffix}"
 
 
+def token_script_name(grant: str) -> str:
+    """In the seat's directory: what sets the variables for a grant with stand-ins that came after the launch."""
+    return f"use-{grant}.sh"
+
+
 def trust_path(state: str, launch_id: str, kind: str) -> str:
     """The authorities that a seat with tokens trusts: `all` of them, or those that `node` adds to its own."""
     return f"{state}/authorities/{launch_id}.{kind}.pem"

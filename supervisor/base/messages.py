@@ -136,6 +136,8 @@ class AnswerReply(TypedDict):
     is_needless: bool
     obstacle: str
     """Why it is not done, or not wholly."""
+    script: str
+    """What the seat has to source before a command can use the grant, if anything."""
 
 
 class Question(TypedDict):

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
 
         urls: dict[str, str]
         """Variables that hold a URL, with a stand-in for its login."""
-        files: dict[str, list[str]]
-        """For each variable that can send a tool to its logins, the files of which the seat has copies."""
+        files: dict[str, dict[str, str]]
+        """For each variable that can send a tool to its logins: the names of those files, and the copies' texts."""
         authorities: list[str]
         """The files of the authorities that the user trusts."""
         seats_authorities: list[str]
@@ -106,6 +106,11 @@ def variables_for(caller: dict[str, str], reach: "Mapping[str, Any]", access: "T
     hosts = [host for token in tokens.values() for host in token["hosts"]]
     kept = ",".join(entry for entry in dict.fromkeys(direct) if entry and not _might_cover(entry, hosts))
     return variables | dict.fromkeys(("NO_PROXY", "no_proxy"), kept) | {"NODE_USE_ENV_PROXY": "1"}
+
+
+def value_for_files(variable: str, directory: str, names: "Iterable[str]") -> str:
+    """What sends a tool to the copies of its files in `directory`. Of several, pip goes by the last."""
+    return directory if variable.endswith("_DIR") else f"{directory}/{list(names)[-1]}"
 
 
 def _might_cover(entry: str, hosts: list[str]) -> bool:

@@ -9,7 +9,7 @@ from supervisor.base.live_record import read_summary
 from supervisor.base.plans import working_directory
 from supervisor.base.running_seats import descendants, sandboxed_seats
 from supervisor.base.terminal import printable, say, write
-from supervisor.cli.asking import from_here
+from supervisor.cli.asking import from_here, how_to_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -117,6 +117,8 @@ def _report(seat: "SeatLabel", action: "Action", reply: "AnswerReply") -> bool:
         write(1, f"{printable(f'{done[action]} {who}')}\n")
     elif not reply["obstacle"]:
         write(1, f"{printable(f'{grant} is open to {who} already')}\n")
+    if script := reply.get("script"):  # an older keeper sends none
+        write(1, f"{printable(f'unless it asked and is waiting, tell it this: {how_to_use(script)}')}\n")
     if reply["obstacle"]:
         but = "warning: " if reply["is_done"] else f"cannot {action} {grant} for {who}: "
         say(but + reply["obstacle"])

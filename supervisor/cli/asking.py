@@ -5,7 +5,7 @@ import time
 
 from policies.errors import Failure, UsageError
 from supervisor.base import channel, environment
-from supervisor.base.keeper_client import ASK_PIPE, MAX_ASK_BYTES, reply_name, status_path
+from supervisor.base.keeper_client import ASK_PIPE, MAX_ASK_BYTES, reply_name, status_path, token_script_name
 from supervisor.base.live_record import read_summary
 from supervisor.base.terminal import printable, write
 from supervisor.sandbox.bubblewrap.mounts import SEAT_DIRECTORY
@@ -46,7 +46,7 @@ def ask(word: str, why: str, waits: bool) -> int:
         raise Failure(reply["text"])
     write(1, f"{printable(reply['text'])}\n")
     if reply["outcome"] == "open" or not waits:
-        return 0
+        return _say_how_to_use(env, reply["grant"]) if reply["outcome"] == "open" else 0
     state, launch_id, grant = environment.state_of(env), reply["launch_id"], reply["grant"]
     while (summary := read_summary(state, launch_id)) and grant in summary["waiting"]:
         time.sleep(_WAITING_POLL_SECONDS)
@@ -56,7 +56,17 @@ def ask(word: str, why: str, waits: bool) -> int:
     if refusal := summary["refusals"].get(grant):
         raise Failure(f"{grant} stays closed: {refusal}")
     write(1, f"{printable(grant)} is open now\n")
+    return _say_how_to_use(env, grant)
+
+
+def _say_how_to_use(env: dict[str, str], grant: str) -> int:
+    if os.path.exists(script := f"{seat_directory(env)}/{token_script_name(grant)}"):
+        write(1, f"{how_to_use(script)}\n")
     return 0
+
+
+def how_to_use(script: str) -> str:
+    return f"a running seat keeps its variables, so start each command that needs this login with: . '{script}' &&"
 
 
 def seat_directory(env: dict[str, str]) -> str:

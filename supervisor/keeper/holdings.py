@@ -4,7 +4,7 @@ import contextlib
 import os
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, Literal
 
 import trio
@@ -139,7 +139,8 @@ class Holdings:
         if not is_automatic:  # a denial has a record of its own
             self._audit("asked", verdict["grant"])
 
-    async def allow(self, word: str) -> Verdict:
+    async def allow(self, word: str, prepare: Callable[[dict[str, Any]], Awaitable[None]]) -> Verdict:
+        """`prepare` gets the new reach before the seat hears of it."""
         async with self._deciding:
             try:
                 self._require_audit()
@@ -150,6 +151,8 @@ class Holdings:
             if verdict["obstacle"]:
                 self._refuse(verdict["grant"], verdict["obstacle"], "refused")
                 return verdict
+            if verdict["changed"]:
+                await prepare(verdict["changed"]["reach"])
             for grant in (verdict["grant"], *verdict["answered"]):
                 self.record["requests"].pop(grant, None)
                 self.record["refusals"].pop(grant, None)

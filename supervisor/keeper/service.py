@@ -3,6 +3,7 @@
 After an upgrade an older idle loop starts this, so `serve` must go on accepting the arguments that it takes today.
 """
 
+import contextlib
 import hmac
 import os
 import resource
@@ -24,6 +25,7 @@ from supervisor.keeper import faults, frames, requests
 from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.grants.desk import Desk
+from supervisor.keeper.grants.late_tokens import LateTokens
 from supervisor.keeper.grants.ports import Ports
 from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.status import Status
@@ -88,10 +90,13 @@ class Service:
         self, ports: list[int], seat_socket: int | None, control_socket: int | None, gateway: tuple[int, str] | None
     ) -> None:
         async with trio.open_nursery() as nursery:
+            tokens = LateTokens(self._seat, self._places["directory"], partial(self._serve_proxy, nursery))
+            with contextlib.suppress(Failure):  # it has work only in a service that was started again
+                await tokens.prepare(self._holdings.reach)
             for port in ports:
                 handler = self._proxy.serve if port == ports[0] else self._proxy.forward
                 nursery.start_soon(self._accept, port, self._connections, handler, nursery)
-            desk = Desk(self._holdings, self._places, self._ports(ports, nursery), nursery)
+            desk = Desk(self._holdings, self._places, self._ports(ports, nursery), tokens, nursery)
             serve_control = partial(self._serve_control, desk)
             for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, serve_control)):
                 if door is not None:
@@ -105,6 +110,9 @@ class Service:
             await trio.lowlevel.wait_readable(_LIFELINE)
             await self._gateway.close()
             os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
+
+    def _serve_proxy(self, nursery: trio.Nursery, listener: int) -> None:
+        nursery.start_soon(self._accept, listener, self._connections, self._proxy.serve, nursery)
 
     def _ports(self, ports: list[int], nursery: trio.Nursery) -> Ports | None:
         if self._holdings.reach.get("network") is None or (namespace := self._places["namespace"]) is None:

@@ -176,9 +176,13 @@ def _fate_of_variable(seat: Confinement, name: str, value: str | None) -> tuple[
         return "hidden", f"hide: ${name}", "a change to that rule"
     if name in OUR_SECRETS:
         return "hidden", "it is agent-compose's own login", "--sandbox off"
+    if token := next((each for each in reach.tokens.values() if each["source"] == f"${name}"), None):
+        return "a stand-in", f"the proxy sends the real value to {', '.join(token['hosts'])}", passing
+    if name in seat.terms.secrets and name in reach.hidden_variables:
+        return "hidden", "launch.sandbox.secrets leaves it no host", "a change to that key"
     word = next((word for word, grant in GRANTS.items() if name in grant.variables), None)
     if name in reach.hidden_variables and word:
-        return "hidden", GRANTS[word].what, f"--allow {word}"
+        return "hidden", GRANTS[word].what, passing if word in reach.grants else f"--allow {word}"
     if name in reach.hidden_variables:
         return "hidden", "another harness or an MCP server uses it", passing
     if name in reach.kept_variables:

@@ -39,7 +39,7 @@ def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> "No
     if confinement is None:
         return {"backend": "off"}
     reach = confinement.reach
-    return {
+    record: SandboxRecord = {
         "backend": confinement.backend.name,
         "workspace": "read" if confinement.terms.read_only else "write",
         "writable": [str(path) for path in reach.paths("write")],
@@ -48,3 +48,6 @@ def for_the_audit(confinement: Confinement | None, gaps: tuple[str, ...]) -> "No
         "network": None if reach.network is None else list(reach.network),
         "not_enforced": list(gaps),
     }
+    if secrets := confinement.terms.secrets:
+        record["secrets"] = {name: list(hosts) for name, hosts in secrets.items()}
+    return record

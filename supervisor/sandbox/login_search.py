@@ -6,7 +6,7 @@ The planner keeps the copies and the hosts. The keeper runs the same search for 
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,13 +31,13 @@ _TEST_PYPI = secure_places("test.pypi.org")
 _CRATES = secure_places("crates.io")
 _GEMS = secure_places("rubygems.org")
 _HUGGING_FACE = secure_places("huggingface.co", "router.huggingface.co", "api-inference.huggingface.co")
-# Each variable names these files of a grant, or their directory if it ends in DIR.
+# For each grant's files, the variable that names it, or its directory if the variable ends in DIR.
 _NAMED_BY = {
-    "GH_CONFIG_DIR": ("gh", ("hosts.yml", "config.yml")),
-    "GLAB_CONFIG_DIR": ("gitlab", ("config.yml", "aliases.yml")),
-    "UV_CONFIG_FILE": ("pypi", ("uv.toml",)),
-    "UV_CREDENTIALS_DIR": ("pypi", ("credentials.toml",)),
-    "HF_TOKEN_PATH": ("registries", ("token",)),
+    "gh": dict.fromkeys(("hosts.yml", "config.yml"), "GH_CONFIG_DIR"),
+    "gitlab": dict.fromkeys(("config.yml", "aliases.yml"), "GLAB_CONFIG_DIR"),
+    "npm": {".npmrc": "npm_config_userconfig"},
+    "pypi": {"pip.conf": "PIP_CONFIG_FILE", "uv.toml": "UV_CONFIG_FILE", "credentials.toml": "UV_CREDENTIALS_DIR"},
+    "registries": {"token": "HF_TOKEN_PATH"},
 }
 
 
@@ -75,14 +75,15 @@ class LoginSearch:
         }
         self._from_netrc(tuple(searches[grant]()))
 
-    def files_by_variable(self) -> dict[str, list[str]]:
-        found = {
-            variable: [str(path) for path, (own, _) in self.copies.items() if own == grant and path.name in names]
-            for variable, (grant, names) in _NAMED_BY.items()
-        }
-        return {
-            variable: paths for variable, paths in (found | {"NETRC": list(map(str, self._netrc))}).items() if paths
-        }
+    def files_by_variable(self, paths: Collection[Path]) -> dict[str, dict[str, str]]:
+        """The names and new texts of those of `paths` that a variable can send a tool to."""
+        found: dict[str, dict[str, str]] = {}
+        for path in paths:
+            grant, text = self.copies[path]
+            variable = "NETRC" if path in self._netrc else _NAMED_BY[grant].get(path.name)
+            if variable:
+                found.setdefault(variable, {})[path.name] = text
+        return found
 
     # Each of these returns the hosts whose entries in .netrc belong to its grant.
 

@@ -10,6 +10,7 @@ import threading
 import pytest
 
 from tests.rig.lived_in import SECRET_FILES, SECRET_MARK, SECRET_VARIABLES
+from tests.rig.machine import eventually
 from tests.rig.token_host import Host, UsersProxy, issue, serving, splice
 from tests.sandbox.probes import set_rules, succeeding
 
@@ -87,7 +88,9 @@ def test_a_secret_goes_to_its_own_host_and_nowhere_else(machine, hosts, host, mo
     assert not any(TOKEN in f"{path} {headers['User-Agent']} {body}" for _, path, headers, body in host.seen)
     assert other.seen
     assert not any(TOKEN in str(logins_at(each)) for each in (other, plain, stranger))
-    machine.ended(machine.audit("launch")[0]["launch_id"])
+    launch = machine.audit("launch")[0]
+    assert launch["sandbox"]["secrets"] == {"SHOP": listed}
+    machine.ended(launch["launch_id"])
     stored = [path for path in machine.state.rglob("*") if path.is_file()]
     assert [path for path in stored if TOKEN.encode() in path.read_bytes()] == []
     assert not any(path.suffix in (".pem", ".authority") for path in stored)
@@ -228,6 +231,53 @@ def test_gh_works_with_a_variable_and_with_a_login_that_only_gh_can_print(machin
 
     assert succeeding(machine, probes, "--allow", "gh", env={"GH_ENTERPRISE_TOKEN": variable}) == probes.keys()
     assert logins_at(host) == {f"token {TOKEN}", f"token {variable}"}
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_running_seat_is_given_a_login_and_loses_it(machine, install, host, users_proxy, started, mode):
+    install("gh")
+    waiting = threading.Event()
+
+    def endless(self):
+        self.begin(200, {"Transfer-Encoding": "chunked"})
+        waiting.set()
+        self.rfile.read(1)
+
+    host.routes["/api/v3/endless"] = endless
+    set_rules(machine, **rules_for(mode, "git.invalid"))
+    running, gh = started(), "gh api --hostname git.invalid"
+    assert not running.can(f"{gh} user")
+
+    told = machine.acompose("allow", "gh").stdout
+
+    use = told.rpartition(": ")[2].strip()
+    assert running.can(f"acompose ask gh --why again | grep -F {shlex.quote(use)}")
+    assert running.can(f"{use} {gh} user | grep octocat")
+    assert running.can(f"{use} {SEARCH}")
+    assert running.can(f"( {use} {gh} endless; touch ended ) &")
+    assert waiting.wait(30)
+    machine.acompose("allow", "--revoke", "gh")
+    eventually(machine.path("ended").exists)
+    assert running.can(f"{use} {gh} user 2>&1 | grep 'gh stays closed: the user revoked it'")
+
+
+def test_a_denied_host_files_a_request_and_revoking_it_ends_its_connections(machine, hosts, started):
+    waiting = threading.Event()
+    routes = {"/": lambda self: self.reply(b"hello"), "/endless": lambda self: (waiting.set(), self.rfile.read(1))}
+    server = hosts(routes=routes)
+    set_rules(machine, network={"allow": []})
+    running, fetch = started(), f"{CURL} --noproxy '' {server.url}"
+
+    assert running.can(f"{fetch} -v 2>&1 | grep 'acompose allow net:{server.place}'")
+    assert [each["grant"] for each in machine.json("allow", "--json")] == [f"net:{server.place}"]
+    machine.acompose("allow", f"net:{server.place}")
+
+    assert running.can(f"{fetch} | grep hello && {CURL} {server.url} | grep hello")
+    assert running.can(f"( {fetch}/endless; touch ended ) &")
+    assert waiting.wait(30)
+    machine.acompose("allow", "--revoke", f"net:{server.place}")
+    eventually(machine.path("ended").exists)
+    assert not running.can(f"{fetch} || {CURL} {server.url}")
 
 
 def test_a_further_grant_gives_the_real_login(machine):

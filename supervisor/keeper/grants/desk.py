@@ -7,6 +7,7 @@ from supervisor.base import channel
 from supervisor.base.messages import Answer, AnswerReply, SeatPlaces, checked
 from supervisor.keeper import frames
 from supervisor.keeper.grants.asks import Asks
+from supervisor.keeper.grants.late_tokens import LateTokens
 from supervisor.keeper.grants.notices import tell_of_requests
 from supervisor.keeper.grants.ports import Ports
 from supervisor.keeper.holdings import Holdings
@@ -15,8 +16,11 @@ _MAX_ANSWER_BYTES = 1 << 16
 
 
 class Desk:
-    def __init__(self, holdings: Holdings, places: SeatPlaces, ports: Ports | None, nursery: trio.Nursery) -> None:
+    def __init__(
+        self, holdings: Holdings, places: SeatPlaces, ports: Ports | None, tokens: LateTokens, nursery: trio.Nursery
+    ) -> None:
         self._holdings, self._ports, self._nursery = holdings, ports, nursery
+        self._tokens = tokens
         nursery.start_soon(holdings.rest_when_idle)
         nursery.start_soon(tell_of_requests, holdings)
         if places["pipe"] is not None and places["directory"] is not None:
@@ -37,12 +41,17 @@ class Desk:
     async def _carry_out(self, answer: Answer) -> AnswerReply:
         if answer["action"] == "decline":
             self._holdings.decline(answer["word"])
-            return {"grant": answer["word"], "is_done": True, "is_needless": False, "obstacle": ""}
-        verdict = await (self._holdings.allow if answer["action"] == "allow" else self._holdings.revoke)(answer["word"])
+            return {"grant": answer["word"], "is_done": True, "is_needless": False, "obstacle": "", "script": ""}
+        verdict = await (
+            self._holdings.allow(answer["word"], self._tokens.prepare)
+            if answer["action"] == "allow"
+            else self._holdings.revoke(answer["word"])
+        )
         troubles = await self._ports.follow(self._nursery) if self._ports else {}
         return {
             "grant": verdict["grant"],
             "is_done": bool(verdict["changed"]),
             "is_needless": verdict["is_needless"],
             "obstacle": verdict["obstacle"] or troubles.get(verdict["grant"], ""),
+            "script": self._tokens.script_for(verdict["grant"]) if answer["action"] == "allow" else "",
         }

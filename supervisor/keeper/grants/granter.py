@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput, Failure, cause_of
+from policies.sandbox.reach import NOT_THERE, Rule
 from policies.sandbox.terms import is_within
 from policies.world import abbreviate
 from supervisor.base import channel
@@ -188,9 +189,16 @@ class _Granter:
 
 
 def _accesses(new: Regranted) -> dict[Path, str]:
-    """Each rule that differs from what holds around it."""
+    """Each rule that differs from what holds around it, on a back end that cannot mount.
+
+    A file that a grant only copies, such as gh's settings, needs no opening: a variable names the copy.
+    """
+
+    def access(rule: Rule) -> str:
+        return "closed" if rule.access in (*NOT_THERE, "filtered", "copied") else rule.access
+
     reach = new.reach
-    return {path: rule.access for path, rule in reach.rules.items() if rule.access != reach.around(path).access}
+    return {path: access(rule) for path, rule in reach.rules.items() if access(rule) != access(reach.around(path))}
 
 
 def _named(variables: list[str]) -> str:

@@ -91,6 +91,8 @@ class Tokens:
         token = self._known[stand_in]
         if stand_in in self._held():
             return f"{token['source']} gives no login that fits in a header; the user can log in again outside the seat"
+        if not token["grant"]:
+            return f"{token['source']} has left launch.sandbox.secrets; the user can put it back and launch again"
         advice = await self._holdings.request(token["grant"], f"a request needs the login in {token['source']}")
         return f"{token['grant']} is not granted; {advice}"
 

@@ -7,6 +7,7 @@ from harness_adapters.protocol import File, Link, Setup
 from policies.sandbox.grants import GRANTS
 from policies.sandbox.reach import Reach
 from policies.world import World, directory_from, expand
+from supervisor.base.stand_ins import value_for_files
 from supervisor.sandbox import git_copies
 from supervisor.sandbox.features.feature import Confinement, Feature
 
@@ -115,12 +116,12 @@ def settings_by_variable(world: World, confinement: Confinement, home: Path) -> 
                 copy = f".settings/{variable}/{path.name}"
                 setup += Setup(env={variable: str(home / copy)}, entries=(File(copy, text),))
                 break
-    for variable, paths in confinement.reach.token_setup.get("files", {}).items():
-        for path in map(Path, paths):
-            if (text := _filtered(world, confinement.reach, path)) is not None:
-                copy = f".settings/{variable}/{path.name}"
-                place = Path(copy).parent if variable.endswith("_DIR") else copy
-                setup += Setup(env={variable: str(home / place)}, entries=(File(copy, text),))
+    for variable, files in confinement.reach.token_setup.get("files", {}).items():
+        if variable not in _SETTINGS_VARIABLES:
+            copies = tuple(File(f".settings/{variable}/{name}", text) for name, text in files.items())
+            setup += Setup(
+                env={variable: value_for_files(variable, f"{home}/.settings/{variable}", files)}, entries=copies
+            )
     return setup
 
 

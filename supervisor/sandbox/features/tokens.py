@@ -16,6 +16,7 @@ from policies.world import abbreviate
 from supervisor.sandbox import credentials
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
+from supervisor.sandbox.tool_places import settings_text
 from supervisor.sandbox.tool_settings import ToolSettings
 
 
@@ -40,9 +41,8 @@ class Tokens(Feature):
         # The seat has the real value of these, or is to have none.
         settled = {*filter(None, map(variable_in, terms.hide)), *builder.kept_variables}
         unused = {f"${name}" for name in (*settled, *terms.secrets)}
-        for path, (grant, text) in search.copies.items():
-            if not _copy(builder, path, text, f"{GRANTS[grant].what}, with stand-ins, granted by {terms.allow[grant]}"):
-                unused.add(abbreviate(builder.world, path))
+        copied = [path for path, (grant, text) in search.copies.items() if _copy(builder, path, grant, text)]
+        unused.update(abbreviate(builder.world, path) for path in search.copies if path not in copied)
         tokens = {stand_in: token for stand_in, token in search.tokens.items() if token["source"] not in unused}
         for name, hosts in terms.secrets.items():
             if hosts and name not in settled:
@@ -55,7 +55,7 @@ class Tokens(Feature):
             builder.tokens = tokens
             builder.token_setup = {
                 "urls": {name: url for name, url in search.urls.items() if f"${name}" not in unused},
-                "files": search.files_by_variable(),
+                "files": search.files_by_variable(copied),
                 "authorities": [path for path, is_users in files.items() if is_users],
                 "seats_authorities": [path for path, is_users in files.items() if not is_users],
                 "trust_variables": list(overruling_variables(settings)),
@@ -79,7 +79,7 @@ class Tokens(Feature):
                 yield "stand-in", f"{token['source']} for {', '.join(token['hosts'])}"
 
 
-def _copy(builder: ReachBuilder, given: Path, text: str, reason: str) -> bool:
+def _copy(builder: ReachBuilder, given: Path, grant: str, text: str) -> bool:
     """Returns false if the seat has the real file, or a rule of the user's hides it."""
     path = builder.real.of(given)
     around = builder.rule_around(path)
@@ -88,9 +88,11 @@ def _copy(builder: ReachBuilder, given: Path, text: str, reason: str) -> bool:
     # In a private home its directory needs no hiding, and a nested seat could not see the copy in a hidden one.
     if around.access == "hidden" and builder.rule_around(around.path.parent).access == "home":
         del builder.rules[around.path]
+    reason = f"{GRANTS[grant].what}, with stand-ins, granted by {builder.terms.allow[grant]}"
     builder.keep_links_to(given, reason)
     builder.copies[path] = Copy(text.encode(errors="surrogateescape"), 0o600)
-    builder.rules[path] = Rule(path, "filtered", reason, "--allow read:PATH")
+    is_changed = text != settings_text(builder.world, path)
+    builder.rules[path] = Rule(path, "filtered" if is_changed else "copied", reason, "--allow read:PATH")
     return True
 
 
