@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A nested launch may set these. They choose what the child is told and how much is printed, and open nothing.
 PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
+TRUST_FILES = ("all.pem", "node.pem", "wgetrc")
 _MAX_PROMPT_BYTES = 8 << 20
 _CONTROL_PATIENCE_SECONDS = 2
 # In the seat's directory. A pipe takes a write of this size whole.
@@ -48,13 +49,13 @@ def token_script_name(grant: str) -> str:
 
 
 def trust_path(state: str, launch_id: str, kind: str) -> str:
-    """The authorities that a seat with tokens trusts: `all` of them, or those that `node` adds to its own."""
-    return f"{state}/authorities/{launch_id}.{kind}.pem"
+    """One of `TRUST_FILES`: all that a seat with tokens trusts, what Node adds to its own, and settings for wget."""
+    return f"{state}/authorities/{launch_id}.{kind}"
 
 
 def remove_keeper_files(state: str, launch_id: str) -> None:
     control = [control_path(state, launch_id, suffix) for suffix in ("gateway", "socket", "key", "live", "authority")]
-    control += [trust_path(state, launch_id, kind) for kind in ("all", "node")]
+    control += [trust_path(state, launch_id, kind) for kind in TRUST_FILES]
     for path in (*control, summary_path(state, launch_id), status_path(state, launch_id)):
         try:
             os.unlink(path)

@@ -50,6 +50,7 @@ TRUST_VARIABLES = (
     *("NIX_SSL_CERT_FILE", "AWS_CA_BUNDLE", "HTTPLIB2_CA_CERTS", "CONDA_SSL_VERIFY", "DENO_CERT"),
 )
 NODE_TRUST = "NODE_EXTRA_CA_CERTS"
+WGET_SETTINGS = "SYSTEM_WGETRC"
 # These are set only for a user who has such a setting already, since it would overrule the others.
 OVERRULING = ("npm_config_cafile", "CODEX_CA_CERTIFICATE")
 _HTTPS_PROXIES = ("HTTPS_PROXY", "https_proxy", "YARN_HTTPS_PROXY")
@@ -92,9 +93,10 @@ def variables_for(caller: dict[str, str], reach: "Mapping[str, Any]", access: "T
     tokens, state = usable(reach["tokens"], caller), state_of(caller)
     variables = {token["variable"]: stand_in for stand_in, token in tokens.items() if token["variable"]}
     setup: TokenSetup = reach["token_setup"]
-    bundle = trust_path(state, access["authority"], "all")
+    bundle = trust_path(state, access["authority"], "all.pem")
     variables |= setup["urls"] | dict.fromkeys((*TRUST_VARIABLES, *setup["trust_variables"]), bundle)
-    variables[NODE_TRUST] = trust_path(state, access["authority"], "node")
+    variables[NODE_TRUST] = trust_path(state, access["authority"], "node.pem")
+    variables[WGET_SETTINGS] = trust_path(state, access["authority"], "wgetrc")
     if not access["port"]:
         return variables
     # The user's own proxy has the last word on every host, and ours asks it.

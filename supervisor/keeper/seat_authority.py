@@ -7,12 +7,14 @@ from supervisor.base import channel, stand_ins
 from supervisor.base.environment import state_of
 from supervisor.base.keeper_client import control_path, trust_path
 from supervisor.base.stand_ins import NODE_TRUST, certificates_in
-from supervisor.base.system import write_new
+from supervisor.base.system import read_regular, write_new
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
+
+_WGETRC = "/etc/wgetrc"
 
 
 def arrange_tokens(
@@ -39,10 +41,14 @@ def take_authority(caller: dict[str, str], reach: "Mapping[str, Any]", launch_id
         job = calls.named("supervisor.keeper.proxy.authority", "make_spares", {"folder": spares})
         if calls.run(job, {}, os.path.dirname(key)) or not _take_spare(spares, key):
             raise Failure(f"no certificate authority could be made in {spares}")
-    os.makedirs(os.path.dirname(trust_path(state, launch_id, "all")), 0o700, exist_ok=True)
+    os.makedirs(os.path.dirname(trust_path(state, launch_id, "all.pem")), 0o700, exist_ok=True)
     users = [*reach["token_setup"]["authorities"], *reach["token_setup"]["seats_authorities"]]
-    write_new(trust_path(state, launch_id, "all"), certificates_in([key, *users]), 0o600)
-    write_new(trust_path(state, launch_id, "node"), certificates_in([key, caller.get(NODE_TRUST, "")]), 0o600)
+    write_new(trust_path(state, launch_id, "all.pem"), certificates_in([key, *users]), 0o600)
+    write_new(trust_path(state, launch_id, "node.pem"), certificates_in([key, caller.get(NODE_TRUST, "")]), 0o600)
+    # With GnuTLS, wget reads no variable for authorities. Its system-wide settings can be moved, so ours extend them.
+    settings = (os.access(_WGETRC, os.R_OK) and read_regular(_WGETRC, 1 << 20)) or b""
+    own = os.fsencode(f"\nca_certificate = {trust_path(state, launch_id, 'all.pem')}\n")
+    write_new(trust_path(state, launch_id, "wgetrc"), settings + own, 0o600)
 
 
 def _take_spare(spares: str, key: str) -> bool:

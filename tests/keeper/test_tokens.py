@@ -28,7 +28,7 @@ MODES = ["open", "limited", "landlock"]
 @pytest.fixture
 def hosts(machine, install):
     """Starts servers whose authority is the user's own, as a company's would be."""
-    install("curl", "openssl")
+    install("curl", "openssl", "wget")
     machine.env["SSL_CERT_FILE"] = machine.env["CURL_CA_BUNDLE"] = issue(certificates := machine.root / "company")
     with contextlib.ExitStack() as running:
         yield lambda handler=Host, tls=certificates, **more: running.enter_context(serving(handler, tls, **more))
@@ -65,6 +65,7 @@ def test_a_secret_goes_to_its_own_host_and_nowhere_else(machine, hosts, host, mo
     probes = {
         "bearer": f"{WITH_TOKEN} {host.url}/user | grep octocat",
         "basic": f"{CURL} -u me:$SHOP {host.url}/user | grep octocat",
+        "wget": f'wget -qO- --header "Authorization: Bearer $SHOP" {host.url}/user | grep octocat',
         "kept line": f"test $({WITH_TOKEN} {host.url}/a {host.url}/b -w '%{{num_connects}}\\n' | grep -c }}0) = 1",
         "not without it": f"{CURL} -i {host.url}/user | grep ' 401'",
         "only in logins": f'{CURL} -A "$SHOP" -d "$SHOP" "{host.url}/user?$SHOP"',
@@ -93,7 +94,7 @@ def test_a_secret_goes_to_its_own_host_and_nowhere_else(machine, hosts, host, mo
     machine.ended(launch["launch_id"])
     stored = [path for path in machine.state.rglob("*") if path.is_file()]
     assert [path for path in stored if TOKEN.encode() in path.read_bytes()] == []
-    assert not any(path.suffix in (".pem", ".authority") for path in stored)
+    assert not any(path.suffix in (".pem", ".authority", ".wgetrc") for path in stored)
 
 
 def echo_in_pieces(self):
@@ -130,6 +131,7 @@ def test_no_answer_gives_the_token_away(machine, host):
         f"{WITH_TOKEN} -i {url}/echo": f"X-Echo: {stars}",
         f"{CURL} -u me:$SHOP {url}/echo": "Authorization: Basic ****",
         f"{WITH_TOKEN} -D - {url}/pieces": f"said {stars}.X-Late: {stars}",
+        f"{WITH_TOKEN} --http1.0 {url}/pieces": f"said {stars}.",
         f"{WITH_TOKEN} --compressed {url}/gzip": f"<{stars}>",
         f"{WITH_TOKEN} {url}/gzip | gunzip; echo cut": "cut",
         f"{WITH_TOKEN} {url}/archive | gunzip": "harmless",

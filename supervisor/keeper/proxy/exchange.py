@@ -197,7 +197,8 @@ class Exchange:
                     await self._client.send_all(data)
                     data = b""
                 data += framed(piece)
-        trailers = self._masked(event.headers.raw_items()) if isinstance(event, h11.EndOfMessage) and not part else []
+        is_chunked = not part and self._incoming.their_http_version == b"1.1"
+        trailers = self._masked(event.headers.raw_items()) if isinstance(event, h11.EndOfMessage) and is_chunked else []
         data += framed(mask.finish())
         await self._client.send_all(data + self._incoming.send(h11.EndOfMessage(headers=trailers)))
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # A login that is renewed outside reaches a connection that opens this much later.
 _FRESH_SECONDS = 5
+_FRESH_FROM_A_KEYRING_SECONDS = 120
 _FIT_FOR_A_HEADER = r"[^\x00-\x1f\x7f]+"
 
 
@@ -110,16 +111,21 @@ class Tokens:
 
     async def _value(self, stand_in: str, token: "Token") -> bytes | None:
         async with self._looking:
-            if stand_in not in self._values or self._values[stand_in][0] < trio.current_time():
-                value = self._seat["env"].get(token["variable"]) or await trio.to_thread.run_sync(self._find, stand_in)
-                self._values[stand_in] = trio.current_time() + _FRESH_SECONDS, value.strip()
+            if token["variable"]:
+                self._values[stand_in] = 0, self._seat["env"][token["variable"]].strip()
+            elif stand_in not in self._values or self._values[stand_in][0] < trio.current_time():
+                seconds, value = await trio.to_thread.run_sync(self._find, stand_in, abandon_on_cancel=True)
+                self._values[stand_in] = trio.current_time() + seconds, value.strip()
         if not re.fullmatch(_FIT_FOR_A_HEADER, value := self._values[stand_in][1]):
             return None
         self._ever[stand_in].add(data := value.encode(errors="surrogateescape"))
         return data
 
-    def _find(self, stand_in: str) -> str:
-        """Search as the launch did. A stand-in is named after its hosts, so it never gets another host's value."""
+    def _find(self, stand_in: str) -> tuple[int, str]:
+        """Search as the launch did, and return for how many seconds the value is fresh, and the value.
+
+        A stand-in is named after its hosts, so it never gets another host's value.
+        """
         from policies.sandbox.reach import Reach
         from supervisor.sandbox.login_search import LoginSearch
         from supervisor.sandbox.tool_settings import ToolSettings
@@ -135,5 +141,6 @@ class Tokens:
                 done = subprocess.run(
                     command, env=env, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, timeout=PATIENCE_SECONDS
                 )
-                return done.stdout.decode(errors="replace") if done.returncode == 0 else ""
-        return search.values.get(stand_in, "")
+                if done.returncode == 0:
+                    return _FRESH_FROM_A_KEYRING_SECONDS, done.stdout.decode(errors="replace")
+        return _FRESH_SECONDS, search.values.get(stand_in, "")
