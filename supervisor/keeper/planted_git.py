@@ -149,7 +149,8 @@ class PlantedGit:
 
     def _users_configs(self) -> list[Settings]:
         texts = [text for configs, _ in self._before.values() for text in configs.values()]
-        texts += [read_config(f"{each}/config") or b"" for each in self._guarded if f"{each}/config" in self._pinned]
+        pinned = self._pinned.intersection(f"{each}/{name}" for each in self._guarded for name in CONFIGS)
+        texts += [read_config(path) or b"" for path in pinned]
         return list(map(settings_in, texts))
 
     def _check_config(self, directory: str, name: str, judges_urls: bool, has_ended: bool) -> None:

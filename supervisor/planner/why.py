@@ -29,6 +29,7 @@ from supervisor.planner.steps.logins import without_real_files
 from supervisor.planner.steps.policy import policy
 from supervisor.planner.steps.sandbox import SandboxChoice, sandbox
 from supervisor.sandbox import resolution
+from supervisor.sandbox.bubblewrap import plan as bubblewrap
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.variables import OUR_SECRETS
 from supervisor.storage.recorder import Recorder
@@ -102,7 +103,10 @@ def inquire_of_seat(world: Recorder, subject: str, seat: "SeatLabel") -> Verdict
         allow = {each: at_launch.allow.get(each) or ("--allow" if each in seat["grants"] else "allow") for each in held}
         terms = resolution.with_limits(at_launch._replace(allow=allow), found, launch.role.reach or ReachRules(), None)
         reach = resolution.resolve(there, launch.workspace, terms, choice.needs.contents(launch, terms))
-        choice = choice._replace(confinement=choice.confinement._replace(terms=terms, reach=reach))
+        backend = choice.confinement.backend
+        if seat["backend"] == "bubblewrap" and not backend.mounts:  # its trial fails inside a seat
+            backend = bubblewrap.find(there) or backend
+        choice = choice._replace(confinement=choice.confinement._replace(terms=terms, reach=reach, backend=backend))
     verdict = inquire(world, subject, _with_session_home(launch, choice))
     verb = "ask" if world.variable(LAUNCH_ID) else f"allow --seat {seat['launch_id'][:8]}"
     if verdict.remedy.startswith("--allow "):

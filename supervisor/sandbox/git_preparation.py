@@ -29,6 +29,11 @@ class Prepared(TypedDict):
 def prepared(world: World, reach: Reach, backend: Backend) -> Reach:
     if backend.mounts:
         _fill_stores(world, reach)
+    else:  # a pin alone would only make every fetch fail
+        kept = {
+            path: rule for path, rule in reach.rules.items() if not (rule.git_directory and path.name == "FETCH_HEAD")
+        }
+        reach = reach._replace(rules=kept)
     holds_pins = backend.mounts or backend.enforces(reach, Rule(reach.workspace / ".git", "pinned", ""))
     git: Prepared = {"holds_pins": holds_pins, "before": _note_unpinned(world, reach, holds_pins)}
     return reach._replace(git=git)

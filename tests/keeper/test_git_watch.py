@@ -264,6 +264,18 @@ def test_a_seats_changes_lose_no_login_and_a_grant_shows_them(machine, shell, wi
     assert run_seat(machine, asking, "--allow=git-credentials")[0].splitlines() == whole
 
 
+def test_a_running_reviewer_that_is_granted_the_workspace_gets_the_same_rules(machine, with_logins):
+    with machine.terminal("acompose", "--no-pause", "reviewer", "shell", "-c", "echo UP; exec sh") as tty:
+        tty.expect("UP")
+        eventually(lambda: machine.acompose("allow", ".", status=None).returncode == 0)
+        tty.sendline(f"cd $PWD; git config alias.a b; {EMBED}; {PLANT.format('sub')}; git remote get-url origin; exit")
+        tty.expect("https://git.invalid/app.git")
+        tty.read()
+
+    waiting = [name.removeprefix(f"{machine.project}/") for name in machine.ended()["awaiting_trust"]]
+    assert waiting == [".git/config: alias.a", "sub/.git/config: core.fsmonitor"]
+
+
 def test_without_mounts_the_launch_names_each_file_with_a_login(machine, with_logins):
     said = machine.acompose("--sandbox=landlock", "engineer", "shell", "-c", "true").stderr
 
@@ -282,6 +294,6 @@ def test_gc_forgets_a_repository_that_has_long_been_gone(machine, shell):
 
 
 def test_why_says_what_becomes_of_gits_writes(machine):
-    for path in (".git/config", ".git/hooks/pre-push"):
-        assert "acompose trust" in machine.acompose("why", path, "--role=engineer").stdout
+    assert "acompose trust" in machine.acompose("why", ".git/config", "--role=engineer").stdout
+    assert "copied (" in run_seat(machine, "acompose why .git/config")[0]
     assert "set aside" in machine.acompose("why", ".git/config", "--role=engineer", "--sandbox=landlock").stdout

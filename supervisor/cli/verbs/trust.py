@@ -7,6 +7,7 @@ import click
 
 from policies.errors import Failure
 from policies.world import World, abbreviate
+from supervisor.base.environment import KEEPER
 from supervisor.config.files import config_files
 from supervisor.config.git_trust import waiting_here
 from supervisor.config.index.servers import live_requests
@@ -34,6 +35,8 @@ def trust_command(world: World, yes: bool, withdraw: bool, discard: bool, as_jso
         raise click.UsageError("--yes and --revoke contradict each other; pass one")
     if yes and discard:
         raise click.UsageError("--yes and --discard contradict each other; pass one")
+    if world.variable(KEEPER) and not as_json:
+        print_lines("The git hooks and settings that wait for the user show only outside a seat")
     found, waiting = config_files(world), waiting_here(world)
     if discard:
         for each in waiting:
