@@ -13,8 +13,10 @@ class GitAccess(TypedDict):
 
     settings: str
     """The file with the user's own settings, which no seat can read."""
+    stand_ins: str
+    """Their folder."""
     variables: dict[str, str]
-    """These send the seat's git to our stand-ins."""
+    """These send the seat's git to the stand-ins."""
     fetch: list[str]
     """The addresses of the remotes."""
     push: list[str]

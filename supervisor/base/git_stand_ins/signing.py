@@ -48,7 +48,7 @@ def _users_ssh_key(table: "Table", path: str) -> str | None:
     """git passes the key's file, or one that it made for a literal key."""
     passed = [path]
     with contextlib.suppress(OSError), open(path, errors="replace") as file:
-        passed.append(file.read(_MAX_KEY_BYTES))
+        passed.append(file.read(_MAX_KEY_BYTES).strip())
     return next((table["keys"][f"ssh {each}"] for each in passed if f"ssh {each}" in table["keys"]), None)
 
 

@@ -55,7 +55,8 @@ class _Transfers:
 
     def _start(self, *words: str, **streams: Any) -> "subprocess.Popen[bytes]":
         with self._said.open("wb") as said:
-            return self._scratch.start(["git", "lfs", *words], **({"stdout": said, "stderr": said} | streams))
+            streams.setdefault("stdout", said)
+            return self._scratch.start(["git", "lfs", *words], stderr=said, **streams)
 
     def _failure(self) -> Failure:
         said = [line for line in self._said.read_text(errors="replace").splitlines() if line.strip()]

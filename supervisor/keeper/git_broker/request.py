@@ -78,7 +78,7 @@ class _Request:
         self._places = places
         self._access: GitAccess = access
         with open(access["settings"]) as file:
-            self._repositories: list[Repository] = json.load(file)
+            self._repositories: list[Repository] = json.load(file)["repositories"]
 
     def carry_out(self) -> int:
         action, subject, protocol = self._request["action"], self._request["subject"], self._request["protocol"]

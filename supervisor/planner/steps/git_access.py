@@ -63,13 +63,14 @@ def _decide(launch: Launch, policy: LaunchPolicy, confinement: Confinement) -> G
     settings = folder_of(world) / f"{name_for(str(launch.workspace))}.repositories"
     stand_ins = StandIns(world, survey, remotes, withheld, [each["settings"] for each in signing])
     if not launch.dry_run:
-        world.wrote(settings, store(settings, repositories))
+        world.wrote(settings, store(settings, {"of": str(launch.workspace), "repositories": repositories}))
         stand_ins.store()
     parents = launch.parent and launch.parent["git"]
     pushes = {remote["addresses"][0] for remote in remotes if remote["takes_pushes"]}
     protected = protected_branches(world, provenance, reach.repository) if remotes else []
     return {
         "settings": str(settings),
+        "stand_ins": str(stand_ins.folder),
         "variables": stand_ins.variables(),
         "fetch": list(dict.fromkeys(remote["addresses"][0] for remote in remotes)),
         "push": sorted(pushes.intersection(parents["push"]) if parents else pushes),

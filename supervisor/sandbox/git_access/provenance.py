@@ -7,7 +7,7 @@ has approved since.
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,6 +40,14 @@ def store(path: Path, value: object) -> bytes:
         make_private_directory(path.parent)
         replace_entry(path, data, 0o600)
     return data
+
+
+def leftovers(world: World) -> Iterator[Path]:
+    """Copies of settings whose repository is gone. They may hold a password."""
+    for pattern in ("*.settings", "*.repositories"):
+        for path in folder_of(world).glob(pattern):
+            if not os.path.lexists(read_object(world, path).get("of", "")):
+                yield path
 
 
 def record_writable(world: World, directories: Iterable[Path], pinned: Sequence[Path]) -> None:
@@ -112,7 +120,8 @@ class Provenance:
         self._store(source, source.settings)
 
     def _store(self, source: Source, settings: Settings) -> None:
-        store(self._note_of(source), {"files": list(map(str, source.files)), "settings": settings})
+        note = {"of": source.name[0], "files": list(map(str, source.files)), "settings": settings}
+        store(self._note_of(source), note)
 
     def _note_of(self, source: Source) -> Path:
         return folder_of(self._world) / f"{name_for(source.name)}.settings"

@@ -61,7 +61,7 @@ class StandIns:
             },
         }
         content = (self._table, self._links, self._endpoints, self._public, sys.executable, git_stand_ins.__file__)
-        self._folder = world.state / "git" / name_for((*content, list(self._settings(Path()))))
+        self.folder = world.state / "git" / name_for((*content, list(self._settings(Path()))))
 
     def _path(self, value: str) -> str:
         return str(git_settings.path_of(self._world, value, Path())) if value else ""
@@ -90,36 +90,36 @@ class StandIns:
 
     def variables(self) -> dict[str, str]:
         variables = {
-            "GIT_CONFIG_PARAMETERS": "'include.path={}'".format(f"{self._folder}/config".replace("'", r"'\''"))
+            "GIT_CONFIG_PARAMETERS": "'include.path={}'".format(f"{self.folder}/config".replace("'", r"'\''"))
         }
         if self._has_ssh:  # by its name git knows which options it takes
-            variables["GIT_SSH_COMMAND"] = shlex.quote(f"{self._folder}/ssh")
+            variables["GIT_SSH_COMMAND"] = shlex.quote(f"{self.folder}/ssh")
         if self._links:
-            variables["GIT_EXEC_PATH"] = f"{self._folder}/exec"
+            variables["GIT_EXEC_PATH"] = f"{self.folder}/exec"
         return variables
 
     def store(self) -> None:
-        if not self._folder.is_dir():
-            staged = make_private_directory(self._folder.with_name(stage_name()))
+        if not self.folder.is_dir():
+            staged = make_private_directory(self.folder.with_name(stage_name()))
             try:
                 self._fill(staged)
-                staged.rename(self._folder)
+                staged.rename(self.folder)
             except OSError:
                 remove_tree(staged)
-                if not self._folder.is_dir():  # else another launch was quicker
+                if not self.folder.is_dir():  # else another launch was quicker
                     raise
-        self._world.kind(self._folder)
+        self._world.kind(self.folder)
 
     def _fill(self, staged: Path) -> None:
         (staged / "exec").mkdir()
         for name in set(self._links).difference(_HTTP_HELPERS):
             (staged / "exec" / name).symlink_to(f"{self._table['exec_path']}/{name}")
-        start = [sys.executable, "-IS", str(Path(git_stand_ins.__file__).with_name("main.py")), str(self._folder)]
+        start = [sys.executable, "-IS", str(Path(git_stand_ins.__file__).with_name("main.py")), str(self.folder)]
         signers = {f"sign-{signer.format}" for signer, _ in self._signers}
         for name in ("ssh", "lfs", *signers, *(f"exec/{helper}" for helper in _HTTP_HELPERS)):
             script = f'#!/bin/sh\nexec {shlex.join([*start, Path(name).name])} "$@"\n'
             replace_entry(staged / name, os.fsencode(script), 0o700)
         for number, data in enumerate(self._public.values()):
             replace_entry(staged / f"public-{number}", data, 0o600)
-        replace_entry(staged / "config", os.fsencode(config_text(list(self._settings(self._folder)))), 0o600)
+        replace_entry(staged / "config", os.fsencode(config_text(list(self._settings(self.folder)))), 0o600)
         replace_entry(staged / TABLE, channel.encode(self._table), 0o600)
