@@ -32,7 +32,10 @@ def fill(machine, servers):
     source = machine.path("~/source")
     for number in range(FILES):
         machine.write(source / str(number), os.urandom(FILE_BYTES))
-    commands = f"git --work-tree={source} add . && git --work-tree={source} commit -qm Large && git repack -adq --window=0"
+    commands = (
+        f"export GIT_WORK_TREE={source}; git add . && git commit -qm Large && git repack -adq --window=0"
+    )
+    servers.git("config", "core.compression", "0")
     machine.run("sh", "-c", commands, cwd=servers.root / "app.git")
     remove_tree(source)
 

@@ -27,6 +27,7 @@ from supervisor.planner.layer_collection import UNASKED_GONE_SECONDS, Holdings, 
 from supervisor.roles.projection_records import bundles_in_use, read_record
 from supervisor.sandbox import layers, saved_files
 from supervisor.sandbox.features.caches import CACHES
+from supervisor.sandbox.git_access import provenance
 from supervisor.sandbox.git_store import store as git_stores
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.sandbox.resolution import layer_of, repository_of
@@ -143,11 +144,13 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
         used.update(*proofs.values())
         yield from [path for path in stored if path not in proofs] if proofs else [folder]
 
+    yield from () if unasked else provenance.leftovers(world)  # its disk may only be away
+
     states = {f"{world.state}/", f"{world.resolve(world.state)}/"}
     tops = {
         "/".join(path.removeprefix(state).split("/")[:2]) for state in states for path in used if path.startswith(state)
     }
-    for top in ("bundles", "mcp", "notes", "settings"):
+    for top in ("bundles", "git", "mcp", "notes", "settings"):
         for path in _children(world, top):
             in_progress = path.name.startswith(STAGE_PREFIX) and age_of(path) < _ABANDONED_STAGE_SECONDS
             if (top, path.name) == ("mcp", "answers"):  # what servers last said, which no plan names

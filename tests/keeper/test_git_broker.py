@@ -137,7 +137,9 @@ def test_submodules_are_fetched_unless_a_seat_named_them(machine, servers):
     for name in ("lib", "private"):
         servers.create(name)
     cloned(machine, servers.url("ssh"))
-    shell(machine, "git submodule -q add ../lib.git; git commit -qm Lib; git submodule -q deinit lib; rm -r .git/modules")
+    shell(
+        machine, "git submodule -q add ../lib.git; git commit -qm Lib; git submodule -q deinit lib; rm -r .git/modules"
+    )
     private = f"git ls-remote {servers.url('ssh', 'private')}"
 
     succeed(
@@ -154,7 +156,10 @@ def test_submodules_are_fetched_unless_a_seat_named_them(machine, servers):
 
 def test_a_password_in_the_url_and_a_server_without_version_2_work(machine, servers):
     servers.speaks_version_2 = False
-    shell(machine, f"git config --global url.{servers.url('https').replace('//', f'//tester:{PASSWORD}@')}.insteadOf x:app")
+    shell(
+        machine,
+        f"git config --global url.{servers.url('https').replace('//', f'//tester:{PASSWORD}@')}.insteadOf x:app",
+    )
     shell(machine, "git config --global --unset credential.helper")
     cloned(machine, "x:app")
     newest = servers.add_commit()
@@ -276,7 +281,10 @@ def signing(machine, request):
 @pytest.mark.parametrize("signing", ["ssh", "openpgp"], indirect=True)
 def test_sign_signs_commits_and_tags_and_nothing_else(machine, signing):
     commit = "git commit -q --allow-empty -m Work"
-    arguments = {"ssh": "-Y sign -n file -f ~/.ssh/signing.pub /tmp/letter", "openpgp": "-bsau 'Test <test@example.com>'"}
+    arguments = {
+        "ssh": "-Y sign -n file -f ~/.ssh/signing.pub /tmp/letter",
+        "openpgp": "-bsau 'Test <test@example.com>'",
+    }
     letter = f"echo Pay >/tmp/letter; $(git config gpg.{signing}.program) {arguments[signing]} </tmp/letter"
 
     with machine.terminal("acompose", "--no-pause", "engineer", "shell", "-c", commit) as tty:

@@ -17,10 +17,12 @@ async def serve(seat: SeatState, holdings: Holdings, name: str, client: trio.Soc
     grant, why = _NEEDS.get(name, ("", ""))
     refusal = None
     if grant and not holdings.holds(grant):
-        refusal = f"this seat lacks the grant {grant}; {await holdings.request(grant, why)}"
+        answer = await holdings.ask(grant, why, is_automatic=True)
+        refusal = f"this seat lacks the grant {grant}; {answer['text']}"
+        if answer["outcome"] == "waiting":
+            refusal += f"; to wait for that, run: acompose ask {grant} --why TEXT --wait"
     asker = client.socket.fileno()
-    writable = [rule["path"] for rule in holdings.reach["rules"] if rule["access"] == "write"]
-    arguments = {"seat": seat, "name": name, "asker": asker, "refusal": refusal, "writable": writable}
+    arguments = {"seat": seat, "name": name, "asker": asker, "refusal": refusal, "writable": holdings.ever_writable}
     call = calls.named("supervisor.keeper.git_broker.request", "serve", arguments)
     with holdings.as_long_as(lambda: bool(refusal) or not grant or holdings.holds(grant)):
         done = await trio.run_process(

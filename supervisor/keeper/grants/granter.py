@@ -26,6 +26,7 @@ from supervisor.keeper.requests import require_same_version
 from supervisor.planner.regranting import GIVER, Regranted, Regranting
 from supervisor.sandbox.bubblewrap import differences, mounts, showing
 from supervisor.sandbox.bubblewrap.differences import View
+from supervisor.sandbox.git_access.provenance import record_writable
 
 if TYPE_CHECKING:
     from supervisor.base.live_record import Changed, LiveRecord
@@ -150,6 +151,7 @@ class _Granter:
             "made": earlier["made"] if earlier else [],
         }
         if self._namespace is not None:
+            record_writable(self._rules.world, new.reach, pins_hold=True)
             changed["sandbox"] = self._rules.backend.spec(new.reach, bool(self._rules.launch.nested_in))
             changed["protections"] = changed["sandbox"]["protections"]
             if new.reach.rules != self._rules.reach.rules:

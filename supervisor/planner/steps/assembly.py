@@ -192,6 +192,7 @@ def _seat_variables(decided: Decisions, setup: Setup, files: PrivateFiles) -> di
 def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str | None:
     """Store the file that `whoami` and `statusline` read inside the seat, and return its path."""
     bundle = decided.composed.bundle
+    git = decided.confinement and decided.confinement.git
     description = {
         **record_fields(decided),
         "name": seat_name(decided.launch, bundle),
@@ -204,7 +205,8 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
         "private_files": [
             str(path)
             for path in (*decided.home.files, *decided.scope.files, *decided.scope.gateways_files, *files.paths)
-        ],
+        ]
+        + ([git["stand_ins"]] if git else []),
     }
     try:
         return str(files("notes", ".json", json.dumps(description)))

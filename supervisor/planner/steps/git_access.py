@@ -10,7 +10,7 @@ from policies.git_access.urls import parse_url
 from policies.sandbox import domains
 from policies.world import World, directory_from
 from supervisor.base.seat_state import GitAccess
-from supervisor.config.git_access import protected_branches
+from supervisor.config.protected_branches import protected_branches
 from supervisor.planner.launch import Launch
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.git_access.provenance import Provenance, folder_of, record_writable, store
@@ -35,15 +35,14 @@ def git_access(launch: Launch, policy: LaunchPolicy, confinement: Confinement) -
         world.distrust()
         warnings = [f"warning: the keeper will not fetch, push or sign for this seat: {cause_of(error)}"]
     if not launch.dry_run:  # last, since until now the files were not this seat's to write
-        pinned = [] if confinement.backend.name == "landlock" else [*reach.paths("pinned")]
-        record_writable(world, reach.paths("write"), pinned)
+        record_writable(world, reach, pins_hold=confinement.backend.name != "landlock")
     return access, warnings
 
 
 def _decide(launch: Launch, policy: LaunchPolicy, confinement: Confinement) -> GitAccess | None:
     world, reach = launch.world, confinement.reach
     provenance = Provenance(world, remember=not launch.dry_run)
-    survey = Survey(world, world.env, [reach.workspace, *reach.paths("write")], provenance)
+    survey = Survey(world, [reach.workspace, *reach.paths("write")], provenance)
     repositories = survey.of_all((launch.workspace, *launch.repositories))
     withheld = dict.fromkeys(_doubted_addresses(provenance), _NOT_THE_USERS)
     remotes = []

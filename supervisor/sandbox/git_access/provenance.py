@@ -7,12 +7,12 @@ has approved since.
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from policies.git_access.remotes import Settings, names_a_remote
-from policies.sandbox.reach import ancestors
+from policies.sandbox.reach import Reach, ancestors
 from policies.world import World
 from supervisor.base import seats_remotes
 from supervisor.storage.atomic import make_private_directory, replace_entry
@@ -50,9 +50,10 @@ def leftovers(world: World) -> Iterator[Path]:
                 yield path
 
 
-def record_writable(world: World, directories: Iterable[Path], pinned: Sequence[Path]) -> None:
-    """Lines are only added, so that launches at the same moment lose nothing."""
-    for directory in directories:
+def record_writable(world: World, reach: Reach, *, pins_hold: bool) -> None:
+    """Call it before a seat gets the reach. Lines are only added, so that launches at the same moment lose nothing."""
+    pinned = reach.paths("pinned") if pins_hold else []
+    for directory in reach.paths("write"):
         now = {str(file) for file in pinned if directory in ancestors(file)}
         before = _always_pinned(world, directory)
         if before is None or not before <= now:

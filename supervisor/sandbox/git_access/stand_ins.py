@@ -89,9 +89,7 @@ class StandIns:
             yield "gpg.ssh.defaultkeycommand", f"echo {DEFAULT_KEY}"
 
     def variables(self) -> dict[str, str]:
-        variables = {
-            "GIT_CONFIG_PARAMETERS": "'include.path={}'".format(f"{self.folder}/config".replace("'", r"'\''"))
-        }
+        variables = {"GIT_CONFIG_PARAMETERS": "'include.path={}'".format(f"{self.folder}/config".replace("'", r"'\''"))}
         if self._has_ssh:  # by its name git knows which options it takes
             variables["GIT_SSH_COMMAND"] = shlex.quote(f"{self.folder}/ssh")
         if self._links:

@@ -3,19 +3,19 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypedDict
 
 from policies.errors import BadInput
 from policies.formats.git_files import HEADER, parse_config
 from policies.git_access.remotes import Remote, Settings, is_wanted, remotes_in, submodules_in
-from policies.world import World
 from supervisor.base.users_programs import environment_outside, is_within
 from supervisor.sandbox import git_settings
 from supervisor.sandbox.git_access.provenance import Provenance, Source
 from supervisor.sandbox.git_rules import git_directories
 from supervisor.sandbox.real_paths import RealPaths
+from supervisor.storage.recorder import Recorder
 
 _PATIENCE_SECONDS = 5
 _SCOPES = ("system", "global", "local", "worktree", "command")
@@ -34,11 +34,11 @@ class Repository(TypedDict):
 
 
 class Survey:
-    def __init__(self, world: World, env: Mapping[str, str], writable: Sequence[Path], provenance: Provenance) -> None:
+    def __init__(self, world: Recorder, writable: Sequence[Path], provenance: Provenance) -> None:
         self._world = world
         self._provenance = provenance
         places = list(map(str, writable))
-        env = environment_outside(env, places)
+        env = environment_outside(world.env, places)
         numbered = [name for name in env if name.startswith(("GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_"))]
         chosen = [name for name in (*_CHOOSING_CONFIGS, *numbered) if world.variable(name)]
         self._env = {name: env[name] for name in ("HOME", "PATH", *chosen) if name in env}

@@ -1,13 +1,11 @@
-"""The governed config's part in a seat's pushes, and the git settings that wait for `trust`."""
+"""The branches to which no seat may push."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from policies.config.layers import CHECKOUT_SCOPES, Layer
 from policies.formats.typed_lists import readings
-from policies.git_access.remotes import Settings
 from policies.world import World
-from supervisor.base.secrets import without_logins
 from supervisor.config.files import config_files
 from supervisor.sandbox.git_access.provenance import Provenance, Source
 
@@ -26,16 +24,3 @@ def protected_branches(world: World, provenance: Provenance, repository: Path) -
 def _protected_in(layers: Sequence[Layer]) -> Iterator[str]:
     for layer in layers:
         yield from ((layer.values.get("vcs") or {}).get("branch") or {}).get("protected") or ()
-
-
-def differences(source: Source, believed: Settings) -> list[str]:
-    """What approving a source would change, with no password in it."""
-
-    def lines(settings: Settings, others: Settings) -> list[str]:
-        changed = (each for each in settings if each not in others)
-        return [
-            without_logins(f"{key} = {'(hidden)' if key.endswith('.extraheader') else value}") for key, value in changed
-        ]
-
-    gone = [f"no longer: {line}" for line in lines(believed, source.settings)]
-    return [*lines(source.settings, believed), *gone] or lines(source.settings, ())
