@@ -7,7 +7,7 @@ from benchmarks.sandbox import Work, in_a_seat, timed
 from supervisor.base.system import remove_tree
 from tests.rig.git_servers import GitServers
 
-FILES, FILE_BYTES = 400, 1 << 20
+FILES, FILE_BYTES = 200, 1 << 20
 
 
 def rows(bench):
@@ -34,9 +34,7 @@ def fill(machine, servers):
     source = machine.path("~/source")
     for number in range(FILES):
         machine.write(source / str(number), os.urandom(FILE_BYTES))
-    commands = (
-        f"export GIT_WORK_TREE={source}; git add . && git commit -qm Large && git repack -adq --window=0"
-    )
+    commands = f"export GIT_WORK_TREE={source}; git add . && git commit -qm Large && git repack -adq --window=0"
     servers.git("config", "core.compression", "0")
     machine.run("sh", "-c", commands, cwd=servers.root / "app.git")
     remove_tree(source)

@@ -147,11 +147,12 @@ def test_submodules_are_fetched_unless_a_seat_named_them(machine, servers):
         "git submodule update --init && git -C lib log -1 | grep 'Work on lib'",
         "git config -f .gitmodules submodule.private.url ../private.git",
         "git config submodule.private.url ../private.git",
+        "git remote rename origin upstream && git remote add origin $(git remote get-url upstream)",
         f"git -C lib remote add private {servers.url('ssh', 'private')}",
     )
-    own, planted = outcomes(machine, ["git -C lib fetch", private])
+    found = outcomes(machine, ["git -C lib fetch", "git fetch upstream", private])
 
-    assert own[0] == 0 and planted[0] == 128, (own, planted)
+    assert [status for status, _ in found] == [0, 0, 128], found
 
 
 def test_a_password_in_the_url_and_a_server_without_version_2_work(machine, servers):
@@ -194,7 +195,8 @@ def test_what_a_seat_can_write_chooses_neither_a_remote_nor_a_program(machine, s
     options = {"flags": ["--sandbox=landlock"], "env": {"PATH": f"{machine.project}/.venv/bin:{machine.env['PATH']}"}}
     plant = f"git remote add other {other}; git config core.sshCommand 'touch {ran}; ssh'"
 
-    succeed(machine, plant, "git fetch origin", **options)
+    succeed(machine, "git fetch origin", **options)
+    shell(machine, plant)  # as by a process that outlives its seat
     own, planted = outcomes(machine, ["git fetch origin", "git fetch other"], *options["flags"], env=options["env"])
 
     assert own[0] == 0 and planted[0] == 128 and "acompose trust" in planted[1]
@@ -255,9 +257,25 @@ def test_a_nested_seat_has_its_parents_remotes_and_grants(machine, servers):
 def test_a_seat_that_holds_the_keys_uses_them_itself(machine, servers):
     cloned(machine, servers.url("ssh"))
 
-    succeed(machine, "git push origin main:topic && git push origin :topic", flags=["--allow=ssh"])
+    _, found = succeed(machine, "git push origin main:a && git push origin :a", f"{SEARCH} true", flags=["--allow=ssh"])
 
-    assert not machine.audit("git")
+    assert not machine.audit("git") and str(servers.key) in found
+
+
+@pytest.mark.parametrize("signing", ["ssh"], indirect=True)
+def test_both_grants_are_given_and_taken_while_the_seat_runs(machine, servers, signing, seat):
+    cloned(machine, servers.url("https"))
+    running = seat()
+    work = {"sign": "git commit --allow-empty -m Work", "push": "git push origin main:topic"}
+
+    for grant, command in work.items():
+        assert not running.can(command)
+        machine.acompose("allow", grant)
+        assert running.can(command)
+        machine.acompose("allow", "--revoke", grant)
+        assert not running.can(command)
+
+    assert "gpgsig" in servers.git("cat-file", "commit", "topic")
 
 
 @pytest.fixture

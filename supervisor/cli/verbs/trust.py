@@ -9,10 +9,12 @@ from policies.errors import Failure
 from policies.world import World, abbreviate
 from supervisor.base.environment import KEEPER
 from supervisor.config.files import config_files
-from supervisor.config.git_trust import waiting_here
+from supervisor.config.git_doubts import Doubted, doubted_here
+from supervisor.config.git_trust import Waiting, waiting_here
 from supervisor.config.index.servers import live_requests
 from supervisor.config.trust import TrustRequest, approve, revoke, trust_requests
 from supervisor.output import json_option, print_json, print_lines
+from supervisor.storage.recorder import Recorder
 
 
 @click.command()
@@ -21,7 +23,7 @@ from supervisor.output import json_option, print_json, print_lines
 @click.option("--discard", is_flag=True, help="Drop the git hooks and settings that seats left waiting.")
 @json_option
 @click.pass_obj
-def trust_command(world: World, yes: bool, withdraw: bool, discard: bool, as_json: bool) -> None:
+def trust_command(world: Recorder, yes: bool, withdraw: bool, discard: bool, as_json: bool) -> None:
     """Approval covers the content shown, and ends when that changes. Alone, --json only lists.
     Git hooks and settings that seats installed reach your own git only when you approve them here.
 
@@ -51,12 +53,13 @@ def trust_command(world: World, yes: bool, withdraw: bool, discard: bool, as_jso
     if (withdraw or discard) and not as_json:
         return
     requests = [*trust_requests(world, found), *live_requests(world, found)]
+    of_git: list[Waiting | Doubted] = [*waiting, *doubted_here(world)]
     # Each has a question of its own, so that a yes to the checkout's files need not let a seat's hook in.
-    questions = [(each.approve, [each.request()]) for each in waiting]
+    questions = [(each.approve, [each.request()]) for each in of_git]
     if pending := [request for request in requests if not request.trusted]:
         questions.insert(0, (lambda: approve(world, found, requests), pending))
     if as_json:
-        listed = [*requests, *(each.request() for each in waiting)]
+        listed = [*requests, *(each.request() for each in of_git)]
         for give, _ in questions if yes else ():
             give()
         print_json([{"kind": r.kind, "path": r.path, "trusted": r.trusted or yes, "lines": r.lines} for r in listed])

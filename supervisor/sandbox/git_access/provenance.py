@@ -78,6 +78,12 @@ def _always_pinned(world: World, directory: Path) -> set[str] | None:
         return set()
 
 
+def _use_of(setting: Sequence[str]) -> tuple[str, str, str]:
+    """A setting less its subsection, so that a renamed remote is still the user's."""
+    key, value = setting
+    return key.partition(".")[0], key.rpartition(".")[2], value
+
+
 class Provenance:
     def __init__(self, world: World, *, remember: bool) -> None:
         self._world = world
@@ -93,9 +99,8 @@ class Provenance:
         before: Settings = known.get("settings", [])
         if any(self._was_writable(file, source.is_checked_in) for file in files):
             return self._believe(source, before)
-        now = [
-            each for each in source.settings if each in before or not any(map(Path.exists, self._marks(source, each)))
-        ]
+        known_uses = set(map(_use_of, before))
+        now = [each for each in source.settings if _use_of(each) in known_uses or not self._is_marked(source, each)]
         if self._remember and (now or known):
             self._store(source, now)
         return self._believe(source, now)
@@ -126,6 +131,9 @@ class Provenance:
 
     def _note_of(self, source: Source) -> Path:
         return folder_of(self._world) / f"{name_for(source.name)}.settings"
+
+    def _is_marked(self, source: Source, setting: Sequence[str]) -> bool:
+        return any(map(Path.exists, self._marks(source, setting)))
 
     def _marks(self, source: Source, setting: Sequence[str]) -> list[Path]:
         key, value = setting

@@ -97,8 +97,8 @@ class Survey:
         for file in (*files["system"], *files["command"]):  # the sandbox's rules have read the others
             self._world.modified(file)
         for part in ("name", "email"):  # by these git chooses a GPG key
-            if value := self._world.variable(f"GIT_COMMITTER_{part.upper()}"):
-                settings["command"].append([f"committer.{part}", value])
+            if given := self._world.variable(f"GIT_COMMITTER_{part.upper()}"):
+                settings["command"].append([f"committer.{part}", given])
         for scope in _SCOPES:
             yield Source((str(own if scope == "worktree" else common), scope), files[scope], settings[scope])
 

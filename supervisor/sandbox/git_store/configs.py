@@ -4,7 +4,8 @@ import os
 import stat
 
 from policies.formats.git_edits import Key, Settings, changes_between, edited, line_end_for, settings_in
-from policies.sandbox.git_harm import harmless_changes
+from policies.sandbox.git_harm import harmless_changes, urls_in
+from supervisor.base import seats_remotes
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import checksum
 from supervisor.sandbox.git_store import logins
@@ -41,7 +42,8 @@ def new_merged() -> "Merged":
 class Config:
     """Its methods keep `merged` true, also when they raise."""
 
-    def __init__(self, real: str, copy: str, logins_file: str, merged: "Merged") -> None:
+    def __init__(self, state: str, real: str, copy: str, logins_file: str, merged: "Merged") -> None:
+        self._state = state
         self.real = real
         self.copy = copy
         self._logins_file = logins_file
@@ -68,6 +70,7 @@ class Config:
         if copy is not None and stat.S_IMODE(os.lstat(self.copy).st_mode) == _AFTER_INIT:
             is_behind |= changes.pop(_FILE_MODE, None) is not None
         if carried := self._harmless(real, changes):
+            seats_remotes.note(self._state, self.real, [url for url in urls_in(carried) if url])
             with GitLock(self.real):
                 real = self._edit_real(real, logins.with_logins(carried, settings_in(real)))
             self._merged["base"] = edited(self._merged["base"], carried)

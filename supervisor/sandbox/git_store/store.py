@@ -74,6 +74,7 @@ class GitStore:
     """Use it in a `with`, which locks it against other launches and keepers. No seat can reach that lock."""
 
     def __init__(self, state: str, directory: str) -> None:
+        self._state = state
         self.directory = directory
         self.path = f"{folder_in(os.path.realpath(state))}/{digest(os.fsencode(directory))}"
         self.seats = f"{self.path}/seats"
@@ -117,7 +118,7 @@ class GitStore:
         copy = self.copy_of(name)
         merged = self._merged["configs"].setdefault(name, new_merged())
         logins = self.logins + copy.removeprefix(SETTINGS)
-        return Config(f"{self.directory}/{name}", f"{self.seats}/{copy}", logins, merged)
+        return Config(self._state, f"{self.directory}/{name}", f"{self.seats}/{copy}", logins, merged)
 
     def merge(self, configs: "Iterable[str]" = (), *, may_replace: bool = True) -> bool:
         """Merge the hooks, these configs and those of earlier merges. Returns False if it must be called again.
