@@ -321,3 +321,15 @@ def test_the_users_socks_proxy_goes_on_working(machine, hosts, host):
 
     assert succeeding(machine, probes, env=env) == probes.keys()
     assert b"\1\2me\2pw" in socks.seen
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_a_real_harness_passes_a_stand_in_to_its_commands(machine, model, host, rig, name):
+    set_rules(machine, secrets={"SHOP": [host.place]})
+    model.script.append(rig.shell_call(f"{WITH_TOKEN} {host.url}/user; env"))
+
+    machine.acompose("engineer", name, *rig.UNCONFINED, *rig.headless("hi"), env={"SHOP": TOKEN})
+
+    assert "octocat" in model.heard()
+    assert TOKEN not in model.heard()

@@ -12,6 +12,7 @@ from supervisor.base.connector import command_for
 from tests.rig.machine import ROOT, eventually
 from tests.rig.mcp_client import Client
 from tests.rig.mock_model import MockModel
+from tests.rig.token_host import Host, issue, serving
 
 TOKEN = "made-up-token-7Qz"
 # The harness runs each line that it is sent, and prints the result as one line.
@@ -237,3 +238,20 @@ def test_add_offers_a_trial_which_is_confined_and_remembered(machine, server):
     assert not machine.path("~/outside").exists()
     assert any("delete_page" in each.read_text() for each in machine.state.glob("mcp/answers/*"))
     assert "cannot run its command: No such file" in failed.stdout
+
+
+@pytest.mark.parametrize("is_limited", [False, True])
+def test_a_servers_grant_gives_it_a_stand_in_that_works_for_it_alone(machine, server, install, is_limited):
+    install("curl", "openssl")
+    machine.env["SSL_CERT_FILE"] = machine.env["CURL_CA_BUNDLE"] = issue(machine.root / "company")
+    with serving(Host, machine.root / "company", tokens={TOKEN}) as host:
+        machine.write("~/.npmrc", f"//{host.place}/:_authToken={TOKEN}\n")
+        machine.inventory(own=server(allow=["npm"]))
+        limit(machine, **({"network": {"allow": [host.place]}} if is_limited else {}))
+        fetch = f"curl -s -o /dev/null -w %{{http_code}} {host.url} -H 'Authorization: Bearer '"
+
+        with seat_of(machine, "engineer") as seat:
+            stand_in = seat.in_server("own", "cut -d= -f2 ~/.npmrc")
+
+            assert stand_in.startswith("stand_in_for_")
+            assert (seat.in_server("own", fetch + stand_in), seat.run(fetch + stand_in)) == ("200", "401")
