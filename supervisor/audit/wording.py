@@ -56,7 +56,7 @@ def _detail(outline: Outline, line: bytes) -> str:
         ending += duration(outline.get("duration_ms", 0) / 1000)
         if cause := outline.get("ended_because"):
             ending += f"  ended because {cause}"
-        if counts := [f"{count:,} {name}" for name, count in outline.get("changes", {}).items() if count]:
+        if counts := [f"{name}: {count:,}" for name, count in outline.get("changes", {}).items() if count]:
             ending += f"  {', '.join(counts).replace('_', ' ')}"
         if waiting := outline.get("awaiting_trust"):
             ending += f"  left for trust: {', '.join(waiting)}"

@@ -63,6 +63,8 @@ class Repository:
         has_files = [path] if self._old.at(f"{path}/index") else []
         self.others = [each for each in (*has_files, *self.checkouts) if each not in self._own]
         self._refs_in = cache(self._read_refs)
+        # A worktree that was removed whole needs its git directory and its branch again, whoever removed it.
+        self._has_lost_own = self._own[0] != path and not self._new.at(self._own[0])
         self.trouble = ""
         """Why its refs could not be compared."""
 
@@ -114,6 +116,8 @@ class Repository:
             return ""
         if not self.is_asked:
             return NOT_ASKED
+        if self._has_lost_own and not value and (name == "HEAD" or self._refs_in(self._old)["HEAD"] == SYMBOLIC + name):
+            return ""
         by_seat, later = self._timeline.who_changed(lambda tree: self._refs_in(tree).get(name))
         if not by_seat or (later and value):
             return LATER
@@ -178,6 +182,8 @@ class Repository:
         own = next((each for each in self.checkouts if is_within(path, each)), self.path)
         if own == self.path and top in _COMMON:
             return None
+        if own == self._own[0] and self._has_lost_own:
+            return ""
         if own not in self._own:
             return "" if self.has_lost(own) and not pair[1] else OTHER_WORKTREE
         if own == self._own[0] and path[len(own) + 1 :].partition("/")[0] in REF_FILES:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from policies.errors import Failure
 from supervisor.base.safe_paths import open_directory
-from supervisor.base.system import PLACEHOLDER_NS, write_all
+from supervisor.base.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS, write_all
 from supervisor.base.tree_walk import open_listable
 from supervisor.checkpoints.directory import status_of
 from supervisor.checkpoints.reading import BY_NAME, read_entry
@@ -171,7 +171,7 @@ class _Writer:
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return True
         if not saved or not is_kept(saved):
-            return status.st_mtime_ns == PLACEHOLDER_NS and not status.st_size
+            return status.st_mtime_ns == PLACEHOLDER_NS and status.st_size <= MAX_PLACEHOLDER_BYTES
         if saved[2].startswith(BY_NAME):
             return saved[1] == status.st_size
         if read_entry(self._store, parent, os.path.basename(path), status, True)[2] == saved[2]:

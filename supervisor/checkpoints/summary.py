@@ -6,12 +6,14 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from policies.formats.git_edits import changes_between, settings_in
 from policies.runs_later import why_it_runs_later
+from policies.sandbox.git_harm import runs_nothing
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.tree_walk import walk
-from supervisor.checkpoints.git_view import Git
+from supervisor.checkpoints.git_view import STASH, Git
 from supervisor.checkpoints.history import History, append, histories_in, history_path
-from supervisor.checkpoints.repository import LATER, OTHER_WORKTREE, UNNEEDED
+from supervisor.checkpoints.repository import OTHER_WORKTREE, UNNEEDED
 from supervisor.checkpoints.retention import copy_linked
 from supervisor.checkpoints.review import Change, Review
 from supervisor.checkpoints.selection import Rules, names_in
@@ -32,7 +34,7 @@ _TICK_NS = 10_000_000
 class Summary(NamedTuple):
     counts: "ChangeCounts"
     dangerous: list[str]
-    """What can run later, less what every build makes and git's own settings, which `planted-code` judges."""
+    """What can run later, less the executables that every build makes."""
     refs_deleted: list[str]
     untracked_deleted: list[str]
     """The deleted files that git cannot bring back."""
@@ -55,24 +57,22 @@ def at_exit(plan: "CheckpointPlan", launch_id: str, env: Mapping[str, str], ende
         append(path, "exit", listing, time_ns=ended_ns)
         history = History(path)
         review = Review(git, Timeline(store, history, history.checkpoints[0], listing))
-        judged = {each.path for each in review.changes if each.git and each.path.endswith("/config")}
-        dangerous = [path for path in runs_later(review) if path not in judged and _why(review, path, False)]
-        gone = [ref.name for each in review.repositories for ref in each.refs if not (ref.new or each.is_broken)]
-        refs = [name.replace("refs/heads/", "the branch ", 1) for name in gone if name.startswith("refs/heads/")]
-        summary = Summary(counts_of(review), dangerous, refs, _untracked_deleted(review))
+        dangerous = [path for path in runs_later(review) if _why(review, path, False)]
+        summary = Summary(counts_of(review), dangerous, _refs_deleted(review), _untracked_deleted(review))
     copy_linked(plan["store"])
     return summary
 
 
+def _refs_deleted(review: Review) -> list[str]:
+    gone = [ref.name for each in review.repositories for ref in each.refs if not (ref.new or each.is_broken)]
+    branches = [name.replace("refs/heads/", "the branch ", 1) for name in gone if name.startswith("refs/heads/")]
+    return branches + ["the stash"] * (STASH in gone)
+
+
 def seats_changes(review: Review) -> list[Change]:
     """The changes worth showing, less those made after the seat ended."""
-    shown = [each for each in review.changes if each.left not in (LATER, UNNEEDED) and not each.is_routine]
-    by_seat = review.timeline.by_seat
-    return [
-        each
-        for each in shown
-        if not (each.git and each.left == OTHER_WORKTREE) and (not each.left or each.path in by_seat)
-    ]
+    shown = [each for each in review.changes if each.path in review.timeline.by_seat and not each.is_routine]
+    return [each for each in shown if each.left != UNNEEDED and not (each.git and each.left == OTHER_WORKTREE)]
 
 
 def counts_of(review: Review) -> "ChangeCounts":
@@ -99,9 +99,18 @@ def runs_later(review: Review) -> dict[str, str]:
         if each.new and not each.is_directory and each.path in review.timeline.by_seat:
             is_new_program = not (each.git or (each.old and _is_program(each.old[0]))) and _is_program(each.new[0])
             is_hidden_program = is_new_program and _is_ignored(tree, each.path)
-            if reason := _why(review, each.path, is_hidden_program):
+            if (reason := _why(review, each.path, is_hidden_program)) and not _is_harmless_config(review, each):
                 found[each.path] = reason
     return found
+
+
+def _is_harmless_config(review: Review, change: Change) -> bool:
+    """Every `git push -u` and `git init` writes one."""
+    if not (change.git and change.new and change.path == f"{change.git}/config" and stat.S_ISREG(change.new[0])):
+        return False
+    old, new = (settings_in(tree.read(change.path)) for tree in (review.timeline.old, review.timeline.new))
+    changes = changes_between(old, new).items()
+    return is_kept(change.new) and all(runs_nothing(key, values, lambda _: False) for key, values in changes if values)
 
 
 def _is_program(mode: int) -> bool:
@@ -153,7 +162,7 @@ class Written(NamedTuple):
 def written_in_left_out(review: Review, began_ns: int, ended_ns: int | None) -> dict[str, Written]:
     """Found by their dates, so that no ignore rule and no directory's name hides a file."""
     found, deadline = {}, time.monotonic() + _SEARCH_SECONDS
-    for top, entry in review.timeline.new.left_out():
+    for top, entry in (dict(review.timeline.new.left_out()) | dict(review.timeline.old.left_out())).items():
         if entry[3] == "special" or entry[2]:
             continue
         paths, reasons, is_complete = [], {}, True

@@ -74,12 +74,13 @@ def differences(old: Tree, new: Tree) -> dict[str, Pair]:
     def compare(path: str, before: "Entry | None", after: "Entry | None") -> None:
         if before == after:
             return
+        is_same_kind = before and after and stat.S_IFMT(before[0]) == stat.S_IFMT(after[0])
+        if before and is_same_kind and not before[2]:
+            return  # nothing is known of how it was
         if not (before and after and is_folder(before) and is_folder(after) and before[0] == after[0]):
             found[path] = before, after
-        if any(each and stat.S_ISDIR(each[0]) and not is_kept(each) for each in (before, after)) and (
-            before and after and stat.S_ISDIR(before[0]) and stat.S_ISDIR(after[0])
-        ):
-            return  # one side's content is not known
+        if is_same_kind and not is_folder(after):
+            return
         olds, news = old.inside(before), new.inside(after)
         for name in sorted(olds.keys() | news.keys()):
             compare(f"{path}/{name}", olds.get(name), news.get(name))

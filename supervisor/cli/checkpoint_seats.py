@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _KEEPER_SECONDS = 120
 _OFFERED = 5
+_SEARCHED = 20
 
 
 def all_seats(world: World) -> list[History]:
@@ -80,9 +81,9 @@ def _named(world: World, seats: list[History], here: list[History], name: str) -
 
 
 def _settled(seat: History) -> History:
-    """A keeper takes the last checkpoint a moment after the seat has ended."""
+    """A keeper takes the last checkpoint and writes the exit record a moment after the seat has ended."""
     deadline = time.monotonic() + _KEEPER_SECONDS
-    while seat.is_running and not _is_alive(seat.pid) and time.monotonic() < deadline:
+    while seat.is_held and not _is_alive(seat.pid) and time.monotonic() < deadline:
         time.sleep(0.02)
         seat = History(seat.path)
     return seat
@@ -115,6 +116,25 @@ def changed_between(seat: History, first: "Checkpoint", second: "Checkpoint") ->
     paths = differences(Tree(store, first["listing"]), Tree(store, second["listing"]))
     git = seat.plan["git"]
     return sum(not (git and is_within(path, git)) or is_within(path, f"{git}/refs") for path in paths)
+
+
+def earlier_hint(world: World, seat: History) -> list[str]:
+    """If this seat changed nothing, the user may be looking for an earlier one."""
+    here = [each for each in all_seats(world) if each.plan["workspace"] == seat.plan["workspace"]]
+    if has_changed(seat) or here[-1].path != seat.path:
+        return []
+    earlier = next(filter(has_changed, reversed(here[-_SEARCHED:])), None)
+    return [f"The last seat that changed anything here is {_offer(world, [earlier])}."] if earlier else []
+
+
+def set_aside_by(world: World, seat: History) -> list[str]:
+    """Git settings and hooks that never reached the workspace, so that only its exit record has them."""
+    if not seat.exit:
+        return []
+    ended = datetime.fromtimestamp(seat.exit["time_ns"] / 1e9, UTC)
+    found = records(world, Filter(events=("exit",), since=ended, id_prefix=seat.launch_id), DamagedLines())
+    record = next((full_record(line) for _, line in found), None)
+    return record.get("awaiting_trust", []) if record and record["event"] == "exit" else []
 
 
 def _offer(world: World, seats: list[History]) -> str:

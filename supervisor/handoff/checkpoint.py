@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from supervisor.base.plans import CheckpointPlan
 
 _AGAIN, _LAUNCHED = b"a", b"l"
+# A scan keeps to a shorter limit by itself. This one is for a file system or an ignore pattern that never answers.
+_PATIENCE_SECONDS = 60
 
 
 class LaunchCheckpoint:
@@ -43,12 +45,15 @@ class LaunchCheckpoint:
     def _work(self, orders: int, report: int) -> None:
         from supervisor.checkpoints.taking import take, words_for
 
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
         order = _AGAIN
         while order == _AGAIN:
+            signal.alarm(_PATIENCE_SECONDS)
             try:
                 lines = ["", *words_for(take(self._plan, self._launch_id, "launch"), self._plan["workspace"])]
             except Exception as error:
                 lines = [cause_of(error)]
+            signal.alarm(0)
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C at the pause must leave this process to tidy up
             try:
                 write_all(report, encode("\n".join(map(terminal.printable, lines))) + b"\0")
@@ -65,7 +70,7 @@ class LaunchCheckpoint:
         said = b""
         while not said.endswith(b"\0"):
             if not (more := os.read(self._reports, 4096)):
-                raise Failure("the process that was taking it was killed")
+                raise Failure(f"it was killed, or took more than {_PATIENCE_SECONDS} seconds")
             said += more
         failure, *lines = decode(said[:-1]).split("\n")
         if failure:

@@ -1,5 +1,6 @@
 """`changes`."""
 
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -47,20 +48,24 @@ def changes_command(world: Recorder, name: str | None, patch: bool, as_json: boo
         raise UsageError("--patch and --json are two forms of output; pass one")
     seat, beside = seats.choose(world, name)
     with Store(seat.plan["store"]) as store, Git(world.env, seat.plan["workspace"]) as git:
-        review = Review(git, Timeline(store, seat, seat.checkpoints[0], scan(store, seat.plan, "before undo")[0]))
+        # A child's worktree is often removed once its work has landed.
+        is_removed = seat.exit and not os.path.lexists(seat.plan["workspace"])
+        now = seat.exit["listing"] if seat.exit and is_removed else scan(store, seat.plan, "before undo")[0]
+        review = Review(git, Timeline(store, seat, seat.checkpoints[0], now))
         if patch:
             _print_patch(store, review)
             return
         written = written_in_left_out(review, seat.checkpoints[0]["time_ns"], seat.exit and seat.exit["time_ns"])
         if as_json:
-            print_json(_as_data(seat, review, written))
+            print_json(_as_data(seat, review, written) | {"awaiting_trust": seats.set_aside_by(world, seat)})
         else:
             print_lines(seats.title(world, seat))
-            _print(seat, review, written)
+            _print(seat, review, written, seats.set_aside_by(world, seat))
+            print_lines(*seats.earlier_hint(world, seat))
         say(*(f"warning: {line}" for line in words.warnings_of(review, list(map(seats.short, beside)))))
 
 
-def _print(seat: History, review: Review, written: dict[str, Written]) -> None:
+def _print(seat: History, review: Review, written: dict[str, Written], set_aside: list[str]) -> None:
     changes = seats_changes(review)
     files = [
         (
@@ -81,6 +86,7 @@ def _print(seat: History, review: Review, written: dict[str, Written]) -> None:
         "Refs": list(_ref_rows(review)),
         "Written where checkpoints keep nothing": words.limited(unkept, 2 * _MAX_ALIKE),
         "Can run later, outside the sandbox": list(_runs_later_rows(review, written)),
+        "Set aside at its end, for acompose trust": [("", each, "") for each in set_aside],
     }
     for heading, rows in sections.items():
         words.print_section(heading, rows)

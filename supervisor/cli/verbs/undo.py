@@ -206,7 +206,7 @@ def _print_plan(world: World, seat: History, target: "Checkpoint", review: Revie
         rows = [*_ref_rows(review, reason), *rows]
         words.print_section(f"It will leave what {remedy}", words.limited(rows, _MAX_LEFT))
     if not review.has_work:
-        print_lines("", "There is nothing to undo.")
+        print_lines("", "There is nothing to undo.", *seats.earlier_hint(world, seat))
     elif seat.is_running:
         print_lines("", "The seat is still running, and will not be told.")
 
