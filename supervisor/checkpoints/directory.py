@@ -187,11 +187,24 @@ class DirectoryReader:
             if path not in self._placeholders:
                 return False
         if not stat.S_ISDIR(status.st_mode):
-            return stat.S_ISREG(status.st_mode) and status.st_size <= MAX_PLACEHOLDER_BYTES
+            is_small = stat.S_ISREG(status.st_mode) and status.st_size <= MAX_PLACEHOLDER_BYTES
+            return is_small and (not status.st_size or _is_empty_object(path))
         try:
             return not os.listdir(path)
         except OSError:
             return False
+
+
+def _is_empty_object(path: str) -> bool:
+    """A seat can set a placeholder's date, and three bytes are enough to source another file."""
+    try:
+        file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError as error:
+        return error.errno == errno.ENOENT
+    try:
+        return os.read(file, MAX_PLACEHOLDER_BYTES).strip() in (b"", b"{}")
+    finally:
+        os.close(file)
 
 
 def _is_passing(name: str, in_git: str | None) -> bool:

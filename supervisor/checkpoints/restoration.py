@@ -130,11 +130,13 @@ class _Writer:
                 raise
 
     def _put(self, path: str, saved: "Entry | None", wanted: "Entry") -> None:
+        parent, name = self._folder(os.path.dirname(path)), os.path.basename(path)
         if is_folder(wanted):
+            if saved and not is_kept(saved) and status_of(parent, name):
+                self._move_aside(parent, path)
             self._folder(path)
             self._modes[path] = stat.S_IMODE(wanted[0])
             return
-        parent, name = self._folder(os.path.dirname(path)), os.path.basename(path)
         staged = _STAGE + os.urandom(8).hex()
         try:
             if stat.S_ISLNK(wanted[0]):

@@ -156,7 +156,14 @@ class Review:
     @property
     def writes(self) -> dict[str, Pair]:
         """What `undo` changes, from and to, but for refs that it sets one by one."""
-        return {each.path: (each.new, each.old) for each in self.changes if not each.left}
+        writes: dict[str, Pair] = {}
+        for each in (each for each in self.changes if not each.left):
+            if each.new and not is_kept(each.new):  # its content could not be compared
+                writes |= {
+                    path: (None, entry) for path, entry in self.timeline.old.walk(each.path, each.old) if is_kept(entry)
+                }
+            writes[each.path] = each.new, each.old
+        return writes
 
     @property
     def has_work(self) -> bool:
@@ -164,7 +171,5 @@ class Review:
 
 
 def _cannot_be_replaced(old: "Entry | None", new: "Entry") -> bool:
-    """What is not in a checkpoint is never removed. It is moved aside only if a file of the past needs its place."""
-    if is_kept(new) or new[3] == "special":
-        return False
-    return old is None or (stat.S_ISDIR(old[0]) and stat.S_ISDIR(new[0]))
+    """What is not in a checkpoint is never removed. It is moved aside only if something of the past needs its place."""
+    return old is None and not is_kept(new) and new[3] != "special"

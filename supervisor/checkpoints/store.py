@@ -1,6 +1,6 @@
 """One repository's stored content. Each file's bytes and each directory's listing lie once, named by their digest.
 
-Nothing here is ever changed, only added by a rename and removed by `retention`, so a kill spoils no checkpoint.
+Nothing here is ever changed, only added, and removed by `retention`, so a kill spoils no checkpoint.
 """
 
 import os
@@ -76,16 +76,26 @@ class Store:
         return f"{self.objects}/{digest}"
 
     def has(self, digest: str, size: int) -> bool:
-        """The size counts, since a power cut can leave a new file empty."""
+        """The size counts, since a kill, a full disk or a power cut can leave a part of one."""
         try:
             return os.stat(digest, dir_fd=self.lock).st_size == size
         except FileNotFoundError:
             return False
 
     def put(self, data: bytes) -> str:
+        """A new object is written in place, which halves the work. One that a kill cut short has the wrong size."""
         digest = digest_of(data)
-        if not self.has(digest, len(data)):
-            self.add([data], digest)
+        try:
+            file = os.open(digest, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self.lock)
+        except FileExistsError:
+            if not self.has(digest, len(data)):
+                self.add([data], digest)
+            return digest
+        try:
+            write_all(file, data)
+        finally:
+            os.close(file)
+        self.added.append(digest)
         return digest
 
     def put_file(self, file: int, size: int) -> tuple[int, str]:

@@ -159,8 +159,9 @@ class Written(NamedTuple):
     is_complete: bool
 
 
-def written_in_left_out(review: Review, began_ns: int, ended_ns: int | None) -> dict[str, Written]:
+def written_in_left_out(review: Review, seat: History) -> dict[str, Written]:
     """Found by their dates, so that no ignore rule and no directory's name hides a file."""
+    began_ns, ended_ns = seat.checkpoints[0]["time_ns"], seat.exit and seat.exit["time_ns"]
     found, deadline = {}, time.monotonic() + _SEARCH_SECONDS
     for top, entry in (dict(review.timeline.new.left_out()) | dict(review.timeline.old.left_out())).items():
         if entry[3] == "special" or entry[2]:

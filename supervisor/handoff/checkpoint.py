@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _AGAIN, _LAUNCHED = b"a", b"l"
 # A scan keeps to a shorter limit by itself. This one is for a file system or an ignore pattern that never answers.
-_PATIENCE_SECONDS = 60
+_PATIENCE_SECONDS = 120
 
 
 class LaunchCheckpoint:

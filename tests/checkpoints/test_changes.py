@@ -12,7 +12,8 @@ pytestmark = pytest.mark.empty_home
 def test_files_commits_refs_and_what_runs_later_are_listed_whatever_is_excluded(machine):
     with_work(machine)
     machine.write(".venv/pyvenv.cfg", "")
-    script = """git commit -qm Second; git branch -D side; git tag v1; rm notes; echo more >> .env; echo x > .envrc
+    script = """git commit -qm Second; git branch -D side; git tag v1; rm notes; echo more >> .env
+        printf '. a' > .envrc; touch -d @946684802 .envrc
         printf 'hidden\\ntools\\n' >> .git/info/exclude; echo x > hidden; mkdir -p tools build .venv/site-packages
         echo x > build/out; echo x > .venv/site-packages/a.pth; cp /bin/true tools/ls; cp /bin/true shown"""
 
@@ -33,6 +34,7 @@ def test_files_commits_refs_and_what_runs_later_are_listed_whatever_is_excluded(
     counts = {"added": 4, "modified": 1, "deleted": 1, "commits": 1, "refs_moved": 2, "refs_deleted": 1}
     assert record["changes"] == found["counts"] == {**counts, "repositories_deleted": 0, "runs_later": 2}
     assert "1 file that changed only after" in machine.acompose("changes").stdout
+    assert "a.pth" in machine.acompose("undo", "--dry-run").stdout.partition("It cannot take back")[2]
 
 
 def test_nothing_of_the_checkout_runs_and_no_link_is_followed(machine):
@@ -51,7 +53,8 @@ def test_nothing_of_the_checkout_runs_and_no_link_is_followed(machine):
     machine.env["PATH"] = f"{machine.project}/bin:bin:{machine.env['PATH']}"
 
     assert "Second" in machine.acompose("changes").stdout
-    assert "private words" not in machine.acompose("changes", "--patch").stdout
+    patch = machine.acompose("changes", "--patch").stdout
+    assert f"# +\tfsmonitor = {trap}" in patch and "private words" not in patch
     machine.acompose("undo", "--yes", "--ref", "main", "--", "src/a")
     machine.acompose("undo", "--yes")
 

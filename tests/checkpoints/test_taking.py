@@ -13,13 +13,13 @@ from tests.rig.machine import COMMANDS, eventually
 from tests.rig.workspaces import files_in, seat_runs, sh, state_of, with_work
 
 pytestmark = pytest.mark.empty_home
-# Runs the command, and kills it and all its children at a rename into or out of the store or the workspace.
+# Runs the command, and kills it with its children once it has made so many files whose names fit a pattern.
 KILLED = """
-import os, runpy, signal, sys
-left, staged = int(sys.argv.pop(1)), sys.argv.pop(1)
+import os, re, runpy, signal, sys
+left, pattern = int(sys.argv.pop(1)), sys.argv.pop(1)
 def hook(event, args):
     global left
-    if event == "os.rename" and str(args[0]).startswith(staged) and "stage" not in str(args[0]):
+    if event == "open" and args[2] & os.O_CREAT and re.fullmatch(pattern, str(args[0])):
         left -= 1
         if not left:
             os.killpg(0, signal.SIGKILL)
@@ -157,19 +157,21 @@ def test_a_large_pack_is_copied_so_that_writing_through_its_link_spoils_nothing(
 
 
 def test_a_kill_during_a_checkpoint_or_an_undo_loses_nothing(machine):
-    def killed(at, staged, *args):
-        command = (sys.executable, "-I", "-c", KILLED, str(at), staged, COMMANDS / "acompose", *args)
+    def killed(at, pattern, *args):
+        command = (sys.executable, "-I", "-c", KILLED, str(at), pattern, COMMANDS / "acompose", *args)
         machine.run(*command, status=-9, start_new_session=True)
 
     before = with_work(machine)
-    killed(9, ".", "--sandbox=off", "engineer", "shell", "-c", "rm notes")
+    killed(9, "[0-9a-f]{40}", "--sandbox=off", "engineer", "shell", "-c", "rm notes")
     assert state_of(machine) == before
+    for cut_short in machine.state.glob("checkpoints/*/objects/*"):
+        os.truncate(cut_short, cut_short.stat().st_size // 2)
     seat_runs(machine, "rm -rf .git src .env; echo seat > notes", "--sandbox=off")
     machine.write("notes", "mine")
 
-    killed(1, ".", "undo", "--yes")
+    killed(2, "[0-9a-f]{40}", "undo", "--yes")
     for at in (1, 12, 20):
-        killed(at, ".acompose-undo-", "undo", "--yes")
+        killed(at, ".acompose-undo-.*", "undo", "--yes")
     machine.acompose("undo", "--yes")
 
     assert state_of(machine) == before

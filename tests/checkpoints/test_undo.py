@@ -4,6 +4,7 @@ import pytest
 
 from tests.rig.git_layouts import use_git_with_reftables
 from tests.rig.machine import eventually
+from tests.rig.tmux import dispatch
 from tests.rig.workspaces import files_in, seat_runs, sh, state_of, with_work
 
 pytestmark = pytest.mark.empty_home
@@ -25,6 +26,12 @@ def test_it_asks_restores_chosen_paths_and_can_itself_be_undone(machine):
         terminal.expect(r"bring back +\.env.*Go on\?")
         terminal.sendline("n")
         terminal.expect("nothing was undone")
+    with machine.terminal("acompose", "undo") as terminal:
+        terminal.expect("Go on")
+        machine.write("notes", "notes\n")
+        terminal.sendline("y")
+        terminal.expect("changed while you were asked")
+    machine.path("notes").unlink()
     assert state_of(machine) == after
 
     machine.acompose("undo", "--yes", "--", "../.env", "new", cwd=machine.path("src"))
@@ -117,8 +124,27 @@ def test_two_seats_each_have_their_own_history_with_checkpoints_along_the_way(ma
 
 def test_what_is_in_the_way_and_too_large_to_save_is_moved_aside(machine):
     with_work(machine)
-    seat_runs(machine, "truncate -s 101M src/a")
+    machine.write("scratch/mine", "mine")
+    # Without what the last scan remembered, a directory is judged as if it were new.
+    forget = "rm ~/.agent-compose/checkpoints/*/caches/*"
+    seat_runs(machine, f"truncate -s 101M src/a; mv scratch/mine scratch/pyvenv.cfg; {forget}", "--sandbox=off")
 
-    (aside,) = machine.json("undo", "--yes", "--json")["moved_aside"]
+    folder, file = machine.json("undo", "--yes", "--json")["moved_aside"]
 
-    assert machine.read("src/a") == "edited\n" and machine.path(aside).stat().st_size == 101 << 20
+    assert machine.read("src/a") == "edited\n" and machine.path(file).stat().st_size == 101 << 20
+    assert machine.read("scratch/mine") == machine.read(f"{folder}/pyvenv.cfg") == "mine"
+
+
+def test_a_child_is_found_by_its_name_even_once_its_worktree_is_removed(machine, tmux):
+    machine.write(machine.bin / "claude", "#!/bin/sh\nrm README.md; git commit -qam Gone\n", 0o755)
+    machine.inventory()
+    machine.acompose("agent", "select", "claude")
+    child = dispatch(machine, "--role=engineer", name="tidy")
+    tmux.finish(child)
+    machine.ended()
+    sh(machine, f"git worktree remove -f {child['worktree']}; git branch -D tidy")
+
+    assert [each["subject"] for each in machine.json("changes", "tidy", "--json")["commits"]] == ["Gone"]
+    machine.acompose("undo", "tidy", "--yes")
+
+    assert sh(machine, "git status -sb; cat README.md", child["worktree"]) == "## tidy\nHello\n"

@@ -55,7 +55,7 @@ def changes_command(world: Recorder, name: str | None, patch: bool, as_json: boo
         if patch:
             _print_patch(store, review)
             return
-        written = written_in_left_out(review, seat.checkpoints[0]["time_ns"], seat.exit and seat.exit["time_ns"])
+        written = written_in_left_out(review, seat)
         if as_json:
             print_json(_as_data(seat, review, written) | {"awaiting_trust": seats.set_aside_by(world, seat)})
         else:
@@ -171,10 +171,13 @@ def _as_data(seat: History, review: Review, written: dict[str, Written]) -> dict
 def _print_patch(store: Store, review: Review) -> None:
     """A pipe gets the exact bytes, and a terminal gets escapes for whatever it would obey."""
     is_terminal = sys.stdout.isatty()
-    for each in seats_changes(review):
-        if not each.git:
-            for line in patch_of(store, words.name_of(review, each.path), each.old, each.new):
-                click.echo(_escaped(decode(line)) if is_terminal else line, nl=False)
+    changes, dangerous = seats_changes(review), runs_later(review)
+    # Hooks and settings come first, as comments, since `git apply` refuses a path in a git directory.
+    in_git = [each for each in changes if each.git and each.path in dangerous]
+    for each in (*in_git, *(each for each in changes if not each.git)):
+        for line in patch_of(store, words.name_of(review, each.path), each.old, each.new):
+            marked = b"# " * bool(each.git) + line
+            click.echo(_escaped(decode(marked)) if is_terminal else marked, nl=False)
 
 
 def _escaped(line: str) -> str:

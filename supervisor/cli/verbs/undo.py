@@ -1,6 +1,7 @@
 """`undo`."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ from supervisor.checkpoints.repository import LATER, NOT_ASKED, OTHER_WORKTREE, 
 from supervisor.checkpoints.restoration import restore
 from supervisor.checkpoints.review import NOT_KEPT, Change, Review
 from supervisor.checkpoints.store import Store, is_kept
+from supervisor.checkpoints.summary import written_in_left_out
 from supervisor.checkpoints.taking import scan
 from supervisor.checkpoints.timeline import Timeline
 from supervisor.checkpoints.trees import is_within
@@ -38,6 +40,7 @@ _REMEDIES = {
     NOT_KEPT: "no checkpoint has",
 }
 _MAX_LEFT = 20
+_MAX_STAYING = 5
 
 
 class _WithPaths(click.Command):
@@ -96,12 +99,17 @@ def undo_command(
         def review_of(now: str) -> Review:
             timeline = Timeline(store, History(seat.path), target, now)
             paths = [_path(world, timeline, each) for each in context.meta["paths"]]
+            if seat.plan["git"] and f"{seat.plan['workspace']}/.git" in paths:  # in a linked worktree, only a pointer
+                paths.append(seat.plan["git"])
             return Review(git, timeline, paths=paths, everything=everything, refs=refs)
 
         review = review_of(_scan(store, seat))
         _check_refs(review, refs)
+        staying = {
+            path: why for each in written_in_left_out(review, seat).values() for path, why in each.runs_later.items()
+        }
         if not as_json:
-            _print_plan(world, seat, target, review)
+            _print_plan(world, seat, target, review, staying)
         say(*(f"warning: {line}" for line in words.warnings_of(review, list(map(seats.short, beside)))))
         saved, moved = None, list[str]()
         if review.has_work and not dry_run and (yes or (not as_json and _agrees())):
@@ -114,15 +122,26 @@ def undo_command(
                 ):
                     raise Failure("nothing was undone, since the workspace changed while you were asked; run it again")
                 saved, moved = _carry_out(store, seat, review)
-            withdraw_notice(notice_path(str(world.state), seat.plan["workspace"]), seats.short(seat))
+            if not (staying or context.meta["paths"]):
+                withdraw_notice(notice_path(str(world.state), seat.plan["workspace"]), seats.short(seat))
         if as_json:
-            done = {"done": saved is not None, "saved_as": saved, "moved_aside": moved}
+            done = {
+                "done": saved is not None,
+                "saved_as": saved,
+                "moved_aside": moved,
+                "still_runs_later": sorted(staying),
+            }
             print_json({**seats.seat_data(seat), "to": seats.checkpoint_data(target), **_as_data(review), **done})
         elif saved is not None:
             print_lines("", *(f"{words.shown(review, path)} was in the way and in no checkpoint" for path in moved))
-            print_lines(
-                f"Done. To take this back: acompose undo {seats.short(seat)} --to {saved}{' --all' * everything}"
-            )
+            again = [
+                seats.short(seat),
+                "--to",
+                str(saved),
+                *["--all"] * everything,
+                *(f"--ref={each}" for each in refs),
+            ]
+            print_lines(f"Done. To take this back: acompose undo {shlex.join(again)}")
     return None
 
 
@@ -185,7 +204,7 @@ def _check_refs(review: Review, names: tuple[str, ...]) -> None:
             raise UsageError(f"no ref {name!r} differs from the checkpoint; acompose changes lists those that do")
 
 
-def _print_plan(world: World, seat: History, target: "Checkpoint", review: Review) -> None:
+def _print_plan(world: World, seat: History, target: "Checkpoint", review: Review, staying: dict[str, str]) -> None:
     print_lines(seats.title(world, seat))
     print_lines(f"Back to checkpoint {target['number']} ({target['kind']}, {seats.ago(target)})")
     doing = [each for each in review.changes if not each.left]
@@ -205,6 +224,9 @@ def _print_plan(world: World, seat: History, target: "Checkpoint", review: Revie
         ]
         rows = [*_ref_rows(review, reason), *rows]
         words.print_section(f"It will leave what {remedy}", words.limited(rows, _MAX_LEFT))
+    rows = [("", words.shown(review, path), why) for path, why in sorted(staying.items())]
+    heading = "It cannot take back these, which can run later; rebuild or remove their directories"
+    words.print_section(heading, words.limited(rows, _MAX_STAYING, "acompose changes lists them"))
     if not review.has_work:
         print_lines("", "There is nothing to undo.", *seats.earlier_hint(world, seat))
     elif seat.is_running:
@@ -220,7 +242,7 @@ def _remark(change: Change, files: int) -> str:
     if change.new and not is_kept(change.new) and change.new[3] != "special":
         remarks.append("what is there now is moved aside")
     elif change.is_also_later and not change.is_directory:
-        remarks.append("changed after the seat ended; that version is saved first")
+        remarks.append("changed after the seat ended; that version is saved first" if change.new else "deleted later")
     return "; ".join(filter(None, remarks))
 
 
