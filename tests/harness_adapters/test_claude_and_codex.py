@@ -140,7 +140,8 @@ def test_under_landlock_this_repositorys_conversations_are_shared_and_no_others(
     machine.run(name, *rig.headless("BARETEXT"))
     machine.path("~/.profile").unlink()  # it sources a file with a secret, which Landlock can only close
     machine.write(
-        "job", f"grep -Rso 'FOREIGN[T]EXT' ~/.{name} ~/.agent-compose; echo {{}} >~/.{name}/hooks.json; echo RAN$?"
+        "job",
+        f"grep -D skip -Rso 'FOREIGN[T]EXT' ~/.{name} ~/.agent-compose; echo {{}} >~/.{name}/hooks.json; echo RAN$?",
     )
     model.heard()
     model.script.append(rig.shell_call("sh job"))

@@ -32,7 +32,7 @@ STORES = {
         {"OPENAI_API_KEY": "own", "oauth_creds_wiki_invalid_mcp": "first", "BANK_TOKEN": "hunter2"},
     ),
 }
-SEARCH = "grep -Rs hunter''2 ~/.claude ~/.codex ~/.config ~/.local ~/.opencode $AGENT_COMPOSE_SESSION_HOME"
+SEARCH = "grep -D skip -Rs hunter''2 ~/.claude ~/.codex ~/.config ~/.local ~/.opencode $AGENT_COMPOSE_SESSION_HOME"
 
 
 @contextmanager
