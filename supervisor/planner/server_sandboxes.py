@@ -17,6 +17,8 @@ from supervisor.planner.steps.home import place
 from supervisor.planner.steps.sandbox import SandboxChoice, grants_of_nothing, less_unmountable
 from supervisor.planner.terms import terms_of
 from supervisor.sandbox import git_preparation, resolution
+from supervisor.sandbox.builder import ReachBuilder
+from supervisor.sandbox.entry import sandbox_for
 from supervisor.sandbox.features.caches import cache_links, needs_users_runtime_directory, settings_by_variable
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
@@ -40,8 +42,9 @@ class ServerSandboxes:
         self._given_directories = choice.needs.given_directories
         self._backend = choice.backend
         self._seats_reach = choice.confinement.reach if choice.confinement else None
-        self._reaches = ServerReaches(launch.world, launch.workspace, choice.needs.without_harness(launch))
         self._seats_terms = terms_of(launch, policy, {}, self._given_directories)
+        contents = choice.needs.without_harness(launch)
+        self._reaches = ServerReaches(ReachBuilder(launch.world, launch.workspace, self._seats_terms, contents))
         self._laid_out: list[tuple[Reach, Spec, dict[str, Any]]] = []
         self.planned: dict[str, ServerSandbox] = {}
         self.grants: dict[str, tuple[str, ...]] = {}
@@ -67,6 +70,8 @@ class ServerSandboxes:
             switch |= feature.variables(world, confinement)
             assign |= feature.replaced_variables(confinement)
         spec, data = self._lay_out(confinement.reach._replace(network=None) if joins_network else confinement.reach)
+        if confinement.caches and not self._backend.mounts:
+            spec = sandbox_for(spec).widened(spec, [], [str(world.resolve(confinement.caches))])
         self.planned[server.name] = {
             "spec": spec,
             "reach": data,
@@ -114,7 +119,8 @@ class ServerSandboxes:
         setup = settings_by_variable(launch.world, confinement, caches)
         place(launch, caches, "caches", (*cache_links(launch.world, confinement, []), *setup.entries))
         launch.world.kind(caches)
-        reach = resolution.with_rules(launch.world, reach, [Rule(caches, "write", "this server's caches")])
+        if self._backend.mounts:  # the others add it to a finished spec, which servers can then share
+            reach = resolution.with_rules(launch.world, reach, [Rule(caches, "write", "this server's caches")])
         return confinement._replace(reach=reach, private=caches, caches=caches), dict(setup.env)
 
     def _lay_out(self, reach: Reach) -> "tuple[Spec, dict[str, Any]]":

@@ -85,6 +85,12 @@ class ReachBuilder:
         # Also a read-only workspace, which other seats write.
         self._seats_places = {workspace, *(self.real.of(Path(each)) for each in terms.allow if each.startswith("/"))}
 
+    def afresh(self, terms: Terms) -> "ReachBuilder":
+        """An empty builder for other terms. What is known of the machine is shared."""
+        twin = ReachBuilder(self.world, self.workspace, terms, self.contents)
+        twin.real, twin._kinds = self.real, self._kinds
+        return twin
+
     def fork(self) -> "ReachBuilder":
         """A builder that goes on from here by itself. What is known of the machine is shared."""
         twin = copy.copy(self)

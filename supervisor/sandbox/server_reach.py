@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from policies.sandbox.reach import Reach
 from policies.sandbox.terms import Terms
-from policies.world import World
 from supervisor.sandbox import resolution
-from supervisor.sandbox.builder import ReachBuilder, SeatContents
+from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.home import keep_mounts_out_of_overlays
 from supervisor.sandbox.layers import SERVER_MARK
 from supervisor.sandbox.programs import Programs
@@ -29,16 +28,14 @@ class ServerCode(NamedTuple):
 class ServerReaches:
     """The features run once for each set of grants. Most servers have none, and differ only in their code."""
 
-    def __init__(self, world: World, workspace: Path, contents: SeatContents) -> None:
-        self._world = world
-        self._workspace = workspace
-        self._contents = contents
+    def __init__(self, empty: ReachBuilder) -> None:
+        self._empty = empty
         self._shared: dict[frozenset[str], tuple[ReachBuilder, Reach]] = {}
 
     def of(self, name: str, terms: Terms, code: ServerCode, *, avoids_workspace: bool) -> Reach:
         grants = frozenset(terms.allow)
         if grants not in self._shared:
-            made = resolution.with_features(ReachBuilder(self._world, self._workspace, terms, self._contents))
+            made = resolution.with_features(self._empty.afresh(terms))
             self._shared[grants] = made, resolution.reach_of(made)
         shared, reach = self._shared[grants]
         builder = shared.fork()

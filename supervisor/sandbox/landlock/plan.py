@@ -125,7 +125,8 @@ class Landlock:
 
     def _all_but(self, top: Path, closed: list[Path]) -> Iterator[Path]:
         """The fewest paths that cover `top` without covering anything in `closed`."""
-        beneath = [path for path in closed if top in path.parents]
+        prefix = os.path.join(top, "")
+        beneath = [path for path in closed if str(path).startswith(prefix) and path != top]
         if not beneath or self._world.kind(top) != "directory":
             yield top
             return
