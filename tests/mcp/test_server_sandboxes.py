@@ -138,6 +138,15 @@ def test_a_servers_cache_is_warm_lasts_over_worktrees_and_is_not_the_seats(machi
     assert not list(machine.state.glob("layers/*/root/**/fetched"))
 
 
+def test_a_seat_cannot_widen_a_server_by_replacing_its_temporary_directory_with_a_link(machine, server):
+    machine.write("~/Documents/diary", "private")
+    machine.inventory(s=server())
+
+    with seat_of(machine, "--sandbox", "landlock", "engineer") as seat:
+        assert seat.run('mv "$TMPDIR" "$TMPDIR.old" && ln -s ~/Documents "$TMPDIR" && echo linked') == "linked"
+        assert seat.in_server("s", "cat ~/Documents/diary || echo refused") == "refused"
+
+
 def test_a_server_with_a_secret_runs_nothing_that_a_seat_has_planted(machine, server, install):
     install("npx", "node")
     entry = server(keyed=True)
@@ -234,8 +243,10 @@ def test_add_offers_a_trial_which_is_confined_and_remembered(machine, server):
         terminal.sendline()
         terminal.expect("s answered, with 3 tools")
     failed = machine.acompose("mcp", "add", "broken", "--try", "--", "no-such-program", status=1)
+    script = machine.write("db.py", "")
+    warned = machine.acompose("mcp", "add", "db", "-e", "DB_LOGIN", "--", "python3", script).stderr
 
-    assert not machine.path("~/outside").exists()
+    assert "mcp tag db --trust-workspace" in warned and not machine.path("~/outside").exists()
     assert any("delete_page" in each.read_text() for each in machine.state.glob("mcp/answers/*"))
     assert "cannot run its command: No such file" in failed.stdout
 

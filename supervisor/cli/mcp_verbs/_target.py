@@ -1,16 +1,22 @@
 """What the `mcp` verbs work on, and the options that they share."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
 import click
 
+from policies.config.launch_policy import McpRules
+from policies.errors import Failure
 from policies.roles.roster import Roster
 from policies.world import World, expand
+from supervisor.base.terminal import say
 from supervisor.cli.hidden_files import visible_inventory
+from supervisor.config.policy import launch_policy
 from supervisor.mcp import editing
 from supervisor.mcp.masking import lines_of
+from supervisor.mcp.selection import select_servers
 from supervisor.output import option_group, print_lines
 from supervisor.roles.roster import current_roster
 
@@ -36,8 +42,16 @@ class Target:
         return editing.slugs_of(self.roster, names) if names else []
 
     def report(self, verb: str, name: str, definition: editing.Definition) -> None:
-        first, second = lines_of(name, editing.entry_of(definition, name, self.path))
+        first, second = lines_of(name, entry := editing.entry_of(definition, name, self.path))
         print_lines(f"{verb} {first}", second)
+        with contextlib.suppress(Failure):  # another entry is broken, which a launch reports
+            role = self.roster.slug_for(next(iter(entry.scope.roles or self.roster.roles)))
+            is_confined = launch_policy(self.world, remember=False).rules.sandbox.mode != "off"
+            here = select_servers(
+                self.world.unrecorded(), self.roster, role or "", McpRules(), self.path, is_confined=is_confined
+            )
+            if name in here.admissions:
+                say(f"{name} is left out here: {here.omitted[name]}; to accept that: {here.admissions[name]}")
 
 
 def _remember(context: click.Context, option: click.Parameter, value: str | None) -> None:

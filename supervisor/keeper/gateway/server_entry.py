@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from supervisor.base.seat_state import SeatState, ServerSandbox
 
 _AFTER_EXIT = ("leftover-processes", "git-settings", "placeholders", "layer", "temporary-files")
-_STARTS_OUTSIDE = "it has secrets or grants, so it starts outside the project; see acompose mcp tag --trust-workspace"
 
 
 def become_server(
@@ -61,7 +60,8 @@ def become_server(
         env["XDG_RUNTIME_DIR"] = env["TMPDIR"]
     if own["avoided"] and not cwd:
         cwd = env["TMPDIR"]
-        terminal.say(_STARTS_OUTSIDE)  # for the report, should it fail
+        # For the report, should it fail.
+        terminal.say(f"{name} starts outside the project; if it needs that: acompose mcp tag {name} --trust-workspace")
     _exec(words, env | variables, cwd or seat["cwd"])
 
 
@@ -71,10 +71,13 @@ def _enter(seat: "SeatState", plan: "Plan", own: "ServerSandbox") -> tuple[Sandb
     plan["after_exit"] = [step for step in plan["after_exit"] if step in _AFTER_EXIT]
     if plan["keeper"]:
         plan["keeper"]["gateway"] = None
-    seats_temporary = os.path.realpath(f"{environment.seat_directory(seat['env'], seat['launch_id'])}/tmp")
-    # Tools hand each other files there. A server with something to lose would also find a seat's code there.
-    if not own["avoided"] and os.path.isdir(seats_temporary):
-        plan["sandbox"] = spec = sandbox_for(spec).with_temporary_files(spec, seats_temporary)
+    writable = [rule["path"] for rule in own["reach"]["rules"] if rule["access"] == "write"]
+    # The seat has been running, and may have put a link in the way of anything beneath those.
+    plan["sandbox"] = spec = sandbox_for(spec).widened(spec, writable, [])
+    seats_directory = os.path.realpath(environment.seat_directory(seat["env"], seat["launch_id"]))
+    # Tools hand each other files in /tmp. A server with something to lose would also find a seat's code there.
+    if not own["avoided"] and os.path.isdir(temporary := f"{seats_directory}/tmp"):
+        plan["sandbox"] = spec = sandbox_for(spec).with_temporary_files(spec, temporary)
     os.chdir("/")
     if own["joins_network"]:
         from supervisor.sandbox.bubblewrap.joined_network import InNetworkOf
