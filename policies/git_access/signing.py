@@ -6,7 +6,7 @@ from typing import NamedTuple
 from policies.git_access.remotes import Settings, last
 
 _ID = rb"(?:[0-9a-f]{40}|[0-9a-f]{64})"
-_PERSON = rb"[^<>\n]*<[^<>\n]*> -?\d+ [+-]\d{4}"
+_PERSON = rb"[^<>\n]*<[^<>\n]*> -?\d+ [+-]\d+"
 _OBJECT = re.compile(
     rb"tree %s\n(?:parent %s\n)*author %s\ncommitter %s\n(?:[^\n]+\n)*\n" % (_ID, _ID, _PERSON, _PERSON)
     + rb"|object %s\ntype (?:commit|tag|tree|blob)\ntag [^\n]+\ntagger %s\n\n" % (_ID, _PERSON)

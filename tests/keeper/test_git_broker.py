@@ -155,6 +155,14 @@ def test_submodules_are_fetched_unless_a_seat_named_them(machine, servers):
     assert [status for status, _ in found] == [0, 0, 128], found
 
 
+def test_more_transfers_than_the_keeper_takes_at_once_all_end(machine, servers):
+    cloned(machine, servers.url("https"))
+    shell(machine, "git lfs install; git lfs track '*.bin'; for n in $(seq 45); do echo $n >$n.bin; done; git add .")
+    shell(machine, "git commit -qm Many; git push -q; rm -r .git/lfs/objects")
+
+    succeed(machine, "git -c lfs.concurrenttransfers=45 lfs fetch && git lfs fsck")
+
+
 def test_a_password_in_the_url_and_a_server_without_version_2_work(machine, servers):
     servers.speaks_version_2 = False
     shell(

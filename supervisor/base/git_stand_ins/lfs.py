@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import sys
 import tempfile
 from typing import Any
@@ -10,6 +11,7 @@ from policies.errors import Failure, cause_of
 from supervisor.base import channel
 from supervisor.base.git_stand_ins import keeper
 
+_IDLE_SECONDS = 1
 _COUNTS = ("bytesSoFar", "bytesSinceLast")
 
 
@@ -24,6 +26,9 @@ def transfer(endpoint: str) -> int:
         except (Failure, OSError) as error:
             answer["error"] = {"code": 1, "message": cause_of(error)}
         print(json.dumps(answer), flush=True)
+        # The keeper takes only so many connections, and an agent that git-lfs waits for may need this one.
+        if not select.select([sys.stdin], [], [], _IDLE_SECONDS)[0]:
+            agent.hang_up()
     return 0
 
 
@@ -53,6 +58,11 @@ class _Agent:
             os.close(file)
         print(json.dumps({"event": "progress", "oid": event["oid"]} | dict.fromkeys(_COUNTS, event["size"])))
         return {"path": path} if path else {}
+
+    def hang_up(self) -> None:
+        if self._connection is not None:
+            os.close(self._connection)
+            self._connection = None
 
     def _new_file(self) -> tuple[int, str]:
         """Beside git-lfs's objects, since it renames the file."""

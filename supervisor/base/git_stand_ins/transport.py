@@ -97,6 +97,8 @@ def _show_ancestry(connection: int, old: str, new: str) -> None:
     """Send the commits on one way from `new` down to `old`, and then None. The keeper checks each."""
     listed = keeper.git("rev-list", "--ancestry-path", "--parents", f"{old}..{new}", "--").decode().splitlines()
     parents = {names[0]: names[1:] for names in map(str.split, listed)}
+    if not parents and not keeper.git("cat-file", "-t", new):
+        terminal.say("the pushed commits are not in the working directory's repository; push from inside theirs")
     way, commit = [], new
     while commit in parents:
         way.append(commit)

@@ -31,7 +31,7 @@ def git_access(launch: Launch, policy: LaunchPolicy, confinement: Confinement) -
     access, warnings = None, []
     try:
         access = _decide(launch, policy, confinement)
-    except BadInput as error:
+    except (BadInput, OSError) as error:
         world.distrust()
         warnings = [f"warning: the keeper will not fetch, push or sign for this seat: {cause_of(error)}"]
     if not launch.dry_run:  # last, since until now the files were not this seat's to write
