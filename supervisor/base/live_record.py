@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         """Where a path led when the seat asked. The answer holds for that place only."""
         obstacle: str
         """What the user has to do besides saying yes, if anything."""
+        needs_launch: bool
         is_automatic: bool
 
     class Changed(TypedDict):

@@ -153,6 +153,7 @@ class Verdict(TypedDict):
     real_path: str | None
     is_needless: bool
     obstacle: str
+    needs_launch: bool
     changed: "Changed | None"
     answered: list[str]
     """The waiting requests that this grant covers."""

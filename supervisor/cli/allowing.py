@@ -8,6 +8,7 @@ from supervisor.base.keeper_client import open_control
 from supervisor.base.live_record import read_summary
 from supervisor.base.plans import working_directory
 from supervisor.base.running_seats import descendants, sandboxed_seats
+from supervisor.base.safe_paths import read_plain_file
 from supervisor.base.terminal import printable, say, write
 from supervisor.cli.asking import from_here, how_to_use
 
@@ -70,13 +71,22 @@ def _waiting(state: str, seat: "SeatLabel") -> list[str]:
 
 
 def _in_this_repository(seats: "list[SeatLabel]") -> "list[SeatLabel]":
-    cwd = f"{working_directory()}/"
+    here = [f"{place}/" for place in _here()]
     around = [(place, seat) for seat in seats for place in (seat["workspace"], seat["repository"])]
-    around = [(place, seat) for place, seat in around if cwd.startswith(f"{place}/")]
+    around = [(place, seat) for place, seat in around if any(each.startswith(f"{place}/") for each in here)]
     if not around:
         return []
     repository = max(around, key=lambda each: len(each[0]))[1]["repository"]
     return [seat for seat in seats if seat["repository"] == repository]
+
+
+def _here() -> list[str]:
+    """The working directory, and in a linked worktree the git directory, which lies in its repository."""
+    top = cwd = working_directory()
+    while top and not os.path.exists(f"{top}/.git"):
+        top = top.rpartition("/")[0]
+    pointer = os.fsdecode(read_plain_file(f"{top}/.git", 4096) or b"").removeprefix("gitdir:").strip()
+    return [cwd, os.path.realpath(os.path.join(top, pointer))] if pointer else [cwd]
 
 
 def answer(state: str, seat: "SeatLabel", action: "Action", word: str) -> bool:

@@ -106,8 +106,9 @@ class Holdings:
         if request["is_automatic"] and not is_automatic:  # the model's reason says more than a denial's
             request.update({"why": printable(why)[:_MAX_WHY], "is_automatic": False})
             self._save_if_possible()
-        if request["obstacle"]:
-            return self._reply(word, "refused", f"the user was told, but {word} cannot open now: {request['obstacle']}")
+        if obstacle := request["obstacle"]:
+            text = f"the user was asked, but {word} cannot open as things are: {obstacle}"
+            return self._reply(word, "refused" if request["needs_launch"] else "waiting", text)
         command = f"acompose allow {shlex.quote(word)} --seat {self._launch_id[:8]}"
         return self._reply(word, "waiting", f"the user was asked, and can run this in another terminal: {command}")
 
@@ -133,6 +134,7 @@ class Holdings:
             "asked_at": time.time(),
             "real_path": verdict["real_path"],
             "obstacle": verdict["obstacle"],
+            "needs_launch": verdict["needs_launch"],
             "is_automatic": is_automatic,
         }
         self._save_if_possible()
@@ -148,8 +150,9 @@ class Holdings:
             except Failure as error:
                 self._refuse(word, cause_of(error), "refused")
                 raise
-            if verdict["obstacle"]:
+            if verdict["needs_launch"]:
                 self._refuse(verdict["grant"], verdict["obstacle"], "refused")
+            if verdict["obstacle"]:  # otherwise the request waits on, while the user clears the way
                 return verdict
             if verdict["changed"]:
                 await prepare(verdict["changed"]["reach"])

@@ -4,6 +4,7 @@ The launch's own rules are run twice, with the grant and without. Only the diffe
 nothing else that has changed since the launch, such as a file that the seat wrote, can widen it.
 """
 
+import shlex
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
@@ -37,6 +38,10 @@ GIVER = "allow"
 _CLOSING = ("hidden", "pinned", "filtered")
 
 
+class ParentLacks(BadInput):
+    pass
+
+
 class Regranted(NamedTuple):
     terms: Terms
     reach: Reach
@@ -57,6 +62,7 @@ class Regranting:
         self._policy = launch_policy(self.world, remember=False)
         self._role = (self.launch.role.reach if self.launch.is_role else None) or ReachRules.model_construct()
         self._parent = Terms(**self.launch.parent["terms"]) if self.launch.parent else None
+        self._widened: dict[str, Regranted] = {}
         self.canonical = partial(resolution.canonical_grant, self.world, self.reach.workspace)
 
     def real_path(self, grant: str) -> str | None:
@@ -71,9 +77,10 @@ class Regranting:
         try:
             checked = mode_and_grants(policy, self._role, mode, [grant], {}, parent, self.canonical, way_out)
         except BeyondCeiling as beyond:
-            remedy = f"allow it to seat {self.world.env.get(LAUNCH_ID, '')[:8]} first"
-            remedy = remedy if beyond.is_parents else "only a change to that lock can open it"
-            raise BadInput(f"{grant} is beyond {beyond.ceiling}; {remedy}") from None
+            if beyond.is_parents:
+                command = f"acompose allow {shlex.quote(grant)} --seat {self.world.env.get(LAUNCH_ID, '')[:8]}"
+                raise ParentLacks(f"it is beyond {beyond.ceiling}; this opens it for both: {command}") from None
+            raise BadInput(f"{grant} is beyond {beyond.ceiling}; only a change to that lock can open it") from None
         if grant in self.terms.allow or self._reaches(grant):
             return None
         if checked.mode == "off":
@@ -82,7 +89,9 @@ class Regranting:
             if wider := [each for each in checked.allow if each not in self.terms.allow]:
                 raise BadInput(f"{grant} opens only as a part of a listed grant; allow one of {', '.join(wider)}")
             return None
-        return self._with({**self.terms.allow, grant: GIVER}, checked.locked)
+        if grant not in self._widened:
+            self._widened[grant] = self._with({**self.terms.allow, grant: GIVER}, checked.locked)
+        return self._widened[grant]
 
     def narrowed(self, grant: str) -> Regranted:
         return self._with({each: giver for each, giver in self.terms.allow.items() if each != grant}, False)

@@ -91,3 +91,14 @@ def test_tmux_and_the_desktop_show_a_request_as_text_and_floods_are_merged(machi
     assert running.can("acompose ask history --why 'there is room still'")
     machine.acompose("allow", "net:*.invalid")
     assert waiting(machine) == ["/#{pid}<b>", "history"] and "planted" not in notices.read_text()
+
+
+def test_an_answer_goes_by_the_files_as_they_are_then(machine, started):
+    data = machine.write("~/data/file", "").parent
+    running = started()
+    answer = ask_and_wait(machine, running, data)
+    machine.run("git", "init", "--quiet", data)
+
+    machine.acompose("allow", data)
+
+    assert "status 0" in answer() and running.can(f"rm {data}/file") and not running.can(f"touch {data}/.git/hooks/x")

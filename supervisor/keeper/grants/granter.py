@@ -5,6 +5,7 @@ an answer to a request does not wait for those imports.
 """
 
 import contextlib
+import gc
 import os
 import shlex
 from functools import partial
@@ -15,7 +16,7 @@ from policies.errors import BadInput, Failure, cause_of
 from policies.sandbox.reach import NOT_THERE, Rule
 from policies.sandbox.terms import is_within
 from policies.world import abbreviate
-from supervisor.base import channel
+from supervisor.base import channel, proof
 from supervisor.base.audit_log import flag_names
 from supervisor.base.invocation import launch_words
 from supervisor.base.live_record import with_changes
@@ -23,27 +24,46 @@ from supervisor.base.messages import Question, Verdict
 from supervisor.base.seat_state import SeatState
 from supervisor.keeper import faults
 from supervisor.keeper.requests import require_same_version
-from supervisor.planner.regranting import GIVER, Regranted, Regranting
-from supervisor.sandbox.bubblewrap import differences, mounts, showing
+from supervisor.planner.regranting import GIVER, ParentLacks, Regranted, Regranting
 from supervisor.sandbox.bubblewrap.differences import View
 from supervisor.sandbox.git_access.provenance import record_writable
+from supervisor.sandbox.bubblewrap.remounting import Remounting
 
 if TYPE_CHECKING:
     from supervisor.base.live_record import Changed, LiveRecord
+    from supervisor.base.proof import Proof
 
 _SERVICE = 0
 
 
 def serve(seat: SeatState, namespace: int | None) -> None:
+    checked: dict[str, tuple[Changed | None, Proof, Regranting]] = {}
+    """The work done for each waiting request. Like a plan, it is used again while all that it read is unchanged."""
+
+    def rules_for(question: Question) -> Regranting:
+        changed, known = question["record"]["changed"], checked.pop(question["word"], None)
+        if known and known[0] == changed and proof.still_true(known[1], seat["env"]):
+            return known[2]
+        return Regranting(with_changes(seat, changed))
+
     def judge(question: Question) -> Verdict:
         require_same_version(seat)
-        granter = _Granter(seat, namespace, question["record"], question["word"])
+        rules, record = rules_for(question), question["record"]
+        for grant in checked.keys() - record["requests"].keys():
+            del checked[grant]
+        granter = _Granter(seat, namespace, record, rules, question["word"])
         try:
-            return {"check": granter.check, "allow": granter.allow, "revoke": granter.revoke}[question["action"]]()
+            if question["action"] == "check":
+                verdict = granter.check()
+                if rules.world.trusted and not rules.launch.parent:  # a parent's grants are in no proof
+                    checked[verdict["grant"]] = record["changed"], rules.world.seal(), rules
+                return verdict
+            return granter.allow() if question["action"] == "allow" else granter.revoke()
         except BadInput as error:  # worded for a launch
             text = cause_of(error).replace("leave it out, or use --allow", "the grant for that is")
             raise Failure(text.removesuffix("; leave it out")) from None
 
+    gc.freeze()
     with contextlib.suppress(EOFError):
         while True:
             work = partial(channel.answer, _SERVICE, partial(judge, channel.receive(_SERVICE)))
@@ -53,11 +73,13 @@ def serve(seat: SeatState, namespace: int | None) -> None:
 
 
 class _Granter:
-    def __init__(self, seat: SeatState, namespace: int | None, record: "LiveRecord", word: str) -> None:
+    def __init__(
+        self, seat: SeatState, namespace: int | None, record: "LiveRecord", rules: Regranting, word: str
+    ) -> None:
         self._seat = with_changes(seat, record["changed"])
         self._namespace = namespace
         self._record = record
-        self._rules = Regranting(self._seat)
+        self._rules = rules
         self._grant = self._rules.canonical(word)
         self._real_path = self._rules.real_path(self._grant)
         self._verdict: Verdict = {
@@ -65,6 +87,7 @@ class _Granter:
             "real_path": self._real_path,
             "is_needless": False,
             "obstacle": "",
+            "needs_launch": False,
             "changed": None,
             "answered": [],
         }
@@ -106,13 +129,17 @@ class _Granter:
         return self._verdict
 
     def _judge(self) -> Regranted | None:
-        wider = self._rules.widened(self._grant)
+        try:
+            wider = self._rules.widened(self._grant)
+        except ParentLacks as error:
+            self._verdict["obstacle"] = str(error)
+            return None
         if wider is None:
             self._verdict["is_needless"] = True
         elif self._real_path and not os.path.exists(self._real_path):
             self._verdict["obstacle"] = "it does not exist; create it first, or name a directory that holds it"
         elif cause := self._why_not_live(wider):
-            self._verdict["obstacle"] = f"{cause}; {self._relaunch()}"
+            self._verdict.update({"obstacle": f"{cause}; {self._relaunch()}", "needs_launch": True})
         return wider
 
     def _why_not_live(self, new: Regranted) -> str | None:
@@ -155,39 +182,13 @@ class _Granter:
             changed["sandbox"] = self._rules.backend.spec(new.reach, bool(self._rules.launch.nested_in))
             changed["protections"] = changed["sandbox"]["protections"]
             if new.reach.rules != self._rules.reach.rules:
-                self._mount(
-                    self._namespace, View(self._rules.reach, spec), View(new.reach, changed["sandbox"]), changed
-                )
+                views = View(self._rules.reach, spec), View(new.reach, changed["sandbox"])
+                remount = Remounting(self._namespace, changed, self._real_path)
+                if self._rules.launch.nested_in:
+                    remount.protect(*views)
+                else:
+                    (remount.widen if self._grant in new.terms.allow else remount.narrow)(*views)
         return changed
-
-    def _mount(self, namespace: int, old: View, new: View, changed: "Changed") -> None:
-        added = differences.added_protections(old.spec, new.spec)
-        locks = mounts.hold_placeholders(added)
-        try:
-            mounts.make_placeholders(added)
-            # A nested seat gets its parent's new mounts by itself. It names its own namespace, so we put none there.
-            if self._rules.launch.nested_in:
-                showing.add(namespace, added, {})
-                return
-            tops = differences.tops_that_differ(old, new, changed["emptied"])
-            for top in tops:
-                self._show(namespace, differences.part_at(top, old, new), changed)
-            elsewhere = [each for each in added if not any(map(Path(each["path"]).is_relative_to, tops))]
-            links = differences.new_links(old, new)
-            changed["made"] = [*changed["made"], *showing.add(namespace, elsewhere, links)]
-        finally:
-            for lock in locks:
-                os.close(lock)
-
-    def _show(self, namespace: int, part: "showing.Part", changed: "Changed") -> None:
-        top, made = part["top"], showing.show(namespace, part)
-        if made is None:
-            if top == self._real_path and os.path.lexists(top):
-                raise Failure(f"{top} was replaced while it was being opened; look at it, and try again")
-            return
-        still_empty = [each for each in changed["emptied"] if not Path(each).is_relative_to(top)]
-        changed["emptied"] = [*still_empty, *(each["path"] for each in part["mounts"] if each["kind"] == "empty")]
-        changed["made"] = [*changed["made"], *made]
 
 
 def _accesses(new: Regranted) -> dict[Path, str]:

@@ -1,7 +1,7 @@
 """Changing what a seat that already runs can see.
 
-A part of its view is built aside, with its pins and hides, and then laid over the old one in a single step. Nothing is
-ever unmounted: that would take the pins and hides off a directory which a process still has open.
+A part of its view is built aside, with its pins and hides, and then laid over the old one in a single step. The old one
+is not unmounted: that would take the pins and hides off a directory which a process still has open.
 """
 
 import errno
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
         """Old mounts that become read-only, for the processes that still stand in them."""
 
 
-_DETACH = 2
+_DETACH, _NO_FOLLOW = 2, 8
 
 
 def show_read_only(namespace: int, path: str) -> None:
@@ -58,8 +58,10 @@ def add(namespace: int, protections: "list[Protection]", links: dict[str, str]) 
             if path.startswith(f"{mounts.SEAT_DIRECTORY}/") and os.path.islink(path):
                 os.unlink(path)
             if target and not os.path.lexists(path):
-                directory = _make_way(path, made)
-                os.symlink(target, os.path.basename(path), dir_fd=directory)
+                try:
+                    os.symlink(target, os.path.basename(path), dir_fd=_make_way(path, made))
+                except OSError:
+                    continue  # its place is read-only; the real path works all the same
                 made.append(path)
         return made
 
@@ -89,7 +91,7 @@ def _remove_place(name: str) -> None:
         try:
             if stat.S_ISDIR(status.st_mode):
                 return os.rmdir(name)
-            kernel.call("umount2", os.fsencode(name), _DETACH | 8)  # 8: follow no link
+            kernel.call("umount2", os.fsencode(name), _DETACH | _NO_FOLLOW)
         except OSError as error:
             if error.errno == errno.EBUSY:
                 kernel.call("umount2", os.fsencode(name), _DETACH)
@@ -150,9 +152,16 @@ def join_with_sources(namespace: int) -> "mounts.Cloner":
 
 def _lay_over(namespace: int, part: "Part") -> list[str] | None:
     aside = _join_from_aside(namespace)
+    top, made, is_there = part["top"], list[str](), os.path.lexists(part["top"])
+    if part["mounts"][0]["kind"] == "empty" and is_there and not os.path.isdir(top):
+        _make_place(_make_way(top, made), os.path.basename(top), top, made, is_directory=False)
+        mounts.protect(part["protections"] or [{"operation": "close", "path": top, "absent": None}])
+        return made
     # A clone goes on sharing mounts with its original, so the keeper's repairs reach both.
     kept = {path: tree for path in part["kept"] if (tree := _clone(path, only_directory=True)) is not None}
     kernel.call("setns", aside, kernel.CLONE_NEWNS)
+    if part["mounts"][0]["kind"] == "empty" and not is_there and not os.path.isdir(top):
+        return None
     if (tree := _build(part, kept)) is None:
         return None
     kernel.call("setns", namespace, kernel.CLONE_NEWNS)
@@ -161,9 +170,8 @@ def _lay_over(namespace: int, part: "Part") -> list[str] | None:
             mounts.make_read_only(path)
         except OSError:
             continue  # a file there is open for writing
-    made: list[str] = []
-    directory, name = _make_way(part["top"], made), os.path.basename(part["top"])
-    _make_place(directory, name, part["top"], made, is_directory=stat.S_ISDIR(os.fstat(tree).st_mode))
+    directory, name = _make_way(top, made), os.path.basename(top)
+    _make_place(directory, name, top, made, is_directory=stat.S_ISDIR(os.fstat(tree).st_mode))
     mounts.attach(tree, name, directory)
     return made
 
@@ -174,9 +182,6 @@ def _build(part: "Part", kept: dict[str, int]) -> int | None:
 
     top, protections = part["top"], [each for each in part["protections"] if not is_kept(each["path"])]
     wanted = [each for each in part["mounts"] if not is_kept(each["path"])]
-    if wanted[0]["kind"] == "empty" and os.path.lexists(top) and not os.path.isdir(top):
-        wanted = [{**wanted[0], "kind": "read"}]
-        protections = protections or [{"operation": "close", "path": top, "absent": None}]
     # On a directory of our own, so that no seat can rename anything on the way to the top meanwhile.
     ground = [first] if (first := f"/{top.split('/')[1]}") not in (top, "/run") else []
     empties = [_empty(path) for path in ground]
