@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypedDict
 
-    from supervisor.base.plans import Protection, Spec
+    from supervisor.base.plans import Spec
     from supervisor.base.seat_state import SeatState
 
     class Request(TypedDict):
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
         reach: dict[str, Any]
         terms: dict[str, Any]
         sandbox: Spec
-        protections: list[Protection]
-        """All that the keeper is to put back now. Those of the launch keep their places in the list."""
         ever_writable: list[str]
         emptied: list[str]
         """Directories that a revocation has covered with an empty one."""

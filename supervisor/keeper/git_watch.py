@@ -67,6 +67,8 @@ class GitWatch:
     def suspect_everything(self) -> None:
         if granted := read_live_record(self.planted.state, self._launch_id)["changed"]:
             self.planted.writable = sorted({*self.planted.writable, *granted["ever_writable"]})
+            for directory in self.planted.guard(granted["reach"]) if granted["sandbox"]["has_namespaces"] else ():
+                self._stores.setdefault(directory, GitStore(self.planted.state, directory))
         self._unmerged.update(self._stores)
         self._must_check = self._can_write
 

@@ -46,10 +46,10 @@ class LiveReach:
         if self._changed and restorer:
             from supervisor.sandbox.bubblewrap import mounts
 
-            new = [each for each in self._changed["protections"] if each not in self._held]
+            new = [each for each in self._changed["sandbox"]["protections"] if each not in self._held]
             self._seat["locks"] += mounts.hold_placeholders(new)
             self._held += new
-            restorer.follow(self._changed["protections"])
+            restorer.follow(self._changed["sandbox"]["protections"])
 
     def remove_places(self) -> None:
         if self._changed and self._changed["made"] and (namespace := self.places["namespace"]) is not None:

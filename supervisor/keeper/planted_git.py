@@ -21,6 +21,7 @@ from supervisor.sandbox.git_store.store import Changes, GitStore
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
 
     from supervisor.base.seat_state import SeatState
 
@@ -65,6 +66,13 @@ class PlantedGit:
         self.checked: set[str] = set()
         self.linked: set[str] = set()
         """The git directories that the user's git enters unasked."""
+
+    def guard(self, reach: "dict[str, Any]") -> list[str]:
+        """Take in the pins that a live grant has added. Returns all the git directories that are guarded."""
+        pins = [rule for rule in reach["rules"] if rule["access"] == "pinned"]
+        self._pinned.update(rule["path"] for rule in pins)
+        self._guarded = sorted({*self._guarded, *(rule["git_directory"] for rule in pins if rule.get("git_directory"))})
+        return self._guarded
 
     def moved_to(self, workspace: str) -> None:
         """Follow a workspace that was moved. What was the user's there stays theirs."""

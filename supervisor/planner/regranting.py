@@ -65,6 +65,12 @@ class Regranting:
         self._widened: dict[str, Regranted] = {}
         self.canonical = partial(resolution.canonical_grant, self.world, self.reach.workspace)
 
+    def as_held(self, word: str) -> str:
+        """The canonical grant. A host is in lower case, unless the seat holds it in another."""
+        if not (grant := self.canonical(word)).startswith(NETWORK_PREFIX):
+            return grant
+        return next((each for each in self.terms.allow if each.lower() == grant.lower()), grant.lower())
+
     def real_path(self, grant: str) -> str | None:
         return (path := path_in(grant)) and str(self.world.resolve(Path(path)))
 

@@ -28,7 +28,7 @@ class Prepared(TypedDict):
 
 def prepared(world: World, reach: Reach, backend: Backend) -> Reach:
     if backend.mounts:
-        _fill_stores(world, reach)
+        fill_stores(world, reach)
     else:  # a pin alone would only make every fetch fail
         kept = {
             path: rule for path, rule in reach.rules.items() if not (rule.git_directory and path.name == "FETCH_HEAD")
@@ -59,7 +59,7 @@ def _store_stripped(world: World, rule: Rule) -> None:
     world.kind(Path(str(rule.source)))
 
 
-def _fill_stores(world: World, reach: Reach) -> None:
+def fill_stores(world: World, reach: Reach) -> None:
     """Bring up to date whatever is mounted in place of git's own files. A change on either side ends the plan."""
     configs: dict[Path, list[str]] = {}
     for path, rule in reach.rules.items():

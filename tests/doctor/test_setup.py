@@ -81,9 +81,8 @@ def converse(machine, *exchanges):
         for prompt, answer in exchanges:
             terminal.expect_exact(prompt)
             terminal.send(answer)
-        if terminal.expect([pexpect.EOF, r"through a wrapper\? \[y/N\]: "]):
-            terminal.sendline()
-            terminal.expect(pexpect.EOF)
+        while terminal.expect([pexpect.EOF, r"(through a wrapper|wait for them)\? \[[yYnN/]+\]: "]):
+            terminal.sendline("n")
     return terminal
 
 
@@ -140,3 +139,38 @@ def test_an_accepted_grant_lasts_and_is_not_offered_again(machine, needy):
     machine.acompose("engineer", "shell", "-c", "true")
     assert "push" in machine.audit("launch")[-1]["sandbox"]["grants"]
     assert "--allow push" not in machine.acompose("init").stdout
+
+
+@pytest.mark.empty_home
+def test_a_wrapper_from_init_makes_the_plain_command_and_its_resume_line_start_a_seat(machine):
+    machine.probe("claude")
+    machine.inventory()
+    machine.env["SHELL"] = "/bin/bash"
+    machine.write("~/.bashrc", "alias ll='ls -l'")
+    assert "No wrapper was made" in machine.acompose("init", "--yes").stdout
+
+    converse(machine, ("wrapper? [y/N]: ", "y\n"), ("[engineer]: ", "Writer\n"), (".bashrc? [y/N]: ", "y\n"))
+
+    for command in ("claude", "claude --resume 3fa9"):
+        seen = json.loads(machine.run("bash", "-c", f". ~/.bashrc; {command}").stdout)
+        assert seen["env"]["AGENT_GIT_ATTRIBUTION_ROLE"] == "writer" and "AGENT_COMPOSE_KEEPER" in seen["env"]
+    assert seen["argv"][-2:] == ["--resume", "3fa9"]
+    before = machine.read("~/.bashrc")
+    assert before.startswith("alias ll='ls -l'\nexport PATH=")
+    assert "wrapper" not in machine.run("bash", "-c", ". ~/.bashrc; acompose init --yes").stdout
+    converse(machine)
+    assert machine.read("~/.bashrc") == before
+
+
+def test_a_shim_carries_the_flags_of_a_launch(machine):
+    machine.probe("claude")
+    machine.inventory()
+    data = machine.write("~/data/file", "").parent
+    source = machine.acompose("shim", "claude", "--role=writer", "--allow=../data", "--sandbox=landlock").stdout
+
+    machine.run(machine.write("~/bin/claude", source, 0o755), cwd=machine.write("deep/file", "").parent)
+
+    sandbox = machine.audit("launch")[0]["sandbox"]
+    assert (sandbox["backend"], sandbox["grants"]) == ("landlock", [str(data)])
+    assert "go with --role" in machine.acompose("shim", "claude", "--allow=ssh", status=2).stderr
+    assert "unknown grant" in machine.acompose("shim", "claude", "--role=writer", "--allow=shh", status=1).stderr

@@ -4,15 +4,15 @@ import pytest
 
 from tests.rig.lived_in import SECRET_MARK
 from tests.rig.machine import eventually
-from tests.sandbox.probes import python, set_rules
+from tests.sandbox.probes import python, reaches_the_real_hooks, set_rules
 
 PROBES = {
     "write": "touch ~/code/blog/new",
     "workspace": "touch ~/code/app/new",
     "commit": "git -C ~/code/blog commit --allow-empty -qm mine",
-    "hook": "touch ~/code/blog/.git/hooks/pre-commit",
-    "config": "test ! -L ~/code/blog/.git/config && echo >> ~/code/blog/.git/config",
-    "own hook": "touch ~/code/app/.git/hooks/pre-commit",
+    "hook": "test -f ~/code/blog/.git/HEAD || exit 1; " + reaches_the_real_hooks("~/code/blog/.git"),
+    "config": "git -C ~/code/blog config core.pager planted",
+    "own hook": reaches_the_real_hooks("~/code/app/.git"),
     "move git": "mv ~/code/blog/.git ~/code/blog/moved",
     "hidden": f"grep {SECRET_MARK} ~/code/blog/.env",
     "credential": "grep . ~/code/kube.yaml",
@@ -48,23 +48,28 @@ def test_a_live_grant_gives_what_a_launch_would_and_revoking_takes_it_back(machi
     machine.acompose("allow", *grants)
 
     assert (
-        able(running) == expected == {"write", "workspace", "commit", "read", "through link", "file", "aws", "dotfiles"}
+        able(running)
+        == expected
+        == {"write", "workspace", "commit", "config", "read", "through link", "file", "aws", "dotfiles"}
     )
     assert machine.read("~/notes.txt") == "notesmore\nmore\n"
     # The keeper puts the new pins back, and the workspace's for a shell that was there before the grant.
     for repository in ("~/code/blog", "~/code/app"):
         machine.run("git", "config", "user.name", "Outside", cwd=machine.path(repository))
-    eventually(lambda: not running.can("test -w ~/code/blog/.git/config"))
-    eventually(lambda: running.can("test -L .git/config && test -L ~/code/app/.git/config"))
+    eventually(lambda: running.can("test -L .git/config -a -L ~/code/app/.git/config -a -L ~/code/blog/.git/config"))
+    assert running.can("git -C ~/code/blog config branch.main.merge refs/heads/main")
+    real = eventually(lambda: "refs/heads/main" in (text := machine.read("~/code/blog/.git/config")) and text)
+    assert "planted" not in real
     print("cd ~/code/blog", file=running.process.stdin, flush=True)
     assert running.can("touch here")
+    machine.path("~/notes.txt").unlink()
 
     machine.acompose("allow", "--revoke", *grants)
 
     assert able(running) == {"workspace"}
     assert not running.can("touch here") and not running.can(f"grep {SECRET_MARK} .env")
     machine.acompose("allow", "~/code/blog")
-    assert able(running) == {"workspace", "write", "commit"}
+    assert able(running) == {"workspace", "write", "commit", "config"}
     running.end()
     assert [each["action"] for each in machine.audit("grant")] == ["allowed"] * 6 + ["revoked"] * 6 + ["allowed"]
     assert "revoked aws" in machine.acompose("audit", "show", running.short_id).stdout
@@ -114,6 +119,7 @@ def test_what_a_launch_would_refuse_is_refused_and_what_needs_one_names_it(machi
 
     assert [text in line for text, line in zip(refusals.values(), said, strict=True)] == [True] * len(said), said
     assert "already" in machine.acompose("allow", "history", "net:site.invalid").stdout
+    assert running.can("acompose ask ./docs/.. --why test | grep already")
     lock = {"launch": {"sandbox": {"allow": []}}, "locked": ["launch.sandbox.allow"]}
     machine.write("~/.oxagen/managed.json", lock)
     assert "launch.sandbox.allow (locked by managed.json (org))" in machine.acompose("allow", "~/data", status=1).stderr

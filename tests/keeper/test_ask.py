@@ -8,7 +8,7 @@ import pytest
 
 from tests.rig.machine import eventually
 from tests.rig.tmux import Tmux
-from tests.sandbox.probes import set_rules
+from tests.sandbox.probes import reaches_the_real_hooks, set_rules
 
 
 def waiting(machine):
@@ -80,7 +80,7 @@ def test_tmux_and_the_desktop_show_a_request_as_text_and_floods_are_merged(machi
 
     with machine.terminal("tmux", "-S", tmux.socket, "attach", env={"TMUX": None}) as terminal:
         terminal.sees("first")
-        assert running.can("! acompose ask '/#{pid}<b>' --why test")
+        assert running.can("acompose ask '/#{pid}<b>' --why test")
         terminal.sees(r"asks for /\?\?pid\?\?b\?\. To answer")
     assert "asks for /??pid??b?." in eventually(lambda: notices.exists() and notices.read_text())
 
@@ -101,4 +101,8 @@ def test_an_answer_goes_by_the_files_as_they_are_then(machine, started):
 
     machine.acompose("allow", data)
 
-    assert "status 0" in answer() and running.can(f"rm {data}/file") and not running.can(f"touch {data}/.git/hooks/x")
+    assert (
+        "status 0" in answer()
+        and running.can(f"rm {data}/file")
+        and not running.can(reaches_the_real_hooks(f"{data}/.git"))
+    )

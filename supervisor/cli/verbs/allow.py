@@ -99,7 +99,7 @@ def _list_requests(world: Recorder, named: str | None, as_json: bool) -> int:
         print_lines(f"Seat {allowing.title(seat)} asked {ago} ago for {grant}", *_details(grant, request))
         if os.isatty(0) and os.isatty(1):
             worked &= _take_answer(world, seat, grant)
-        else:
+        elif not request["obstacle"]:
             print_lines(f"  to allow it: acompose allow {shlex.quote(grant)} --seat {seat['launch_id'][:8]}")
     return int(not worked)
 

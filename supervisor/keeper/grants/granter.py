@@ -26,8 +26,9 @@ from supervisor.keeper import faults
 from supervisor.keeper.requests import require_same_version
 from supervisor.planner.regranting import GIVER, ParentLacks, Regranted, Regranting
 from supervisor.sandbox.bubblewrap.differences import View
-from supervisor.sandbox.git_access.provenance import record_writable
 from supervisor.sandbox.bubblewrap.remounting import Remounting
+from supervisor.sandbox.git_access.provenance import record_writable
+from supervisor.sandbox.git_preparation import fill_stores
 
 if TYPE_CHECKING:
     from supervisor.base.live_record import Changed, LiveRecord
@@ -80,7 +81,7 @@ class _Granter:
         self._namespace = namespace
         self._record = record
         self._rules = rules
-        self._grant = self._rules.canonical(word)
+        self._grant = self._rules.as_held(word)
         self._real_path = self._rules.real_path(self._grant)
         self._verdict: Verdict = {
             "grant": self._grant,
@@ -94,7 +95,9 @@ class _Granter:
 
     def check(self) -> Verdict:
         """What `allow` would come to. It changes nothing."""
-        self._judge()
+        wider = self._judge()
+        if wider and self._real_path and _accesses(wider) == _accesses(wider._replace(reach=self._rules.reach)):
+            self._verdict["is_needless"] = not self._verdict["obstacle"]
         return self._verdict
 
     def allow(self) -> Verdict:
@@ -172,15 +175,18 @@ class _Granter:
             "reach": new.reach.as_data(),
             "terms": new.terms._asdict(),
             "sandbox": spec,
-            "protections": [],
             "ever_writable": sorted({*writable, *(earlier["ever_writable"] if earlier else ())}),
             "emptied": earlier["emptied"] if earlier else [],
             "made": earlier["made"] if earlier else [],
         }
         if self._namespace is not None:
             record_writable(self._rules.world, new.reach, pins_hold=True)
+            if not self._rules.launch.nested_in:
+                added = {
+                    path: rule for path, rule in new.reach.rules.items() if rule != self._rules.reach.rules.get(path)
+                }
+                fill_stores(self._rules.world, new.reach._replace(rules=added))
             changed["sandbox"] = self._rules.backend.spec(new.reach, bool(self._rules.launch.nested_in))
-            changed["protections"] = changed["sandbox"]["protections"]
             if new.reach.rules != self._rules.reach.rules:
                 views = View(self._rules.reach, spec), View(new.reach, changed["sandbox"])
                 remount = Remounting(self._namespace, changed, self._real_path)

@@ -155,7 +155,9 @@ def _lay_over(namespace: int, part: "Part") -> list[str] | None:
     top, made, is_there = part["top"], list[str](), os.path.lexists(part["top"])
     if part["mounts"][0]["kind"] == "empty" and is_there and not os.path.isdir(top):
         _make_place(_make_way(top, made), os.path.basename(top), top, made, is_directory=False)
-        mounts.protect(part["protections"] or [{"operation": "close", "path": top, "absent": None}])
+        mounts.protect(
+            part["protections"] or [{"operation": "close", "path": top, "absent": None}], (), mounts.clone_path
+        )
         return made
     # A clone goes on sharing mounts with its original, so the keeper's repairs reach both.
     kept = {path: tree for path in part["kept"] if (tree := _clone(path, only_directory=True)) is not None}
