@@ -68,6 +68,8 @@ _IN_A_NEW_ONE = {
 }
 _REF = r"(?:/\w[\w-]*(?:\.(?!lock\b)[\w-]+)*)+"
 _REFSPEC = rf"\+?refs(?:{_REF}/\*:refs/remotes{_REF}/\*|{_REF}:refs/remotes{_REF})"
+# Each is compared with every other, and the keeper must not be held up.
+_MAX_REMOTES = 50
 _NAMING_A_REMOTE = (b"url", b"pushurl", b"remote", b"pushremote", b"pushdefault")
 _URL = r"(?:https://|ssh://(?:\w[\w.-]*@)?)(\w[\w.-]*(?::\d+)?)/(.+?)|(?:\w[\w.-]*@)?(\w[\w.-]*):(?![:/])(.+?)"
 _NETWORK_URL = r"(?:https?|ssh|git)://\w\S*|(?:\w[\w.-]*@)?\w[\w.-]*:(?!:|//)\S+"
@@ -124,8 +126,11 @@ def harmless_changes(current: Settings, changes: Settings, is_checkout: "Callabl
     """
     after = {key: values for key, values in (current | changes).items() if values}
     known = _repositories(urls_in(current))
-    waiting_remotes = {key[1] for key in changes if key[0] == b"remote" and not _keeps_its_urls(key, current, after)}
-    stay = {key: values for key, values in current.items() if key[:2] in [(b"remote", r) for r in waiting_remotes]}
+    touched = {key[1] for key in changes if key[0] == b"remote"}
+    waiting_remotes = {
+        name for name in touched if len(touched) > _MAX_REMOTES or not _keeps_its_urls(name, current, after)
+    }
+    stay = {key: values for key, values in current.items() if key[0] == b"remote" and key[1] in waiting_remotes}
     passing = {key: values for key, values in after.items() if key[0] != b"remote" or key[1] not in waiting_remotes}
     remotes = {key[1] for key in stay | passing if (key[0], key[2]) == (b"remote", b"url")}
 
@@ -156,18 +161,18 @@ def harmless_changes(current: Settings, changes: Settings, is_checkout: "Callabl
     return {key: values for key, values in changes.items() if _is_whole(key) and is_harmless(key, values)}
 
 
-def _keeps_its_urls(key: Key, current: Settings, after: Settings) -> bool:
+def _keeps_its_urls(name: bytes, current: Settings, after: Settings) -> bool:
     """Whether the remote is as it was, but for spelling, or has only gained or lost a second name."""
 
     def places(settings: Settings, remote: bytes) -> list[set[bytes | None]]:
-        return [_repositories(settings.get(Key(b"remote", remote, name), [])) for name in (b"url", b"pushurl")]
+        return [_repositories(settings.get(Key(b"remote", remote, each), [])) for each in (b"url", b"pushurl")]
 
-    old, new = places(current, key[1]), places(after, key[1])
+    old, new = places(current, name), places(after, name)
     if any(old) and any(new):
         return old == new
     other_side = after if any(old) else current
-    others = [places(other_side, each[1]) for each in other_side if each[0] == b"remote"]
-    return not key[1] or (old if any(old) else new) in others
+    others = [places(other_side, other) for other in {key[1] for key in other_side if key[0] == b"remote"}]
+    return not name or (old if any(old) else new) in others
 
 
 def _is_whole(key: Key) -> bool:

@@ -13,7 +13,7 @@ from policies.world import World, repository_root
 from supervisor.base.system import digest
 from supervisor.config.trust import TrustRequest
 from supervisor.sandbox.git_store.files import Hook
-from supervisor.sandbox.git_store.logins import without_logins
+from supervisor.sandbox.git_store.logins import name_of, without_logins
 from supervisor.sandbox.git_store.store import Changes, GitStore, stores_in
 
 
@@ -56,7 +56,7 @@ def _setting_lines(changes: Changes) -> Iterator[str]:
     for name, settings in changes.settings.items():
         for key, values in settings.items():
             shown = settings_in(without_logins(edited(b"", {key: values})))
-            label = f"{name}: {next(iter(shown), key)}"
+            label = f"{name}: {name_of(key)}"
             if not values:
                 yield f"{label} is removed"
             for value in (value for each in shown.values() for value in each):

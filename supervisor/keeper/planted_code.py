@@ -33,7 +33,7 @@ def search(planted: PlantedGit, project_settings: list[str], began_ns: int) -> t
         except (OSError, Failure):
             is_whole = False
         for path in [f"{directory}/{name}" for name, is_directory in names.items() if not is_directory]:
-            if not changed_since(path, began_ns) or _is_judged(planted, path):
+            if not changed_since(path, began_ns) or _is_judged(planted, path) or planted.is_as_before(path):
                 continue
             if (
                 why_it_runs_later(path.removeprefix(f"{workspace}/"), harness_settings=settings)

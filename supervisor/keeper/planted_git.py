@@ -98,6 +98,12 @@ class PlantedGit:
             places += [checkout, *directories, *(f"{each}/{name}" for each in directories for name in _WATCHED)]
         return places
 
+    def is_as_before(self, path: str) -> bool:
+        """Whether it is one of the project's own hooks, written again with the same content."""
+        folder, _, name = path.rpartition("/")
+        former = self._before.get(folder, ({}, {}))[1].get(name)
+        return former is not None and former[1] == read_config(path)
+
     def check_pointer(self, pointer: str, target: str | None) -> None:
         """A seat's home and temporary files lie in our state, where it can have left a repository."""
         if target and _is_within(target, [self.state]) and self._is_open(pointer):

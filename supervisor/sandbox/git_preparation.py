@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
+from policies.formats.git_layout import git_directories_of
 from policies.sandbox.reach import Reach, Rule
 from policies.world import World
 from supervisor.base.seats_remotes import folder_in
@@ -112,13 +113,23 @@ def _note_unpinned(world: World, reach: Reach, holds_pins: bool) -> str | None:
             world.modified(directory / name)
         if configs or hooks:
             found[str(directory)] = configs, {name: hook for name, hook in hooks.items() if ".sample" not in name}
+    for folder in _projects_hooks(world, reach):
+        found[str(folder)] = {}, read_hooks(str(folder))
     if not found:
         return None
     data = marshal.dumps(found, 2)  # later versions write the same value in several ways
-    os.makedirs(folder := folder_in(os.path.realpath(world.state)), 0o700, exist_ok=True)
-    put(path := f"{folder}/{digest(data)}.before", (0o600, data))
+    os.makedirs(notes := folder_in(os.path.realpath(world.state)), 0o700, exist_ok=True)
+    put(path := f"{notes}/{digest(data)}.before", (0o600, data))
     world.kind(Path(path))
     return path
+
+
+def _projects_hooks(world: World, reach: Reach) -> Iterator[Path]:
+    """husky writes its hooks again at every install, which is no news if they are the same."""
+    config = git_settings.of_repository(world, git_directories_of(world, reach.workspace)[1] / "config")
+    for value in git_settings.values(config, "core.hookspath")[-1:]:
+        if reach.workspace in (folder := git_settings.path_of(world, value, reach.workspace)).parents:
+            yield folder
 
 
 def _git_directories(world: World, reach: Reach) -> Iterator[Path]:

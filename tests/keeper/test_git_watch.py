@@ -252,11 +252,12 @@ def test_a_seat_finds_no_login_of_the_repositorys(machine, with_logins, role):
 
 def test_a_seats_changes_lose_no_login_and_a_grant_shows_them(machine, shell, with_logins):
     script = """git remote rename origin up; git config --add http.extraHeader 'X-Team: a'; git fetch -q . HEAD
-        git -C lib remote set-url origin git@git.invalid:app"""
-    run_seat(machine, script)
+        git -C lib remote set-url origin git@git.invalid:app
+        git config url.https://seat:another2secret@other.invalid/.insteadOf other:"""
+    assert "2secret" not in str(run_seat(machine, script)[1])
     assert shell("git remote get-url up; git -C lib remote get-url origin").split() == [URL, URL]
 
-    assert PASSWORD not in machine.acompose("trust", "--yes").stdout
+    assert "2secret" not in machine.acompose("trust", "--yes").stdout
 
     asking = "git remote get-url up; git config --get-all http.extraHeader | sort; git config github.token"
     whole = [URL, f"Authorization: Bearer {PASSWORD}", "X-Team: a", PASSWORD]

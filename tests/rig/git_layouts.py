@@ -102,6 +102,7 @@ def git_outside_unchanged(machine, name, *flags):
         yield terminal, top
         _assert_same(before, answers(machine, top, layout.places), "during the seat")
         machine.run("cp", "-r", top, late)
+        assert not list(late.rglob("config.worktree"))
         terminal.sendline("exit")
         terminal.read()
     machine.ended()

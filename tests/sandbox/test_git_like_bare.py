@@ -91,6 +91,9 @@ def test_hooks_that_a_setting_names_hold_as_huskys_do(machine, shell):
     shell("git config --unset gc.auto")
     trust()
 
+    seat(machine, "cp .husky/_/pre-commit same; cp same .husky/_/pre-commit; cp same .husky/_/pre-push")
+    assert machine.ended()["changed"] == [str(machine.path(".husky/_/pre-push"))]
+
 
 def test_an_identity_tracking_and_a_remotes_new_name_and_spelling_reach_the_real_config(machine, shell):
     shell("git remote add origin https://git.invalid/team/app.git; git update-ref refs/remotes/origin/main HEAD")

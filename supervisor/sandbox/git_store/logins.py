@@ -13,6 +13,11 @@ def without_url_logins(text: bytes) -> bytes:
     return encode(secrets.without_logins(decode(text)))
 
 
+def name_of(key: Key) -> str:
+    """A subsection can be a URL with a login."""
+    return secrets.without_logins(str(key))
+
+
 def _is_secret(key: Key, value: bytes | None) -> bool:
     """Whether a value is one even without the logins in its URLs."""
     name, text = decode(key.spelt), secrets.without_logins(decode(value or b""))
@@ -34,14 +39,16 @@ def _ends_in_a_secret_comment(line: bytes) -> bool:
 
 def without_logins(config: bytes) -> bytes:
     """The config less each setting or comment that is a secret, and less the login in each URL."""
-    for each in reversed(parse_config(config)):
+    parts, done = [], 0
+    for each in parse_config(config):
         key, text = key_of(config, each), config[each.start : each.end]
         if each.key not in (b"", HEADER) and _is_secret(key, each.value):
             text = b""
         elif each.key != HEADER and _ends_in_a_secret_comment(text):
             text = lines_for(key, [each.value]).rstrip(b"\n") if each.key else b""
-        config = config[: each.start] + text + config[each.end :]
-    return without_url_logins(config)
+        parts += [config[done : each.start], text]
+        done = each.end
+    return without_url_logins(b"".join(parts) + config[done:])
 
 
 def stripped(file_name: str, text: bytes) -> bytes:

@@ -14,6 +14,7 @@ from supervisor.sandbox.git_store import worktree_guard
 from supervisor.sandbox.git_store.configs import Config, new_merged
 from supervisor.sandbox.git_store.files import SETTINGS, Hook, put, read_config, read_hooks
 from supervisor.sandbox.git_store.linked import names_in
+from supervisor.sandbox.git_store.logins import name_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Changes:
 
     def names(self, directory: str) -> list[str]:
         """A few words for each, with no value, since one may be a secret."""
-        settings = [f"{directory}/{name}: {key}" for name, each in self.settings.items() for key in each]
+        settings = [f"{directory}/{name}: {name_of(key)}" for name, each in self.settings.items() for key in each]
         return [*settings, *(f"{directory}/hooks/{name}" for name in self.hooks)]
 
 
@@ -169,7 +170,7 @@ class GitStore:
         """Those that seats have changed."""
         marks, found = self._merged["hooks"], read_hooks(self.seats)
         found = {name: hook for name, hook in found.items() if hook != worktree_guard.HOOK}
-        names = sorted(name for name in {*marks, *found} if not name.endswith(".sample"))
+        names = sorted(name for name in {*marks, *found} if not name.endswith((".sample", ".pyc")))
         return {name: found.get(name) for name in names if _mark(found.get(name)) != marks.get(name)}
 
     def _merge_hooks(self) -> None:
