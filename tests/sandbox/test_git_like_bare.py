@@ -55,7 +55,7 @@ def test_large_files_are_uploaded_and_the_users_git_gets_the_hooks(machine, shel
     shell("git lfs install --skip-repo; git init -q --bare remote.git; echo remote.git >> .git/info/exclude")
     shell('git remote add origin "file://$PWD/remote.git"')
     script = """git lfs track '*.bin'; echo large > a.bin; git add .; git commit -qm Large
-        git push -qu origin main 2>/dev/null"""
+        git push -qu origin main >/dev/null 2>&1"""  # its progress shows only now and then
 
     changed = same_as_bare(machine, script, ignore=["**/lfs/tmp"]).changed
 
