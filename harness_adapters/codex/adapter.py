@@ -34,6 +34,7 @@ class Codex(CodexDeclaration, Adapter):
         },
     )
     history = (".codex/sessions/*", ".codex/archived_sessions/*")
+    mount_points = (".git", ".agents", ".codex", ".aws")
     resume_words = ("resume", "--last")
     upkeep = (
         *("--help", "-h", "--version", "-V"),

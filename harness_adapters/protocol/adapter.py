@@ -79,6 +79,8 @@ class Adapter(Declaration):
     """Its `ConversationStore` needs mounts or `Setup.links_to_store`. Other seats use the real store."""
     upkeep: tuple[str, ...] = ()
     """First arguments that start no session, such as `--version` and `login`. A wrapper passes them through."""
+    mount_points: tuple[str, ...] = ()
+    """Names that its own sandbox must find or make in each directory that it takes to be writable."""
     resume_words: tuple[str, ...] = ()
     """The arguments that take up the last conversation."""
 

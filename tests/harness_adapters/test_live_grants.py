@@ -48,15 +48,21 @@ def test_the_conversation_and_its_dev_server_go_on_after_a_grant(machine, instal
     assert "is open now" in heard and len(machine.audit("launch")) == 1
 
 
-def test_a_seat_can_ask_from_inside_codexs_sandbox_with_no_network_and_write_what_a_launch_granted(
-    machine, install, model
-):
+def test_inside_codexs_own_sandbox_a_seat_can_ask_and_goes_on_after_a_revocation(machine, install, model):
     install("codex")
     machine.inventory()
     codex.configure(machine, model)
-    data = machine.write("~/data/old", "").parent
-    model.script.append(codex.shell_call(f"{ACOMPOSE} ask history --why test && touch ~/data/new"))
+    data, added = (machine.write(f"~/{name}/old", "").parent for name in ("data", "added"))
+    asking = codex.shell_call(f"touch ~/data/new; {ACOMPOSE} ask history --why test --wait")
+    asking.arguments["yield_time_ms"] = 30_000
+    model.script += [asking, codex.shell_call("touch ~/added/new ran")]
 
-    machine.acompose("--allow", data, "engineer", "codex", *codex.headless("Go."))
+    with machine.terminal(
+        "acompose", "--no-pause", "--allow", data, "engineer", "codex", "--add-dir", added, "exec", "Go."
+    ) as terminal:
+        eventually(lambda: terminal.drain() or machine.audit("grant"), 90)
+        machine.acompose("allow", "--revoke", added)
+        machine.acompose("allow", "--decline", "history")
+        terminal.sees("MOCK-OK")
 
-    assert (data / "new").exists() and [each["action"] for each in machine.audit("grant")] == ["asked"]
+    assert (data / "new").exists() and machine.path("ran").exists() and not (added / "new").exists()

@@ -41,6 +41,14 @@ class Terminal(pexpect.spawn):
         self._emulator.feed(NO_TEXT.sub("", news))
         return "\n".join(row.rstrip() for row in self._screen.display)
 
+    def close(self, force=True):
+        """pexpect waits a tenth of a second after SIGKILL, which a large program on a busy machine outlasts."""
+        try:
+            super().close(force)
+        except pexpect.ExceptionPexpect:
+            self.ptyproc.wait()
+            super().close(force)
+
     def drain(self):
         """Take what the program has printed, so that it does not block while a test waits for something else."""
         with contextlib.suppress(pexpect.TIMEOUT):

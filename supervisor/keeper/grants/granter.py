@@ -189,7 +189,8 @@ class _Granter:
             changed["sandbox"] = self._rules.backend.spec(new.reach, bool(self._rules.launch.nested_in))
             if new.reach.rules != self._rules.reach.rules:
                 views = View(self._rules.reach, spec), View(new.reach, changed["sandbox"])
-                remount = Remounting(self._namespace, changed, self._real_path)
+                adapter = self._rules.launch.adapter
+                remount = Remounting(self._namespace, changed, self._real_path, adapter.mount_points if adapter else ())
                 if self._rules.launch.nested_in:
                     remount.protect(*views)
                 else:

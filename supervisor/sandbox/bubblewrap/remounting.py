@@ -16,8 +16,12 @@ if TYPE_CHECKING:
 
 
 class Remounting:
-    def __init__(self, namespace: int, changed: "Changed", named: str | None) -> None:
-        """It notes in `changed` what it makes. `named` is the real path that the user's word means, if any."""
+    def __init__(self, namespace: int, changed: "Changed", named: str | None, mount_points: tuple[str, ...]) -> None:
+        """It notes in `changed` what it makes. `named` is the real path that the user's word means, if any.
+
+        If that is emptied it gets the `mount_points`, without which a harness's own sandbox could not start.
+        """
+        self._mount_points = mount_points
         self._namespace = namespace
         self._changed = changed
         self._named = named
@@ -58,6 +62,10 @@ class Remounting:
 
     def _show(self, top: Path, old: View, new: View) -> bool:
         part = differences.part_at(top, old, new)
+        if str(top) == self._named and part["mounts"][0]["kind"] == "empty":
+            taken = {each["path"] for each in part["mounts"]}
+            places = [path for name in self._mount_points if (path := f"{top}/{name}") not in taken]
+            part["mounts"] += [{"kind": "empty", "path": path, "source": ""} for path in places]
         if (made := showing.show(self._namespace, part)) is None:
             return False
         still_empty = [each for each in self._changed["emptied"] if not Path(each).is_relative_to(top)]
