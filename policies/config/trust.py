@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.config.layers import FILE_NAMES, Document, Layer, Scope
 from policies.config.resolver import DENIALS, resolve
+from policies.errors import BadInput
 from policies.formats.documents import validate
 from policies.sandbox import domains
 from policies.sandbox.domains import with_ports
@@ -133,11 +135,11 @@ def _narrow_secrets(
     for key in keys:
         hosts = with_ports(own.get(key, ()))
         for layer, state in checkout.items():
-            said = with_ports(state.last.values.get(key, ()))
+            said = _checkouts_hosts(state.last.values.get(key, ()))
             if not all(domains.allowed(hosts, *domains.split(entry)) for entry in said):
                 notices.append(f"{layer.label} cannot add a host to launch.{key}; set that with --scope user")
             if key in state.floor.values and key not in lockers:
-                hosts = domains.common(hosts, with_ports(state.floor.values[key])) or ()
+                hosts = domains.common(hosts, _checkouts_hosts(state.floor.values[key])) or ()
         values[key] = list(hosts)
         if key not in own:
             del values[key]
@@ -145,6 +147,15 @@ def _narrow_secrets(
         elif key in locks:
             locks.setdefault(_SECRETS.rstrip("."), locks[key])
     return notices
+
+
+def _checkouts_hosts(entries: Sequence[str]) -> tuple[str, ...]:
+    """A mistyped one matches nothing. It is remembered after the file is mended, so it must not stop launches."""
+    found: tuple[str, ...] = ()
+    for entry in entries:
+        with suppress(BadInput):
+            found += with_ports([entry])
+    return found
 
 
 def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:

@@ -2,7 +2,6 @@
 
 import base64
 import binascii
-import configparser
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -123,6 +122,8 @@ def in_tables(table: object, hosts: tuple[str, ...], named: Mapping[str, tuple[s
 
 
 def ini_tables(text: str) -> dict[str, Any]:
+    import configparser
+
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read_string(text)

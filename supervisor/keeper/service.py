@@ -90,7 +90,7 @@ class Service:
         self, ports: list[int], seat_socket: int | None, control_socket: int | None, gateway: tuple[int, str] | None
     ) -> None:
         async with trio.open_nursery() as nursery:
-            tokens = LateTokens(self._seat, self._places["directory"], partial(self._serve_proxy, nursery))
+            tokens = LateTokens(self._seat, self._places["directory"], self._proxy, partial(self._listen, nursery))
             with contextlib.suppress(Failure):  # it has work only in a service that was started again
                 await tokens.prepare(self._holdings.reach)
             for port in ports:
@@ -111,8 +111,8 @@ class Service:
             await self._gateway.close()
             os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
 
-    def _serve_proxy(self, nursery: trio.Nursery, listener: int) -> None:
-        nursery.start_soon(self._accept, listener, self._connections, self._proxy.serve, nursery)
+    def _listen(self, nursery: trio.Nursery, listener: int, handler: Handler) -> None:
+        nursery.start_soon(self._accept, listener, self._connections, handler, nursery)
 
     def _ports(self, ports: list[int], nursery: trio.Nursery) -> Ports | None:
         if self._holdings.reach.get("network") is None or (namespace := self._places["namespace"]) is None:

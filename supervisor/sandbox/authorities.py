@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from policies.sandbox.tools import TOOLS
 from policies.world import expand
 from supervisor.base.stand_ins import NODE_TRUST, OVERRULING, TRUST_VARIABLES
 from supervisor.sandbox.tool_settings import ToolSettings
@@ -40,5 +39,5 @@ def overruling_variables(settings: ToolSettings) -> tuple[str, ...]:
 
 
 def _named_by(settings: ToolSettings, tool: str) -> Iterator[str]:
-    for _, text in settings.files(TOOLS[tool]):
+    for text in settings.texts_of(tool):
         yield from map(str.strip, re.findall(_SETTING, text))

@@ -36,7 +36,12 @@ _MIRRORS = {
     "@maven": (("MVNW_REPOURL",), ("maven",), ""),
     "@github": ((), (), ""),
 }
-_SYSTEM_FILES = {"pip": ["/etc/pip.conf", "/etc/xdg/pip/pip.conf"], "uv": ["/etc/uv/uv.toml"]}
+_SYSTEM_FILES = {
+    "npm": ["/etc/npmrc", "/usr/local/etc/npmrc"],
+    "pip": ["/etc/pip.conf", "/etc/xdg/pip/pip.conf"],
+    "uv": ["/etc/uv/uv.toml"],
+    "git": ["/etc/gitconfig"],
+}
 
 
 class ToolSettings:
@@ -51,6 +56,13 @@ class ToolSettings:
         for path in dict.fromkeys(ToolPlaces(self.world, tool).of(tool.settings if listed is None else listed)):
             if self.world.kind(path) == "file" and self.is_users(path):
                 yield path, settings_text(self.world, self._real.of(path))
+
+    def texts_of(self, tool: str) -> list[str]:
+        """A tool's settings, the machine's included. npm keeps those beside the Node that runs it."""
+        listed = [*TOOLS[tool].settings, *_SYSTEM_FILES.get(tool, ())]
+        if tool == "npm" and (node := self.world.program("node")):
+            listed.append(f"{self._real.of(node).parent.parent}/etc/npmrc")
+        return [text for _, text in self.files(TOOLS[tool], listed)]
 
     def is_users(self, path: Path) -> bool:
         """Whether no seat here can have written it, or the links that lead to it."""
@@ -72,7 +84,7 @@ class ToolSettings:
             ]
         values = [self.world.variable(name) or "" for name in variables]
         for tool in tools:
-            for _, text in self.files(TOOLS[tool], [*TOOLS[tool].settings, *_SYSTEM_FILES.get(tool, ())]):
+            for text in self.texts_of(tool):
                 values += _values_of(keys, text) if keys else _maven_urls(text)
         return list(dict.fromkeys(url for value in values for url in logins.urls_in(value)))
 

@@ -63,7 +63,7 @@ def test_only_listed_places_are_reached_and_denials_are_explained_and_audited(ma
         "forwarded": f"{DIRECT} {good} | grep hello",
     }
     closed = {"other port": f"{VIA_PROXY} {bad}", "other tunnel": f"{VIA_PROXY} -p {bad}", "direct": f"{DIRECT} {bad}"}
-    explained = {"explained": f"{VIA_PROXY} --no-fail {bad} | grep -e '--allow net:localhost'"}
+    explained = {"explained": f"{VIA_PROXY} --no-fail {bad} | grep 'acompose allow net:localhost'"}
     explained["no other interface"] = "test $(grep -c -v -e '^ *lo:' -e '|' /proc/net/route) = 1"
 
     assert succeeding(machine, opened | closed | explained) == opened.keys() | explained.keys()

@@ -255,12 +255,16 @@ def test_a_running_seat_is_given_a_login_and_loses_it(machine, install, host, us
     use = told.rpartition(": ")[2].strip()
     assert running.can(f"acompose ask gh --why again | grep -F {shlex.quote(use)}")
     assert running.can(f"{use} {gh} user | grep octocat")
+    assert running.can(f"{gh} user | grep octocat") == (mode != "landlock")
     assert running.can(f"{use} {SEARCH}")
     assert running.can(f"( {use} {gh} endless; touch ended ) &")
     assert waiting.wait(30)
     machine.acompose("allow", "--revoke", "gh")
     eventually(machine.path("ended").exists)
     assert running.can(f"{use} {gh} user 2>&1 | grep 'gh stays closed: the user revoked it'")
+    assert not running.can(f"{gh} user")
+    running.end()
+    assert not list(machine.state.glob("layers/**/gh"))
 
 
 def test_a_denied_host_files_a_request_and_revoking_it_ends_its_connections(machine, hosts, started):

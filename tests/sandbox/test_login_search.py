@@ -8,6 +8,7 @@ import pytest
 from policies.errors import BadInput
 from policies.sandbox.reach import EVERYTHING_ELSE
 from supervisor.config.limit_checks import limit_mistakes
+from supervisor.sandbox.authorities import authority_files, overruling_variables
 from supervisor.sandbox.login_search import LoginSearch
 from supervisor.sandbox.resolution import terms_for
 from supervisor.sandbox.tool_settings import ToolSettings
@@ -95,6 +96,18 @@ def test_a_variable_with_a_url_keeps_all_but_its_password(tmp_path):
     assert (value, search.urls) == (f"{SECRET}/", {"PIP_INDEX_URL": f"https://me:{stand_in}@p.test/simple"})
 
 
+def test_an_authority_in_npms_global_settings_is_kept_and_that_setting_is_overruled(tmp_path):
+    (tmp_path / "node/bin").mkdir(parents=True)
+    (tmp_path / "node/bin/node").touch(0o755)
+    (tmp_path / "node/etc").mkdir()
+    (tmp_path / "node/etc/npmrc").write_text("cafile = /opt/company.pem\n")
+    world = Recorder({"HOME": str(tmp_path), "PATH": f"{tmp_path}/node/bin"}, Path("/"))
+    settings = ToolSettings(world, tmp_path / "project", lambda _: EVERYTHING_ELSE)
+
+    assert Path("/opt/company.pem") in authority_files(settings)
+    assert overruling_variables(settings) == ("npm_config_cafile",)
+
+
 def test_a_file_in_the_workspace_names_no_host(tmp_path):
     planted = {"project/npmrc": "//evil.test/:_authToken=${NPM_TOKEN}\n"}
     (tmp_path / ".npmrc").symlink_to("project/npmrc")
@@ -118,7 +131,10 @@ def secrets(**hosts):
 
 @pytest.mark.parametrize("trusted", [[], ["workspace"]])
 def test_a_checkout_takes_hosts_away_and_adds_none(trusted):
-    files = {"user": secrets(KEY=["a.test", "b.test"]), "workspace": secrets(KEY=["a.test", "c.test"], NEW=["c.test"])}
+    files = {
+        "user": secrets(KEY=["a.test", "b.test"]),
+        "workspace": secrets(KEY=["a.test", "c.test", "a b"], NEW=["c.test"]),
+    }
 
     policy = governed(files, trusted)
 

@@ -22,9 +22,12 @@ from supervisor.base.invocation import launch_words
 from supervisor.base.live_record import with_changes
 from supervisor.base.messages import Question, Verdict
 from supervisor.base.seat_state import SeatState
+from supervisor.base.stand_ins import usable
 from supervisor.keeper import faults
+from supervisor.keeper.grants.late_gh import link_for
 from supervisor.keeper.requests import require_same_version
 from supervisor.planner.regranting import GIVER, ParentLacks, Regranted, Regranting
+from supervisor.sandbox.bubblewrap import showing
 from supervisor.sandbox.bubblewrap.differences import View
 from supervisor.sandbox.bubblewrap.remounting import Remounting
 from supervisor.sandbox.git_access.provenance import record_writable
@@ -195,7 +198,14 @@ class _Granter:
                     remount.protect(*views)
                 else:
                     (remount.widen if self._grant in new.terms.allow else remount.narrow)(*views)
+            if self._needs_link_for_gh(new):
+                with contextlib.suppress(Failure):  # its script still works
+                    changed["made"] = [*changed["made"], *showing.add(self._namespace, [], link_for(self._seat["env"]))]
         return changed
+
+    def _needs_link_for_gh(self, new: Regranted) -> bool:
+        has_login = any(token["grant"] == "gh" for token in usable(new.reach.tokens, self._seat["env"]).values())
+        return self._grant == "gh" and has_login and not self._rules.launch.nested_in
 
 
 def _accesses(new: Regranted) -> dict[Path, str]:

@@ -9,19 +9,22 @@ from typing import Any
 import trio
 
 from policies.errors import Failure, cause_of
-from supervisor.base import stand_ins
+from supervisor.base import channel, stand_ins
 from supervisor.base.environment import LAUNCH_ID, seat_directory, state_of
 from supervisor.base.keeper_client import control_path, token_script_name
 from supervisor.base.seat_state import SeatState
+from supervisor.keeper.grants import late_gh
+from supervisor.keeper.proxy.server import Proxy
 from supervisor.keeper.seat_authority import take_authority
 from supervisor.sandbox.bubblewrap.mounts import SEAT_DIRECTORY
 from supervisor.storage.atomic import replace_entry
 
 
 class LateTokens:
-    def __init__(self, seat: SeatState, directory: int | None, serve_proxy: Callable[[int], None]) -> None:
-        """`directory` is the seat's own. `serve_proxy` takes a listening socket."""
-        self._seat, self._directory, self._serve_proxy = seat, directory, serve_proxy
+    def __init__(self, seat: SeatState, directory: int | None, proxy: Proxy, accept: Callable[..., None]) -> None:
+        """`directory` is the seat's own. `accept` serves a listening socket with a handler."""
+        self._seat, self._directory, self._proxy, self._accept = seat, directory, proxy, accept
+        self._serves_gh = False
         self._grants: set[str] = set()
 
     async def prepare(self, reach: Mapping[str, Any]) -> None:
@@ -51,7 +54,7 @@ class LateTokens:
             await trio.to_thread.run_sync(take_authority, seat["env"], reach, owner)
         seat["token_access"], listeners = stand_ins.open_access(reach, owner)
         for listener in listeners:
-            self._serve_proxy(listener)
+            self._accept(listener, self._proxy.serve)
 
     def _write_scripts(self, reach: Mapping[str, Any]) -> None:
         """A nested seat has no directory of its own, and uses its parent's scripts."""
@@ -64,6 +67,19 @@ class LateTokens:
         script = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
         for grant in self._grants:
             replace_entry(token_script_name(grant), os.fsencode(script), 0o600, directory=self._directory)
+        if "gh" in self._grants and self._place() == SEAT_DIRECTORY:
+            self._write_copies(late_gh.FOLDER, late_gh.settings_for(self._seat["env"], reach))
+            self._serve_gh()
+
+    def _serve_gh(self) -> None:
+        """Only this seat has its directory, so the socket needs no password."""
+        if not self._serves_gh:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(late_gh.SOCKET, dir_fd=self._directory)
+            self._accept(
+                channel.listen(f"/proc/self/fd/{self._directory}/{late_gh.SOCKET}"), self._proxy.serve_without_tls
+            )
+            self._serves_gh = True
 
     def _write_copies(self, folder: str, files: Mapping[str, str]) -> None:
         with contextlib.suppress(FileExistsError):

@@ -56,8 +56,11 @@ class Exchange:
         self._client_unpacks = False
         self._refusal: Refusal | None = None
 
-    async def run(self, swaps: list[Swap]) -> None:
+    async def run(self, swaps: list[Swap], early: bytes) -> None:
+        """`early` has been read from the client already."""
         incoming, outgoing = self._incoming, self._outgoing
+        if early:
+            incoming.receive_data(early)
         while True:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._until_refused, nursery, self._pass_request, swaps)

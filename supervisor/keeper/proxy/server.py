@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import hmac
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, urlsplit
@@ -79,6 +80,34 @@ class Proxy:
             self._log(refusal, port)
             await refuse(client, refusal)
 
+    async def serve_without_tls(self, client: trio.SocketStream) -> None:
+        """Serve a client that sends its https:// requests in plain text, and leaves TLS to us."""
+        try:
+            with trio.fail_after(PATIENCE_SECONDS):
+                early, place = await _read_host(client)
+            host, port = domains.split(place)
+            async with self._line_to(host, port or domains.HTTPS_PORT) as (server, _):
+                verified = await self._tokens.verify(server, host, port or domains.HTTPS_PORT)
+                await self._tokens.carry(client, verified, host, port or domains.HTTPS_PORT, early)
+        except Refusal as refusal:
+            await refuse(client, refusal)
+
+    @contextlib.asynccontextmanager
+    async def _line_to(self, host: str, port: int) -> AsyncIterator[tuple[trio.abc.Stream, bytes]]:
+        """A tunnel to an allowed host, and what that has said already. It ends if the host is revoked."""
+        async with self._first_hop("https", host, port) as (server, proxy):
+            yield server, await upstream.tunnel_through(proxy, server, host, port) if proxy else b""
+
+    @contextlib.asynccontextmanager
+    async def _first_hop(
+        self, scheme: str, host: str, port: int
+    ) -> AsyncIterator[tuple[trio.abc.Stream, SplitResult | None]]:
+        proxy = upstream.users_proxy(self._seat["env"], scheme, host, port)
+        addresses = [] if proxy and self._is_open() else await self._judge(host, port)
+        async with await (upstream.open_proxy(proxy) if proxy else upstream.connect(host, port, addresses)) as server:
+            with self._holdings.as_long_as(partial(self._is_listed, host, port)):
+                yield server, proxy
+
     async def _pass_on(
         self,
         incoming: h11.Connection,
@@ -89,22 +118,15 @@ class Proxy:
         client: trio.SocketStream,
     ) -> None:
         """The seat's own spelling of the host goes no further, so nothing downstream can read it another way."""
-        is_tunnel = request.method == b"CONNECT"
-        proxy = upstream.users_proxy(self._seat["env"], "https" if is_tunnel else "http", host, port)
-        addresses = [] if proxy and self._is_open() else await self._judge(host, port)
-        with self._holdings.as_long_as(partial(self._is_listed, host, port)):
-            server = await (upstream.open_proxy(proxy) if proxy else upstream.connect(host, port, addresses))
-            async with server:
-                if not is_tunnel and upstream.takes_requests(proxy):
-                    place = domains.join(host, port)
-                    return await plain.send_on(incoming, request, target, place, proxy, client, server)
-                greeting = await upstream.tunnel_through(proxy, server, host, port) if proxy else b""
-                if not is_tunnel:
-                    return await plain.send_on(
-                        incoming, request, target, domains.join(host, port), None, client, server
-                    )
+        if request.method == b"CONNECT":
+            async with self._line_to(host, port) as (server, greeting):
                 await self._tunnel(client, incoming.trailing_data[0], server, greeting, host, port)
-        return None
+            return
+        async with self._first_hop("http", host, port) as (server, proxy):
+            if proxy and not upstream.takes_requests(proxy):
+                await upstream.tunnel_through(proxy, server, host, port)
+            asked = proxy if upstream.takes_requests(proxy) else None
+            await plain.send_on(incoming, request, target, domains.join(host, port), asked, client, server)
 
     async def _tunnel(
         self, client: trio.SocketStream, early: bytes, server: trio.abc.Stream, greeting: bytes, host: str, port: int
@@ -182,3 +204,13 @@ async def _read_request(incoming: h11.Connection, client: trio.SocketStream) -> 
     if request.method != b"CONNECT" and target.scheme != "http":
         raise ValueError("not an absolute http URL")
     return request, target
+
+
+async def _read_host(client: trio.SocketStream) -> tuple[bytes, str]:
+    """What was read, and the host of the first request in it."""
+    incoming, read = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD_BYTES), b""
+    while (request := incoming.next_event()) is h11.NEED_DATA:
+        incoming.receive_data(more := bytes(await client.receive_some()))
+        read += more
+    host = value_of(request.headers.raw_items(), b"host") if isinstance(request, h11.Request) else b""
+    return read, host.decode("ascii", "replace")

@@ -72,7 +72,7 @@ class Tokens:
         with trio.fail_after(PATIENCE_SECONDS):
             return await TlsStream(client, self._contexts[host], None, early).shake_hands()
 
-    async def carry(self, client: TlsStream, server: TlsStream, host: str, port: int) -> None:
+    async def carry(self, client: trio.abc.Stream, server: TlsStream, host: str, port: int, early: bytes = b"") -> None:
         """The connection ends when one of its tokens is revoked."""
         from supervisor.keeper.proxy.exchange import Exchange, Swap
 
@@ -85,7 +85,7 @@ class Tokens:
                 for name, each in tokens.items()
             ]
             known = (value for stand_in in tokens for value in self._ever[stand_in])
-            await Exchange(client, server, domains.join(host, port), known).run(swaps)
+            await Exchange(client, server, domains.join(host, port), known).run(swaps, early)
             await client.aclose()
 
     async def _why(self, stand_in: str) -> str:
