@@ -89,12 +89,17 @@ def open_access(reach: "Mapping[str, Any]", authority: str) -> "tuple[TokenAcces
     return {"authority": authority, "port": port, "password": os.urandom(16).hex()}, [listener.detach()]
 
 
+def in_variables(caller: dict[str, str], reach: "Mapping[str, Any]") -> dict[str, str]:
+    """The caller's variables that get a stand-in, with their new values."""
+    tokens, urls = usable(reach["tokens"], caller), dict(reach["token_setup"].get("urls", {}))
+    return urls | {token["variable"]: stand_in for stand_in, token in tokens.items() if token["variable"]}
+
+
 def variables_for(caller: dict[str, str], reach: "Mapping[str, Any]", access: "TokenAccess") -> dict[str, str]:
     tokens, state = usable(reach["tokens"], caller), state_of(caller)
-    variables = {token["variable"]: stand_in for stand_in, token in tokens.items() if token["variable"]}
     setup: TokenSetup = reach["token_setup"]
     bundle = trust_path(state, access["authority"], "all.pem")
-    variables |= setup["urls"] | dict.fromkeys((*TRUST_VARIABLES, *setup["trust_variables"]), bundle)
+    variables = in_variables(caller, reach) | dict.fromkeys((*TRUST_VARIABLES, *setup["trust_variables"]), bundle)
     variables[NODE_TRUST] = trust_path(state, access["authority"], "node.pem")
     variables[WGET_SETTINGS] = trust_path(state, access["authority"], "wgetrc")
     if not access["port"]:

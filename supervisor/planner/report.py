@@ -5,7 +5,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from policies.errors import Failure
-from supervisor.base import environment, terminal
+from supervisor.base import environment, stand_ins, terminal
 from supervisor.base.seat_variables import card_with_count, secret_changes
 from supervisor.planner.results import degraded, warnings_in
 from supervisor.planner.steps.assembly import Decisions
@@ -34,6 +34,8 @@ def print_dry_run(decided: Decisions, plan: "Plan", args: list[str]) -> None:
     rest = ["..."] if args[plan["args_at"] :] else []
     argv = [plan["binary"], *args[: plan["args_at"]], *plan["args"], *rest]
     changes = secret_changes(launch.world.env, plan) | plan["switch"] | plan["assign"]
+    if plan["reach"]:
+        changes |= stand_ins.in_variables(launch.world.env, plan["reach"])
     if "json" in launch.invocation:
         steps = [_described(step) for step in plan["steps"].values()]
         report = {**plan["record"], "argv": argv, **_environment(changes)}

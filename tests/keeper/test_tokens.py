@@ -192,6 +192,10 @@ def test_a_seat_whose_secrets_are_unset_has_no_proxy_and_the_models_host_is_neve
     assert {"a.test", "localhost", "api.anthropic.com"} <= set(with_it["NO_PROXY"].split(","))
     assert "invalid" not in with_it["NO_PROXY"]
     assert "HTTP_PROXY" not in with_it
+    assert (
+        machine.json("--dry-run", "--json", "engineer", "claude", env={"SHOP": TOKEN})["env_set"]["SHOP"]
+        == with_it["SHOP"]
+    )
 
 
 @pytest.mark.parametrize("mode", MODES)
