@@ -132,7 +132,10 @@ def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, m
     assert keys == {"/mcp": None, "/mcp?key=hunter2": "hunter2 {env:HOME}", "/api/mcp": "hunter2"}
     assert {"user", "project", "theirs"} <= set(machine.audit("launch")[0]["mcp"]["omitted"]) or place != "staged"
     assert "hunter2" not in shown + done.stderr
-    holders = [path for path in machine.state.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
+    machine.ended()
+    # A checkpoint has the marker's own file, which is in the workspace.
+    stored = (path for path in machine.state.rglob("*") if "checkpoints" not in path.relative_to(machine.state).parts)
+    holders = [path for path in stored if path.is_file() and b"hunter2" in path.read_bytes()]
     assert holders
     assert all("mcp" in path.relative_to(machine.state).parts and not path.stat().st_mode & 0o77 for path in holders)
 

@@ -266,3 +266,15 @@ def test_a_servers_grant_gives_it_a_stand_in_that_works_for_it_alone(machine, se
 
             assert stand_in.startswith("stand_in_for_")
             assert (seat.in_server("own", fetch + stand_in), seat.run(fetch + stand_in)) == ("200", "401")
+
+
+def test_init_offers_to_try_what_it_imports(machine, server):
+    entry = server()
+    machine.write("~/.claude.json", {"mcpServers": {"s": {"command": entry["command"], "args": entry["args"]}}})
+    prompts = [r"Which roles", r"Write this\?", r"Try the new servers", r"\[y/N\]", "s answered, with 3 tools"]
+
+    with machine.terminal("acompose", "init") as terminal:
+        while terminal.expect(prompts) < len(prompts) - 1:
+            terminal.sendline()
+
+    assert list(machine.state.glob("mcp/answers/*"))
