@@ -41,8 +41,7 @@ if TYPE_CHECKING:
 
 REPLACED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)
 """What opening a name gives if something else, or nothing, is there now."""
-# git makes these again, and an old one could name objects that are gone.
-_PASSING_IN_OBJECTS = ("tmp_", ".tmp-", "commit-graph", "multi-pack-index")
+_PASSING_IN_OBJECTS = ("tmp_", ".tmp-")
 _BY_RULES = ("built", "ignored", "large-ignored")
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 
@@ -103,10 +102,12 @@ class DirectoryReader:
                     ignored += (is_ignored := rules.ignores(self.store, inside, is_folder))
                     reason = "ignored" if is_ignored and ignored > MAX_IGNORED_FILES else ""
             if is_new and not reason:
-                reason = self.allowance.admit(self._room_for(each, in_git), is_folder)
+                reason = self.allowance.admit(self._room_for(name, each, in_git), is_folder)
 
             if reason:
                 entries[name] = self.allowance.leave_out(inside, each, reason)
+                if reason == "large" and was and was[3] == reason:  # once is enough
+                    del self.allowance.surprises[inside]
                 if reason.startswith("large"):
                     stamps[name] = self._settled(each)
             elif is_folder:
@@ -149,8 +150,8 @@ class DirectoryReader:
             return rules.against_directory(self.store, path)
         return rules.against_file(self.store, path, status.st_size)
 
-    def _room_for(self, status: os.stat_result, in_git: str | None) -> int:
-        can_link = is_large_object(in_git, status.st_size) and status.st_dev == os.fstat(self.store.lock).st_dev
+    def _room_for(self, name: str, status: os.stat_result, in_git: str | None) -> int:
+        can_link = is_large_object(in_git, name, status.st_size) and status.st_dev == os.fstat(self.store.lock).st_dev
         return status.st_size if stat.S_ISREG(status.st_mode) and not can_link else 0
 
     def _file(
@@ -158,7 +159,7 @@ class DirectoryReader:
     ) -> "tuple[Entry, Stamp | None] | None":
         name, stamp = path.rpartition("/")[2], self._settled(status)
         try:
-            if is_large_object(in_git, status.st_size):
+            if is_large_object(in_git, name, status.st_size):
                 entry = read_large_object(self.store, directory, name, status, self.thorough)
                 stamp = stamp if self.thorough else None  # so that a thorough scan does compare it
             else:

@@ -14,12 +14,19 @@ if TYPE_CHECKING:
 BY_NAME = "n"
 """Starts the digest of a large git object that is stored under its name and size, and was never hashed."""
 _LARGE_OBJECT_BYTES = 16 << 20
+_SHORTEST_DIGEST = 38
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 
-def is_large_object(in_git: str | None, size: int) -> bool:
+def is_large_object(in_git: str | None, name: str, size: int) -> bool:
     """Whether a file in this folder of a git directory is slow to copy, and named by git after its content."""
-    return size > _LARGE_OBJECT_BYTES and in_git is not None and in_git.startswith(("objects/", "lfs/objects/"))
+    has_digest = len(name) >= _SHORTEST_DIGEST
+    return (
+        size > _LARGE_OBJECT_BYTES
+        and has_digest
+        and in_git is not None
+        and in_git.startswith(("objects/", "lfs/objects/"))
+    )
 
 
 def read_entry(store: "Store", directory: int, name: str, status: os.stat_result, open_up: bool) -> "Entry":

@@ -39,7 +39,7 @@ class RefChange(NamedTuple):
 def holds_objects(inside: str) -> bool:
     """Whether this path in a git directory is content that git finds by its digest."""
     name = inside.split("/", 2)[-1] if inside.startswith("worktrees/") else inside
-    return name.startswith(_OBJECTS) and not name.startswith("objects/info/")
+    return name.startswith(_OBJECTS) and not name.startswith(("objects/info/", "objects/pack/multi-pack-index"))
 
 
 class Repository:

@@ -51,6 +51,7 @@ class _Writer:
         self._modes: dict[str, int] = {}
         """What each directory is to have in the end. Until then all are open to us."""
         self._opened: tuple[str, int] | None = None
+        self._is_shared = False
         self.moved: list[str] = []
 
     def apply(self, writes: dict[str, Pair], is_shared: bool = False) -> None:
@@ -173,14 +174,14 @@ class _Writer:
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return True
         if not saved or not is_kept(saved):
-            return status.st_mtime_ns == PLACEHOLDER_NS and status.st_size <= MAX_PLACEHOLDER_BYTES
-        if saved[2].startswith(BY_NAME):
-            return saved[1] == status.st_size
-        if read_entry(self._store, parent, os.path.basename(path), status, True)[2] == saved[2]:
-            return True
-        if self._is_shared:
+            is_saved = status.st_mtime_ns == PLACEHOLDER_NS and status.st_size <= MAX_PLACEHOLDER_BYTES
+        elif saved[2].startswith(BY_NAME):
+            is_saved = saved[1] == status.st_size
+        else:
+            is_saved = read_entry(self._store, parent, os.path.basename(path), status, True)[2] == saved[2]
+        if self._is_shared and not is_saved:
             raise Failure(f"{path} was changed just now by something else")
-        return False
+        return is_saved
 
     def _move_aside(self, parent: int, path: str) -> None:
         folder, name = os.path.split(path)

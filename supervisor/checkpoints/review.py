@@ -71,7 +71,9 @@ class Review:
         self._git_above = cache(self._find_git_above)
         pairs = differences(old, new)
         homes = {path: path if self._is_git(path) else self._git_above(path.rpartition("/")[0]) for path in pairs}
-        lasting = sorted(each for each in set(homes.values()) if each and is_git(old.at(each)) and is_git(new.at(each)))
+        lasting = sorted(
+            each for each in set(homes.values()) if each and is_git(old.at(each)) and is_folder(new.at(each))
+        )
         self._all = {
             path: Repository(git, timeline, path, everything, refs, not paths or path in paths) for path in lasting
         }

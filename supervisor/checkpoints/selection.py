@@ -2,8 +2,6 @@
 
 import os
 
-from policies.formats.git_files import MAX_POINTER_BYTES, pointer_target
-from policies.sandbox.build_directories import BUILD_DIRECTORIES
 from supervisor.base.safe_paths import read_plain_file
 from supervisor.base.system import decode
 
@@ -38,7 +36,7 @@ EXPECTED = ("built", "ignored", "large-ignored", "special")
 """The reasons that surprise nobody, and so are not said at a launch."""
 
 _ALWAYS_BUILT = {"node_modules", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox", ".nox"}
-_BUILT_IF_IGNORED = {"vendor", "venv", "Pods", ".terraform", ".direnv"}.union(*BUILD_DIRECTORIES.values()) - {"tmp"}
+_FETCHED = {"vendor", "venv", "Pods", ".terraform", ".direnv"}
 _MARKS_OF_BUILT = ("pyvenv.cfg", "CACHEDIR.TAG")
 _MAX_INDEX_BYTES = 256 << 20
 _MAX_RULES_BYTES = 1 << 18
@@ -94,6 +92,10 @@ def is_sha256(config: bytes) -> bool:
 
 
 def _followed(directory: str, name: str) -> str | None:
+    if not os.path.isfile(f"{directory}/{name}"):
+        return None
+    from policies.formats.git_files import MAX_POINTER_BYTES, pointer_target
+
     named = pointer_target(name, read_plain_file(f"{directory}/{name}", MAX_POINTER_BYTES) or b"")
     return os.path.realpath(os.path.join(directory, decode(named))) if named else None
 
@@ -149,7 +151,9 @@ class Rules:
             return ""
         if name in _ALWAYS_BUILT or any(os.path.lexists(f"{path}/{mark}") for mark in _MARKS_OF_BUILT):
             return "built"
-        if name in _BUILT_IF_IGNORED:
+        from policies.sandbox.build_directories import BUILD_DIRECTORIES
+
+        if name in _FETCHED.union(*BUILD_DIRECTORIES.values()) and name != "tmp":  # people keep things there too
             return "built" if self.ignores(store, path, True) else ""
         return "ignored" if _is_bulky(path) and self.ignores(store, path, True) else ""
 

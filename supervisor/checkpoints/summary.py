@@ -12,19 +12,16 @@ from policies.sandbox.git_harm import runs_nothing
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.tree_walk import walk
 from supervisor.checkpoints.git_view import STASH, Git
-from supervisor.checkpoints.history import History, append, histories_in, history_path
+from supervisor.checkpoints.history import History
 from supervisor.checkpoints.repository import OTHER_WORKTREE, UNNEEDED
-from supervisor.checkpoints.retention import copy_linked
 from supervisor.checkpoints.review import Change, Review
 from supervisor.checkpoints.selection import Rules, names_in
 from supervisor.checkpoints.store import Store, is_kept
-from supervisor.checkpoints.taking import scan
 from supervisor.checkpoints.timeline import Timeline
-from supervisor.checkpoints.trees import Tree, is_git, is_within, parents_of
+from supervisor.checkpoints.trees import Tree, is_folder, is_git, is_within, parents_of
 
 if TYPE_CHECKING:
     from policies.audit import ChangeCounts
-    from supervisor.base.plans import CheckpointPlan
 
 _SEARCH_SECONDS = 10
 # A file's clock can be this far behind ours.
@@ -40,27 +37,12 @@ class Summary(NamedTuple):
     """The deleted files that git cannot bring back."""
 
 
-def at_exit(plan: "CheckpointPlan", launch_id: str, env: Mapping[str, str], ended_ns: int) -> Summary | None:
-    """Take a seat's last checkpoint. None if it has no first one."""
-    path = history_path(plan["store"], launch_id)
-    if not os.path.exists(path) or not History(path).checkpoints:
-        return None
-    with Store(plan["store"]) as store, Git(env, plan["workspace"]) as git:
-        listing = scan(store, plan, "exit")[0]
-        # If the next seat is already at work, its first checkpoint is what this one left.
-        firsts = [
-            each.checkpoints[0]
-            for each in histories_in(store.path, since_ns=ended_ns)
-            if each.plan["workspace"] == plan["workspace"]
-        ]
-        listing = next((each["listing"] for each in firsts if each["time_ns"] > ended_ns), listing)
-        append(path, "exit", listing, time_ns=ended_ns)
-        history = History(path)
-        review = Review(git, Timeline(store, history, history.checkpoints[0], listing))
+def summary_of(store: Store, seat: History, listing: str, env: Mapping[str, str]) -> Summary:
+    """Of what differs between the seat's first checkpoint and this listing."""
+    with Git(env, seat.plan["workspace"]) as git:
+        review = Review(git, Timeline(store, seat, seat.checkpoints[0], listing))
         dangerous = [path for path in runs_later(review) if _why(review, path, False)]
-        summary = Summary(counts_of(review), dangerous, _refs_deleted(review), _untracked_deleted(review))
-    copy_linked(plan["store"])
-    return summary
+        return Summary(counts_of(review), dangerous, _refs_deleted(review), _untracked_deleted(review))
 
 
 def _refs_deleted(review: Review) -> list[str]:
@@ -86,7 +68,7 @@ def counts_of(review: Review) -> "ChangeCounts":
         "commits": sum(len(each.commits) for each in review.repositories),
         "refs_moved": sum(bool(ref.new) for ref in refs),
         "refs_deleted": sum(not ref.new for ref in refs),
-        "repositories_deleted": sum(is_git(each.old) and not is_git(each.new) for each in changes)
+        "repositories_deleted": sum(is_git(each.old) and not is_folder(each.new) for each in changes)
         + sum(each.is_destroyed for each in review.repositories),
         "runs_later": len(runs_later(review)),
     }

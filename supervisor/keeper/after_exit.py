@@ -108,7 +108,6 @@ class AfterExit:
         if not (self._git and (reach := self._seat["plan"]["reach"])):
             return
         self._record["changed_complete"] = False  # it stays so if the search fails
-        os.nice(10)
         settings = [self._places.now(path) for path in reach["project_settings"]]
         self._record["changed"], self._record["changed_complete"] = self._git.search(settings)
         if waiting := self._git.settle():
@@ -117,11 +116,12 @@ class AfterExit:
     def _take_checkpoint(self) -> None:
         # A workspace that has moved would seem to have been deleted.
         if (plan := self._seat["plan"]["checkpoints"]) and self._places.now(plan["workspace"]) == plan["workspace"]:
-            from supervisor.checkpoints.summary import at_exit
+            from supervisor.checkpoints.ending import at_exit
 
             try:
-                if summary := at_exit(plan, self._seat["launch_id"], self._seat["env"], self._ended_ns):
-                    self._summary, self._record["changes"] = summary, summary.counts
+                counts, self._summary = at_exit(plan, self._seat["launch_id"], self._seat["env"], self._ended_ns)
+                if counts:
+                    self._record["changes"] = counts
             finally:
                 collect_when_due(self._seat["env"])
 

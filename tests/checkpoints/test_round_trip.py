@@ -89,9 +89,10 @@ def round_trip(machine, layout, seed):
     record = seat_runs(machine, damage, "--sandbox", chance.choice(["auto", "off"]), cwd=top)
     assert "changes" in record, damage
     # With other worktrees, only --all takes back the refs that they might have made.
-    machine.acompose("undo", "--yes", *["--all"] * ("linked" in layout), cwd=top)
+    plan = machine.acompose("undo", "--yes", *["--all"] * ("linked" in layout), cwd=top).stdout
 
-    assert state_of(machine, top, repositories) == before, damage
+    after = state_of(machine, top, repositories)
+    assert after == before, "\n".join((damage, plan, *after[1]))
     for each in repositories if layout != "no repository" else ():
         machine.run("git", "fsck", "--full", "--no-dangling", cwd=top / each)
 
@@ -100,6 +101,19 @@ def round_trip(machine, layout, seed):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_random_damage_to_a_random_state_is_undone(machine, layout):
     round_trip(machine, layout, seed=0)
+
+
+@pytest.mark.empty_home
+def test_a_submodules_git_directory_returns_when_the_sandbox_spared_only_its_config(machine):
+    machine.path("~/top").mkdir()
+    sh(machine, f"{SOURCE}; {LAYOUTS['submodule']}", machine.path("~/top"))
+    top = machine.path("~/top/p")
+    before = state_of(machine, top, (".", "lib"))
+
+    assert seat_runs(machine, "rm -rf .git", cwd=top)["changes"]["repositories_deleted"] == 2
+    machine.acompose("undo", "--yes", cwd=top)
+
+    assert state_of(machine, top, (".", "lib")) == before
 
 
 @pytest.mark.harness

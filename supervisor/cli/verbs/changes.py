@@ -66,8 +66,10 @@ def changes_command(world: Recorder, name: str | None, patch: bool, as_json: boo
 
 
 def _print(seat: History, review: Review, written: dict[str, Written], set_aside: list[str]) -> None:
-    changes = seats_changes(review)
-    files = [
+    destroyed = {each.path for each in review.repositories if each.is_destroyed}
+    changes = [each for each in seats_changes(review) if each.new or each.git not in destroyed]
+    files = [("deleted", words.shown(review, path, True), "a git repository") for path in sorted(destroyed)]
+    files += [
         (
             each.verb,
             words.shown(review, each.path, each.is_directory),
