@@ -80,6 +80,8 @@ def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
 def test_protections_come_back_after_outside_changes(machine, seat):
     machine.write("~/.netrc", "old secret\n")
     machine.write("~/.claude/settings.json", '{"theme": "dark"}')
+    # With this login the seat has the real directory, and pins in it.
+    machine.write("~/.claude/.credentials.json", {"claudeAiOauth": {"refreshToken": "shared"}})
     as_harness(machine, "claude")
     running = seat(harness="claude")
 
