@@ -299,6 +299,7 @@ def test_a_further_grant_gives_the_real_login(machine):
 
     assert succeeding(machine, probes) == set()
     assert succeeding(machine, probes, *further) == probes.keys()
+    assert succeeding(machine, {"nothing to find": SEARCH}, *further) == set()
     assert "add --allow read:~/.npmrc" in machine.acompose("engineer", "shell", "-c", "true").stderr
 
 
