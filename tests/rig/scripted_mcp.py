@@ -39,9 +39,12 @@ def call(tool, arguments):
 
 def answer(method, params):
     handshake = {"capabilities": {"tools": {}}, "instructions": SCRIPT.get("instructions", "Be kind.")}
+    if method == "initialize" and SCRIPT.get("was_probed"):
+        return None
     if method == "initialize":
         return handshake | {"protocolVersion": params["protocolVersion"], "serverInfo": {"name": "s", "version": "1"}}
     if method == "server/discover" and SCRIPT.get("probe") == "answer":
+        SCRIPT["was_probed"] = True  # as the MCP library's servers do, it then keeps to the newer version
         return handshake | {"supportedVersions": ["2026-07-28"]}
     if method == "server/discover" and SCRIPT.get("probe") == "exit":
         sys.exit("expected initialize")

@@ -15,7 +15,7 @@ class Ending(NamedTuple):
     cause: str
     """The rest of a sentence that begins with the server."""
     unseen: Message | None = None
-    """A request that the server turned away because the session had expired. A new session can take it."""
+    """A request that the server turned away only because of this session's past. A new one can take it."""
 
 
 TOO_LONG = Ending(f"sent a message of more than {MAX_BYTES >> 20} MB")

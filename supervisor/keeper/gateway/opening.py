@@ -42,6 +42,9 @@ class Opening:
     def question_in(self, request: Message) -> Question | None:
         self._client = client_of(request) or self._client
         self.stale.discard(request["method"])
+        if request["method"] == INITIALIZE:  # the harness has chosen the older version
+            for probe in (question for question in self._given if question.method == DISCOVER):
+                self._upstream.drop(probe)
         return question_of(self._client, request)
 
     def early_answer(self, question: Question, request: Message, failure: str | None) -> Message | None:
@@ -70,7 +73,8 @@ class Opening:
     def answered(self, question: Question, request: Message, answer: Message) -> None:
         """Note what the server has said to the harness itself."""
         self._learn(question, answer)
-        if "result" in answer and question.method != "ping":
+        is_late_probe = question.method == DISCOVER and self._client.has_handshake
+        if "result" in answer and question.method != "ping" and not is_late_probe:
             self._keep(question, request, answer, was_sent=True)
 
     def _keep(self, question: Question, request: Message, answer: Message, *, was_sent: bool = False) -> None:

@@ -66,6 +66,7 @@ class Upstream:
         self._numbers = itertools.count(1)
         self._idling, self._running = trio.CancelScope(), trio.CancelScope()
         self._refusal: Ending | None = None
+        self._has_answered_probe = False
 
     def start_in(self, seconds: float) -> None:
         if not self.link:
@@ -148,6 +149,7 @@ class Upstream:
             replay()
         self._queue += unsent
         self.link, self.started_at, self._refusal = link, trio.current_time(), None
+        self._has_answered_probe = False
         with trio.move_on_after(_START_SECONDS) as self._running:
             return await link.run(self._take, self._hear)
         return self._refusal or Ending(f"did not answer within {_START_SECONDS} seconds")
@@ -195,9 +197,12 @@ class Upstream:
             return await self._listener.hear(message, line)
         method = request.message["method"]
         if "error" in message and (method == INITIALIZE or (method == DISCOVER and request.is_replay)):
-            self._refusal = Ending(f"refused the handshake: {table(message, 'error').get('message')}")
+            # A slow server answers a probe that the harness has given up on, and then keeps to the newer version.
+            unseen = request.message if self._has_answered_probe else None
+            self._refusal = Ending(f"refused the handshake: {table(message, 'error').get('message')}", unseen)
             return self._running.cancel()
         del self.waiting[request.message["id"]]
+        self._has_answered_probe |= method == DISCOVER and "result" in message
         if "result" in message and not self.is_up:
             self.is_up, self._running.deadline = True, math.inf
         if request is self._awaited:

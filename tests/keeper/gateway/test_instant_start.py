@@ -6,7 +6,7 @@ import pytest
 
 from tests.rig.harnesses import AGENTS, driver
 from tests.rig.machine import eventually
-from tests.rig.mcp_client import META
+from tests.rig.mcp_client import ENVELOPE, META
 
 CHANGED = "notifications/tools/list_changed"
 
@@ -106,6 +106,23 @@ def test_a_server_that_exits_when_probed_works_and_is_not_probed_again(machine, 
         assert client.text("echo") == "echo"
 
     assert [each["method"] for each in server.got()].count("server/discover") == 1
+    assert machine.audit("mcp-failure") == []
+
+
+def test_a_slow_server_works_for_a_harness_that_has_given_up_on_its_probe(machine, scripted, open_seat):
+    server = scripted("s", probe="answer")
+    machine.inventory(s=server.entry)
+    server.hold()
+    client = open_seat().connect("s")
+    probe = client.begin("server/discover", _meta=ENVELOPE)
+    handshake = client.begin("initialize", protocolVersion="2025-11-25", capabilities={})
+    client.write(b"not json")
+    client.answer(None)  # so the gateway has read both
+    server.release()
+
+    assert client.answer(handshake)["instructions"] == "Be kind."
+    assert client.tools() == ["echo"]
+    assert probe not in client.answers
     assert machine.audit("mcp-failure") == []
 
 
