@@ -57,6 +57,8 @@ FIELDS = {
     "git": {"role": "engineer", "action": "push", "subject": "ssh://forge/app", "details": []},
     "network-denied": {"role": "engineer", "destination": "example.com", "port": 443, "reason": "not listed"},
     "grant": {"role": "engineer", "action": "allowed", "grant": "/data"},
+    "mcp-call": {"role": "engineer", "server": "wiki", "tool": "search", "outcome": "ok", "duration_ms": 12.5},
+    "mcp-failure": {"role": "engineer", "server": "wiki", "reason": "exited", "stderr": "", "restarted": False},
     "dispatch": {
         "name": "fix",
         "worktree": "/src/fix",
