@@ -56,6 +56,8 @@ FIELDS = {
     },
     "git": {"role": "engineer", "action": "push", "subject": "ssh://forge/app", "details": []},
     "network-denied": {"role": "engineer", "destination": "example.com", "port": 443, "reason": "not listed"},
+    "mcp-call": {"role": "engineer", "server": "wiki", "tool": "search", "outcome": "ok", "duration_ms": 2.0},
+    "mcp-failure": {"role": "engineer", "server": "wiki", "reason": "ended", "stderr": "", "restarted": True},
     "grant": {"role": "engineer", "action": "allowed", "grant": "/data"},
     "mcp-call": {"role": "engineer", "server": "wiki", "tool": "search", "outcome": "ok", "duration_ms": 12.5},
     "mcp-failure": {"role": "engineer", "server": "wiki", "reason": "exited", "stderr": "", "restarted": False},
