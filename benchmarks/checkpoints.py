@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from benchmarks.bench import Command
 from benchmarks.launch import last_launch_was, provided, warm_row
 from benchmarks.sandbox import LAUNCH, with_credentials
+from tests.rig.machine import eventually
 
 MAX_GROWTH_BYTES = 100 << 10
 
@@ -18,7 +19,8 @@ def with_files(machine, count):
     for number in range(count):
         machine.write(f"tree/{number // 100}/{number}.txt", f"line {number}\n" * 100)
     machine.write(".gitignore", "node_modules\n.env\n")
-    machine.run("sh", "-c", "git add . && git -c gc.auto=0 commit --quiet --message Start && git gc -q", timeout=1200)
+    # With this threshold git writes one pack, as a clone has.
+    machine.run("sh", "-ec", "git -c core.bigFileThreshold=1 add .; git commit -qm Start; git repack -qd", timeout=1200)
     machine.write("node_modules/a/index.js", "")
     machine.write(".env", "KEY=1\n")
     return machine
@@ -67,7 +69,9 @@ class First:
         began = time.perf_counter()
         done = self.machine.acompose(*args, timeout=1200)
         seconds = time.perf_counter() - began
-        self.machine.ended()
+        machine, launches = self.machine, len(self.machine.audit("launch"))
+        eventually(lambda: len(machine.audit("exit")) == launches, 1200)
+        eventually(lambda: not any(machine.state.glob("checkpoints/*/linked/*")), 1200)
         print(f"{name:<40}{seconds * 1000:9.1f} ms  {note(done)}", flush=True)
         return seconds, done
 

@@ -2,7 +2,7 @@
 
 import os
 
-from supervisor.checkpoints.history import History, append, histories_in, history_path
+from supervisor.checkpoints.history import History, append, histories_in, history_path, start_upkeep
 from supervisor.checkpoints.store import Store
 from supervisor.checkpoints.taking import scan
 
@@ -43,8 +43,6 @@ def at_exit(
             from supervisor.checkpoints.summary import summary_of
 
             summary = summary_of(store, History(path), listing, env)
-    if os.listdir(store.linked):
-        from supervisor.checkpoints.retention import copy_linked
-
-        copy_linked(store.path)
+    if os.listdir(store.linked):  # the line at exit must not wait for the copies
+        start_upkeep(path)
     return summary.counts if summary else _NO_CHANGES, summary

@@ -1,6 +1,7 @@
 """One seat's checkpoints: a file of JSON lines that only grows. The first describes the seat."""
 
 import os
+import sys
 import time
 
 from supervisor.base.locks import take_lock
@@ -60,6 +61,11 @@ def append(path: str, kind: "Kind", listing: str, durable: bool = False, time_ns
             os.fsync(file)
     finally:
         os.close(file)
+
+
+def start_upkeep(path: str) -> int:
+    """Start `periodic` for a history, and return its PID."""
+    return os.posix_spawn(sys.executable, [sys.executable, "-I", "-m", "supervisor.checkpoints.periodic", path], {})
 
 
 class History:

@@ -1,4 +1,4 @@
-"""A running seat's next checkpoint, in a process of its own: python -m supervisor.checkpoints.periodic HISTORY"""
+"""A keeper's work in a process of its own: copying linked packs, and a running seat's next checkpoint."""
 
 import os
 import sys
@@ -13,6 +13,8 @@ def take_next(path: str) -> None:
     if not before.checkpoints:
         return
     copy_linked(before.plan["store"])
+    if before.exit:
+        return
     take(before.plan, before.launch_id, "periodic", unless=before.checkpoints[-1]["listing"])
     if History(path).dropped > before.dropped:
         sweep(before.plan["store"])

@@ -1,7 +1,6 @@
 """The checkpoints that a keeper takes before its seat has ended."""
 
 import os
-import sys
 import time
 
 from policies.errors import Failure, cause_of
@@ -42,9 +41,7 @@ class PeriodicCheckpoints:
         if is_due:
             self._due = time.monotonic() + self._interval
         if not self._is_at_work() and is_due:
-            path = history.history_path(plan["store"], self._seat["launch_id"])
-            argv = [sys.executable, "-I", "-m", "supervisor.checkpoints.periodic", path]
-            self._child = os.posix_spawn(sys.executable, argv, {})
+            self._child = history.start_upkeep(history.history_path(plan["store"], self._seat["launch_id"]))
 
     def _is_at_work(self) -> bool:
         child, self._child = self._child, 0
