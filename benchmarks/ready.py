@@ -17,7 +17,7 @@ import psutil
 
 from benchmarks.bench import Row
 from tests.rig import claude, codex, goose, opencode
-from tests.rig.harnesses import driver
+from tests.rig.harnesses import AGENTS, driver
 from tests.rig.machine import TOOLS, Machine, eventually
 from tests.rig.mcp_client import Client, install_connector_as_claude
 from tests.rig.mock_model import Call, MockModel
@@ -77,6 +77,10 @@ class Start:
             machine.run(*self.argv, cwd=cwd)
             # A harness that has stopped waiting for its servers makes no call.
             ended = math.inf if self.model.script else self.model.arrivals[1 if self.call else 0][0]
+        if self.argv[0] in AGENTS:  # a bare harness can leave its servers running
+            for process in processes_of(machine):
+                with contextlib.suppress(psutil.Error):
+                    process.kill()
         if self.in_new_worktree:
             eventually(lambda: not processes_of(machine))
             machine.run("git", "worktree", "remove", "--force", cwd)
