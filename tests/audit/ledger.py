@@ -59,8 +59,6 @@ FIELDS = {
     "mcp-call": {"role": "engineer", "server": "wiki", "tool": "search", "outcome": "ok", "duration_ms": 2.0},
     "mcp-failure": {"role": "engineer", "server": "wiki", "reason": "ended", "stderr": "", "restarted": True},
     "grant": {"role": "engineer", "action": "allowed", "grant": "/data"},
-    "mcp-call": {"role": "engineer", "server": "wiki", "tool": "search", "outcome": "ok", "duration_ms": 12.5},
-    "mcp-failure": {"role": "engineer", "server": "wiki", "reason": "exited", "stderr": "", "restarted": False},
     "dispatch": {
         "name": "fix",
         "worktree": "/src/fix",
