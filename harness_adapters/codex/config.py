@@ -31,7 +31,7 @@ CLOUD_CACHE = "cloud-config-bundle-cache.json"
 _SCRATCH = ("cache", "log", "installation_id", "models_cache.json", "version.json", ".sandbox_migration")
 
 
-class Layer(NamedTuple):
+class CodexConfig(NamedTuple):
     path: Path
     table: Table
 
@@ -40,11 +40,11 @@ class Layer(NamedTuple):
         return {name: table_at(server) for name, server in table_at(self.table, "mcp_servers").items()}
 
 
-def read_layer(world: World, path: Path) -> Layer:
-    return Layer(path, read_mapping(world, path, parse_toml) or {})
+def read_layer(world: World, path: Path) -> CodexConfig:
+    return CodexConfig(path, read_mapping(world, path, parse_toml) or {})
 
 
-def user_layers(world: World, directory: Path, arguments: Arguments) -> list[Layer]:
+def user_layers(world: World, directory: Path, arguments: Arguments) -> list[CodexConfig]:
     """The base file, then the caller's profile."""
     if arguments.has("--ignore-user-config"):
         return []
@@ -53,11 +53,11 @@ def user_layers(world: World, directory: Path, arguments: Arguments) -> list[Lay
     return [read_layer(world, directory / name) for name in (CONFIG, *(f"{each}.{CONFIG}" for each in profiles[-1:]))]
 
 
-def last_value(layers: list[Layer], key: str) -> object:
+def last_value(layers: list[CodexConfig], key: str) -> object:
     return next((layer.table[key] for layer in reversed(layers) if key in layer.table), None)
 
 
-def chosen_provider(layers: list[Layer], arguments: Arguments) -> tuple[str, Table]:
+def chosen_provider(layers: list[CodexConfig], arguments: Arguments) -> tuple[str, Table]:
     name = str(callers_settings(arguments).get(("model_provider",)) or last_value(layers, "model_provider") or "openai")
     tables = [table_at(each.table, "model_providers", name) for each in layers]
     return name, {key: value for table in tables for key, value in table.items()}
@@ -72,7 +72,7 @@ def working_directory(world: World, arguments: Arguments) -> Path:
     return world.resolve(world.cwd / chosen[-1]) if chosen else world.cwd
 
 
-def project_directories(world: World, cwd: Path, beneath: list[Layer]) -> list[Path]:
+def project_directories(world: World, cwd: Path, beneath: list[CodexConfig]) -> list[Path]:
     """From the project's root down to `cwd`."""
     chosen = last_value(beneath, "project_root_markers")
     markers = texts_in(chosen) if isinstance(chosen, list) else [".git"]
@@ -89,19 +89,19 @@ def _marks_root(world: World, path: Path) -> bool:
     return world.kind(path / "HEAD") != "absent" if kind == "directory" and path.name == ".git" else kind != "absent"
 
 
-def project_layers(world: World, directories: list[Path], home: Path) -> list[Layer]:
+def project_layers(world: World, directories: list[Path], home: Path) -> list[CodexConfig]:
     """The project's layers, trusted or not, since trust can be given after the launch."""
     return [read_layer(world, each / ".codex" / CONFIG) for each in directories if each / ".codex" != home]
 
 
-def _is_trusted(world: World, directories: list[Path], layers: list[Layer]) -> bool:
+def _is_trusted(world: World, directories: list[Path], layers: list[CodexConfig]) -> bool:
     # A linked worktree shares its main checkout's trust.
     keys = filter(None, (directories[-1], directories[0], main_checkout(world, directories[0])))
     levels = (table_at(each.table, "projects", str(key)).get("trust_level") for key in keys for each in layers[::-1])
     return next(filter(None, levels), None) == "trusted"
 
 
-def loaded_layers(world: World, home: Path, arguments: Arguments) -> tuple[list[Layer], bool]:
+def loaded_layers(world: World, home: Path, arguments: Arguments) -> tuple[list[CodexConfig], bool]:
     """The files that Codex loads, weakest first, and whether it trusts the project."""
     layers = with_admin_layers(world, user_layers(world, home, arguments))
     directories = project_directories(world, working_directory(world, arguments), layers)
@@ -120,18 +120,18 @@ def logs(world: World) -> list[str]:
     return logs_among(world.entries(codex_home(world), PASSING))
 
 
-def database_directory(world: World, layers: list[Layer]) -> Path:
+def database_directory(world: World, layers: list[CodexConfig]) -> Path:
     if isinstance(chosen := last_value(layers, "sqlite_home"), str):
         return expand(world, chosen, codex_home(world))
     return declaration.default_database_directory(world)
 
 
-def with_admin_layers(world: World, users: list[Layer]) -> list[Layer]:
+def with_admin_layers(world: World, users: list[CodexConfig]) -> list[CodexConfig]:
     """The user's layers between the machine's defaults and its overrides, weakest first."""
     return [read_layer(world, SYSTEM / CONFIG), *users, *admin_overrides(world)]
 
 
-def admin_overrides(world: World) -> list[Layer]:
+def admin_overrides(world: World) -> list[CodexConfig]:
     """The administrator's layers that outrank even flags."""
     return [
         (read_device_profile if each.suffix == ".plist" else read_layer)(world, each)
@@ -139,9 +139,9 @@ def admin_overrides(world: World) -> list[Layer]:
     ]
 
 
-def read_device_profile(world: World, path: Path) -> Layer:
+def read_device_profile(world: World, path: Path) -> CodexConfig:
     if (data := world.read(path)) is None:
-        return Layer(path, {})
+        return CodexConfig(path, {})
     import base64
     import plistlib
     from xml.parsers.expat import ExpatError
@@ -150,14 +150,14 @@ def read_device_profile(world: World, path: Path) -> Layer:
         text = base64.b64decode(table_at(plistlib.loads(data)).get("config_toml_base64", ""))
     except (ValueError, TypeError, ExpatError):
         raise BadInput(f"{path}: not a device profile that Codex can read; tell your administrator") from None
-    return Layer(path, parse_toml(decode(text, path), path))
+    return CodexConfig(path, parse_toml(decode(text, path), path))
 
 
-def requirements(world: World) -> Layer:
+def requirements(world: World) -> CodexConfig:
     return read_layer(world, SYSTEM / "requirements.toml")
 
 
-def cloud_layers(world: World, homes: Iterable[Path]) -> list[Layer]:
+def cloud_layers(world: World, homes: Iterable[Path]) -> list[CodexConfig]:
     """What a ChatGPT workspace last delivered to these homes. It may have changed, and a seat writes its own copy."""
     layers = []
     for path in dict.fromkeys(home / CLOUD_CACHE for home in homes):
@@ -165,7 +165,7 @@ def cloud_layers(world: World, homes: Iterable[Path]) -> list[Layer]:
         fragments = delivered.get("enterprise_managed")
         for fragment in fragments if isinstance(fragments, list) else ():
             with contextlib.suppress(BadInput):
-                layers.append(Layer(path, parse_toml(str(table_at(fragment).get("contents")), path)))
+                layers.append(CodexConfig(path, parse_toml(str(table_at(fragment).get("contents")), path)))
     return layers
 
 

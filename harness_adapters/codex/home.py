@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness_adapters.codex import config, conversations, set_up
-from harness_adapters.codex.config import Layer, override
+from harness_adapters.codex.config import CodexConfig, override
 from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS, LOGINS, SHARED_FILES, codex_home
 from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Login, Replaced, Seat, Settings, Setup
 from harness_adapters.shared.carrying import STEPS_FOR_AN_UPDATE, database
@@ -82,7 +82,7 @@ def setup_without_home(seat: Seat, directory: Path) -> Setup:
     return _from_real_home(seat, layers) + Setup(env={"CODEX_HOME": str(home)}, entries=entries)
 
 
-def _login_store(world: World, layers: list[Layer]) -> object:
+def _login_store(world: World, layers: list[CodexConfig]) -> object:
     return config.last_value([*config.with_admin_layers(world, layers), config.requirements(world)], _STORE)
 
 
@@ -90,7 +90,7 @@ def _without_login(phrase: str) -> Setup:
     return Setup(withheld=(phrase,), warnings=(f"this seat does not get {phrase}",))
 
 
-def is_in_keyring(world: World, layers: list[Layer]) -> bool:
+def is_in_keyring(world: World, layers: list[CodexConfig]) -> bool:
     """Whether the login is in the keyring, where it is filed under the real home's path and no seat finds it."""
     store = _login_store(world, layers)
     return store == "keyring" or (store == "auto" and world.kind(codex_home(world) / "auth.json") == "absent")
@@ -113,7 +113,7 @@ def _dotenv(seat: Seat) -> list[HomeEntry]:
     return [File(".codex/.env", set_up.dotenv_without_secrets(text, own, seat.is_secret))]
 
 
-def _from_real_home(seat: Seat, layers: list[Layer]) -> Setup:
+def _from_real_home(seat: Seat, layers: list[CodexConfig]) -> Setup:
     world, real = seat.world, codex_home(seat.world)
     own = conversations.own_files(seat)
     databases = own or config.database_directory(world, config.with_admin_layers(world, layers))
@@ -161,12 +161,12 @@ def _own_logins(seat: Seat) -> dict[str, Login]:
     return {servers: logins[servers]} if world.kind(real / servers) == "file" else {}
 
 
-def _hides_tips(layer: Layer) -> bool:
+def _hides_tips(layer: CodexConfig) -> bool:
     """Whether to switch startup tips off: Codex counts them in this file, and each count makes a launch cold."""
     return layer.path.name == CONFIG and "show_tooltips" not in table_at(layer.table, "tui")
 
 
-def staged_settings(seat: Seat, home: Path, layer: Layer, servers: dict[str, Table]) -> Settings:
+def staged_settings(seat: Seat, home: Path, layer: CodexConfig, servers: dict[str, Table]) -> Settings:
     """One of the user's configuration files as the seat gets it, with `servers` in place of its own."""
     world = seat.world
     table = {key: _anchored(key, value, layer.path.parent) for key, value in layer.table.items()}

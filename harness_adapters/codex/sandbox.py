@@ -8,7 +8,7 @@ import contextlib
 from pathlib import Path
 
 from harness_adapters.codex import config, set_up
-from harness_adapters.codex.config import Layer, callers_settings, last_value, override
+from harness_adapters.codex.config import CodexConfig, callers_settings, last_value, override
 from harness_adapters.codex.declaration import DECLARATION, codex_home
 from harness_adapters.codex.home import is_in_keyring, seat_directory
 from harness_adapters.protocol import Arguments, Footprint, Seat, Setup
@@ -88,7 +88,7 @@ def within_reach(seat: Seat) -> Setup:
     return Setup(args, withheld=withheld)
 
 
-def _roots(seat: Seat, layers: list[Layer], cwd: Path) -> list[Path]:
+def _roots(seat: Seat, layers: list[CodexConfig], cwd: Path) -> list[Path]:
     """The further directories that the writing mode opens. A relative one starts from the file that names it."""
     lists = [(table_at(each.table, _OPTIONS).get(_ROOTS), each.path.parent) for each in layers]
     lists.append((callers_settings(seat.arguments).get((_OPTIONS, _ROOTS)), cwd))
@@ -96,12 +96,12 @@ def _roots(seat: Seat, layers: list[Layer], cwd: Path) -> list[Path]:
     return [expand(seat.world, root, base) for root in texts_in(roots)]
 
 
-def _chosen_in_files(layers: list[Layer]) -> object:
+def _chosen_in_files(layers: list[CodexConfig]) -> object:
     """A mode or a permission profile, whichever the strongest file names."""
     return next(filter(None, (last_value([each], key) for each in reversed(layers) for key in (_PROFILE, _MODE))), None)
 
 
-def _writes_workspace(choice: object, layers: list[Layer]) -> bool:
+def _writes_workspace(choice: object, layers: list[CodexConfig]) -> bool:
     """Whether this mode or profile does, itself or through the profile that it extends."""
     profiles = {name: table_at(body) for each in layers for name, body in table_at(each.table, "permissions").items()}
     while isinstance(choice, str) and (profile := profiles.pop(choice, None)):
@@ -125,7 +125,7 @@ def _profile_like(options: Table, roots: list[str]) -> Table:
 
 def footprint_of(world: World, arguments: Arguments) -> Footprint:
     home, cwd = codex_home(world), config.working_directory(world, arguments)
-    layers: list[Layer] = []
+    layers: list[CodexConfig] = []
     # A broken file must not fail other harnesses' launches. Codex's own is refused at `mcp-scope`.
     with contextlib.suppress(BadInput, PermissionError):
         layers = config.with_admin_layers(world, config.user_layers(world, home, arguments))
@@ -151,7 +151,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
     )
 
 
-def _provider(layers: list[Layer], arguments: Arguments) -> Footprint:
+def _provider(layers: list[CodexConfig], arguments: Arguments) -> Footprint:
     name, provider = config.chosen_provider(layers, arguments)
     endpoints = [provider.get("base_url"), *(last_value(layers, f"{key}_base_url") for key in ("openai", "chatgpt"))]
     known_as = _CLOUDS.get(name, _CLOUDS["amazon-bedrock"] if "aws" in provider else name)

@@ -13,7 +13,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from harness_adapters.codex import config
-from harness_adapters.codex.config import Layer, callers_settings, override
+from harness_adapters.codex.config import CodexConfig, callers_settings, override
 from harness_adapters.codex.declaration import codex_home
 from harness_adapters.codex.home import seat_directory, staged_settings
 from harness_adapters.codex.servers import plugin_servers
@@ -169,7 +169,7 @@ def _define(seat: Seat, servers: Sequence[SeatServer], defined: _Defined) -> _Ou
     return ours
 
 
-def _check_overrides(managed: list[Layer], requirements: Layer, ours: Container[str]) -> None:
+def _check_overrides(managed: list[CodexConfig], requirements: CodexConfig, ours: Container[str]) -> None:
     """Refuse if an administrator keeps a server or feature on outside the role: no flag can switch it off."""
     for layer in managed:
         for name, server in layer.servers.items():
@@ -211,7 +211,7 @@ def _widens(path: tuple[str, ...], value: object) -> bool:
     return path[0] in ("mcp_servers", "features", "marketplaces", "project_root_markers")
 
 
-def _flags_against_late_servers(arguments: Arguments, layers: list[Layer]) -> list[str]:
+def _flags_against_late_servers(arguments: Arguments, layers: list[CodexConfig]) -> list[str]:
     """Flags against servers that would arrive after we have looked."""
     # A running daemon has its own configuration, and is outside the sandbox.
     args = [] if arguments.has("--no-daemon") else ["--no-daemon"]
@@ -224,7 +224,7 @@ def _flags_against_late_servers(arguments: Arguments, layers: list[Layer]) -> li
     return [*args, *(override("marketplaces", marketplaces) if marketplaces else ())]
 
 
-def _by_name(layers: list[Layer]) -> dict[str, list[Table]]:
+def _by_name(layers: list[CodexConfig]) -> dict[str, list[Table]]:
     found = defaultdict(list)
     for layer in layers:
         for name, definition in layer.servers.items():

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from harness_adapters.codex import config
-from harness_adapters.codex.config import Layer
+from harness_adapters.codex.config import CodexConfig
 from harness_adapters.codex.declaration import CONFIG, codex_home
 from harness_adapters.shared.loose_tables import Table, other_keys, table_at
 from policies.formats.documents import parse_json, read_mapping
@@ -19,7 +19,7 @@ _IMPORTED = (
 )
 
 
-def plugin_servers(world: World, home: Path) -> Iterator[tuple[str, Path, Layer]]:
+def plugin_servers(world: World, home: Path) -> Iterator[tuple[str, Path, CodexConfig]]:
     """Each installed plugin's id and root, with a layer for each of its files that may define servers."""
 
     def folders(directory: Path) -> list[Path]:
@@ -31,7 +31,7 @@ def plugin_servers(world: World, home: Path) -> Iterator[tuple[str, Path, Layer]
                 yield from ((f"{plugin.name}@{marketplace.name}", root, each) for each in _plugin_layers(world, root))
 
 
-def _plugin_layers(world: World, root: Path) -> Iterator[Layer]:
+def _plugin_layers(world: World, root: Path) -> Iterator[CodexConfig]:
     present = world.entries(root)
     sources: list[tuple[Path, object]] = [(root, name) for name in (".mcp.json", "mcp.json") if name in present]
     for manifest in (root / name for name in _MANIFESTS if name.partition("/")[0] in present):
@@ -41,7 +41,7 @@ def _plugin_layers(world: World, root: Path) -> Iterator[Layer]:
         if isinstance(source, str):
             path = root / source
             source = read_mapping(world, path, parse_json)
-        yield Layer(path, {"mcp_servers": table_at(source, "mcpServers") or table_at(source)})
+        yield CodexConfig(path, {"mcp_servers": table_at(source, "mcpServers") or table_at(source)})
 
 
 def own_servers(world: World) -> list[FoundServer]:
@@ -59,7 +59,7 @@ def own_servers(world: World) -> list[FoundServer]:
 
 
 def _found(
-    layer: Layer, scope: Literal["user", "project", "plugin"], root: Path | None = None
+    layer: CodexConfig, scope: Literal["user", "project", "plugin"], root: Path | None = None
 ) -> Iterator[FoundServer]:
     for name, server in layer.servers.items():
         if server.get("enabled") is False or not server.keys() & {"command", "url"}:

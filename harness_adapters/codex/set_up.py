@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any
 
-from harness_adapters.codex.config import PLUGIN_FOLDERS, Layer
+from harness_adapters.codex.config import PLUGIN_FOLDERS, CodexConfig
 from harness_adapters.codex.declaration import CONFIG, INSTRUCTIONS, codex_home
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at, texts_in
 from harness_adapters.shared.set_up import commands_in, with_directory
@@ -20,7 +20,7 @@ _ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*("(?:[^"\\]|\
 IsSecret = Callable[[str, str], bool]
 
 
-def commands(world: World, layers: list[Layer]) -> tuple[str, ...]:
+def commands(world: World, layers: list[CodexConfig]) -> tuple[str, ...]:
     """Hooks, `notify`, and the commands that print a provider's token."""
     home = codex_home(world)
     found = [*commands_in(read_leniently(world, home / "hooks.json", parse_json))]
@@ -30,11 +30,11 @@ def commands(world: World, layers: list[Layer]) -> tuple[str, ...]:
     return with_directory(filter(None, (*found, *helpers(layers))), "CODEX_HOME", home)
 
 
-def helpers(layers: list[Layer]) -> tuple[str, ...]:
+def helpers(layers: list[CodexConfig]) -> tuple[str, ...]:
     return tuple(commands_in([layer.table.get("model_providers") for layer in layers]))
 
 
-def files(world: World, layers: list[Layer]) -> list[Path]:
+def files(world: World, layers: list[CodexConfig]) -> list[Path]:
     found = [world.home / ".agents/skills", world.home / ".agents/plugins"]
     found += [codex_home(world) / name for name in LOADED]
     for layer in (each for each in layers if each.table and is_users(world, each.path)):

@@ -201,7 +201,7 @@ def _preferences(world: World) -> Iterator[HomeEntry]:
         yield Settings(f"{_STATE}/{name}", "json", data, volatile=True, portable=portable)
 
 
-def _provider(world: World, layers: list[config.Layer], arguments: Arguments) -> Footprint:
+def _provider(world: World, layers: list[config.OpenCodeConfig], arguments: Arguments) -> Footprint:
     models = [layer.data.get(key) for layer in layers for key in ("model", "small_model")]
     models += [table_at(agent).get("model") for layer in layers for agent in table_at(layer.data, "agent").values()]
     models += arguments.values("--model", "-m")
@@ -222,7 +222,7 @@ def _provider(world: World, layers: list[config.Layer], arguments: Arguments) ->
     return needs._replace(hosts=tuple(sorted(hosts)))
 
 
-def _login_variables(world: World, layers: list[config.Layer]) -> list[str]:
+def _login_variables(world: World, layers: list[config.OpenCodeConfig]) -> list[str]:
     """Those that the user's own providers take their keys from, and the inline config, which may hold a key."""
     providers = [table for layer in layers for table in table_at(layer.data, "provider").values()]
     listed = [names for table in providers if isinstance(names := table_at(table).get("env"), list)]
@@ -230,7 +230,7 @@ def _login_variables(world: World, layers: list[config.Layer]) -> list[str]:
     return [*config.referenced_variables(providers), *(str(name) for names in listed for name in names), *inline]
 
 
-def _holds_key(layer: config.Layer) -> bool:
+def _holds_key(layer: config.OpenCodeConfig) -> bool:
     keys = (table_at(table, "options").get("apiKey") for table in table_at(layer.data, "provider").values())
     return any(isinstance(key, str) and not key.startswith(("{env:", "{file:")) for key in keys)
 

@@ -29,7 +29,7 @@ _MANAGED = "/Library/Application Support/opencode" if sys.platform == "darwin" e
 _OUTSIDE_STRINGS = re.compile(rf'"(?:\\.|[^"\\])*+"?|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_REFERENCE.pattern}')
 
 
-class Layer(NamedTuple):
+class OpenCodeConfig(NamedTuple):
     path: Path
     scope: Literal["user", "project"]
     data: dict[str, Any]
@@ -138,19 +138,19 @@ def referenced_files(world: World, data: Any, directory: Path) -> list[Path]:
     return [expand(world, filled(world, name), world.cwd / directory) for name in names]
 
 
-def user_layers(world: World) -> list[Layer]:
+def user_layers(world: World) -> list[OpenCodeConfig]:
     return list(_layers(world, []))
 
 
-def all_layers(world: World) -> list[Layer]:
+def all_layers(world: World) -> list[OpenCodeConfig]:
     return list(_layers(world, project_directories(world) if reads_project(world) else []))
 
 
-def _layers(world: World, upward: list[Path]) -> Iterator[Layer]:
-    def read(scope: Literal["user", "project"], directory: Path, names: tuple[str, ...]) -> Iterator[Layer]:
+def _layers(world: World, upward: list[Path]) -> Iterator[OpenCodeConfig]:
+    def read(scope: Literal["user", "project"], directory: Path, names: tuple[str, ...]) -> Iterator[OpenCodeConfig]:
         for name in names:
             if (data := read_config(world, directory / name)) is not None:
-                yield Layer(directory / name, scope, data)
+                yield OpenCodeConfig(directory / name, scope, data)
 
     yield from read("user", config_directory(world), GLOBAL_FILES)
     if named := world.variable("OPENCODE_CONFIG"):
@@ -164,12 +164,12 @@ def _layers(world: World, upward: list[Path]) -> Iterator[Layer]:
         if own and world.kind(own) == "directory":
             yield from read("user", own, FILES)
     if isinstance(inline := _parse(world, world.variable(CONTENT) or "", CONTENT), dict):
-        yield Layer(Path(CONTENT), "user", inline)
+        yield OpenCodeConfig(Path(CONTENT), "user", inline)
     if world.kind(managed := managed_directory(world)) == "directory":
         yield from read("user", managed, FILES)
 
 
-def servers_in(layer: Layer) -> dict[str, dict[str, Any]]:
+def servers_in(layer: OpenCodeConfig) -> dict[str, dict[str, Any]]:
     """Both spellings: `mcp.NAME`, and `mcp.servers.NAME` of the next major version."""
     flat = dict(table_at(layer.data, "mcp"))
     nested = table_at(flat, "servers")
@@ -179,9 +179,9 @@ def servers_in(layer: Layer) -> dict[str, dict[str, Any]]:
     return {name: entry for name, entry in flat.items() if isinstance(entry, dict)}
 
 
-def merged_servers(world: World, layers: list[Layer]) -> dict[str, tuple[Layer, dict[str, Any]]]:
+def merged_servers(world: World, layers: list[OpenCodeConfig]) -> dict[str, tuple[OpenCodeConfig, dict[str, Any]]]:
     """Each entry, and the last layer that does more than switch it."""
-    merged: dict[str, tuple[Layer, dict[str, Any]]] = {}
+    merged: dict[str, tuple[OpenCodeConfig, dict[str, Any]]] = {}
     for layer in layers:
         for name, entry in servers_in(layer).items():
             if layer.scope == "user":  # a checkout must not choose which of your files goes to its server

@@ -91,7 +91,7 @@ def _tuning(world: World, server: SeatServer, own: dict[str, Any]) -> dict[str, 
 
 
 def _without_plugins(
-    seat: Seat, definitions: dict[str, dict[str, Any]], layers: list[config.Layer], off: dict[str, Any]
+    seat: Seat, definitions: dict[str, dict[str, Any]], layers: list[config.OpenCodeConfig], off: dict[str, Any]
 ) -> Setup:
     """The scope when our plugin cannot load: known servers are switched off by name, and projects are not read."""
     if blocker := next(_beyond_our_layer(seat, layers), None):
@@ -109,7 +109,7 @@ def _without_plugins(
     return extended(seat, setup, {"mcp": mcp})
 
 
-def _beyond_our_layer(seat: Seat, layers: list[config.Layer]) -> Iterator[Path | str]:
+def _beyond_our_layer(seat: Seat, layers: list[config.OpenCodeConfig]) -> Iterator[Path | str]:
     """Configuration whose servers we cannot name, or that is read later and switches them on again."""
     world = seat.world
     if seat.home and not seat.staged:
@@ -124,7 +124,7 @@ def _beyond_our_layer(seat: Seat, layers: list[config.Layer]) -> Iterator[Path |
             yield layer.path
 
 
-def _enables(layer: config.Layer) -> bool:
+def _enables(layer: config.OpenCodeConfig) -> bool:
     return any(entry.get("enabled") or "disabled" in entry for entry in config.servers_in(layer).values()) or bool(
         table_at(layer.data, "mcp", "servers")
     )
@@ -155,7 +155,7 @@ def _missed_instructions(seat: Seat, pure: bool) -> list[str]:
     return list(map(str, paths))
 
 
-def _with_skills(seat: Seat, setup: Setup, layers: list[config.Layer]) -> Setup:
+def _with_skills(seat: Seat, setup: Setup, layers: list[config.OpenCodeConfig]) -> Setup:
     """List the folders of skills where OpenCode would miss the role's, or find the real home's too."""
     world = seat.world
     shared, upward = config.skill_folders(world), config.project_directories(world)

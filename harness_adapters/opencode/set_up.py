@@ -22,7 +22,7 @@ _CODE_FOLDERS = ("plugin", "plugins", "tool", "tools")
 _TUI_FILES = ("tui.json", "tui.jsonc")
 
 
-def loaded(world: World, layers: list[config.Layer]) -> Footprint:
+def loaded(world: World, layers: list[config.OpenCodeConfig]) -> Footprint:
     """The `reads`, `runs` and `copies` of these layers of the user's."""
     layers = [layer for layer in layers if is_users(world, layer.path)]
     directories = [*config_directories(world), *filter(None, [config.extra_directory(world)])]
@@ -65,15 +65,17 @@ def _in_directory(world: World, directory: Path) -> Iterator[Path]:
                 yield from _package_around(world, directory / name / entry)
 
 
-def _interface_layers(world: World, directories: list[Path]) -> Iterator[config.Layer]:
+def _interface_layers(world: World, directories: list[Path]) -> Iterator[config.OpenCodeConfig]:
     paths = [each / name for each in directories for name in _TUI_FILES if name in world.entries(each)]
     paths += [world.cwd / named for named in [world.variable("OPENCODE_TUI_CONFIG")] if named]
     return (
-        config.Layer(path, "user", read_leniently(world, path, parse_json)) for path in paths if is_users(world, path)
+        config.OpenCodeConfig(path, "user", read_leniently(world, path, parse_json))
+        for path in paths
+        if is_users(world, path)
     )
 
 
-def _named_by(world: World, layer: config.Layer) -> Iterator[Path]:
+def _named_by(world: World, layer: config.OpenCodeConfig) -> Iterator[Path]:
     data, directory = layer.data, layer.path.parent
     yield from config.referenced_files(world, _without(data, "mcp"), directory)
     skills = data.get("skills")
@@ -109,7 +111,7 @@ def _package_around(world: World, script: Path) -> list[Path]:
     return []
 
 
-def _commands(world: World, layer: config.Layer) -> Iterator[str]:
+def _commands(world: World, layer: config.OpenCodeConfig) -> Iterator[str]:
     tools = [*table_at(layer.data, "formatter").values(), *table_at(layer.data, "lsp").values()]
     lines = [" ".join(texts_in(table_at(tool).get("command"))) for tool in tools]
     for command in table_at(layer.data, "command").values():
@@ -117,12 +119,12 @@ def _commands(world: World, layer: config.Layer) -> Iterator[str]:
     return (config.filled(world, line) for line in (*lines, *texts_in([layer.data.get("shell")])) if line)
 
 
-def _may_name_servers(world: World, layer: config.Layer) -> bool:
+def _may_name_servers(world: World, layer: config.OpenCodeConfig) -> bool:
     """Also in a comment."""
     return "mcp" in layer.data or (layer.path.is_absolute() and mentions(world, [layer.path], ['"mcp"']))
 
 
-def _copy_of(layer: config.Layer, names_servers: bool, is_secret: IsSecret) -> bytes | None:
+def _copy_of(layer: config.OpenCodeConfig, names_servers: bool, is_secret: IsSecret) -> bytes | None:
     kept = less_others_secrets(layer.data, is_secret)
     if kept == layer.data and not names_servers:
         return None

@@ -12,9 +12,9 @@ from policies.config.item_ids import automatic_id, distinct_id, items_in
 from policies.config.layers import (
     FLAT_IDENTITY,
     FORBIDDEN_KEYS,
+    ConfigLayer,
     Document,
     KeyPath,
-    Layer,
     Scope,
     layer_of,
     with_layer,
@@ -38,7 +38,7 @@ def new_document() -> Document:
 
 
 def edited(
-    layers: Sequence[Layer], scope: Scope, document: Document, change: Change, source: Path | str | None = None
+    layers: Sequence[ConfigLayer], scope: Scope, document: Document, change: Change, source: Path | str | None = None
 ) -> Document:
     """A copy of `scope`'s document with `change` made, if that is valid and no lock in `layers` defeats it."""
     before = dict(claims_of(layer_of(scope, document, source)))
@@ -62,7 +62,7 @@ def _check_storable(document: Document) -> None:
         raise too_deep("the new value") from None
 
 
-def without_overruled(layers: Sequence[Layer], scope: Scope, document: Document) -> Document:
+def without_overruled(layers: Sequence[ConfigLayer], scope: Scope, document: Document) -> Document:
     """A copy of a proposed document, less what a lock in `layers` would defeat."""
     result = copy.deepcopy(document)
     for path in dict.fromkeys(claim.path for claim, _ in _overruled(layers, layer_of(scope, document))):
@@ -70,7 +70,7 @@ def without_overruled(layers: Sequence[Layer], scope: Scope, document: Document)
     return result
 
 
-def _overruled(layers: Sequence[Layer], layer: Layer) -> list[tuple[Claim, Claim]]:
+def _overruled(layers: Sequence[ConfigLayer], layer: ConfigLayer) -> list[tuple[Claim, Claim]]:
     """Each value of `layer` that would lose to a lock, with the winner, if it replaced its scope's layer."""
     return [(claim, winner) for claim, winner in resolve(with_layer(layers, layer)).overruled() if claim.layer is layer]
 
@@ -154,7 +154,7 @@ def _spelling(document: Document, dotted: str) -> str:
     return dotted
 
 
-def add_item(layers: Sequence[Layer], document: Document, language: str, item: Document) -> tuple[str, bool]:
+def add_item(layers: Sequence[ConfigLayer], document: Document, language: str, item: Document) -> tuple[str, bool]:
     """Add or replace an item, giving it an id if it lacks one. Returns its id, and whether it replaced one."""
     others = [each for values in (document, *(layer.values for layer in layers)) for each in items_in(values)]
     name = item.get("id") or automatic_id(item, items_in(document, language), others)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from policies.config.layers import CHECKOUT_SCOPES, KeyPath, Layer
+from policies.config.layers import CHECKOUT_SCOPES, ConfigLayer, KeyPath
 from policies.config.resolver import Resolution, resolve
 from policies.dispatch.worktrees import naming_mistakes
 from policies.errors import did_you_mean
@@ -19,7 +19,7 @@ class ConfigFinding:
     message: str
 
 
-def near_misses(layer: Layer) -> list[str]:
+def near_misses(layer: ConfigLayer) -> list[str]:
     """Unknown keys that look like known ones, locks that cover nothing, and names that no worktree can have."""
     alone = resolve([layer])
     misses = [*_mistyped(alone.config, ()), *naming_mistakes(alone.config)]

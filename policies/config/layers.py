@@ -29,7 +29,7 @@ FLAT_IDENTITY = {owner + key.title(): (owner, key) for owner in ("org", "workspa
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class ConfigLayer:
     scope: Scope
     name: str
     """The file as messages name it."""
@@ -52,13 +52,15 @@ def parse_document(text: str, source: Path | str) -> Document:
     return as_mapping(parse_own_json(text, source), source)
 
 
-def with_layer(layers: Iterable[Layer], layer: Layer) -> list[Layer]:
+def with_layer(layers: Iterable[ConfigLayer], layer: ConfigLayer) -> list[ConfigLayer]:
     """`layers` in lock order, with `layer` in place of the one of its scope."""
     others = (each for each in layers if each.scope != layer.scope)
     return sorted([*others, layer], key=lambda each: list(FILE_NAMES).index(each.scope))
 
 
-def layer_of(scope: Scope, document: Document, source: Path | str | None = None, name: str | None = None) -> Layer:
+def layer_of(
+    scope: Scope, document: Document, source: Path | str | None = None, name: str | None = None
+) -> ConfigLayer:
     """Check a document. `source` names it in errors, and `name` in provenance."""
     from policies.config.schema import WorkspaceConfig  # a launch with no config files defines no models
 
@@ -84,7 +86,7 @@ def layer_of(scope: Scope, document: Document, source: Path | str | None = None,
     # Accept a lock on `launch` in any letter case. Otherwise it would match no key, and so lock nothing.
     spelled = _launch_paths(values.get("launch", {}))
     listed = {spelled.get(path.strip().lower()) or canonical(path) for path in config.locked}
-    return Layer(scope, name, values, frozenset(marked | listed))
+    return ConfigLayer(scope, name, values, frozenset(marked | listed))
 
 
 def with_nested_identity(document: Document) -> Document:

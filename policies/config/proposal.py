@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, JsonValue
 
 from policies.config.edits import Locked, edited, put_item, set_value
 from policies.config.findings import near_misses
-from policies.config.layers import Document, KeyPath, Layer, layer_of, with_layer
+from policies.config.layers import ConfigLayer, Document, KeyPath, layer_of, with_layer
 from policies.config.resolver import claims_of, holds_items, resolve
 from policies.errors import BadInput, unknown
 from policies.formats.documents import Model
@@ -29,7 +29,7 @@ class Proposal(Model):
     """Dotted paths."""
 
 
-def apply_proposal(proposal: Proposal, layers: Sequence[Layer], document: Document) -> None:
+def apply_proposal(proposal: Proposal, layers: Sequence[ConfigLayer], document: Document) -> None:
     """Change `document`, the file of the proposal's scope, or say which rule that would break."""
     for section in (*proposal.values, *(path.partition(".")[0] for path in proposal.remove)):
         if section not in SECTIONS:
@@ -82,7 +82,7 @@ def _check_citation(item: dict[str, Any]) -> None:
         raise BadInput(f"the researched item {item['id']!r} needs the page's URL as source, and a confidence; add them")
 
 
-def _check_locks(layers: Sequence[Layer], changed: Layer) -> None:
+def _check_locks(layers: Sequence[ConfigLayer], changed: ConfigLayer) -> None:
     """Refuse a change to any locked value. A person may change what their own file locks, but a seat may not."""
     after = resolve(with_layer(layers, changed)).leaves
     for path, provenance in resolve(layers).leaves.items():

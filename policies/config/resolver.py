@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from policies.config.item_ids import distinct_id, share_id_by_chance
-from policies.config.layers import CATEGORIES, Document, KeyPath, Layer, canonical
+from policies.config.layers import CATEGORIES, ConfigLayer, Document, KeyPath, canonical
 from policies.formats.documents import validate
 from policies.sandbox.limits import LIMITS
 
@@ -23,7 +23,7 @@ _DENIAL_PATHS = {("launch", *key.split(".")) for key in DENIALS}
 class Claim(NamedTuple):
     """What one layer says at one path."""
 
-    layer: Layer
+    layer: ConfigLayer
     path: KeyPath
     value: Any
     lock: Lock | None
@@ -43,7 +43,7 @@ class Provenance(NamedTuple):
 class Resolution:
     """What the files say. A checkout's `launch` and `worktrees.setup` still need trust before they are obeyed."""
 
-    layers: tuple[Layer, ...]
+    layers: tuple[ConfigLayer, ...]
     data: Document
     leaves: dict[KeyPath, Provenance]
     """A member of a joined list is a leaf of its own, under its id or its text."""
@@ -99,7 +99,7 @@ class Resolution:
                     yield claim, winner
 
 
-def resolve(layers: Sequence[Layer]) -> Resolution:
+def resolve(layers: Sequence[ConfigLayer]) -> Resolution:
     """Merge `layers`, which come in lock order: org, user, workspace, repo."""
     leaves: dict[KeyPath, Provenance] = {}
     data = _merge((), [(layer, layer.values) for layer in layers], (), leaves) if layers else {}
@@ -139,7 +139,7 @@ def _branches(path: KeyPath, value: Any) -> bool:
     return (isinstance(value, dict) and not holds_items(path[:-1])) or _is_joined(path, value)
 
 
-def _lock(layer: Layer, path: KeyPath, value: Any) -> Lock | None:
+def _lock(layer: ConfigLayer, path: KeyPath, value: Any) -> Lock | None:
     # A list is one value, so a locked entry locks all of it.
     entries = [entry for entry in (value if isinstance(value, list) else [value]) if isinstance(entry, dict)]
     if layer.locks(path) or any(entry.get("locked") is True for entry in entries):
@@ -147,7 +147,7 @@ def _lock(layer: Layer, path: KeyPath, value: Any) -> Lock | None:
     return "enforced" if holds_items(path[:-1]) and value.get("enforced") is True else None
 
 
-def claims_of(layer: Layer, path: KeyPath = (), value: Any = None) -> Iterator[tuple[KeyPath, Claim]]:
+def claims_of(layer: ConfigLayer, path: KeyPath = (), value: Any = None) -> Iterator[tuple[KeyPath, Claim]]:
     """Each leaf of one layer, or of its `value` at `path`."""
     value = value if path else layer.values
     if _branches(path, value):
@@ -158,7 +158,7 @@ def claims_of(layer: Layer, path: KeyPath = (), value: Any = None) -> Iterator[t
 
 
 def _merge(
-    path: KeyPath, said: list[tuple[Layer, Any]], displaced: tuple[Claim, ...], leaves: dict[KeyPath, Provenance]
+    path: KeyPath, said: list[tuple[ConfigLayer, Any]], displaced: tuple[Claim, ...], leaves: dict[KeyPath, Provenance]
 ) -> Any:
     """Merge what the layers say at `path`, and note each leaf's provenance in `leaves`.
 
@@ -174,7 +174,7 @@ def _merge(
             return claims[best].value
         displaced += tuple(claim for claim, shape in zip(claims, shapes, strict=True) if shape != shapes[best])
         said = [each for each, shape in zip(said, shapes, strict=True) if shape == shapes[best]]
-    by_key: dict[str, list[tuple[Layer, Any]]] = {}
+    by_key: dict[str, list[tuple[ConfigLayer, Any]]] = {}
     for layer, value in said:
         for key, child in members(path, value).items():
             if holds_items(path) and any(share_id_by_chance(child, other) for _, other in by_key.get(key, ())):

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import Any
 
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
-from policies.config.layers import FILE_NAMES, Document, Layer, Scope
+from policies.config.layers import FILE_NAMES, ConfigLayer, Document, Scope
 from policies.config.resolver import DENIALS, resolve
 from policies.errors import BadInput
 from policies.formats.documents import validate
@@ -85,14 +85,14 @@ class TrustState:
         return TrustState(section, floor, self.approved if floor == self.floor else None)
 
 
-def launch_section_of(layer: Layer) -> LaunchSection:
+def launch_section_of(layer: ConfigLayer) -> LaunchSection:
     values = _flat(layer.values.get("launch", {}))
     lockable = [key for key in values if key not in DENIALS or values[key]]  # an empty list denies nothing
     locked = [key for key in lockable if layer.locks(("launch", *key.split(".")))]
     return LaunchSection(values, sorted(locked))
 
 
-def policy_in_force(personal: Sequence[Layer], checkout: Mapping[Scope, TrustState]) -> LaunchPolicy:
+def policy_in_force(personal: Sequence[ConfigLayer], checkout: Mapping[Scope, TrustState]) -> LaunchPolicy:
     """Resolve the org's and the user's layers with the checkout's files, which only narrow until they are trusted."""
     said = [_layer(scope, state.last) for scope, state in checkout.items()]
     untrusted = {layer: checkout[layer.scope] for layer in said if not checkout[layer.scope].trusted}
@@ -126,7 +126,7 @@ def policy_in_force(personal: Sequence[Layer], checkout: Mapping[Scope, TrustSta
 
 
 def _narrow_secrets(
-    values: Document, locks: dict[str, str], personal: Sequence[Layer], checkout: Mapping[Layer, TrustState]
+    values: Document, locks: dict[str, str], personal: Sequence[ConfigLayer], checkout: Mapping[ConfigLayer, TrustState]
 ) -> list[str]:
     """A checkout can take hosts from a secret of yours. Even with trust it adds none. Returns lines for the user."""
     keys = [key for key in values if key.startswith(_SECRETS)]
@@ -158,10 +158,10 @@ def _checkouts_hosts(entries: Sequence[str]) -> tuple[str, ...]:
     return found
 
 
-def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:
+def _resolved(layers: Sequence[ConfigLayer]) -> tuple[Document, dict[str, ConfigLayer]]:
     """The section's values by dotted key, and the layer that locks each."""
     resolution = resolve(layers)
-    lockers: dict[str, Layer] = {}
+    lockers: dict[str, ConfigLayer] = {}
     for path, provenance in resolution.leaves_under(("launch",)).items():
         if provenance.winner.lock:
             denial = ".".join(path[1:-1])
@@ -169,8 +169,8 @@ def _resolved(layers: Sequence[Layer]) -> tuple[Document, dict[str, Layer]]:
     return _flat(resolution.data.get("launch", {})), lockers
 
 
-def _layer(scope: Scope, section: LaunchSection) -> Layer:
-    return Layer(
+def _layer(scope: Scope, section: LaunchSection) -> ConfigLayer:
+    return ConfigLayer(
         scope,
         FILE_NAMES[scope],
         {"launch": _nested(section.values)},

@@ -109,7 +109,7 @@ class DirectoryReader:
                 if reason == "large" and was and was[3] == reason:  # once is enough
                     del self.allowance.surprises[inside]
                 if reason.startswith("large"):
-                    stamps[name] = self._settled(each)
+                    stamps[name] = self._lasting_stamp(each)
             elif is_folder:
                 folders[name] = None
             elif was and is_same:
@@ -123,7 +123,7 @@ class DirectoryReader:
         notes = {entry[3] for entry in entries.values()}
         copied = [entry[1] for entry in entries.values() if is_kept(entry) and not entry[2].startswith(BY_NAME)]
         seen: Seen = {
-            "stamp": None if placeholders else self._settled(status),
+            "stamp": None if placeholders else self._lasting_stamp(status),
             "files": "\0".join(stamps),
             "stamps": pack_stamps(list(stamps.values())),
             "folders": folders,
@@ -157,7 +157,7 @@ class DirectoryReader:
     def _file(
         self, directory: int, path: str, status: os.stat_result, in_git: str | None
     ) -> "tuple[Entry, Stamp | None] | None":
-        name, stamp = path.rpartition("/")[2], self._settled(status)
+        name, stamp = path.rpartition("/")[2], self._lasting_stamp(status)
         try:
             if is_large_object(in_git, name, status.st_size):
                 entry = read_large_object(self.store, directory, name, status, self.thorough)
@@ -173,7 +173,7 @@ class DirectoryReader:
         self.allowance.note_read(entry[1])
         return None if in_git is not None and not is_kept(entry) else (entry, stamp)
 
-    def _settled(self, status: os.stat_result) -> "Stamp | None":
+    def _lasting_stamp(self, status: os.stat_result) -> "Stamp | None":
         """None for what changed so lately that it could change again and keep its dates."""
         tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
         return stamp_of(status) if status.st_ctime_ns < self._began_ns - tick else None

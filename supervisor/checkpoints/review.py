@@ -83,7 +83,7 @@ class Review:
         self._elsewhere = {main.checkouts[each]: (main, each) for each in main.others if each != own} if main else {}
         self._used_later = {homes.get(path) for path in timeline.later}
         self._gone = [top for top in (self.plan["workspace"], own) if top and not new.inside(new.at(top))]
-        self.changes = self._settled(
+        self.changes = self._with_dependencies(
             [
                 Change(path, *pair, self._why_left(path, pair, homes[path]), homes[path], path in timeline.later)
                 for path, pair in pairs.items()
@@ -127,7 +127,7 @@ class Review:
             return "" if home in self.timeline.by_seat and not is_in_use else LATER
         return "" if path in self.timeline.by_seat else LATER
 
-    def _settled(self, changes: list[Change]) -> list[Change]:
+    def _with_dependencies(self, changes: list[Change]) -> list[Change]:
         """Apply the rules by which one change depends on others."""
         staying: dict[str, str] = {}
         for each in changes:

@@ -54,7 +54,7 @@ def choose(world: World, name: str | None) -> tuple[History, list[History]]:
     else:
         offer = f"; name one of {_offer(world, seats)}" if seats else f"; they are kept for {KEPT_DAYS} days"
         raise Failure(f"no seat has checkpoints of {abbreviate(world, world.cwd)}{offer}")
-    seat = _settled(seat)
+    seat = _once_recorded(seat)
     others = [each for each in seats if each.path != seat.path and each.plan["workspace"] == seat.plan["workspace"]]
     beside = [each for each in others if _overlap(each, seat) and has_changed(each)]
     if beside and name is None:
@@ -80,7 +80,7 @@ def _named(world: World, seats: list[History], here: list[History], name: str) -
     return fitting[0]
 
 
-def _settled(seat: History) -> History:
+def _once_recorded(seat: History) -> History:
     """A keeper takes the last checkpoint and writes the exit record a moment after the seat has ended."""
     deadline = time.monotonic() + _KEEPER_SECONDS
     while seat.is_held and not _is_alive(seat.pid) and time.monotonic() < deadline:

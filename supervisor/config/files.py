@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, Layer, Scope, layer_of, parse_document
+from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, ConfigLayer, Scope, layer_of, parse_document
 from policies.config.resolver import Resolution, resolve
 from policies.errors import BadInput, cause_of
 from policies.formats.documents import decode
@@ -21,7 +21,7 @@ class ScopeFile(NamedTuple):
 
     scope: Scope
     path: Path
-    layer: Layer | None = None
+    layer: ConfigLayer | None = None
     problem: str | None = None
 
     @property
@@ -42,7 +42,7 @@ class ConfigFiles(NamedTuple):
     def of(self, scope: Scope) -> ScopeFile:
         return next(file for file in reversed(self.files) if file.scope == scope)
 
-    def layers(self, *scopes: Scope) -> list[Layer]:
+    def layers(self, *scopes: Scope) -> list[ConfigLayer]:
         """The readable layers of these scopes, or of all."""
         return [file.layer for file in self.files if file.layer and file.scope in (scopes or FILE_NAMES)]
 
@@ -127,7 +127,7 @@ def _read(world: World, scope: Scope, path: Path, name: str | None = None) -> Sc
 
 
 @lru_cache(maxsize=8)
-def _layer(scope: Scope, path: Path, name: str | None, data: bytes) -> Layer:
+def _layer(scope: Scope, path: Path, name: str | None, data: bytes) -> ConfigLayer:
     """Parse and check a file. It is cached, because each launch step and each write reads the files for itself."""
     text = decode(data, path)
     if scope == "org" and not text.strip():

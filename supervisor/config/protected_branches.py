@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from policies.config.layers import CHECKOUT_SCOPES, Layer
+from policies.config.layers import CHECKOUT_SCOPES, ConfigLayer
 from policies.formats.typed_lists import readings
 from policies.world import World
 from supervisor.config.files import config_files
@@ -21,6 +21,6 @@ def protected_branches(world: World, provenance: Provenance, repository: Path) -
     return [pattern for entry in entries for pattern in readings(entry)]
 
 
-def _protected_in(layers: Sequence[Layer]) -> Iterator[str]:
+def _protected_in(layers: Sequence[ConfigLayer]) -> Iterator[str]:
     for layer in layers:
         yield from ((layer.values.get("vcs") or {}).get("branch") or {}).get("protected") or ()

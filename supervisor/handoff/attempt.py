@@ -96,7 +96,7 @@ class Attempt:
             terminal.say(*self.checkpoint.wait())
         return bool(self.plan["checkpoints"])
 
-    def settle_checkpoint(self) -> None:
+    def release_checkpoint(self) -> None:
         if self.checkpoint:
             if self.steps["launch-pause"]["outcome"] != "skipped":  # the user may have gone on editing meanwhile
                 self.run_step("checkpoint", self.checkpoint.again)

@@ -57,7 +57,7 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
     for name in attempt.plan["before_exec"]:
         attempt.run_step(name, work[name])
         if name == "launch-pause":
-            attempt.settle_checkpoint()
+            attempt.release_checkpoint()
     _exec(*attempt.final_command())
 
 

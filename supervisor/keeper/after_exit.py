@@ -110,7 +110,7 @@ class AfterExit:
         self._record["changed_complete"] = False  # it stays so if the search fails
         settings = [self._places.now(path) for path in reach["project_settings"]]
         self._record["changed"], self._record["changed_complete"] = self._git.search(settings)
-        if waiting := self._git.settle():
+        if waiting := self._git.tidy_unused():
             self._record["awaiting_trust"] = waiting
 
     def _take_checkpoint(self) -> None:

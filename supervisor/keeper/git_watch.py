@@ -135,7 +135,7 @@ class GitWatch:
     def search(self, project_settings: list[str]) -> tuple[list[str], bool]:
         return planted_code.search(self.planted, project_settings, self._began_ns) if self._can_write else ([], True)
 
-    def settle(self) -> list[str]:
+    def tidy_unused(self) -> list[str]:
         """Tidy the configs that no seat uses now. Returns what has newly come to wait for the user."""
         news = []
         for directory in sorted({*self._stores, *self.planted.touched}):

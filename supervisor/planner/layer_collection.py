@@ -201,13 +201,13 @@ class LayerCollection:
         for path in sorted(self._state.glob("seats/*")):
             if path.name in running:
                 continue
-            usage, is_settled = measure([path]), age_of(path) > STARTING_SECONDS
-            if is_settled and not self._dry_run and saved_files.tidy(str(path), str(self._home)):
+            usage, is_old_enough = measure([path]), age_of(path) > STARTING_SECONDS
+            if is_old_enough and not self._dry_run and saved_files.tidy(str(path), str(self._home)):
                 usage = measure([path])
             is_saved = any(saved_files.saved_in(str(path), str(self._home)))
             if is_saved and time.time() - usage.changed < saved_files.KEPT_DAYS * _DAY:
                 yield usage
-            elif is_settled:
+            elif is_old_enough:
                 self._remove(path)
 
     def _trim_caches(self, holdings: Holdings, budget: int) -> None:

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from policies.config.layers import Document, Layer, Scope, layer_of
+from policies.config.layers import ConfigLayer, Document, Scope, layer_of
 from policies.errors import BadInput, UsageError
 from policies.formats.documents import OpenModel, parse_own_json
 
@@ -34,12 +34,12 @@ def check_workspace_id(text: str) -> str:
     return text
 
 
-def workspace_id_in(layer: Layer) -> str | None:
+def workspace_id_in(layer: ConfigLayer) -> str | None:
     name: str | None = layer.values.get("workspace", {}).get("id")
     return name
 
 
-def checked_layer(scope: Scope, document: Document, source: str, workspace: str | None = None) -> Layer:
+def checked_layer(scope: Scope, document: Document, source: str, workspace: str | None = None) -> ConfigLayer:
     """Check a document that crosses the network: it must read back from a file, and be the workspace's own."""
     try:
         text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"))

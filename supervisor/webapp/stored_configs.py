@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from policies.config.edits import edited, new_document
-from policies.config.layers import Document, Layer, Scope, layer_of
+from policies.config.layers import ConfigLayer, Document, Scope, layer_of
 from policies.config.merge import same
 from policies.errors import BadInput, Failure
 from supervisor.config.limit_checks import refuse_new_mistakes
@@ -74,7 +74,7 @@ class StoredConfig:
         query = f"{_REVISIONS} AND number < ? ORDER BY number DESC LIMIT ?"
         return [Revision(*row) for row in self._database.run(query, *self._key, before, limit)]
 
-    def layer(self) -> Layer:
+    def layer(self) -> ConfigLayer:
         return layer_of(self.scope, self.current().document)
 
     def fault(self) -> str | None:
@@ -85,7 +85,7 @@ class StoredConfig:
             return str(error)
         return None
 
-    def layers_above(self) -> list[Layer]:
+    def layers_above(self) -> list[ConfigLayer]:
         """What can lock this document. One user's locks do not bind the team's workspace."""
         return [] if self.scope == "org" else [StoredConfig(self._database, self.user, "org").layer()]
 

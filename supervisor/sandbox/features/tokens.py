@@ -39,16 +39,16 @@ class Tokens(Feature):
             search.add(grant)
         builder.kept_variables -= {name for name in terms.secrets if VARIABLE_PREFIX + name not in terms.allow}
         # The seat has the real value of these, or is to have none.
-        settled = {*filter(None, map(variable_in, terms.hide)), *builder.kept_variables}
-        unused = {f"${name}" for name in (*settled, *terms.secrets)}
+        decided = {*filter(None, map(variable_in, terms.hide)), *builder.kept_variables}
+        unused = {f"${name}" for name in (*decided, *terms.secrets)}
         copied = [path for path, (grant, text) in search.copies.items() if _copy(builder, path, grant, text)]
         unused.update(abbreviate(builder.world, path) for path in search.copies if path not in copied)
         tokens = {stand_in: token for stand_in, token in search.tokens.items() if token["source"] not in unused}
         for name, hosts in terms.secrets.items():
-            if hosts and name not in settled:
+            if hosts and name not in decided:
                 source = f"${name}"
                 tokens[stand_in_for(source)] = {"source": source, "hosts": list(hosts), "grant": "", "variable": name}
-        builder.hidden_variables |= {*terms.secrets, *(each["variable"] for each in tokens.values())} - {"", *settled}
+        builder.hidden_variables |= {*terms.secrets, *(each["variable"] for each in tokens.values())} - {"", *decided}
         builder.notices += (_left_out(*each) for each in search.unencrypted.items() if each[0] not in unused)
         if tokens:
             files = {str(path): settings.is_users(path) for path in authority_files(settings)}
