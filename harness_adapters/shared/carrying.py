@@ -32,6 +32,8 @@ class Carry(NamedTuple):
     checkouts: tuple[Path, ...]
     """The real paths of the repository's main checkout and worktrees."""
     options: Mapping[str, Any] = {}
+    is_live: bool = False
+    """It answers a change while the seat runs, and is not the one at the seat's start or end."""
 
     def is_ours(self, directory: object) -> bool:
         """Whether a conversation that was held in `directory` is this repository's."""

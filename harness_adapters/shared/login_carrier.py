@@ -25,12 +25,16 @@ _MAX_BYTES = 1 << 20
 _LEDGER = "ledger.json"
 # A harness takes an older lock for one that a killed process left.
 _LOCK_SECONDS = 10
+# Some harnesses empty the file and then write it, and a busy machine can put a long pause between the two.
+_WRITING_SECONDS = 2
 
 
 class _File(NamedTuple):
     logins: Logins
     date: int
-    """0 if there is no file."""
+    """0 if there is no file, or nothing to go by in it."""
+    mark: list[int] | None
+    """The file as it was before it was read."""
 
 
 def watched(job: Carry) -> list[Path]:
@@ -46,7 +50,7 @@ def carry(job: Carry) -> None:
     holders = {name: _holders(job, name, ledger) for name in job.options["locks"]}
     for name, held in holders.items():
         _take_for_the_other_side(job, name, held, ledger)
-    with contextlib.suppress(ValueError):  # a harness is in the middle of writing it, and that is heard of too
+    with contextlib.suppress(ValueError):  # a harness has written meanwhile or has yet to, and that is heard of too
         ledger["agreed"] = _merge(job, ledger.get("agreed", {}))
     for name in (name for name, held in holders.items() if not held):
         _let_go(job, name, ledger)
@@ -55,19 +59,15 @@ def carry(job: Carry) -> None:
 
 
 def _merge(job: Carry, agreed: dict[str, str]) -> dict[str, str]:
-    real = _read(job, "real")
-    try:
-        copy = _read(job, "copy")
-    except ValueError:
-        copy = _unless_being_written(job)
-    agreed = agreed if copy.date else {}
+    copy, real = _read_once_written(job, "copy"), _read_once_written(job, "real")
+    is_emptied = real.mark and not real.date  # as by a full disk; logging out leaves a table or no file
+    agreed = agreed if copy.date and not is_emptied else {}
     reals, copies = dict(real.logins), dict(copy.logins)
     now: dict[str, str] = {}
     for key in dict.fromkeys((*real.logins, *copy.logins)):
         users, seats = real.logins.get(key), copy.logins.get(key)
-        if not _is_shared(job, key):
-            if key in agreed:  # the role has lost that server
-                copies.pop(key, None)
+        is_shared = _is_shared(job, key)
+        if not is_shared and key not in agreed:
             continue
         if _digest(seats) == agreed.get(key) or _is_obeyed(job, seats):
             login = users
@@ -77,21 +77,39 @@ def _merge(job: Carry, agreed: dict[str, str]) -> dict[str, str]:
             login = max((users, real.date), (seats, copy.date), key=lambda each: (_is_whole(each[0]), each[1]))[0]
         for side in (reals, copies):
             side.update({key: login}) if login is not None else side.pop(key, None)
-        now |= {key: digest} if (digest := _digest(login)) else {}
+        # The role has lost that server. A seat from before may have this copy too, and its keeper puts the login back.
+        if not is_shared and not job.is_live:
+            copies.pop(key, None)
+        elif digest := _digest(login):
+            now[key] = digest
     if reals != real.logins:
-        _write(job, "real", reals)
+        _write(job, "real", reals, real.mark)
     if copies != copy.logins or (job.options["in_place"] and not copy.date):
-        _write(job, "copy", copies)
+        _write(job, "copy", copies, copy.mark)
     return now
 
 
-def _unless_being_written(job: Carry) -> _File:
-    """A copy that stays unreadable was spoiled by a seat, and is made anew."""
-    time.sleep(0.05)
-    try:
-        return _read(job, "copy")
-    except ValueError:
-        return _File({}, 0)
+def _read_once_written(job: Carry, side: str) -> _File:
+    """A copy that stays unreadable is made anew. The user's own file is written over only if it is empty."""
+    deadline = time.monotonic() + _WRITING_SECONDS
+    while True:
+        mark = _file_mark(job, side)
+        try:
+            return _File(*_read(job, side), mark)
+        except ValueError:
+            if mark and time.time() - mark[1] / 1e9 < _WRITING_SECONDS and time.monotonic() < deadline:
+                time.sleep(0.02)
+            elif side == "copy" or (mark and mark[2] == 0):
+                return _File({}, 0, mark)
+            else:
+                raise
+
+
+def _file_mark(job: Carry, side: str) -> list[int] | None:
+    with _parent(job, side) as (directory, name), contextlib.suppress(FileNotFoundError):
+        status = os.lstat(name, dir_fd=directory)
+        return [status.st_ino, status.st_mtime_ns, status.st_size]
+    return None
 
 
 def _is_shared(job: Carry, key: str) -> bool:
@@ -122,20 +140,20 @@ def _parent(job: Carry, side: str) -> Iterator[tuple[int, str]]:
         yield directory, path.name
 
 
-def _read(job: Carry, side: str) -> _File:
+def _read(job: Carry, side: str) -> tuple[Logins, int]:
     with _parent(job, side) as (directory, name):
         try:
             status = os.lstat(name, dir_fd=directory)
         except FileNotFoundError:
-            return _File({}, 0)
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_BYTES:
+            return {}, 0
+        if not stat.S_ISREG(status.st_mode) or not 0 < status.st_size <= _MAX_BYTES:
             raise ValueError(name)
         with open(os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory), "rb") as file:
             table = _parse(name, file.read(_MAX_BYTES).decode("utf-8-sig"))
     sections = {key: each for key, each in table.items() if key in job.options["sections"] and isinstance(each, dict)}
     logins = {key: each for key, each in table.items() if key not in sections}
     logins |= {f"{section}/{key}": each for section, inner in sections.items() for key, each in inner.items()}
-    return _File(logins, status.st_mtime_ns)
+    return logins, status.st_mtime_ns
 
 
 def _parse(name: str, text: str) -> dict[str, Any]:
@@ -151,7 +169,13 @@ def _parse(name: str, text: str) -> dict[str, Any]:
         raise ValueError(name) from None
 
 
-def _write(job: Carry, side: str, logins: Logins) -> None:
+def _write(job: Carry, side: str, logins: Logins, mark: list[int] | None) -> None:
+    """Raises ValueError if the file is no longer as it was read, since it may hold a token that was just refreshed."""
+
+    def check() -> None:
+        if _file_mark(job, side) != mark:
+            raise ValueError(side)
+
     table: dict[str, Any] = {}
     for key, login in logins.items():
         section, slash, inner = key.partition("/")
@@ -162,15 +186,31 @@ def _write(job: Carry, side: str, logins: Logins) -> None:
     in_place = side == "copy" and job.options["in_place"]
     with _parent(job, side) as (directory, name):
         if not table and side == "copy" and not in_place:  # a harness may take an empty file for a login
+            check()
             os.unlink(name, dir_fd=directory)
             return
-        staged = name if in_place and _is_file(name, directory) else f".tmp-{os.urandom(4).hex()}.lock"
-        flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK
-        with open(os.open(staged, flags, 0o600, dir_fd=directory), "w") as file:
-            file.write(_render(name, table))
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(staged, name, src_dir_fd=directory, dst_dir_fd=directory)
+        data = _render(name, table).encode()
+        if in_place and _is_file(name, directory):
+            check()
+            _fill(name, directory, data)
+            return
+        staged = f".tmp-{os.urandom(4).hex()}.lock"
+        try:
+            _fill(staged, directory, data)
+            check()
+            os.replace(staged, name, src_dir_fd=directory, dst_dir_fd=directory)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(staged, dir_fd=directory)
+
+
+def _fill(name: str, directory: int, data: bytes) -> None:
+    """The file is never empty meanwhile: a harness would take that for no logins, and save it so."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
+    with open(os.open(name, flags, 0o600, dir_fd=directory), "wb") as file:
+        file.write(data.ljust(min(os.fstat(file.fileno()).st_size, _MAX_BYTES)))
+        file.truncate(len(data))
+        os.fsync(file.fileno())
 
 
 def _is_file(name: str, directory: int) -> bool:

@@ -20,13 +20,13 @@ DATABASE_ENDINGS = ("", "-wal", "-shm")
 _WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
 
 
-def carry_all(carriers: "list[Carrier]", *, in_any_case: bool = False) -> bool:
+def carry_all(carriers: "list[Carrier]", *, in_any_case: bool = False, is_live: bool = False) -> bool:
     """Bring each store up to date, in both directions. Returns whether any needed it."""
     behind = [carrier for carrier in carriers if in_any_case or not is_current(carrier)]
     failures = []
     for carrier in behind:
         try:
-            _carry(carrier)
+            _carry(carrier, is_live)
         except Exception as error:  # a seat can leave anything in its store
             failures.append(f"{carrier['store']}: {cause_of(error)}")
     if failures:
@@ -91,7 +91,7 @@ def _marks(paths: "Iterable[str]") -> dict[str, tuple[int, int, int] | None]:
     return marks
 
 
-def _carry(carrier: "Carrier") -> None:
+def _carry(carrier: "Carrier", is_live: bool) -> None:
     from importlib import import_module
     from pathlib import Path
 
@@ -100,7 +100,7 @@ def _carry(carrier: "Carrier") -> None:
 
     module, store = import_module(carrier["module"]), carrier["store"]
     places = {name: Path(path) for name, path in carrier["places"].items()}
-    job = Carry(Path(store), places, tuple(map(Path, carrier["checkouts"])), carrier["options"])
+    job = Carry(Path(store), places, tuple(map(Path, carrier["checkouts"])), carrier["options"], is_live)
     os.makedirs(store, 0o700, exist_ok=True)
     with Lock(f"{store}.lock"):
         _make_databases(carrier["databases"])

@@ -63,7 +63,9 @@ class LoginWatch:
         try:
             if not (child := os.fork()):
                 attempt(
-                    self._seat, "carry the logins", lambda: conversations.carry_all(self._carriers, in_any_case=True)
+                    self._seat,
+                    "carry the logins",
+                    lambda: conversations.carry_all(self._carriers, in_any_case=True, is_live=True),
                 )
                 os._exit(0)
             self._child, self._child_ended = child, os.dup(ended)

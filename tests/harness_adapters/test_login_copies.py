@@ -1,6 +1,7 @@
 """A seat has its harness's login and those of its role's servers, keeps them in step, and reads no others."""
 
 import json
+import os
 import subprocess
 from contextlib import contextmanager
 
@@ -137,6 +138,8 @@ def test_a_spoiled_copy_is_made_anew_and_harms_nothing(job, damage):
     other.write_text('{"other": 1}')
     copy.unlink()
     {"removed": lambda: 0, "cut": lambda: copy.write_text('{"log'), "a link": lambda: copy.symlink_to(other)}[damage]()
+    if damage != "removed":
+        os.utime(copy, (1, 1), follow_symlinks=False)
 
     login_carrier.carry(job)
 
@@ -146,3 +149,58 @@ def test_a_spoiled_copy_is_made_anew_and_harms_nothing(job, damage):
         == {"login": {"refreshToken": "first"}}
     )
     assert other.read_text() == '{"other": 1}'
+
+
+def logins_in(job):
+    return [json.loads(job.places[side].read_text()) for side in ("real", "copy")]
+
+
+@pytest.mark.parametrize(("first", "second"), [("real", "copy"), ("copy", "real")])
+def test_a_token_that_is_refreshed_during_a_carry_is_kept(job, monkeypatch, first, second):
+    job.places[first].write_text('{"login": {"refreshToken": "first"}, "wiki": "new"}')
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: job.places[second].write_text('{"login": {"refreshToken": "second"}}'))
+        login_carrier.carry(job)
+
+    login_carrier.carry(job)
+
+    assert logins_in(job) == [{"login": {"refreshToken": "second"}, "wiki": "new"}] * 2
+    assert not list(job.places[second].parent.glob(".tmp-*"))
+
+
+def test_a_harness_that_pauses_between_emptying_its_copy_and_writing_it_loses_nothing(job, monkeypatch):
+    waits = []
+    with job.places["copy"].open("wb", buffering=0) as file:
+
+        def wait(seconds):
+            waits.append(seconds)
+            if len(waits) == 5:
+                file.write(b'{"login": "second"}')
+
+        monkeypatch.setattr(login_carrier.time, "sleep", wait)
+        login_carrier.carry(job)
+
+    assert logins_in(job) == [{"login": "second"}] * 2
+
+
+@pytest.mark.parametrize(("left", "expected"), [("", '"second"'), ('{"bank": "cut', '{"bank": "cut')])
+def test_an_empty_real_file_takes_the_seats_logins_and_a_damaged_one_is_left_alone(job, left, expected):
+    job.places["copy"].write_text('{"login": "second"}')
+    job.places["real"].write_text(left)
+    os.utime(job.places["real"], (1, 1))
+
+    login_carrier.carry(job)
+
+    assert expected in job.places["real"].read_text() and "second" in job.places["copy"].read_text()
+
+
+def test_a_server_that_the_role_has_lost_gets_its_last_refresh_and_two_keepers_do_not_fight_over_it(job):
+    later = job._replace(options={**job.options, "keys": []})
+    job.places["copy"].write_text('{"login": "second", "other": 1}')
+
+    login_carrier.carry(later)
+    assert logins_in(job) == [{"login": "second"}, {"other": 1}]
+
+    for keeper in (job, later):
+        login_carrier.carry(keeper._replace(is_live=True))
+        assert logins_in(job)[1]["login"] == "second"
