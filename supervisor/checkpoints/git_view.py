@@ -4,6 +4,7 @@ git is asked in a directory of our own, into which only refs and the index are c
 of the checkout can act. Objects are read where they are.
 """
 
+import hashlib
 import os
 import shutil
 import stat
@@ -173,6 +174,20 @@ class View:
             return self.run("ls-files", "--stage", "-v", "-z")
         except GitFailed:
             return entry
+
+    def ids(self, names: Iterable[str]) -> dict[str, str]:
+        """The object of each name that has one, such as an id or `COMMIT:PATH`."""
+        names = [name for name in names if "\n" not in name]
+        lines = self.run("cat-file", "--batch-check", given=names).split("\n") if names else []
+        return {name: line.split()[0] for name, line in zip(names, lines, strict=False) if line[-1:].isdecimal()}
+
+    def blob_id(self, entry: "Entry | None") -> str | None:
+        """What git calls this content. It is None for no file, and empty for what cannot be a blob."""
+        if not entry or stat.S_ISDIR(entry[0]) or not is_kept(entry):
+            return "" if entry else None
+        data = self._tree.store.read(entry[2])
+        kind = "sha256" if is_sha256(self._tree.read(f"{self._common}/config")) else "sha1"
+        return hashlib.new(kind, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
 
     def commits(self, tips: Iterable[str], known: Iterable[str]) -> list[tuple[str, str]]:
         """The id and subject of each that only `tips` lead to, newest first."""

@@ -151,10 +151,53 @@ class Repository:
         """Whether git can no longer read its refs."""
         return bool(self.refs and self.trouble)
 
-    @property
+    @cached_property
     def is_destroyed(self) -> bool:
-        """A sandbox spares its config and hooks, so `rm -rf` leaves the directory."""
-        return not self._new.at(f"{self.path}/HEAD") and not self._new.inside(self._new.at(f"{self.path}/objects"))
+        """A sandbox spares its config and hooks, so `rm -rf` leaves the directory, and `git init` can fill it again."""
+        if not self._new.at(f"{self.path}/HEAD") and not self._new.inside(self._new.at(f"{self.path}/objects")):
+            return True
+        if not any(each.old and self.is_seats(each) for each in self.refs) or not os.path.isdir(f"{self.path}/objects"):
+            return False
+        tips = [tip for value in self._refs_in(self._old).values() for tip in _objects_in(value)]
+        try:
+            return bool(tips) and not self.view(self._new).ids(tips)
+        except GitFailed:
+            return False
+
+    def _committed(self, tree: Tree, paths: Collection[str]) -> dict[str, str | None]:
+        """The blob of each of the workspace's paths in the commit that is checked out in this checkpoint."""
+        refs, top = self._refs_in(tree), self._timeline.plan["workspace"]
+        commit = refs.get(refs["HEAD"].removeprefix(SYMBOLIC), refs["HEAD"])
+        names = {path: f"{commit}:{path.removeprefix(f'{top}/')}" for path in paths}
+        found = self.view(self._old).ids(names.values() if commit.isalnum() else ())
+        return {path: found.get(name) for path, name in names.items()}
+
+    def committed_and_left(self) -> set[str]:
+        """The user's uncommitted files that the seat committed, and that went when the user left that commit."""
+        timeline = self._timeline
+        paths = [path for path in timeline.later - timeline.by_seat if not is_within(path, self.path)]
+        paths = [path for path in paths if self._old.at(path)]
+        if not paths or not self.is_asked:
+            return set()
+        try:
+            first, last = (self._committed(tree, paths) for tree in (self._old, timeline.seats_last))
+        except GitFailed:
+            return set()
+        blob_id = self.view(self._old).blob_id
+        return {path for path in paths if first[path] != last[path] and blob_id(self._new.at(path)) == first[path]}
+
+    def with_edits_discarded(self, modified: Collection[str]) -> list[str]:
+        """Those that had uncommitted edits and now have none, unless a new commit or stash may hold them."""
+        if not modified or self.commits or any(each.name == STASH and each.new for each in self.refs):
+            return []
+        blob_id = self.view(self._old).blob_id
+        try:
+            now = self._committed(self._new, modified)
+            clean = [path for path in modified if now[path] and now[path] == blob_id(self._new.at(path))]
+            was = self._committed(self._old, clean)
+        except GitFailed:
+            return []
+        return [path for path in clean if blob_id(self._old.at(path)) not in (was[path], now[path], "")]
 
     @cached_property
     def restores_ref_files(self) -> bool:

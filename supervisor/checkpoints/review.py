@@ -79,7 +79,11 @@ class Review:
         }
         self.repositories = list(self._all.values())
         own = self.plan["git"]
-        main = self._all.get(own or "") or (own and Repository(git, timeline, own, everything, refs, False))
+        main = self._all.get(own or "") or (Repository(git, timeline, own, everything, refs, False) if own else None)
+        self.main = main
+        """The workspace's own repository."""
+        swept = main.committed_and_left() if main else set()
+        self._by_seat = timeline.by_seat | swept | {up for path in swept for up in parents_of(path) if not new.at(up)}
         self._elsewhere = {main.checkouts[each]: (main, each) for each in main.others if each != own} if main else {}
         self._used_later = {homes.get(path) for path in timeline.later}
         self._gone = [top for top in (self.plan["workspace"], own) if top and not new.inside(new.at(top))]
@@ -125,7 +129,7 @@ class Review:
         if home and home not in self._all:  # a repository comes or goes as a whole
             is_in_use = not self.timeline.old.at(home) and home in self._used_later
             return "" if home in self.timeline.by_seat and not is_in_use else LATER
-        return "" if path in self.timeline.by_seat else LATER
+        return "" if path in self._by_seat else LATER
 
     def _with_dependencies(self, changes: list[Change]) -> list[Change]:
         """Apply the rules by which one change depends on others."""

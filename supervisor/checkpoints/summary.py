@@ -7,9 +7,11 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from policies.formats.git_edits import changes_between, settings_in
+from policies.formats.git_files import pointer_target
 from policies.runs_later import why_it_runs_later
-from policies.sandbox.git_harm import runs_nothing
+from policies.sandbox.git_harm import is_harmless_hook, runs_nothing
 from supervisor.base.safe_paths import ParentOf
+from supervisor.base.system import decode
 from supervisor.base.tree_walk import walk
 from supervisor.checkpoints.git_view import STASH, Git
 from supervisor.checkpoints.history import History
@@ -35,6 +37,7 @@ class Summary(NamedTuple):
     refs_deleted: list[str]
     untracked_deleted: list[str]
     """The deleted files that git cannot bring back."""
+    edits_discarded: list[str]
 
 
 def summary_of(store: Store, seat: History, listing: str, env: Mapping[str, str]) -> Summary:
@@ -42,7 +45,9 @@ def summary_of(store: Store, seat: History, listing: str, env: Mapping[str, str]
     with Git(env, seat.plan["workspace"]) as git:
         review = Review(git, Timeline(store, seat, seat.checkpoints[0], listing))
         dangerous = [path for path in runs_later(review) if _why(review, path, False)]
-        return Summary(counts_of(review), dangerous, _refs_deleted(review), _untracked_deleted(review))
+        modified = [each.path for each in seats_changes(review) if each.verb == "modified" and not each.git]
+        discarded = review.main.with_edits_discarded(modified) if review.main else []
+        return Summary(counts_of(review), dangerous, _refs_deleted(review), _untracked_deleted(review), discarded)
 
 
 def _refs_deleted(review: Review) -> list[str]:
@@ -81,18 +86,29 @@ def runs_later(review: Review) -> dict[str, str]:
         if each.new and not each.is_directory and each.path in review.timeline.by_seat:
             is_new_program = not (each.git or (each.old and _is_program(each.old[0]))) and _is_program(each.new[0])
             is_hidden_program = is_new_program and _is_ignored(tree, each.path)
-            if (reason := _why(review, each.path, is_hidden_program)) and not _is_harmless_config(review, each):
+            if (reason := _why(review, each.path, is_hidden_program)) and not _is_harmless(review, each):
                 found[each.path] = reason
     return found
 
 
-def _is_harmless_config(review: Review, change: Change) -> bool:
-    """Every `git push -u` and `git init` writes one."""
-    if not (change.git and change.new and change.path == f"{change.git}/config" and stat.S_ISREG(change.new[0])):
+def _is_harmless(review: Review, change: Change) -> bool:
+    """Whether it is what `git push -u`, `git init`, `git worktree add` or Git LFS writes every time."""
+    if not (change.new and stat.S_ISREG(change.new[0]) and is_kept(change.new)):
+        return False
+    tree, (folder, name) = review.timeline.new, os.path.split(change.path)
+    worktrees = review.main.checkouts if review.main else {}
+    if name == "commondir":
+        return folder in worktrees and tree.read(change.path) == b"../..\n"
+    if name == ".git":
+        own = decode(pointer_target(name, tree.read(change.path)) or b"")
+        return worktrees.get(own) == folder and tree.read(f"{own}/commondir") == b"../..\n"
+    if change.git and folder == f"{change.git}/hooks":
+        return not change.old and is_harmless_hook(name, tree.read(change.path))
+    if not (change.git and change.path == f"{change.git}/config"):
         return False
     old, new = (settings_in(tree.read(change.path)) for tree in (review.timeline.old, review.timeline.new))
     changes = changes_between(old, new).items()
-    return is_kept(change.new) and all(runs_nothing(key, values, lambda _: False) for key, values in changes if values)
+    return all(runs_nothing(key, values, lambda _: False) for key, values in changes if values)
 
 
 def _is_program(mode: int) -> bool:

@@ -75,7 +75,9 @@ def _named(world: World, seats: list[History], here: list[History], name: str) -
     if len(fitting) > 1:
         raise UsageError(f"{name!r} fits several seats; name one of {_offer(world, fitting)}")
     if not fitting:
-        hint = "a path goes after --" if (world.cwd / name).exists() else "acompose undo --list shows those that have"
+        hint = (
+            "undo takes paths after --" if (world.cwd / name).exists() else "acompose undo --list shows those that have"
+        )
         raise Failure(f"no seat {name!r} has checkpoints; {hint}")
     return fitting[0]
 

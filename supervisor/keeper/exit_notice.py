@@ -50,6 +50,8 @@ def clauses(record: "ExitBody", summary: "Summary | None", workspace: str) -> "I
             lost.append(some(summary.refs_deleted))
         if lost:
             yield f"deleted {' and '.join(lost)}"
+        if summary.edits_discarded:
+            yield f"discarded uncommitted edits ({some(summary.edits_discarded)})"
     if dangerous := {*record["changed"], *(summary.dangerous if summary else ())}:
         yield f"changed what can run later ({some(dangerous)})"
     if waiting := record.get("awaiting_trust"):

@@ -1,9 +1,11 @@
 """`changes`, the exit record's counts, and the line at exit."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
+from supervisor.checkpoints.notices import notice_path
 from tests.rig.workspaces import files_in, seat_runs, sh, with_work
 
 pytestmark = pytest.mark.empty_home
@@ -115,3 +117,42 @@ def test_without_git_files_are_still_listed_and_all_is_restored(machine):
 
     assert "src/a" in done.stdout and "git is not installed" in done.stderr
     assert machine.read("src/a") == "edited\n" and files_in(machine.project / ".git") == before
+
+
+def line_after(machine, script):
+    seat_runs(machine, script)
+    machine.acompose("changes")  # it waits for the keeper
+    notice = Path(notice_path(str(machine.state), str(machine.project)))
+    return notice.read_text() if notice.exists() else ""
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        ("rm -rf .git; git init -q; git add -A; git commit -qm Fresh; git branch side", "deleted a git repository"),
+        ("git reset -q --hard", "discarded uncommitted edits (src/a, src/b)"),
+        ("git checkout -q src/a; git checkout -qb new", "discarded uncommitted edits (src/a)"),
+        ("git worktree add -q inner; echo ../../../other > .git/worktrees/inner/commondir", "run later"),
+        ("git worktree add -q inner; echo gitdir: ../other > inner/.git", "inner/.git"),
+    ],
+)
+def test_the_line_at_exit_names_lost_history_lost_edits_and_a_worktree_that_leads_elsewhere(machine, script, said):
+    with_work(machine)
+
+    assert said in line_after(machine, script)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git stash -q",
+        "git checkout -qb task; git commit -qam Task; git checkout -q main",
+        "git commit -qa --amend -m Other; git gc -q --prune=now",
+        "echo more >> src/a; git worktree add -q inner; git lfs install --local",
+    ],
+)
+def test_everyday_git_gets_no_line_at_exit(machine, install, script):
+    install("git-lfs")
+    with_work(machine)
+
+    assert line_after(machine, script) == ""

@@ -148,3 +148,16 @@ def test_a_child_is_found_by_its_name_even_once_its_worktree_is_removed(machine,
     machine.acompose("undo", "tidy", "--yes")
 
     assert sh(machine, "git status -sb; cat README.md", child["worktree"]) == "## tidy\nHello\n"
+
+
+@pytest.mark.parametrize("leave", ["git checkout -q main", "git reset -q --hard main"])
+def test_work_that_the_seat_committed_returns_though_the_user_has_left_that_commit(machine, leave):
+    with_work(machine)
+    machine.write("plans/next", "untracked\n")
+    before = files_in(machine.project)
+    seat_runs(machine, "git checkout -qb task; git add -A; git commit -qm Everything")
+    sh(machine, f"{leave}; echo mine > src/b")
+
+    machine.acompose("undo", "--yes")
+
+    assert files_in(machine.project) == before | {"src/b": (before["src/b"][0], b"mine\n")}
