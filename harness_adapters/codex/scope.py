@@ -41,6 +41,7 @@ _TUNING = frozenset(
 )
 _TOOL_FILTERS = ("enabled_tools", "disabled_tools")
 _SIGN_IN = ("auth", "oauth", "oauth_resource", "scopes")
+_GRACE, _GRACE_MS = "mcp_optional_startup_grace_ms", 30_000
 
 
 class _Defined(NamedTuple):
@@ -97,6 +98,7 @@ def scope(seat: Seat, servers: Sequence[SeatServer]) -> Setup:
     args = (
         *(override("mcp_servers", switches) if switches else ()),
         *_flags_against_late_servers(arguments, layers + uncertain),
+        *(_flags_to_wait(arguments, layers) if ours.in_flags else ()),
     )
     return Setup(args, entries=tuple(entries), withheld=tuple(withheld))
 
@@ -222,6 +224,12 @@ def _flags_against_late_servers(arguments: Arguments, layers: list[CodexConfig])
     args += override("tui.resume_cwd", "current")
     marketplaces = {name: {"auto_update": False} for each in layers for name in table_at(each.table, "marketplaces")}
     return [*args, *(override("marketplaces", marketplaces) if marketplaces else ())]
+
+
+def _flags_to_wait(arguments: Arguments, layers: list[CodexConfig]) -> tuple[str, ...]:
+    """By itself Codex waits a second for servers, and then starts the turn without their tools."""
+    is_chosen = (_GRACE,) in callers_settings(arguments) or config.last_value(layers, _GRACE) is not None
+    return () if is_chosen else override(_GRACE, _GRACE_MS)
 
 
 def _by_name(layers: list[CodexConfig]) -> dict[str, list[Table]]:

@@ -58,6 +58,7 @@ def answer(method, params):
 log({"method": "start"})
 while os.path.exists(f"{NAME}.held"):
     time.sleep(0.01)
+time.sleep(SCRIPT.get("seconds_to_start", 0))
 if "failure" in SCRIPT:
     sys.exit(SCRIPT["failure"].format_map(os.environ))
 print(SCRIPT.get("banner", ""), end="", flush=True)

@@ -1,5 +1,6 @@
 """A server that is held at its start shows which answers came from the memory."""
 
+import json
 import os
 
 import pytest
@@ -150,7 +151,7 @@ def test_a_harness_has_the_tools_of_a_tried_server_before_that_is_up(machine, mo
     machine.acompose("mcp", "try", "s")
     server.hold()
     machine.path("s.log").unlink()
-    # On a busy machine a harness may stop waiting. So it gets a second turn, once the gateway has started the server.
+    # A second turn keeps the seat until the gateway has started the server.
     model.script.append(driver(name).shell_call("until [ -e s.log ]; do sleep 0.05; done"))
 
     machine.acompose("engineer", name, *driver(name).UNCONFINED, *driver(name).headless("hello"))
@@ -158,3 +159,24 @@ def test_a_harness_has_the_tools_of_a_tried_server_before_that_is_up(machine, mo
     assert "remembered_tool" in model.heard()
     assert server.methods() == []
     machine.ended()
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize("name", ["codex"])
+def test_codex_waits_for_a_server_never_seen_unless_the_user_has_set_its_wait(machine, model, rig, scripted):
+    server = scripted("s", tools=["late_tool"], seconds_to_start=3)
+    machine.inventory(s=server.entry)
+
+    machine.acompose("engineer", "codex", "exec", "hello")
+
+    assert "late_tool" in json.dumps(model.requests[0]["body"])
+    machine.ended()
+
+    rig.configure(machine, model, mcp_optional_startup_grace_ms=1)
+    machine.inventory(s=server.entry | {"env": {"MODE": "other"}})
+    server.hold()
+
+    machine.acompose("engineer", "codex", "exec", "hello")
+
+    machine.ended()
+    assert machine.audit("mcp-failure") == []  # as there would be, had Codex waited until its timeout
