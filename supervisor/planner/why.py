@@ -14,7 +14,7 @@ from harness_adapters.protocol import Arguments
 from policies.errors import BadInput, Failure
 from policies.sandbox import domains
 from policies.sandbox.devices import device_rule
-from policies.sandbox.grants import GRANTS, VARIABLE_PREFIX
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PORT_PREFIX, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.reach import EVERYTHING_ELSE, ReachRules
 from policies.world import expand
 from supervisor.base.environment import LAUNCH_ID
@@ -97,16 +97,15 @@ def inquire_of_seat(world: Recorder, subject: str, seat: "SeatLabel") -> Verdict
     there, mode = Recorder(world.env, Path(seat["workspace"])), "landlock" if seat["backend"] == "landlock" else "auto"
     launch = _dry_launch(there, seat["role"] or "", seat["harness"] or "shell", mode, ())
     found = policy(launch, lambda *_: None).or_raise()
-    choice = sandbox(launch, found).value
+    # Bubblewrap's trial fails inside a seat, and Landlock would then answer in its place.
+    is_inside_bubblewrap = seat["backend"] == "bubblewrap" and world.variable(LAUNCH_ID)
+    choice = sandbox(launch, found, bubblewrap.find(there) if is_inside_bubblewrap else None).value
     if choice.confinement and choice.needs:
         at_launch = choice.confinement.terms
         allow = {each: at_launch.allow.get(each) or ("--allow" if each in seat["grants"] else "allow") for each in held}
         terms = resolution.with_limits(at_launch._replace(allow=allow), found, launch.role.reach or ReachRules(), None)
         reach = resolution.resolve(there, launch.workspace, terms, choice.needs.contents(launch, terms))
-        backend = choice.confinement.backend
-        if seat["backend"] == "bubblewrap" and not backend.mounts:  # its trial fails inside a seat
-            backend = bubblewrap.find(there) or backend
-        choice = choice._replace(confinement=choice.confinement._replace(terms=terms, reach=reach, backend=backend))
+        choice = choice._replace(confinement=choice.confinement._replace(terms=terms, reach=reach))
     verdict = inquire(world, subject, _with_session_home(launch, choice))
     verb = "ask" if world.variable(LAUNCH_ID) else f"allow --seat {seat['launch_id'][:8]}"
     if verdict.remedy.startswith("--allow "):
@@ -119,8 +118,11 @@ def inquire(world: Recorder, subject: str, choice: SandboxChoice) -> Verdict:
     seat = choice.confinement
     if seat is None:
         return Verdict(subject, "open", "; ".join(choice.gaps) or "this launch has no sandbox")
-    if subject.startswith("$"):
-        return _variable(seat, subject[1:].strip("{}"), world.env)
+    if subject.startswith(("$", VARIABLE_PREFIX)):
+        return _variable(seat, subject.removeprefix(VARIABLE_PREFIX).strip("${}"), world.env)
+    if subject.startswith(PORT_PREFIX) or (subject in GRANTS and not os.path.lexists(subject)):
+        return _grant(seat, subject)
+    subject = subject.removeprefix(NETWORK_PREFIX).removeprefix(READ_PREFIX)
     is_url = "://" in subject
     if not is_url and ("/" in subject or subject[:1] in "~." or os.path.lexists(subject)):
         return _path(seat, Path(os.path.realpath(expand(world, subject, world.cwd))))
@@ -131,6 +133,16 @@ def inquire(world: Recorder, subject: str, choice: SandboxChoice) -> Verdict:
             raise BadInput("that URL names no host; write one such as https://example.com") from None
         return _path(seat, world.cwd / subject)
     return _host(seat, host, port or (80 if subject.lower().startswith("http://") else 443))
+
+
+def _grant(seat: Confinement, word: str) -> Verdict:
+    backend = seat.backend.name
+    if giver := seat.reach.grants.get(word):
+        return Verdict(word, "open", f"granted by {giver}", backend=backend)
+    if word not in GRANTS and seat.reach.network is None:
+        return Verdict(word, "open", "the network is not limited", backend=backend)
+    reason = GRANTS[word].what if word in GRANTS else "the seat has a loopback of its own"
+    return Verdict(word, "denied", reason, f"--allow {word}", backend)
 
 
 def _path(seat: Confinement, path: Path) -> Verdict:

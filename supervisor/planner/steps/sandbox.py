@@ -58,7 +58,8 @@ class SeatReach(NamedTuple):
     question: "Question | None" = None
 
 
-def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
+def sandbox(launch: Launch, policy: LaunchPolicy, known: backends.Backend | None = None) -> Result[SandboxChoice]:
+    """`known` is the back end of a seat that runs already."""
     if not launch.is_role and not policy_asks(policy):
         return Result(SandboxChoice(), skipped=True)
     terms = terms_of(launch, policy)
@@ -74,7 +75,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy) -> Result[SandboxChoice]:
             f"AGENT_COMPOSE_RUNTIME_HOME is {launch.prepared_home}, and making that writable would open everything "
             "in it; name a directory of the seat's own, or unset it"
         )
-    with backends.choosing(world, terms.mode) as chosen:
+    with contextlib.nullcontext(lambda: known) if known else backends.choosing(world, terms.mode) as chosen:
         needs = needs_of(launch, policy)
         terms = terms_of(launch, policy, needs.grants, needs.given_directories)
         reach = resolution.resolve(world, launch.workspace, terms, needs.contents(launch, terms))
