@@ -235,6 +235,12 @@ def check_grant(word: str, harnesses: Sequence[str]) -> None:
             raise BadInput(f"{word!r} names no port from 1024 to 65535; write it as in port:3000")
     elif (meant := prefix.lower() + colon) in PREFIXES:
         raise BadInput(f"unknown grant {prefix + colon!r}; write {meant} in lower case")
+    elif url := re.match(r"\w+://(?:[^/]*@)?([^/?#]*)", word):  # not repeated, since it may hold a password
+        raise BadInput(f"a URL is no grant; write {NETWORK_PREFIX}{url[1].lower()} for its host")
+    elif word.isdecimal():
+        raise BadInput(f"unknown grant {word!r}; write {PORT_PREFIX}{word} for a seat's server, or ./{word} for a path")
+    elif re.fullmatch(r"@\w+|localhost(:\d+)?|[\w*-]+(\.[\w-]+)+(:\d+)?", word):
+        raise BadInput(f"unknown grant {word!r}; write {NETWORK_PREFIX}{word} for a host, or ./{word} for a path")
     elif word.lower() not in (*GRANTS, *harnesses) and "/" not in word and not word.startswith((".", "~")):
         hint = did_you_mean(word, [*GRANTS, *harnesses])
         forms = "a harness, a path, read:PATH, env:NAME, net:HOST or port:N"

@@ -4,6 +4,8 @@ from functools import reduce
 import pytest
 
 from policies.config.layers import layer_of
+from policies.errors import BadInput
+from policies.sandbox.terms import check_grant
 from supervisor.config.limit_checks import limit_mistakes, reach_mistakes
 
 ROLE = "~/.agent-compose/roster/roles/auditor.yaml"
@@ -167,3 +169,21 @@ def test_a_stored_hide_that_cannot_be_read_refuses_until_it_is_mended(machine):
     assert "starts with a variable" in machine.acompose("engineer", "shell", "-c", "true", status=1).stderr
     machine.acompose("config", "set", "launch.sandbox.hide", '["~/x"]', "--scope", "user")
     machine.acompose("engineer", "shell", "-c", "true")
+
+
+@pytest.mark.parametrize(
+    ("word", "meant"),
+    [
+        ("https://me:password@Site.invalid/page", "net:site.invalid"),
+        ("http://localhost:8080", "net:localhost:8080"),
+        ("site.invalid", "net:site.invalid"),
+        ("localhost:5432", "net:localhost:5432"),
+        ("@pypi", "net:@pypi"),
+        ("3000", "port:3000"),
+    ],
+)
+def test_a_host_or_port_without_its_prefix_is_told_the_word(word, meant):
+    with pytest.raises(BadInput) as refusal:
+        check_grant(word, ())
+
+    assert f"write {meant}" in str(refusal.value) and "password" not in str(refusal.value)
