@@ -154,6 +154,8 @@ class Verdict(TypedDict):
     is_needless: bool
     obstacle: str
     needs_launch: bool
+    is_replaced: bool
+    """The seat holds the grant, but has what was at that path before."""
     changed: "Changed | None"
     answered: list[str]
     """The waiting requests that this grant covers."""

@@ -147,6 +147,10 @@ class Holdings:
             try:
                 self._require_audit()
                 verdict = await self._granter.ask({"action": "allow", "word": word, "record": self.record})
+                if verdict["is_replaced"]:
+                    closed = await self._granter.ask({"action": "revoke", "word": word, "record": self.record})
+                    self._take(closed, "revoked")
+                    verdict = await self._granter.ask({"action": "allow", "word": word, "record": self.record})
             except Failure as error:
                 self._refuse(word, cause_of(error), "refused")
                 raise

@@ -186,3 +186,52 @@ def test_no_seat_can_grant(machine, started, mode):
         said = machine.acompose("allow", "~/Documents", status=1).stderr
         assert f"acompose --sandbox=landlock --allow=push --allow={machine.home}/Documents engineer shell" in said
         assert "end the seat" in machine.acompose("allow", "--revoke", "history", status=1).stderr
+
+
+def test_why_answers_inside_a_seat_that_only_bubblewrap_can_confine(machine, started):
+    machine.write(".env", "")
+    set_rules(machine, network={"allow": []}, hide=[".env"])
+    running = started("--allow", "sign")
+    answers = {
+        ".env": ": hidden",
+        "sign": ": open",
+        "push": "to open it: acompose ask push ",
+        "net:site.invalid": "to open it: acompose ask net:site.invalid ",
+        "port:3000": "to open it: acompose ask port:3000 ",
+        "env:STRIPE_SECRET_KEY": ": hidden",
+        "read:~/Documents": ": absent",
+    }
+
+    assert [word for word, text in answers.items() if not running.can(f"acompose why {word} | grep '{text}'")] == []
+
+
+def test_a_hidden_path_is_not_called_open(machine, started):
+    secret = machine.write("~/data/secret", "")
+    set_rules(machine, hide=["~/data/secret"])
+    running = started()
+
+    assert running.can(f"acompose ask {secret} --why test 2>&1 | grep 'stays hidden (hide: ~/data/secret)'")
+    assert "stays hidden" in machine.acompose("allow", secret, status=1).stderr
+    assert machine.json("allow", "--json") == [] == machine.json("ps", "--json")[0]["grants"]["held"]
+
+
+def test_allowing_again_opens_what_has_replaced_a_granted_path(machine, started):
+    notes, data = machine.write("~/notes", "old"), machine.write("~/data/old", "").parent
+    running = started("--allow", str(notes), "--allow", str(data))
+    machine.write("~/saved", "new").rename(notes)
+    machine.run("sh", "-ec", f"rm -r {data}; git init -q {data}")
+    assert running.can(f"acompose ask {notes} --why test | grep 'the user was asked'")
+
+    machine.acompose("allow", notes, data)
+
+    assert running.can(f"grep new {notes} && echo er >> {notes} && touch {data}/mine")
+    assert notes.read_text() == "newer\n" and (data / "mine").exists() and machine.json("allow", "--json") == []
+    assert not running.can(reaches_the_real_hooks(f"{data}/.git"))
+    assert "already" in machine.acompose("allow", notes).stdout
+
+
+def test_revoking_says_what_stays_open(machine, started):
+    data = machine.write("~/data/file", "").parent
+    started("--allow", str(data), "--allow", f"read:{data}")
+
+    assert f"can still read it with read:{data}" in machine.acompose("allow", "--revoke", data, status=1).stderr

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput, Failure, cause_of
+from policies.sandbox.grants import READ_PREFIX
 from policies.sandbox.reach import NOT_THERE, Rule
 from policies.sandbox.terms import is_within
 from policies.world import abbreviate
@@ -92,6 +93,7 @@ class _Granter:
             "is_needless": False,
             "obstacle": "",
             "needs_launch": False,
+            "is_replaced": False,
             "changed": None,
             "answered": [],
         }
@@ -132,6 +134,8 @@ class _Granter:
             self._verdict["obstacle"] = f"the seat keeps {_named(narrower.variables)}; end it to take that back"
         elif wider := [each for each in narrower.terms.allow if is_within(self._grant, each)]:
             self._verdict["obstacle"] = f"the seat still has it as a part of {wider[0]}; revoke that too"
+        elif wider := [each for each in narrower.terms.allow if is_within(READ_PREFIX + self._grant, each)]:
+            self._verdict["obstacle"] = f"the seat can still read it with {wider[0]}"
         return self._verdict
 
     def _judge(self) -> Regranted | None:
@@ -140,13 +144,22 @@ class _Granter:
         except ParentLacks as error:
             self._verdict["obstacle"] = str(error)
             return None
+        reach = wider.reach if wider else self._rules.reach
+        if self._real_path and (rule := reach.rule_for(Path(self._real_path))).access == "hidden":
+            raise BadInput(f"{self._grant} stays hidden ({rule.reason}); only {rule.remedy} can open it")
         if wider is None:
-            self._verdict["is_needless"] = True
+            self._verdict["is_replaced" if self._is_replaced() else "is_needless"] = True
         elif self._real_path and not os.path.exists(self._real_path):
             self._verdict["obstacle"] = "it does not exist; create it first, or name a directory that holds it"
         elif cause := self._why_not_live(wider):
             self._verdict.update({"obstacle": f"{cause}; {self._relaunch()}", "needs_launch": True})
         return wider
+
+    def _is_replaced(self) -> bool:
+        path, is_held = self._real_path, self._grant in self._rules.terms.allow
+        if self._namespace is None or not (is_held and path and os.path.exists(path)):
+            return False
+        return showing.is_deleted(self._namespace, path)
 
     def _why_not_live(self, new: Regranted) -> str | None:
         old = self._rules.reach

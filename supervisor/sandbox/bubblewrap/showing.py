@@ -69,6 +69,20 @@ def add(namespace: int, protections: "list[Protection]", links: dict[str, str]) 
     return made
 
 
+def is_deleted(namespace: int, path: str) -> bool:
+    """Whether the seat has there what was deleted or replaced outside. A mount stays with the file, not its name."""
+
+    def work() -> bool:
+        mounts.join(namespace)
+        try:
+            with ParentOf(path) as (directory, name):
+                return not os.lstat(name, dir_fd=directory).st_nlink
+        except OSError:
+            return False
+
+    return bool(_in_a_child(work))
+
+
 def remove_places(namespace: int, made: list[str]) -> None:
     """For a seat that has ended. They would last in the layer, and look to later seats like the user's own."""
 
