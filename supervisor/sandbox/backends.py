@@ -47,9 +47,11 @@ class Backend(Protocol):
 
 
 @contextmanager
-def choosing(world: Recorder, mode: str) -> Iterator[Callable[[], Backend]]:
+def choosing(world: Recorder, mode: str, known: Backend | None = None) -> Iterator[Callable[[], Backend]]:
     """Yields a function that gives the back end. Until it is called, bubblewrap's trial runs beside the caller."""
-    if mode != "auto":
+    if known:
+        yield lambda: known
+    elif mode != "auto":
         yield partial(_landlock, world, None)
     elif sys.platform == "darwin":
         yield seatbelt.Seatbelt

@@ -75,7 +75,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy, known: backends.Backend | None
             f"AGENT_COMPOSE_RUNTIME_HOME is {launch.prepared_home}, and making that writable would open everything "
             "in it; name a directory of the seat's own, or unset it"
         )
-    with contextlib.nullcontext(lambda: known) if known else backends.choosing(world, terms.mode) as chosen:
+    with backends.choosing(world, terms.mode, known) as chosen:
         needs = needs_of(launch, policy)
         terms = terms_of(launch, policy, needs.grants, needs.given_directories)
         reach = resolution.resolve(world, launch.workspace, terms, needs.contents(launch, terms))
