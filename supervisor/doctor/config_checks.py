@@ -88,9 +88,10 @@ def _servers(world: World, path: Path, entries: dict[str, Entry]) -> Iterator[Fi
             yield Finding("warn", f"{name} is left out: {cause}", f"set the variable, or correct {name} in {shown}")
             continue
         yield from (Finding("warn", f"{name} starts without {what}", "export that variable") for what in dropped)
-        if has_secret_argument(server):
-            detail = f"{name}: an argument looks like a secret, and a seat can read every command line"
-            yield Finding("warn", detail, f"pass it in env, in {shown}, if the server can take it there")
+        if has_secret_argument(server) and not entry.scope.trusts_workspace:
+            detail = f"{name} is left out of sandboxed seats: they could read the secret in its arguments"
+            accept = f"agent-compose mcp tag {shlex.quote(name)} --trust-workspace"
+            yield Finding("warn", detail, f"pass it in env, in {shown}; or, to accept that: {accept}")
         for place in entry.unfilled:
             detail = f"{name}: {place} holds a reference that is not filled in"
             yield Finding("warn", detail, f"write it as ${{NAME}} in {shown}, and export that variable")

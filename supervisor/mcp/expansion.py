@@ -67,6 +67,18 @@ class _Expander:
     def text(self, text: str) -> str:
         return expanded(text, self.lookup)
 
+    def argument(self, text: str, env: dict[str, str]) -> str:
+        """A variable that only the server's own `env` sets is left for it to fill in, as mcp-remote and shells do."""
+
+        def lookup(name: str) -> str | None:
+            value = self.lookup(name)
+            return f"${{{name}}}" if value is None and name in env else value
+
+        try:
+            return self.text(text)  # a default comes first
+        except Unset:
+            return expanded(text, lookup)
+
     def table(self, noun: str, values: dict[str, str]) -> dict[str, str]:
         """Expand each value. Those that are empty, or need an unset variable, are left out."""
         filled = {}
@@ -91,12 +103,13 @@ def _remote(expander: _Expander, name: str, entry: Entry) -> Server:
 
 def _local(expander: _Expander, name: str, entry: Entry, directory: Path) -> Server:
     world = expander.world
-    words = [expander.text(word) for word in words_of(world, entry, directory)]
+    env = {key: _with_home(world, value) for key, value in expander.table("env", entry.env).items()}
+    first, *rest = words_of(world, entry, directory)
+    words = [expander.text(first), *(expander.argument(word, env) for word in rest)]
     if not words[0]:
         raise Unusable("its command expands to nothing")
     cwd = expand(world, expander.text(entry.cwd), directory) if entry.cwd else None
     program, *arguments = anchored(world, words, directory, cwd)
-    env = {key: _with_home(world, value) for key, value in expander.table("env", entry.env).items()}
     return Server(name, program, _arguments_with_home(world, program, arguments), env, str(cwd) if cwd else None)
 
 

@@ -18,7 +18,7 @@ from supervisor.mcp.expansion import Unusable, server_from
 from supervisor.mcp.location import inventory_path, load_inventory, place_in_workspace
 from supervisor.mcp.masking import has_credential
 from supervisor.mcp.tool_limits import denied_tools, in_words, is_denied, is_entry_denied, tool_scope
-from supervisor.mcp.workspace_code import code_in, grants_of, has_secrets
+from supervisor.mcp.workspace_code import code_in, grants_of, has_secret_argument, has_secrets
 
 
 class ServerTerms(NamedTuple):
@@ -132,6 +132,9 @@ def _with_server(
     )
     if not terms.avoids_workspace:
         return selection
+    if has_secret_argument(server):
+        reason = "a seat can read the secret in its arguments, which belongs in env"
+        return selection.without(name, reason, _trust_command(name), warn=True)
     return without_if_changeable(world, selection, server, seats_places(world, [workspace_of(world)]))
 
 
@@ -143,7 +146,11 @@ def without_if_changeable(
     if not (part := terms.avoids_workspace and code_in(world, server, places, reach)):
         return selection
     reason = f"a seat can change {part}, and so get its {'grants' if terms.grants else 'secrets'}"
-    return selection.without(server.name, reason, _command("tag", [server.name], ["--trust-workspace"]), warn=True)
+    return selection.without(server.name, reason, _trust_command(server.name), warn=True)
+
+
+def _trust_command(name: str) -> str:
+    return _command("tag", [name], ["--trust-workspace"])
 
 
 def seats_places(world: World, writable: Sequence[Path]) -> list[Path]:

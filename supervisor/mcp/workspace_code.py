@@ -28,6 +28,9 @@ _NAMES_SETTINGS = ("--env-file", "--project-directory", "--require", "--import")
 _LOADS_CODE = re.compile(r"((PYTHON|NODE_|CLASS|LD_LIBRARY_|GEM_)?PATH|.*_OPT(ION)?S|LD_PRELOAD|VIRTUAL_ENV|BASH_ENV)")
 _WORD = re.compile(r"[A-Za-z_-]{1,12}|[\d.]{1,7}|https?://[\w.:-]+(/[a-z]+\d?)*/?")
 
+# A way to log in, the word after a switch, or the name of a file.
+_ABOUT_A_LOGIN = re.compile(r"--(auth|(no|use)-[\w-]+) [a-z-]{1,16}2?|--[\w-]+ [\w./-]*\.(json|ya?ml|env|pem|txt)")
+
 
 def grants_of(entry: Entry, server: Server) -> tuple[str, ...]:
     implied = GRANT_FOR_PROGRAM.get(Path(server.command).name)
@@ -36,7 +39,7 @@ def grants_of(entry: Entry, server: Server) -> tuple[str, ...]:
 
 def has_secrets(entry: Entry, server: Server) -> bool:
     """A value counts unless it is plainly a path, a switch or a word."""
-    return has_secret_argument(server) or any(
+    return any(_secret_arguments(server)) or any(
         not is_setting(value) and (is_secret(name, value) or not _WORD.fullmatch(value) or value != entry.env[name])
         for name, value in server.env.items()
     )
@@ -47,8 +50,13 @@ def is_setting(value: str) -> bool:
 
 
 def has_secret_argument(server: Server) -> bool:
+    """Whether its command line holds a secret, and not just a word about one."""
+    return any(not _ABOUT_A_LOGIN.fullmatch(argument) for argument in _secret_arguments(server))
+
+
+def _secret_arguments(server: Server) -> Iterator[str]:
     named = ((option if option.startswith("--") else "", value) for option, value in options_in(server.args))
-    return any(is_secret(option.removeprefix("--"), value) for option, value in named)
+    return (f"{option} {value}" for option, value in named if is_secret(option.removeprefix("--"), value))
 
 
 def code_in(world: World, server: Server, places: Sequence[Path], reach: Reach | None = None) -> str | None:

@@ -273,11 +273,46 @@ def test_a_server_with_a_secret_is_left_out_if_a_seat_can_change_its_code(machin
     assert not part or selection.admissions["keyed"] == "agent-compose mcp tag keyed --trust-workspace"
 
 
+@pytest.mark.parametrize(
+    ("arguments", "is_left_out"),
+    [
+        ("--api-key ${V}", True),
+        ("--password=swordfish", True),
+        ("--auth admin:${V}", True),
+        ("postgres://me:${V}@db.test/app", True),
+        ("--header 'X-Api-Key: ${V}'", True),
+        ("--auth oauth", False),
+        ("--no-auth serve", False),
+        ("--credentials login.json", False),
+        ("postgres://db.test/app", False),
+    ],
+)
+def test_a_secret_in_a_servers_arguments_reaches_a_seat_only_on_the_users_word(machine, select, arguments, is_left_out):
+    machine.inventory(s={"command": f"run {arguments}"}, trusted=scoped(trustsWorkspace=True) | {"args": ["--token=a"]})
+
+    selection = select(V="hunter2")
+
+    assert names(selection) == (["trusted"] if is_left_out else ["s", "trusted"])
+    assert ("mcp tag s --trust-workspace" in "".join(selection.warnings)) == is_left_out
+    assert "hunter2" not in repr(selection)
+
+
+def test_an_argument_that_refers_to_the_servers_own_env_is_left_for_the_server(machine, select):
+    args = ["mcp-remote", "https://${V}.test", "--header", "Authorization:${LOGIN}"]
+    machine.inventory(s={"command": "npx", "args": args, "env": {"LOGIN": "Bearer ${TOKEN}"}})
+
+    (server,) = select(V="wiki", TOKEN="hunter2").servers
+
+    assert server.args == ("mcp-remote", "https://wiki.test", "--header", "Authorization:${LOGIN}")
+    assert server.env == {"LOGIN": "Bearer hunter2"}
+    assert select(V="wiki").omitted == {"s": "$LOGIN is not set"}
+
+
 def test_only_a_server_with_secrets_or_grants_is_kept_from_the_project(machine, select):
     machine.inventory(
         plain={"command": "run", "env": {"LOG_LEVEL": "debug", "FILE": "~/db", "BASE_URL": "https://db.test/v1"}},
         literal={"command": "run", "env": {"DB": "hunter2"}},
-        argument={"command": "run --api-key hunter2"},
+        argument={"command": "run --auth oauth"},
         granted=scoped(allow=["aws"]),
         implied={"command": "docker run image"},
         asked=scoped(trustsWorkspace=False),
