@@ -56,10 +56,18 @@ _QUOTED_PAIR = (
     r"""(?<![\w.-])(?P<head>(?P<name>[\w.-]++)(?:["']?\]?[ \t]*+(?:=>|[=:])[ \t]*+|[ \t]++|\())"""
     rf"""(?P<value>\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|{_QUOTED})"""
 )
+_ONE_WORD = r"""(?P<value>"[^\s"\\{]++"|'[^\s'\\{]++')"""
+_TYPE = r"(?::[ \t]*+[\w.\[\]]++(?=[ \t]*+=))?"
 _ASSIGNED_STRING = (
-    r"""(?<![\w.-])(?P<head>(?P<name>[\w.-]++)["']?[\]}]?[ \t]*+(?:=>|[=:])[ \t]*+)"""
-    r"""(?P<value>"[^\s"\\{]++"|'[^\s'\\{]++')"""
+    rf"""(?<![\w.-])(?P<head>(?P<name>[\w.-]++)["']?[\]}}]?{_TYPE}[ \t]*+(?:=>|[=:])[ \t]*+){_ONE_WORD}""",
+    # What stands in for a variable that is not set.
+    r"""(?P<head>(?:\b(?:getenv|environ\.get|environ\.setdefault|ENV\.fetch)\(["']|\benv\.)(?P<name>\w++)["']?"""
+    rf"""(?:(?<=["']),|\)?[ \t]*+(?:or|\|\||\?\?))[ \t]*+){_ONE_WORD}""",
+    # Words that speak of a password are a prompt or a message.
+    rf"(?<![\w.-])(?P<head>(?P<name>[A-Z_]++)(?:(?<=PASSWORD)|(?<=PASSPHRASE)){_TYPE}[ \t]*+=[ \t]*+)"
+    r"""(?!.{0,80}?(?i:pass))(?P<value>"[^"\\{\n]++"|'[^'\\{\n]++')""",
 )
+_SHELL_DEFAULT = r"""(?P<head>\$\{(?P<name>\w++):?[-=]["']?)(?P<value>\w[^\s"'`$}]*+)"""
 _XML_TEXT = r"(?P<value>\s*+<!\[CDATA\[(?:(?!\]\]>|<!\[CDATA\[)[\s\S])*+\]\]>|[^<]*+)"
 _XML = (
     rf"(?P<head><(?P<name>[\w.-]++)(?:\s[^<>]*+)?(?<!/)>){_XML_TEXT}(?=\s*+</)",
@@ -74,7 +82,8 @@ _IN_COMMANDS = (
     rf"""(?<![\w-])(?P<head>--(?P<name>password|token|api-key)(?:[ \t]++["']?|=["']))(?=[^\s\d]*+\d){_ARGUMENT}""",
 )
 _ANYWHERE = (
-    rf"""(?i)(?<![\w-])(?P<head>(?P<name>(?:proxy-)?authorization):[ \t]*+(?:bearer|basic|token)[ \t]++){_ARGUMENT}""",
+    r"""(?i)(?<![\w-])(?P<head>(?P<name>(?:proxy-)?authorization)(?::|["']\]?[ \t]*+(?:=>|[=:,]))[ \t]*+["']?"""
+    rf"(?:bearer|basic|token)[ \t]++){_ARGUMENT}",
     rf"""(?i)(?P<head>(?:-H|--header)[ =]["'](?P<name>[\w-]++):[ \t]*+)(?!(?:bearer|basic|token) ){_ARGUMENT}""",
     rf"(?P<head>[?&](?P<name>[\w-]++)=){_ARGUMENT}",
 )
@@ -149,7 +158,9 @@ def _from_named_settings(text: str, kind: Format) -> str:
             _SETTING, lambda found: found["head"] + found["end"] if _is_secret_line(found) else found[0], text
         )
     if kind == "script":
-        return re.sub(_ASSIGNED_STRING, _without_assigned_secret, text)
+        for pattern in _ASSIGNED_STRING:
+            text = re.sub(pattern, _without_assigned_secret, text)
+        return text
     for pattern in _XML if kind == "xml" else ():
         text = _replaced(pattern, text, "")
     for pattern in (_YAML, _YAML_IN_BRACES) if kind == "yaml" else ():
@@ -245,7 +256,11 @@ def _from_shell(text: str, is_closed: Callable[[str], bool], is_secret: Callable
             return found[0]
         return found.expand(r"\g<export>\g<name>" if found["export"] else r"\g<name>=${\g<name>-}")
 
-    text = re.sub(_SHELL, in_sh, text)
+    def in_default(found: re.Match[str]) -> str:
+        is_lost = _is_named_secret(found) and not _is_working_value(found["name"], found["value"])
+        return found["head"] if is_lost else found[0]
+
+    text = re.sub(_SHELL_DEFAULT, in_default, re.sub(_SHELL, in_sh, text))
     text = re.sub(_FISH, lambda found: found.expand(r"\g<head>$\g<name>") if loses_value(found) else found[0], text)
     return re.sub(_FISH_UNIVERSAL, lambda found: "" if is_secret(found["name"], found["value"]) else found[0], text)
 

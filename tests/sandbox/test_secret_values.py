@@ -44,6 +44,9 @@ lex() { local token=abc pass=first; token="("
   local api_token=«hunter2|${api_token-}» password=«swordfish|${password-}»; }
 export MAVEN_OPTS="$MAVEN_OPTS -Xmx2g« -Ddb.password='#hunter 2'|» -Dauth=$AUTH"
 export LICENCE«=UUID|»
+: "${API_KEY:=«hunter2|»}" "${PAGER:=less}" "${TOKEN:-}" "${TOKEN:?missing}" "${TOKEN:-$OTHER}" "${AUTH:-none}"
+curl -d "${DB_PASSWORD:-«hunter2|»}" https://discord.com/api/webhooks/123456789012345678/«RANDOM|removed»
+HOOK=«https://discord.com/api/webhooks/123456789012345678/RANDOM|${HOOK-}»
 ask() { local token=$1; read -rp "Password: " password; }
 """,
     "config.fish": """\
@@ -148,6 +151,13 @@ settings = {"password": «'swordfish'|""», "licence": «"UUID"|""», "tenant": 
 token, TOKEN_START = get_token("github"), "<%"
 token = "name"
 secret = getpass("Password: ")
+API_KEY: str = «"hunter2"|""»
+DB_PASSWORD: Final[str] = «"correct horse battery"|""»
+given = os.environ.get("API_TOKEN", «"hunter2"|""»), os.getenv('DB_PASSWORD', «'swordfish'|""»), get("COLOUR", "green")
+names = ("API_TOKEN", "hunter2"), row.get("token", "none"), os.getenv("TOKEN", "OTHER_TOKEN")
+other = os.getenv("API_TOKEN") or «"hunter2"|""»
+headers = {"Authorization": "Bearer «hunter2|removed»"}, {"Authorization": "Bearer " + token}
+words = {"password": "Your password: ", "token": "the next token"}, {"Authorization": f"Bearer {token}"}
 ICON = """
     + '"""'
     + """
