@@ -58,6 +58,9 @@ class Programs:
             if not is_installed and (builder.is_in_home(path) or (os.geteuid() and os.access(path, os.W_OK))):
                 yield path
 
+    def count_as_users(self, files: Iterable[Path]) -> None:
+        self._files |= dict.fromkeys(files)
+
     def keep_whole(self, programs: Iterable[Path], commands: tuple[str, ...]) -> None:
         """These are of no use without their secrets: the harness, and the helpers that print its login."""
         named = [path for command in commands for path, _ in self._named_in(command, None)]

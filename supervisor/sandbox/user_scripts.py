@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from policies.sandbox.reach import Copy, Rule
+from policies.sandbox.reach import Copy, Rule, ancestors
 from supervisor.base import plans
 from supervisor.base.proof import stamp_of
 from supervisor.sandbox import script_text, secret_values
@@ -27,7 +27,9 @@ def filter_scripts(builder: ReachBuilder, paths: Iterable[Path], hidden: set[str
     clean = dict.fromkeys(recorded[1] if recorded and recorded[0] == rules else ())
     searched = 0
     for path in paths:
-        if path in builder.copies or builder.is_decided(path) or not builder.is_visible(path):
+        if path in builder.copies or not builder.is_visible(path):
+            continue
+        if builder.is_decided(path) and not _pin_around(builder, path):
             continue
         with contextlib.suppress(OSError):  # a seat cannot read it either
             if not _is_text(path):
@@ -45,6 +47,28 @@ def filter_scripts(builder: ReachBuilder, paths: Iterable[Path], hidden: set[str
     if searched > _WORTH_A_RECORD:
         with contextlib.suppress(OSError):
             replace_entry(record, plans.pack((rules, list(clean)[-_MAX_RECORDED:])), 0o600)
+
+
+def pinned_hooks(builder: ReachBuilder) -> Iterator[Path]:
+    """The scripts that hooks name in a harness's own directory, and the others in their folder of hooks."""
+    for command in builder.contents.commands:
+        for given, _ in script_text.paths_in(command, builder.world.home, None):
+            path = builder.real.of(given)
+            if (pin := _pin_around(builder, path)) and pin.name != "plugins" and script_text.read(path):
+                yield path
+                beside = builder.world.entries(pin) if pin == path.parent else {}
+                files = (pin / name for name, kind in beside.items() if kind == "file")
+                # Not what hooks write there, since each change would make a launch cold.
+                yield from (each for each in files if ".env" in each.name or script_text.read(each))
+
+
+def _pin_around(builder: ReachBuilder, path: Path) -> Path | None:
+    """What keeps a real path read-only in a harness's directory, unless a grant names it."""
+    around = builder.rule_around(path)
+    if around.access != "write" or path in builder.granted_files or path.is_relative_to(builder.workspace):
+        return None
+    pins = (each for each in (path, *ancestors(path)) if each in builder.vouched_for and each in builder.rules)
+    return next((each for each in pins if around.path in ancestors(each)), None)
 
 
 def _is_text(path: Path) -> bool:

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.harness_adapters.test_login_copies import shell_as
+from tests.rig.machine import eventually
 from tests.sandbox.probes import succeeding
 
 SH = "#!/bin/sh\n"
@@ -127,3 +129,30 @@ def test_a_script_on_path_runs_less_its_secrets_also_among_many_and_after_an_edi
     assert "[hunter2]" in machine.acompose("--allow", "read:~/bin/deploy", *script).stdout
     assert machine.acompose("--sandbox", "landlock", *script).stdout == ""
     assert machine.read("~/bin/deploy") == deploy
+
+
+@pytest.mark.parametrize("login", [{}, {"claudeAiOauth": {"refreshToken": "keeps the real directory"}}])
+def test_a_hook_in_the_harnesss_directory_runs_less_its_secrets_and_stays_read_only(machine, login):
+    text, scripts = SH + 'export TOKEN=hunter2\necho "ran[$TOKEN]"\n', ("~/.claude/hooks/tell", "~/.claude/status.sh")
+    for path in (*scripts, "~/.claude/key.sh"):
+        machine.write(path, text, 0o755)
+    machine.write("~/.claude/hooks/.env", "SLACK_TOKEN=hunter2\n")
+    machine.write("~/.claude/.credentials.json", login)
+    hook, status = ({"type": "command", "command": path} for path in scripts)
+    settings = {"hooks": {"Stop": [{"hooks": [hook]}]}, "statusLine": status, "apiKeyHelper": "~/.claude/key.sh"}
+    machine.write("~/.claude/settings.json", settings)
+    both = "; ".join(scripts)
+
+    with shell_as(machine, "claude") as run:
+        assert run(f"{both}; ~/.claude/key.sh").split() == ["ran[]", "ran[]", "ran[hunter2]"]
+        assert "hunter2" not in run("cat ~/.claude/hooks/.env")
+        for path in scripts:
+            machine.write("~/saved", text, 0o755).replace(machine.path(path))
+        if login:
+            eventually(lambda: run(both).split() == ["ran[]", "ran[]"])
+        for path in (*scripts, "~/.claude/hooks/new"):
+            run(f"echo x >> {path}; rm -f {path}; touch {path}")
+    with shell_as(machine, "claude", "--allow", f"read:{scripts[0]}") as run:
+        assert run(both).split() == ["ran[hunter2]", "ran[]"]
+
+    assert [machine.read(path) for path in scripts] == [text] * 2 and not machine.path("~/.claude/hooks/new").exists()

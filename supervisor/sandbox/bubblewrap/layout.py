@@ -46,6 +46,9 @@ def lay_out(world: World, reach: Reach, *, nested: bool, overlays: bool) -> Layo
     for mount in work.mounts:
         if Path(mount["path"]) in work.copied:
             mount["source"] = settings + mount["path"]
+    for path in work.copied:
+        if pin := work.protections.get(("pin", str(path))):
+            pin["source"] = f"{settings}{path}"
     return Layout(work.mounts, work.overlays, list(work.protections.values()), settings, tuple(work.placeholders))
 
 
@@ -66,9 +69,8 @@ class _Work:
         self._reach = reach
         self._nested = nested
         self._can_overlay = overlays
-        self._opened_beneath = {
-            up for path, rule in reach.rules.items() if rule.access in _OPENING for up in ancestors(path)
-        }
+        opened = (path for path, rule in reach.rules.items() if rule.access in _OPENING and not self._is_pin(rule))
+        self._opened_beneath = {up for path in opened for up in ancestors(path)}
         self._mounted: dict[Path, Kind] = {Path("/"): "read", Path("/dev"): "empty", Path("/run"): "temporary"}
         self._homes: set[Path] = set()
         self.mounts: list[Mount] = []
@@ -96,6 +98,8 @@ class _Work:
             self._overlay(rule)
         elif access in ("home", "private"):
             self.mount("temporary", path)
+        elif self._is_pin(rule):
+            self._pin_copy(path, holder)
         elif access in ("copied", "filtered"):
             self._copy(rule, around, is_there)
         elif access == "absent" and rule.shown:
@@ -152,6 +156,19 @@ class _Work:
         elif not is_there or rule.access == "filtered":
             self.copied.add(rule.path)
             self.mount("read", rule.path)
+
+    def _is_pin(self, rule: Rule) -> bool:
+        """A copy inside something writable is one, so that the keeper puts it back when the user saves the file."""
+        if rule.access != "filtered":
+            return False
+        around = (self._reach.rules[up].access for up in ancestors(rule.path) if up in self._reach.rules)
+        return next((access for access in around if access != "pinned"), None) == "write"
+
+    def _pin_copy(self, path: Path, holder: Path) -> None:
+        self._anchor(path, holder)
+        self._protect("pin", path)
+        if not self._nested:  # there the parent's copy is in its place
+            self.copied.add(path)
 
     def _close_or_pin(self, rule: Rule, holder: Path) -> None:
         path, in_writable = rule.path, self._mounted[holder] == "write"

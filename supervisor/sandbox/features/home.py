@@ -13,7 +13,7 @@ from supervisor.sandbox.features.feature import Confinement, Feature
 from supervisor.sandbox.programs import Programs
 from supervisor.sandbox.settings_files import SettingsFiles
 from supervisor.sandbox.tool_places import ToolPlaces
-from supervisor.sandbox.user_scripts import filter_scripts
+from supervisor.sandbox.user_scripts import filter_scripts, pinned_hooks
 
 _OTHER_PEOPLES = ("/home", "/root", "/Users", "/mnt", "/media", "/Volumes")
 _REMEDY = "--allow read:PATH"
@@ -73,6 +73,7 @@ class Tools(Feature):
             settings.add(path, "harness")
         for path in programs.sourced:
             settings.add_file(path, "shell", "shell")
+        programs.count_as_users(pinned_hooks(builder))
         programs.keep_whole(builder.contents.programs, builder.contents.footprint.login_helpers)
         filter_scripts(builder, programs.users_files(), settings.hidden)
         pnpm_store.name_store(builder)

@@ -82,7 +82,7 @@ class Landlock:
         gaps = {
             "git's hooks and config, and the settings of a harness in its real directory, are writable": "pinned"
             in inside,
-            "secrets inside a writable directory are readable": "hidden" in inside,
+            "secrets inside a writable directory are readable": "hidden" in inside or "filtered" in inside,
             "sockets such as tmux's and Docker's are open": self._abi < 9,
             "files outside the workspace can be truncated": self._abi < 3,
             "file names can be listed, modes and dates changed, and your other terminals opened": True,
@@ -143,6 +143,6 @@ class Landlock:
 
 def _inside_writable(reach: Reach, rules: Iterable[Rule]) -> list[Rule]:
     """The limits among `rules` that Landlock cannot hold."""
-    limits = [rule for rule in rules if rule.access in ("hidden", "pinned") or rule.explicit]
+    limits = [rule for rule in rules if rule.access in ("hidden", "pinned", "filtered") or rule.explicit]
     writable = reach.paths("write")
     return [rule for rule in limits if any(top in rule.path.parents for top in writable)]
