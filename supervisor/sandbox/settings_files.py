@@ -19,6 +19,8 @@ MAX_FILES = 2000
 _LONGEST_PATH = 4096
 _FORMAT_OF_TOOL: dict[str, Format] = {"git": "ini", "npm": "ini", "pip": "ini", "conda": "yaml", "uv": "code"}
 _SHELLS = ("sh", "bash", "zsh", "fish")
+# These end when `.` cannot read a file, where the others go on.
+_STRICT_SHELLS = ("sh", "dash", "ash")
 _NOT_SETTINGS = r"(?i)\.git|.*(history|\.zwc|\.swp|\.log)|\.zcompdump.*|\.netrwhist"
 # A file that is called this holds secrets under any names.
 _ALL_SECRET = r"(?i)(.*[._-])?(secrets?|tokens?|credentials?|passwords?|api[_-]?keys)([._-].*)?|\.env(\..*)?|\.?keys"
@@ -119,13 +121,13 @@ class SettingsFiles:
     def _add_loaded_by(self, data: bytes, path: Path, tool: str, kind: Format) -> None:
         text = data.decode(errors="surrogateescape")
         if kind == "shell":
-            self._add_sourced(re.sub(r"(?m)^[ \t]*+#.*+", "", text), tool)
+            self._add_sourced(re.sub(r"(?m)^[ \t]*+#.*+", "", text), path, tool)
         elif tool == "git":
             self._add_named_by_git(data, path)
         for value in re.findall(_CERTIFICATE, text) if kind != "prose" else ():
             self.add_file(git_settings.path_of(self._world, value, path.parent), tool, "prose")
 
-    def _add_sourced(self, text: str, tool: str) -> None:
+    def _add_sourced(self, text: str, loader: Path, tool: str) -> None:
         for name, word in re.findall(_ASSIGNED, text):
             self._shell_variables.setdefault(name, self._expanded(word))
         loops: dict[str, list[str]] = {}
@@ -135,9 +137,9 @@ class SettingsFiles:
             for each in loops.pop(word.strip('"${}'), [word]):
                 for target in _alternatives(re.sub(r"\([N.-]*+\)?$", "", self._expanded(each))):
                     if target.startswith("/") and "$" not in target and "\0" not in target:
-                        self._add_script(Path(os.path.normpath(target)), tool)
+                        self._add_script(Path(os.path.normpath(target)), loader, tool)
 
-    def _add_script(self, path: Path, tool: str) -> None:
+    def _add_script(self, path: Path, loader: Path, tool: str) -> None:
         """The system's own scripts and those of a toolchain are there already, and hold nothing of the user's."""
         access = self._builder.rule_around(path).access
         is_users = self._builder.is_in_home(path) and (access != "layered" or re.fullmatch(_ALL_SECRET, path.name))
@@ -145,6 +147,17 @@ class SettingsFiles:
             with contextlib.suppress(OSError):  # such as a name that is too long for a file
                 for each in self._matches(path):
                     self.add_file(each, tool, "shell")
+                    if tool == "sh" and each.name != ".bashrc":  # a profile loads that only in bash
+                        self._close_with(each, loader)
+
+    def _close_with(self, loaded: Path, loader: Path) -> None:
+        """Without mounts a filtered file is closed. A strict shell starts only if the profile that loads it is too."""
+        builder = self._builder
+        inner, outer = (builder.rules.get(builder.real.of(each)) for each in (loaded, loader))
+        is_affected = inner and outer and (inner.access, outer.access) == ("filtered", "copied")
+        if is_affected and outer and os.path.basename(self._world.variable("SHELL") or "sh") in _STRICT_SHELLS:
+            reason = f"{outer.reason}, which load a file that holds a secret"
+            builder.rules[outer.path] = outer._replace(access="filtered", reason=reason)
 
     def _expanded(self, word: str) -> str:
         def value(found: re.Match[str]) -> str:

@@ -138,7 +138,6 @@ def test_under_landlock_this_repositorys_conversations_are_shared_and_no_others(
     machine.run("git", "init", "-q", other := machine.path("~/other"))
     machine.run(name, *rig.headless("FOREIGNTEXT"), cwd=other)
     machine.run(name, *rig.headless("BARETEXT"))
-    machine.path("~/.profile").unlink()  # it sources a file with a secret, which Landlock can only close
     machine.write(
         "job",
         f"grep -D skip -Rso 'FOREIGN[T]EXT' ~/.{name} ~/.agent-compose; echo {{}} >~/.{name}/hooks.json; echo RAN$?",

@@ -203,7 +203,7 @@ def test_git_and_the_shell_keep_their_settings_beside_a_secret(machine, mode):
         "git config --global user.name; git config --get-regexp github; bash -c '. ~/.bashrc; echo $SHORTCUT$PLAIN'"
     )
 
-    seen = machine.acompose("--sandbox", mode, "engineer", "shell", "-c", script).stdout
+    seen = machine.acompose("--sandbox", mode, "engineer", "shell", "-c", script, env={"SHELL": "/bin/bash"}).stdout
 
     assert seen.splitlines() == ["Test", "github.user ada", "vi"]
 
@@ -239,3 +239,20 @@ def test_each_launch_without_mounts_warns_of_a_password_in_the_repositorys_git_c
         assert warning in text
         assert "hunter2" not in text
     assert warning not in said("--allow", "git-credentials")
+
+
+@pytest.mark.parametrize(
+    ("shell", "loaded", "says"),
+    [("sh", "exports", "ran"), ("bash", "exports", "ran set"), ("sh", ".bashrc", "ran set")],
+)
+def test_a_login_shell_starts_under_landlock_though_its_profile_sources_a_secret(machine, shell, loaded, says):
+    for name in (".profile", ".bashrc"):
+        machine.path(f"~/{name}").unlink()
+    machine.write(f"~/{loaded}", "export API_TOKEN=hunter2\n")
+    guard = '[ -z "$BASH_VERSION" ] || ' * (loaded == ".bashrc")
+    machine.write("~/.profile", f"{guard}. ~/{loaded}\nMINE=set\n")
+    script = f"{shell} -lc 'echo ran $MINE $API_TOKEN'"
+
+    done = machine.acompose("--sandbox=landlock", "engineer", "shell", "-c", script, env={"SHELL": f"/bin/{shell}"})
+
+    assert done.stdout == f"{says}\n"
