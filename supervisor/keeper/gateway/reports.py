@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from itertools import pairwise
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 from policies.mcp.servers import Server
 from supervisor.base import audit_log
@@ -18,6 +19,9 @@ _MASK = "***"
 _SHORTEST_SECRET = 5
 _LAST_LINES, _MAX_LAST_WORDS, _MAX_CAUSE, _MAX_TOOL_NAME = 20, 1500, 500, 128
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_AFTER_A_SCHEME = re.compile(r"""\b(?:bearer|basic|token) +([^\s"']+)""", re.I)
+_PASSWORD_IN_A_URL = re.compile(r"://[^\s/:@]*:(\S+)@")
+_LABELLED = re.compile(r"""(?<![\w-])([\w-]+)["']? *[=:] *["']?([^\s"'&;,?]+)""")
 
 
 def without_secrets(text: str, server: Server, env: dict[str, str]) -> str:
@@ -29,10 +33,18 @@ def without_secrets(text: str, server: Server, env: dict[str, str]) -> str:
         name, _, value = word.partition("=") if "=" in word else (flag, "", word)
         given += [value] if is_secret(name.lstrip("-") or "argument", value) else []
     given += [value for name, value in env.items() if is_secret(name, value)]
+    given += [part for value in given for part in _secrets_within(value)]
     for secret in sorted({line for value in given for line in value.splitlines()}, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET and not is_plain(secret):
             text = text.replace(secret, _MASK)
     return re.sub(r"\S+", lambda word: _MASK if has_secret_shape("text", word[0]) else word[0], without_logins(text))
+
+
+def _secrets_within(value: str) -> list[str]:
+    """A server takes a header, an address or a connection string apart, and may print the secret alone."""
+    parts = [*_AFTER_A_SCHEME.findall(value), *_PASSWORD_IN_A_URL.findall(value)]
+    parts += [part for name, part in _LABELLED.findall(value) if is_secret(name, part)]
+    return [*parts, *map(unquote, parts)]
 
 
 def describe_failure(server: Server, env: dict[str, str], cause: str, last_words: str) -> tuple[str, str]:

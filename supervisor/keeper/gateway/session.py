@@ -65,7 +65,8 @@ class Session:
                 self._record(name, "cancelled")
             link, waited = self._upstream.link, trio.current_time() - self._upstream.started_at
             if link and not self._upstream.is_up and waited > _GIVING_UP_SECONDS:
-                self._reports.failure(f"had not answered after {waited:.0f} seconds", link.last_words, restarted=False)
+                cause = f"had not answered after {waited:.0f} seconds (acompose mcp try waits longer, and remembers it)"
+                self._reports.failure(cause, link.last_words, restarted=False)
 
     async def _read(self) -> None:
         with contextlib.suppress(trio.BrokenResourceError, jsonrpc.TooLong):

@@ -7,6 +7,8 @@ import jsonschema
 import psutil
 import pytest
 
+from policies.mcp.servers import Server
+from supervisor.keeper.gateway.reports import without_secrets
 from tests.rig.machine import ROOT, eventually
 
 STAND_IN = "server_failed_to_start"
@@ -48,6 +50,22 @@ def test_a_failed_start_reaches_the_user_the_model_and_the_audit_without_secrets
     assert "is running now, with these tools: echo" in client.text(STAND_IN)
     client.hears("notifications/tools/list_changed")
     assert client.tools() == ["echo"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "Bearer sw0rd/fish",
+        "postgres://me:sw0rd%2Ffish@db.test/app",
+        "Server=db;Password=sw0rd/fish;Pooling=true",
+        '{"Authorization": "Bearer sw0rd/fish", "Version": "2"}',
+        '{"user": "me", "api_key": "sw0rd/fish"}',
+    ],
+)
+def test_a_secret_that_is_part_of_a_value_is_masked_by_itself(value):
+    server = Server("s", "run", env={"LOGIN": value})
+
+    assert without_secrets("db.test refused sw0rd/fish", server, {}) == "db.test refused ***"
 
 
 def test_a_crashed_server_is_restarted_as_it_was_and_no_call_runs_twice(machine, scripted, open_seat):
