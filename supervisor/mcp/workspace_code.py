@@ -28,8 +28,10 @@ _NAMES_SETTINGS = ("--env-file", "--project-directory", "--require", "--import")
 _LOADS_CODE = re.compile(r"((PYTHON|NODE_|CLASS|LD_LIBRARY_|GEM_)?PATH|.*_OPT(ION)?S|LD_PRELOAD|VIRTUAL_ENV|BASH_ENV)")
 _WORD = re.compile(r"[A-Za-z_-]{1,12}|[\d.]{1,7}|https?://[\w.:-]+(/[a-z]+\d?)*/?")
 
-# A way to log in, the word after a switch, or the name of a file.
-_ABOUT_A_LOGIN = re.compile(r"--(auth|(no|use)-[\w-]+) [a-z-]{1,16}2?|--[\w-]+ [\w./-]*\.(json|ya?ml|env|pem|txt)")
+_ABOUT_A_LOGIN = re.compile(
+    r"--(auth|(no|use|with|skip|disable)-[\w-]+) [A-Za-z_-]{1,16}2?"  # a way to log in, or the word after a switch
+    r"|--[\w-]+ ([\w./-]*\.(json|ya?ml|env|pem|txt)|(/[a-z._-]+){2,})"  # a file
+)
 
 
 def grants_of(entry: Entry, server: Server) -> tuple[str, ...]:

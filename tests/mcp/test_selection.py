@@ -284,6 +284,7 @@ def test_a_server_with_a_secret_is_left_out_if_a_seat_can_change_its_code(machin
         ("--auth oauth", False),
         ("--no-auth serve", False),
         ("--credentials login.json", False),
+        ("--credentials /srv/db/login", False),
         ("postgres://db.test/app", False),
     ],
 )
