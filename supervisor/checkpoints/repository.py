@@ -60,6 +60,7 @@ class Repository:
             self._own = [plan["own_git"] or path]
         else:
             self._own = [path, *(own for own, top in self.checkouts.items() if is_within(top, plan["workspace"]))]
+        self._own += [own for own in self.checkouts if own not in self._own and self._ended_with_seat(own)]
         has_files = [path] if self._old.at(f"{path}/index") else []
         self.others = [each for each in (*has_files, *self.checkouts) if each not in self._own]
         self._refs_in = cache(self._read_refs)
@@ -75,6 +76,14 @@ class Repository:
             named = decode(pointer_target("gitdir", tree.read(f"{own}/gitdir")) or b"")
             found[own] = os.path.dirname(os.path.normpath(os.path.join(own, named))) if named else own
         return found
+
+    def _ended_with_seat(self, own: str) -> bool:
+        """Whether this is a worktree that the seat made in its own home or /tmp, so that nobody has its files."""
+        timeline, top = self._timeline, self.checkouts[own]
+        if timeline.launch.at(own) or os.path.lexists(top) or any(tree.at(top) for tree in timeline.trees):
+            return False
+        is_kept_on_purpose = os.path.lexists(f"{own}/locked")  # as one on a removable disk is
+        return not is_kept_on_purpose and timeline.who_changed(lambda tree: tree.at(own)) == (True, False)
 
     def view(self, tree: Tree, own: str | None = None) -> View:
         return self._git.view(tree, self.path, own or self.path)

@@ -94,6 +94,9 @@ class Review:
             ]
         )
 
+    def asks_for(self, path: str) -> bool:
+        return not self._paths or any(is_within(path, each) for each in self._paths)
+
     def _is_git(self, path: str) -> bool:
         """A seat cannot make a directory's changes pass for git's by making it look like a repository."""
         was = self.timeline.old.at(path)

@@ -20,6 +20,7 @@ class Timeline:
         listings = [*(each["listing"] for each in points), now]
         self.trees = [trees.get(each) or trees.setdefault(each, Tree(store, each)) for each in listings]
         self.old, self.new = self.trees[0], self.trees[-1]
+        self.launch = Tree(store, history.checkpoints[0]["listing"])
         self._spans: list[tuple[bool, Tree, Tree]] = []
         for point, first, last in zip(points, self.trees, self.trees[1:], strict=False):
             is_later = _begins_others_work(history, point)

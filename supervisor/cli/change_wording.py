@@ -23,7 +23,15 @@ def name_of(review: Review, path: str) -> str:
 
 
 def shown(review: Review, path: str, is_directory: bool = False) -> str:
-    name = name_of(review, path) + "/" * is_directory
+    return _quoted(name_of(review, path) + "/" * is_directory)
+
+
+def shown_waiting(review: Review, name: str) -> str:
+    """A hook or setting that waits in `trust`. A setting's name can hold a URL, so it is not treated as a path."""
+    return _quoted(name.removeprefix(f"{review.plan['workspace']}/"))
+
+
+def _quoted(name: str) -> str:
     return name if name.isprintable() and name == name.strip() else repr(name)
 
 

@@ -161,3 +161,42 @@ def test_work_that_the_seat_committed_returns_though_the_user_has_left_that_comm
     machine.acompose("undo", "--yes")
 
     assert files_in(machine.project) == before | {"src/b": (before["src/b"][0], b"mine\n")}
+
+
+def test_what_the_seat_left_waiting_for_trust_is_withdrawn_and_returns_if_the_undo_is_taken_back(machine):
+    with_work(machine)
+    machine.write(".git/hooks/pre-commit", "#!/bin/sh\necho mine\n", 0o755)
+    seat_runs(machine, "git config alias.earlier status")
+    script = "git config core.hooksPath .husky/_; echo exit 1 > .git/hooks/pre-commit"
+    launch = seat_runs(machine, script)["launch_id"]
+    waiting = machine.acompose("trust", status=1).stdout
+    assert not machine.json("undo", "--yes", "--json", "--", "notes")["done"]
+
+    plan = machine.json("undo", "--yes", "--json")
+
+    assert len(plan["withdrawn"]) == 2 and not machine.json("undo", "--yes", "--json")["done"]
+    assert machine.acompose("trust", status=1).stdout.splitlines()[1:] == ["    config: alias.earlier = status"]
+    assert machine.acompose("engineer", "shell", "-c", "git hook run pre-commit 2>&1").stdout == "mine\n"
+    machine.ended()
+    machine.acompose("undo", launch, "--yes", "--to", str(plan["saved_as"]))
+    assert sorted(machine.acompose("trust", status=1).stdout.splitlines()) == sorted(waiting.splitlines())
+    assert "hooksPath" not in machine.read(".git/config") and "mine" in machine.read(".git/hooks/pre-commit")
+
+
+def test_a_setting_that_was_discarded_is_announced_when_a_seat_makes_it_again(machine):
+    first = seat_runs(machine, "git config alias.a status")
+    machine.acompose("trust", "--discard")
+
+    assert seat_runs(machine, "git config alias.a status").get("awaiting_trust") == first["awaiting_trust"]
+
+
+def test_a_worktree_that_ended_with_the_seat_is_undone_and_shields_no_refs(machine):
+    before = with_work(machine)
+    seat_runs(machine, "git worktree add -q /tmp/trial; git -C /tmp/trial commit -qm Trial --allow-empty; git tag v1")
+    after = state_of(machine)
+
+    saved = machine.json("undo", "--yes", "--json")["saved_as"]
+
+    assert state_of(machine) == before and "trial" not in sh(machine, "git worktree list")
+    machine.acompose("undo", "--yes", "--to", str(saved))
+    assert state_of(machine) == after

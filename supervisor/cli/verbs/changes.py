@@ -88,7 +88,7 @@ def _print(seat: History, review: Review, written: dict[str, Written], set_aside
         "Refs": list(_ref_rows(review)),
         "Written where checkpoints keep nothing": words.limited(unkept, 2 * _MAX_ALIKE),
         "Can run later, outside the sandbox": list(_runs_later_rows(review, written)),
-        "Set aside at its end, for acompose trust": [("", each, "") for each in set_aside],
+        "Set aside at its end, for acompose trust": [("", words.shown_waiting(review, each), "") for each in set_aside],
     }
     for heading, rows in sections.items():
         words.print_section(heading, rows)

@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -28,6 +28,7 @@ from supervisor.cli import change_wording as words
 from supervisor.cli import checkpoint_seats as seats
 from supervisor.cli.checkpoint_listing import list_checkpoints
 from supervisor.output import json_option, print_json, print_lines
+from supervisor.sandbox.git_store.withdrawal import Return, Withdrawal
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.history import Checkpoint
@@ -41,6 +42,17 @@ _REMEDIES = {
 }
 _MAX_LEFT = 20
 _MAX_STAYING = 5
+
+
+class _Waiting(NamedTuple):
+    """What an undo changes among the hooks and settings that wait in `trust`, which no checkpoint has."""
+
+    going: Withdrawal
+    returning: Return
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.going.names or self.returning.names)
 
 
 class _WithPaths(click.Command):
@@ -108,11 +120,12 @@ def undo_command(
         staying = {
             path: why for each in written_in_left_out(review, seat).values() for path, why in each.runs_later.items()
         }
+        waiting = _waiting(world, seat, target, review)
         if not as_json:
-            _print_plan(world, seat, target, review, staying)
+            _print_plan(world, seat, target, review, staying, waiting)
         say(*(f"warning: {line}" for line in words.warnings_of(review, list(map(seats.short, beside)))))
         saved, moved = None, list[str]()
-        if review.has_work and not dry_run and (yes or (not as_json and _agrees())):
+        if (review.has_work or waiting.has_work) and not dry_run and (yes or (not as_json and _agrees())):
             with Lock(f"{store.path}/seats", is_directory=True):  # one undo at a time
                 now = _scan(store, seat)
                 if (
@@ -121,7 +134,7 @@ def undo_command(
                     and not yes
                 ):
                     raise Failure("nothing was undone, since the workspace changed while you were asked; run it again")
-                saved, moved = _carry_out(store, seat, review)
+                saved, moved = _carry_out(store, seat, review, waiting)
             if not (staying or context.meta["paths"]):
                 withdraw_notice(notice_path(str(world.state), seat.plan["workspace"]), seats.short(seat))
         if as_json:
@@ -130,6 +143,8 @@ def undo_command(
                 "saved_as": saved,
                 "moved_aside": moved,
                 "still_runs_later": sorted(staying),
+                "withdrawn": waiting.going.names,
+                "waits_again": waiting.returning.names,
             }
             print_json({**seats.seat_data(seat), "to": seats.checkpoint_data(target), **_as_data(review), **done})
         elif saved is not None:
@@ -143,6 +158,13 @@ def undo_command(
             ]
             print_lines(f"Done. To take this back: acompose undo {shlex.join(again)}")
     return None
+
+
+def _waiting(world: World, seat: History, target: "Checkpoint", review: Review) -> _Waiting:
+    """When a seat made each of them is not known, so only an undo to its launch withdraws them."""
+    left = seats.set_aside_by(world, seat) if target["kind"] == "launch" else []
+    going = Withdrawal(str(world.state), [name for name in left if review.asks_for(name)])
+    return _Waiting(going, Return(str(world.state), f"{seat.launch_id}-{target['number']}", review.asks_for))
 
 
 def _scan(store: Store, seat: History) -> str:
@@ -169,7 +191,7 @@ def _agrees() -> bool:
     return True
 
 
-def _carry_out(store: Store, seat: History, review: Review) -> tuple[int, list[str]]:
+def _carry_out(store: Store, seat: History, review: Review, waiting: _Waiting) -> tuple[int, list[str]]:
     """Returns the number of the checkpoint that it took first, and what was moved aside."""
     try:
         store.flush()
@@ -178,7 +200,9 @@ def _carry_out(store: Store, seat: History, review: Review) -> tuple[int, list[s
         raise _unsaved(error) from None
     saved = seats.checkpoint_named(History(seat.path), "before undo")["number"]
     try:
+        waiting.going.carry_out(f"{seat.launch_id}-{saved}")
         moved = restore(store, review)
+        waiting.returning.carry_out()
         history.append(seat.path, "after undo", scan(store, seat.plan, "after undo")[0])
     except (OSError, Failure) as error:
         remedy = f"nothing is lost: run it again to finish, or go back with --to {saved}"
@@ -204,7 +228,9 @@ def _check_refs(review: Review, names: tuple[str, ...]) -> None:
             raise UsageError(f"no ref {name!r} differs from the checkpoint; acompose changes lists those that do")
 
 
-def _print_plan(world: World, seat: History, target: "Checkpoint", review: Review, staying: dict[str, str]) -> None:
+def _print_plan(
+    world: World, seat: History, target: "Checkpoint", review: Review, staying: dict[str, str], waiting: _Waiting
+) -> None:
     print_lines(seats.title(world, seat))
     print_lines(f"Back to checkpoint {target['number']} ({target['kind']}, {seats.ago(target)})")
     doing = [each for each in review.changes if not each.left]
@@ -215,6 +241,8 @@ def _print_plan(world: World, seat: History, target: "Checkpoint", review: Revie
     rows += _ref_rows(review, "")
     if routine := sum(each.is_routine and not each.is_directory for each in doing):
         rows.append(("restore", "git's refs, logs and objects", words.counted(routine, "file")))
+    rows += [("withdraw", words.shown_waiting(review, name), "waits for trust") for name in waiting.going.names]
+    rows += [("bring back", words.shown_waiting(review, name), "to wait for trust") for name in waiting.returning.names]
     words.print_section("It will", rows)
     for reason, remedy in _REMEDIES.items():
         left = [each for each in review.changes if each.left == reason and not each.is_routine and not _is_others(each)]
@@ -227,7 +255,7 @@ def _print_plan(world: World, seat: History, target: "Checkpoint", review: Revie
     rows = [("", words.shown(review, path), why) for path, why in sorted(staying.items())]
     heading = "It cannot take back these, which can run later; rebuild or remove their directories"
     words.print_section(heading, words.limited(rows, _MAX_STAYING, "acompose changes lists them"))
-    if not review.has_work:
+    if not (review.has_work or waiting.has_work):
         print_lines("", "There is nothing to undo.", *seats.earlier_hint(world, seat))
     elif seat.is_running:
         print_lines("", "The seat is still running, and will not be told.")

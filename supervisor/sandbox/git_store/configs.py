@@ -151,6 +151,17 @@ class Config:
         self._merged["held"] = edited(b"", {key: held[key] for key in held.keys() - approved.keys() - dropped.keys()})
         self._replace_copy(real, copy, rest)
 
+    def offer(self, settings: Settings) -> None:
+        """Have these wait."""
+        real, copy = read_config(self.real), read_config(self.copy)
+        if real is None:
+            return
+        shown = settings_in(logins.without_logins(edited(b"", settings)))
+        held = {key: values for key, values in settings.items() if shown.get(key, []) != values}
+        waiting = {key: values for key, values in settings.items() if key not in held}
+        self._merged["held"] = edited(self._merged["held"], held)
+        self._replace_copy(real, copy, self._seats_changes(real, copy) | waiting)
+
     def set_aside(self, former: Settings) -> None:
         """Give these keys of the real config their former values, and have the present ones wait.
 

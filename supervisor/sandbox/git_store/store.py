@@ -18,7 +18,7 @@ from supervisor.sandbox.git_store.logins import name_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Collection, Iterable, Iterator
     from typing import Any
 
     Hooks = dict[str, Hook | None]
@@ -42,6 +42,24 @@ class Changes:
         settings = [f"{directory}/{name}: {name_of(key)}" for name, each in self.settings.items() for key in each]
         return [*settings, *(f"{directory}/hooks/{name}" for name in self.hooks)]
 
+    def among(self, names: "Collection[str]", directory: str) -> "Changes":
+        def is_named(one: Changes) -> bool:
+            return one.names(directory)[0] in names
+
+        settings = {
+            name: {key: values for key, values in each.items() if is_named(Changes({name: {key: values}}))}
+            for name, each in self.settings.items()
+        }
+        return Changes(
+            settings, {name: each for name, each in self.hooks.items() if is_named(Changes({}, {name: each}))}
+        )
+
+    def marks(self, directory: str) -> dict[bytes, str]:
+        """The name of each, by a digest of that and its content."""
+        contents = [*(each for settings in self.settings.values() for each in settings.values()), *self.hooks.values()]
+        pairs = zip(self.names(directory), contents, strict=True)
+        return {digest(repr(each).encode()).encode(): each[0] for each in pairs}
+
 
 def _mark(hook: Hook | None) -> tuple[int, str] | None:
     return hook and (hook[0], digest(hook[1]))
@@ -64,9 +82,10 @@ def stores_in(state: str) -> "Iterator[GitStore]":
 
 
 def unused_in(state: str, seconds: float) -> "Iterator[str]":
-    """The stores of repositories that are gone, and launches' notes, that have not changed for so long."""
+    """The stores of repositories that are gone, launches' notes and what `undo` withdrew, once they are so old."""
     folder = folder_in(state)
     notes = [f"{folder}/{name}" for name in names_in(folder) if name.endswith(".before")]
+    notes += [f"{each.withdrawn}/{name}" for each in stores_in(state) for name in names_in(each.withdrawn)]
     gone = [store.path for store in stores_in(state) if not os.path.lexists(store.directory)]
     return (path for path in (*notes, *gone) if os.stat(path).st_mtime < time.time() - seconds)
 
@@ -80,6 +99,7 @@ class GitStore:
         self.path = f"{folder_in(os.path.realpath(state))}/{digest(os.fsencode(directory))}"
         self.seats = f"{self.path}/seats"
         self.logins = f"{self.path}/logins"
+        self.withdrawn = f"{self.path}/withdrawn"
         self.record = f"{self.path}/merged"
         self._judged: set[str] = set()
 
@@ -211,17 +231,34 @@ class GitStore:
 
     def news(self) -> list[str]:
         """What waits, and did not when this was last asked."""
-        waiting, file = self.waiting(), f"{self.path}/told"
-        contents = [
-            *(each for settings in waiting.settings.values() for each in settings.values()),
-            *waiting.hooks.values(),
-        ]
-        names = waiting.names(self.directory)
-        marks = {digest(repr(each).encode()).encode(): each[0] for each in zip(names, contents, strict=True)}
-        told = (read_config(file) or b"").split()
-        if told != list(marks):
-            put(file, (0o600, b" ".join(marks)))
+        marks, told = self.waiting().marks(self.directory), self._told()
+        if told != marks.keys():
+            self._set_told(marks)
         return [name for mark, name in marks.items() if mark not in told]
+
+    def _told(self) -> set[bytes]:
+        return set((read_config(f"{self.path}/told") or b"").split())
+
+    def _set_told(self, marks: "Iterable[bytes]") -> None:
+        put(f"{self.path}/told", (0o600, b" ".join(marks)))
+
+    def withdraw(self, changes: Changes) -> None:
+        """These stop waiting, and seats get what the real repository has in their place."""
+        real = read_hooks(f"{self.directory}/hooks")
+        for name in changes.hooks:
+            self._give_seats(name, real.get(name))
+        for name, settings in changes.settings.items():
+            self._config(name).settle({}, settings)
+        self._set_told(self._told() - changes.marks(self.directory).keys())
+
+    def offer(self, changes: Changes) -> None:
+        """These wait again, and hold for seats."""
+        self.merge()
+        for name, hook in changes.hooks.items():
+            put(f"{self.seats}/{name}", hook)
+        for name, settings in changes.settings.items():
+            self._config(name).offer(settings)
+        self._set_told({*self._told(), *changes.marks(self.directory)})
 
     def approve(self, changes: Changes) -> None:
         """Exactly these reach the real repository, whatever seats have written since they were shown."""
@@ -233,6 +270,7 @@ class GitStore:
         for merged in self._merged["configs"].values():
             merged["held"] = b""
         self._start_again()
+        self._set_told(())
         self.merge()
 
     def set_aside(self, former: Changes) -> None:
