@@ -21,6 +21,11 @@ def protected_branches(world: World, provenance: Provenance, repository: Path) -
     return [pattern for entry in entries for pattern in readings(entry)]
 
 
+def listed_now(world: World) -> list[str]:
+    """For a seat that runs, to add to those of its launch."""
+    return [pattern for entry in _protected_in(config_files(world).layers()) for pattern in readings(entry)]
+
+
 def _protected_in(layers: Sequence[ConfigLayer]) -> Iterator[str]:
     for layer in layers:
         yield from ((layer.values.get("vcs") or {}).get("branch") or {}).get("protected") or ()

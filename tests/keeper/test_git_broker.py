@@ -333,3 +333,16 @@ def test_a_key_of_the_seats_own_needs_no_grant(machine, signing):
         machine,
         "ssh-keygen -q -t ed25519 -N '' -f /tmp/key && git -c user.signingKey=/tmp/key commit --allow-empty -m Work",
     )
+
+
+def test_a_branch_that_is_protected_while_a_seat_runs_is_refused(machine, servers, started):
+    cloned(machine, servers.url("https"))
+    running, main = started("--allow=push"), servers.git("rev-parse", "main")
+    machine.write("~/.oxagen/user.json", {"vcs": {"branch": {"protected": ["main"]}}})
+    machine.write(".oxagen/workspace.json", {"vcs": {"branch": {"protected": ["release"]}}})
+    assert running.can("git commit --allow-empty -m Mine")
+
+    for branch in ("main", "release"):
+        assert running.can(f"git push origin HEAD:{branch} 2>&1 | grep vcs.branch.protected")
+
+    assert running.can("git push origin HEAD:topic") and servers.git("rev-parse", "main") == main

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from policies.errors import Failure
@@ -92,8 +93,15 @@ class _Request:
             if action in ("download", "upload"):
                 return lfs.serve(scratch, self._asker, uploads=action == "upload")
             if action == "receive-pack":
-                return pushing.Push(scratch, self._seat, self._asker, stdin, stdout).run(self._access["protected"])
+                return pushing.Push(scratch, self._seat, self._asker, stdin, stdout).run(self._protected())
             return fetching.fetch(scratch, action, protocol, stdin, stdout)
+
+    def _protected(self) -> list[str]:
+        from supervisor.config.protected_branches import listed_now  # a fetch does not wait for these imports
+        from supervisor.storage.recorder import Recorder
+
+        world = Recorder(self._seat["env"], Path(as_parent(self._seat)["workspace"]))
+        return [*self._access["protected"], *listed_now(world)]
 
     @contextlib.contextmanager
     def _scratch(self, settings: Settings, remote: Remote | None) -> Iterator[Scratch]:
