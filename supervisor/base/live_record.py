@@ -14,6 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypedDict
 
+    from supervisor.base.messages import SeatLabel
     from supervisor.base.plans import Spec
     from supervisor.base.seat_state import SeatState
 
@@ -71,6 +72,11 @@ def read_summary(state: str, launch_id: str) -> "Summary | None":
     except (OSError, EOFError):
         return None
     return summary
+
+
+def grants_held(state: str, seat: "SeatLabel") -> list[str]:
+    summary = read_summary(state, seat["launch_id"])
+    return list(summary["sandbox"]["grants"] if summary else seat["grants"])
 
 
 def write_summary(state: str, launch_id: str, summary: "Summary") -> None:

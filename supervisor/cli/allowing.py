@@ -5,7 +5,7 @@ import os
 from policies.errors import Failure, UsageError, cause_of
 from supervisor.base import channel, environment
 from supervisor.base.keeper_client import open_control
-from supervisor.base.live_record import read_summary
+from supervisor.base.live_record import grants_held, read_summary
 from supervisor.base.plans import working_directory
 from supervisor.base.running_seats import descendants, sandboxed_seats
 from supervisor.base.safe_paths import read_plain_file
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 
 
 class NoSeat(Failure):
+    pass
+
+
+class SeveralSeats(UsageError):
     pass
 
 
@@ -61,8 +65,15 @@ def choose_seat(state: str, named: str | None, words: list[str]) -> "SeatLabel":
         if not fitting:
             raise NoSeat("no sandboxed seat is running in this repository; name one of acompose ps with --seat")
     if len(fitting) > 1:
-        raise UsageError(f"several seats fit: {', '.join(map(title, fitting))}; choose one with --seat")
+        raise SeveralSeats(f"several seats fit: {', '.join(map(title, fitting))}; choose one with --seat")
     return fitting[0]
+
+
+def holders_of(state: str, grant: str, repository: str) -> "list[SeatLabel]":
+    """The repository's seats that hold it, less those that would lose it with their parent."""
+    here = [seat for seat in sandboxed_seats(state) if seat["repository"] == repository]
+    seats = [seat for seat in here if grant in grants_held(state, seat)]
+    return [seat for seat in seats if seat["parent_id"] not in [each["launch_id"] for each in seats]]
 
 
 def _waiting(state: str, seat: "SeatLabel") -> list[str]:

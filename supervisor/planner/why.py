@@ -16,9 +16,10 @@ from policies.sandbox import domains
 from policies.sandbox.devices import device_rule
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PORT_PREFIX, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.reach import EVERYTHING_ELSE, ReachRules
+from policies.sandbox.terms import BeyondCeiling
 from policies.world import expand
 from supervisor.base.environment import LAUNCH_ID
-from supervisor.base.live_record import read_summary
+from supervisor.base.live_record import grants_held
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.seat_variables import value_in_seat
 from supervisor.base.secrets import is_named_secret
@@ -28,6 +29,7 @@ from supervisor.planner.steps.home import SessionHome, own_directory, seat_of
 from supervisor.planner.steps.logins import without_real_files
 from supervisor.planner.steps.policy import policy
 from supervisor.planner.steps.sandbox import SandboxChoice, sandbox
+from supervisor.planner.terms import terms_of
 from supervisor.sandbox import resolution
 from supervisor.sandbox.bubblewrap import plan as bubblewrap
 from supervisor.sandbox.features.feature import Confinement
@@ -90,10 +92,29 @@ def _dry_launch(world: Recorder, role: str, harness: str, mode: str | None, allo
     return Launch(world, request | {"sandbox": mode} if mode else request, adapter_for(harness), Arguments(""))
 
 
+def inquire_of_launch(
+    world: Recorder, subject: str, role: str, harness: str, mode: str | None, allow: tuple[str, ...]
+) -> Verdict:
+    return _within_locks(world, role, inquire(world, subject, rehearse(world, role, harness, mode, allow)))
+
+
+def _within_locks(world: Recorder, role: str, verdict: Verdict) -> Verdict:
+    """A flag that a lock refuses is no remedy."""
+    flag, _, word = verdict.remedy.partition(" ")
+    if flag == "--allow":
+        launch = _dry_launch(world, role, "shell", None, (word,))
+        try:
+            terms_of(launch, policy(launch, lambda *_: None).or_raise())
+        except BeyondCeiling as beyond:
+            return verdict._replace(remedy=f"a change to {beyond.ceiling}")
+        except BadInput:  # such as a variable whose name no grant can have
+            pass
+    return verdict
+
+
 def inquire_of_seat(world: Recorder, subject: str, seat: "SeatLabel") -> Verdict:
     """Answer for a running seat, with the grants that it holds now."""
-    summary = read_summary(str(world.state), seat["launch_id"])
-    held = summary["sandbox"]["grants"] if summary else seat["grants"]
+    held = grants_held(str(world.state), seat)
     there, mode = Recorder(world.env, Path(seat["workspace"])), "landlock" if seat["backend"] == "landlock" else "auto"
     launch = _dry_launch(there, seat["role"] or "", seat["harness"] or "shell", mode, ())
     found = policy(launch, lambda *_: None).or_raise()
@@ -106,7 +127,7 @@ def inquire_of_seat(world: Recorder, subject: str, seat: "SeatLabel") -> Verdict
         terms = resolution.with_limits(at_launch._replace(allow=allow), found, launch.role.reach or ReachRules(), None)
         reach = resolution.resolve(there, launch.workspace, terms, choice.needs.contents(launch, terms))
         choice = choice._replace(confinement=choice.confinement._replace(terms=terms, reach=reach))
-    verdict = inquire(world, subject, _with_session_home(launch, choice))
+    verdict = _within_locks(there, seat["role"] or "", inquire(world, subject, _with_session_home(launch, choice)))
     verb = "ask" if world.variable(LAUNCH_ID) else f"allow --seat {seat['launch_id'][:8]}"
     if verdict.remedy.startswith("--allow "):
         command = f"acompose {verb} {shlex.quote(verdict.remedy.removeprefix('--allow '))}"

@@ -235,3 +235,29 @@ def test_revoking_says_what_stays_open(machine, started):
     started("--allow", str(data), "--allow", f"read:{data}")
 
     assert f"can still read it with read:{data}" in machine.acompose("allow", "--revoke", data, status=1).stderr
+
+
+def test_why_names_the_lock_in_place_of_a_grant_that_it_refuses(machine, started):
+    lock = {"launch": {"sandbox": {"network": {"allow": []}}}, "locked": ["launch.sandbox.network.allow"]}
+    machine.write("~/.oxagen/managed.json", lock)
+    started()
+
+    for flags in ([], ["--role", "engineer"]):
+        remedy = machine.json("why", "site.invalid", "--json", *flags)["remedy"]
+        assert remedy == "a change to launch.sandbox.network.allow (locked by managed.json (org))"
+
+
+def test_with_several_seats_a_grant_is_remembered_and_revoked_from_each_that_holds_it(machine, started):
+    data = machine.write("~/data/file", "").parent
+    early = [started(), started()]
+    said = machine.acompose("allow", "--remember", data)
+    assert "remembered" in said.stdout and "--seat" in said.stderr
+    first, *others = late = [started(), started(), started()]
+    assert [each.can(f"cat {data}/file") for each in (*early, *late)] == [False, False, True, True, True]
+
+    warned = machine.acompose("allow", "--revoke", data, "--seat", first.short_id).stderr
+    assert [each.short_id in warned for each in late] == [False, True, True]
+    machine.acompose("allow", "--revoke", data)
+
+    assert not any(each.can(f"cat {data}/file") for each in others)
+    assert "no seat" in machine.acompose("allow", "--revoke", data, status=1).stderr

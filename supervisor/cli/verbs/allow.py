@@ -12,6 +12,7 @@ from policies.errors import Failure, UsageError
 from policies.world import abbreviate, workspace_of
 from supervisor.base.live_record import read_live_record
 from supervisor.base.running_seats import sandboxed_seats
+from supervisor.base.terminal import say
 from supervisor.cli import allowing, asking
 from supervisor.output import json_option, print_json, print_lines
 from supervisor.storage.recorder import Recorder
@@ -67,12 +68,40 @@ def allow_command(
         if revoke and _forget(world, None, grants):
             return 0
         raise
+    except allowing.SeveralSeats:
+        if named is not None or not (remember or revoke):
+            raise
+        if revoke:
+            return _revoke_from_all(world, grants)
+        _remember(world, None, grants)
+        say("several seats are running, and none was given it; to give it to one, add --seat")
+        return 0
     if remember:
         _remember(world, seat, grants)
-    if revoke:
-        _forget(world, seat, grants)
+    forgotten = _forget(world, seat, grants) if revoke else []
     action: allowing.Action = "revoke" if revoke else "decline" if decline else "allow"
-    return int(not all([allowing.answer(state, seat, action, grant) for grant in grants]))  # noqa: C419 (each is tried)
+    worked = [allowing.answer(state, seat, action, grant) for grant in grants]
+    for grant in forgotten:
+        for other in allowing.holders_of(state, grant, seat["repository"]):
+            if other["launch_id"] != seat["launch_id"]:
+                say(f"warning: seat {allowing.title(other)} still holds {grant}; without --seat, every seat loses it")
+    return int(not all(worked))
+
+
+def _revoke_from_all(world: Recorder, words: list[str]) -> int:
+    from supervisor.sandbox.resolution import canonical_grant
+
+    state, repository = str(world.state), str(_repository(world, None))
+    grants = [canonical_grant(world, world.cwd, word) for word in words]
+    forgotten, worked = _forget(world, None, grants), True
+    for grant in grants:
+        holders = allowing.holders_of(state, grant, repository)
+        if not holders and grant not in forgotten:
+            say(f"no seat of this repository holds {grant}; acompose ps lists what they were allowed")
+            worked = False
+        for seat in holders:
+            worked &= allowing.answer(state, seat, "revoke", grant)
+    return int(not worked)
 
 
 def _list_requests(world: Recorder, named: str | None, as_json: bool) -> int:
@@ -158,7 +187,7 @@ def _remember(world: Recorder, seat: "SeatLabel | None", words: list[str]) -> in
     return 0
 
 
-def _forget(world: Recorder, seat: "SeatLabel | None", words: list[str]) -> bool:
+def _forget(world: Recorder, seat: "SeatLabel | None", words: list[str]) -> list[str]:
     from supervisor.sandbox.remembered_grants import remember
     from supervisor.sandbox.resolution import canonical_grant
 
@@ -166,7 +195,7 @@ def _forget(world: Recorder, seat: "SeatLabel | None", words: list[str]) -> bool
     forgotten = remember(world, repository, [canonical_grant(world, world.cwd, each) for each in words], forget=True)
     if forgotten:
         print_lines(f"forgotten for {abbreviate(world, repository)}: {', '.join(forgotten)}")
-    return bool(forgotten)
+    return list(forgotten)
 
 
 def _list_remembered(world: Recorder, as_json: bool) -> int:

@@ -6,7 +6,7 @@ from policies.errors import UsageError
 from supervisor.base.environment import LAUNCH_ID
 from supervisor.cli.allowing import NoSeat, choose_seat
 from supervisor.output import json_option, print_json, print_lines
-from supervisor.planner.why import inquire, inquire_of_seat, rehearse
+from supervisor.planner.why import inquire_of_launch, inquire_of_seat
 from supervisor.storage.recorder import Recorder
 
 
@@ -36,7 +36,7 @@ def why_command(
       acompose why ~/data --seat 3fa9
     """
     if role and named is None:
-        verdict = inquire(world, subject, rehearse(world, role, harness, sandbox, allow))
+        verdict = inquire_of_launch(world, subject, role, harness, sandbox, allow)
     elif role or sandbox or allow:
         raise UsageError("give either --seat, or --role with the flags of a launch")
     else:
