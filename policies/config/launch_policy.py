@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from policies.config.usage_limits import UsageLimits
 from policies.formats.documents import Model
 from policies.sandbox.reach import ReachRules
 
@@ -25,6 +26,7 @@ class LaunchRules(Model):
     harnesses: tuple[str, ...] | None = None
     mcp: McpRules = Field(default_factory=McpRules.model_construct)
     sandbox: ReachRules = Field(default_factory=ReachRules.model_construct)
+    limits: UsageLimits = Field(default_factory=UsageLimits.model_construct)
 
 
 class LaunchPolicy(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
 from policies.config.layers import FILE_NAMES, ConfigLayer, Document, Scope
 from policies.config.resolver import DENIALS, resolve
+from policies.config.usage_limits import amount_of
 from policies.errors import BadInput
 from policies.formats.documents import validate
 from policies.sandbox import domains
@@ -17,6 +18,7 @@ from policies.sandbox.domains import with_ports
 
 _NETWORK = "sandbox.network.allow"
 _SECRETS = "sandbox.secrets."
+_USAGE = "limits."
 _DEFAULTS = {
     "pause": "changed",
     "checkpoints": True,
@@ -114,9 +116,10 @@ def policy_in_force(personal: Sequence[ConfigLayer], checkout: Mapping[Scope, Tr
                 # Where a lower, trusted file locks the key too, neither alone can make an exception to it.
                 locks[key] = f"{layer.label} and {locks[key]}" if key in locks else layer.label
     wanted, _ = _resolved(ranked)
-    notices = _narrow_secrets(values, locks, personal, dict(zip(said, checkout.values(), strict=True)))
+    states = dict(zip(said, checkout.values(), strict=True))
+    notices = _narrow_secrets(values, locks, personal, states) + _narrow_usage(values, personal, states)
     for layer, state in untrusted.items():
-        keys = [key for key in {**state.floor.values, **state.last.values} if not key.startswith(_SECRETS)]
+        keys = [key for key in {**state.floor.values, **state.last.values} if not key.startswith((_SECRETS, _USAGE))]
         held = [key for key in keys if _effective(key, values.get(key)) != _effective(key, wanted.get(key))]
         held += [f"the lock on {key}" for key in keys if lockers.get(key) is layer and key not in state.last.locked]
         if held:
@@ -147,6 +150,25 @@ def _narrow_secrets(
         elif key in locks:
             locks.setdefault(_SECRETS.rstrip("."), locks[key])
     return notices
+
+
+def _narrow_usage(
+    values: Document, personal: Sequence[ConfigLayer], checkout: Mapping[ConfigLayer, TrustState]
+) -> list[str]:
+    """The lowest of the scopes' usage limits holds, so trust raises none of yours. Returns lines for the user."""
+    notices = []
+    own = [_flat(layer.values.get("launch", {})) for layer in personal]
+    remembered = [state.floor.values for state in checkout.values()]
+    for key in {key for said in (values, *remembered) for key in said if key.startswith(_USAGE)}:
+        values[key] = lowest = min((said[key] for said in (*own, *remembered) if key in said), key=amount_of)
+        is_yours = any(said.get(key) == lowest for said in own)
+        for layer, state in checkout.items():
+            now, before = state.last.values.get(key), state.floor.values.get(key)
+            if is_yours and now is not None and amount_of(now) > amount_of(lowest):
+                notices.append(f"{layer.label} cannot raise launch.{key} above {lowest}")
+            elif not is_yours and before == lowest and (now is None or amount_of(now) > amount_of(lowest)):
+                notices.append(f"{layer.label} is not trusted to loosen {key}; run agent-compose trust")
+    return sorted(notices)
 
 
 def _checkouts_hosts(entries: Sequence[str]) -> tuple[str, ...]:
@@ -222,6 +244,8 @@ def _stricter(key: str, current: Any, limit: Any) -> Any:
         return "auto" if key == "sandbox.mode" else limit
     if order := _order(key):
         return max(current, limit, key=order.index)
+    if key.startswith(_USAGE):
+        return min(current, limit, key=amount_of)
     if key in DENIALS:
         return list(dict.fromkeys([*current, *limit]))
     if key == _NETWORK:

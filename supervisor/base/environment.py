@@ -15,6 +15,7 @@ KEEPER = "AGENT_COMPOSE_KEEPER"
 GIT_KEEPER = "AGENT_COMPOSE_GIT_KEEPER"
 GATEWAY = "AGENT_COMPOSE_GATEWAY"
 SEAT = "AGENT_COMPOSE_SEAT"
+USAGE_LIMITS = "AGENT_COMPOSE_LIMITS"
 # These choose how one launch goes, so the seat does not inherit them.
 SELECTORS = (
     "AGENT_COMPOSE_MODEL_TIER",
@@ -92,6 +93,11 @@ def for_seat(caller: dict[str, str], plan: "Plan", launch_id: str) -> dict[str, 
     env.pop(KEEPER, None)
     env.pop(GATEWAY, None)
     return env | {LAUNCH_ID: launch_id}
+
+
+def limit_variables(limits: dict[str, float]) -> dict[str, str]:
+    """What tells a seat, and the launches that it starts, of its usage limits."""
+    return {USAGE_LIMITS: " ".join(f"{key}={amount:.16g}" for key, amount in limits.items())} if limits else {}
 
 
 def outer(env: dict[str, str]) -> dict[str, str]:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
         nested: bool
         sandbox: str
         allow: tuple[str, ...]
+        limits: dict[str, str]
+        """The values of `LIMIT_FLAGS` as they were typed, by their keys in `launch.limits`."""
         dry_run: bool
         json: bool
         spec_out: str
@@ -37,6 +39,15 @@ if TYPE_CHECKING:
     Grammar = tuple[tuple[str, ...], dict[str, int]]
     Decisive = tuple[str | None, tuple[tuple[str, tuple[str, ...]], ...]]
 
+LIMIT_FLAGS = {
+    "--minutes": "minutes",
+    "--idle-minutes": "idleMinutes",
+    "--dollars": "dollars",
+    "--memory": "memory",
+    "--processes": "processes",
+    "--tmp": "tmp",
+    "--children": "children",
+}
 # Whether each flag takes a value.
 LAUNCH_FLAGS = {
     "--no-pause": False,
@@ -47,6 +58,7 @@ LAUNCH_FLAGS = {
     "--sandbox": True,
     "--allow": True,
     "--spec-out": True,
+    **dict.fromkeys(LIMIT_FLAGS, True),
 }
 _COMPOSE_FLAGS = {"--layout": True, "--target": True, "--out": True, "--reapply": False, "--verbose": False}
 _HELP = ("-h", "--help")
@@ -87,6 +99,9 @@ def _take_flag(words: list[str], known: dict[str, bool], found: "dict[str, Any]"
         value = words.pop(0)
     if (not value) if known[flag] else equals:
         raise UsageError(f"{flag} {'needs a value' if known[flag] else 'takes no value'}; see --help")
+    if flag in LIMIT_FLAGS:
+        found.setdefault("limits", {})[LIMIT_FLAGS[flag]] = value
+        return
     key = flag[2:].replace("-", "_")
     found[key] = (*found.get(key, ()), value) if flag == "--allow" else value or True
 
@@ -112,6 +127,8 @@ def launch_words(invocation: "Invocation") -> list[str]:
     words = []
     for flag, takes_value in LAUNCH_FLAGS.items():
         given: Any = invocation.get(flag[2:].replace("-", "_"), ())
+        if flag in LIMIT_FLAGS:
+            given = invocation.get("limits", {}).get(LIMIT_FLAGS[flag], ())
         values = given if isinstance(given, tuple) else (given,)
         words += [f"{flag}={value}" if takes_value else flag for value in values]
     return [*words, invocation["role"], invocation["harness"]]

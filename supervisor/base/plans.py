@@ -108,6 +108,8 @@ if TYPE_CHECKING:
         sandbox: Spec | None
         question: Question | None
         keeper: KeeperPlan | None
+        limits: dict[str, float]
+        """See `policies.config.usage_limits.Amounts`."""
         conversations: list[Carrier]
         checkpoints: CheckpointPlan | None
         exit_notice: str

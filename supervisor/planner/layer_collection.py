@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import stat
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from policies.errors import Failure, UsageError
+from policies.formats.sizes import bytes_in
 from policies.world import World
 from supervisor.base.background_gc import BUDGET_VARIABLE
 from supervisor.base.environment import LAUNCH_ID
@@ -36,8 +36,8 @@ def budget_from(
     default: str = DEFAULT_BUDGET,
 ) -> int:
     text = given if given is not None else world.variable(variable) or default
-    if found := re.fullmatch(r"(?i)\s*(?:(\d{1,9}(?:\.\d+)?) ?([kmgt])(?:i?b)?|0)\s*", text):
-        return int(float(found[1]) * 1024 ** " kmgt".index(found[2].lower())) if found[1] else 0
+    if (count := bytes_in(text)) is not None:
+        return count
     source = variable if given is None else flag
     raise UsageError(f"{source} is {text!r}, which is no size; write one such as 500M or 20G")
 

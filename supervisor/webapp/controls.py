@@ -81,4 +81,4 @@ def _control(annotation: Any) -> Control:
         return Control("rows", children=(member,)) if member.widget == "group" else Control("lines")
     if issubclass(annotation, BaseModel):
         return Control("group", children=_fields(annotation))
-    return Control("number" if annotation is float else "text")
+    return Control("number" if annotation in (float, int) else "text")

@@ -9,6 +9,7 @@ from click.shell_completion import BashComplete, CompletionItem, FishComplete, Z
 from harness_adapters import HARNESSES
 from policies.sandbox.grants import GRANTS, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
 from policies.sandbox.modes import MODES
+from supervisor.cli.limit_options import limit_options
 from supervisor.cli.role_names import roles_starting
 
 
@@ -38,6 +39,7 @@ def _grants(context: click.Context, parameter: click.Parameter, typed: str) -> l
     help="Open a grant (ssh, gh, aws, ...), a path, read:PATH, env:NAME or net:HOST. May be repeated.",
     shell_complete=_grants,
 )
+@limit_options
 @click.option("--dry-run", is_flag=True, help="Show the plan and start nothing.")
 @click.option("--json", is_flag=True, help="With --dry-run, print JSON.")
 @click.option("--spec-out", type=click.Path(dir_okay=False), help="Compose, write a launch spec and start nothing.")

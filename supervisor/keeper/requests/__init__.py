@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from policies.errors import Failure
 from supervisor.base import channel
-from supervisor.base.environment import LAUNCH_ID, SELECTORS, SENTINEL
+from supervisor.base.environment import LAUNCH_ID, SELECTORS, SENTINEL, limit_variables
 from supervisor.base.live_record import as_it_stands
 from supervisor.base.seat_state import Parent, SeatState
 from supervisor.base.version import VERSION
@@ -62,4 +62,5 @@ def childs_environment(seat: SeatState) -> dict[str, str]:
     keeper_plan = seat["plan"]["keeper"]
     assert keeper_plan
     env = {name: value for name, value in seat["env"].items() if name not in SELECTORS}
+    env |= limit_variables(seat["plan"].get("limits", {}))  # a seat may be older than this code
     return env | {SENTINEL: "1", "AGENT_COMPOSE_LAUNCH_DEPTH": str(keeper_plan["depth"]), LAUNCH_ID: seat["launch_id"]}

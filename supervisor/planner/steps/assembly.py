@@ -11,7 +11,7 @@ from policies.formats.typed_lists import variable_in
 from policies.steps import STARTUP, before_exec, class_of, in_order
 from policies.world import expand
 from supervisor.base.audit_log import user_name
-from supervisor.base.environment import SEAT, SELECTORS, SENTINEL
+from supervisor.base.environment import SEAT, SELECTORS, SENTINEL, limit_variables
 from supervisor.base.version import VERSION
 from supervisor.checkpoints.notices import notice_path
 from supervisor.planner.card import cards_for
@@ -24,6 +24,7 @@ from supervisor.planner.steps.context import degraded_note
 from supervisor.planner.steps.home import SessionHome, seat_name, seat_of
 from supervisor.planner.steps.mcp import McpScope
 from supervisor.planner.steps.sandbox import SeatReach
+from supervisor.planner.usage_limits import usage_limits
 from supervisor.sandbox.explanation import for_the_audit
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.storage.state import name_for
@@ -78,6 +79,7 @@ def bare_plan(decided: Decisions) -> "Plan":
         "sandbox": None,
         "question": None,
         "keeper": None,
+        "limits": {},
         "conversations": [],
         "checkpoints": None,
         "exit_notice": "",
@@ -101,6 +103,8 @@ def assemble(decided: Decisions) -> "Plan":
         "keeper": _keeper_plan(decided),
         "conversations": list(decided.reach.carriers),
     }
+    plan["limits"] = usage_limits(launch, decided.policy)
+    plan["assign"] |= limit_variables(plan["limits"])
     plan["checkpoints"], notices = checkpoints_for(launch, decided.policy, decided.confinement)
     plan["notices"] += notices
     plan["exit_notice"] = notice_path(str(launch.world.state), str(launch.workspace))
