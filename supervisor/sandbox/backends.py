@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -56,8 +57,9 @@ def choosing(world: Recorder, mode: str, known: Backend | None = None) -> Iterat
     elif sys.platform == "darwin":
         yield seatbelt.Seatbelt
     elif found := bubblewrap.find(world):
-        with found.start_trial() as trial:
-            yield lambda: _after_trial(world, found, trial.communicate()[0])
+        with ThreadPoolExecutor() as beside:
+            trial = beside.submit(found.trial)
+            yield lambda: _after_trial(world, found, trial.result())
     else:
         yield partial(_landlock, world, "bwrap is not installed")
 

@@ -5,8 +5,6 @@ overlays, the keeper must be able to put pins back anyway, and each costs a frac
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,8 +21,6 @@ from supervisor.storage.atomic import stage_name
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    import subprocess
-
     from policies.audit import BackendName
     from supervisor.base.plans import Spec
     from supervisor.sandbox.bubblewrap.entry import Details
@@ -68,9 +64,11 @@ class Bubblewrap:
     def overlays(self) -> bool:
         return not self.why_no_overlays
 
-    @contextmanager
-    def start_trial(self) -> "Iterator[subprocess.Popen[bytes]]":
-        """In a new interpreter: after a fork, the planner would have to copy every page that it touches."""
+    def trial(self) -> bytes:
+        """Enter a sandbox once, and return what `entry.try_out` printed.
+
+        In a new interpreter: after a fork, the planner would have to copy every page that it touches.
+        """
         import subprocess  # a launch with no sandbox does not wait for it
 
         world = self._world.unrecorded()
@@ -88,11 +86,9 @@ class Bubblewrap:
         spec = self._spec(Reach(Path("/"), {}, {}, (), None, layer=layer), tree, nested=False)
         argv = [sys.executable, "-ISc", _TRIAL.format(str(INSTALL_ROOT), spec)]
         try:
-            quiet = subprocess.DEVNULL
-            with subprocess.Popen(
-                argv, cwd="/", stdin=quiet, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-            ) as trial:
-                yield trial
+            return subprocess.run(
+                argv, cwd="/", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            ).stdout
         finally:
             remove_tree(layer)
 
