@@ -12,6 +12,7 @@ from pathlib import Path
 import benchmarks
 from benchmarks.bench import Bench
 from benchmarks.launch import role_row
+from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_ordinary_user, hand_over
 
 BUDGET_MILLISECONDS = 250
 SUITES = [name for _, name, _ in pkgutil.iter_modules(benchmarks.__path__) if name not in ("__main__", "bench")]
@@ -39,10 +40,15 @@ def main():
     # Not in /tmp: a seat has its own, so a home and an install there would cost mounts that no user pays for.
     with tempfile.TemporaryDirectory(prefix="bench-", dir="/var/tmp") as root:
         bench = Bench(Path(root), options.python, options.installer)
-        if options.budget:
-            return not within_budget(bench)
         suites = [importlib.import_module(f"benchmarks.{name}") for name in options.suites or SUITES]
-        met = [row.report() for suite in suites for row in itertools.islice(suite.rows(bench), options.first)]
+        if STARTED_BY_ROOT:
+            bench.root.chmod(0o755)
+            Account(bench.root)
+            hand_over(bench.root)
+        with as_ordinary_user():
+            if options.budget:
+                return not within_budget(bench)
+            met = [row.report() for suite in suites for row in itertools.islice(suite.rows(bench), options.first)]
     return options.check and not all(met)
 
 

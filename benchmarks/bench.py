@@ -95,7 +95,8 @@ class Bench:
         # filelock is only for the baseline of imports.
         packages = ["--quiet", "--constraint", ROOT / "requirements.lock", *root.glob("*.whl"), "filelock"]
         if installer == "uv":
-            subprocess.run([uv, "pip", "install", "--python", self.python, *packages], check=True)
+            # Copies, since the files change owner when root starts the benchmarks.
+            subprocess.run([uv, "pip", "install", "--link-mode=copy", "--python", self.python, *packages], check=True)
         else:
             subprocess.run([uv, "pip", "install", "--quiet", "--python", self.python, "pip"], check=True)
             subprocess.run([self.python, "-m", "pip", "install", *packages], check=True)

@@ -12,8 +12,6 @@ FILES, FILE_BYTES = 200, 1 << 20
 
 def rows(bench):
     machine = bench.machine()
-    if os.geteuid() == 0:  # root's sshd does not start without it
-        os.makedirs("/run/sshd", exist_ok=True)
     with GitServers(machine) as servers:
         servers.create()
         fill(machine, servers)

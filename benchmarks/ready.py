@@ -21,6 +21,7 @@ from tests.rig.harnesses import AGENTS, driver
 from tests.rig.machine import TOOLS, Machine, eventually
 from tests.rig.mcp_client import Client, install_connector_as_claude
 from tests.rig.mock_model import Call, MockModel
+from tests.rig.ordinary import as_caller, hand_over
 
 RELEASE = "2026.8.31"
 # Each server with its arguments, and a tool whose name shows that its list has arrived.
@@ -135,6 +136,7 @@ def with_harness(bench, name):
     return machine
 
 
+@as_caller()
 def npx_servers(machine):
     """Fetch them into the machine's cache with the caller's npm settings. They then start with no network."""
     registry = subprocess.run(["npm", "config", "get", "registry"], capture_output=True, text=True, check=True).stdout
@@ -145,6 +147,7 @@ def npx_servers(machine):
         env = os.environ | {"npm_config_cache": str(machine.path("~/.npm"))}
         subprocess.run(["npx", *words], env=env, cwd=machine.project, input=b"", capture_output=True, check=True)
         servers[name] = {"command": "npx", "args": ["--offline", *words]}
+    hand_over(machine.home)
     return servers
 
 

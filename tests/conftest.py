@@ -1,7 +1,6 @@
 import compileall
 import os
 import shutil
-import sys
 import sysconfig
 import tempfile
 from contextlib import ExitStack
@@ -15,7 +14,7 @@ pytest.register_assert_rewrite("tests.rig.comparison")
 
 from tests.rig import lived_in
 from tests.rig.harnesses import AGENTS, driver
-from tests.rig.machine import COMMANDS, ROOT, TOOLS, Machine
+from tests.rig.machine import ROOT, TOOLS, Machine
 from tests.rig.mock_model import MockModel
 from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_caller, as_ordinary_user
 from tests.rig.package_servers import add_package_servers
@@ -48,8 +47,7 @@ def account(request, tmp_path_factory):
     scratch = tmp_path_factory.getbasetemp()
     for directory in (scratch, scratch.parent) if hasattr(request.config, "workerinput") else (scratch,):
         directory.chmod(0o755)
-    programs = [Path(found).resolve().parent for found in map(shutil.which, ("node", "npx")) if found]
-    made = Account(scratch, [Path(sys.base_prefix), COMMANDS, ROOT, scratch, *programs])
+    made = Account(scratch)
     set_hypothesis_home_dir(scratch / "hypothesis")
     with as_ordinary_user():
         yield made

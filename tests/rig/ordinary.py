@@ -9,10 +9,14 @@ import itertools
 import os
 import pwd
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+from tests.rig.machine import COMMANDS, ROOT
 
 STARTED_BY_ROOT = os.geteuid() == 0
 # One id for each test process, because the kernel counts processes and watches by user.
@@ -26,9 +30,10 @@ CLONE_NEWNS, MS_BIND, MS_REC, MS_PRIVATE, PR_SET_DUMPABLE = 0x20000, 0x1000, 0x4
 
 
 class Account:
-    """The ordinary user. `needed` are the places that it must reach, and `scratch` becomes its own."""
+    """The ordinary user, who can reach this checkout and its tools. `scratch` becomes its own."""
 
-    def __init__(self, scratch, needed):
+    def __init__(self, scratch):
+        programs = [Path(found).resolve().parent for found in map(shutil.which, ("node", "npx")) if found]
         self._others = Path("/etc/passwd").read_text()
         self._passwd = scratch / "passwd"
         self.move_home(scratch)
@@ -37,7 +42,7 @@ class Account:
         _libc("unshare", CLONE_NEWNS)
         _mount("none", "/", MS_REC | MS_PRIVATE)
         _mount(self._passwd, "/etc/passwd", MS_BIND)
-        for path in needed:
+        for path in (Path(sys.base_prefix), COMMANDS, ROOT, scratch, *programs):
             for directory in (*reversed(path.resolve().parents), path.resolve()):
                 if not directory.stat().st_mode & 0o001:
                     _open_up(directory)
@@ -52,6 +57,13 @@ class Account:
     def move_home(self, home):
         """Programs such as ssh take the home from the account, not from `HOME`."""
         self._passwd.write_text(f"{self._others}tester:x:{UID}:{UID}::{home}:/bin/sh\n")
+
+
+def hand_over(tree):
+    """Make what the caller wrote the ordinary user's own."""
+    if STARTED_BY_ROOT:
+        with as_caller():
+            subprocess.run(["chown", "-hR", f"{UID}:{UID}", tree], check=True)
 
 
 @contextmanager
