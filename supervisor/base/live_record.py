@@ -3,12 +3,10 @@
 The record is the keeper's own, and no seat can read it. The summary is for `ps`, `whoami` and the status line.
 """
 
-import os
-
 from supervisor.base.channel import decode, encode
 from supervisor.base.environment import state_of
 from supervisor.base.keeper_client import control_path, summary_path
-from supervisor.base.system import write_new
+from supervisor.base.system import replace_file
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,7 +60,7 @@ def read_live_record(state: str, launch_id: str) -> "LiveRecord":
 
 
 def write_live_record(state: str, launch_id: str, record: "LiveRecord") -> None:
-    _replace(control_path(state, launch_id, "live"), record)
+    replace_file(control_path(state, launch_id, "live"), encode(record), 0o600)
 
 
 def read_summary(state: str, launch_id: str) -> "Summary | None":
@@ -80,7 +78,7 @@ def grants_held(state: str, seat: "SeatLabel") -> list[str]:
 
 
 def write_summary(state: str, launch_id: str, summary: "Summary") -> None:
-    _replace(summary_path(state, launch_id), summary)
+    replace_file(summary_path(state, launch_id), encode(summary), 0o600)
 
 
 def with_changes(seat: "SeatState", changed: "Changed | None") -> "SeatState":
@@ -102,8 +100,3 @@ def _read(path: str) -> "Any":
             return decode(file.read())
     except FileNotFoundError:
         return None
-
-
-def _replace(path: str, value: object) -> None:
-    write_new(staged := f"{path}.{os.urandom(4).hex()}", encode(value), 0o600)
-    os.rename(staged, path)

@@ -77,6 +77,8 @@ class KeeperPlan(TypedDict):
     """What a keeper needs from the planner besides the plan's record and reach."""
 
     depth: int
+    repository: str
+    """The same for all its worktrees."""
     as_parent: Parent | None
     """None for a seat without a sandbox, which needs nothing done for it."""
     gateway: GatewayPlan | None

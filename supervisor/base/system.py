@@ -84,6 +84,12 @@ def write_new(path: str, data: bytes, mode: int, directory: int | None = None) -
         os.close(descriptor)
 
 
+def replace_file(path: str, data: bytes, mode: int) -> None:
+    """A reader finds the old content or the new."""
+    write_new(staged := f"{path}.{os.urandom(4).hex()}", data, mode)
+    os.rename(staged, path)
+
+
 def remove_tree(path: "str | os.PathLike[str]", parent: int | None = None) -> None:
     """Remove a tree of ours, with the read-only folders that toolchains and overlays make. No link is followed."""
     from supervisor.base.tree_walk import remove_entry, walk

@@ -25,11 +25,11 @@ _MAX_WAITS = 4
 
 
 class Attempt:
-    def __init__(self, invocation: "Invocation", args: list[str], env: dict[str, str]) -> None:
+    def __init__(self, invocation: "Invocation", args: list[str], env: dict[str, str], launch_id: str = "") -> None:
         self.invocation = invocation
         self.args = args
         self.env = env
-        self.launch_id = os.urandom(8).hex()
+        self.launch_id = launch_id or os.urandom(8).hex()
         self.warm = False
         self.log: int | None = None
         self.card_memory: int | None = None

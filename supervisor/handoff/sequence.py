@@ -23,7 +23,10 @@ def hear_from_children() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
 
-def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | None = None) -> "NoReturn":
+def start(
+    invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | None = None, launch_id: str = ""
+) -> "NoReturn":
+    """A dispatch gives the `launch_id`, so that its own records and the launch's have the same one."""
     entries = environment.caller_entries()
     env = environment.each_once(entries)
     if upkeep is not None and (env.get(SENTINEL) or (args and args[0] in upkeep)):
@@ -37,7 +40,7 @@ def start(invocation: "Invocation", args: list[str], upkeep: tuple[str, ...] | N
 
         attempt: Attempt = NestedAttempt(invocation, args, environment.outer(env))
     else:
-        attempt = Attempt(invocation, args, environment.outer(env))
+        attempt = Attempt(invocation, args, environment.outer(env), launch_id)
     attempt.report_planning()
     attempt.ask_if_too_wide()
     attempt.begin_checkpoint()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from supervisor.checkpoints.summary import Summary
     from supervisor.keeper.git_watch import GitWatch
     from supervisor.keeper.places import Places
+    from supervisor.keeper.record import KeptRecord
     from supervisor.keeper.restoration import Restorer
     from supervisor.keeper.seat_process import SeatProcess
     from supervisor.keeper.status import Status
@@ -54,7 +55,7 @@ class AfterExit:
         if cause:
             self._record["ended_because"] = cause
 
-    def steps(self, was_launched: bool) -> "dict[str, Callable[[], None] | None]":
+    def steps(self, was_launched: bool, record: "KeptRecord") -> "dict[str, Callable[[], None] | None]":
         """The work of each step, or None where this seat needs none."""
         return {
             "leftover-processes": self._end_leftovers,
@@ -66,7 +67,7 @@ class AfterExit:
             "planted-code": self._find_planted_code if was_launched else None,
             "exit-checkpoint": self._take_checkpoint if was_launched else None,
             "exit-notice": self._give_notice if was_launched else None,
-            "exit-record": self._write_record if was_launched else None,
+            "exit-record": (lambda: self._write_record(record)) if was_launched else None,
         }
 
     def _end_leftovers(self) -> None:
@@ -131,8 +132,11 @@ class AfterExit:
         finally:
             self._status.close_terminal()
 
-    def _write_record(self) -> None:
+    def _write_record(self, record: "KeptRecord") -> None:
         if (status := self._process.wait_status()) is not None:
             code = os.waitstatus_to_exitcode(status)
             self._record["exit_code"], self._record["signal"] = (code, None) if code >= 0 else (None, -code)
-        audit_log.record_for(self._seat, self._record)
+        try:
+            record.complete(self._record)
+        finally:
+            audit_log.record_for(self._seat, self._record)

@@ -15,6 +15,7 @@ from supervisor.keeper.faults import attempt
 from supervisor.keeper.live_reach import LiveReach
 from supervisor.keeper.logins import LoginWatch
 from supervisor.keeper.places import Places
+from supervisor.keeper.record import KeptRecord
 from supervisor.keeper.service_process import ServiceProcess
 from supervisor.keeper.signals import StopSignals, hang_up_when_abandoned
 from supervisor.keeper.status import Status
@@ -44,6 +45,7 @@ class Keeper:
         self.process = process
         self.places = places or Places(seat["plan"])
         self.status = Status(seat, terminal)
+        self.record = KeptRecord(seat)
         self.signals = StopSignals()
         self.live = LiveReach(seat)
         self.service = ServiceProcess(seat, self.live.places)
@@ -133,6 +135,7 @@ class Keeper:
             if self.service.gateway:  # the harness is about to ask for its servers
                 attempt(self.seat, "start the service", self.service.start)
             attempt(self.seat, "publish the status", self.status.publish)
+            attempt(self.seat, "begin the record", self.record.begin)
             if self.restorer:
                 attempt(self.seat, "arrange the hang-up", lambda: hang_up_when_abandoned(self.process.pid))
         if self.service.has_news:
@@ -252,15 +255,18 @@ class Keeper:
 
     def _finish(self, cause: str | None) -> None:
         """Clean up, first ending the seat if there is a cause. A step that fails does not stop the next."""
+        if self.launched:
+            attempt(self.seat, "begin the record", self.record.begin)
         if cause:
+            attempt(self.seat, "record the cause", lambda: self.record.mark("stopped", cause))
             self.status.say(f"ending this seat: {cause}; launch it again")
             attempt(self.seat, "end the seat", self.process.end)
             # A full-screen harness clears the first message as it ends.
             self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
-        steps = AfterExit(self.seat, self.process, self.places, self.restorer, self.git, cause, self.status).steps(
-            self.launched
-        )
+        after_exit = AfterExit(self.seat, self.process, self.places, self.restorer, self.git, cause, self.status)
+        steps = after_exit.steps(self.launched, self.record)
         attempt(self.seat, "end the standby", self._drop_standby)
+        attempt(self.seat, "record the end", lambda: self.record.end(self.process.wait_status(patient=False)))
         attempt(self.seat, "stop the servers", self.service.stop)
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)
         attempt(self.seat, "read the grants", lambda: self.live.follow(None))
@@ -269,3 +275,4 @@ class Keeper:
         for name in self.seat["plan"]["after_exit"]:
             if step := steps[name]:
                 attempt(self.seat, name, step)
+        attempt(self.seat, "settle the record", self.record.let_go)

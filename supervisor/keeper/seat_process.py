@@ -8,7 +8,7 @@ import time
 from supervisor.base.cpython import signal
 
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 8
-_REAP_PATIENCE_MILLISECONDS = 1000
+_REAP_PATIENCE_MILLISECONDS, _BRIEF_MILLISECONDS = 1000, 50
 _NOTE_EXITSTATUS = 0x04000000
 _GRACE_SECONDS = 2
 # Places in /proc/PID/stat, counted from the end of the program's name.
@@ -22,6 +22,7 @@ class SeatProcess:
         self.pid = pid
         self._handle = handle
         self._is_pidfd = is_pidfd
+        self._status: int | None = None
         self.descriptor = handle if is_pidfd else None
         """Becomes readable when the seat ends. Without one, `has_ended` must be asked now and then."""
         self.watch()
@@ -62,7 +63,13 @@ class SeatProcess:
             while not self.has_ended() and time.monotonic() < deadline:
                 time.sleep(0.01)
 
-    def wait_status(self) -> int | None:
+    def wait_status(self, *, patient: bool = True) -> int | None:
+        """None if the system does not tell. Unless `patient`, do not wait long for the seat's parent to reap it."""
+        if self._status is None:
+            self._status = self._ask_status(_REAP_PATIENCE_MILLISECONDS if patient else _BRIEF_MILLISECONDS)
+        return self._status
+
+    def _ask_status(self, milliseconds: int) -> int | None:
         """Linux tells someone who is not the parent from 6.15, and only once the parent has asked."""
         if sys.platform == "darwin":
             return next((int(event.data) for event in self._queue.control(None, 1, 0)), None)
@@ -70,7 +77,7 @@ class SeatProcess:
             return None
         import fcntl
 
-        for patience in (0, _REAP_PATIENCE_MILLISECONDS):
+        for patience in (0, milliseconds):
             _polls(self._handle, select.POLLHUP, patience)
             info = memoryview(bytearray(64)).cast("I")
             info[0] = _PIDFD_INFO_EXIT

@@ -27,6 +27,8 @@ from supervisor.planner.steps.sandbox import SeatReach
 from supervisor.planner.usage_limits import usage_limits
 from supervisor.sandbox.explanation import for_the_audit
 from supervisor.sandbox.features.feature import Confinement
+from supervisor.sandbox.real_paths import RealPaths
+from supervisor.sandbox.resolution import repository_of
 from supervisor.storage.state import name_for
 
 if TYPE_CHECKING:
@@ -221,10 +223,17 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
 
 def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
     """An unconfined refresh has no keeper: it would cost a tenth of that launch."""
-    gateway = decided.scope.gateway
-    if seat := decided.confinement:
-        return {"depth": decided.depth, "as_parent": _as_parent(decided, seat), "gateway": gateway}
-    return {"depth": decided.depth, "as_parent": None, "gateway": gateway} if decided.launch.is_role else None
+    launch, seat = decided.launch, decided.confinement
+    if not (seat or launch.is_role):
+        return None
+    real = RealPaths(launch.world)
+    repository = seat.reach.repository if seat else repository_of(launch.world, real, real.of(launch.workspace))
+    return {
+        "depth": decided.depth,
+        "repository": str(repository),
+        "as_parent": _as_parent(decided, seat) if seat else None,
+        "gateway": decided.scope.gateway,
+    }
 
 
 def _as_parent(decided: Decisions, seat: Confinement) -> "Parent":
