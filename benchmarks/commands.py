@@ -38,6 +38,7 @@ TIMED_ELSEWHERE = {
     "audit": "the audit suite",
     "changes": "the checkpoints suite",
     "undo": "the checkpoints suite",
+    "allow": "the grants suite",
     "config build": "the config suite",
     "audit summary": "the audit suite",
     "audit show": "the audit suite",
@@ -80,6 +81,10 @@ def after_a_tab(machine, words, case):
         return to_the_end(machine, [], case)
     finally:
         machine.env = usual
+
+
+def from_a_seat(machine, words, case):
+    return to_the_end(machine, ["engineer", "shell", "-c", shlex.join(["acompose", *words])], case)
 
 
 class Case(NamedTuple):
@@ -163,6 +168,10 @@ def servers(machine, n, stack):
 
 def no_inventory(machine, n, run):
     machine.path("~/.mcporter/mcporter.json").unlink()
+
+
+def add_a_real_server(machine, n, run):
+    machine.acompose("mcp", "add", f"real-{run}", "--", sys.executable, *machine.marker("real")["args"])
 
 
 def items(machine, n, stack):
@@ -300,6 +309,7 @@ SCENES = {
         Case("mcp add new-{run} -- true", "added new-{run}"),
         Case("mcp tag new-{run} writer", "tagged new-{run}"),
         Case("mcp remove new-{run}", "removed new-{run}"),
+        Case("mcp try real-{run}", "answered, with 1 tool", add_a_real_server),
         Case("mcp import server-{last} --replace", "imported server-{last}"),
     ],
     (items, 200): [
@@ -319,6 +329,7 @@ SCENES = {
     (paths, 10): [
         Case("trust --yes", "Trusted", untrusted),
         Case("why private/{last} --role engineer", "hidden"),
+        Case("ask ../asked --why test", "asked", lambda machine, *_: machine.write("~/asked/file", ""), from_a_seat),
     ],
     (proposals, 20): [
         Case("settings", "1 proposal waits"),

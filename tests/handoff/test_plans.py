@@ -121,6 +121,7 @@ def test_a_damaged_plan_is_rebuilt(machine, warm, damage):
 
 @pytest.mark.parametrize("folder", ["bundles", "homes", "mcp", "notes"])
 def test_removed_state_is_made_again(machine, warm, folder):
+    machine.all_ended()
     shutil.rmtree(machine.state / folder)
 
     assert not warm()

@@ -58,11 +58,6 @@ def first_turn(model):
     return json.dumps(next(body for body in json.loads(model.heard()) if body.get("tools")), ensure_ascii=False)
 
 
-def forget_answers(machine):
-    """A harness that is answered from memory may be done before a server has started."""
-    shutil.rmtree(machine.state / "mcp/answers")
-
-
 def test_the_harness_has_a_whole_driver(name):
     assert CONTRACT.keys() - vars(driver(name)).keys() == set()
 
@@ -106,6 +101,7 @@ def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, m
     if place in ("repo-scope", "prepared"):  # these are the same place for every role
         machine.acompose(*launch, "writer", name, "--version")
     machine.env["TOKEN"] = AWKWARD
+    machine.write(".gitignore", ".started\n")  # or OpenCode's record of changed files would hold the marker's token
     folder = machine.write("a folder/keep", "").parent
     allowed = machine.marker("allowed", "engineer") | {"env": {"RIG_VALUE": "${TOKEN}"}, "cwd": str(folder)}
     allowed["x-aos"]["trustsWorkspace"] = True
@@ -137,7 +133,7 @@ def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, m
     stored = (path for path in machine.state.rglob("*") if "checkpoints" not in path.relative_to(machine.state).parts)
     holders = [path for path in stored if path.is_file() and b"hunter2" in path.read_bytes()]
     assert holders
-    assert all("mcp" in path.relative_to(machine.state).parts and not path.stat().st_mode & 0o77 for path in holders)
+    assert [path for path in holders if machine.state / "mcp" not in path.parents or path.stat().st_mode & 0o77] == []
 
     turn = first_turn(model)
     # Codex asks the model before its slower servers have connected.
@@ -201,7 +197,7 @@ def test_ordinary_use_is_warm_and_changes_reach_the_next_launch(machine, model, 
         heard = launch(rig.headless(prompt))
     assert machine.audit("launch")[-1]["warm"] and "degraded" not in heard
     machine.inventory(allowed=machine.marker("allowed"))
-    forget_answers(machine)
+    machine.forget_answers()
     machine.env["AGENT_COMPOSE_MODEL_TIER"] = "unheard-of"
 
     heard = launch(rig.resume("again"))

@@ -70,5 +70,5 @@ def test_a_cold_launch_imports_only_the_declarations_of_other_harnesses(machine)
     log = machine.run(sys.executable, "-v", machine.bin / "acompose", "engineer", "claude").stderr
 
     imported = [line.split("'")[1].split(".") for line in log.splitlines() if line.startswith("import 'harness_ada")]
-    others = {parts[2] for parts in imported if len(parts) == 3 and parts[1] not in ("claude", "shared", "shell")}
+    others = {parts[2] for parts in imported if len(parts) == 3 and parts[1] in {*HARNESSES} - {"claude", "shell"}}
     assert others == {"declaration"}

@@ -26,8 +26,7 @@ def launch(machine, model, install):
 
     def launch(*args, flags=(), role="engineer", **options):
         shutil.rmtree(machine.path(".started"), ignore_errors=True)
-        # goose may be done before a server has started whose answers are remembered.
-        shutil.rmtree(machine.state / "mcp/answers", ignore_errors=True)
+        machine.forget_answers()
         model.heard()
         return machine.acompose(*flags, role, "goose", *(args or rig.headless("hi")), **options)
 
@@ -340,7 +339,7 @@ def test_an_import_keeps_a_servers_secrets_and_its_limit_on_tools(launch, machin
 
 def test_a_seat_cannot_earn_the_keyring_by_removing_its_key(machine):
     machine.inventory()
-    machine.write(machine.bin / "goose", '#!/bin/sh\n: > "$GOOSE_PATH_ROOT/config/secrets.yaml"\n', 0o755)
+    machine.write(machine.bin / "goose", '#!/bin/sh\necho {} > "$GOOSE_PATH_ROOT/config/secrets.yaml"\n', 0o755)
     machine.write(rig.CONFIG, {"GOOSE_PROVIDER": "openai"})
     secrets = machine.write("~/.config/goose/secrets.yaml", {"OPENAI_API_KEY": "k"})
     machine.acompose("engineer", "goose", "run")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from supervisor.base.environment import SEAT
 from tests.rig.provider import HOST_CONFIG, with_provider
 
 
@@ -24,6 +25,8 @@ def test_a_dry_run_shows_what_the_launch_then_does(machine):
 
     assert shown["argv"] == ["claude", *seen["argv"]]
     assert shown["mcp"] == {"selected": ["notes"], "omitted": ["wiki"]}
+    # The seat's description is named by its content, and only a real launch lays out the servers' sandboxes.
+    assert os.path.dirname(shown["env_set"].pop(SEAT)) == os.path.dirname(seen["env"][SEAT])
     assert seen["env"].items() >= shown["env_set"].items()
 
 

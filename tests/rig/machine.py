@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -83,6 +84,10 @@ class Machine:
     def started(self):
         return {path.name for path in self.project.glob(".started/*")}
 
+    def forget_answers(self):
+        """A harness that is answered from memory may be done before a server has started."""
+        shutil.rmtree(self.state / "mcp/answers", ignore_errors=True)
+
     def probe(self, name):
         """Put a program on PATH that prints its arguments, environment and PID as JSON."""
         return self.write(self.bin / name, PROBE, 0o755)
@@ -128,6 +133,11 @@ class Machine:
         """The exit record of this launch or else the latest, once its keeper has written it."""
         launch_id = launch_id or self.audit("launch")[-1]["launch_id"]
         return eventually(lambda: [each for each in self.audit("exit") if each["launch_id"] == launch_id])[0]
+
+    def all_ended(self):
+        """Wait until no keeper is left to write anything."""
+        for launch in self.audit("launch"):
+            self.ended(launch["launch_id"])
 
 
 def eventually(condition, seconds=30):

@@ -2,6 +2,7 @@
 
 import json
 from functools import reduce
+from math import inf
 from typing import get_args
 
 import pytest
@@ -23,6 +24,8 @@ ORG, USER, WORKSPACE = "~/.oxagen/managed.json", "~/.oxagen/user.json", ".oxagen
 GRANTS = ["net:*", "net:b.test", "gh", "/data", "docker", "codex", "env:KEY"]
 WAYS_OUT = {"docker", "tmux", "desktop", "keyring"}
 HOSTS = ["a.test", "b.test", "x.a.test"]
+COUNTED, SIZED = ("minutes", "idleMinutes", "dollars", "processes", "children"), ("memory", "tmp")
+USAGE = (*COUNTED, *SIZED)
 
 
 def keys_of(model, prefix=""):
@@ -40,6 +43,9 @@ def some(choices):
 KEYS = list(keys_of(LaunchRules))
 VALUES = {
     "pause": st.sampled_from(["always", "changed", "never"]),
+    "checkpoints": st.booleans(),
+    **{f"limits.{key}": st.sampled_from([10, 20]) for key in COUNTED},
+    **{f"limits.{key}": st.sampled_from(["1G", "2G"]) for key in SIZED},
     "steps": st.sampled_from([{"audit": "refuse"}, {"audit": "warn"}]),
     "roles": some("abc"),
     "harnesses": some("abc"),
@@ -58,12 +64,15 @@ def freedoms(policy, terms):
     """What a seat may do, by the key that limits it."""
     rules, is_open = policy.rules, terms.mode == "off"
     escapes = is_open or not WAYS_OUT.isdisjoint(terms.allow)
+    amounts = rules.limits.amounts()
     lists = [terms.network or (), *terms.network_ceilings]
     hosts = {host for host in HOSTS if domains.allowed(terms.network or (), host, 443)}
     hosts |= {f"private {h}" for h in hosts if all(domains.may_connect(each, h, 443, "10.0.0.1") for each in lists)}
     all_hosts = {*HOSTS, *(f"private {host}" for host in HOSTS), "codex"}
     return {
         "pause": {"always": set(), "changed": {"some"}, "never": {"some", "all"}}[rules.pause],
+        "checkpoints": set() if rules.checkpoints else {"cannot be undone"},
+        **{f"limits.{key}": {n for n in (15, 25, 3 << 29, 3 << 30) if n < amounts.get(key, inf)} for key in USAGE},
         "steps": {"unaudited"} if rules.steps.get("audit") != "refuse" else set(),
         "roles": set("abc" if rules.roles is None else rules.roles),
         "harnesses": set("abc" if rules.harnesses is None else rules.harnesses),

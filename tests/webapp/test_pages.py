@@ -66,7 +66,9 @@ def test_by_keyboard_an_admin_sets_rules_that_a_second_home_pulls_and_obeys(page
     machine.inventory(**{name: machine.marker(name) for name in ("docs", "prod-db")})
     machine.acompose("engineer", "claude", *claude.headless("hello"))
     assert machine.started() == {"docs", "prod-db"} and "Never use eval" not in model.heard()
+    machine.ended()
     shutil.rmtree(machine.path(".started"))
+    machine.forget_answers()
 
     tab_to(page, page.get_by_label("Denied servers"))
     page.keyboard.type("prod-db")
