@@ -111,4 +111,6 @@ class SeatState(TypedDict):
     """Proves that a request comes from this seat: under Landlock other seats can reach the socket."""
     locks: list[int]
     """Descriptors that keep placeholders in place."""
+    cgroup: NotRequired[str]
+    """The directory of the cgroup that was made for its usage limits."""
     token_access: NotRequired[TokenAccess]

@@ -95,6 +95,15 @@ def walk(
         return
 
 
+def disk_sizes(top: str) -> "Iterator[int]":
+    """The disk space of each entry. A file that has several names counts once."""
+    linked = set()
+    for _, _, status in walk(top):
+        yield 0 if status.st_ino in linked else status.st_blocks * 512
+        if status.st_nlink > 1:
+            linked.add(status.st_ino)
+
+
 def remove_entry(directory: int | None, name: str, status: os.stat_result) -> None:
     """Remove a file or an empty directory."""
     try:

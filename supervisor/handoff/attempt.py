@@ -182,7 +182,14 @@ class Attempt:
             self.token = os.urandom(16).hex()
             held = self.checkpoint.held if self.checkpoint else []
             seat = new_seat(self.invocation, self.args, self.env, self.plan, self.launch_id, self.token)
+            if self.plan["limits"]:
+                from supervisor.keeper.limits import cgroup
+
+                if (own := cgroup.own_cgroup()) and (made := cgroup.make(own, self.launch_id, self.plan["limits"])):
+                    seat["cgroup"] = made
             self.keeper, self.keepers_parent = start_keeper(seat, self.sandbox, held)
+            if "cgroup" in seat:  # only now, so that the keeper stays outside it
+                cgroup.join(seat["cgroup"])
         if not self.sandbox:
             return False
         if (reach := self.plan["reach"]) and reach["tokens"]:

@@ -27,12 +27,14 @@ if TYPE_CHECKING:
 
     from supervisor.base.seat_state import SeatState
     from supervisor.keeper.git_watch import GitWatch
+    from supervisor.keeper.limits.watch import LimitWatch
     from supervisor.keeper.restoration import Restorer
     from supervisor.keeper.seat_process import SeatProcess
 
 # How soon to try again what failed, and how often to look at what cannot be waited for.
 _RETRY_SECONDS = 0.1
 _ROUND_SECONDS = 1
+_LIMITS_SECONDS = 0.5
 _FAILURES_BEFORE_A_WARNING = 10
 
 
@@ -54,6 +56,8 @@ class Keeper:
         self.entered = self.launched = self.published = False
         self.restorer: Restorer | None = None
         self.git: GitWatch | None = None
+        self.limits: LimitWatch | None = None
+        self.over_limit: str | None = None
         self.standby_pid = self.standby_socket = 0
         self.handlers: dict[int, Callable[[], None]] = {hand_off: self.hear}
         self.resting: set[int] = set()
@@ -90,6 +94,8 @@ class Keeper:
                 self._do_round()
             else:
                 self._handle(ready)
+            if self.over_limit:
+                return self.over_limit
             if self.service.has_news:
                 self._round_within(0)
             self.status.update(self.restoration_trouble or self.service.trouble, self.service.ready_pid)
@@ -150,8 +156,19 @@ class Keeper:
             self._round_within(self.checkpoints.seconds_left())
         if self.launched:
             attempt(self.seat, "carry the logins", self.logins.each_round)
+        if self.launched and self.seat["plan"]["limits"].keys() - {"children"}:
+            self._round_within(_LIMITS_SECONDS)
+            attempt(self.seat, "hold the limits", self._hold_limits)
         if self.launched and not self.standby_pid and attempt(self.seat, "start the standby", self._start_standby):
             self._round_within(_ROUND_SECONDS)
+
+    def _hold_limits(self) -> None:
+        if not self.limits:
+            plans.load_libraries_path()
+            from supervisor.keeper.limits.watch import LimitWatch
+
+            self.limits = LimitWatch(self.seat, self.live.places["namespace"], self.record.now)
+        self.over_limit = self.limits.excess()
 
     def _restore(self, restorer: "Restorer") -> None:
         error = attempt(self.seat, "restore", restorer.restore) if restorer.behind or restorer.must_poll else None
@@ -257,7 +274,9 @@ class Keeper:
         """Clean up, first ending the seat if there is a cause. A step that fails does not stop the next."""
         if self.launched:
             attempt(self.seat, "begin the record", self.record.begin)
-        if cause:
+        if self.limits and (excess := self.over_limit or (not cause and self.limits.kernels_verdict())):
+            self._stop_over_limit(self.limits, cause := excess)
+        elif cause:
             attempt(self.seat, "record the cause", lambda: self.record.mark("stopped", cause))
             self.status.say(f"ending this seat: {cause}; launch it again")
             attempt(self.seat, "end the seat", self.process.end)
@@ -275,4 +294,13 @@ class Keeper:
         for name in self.seat["plan"]["after_exit"]:
             if step := steps[name]:
                 attempt(self.seat, name, step)
+        if group := self.seat.get("cgroup"):
+            from supervisor.keeper.limits import cgroup
+
+            cgroup.remove(group)
         attempt(self.seat, "settle the record", self.record.let_go)
+
+    def _stop_over_limit(self, limits: "LimitWatch", cause: str) -> None:
+        attempt(self.seat, "record the cause", lambda: self.record.mark("over-limit", cause))
+        attempt(self.seat, "end the seat", lambda: limits.stop_seat(self.process))
+        self.status.say(f"this seat was stopped: {cause}. Its work is kept; {limits.way_to_resume()}")

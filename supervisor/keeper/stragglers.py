@@ -5,6 +5,10 @@ import time
 
 from supervisor.base import kernel
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
 _NS_GET_USERNS, _NS_GET_PARENT = 0xB701, 0xB702
 _SIGKILL, _SIGTERM = 9, 15
 _GRACE_SECONDS = 0.5
@@ -12,42 +16,50 @@ _GRACE_SECONDS = 0.5
 
 def end(mount_namespace: int) -> int:
     """Returns how many there were."""
-    found = _members(mount_namespace)
-    _signal(found, _SIGTERM)
+    return end_all(lambda: members(mount_namespace, map(int, filter(str.isdecimal, os.listdir("/proc")))))
+
+
+def end_all(find: "Callable[[], list[int]]") -> int:
+    """Ask the processes that are found to end, and then kill until none is. Returns how many there were at first."""
+    found = find()
+    send(found, _SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
-    while found and (left := _members(mount_namespace)):
+    while found and (left := find()):
         if time.monotonic() < deadline:
             time.sleep(0.01)
-        else:
-            _signal(left, _SIGKILL)
+        elif not send(left, _SIGKILL):
+            break  # another user's, as after `sudo` in a seat without a sandbox
     return len(found)
 
 
-def _signal(pids: list[int], number: int) -> None:
+def send(pids: list[int], number: int) -> bool:
+    """False if every one of them is beyond our rights."""
+    refused = 0
     for pid in pids:
         try:
             os.kill(pid, number)
-        except OSError:
-            continue
+        except OSError as error:
+            refused += isinstance(error, PermissionError)
+    return refused < len(pids)
 
 
-def _members(mount_namespace: int) -> list[int]:
+def members(mount_namespace: int, among: "Iterable[int]") -> list[int]:
     """The live processes in the seat's user namespace, or in one beneath it."""
     owner = kernel.call("ioctl", mount_namespace, _NS_GET_USERNS)
     seats, ours = os.fstat(owner).st_ino, os.readlink("/proc/self/ns/user")
     os.close(owner)
     if ours == f"user:[{seats}]":
         return []
-    members = []
-    for name in filter(str.isdecimal, os.listdir("/proc")):
+    found = []
+    for pid in among:
         try:
             # A zombie has no mount namespace left.
-            if os.readlink(f"/proc/{name}/ns/user") != ours and _is_beneath(f"/proc/{name}/ns/user", seats):
-                os.readlink(f"/proc/{name}/ns/mnt")
-                members.append(int(name))
+            if os.readlink(f"/proc/{pid}/ns/user") != ours and _is_beneath(f"/proc/{pid}/ns/user", seats):
+                os.readlink(f"/proc/{pid}/ns/mnt")
+                found.append(pid)
         except OSError:
             continue
-    return members
+    return found
 
 
 def _is_beneath(namespace_path: str, ancestor: int) -> bool:

@@ -38,7 +38,7 @@ def print_dry_run(decided: Decisions, plan: "Plan", args: list[str]) -> None:
         changes |= stand_ins.in_variables(launch.world.env, plan["reach"])
     if "json" in launch.invocation:
         steps = [_described(step) for step in plan["steps"].values()]
-        report = {**plan["record"], "argv": argv, **_environment(changes)}
+        report = {**plan["record"], "limits": plan["limits"], "argv": argv, **_environment(changes)}
         terminal.write(
             1, json.dumps(report | {"degraded": list(degraded(decided.outcomes)), "steps": steps}, indent=2) + "\n"
         )

@@ -222,9 +222,9 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
 
 
 def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
-    """An unconfined refresh has no keeper: it would cost a tenth of that launch."""
+    """An unconfined refresh has no keeper unless it has limits to hold: one would cost a tenth of that launch."""
     launch, seat = decided.launch, decided.confinement
-    if not (seat or launch.is_role):
+    if not (seat or launch.is_role or usage_limits(launch, decided.policy).keys() - {"children"}):
         return None
     real = RealPaths(launch.world)
     repository = seat.reach.repository if seat else repository_of(launch.world, real, real.of(launch.workspace))

@@ -14,7 +14,7 @@ from supervisor.config.policy import launch_policy
 from supervisor.mcp.tool_limits import denied_tools, is_denied
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Result
-from supervisor.planner.usage_limits import usage_limits
+from supervisor.planner.usage_limits import unheld_limits
 from supervisor.roles.roster import load_roster
 
 NO_POLICY = LaunchPolicy(LaunchRules.model_construct())
@@ -28,10 +28,10 @@ def policy(launch: Launch, check: Callable[[Launch, LaunchPolicy], None] | None 
         if found.rules.steps.get("audit") == "refuse" and not launch.dry_run:
             _require_audit(launch)
         (check or (_check_role_launch if launch.is_role else _check_command))(launch, found)
-        usage_limits(launch, found)
+        warnings = unheld_limits(launch, found)
     except (Failure, OSError) as error:
         return result._replace(failure=error)
-    return result
+    return result._replace(notices=(*found.notices, *warnings))
 
 
 def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:
