@@ -62,7 +62,8 @@ STEPS = (
     Step("audit", "warn", ("hand-off",), (PAUSE,)),
     # First, so that nothing of the seat's can undo the rest.
     Step("leftover-processes", "warn", ("exit",)),
-    Step("git-settings", "warn", ("exit",), ("leftover-processes",)),
+    Step("branch", "warn", ("exit",), ("leftover-processes",)),
+    Step("git-settings", "warn", ("exit",), ("branch",)),
     Step("placeholders", "warn", ("exit",), ("git-settings",)),
     Step("live-grants", "warn", ("exit",), ("placeholders",)),
     Step("seat-conversations", "warn", ("exit",), ("leftover-processes",)),

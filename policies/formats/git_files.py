@@ -4,6 +4,8 @@ Reading them ourselves spares a launch from running git. The idle keeper loads t
 """
 
 MAX_POINTER_BYTES = 8192
+PRIVATE_FOLDER = "agent-compose-child"
+"""In a worktree's git directory, the folder that holds its child's private one."""
 HEADER = b"["
 """The `key` of a section's header."""
 

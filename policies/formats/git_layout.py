@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from policies.formats.git_files import MAX_POINTER_BYTES, pointer_target
+from policies.formats.git_files import MAX_POINTER_BYTES, PRIVATE_FOLDER, pointer_target
 from policies.world import World
 
 
@@ -48,4 +48,8 @@ def git_pointer(world: World, file: Path) -> Path | None:
     if world.kind(file) != "file" or world.resolve(file) != world.resolve(file.parent) / file.name:
         return None
     named = pointer_target(file.name, world.read(file, MAX_POINTER_BYTES) or b"")
-    return world.resolve(file.parent / os.fsdecode(named)) if named else None
+    target = world.resolve(file.parent / os.fsdecode(named)) if named else None
+    # Where nothing can be mounted, a running child's `.git` names its private directory, inside the real one.
+    if target and target.parts[-6:-1] == ("worktrees", target.name, PRIVATE_FOLDER, "git", "worktrees"):
+        return target.parents[3]
+    return target

@@ -118,6 +118,9 @@ class Reach(NamedTuple):
     token_setup: Mapping[str, Any] = {}
     git: Mapping[str, Any] | None = None
     """For a seat whose keeper looks after git: `supervisor.sandbox.git_preparation.Prepared`."""
+    private_git: Mapping[str, Any] | None = None
+    """For a child that is kept to its `branch`: its worktree's `own` git directory, and what it is `shown` of the
+    common one."""
 
     def as_data(self) -> dict[str, Any]:
         """Plain values, for a plan."""

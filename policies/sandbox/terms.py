@@ -31,6 +31,8 @@ class Terms(NamedTuple):
     """The hosts of each variable that gets a stand-in."""
     mirrors_closed_by: str = ""
     """Who has locked the list of hosts, so that `@npm` does not bring the user's mirrors."""
+    branch: str | None = None
+    """For a dispatched child: the one branch that it can change."""
 
     @property
     def limits(self) -> dict[str, object]:

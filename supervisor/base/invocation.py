@@ -33,6 +33,12 @@ if TYPE_CHECKING:
         verbose: bool
         parent: Parent
         """Never from a command line: a keeper sets it for a child of its seat."""
+        branch: str
+        """Never from a command line, like the next two: a dispatched child is kept to this branch."""
+        asks_nothing: bool
+        """Its prompts are switched off, so it must have a full sandbox."""
+        agent: str
+        """The program with no adapter that the `shell` harness starts."""
         through: tuple[str, ...]
         """Never from a command line: a program, such as mise, that starts the harness inside the sandbox."""
 

@@ -25,5 +25,9 @@ def environment_outside(env: "Mapping[str, str]", places: "Sequence[str]") -> di
     return kept
 
 
+def search_path_outside(env: "Mapping[str, str]", places: "Sequence[str]") -> str:
+    return environment_outside({"PATH": env.get("PATH", os.defpath)}, places).get("PATH", os.defpath)
+
+
 def _names(text: str, places: "Sequence[str]") -> bool:
     return is_within(text, places) or any(f"{place}/" in text for place in places)

@@ -6,6 +6,7 @@ import os
 import stat
 import time
 
+from policies.formats.git_files import PRIVATE_FOLDER
 from supervisor.base.proof import pack_stamps, stamp_of
 from supervisor.base.system import ABSENT, MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
 from supervisor.checkpoints.reading import BY_NAME, is_large_object, read_entry, read_large_object
@@ -209,7 +210,12 @@ def _is_empty_object(path: str) -> bool:
 
 
 def _is_passing(name: str, in_git: str | None) -> bool:
-    """Whether it belongs to a git command that is running, which a restored one would block for ever."""
+    """Whether it belongs to a git command that is running, which a restored one would block for ever.
+
+    A child's private git directory passes too. What counts of it is carried into the real one.
+    """
     if in_git is None:
         return False
+    if name == PRIVATE_FOLDER and in_git.startswith("worktrees/"):
+        return True
     return name.endswith((".lock", "gc.pid")) or (in_git.startswith("objects") and name.startswith(_PASSING_IN_OBJECTS))

@@ -180,7 +180,7 @@ class Attempt:
                 self.sandbox.locks = [*self.sandbox.locks, *hold_databases(self.plan["conversations"])]
         if self.keeper is None:
             self.token = os.urandom(16).hex()
-            held = self.checkpoint.held if self.checkpoint else []
+            held = [*(self.checkpoint.held if self.checkpoint else ()), *self._open_private_git()]
             seat = new_seat(self.invocation, self.args, self.env, self.plan, self.launch_id, self.token)
             if self.plan["limits"]:
                 from supervisor.keeper.limits import cgroup
@@ -207,6 +207,15 @@ class Attempt:
         if self.token:  # made here, so that it listens before the seat runs
             channel.tell(self.keeper, {"kind": "listening"}, [channel.listen(f"{self.sandbox.seat_directory}/keeper")])
         return True
+
+    def _open_private_git(self) -> list[int]:
+        """Returns what the keeper is to hold."""
+        spec, reach = self.plan["sandbox"], self.plan["reach"]
+        if not (spec and reach and reach["private_git"]):
+            return []
+        from supervisor.sandbox.private_git.opening import open_private
+
+        return [open_private(reach, self.env, is_mounted=spec["has_namespaces"])]
 
     def seat_directory(self) -> str:
         return environment.seat_directory(self.env, self.launch_id)

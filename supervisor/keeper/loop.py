@@ -11,6 +11,7 @@ from supervisor.base.cpython import signal, socket
 from supervisor.base.system import reap
 from supervisor.keeper.after_exit import AfterExit
 from supervisor.keeper.checkpoints import PeriodicCheckpoints
+from supervisor.keeper.child_branch import ChildBranch
 from supervisor.keeper.faults import attempt
 from supervisor.keeper.live_reach import LiveReach
 from supervisor.keeper.logins import LoginWatch
@@ -53,6 +54,7 @@ class Keeper:
         self.service = ServiceProcess(seat, self.live.places)
         self.checkpoints = PeriodicCheckpoints(seat)
         self.logins = LoginWatch(seat)
+        self.branch = ChildBranch(seat)
         self.entered = self.launched = self.published = False
         self.restorer: Restorer | None = None
         self.git: GitWatch | None = None
@@ -156,6 +158,7 @@ class Keeper:
             self._round_within(self.checkpoints.seconds_left())
         if self.launched:
             attempt(self.seat, "carry the logins", self.logins.each_round)
+            attempt(self.seat, "carry the branch", self.branch.keep_watch)
         if self.launched and self.seat["plan"]["limits"].keys() - {"children"}:
             self._round_within(_LIMITS_SECONDS)
             attempt(self.seat, "hold the limits", self._hold_limits)
@@ -289,6 +292,7 @@ class Keeper:
         attempt(self.seat, "stop the servers", self.service.stop)
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)
         attempt(self.seat, "read the grants", lambda: self.live.follow(None))
+        steps["branch"] = lambda: self.branch.finish(self.status.say)
         steps["live-grants"] = self.live.remove_places
         self.status.withdraw()
         for name in self.seat["plan"]["after_exit"]:

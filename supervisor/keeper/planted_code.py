@@ -4,6 +4,7 @@ import os
 import time
 
 from policies.errors import Failure
+from policies.formats.git_files import PRIVATE_FOLDER
 from policies.runs_later import why_it_runs_later
 from supervisor.keeper.placeholders import is_placeholder_file
 from supervisor.keeper.planted_git import PlantedGit, changed_since
@@ -79,5 +80,7 @@ def _listings(pending: list[str], began_ns: int) -> "Iterator[tuple[str, dict[st
             names = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(directory)}
         except OSError:
             continue
+        if os.path.dirname(directory).endswith("/worktrees"):  # a child's own, which the user's git does not enter
+            names.pop(PRIVATE_FOLDER, None)
         yield directory, names
         pending += [f"{directory}/{name}" for name, is_directory in names.items() if is_directory]

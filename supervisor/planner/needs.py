@@ -67,7 +67,9 @@ class Needs(NamedTuple):
 
 
 def _command(launch: Launch) -> str:
-    return launch.harness.binary(launch.world) if launch.is_role else launch.invocation["command"]
+    if not launch.is_role:
+        return launch.invocation["command"]
+    return launch.invocation.get("agent") or launch.harness.binary(launch.world)
 
 
 def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:

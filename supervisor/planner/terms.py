@@ -36,4 +36,5 @@ def terms_of(
         partial(credentials.opens_way_out, world),
     )
     for_every_role = (grant for grant in remembered if grant in terms.allow and grant not in flags)
-    return terms._replace(standing=(*terms.standing, *for_every_role))
+    branch = launch.nested_in["terms"]["branch"] if launch.nested_in else launch.invocation.get("branch")
+    return terms._replace(standing=(*terms.standing, *for_every_role), branch=branch)

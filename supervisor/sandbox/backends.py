@@ -29,6 +29,8 @@ class Backend(Protocol):
     """Whether it can start inside itself."""
     mounts: bool
     """Whether it can show the seat something else in a path's place."""
+    is_full: bool
+    """Whether it closes every way to run code outside, so that a child needs no prompts of its own."""
 
     @property
     def overlays(self) -> bool:

@@ -82,6 +82,7 @@ class ReachBuilder:
         self.tokens: Mapping[str, Any] = {}
         self.token_setup: Mapping[str, Any] = {}
         self.project_settings: list[str] = []
+        self.private_git: Mapping[str, Any] | None = None
         # Also a read-only workspace, which other seats write.
         self._seats_places = {workspace, *(self.real.of(Path(each)) for each in terms.allow if each.startswith("/"))}
 

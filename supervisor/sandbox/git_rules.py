@@ -12,6 +12,7 @@ from supervisor.sandbox.git_store import logins
 from supervisor.sandbox.git_store.files import read_config
 from supervisor.sandbox.git_store.linked import CONFIGS
 from supervisor.sandbox.git_store.store import GitStore
+from supervisor.sandbox.private_git.places import BORROWED
 from supervisor.sandbox.real_paths import RealPaths
 
 _REASON = "git runs what it names"
@@ -60,6 +61,13 @@ def _is_only_gits(world: World, directory: Path) -> bool:
     ):
         return True
     return all(re.fullmatch(_GITS_OWN, name) for name in world.unrecorded().entries(directory))
+
+
+def other_tools_entries(world: World, directory: Path) -> list[str]:
+    """What a git directory holds besides git's own files and ours, such as git-crypt's keys and included configs."""
+    ours = r"config\.worktree|.*\.lock|seats-settings|" + BORROWED
+    names = (name for name in world.unrecorded().entries(directory) if not re.fullmatch(ours, name))
+    return sorted(name for name in names if name.startswith("config.") or not re.fullmatch(_GITS_OWN, name))
 
 
 def git_rules(world: World, real: RealPaths, workspace: Path, checkout: Path) -> Iterator[Rule]:

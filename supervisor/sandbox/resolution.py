@@ -67,7 +67,7 @@ def reach_of(builder: ReachBuilder) -> Reach:
     ceilings = tuple(_with_needed_hosts(builder, entries) for entries in terms.network_ceilings)
     reach = Reach(workspace, builder.rules, terms.allow, hidden, network, tuple(builder.project_settings), ceilings)
     reach = reach._replace(kept_variables=tuple(sorted(builder.kept_variables)))
-    reach = reach._replace(tokens=builder.tokens, token_setup=builder.token_setup)
+    reach = reach._replace(tokens=builder.tokens, token_setup=builder.token_setup, private_git=builder.private_git)
     repository = repository_of(world, builder.real, workspace)
     reach = reach._replace(repository=repository, layer=layer_of(world, builder.real, repository))
     reach = reach._replace(home=builder.home, copies=builder.copies, notices=tuple(builder.notices))

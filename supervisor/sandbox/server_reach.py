@@ -43,6 +43,8 @@ class ServerReaches:
         if builder.rules != shared.rules:
             keep_mounts_out_of_overlays(builder)
             reach = resolution.reach_of(builder)
+        if avoids_workspace:  # a child writes the hooks and config of its private git directory
+            reach = reach._replace(private_git=None)
         assert reach.layer
         # What a seat could have steered one kind of server into writing must not run in the other kind.
         kind = name_for((name, avoids_workspace, terms.read_only))[:8]

@@ -29,6 +29,7 @@ from supervisor.keeper.grants.late_gh import link_for
 from supervisor.keeper.requests import require_same_version
 from supervisor.planner.regranting import GIVER, ParentLacks, Regranted, Regranting
 from supervisor.sandbox.bubblewrap import showing
+from supervisor.sandbox.bubblewrap.private_git import as_mounted
 from supervisor.sandbox.bubblewrap.differences import View
 from supervisor.sandbox.bubblewrap.remounting import Remounting
 from supervisor.sandbox.git_access.provenance import record_writable
@@ -204,7 +205,7 @@ class _Granter:
                 fill_stores(self._rules.world, new.reach._replace(rules=added))
             changed["sandbox"] = self._rules.backend.spec(new.reach, bool(self._rules.launch.nested_in))
             if new.reach.rules != self._rules.reach.rules:
-                views = View(self._rules.reach, spec), View(new.reach, changed["sandbox"])
+                views = View(as_mounted(self._rules.reach), spec), View(as_mounted(new.reach), changed["sandbox"])
                 adapter = self._rules.launch.adapter
                 remount = Remounting(self._namespace, changed, self._real_path, adapter.mount_points if adapter else ())
                 if self._rules.launch.nested_in:

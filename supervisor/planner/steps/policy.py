@@ -42,7 +42,10 @@ def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:
         check_listed(found, "roles", launch.invocation["role"])  # the steps that need the roster report it
     else:
         _check_role(found, roster, launch.invocation["role"])
-    check_listed(found, "harnesses", launch.harness.name)
+    agent = launch.invocation.get("agent")
+    check_listed(found, "harnesses", Path(agent).name if agent else launch.harness.name)
+    if agent and (key := found.forbids_caller_scope()):
+        raise BadInput(f"launch.{key}{locked_by(found, key)} cannot be held for {agent}, which has no adapter; select another agent")
     if launch.harness.brings_own_scope(launch.arguments) and (key := found.forbids_caller_scope()):
         problem = "is false" if key == "mcp.callerScope" else "cannot be held for servers of your own"
         raise BadInput(f"launch.{key} {problem}{locked_by(found, key)}; drop your own MCP flags")

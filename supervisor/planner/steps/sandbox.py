@@ -66,6 +66,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy, known: backends.Backend | None
     if launch.spec_out and terms.locked:
         raise BadInput("policy requires the sandbox, which a launch spec cannot carry; launch without --spec-out")
     if terms.mode == "off" or launch.spec_out:
+        _require_full_sandbox(launch, None)
         return Result(SandboxChoice(), skipped=True)
 
     world = launch.world
@@ -80,6 +81,7 @@ def sandbox(launch: Launch, policy: LaunchPolicy, known: backends.Backend | None
         terms = terms_of(launch, policy, needs.grants, needs.given_directories)
         reach = resolution.resolve(world, launch.workspace, terms, needs.contents(launch, terms))
         backend = chosen()
+    _require_full_sandbox(launch, backend)
     if launch.parent:
         reach = reach._replace(network=domains.common(reach.network, launch.parent["terms"]["network"]))
     if rules := backend.unenforceable(reach):
@@ -98,6 +100,11 @@ def sandbox(launch: Launch, policy: LaunchPolicy, known: backends.Backend | None
     confinement, notices = confinement._replace(git=git), (*notices, *warnings)
     gaps = (*backend.gaps(reach), *conversations.gaps(launch, confinement))
     return Result(SandboxChoice(less_unmountable(confinement), gaps, needs, question, backend), notices)
+
+
+def _require_full_sandbox(launch: Launch, backend: backends.Backend | None) -> None:
+    if "asks_nothing" in launch.invocation and not (backend and backend.is_full):
+        raise BadInput("this child's prompts are off, and it would now have no full sandbox; dispatch it again")
 
 
 def _logins_in_git_configs(launch: Launch, reach: Reach, backend: backends.Backend) -> list[str]:
@@ -147,6 +154,11 @@ def _clashes(launch: Launch, backend: backends.Backend) -> bool:
 def _stand_aside(launch: Launch, terms: Terms, backend: str) -> str:
     """The gap that is left when ours gives way. A harness's own sandbox is never switched off."""
     other = "the parent seat's sandbox" if launch.nested_in else "the harness's own sandbox"
+    if "branch" in launch.invocation:
+        raise BadInput(
+            f"{backend} cannot run together with {other}, which would not keep a child to its branch; "
+            "use bubblewrap as an ordinary user, or pass --bare for a child with only the harness's sandbox"
+        )
     if terms.limits or (terms.locked and not launch.nested_in):
         raise BadInput(
             f"{backend} cannot run together with {other}, and this launch has rules that need it; "

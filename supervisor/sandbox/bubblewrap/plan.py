@@ -14,6 +14,7 @@ from supervisor.base import kernel
 from supervisor.base.installation import INSTALL_ROOT
 from supervisor.base.system import remove_tree
 from supervisor.sandbox.bubblewrap.layout import Layout, lay_out
+from supervisor.sandbox.bubblewrap.private_git import as_mounted
 from supervisor.sandbox.bubblewrap.tree import HOST
 from supervisor.sandbox.gaps import build_gaps
 from supervisor.sandbox.landlock.plan import process_gaps, scopes
@@ -52,7 +53,7 @@ def _is_out_of_reach(world: Recorder, program: Path) -> bool:
 
 class Bubblewrap:
     name: "BackendName" = "bubblewrap"
-    nests = stacks = mounts = True
+    nests = stacks = mounts = is_full = True
 
     def __init__(self, world: Recorder, program: Path, holder: Path) -> None:
         self._world = world
@@ -104,6 +105,7 @@ class Bubblewrap:
         return [*no_overlays * (not self.overlays), *process_gaps(self._world)]
 
     def spec(self, reach: Reach, nested: bool) -> "Spec":
+        reach = as_mounted(reach)
         return self._spec(reach, lay_out(self._world, reach, nested=nested, overlays=self.overlays), nested)
 
     def _spec(self, reach: Reach, layout: Layout, nested: bool) -> "Spec":

@@ -11,6 +11,7 @@ from supervisor.sandbox.features.hides import Hides
 from supervisor.sandbox.features.home import EmptyHome, Tools
 from supervisor.sandbox.features.neighbours import Neighbours
 from supervisor.sandbox.features.network import Network
+from supervisor.sandbox.features.own_branch import OwnBranch
 from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces
 from supervisor.sandbox.features.tokens import Tokens
 from supervisor.sandbox.features.variables import Variables
@@ -25,6 +26,7 @@ FEATURES: tuple[Feature, ...] = (
     NamedGrants(),
     OwnFiles(),
     GrantedPaths(),
+    OwnBranch(),  # it takes back what those opened of the git directory
     ReadGrants(),
     Hides(),
     Neighbours(),  # it follows no link in a place that an earlier one made writable

@@ -51,6 +51,8 @@ class Workspace(Feature):
         is_shared = confinement.backend.mounts and not confinement.terms.read_only
         access = "is read-only" if confinement.terms.read_only else "is writable"
         yield f"You run in a sandbox. The workspace, {confinement.reach.workspace}, {access}."
+        if confinement.reach.private_git:
+            return
         if is_shared:
             yield (
                 "git hooks and settings that you install hold for this repository's seats. Those that run a command or "

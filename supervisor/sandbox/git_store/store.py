@@ -82,9 +82,9 @@ def stores_in(state: str) -> "Iterator[GitStore]":
 
 
 def unused_in(state: str, seconds: float) -> "Iterator[str]":
-    """The stores of repositories that are gone, launches' notes and what `undo` withdrew, once they are so old."""
+    """The stores of repositories that are gone, what launches left, and what `undo` withdrew, once they are so old."""
     folder = folder_in(state)
-    notes = [f"{folder}/{name}" for name in names_in(folder) if name.endswith(".before")]
+    notes = [f"{folder}/{name}" for name in names_in(folder) if name.endswith(".before") or name[:6] == "child-"]
     notes += [f"{each.withdrawn}/{name}" for each in stores_in(state) for name in names_in(each.withdrawn)]
     gone = [store.path for store in stores_in(state) if not os.path.lexists(store.directory)]
     return (path for path in (*notes, *gone) if os.stat(path).st_mtime < time.time() - seconds)

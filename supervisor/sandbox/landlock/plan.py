@@ -54,7 +54,7 @@ def process_gaps(world: World) -> list[str]:
 
 class Landlock:
     name: "BackendName" = "landlock"
-    nests = mounts = overlays = False
+    nests = mounts = overlays = is_full = False
     stacks = True
 
     def __init__(self, world: World, why_not_bubblewrap: str | None) -> None:
