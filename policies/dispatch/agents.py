@@ -59,8 +59,17 @@ class Agent(Program):
     description: str = ""
     note: str = ""
     modelflag: str = ""
+    sandboxed: str | None = None
+    """The arguments that take the place of `args` in a full sandbox, where it need not ask before a command."""
+    allow: tuple[str, ...] = ()
+    """Grants for its login and settings. An agent with an adapter needs none."""
     markers: tuple[str, ...] = ()
     """Variables by which it tells its own commands that they run inside its session."""
+
+    @field_validator("sandboxed", mode="before")
+    @classmethod
+    def _splits_too(cls, args: object) -> object:
+        return None if args is None else cls._splits(args)
 
 
 class _Table(Model):

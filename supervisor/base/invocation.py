@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         asks_nothing: bool
         """Its prompts are switched off, so it must have a full sandbox."""
         agent: str
-        """The program with no adapter that the `shell` harness starts."""
+        """The program with no adapter that is started in the place of the `shell` harness."""
         through: tuple[str, ...]
         """Never from a command line: a program, such as mise, that starts the harness inside the sandbox."""
 

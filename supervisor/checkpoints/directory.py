@@ -6,7 +6,6 @@ import os
 import stat
 import time
 
-from policies.formats.git_files import PRIVATE_FOLDER
 from supervisor.base.proof import pack_stamps, stamp_of
 from supervisor.base.system import ABSENT, MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
 from supervisor.checkpoints.reading import BY_NAME, is_large_object, read_entry, read_large_object
@@ -216,6 +215,9 @@ def _is_passing(name: str, in_git: str | None) -> bool:
     """
     if in_git is None:
         return False
-    if name == PRIVATE_FOLDER and in_git.startswith("worktrees/"):
-        return True
+    if in_git.startswith("worktrees/"):
+        from policies.formats.git_files import PRIVATE_FOLDER
+
+        if name == PRIVATE_FOLDER:
+            return True
     return name.endswith((".lock", "gc.pid")) or (in_git.startswith("objects") and name.startswith(_PASSING_IN_OBJECTS))

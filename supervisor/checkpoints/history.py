@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 
 KEPT_PERIODIC = 20
+REMOVAL = "remove"
+"""In the place of a harness, for the history that holds a removed worktree."""
 
 
 def history_path(store: str, launch_id: str) -> str:

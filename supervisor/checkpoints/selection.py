@@ -149,13 +149,23 @@ class Rules:
         name = os.path.basename(path)
         if name == ".git" or self.tracks(path) or os.path.lexists(f"{path}/.git"):
             return ""
-        if name in _ALWAYS_BUILT or any(os.path.lexists(f"{path}/{mark}") for mark in _MARKS_OF_BUILT):
+        if _is_always_built(path):
             return "built"
-        from policies.sandbox.build_directories import BUILD_DIRECTORIES
-
-        if name in _FETCHED.union(*BUILD_DIRECTORIES.values()) and name != "tmp":  # people keep things there too
+        if is_built_if_ignored(path):
             return "built" if self.ignores(store, path, True) else ""
         return "ignored" if _is_bulky(path) and self.ignores(store, path, True) else ""
+
+
+def _is_always_built(path: str) -> bool:
+    return os.path.basename(path) in _ALWAYS_BUILT or any(os.path.lexists(f"{path}/{mark}") for mark in _MARKS_OF_BUILT)
+
+
+def is_built_if_ignored(path: str) -> bool:
+    """Whether a directory that git ignores holds only dependencies or build output."""
+    from policies.sandbox.build_directories import BUILD_DIRECTORIES
+
+    names = _FETCHED.union(*BUILD_DIRECTORIES.values()) - {"tmp"}  # people keep things there too
+    return os.path.basename(path) in names or _is_always_built(path)
 
 
 def _is_bulky(top: str) -> bool:

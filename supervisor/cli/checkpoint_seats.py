@@ -14,7 +14,7 @@ from policies.world import World, abbreviate, workspace_of
 from supervisor.audit.reader import DamagedLines, Filter, full_record, records
 from supervisor.audit.wording import SHORT_ID, duration
 from supervisor.base.environment import KEEPER, LAUNCH_ID
-from supervisor.checkpoints.history import History, histories_in
+from supervisor.checkpoints.history import REMOVAL, History, histories_in
 from supervisor.checkpoints.retention import KEPT_DAYS, stores_in
 from supervisor.checkpoints.store import Store
 from supervisor.checkpoints.trees import Tree, differences, is_within
@@ -68,7 +68,7 @@ def _named(world: World, seats: list[History], here: list[History], name: str) -
     worktrees = {
         each["worktree"] for each in dispatched if each and each["event"] == "dispatch" and each["name"] == name
     }
-    children = [each for each in seats if each.plan["workspace"] in worktrees]
+    children = [each for each in seats if each.plan["workspace"] in worktrees and each.plan["harness"] != REMOVAL]
     near = [each for each in children if here and each.plan["store"] == here[-1].plan["store"]] or children
     fitting = list({each.plan["workspace"]: each for each in near}.values())
     fitting = fitting or [each for each in seats if name and each.launch_id.startswith(name.lower())]

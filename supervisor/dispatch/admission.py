@@ -1,21 +1,27 @@
 """Whether a child may start at all, by the guards of a launch and before anything is created."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Arguments
 from policies.config.launch_policy import LaunchPolicy
-from policies.dispatch.agents import Choice
+from policies.dispatch.agents import Agent, Choice
 from policies.errors import BadInput
-from policies.sandbox.terms import binding_keys
+from policies.sandbox.grants import VARIABLE_PREFIX
+from policies.sandbox.terms import binding_keys, path_in
+from supervisor.base.environment import SENTINEL
 from supervisor.base.invocation import decisive
+from supervisor.config.agents import agent_table
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_for
 from supervisor.planner.steps.guards import launch_depth
 from supervisor.planner.steps.policy import check_listed, locked_by, policy
+from supervisor.planner.terms import terms_of
+from supervisor.planner.usage_limits import usage_limits
+from supervisor.sandbox.backends import Backend, choosing
+from supervisor.sandbox.resolution import canonical_grant
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -23,56 +29,118 @@ if TYPE_CHECKING:
     from supervisor.base.seat_state import Parent
 
 
+DEFAULT_ROLE = "engineer"
+_UNCONFINED = "warning: the sandbox is off for this role, so the child can reach all that you can, and every branch"
+
+
 class Admission(NamedTuple):
     role: str | None
-    """Its slug, whichever alias was typed."""
+    """Its slug, whichever alias was typed. None for a bare child."""
     depth: int
     notices: tuple[str, ...]
     invocation: "Invocation"
-    is_confined: Callable[[], bool]
-    """Whether the child will have a sandbox. Finding out takes a trial of one."""
+    agent: Choice
+    """With the arguments that suit the sandbox which it will have."""
+    is_confined: bool
+    at_once: int | None
+    """How many of the repository's children may run together."""
 
 
-def admit(world: Recorder, agent: Choice, role: str | None, parent: "Parent | None", *, dry_run: bool) -> Admission:
+def admit(
+    world: Recorder,
+    agent: Choice,
+    role: str | None,
+    parent: "Parent | None",
+    *,
+    dry_run: bool,
+    bare: bool = False,
+    more_args: Sequence[str] = (),
+    limits: dict[str, str] | None = None,
+) -> Admission:
     """Check that the child may start. Unless `dry_run`, remember the checkout's limits, to hold in the worktree too."""
+    if parent and bare:
+        raise BadInput("a sandboxed seat's child has a sandbox too; drop --bare")
+    if parent and parent["terms"]["branch"]:
+        raise BadInput("this seat is a child that can change only its own branch, so it cannot dispatch another")
+    rows = [row for row in agent_table(world).values() if row.binary == agent.binary]
     invocation: Invocation = {"form": "converge", "command": agent.binary}
-    adapter, arguments = None, Arguments()
-    if role is not None:
-        if agent.binary not in HARNESSES:
-            raise BadInput(f"{agent.binary} has no adapter, so it cannot take a role; select another agent")
-        invocation = {"form": "role", "role": role, "harness": agent.binary}
-        adapter = adapter_for(agent.binary)
-        arguments = Arguments(*decisive(agent.words, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
+    if not bare:
+        invocation = _in_a_role(world, agent, rows, role or _callers_role(world) or DEFAULT_ROLE)
     if parent:
         invocation["parent"] = parent
-    launch = Launch(world, {**invocation, "dry_run": True} if dry_run else invocation, adapter, arguments)
+    if limits:
+        invocation["limits"] = limits
+    launch = _launch(world, {**invocation, "dry_run": True} if dry_run else invocation, [*agent.words, *more_args])
 
     depth = launch_depth(launch).value
-    if adapter is None:
-        found = policy(launch, _check_bare_agent).or_raise()
-        return Admission(None, depth, found.notices, invocation, lambda: False)
-    found = policy(launch).or_raise()
-    slug = launch.role.slug
-    selection_for(launch, found)  # with no inventory the child would refuse, in a window that nobody is watching
-    if parent:
-        _is_confined(launch, found)  # the seat cannot see the window in which the child's sandbox would refuse
-    return Admission(slug, depth, found.notices, {**invocation, "role": slug}, partial(_is_confined, launch, found))
+    found = policy(launch, _check_bare_agent if bare else None).or_raise()
+    at_once = int(usage_limits(launch, found).get("children", 0)) or None
+    if bare:
+        return Admission(None, depth, found.notices, invocation, agent, False, at_once)
+    invocation["role"] = launch.role.slug
+    selection_for(launch, found)  # with no inventory the child would refuse, where nobody is watching
+
+    backend = _backend_for(launch, found)
+    if backend and backend.is_full and (args := next((row.sandboxed for row in rows if row.same_as(agent)), None)):
+        agent, invocation["asks_nothing"] = agent.model_copy(update={"args": args}), True
+    if backend and (parent or not backend.nests):
+        _try_sandbox(
+            _launch(world.unrecorded(), {**invocation, "dry_run": True}, [*agent.words, *more_args]), found, backend
+        )
+    notices = found.notices if backend else (*found.notices, _UNCONFINED)
+    return Admission(invocation["role"], depth, notices, invocation, agent, bool(backend), at_once)
+
+
+def _callers_role(world: Recorder) -> str | None:
+    return world.variable("AGENT_GIT_ATTRIBUTION_ROLE") if world.variable(SENTINEL) else None
+
+
+def _in_a_role(world: Recorder, agent: Choice, rows: list[Agent], role: str) -> "Invocation":
+    """An agent with no adapter takes the place of a shell, so it gets the role's sandbox but not its instructions."""
+    if agent.binary in HARNESSES:
+        return {"form": "role", "role": role, "harness": agent.binary}
+    invocation: Invocation = {"form": "role", "role": role, "harness": "shell", "agent": agent.binary}
+    if grants := tuple(dict.fromkeys(word for row in rows for word in row.allow if _opens_something(world, word))):
+        invocation["allow"] = grants
+    return invocation
+
+
+def _opens_something(world: Recorder, word: str) -> bool:
+    if word.startswith(VARIABLE_PREFIX):
+        return bool(world.variable(word.removeprefix(VARIABLE_PREFIX)))
+    path = path_in(canonical_grant(world, world.cwd, word))
+    return not path or world.kind(Path(path)) != "absent"
+
+
+def _launch(world: Recorder, invocation: "Invocation", words: list[str]) -> Launch:
+    if invocation["form"] != "role":
+        return Launch(world, invocation, None, Arguments())
+    adapter = adapter_for(invocation["harness"])
+    verb, flags = decisive(words, (adapter.grammar.verbs, dict(adapter.grammar.flags)))
+    # The directories among the agent's arguments are still placeholders.
+    flags = tuple(flag for flag in flags if not any("{git" in value for value in flag[1]))
+    return Launch(world, invocation, adapter, Arguments(verb, flags))
 
 
 def _check_bare_agent(launch: Launch, found: LaunchPolicy) -> None:
     check_listed(found, "harnesses", Path(launch.invocation["command"]).name)
     for key in _held_only_by_a_launch(found):
-        raise BadInput(f"launch.{key}{locked_by(found, key)} needs a supervised child; add --role ROLE")
+        raise BadInput(f"launch.{key}{locked_by(found, key)} needs a supervised child; drop --bare")
 
 
-def _is_confined(launch: Launch, found: LaunchPolicy) -> bool:
-    from supervisor.planner.steps.sandbox import sandbox
+def _backend_for(launch: Launch, found: LaunchPolicy) -> Backend | None:
+    if (mode := terms_of(launch, found).mode) == "off":
+        return None
+    with choosing(launch.world.unrecorded(), mode) as chosen:
+        return chosen()
 
-    # The directories among the agent's arguments are still placeholders.
-    flags = tuple(flag for flag in launch.arguments.flags if not any("{git" in value for value in flag[1]))
-    invocation: Invocation = {**launch.invocation, "dry_run": True}
-    trial = Launch(launch.world.unrecorded(), invocation, launch.adapter, launch.arguments._replace(flags=flags))
-    return sandbox(trial, found).value.confinement is not None
+
+def _try_sandbox(launch: Launch, found: LaunchPolicy, backend: Backend) -> None:
+    """Refuse now what the child's launch would refuse, before it has a worktree."""
+    from supervisor.planner.steps.sandbox import no_sandbox_for_child, sandbox
+
+    if not sandbox(launch, found, backend).value.confinement:
+        raise no_sandbox_for_child(backend.name)
 
 
 def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:

@@ -1,11 +1,11 @@
 """A child's command and environment. Nothing here writes anything, or runs anything of a checkout's."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from policies.dispatch.agents import Agent, Choice
+from policies.dispatch.agents import Agent
 from policies.world import World
 from supervisor.base import environment, executable
 from supervisor.base.terminal import say
@@ -15,6 +15,7 @@ from supervisor.dispatch import calls, worktree_tasks
 from supervisor.dispatch.git import environment_in
 from supervisor.dispatch.window import OF_THE_PANE
 from supervisor.dispatch.worktree_plan import WorktreePlan
+from supervisor.sandbox.private_git.places import PROMPT
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -42,19 +43,25 @@ class ChildPlan:
     role: str | None
     command: list[str]
     """With a role, it runs inside that launch's sandbox."""
+    args: list[str]
+    """The agent's own, which end `command` and `job`."""
     job: "Job"
     prompt_file: Path | None
     """None when the prompt goes to stdin."""
     afterwards: "Call | None"
     """Runs in the main checkout if the child succeeds."""
     env: dict[str, str] = field(repr=False)
-    is_confined: Callable[[], bool]
+    is_confined: bool
 
 
 def plan_child(
-    world: Recorder, worktree: WorktreePlan, table: dict[str, Agent], agent: Choice, admission: "Admission"
+    world: Recorder,
+    worktree: WorktreePlan,
+    table: dict[str, Agent],
+    admission: "Admission",
+    more_args: Sequence[str] = (),
 ) -> ChildPlan:
-    prompt_file = worktree.gitdir / "prompt.md"
+    agent, prompt_file = admission.agent, worktree.gitdir / PROMPT
     common = worktree.repository.common
     refs = common / ("reftable" if world.kind(common / "reftable") == "directory" else "refs")
     paths = {
@@ -63,16 +70,19 @@ def plan_child(
         "{gitcommondir}": common,
         "{gitcommondir}/refs": refs,
     }
-    words = [agent.binary, *agent.arguments(paths)]
+    words = [agent.binary, *agent.arguments(paths), *more_args]
 
     dropped = {*_OF_THE_CALLER, *(marker for row in table.values() for marker in row.markers)}
     env = {name: value for name, value in environment_in(world, worktree.path).items() if name not in dropped}
     env["AGENT_COMPOSE_DISPATCHED"] = "1"
+    if "asks_nothing" in admission.invocation:
+        env["IS_SANDBOX"] = "1"  # without it Claude does not let root switch the prompts off
     runner = _runner(world)
     job: Job = [*runner, *words]
     if admission.role:
         through = (*(_OWN_MISE_STATE if Path(runner[0]).name == "mise" else ()), *runner)
-        launch = {"invocation": {**admission.invocation, "through": through}, "args": words[1:]}
+        invocation = {**admission.invocation, "through": through, "branch": worktree.branch}
+        launch = {"invocation": invocation, "args": words[1:]}
         job = calls.named("supervisor.handoff.sequence", "start", launch)
     elif admission.depth:
         env["AGENT_COMPOSE_LAUNCH_DEPTH"] = str(admission.depth)  # no launch will count this hop
@@ -82,6 +92,7 @@ def plan_child(
         agent=agent.binary,  # `selected` is only a label, which needs no trust
         role=admission.role,
         command=[*runner, *words],
+        args=words[1:],
         job=job,
         prompt_file=prompt_file if agent.reads_file else None,
         afterwards=calls.to(worktree_tasks.clean_up, name=worktree.name) if worktree.auto_cleanup else None,
@@ -109,9 +120,9 @@ def without_untrusted_config(world: Recorder, child: ChildPlan) -> ChildPlan:
     if Path(child.command[0]).name != "mise":
         return child
     files = mise_files(world, worktree)
-    if not files or is_trusted(world, "mise", files) or child.is_confined():
+    if not files or is_trusted(world, "mise", files) or child.is_confined:
         return child
-    say(f"mise will not load {', '.join(files)}: not trusted; review with `agent-compose trust`, or add --role ROLE")
+    say(f"mise will not load {', '.join(files)}: not trusted; review with `agent-compose trust`")
     # The variable is a list with colons between, and each entry covers all that is beneath it.
     ignored = next(place for place in (worktree, *worktree.parents) if ":" not in str(place))
     return replace(child, env=child.env | {_IGNORED: ":".join(filter(None, (child.env.get(_IGNORED), str(ignored))))})

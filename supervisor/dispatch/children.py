@@ -34,14 +34,15 @@ def plan_children(
     *,
     parent: "Parent | None" = None,
     dry_run: bool = False,
+    bare: bool = False,
 ) -> list[ChildPlan]:
     """Plan all the children, so that any refusal comes before one of them has a worktree."""
     table = agent_table(world)
     agent = chosen_agent(world, table)
-    admission = admit(world, agent, role, parent, dry_run=dry_run)
+    admission = admit(world, agent, role, parent, dry_run=dry_run, bare=bare)
     say(*admission.notices)
     workspace = Path(parent["workspace"]) if parent else None
-    return [plan_child(world, plan_worktree(world, name, naming, workspace), table, agent, admission) for name in names]
+    return [plan_child(world, plan_worktree(world, name, naming, workspace), table, admission) for name in names]
 
 
 def dispatch(

@@ -41,20 +41,26 @@ def shared_git(world: Recorder, repository: Repository, *args: str | Path, may_s
     return git(world, repository.main, "--git-dir", repository.common, *args, may_say_no=may_say_no)
 
 
-def status(world: Recorder, directory: Path, *args: str) -> list[tuple[str, str]]:
+def _located(directory: Path, gitdir: Path | None) -> tuple[str | Path, ...]:
+    """A running child's `.git` can name its private git directory, whose config is the child's."""
+    return ("--git-dir", gitdir, "--work-tree", directory) if gitdir else ()
+
+
+def status(world: Recorder, directory: Path, *args: str, gitdir: Path | None = None) -> list[tuple[str, str]]:
     """Each changed path and its two-letter state. Submodules are not entered: they have their own config to obey."""
     options = ["--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty"]
-    listing = git(world, directory, "status", *options, *args) or ""
+    listing = git(world, directory, *_located(directory, gitdir), "status", *options, *args) or ""
     return [(entry[:2], entry[3:]) for entry in listing.split("\0") if entry]
 
 
-def unwatched_edits(world: Recorder, directory: Path) -> Iterator[str]:
+def unwatched_edits(world: Recorder, directory: Path, gitdir: Path) -> Iterator[str]:
     """Changed files that `status` passes over, because they are marked assume-unchanged or skip-worktree."""
-    listing = git(world, directory, "ls-files", "-v", "--stage", "-z") or ""
+    located = _located(directory, gitdir)
+    listing = git(world, directory, *located, "ls-files", "-v", "--stage", "-z") or ""
     marked = [entry.split("\t", 1) for entry in listing.split("\0") if entry[:1] in ("h", "s", "S")]
     staged = {path: head.split()[2] for head, path in marked if head.split()[1].startswith("100")}
     paths = [path for path in staged if (directory / path).is_file()]
     for start in range(0, len(paths), _PATHS_A_CALL):
         batch = paths[start : start + _PATHS_A_CALL]
-        now = (git(world, directory, "hash-object", "--", *batch) or "").split()
+        now = (git(world, directory, *located, "hash-object", "--", *batch) or "").split()
         yield from (path for path, digest in zip(batch, now, strict=True) if digest != staged[path])

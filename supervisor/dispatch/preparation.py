@@ -47,11 +47,13 @@ def _add(world: Recorder, plan: WorktreePlan) -> Worktree:
         record = WorktreeRecord(name=plan.name, branch=plan.branch, made_branch=is_new, base=base)
         try:
             source = ("-b", plan.branch, plan.path, start) if is_new else (plan.path, plan.branch)
-            git(world, root, "worktree", "add", "--quiet", *source)
+            _check_out(world, plan, source)
         finally:
             # A failed post-checkout hook leaves the worktree there, and it is still ours.
             if worktree := linked_worktrees(world, plan.repository).get(plan.path):
                 worktree.save_record(record)
+            elif is_new and git(world, root, *look_up, heads, may_say_no=True) == start:
+                git(world, root, "branch", "--quiet", "--delete", "--force", "--", plan.branch)
     if worktree is None:
         raise Failure(f"git did not register {plan.path}; see `git worktree list`")
     # Absent where reflogs are off, and a harness's sandbox cannot open a directory that is not there.
@@ -59,6 +61,19 @@ def _add(world: Recorder, plan: WorktreePlan) -> Worktree:
     if not is_new:
         say(f"going on with the existing branch {plan.branch}")
     return worktree
+
+
+def _check_out(world: Recorder, plan: WorktreePlan, source: tuple[str | Path, ...]) -> None:
+    """git-crypt looks for its keys in the worktree's own git directory, so they have to be there before the files."""
+    root, has_keys = plan.repository.root, (plan.repository.common / "git-crypt").is_dir()
+    git(world, root, "worktree", "add", "--quiet", *["--no-checkout"] * has_keys, *source)
+    if has_keys:
+        try:
+            (plan.gitdir / "git-crypt").symlink_to("../../git-crypt")
+            git(world, plan.path, "checkout", "--quiet", "--force", "--no-recurse-submodules")
+        except (Failure, OSError):
+            git(world, root, "worktree", "remove", "--force", plan.path)
+            raise
 
 
 def _set_up(world: Recorder, worktree: Worktree, record: WorktreeRecord, steps: tuple[tuple[str, str], ...]) -> None:

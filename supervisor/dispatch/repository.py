@@ -24,6 +24,9 @@ class Repository(NamedTuple):
     common: Path
     """The git directory that all worktrees share."""
 
+    title: str
+    """Its name, as `{repo}` in a pattern."""
+
     @property
     def lock_directory(self) -> Path:
         """The directory that our commands lock in turn. It cannot be `common`, which every running seat has locked."""
@@ -73,10 +76,28 @@ def repository_of(world: World) -> Repository:
         raise BadInput(f"{world.cwd} is not in a git checkout; change to one")
     root, main = checkout.root, checkout.main or checkout.root
     _, common = git_directories_of(world, root)
-    return Repository(root, main, root if main == common else main, common)
+    # As with `.bare`: a directory holds the repository and its worktrees, and its own `.git` only points to the first.
+    is_held = common.name != ".git" and git_pointer(world, common.parent / ".git") == common
+    if is_held and world.kind(common / "index") == "absent":
+        source = _default_worktree(world, common) if root == common.parent else root
+        return Repository(root, common, source or root, common, common.parent.name)
+    title = main.name.removesuffix(".git") or "repository"
+    return Repository(root, main, root if main == common else main, common, title)
+
+
+def _default_worktree(world: World, common: Path) -> Path | None:
+    """The one that has a bare repository's default branch checked out."""
+    head = world.read(common / "HEAD")
+    return next(
+        (path for path, each in _linked(world, common).items() if world.read(each.gitdir / "HEAD") == head), None
+    )
 
 
 def linked_worktrees(world: World, repository: Repository) -> dict[Path, Worktree]:
-    folder = repository.common / "worktrees"
+    return _linked(world, repository.common)
+
+
+def _linked(world: World, common: Path) -> dict[Path, Worktree]:
+    folder = common / "worktrees"
     pointers = {folder / name: git_pointer(world, folder / name / "gitdir") for name in world.entries(folder)}
     return {pointer.parent: Worktree(pointer.parent, gitdir) for gitdir, pointer in pointers.items() if pointer}

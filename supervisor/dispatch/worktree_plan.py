@@ -43,7 +43,7 @@ def plan_worktree(world: World, name: str, naming: Naming, seats_workspace: Path
     # With neither section, the schema need not be built.
     config = resolution.config if resolution.data.keys() & {"worktrees", "vcs"} else None
     rules, branch_rules = (config.worktrees, config.vcs.branch) if config else (None, None)
-    title = repository.main.name.removesuffix(".git") or "repository"
+    title = repository.title
     path = repository.main.parent / directory_name(rules.name_pattern if rules else None, title, slug, naming.kind)
     # A seat chooses both name and pattern, and could otherwise ask for ~/bin.
     if seats_workspace:

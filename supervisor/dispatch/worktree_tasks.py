@@ -20,7 +20,8 @@ def call_to_prepare(plan: WorktreePlan, prompt_file: Path | None, prompt: bytes)
 
 
 def _prepare(fields: dict[str, Any], prompt_file: str, prompt: bytes) -> None:
-    repository = Repository(**{name: Path(path) for name, path in fields["repository"].items()})
+    places: dict[str, Any] = {name: Path(path) for name, path in fields["repository"].items()}
+    repository = Repository(**places | {"title": fields["repository"]["title"]})
     fields |= {"repository": repository, "path": Path(fields["path"]), "gitdir": Path(fields["gitdir"])}
     prepare(_world(), WorktreePlan(**fields), Path(prompt_file) if prompt_file else None, prompt)
 

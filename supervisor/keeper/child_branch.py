@@ -81,7 +81,11 @@ class ChildBranch:
         try:
             kept = close_private(carrying, was_redirected=not spec["has_namespaces"])
         except (OSError, Failure) as error:
-            say(f"not all of this child's commits have reached {branch} ({cause_of(error)}); see acompose worktree list")
+            say(
+                f"not all of this child's commits have reached {branch} ({cause_of(error)}); see acompose worktree list"
+            )
             raise
         if kept:
-            say(f"what this child committed or stashed off {branch} is in {', '.join(kept[:3])}{', ...' * (len(kept) > 3)}")
+            say(
+                f"what this child committed or stashed off {branch} is in {', '.join(kept[:3])}{', ...' * (len(kept) > 3)}"
+            )

@@ -40,6 +40,12 @@ class Launch:
         return self.invocation["form"] == "role"
 
     @property
+    def program(self) -> str:
+        if not self.is_role:
+            return self.invocation["command"]
+        return self.invocation.get("agent") or self.harness.binary(self.world)
+
+    @property
     def dry_run(self) -> bool:
         return "dry_run" in self.invocation
 

@@ -46,7 +46,7 @@ class Needs(NamedTuple):
             footprint=self.footprint,
             staged=launch.stages_home,
             hosts=self.hosts,
-            programs=(launch.path(command),) if "/" in (command := _command(launch)) else (),
+            programs=(launch.path(command),) if "/" in (command := launch.program) else (),
             commands=self.footprint.runs,
         )
 
@@ -64,12 +64,6 @@ class Needs(NamedTuple):
             given_repositories=launch.given_repositories,
             operating_repositories=launch.operating_repositories,
         )
-
-
-def _command(launch: Launch) -> str:
-    if not launch.is_role:
-        return launch.invocation["command"]
-    return launch.invocation.get("agent") or launch.harness.binary(launch.world)
 
 
 def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:

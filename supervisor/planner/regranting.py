@@ -128,7 +128,9 @@ class Regranting:
 
     def _confinement(self, allow: Mapping[str, str], is_locked: bool) -> Confinement:
         held = self.terms
-        terms = Terms(held.mode, allow=allow, locked=held.locked or is_locked, standing=held.standing, branch=held.branch)
+        terms = Terms(
+            held.mode, allow=allow, locked=held.locked or is_locked, standing=held.standing, branch=held.branch
+        )
         terms = resolution.with_limits(terms, self._policy, self._role, self._parent)
         terms = terms._replace(read_only=held.read_only, hide=tuple(dict.fromkeys((*held.hide, *terms.hide))))
         reach = resolution.resolve(self.world, self.reach.workspace, terms, self._contents)

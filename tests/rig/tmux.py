@@ -77,5 +77,7 @@ def reports(machine):
 
 def dispatch(machine, *args, name="task", prompt="Do the task.", **options):
     """Dispatch one child, and return what `--json` says of it."""
+    if "REPORTS" in machine.env and not any(word.startswith("--role") for word in args):
+        args = ("--bare", *args)  # the reporter writes outside its worktree
     (child,) = machine.json("dispatch", f"--name={name}", "--prompt-file=-", "--json", *args, input=prompt, **options)
     return child

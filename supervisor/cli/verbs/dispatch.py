@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 import click
@@ -28,7 +29,8 @@ MAX_COUNT = 32
 @click.command()
 @click.option("--name", required=True, help="Names the window, the worktree and the branch.")
 @click.option("--prompt-file", required=True, type=click.File("rb"), help="The task. `-` reads it from stdin.")
-@click.option("--role", help="Start the child as a supervised seat in this role. In a sandbox: the seat's own.")
+@click.option("--role", help="The child's role. The default is the calling seat's, or else engineer.")
+@click.option("--bare", is_flag=True, help="Start the agent with no role and no sandbox, if policy allows that.")
 @click.option("--count", type=click.IntRange(1, MAX_COUNT), default=1, help="Start attempts NAME-1, NAME-2, ...")
 @naming_options
 @click.option("--dry-run", is_flag=True, help="Print the command and create nothing.")
@@ -40,6 +42,7 @@ def dispatch_command(
     name: str,
     prompt_file: BinaryIO,
     role: str | None,
+    bare: bool,
     count: int,
     dry_run: bool,
     as_json: bool,
@@ -52,12 +55,16 @@ def dispatch_command(
     """
     if count > 1 and naming["branch"]:
         raise click.UsageError("attempts cannot share one --branch; drop it or --count")
+    if bare and role:
+        raise click.UsageError("a --bare child has no role; drop --bare or --role")
+    if bare and world.variable(KEEPER):
+        raise BadInput("a sandboxed seat's child has a sandbox too; drop --bare")
     prompt = prompt_file.read(MAX_FILE_BYTES + 1)
     if not prompt.strip() or len(prompt) > MAX_FILE_BYTES:
         raise BadInput(f"{prompt_file.name}: a prompt holds some text and at most {MAX_FILE_BYTES:,} bytes; correct it")
 
     names = [name] if count == 1 else [f"{name}-{number}" for number in range(1, count + 1)]
-    start = _through_keeper if world.variable(KEEPER) else _directly
+    start = _through_keeper if world.variable(KEEPER) else partial(_directly, bare=bare)
 
     reports: list[dict[str, Any]] = []
     try:
@@ -74,14 +81,20 @@ def dispatch_command(
 
 
 def _directly(
-    world: Recorder, names: list[str], role: str | None, naming: dict[str, Any], prompt: bytes, dry_run: bool
+    world: Recorder,
+    names: list[str],
+    role: str | None,
+    naming: dict[str, Any],
+    prompt: bytes,
+    dry_run: bool,
+    bare: bool,
 ) -> Iterator[dict[str, Any]]:
     from supervisor.dispatch.children import dispatch, plan_children, refusals_audited, report
     from supervisor.dispatch.tmux import Tmux
     from supervisor.dispatch.worktree_plan import Naming
 
     with refusals_audited(world, role, dry_run=dry_run):
-        children = plan_children(world, names, role, Naming(**naming), dry_run=dry_run)
+        children = plan_children(world, names, role, Naming(**naming), dry_run=dry_run, bare=bare)
         tmux = None if dry_run else Tmux(world)
         for child in children:
             yield report(child, dispatch(world, tmux, child, prompt) if tmux else None)

@@ -29,8 +29,8 @@ from supervisor.keeper.grants.late_gh import link_for
 from supervisor.keeper.requests import require_same_version
 from supervisor.planner.regranting import GIVER, ParentLacks, Regranted, Regranting
 from supervisor.sandbox.bubblewrap import showing
-from supervisor.sandbox.bubblewrap.private_git import as_mounted
 from supervisor.sandbox.bubblewrap.differences import View
+from supervisor.sandbox.bubblewrap.private_git import as_mounted
 from supervisor.sandbox.bubblewrap.remounting import Remounting
 from supervisor.sandbox.git_access.provenance import record_writable
 from supervisor.sandbox.git_preparation import fill_stores

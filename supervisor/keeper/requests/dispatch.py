@@ -41,8 +41,6 @@ def _serve(seat: SeatState, name: str, role: str, dry_run: bool, prompt: bytes) 
         with children.refusals_audited(world, role or None, dry_run=dry_run):
             if parent["terms"]["read_only"]:
                 raise BadInput("this seat's workspace is read-only, so it cannot make a worktree; dispatch outside it")
-            if not role:
-                raise BadInput("this seat has no role to pass on; add --role ROLE")
             (child,) = children.plan_children(world, [name], role, Naming(), parent=parent, dry_run=dry_run)
             _require_new_or_own(world, seat, child.worktree.path)
             if dry_run:

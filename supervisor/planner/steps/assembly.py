@@ -94,7 +94,7 @@ def assemble(decided: Decisions) -> "Plan":
     plan = bare_plan(decided)
     plan |= {
         "notices": [*_notices(decided), *(f"warning: {warning}" for warning in setup.warnings)],
-        "binary": launch.harness.binary(launch.world) if launch.is_role else launch.invocation["command"],
+        "binary": launch.program,
         "args": setup.args,
         "args_at": int(setup.after_verb and launch.arguments.verb is not None),
         "switch": dict(setup.env),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from policies.config.launch_policy import LaunchPolicy
 from policies.sandbox.reach import Reach
-from policies.world import abbreviate
+from policies.world import World, abbreviate
 from supervisor.planner.launch import Launch
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.git_rules import git_directories
@@ -35,7 +35,7 @@ def checkpoints_for(
     tops = [workspace, common or workspace]
     absent = [path for path, rule in reach.rules.items() if rule.absent is not None] if reach else []
     plan: CheckpointPlan = {
-        "store": str(state / "checkpoints" / layer_of(world, real, repository_of(world, real, workspace)).name),
+        "store": store_for(world, workspace),
         "workspace": str(workspace),
         "git": str(common) if common else None,
         "own_git": str(own) if own else None,
@@ -45,6 +45,12 @@ def checkpoints_for(
         "harness_settings": list(reach.project_settings) if reach else [],
     }
     return plan, []
+
+
+def store_for(world: World, workspace: Path) -> str:
+    """All the worktrees of a repository have the same one."""
+    real = RealPaths(world)
+    return str(real.of(world.state) / "checkpoints" / layer_of(world, real, repository_of(world, real, workspace)).name)
 
 
 def _can_write(reach: Reach, workspace: Path) -> bool:

@@ -44,15 +44,16 @@ def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:
         _check_role(found, roster, launch.invocation["role"])
     agent = launch.invocation.get("agent")
     check_listed(found, "harnesses", Path(agent).name if agent else launch.harness.name)
-    if agent and (key := found.forbids_caller_scope()):
-        raise BadInput(f"launch.{key}{locked_by(found, key)} cannot be held for {agent}, which has no adapter; select another agent")
+    if agent and (key := "mcp.deny" if found.rules.mcp.deny else found.forbids_caller_scope()):
+        rule = f"launch.{key}{locked_by(found, key)}"
+        raise BadInput(f"{rule} cannot be held for {agent}, which has no adapter; select another agent")
     if launch.harness.brings_own_scope(launch.arguments) and (key := found.forbids_caller_scope()):
         problem = "is false" if key == "mcp.callerScope" else "cannot be held for servers of your own"
         raise BadInput(f"launch.{key} {problem}{locked_by(found, key)}; drop your own MCP flags")
     if launch.spec_out:
         _forbid_denied_servers(launch, found)
-    else:
-        _require_program(launch, launch.harness.binary(launch.world))
+    elif not agent:  # a dispatch has found that one
+        _require_program(launch, launch.program)
 
 
 def _check_command(launch: Launch, found: LaunchPolicy) -> None:

@@ -151,14 +151,18 @@ def _clashes(launch: Launch, backend: backends.Backend) -> bool:
     return not nests and launch.adapter.has_own_sandbox(launch.world, launch.arguments)
 
 
+def no_sandbox_for_child(backend: str) -> BadInput:
+    return BadInput(
+        f"{backend} cannot run together with the harness's own sandbox, which would not keep a child to its branch; "
+        "use bubblewrap as an ordinary user, or pass --bare for a child with only that one"
+    )
+
+
 def _stand_aside(launch: Launch, terms: Terms, backend: str) -> str:
     """The gap that is left when ours gives way. A harness's own sandbox is never switched off."""
     other = "the parent seat's sandbox" if launch.nested_in else "the harness's own sandbox"
     if "branch" in launch.invocation:
-        raise BadInput(
-            f"{backend} cannot run together with {other}, which would not keep a child to its branch; "
-            "use bubblewrap as an ordinary user, or pass --bare for a child with only the harness's sandbox"
-        )
+        raise no_sandbox_for_child(backend)
     if terms.limits or (terms.locked and not launch.nested_in):
         raise BadInput(
             f"{backend} cannot run together with {other}, and this launch has rules that need it; "

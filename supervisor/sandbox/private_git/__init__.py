@@ -11,6 +11,6 @@
     opening     what a launch does first, and what is done when the child has ended
     watch       the process that carries while the child runs
 
-bubblewrap mounts the private directory in the real one's place. Elsewhere the worktree's `.git` names it while the child
-runs. git is never run in it from outside, since the child writes its config.
+bubblewrap mounts the private directory in the real one's place. Elsewhere the worktree's `.git` names it while the
+child runs. git is never run in it from outside, since the child writes its config.
 """

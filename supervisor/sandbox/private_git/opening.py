@@ -40,7 +40,9 @@ def open_private(reach: Mapping[str, Any], env: dict[str, str], *, is_mounted: b
         places, notes, real = carrying.places, carrying.notes, carrying.real_refs()
         branch = f"refs/heads/{reach['private_git']['branch']}"
         if real.checked_out != branch:
-            raise Failure(f"{places.worktree} is not on its branch; run git switch {reach['private_git']['branch']} there")
+            raise Failure(
+                f"{places.worktree} is not on its branch; run git switch {reach['private_git']['branch']} there"
+            )
         os.close(open_directory(places.private, create=True))
         carrying.carry_out(real)  # a killed keeper may have left something
         if real.values[branch] != notes["refs"].get(branch):  # what the child was in the middle of no longer applies
@@ -119,11 +121,16 @@ def _give_settings(carrying: Carrying, state: str, is_mounted: bool) -> None:
     if is_mounted:
         with GitStore(state, places.common) as store:
             store.merge(["config"])
-            config, seats_hooks = read_config(f"{store.seats}/{store.copy_of('config')}") or b"", read_hooks(store.seats)
+            config, seats_hooks = (
+                read_config(f"{store.seats}/{store.copy_of('config')}") or b"",
+                read_hooks(store.seats),
+            )
     else:
         # Included, so that what it includes by a relative path is found. git reads the format from no include.
         settings = settings_in(read_config(f"{places.common}/config") or b"").items()
-        form = {key: values for key, values in settings if key[0] == b"extensions" or key[2] == b"repositoryformatversion"}
+        form = {
+            key: values for key, values in settings if key[0] == b"extensions" or key[2] == b"repositoryformatversion"
+        }
         config = edited(b"", {Key(b"include", b"", b"path"): [encode(f"{places.common}/config")]}) + edited(b"", form)
     if not is_mounted or os.path.islink(real_hooks):
         _link(hooks, os.readlink(real_hooks) if is_mounted else real_hooks)
