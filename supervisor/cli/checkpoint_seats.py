@@ -158,6 +158,8 @@ def ago(checkpoint: "Checkpoint") -> str:
 def title(world: World, seat: History) -> str:
     where = abbreviate(world, Path(seat.plan["workspace"]))
     state = f"ended {ago(seat.exit)}" if seat.exit else "still running" if seat.is_running else "ended"
+    if seat.plan["harness"] == REMOVAL:
+        return f"Removal {short(seat)} of the worktree {where}, {state}"
     return f"Seat {short(seat)}, {seat.plan['role']} on {seat.plan['harness']} in {where}, {state}"
 
 

@@ -86,6 +86,4 @@ class ChildBranch:
             )
             raise
         if kept:
-            say(
-                f"what this child committed or stashed off {branch} is in {', '.join(kept[:3])}{', ...' * (len(kept) > 3)}"
-            )
+            say(f"this child has commits that are not on {branch}; see git log --glob={carrying.places.kept_refs}")

@@ -41,14 +41,37 @@ def refusal(machine, *args, **options):
 def test_policy_is_checked_before_anything_is_made(claude, tmux, launch, role, problem):
     claude.write("~/.oxagen/managed.json", {"launch": launch})
 
-    assert problem in refusal(claude, *(["--role", role] if role else []))
+    assert problem in refusal(claude, *(["--role", role] if role else ["--bare"]))
 
 
-def test_a_role_needs_an_inventory_and_an_adapter(claude, tmux):
+def test_a_role_needs_an_inventory_and_mcp_rules_need_an_adapter(claude, tmux):
     claude.path("~/.mcporter/mcporter.json").unlink()
     assert "agent-compose init" in refusal(claude, "--role=engineer")
     choose_reporter(claude)
-    assert "no adapter" in refusal(claude, "--role=engineer")
+    claude.write("~/.oxagen/user.json", {"launch": {"mcp": {"deny": ["db"]}}})
+    assert "launch.mcp.deny cannot be held for reporter" in refusal(claude)
+    claude.write("~/.oxagen/user.json", {"launch": {"harnesses": ["shell"]}})
+    assert "does not list 'reporter'" in refusal(claude)
+
+
+def test_the_default_role_is_the_callers_and_prompts_go_only_in_a_full_sandbox(repository):
+    repository.inventory()
+    for name in ("claude", "codex"):
+        repository.probe(name)
+    repository.acompose("agent", "select", "claude")
+
+    def planned(*flags, before=()):
+        (child,) = repository.json(*before, *REQUEST, "--dry-run", "--json", *flags)
+        return child["role"], "bypassPermissions" in child["command"]
+
+    assert planned() == ("engineer", True)
+    assert planned("--bare") == (None, False)
+    assert planned(before=("--sandbox=off", "writer", "shell", "-c", 'acompose "$@"', "sh")) == ("writer", True)
+    for mode in ("off", "landlock"):
+        repository.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": mode}}})
+        assert planned() == ("engineer", False)
+    repository.acompose("agent", "select", "codex")
+    assert "would not keep a child to its branch" in refusal(repository)
 
 
 def test_an_unsupervised_child_counts_as_the_one_hop(machine, tmux):
@@ -92,17 +115,20 @@ def test_a_limit_that_is_not_yet_committed_holds_in_the_worktree(claude, tmux):
 
 
 @pytest.mark.parametrize(("role", "writable"), [("engineer", ["objects/new", "hooks/pre-commit"]), ("reviewer", [])])
-def test_the_git_directories_in_codexs_row_open_nothing_more(repository, tmux, role, writable):
+def test_the_git_directories_in_a_row_open_nothing_more(repository, tmux, role, writable):
     machine = repository
-    files = "objects/new hooks/pre-commit worktrees/project-task/commondir"
+    files = "objects/new hooks/pre-commit ../README.md"
     script = f'cd "{machine.project}/.git"; for file in {files}; do echo >> $file && echo wrote $file; done'
     machine.write(machine.bin / "codex", f"#!/bin/sh\n{script}\n", 0o755)
     machine.inventory()
-    machine.acompose("agent", "select", "codex")
+    row = {"binary": "codex", "args": "exec --add-dir {gitdir} --add-dir {gitcommondir}/objects -"}
+    machine.write("~/.agent-compose/agents-seed.md", {"agents": [{"name": "codex", **row}]})
+    machine.write("docs/agents/agent-cli.md", {"selected": "codex", **row})
 
     screen = tmux.finish(dispatch(machine, f"--role={role}"))
 
-    assert "commondir: Read-only" in screen and not machine.path(".git/hooks/pre-commit").exists()
+    assert "README.md: Read-only" in screen
+    assert not machine.path(".git/hooks/pre-commit").exists() and not machine.path(".git/objects/new").exists()
     assert [line[6:].strip() for line in screen.splitlines() if line.startswith("wrote ")] == writable
 
 

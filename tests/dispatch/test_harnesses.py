@@ -13,14 +13,17 @@ PROMPT = "Commit it. $(echo PROMPT-MARK) #{pane_id};"
 
 @pytest.mark.parametrize("how", ["bare", "supervised", "from a seat"])
 def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux, harness, how):
-    install(harness)
+    install(harness, "make")
     rig = import_module(f"tests.rig.{harness}")
     rig.configure(machine, model)
     machine.inventory()
     machine.acompose("agent", "select", harness)
     machine.write("new.txt", "New\n")
     machine.write(".oxagen/workspace.json", {"worktrees": {"seed": {"include": ["new.txt"]}}})
-    model.script.append(rig.shell_call("git add new.txt && git commit -m 'By the child'"))
+    machine.write("Makefile", "test:\n\t@echo TESTS-$$((6*7))\n")
+    machine.run("sh", "-c", "git add Makefile; git commit -qm Tests")
+    work = "git add new.txt && git commit -m 'By the child'"
+    model.script.append(rig.shell_call(work if how == "bare" else f"make test && {work}"))
 
     if how == "from a seat":
         machine.acompose("engineer", harness, "--version")  # as on a machine where it has run before
@@ -28,13 +31,13 @@ def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux,
         seat = machine.acompose("--allow", harness, "engineer", "shell", "-c", request, input=PROMPT)
         (child,) = json.loads(seat.stdout)
     else:
-        child = dispatch(machine, *["--role=engineer"] * (how == "supervised"), prompt=PROMPT)
+        child = dispatch(machine, *["--bare"] * (how == "bare"), prompt=PROMPT)
     screen = tmux.finish(child)
 
     heard = model.heard()
     assert "the child finished" in screen, screen
     assert PROMPT in heard
-    assert ("Forge" in heard) == (how != "bare")
+    assert ("Forge" in heard) == ("TESTS-42" in heard) == (how != "bare")
     assert machine.run("git", "log", "-1", "--format=%s", "task").stdout == "By the child\n", screen
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.rig.git_layouts import make_layout
 from tests.rig.tmux import commit
 
 CONFIG = ".oxagen/workspace.json"
@@ -74,3 +75,33 @@ def test_the_callers_way_of_reading_pathspecs_changes_nothing(repository):
     repository.acompose("worktree", "create", "a", env={"GIT_LITERAL_PATHSPECS": "1"})
 
     assert repository.path("~/project-a/node_modules").is_symlink()
+
+
+def test_git_crypt_files_are_readable_and_a_failed_checkout_leaves_no_branch(repository, install):
+    install("git-crypt")
+    repository.run("git-crypt", "init")
+    repository.write(".gitattributes", "secret filter=git-crypt\n")
+    repository.write("secret", "plain\n")
+    commit(repository)
+
+    repository.acompose("worktree", "create", "task")
+    assert repository.read("~/project-task/secret") == "plain\n"
+    assert repository.run("git", "status", "--porcelain", cwd=repository.path("~/project-task")).stdout == ""
+
+    repository.run("git", "config", "filter.git-crypt.smudge", "false")
+    repository.acompose("worktree", "create", "with-keys", status=1)
+    repository.run("mv", ".git/git-crypt", ".git/elsewhere")
+    repository.acompose("worktree", "create", "without", status=1)
+    assert repository.run("git", "branch", "--format=%(refname:short)").stdout.split() == ["main", "task"]
+    assert not list(repository.home.glob("project-with*"))
+
+
+def test_in_a_bare_layout_the_place_and_the_seeds_do_not_depend_on_where_it_runs(repository):
+    top = make_layout(repository, "bare") / "p"
+    repository.write(top / "main/.env", "A=1")
+    repository.write("~/.oxagen/user.json", {"worktrees": {"seed": {"include": [".env"]}}})
+
+    for name, cwd in (("one", top), ("two", top / "main")):
+        assert repository.acompose("worktree", "create", name, cwd=cwd).stdout == f"{top}/p-{name}\n"
+        assert repository.read(top / f"p-{name}/.env") == "A=1"
+    repository.acompose("worktree", "remove", "one", "two", cwd=top)

@@ -66,6 +66,39 @@ def test_merged_work_goes_with_its_branch_seeds_and_build_output(repository, wor
     assert branches(repository) == ["main"]
 
 
+def test_ignored_results_and_forced_work_come_back_with_undo(repository, worktree):
+    repository.acompose("worktree", "create", "other")
+    repository.acompose("worktree", "create", "busy")
+    repository.write(".git/info/exclude", "results/\n*.bin\n")
+    repository.write(worktree / "results/scores.csv", "1,2\n")
+    repository.write(worktree / "build/out", "")
+    busy = repository.path("~/project-busy")
+    submodule = "git -c protocol.file.allow=always submodule -q add ../project lib; git commit -qm Lib"
+    repository.run("sh", "-ec", f"{submodule}; git -C lib commit -q --allow-empty -m Inner; echo new > new", cwd=busy)
+    with repository.terminal("acompose", "worktree", "remove", "task") as terminal:
+        terminal.expect("with its ignored results/")
+        terminal.sendline("n")
+        terminal.read()
+    assert worktree.exists()
+
+    done = repository.acompose("worktree", "remove", "busy", "task", "other", status=1)
+    assert "project-busy was kept" in done.stderr and branches(repository) == ["busy", "main"]
+    assert "its ignored results/\nRemoved" in done.stdout
+    forced = repository.acompose("worktree", "remove", "--force", "busy")
+    assert not busy.exists() and not worktree.exists() and branches(repository) == ["main"]
+
+    for said in (done, forced):
+        repository.acompose("undo", said.stdout.partition("acompose undo ")[2][:8], "--yes")
+    assert repository.read(worktree / "results/scores.csv") == "1,2\n" and repository.read(busy / "new") == "new\n"
+    subjects = repository.run("sh", "-c", "git log -1 --format=%s; git -C lib log -1 --format=%s", cwd=busy)
+    assert subjects.stdout == "Lib\nInner\n" and branches(repository) == ["busy", "main", "task"]
+
+    with (worktree / "model.bin").open("wb") as large:
+        large.truncate(11 << 20)
+    refused = repository.acompose("worktree", "remove", "task", status=1)
+    assert "no checkpoint can hold its ignored model.bin" in refused.stderr and (worktree / "model.bin").exists()
+
+
 def test_a_kept_branch_is_taken_up_again_and_is_then_not_ours_to_delete(repository, worktree):
     repository.run("sh", "-c", COMMIT, cwd=worktree)
     repository.acompose("worktree", "remove", "task", "--keep-branch")

@@ -85,7 +85,7 @@ def list_worktrees(world: Recorder, as_json: bool) -> None:
     if as_json:
         print_json([dict(zip(keys, row, strict=True)) for row in rows])
     elif rows:
-        print_table([key.upper() for key in keys], rows)
+        print_table([key.upper() for key in keys], [["-" if cell is None else cell for cell in row] for row in rows])
     else:
         print_lines("No worktrees; make one with: acompose worktree create NAME")
 
