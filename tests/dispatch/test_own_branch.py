@@ -18,12 +18,12 @@ each_mode = pytest.mark.parametrize("mode", ["auto", "landlock"])
 class Child:
     """An agent with no adapter, which runs its prompt as a script."""
 
-    def __init__(self, machine, script, mode="auto", checkout=None):
+    def __init__(self, machine, script, mode="auto", checkout=None, allow=()):
         self.machine, self.checkout = machine, checkout or machine.project
         row = {"binary": "sh", "args": "{prompt}"}
         machine.write("~/.agent-compose/agents-seed.md", {"agents": [{"name": "sh", **row}]})
         machine.write(self.checkout / "docs/agents/agent-cli.md", {"selected": "sh", **row})
-        machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": mode}}})
+        machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": mode, "allow": allow}}})
         machine.write(self.checkout / self.git("rev-parse", "--git-common-dir") / "info/exclude", "*.log\n")
         earlier = len(machine.audit("launch"))
         self.path = machine.path(dispatch(machine, prompt=PRELUDE + script, cwd=self.checkout)["worktree"])
@@ -113,7 +113,7 @@ until git log -1 --format=%s | grep -q Outside && [ -z "$(git status --porcelain
 work last; echo all-done
 """
 
-    child = Child(machine, script, mode, checkout)
+    child = Child(machine, script, mode, checkout, [f"read:{top.parent}/source"])
     child.reached("committed")
     outside = ("--git-dir", common / "worktrees" / child.path.name, "--work-tree", child.path)
     child.until(lambda: child.git(*outside, "--no-optional-locks", "status", "--porcelain") == "A  staged")
