@@ -60,8 +60,6 @@ def admit(
     """Check that the child may start. Unless `dry_run`, remember the checkout's limits, to hold in the worktree too."""
     if parent and bare:
         raise BadInput("a sandboxed seat's child has a sandbox too; drop --bare")
-    if parent and parent["terms"]["branch"]:
-        raise BadInput("this seat is a child that can change only its own branch, so it cannot dispatch another")
     rows = [row for row in agent_table(world).values() if row.binary == agent.binary]
     invocation: Invocation = {"form": "converge", "command": agent.binary}
     if not bare:
@@ -73,6 +71,8 @@ def admit(
     launch = _launch(world, {**invocation, "dry_run": True} if dry_run else invocation, [*agent.words, *more_args])
 
     depth = launch_depth(launch).value
+    if parent and parent["terms"]["branch"]:
+        raise BadInput("this seat is a child that can change only its own branch, so it cannot dispatch another")
     found = policy(launch, _check_bare_agent if bare else None).or_raise()
     at_once = int(usage_limits(launch, found).get("children", 0)) or None
     if bare:

@@ -191,6 +191,8 @@ def _remove_files(
         os.unlink(worktree.path / path)
     if not was_there:
         worktree.path.rmdir()
+    with contextlib.suppress(OSError):
+        (worktree.gitdir / "modules").rmdir()  # git takes even an empty one for submodules
     # Should git refuse, the next `create` seeds it again.
     worktree.save_record(record.model_copy(update={"setup": "pending"}) if seeds else record)
     try:

@@ -39,7 +39,7 @@ def test_mise_loads_only_the_config_that_was_trusted(machine, install, tmux, fil
     machine.run("git", "branch", "other")
     machine.write(file, '[env]\nA = "1"\n')
     commit(machine)
-    words = ("dispatch", "--prompt-file=README.md", "--json")
+    words = ("dispatch", "--bare", "--prompt-file=README.md", "--json")
 
     def warned(*flags):
         done = machine.acompose(*words, *flags, env={"MISE_OFFLINE": "1"})
@@ -96,7 +96,8 @@ def test_the_prompt_and_the_worktree_last_as_long_as_the_child(machine, tmux, en
     choose_reporter(machine, "{prompt}")
     hold, original = machine.write("~/hold", ""), machine.write("~/task.md", "The task")
 
-    (child,) = machine.json("dispatch", "--name=task", "--prompt-file", original, "--json", env={"HOLD": hold})
+    words = ("dispatch", "--bare", "--name=task", "--prompt-file", original, "--json")
+    (child,) = machine.json(*words, env={"HOLD": hold})
     original.unlink()
 
     assert machine.json("worktree", "list", "--json")[0]["state"] == "running"
@@ -156,7 +157,7 @@ def test_eight_at_once_outside_tmux_share_one_detached_session(machine, outside_
 
 def test_count_starts_attempts_and_dry_run_starts_none(machine, outside_tmux):
     choose_reporter(machine, "go")
-    words = ("dispatch", "--name=try", "--prompt-file=README.md", "--count=2")
+    words = ("dispatch", "--bare", "--name=try", "--prompt-file=README.md", "--count=2")
     there = sorted(machine.home.rglob("*"))
 
     assert machine.acompose(*words, "--dry-run").stdout.count("""-c 'exec "$0" "$@"' reporter go < PROMPT""") == 2
@@ -204,4 +205,4 @@ def test_codex_is_given_the_directory_that_holds_the_refs(repository, refs):
     repository.acompose("agent", "select", "codex")
     repository.path(f".git/{refs}").mkdir(exist_ok=True)
 
-    assert str(repository.path(f".git/{refs}")) in dispatch(repository, "--dry-run")["command"]
+    assert str(repository.path(f".git/{refs}")) in dispatch(repository, "--bare", "--dry-run")["command"]
