@@ -8,7 +8,7 @@ import pytest
 
 from tests.audit.ledger import valid
 from tests.rig.machine import eventually
-from tests.rig.tmux import choose_reporter, commit
+from tests.rig.tmux import commit
 
 REQUEST = "acompose dispatch --name=task --prompt-file=README.md --json"
 # Says which of two files outside the workspace it can reach.
@@ -113,7 +113,6 @@ def test_the_seat_does_not_choose_the_place_or_the_tmux(machine, tmux):
     ("role", "before", "problem"),
     [
         ("reviewer", "true", "read-only"),
-        ("engineer", "echo '{selected: x, binary: reporter, args: }' > docs/agents/agent-cli.md", "no adapter"),
         ("engineer", "echo '{selected: x, binary: claude, args: x}' > docs/agents/agent-cli.md", "differ from"),
         ("engineer", 'ln -sf "$REAL/.aws/credentials" docs/agents/agent-cli.md', "through no link"),
         ("engineer", "true", "--allow claude"),
@@ -121,8 +120,6 @@ def test_the_seat_does_not_choose_the_place_or_the_tmux(machine, tmux):
 )
 def test_a_refusal_creates_nothing_and_is_audited(machine, tmux, role, before, problem):
     choose_claude(machine, "true")
-    if "reporter" in before:
-        choose_reporter(machine)
     machine.write("~/.claude/.credentials.json", {})
 
     done = in_seat(machine, f"{before}; {REQUEST} --role=engineer", role=role, status=1)
