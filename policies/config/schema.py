@@ -35,7 +35,7 @@ class Named(Section):
     name: str | None = None
 
 
-class Repository(Section):
+class ListedRepository(Section):
     provider: str = "github"
     full_name: Text
 
@@ -268,7 +268,7 @@ class WorkspaceConfig(Model):
     workspace_id: str | None = None
     workspace_name: str | None = None
     linked_at: str | None = None
-    repos: tuple[Repository, ...] = ()
+    repos: tuple[ListedRepository, ...] = ()
     vision: Vision = Field(default_factory=Vision.model_construct)
     commands: Commands = Field(default_factory=Commands.model_construct)
     worktrees: Worktrees = Field(default_factory=Worktrees.model_construct)

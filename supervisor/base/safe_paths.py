@@ -56,3 +56,8 @@ def read_plain_file(path: str, limit: int) -> bytes | None:
             return read_regular(name, limit, directory, os.O_NOFOLLOW)
     except OSError:
         return None
+
+
+def is_within(path: str, *tops: str) -> bool:
+    """Whether a path is one of `tops` or beneath one, by its text alone."""
+    return f"{path}/".startswith(tuple([f"{top}/" for top in tops]))

@@ -10,6 +10,8 @@ ABSENT = (FileNotFoundError, NotADirectoryError)
 # The date of a sandbox's placeholders. They come and go with seats, so to a plan they are not there.
 PLACEHOLDER_NS = 946_684_802 * 10**9
 MAX_PLACEHOLDER_BYTES = len("{}\n")
+# File times advance with the kernel's tick, so they can be this far behind the clock. Some file systems keep seconds.
+TICK_NS, COARSE_TICK_NS = 10_000_000, 2_000_000_000
 _ENCODING = sys.getfilesystemencoding()
 
 

@@ -2,17 +2,16 @@
 
 import os
 
+from supervisor.base.safe_paths import is_within
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
 
-def is_within(path: str, places: "Sequence[str]") -> bool:
+def leads_into(path: str, places: "Sequence[str]") -> bool:
     """Whether an absolute path lies in one of the places, or leads there."""
-    tops = tuple(f"{place}/" for place in places)
-    return path.startswith("/") and any(
-        f"{each(path)}/".startswith(tops) for each in (os.path.abspath, os.path.realpath)
-    )
+    return path.startswith("/") and any(is_within(each(path), *places) for each in (os.path.abspath, os.path.realpath))
 
 
 def environment_outside(env: "Mapping[str, str]", places: "Sequence[str]") -> dict[str, str]:
@@ -30,4 +29,4 @@ def search_path_outside(env: "Mapping[str, str]", places: "Sequence[str]") -> st
 
 
 def _names(text: str, places: "Sequence[str]") -> bool:
-    return is_within(text, places) or any(f"{place}/" in text for place in places)
+    return leads_into(text, places) or any(f"{place}/" in text for place in places)

@@ -7,10 +7,10 @@ import stat
 import time
 
 from supervisor.base.proof import pack_stamps, stamp_of
-from supervisor.base.system import ABSENT, MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS
+from supervisor.base.system import ABSENT, COARSE_TICK_NS, MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS, TICK_NS
 from supervisor.checkpoints.reading import BY_NAME, is_large_object, read_entry, read_large_object
 from supervisor.checkpoints.selection import MAX_IGNORED_FILE_BYTES, MAX_IGNORED_FILES
-from supervisor.checkpoints.store import is_kept
+from supervisor.checkpoints.store import DIGEST, MODE, NOTE, SIZE, is_kept
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ if TYPE_CHECKING:
 
 REPLACED = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL)
 """What opening a name gives if something else, or nothing, is there now."""
-_PASSING_IN_OBJECTS = ("tmp_", ".tmp-")
+_TEMPORARY_IN_OBJECTS = ("tmp_", ".tmp-")
 _BY_RULES = ("built", "ignored", "large-ignored")
-_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
+_JUST_NOW_NS = 2 * TICK_NS
 
 
 def status_of(directory: int, name: str) -> os.stat_result | None:
@@ -59,7 +59,7 @@ class DirectoryReader:
     def __init__(self, store: "Store", allowance: "Allowance", placeholders: list[str], thorough: bool) -> None:
         self.store, self.allowance, self.thorough = store, allowance, thorough
         self._placeholders = set(placeholders)
-        self._shaken = {path.rpartition("/")[0] for path in placeholders}
+        self._with_placeholders = {path.rpartition("/")[0] for path in placeholders}
         self._began_ns = time.time_ns()
         self.has_learned = False
         """Whether remembering this scan would save the next one work."""
@@ -75,9 +75,11 @@ class DirectoryReader:
         in_git: str | None,
     ) -> "tuple[Seen, dict[str, Entry], Rules]":
         """The directories in it that are to be kept are only named, in `folders`."""
-        former = self.store.listing(known["entry"][2]) if known else {}
+        former = self.store.listing(known["entry"][DIGEST]) if known else {}
         dated = dict(zip(known["files"].split("\0"), marshal.loads(known["stamps"]), strict=False)) if known else {}
-        found = {name: each for name in names if not _is_passing(name, in_git) and (each := status_of(directory, name))}
+        found = {
+            name: each for name in names if not _is_temporary(name, in_git) and (each := status_of(directory, name))
+        }
         placeholders = [name for name, each in found.items() if self._is_placeholder(f"{path}/{name}", each)]
         for name in placeholders:
             del found[name]
@@ -91,13 +93,13 @@ class DirectoryReader:
         for name in sorted(found, key=lambda name: (name != ".gitignore", name != ".git", name == "objects", name)):
             each, inside, is_folder = found[name], f"{path}/{name}", stat.S_ISDIR(found[name].st_mode)
             was = former.get(name)
-            was = was if was and stat.S_IFMT(was[0]) == stat.S_IFMT(each.st_mode) else None
+            was = was if was and stat.S_IFMT(was[MODE]) == stat.S_IFMT(each.st_mode) else None
             is_same = bool(was and is_kept(was) and (is_folder or dated.get(name) == stamp_of(each)))
             is_new = self.allowance.judges_anew or not (was and is_kept(was))
             reason = ""
             if in_git is None and (is_new or not is_same):
                 has_same_rules = bool(known and known["judged_by"] and known["judged_by"][0] == rules.ignoring)
-                reason = self._against(inside, each, was[3] if was and has_same_rules else "", rules)
+                reason = self._against(inside, each, was[NOTE] if was and has_same_rules else "", rules)
                 if not reason and is_new and len(found) > MAX_IGNORED_FILES:
                     ignored += (is_ignored := rules.ignores(self.store, inside, is_folder))
                     reason = "ignored" if is_ignored and ignored > MAX_IGNORED_FILES else ""
@@ -106,7 +108,7 @@ class DirectoryReader:
 
             if reason:
                 entries[name] = self.allowance.leave_out(inside, each, reason)
-                if reason == "large" and was and was[3] == reason:  # once is enough
+                if reason == "large" and was and was[NOTE] == reason:  # an earlier launch has said so
                     del self.allowance.surprises[inside]
                 if reason.startswith("large"):
                     stamps[name] = self._lasting_stamp(each)
@@ -117,11 +119,11 @@ class DirectoryReader:
             elif read := self._file(directory, inside, each, in_git):
                 entries[name], stamps[name] = read
             if name == ".gitignore" and stat.S_ISREG(each.st_mode) and name in entries and is_kept(entries[name]):
-                ignore_file = entries[name][2]
+                ignore_file = entries[name][DIGEST]
                 rules = rules.within(path, False, ignore_file)
 
-        notes = {entry[3] for entry in entries.values()}
-        copied = [entry[1] for entry in entries.values() if is_kept(entry) and not entry[2].startswith(BY_NAME)]
+        notes = {entry[NOTE] for entry in entries.values()}
+        copied = [entry[SIZE] for entry in entries.values() if is_kept(entry) and not entry[DIGEST].startswith(BY_NAME)]
         seen: Seen = {
             "stamp": None if placeholders else self._lasting_stamp(status),
             "files": "\0".join(stamps),
@@ -137,7 +139,7 @@ class DirectoryReader:
         # Placeholders move the dates of a few directories at every launch, which is not worth a write.
         self.has_learned |= not known or any(
             known.get(key) != seen.get(key)
-            for key in ("stamps", "judged_by", *(() if path in self._shaken else ("stamp",)))
+            for key in ("stamps", "judged_by", *(() if path in self._with_placeholders else ("stamp",)))
         )
         return seen, entries, rules
 
@@ -170,18 +172,18 @@ class DirectoryReader:
             if error.filename != name or not isinstance(error, PermissionError):
                 raise
             return self.allowance.leave_out(path, status, "unreadable"), None
-        self.allowance.note_read(entry[1])
+        self.allowance.note_read(entry[SIZE])
         return None if in_git is not None and not is_kept(entry) else (entry, stamp)
 
     def _lasting_stamp(self, status: os.stat_result) -> "Stamp | None":
         """None for what changed so lately that it could change again and keep its dates."""
-        tick = _TICK_NS if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS
+        tick = _JUST_NOW_NS if status.st_ctime_ns % 10**9 else COARSE_TICK_NS
         return stamp_of(status) if status.st_ctime_ns < self._began_ns - tick else None
 
     def _is_placeholder(self, path: str, status: os.stat_result) -> bool:
         """The sandbox makes its placeholders while a launch's scan runs, so one may not have its date or name yet."""
         if status.st_mtime_ns != PLACEHOLDER_NS:
-            if status.st_ctime_ns < self._began_ns - _TICK_NS:
+            if status.st_ctime_ns < self._began_ns - _JUST_NOW_NS:
                 return False
             if not stat.S_ISDIR(status.st_mode):
                 return path.endswith(".lock") and path.rsplit(".", 2)[0] in self._placeholders
@@ -197,7 +199,7 @@ class DirectoryReader:
 
 
 def _is_empty_object(path: str) -> bool:
-    """A seat can set a placeholder's date, and three bytes are enough to source another file."""
+    """Whether it holds only `{}`. A seat can give a placeholder's date and size to an `.envrc` such as `. a`."""
     try:
         file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
@@ -208,10 +210,10 @@ def _is_empty_object(path: str) -> bool:
         os.close(file)
 
 
-def _is_passing(name: str, in_git: str | None) -> bool:
+def _is_temporary(name: str, in_git: str | None) -> bool:
     """Whether it belongs to a git command that is running, which a restored one would block for ever.
 
-    A child's private git directory passes too. What counts of it is carried into the real one.
+    A child's private git directory is temporary too. What counts of it is carried into the real one.
     """
     if in_git is None:
         return False
@@ -220,4 +222,6 @@ def _is_passing(name: str, in_git: str | None) -> bool:
 
         if name == PRIVATE_FOLDER:
             return True
-    return name.endswith((".lock", "gc.pid")) or (in_git.startswith("objects") and name.startswith(_PASSING_IN_OBJECTS))
+    return name.endswith((".lock", "gc.pid")) or (
+        in_git.startswith("objects") and name.startswith(_TEMPORARY_IN_OBJECTS)
+    )

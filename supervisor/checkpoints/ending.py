@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from policies.audit import ChangeCounts
     from supervisor.base.plans import CheckpointPlan
-    from supervisor.checkpoints.summary import Summary
+    from supervisor.checkpoints.summary import ChangeSummary
 
 _NO_CHANGES: "ChangeCounts" = {
     "added": 0,
@@ -26,7 +26,7 @@ _NO_CHANGES: "ChangeCounts" = {
 
 def at_exit(
     plan: "CheckpointPlan", launch_id: str, env: dict[str, str], ended_ns: int
-) -> "tuple[ChangeCounts | None, Summary | None]":
+) -> "tuple[ChangeCounts | None, ChangeSummary | None]":
     """There are no counts if the seat has no first checkpoint, and no summary unless it changed something."""
     path = history_path(plan["store"], launch_id)
     if not os.path.exists(path) or not (checkpoints := History(path).checkpoints):

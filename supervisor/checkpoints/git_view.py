@@ -17,9 +17,10 @@ from typing import TYPE_CHECKING
 
 from policies.errors import Failure
 from supervisor.base.system import decode, encode
+from supervisor.base.users_programs import environment_outside, leads_into
 from supervisor.checkpoints.selection import is_sha256
-from supervisor.checkpoints.store import is_kept
-from supervisor.checkpoints.trees import Tree, is_folder, is_within
+from supervisor.checkpoints.store import DIGEST, MODE, is_kept
+from supervisor.checkpoints.trees import CheckpointTree, is_folder
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.store import Entry
@@ -43,11 +44,9 @@ class Git:
 
     def __init__(self, env: Mapping[str, str], workspace: str) -> None:
         # A seat can put a `git` in `.venv/bin`, which may be on PATH.
-        folders = [each for each in env.get("PATH", os.defpath).split(":") if each.startswith("/")]
-        safe = ":".join(each for each in folders if not is_within(os.path.realpath(each), workspace))
-        found = shutil.which("git", path=safe)
-        self.program = found if found and not is_within(os.path.realpath(found), workspace) else None
-        self._path = safe
+        self._path = environment_outside({"PATH": env.get("PATH", os.defpath)}, [workspace]).get("PATH", "")
+        found = shutil.which("git", path=self._path)
+        self.program = found if found and not leads_into(found, [workspace]) else None
         self._scratch: str | None = None
         self.view = cache(self._view)
 
@@ -58,10 +57,10 @@ class Git:
         if self._scratch:
             shutil.rmtree(self._scratch, ignore_errors=True)
 
-    def _view(self, tree: Tree, common: str, own: str) -> "View":
-        return View(self, tree, common, own)
+    def _view(self, tree: CheckpointTree, common: str, own: str) -> "GitView":
+        return GitView(self, tree, common, own)
 
-    def new_directory(self, tree: Tree) -> Path:
+    def new_directory(self, tree: CheckpointTree) -> Path:
         """Among the store's objects no seat can reach it, and a sweep removes what a kill leaves."""
         self._scratch = self._scratch or tempfile.mkdtemp(prefix=".", dir=tree.store.objects)
         return Path(tempfile.mkdtemp(dir=self._scratch))
@@ -85,14 +84,15 @@ class Git:
         except subprocess.TimeoutExpired:
             raise GitFailed(f"git {args[0]} did not end") from None
         if done.returncode:
-            raise GitFailed(f"git {args[0]} failed: {decode(done.stderr).strip().rpartition(chr(10))[2]}")
+            last_line = decode(done.stderr).strip().split("\n")[-1]
+            raise GitFailed(f"git {args[0]} failed: {last_line}")
         return decode(done.stdout)
 
 
-class View:
+class GitView:
     """The git directory `own` as a checkpoint has it. `common` has its objects and its config."""
 
-    def __init__(self, git: Git, tree: Tree, common: str, own: str) -> None:
+    def __init__(self, git: Git, tree: CheckpointTree, common: str, own: str) -> None:
         self._git, self._tree, self._common, self._own = git, tree, common, own
         self.has_reftable = is_folder(tree.at(f"{own}/reftable"))
         self.directory: Path | None = None
@@ -110,8 +110,8 @@ class View:
                 for path, entry in tree.walk(name, top):
                     if is_folder(entry):
                         (directory / path).mkdir()
-                    elif stat.S_ISREG(entry[0]) and is_kept(entry):
-                        (directory / path).write_bytes(tree.store.read(entry[2]))
+                    elif stat.S_ISREG(entry[MODE]) and is_kept(entry):
+                        (directory / path).write_bytes(tree.store.read(entry[DIGEST]))
         (directory / "objects/info").mkdir(parents=True)
         (directory / "objects/info/alternates").write_bytes(encode(f"{self._common}/objects\n"))
         if not (directory / "refs").exists():
@@ -130,7 +130,9 @@ class View:
             for path in (top, *top.rglob("*")) if top.exists() else ():
                 real = f"{self._own}/{path.relative_to(self.directory)}"
                 mode = (
-                    was[0] if (was := self._tree.at(real)) and is_folder(was) == path.is_dir() else path.stat().st_mode
+                    was[MODE]
+                    if (was := self._tree.at(real)) and is_folder(was) == path.is_dir()
+                    else path.stat().st_mode
                 )
                 data = b"" if path.is_dir() else path.read_bytes()
                 found[real] = mode, len(data), self._tree.store.put(data), ""
@@ -183,9 +185,9 @@ class View:
 
     def blob_id(self, entry: "Entry | None") -> str | None:
         """What git calls this content. It is None for no file, and empty for what cannot be a blob."""
-        if not entry or stat.S_ISDIR(entry[0]) or not is_kept(entry):
+        if not entry or stat.S_ISDIR(entry[MODE]) or not is_kept(entry):
             return "" if entry else None
-        data = self._tree.store.read(entry[2])
+        data = self._tree.store.read(entry[DIGEST])
         kind = "sha256" if is_sha256(self._tree.read(f"{self._common}/config")) else "sha1"
         return hashlib.new(kind, b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()
 

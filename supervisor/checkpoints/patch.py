@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from supervisor.base.system import encode
-from supervisor.checkpoints.store import Store, is_kept
+from supervisor.checkpoints.store import DIGEST, MODE, SIZE, Store, is_kept
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.store import Entry
@@ -19,11 +19,11 @@ def patch_of(store: Store, name: str, old: "Entry | None", new: "Entry | None") 
     """Its lines, each with a newline."""
     if any(each and not is_kept(each) for each in (old, new)):
         return
-    old, new = (each if each and not stat.S_ISDIR(each[0]) else None for each in (old, new))
-    if old and new and stat.S_IFMT(old[0]) != stat.S_IFMT(new[0]):
+    old, new = (each if each and not stat.S_ISDIR(each[MODE]) else None for each in (old, new))
+    if old and new and stat.S_IFMT(old[MODE]) != stat.S_IFMT(new[MODE]):
         yield from (*patch_of(store, name, old, None), *patch_of(store, name, None, new))
         return
-    if (old and (_mode(old), old[2])) == (new and (_mode(new), new[2])):
+    if (old and (_mode(old), old[DIGEST])) == (new and (_mode(new), new[DIGEST])):
         return
     before, after = _quoted(f"a/{name}"), _quoted(f"b/{name}")
     yield b"diff --git %b %b\n" % (before, after)
@@ -31,10 +31,12 @@ def patch_of(store: Store, name: str, old: "Entry | None", new: "Entry | None") 
         yield from (b"old mode %b\n" % _mode(old), b"new mode %b\n" % _mode(new))
     elif only := (new if not old else old if not new else None):
         yield b"%b file mode %b\n" % (b"deleted" if old else b"new", _mode(only))
-    if old and new and old[2] == new[2]:
+    if old and new and old[DIGEST] == new[DIGEST]:
         return
     before, after = before if old else b"/dev/null", after if new else b"/dev/null"
-    texts = [b"" if not each else store.read(each[2]) if each[1] <= _MAX_TEXT_BYTES else b"\0" for each in (old, new)]
+    texts = [
+        b"" if not each else store.read(each[DIGEST]) if each[SIZE] <= _MAX_TEXT_BYTES else b"\0" for each in (old, new)
+    ]
     if any(b"\0" in text for text in texts):
         yield b"Binary files %b and %b differ\n" % (before, after)
         return
@@ -44,7 +46,7 @@ def patch_of(store: Store, name: str, old: "Entry | None", new: "Entry | None") 
 
 
 def _mode(entry: "Entry") -> bytes:
-    return b"120000" if stat.S_ISLNK(entry[0]) else b"100755" if entry[0] & 0o100 else b"100644"
+    return b"120000" if stat.S_ISLNK(entry[MODE]) else b"100755" if entry[MODE] & 0o100 else b"100644"
 
 
 def _quoted(name: str) -> bytes:

@@ -9,15 +9,15 @@ import stat
 from typing import TYPE_CHECKING
 
 from policies.errors import Failure
-from supervisor.base.safe_paths import open_directory
+from supervisor.base.safe_paths import is_within, open_directory
 from supervisor.base.system import MAX_PLACEHOLDER_BYTES, PLACEHOLDER_NS, write_all
 from supervisor.base.tree_walk import open_listable
 from supervisor.checkpoints.directory import status_of
 from supervisor.checkpoints.reading import BY_NAME, read_entry
-from supervisor.checkpoints.repository import holds_objects
+from supervisor.checkpoints.repository_review import holds_objects
 from supervisor.checkpoints.review import Review
-from supervisor.checkpoints.store import Damaged, Store, chunks_of, is_kept, new_hash
-from supervisor.checkpoints.trees import Pair, is_folder, is_within
+from supervisor.checkpoints.store import DIGEST, MODE, SIZE, Damaged, Store, chunks_of, is_kept, new_hash
+from supervisor.checkpoints.trees import Pair, is_folder
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.store import Entry
@@ -29,8 +29,8 @@ def restore(store: Store, review: Review) -> list[str]:
     """Returns the new names of what had to be moved aside."""
     writes, tree = review.writes, review.timeline.old
     for _, wanted in writes.values():  # before anything is changed
-        if wanted and not is_folder(wanted) and not store.has(wanted[2], wanted[1]):
-            raise Damaged(store.path_of(wanted[2]))
+        if wanted and not is_folder(wanted) and not store.has(wanted[DIGEST], wanted[SIZE]):
+            raise Damaged(store.path_of(wanted[DIGEST]))
     writer = _Writer(store, [*tree.tops, *review.timeline.new.tops])
     lasting = [each.path for each in review.repositories]
     objects = [path for path in writes if any(holds_objects(path.removeprefix(f"{top}/")) for top in lasting)]
@@ -100,7 +100,7 @@ class _Writer:
     def _folder(self, path: str) -> int:
         """Open a directory for writing, and make it and those above it if need be. The caller does not close it."""
         if not (self._opened and self._opened[0] == path):
-            if any(is_within(path, top) for top in self._tops):
+            if is_within(path, *self._tops):
                 parent, name = self._folder(os.path.dirname(path)), os.path.basename(path)
                 status = status_of(parent, name)
                 if status and not stat.S_ISDIR(status.st_mode):
@@ -136,12 +136,12 @@ class _Writer:
             if saved and not is_kept(saved) and status_of(parent, name):
                 self._move_aside(parent, path)
             self._folder(path)
-            self._modes[path] = stat.S_IMODE(wanted[0])
+            self._modes[path] = stat.S_IMODE(wanted[MODE])
             return
         staged = _STAGE + os.urandom(8).hex()
         try:
-            if stat.S_ISLNK(wanted[0]):
-                os.symlink(self._store.read(wanted[2]), staged, dir_fd=parent)
+            if stat.S_ISLNK(wanted[MODE]):
+                os.symlink(self._store.read(wanted[DIGEST]), staged, dir_fd=parent)
             else:
                 self._copy(wanted, parent, staged)
             if (status := status_of(parent, name)) and not self._is_saved(parent, path, status, saved):
@@ -175,10 +175,10 @@ class _Writer:
             return True
         if not saved or not is_kept(saved):
             is_saved = status.st_mtime_ns == PLACEHOLDER_NS and status.st_size <= MAX_PLACEHOLDER_BYTES
-        elif saved[2].startswith(BY_NAME):
-            is_saved = saved[1] == status.st_size
+        elif saved[DIGEST].startswith(BY_NAME):
+            is_saved = saved[SIZE] == status.st_size
         else:
-            is_saved = read_entry(self._store, parent, os.path.basename(path), status, True)[2] == saved[2]
+            is_saved = read_entry(self._store, parent, os.path.basename(path), status, True)[DIGEST] == saved[DIGEST]
         if self._is_shared and not is_saved:
             raise Failure(f"{path} was changed just now by something else")
         return is_saved

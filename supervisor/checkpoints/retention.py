@@ -11,7 +11,7 @@ from typing import NamedTuple
 from supervisor.base.locks import take_lock
 from supervisor.base.system import remove_tree
 from supervisor.checkpoints.history import History, histories_in
-from supervisor.checkpoints.store import Damaged, Store, chunks_of, is_kept
+from supervisor.checkpoints.store import DIGEST, MODE, Damaged, Store, chunks_of, is_kept
 from supervisor.checkpoints.taking import cache_path, read_cache
 
 KEPT_DAYS = 14
@@ -87,9 +87,10 @@ def _listings(seats: Iterable[History]) -> list[str]:
 
 
 def _reachable(path: str, listings: list[str], known: set[str]) -> set[str]:
-    """The objects of these listings that are not among the `known`, where a listing stands under its name and a slash.
+    """The objects that these listings lead to, less the `known`.
 
-    A file can have the very bytes of a listing, so its name alone does not say that what it lists is known.
+    A listing whose entries have been followed is also noted as `DIGEST/`. The digest alone does not show that, since a
+    plain file can have the same bytes as a listing.
     """
     store, found, pending = Store(path), set(), list(listings)
     while pending:
@@ -99,7 +100,7 @@ def _reachable(path: str, listings: list[str], known: set[str]) -> set[str]:
         found |= {listing, f"{listing}/"}
         with contextlib.suppress(Damaged):
             for entry in filter(is_kept, store.listing(listing).values()):
-                (pending.append if stat.S_ISDIR(entry[0]) else found.add)(entry[2])
+                (pending.append if stat.S_ISDIR(entry[MODE]) else found.add)(entry[DIGEST])
     return found - known
 
 

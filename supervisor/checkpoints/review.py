@@ -5,11 +5,19 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from supervisor.base.safe_paths import is_within
 from supervisor.checkpoints.git_view import REF_FILES, Git
-from supervisor.checkpoints.repository import LATER, NOT_ASKED, OTHER_WORKTREE, UNNEEDED, Repository, holds_objects
-from supervisor.checkpoints.store import is_kept
+from supervisor.checkpoints.repository_review import (
+    LATER,
+    NOT_ASKED,
+    OTHER_WORKTREE,
+    UNNEEDED,
+    RepositoryReview,
+    holds_objects,
+)
+from supervisor.checkpoints.store import MODE, NOTE, is_kept
 from supervisor.checkpoints.timeline import Timeline
-from supervisor.checkpoints.trees import Pair, differences, is_folder, is_git, is_within, parents_of
+from supervisor.checkpoints.trees import Pair, differences, is_folder, is_git, parents_of
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.store import Entry
@@ -35,7 +43,7 @@ class Change(NamedTuple):
 
     @property
     def is_directory(self) -> bool:
-        return all(stat.S_ISDIR(each[0]) for each in (self.old, self.new) if each)
+        return all(stat.S_ISDIR(each[MODE]) for each in (self.old, self.new) if each)
 
     @property
     def is_index(self) -> bool:
@@ -50,7 +58,7 @@ class Change(NamedTuple):
         inside = inside.split("/", 2)[-1] if inside.startswith("worktrees/") else inside
         if inside == "objects/info/alternates":
             return False
-        is_usual = any(is_within(inside, each) for each in _ROUTINE) or holds_objects(inside)
+        is_usual = is_within(inside, *_ROUTINE) or holds_objects(inside)
         return self.is_directory or is_usual or inside.endswith(("_HEAD", "AUTO_MERGE"))
 
 
@@ -75,11 +83,14 @@ class Review:
             each for each in set(homes.values()) if each and is_git(old.at(each)) and is_folder(new.at(each))
         )
         self._all = {
-            path: Repository(git, timeline, path, everything, refs, not paths or path in paths) for path in lasting
+            path: RepositoryReview(git, timeline, path, everything, refs, not paths or path in paths)
+            for path in lasting
         }
         self.repositories = list(self._all.values())
         own = self.plan["git"]
-        main = self._all.get(own or "") or (Repository(git, timeline, own, everything, refs, False) if own else None)
+        main = self._all.get(own or "") or (
+            RepositoryReview(git, timeline, own, everything, refs, False) if own else None
+        )
         self.main = main
         """The workspace's own repository."""
         swept = main.committed_and_left() if main else set()
@@ -95,10 +106,10 @@ class Review:
         )
 
     def asks_for(self, path: str) -> bool:
-        return not self._paths or any(is_within(path, each) for each in self._paths)
+        return not self._paths or is_within(path, *self._paths)
 
     def _is_git(self, path: str) -> bool:
-        """A seat cannot make a directory's changes pass for git's by making it look like a repository."""
+        """A directory that was an ordinary one stays so, or a seat could hide changes among git's routine ones."""
         was = self.timeline.old.at(path)
         return is_git(was) or (not is_folder(was) and is_git(self.timeline.new.at(path)))
 
@@ -123,7 +134,7 @@ class Review:
                 return NOT_ASKED
         if repository and (left := repository.why_left(path, pair)) is not None:
             return left
-        if self._everything or any(is_within(path, top) for top in self._gone):
+        if self._everything or is_within(path, *self._gone):
             return ""
         for top, (main, own) in self._elsewhere.items():
             if is_within(path, top) and not is_within(self.plan["workspace"], top):
@@ -180,5 +191,5 @@ class Review:
 
 
 def _cannot_be_replaced(old: "Entry | None", new: "Entry") -> bool:
-    """What is not in a checkpoint is never removed. It is moved aside only if something of the past needs its place."""
-    return old is None and not is_kept(new) and new[3] != "special"
+    """What is not in a checkpoint is never removed. It is moved aside only if a restored file needs its place."""
+    return old is None and not is_kept(new) and new[NOTE] != "special"

@@ -13,7 +13,7 @@ from supervisor.checkpoints.directory import REPLACED, DirectoryReader, status_o
 from supervisor.checkpoints.reading import read_entry
 from supervisor.checkpoints.selection import MAX_DEPTH, MAX_NAMES, Rules
 from supervisor.checkpoints.stamps import untouched
-from supervisor.checkpoints.store import GIT
+from supervisor.checkpoints.store import DIGEST, GIT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _MOVED_INTO = ("packed-refs", "objects/pack", "reftable")
 
 
-class Scan:
+class WorkspaceScan:
     def __init__(self, reader: DirectoryReader, before: "dict[str, Seen]") -> None:
         self._reader, self._before = reader, before
         self._store, self._allowance, self._thorough = reader.store, reader.allowance, reader.thorough
@@ -104,7 +104,7 @@ class Scan:
             else:
                 folders[name] = self._allowance.leave_out(f"{path}/{name}", status, "deep")
         if entries is not None or folders != seen["folders"]:
-            merged = {**(self._store.listing(seen["entry"][2]) if entries is None else entries), **folders}
+            merged = {**(self._store.listing(seen["entry"][DIGEST]) if entries is None else entries), **folders}
             digest = self._store.put_listing({name: entry for name, entry in merged.items() if entry})
             seen = {**seen, "folders": folders, "entry": (status.st_mode, 0, digest, GIT if in_git == "" else "")}
         self.seen[path] = seen

@@ -1,4 +1,4 @@
-"""What a checkpoint leaves out. No ignore rule alone leaves anything out, and what git tracks is never too many."""
+"""What a checkpoint leaves out. To be ignored by git is not enough, and a directory with a tracked file is kept."""
 
 import os
 
@@ -42,7 +42,7 @@ _MAX_INDEX_BYTES = 256 << 20
 _MAX_RULES_BYTES = 1 << 18
 
 
-class Checkout:
+class CheckoutIndex:
     """The top of a repository's files. Its index is read only if something may have to be left out."""
 
     def __init__(self, top: str) -> None:
@@ -103,7 +103,7 @@ def _followed(directory: str, name: str) -> str | None:
 class Rules:
     """What git would go by in one directory."""
 
-    def __init__(self, base: str, source: str | bytes, outer: "Rules | None", checkout: Checkout | None) -> None:
+    def __init__(self, base: str, source: str | bytes, outer: "Rules | None", checkout: CheckoutIndex | None) -> None:
         """`source` is the text of ignore patterns, or the digest of a stored file with them."""
         self._base, self._source, self._outer, self._checkout = base, source, outer, checkout
         self._patterns: Patterns | None = None
@@ -113,7 +113,7 @@ class Rules:
     def within(self, directory: str, is_checkout: bool, ignore_file: str) -> "Rules":
         rules = self
         if is_checkout:
-            checkout = Checkout(directory)
+            checkout = CheckoutIndex(directory)
             rules = Rules(directory, checkout.excludes, None, checkout)
         return Rules(directory, ignore_file, rules, rules._checkout) if ignore_file else rules
 

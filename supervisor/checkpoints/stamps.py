@@ -51,7 +51,7 @@ def _verdicts(seen: "dict[str, Seen]", paths: list[str]) -> bytes:
 
 
 def _holds(path: str, known: "Seen") -> bool:
-    """From inside the directory the loop runs in C. A link on the way could only lead to other dates."""
+    """With names as paths the loop runs in C. Following a link here is safe: other files have other stamps."""
     try:
         os.chdir(path)
         names = known["files"].split("\0") if known["files"] else []

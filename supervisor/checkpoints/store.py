@@ -13,6 +13,7 @@ from supervisor.base.system import decode, encode, write_all
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
+    from typing import Final
 
     Entry = tuple[int, int, str, str]
     """A mode, a size, a digest and a note. The note is empty, `GIT`, or a key of `selection.REASONS`.
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
     What is left out has no content, and in place of a digest anything that shows whether it has changed.
     """
 
+# An entry is a plain tuple, which a launch loads from its cache fastest. These are its fields.
+MODE: "Final" = 0
+SIZE: "Final" = 1
+DIGEST: "Final" = 2
+NOTE: "Final" = 3
 GIT = "git"
 """The note of a git directory."""
 CHUNK_BYTES = 4 << 20
@@ -27,7 +33,7 @@ _PATIENCE_SECONDS = 10
 
 
 def is_kept(entry: "Entry") -> bool:
-    return entry[3] in ("", GIT)
+    return entry[NOTE] in ("", GIT)
 
 
 def new_hash(data: bytes = b"") -> "hashlib.blake2b":

@@ -10,27 +10,25 @@ from policies.formats.git_edits import changes_between, settings_in
 from policies.formats.git_files import pointer_target
 from policies.runs_later import why_it_runs_later
 from policies.sandbox.git_harm import is_harmless_hook, runs_nothing
-from supervisor.base.safe_paths import ParentOf
-from supervisor.base.system import decode
+from supervisor.base.safe_paths import ParentOf, is_within
+from supervisor.base.system import TICK_NS, decode
 from supervisor.base.tree_walk import walk
 from supervisor.checkpoints.git_view import STASH, Git
 from supervisor.checkpoints.history import History
-from supervisor.checkpoints.repository import OTHER_WORKTREE, UNNEEDED
+from supervisor.checkpoints.repository_review import OTHER_WORKTREE, UNNEEDED
 from supervisor.checkpoints.review import Change, Review
 from supervisor.checkpoints.selection import Rules, names_in
-from supervisor.checkpoints.store import Store, is_kept
+from supervisor.checkpoints.store import DIGEST, MODE, NOTE, SIZE, Store, is_kept
 from supervisor.checkpoints.timeline import Timeline
-from supervisor.checkpoints.trees import Tree, is_folder, is_git, is_within, parents_of
+from supervisor.checkpoints.trees import CheckpointTree, is_folder, is_git, parents_of
 
 if TYPE_CHECKING:
     from policies.audit import ChangeCounts
 
 _SEARCH_SECONDS = 10
-# A file's clock can be this far behind ours.
-_TICK_NS = 10_000_000
 
 
-class Summary(NamedTuple):
+class ChangeSummary(NamedTuple):
     counts: "ChangeCounts"
     dangerous: list[str]
     """What can run later, less the executables that every build makes."""
@@ -40,14 +38,14 @@ class Summary(NamedTuple):
     edits_discarded: list[str]
 
 
-def summary_of(store: Store, seat: History, listing: str, env: Mapping[str, str]) -> Summary:
+def summary_of(store: Store, seat: History, listing: str, env: Mapping[str, str]) -> ChangeSummary:
     """Of what differs between the seat's first checkpoint and this listing."""
     with Git(env, seat.plan["workspace"]) as git:
         review = Review(git, Timeline(store, seat, seat.checkpoints[0], listing))
         dangerous = [path for path in runs_later(review) if _why(review, path, False)]
         modified = [each.path for each in seats_changes(review) if each.verb == "modified" and not each.git]
         discarded = review.main.with_edits_discarded(modified) if review.main else []
-        return Summary(counts_of(review), dangerous, _refs_deleted(review), _untracked_deleted(review), discarded)
+        return ChangeSummary(counts_of(review), dangerous, _refs_deleted(review), _untracked_deleted(review), discarded)
 
 
 def _refs_deleted(review: Review) -> list[str]:
@@ -84,7 +82,9 @@ def runs_later(review: Review) -> dict[str, str]:
     found, tree = {}, review.timeline.new
     for each in review.changes:
         if each.new and not each.is_directory and each.path in review.timeline.by_seat:
-            is_new_program = not (each.git or (each.old and _is_program(each.old[0]))) and _is_program(each.new[0])
+            is_new_program = not (each.git or (each.old and _is_program(each.old[MODE]))) and _is_program(
+                each.new[MODE]
+            )
             is_hidden_program = is_new_program and _is_ignored(tree, each.path)
             if (reason := _why(review, each.path, is_hidden_program)) and not _is_harmless(review, each):
                 found[each.path] = reason
@@ -93,7 +93,7 @@ def runs_later(review: Review) -> dict[str, str]:
 
 def _is_harmless(review: Review, change: Change) -> bool:
     """Whether it is what `git push -u`, `git init`, `git worktree add` or Git LFS writes every time."""
-    if not (change.new and stat.S_ISREG(change.new[0]) and is_kept(change.new)):
+    if not (change.new and stat.S_ISREG(change.new[MODE]) and is_kept(change.new)):
         return False
     tree, (folder, name) = review.timeline.new, os.path.split(change.path)
     worktrees = review.main.checkouts if review.main else {}
@@ -125,20 +125,22 @@ def _why(review: Review, path: str, is_hidden_program: bool) -> str | None:
     )
 
 
-def _is_ignored(tree: Tree, path: str) -> bool:
+def _is_ignored(tree: CheckpointTree, path: str) -> bool:
     rules = Rules("", b"", None, None)
     for folder in reversed(list(parents_of(path))):
         entry = tree.at(f"{folder}/.gitignore")
-        ignore_file = entry[2] if entry and stat.S_ISREG(entry[0]) and is_kept(entry) else ""
+        ignore_file = entry[DIGEST] if entry and stat.S_ISREG(entry[MODE]) and is_kept(entry) else ""
         rules = rules.within(folder, bool(tree.at(f"{folder}/.git")), ignore_file)
     return rules.ignores(tree.store, path, False)
 
 
 def _untracked_deleted(review: Review) -> list[str]:
     changes = [each for each in seats_changes(review) if not (each.git or each.is_directory or each.left)]
-    renamed = {each.new[2] for each in changes if each.new}
+    renamed = {each.new[DIGEST] for each in changes if each.new}
     deleted = [
-        each.path for each in changes if each.old and each.old[1] and not each.new and each.old[2] not in renamed
+        each.path
+        for each in changes
+        if each.old and each.old[SIZE] and not each.new and each.old[DIGEST] not in renamed
     ]
     if not deleted:
         return []
@@ -162,13 +164,13 @@ def written_in_left_out(review: Review, seat: History) -> dict[str, Written]:
     began_ns, ended_ns = seat.checkpoints[0]["time_ns"], seat.exit and seat.exit["time_ns"]
     found, deadline = {}, time.monotonic() + _SEARCH_SECONDS
     for top, entry in (dict(review.timeline.new.left_out()) | dict(review.timeline.old.left_out())).items():
-        if entry[3] == "special" or entry[2]:
+        if entry[NOTE] == "special" or entry[DIGEST]:
             continue
         paths, reasons, is_complete = [], {}, True
         for path, status in _files_in(top):
             if not (is_complete := time.monotonic() < deadline):
                 break
-            if began_ns - _TICK_NS <= status.st_ctime_ns <= (ended_ns or status.st_ctime_ns):
+            if began_ns - TICK_NS <= status.st_ctime_ns <= (ended_ns or status.st_ctime_ns):
                 paths.append(path)
                 if reason := _why(review, path, _is_program(status.st_mode)):
                     reasons[path] = reason

@@ -5,11 +5,12 @@ import fcntl
 import os
 
 from supervisor.base import plans
+from supervisor.base.safe_paths import is_within
 from supervisor.base.system import encode, write_new
 from supervisor.checkpoints import history
 from supervisor.checkpoints.allowance import Allowance
 from supervisor.checkpoints.directory import DirectoryReader
-from supervisor.checkpoints.scan import Scan
+from supervisor.checkpoints.scan import WorkspaceScan
 from supervisor.checkpoints.selection import REASONS
 from supervisor.checkpoints.store import Damaged, Store, digest_of
 
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
         """The same, when all of it was last held against the limits."""
 
 
-_SHAPE = 1
+_CACHE_VERSION = 1
 # A small ignored directory is kept, and may then grow. So a launch looks again once the workspace has grown by this.
 _GROWTH = (2000, 200 << 20)
 _NAMED = 3
@@ -44,7 +45,7 @@ def cache_path(store: str, workspace: str) -> str:
 
 def read_cache(path: str) -> "Cache | None":
     cache: Cache | None = plans.unpack(path)
-    return cache if cache and cache["shape"] == _SHAPE else None
+    return cache if cache and cache["shape"] == _CACHE_VERSION else None
 
 
 def take(plan: "CheckpointPlan", launch_id: str, kind: "history.Kind", unless: str = "") -> dict[str, str]:
@@ -85,18 +86,24 @@ def _scan(
     is_watched = kind not in ("periodic", "exit")
     allowance = Allowance(held, judges_anew=anew, is_launch=kind == "launch", shows_progress=is_watched)
     reader = DirectoryReader(store, allowance, plan["placeholders"], thorough=kind not in ("launch", "periodic"))
-    going = Scan(reader, cache["seen"] if cache else {})
+    scanning = WorkspaceScan(reader, cache["seen"] if cache else {})
     git, workspace = plan["git"], plan["workspace"]
-    tops = [git, workspace] if git and not f"{git}/".startswith(f"{workspace}/") else [workspace]
+    tops = [git, workspace] if git and not is_within(git, workspace) else [workspace]
     try:
-        listing = store.put_listing({top: entry for top in tops if (entry := going.top(top, top == git))})
+        listing = store.put_listing({top: entry for top in tops if (entry := scanning.top(top, top == git))})
     finally:
         allowance.end_progress()
     if not cache or reader.has_learned or anew or listing != cache["listing"]:
-        sizes = [seen["size"] for seen in going.seen.values()]
+        sizes = [seen["size"] for seen in scanning.seen.values()]
         held = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
         judged = held if anew else (min(held[0], judged[0]), min(held[1], judged[1]))
-        new: Cache = {"shape": _SHAPE, "listing": listing, "seen": going.seen, "held": held, "judged": judged}
+        new: Cache = {
+            "shape": _CACHE_VERSION,
+            "listing": listing,
+            "seen": scanning.seen,
+            "held": held,
+            "judged": judged,
+        }
         staged = store.path_of(f".{os.urandom(8).hex()}")  # among the objects, a sweep removes what a kill leaves
         write_new(staged, plans.pack(new), 0o600)
         os.rename(staged, cache_path(store.path, workspace))

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from supervisor.checkpoints.store import GIT, Store, is_kept
+from supervisor.base.safe_paths import is_within
+from supervisor.checkpoints.store import DIGEST, GIT, MODE, NOTE, Store, is_kept
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.store import Entry
@@ -16,15 +17,11 @@ Pair = tuple["Entry | None", "Entry | None"]
 
 def is_folder(entry: "Entry | None") -> bool:
     """Whether it is a directory whose content the checkpoint has."""
-    return bool(entry and stat.S_ISDIR(entry[0]) and is_kept(entry))
+    return bool(entry and stat.S_ISDIR(entry[MODE]) and is_kept(entry))
 
 
 def is_git(entry: "Entry | None") -> bool:
-    return bool(entry and entry[3] == GIT)
-
-
-def is_within(path: str, top: str) -> bool:
-    return path == top or path.startswith(f"{top}/")
+    return bool(entry and entry[NOTE] == GIT)
 
 
 def parents_of(path: str) -> Iterator[str]:
@@ -33,7 +30,7 @@ def parents_of(path: str) -> Iterator[str]:
         yield path
 
 
-class Tree:
+class CheckpointTree:
     """One checkpoint. Paths are absolute."""
 
     def __init__(self, store: Store, listing: str) -> None:
@@ -42,18 +39,18 @@ class Tree:
         self._listing_of = cache(store.listing)
 
     def at(self, path: str) -> "Entry | None":
-        if path in self.tops or not any(is_within(path, top) for top in self.tops):
+        if path in self.tops or not is_within(path, *self.tops):
             return self.tops.get(path)
         parent, name = os.path.split(path)
         return self.inside(self.at(parent)).get(name)
 
     def inside(self, entry: "Entry | None") -> "dict[str, Entry]":
-        return self._listing_of(entry[2]) if entry and is_folder(entry) else {}
+        return self._listing_of(entry[DIGEST]) if entry and is_folder(entry) else {}
 
     def read(self, path: str) -> bytes:
         """A regular file's bytes. Anything else reads as empty."""
         entry = self.at(path)
-        return self.store.read(entry[2]) if entry and stat.S_ISREG(entry[0]) and is_kept(entry) else b""
+        return self.store.read(entry[DIGEST]) if entry and stat.S_ISREG(entry[MODE]) and is_kept(entry) else b""
 
     def walk(self, path: str, entry: "Entry | None") -> "Iterator[tuple[str, Entry]]":
         """This and all beneath it, a directory before its content."""
@@ -67,17 +64,17 @@ class Tree:
             yield from ((path, each) for path, each in self.walk(top, entry) if not is_kept(each))
 
 
-def differences(old: Tree, new: Tree) -> dict[str, Pair]:
+def differences(old: CheckpointTree, new: CheckpointTree) -> dict[str, Pair]:
     """A directory comes before its content, and is there itself only if it is new, gone or has another mode."""
     found: dict[str, Pair] = {}
 
     def compare(path: str, before: "Entry | None", after: "Entry | None") -> None:
         if before == after:
             return
-        is_same_kind = before and after and stat.S_IFMT(before[0]) == stat.S_IFMT(after[0])
-        if before and is_same_kind and not before[2]:
+        is_same_kind = before and after and stat.S_IFMT(before[MODE]) == stat.S_IFMT(after[MODE])
+        if before and is_same_kind and not before[DIGEST]:
             return  # nothing is known of how it was
-        if not (before and after and is_folder(before) and is_folder(after) and before[0] == after[0]):
+        if not (before and after and is_folder(before) and is_folder(after) and before[MODE] == after[MODE]):
             found[path] = before, after
         if is_same_kind and not is_folder(after):
             return
@@ -90,7 +87,7 @@ def differences(old: Tree, new: Tree) -> dict[str, Pair]:
     return found
 
 
-def differences_in(tree: Tree, tops: list[str], wanted: "dict[str, Entry]") -> dict[str, Pair]:
+def differences_in(tree: CheckpointTree, tops: list[str], wanted: "dict[str, Entry]") -> dict[str, Pair]:
     """The files beneath `tops` that are not as `wanted`. Directories are only added."""
     now = {path: entry for top in tops for path, entry in tree.walk(top, tree.at(top))}
     pairs = {path: (now.get(path), wanted.get(path)) for path in sorted(now.keys() | wanted.keys())}

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from supervisor.checkpoints.git_view import STASH, SYMBOLIC
-from supervisor.checkpoints.repository import RefChange, Repository
+from supervisor.checkpoints.repository_review import RefChange, RepositoryReview
 from supervisor.checkpoints.review import Change, Review
 from supervisor.checkpoints.selection import REASONS
-from supervisor.checkpoints.store import is_kept
+from supervisor.checkpoints.store import MODE, NOTE, is_kept
 from supervisor.checkpoints.trees import is_git, parents_of
 from supervisor.output import print_lines
 
@@ -81,13 +81,13 @@ def remark_on(change: Change, files: int) -> str:
         remarks.append("a git repository")
     elif files:
         remarks.append(counted(files, "file"))
-    if old and new and stat.S_IFMT(old[0]) != stat.S_IFMT(new[0]):
-        remarks.append(f"was {_kind(old[0])}, is {_kind(new[0])}")
-    elif old and new and old[0] != new[0] and is_kept(old) and is_kept(new):
-        remarks.append(f"mode was {stat.S_IMODE(old[0]):o}, is {stat.S_IMODE(new[0]):o}")
+    if old and new and stat.S_IFMT(old[MODE]) != stat.S_IFMT(new[MODE]):
+        remarks.append(f"was {_kind(old[MODE])}, is {_kind(new[MODE])}")
+    elif old and new and old[MODE] != new[MODE] and is_kept(old) and is_kept(new):
+        remarks.append(f"mode was {stat.S_IMODE(old[MODE]):o}, is {stat.S_IMODE(new[MODE]):o}")
     if change.is_index:
         remarks.append("what is staged")
-    if reason := next((each[3] for each in (old, new) if each and not is_kept(each)), None):
+    if reason := next((each[NOTE] for each in (old, new) if each and not is_kept(each)), None):
         remarks.append(f"not kept: {REASONS[reason]}")
     return "; ".join(remarks)
 
@@ -98,7 +98,7 @@ def _kind(mode: int) -> str:
     )
 
 
-def ref_name(review: Review, repository: Repository, ref: RefChange) -> str:
+def ref_name(review: Review, repository: RepositoryReview, ref: RefChange) -> str:
     name = ref.name.removeprefix("refs/heads/").removeprefix("refs/")
     return name if repository.path == review.plan["git"] else f"{name} in {shown(review, repository.path)}"
 
@@ -120,7 +120,7 @@ def change_data(review: Review, change: Change) -> dict[str, Any]:
     return {"path": name_of(review, change.path), "change": change.verb, "directory": change.is_directory, "kept": kept}
 
 
-def ref_data(review: Review, repository: Repository, ref: RefChange) -> dict[str, Any]:
+def ref_data(review: Review, repository: RepositoryReview, ref: RefChange) -> dict[str, Any]:
     return {"repository": name_of(review, repository.path), "name": ref.name, "old": ref.old, "new": ref.new}
 
 

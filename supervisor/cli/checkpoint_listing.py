@@ -7,8 +7,8 @@ from typing import Any
 from policies.world import World
 from supervisor.checkpoints.history import History
 from supervisor.checkpoints.selection import REASONS
-from supervisor.checkpoints.store import Store
-from supervisor.checkpoints.trees import Tree
+from supervisor.checkpoints.store import NOTE, Store
+from supervisor.checkpoints.trees import CheckpointTree
 from supervisor.cli import change_wording as words
 from supervisor.cli import checkpoint_seats as seats
 from supervisor.output import print_json, print_lines, print_table
@@ -49,6 +49,6 @@ def _checkpoints_of(seat: History) -> Iterator[dict[str, Any]]:
 
 
 def _left_out(seat: History) -> list[dict[str, str]]:
-    tree = Tree(Store(seat.plan["store"]), seat.checkpoints[0]["listing"])
+    tree = CheckpointTree(Store(seat.plan["store"]), seat.checkpoints[0]["listing"])
     top = seat.plan["workspace"]
-    return [{"path": os.path.relpath(path, top), "why": REASONS[entry[3]]} for path, entry in tree.left_out()]
+    return [{"path": os.path.relpath(path, top), "why": REASONS[entry[NOTE]]} for path, entry in tree.left_out()]

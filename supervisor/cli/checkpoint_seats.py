@@ -14,10 +14,11 @@ from policies.world import World, abbreviate, workspace_of
 from supervisor.audit.reader import DamagedLines, Filter, full_record, records
 from supervisor.audit.wording import SHORT_ID, duration
 from supervisor.base.environment import KEEPER, LAUNCH_ID
+from supervisor.base.safe_paths import is_within
 from supervisor.checkpoints.history import REMOVAL, History, histories_in
 from supervisor.checkpoints.retention import KEPT_DAYS, stores_in
 from supervisor.checkpoints.store import Store
-from supervisor.checkpoints.trees import Tree, differences, is_within
+from supervisor.checkpoints.trees import CheckpointTree, differences
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.history import Checkpoint
@@ -115,7 +116,7 @@ def has_changed(seat: History) -> bool:
 def changed_between(seat: History, first: "Checkpoint", second: "Checkpoint") -> int:
     """How many paths differ. Of git's own files only its refs count."""
     store = Store(seat.plan["store"])
-    paths = differences(Tree(store, first["listing"]), Tree(store, second["listing"]))
+    paths = differences(CheckpointTree(store, first["listing"]), CheckpointTree(store, second["listing"]))
     git = seat.plan["git"]
     return sum(not (git and is_within(path, git)) or is_within(path, f"{git}/refs") for path in paths)
 

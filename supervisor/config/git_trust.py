@@ -14,12 +14,12 @@ from supervisor.base.system import digest
 from supervisor.config.trust import TrustRequest
 from supervisor.sandbox.git_store.files import Hook
 from supervisor.sandbox.git_store.logins import name_of, without_logins
-from supervisor.sandbox.git_store.store import Changes, GitStore, stores_in
+from supervisor.sandbox.git_store.store import GitChanges, GitStore, stores_in
 
 
 class Waiting(NamedTuple):
     store: GitStore
-    changes: Changes
+    changes: GitChanges
 
     def request(self) -> TrustRequest:
         lines = [*_setting_lines(self.changes)]
@@ -52,7 +52,7 @@ def waiting_here(world: World) -> list[Waiting]:
     return sorted((each for each in found if each.changes), key=lambda each: each.store.directory)
 
 
-def _setting_lines(changes: Changes) -> Iterator[str]:
+def _setting_lines(changes: GitChanges) -> Iterator[str]:
     for name, settings in changes.settings.items():
         for key, values in settings.items():
             shown = settings_in(without_logins(edited(b"", {key: values})))

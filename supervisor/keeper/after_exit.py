@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from policies.audit import ExitBody
     from supervisor.base.seat_state import SeatState
-    from supervisor.checkpoints.summary import Summary
+    from supervisor.checkpoints.summary import ChangeSummary
     from supervisor.keeper.git_watch import GitWatch
     from supervisor.keeper.places import Places
     from supervisor.keeper.record import KeptRecord
@@ -39,7 +39,7 @@ class AfterExit:
         self._restorer = restorer
         self._status = status
         self._ended_ns = time.time_ns()
-        self._summary: Summary | None = None
+        self._summary: ChangeSummary | None = None
         self._git = git
         self._record: ExitBody = {
             "event": "exit",

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
     from policies.audit import ExitBody
     from supervisor.base.seat_state import SeatState
-    from supervisor.checkpoints.summary import Summary
+    from supervisor.checkpoints.summary import ChangeSummary
     from supervisor.keeper.status import Status
 
 _MUCH = 20
@@ -18,7 +18,7 @@ _MAX_NAME = 60
 _SHORT_ID = 8
 
 
-def give(seat: "SeatState", record: "ExitBody", summary: "Summary | None", status: "Status") -> None:
+def give(seat: "SeatState", record: "ExitBody", summary: "ChangeSummary | None", status: "Status") -> None:
     plan, short = seat["plan"], seat["launch_id"][:_SHORT_ID]
     if not (said := list(clauses(record, summary, plan["record"]["workspace"]))):
         return
@@ -33,7 +33,7 @@ def give(seat: "SeatState", record: "ExitBody", summary: "Summary | None", statu
         leave_notice(plan["exit_notice"], line)
 
 
-def clauses(record: "ExitBody", summary: "Summary | None", workspace: str) -> "Iterator[str]":
+def clauses(record: "ExitBody", summary: "ChangeSummary | None", workspace: str) -> "Iterator[str]":
     def some(paths: "Collection[str]") -> str:
         names = [path.removeprefix(f"{workspace}/")[-_MAX_NAME:] for path in sorted(paths)]
         return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")

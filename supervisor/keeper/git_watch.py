@@ -5,6 +5,7 @@ import time
 
 from policies.errors import Failure
 from supervisor.base.live_record import read_live_record
+from supervisor.base.safe_paths import is_within
 from supervisor.keeper import planted_code
 from supervisor.keeper.planted_git import PlantedGit
 from supervisor.sandbox.git_store.files import SETTINGS, put, read_config
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 0.05
 _LAST_TRY_SECONDS = 3
 _MAX_NAMED = 200
-_LEADING_GIT = {*CONFIGS, ".git", "index", "commondir", "gitdir", "hooks", "worktrees"}
+_REDIRECTING_NAMES = {*CONFIGS, ".git", "index", "commondir", "gitdir", "hooks", "worktrees"}
 
 
 class GitWatch:
@@ -57,7 +58,7 @@ class GitWatch:
     def hear(self, place: str, name: str) -> None:
         if name.endswith(".lock"):
             return
-        is_gits = name in _LEADING_GIT or place.endswith(("/hooks", "/worktrees"))
+        is_gits = name in _REDIRECTING_NAMES or place.endswith(("/hooks", "/worktrees"))
         if (directory := self._store_at.get(place)) and (place != directory or name in CONFIGS):
             self._unmerged.add(directory)
             if not place.startswith(directory):
@@ -102,7 +103,7 @@ class GitWatch:
         """`git worktree prune` deletes a worktree's git directory unless it can see the checkout's `.git`."""
         dot_git = pointed_to(f"{own}/gitdir") or ""
         checkout = os.path.dirname(dot_git)
-        is_elsewhere = not any(dot_git.startswith(f"{top}/") for top in (*self.planted.writable, self.planted.state))
+        is_elsewhere = not is_within(dot_git, *self.planted.writable, self.planted.state)
         if checkout not in self.mounts and is_elsewhere and dot_git.endswith("/.git") and pointed_to(dot_git) == own:
             source = f"{self._stores[directory].path}/worktrees/{os.path.basename(own)}"
             put(f"{source}/.git", (0o644, read_config(dot_git) or b""))

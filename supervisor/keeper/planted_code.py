@@ -6,6 +6,7 @@ import time
 from policies.errors import Failure
 from policies.formats.git_files import PRIVATE_FOLDER
 from policies.runs_later import why_it_runs_later
+from supervisor.base.safe_paths import is_within
 from supervisor.keeper.placeholders import is_placeholder_file
 from supervisor.keeper.planted_git import PlantedGit, changed_since
 from supervisor.sandbox.git_store.linked import CONFIGS, directories_behind, git_directory_of
@@ -52,7 +53,7 @@ def _check_repositories(planted: PlantedGit, directory: str, names: dict[str, bo
             planted.check(each)
     if "HEAD" in names and ({"objects", "refs"} <= names.keys() or "commondir" in names):
         # git enters a submodule's at a fetch, checked out or not.
-        planted.check(directory, is_linked=any(directory.startswith(f"{each}/modules/") for each in planted.linked))
+        planted.check(directory, is_linked=any(is_within(directory, f"{each}/modules") for each in planted.linked))
 
 
 def _is_judged(planted: PlantedGit, path: str) -> bool:

@@ -12,21 +12,20 @@ from policies.formats.git_edits import Settings, changes_between, settings_in
 from policies.sandbox import git_harm
 from supervisor.base import seats_remotes
 from supervisor.base.environment import state_of
+from supervisor.base.safe_paths import is_within
+from supervisor.base.system import TICK_NS
 from supervisor.keeper import forbidden
 from supervisor.sandbox.git_store import worktree_guard
 from supervisor.sandbox.git_store.files import SETTINGS, Hook, put, read_config, read_hooks
 from supervisor.sandbox.git_store.linked import CONFIGS, directories_behind, linked_checkouts, names_in, pointed_to
-from supervisor.sandbox.git_store.store import Changes, GitStore
+from supervisor.sandbox.git_store.store import GitChanges, GitStore
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
     from typing import Any
 
     from supervisor.base.seat_state import SeatState
 
-# A file's clock can be a tick behind ours.
-_TICK_NS = 10_000_000
 _WATCHED = ("hooks", "worktrees")
 # git still reads remotes from these.
 _OLD_REMOTES = ("remotes", "branches")
@@ -34,13 +33,9 @@ _OLD_REMOTES = ("remotes", "branches")
 
 def changed_since(path: str, began_ns: int) -> bool:
     try:
-        return os.lstat(path).st_ctime_ns >= began_ns - _TICK_NS
+        return os.lstat(path).st_ctime_ns >= began_ns - TICK_NS
     except OSError:
         return False
-
-
-def _is_within(path: str, tops: "Iterable[str]") -> bool:
-    return any(f"{path}/".startswith(f"{top}/") for top in tops)
 
 
 class PlantedGit:
@@ -79,7 +74,7 @@ class PlantedGit:
         former, self.workspace = self.workspace, workspace
 
         def now(path: str) -> str:
-            return workspace + path.removeprefix(former) if _is_within(path, [former]) else path
+            return workspace + path.removeprefix(former) if is_within(path, former) else path
 
         self.writable, self._tops = list(map(now, self.writable)), list(map(now, self._tops))
         self._pinned, self._guarded = set(map(now, self._pinned)), list(map(now, self._guarded))
@@ -106,13 +101,13 @@ class PlantedGit:
 
     def check_pointer(self, pointer: str, target: str | None) -> None:
         """A seat's home and temporary files lie in our state, where it can have left a repository."""
-        if target and _is_within(target, [self.state]) and self._is_open(pointer):
+        if target and is_within(target, self.state) and self._is_open(pointer):
             self._rename(pointer)
 
     def _is_open(self, path: str) -> bool:
         parts = path.split("/")
         is_pinned = any("/".join(parts[:depth]) in self._pinned for depth in range(2, len(parts) + 1))
-        return not is_pinned and _is_within(path, self.writable) and not _is_within(path, [self.state])
+        return not is_pinned and is_within(path, *self.writable) and not is_within(path, self.state)
 
     def check(self, directory: str, *, is_linked: bool = False, has_ended: bool = True) -> None:
         if directory in self.checked:
@@ -177,7 +172,7 @@ class PlantedGit:
         changes = {key: values for key, values in changes_between(former, settings_in(config)).items() if values}
 
         def is_inside(value: bytes) -> bool:
-            return _is_within(os.path.realpath(os.path.join(directory, os.fsdecode(value))), self.writable)
+            return is_within(os.path.realpath(os.path.join(directory, os.fsdecode(value))), *self.writable)
 
         users = self._users_configs() if changes else []
         urls = [url for each in users for url in git_harm.urls_in(each)]
@@ -193,7 +188,7 @@ class PlantedGit:
             common, _, inner = directory.rpartition("/worktrees/")
             if common and name != "config" and "/" not in inner:  # seats in that worktree use the repository's store
                 directory, name = common, f"worktrees/{inner}/{name}"
-            self._set_aside(directory, Changes({name: {key: former.get(key, []) for key in planted}}), [path])
+            self._set_aside(directory, GitChanges({name: {key: former.get(key, []) for key in planted}}), [path])
 
     def _check_hooks(self, directory: str, hooks: dict[str, Hook]) -> None:
         hooks = {name: hook for name, hook in hooks.items() if not name.endswith(".sample")}
@@ -205,9 +200,11 @@ class PlantedGit:
         names = [name for name, hook in planted.items() if all(each.get(name) != hook for each in users)]
         former = self._before.get(directory, ({}, {}))[1]
         if names:
-            self._set_aside(directory, Changes({}, {name: former.get(name) for name in names}), [f"{directory}/hooks"])
+            self._set_aside(
+                directory, GitChanges({}, {name: former.get(name) for name in names}), [f"{directory}/hooks"]
+            )
 
-    def _set_aside(self, directory: str, former: Changes, files: list[str]) -> None:
+    def _set_aside(self, directory: str, former: GitChanges, files: list[str]) -> None:
         try:
             for path in files:
                 if not os.access(path, os.W_OK):

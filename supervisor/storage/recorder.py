@@ -19,9 +19,6 @@ if TYPE_CHECKING:
     from policies.sandbox.reach import Reach
     from supervisor.base.proof import Fact, Folder, Proof, Stamp
 
-# File times advance with the kernel's tick, at most 10 ms; some file systems keep only whole seconds.
-_TICK_NS = 10_000_000
-_COARSE_TICK_NS = 2_000_000_000
 _MAX_LINKS = 40
 _WORTH_A_FOLDER = 8
 _WORTH_A_LISTING, _ENTRIES_FOR_ONE_LOOK = 12, 3
@@ -260,7 +257,7 @@ class Recorder:
         for name, facts in stamped.items():
             try:
                 status = os.stat(name)
-                if self._stamps[name] == proof.stamp_of(status) or (wait := _racy_for(status)) > _TICK_NS:
+                if self._stamps[name] == proof.stamp_of(status) or (wait := _racy_for(status)) > system.TICK_NS:
                     continue
                 if wait:
                     time.sleep(wait / 1e9)
@@ -331,6 +328,6 @@ def _last_slashes(path: str) -> list[int]:
 
 def _racy_for(status: os.stat_result) -> int:
     """Nanoseconds until a change to this file is sure to move its stamp."""
-    tick = _TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
+    tick = system.TICK_NS if status.st_ctime_ns % 1_000_000_000 else system.COARSE_TICK_NS
     age = time.time_ns() - status.st_ctime_ns
     return tick - age if -tick < age < tick else 0

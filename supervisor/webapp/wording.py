@@ -108,6 +108,6 @@ WORDS = {
     "Sources.workspace": Words("In the workspace"),
     "Sources.user": Words("In the home"),
     "Locations.mcp": Words("MCP"),
-    "Repository.provider": Words(example="github"),
-    "Repository.fullName": Words(example="owner/name"),
+    "ListedRepository.provider": Words(example="github"),
+    "ListedRepository.fullName": Words(example="owner/name"),
 }

@@ -8,7 +8,7 @@ import pytest
 from supervisor.checkpoints import selection
 from supervisor.checkpoints.store import Store, is_kept
 from supervisor.checkpoints.taking import read_cache, scan
-from supervisor.checkpoints.trees import Tree
+from supervisor.checkpoints.trees import CheckpointTree
 from tests.rig.machine import COMMANDS, eventually
 from tests.rig.workspaces import files_in, seat_runs, sh, state_of, with_work
 
@@ -38,7 +38,7 @@ def scanned(machine, kind="launch"):
     store, top = Store(str(machine.root / "store")), str(machine.project)
     store.make()
     with store:
-        tree = Tree(store, scan(store, {"workspace": top, "git": None, "placeholders": []}, kind)[0])
+        tree = CheckpointTree(store, scan(store, {"workspace": top, "git": None, "placeholders": []}, kind)[0])
     found = {os.path.relpath(path, top): entry for path, entry in tree.walk(top, tree.at(top))}
     return {name: entry[3] for name, entry in found.items() if not is_kept(entry)}, found.keys()
 

@@ -14,10 +14,10 @@ from supervisor.base.terminal import say
 from supervisor.checkpoints.git_view import Git
 from supervisor.checkpoints.history import History
 from supervisor.checkpoints.patch import patch_of
-from supervisor.checkpoints.repository import LATER, SHARED
+from supervisor.checkpoints.repository_review import LATER, SHARED
 from supervisor.checkpoints.review import Review
 from supervisor.checkpoints.selection import REASONS
-from supervisor.checkpoints.store import Store
+from supervisor.checkpoints.store import NOTE, Store
 from supervisor.checkpoints.summary import Written, counts_of, runs_later, seats_changes, written_in_left_out
 from supervisor.checkpoints.taking import scan
 from supervisor.checkpoints.timeline import Timeline
@@ -79,7 +79,7 @@ def _print(seat: History, review: Review, written: dict[str, Written], set_aside
     ]
     commits = [(commit[:9], subject, "") for each in review.repositories for commit, subject in each.commits]
     unkept = [
-        ("", words.shown(review, top, found.paths != [top]), _written_remark(review, top, found))
+        ("", words.shown(review, top, found.paths != [top]), _written_remark(top, found))
         for top, found in written.items()
     ]
     sections = {
@@ -107,7 +107,7 @@ def _again(is_also_later: bool) -> str:
     return "changed again after the seat ended" * is_also_later
 
 
-def _written_remark(review: Review, top: str, found: Written) -> str:
+def _written_remark(top: str, found: Written) -> str:
     if found.paths == [top]:
         return ""
     names = ", ".join(path.removeprefix(f"{top}/") for path in found.paths) if len(found.paths) <= 3 else ""
@@ -164,7 +164,7 @@ def _as_data(seat: History, review: Review, written: dict[str, Written]) -> dict
         "runs_later": [{"path": words.name_of(review, path), "why": why} for path, why in sorted(reasons.items())],
         "written_where_not_kept": [words.name_of(review, path) for found in written.values() for path in found.paths],
         "left_out": [
-            {"path": words.name_of(review, path), "why": REASONS[entry[3]]}
+            {"path": words.name_of(review, path), "why": REASONS[entry[NOTE]]}
             for path, entry in review.timeline.old.left_out()
         ],
     }

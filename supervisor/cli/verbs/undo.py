@@ -11,24 +11,24 @@ import click
 from policies.errors import Failure, UsageError, cause_of
 from policies.world import World
 from supervisor.base.locks import Lock
+from supervisor.base.safe_paths import is_within
 from supervisor.base.terminal import say
 from supervisor.checkpoints import history
 from supervisor.checkpoints.git_view import Git
 from supervisor.checkpoints.history import History
 from supervisor.checkpoints.notices import notice_path, withdraw_notice
-from supervisor.checkpoints.repository import LATER, NOT_ASKED, OTHER_WORKTREE, SHARED, UNNEEDED
+from supervisor.checkpoints.repository_review import LATER, NOT_ASKED, OTHER_WORKTREE, SHARED, UNNEEDED
 from supervisor.checkpoints.restoration import restore
 from supervisor.checkpoints.review import NOT_KEPT, Change, Review
-from supervisor.checkpoints.store import Store, is_kept
+from supervisor.checkpoints.store import NOTE, Store, is_kept
 from supervisor.checkpoints.summary import written_in_left_out
 from supervisor.checkpoints.taking import scan
 from supervisor.checkpoints.timeline import Timeline
-from supervisor.checkpoints.trees import is_within
 from supervisor.cli import change_wording as words
 from supervisor.cli import checkpoint_seats as seats
 from supervisor.cli.checkpoint_listing import list_checkpoints
 from supervisor.output import json_option, print_json, print_lines
-from supervisor.sandbox.git_store.withdrawal import Return, Withdrawal
+from supervisor.sandbox.git_store.withdrawal import Reinstatement, Withdrawal
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.history import Checkpoint
@@ -44,11 +44,11 @@ _MAX_LEFT = 20
 _MAX_STAYING = 5
 
 
-class _Waiting(NamedTuple):
+class _TrustChanges(NamedTuple):
     """What an undo changes among the hooks and settings that wait in `trust`, which no checkpoint has."""
 
     going: Withdrawal
-    returning: Return
+    returning: Reinstatement
 
     @property
     def has_work(self) -> bool:
@@ -160,11 +160,13 @@ def undo_command(
     return None
 
 
-def _waiting(world: World, seat: History, target: "Checkpoint", review: Review) -> _Waiting:
+def _waiting(world: World, seat: History, target: "Checkpoint", review: Review) -> _TrustChanges:
     """When a seat made each of them is not known, so only an undo to its launch withdraws them."""
     left = seats.set_aside_by(world, seat) if target["kind"] == "launch" else []
     going = Withdrawal(str(world.state), [name for name in left if review.asks_for(name)])
-    return _Waiting(going, Return(str(world.state), f"{seat.launch_id}-{target['number']}", review.asks_for))
+    return _TrustChanges(
+        going, Reinstatement(str(world.state), f"{seat.launch_id}-{target['number']}", review.asks_for)
+    )
 
 
 def _scan(store: Store, seat: History) -> str:
@@ -191,7 +193,7 @@ def _agrees() -> bool:
     return True
 
 
-def _carry_out(store: Store, seat: History, review: Review, waiting: _Waiting) -> tuple[int, list[str]]:
+def _carry_out(store: Store, seat: History, review: Review, waiting: _TrustChanges) -> tuple[int, list[str]]:
     """Returns the number of the checkpoint that it took first, and what was moved aside."""
     try:
         store.flush()
@@ -229,7 +231,7 @@ def _check_refs(review: Review, names: tuple[str, ...]) -> None:
 
 
 def _print_plan(
-    world: World, seat: History, target: "Checkpoint", review: Review, staying: dict[str, str], waiting: _Waiting
+    world: World, seat: History, target: "Checkpoint", review: Review, staying: dict[str, str], waiting: _TrustChanges
 ) -> None:
     print_lines(seats.title(world, seat))
     print_lines(f"Back to checkpoint {target['number']} ({target['kind']}, {seats.ago(target)})")
@@ -267,7 +269,7 @@ def _is_others(change: Change) -> bool:
 
 def _remark(change: Change, files: int) -> str:
     remarks = [words.remark_on(change, files)]
-    if change.new and not is_kept(change.new) and change.new[3] != "special":
+    if change.new and not is_kept(change.new) and change.new[NOTE] != "special":
         remarks.append("what is there now is moved aside")
     elif change.is_also_later and not change.is_directory:
         remarks.append("changed after the seat ended; that version is saved first" if change.new else "deleted later")

@@ -24,7 +24,7 @@ from supervisor.keeper.git_broker.scratch import Scratch
 from supervisor.keeper.requests import PATIENCE_SECONDS, as_parent
 
 if TYPE_CHECKING:
-    from supervisor.sandbox.git_access.survey import Repository
+    from supervisor.sandbox.git_access.survey import SurveyedRepository
 
 
 def serve(seat: SeatState, name: str, asker: int, refusal: str | None, writable: list[str]) -> None:
@@ -79,7 +79,7 @@ class _Request:
         self._places = places
         self._access: GitAccess = access
         with open(access["settings"]) as file:
-            self._repositories: list[Repository] = json.load(file)["repositories"]
+            self._repositories: list[SurveyedRepository] = json.load(file)["repositories"]
 
     def carry_out(self) -> int:
         action, subject, protocol = self._request["action"], self._request["subject"], self._request["protocol"]

@@ -18,7 +18,7 @@ from supervisor.base import seats_remotes
 from supervisor.base.environment import home_of, state_of
 from supervisor.base.secrets import without_logins
 from supervisor.base.system import write_all
-from supervisor.base.users_programs import environment_outside, is_within
+from supervisor.base.users_programs import environment_outside, leads_into
 
 _GITS_VARIABLES_KEPT = re.compile(r"GIT_(SSH|SSH_COMMAND|ASKPASS|EXEC_PATH|(SSL|PROXY|HTTP)_\w+)")
 _WITHOUT_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GPG_TTY": os.devnull}
@@ -86,7 +86,7 @@ class Scratch:
 
     def _refuse_seats_program(self, word: str, needed_by: str) -> None:
         path = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: self.home, word)
-        if is_within(shutil.which(path, path=self.env.get("PATH")) or path, self._places):
+        if leads_into(shutil.which(path, path=self.env.get("PATH")) or path, self._places):
             raise Failure(f"{needed_by} uses {word}, which a seat can change; the user has to move it elsewhere")
 
     def start(self, command: Sequence[str], env: Mapping[str, str] = {}, **streams: Any) -> "subprocess.Popen[bytes]":

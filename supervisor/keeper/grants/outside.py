@@ -6,7 +6,7 @@ import subprocess
 import trio
 
 from policies.errors import Failure
-from supervisor.base.users_programs import environment_outside, is_within
+from supervisor.base.users_programs import environment_outside, leads_into
 from supervisor.keeper.holdings import Holdings
 
 _PATIENCE_SECONDS = 5
@@ -17,7 +17,7 @@ async def output_of(holdings: Holdings, name: str, *args: str) -> bytes | None:
     places = holdings.ever_writable
     env = environment_outside(holdings.seat["env"], places)
     program = shutil.which(name, path=env.get("PATH"))
-    if not program or is_within(program, places):
+    if not program or leads_into(program, places):
         raise Failure(f"{name} is not installed outside the seat; install it")
     with trio.move_on_after(_PATIENCE_SECONDS):
         done = await trio.run_process(

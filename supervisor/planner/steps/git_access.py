@@ -15,7 +15,7 @@ from supervisor.planner.launch import Launch
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.git_access.provenance import Provenance, folder_of, record_writable, store
 from supervisor.sandbox.git_access.stand_ins import StandIns
-from supervisor.sandbox.git_access.survey import Repository, Survey
+from supervisor.sandbox.git_access.survey import Survey, SurveyedRepository
 from supervisor.storage.state import name_for
 
 # With one of these grants the seat has the user's keys or passwords, and uses them itself.
@@ -95,7 +95,7 @@ def _beyond_bounds(launch: Launch, policy: LaunchPolicy, confinement: Confinemen
     return None
 
 
-def _signs(world: World, repository: Repository) -> bool:
+def _signs(world: World, repository: SurveyedRepository) -> bool:
     """With no setting at all, git takes the GPG key that has the committer's address."""
     settings = repository["settings"]
     if signs_by_default(settings) or last(settings, "user.signingkey") or any(key[:4] == "gpg." for key, _ in settings):
@@ -103,5 +103,5 @@ def _signs(world: World, repository: Repository) -> bool:
     return world.kind(directory_from(world, "GNUPGHOME", ".gnupg")) == "directory"
 
 
-def _holds_key(confinement: Confinement, repository: Repository) -> bool:
+def _holds_key(confinement: Confinement, repository: SurveyedRepository) -> bool:
     return _HELD_WITH.get(signer_in(repository["settings"]).format) in confinement.reach.grants

@@ -10,7 +10,7 @@ from typing import TypedDict
 from policies.errors import BadInput
 from policies.formats.git_files import HEADER, parse_config
 from policies.git_access.remotes import Remote, Settings, is_wanted, remotes_in, submodules_in
-from supervisor.base.users_programs import environment_outside, is_within
+from supervisor.base.users_programs import environment_outside, leads_into
 from supervisor.sandbox import git_settings
 from supervisor.sandbox.git_access.provenance import Provenance, Source
 from supervisor.sandbox.git_rules import git_directories
@@ -28,7 +28,7 @@ _CHOOSING_CONFIGS = (
 _CHECKED_IN = {".gitmodules": ("submodule.",), ".lfsconfig": ("lfs.url", "lfs.pushurl")}
 
 
-class Repository(TypedDict):
+class SurveyedRepository(TypedDict):
     settings: Settings
     remotes: list[Remote]
 
@@ -43,7 +43,7 @@ class Survey:
         chosen = [name for name in (*_CHOOSING_CONFIGS, *numbered) if world.variable(name)]
         self._env = {name: env[name] for name in ("HOME", "PATH", *chosen) if name in env}
         program = shutil.which("git", path=env.get("PATH", os.defpath))
-        self.program = program if program and not is_within(program, places) else ""
+        self.program = program if program and not leads_into(program, places) else ""
 
     def git(self, *words: str) -> str:
         """Only for commands that read settings and run nothing."""
@@ -62,10 +62,10 @@ class Survey:
             raise BadInput(f"git cannot read its settings (status {done.returncode}); see git config --list")
         return os.fsdecode(done.stdout)
 
-    def of_all(self, checkouts: Sequence[Path]) -> list[Repository]:
+    def of_all(self, checkouts: Sequence[Path]) -> list[SurveyedRepository]:
         return [each for checkout in checkouts for each in self._repositories(checkout)] if self.program else []
 
-    def _repositories(self, checkout: Path) -> Iterator[Repository]:
+    def _repositories(self, checkout: Path) -> Iterator[SurveyedRepository]:
         """The checkout's own first, and then its submodules'."""
         found = git_directories(self._world, RealPaths(self._world), checkout)
         if not found:

@@ -39,7 +39,7 @@ def new_merged() -> "Merged":
     return {"real": b"", "tidy": b"", "base": b"", "held": b""}
 
 
-class Config:
+class MergedConfig:
     """Its methods keep `merged` true, also when they raise."""
 
     def __init__(self, state: str, real: str, copy: str, logins_file: str, merged: "Merged") -> None:

@@ -11,7 +11,7 @@ from supervisor.base.locks import Lock, take_lock
 from supervisor.base.seats_remotes import folder_in
 from supervisor.base.system import ABSENT, digest, remove_tree
 from supervisor.sandbox.git_store import worktree_guard
-from supervisor.sandbox.git_store.configs import Config, new_merged
+from supervisor.sandbox.git_store.configs import MergedConfig, new_merged
 from supervisor.sandbox.git_store.files import SETTINGS, Hook, put, read_config, read_hooks
 from supervisor.sandbox.git_store.linked import names_in
 from supervisor.sandbox.git_store.logins import name_of
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 5
 
 
-class Changes:
+class GitChanges:
     """Settings by their config's path from the git directory, and hooks by their name."""
 
     def __init__(self, settings: dict[str, Settings] | None = None, hooks: "Hooks | None" = None) -> None:
@@ -42,16 +42,16 @@ class Changes:
         settings = [f"{directory}/{name}: {name_of(key)}" for name, each in self.settings.items() for key in each]
         return [*settings, *(f"{directory}/hooks/{name}" for name in self.hooks)]
 
-    def among(self, names: "Collection[str]", directory: str) -> "Changes":
-        def is_named(one: Changes) -> bool:
+    def among(self, names: "Collection[str]", directory: str) -> "GitChanges":
+        def is_named(one: GitChanges) -> bool:
             return one.names(directory)[0] in names
 
         settings = {
-            name: {key: values for key, values in each.items() if is_named(Changes({name: {key: values}}))}
+            name: {key: values for key, values in each.items() if is_named(GitChanges({name: {key: values}}))}
             for name, each in self.settings.items()
         }
-        return Changes(
-            settings, {name: each for name, each in self.hooks.items() if is_named(Changes({}, {name: each}))}
+        return GitChanges(
+            settings, {name: each for name, each in self.hooks.items() if is_named(GitChanges({}, {name: each}))}
         )
 
     def marks(self, directory: str) -> dict[bytes, str]:
@@ -135,11 +135,11 @@ class GitStore:
         """Where in the git directory `seats` is mounted. No directory can be mounted on a link."""
         return "seats-settings" if os.path.islink(f"{self.directory}/hooks") else "hooks"
 
-    def _config(self, name: str) -> Config:
+    def _config(self, name: str) -> MergedConfig:
         copy = self.copy_of(name)
         merged = self._merged["configs"].setdefault(name, new_merged())
         logins = self.logins + copy.removeprefix(SETTINGS)
-        return Config(self._state, f"{self.directory}/{name}", f"{self.seats}/{copy}", logins, merged)
+        return MergedConfig(self._state, f"{self.directory}/{name}", f"{self.seats}/{copy}", logins, merged)
 
     def merge(self, configs: "Iterable[str]" = (), *, may_replace: bool = True) -> bool:
         """Merge the hooks, these configs and those of earlier merges. Returns False if it must be called again.
@@ -225,9 +225,9 @@ class GitStore:
         if hook:
             self._merged["hooks"][name] = _mark(hook)
 
-    def waiting(self) -> Changes:
+    def waiting(self) -> GitChanges:
         present = [name for name in self._merged["configs"] if os.path.isfile(f"{self.directory}/{name}")]
-        return Changes({name: self._config(name).waiting() for name in present}, self._seats_hooks())
+        return GitChanges({name: self._config(name).waiting() for name in present}, self._seats_hooks())
 
     def news(self) -> list[str]:
         """What waits, and did not when this was last asked."""
@@ -242,7 +242,7 @@ class GitStore:
     def _set_told(self, marks: "Iterable[bytes]") -> None:
         put(f"{self.path}/told", (0o600, b" ".join(marks)))
 
-    def withdraw(self, changes: Changes) -> None:
+    def withdraw(self, changes: GitChanges) -> None:
         """These stop waiting, and seats get what the real repository has in their place."""
         real = read_hooks(f"{self.directory}/hooks")
         for name in changes.hooks:
@@ -251,7 +251,7 @@ class GitStore:
             self._config(name).settle({}, settings)
         self._set_told(self._told() - changes.marks(self.directory).keys())
 
-    def offer(self, changes: Changes) -> None:
+    def offer(self, changes: GitChanges) -> None:
         """These wait again, and hold for seats."""
         self.merge()
         for name, hook in changes.hooks.items():
@@ -260,7 +260,7 @@ class GitStore:
             self._config(name).offer(settings)
         self._set_told({*self._told(), *changes.marks(self.directory)})
 
-    def approve(self, changes: Changes) -> None:
+    def approve(self, changes: GitChanges) -> None:
         """Exactly these reach the real repository, whatever seats have written since they were shown."""
         self._put_real(changes.hooks)
         for name, settings in changes.settings.items():
@@ -273,7 +273,7 @@ class GitStore:
         self._set_told(())
         self.merge()
 
-    def set_aside(self, former: Changes) -> None:
+    def set_aside(self, former: GitChanges) -> None:
         """Put these back in the real repository. What they replace stays with its seats, and waits."""
         self.merge(former.settings)
         for name, settings in former.settings.items():

@@ -6,14 +6,14 @@ from collections.abc import Callable, Collection
 
 from policies.formats.git_edits import Key
 from supervisor.sandbox.git_store.files import put
-from supervisor.sandbox.git_store.store import Changes, GitStore, stores_in
+from supervisor.sandbox.git_store.store import GitChanges, GitStore, stores_in
 
 
 class Withdrawal:
     """Those of these names that still wait."""
 
     def __init__(self, state: str, names: Collection[str]) -> None:
-        self._found: list[tuple[GitStore, Changes]] = []
+        self._found: list[tuple[GitStore, GitChanges]] = []
         for store in stores_in(state) if names else ():
             if os.path.isdir(store.directory) and any(name.startswith(f"{store.directory}/") for name in names):
                 with store:
@@ -32,7 +32,7 @@ class Withdrawal:
                 store.withdraw(changes)
 
 
-class Return:
+class Reinstatement:
     """What the withdrawal with this label took."""
 
     def __init__(self, state: str, label: str, is_wanted: Callable[[str], bool]) -> None:
@@ -55,7 +55,7 @@ def _file(store: GitStore, label: str) -> str:
     return f"{store.withdrawn}/{label}"
 
 
-def _load(path: str) -> Changes:
+def _load(path: str) -> GitChanges:
     with open(path, "rb") as file:
         settings, hooks = marshal.load(file)
-    return Changes({name: {Key(*row[:3]): row[3] for row in rows} for name, rows in settings.items()}, hooks)
+    return GitChanges({name: {Key(*row[:3]): row[3] for row in rows} for name, rows in settings.items()}, hooks)

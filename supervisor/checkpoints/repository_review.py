@@ -10,10 +10,11 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from policies.formats.git_files import pointer_target
+from supervisor.base.safe_paths import is_within
 from supervisor.base.system import decode
-from supervisor.checkpoints.git_view import REF_FILES, STASH, SYMBOLIC, Git, GitFailed, View
+from supervisor.checkpoints.git_view import REF_FILES, STASH, SYMBOLIC, Git, GitFailed, GitView
 from supervisor.checkpoints.timeline import Timeline
-from supervisor.checkpoints.trees import Pair, Tree, differences_in, is_within
+from supervisor.checkpoints.trees import CheckpointTree, Pair, differences_in
 
 LATER = "changed after the seat ended"
 SHARED = "another worktree may have done it"
@@ -42,7 +43,7 @@ def holds_objects(inside: str) -> bool:
     return name.startswith(_OBJECTS) and not name.startswith(("objects/info/", "objects/pack/multi-pack-index"))
 
 
-class Repository:
+class RepositoryReview:
     """A git directory that both ends of the timeline have.
 
     `forced` are refs to restore in any case. Unless it `is_asked` for, those are all that goes back.
@@ -61,15 +62,17 @@ class Repository:
         else:
             self._own = [path, *(own for own, top in self.checkouts.items() if is_within(top, plan["workspace"]))]
         self._own += [own for own in self.checkouts if own not in self._own and self._ended_with_seat(own)]
+        self._seats_git = self._own[0]
+        """The git directory of the worktree in which the seat ran. `_own` also has those inside that."""
         has_files = [path] if self._old.at(f"{path}/index") else []
         self.others = [each for each in (*has_files, *self.checkouts) if each not in self._own]
         self._refs_in = cache(self._read_refs)
         # A worktree that was removed whole needs its git directory and its branch again, whoever removed it.
-        self._has_lost_own = self._own[0] != path and not self._new.at(self._own[0])
+        self._has_lost_own = self._seats_git != path and not self._new.at(self._seats_git)
         self.trouble = ""
         """Why its refs could not be compared."""
 
-    def _checkouts(self, tree: Tree) -> dict[str, str]:
+    def _checkouts(self, tree: CheckpointTree) -> dict[str, str]:
         found = {}
         for name in tree.inside(tree.at(f"{self.path}/worktrees")):
             own = f"{self.path}/worktrees/{name}"
@@ -85,13 +88,13 @@ class Repository:
         is_kept_on_purpose = os.path.lexists(f"{own}/locked")  # as one on a removable disk is
         return not is_kept_on_purpose and timeline.who_changed(lambda tree: tree.at(own)) == (True, False)
 
-    def view(self, tree: Tree, own: str | None = None) -> View:
+    def view(self, tree: CheckpointTree, own: str | None = None) -> GitView:
         return self._git.view(tree, self.path, own or self.path)
 
-    def _ref_files(self, tree: Tree, own: str | None = None) -> object:
+    def _ref_files(self, tree: CheckpointTree, own: str | None = None) -> object:
         return [tree.at(f"{own or self.path}/{name}") for name in REF_FILES]
 
-    def _read_refs(self, tree: Tree) -> dict[str, str]:
+    def _read_refs(self, tree: CheckpointTree) -> dict[str, str]:
         """With the HEAD of the seat's own worktree. Refs that git cannot read are as good as gone."""
         try:
             refs = self.view(tree).refs()
@@ -100,11 +103,11 @@ class Repository:
                 raise
             self.trouble = str(error) if tree is self._new else self.trouble
             refs = {}
-        return refs | {"HEAD": self.view(tree, self._own[0]).head()}
+        return refs | {"HEAD": self.view(tree, self._seats_git).head()}
 
     @cached_property
     def refs(self) -> list[RefChange]:
-        if all(self._ref_files(self._old, own) == self._ref_files(self._new, own) for own in (None, self._own[0])):
+        if all(self._ref_files(self._old, own) == self._ref_files(self._new, own) for own in (None, self._seats_git)):
             return []
         try:
             old, new = self._refs_in(self._old), self._refs_in(self._new)
@@ -173,7 +176,7 @@ class Repository:
         except GitFailed:
             return False
 
-    def _committed(self, tree: Tree, paths: Collection[str]) -> dict[str, str | None]:
+    def _committed(self, tree: CheckpointTree, paths: Collection[str]) -> dict[str, str | None]:
         """The blob of each of the workspace's paths in the commit that is checked out in this checkpoint."""
         refs, top = self._refs_in(tree), self._timeline.plan["workspace"]
         commit = refs.get(refs["HEAD"].removeprefix(SYMBOLIC), refs["HEAD"])
@@ -223,22 +226,22 @@ class Repository:
     def why_left(self, path: str, pair: Pair) -> str | None:
         """Why `undo` leaves this file of it, an empty string if it must not, or None if it is like any other file."""
         inside = path[len(self.path) + 1 :]
-        top = inside.partition("/")[0]
+        top, (old, new) = inside.partition("/")[0], pair
         if holds_objects(inside):
-            return "" if pair[0] else UNNEEDED
+            return "" if old else UNNEEDED
         if top in REF_FILES:
-            is_mending = self.is_broken and (not pair[1] or top in ("packed-refs", "reftable", "shallow"))
+            is_mending = self.is_broken and (not new or top in ("packed-refs", "reftable", "shallow"))
             return "" if self.restores_ref_files or is_mending else SHARED
         if self._everything:
             return ""
         own = next((each for each in self.checkouts if is_within(path, each)), self.path)
         if own == self.path and top in _COMMON:
             return None
-        if own == self._own[0] and self._has_lost_own:
+        if own == self._seats_git and self._has_lost_own:
             return ""
         if own not in self._own:
-            return "" if self.has_lost(own) and not pair[1] else OTHER_WORKTREE
-        if own == self._own[0] and path[len(own) + 1 :].partition("/")[0] in REF_FILES:
+            return "" if self.has_lost(own) and not new else OTHER_WORKTREE
+        if own == self._seats_git and path[len(own) + 1 :].partition("/")[0] in REF_FILES:
             return next((each.left for each in self.refs if each.name == "HEAD"), None)
         return self._why_index_is_left(own) if path == f"{own}/index" else None
 
@@ -258,10 +261,10 @@ class Repository:
 
     def ref_writes(self) -> dict[str, Pair]:
         """The files to change, from and to, so that the refs that are not left go back. Their objects must be there."""
-        refs = [each for each in self.refs if not each.left and (each.name != "HEAD" or self._own[0] == self.path)]
+        refs = [each for each in self.refs if not each.left and (each.name != "HEAD" or self._seats_git == self.path)]
         if self.restores_ref_files or self.is_broken or not refs:
             return {}
-        view = View(self._git, self._new, self.path, self.path)
+        view = GitView(self._git, self._new, self.path, self.path)
         for name, old, new, _ in sorted(refs, key=lambda each: each.old is not None):
             if new and (old is None or name == STASH):
                 view.run("update-ref", "--no-deref", "-d", name)
