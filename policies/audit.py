@@ -128,6 +128,9 @@ class ExitBody(TypedDict):
     awaiting_trust: NotRequired[
         Annotated[list[str], Field(description="Git hooks and settings that have come to wait in `trust`.")]
     ]
+    lost_worktrees: NotRequired[
+        Annotated[list[str], Field(description="Git worktrees that it made in its private home. Absent if none.")]
+    ]
     ended_processes: Annotated[int, Field(description="Processes that outlived the harness and were ended.")]
     ended_because: NotRequired[
         Annotated[str | None, Field(description="Why the keeper ended the seat. Absent if it did not.")]

@@ -113,6 +113,8 @@ class AfterExit:
         self._record["changed"], self._record["changed_complete"] = self._git.search(settings)
         if waiting := self._git.tidy_unused():
             self._record["awaiting_trust"] = waiting
+        if lost := self._git.lost_worktrees(reach["home"]):
+            self._record["lost_worktrees"] = lost
 
     def _take_checkpoint(self) -> None:
         # A workspace that has moved would seem to have been deleted.

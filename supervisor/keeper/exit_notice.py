@@ -56,5 +56,7 @@ def clauses(record: "ExitBody", summary: "ChangeSummary | None", workspace: str)
         yield f"changed what can run later ({some(dangerous)})"
     if waiting := record.get("awaiting_trust"):
         yield f"left git settings that wait for your approval ({some(waiting)})"
+    if worktrees := record.get("lost_worktrees"):
+        yield f"made a worktree only in its own home ({some(worktrees)}), whose branch `git worktree prune` frees"
     if saved := record.get("saved_files"):
         yield f"saved {'a file' if saved == 1 else f'{saved:,} files'} in its own home or /tmp"

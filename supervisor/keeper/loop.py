@@ -287,9 +287,11 @@ class Keeper:
             self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
         after_exit = AfterExit(self.seat, self.process, self.places, self.restorer, self.git, cause, self.status)
         steps = after_exit.steps(self.launched, self.record)
+        if guard := self.restorer.guard_git_for if self.restorer else None:
+            attempt(self.seat, "check the seat's last changes to git", lambda: guard(0))
         attempt(self.seat, "end the standby", self._drop_standby)
         attempt(self.seat, "record the end", lambda: self.record.end(self.process.wait_status(patient=False)))
-        attempt(self.seat, "stop the servers", self.service.stop)
+        attempt(self.seat, "stop the servers", lambda: self.service.stop(guard))
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)
         attempt(self.seat, "read the grants", lambda: self.live.follow(None))
         steps["branch"] = lambda: self.branch.finish(self.status.say)

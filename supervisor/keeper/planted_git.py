@@ -132,14 +132,18 @@ class PlantedGit:
                     self._rename(f"{directory}/{name}")
         for name in filter(may_be_seats, CONFIGS):
             self._check_config(directory, name, is_linked and has_ended, has_ended)
-        if os.path.islink(f"{directory}/hooks"):
-            if changed_since(f"{directory}/hooks", self._began_ns) and self._is_open(f"{directory}/hooks"):
-                self._rename(f"{directory}/hooks")
-        elif self._is_open(f"{directory}/hooks"):
+        folder = f"{directory}/hooks"
+        if os.path.islink(folder) or (os.access(folder, os.X_OK) and not os.access(folder, os.R_OK)):
+            if changed_since(folder, self._began_ns) and self._is_open(folder):
+                self._rename(folder)
+        elif self._is_open(folder):
             is_new = may_be_seats("hooks") and directory not in self._before
-            hooks = read_hooks(f"{directory}/hooks").items()
+            names, hooks = names_in(folder), read_hooks(folder)
+            for name in [each for each in names if each not in hooks and _could_run(f"{folder}/{each}")]:
+                if is_new or may_be_seats(f"hooks/{name}"):
+                    self._rename(f"{folder}/{name}")
             self._check_hooks(
-                directory, {name: hook for name, hook in hooks if is_new or may_be_seats(f"hooks/{name}")}
+                directory, {name: hook for name, hook in hooks.items() if is_new or may_be_seats(f"hooks/{name}")}
             )
 
     def _part_from_the_original(self, directory: str) -> None:
@@ -225,3 +229,8 @@ class PlantedGit:
 
 def _leads_to_a_copy(path: str) -> bool:
     return os.path.islink(path) and os.path.basename(os.path.dirname(os.readlink(path))) == SETTINGS
+
+
+def _could_run(hook: str) -> bool:
+    """git runs a hook that we cannot read too, as one beyond the limits on their size and number."""
+    return "." not in os.path.basename(hook) and os.access(hook, os.X_OK) and not os.path.isdir(hook)

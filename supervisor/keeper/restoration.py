@@ -2,7 +2,10 @@
 
 import errno
 import os
+import select
+import time
 
+from policies.errors import Failure
 from supervisor.base import kernel
 from supervisor.base.mount_table import mount_table
 from supervisor.base.system import reap
@@ -82,6 +85,11 @@ class Restorer:
             return None
 
     def _hear(self) -> None:
+        if self._read_events() or self._attend_to_git():
+            self.restore()
+
+    def _read_events(self) -> bool:
+        """Returns whether a protection may have moved."""
         assert self._events is not None
         data = os.read(self._events, 65536)
         moved = False
@@ -90,12 +98,13 @@ class Restorer:
             name, data = data[_EVENT_HEAD : _EVENT_HEAD + length].rstrip(b"\0"), data[_EVENT_HEAD + length :]
             # An event without a name means that some were lost, or that a watched directory has changed.
             moved |= not name or (name in self._names and mask != _CLOSE_WRITE)
+            if name == b"commondir":  # before all else, since git outside obeys it meanwhile
+                self._remove_the_forbidden()
             if self._git and mask & _OVERFLOW:
                 self._git.suspect_everything()
             elif self._git and watch in self._gits_places:
                 self._git.hear(self._gits_places[watch], os.fsdecode(name))
-        if moved or self._attend_to_git():
-            self.restore()
+        return moved
 
     def _attend_to_git(self) -> bool:
         """Returns whether the seat needs a new mount."""
@@ -164,10 +173,29 @@ class Restorer:
                 except OSError:
                     continue
 
+    def guard_git_for(self, seconds: float, until: int | None = None) -> bool:
+        """Go on setting aside what is planted once the seat has ended, which is when the user's prompt runs git.
+
+        Returns True as soon as the descriptor `until` is readable.
+        """
+        deadline, waiting = time.monotonic() + seconds, select.poll()
+        for descriptor in {self._events, until}:
+            if descriptor is not None:
+                waiting.register(descriptor, select.POLLIN)
+        while True:
+            ready = dict(waiting.poll(max(0, deadline - time.monotonic()) * 1000))
+            try:
+                if self._events in ready:
+                    self._read_events()
+                self._attend_to_git()
+            except (OSError, Failure):
+                pass  # the steps after exit check again
+            if until in ready or time.monotonic() >= deadline:
+                return until in ready
+
     def end_leftovers(self) -> int:
         """End what the seat left running, and return how many. Unwatched, those could outlast its protections."""
-        self._attend_to_git()
-        return stragglers.end(self._namespace)
+        return stragglers.end(self._namespace, self.guard_git_for)
 
     def finish(self) -> None:
         self._remove_the_forbidden()

@@ -119,13 +119,14 @@ class ServiceProcess:
             except BlockingIOError:
                 pass
 
-    def stop(self) -> None:
-        """Have the service stop the seat's MCP servers, and wait until it has."""
+    def stop(self, wait: "Callable[[float, int], bool] | None" = None) -> None:
+        """Have the service stop the seat's MCP servers, and wait until it has, through `wait` if there is one."""
+        wait = wait or (lambda seconds, descriptor: bool(select.select([descriptor], [], [], seconds)[0]))
         if self._lifeline is not None and self.gateway:
             lifeline = socket.socket(fileno=os.dup(self._lifeline))
             try:
                 lifeline.shutdown(socket.SHUT_WR)
-                while select.select([lifeline], [], [], _STOP_SECONDS)[0] and lifeline.recv(1):
+                while wait(_STOP_SECONDS, lifeline.fileno()) and lifeline.recv(1):
                     pass
             finally:
                 lifeline.close()

@@ -14,19 +14,19 @@ _SIGKILL, _SIGTERM = 9, 15
 _GRACE_SECONDS = 0.5
 
 
-def end(mount_namespace: int) -> int:
-    """Returns how many there were."""
-    return end_all(lambda: members(mount_namespace, map(int, filter(str.isdecimal, os.listdir("/proc")))))
+def end(mount_namespace: int, wait: "Callable[[float], object]") -> int:
+    """Returns how many there were. `wait` lets so many seconds pass."""
+    return end_all(lambda: members(mount_namespace, map(int, filter(str.isdecimal, os.listdir("/proc")))), wait)
 
 
-def end_all(find: "Callable[[], list[int]]") -> int:
+def end_all(find: "Callable[[], list[int]]", wait: "Callable[[float], object]" = time.sleep) -> int:
     """Ask the processes that are found to end, and then kill until none is. Returns how many there were at first."""
     found = find()
     send(found, _SIGTERM)
     deadline = time.monotonic() + _GRACE_SECONDS
     while found and (left := find()):
         if time.monotonic() < deadline:
-            time.sleep(0.01)
+            wait(0.01)
         elif not send(left, _SIGKILL):
             break  # another user's, as after `sudo` in a seat without a sandbox
     return len(found)
