@@ -7,6 +7,7 @@
     periodic, ending, notices         the keeper's checkpoints, and the line for the next card
     trees, timeline                   what differs between two checkpoints, and when it changed
     git_view, repository_review       what a git directory's files mean, asked of git with none of its settings
+    git_commands                      which hooks and settings in a checkpoint git would run
     review, summary, patch            what `changes` shows and `undo` takes back
     restoration                       the writes of `undo`
     retention                         what is kept for how long

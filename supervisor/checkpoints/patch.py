@@ -3,11 +3,11 @@
 import difflib
 import io
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from supervisor.base.system import encode
-from supervisor.checkpoints.store import DIGEST, MODE, SIZE, Store, is_kept
+from supervisor.checkpoints.store import DIGEST, MODE, SIZE, is_kept
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.store import Entry
@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 _MAX_TEXT_BYTES = 1 << 20
 
 
-def patch_of(store: Store, name: str, old: "Entry | None", new: "Entry | None") -> Iterator[bytes]:
-    """Its lines, each with a newline."""
+def patch_of(read: Callable[[str], bytes], name: str, old: "Entry | None", new: "Entry | None") -> Iterator[bytes]:
+    """Its lines, each with a newline. `read` gives the text to show for a digest."""
     if any(each and not is_kept(each) for each in (old, new)):
         return
     old, new = (each if each and not stat.S_ISDIR(each[MODE]) else None for each in (old, new))
     if old and new and stat.S_IFMT(old[MODE]) != stat.S_IFMT(new[MODE]):
-        yield from (*patch_of(store, name, old, None), *patch_of(store, name, None, new))
+        yield from (*patch_of(read, name, old, None), *patch_of(read, name, None, new))
         return
     if (old and (_mode(old), old[DIGEST])) == (new and (_mode(new), new[DIGEST])):
         return
@@ -34,9 +34,7 @@ def patch_of(store: Store, name: str, old: "Entry | None", new: "Entry | None") 
     if old and new and old[DIGEST] == new[DIGEST]:
         return
     before, after = before if old else b"/dev/null", after if new else b"/dev/null"
-    texts = [
-        b"" if not each else store.read(each[DIGEST]) if each[SIZE] <= _MAX_TEXT_BYTES else b"\0" for each in (old, new)
-    ]
+    texts = [b"" if not each else read(each[DIGEST]) if each[SIZE] <= _MAX_TEXT_BYTES else b"\0" for each in (old, new)]
     if any(b"\0" in text for text in texts):
         yield b"Binary files %b and %b differ\n" % (before, after)
         return

@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from supervisor.base.safe_paths import is_within
+from supervisor.checkpoints.git_commands import adds_a_command
 from supervisor.checkpoints.git_view import REF_FILES, Git
 from supervisor.checkpoints.repository_review import (
     LATER,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from supervisor.checkpoints.store import Entry
 
 NOT_KEPT = "not in the checkpoint"
+UNAPPROVED = "git would run what it holds"
 _ROUTINE = (*REF_FILES, "COMMIT_EDITMSG", "objects", "lfs", "rr-cache", "gc.log", "info/refs")
 
 
@@ -123,6 +125,8 @@ class Review:
         repository = self._all.get(home or "") if path != home else None
         if (old and not is_kept(old)) or (new and _cannot_be_replaced(old, new)):
             return NOT_KEPT
+        if home and path not in self._paths and self._brings_back_a_command(home, path):
+            return UNAPPROVED if self.asks_for(path) else NOT_ASKED
         if self._paths:
             asked = [each for each in self._paths if is_within(path, each)]
             if not repository:
@@ -144,6 +148,10 @@ class Review:
             is_in_use = not self.timeline.old.at(home) and home in self._used_later
             return "" if home in self.timeline.by_seat and not is_in_use else LATER
         return "" if path in self._by_seat else LATER
+
+    def _brings_back_a_command(self, git: str, path: str) -> bool:
+        timeline = self.timeline
+        return timeline.starts_midway and adds_a_command(git, path, timeline.old, [timeline.launch, timeline.new])
 
     def _with_dependencies(self, changes: list[Change]) -> list[Change]:
         """Apply the rules by which one change depends on others."""

@@ -6,13 +6,12 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from policies.formats.git_edits import changes_between, settings_in
 from policies.formats.git_files import pointer_target
 from policies.runs_later import why_it_runs_later
-from policies.sandbox.git_harm import is_harmless_hook, runs_nothing
 from supervisor.base.safe_paths import ParentOf, is_within
 from supervisor.base.system import TICK_NS, decode
 from supervisor.base.tree_walk import walk
+from supervisor.checkpoints.git_commands import USUAL_COMMONDIR, adds_a_command
 from supervisor.checkpoints.git_view import STASH, Git
 from supervisor.checkpoints.history import History
 from supervisor.checkpoints.repository_review import OTHER_WORKTREE, UNNEEDED
@@ -98,17 +97,14 @@ def _is_harmless(review: Review, change: Change) -> bool:
     tree, (folder, name) = review.timeline.new, os.path.split(change.path)
     worktrees = review.main.checkouts if review.main else {}
     if name == "commondir":
-        return folder in worktrees and tree.read(change.path) == b"../..\n"
+        return folder in worktrees and tree.read(change.path) == USUAL_COMMONDIR
     if name == ".git":
         own = decode(pointer_target(name, tree.read(change.path)) or b"")
-        return worktrees.get(own) == folder and tree.read(f"{own}/commondir") == b"../..\n"
-    if change.git and folder == f"{change.git}/hooks":
-        return not change.old and is_harmless_hook(name, tree.read(change.path))
-    if not (change.git and change.path == f"{change.git}/config"):
+        return worktrees.get(own) == folder and tree.read(f"{own}/commondir") == USUAL_COMMONDIR
+    is_new_hook = folder == f"{change.git}/hooks" and not change.old
+    if not change.git or not (is_new_hook or change.path == f"{change.git}/config"):
         return False
-    old, new = (settings_in(tree.read(change.path)) for tree in (review.timeline.old, review.timeline.new))
-    changes = changes_between(old, new).items()
-    return all(runs_nothing(key, values, lambda _: False) for key, values in changes if values)
+    return not adds_a_command(change.git, change.path, tree, [review.timeline.old])
 
 
 def _is_program(mode: int) -> bool:

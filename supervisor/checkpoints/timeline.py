@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 class Timeline:
     def __init__(self, store: Store, history: History, start: "Checkpoint", now: str) -> None:
         self.plan = history.plan
+        self.starts_midway = start["kind"] == "periodic"
+        """If so, `old` can hold what the keeper set aside later."""
         trees: dict[str, CheckpointTree] = {}
         points = [each for each in history.checkpoints if each["number"] >= start["number"]]
         listings = [*(each["listing"] for each in points), now]

@@ -121,9 +121,14 @@ def changed_between(seat: History, first: "Checkpoint", second: "Checkpoint") ->
     return sum(not (git and is_within(path, git)) or is_within(path, f"{git}/refs") for path in paths)
 
 
+def in_same_workspace(world: World, seat: History) -> list[History]:
+    """Oldest first, and with this seat among them."""
+    return [each for each in all_seats(world) if each.plan["workspace"] == seat.plan["workspace"]]
+
+
 def earlier_hint(world: World, seat: History) -> list[str]:
     """If this seat changed nothing, the user may be looking for an earlier one."""
-    here = [each for each in all_seats(world) if each.plan["workspace"] == seat.plan["workspace"]]
+    here = in_same_workspace(world, seat)
     if has_changed(seat) or here[-1].path != seat.path:
         return []
     earlier = next(filter(has_changed, reversed(here[-_SEARCHED:])), None)

@@ -50,6 +50,7 @@ def test_nothing_of_the_checkout_runs_and_no_link_is_followed(machine):
         mkdir bin; cp {trap} bin/git; rm -r src .git/logs; ln -s {outside} src; ln -s {outside} .git/logs
         ln -sf {outside}/a notes"""
     before = files_in(outside)
+    sh(machine, "git remote add origin https://me:hunter2secret@git.invalid/app")
     seat_runs(machine, script, "--sandbox=off")
     machine.path("~/ran").unlink(missing_ok=True)
     machine.env["PATH"] = f"{machine.project}/bin:bin:{machine.env['PATH']}"
@@ -57,6 +58,7 @@ def test_nothing_of_the_checkout_runs_and_no_link_is_followed(machine):
     assert "Second" in machine.acompose("changes").stdout
     patch = machine.acompose("changes", "--patch").stdout
     assert f"# +\tfsmonitor = {trap}" in patch and "private words" not in patch
+    assert "url = https://git.invalid/app" in patch and "hunter2secret" not in patch
     machine.acompose("undo", "--yes", "--ref", "main", "--", "src/a")
     machine.acompose("undo", "--yes")
 

@@ -200,3 +200,33 @@ def test_a_worktree_that_ended_with_the_seat_is_undone_and_shields_no_refs(machi
     assert state_of(machine) == before and "trial" not in sh(machine, "git worktree list")
     machine.acompose("undo", "--yes", "--to", str(saved))
     assert state_of(machine) == after
+
+
+def test_a_periodic_checkpoint_does_not_bring_back_what_was_set_aside(machine, seat):
+    with_work(machine)
+    running = seat(AGENT_COMPOSE_CHECKPOINT_SECONDS="1")
+    launch = running.record["launch_id"]
+    plant = "git config core.fsmonitor planted; echo planted > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"
+    assert running.can(f"git init -q sub; (cd sub; {plant}); echo early > notes")
+
+    def midway():
+        data = (
+            machine.json("undo", launch, "--to=periodic", "--json", status=None)
+            if "periodic" in log.read_text()
+            else {}
+        )
+        return data and not data["files"] and data["to"]["number"]
+
+    log = next(machine.state.glob(f"checkpoints/*/seats/{launch}"))
+    number = str(eventually(midway))
+    assert running.can("echo late > notes") and len(running.end()["awaiting_trust"]) == 2
+    later = seat()
+
+    plan = machine.acompose("undo", launch, "--to", number, "--all", "--yes").stdout
+
+    assert machine.read("notes") == "early\n" and f"Seat {later.short_id} is still running here" in plan
+    assert "sub/.git/config" in plan.partition("you have not approved")[2]
+    assert "planted" not in machine.read("sub/.git/config") and not machine.path("sub/.git/hooks/pre-commit").exists()
+    later.end()
+    machine.acompose("undo", launch, "--to", number, "--yes", "--", "sub/.git/config")
+    assert "planted" in machine.read("sub/.git/config")

@@ -25,6 +25,8 @@ from supervisor.checkpoints.trees import parents_of
 from supervisor.cli import change_wording as words
 from supervisor.cli import checkpoint_seats as seats
 from supervisor.output import json_option, print_json, print_lines
+from supervisor.sandbox.git_store.linked import CONFIGS
+from supervisor.sandbox.git_store.logins import without_logins
 from supervisor.storage.recorder import Recorder
 
 _MAX_COMMITS = 20
@@ -176,8 +178,13 @@ def _print_patch(store: Store, review: Review) -> None:
     changes, dangerous = seats_changes(review), runs_later(review)
     # Hooks and settings come first, as comments, since `git apply` refuses a path in a git directory.
     in_git = [each for each in changes if each.git and each.path in dangerous]
+
+    def read_config(digest: str) -> bytes:
+        return without_logins(store.read(digest))
+
     for each in (*in_git, *(each for each in changes if not each.git)):
-        for line in patch_of(store, words.name_of(review, each.path), each.old, each.new):
+        read = read_config if each.git and os.path.basename(each.path) in CONFIGS else store.read
+        for line in patch_of(read, words.name_of(review, each.path), each.old, each.new):
             marked = b"# " * bool(each.git) + line
             click.echo(_escaped(decode(marked)) if is_terminal else marked, nl=False)
 

@@ -19,7 +19,7 @@ from supervisor.checkpoints.history import History
 from supervisor.checkpoints.notices import notice_path, withdraw_notice
 from supervisor.checkpoints.repository_review import LATER, NOT_ASKED, OTHER_WORKTREE, SHARED, UNNEEDED
 from supervisor.checkpoints.restoration import restore
-from supervisor.checkpoints.review import NOT_KEPT, Change, Review
+from supervisor.checkpoints.review import NOT_KEPT, UNAPPROVED, Change, Review
 from supervisor.checkpoints.store import NOTE, Store, is_kept
 from supervisor.checkpoints.summary import written_in_left_out
 from supervisor.checkpoints.taking import scan
@@ -38,6 +38,7 @@ _REMEDIES = {
     LATER: "changed after the seat ended (--all, --ref or a path takes it back too)",
     SHARED: "another worktree may have done (--all or --ref takes it back too)",
     OTHER_WORKTREE: "is in another worktree (--all or a path takes it back too)",
+    UNAPPROVED: "had a hook or git setting that you have not approved (its own path takes it back too)",
     NOT_KEPT: "no checkpoint has",
 }
 _MAX_LEFT = 20
@@ -259,8 +260,8 @@ def _print_plan(
     words.print_section(heading, words.limited(rows, _MAX_STAYING, "acompose changes lists them"))
     if not (review.has_work or waiting.has_work):
         print_lines("", "There is nothing to undo.", *seats.earlier_hint(world, seat))
-    elif seat.is_running:
-        print_lines("", "The seat is still running, and will not be told.")
+    elif running := [seats.short(each) for each in seats.in_same_workspace(world, seat) if each.is_running]:
+        print_lines("", *(f"Seat {each} is still running here, and will not be told." for each in running))
 
 
 def _is_others(change: Change) -> bool:
