@@ -38,6 +38,9 @@ class World(Protocol):
     def modified(self, path: Path) -> int:
         """When it was last written, in nanoseconds. 0 if absent."""
 
+    def urls_with_user(self, log: Path) -> int:
+        """How many URLs in a reflog have an `@`, and so may hold a login. Other lines may come and go."""
+
     def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         """A regular file's bytes, or None if absent. Anything else, or more than `limit`, is `BadInput`."""
 

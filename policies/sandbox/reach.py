@@ -51,6 +51,8 @@ class Rule(NamedTuple):
     """For a pin with a `source`: that takes writes."""
     git_directory: str | None = None
     """For a pin with a `source`: the git directory in whose store that lies."""
+    is_git_log: bool = False
+    """For a pin with a `source`: it is a reflog or `FETCH_HEAD`, which git has to write."""
     is_other_worktree: bool = False
     """For a pin: it is the git directory of a worktree that the seat does not work in."""
     shown: bool = False

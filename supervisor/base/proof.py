@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 
 stamp_of: "Callable[[os.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 PROGRAM = "PATH:"
+MAX_REFLOG_BYTES = 64 << 20
 _KINDS = {stat.S_IFDIR: "directory", stat.S_IFREG: "file", stat.S_IFLNK: "link"}
 
 
@@ -80,6 +81,14 @@ def _status(path: str, _: None) -> tuple[int, int]:
 
 def _modified(path: str, _: None) -> int:
     return os.stat(path).st_mtime_ns
+
+
+def _urls_with_user(path: str, _: None) -> int:
+    try:
+        data = read_regular(path, MAX_REFLOG_BYTES) or b""
+    except ABSENT:
+        return 0
+    return len([rest for rest in data.split(b"://")[1:] if b"@" in rest.partition(b" ")[0].partition(b"\n")[0]])
 
 
 def _entries(path: str, ignore: tuple[str, ...]) -> dict[str, str]:
@@ -123,6 +132,7 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "own kind": _own_kind,
     "status": _status,
     "modified": _modified,
+    "urls with user": _urls_with_user,
     "entries": _entries,
     "folders": _folders,
     "links": _links,

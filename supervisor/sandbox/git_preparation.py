@@ -30,11 +30,8 @@ class Prepared(TypedDict):
 def prepared(world: World, reach: Reach, backend: Backend) -> Reach:
     if backend.mounts:
         fill_stores(world, reach)
-    else:  # a pin alone would only make every fetch fail
-        kept = {
-            path: rule for path, rule in reach.rules.items() if not (rule.git_directory and path.name == "FETCH_HEAD")
-        }
-        reach = reach._replace(rules=kept)
+    else:  # a pin alone would only make every fetch and commit fail
+        reach = reach._replace(rules={path: rule for path, rule in reach.rules.items() if not rule.is_git_log})
     holds_pins = backend.mounts or backend.enforces(reach, Rule(reach.workspace / ".git", "pinned", ""))
     git: Prepared = {"holds_pins": holds_pins, "before": _note_unpinned(world, reach, holds_pins)}
     return reach._replace(git=git)
@@ -45,7 +42,7 @@ def for_a_server(world: World, reach: Reach) -> Reach:
     rules = dict(reach.rules)
     for path, rule in [each for each in rules.items() if each[1].git_directory]:
         text = read_config(str(path)) or b""
-        if "git-credentials" in reach.grants or logins.stripped(path.name, text) == text:
+        if "git-credentials" in reach.grants or (logins.stripped(text) == text and not rule.is_git_log):
             rules[path] = rule._replace(source=None, git_directory=None)
         else:
             rules[path] = rule._replace(source=GitStore(str(world.state), str(rule.git_directory)).stripped(str(path)))
@@ -56,7 +53,7 @@ def for_a_server(world: World, reach: Reach) -> Reach:
 def _store_stripped(world: World, rule: Rule) -> None:
     world.modified(rule.path)
     with GitStore(str(world.state), str(rule.git_directory)):
-        put(str(rule.source), (0o644, logins.stripped(rule.path.name, read_config(str(rule.path)) or b"")))
+        put(str(rule.source), (0o644, logins.stripped(read_config(str(rule.path)) or b"")))
     world.kind(Path(str(rule.source)))
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from policies.formats.git_layout import git_directories_of, git_pointer, is_worktree_of
 from policies.sandbox.reach import Rule
 from policies.world import World
+from supervisor.base.proof import MAX_REFLOG_BYTES
+from supervisor.base.safe_paths import read_plain_file
 from supervisor.sandbox import git_settings
 from supervisor.sandbox.git_store import logins
-from supervisor.sandbox.git_store.files import read_config
 from supervisor.sandbox.git_store.linked import CONFIGS
 from supervisor.sandbox.git_store.store import GitStore
 from supervisor.sandbox.private_git.places import BORROWED
@@ -124,20 +125,32 @@ def _worktree_config(world: World, store: GitStore, name: str) -> Iterator[Rule]
 
 
 def login_rules(world: World, rules: Iterable[Rule], *, is_granted: bool) -> Iterator[Rule]:
-    """For the logins beside each repository's config: in the files that it includes, and in `FETCH_HEAD`."""
+    """For the logins beside each repository's config: in the files that it includes, `FETCH_HEAD` and the reflogs."""
     for rule in [each for each in rules if each.git_directory and each.path.name in CONFIGS]:
         store = GitStore(str(world.state), rule.git_directory or "")
         files = dict(git_settings.with_includes(world, {rule.path: git_settings.of_repository(world, rule.path)}))
-        # Not recorded, or every fetch would end the plan. git itself has long left logins out of it.
-        fetched = rule.path.with_name("FETCH_HEAD")
-        files[fetched] = read_config(str(fetched)) or b""
-        for file in [file for file, text in files.items() if logins.stripped(file.name, text) != text]:
+        # Their content is not recorded, or every fetch and commit would end the plan.
+        logs = [rule.path.with_name("FETCH_HEAD"), *_reflogs_to_search(world, rule.path)]
+        files |= {log: read_plain_file(str(log), MAX_REFLOG_BYTES) or b"" for log in logs}
+        for file in [file for file, text in files.items() if logins.stripped(text) != text]:
             if is_granted:
                 yield Rule(Path(store.logins), "read", "the logins in the repository's git config")
             elif file != rule.path:
                 world.modified(path := world.resolve(file))
                 covered = _covered(store, path, store.stripped(str(path)))
-                yield covered._replace(reason="it holds a login", remedy=_GRANT, own_copy=file == fetched)
+                is_log = file in logs
+                yield covered._replace(reason="it holds a login", remedy=_GRANT, own_copy=is_log, is_git_log=is_log)
+
+
+def _reflogs_to_search(world: World, config: Path) -> list[Path]:
+    """`git pull URL` notes the URL whole, in the reflog of HEAD and that of its branch. So did older gits' `clone`."""
+    if config.name != "config":
+        return []
+    directory = config.parent
+    owns = [directory, *(directory / "worktrees" / name for name in world.entries(directory / "worktrees"))]
+    if not (heads := [head for own in owns if world.urls_with_user(head := own / "logs/HEAD")]):
+        return []
+    return [*heads, *(log for kind in ("heads", "remotes") for log in sorted(directory.glob(f"logs/refs/{kind}/**/*")))]
 
 
 def _submodules(world: World, directory: Path, workspace: Path) -> Iterator[Rule]:

@@ -25,7 +25,7 @@ _WORTH_A_LISTING, _ENTRIES_FOR_ONE_LOOK = 12, 3
 # For a folder with this many paths only the stamps are stored: planning again is cheaper than comparing contents.
 _TOO_MANY = 100
 # Repeating these observations costs more than comparing a stamp, so a launch repeats them only if the stamp moved.
-_WORTH_A_STAMP = ("content", "entries", "folders", "links", "modified")
+_WORTH_A_STAMP = ("content", "entries", "folders", "links", "modified", "urls with user")
 
 
 class Recorder:
@@ -73,6 +73,9 @@ class Recorder:
     def modified(self, path: Path) -> int:
         seen = self._observe("modified", path)
         return 0 if seen == "absent" else int(seen)
+
+    def urls_with_user(self, log: Path) -> int:
+        return int(self._observe("urls with user", log))
 
     def read(self, path: Path, limit: int = MAX_FILE_BYTES) -> bytes | None:
         name = str(path)

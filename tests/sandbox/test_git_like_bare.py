@@ -158,3 +158,20 @@ def test_a_worktree_that_an_earlier_seat_made_can_be_moved_and_removed(machine, 
     )
 
     same_as_bare(machine, script, ignore=INDEXES)
+
+
+def test_a_login_that_a_pull_left_in_the_reflogs_is_kept_from_the_very_next_seat(machine, shell):
+    shell("git clone -q . ../library; git -C ../library commit -q --allow-empty -m Library")
+    for _ in range(3):
+        seat(machine, "git commit -q --allow-empty -m Seats; git reset -q HEAD~")
+    assert machine.audit("launch")[-1]["warm"]
+    host = "https://me:hunter2secret@git.invalid/"
+    shell(f"git -c url.$HOME/.insteadOf={host} pull -q {host}library")
+    script = """git commit -q --allow-empty -m Next; git gc -q; git reflog -2 --format=%gs
+        ! grep -Rs 'hunter2secre[t]' ."""
+
+    assert seat(machine, script) == "commit: Next\npull -q https://git.invalid/library: Fast-forward\n"
+
+    assert "hunter2secret" in shell("git reflog main") and shell("git log -1 --format=%s") == "Next\n"
+    said = machine.acompose("--sandbox=landlock", "engineer", "shell", "-ec", "git commit -q --allow-empty -m Last")
+    assert ".git/logs/HEAD holds a password" in said.stderr

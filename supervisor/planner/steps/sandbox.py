@@ -115,7 +115,7 @@ def _logins_in_git_configs(launch: Launch, reach: Reach, backend: backends.Backe
     return [
         f"warning: {path} holds a password or token, which the seat can read; move it to a git credential helper"
         for path in (() if backend.mounts else covered)
-        if (text := git_settings.of_repository(launch.world, path)) != stripped(path.name, text)
+        if (text := git_settings.of_repository(launch.world, path)) != stripped(text)
     ]
 
 

@@ -10,7 +10,7 @@ from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
 from supervisor.sandbox.git_rules import git_rules, login_rules
 
-# Each of these tasks locks or removes something of every worktree's, and `git gc` fails if it cannot.
+# Each of these tasks locks or removes something of every worktree's, or replaces reflogs. `git gc` fails if it cannot.
 _NO_UPKEEP_OF_WORKTREES = (
     "'gc.reflogExpire=never' 'gc.reflogExpireUnreachable=never' 'gc.worktreePruneExpire=never' "
     "'maintenance.reflog-expire.enabled=false'"
@@ -42,7 +42,7 @@ class Workspace(Feature):
 
     def variables(self, world: World, confinement: Confinement) -> Mapping[str, str]:
         """What `git -c` sets. With GIT_CONFIG_KEY_n, git dies if a harness drops one as a secret."""
-        closes_one = any(rule.is_other_worktree for rule in confinement.reach.rules.values())
+        closes_one = any(rule.is_other_worktree or rule.is_git_log for rule in confinement.reach.rules.values())
         if closes_one and not world.variable("GIT_CONFIG_PARAMETERS"):
             return {"GIT_CONFIG_PARAMETERS": _NO_UPKEEP_OF_WORKTREES}
         return {}

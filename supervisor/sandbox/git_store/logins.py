@@ -6,6 +6,7 @@ from policies.sandbox.git_harm import is_listed
 from supervisor.base import secrets
 from supervisor.base.system import decode, encode
 
+_ID_DIGITS = 40
 _HOLDING_NAMES = (b"fetch", b"push", b"remote", b"pushremote", b"pushdefault", b"worktree", b"path")
 
 
@@ -51,9 +52,10 @@ def without_logins(config: bytes) -> bytes:
     return without_url_logins(b"".join(parts) + config[done:])
 
 
-def stripped(file_name: str, text: bytes) -> bytes:
-    """An included config or `FETCH_HEAD`, less its logins."""
-    return without_url_logins(text) if file_name == "FETCH_HEAD" else without_logins(text)
+def stripped(text: bytes) -> bytes:
+    """A config, or a reflog or `FETCH_HEAD`, whose lines start with an object's id, less its logins."""
+    is_log = len(text) > _ID_DIGITS and not text[:_ID_DIGITS].strip(b"0123456789abcdef")
+    return without_url_logins(text) if is_log else without_logins(text)
 
 
 def logins_of(config: bytes) -> bytes:
