@@ -209,16 +209,12 @@ def test_a_periodic_checkpoint_does_not_bring_back_what_was_set_aside(machine, s
     plant = "git config core.fsmonitor planted; echo planted > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"
     assert running.can(f"git init -q sub; (cd sub; {plant}); echo early > notes")
 
-    def midway():
-        data = (
-            machine.json("undo", launch, "--to=periodic", "--json", status=None)
-            if "periodic" in log.read_text()
-            else {}
-        )
-        return data and not data["files"] and data["to"]["number"]
+    def latest_if_nothing_has_changed_since():
+        plan = machine.json("undo", launch, "--to=periodic", "--json")
+        return not plan["files"] and plan["to"]["number"]
 
-    log = next(machine.state.glob(f"checkpoints/*/seats/{launch}"))
-    number = str(eventually(midway))
+    eventually(lambda: '"periodic"' in next(machine.state.glob(f"checkpoints/*/seats/{launch}")).read_text())
+    number = str(eventually(latest_if_nothing_has_changed_since))
     assert running.can("echo late > notes") and len(running.end()["awaiting_trust"]) == 2
     later = seat()
 
