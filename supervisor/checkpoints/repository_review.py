@@ -37,9 +37,14 @@ class RefChange(NamedTuple):
         return word in (self.name, self.name.removeprefix("refs/"), self.name.split("/", 2)[-1])
 
 
+def less_worktree(inside: str) -> str:
+    """A path in a git directory, less any `worktrees/NAME/` at its start."""
+    return inside.split("/", 2)[-1] if inside.startswith("worktrees/") else inside
+
+
 def holds_objects(inside: str) -> bool:
     """Whether this path in a git directory is content that git finds by its digest."""
-    name = inside.split("/", 2)[-1] if inside.startswith("worktrees/") else inside
+    name = less_worktree(inside)
     return name.startswith(_OBJECTS) and not name.startswith(("objects/info/", "objects/pack/multi-pack-index"))
 
 
@@ -166,7 +171,10 @@ class RepositoryReview:
     @cached_property
     def is_destroyed(self) -> bool:
         """A sandbox spares its config and hooks, so `rm -rf` leaves the directory, and `git init` can fill it again."""
-        if not self._new.at(f"{self.path}/HEAD") and not self._new.inside(self._new.at(f"{self.path}/objects")):
+        objects = self._new.at(f"{self.path}/objects")
+        if not self._new.at(f"{self.path}/HEAD") and not self._new.inside(objects):
+            return True
+        if not objects and self._old.at(f"{self.path}/objects"):
             return True
         if not any(each.old and self.is_seats(each) for each in self.refs) or not os.path.isdir(f"{self.path}/objects"):
             return False
@@ -197,6 +205,20 @@ class RepositoryReview:
             return set()
         blob_id = self.view(self._old).blob_id
         return {path for path in paths if first[path] != last[path] and blob_id(self._new.at(path)) == first[path]}
+
+    def not_in_new_commits(self, deleted: Collection[str]) -> list[str]:
+        """Those of the workspace's files whose content is at the tip of no ref that moved, and in no new stash."""
+        top, blob_id = self._timeline.plan["workspace"], self.view(self._old).blob_id
+        tips = [tip for each in self.refs for tip in _objects_in(each.new or "")]
+        stashed = [tip for each in self.refs if each.name == STASH for tip in _objects_in(each.new or "")]
+        tips += [f"{tip}^3" for tip in stashed]  # where `git stash -u` keeps untracked files
+        names = {path: [f"{tip}:{path.removeprefix(f'{top}/')}" for tip in tips] for path in deleted}
+        try:
+            found = self.view(self._new).ids(name for each in names.values() for name in each)
+        except GitFailed:
+            return list(deleted)
+        blobs = {path: {found[name] for name in names[path] if name in found} for path in deleted}
+        return [path for path in deleted if not blobs[path] or blob_id(self._old.at(path)) not in blobs[path]]
 
     def with_edits_discarded(self, modified: Collection[str]) -> list[str]:
         """Those that had uncommitted edits and now have none, unless a new commit or stash may hold them."""

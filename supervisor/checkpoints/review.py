@@ -15,6 +15,7 @@ from supervisor.checkpoints.repository_review import (
     UNNEEDED,
     RepositoryReview,
     holds_objects,
+    less_worktree,
 )
 from supervisor.checkpoints.store import MODE, NOTE, is_kept
 from supervisor.checkpoints.timeline import Timeline
@@ -25,7 +26,10 @@ if TYPE_CHECKING:
 
 NOT_KEPT = "not in the checkpoint"
 UNAPPROVED = "git would run what it holds"
-_ROUTINE = (*REF_FILES, "COMMIT_EDITMSG", "objects", "lfs", "rr-cache", "gc.log", "info/refs")
+_NOTES = ("COMMIT_EDITMSG", "ORIG_HEAD", "FETCH_HEAD", "gc.log")
+"""What git notes of its last command. Nothing depends on these."""
+_ROUTINE = (*REF_FILES, *_NOTES, "MERGE_MSG", "objects", "lfs", "rr-cache", "info/refs")
+_IN_PROGRESS = ("rebase-merge", "rebase-apply", "sequencer")
 
 
 class Change(NamedTuple):
@@ -52,13 +56,14 @@ class Change(NamedTuple):
         return bool(self.git) and self.path.endswith("/index")
 
     @property
+    def in_git(self) -> str:
+        """Its path from the git directory that it lies in, or from a linked worktree's. Empty if it lies in none."""
+        return less_worktree(self.path[len(self.git) + 1 :]) if self.git else ""
+
+    @property
     def is_routine(self) -> bool:
         """Whether it is git's own bookkeeping, which refs and commits tell better."""
-        if not self.git or self.path == self.git:
-            return False
-        inside = self.path[len(self.git) + 1 :]
-        inside = inside.split("/", 2)[-1] if inside.startswith("worktrees/") else inside
-        if inside == "objects/info/alternates":
+        if not (inside := self.in_git) or inside in ("objects/info/alternates", *_IN_PROGRESS):
             return False
         is_usual = is_within(inside, *_ROUTINE) or holds_objects(inside)
         return self.is_directory or is_usual or inside.endswith(("_HEAD", "AUTO_MERGE"))
@@ -124,7 +129,7 @@ class Review:
         old, new = pair
         repository = self._all.get(home or "") if path != home else None
         if (old and not is_kept(old)) or (new and _cannot_be_replaced(old, new)):
-            return NOT_KEPT
+            return NOT_KEPT if self.asks_for(path) else NOT_ASKED
         if home and path not in self._paths and self._brings_back_a_command(home, path):
             return UNAPPROVED if self.asks_for(path) else NOT_ASKED
         if self._paths:
@@ -163,22 +168,16 @@ class Review:
             each._replace(left=staying[each.path]) if not (each.old or each.left) and each.path in staying else each
             for each in changes
         ]
-        # Objects that `git gc` has repacked return only for the sake of something else.
-        objects = {
-            each.path
-            for each in changes
-            if each.git in self._all and holds_objects(each.path[len(each.git or "") + 1 :])
-        }
-        busy = {
-            each.git
-            for each in changes
-            if not each.left and (each.path not in objects or each.path in self.timeline.by_seat)
-        }
-        busy |= {each.path for each in self.repositories if any(not ref.left for ref in each.refs)}
         if self._everything:
             return changes
+        # git's notes, and objects that the user's `git gc` has repacked, return only along with something else.
+        in_lasting = [each for each in changes if each.git in self._all and each.path not in self._paths]
+        repacked = {each.path for each in in_lasting if holds_objects(each.in_git)} - self.timeline.by_seat
+        optional = repacked | {each.path for each in in_lasting if each.in_git in _NOTES}
+        busy = {each.git for each in changes if not each.left and each.path not in optional}
+        busy |= {each.path for each in self.repositories if any(not ref.left for ref in each.refs)}
         return [
-            each._replace(left=UNNEEDED) if each.path in objects and each.git not in busy else each for each in changes
+            each._replace(left=UNNEEDED) if each.path in optional and each.git not in busy else each for each in changes
         ]
 
     @property

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from policies.audit import ChangeCounts
 
 _SEARCH_SECONDS = 10
+_MAX_LOOKED_UP = 100
 
 
 class ChangeSummary(NamedTuple):
@@ -144,7 +145,8 @@ def _untracked_deleted(review: Review) -> list[str]:
     names = [name for name in tree.inside(tree.at(plan["own_git"] or "")) if name.startswith(("index", "sharedindex."))]
     indexes: list[bytes | None] = [tree.read(f"{plan['own_git']}/{name}") for name in names]
     tracked = {f"{plan['workspace']}/{name}" for name in names_in(indexes, tree.read(f"{plan['git']}/config"))}
-    return [path for path in deleted if path not in tracked and tracked.isdisjoint(parents_of(path))]
+    untracked = [path for path in deleted if path not in tracked and tracked.isdisjoint(parents_of(path))]
+    return review.main.not_in_new_commits(untracked) if review.main and len(untracked) <= _MAX_LOOKED_UP else untracked
 
 
 class Written(NamedTuple):

@@ -132,6 +132,8 @@ def line_after(machine, script):
     ("script", "said"),
     [
         ("rm -rf .git; git init -q; git add -A; git commit -qm Fresh; git branch side", "deleted a git repository"),
+        ("rm -rf .git/objects", "deleted a git repository"),
+        ("git add notes; git commit -qm Task src; git rm -qf notes", "what git does not have (notes)"),
         ("git reset -q --hard", "discarded uncommitted edits (src/a, src/b)"),
         ("git checkout -q src/a; git checkout -qb new", "discarded uncommitted edits (src/a)"),
         ("git worktree add -q inner; echo ../../../other > .git/worktrees/inner/commondir", "run later"),
@@ -148,6 +150,8 @@ def test_the_line_at_exit_names_lost_history_lost_edits_and_a_worktree_that_lead
     "script",
     [
         "git stash -q",
+        "git stash -qu",
+        "git checkout -qb task; git add -A; git commit -qm Task; git checkout -q main",
         "git checkout -qb task; git commit -qam Task; git checkout -q main",
         "git commit -qa --amend -m Other; git gc -q --prune=now",
         "echo more >> src/a; git worktree add -q inner; git lfs install --local",

@@ -226,3 +226,15 @@ def test_a_periodic_checkpoint_does_not_bring_back_what_was_set_aside(machine, s
     later.end()
     machine.acompose("undo", launch, "--to", number, "--yes", "--", "sub/.git/config")
     assert "planted" in machine.read("sub/.git/config")
+
+
+def test_the_plan_folds_a_rebase_and_promises_nothing_when_all_stays(machine):
+    with_work(machine)
+    seat_runs(machine, "mkdir node_modules; git commit -qam Mine; git rebase -q --root --exec false")
+
+    plan = machine.acompose("undo", "--dry-run").stdout
+
+    assert plan.count(".git/rebase-merge/") == 1 and "node_modules" in plan
+    assert "node_modules" not in machine.acompose("undo", "--dry-run", "--", "src").stdout
+    sh(machine, "git rebase --abort; git commit -qm Later --allow-empty")
+    assert "There is nothing to undo" in machine.acompose("undo", "--yes").stdout
