@@ -9,7 +9,7 @@ from policies.errors import Failure, cause_of
 from supervisor.checkpoints import history
 from supervisor.checkpoints.store import Store
 from supervisor.checkpoints.taking import scan, take
-from supervisor.checkpoints.trees import Tree
+from supervisor.checkpoints.trees import CheckpointTree
 from supervisor.config.policy import launch_policy
 from supervisor.dispatch.repository import Repository, Worktree
 from supervisor.planner.steps.checkpoints import store_for
@@ -51,7 +51,9 @@ def saved_first(world: Recorder, repository: Repository, worktree: Worktree) -> 
                 store.flush()
                 history.append(path, "launch", listing, durable=True)
                 unsaved = [
-                    each for each, entry in Tree(store, listing).left_out() if entry[3] not in ("built", "special")
+                    each
+                    for each, entry in CheckpointTree(store, listing).left_out()
+                    if entry[3] not in ("built", "special")
                 ]
         except OSError as error:
             raise Failure(f"{worktree.path} was kept: no checkpoint could be taken of it ({cause_of(error)})") from None
