@@ -37,7 +37,7 @@ class Update(NamedTuple):
         return not self.new.strip("0")
 
 
-class Request(NamedTuple):
+class PushRequest(NamedTuple):
     shallow: list[bytes]
     updates: list[Update]
     capabilities: list[bytes]
@@ -48,8 +48,8 @@ class Request(NamedTuple):
         return [*self.shallow, first + b"\0" + b" ".join([b"", *self.capabilities]), *rest]
 
 
-def parse_request(lines: Sequence[bytes]) -> Request:
-    request = Request([], [], [])
+def parse_request(lines: Sequence[bytes]) -> PushRequest:
+    request = PushRequest([], [], [])
     for line in lines:
         text, _, capabilities = line.removesuffix(b"\n").partition(b"\0")
         if _SHALLOW.fullmatch(text) and not request.updates:

@@ -17,7 +17,7 @@ _URL_KEYS = ("url", "service", "repository", "npmRegistryServer", "api_host")
 _SHORTEST_TOKEN = 20
 
 
-class Login(NamedTuple):
+class FoundLogin(NamedTuple):
     hosts: tuple[str, ...]
     """Each as `host:port`. Empty for a server that is not reached over TLS."""
     written: str
@@ -76,29 +76,29 @@ def without_comments(text: str) -> str:
     return re.sub(r"(?m)(^|[ \t])[#;].*+", "", text)
 
 
-def in_urls(text: str) -> Iterator[Login]:
+def in_urls(text: str) -> Iterator[FoundLogin]:
     """A token may also stand in the user's place."""
     for url in urls_in(without_comments(text)):
         user, _, password = url.split("/")[2].rpartition("@")[0].partition(":")
         if password and password != "x-oauth-basic":
-            yield Login(secure_places(url), password, "url")
+            yield FoundLogin(secure_places(url), password, "url")
         elif len(user) >= _SHORTEST_TOKEN and "%40" not in user:
-            yield Login(secure_places(url), user, "url")
+            yield FoundLogin(secure_places(url), user, "url")
 
 
-def in_npmrc(text: str) -> Iterator[Login]:
+def in_npmrc(text: str) -> Iterator[FoundLogin]:
     """A login's key has no scheme, so the file's registries say which hosts are reached without TLS."""
     unencrypted = {url.split("/")[2] for url in urls_in(without_comments(text)) if url.startswith("http:")}
     line = r"""(?m)^[ \t"']*+//([^/\s]++)\S*:(_authToken|_password|_auth)[ \t"']*+=[ \t"']*+([^\s"';#]++)"""
     for host, key, written in re.findall(line, text):
-        login = Login(() if host in unencrypted else secure_places(host), written, has_user=key == "_auth")
+        login = FoundLogin(() if host in unencrypted else secure_places(host), written, has_user=key == "_auth")
         if key == "_authToken":
             yield login
         else:  # npm would decode a variable's stand-in, so that login is left out
             yield login._replace(hosts=() if login.variable else login.hosts, encoding="base64")
 
 
-def in_tables(table: object, hosts: tuple[str, ...], named: Mapping[str, tuple[str, ...]] = {}) -> Iterator[Login]:
+def in_tables(table: object, hosts: tuple[str, ...], named: Mapping[str, tuple[str, ...]] = {}) -> Iterator[FoundLogin]:
     """A secret is for the URL beside it, or else for what its table's key names, or else for the `hosts` around it."""
     if isinstance(table, list):
         for each in table:
@@ -112,9 +112,9 @@ def in_tables(table: object, hosts: tuple[str, ...], named: Mapping[str, tuple[s
     for key, value in table.items():
         if key in _SECRET_KEYS and isinstance(value, str) and value:
             if key != "npmAuthIdent":
-                yield Login(hosts, value)
+                yield FoundLogin(hosts, value)
             else:
-                yield Login(hosts, value, "plain" if ":" in value else "base64", has_user=True)
+                yield FoundLogin(hosts, value, "plain" if ":" in value else "base64", has_user=True)
         elif isinstance(key, str):
             is_host = "." in key or ":" in key or key.endswith("localhost")
             own = secure_places(key.removeprefix("//")) if is_host else hosts
@@ -132,7 +132,7 @@ def ini_tables(text: str) -> dict[str, Any]:
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
-def in_netrc(text: str, hosts: tuple[str, ...]) -> Iterator[tuple[str, str, Login]]:
+def in_netrc(text: str, hosts: tuple[str, ...]) -> Iterator[tuple[str, str, FoundLogin]]:
     """The machine, user and login of each entry for one of `hosts`. An entry names no port, so `hosts` gives it."""
     words = shlex.shlex(re.sub(r"(?m)^[ \t]*+#.*+|^macdef .*+(?:\n.++)*+", "", text), posix=True)
     words.whitespace_split, words.commenters, words.quotes = True, "", '"'
@@ -149,7 +149,7 @@ def in_netrc(text: str, hosts: tuple[str, ...]) -> Iterator[tuple[str, str, Logi
         machine = entry.get("machine", "").lower()
         own = tuple(place for place in hosts if machine in (place, domains.split(place)[0]))
         if own and entry.get("password"):
-            yield machine, entry.get("login", ""), Login(own, entry["password"])
+            yield machine, entry.get("login", ""), FoundLogin(own, entry["password"])
 
 
 def github_places(host: str) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from supervisor.base.plans import Spec
     from supervisor.base.seat_state import SeatState
 
-    class Request(TypedDict):
+    class GrantRequest(TypedDict):
         why: str
         """The seat's own words."""
         asked_at: float
@@ -41,11 +41,11 @@ if TYPE_CHECKING:
 
     class LiveRecord(TypedDict):
         changed: Changed | None
-        requests: dict[str, Request]
+        requests: dict[str, GrantRequest]
         refusals: dict[str, str]
         """Why each grant that was asked for or held is neither waiting nor held now."""
 
-    class Summary(TypedDict):
+    class LiveSummary(TypedDict):
         sandbox: dict[str, Any]
         """The fields of the audit's `SandboxRecord` that a grant can change."""
         waiting: list[str]
@@ -63,10 +63,10 @@ def write_live_record(state: str, launch_id: str, record: "LiveRecord") -> None:
     replace_file(control_path(state, launch_id, "live"), encode(record), 0o600)
 
 
-def read_summary(state: str, launch_id: str) -> "Summary | None":
+def read_summary(state: str, launch_id: str) -> "LiveSummary | None":
     """None for a seat that has asked for nothing and was given nothing."""
     try:
-        summary: Summary | None = _read(summary_path(state, launch_id))
+        summary: LiveSummary | None = _read(summary_path(state, launch_id))
     except (OSError, EOFError):
         return None
     return summary
@@ -77,7 +77,7 @@ def grants_held(state: str, seat: "SeatLabel") -> list[str]:
     return list(summary["sandbox"]["grants"] if summary else seat["grants"])
 
 
-def write_summary(state: str, launch_id: str, summary: "Summary") -> None:
+def write_summary(state: str, launch_id: str, summary: "LiveSummary") -> None:
     replace_file(summary_path(state, launch_id), encode(summary), 0o600)
 
 

@@ -140,7 +140,7 @@ class AnswerReply(TypedDict):
     """What the seat has to source before a command can use the grant, if anything."""
 
 
-class Question(TypedDict):
+class GrantQuestion(TypedDict):
     """From the service to its granter."""
 
     action: Literal["check", "allow", "revoke"]
@@ -148,7 +148,7 @@ class Question(TypedDict):
     record: "LiveRecord"
 
 
-class Verdict(TypedDict):
+class GrantVerdict(TypedDict):
     grant: str
     real_path: str | None
     is_needless: bool

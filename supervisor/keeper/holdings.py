@@ -12,7 +12,7 @@ import trio
 from policies.errors import Failure, cause_of
 from supervisor.base import audit_log, live_record
 from supervisor.base.environment import state_of
-from supervisor.base.messages import AskReply, Verdict
+from supervisor.base.messages import AskReply, GrantVerdict
 from supervisor.base.seat_state import SeatState
 from supervisor.base.terminal import printable
 from supervisor.keeper.grants.granter_process import GranterProcess
@@ -127,7 +127,7 @@ class Holdings:
     def _reply(self, grant: str, outcome: Literal["open", "waiting", "refused"], text: str) -> AskReply:
         return {"launch_id": self._launch_id, "grant": grant, "outcome": outcome, "text": text}
 
-    def _file(self, verdict: Verdict, why: str, is_automatic: bool) -> None:
+    def _file(self, verdict: GrantVerdict, why: str, is_automatic: bool) -> None:
         self.record["refusals"].pop(verdict["grant"], None)
         self.record["requests"][verdict["grant"]] = {
             "why": printable(why)[:_MAX_WHY],
@@ -141,7 +141,7 @@ class Holdings:
         if not is_automatic:  # a denial has a record of its own
             self._audit("asked", verdict["grant"])
 
-    async def allow(self, word: str, prepare: Callable[[dict[str, Any]], Awaitable[None]]) -> Verdict:
+    async def allow(self, word: str, prepare: Callable[[dict[str, Any]], Awaitable[None]]) -> GrantVerdict:
         """`prepare` gets the new reach before the seat hears of it."""
         async with self._deciding:
             try:
@@ -166,7 +166,7 @@ class Holdings:
             self._take(verdict, "allowed")
             return verdict
 
-    async def revoke(self, word: str) -> Verdict:
+    async def revoke(self, word: str) -> GrantVerdict:
         async with self._deciding:
             verdict = await self._granter.ask({"action": "revoke", "word": word, "record": self.record})
             if verdict["changed"]:
@@ -191,7 +191,7 @@ class Holdings:
             self.record["refusals"] = dict(refusals[-_MAX_REFUSALS:])
             self._save_if_possible()
 
-    def _take(self, verdict: Verdict, action: "GrantAction") -> None:
+    def _take(self, verdict: GrantVerdict, action: "GrantAction") -> None:
         if verdict["changed"]:
             self.record["changed"] = verdict["changed"]
             self._audit(action, verdict["grant"])
@@ -210,7 +210,7 @@ class Holdings:
         live_record.write_live_record(self._state, self._launch_id, self.record)
         network = self.reach.get("network")
         sandbox = {"grants": list(self.reach.get("grants", ())), "writable": self.writable}
-        summary: live_record.Summary = {
+        summary: live_record.LiveSummary = {
             "sandbox": {**sandbox, "network": None if network is None else list(network)},
             "waiting": list(self.record["requests"]),
             "refusals": self.record["refusals"],

@@ -26,7 +26,7 @@ from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.grants.desk import Desk
 from supervisor.keeper.grants.late_tokens import LateTokens
-from supervisor.keeper.grants.ports import Ports
+from supervisor.keeper.grants.ports import PortBridges
 from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.status import Status
 
@@ -114,11 +114,11 @@ class Service:
     def _listen(self, nursery: trio.Nursery, listener: int, handler: Handler) -> None:
         nursery.start_soon(self._accept, listener, self._connections, handler, nursery)
 
-    def _ports(self, ports: list[int], nursery: trio.Nursery) -> Ports | None:
+    def _ports(self, ports: list[int], nursery: trio.Nursery) -> PortBridges | None:
         if self._holdings.reach.get("network") is None or (namespace := self._places["namespace"]) is None:
             return None
         accept = partial(self._accept, room=self._connections, nursery=nursery)
-        return Ports(self._holdings, namespace, ports[0], self._proxy.forward, accept)
+        return PortBridges(self._holdings, namespace, ports[0], self._proxy.forward, accept)
 
     async def _accept(self, descriptor: int, room: trio.Semaphore, handler: Handler, nursery: trio.Nursery) -> None:
         """It closes the descriptor if it is cancelled."""

@@ -23,7 +23,7 @@ from supervisor.base.locks import Lock
 from supervisor.base.system import read_regular, remove_tree
 from supervisor.checkpoints import retention
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
-from supervisor.planner.layer_collection import UNASKED_GONE_SECONDS, Holdings, LayerCollection, age_of, budget_from
+from supervisor.planner.layer_collection import UNASKED_GONE_SECONDS, LayerCollection, LayerTotals, age_of, budget_from
 from supervisor.roles.projection_records import bundles_in_use, read_record
 from supervisor.sandbox import layers, saved_files
 from supervisor.sandbox.features.caches import CACHES
@@ -47,7 +47,7 @@ class Collected(NamedTuple):
     removed: list[Path]
     rescued: list[Path]
     """Where the plain files of each dropped layer are now."""
-    holdings: Holdings | None = None
+    totals: LayerTotals | None = None
     checkpoints: tuple[retention.Holding, ...] = ()
 
 
@@ -71,10 +71,10 @@ def collect(
     checkpoint_budget = checkpoint_budget_from(world) if checkpoint_budget is None else checkpoint_budget
     budget = budget_from(world) if budget is None else budget
     if not world.state.is_dir():
-        return Collected([], [], Holdings([], []))
+        return Collected([], [], LayerTotals([], []))
     # Outside the lock, for which launches wait: layers can hold millions of files.
     trimming = LayerCollection(world, _environments(), dry_run)
-    holdings = trimming.run(budget, unasked)
+    totals = trimming.run(budget, unasked)
     dropped, kept = retention.collect(str(world.state), checkpoint_budget, dry_run=dry_run, unasked=unasked)
     with Lock(world.state / COLLECTION_LOCK):
         unused = [*_unused(world, unasked), *_expired_logs(world, audit_days), *diagnostics.surplus(world.state)]
@@ -86,7 +86,7 @@ def collect(
                 adapter.share_history(world, Arguments())
             for path in unused:
                 _remove(path)
-    return Collected([*unused, *trimming.removed, *map(Path, dropped)], trimming.rescued, holdings, tuple(kept))
+    return Collected([*unused, *trimming.removed, *map(Path, dropped)], trimming.rescued, totals, tuple(kept))
 
 
 def checkpoint_budget_from(world: World, given: str | None = None) -> int:

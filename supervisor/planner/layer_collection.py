@@ -104,7 +104,7 @@ class Layer(NamedTuple):
         return total((self.caches, self.saved, self.unmerged))
 
 
-class Holdings(NamedTuple):
+class LayerTotals(NamedTuple):
     layers: list[Layer]
     """As they are afterwards, the most recently used first."""
     saved: list[Usage]
@@ -128,17 +128,17 @@ class LayerCollection:
         self.rescued: list[Path] = []
         """Where the plain files of each dropped layer are now."""
 
-    def run(self, budget: int, unasked: bool) -> Holdings:
+    def run(self, budget: int, unasked: bool) -> LayerTotals:
         found = []
         for path in self._paths():
             self._finish_for_killed_seats(path)
             if not (self._is_gone(path, unasked) and self._drop(path)):
                 found.append(self._measured(path))
         found.sort(key=lambda layer: layer.last_used, reverse=True)
-        holdings = Holdings(found, list(self._saved_by_ended_seats()))
-        self._trim_caches(holdings, budget)
-        self._trim_saved_files(holdings, budget)
-        return holdings
+        totals = LayerTotals(found, list(self._saved_by_ended_seats()))
+        self._trim_caches(totals, budget)
+        self._trim_saved_files(totals, budget)
+        return totals
 
     def drop(self, layer: Path) -> None:
         """Drop a repository's layer, and those of its MCP servers."""
@@ -210,23 +210,23 @@ class LayerCollection:
             elif is_old_enough:
                 self._remove(path)
 
-    def _trim_caches(self, holdings: Holdings, budget: int) -> None:
-        for at, layer in reversed(list(enumerate(holdings.layers))):
-            if layer.caches.paths and holdings.size > budget and self._take_from(layer.path, layer.caches.paths):
-                holdings.layers[at] = layer._replace(caches=Usage([]))
+    def _trim_caches(self, totals: LayerTotals, budget: int) -> None:
+        for at, layer in reversed(list(enumerate(totals.layers))):
+            if layer.caches.paths and totals.size > budget and self._take_from(layer.path, layer.caches.paths):
+                totals.layers[at] = layer._replace(caches=Usage([]))
 
-    def _trim_saved_files(self, holdings: Holdings, budget: int) -> None:
+    def _trim_saved_files(self, totals: LayerTotals, budget: int) -> None:
         """Only when they alone exceed the budget: a running seat's large cache must not cost anyone a report."""
-        dated = [(usage.changed, usage, None) for usage in holdings.saved]
-        in_layers = [(layer.last_used, layer.saved, layer) for layer in holdings.layers if layer.saved.paths]
+        dated = [(usage.changed, usage, None) for usage in totals.saved]
+        in_layers = [(layer.last_used, layer.saved, layer) for layer in totals.layers if layer.saved.paths]
         for _, usage, layer in sorted([*dated, *in_layers], key=lambda item: item[0]):
-            if total([*holdings.saved, *(each.saved for each in holdings.layers if not each.is_in_use)]) <= budget:
+            if total([*totals.saved, *(each.saved for each in totals.layers if not each.is_in_use)]) <= budget:
                 return
             if not layer:
                 self._remove(usage.paths[0])
-                holdings.saved.remove(usage)
+                totals.saved.remove(usage)
             elif self._take_from(layer.path, usage.paths):
-                holdings.layers[holdings.layers.index(layer)] = layer._replace(saved=Usage([]))
+                totals.layers[totals.layers.index(layer)] = layer._replace(saved=Usage([]))
 
     @contextlib.contextmanager
     def _holding(self, layer: Path) -> Iterator[bool]:

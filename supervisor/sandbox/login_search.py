@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from policies.errors import BadInput
 from policies.sandbox import logins
-from policies.sandbox.logins import Login, github_places, secure_places
+from policies.sandbox.logins import FoundLogin, github_places, secure_places
 from policies.sandbox.tools import TOOLS, Tool
 from policies.world import abbreviate
 from supervisor.base.secrets import is_secret
@@ -177,11 +177,13 @@ class LoginSearch:
         self._variables(["GEM_HOST_API_KEY"], gems)
         for path, text in self._settings.files(_OTHERS, [".gem/credentials"]):
             keys = [(str(key), value) for key, value in tables_in(path, text).items() if isinstance(value, str)]
-            self._file(path, text, (Login(secure_places(key) if "://" in key else gems, each) for key, each in keys))
+            self._file(
+                path, text, (FoundLogin(secure_places(key) if "://" in key else gems, each) for key, each in keys)
+            )
         hub = secure_places(self._world.variable("HF_ENDPOINT")) or _HUGGING_FACE
         self._variables(["HF_TOKEN"], hub)
         for path, text in self._settings.files(_OTHERS, [".cache/huggingface/token"]):
-            self._file(path, text, [Login(hub, word) for word in text.split()])
+            self._file(path, text, [FoundLogin(hub, word) for word in text.split()])
         self._urls(["GOPROXY"])
         return secure_places(*self._settings.mirrors("@go"))
 
@@ -214,13 +216,13 @@ class LoginSearch:
             found = logins.in_tables(tables_in(path, text), hosts, named or {})
             self._file(path, text, (*found, *logins.in_urls(text)), kind)
 
-    def _file(self, path: Path, text: str, found: Iterable[Login], kind: Format | None = None) -> None:
+    def _file(self, path: Path, text: str, found: Iterable[FoundLogin], kind: Format | None = None) -> None:
         source = abbreviate(self._world, path)
         self.copies[path] = self._grant, self._rewritten(source, text, found, kind or format_of(path) or "code")
 
-    def _rewritten(self, source: str, text: str, found: Iterable[Login], kind: Format) -> str:
+    def _rewritten(self, source: str, text: str, found: Iterable[FoundLogin], kind: Format) -> str:
         """Every other secret is left out, as from any settings file. That spares references, so logins pass as such."""
-        by_text: dict[str, Login] = {}
+        by_text: dict[str, FoundLogin] = {}
         for login in found:
             if not login.hosts:
                 self.unencrypted[source] = self._grant

@@ -9,7 +9,7 @@ import httpx2
 from policies.config.layers import Document
 from policies.errors import Failure
 from policies.formats.documents import validate
-from supervisor.sync.login import VARIABLE, Login
+from supervisor.sync.login import VARIABLE, ServerLogin
 from supervisor.sync.protocol import MAX_BODY_BYTES, Pulled
 
 TIMEOUT_SECONDS = 30
@@ -21,7 +21,7 @@ class StaleRevision(Failure):
 
 
 class Client:
-    def __init__(self, login: Login) -> None:
+    def __init__(self, login: ServerLogin) -> None:
         self.login = login
         encrypted = login.server.startswith("https:")
         try:

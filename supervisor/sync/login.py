@@ -25,13 +25,13 @@ class _Saved(Model):
 
 
 @dataclass(frozen=True)
-class Login:
+class ServerLogin:
     server: str
     token: str = field(repr=False)
     from_variable: bool
 
 
-def find_login(world: World, server: str | None, ask: bool) -> Login:
+def find_login(world: World, server: str | None, ask: bool) -> ServerLogin:
     if world.variable(KEEPER):
         raise Failure("a seat can neither read the token nor write the user's config; run this outside the seat")
     saved = _read(world)
@@ -49,10 +49,10 @@ def find_login(world: World, server: str | None, ask: bool) -> Login:
         raise Failure(f"no token for {server}; make one at {server}/tokens, then {remedy}")
     if not re.fullmatch(r"[\w-]{1,200}", token.strip(), re.ASCII):
         raise Failure(f"that is not a token; make one at {server}/tokens and paste it alone")
-    return Login(server, token.strip(), bool(variable))
+    return ServerLogin(server, token.strip(), bool(variable))
 
 
-def remember(world: World, login: Login) -> None:
+def remember(world: World, login: ServerLogin) -> None:
     """Keep a login that worked. A token from the variable stays there."""
     saved = _read(world)
     tokens = saved.tokens if login.from_variable else {**saved.tokens, login.server: login.token}

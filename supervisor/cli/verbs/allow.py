@@ -18,7 +18,7 @@ from supervisor.output import json_option, print_json, print_lines
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
-    from supervisor.base.live_record import Request
+    from supervisor.base.live_record import GrantRequest
     from supervisor.base.messages import SeatLabel
 
 _ANSWERS = {"y": "yes", "r": "yes, and remember it", "n": "no", "l": "later"}
@@ -133,7 +133,7 @@ def _list_requests(world: Recorder, named: str | None, as_json: bool) -> int:
     return int(not worked)
 
 
-def _details(grant: str, request: "Request") -> list[str]:
+def _details(grant: str, request: "GrantRequest") -> list[str]:
     """Our words come before the seat's, which could pass for ours."""
     from policies.sandbox.grants import GRANTS
 

@@ -14,7 +14,7 @@ from supervisor.audit.wording import duration, size
 from supervisor.checkpoints import retention
 from supervisor.output import json_option, print_json, print_lines, print_table
 from supervisor.planner.collection import checkpoint_budget_from, collect, drop_layer
-from supervisor.planner.layer_collection import DEFAULT_BUDGET, Holdings, budget_from, measure, total
+from supervisor.planner.layer_collection import DEFAULT_BUDGET, LayerTotals, budget_from, measure, total
 from supervisor.sandbox.saved_files import KEPT_DAYS
 
 
@@ -53,16 +53,16 @@ def gc_command(
         raise UsageError("--drop-layer removes nothing else; run it by itself")
     limit, checkpoint_limit = budget_from(world, budget), checkpoint_budget_from(world, checkpoint_budget)
     if drops:
-        removed, rescued, holdings, checkpoints = drop_layer(world, workspace_of(world), dry_run)
+        removed, rescued, totals, checkpoints = drop_layer(world, workspace_of(world), dry_run)
     else:
-        removed, rescued, holdings, checkpoints = collect(
+        removed, rescued, totals, checkpoints = collect(
             world, dry_run=dry_run, audit_days=keep_audit_days, budget=limit, checkpoint_budget=checkpoint_limit
         )
     conversations = world.state / "conversations"
-    talk_bytes = measure([conversations]).size if holdings and any(conversations.glob("*")) else 0
+    talk_bytes = measure([conversations]).size if totals and any(conversations.glob("*")) else 0
     if as_json:
-        sizes = _as_data(holdings, limit) if holdings else {}
-        if holdings:
+        sizes = _as_data(totals, limit) if totals else {}
+        if totals:
             held = [
                 {"path": each.path, "workspace": each.workspace, "seats": each.seats, "bytes": each.size}
                 for each in checkpoints
@@ -78,8 +78,8 @@ def gc_command(
     print_lines(*[f"{verb} {abbreviate(world, path)}" for path in removed] or ["nothing to remove"])
     for path in rescued:
         print_lines(f"the layer's plain files are in {abbreviate(world, path)}, for {KEPT_DAYS} days")
-    if holdings and (holdings.layers or holdings.saved):
-        _print_sizes(world, holdings, limit)
+    if totals and (totals.layers or totals.saved):
+        _print_sizes(world, totals, limit)
     if checkpoints:
         _print_checkpoints(world, checkpoints, checkpoint_limit)
     if talk_bytes:
@@ -97,7 +97,7 @@ def _print_checkpoints(world: World, held: tuple[retention.Holding, ...], budget
     print_lines(f"In all: {size(whole)}, of a budget of {size(budget)}{excess}")
 
 
-def _as_data(holdings: Holdings, budget: int) -> dict[str, Any]:
+def _as_data(totals: LayerTotals, budget: int) -> dict[str, Any]:
     layers = [
         {
             "path": layer.path,
@@ -108,13 +108,13 @@ def _as_data(holdings: Holdings, budget: int) -> dict[str, Any]:
             "last_used": timestamp_of(datetime.fromtimestamp(layer.last_used, UTC)),
             "in_use": layer.is_in_use,
         }
-        for layer in holdings.layers
+        for layer in totals.layers
     ]
-    saved = [{"path": usage.paths[0], "bytes": usage.size} for usage in holdings.saved]
-    return {"layers": layers, "saved": saved, "total_bytes": holdings.size, "budget_bytes": budget}
+    saved = [{"path": usage.paths[0], "bytes": usage.size} for usage in totals.saved]
+    return {"layers": layers, "saved": saved, "total_bytes": totals.size, "budget_bytes": budget}
 
 
-def _print_sizes(world: World, holdings: Holdings, budget: int) -> None:
+def _print_sizes(world: World, totals: LayerTotals, budget: int) -> None:
     rows = [
         (
             abbreviate(world, Path(layer.repository or layer.path))
@@ -123,13 +123,13 @@ def _print_sizes(world: World, holdings: Holdings, budget: int) -> None:
             size(layer.saved.size),
             "in use" if layer.is_in_use else f"{duration(max(0, time.time() - layer.last_used))} ago",
         )
-        for layer in holdings.layers
+        for layer in totals.layers
     ]
     print_lines("")
     print_table(("LAYER", "SIZE", "PLAIN FILES", "LAST USED"), rows)
-    if holdings.saved:
+    if totals.saved:
         print_lines(
-            f"Saved files of ended seats: {size(total(holdings.saved))} in {abbreviate(world, world.state)}/seats"
+            f"Saved files of ended seats: {size(total(totals.saved))} in {abbreviate(world, world.state)}/seats"
         )
-    excess = "; the rest can go when its seats have ended" if holdings.size > budget else ""
-    print_lines(f"In all: {size(holdings.size)}, of a budget of {size(budget)}{excess}")
+    excess = "; the rest can go when its seats have ended" if totals.size > budget else ""
+    print_lines(f"In all: {size(totals.size)}, of a budget of {size(budget)}{excess}")

@@ -14,7 +14,7 @@ from supervisor.keeper.gateway.link import Link
 from supervisor.keeper.gateway.memory import Memory, Question
 from supervisor.keeper.gateway.opening import Opening
 from supervisor.keeper.gateway.reports import Reports
-from supervisor.keeper.gateway.upstream import Request, Upstream
+from supervisor.keeper.gateway.upstream import PendingRequest, Upstream
 
 if TYPE_CHECKING:
     from policies.audit import CallOutcome
@@ -108,7 +108,7 @@ class Session:
             self._given_up = {name for name, each in waiting.items() if each.message["method"] == DISCOVER}
         if question and (answer := self._opening.early_answer(question, request, self._failure)):
             return answer if self.state == "failed" else calls.within_scope(self._scope, answer)
-        self._upstream.ask(Request(request, partial(self._answered, request, question)))
+        self._upstream.ask(PendingRequest(request, partial(self._answered, request, question)))
         return None
 
     def _call(self, call: Message) -> Message | None:
@@ -117,9 +117,9 @@ class Session:
         self._calls[call["id"]] = tool, trio.current_time()
         if tool == stand_in.TOOL and self._has_failed:
             listing = call | {"method": jsonrpc.LIST_TOOLS, "params": {"_meta": table(parameters, "_meta")}}
-            self._upstream.ask(Request(listing, partial(self._recovered, call)))
+            self._upstream.ask(PendingRequest(listing, partial(self._recovered, call)))
         elif calls.may_call(self._scope, tool):
-            self._upstream.ask(Request(call, partial(self._answered, call, None)))
+            self._upstream.ask(PendingRequest(call, partial(self._answered, call, None)))
         else:
             self._record(call["id"], "denied")
             text = f"This seat's role may not use that tool of {self._reports.name}. Tell the user if you need it."
@@ -153,7 +153,7 @@ class Session:
         if self._opening.is_news(message):
             await self._tell(message, line)
 
-    async def ended(self, cause: str, last_words: str, lost: list[Request]) -> None:
+    async def ended(self, cause: str, last_words: str, lost: list[PendingRequest]) -> None:
         requests = [request.message for request in lost if request.message["id"] not in self._given_up]
         if [request["method"] for request in requests] == [DISCOVER]:
             # Some older servers exit when they are probed. The harness goes on with `initialize`.

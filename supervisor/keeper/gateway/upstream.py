@@ -31,14 +31,14 @@ _STEADY_SECONDS = 60
 
 class Listener(Protocol):
     async def hear(self, message: Message, line: bytes | None) -> None:
-        """The server has sent something that answers no `Request`."""
+        """The server has sent something that answers no `PendingRequest`."""
 
-    async def ended(self, cause: str, last_words: str, lost: "list[Request]") -> None:
+    async def ended(self, cause: str, last_words: str, lost: "list[PendingRequest]") -> None:
         """The server has ended by itself, and will not answer these."""
 
 
 @dataclass(eq=False)
-class Request:
+class PendingRequest:
     message: Message
     on_answer: Callable[[Message, bytes | None], Awaitable[None]]
     is_replay: bool = False
@@ -55,12 +55,12 @@ class Upstream:
         self.is_up = False
         """The server has answered a request since it last started."""
         self.will_restart = False
-        self.waiting: dict[Id, Request] = {}
+        self.waiting: dict[Id, PendingRequest] = {}
         self._queue: deque[Message] = deque()
         self._has_news = trio.Event()
         self._set_up: dict[Hashable, Callable[[], None]] = {}
         """What each new run of the server is sent first, in order."""
-        self._awaited: Request | None = None
+        self._awaited: PendingRequest | None = None
         """A replay that what follows rests on. The harness would have waited for its answer, so the queue does."""
         self._servers_requests: set[Id | None] = set()
         self._numbers = itertools.count(1)
@@ -72,7 +72,7 @@ class Upstream:
         if not self.link:
             self._idling.deadline = trio.current_time() + seconds
 
-    def ask(self, request: Request) -> None:
+    def ask(self, request: PendingRequest) -> None:
         self.waiting[request.message["id"]] = request
         self._enqueue(request.message)
         self.start_now()
@@ -92,7 +92,7 @@ class Upstream:
         elif self.link:
             self._enqueue(message)
 
-    def cancel(self, notification: Message) -> Request | None:
+    def cancel(self, notification: Message) -> PendingRequest | None:
         """A request that the server has not been sent yet is never sent."""
         name = as_id(table(notification, "params").get("requestId"))
         request = self.waiting.pop(name, None) if name is not None else None
@@ -119,7 +119,7 @@ class Upstream:
         def replay() -> None:
             if "id" not in message or message["method"] == LISTEN:  # its id marks the notifications that follow
                 return self._enqueue(message)
-            request = Request(message | {"id": f"agent-compose-{next(self._numbers)}"}, answered, is_replay=True)
+            request = PendingRequest(message | {"id": f"agent-compose-{next(self._numbers)}"}, answered, is_replay=True)
             self.waiting[request.message["id"]] = request
             return self._enqueue(request.message)
 

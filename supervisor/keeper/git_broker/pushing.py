@@ -17,7 +17,7 @@ from typing import IO, cast
 
 from policies.errors import Failure
 from policies.git_access import pushes
-from policies.git_access.pushes import Request, Update
+from policies.git_access.pushes import PushRequest, Update
 from supervisor.base import channel
 from supervisor.base.seat_state import SeatState
 from supervisor.keeper.git_broker.fetching import SSH_FAILED
@@ -100,7 +100,7 @@ class Push:
         while isinstance(commit := channel.receive(self._asker, limit=channel.MAX_SEAT_BYTES), bytes):
             yield commit
 
-    def _refuse(self, request: Request, objections: dict[str, str | None]) -> None:
+    def _refuse(self, request: PushRequest, objections: dict[str, str | None]) -> None:
         """Answer as a server does whose hook declines a push."""
         if not all(update.deletes for update in request.updates):
             while self._from_seat.read1():
@@ -115,7 +115,7 @@ class Push:
             report = framed(b"\1" + report[at : at + MAX_DATA_BYTES] for at in range(0, len(report), MAX_DATA_BYTES))
         self._tell_seat(report)
 
-    def _record(self, request: Request, refusal: str | None) -> None:
+    def _record(self, request: PushRequest, refusal: str | None) -> None:
         refs = [f"{update.ref[:255]} {update.old}..{update.new}" for update in request.updates[:_MOST_REFS_RECORDED]]
         record_use(self._seat, "push", self._scratch.remote.address, refs, refusal)
 

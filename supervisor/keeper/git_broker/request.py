@@ -43,7 +43,7 @@ def serve(seat: SeatState, name: str, asker: int, refusal: str | None, writable:
         request = checked(message, GitRequest)
         if REQUEST_FOR.get(request["action"], FREE_REQUEST) != name or len(streams) != 3:
             raise Failure("the keeper does not understand this request; start a new seat")
-        return _Request(seat, asker, request, streams, [as_parent(seat)["workspace"], *writable]).carry_out()
+        return _Broker(seat, asker, request, streams, [as_parent(seat)["workspace"], *writable]).carry_out()
 
     def answer() -> None:
         with contextlib.suppress(BrokenPipeError):
@@ -67,7 +67,7 @@ def _stop_with(asker: int) -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-class _Request:
+class _Broker:
     def __init__(self, seat: SeatState, asker: int, request: GitRequest, streams: list[int], places: list[str]) -> None:
         access = as_parent(seat)["git"]
         if not access:

@@ -9,7 +9,7 @@ from supervisor.keeper import frames
 from supervisor.keeper.grants.asks import Asks
 from supervisor.keeper.grants.late_tokens import LateTokens
 from supervisor.keeper.grants.notices import tell_of_requests
-from supervisor.keeper.grants.ports import Ports
+from supervisor.keeper.grants.ports import PortBridges
 from supervisor.keeper.holdings import Holdings
 
 _MAX_ANSWER_BYTES = 1 << 16
@@ -17,7 +17,12 @@ _MAX_ANSWER_BYTES = 1 << 16
 
 class Desk:
     def __init__(
-        self, holdings: Holdings, places: SeatPlaces, ports: Ports | None, tokens: LateTokens, nursery: trio.Nursery
+        self,
+        holdings: Holdings,
+        places: SeatPlaces,
+        ports: PortBridges | None,
+        tokens: LateTokens,
+        nursery: trio.Nursery,
     ) -> None:
         self._holdings, self._ports, self._nursery = holdings, ports, nursery
         self._tokens = tokens

@@ -21,7 +21,7 @@ from supervisor.base import channel, proof
 from supervisor.base.audit_log import flag_names
 from supervisor.base.invocation import launch_words
 from supervisor.base.live_record import with_changes
-from supervisor.base.messages import Question, Verdict
+from supervisor.base.messages import GrantQuestion, GrantVerdict
 from supervisor.base.seat_state import SeatState
 from supervisor.base.stand_ins import usable
 from supervisor.keeper import faults
@@ -46,13 +46,13 @@ def serve(seat: SeatState, namespace: int | None) -> None:
     checked: dict[str, tuple[Changed | None, Proof, Regranting]] = {}
     """The work done for each waiting request. Like a plan, it is used again while all that it read is unchanged."""
 
-    def rules_for(question: Question) -> Regranting:
+    def rules_for(question: GrantQuestion) -> Regranting:
         changed, known = question["record"]["changed"], checked.pop(question["word"], None)
         if known and known[0] == changed and proof.still_true(known[1], seat["env"]):
             return known[2]
         return Regranting(with_changes(seat, changed))
 
-    def judge(question: Question) -> Verdict:
+    def judge(question: GrantQuestion) -> GrantVerdict:
         require_same_version(seat)
         rules, record = rules_for(question), question["record"]
         for grant in checked.keys() - record["requests"].keys():
@@ -88,7 +88,7 @@ class _Granter:
         self._rules = rules
         self._grant = self._rules.as_held(word)
         self._real_path = self._rules.real_path(self._grant)
-        self._verdict: Verdict = {
+        self._verdict: GrantVerdict = {
             "grant": self._grant,
             "real_path": self._real_path,
             "is_needless": False,
@@ -99,14 +99,14 @@ class _Granter:
             "answered": [],
         }
 
-    def check(self) -> Verdict:
+    def check(self) -> GrantVerdict:
         """What `allow` would come to. It changes nothing."""
         wider = self._judge()
         if wider and self._real_path and _accesses(wider) == _accesses(wider._replace(reach=self._rules.reach)):
             self._verdict["is_needless"] = not self._verdict["obstacle"]
         return self._verdict
 
-    def allow(self) -> Verdict:
+    def allow(self) -> GrantVerdict:
         asked = self._record["requests"].get(self._grant)
         if asked and asked["real_path"] != self._real_path:
             raise Failure(
@@ -119,7 +119,7 @@ class _Granter:
             self._verdict["answered"] = [each for each in self._record["requests"] if is_within(each, self._grant)]
         return self._verdict
 
-    def revoke(self) -> Verdict:
+    def revoke(self) -> GrantVerdict:
         held = self._rules.terms.allow
         if self._grant not in held:
             wider = [each for each in held if is_within(self._grant, each)]

@@ -7,7 +7,7 @@ import trio
 
 from policies.errors import Failure
 from supervisor.base import channel
-from supervisor.base.messages import Question, Verdict
+from supervisor.base.messages import GrantQuestion, GrantVerdict
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
 from supervisor.keeper import frames
@@ -21,7 +21,7 @@ class GranterProcess:
         self._namespace = namespace
         self._running: tuple[trio.Process, trio.SocketStream] | None = None
 
-    async def ask(self, question: Question) -> Verdict:
+    async def ask(self, question: GrantQuestion) -> GrantVerdict:
         """One question at a time. It cannot be cancelled, since the mounts that it makes have to be recorded."""
         reply = {"failure": "the keeper cannot decide that now; if agent-compose was upgraded, start a new seat"}
         try:

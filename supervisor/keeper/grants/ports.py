@@ -24,7 +24,7 @@ _RETRY_SECONDS = 2
 _LOOPBACKS = ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"))
 
 
-class Ports:
+class PortBridges:
     def __init__(self, holdings: Holdings, namespace: int, proxy_socket: int, forward: Handler, accept: Accept) -> None:
         """`forward` takes a connection from the seat to the machine. `accept` serves a listening descriptor."""
         self._holdings = holdings

@@ -42,7 +42,7 @@ class Swap(NamedTuple):
     """Why there is no value."""
 
 
-class Exchange:
+class TokenExchange:
     """Both directions run at once, as a server may answer before it has the whole request."""
 
     def __init__(self, client: trio.abc.Stream, server: trio.abc.Stream, place: str, known: Iterable[bytes]) -> None:

@@ -30,7 +30,7 @@ from supervisor.keeper.proxy.streams import (
     relay,
     value_of,
 )
-from supervisor.keeper.proxy.tokens import Tokens
+from supervisor.keeper.proxy.tokens import RealTokens
 
 if TYPE_CHECKING:
     from policies.audit import NetworkDeniedBody
@@ -42,7 +42,7 @@ class Proxy:
     def __init__(self, seat: SeatState, holdings: Holdings) -> None:
         self._seat = seat
         self._holdings = holdings
-        self._tokens = Tokens(seat, holdings)
+        self._tokens = RealTokens(seat, holdings)
         self.denied: list[str] = []
 
     async def forward(self, client: trio.SocketStream) -> None:

@@ -30,7 +30,7 @@ _FRESH_FROM_A_KEYRING_SECONDS = 120
 _FIT_FOR_A_HEADER = r"[^\x00-\x1f\x7f]+"
 
 
-class Tokens:
+class RealTokens:
     def __init__(self, seat: SeatState, holdings: Holdings) -> None:
         self._seat = seat
         self._holdings = holdings
@@ -74,7 +74,7 @@ class Tokens:
 
     async def carry(self, client: trio.abc.Stream, server: TlsStream, host: str, port: int, early: bytes = b"") -> None:
         """The connection ends when one of its tokens is revoked."""
-        from supervisor.keeper.proxy.exchange import Exchange, Swap
+        from supervisor.keeper.proxy.exchange import Swap, TokenExchange
 
         tokens = self.are_for(host, port)
         held = tokens.keys() & self._held().keys()
@@ -85,7 +85,7 @@ class Tokens:
                 for name, each in tokens.items()
             ]
             known = (value for stand_in in tokens for value in self._ever[stand_in])
-            await Exchange(client, server, domains.join(host, port), known).run(swaps, early)
+            await TokenExchange(client, server, domains.join(host, port), known).run(swaps, early)
             await client.aclose()
 
     async def _why(self, stand_in: str) -> str:
