@@ -21,7 +21,7 @@ from supervisor.base.messages import Greeting, SeatPlaces, ServiceStatus, checke
 from supervisor.base.plans import gateway_of
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
-from supervisor.keeper import faults, frames, requests
+from supervisor.keeper import faults, frames, request_process, requests
 from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.grants.desk import Desk
@@ -154,16 +154,9 @@ class Service:
             return None
         asker = client.socket.fileno()
         call = calls.to(requests.serve, seat=self._seat, name=name, asker=asker, open_files=self._users_open_files)
-        log = partial(faults.log, self._seat, "service", "request failed", request=name)
         self._requests.append(name)
         try:
-            done = await trio.run_process(
-                calls.command_for(0), stdin=channel.frame(call), pass_fds=[asker], check=False
-            )
-            if done.returncode:
-                log(status=done.returncode)
-        except (OSError, RuntimeError) as error:  # the second means that no thread could be started
-            log(error)
+            await request_process.run(self._seat, name, call, asker)
         finally:
             self._requests.remove(name)
 

@@ -284,6 +284,10 @@ def test_both_grants_are_given_and_taken_while_the_seat_runs(machine, servers, s
         assert not running.can(command)
 
     assert "gpgsig" in servers.git("cat-file", "commit", "topic")
+    lacks = "it lacks the grant {}".format
+    audited = [(record["action"], record.get("reason")) for record in machine.audit("git")]
+    assert audited == [(grant, reason) for grant in work for reason in (lacks(grant), None, lacks(grant))]
+    assert len({record["subject"] for record in machine.audit("git")}) == 2
 
 
 @pytest.fixture

@@ -2,11 +2,10 @@
 
 import trio
 
-from supervisor.base import channel
 from supervisor.base.git_stand_ins.keeper import FREE_REQUEST
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
-from supervisor.keeper import faults
+from supervisor.keeper import request_process
 from supervisor.keeper.holdings import Holdings
 
 _NEEDS = {"git-push": ("push", "git tried to push"), "git-sign": ("sign", "git tried to sign a commit or a tag")}
@@ -25,8 +24,4 @@ async def serve(seat: SeatState, holdings: Holdings, name: str, client: trio.Soc
     arguments = {"seat": seat, "name": name, "asker": asker, "refusal": refusal, "writable": holdings.ever_writable}
     call = calls.named("supervisor.keeper.git_broker.request", "serve", arguments)
     with holdings.as_long_as(lambda: bool(refusal) or not grant or holdings.holds(grant)):
-        done = await trio.run_process(
-            calls.command_for(0), stdin=channel.frame(call), pass_fds=[asker], check=False, start_new_session=True
-        )
-        if done.returncode:
-            faults.log(seat, "service", "request failed", request=name, status=done.returncode)
+        await request_process.run(seat, name, call, asker, new_session=True)

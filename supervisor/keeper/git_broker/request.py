@@ -18,39 +18,34 @@ from supervisor.base import channel
 from supervisor.base.git_stand_ins.keeper import FREE_REQUEST, REQUEST_FOR
 from supervisor.base.messages import GitRequest, checked
 from supervisor.base.seat_state import GitAccess, SeatState
-from supervisor.keeper import faults
+from supervisor.keeper import requests
 from supervisor.keeper.git_broker import fetching, lfs, pushing, signing
+from supervisor.keeper.git_broker.records import record_use
 from supervisor.keeper.git_broker.scratch import Scratch
-from supervisor.keeper.requests import PATIENCE_SECONDS, as_parent
+from supervisor.keeper.requests import as_parent
 
 if TYPE_CHECKING:
     from supervisor.sandbox.git_access.survey import SurveyedRepository
 
 
 def serve(seat: SeatState, name: str, asker: int, refusal: str | None, writable: list[str]) -> None:
-    os.set_blocking(asker, True)
-    os.set_inheritable(asker, False)
-    streams: list[int] = []
-    signal.alarm(PATIENCE_SECONDS)
-    message = channel.receive(asker, streams, channel.MAX_SEAT_BYTES)
-    signal.alarm(0)
+    """`refusal` is what to say if the seat lacks the grant for this request."""
+    message, streams = requests.receive(asker)
     signal.signal(signal.SIGTERM, _stop)
     threading.Thread(target=_stop_with, args=[asker], daemon=True).start()
 
     def work() -> int:
-        if refusal:
-            raise Failure(refusal)
         request = checked(message, GitRequest)
         if REQUEST_FOR.get(request["action"], FREE_REQUEST) != name or len(streams) != 3:
             raise Failure("the keeper does not understand this request; start a new seat")
-        return _Broker(seat, asker, request, streams, [as_parent(seat)["workspace"], *writable]).carry_out()
+        broker = _Broker(seat, asker, request, streams, [as_parent(seat)["workspace"], *writable])
+        return broker.refuse(refusal) if refusal else broker.carry_out()
 
     def answer() -> None:
         with contextlib.suppress(BrokenPipeError):
             channel.answer(asker, work)
 
-    if faults.attempt(seat, name, answer):
-        channel.send_failure(asker, Failure(f"the keeper failed; see acompose audit show {seat['launch_id']}"))
+    requests.attempt(seat, name, asker, answer)
 
 
 def _stop(*_: object) -> NoReturn:
@@ -80,6 +75,14 @@ class _Broker:
         self._access: GitAccess = access
         with open(access["settings"]) as file:
             self._repositories: list[SurveyedRepository] = json.load(file)["repositories"]
+
+    def refuse(self, refusal: str) -> NoReturn:
+        """What the seat sent is audited only if it names one of the user's remotes or keys."""
+        if self._request["action"] == "sign":
+            record_use(self._seat, "sign", signer_in(self._signing_settings()).format, [], "it lacks the grant sign")
+        else:
+            record_use(self._seat, "push", self._remote(pushes=True)[1]["addresses"][0], [], "it lacks the grant push")
+        raise Failure(refusal)
 
     def carry_out(self) -> int:
         action, subject, protocol = self._request["action"], self._request["subject"], self._request["protocol"]

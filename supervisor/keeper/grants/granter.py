@@ -24,9 +24,8 @@ from supervisor.base.live_record import with_changes
 from supervisor.base.messages import GrantQuestion, GrantVerdict
 from supervisor.base.seat_state import SeatState
 from supervisor.base.stand_ins import usable
-from supervisor.keeper import faults
+from supervisor.keeper import requests
 from supervisor.keeper.grants.late_gh import link_for
-from supervisor.keeper.requests import require_same_version
 from supervisor.planner.regranting import GIVER, ParentLacks, Regranted, Regranting
 from supervisor.sandbox.bubblewrap import showing
 from supervisor.sandbox.bubblewrap.differences import View
@@ -53,7 +52,7 @@ def serve(seat: SeatState, namespace: int | None) -> None:
         return Regranting(with_changes(seat, changed))
 
     def judge(question: GrantQuestion) -> GrantVerdict:
-        require_same_version(seat)
+        requests.require_same_version(seat)
         rules, record = rules_for(question), question["record"]
         for grant in checked.keys() - record["requests"].keys():
             del checked[grant]
@@ -72,10 +71,8 @@ def serve(seat: SeatState, namespace: int | None) -> None:
     gc.freeze()
     with contextlib.suppress(EOFError):
         while True:
-            work = partial(channel.answer, _SERVICE, partial(judge, channel.receive(_SERVICE)))
-            if faults.attempt(seat, "grant", work):
-                see = f"the keeper failed; outside the seat, see acompose audit show {seat['launch_id']}"
-                channel.send_failure(_SERVICE, Failure(see))
+            answer = partial(channel.answer, _SERVICE, partial(judge, channel.receive(_SERVICE)))
+            requests.attempt(seat, "grant", _SERVICE, answer)
 
 
 class _Granter:

@@ -7,8 +7,8 @@ replies through `channel.answer`. The message is the seat's to choose, and so is
 import os
 import resource
 import signal
+from collections.abc import Callable
 from importlib import import_module
-from typing import NoReturn
 
 from policies.errors import Failure
 from supervisor.base import channel
@@ -25,30 +25,38 @@ PATIENCE_SECONDS = 10
 def serve(seat: SeatState, name: str, asker: int, open_files: int) -> None:
     """`open_files` is the user's own limit, which the service has raised."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    message, descriptors = receive(asker)
+    try:
+        require_same_version(seat)
+    except Failure as error:
+        channel.send_failure(asker, error)
+        return
+    handle = import_module(f"{__name__}.{name}").handle
+    attempt(seat, name, asker, lambda: handle(as_it_stands(seat), asker, message, descriptors))
+
+
+def receive(asker: int) -> tuple[object, list[int]]:
+    """The request and its descriptors. This process ends if the seat does not send them in time."""
     os.set_blocking(asker, True)
     os.set_inheritable(asker, False)
     descriptors: list[int] = []
     signal.alarm(PATIENCE_SECONDS)
     message = channel.receive(asker, descriptors, channel.MAX_SEAT_BYTES)
     signal.alarm(0)
-    try:
-        require_same_version(seat)
-    except Failure as error:
-        _refuse(asker, str(error))
-    handle = import_module(f"{__name__}.{name}").handle
-    if faults.attempt(seat, name, lambda: handle(as_it_stands(seat), asker, message, descriptors)):
-        _refuse(asker, f"the keeper failed; outside the seat, see acompose audit show {seat['launch_id']}")
+    return message, descriptors
+
+
+def attempt(seat: SeatState, name: str, asker: int, answer: Callable[[], object]) -> None:
+    """If `answer` meets a bug, log it, and tell the asker where to read of it."""
+    if faults.attempt(seat, name, answer):
+        see = f"outside the seat, see acompose audit show {seat['launch_id']}"
+        channel.send_failure(asker, Failure(f"the keeper failed; {see}"))
 
 
 def require_same_version(seat: SeatState) -> None:
     """Another version might read the seat's plan as a wider reach than it is."""
     if (planned_by := seat["plan"]["record"]["version"]) != VERSION:
         raise Failure(f"agent-compose went from {planned_by} to {VERSION} while this seat ran; start a new seat")
-
-
-def _refuse(asker: int, reason: str) -> NoReturn:
-    channel.send_failure(asker, Failure(reason))
-    os._exit(0)
 
 
 def as_parent(seat: SeatState) -> Parent:
