@@ -59,7 +59,7 @@ def choose_seat(state: str, named: str | None, words: list[str]) -> "SeatLabel":
             raise Failure(f"no sandboxed seat that is running has the id or name {named!r}; acompose ps lists them")
     else:
         asking = [seat for seat in seats if set(words) & set(_waiting(state, seat))]
-        here = _in_this_repository(seats)
+        here = in_this_repository(seats)
         tops = [seat for seat in here if seat["parent_id"] not in [each["launch_id"] for each in here]]
         fitting = ([seat for seat in asking if seat in here] or tops) or asking
         if not fitting:
@@ -81,7 +81,7 @@ def _waiting(state: str, seat: "SeatLabel") -> list[str]:
     return summary["waiting"] if summary else []
 
 
-def _in_this_repository(seats: "list[SeatLabel]") -> "list[SeatLabel]":
+def in_this_repository(seats: "list[SeatLabel]") -> "list[SeatLabel]":
     here = [f"{place}/" for place in _here()]
     around = [(place, seat) for seat in seats for place in (seat["workspace"], seat["repository"])]
     around = [(place, seat) for place, seat in around if any(each.startswith(f"{place}/") for each in here)]

@@ -257,6 +257,7 @@ def test_with_several_seats_a_grant_is_remembered_and_revoked_from_each_that_hol
 
     warned = machine.acompose("allow", "--revoke", data, "--seat", first.short_id).stderr
     assert [each.short_id in warned for each in late] == [False, True, True]
+    assert early[0].can(f"acompose ask {data} --why 'a request must not draw the revocation to this seat'")
     machine.acompose("allow", "--revoke", data)
 
     assert not any(each.can(f"cat {data}/file") for each in others)

@@ -60,48 +60,59 @@ def allow_command(
         return _list_remembered(world, as_json) if remember else _list_requests(world, named, as_json)
 
     grants, state = [asking.from_here(word, env) for word in words], str(world.state)
+    if revoke:
+        return _revoke(world, named, grants)
     try:
         seat = allowing.choose_seat(state, named, grants)
     except allowing.NoSeat:
         if remember:
             return _remember(world, None, grants)
-        if revoke and _forget(world, None, grants):
-            return 0
         raise
     except allowing.SeveralSeats:
-        if named is not None or not (remember or revoke):
+        if named is not None or not remember:
             raise
-        if revoke:
-            return _revoke_from_all(world, grants)
         _remember(world, None, grants)
         say("several seats are running, and none was given it; to give it to one, add --seat")
         return 0
     if remember:
         _remember(world, seat, grants)
-    forgotten = _forget(world, seat, grants) if revoke else []
-    action: allowing.Action = "revoke" if revoke else "decline" if decline else "allow"
-    worked = [allowing.answer(state, seat, action, grant) for grant in grants]
-    for grant in forgotten:
-        for other in allowing.holders_of(state, grant, seat["repository"]):
-            if other["launch_id"] != seat["launch_id"]:
-                say(f"warning: seat {allowing.title(other)} still holds {grant}; without --seat, every seat loses it")
+    worked = [allowing.answer(state, seat, "decline" if decline else "allow", grant) for grant in grants]
     return int(not all(worked))
 
 
-def _revoke_from_all(world: Recorder, words: list[str]) -> int:
+def _revoke(world: Recorder, named: str | None, words: list[str]) -> int:
+    """Without a name, from each of this repository's seats that holds the grant."""
     from supervisor.sandbox.resolution import canonical_grant
 
-    state, repository = str(world.state), str(_repository(world, None))
+    state = str(world.state)
+    chosen = None if named is None else allowing.choose_seat(state, named, [])
+    nearest = chosen or next(iter(allowing.in_this_repository(sandboxed_seats(state))), None)
+    repository = str(_repository(world, nearest))
     grants = [canonical_grant(world, world.cwd, word) for word in words]
-    forgotten, worked = _forget(world, None, grants), True
+    forgotten, worked = _forget(world, nearest, grants), True
     for grant in grants:
         holders = allowing.holders_of(state, grant, repository)
-        if not holders and grant not in forgotten:
-            say(f"no seat of this repository holds {grant}; acompose ps lists what they were allowed")
-            worked = False
-        for seat in holders:
+        seats = [chosen] if chosen else holders
+        if not seats and grant not in forgotten:
+            seats = _only_seat(state, grant)
+        for seat in seats:
             worked &= allowing.answer(state, seat, "revoke", grant)
+        for other in holders if grant in forgotten else ():
+            if other not in seats:
+                say(f"warning: seat {allowing.title(other)} still holds {grant}; without --seat, every seat loses it")
+        worked &= bool(seats) or grant in forgotten
     return int(not worked)
+
+
+def _only_seat(state: str, grant: str) -> "list[SeatLabel]":
+    """For a grant that no seat holds by that name. Its keeper can say what the seat holds instead."""
+    try:
+        return [allowing.choose_seat(state, None, [])]
+    except allowing.SeveralSeats:
+        say(f"no seat of this repository holds {grant}; acompose ps lists what they were allowed")
+    except allowing.NoSeat as error:
+        say(str(error))
+    return []
 
 
 def _list_requests(world: Recorder, named: str | None, as_json: bool) -> int:
@@ -187,15 +198,14 @@ def _remember(world: Recorder, seat: "SeatLabel | None", words: list[str]) -> in
     return 0
 
 
-def _forget(world: Recorder, seat: "SeatLabel | None", words: list[str]) -> list[str]:
+def _forget(world: Recorder, seat: "SeatLabel | None", grants: list[str]) -> list[str]:
     from supervisor.sandbox.remembered_grants import remember
-    from supervisor.sandbox.resolution import canonical_grant
 
     repository = _repository(world, seat)
-    forgotten = remember(world, repository, [canonical_grant(world, world.cwd, each) for each in words], forget=True)
+    forgotten = remember(world, repository, grants, forget=True)
     if forgotten:
         print_lines(f"forgotten for {abbreviate(world, repository)}: {', '.join(forgotten)}")
-    return list(forgotten)
+    return forgotten
 
 
 def _list_remembered(world: Recorder, as_json: bool) -> int:
