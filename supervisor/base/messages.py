@@ -143,7 +143,7 @@ class AnswerReply(TypedDict):
 class GrantQuestion(TypedDict):
     """From the service to its granter."""
 
-    action: Literal["check", "allow", "revoke"]
+    action: Literal["rehearse", "check", "allow", "revoke"]
     word: str
     record: "LiveRecord"
 

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 _MAX_WAITING = 10
 _MAX_REFUSALS = 200
 _MAX_WORD, _MAX_WHY = 1000, 300
-_IDLE_SECONDS = 120
 _DECLINED, _REVOKED = "the user declined it", "the user revoked it"
 
 
@@ -34,7 +33,7 @@ class Holdings:
         self.seat = seat
         self._state, self._launch_id = state_of(seat["env"]), seat["launch_id"]
         self.record = live_record.read_live_record(self._state, self._launch_id)
-        self._granter = GranterProcess(seat, namespace)
+        self.granter = GranterProcess(seat, namespace)
         self._deciding = trio.Lock()
         self._asking = trio.Lock()
         """Taken first by the seat's requests, so that the user waits behind one of them at most."""
@@ -73,12 +72,19 @@ class Holdings:
     async def next_change(self) -> None:
         await self._news.wait()
 
-    async def rest_when_idle(self) -> None:
-        """The granter is large, so it stays only while an answer may be on its way."""
-        while True:
-            await trio.sleep(_IDLE_SECONDS)
-            if not self.record["requests"] and not self._deciding.locked():
-                self._granter.end()
+    @property
+    def is_busy(self) -> bool:
+        """Whether a grant is being decided, or a request waits for its answer."""
+        return bool(self.record["requests"]) or self._deciding.locked()
+
+    async def get_ready(self) -> None:
+        """Have the granter running, with all that it imports loaded."""
+        if not self.granter.is_running:
+            async with self._deciding:
+                await self.granter.rehearse(self.record)
+
+    async def _judge(self, action: Literal["check", "allow", "revoke"], word: str) -> GrantVerdict:
+        return await self.granter.ask({"action": action, "word": word, "record": self.record})
 
     async def request(self, grant: str, why: str) -> str:
         """File a request for something that was just denied. Returns what to tell the seat."""
@@ -94,7 +100,7 @@ class Holdings:
             if not self._is_known(word, is_automatic):
                 async with self._asking, self._deciding:
                     if not self._is_known(word, is_automatic):
-                        verdict = await self._granter.ask({"action": "check", "word": word, "record": self.record})
+                        verdict = await self._judge("check", word)
                         if verdict["is_needless"]:
                             return self._reply(word, "open", f"{verdict['grant']} is open to this seat already")
                         word = verdict["grant"]
@@ -146,11 +152,11 @@ class Holdings:
         async with self._deciding:
             try:
                 self._require_audit()
-                verdict = await self._granter.ask({"action": "allow", "word": word, "record": self.record})
+                verdict = await self._judge("allow", word)
                 if verdict["is_replaced"]:
-                    closed = await self._granter.ask({"action": "revoke", "word": word, "record": self.record})
+                    closed = await self._judge("revoke", word)
                     self._take(closed, "revoked")
-                    verdict = await self._granter.ask({"action": "allow", "word": word, "record": self.record})
+                    verdict = await self._judge("allow", word)
             except Failure as error:
                 self._refuse(word, cause_of(error), "refused")
                 raise
@@ -168,7 +174,7 @@ class Holdings:
 
     async def revoke(self, word: str) -> GrantVerdict:
         async with self._deciding:
-            verdict = await self._granter.ask({"action": "revoke", "word": word, "record": self.record})
+            verdict = await self._judge("revoke", word)
             if verdict["changed"]:
                 self.record["refusals"][verdict["grant"]] = _REVOKED
                 self._take(verdict, "revoked")

@@ -10,6 +10,7 @@ from supervisor.base import channel, plans
 from supervisor.base.cpython import signal, socket
 from supervisor.base.system import reap
 from supervisor.keeper.after_exit import AfterExit
+from supervisor.keeper.attended import is_attended
 from supervisor.keeper.checkpoints import PeriodicCheckpoints
 from supervisor.keeper.child_branch import ChildBranch
 from supervisor.keeper.faults import attempt
@@ -149,7 +150,8 @@ class Keeper:
         if self.service.has_news:
             self.service.has_news = False
             attempt(self.seat, "follow the grants", lambda: self.live.follow(self.restorer))
-        if self.published and self.live.needs_service and not self.service.trouble:
+        is_wanted = self.live.needs_service or is_attended(self.seat, self.status.terminal)
+        if self.published and is_wanted and not self.service.trouble:
             attempt(self.seat, "start the service", self.service.start)
         if self.restorer:
             self._restore(self.restorer)

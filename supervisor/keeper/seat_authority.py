@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
+_SPARES = "secrets/spare-authorities"
 _WGETRC = "/etc/wgetrc"
 
 
@@ -33,14 +34,12 @@ def arrange_tokens(
 def take_authority(caller: dict[str, str], reach: "Mapping[str, Any]", launch_id: str) -> None:
     """Make a spare authority this seat's alone, and write the files by which its tools trust it."""
     state = state_of(caller)
-    key, spares = control_path(state, launch_id, "authority"), f"{state}/secrets/spare-authorities"
+    key = control_path(state, launch_id, "authority")
     os.makedirs(os.path.dirname(key), 0o700, exist_ok=True)
-    if not _take_spare(spares, key):
-        from supervisor.dispatch import calls
-
-        job = calls.named("supervisor.keeper.proxy.authority", "make_spares", {"folder": spares})
-        if calls.run(job, {}, os.path.dirname(key)) or not _take_spare(spares, key):
-            raise Failure(f"no certificate authority could be made in {spares}")
+    if not _take_spare(state, key):
+        stock_authorities(state)
+        if not _take_spare(state, key):
+            raise Failure(f"no certificate authority could be made in {state}/{_SPARES}")
     os.makedirs(os.path.dirname(trust_path(state, launch_id, "all.pem")), 0o700, exist_ok=True)
     users = [*reach["token_setup"]["authorities"], *reach["token_setup"]["seats_authorities"]]
     write_new(trust_path(state, launch_id, "all.pem"), certificates_in([key, *users]), 0o600)
@@ -51,12 +50,25 @@ def take_authority(caller: dict[str, str], reach: "Mapping[str, Any]", launch_id
     write_new(trust_path(state, launch_id, "wgetrc"), settings + own, 0o600)
 
 
-def _take_spare(spares: str, key: str) -> bool:
-    for name in os.listdir(spares) if os.path.isdir(spares) else ():
+def stock_authorities(state: str) -> None:
+    """Make spare ones if none is left."""
+    if not _spares(state):
+        from supervisor.dispatch import calls
+
+        job = calls.named("supervisor.keeper.proxy.authority", "make_spares", {"folder": f"{state}/{_SPARES}"})
+        calls.run(job, {}, f"{state}/secrets")
+
+
+def _spares(state: str) -> list[str]:
+    folder = f"{state}/{_SPARES}"
+    return [f"{folder}/{name}" for name in os.listdir(folder) if name[0] != "."] if os.path.isdir(folder) else []
+
+
+def _take_spare(state: str, key: str) -> bool:
+    for spare in _spares(state):
         try:
-            if name[0] != ".":
-                os.rename(f"{spares}/{name}", key)
-                return True
+            os.rename(spare, key)
+            return True
         except FileNotFoundError:  # another launch was first
             continue
     return False

@@ -5,6 +5,7 @@ After an upgrade an older idle loop starts this, so `serve` must go on accepting
 
 import contextlib
 import hmac
+import math
 import os
 import resource
 from collections.abc import Awaitable, Callable, Mapping
@@ -22,6 +23,7 @@ from supervisor.base.plans import gateway_of
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
 from supervisor.keeper import faults, frames, request_process, requests
+from supervisor.keeper.attended import is_attended
 from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.grants.desk import Desk
@@ -44,6 +46,8 @@ _MAX_MCP_CONNECTIONS = 256
 _SPARE_DESCRIPTORS = 200
 _MAX_GREETING_BYTES = 1024
 _RETRY_SECONDS = 0.1
+_ROUND_SECONDS = 2
+_IDLE_SECONDS = 120
 _NO_PLACES: SeatPlaces = {"namespace": None, "directory": None, "pipe": None}
 # What a peer can cause is no fault of ours. It is not logged, since it may quote a header.
 _PEERS_DOING = (OSError, EOFError, Failure, h11.ProtocolError, trio.BrokenResourceError, trio.TooSlowError)
@@ -74,7 +78,10 @@ class Service:
         self._control_key = control_key
         self._holdings = Holdings(seat, places["namespace"], partial(os.write, _LIFELINE, b"\0"))
         self._gateway = Gateway(seat, gateway_of(seat["plan"]), Status(seat, terminal).say)
+        self._terminal = terminal
         self._requests: list[str] = []
+        self._clients = 0
+        self._last_served = -math.inf
         self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         self._capacity = min(_MAX_CONNECTIONS, max(most // 8, (most - _SPARE_DESCRIPTORS) // 2))  # each needs two
@@ -90,12 +97,12 @@ class Service:
         self, ports: list[int], seat_socket: int | None, control_socket: int | None, gateway: tuple[int, str] | None
     ) -> None:
         async with trio.open_nursery() as nursery:
-            tokens = LateTokens(self._seat, self._places["directory"], self._proxy, partial(self._listen, nursery))
+            listen = partial(self._listen, nursery)
+            tokens = LateTokens(self._seat, self._places["directory"], lambda: self._proxy, listen)
             with contextlib.suppress(Failure):  # it has work only in a service that was started again
                 await tokens.prepare(self._holdings.reach)
             for port in ports:
-                handler = self._proxy.serve if port == ports[0] else self._proxy.forward
-                nursery.start_soon(self._accept, port, self._connections, handler, nursery)
+                listen(port, self._proxy.serve if port == ports[0] else self._proxy.forward)
             desk = Desk(self._holdings, self._places, self._ports(ports, nursery), tokens, nursery)
             serve_control = partial(self._serve_control, desk)
             for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, serve_control)):
@@ -106,10 +113,30 @@ class Service:
                 nursery.start_soon(
                     self._accept, gateway[0], trio.Semaphore(_MAX_MCP_CONNECTIONS), serve_harness, nursery
                 )
+            nursery.start_soon(self._follow_the_user, not (ports or gateway))
             os.write(_LIFELINE, b"\0")
             await trio.lowlevel.wait_readable(_LIFELINE)
             await self._gateway.close()
             os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
+
+    async def _follow_the_user(self, may_end: bool) -> None:
+        """Keep the granter ready while an `allow` is likely. It is large, so it ends otherwise, and then we do."""
+        holdings, can_get_ready = self._holdings, True
+        while True:
+            if can_get_ready and is_attended(self._seat, self._terminal):
+                try:
+                    await holdings.get_ready()
+                except Failure:  # an `allow` will show the cause
+                    can_get_ready = False
+            await trio.sleep(_ROUND_SECONDS)
+            long_ago = trio.current_time() - _IDLE_SECONDS
+            if is_attended(self._seat, self._terminal) or holdings.is_busy or holdings.granter.last_asked > long_ago:
+                continue
+            holdings.granter.end()
+            # A live grant, or the clipboard, may have a socket on which only this process listens.
+            listens = holdings.record["changed"] or holdings.holds("clipboard")
+            if may_end and not (listens or self._clients) and self._last_served < long_ago:
+                os._exit(0)
 
     def _listen(self, nursery: trio.Nursery, listener: int, handler: Handler) -> None:
         nursery.start_soon(self._accept, listener, self._connections, handler, nursery)
@@ -132,16 +159,21 @@ class Service:
                 pass
             except* Exception as bugs:
                 faults.log(self._seat, "service", "connection failed", bugs)
+            leave()
+
+        def leave() -> None:
             room.release()
+            self._clients, self._last_served = self._clients - 1, trio.current_time()
 
         async with listener:
             while True:
                 await trio.lowlevel.wait_readable(descriptor)  # an idle socket takes no room
                 await room.acquire()
+                self._clients += 1
                 try:
                     nursery.start_soon(handle, await listener.accept())
                 except OSError:  # out of descriptors or memory; the connection waits its turn
-                    room.release()
+                    leave()
                     await trio.sleep(_RETRY_SECONDS)
 
     async def _serve_seat(self, client: trio.SocketStream) -> None:

@@ -105,7 +105,8 @@ class ServiceProcess:
             pass
         was_ready = self.ready_pid
         self.let_go()
-        faults.log(self._seat, "keeper", "the service ended", status=reap(self._pid))
+        if status := reap(self._pid):  # one that has nothing left to do ends with 0
+            faults.log(self._seat, "keeper", "the service ended", status=status)
         if not was_ready:
             self._give_up()
 

@@ -102,6 +102,10 @@ class Regranting:
     def narrowed(self, grant: str) -> Regranted:
         return self._with({each: giver for each, giver in self.terms.allow.items() if each != grant}, False)
 
+    def rehearse(self) -> None:
+        """Run the rules with no change to the seat's grants."""
+        self._with(self.terms.allow, False)
+
     def _reaches(self, grant: str) -> bool:
         """A seat whose network is open shares the machine's, with every host and port."""
         if self.reach.network is None:

@@ -1,5 +1,9 @@
 """Grants for a seat that is already running."""
 
+import json
+import os
+
+import psutil
 import pytest
 
 from tests.rig.lived_in import SECRET_MARK
@@ -262,3 +266,27 @@ def test_with_several_seats_a_grant_is_remembered_and_revoked_from_each_that_hol
 
     assert not any(each.can(f"cat {data}/file") for each in others)
     assert "no seat" in machine.acompose("allow", "--revoke", data, status=1).stderr
+
+
+def test_a_seat_is_ready_for_an_allow_only_while_the_user_types_there(machine):
+    data = machine.write("~/data/file", "").parent
+
+    def service_and_granter():
+        pids = [json.loads(path.read_text())["service_pid"] for path in machine.state.glob("running/*.keeper")]
+        found = [each for pid in filter(None, pids) for each in (psutil.Process(pid), *psutil.Process(pid).children())]
+        return len(found) == 2 and found
+
+    with machine.terminal("acompose", "--no-pause", "engineer", "shell", "-c", "sh") as terminal:
+        ready = eventually(service_and_granter)
+        os.utime(os.readlink(f"/proc/{terminal.pid}/fd/0"), (0, 0))
+        eventually(lambda: not ready[0].is_running())
+        assert not ready[1].is_running() or ready[1].status() == "zombie"
+
+        terminal.sendline("touch ~/data/denied")
+        ready = eventually(service_and_granter)
+        machine.acompose("allow", data)
+        terminal.sendline("touch ~/data/new")
+
+        eventually((data / "new").exists)
+        assert service_and_granter() == ready
+    assert machine.json("audit", "show", machine.ended()["launch_id"], "--json")["diagnostics"] == []

@@ -26,7 +26,6 @@ class Desk:
     ) -> None:
         self._holdings, self._ports, self._nursery = holdings, ports, nursery
         self._tokens = tokens
-        nursery.start_soon(holdings.rest_when_idle)
         nursery.start_soon(tell_of_requests, holdings)
         if places["pipe"] is not None and places["directory"] is not None:
             nursery.start_soon(Asks(holdings, places["pipe"], places["directory"]).serve)

@@ -19,6 +19,7 @@ from policies.sandbox.terms import is_within
 from policies.world import abbreviate
 from supervisor.base import channel, proof
 from supervisor.base.audit_log import flag_names
+from supervisor.base.environment import state_of
 from supervisor.base.invocation import launch_words
 from supervisor.base.live_record import with_changes
 from supervisor.base.messages import GrantQuestion, GrantVerdict
@@ -26,6 +27,7 @@ from supervisor.base.seat_state import SeatState
 from supervisor.base.stand_ins import usable
 from supervisor.keeper import requests
 from supervisor.keeper.grants.late_gh import link_for
+from supervisor.keeper.seat_authority import stock_authorities
 from supervisor.planner.regranting import GIVER, ParentLacks, Regranted, Regranting
 from supervisor.sandbox.bubblewrap import showing
 from supervisor.sandbox.bubblewrap.differences import View
@@ -51,11 +53,14 @@ def serve(seat: SeatState, namespace: int | None) -> None:
             return known[2]
         return Regranting(with_changes(seat, changed))
 
-    def judge(question: GrantQuestion) -> GrantVerdict:
+    def judge(question: GrantQuestion) -> GrantVerdict | None:
         requests.require_same_version(seat)
         rules, record = rules_for(question), question["record"]
         for grant in checked.keys() - record["requests"].keys():
             del checked[grant]
+        if question["action"] == "rehearse":
+            stock_authorities(state_of(seat["env"]))
+            return rules.rehearse()
         granter = _Granter(seat, namespace, record, rules, question["word"])
         try:
             if question["action"] == "check":
@@ -99,6 +104,8 @@ class _Granter:
     def check(self) -> GrantVerdict:
         """What `allow` would come to. It changes nothing."""
         wider = self._judge()
+        if wider and wider.reach.tokens:  # so that the answer does not wait for it
+            stock_authorities(state_of(self._seat["env"]))
         if wider and self._real_path and _accesses(wider) == _accesses(wider._replace(reach=self._rules.reach)):
             self._verdict["is_needless"] = not self._verdict["obstacle"]
         return self._verdict

@@ -1,7 +1,9 @@
 """The service's hold on the granter, which it starts on first need."""
 
 import contextlib
+import math
 import socket
+from typing import TYPE_CHECKING, Any
 
 import trio
 
@@ -12,6 +14,9 @@ from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
 from supervisor.keeper import frames
 
+if TYPE_CHECKING:
+    from supervisor.base.live_record import LiveRecord
+
 _PATIENCE_SECONDS = 60
 
 
@@ -20,13 +25,27 @@ class GranterProcess:
         self._seat = seat
         self._namespace = namespace
         self._running: tuple[trio.Process, trio.SocketStream] | None = None
+        self.last_asked = -math.inf
+        """When the seat or the user last had a question for it, by trio's clock."""
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None and self._running[0].poll() is None
+
+    async def rehearse(self, record: "LiveRecord") -> None:
+        await self._exchange({"action": "rehearse", "word": "", "record": record})
 
     async def ask(self, question: GrantQuestion) -> GrantVerdict:
+        self.last_asked = trio.current_time()
+        verdict: GrantVerdict = await self._exchange(question)
+        return verdict
+
+    async def _exchange(self, question: GrantQuestion) -> Any:
         """One question at a time. It cannot be cancelled, since the mounts that it makes have to be recorded."""
         reply = {"failure": "the keeper cannot decide that now; if agent-compose was upgraded, start a new seat"}
         try:
             with trio.fail_after(_PATIENCE_SECONDS, shield=True):
-                if not self._running or self._running[0].poll() is not None:
+                if not self.is_running:
                     await self._start()
                 assert self._running
                 await self._running[1].send_all(channel.frame(question))
@@ -35,7 +54,7 @@ class GranterProcess:
             self.end()
         if "failure" in reply:
             raise Failure(reply["failure"])
-        return reply["value"]  # type: ignore[return-value]
+        return reply["value"]
 
     async def _start(self) -> None:
         self.end()

@@ -4,7 +4,7 @@ import contextlib
 import os
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 
@@ -14,14 +14,18 @@ from supervisor.base.environment import LAUNCH_ID, seat_directory, state_of
 from supervisor.base.keeper_client import control_path, token_script_name
 from supervisor.base.seat_state import SeatState
 from supervisor.keeper.grants import late_gh
-from supervisor.keeper.proxy.server import Proxy
 from supervisor.keeper.seat_authority import take_authority
 from supervisor.sandbox.bubblewrap.mounts import SEAT_DIRECTORY
 from supervisor.storage.atomic import replace_entry
 
+if TYPE_CHECKING:
+    from supervisor.keeper.proxy.server import Proxy
+
 
 class LateTokens:
-    def __init__(self, seat: SeatState, directory: int | None, proxy: Proxy, accept: Callable[..., None]) -> None:
+    def __init__(
+        self, seat: SeatState, directory: int | None, proxy: "Callable[[], Proxy]", accept: Callable[..., None]
+    ) -> None:
         """`directory` is the seat's own. `accept` serves a listening socket with a handler."""
         self._seat, self._directory, self._proxy, self._accept = seat, directory, proxy, accept
         self._serves_gh = False
@@ -54,7 +58,7 @@ class LateTokens:
             await trio.to_thread.run_sync(take_authority, seat["env"], reach, owner)
         seat["token_access"], listeners = stand_ins.open_access(reach, owner)
         for listener in listeners:
-            self._accept(listener, self._proxy.serve)
+            self._accept(listener, self._proxy().serve)
 
     def _write_scripts(self, reach: Mapping[str, Any]) -> None:
         """A nested seat has no directory of its own, and uses its parent's scripts."""
@@ -77,7 +81,7 @@ class LateTokens:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(late_gh.SOCKET, dir_fd=self._directory)
             self._accept(
-                channel.listen(f"/proc/self/fd/{self._directory}/{late_gh.SOCKET}"), self._proxy.serve_without_tls
+                channel.listen(f"/proc/self/fd/{self._directory}/{late_gh.SOCKET}"), self._proxy().serve_without_tls
             )
             self._serves_gh = True
 

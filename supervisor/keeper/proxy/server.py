@@ -85,10 +85,10 @@ class Proxy:
         try:
             with trio.fail_after(PATIENCE_SECONDS):
                 early, place = await _read_host(client)
-            host, port = domains.split(place)
-            async with self._line_to(host, port or domains.HTTPS_PORT) as (server, _):
-                verified = await self._tokens.verify(server, host, port or domains.HTTPS_PORT)
-                await self._tokens.carry(client, verified, host, port or domains.HTTPS_PORT, early)
+            host, named_port = domains.split(place)
+            port = named_port or domains.HTTPS_PORT
+            async with self._line_to(host, port) as (server, _):
+                await self._tokens.carry(client, await self._tokens.verify(server, host, port), host, port, early)
         except Refusal as refusal:
             await refuse(client, refusal)
 

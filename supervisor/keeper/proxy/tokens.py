@@ -102,9 +102,9 @@ class RealTokens:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.set_alpn_protocols(["http/1.1"])
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as curl does, for a listed intermediate authority
-        for path in (self._holdings.reach["token_setup"] or (self._seat["plan"]["reach"] or {})["token_setup"])[
-            "authorities"
-        ]:
+        # A seat whose last token was revoked has no set-up left.
+        setup = self._holdings.reach["token_setup"] or (self._seat["plan"]["reach"] or {})["token_setup"]
+        for path in setup["authorities"]:
             with contextlib.suppress(ssl.SSLError, ValueError):
                 context.load_verify_locations(cadata=stand_ins.certificates_in([path]).decode())
         return context
