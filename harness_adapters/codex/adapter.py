@@ -10,7 +10,14 @@ from harness_adapters.codex import config, conversations, home, scope
 from harness_adapters.codex.config import callers_settings, override
 from harness_adapters.codex.declaration import CodexDeclaration, codex_home
 from harness_adapters.codex.home import seat_directory
-from harness_adapters.codex.sandbox import NO_SANDBOX_FLAGS, REVIEW_FLAG, footprint_of, has_own_sandbox, within_reach
+from harness_adapters.codex.sandbox import (
+    NO_SANDBOX_FLAGS,
+    REVIEW_FLAG,
+    clipboard_display,
+    footprint_of,
+    has_own_sandbox,
+    within_reach,
+)
 from harness_adapters.codex.servers import own_servers
 from harness_adapters.protocol import Adapter, Arguments, Grammar, MockRun, Personal, Seat, Setup
 from harness_adapters.shared.loose_tables import Table
@@ -65,7 +72,7 @@ class Codex(CodexDeclaration, Adapter):
     def scope(self, seat: Seat, servers: Sequence[SeatServer]) -> Setup:
         # The rest is done here because this step runs for every seat, with a home or without.
         no_updates = Setup(override("check_for_update_on_startup", False))
-        return scope.scope(seat, servers) + within_reach(seat) + no_updates
+        return scope.scope(seat, servers) + within_reach(seat) + clipboard_display(seat) + no_updates
 
     def with_note(self, seat: Seat, setup: Setup, note: str) -> Setup:
         own = None

@@ -16,7 +16,7 @@ from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from harness_adapters.shared.model_providers import provider_footprint
 from harness_adapters.shared.set_up import entries_holding, paths_named_in
 from policies.errors import BadInput
-from policies.sandbox.grants import GRANTED_LINKS
+from policies.sandbox.grants import CLIPBOARD_DISPLAY, GRANTED_LINKS
 from policies.world import World, abbreviate, expand
 
 REVIEW_FLAG = "--approve-for-me"
@@ -86,6 +86,14 @@ def within_reach(seat: Seat) -> Setup:
         }
     args = (*override(_PROFILE, _OUR_PROFILE), *override(f"permissions.{_OUR_PROFILE}", profile))
     return Setup(args, withheld=withheld)
+
+
+def clipboard_display(seat: Seat) -> Setup:
+    """Codex's Ctrl-V runs no `xclip`, and asks a display. Its commands must not take the keeper's for a real one."""
+    has_clipboard = seat.world.variable("WAYLAND_DISPLAY") or seat.world.variable("DISPLAY")
+    if seat.reach is None or not has_clipboard or "desktop" in seat.reach.grants:
+        return Setup()
+    return Setup(override("shell_environment_policy.set.WAYLAND_DISPLAY", ""), {"WAYLAND_DISPLAY": CLIPBOARD_DISPLAY})
 
 
 def _roots(seat: Seat, layers: list[CodexConfig], cwd: Path) -> list[Path]:

@@ -182,6 +182,8 @@ GRANT_FOR_PROGRAM = {"docker": "docker", "podman": "docker", "ssh": "ssh", "gh":
 # A harness's own sandbox takes its writable directories once, at its start. So it is given these, and under bubblewrap
 # each is either absent or a link to a directory that is granted now.
 GRANTED_LINKS = tuple(f"/run/agent-compose/granted-{number}" for number in range(1, 9))
+# Where a harness that reads the clipboard from a display finds the image, under bubblewrap.
+CLIPBOARD_DISPLAY = "/run/agent-compose/clipboard"
 NETWORK_PREFIX = "net:"
 VARIABLE_PREFIX = "env:"
 READ_PREFIX = "read:"

@@ -146,6 +146,15 @@ def listen(path: str) -> int:
     return int(listener.detach())
 
 
+def listen_in(directory: int, name: str) -> int:
+    """The same on Linux, in an open directory, in place of a socket that an earlier process left there."""
+    try:
+        os.unlink(name, dir_fd=directory)
+    except FileNotFoundError:
+        pass
+    return listen(f"/proc/self/fd/{directory}/{name}")
+
+
 def connect(path: str, seconds: float | None = None) -> int:
     connection = _at(path, "connect", seconds)
     connection.setblocking(True)

@@ -11,9 +11,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from supervisor.base.live_record import Changed
     from supervisor.base.messages import SeatPlaces
-    from supervisor.base.plans import Protection
+    from supervisor.base.plans import Plan, Protection
     from supervisor.base.seat_state import SeatState
     from supervisor.keeper.restoration import Restorer
+
+
+def has_clipboard_display(plan: "Plan") -> bool:
+    """Whether the harness was told to ask the keeper's socket for the clipboard."""
+    return bool(plan["sandbox"] and plan["sandbox"]["has_namespaces"] and plan["switch"].get("WAYLAND_DISPLAY"))
 
 
 class LiveReach:
@@ -33,9 +38,11 @@ class LiveReach:
 
     @property
     def needs_service(self) -> bool:
-        """Whether there is a port on which only the service listens, so that no connection would start it."""
+        """Whether there is a socket on which only the service listens, so that no connection would start it."""
         plan = self._seat["plan"]
         reach, spec = (self._changed["reach"], self._changed["sandbox"]) if self._changed else (plan["reach"], None)
+        if reach and "clipboard" in reach["grants"] and has_clipboard_display(plan):
+            return True
         if not (reach and plan["sandbox"] and reach["network"] is not None):
             return False
         has_new_ports = spec is not None and spec["ports"] != plan["sandbox"]["ports"]

@@ -16,6 +16,7 @@ import h11
 import trio
 
 from policies.errors import Failure
+from policies.sandbox.grants import CLIPBOARD_DISPLAY
 from supervisor.base import channel
 from supervisor.base.keeper_client import git_address
 from supervisor.base.messages import Greeting, SeatPlaces, ServiceStatus, checked
@@ -30,6 +31,7 @@ from supervisor.keeper.grants.desk import Desk
 from supervisor.keeper.grants.late_tokens import LateTokens
 from supervisor.keeper.grants.ports import PortBridges
 from supervisor.keeper.holdings import Holdings
+from supervisor.keeper.live_reach import has_clipboard_display
 from supervisor.keeper.status import Status
 
 if TYPE_CHECKING:
@@ -41,6 +43,7 @@ _LIFELINE = 0
 _MAX_CONNECTIONS = 4096
 _MAX_REQUESTS = 32
 _MAX_AT_A_DOOR = 40
+_MAX_PASTES = 4
 _MAX_MCP_CONNECTIONS = 256
 # For the two doors, name look-ups, imports and the logs.
 _SPARE_DESCRIPTORS = 200
@@ -103,6 +106,13 @@ class Service:
                 await tokens.prepare(self._holdings.reach)
             for port in ports:
                 listen(port, self._proxy.serve if port == ports[0] else self._proxy.forward)
+            if (directory := self._places["directory"]) is not None and has_clipboard_display(self._seat["plan"]):
+                from supervisor.keeper.grants import wayland
+
+                serve_display = partial(wayland.serve, self._holdings, self._terminal)
+                with contextlib.suppress(OSError):  # the seat has put a directory there
+                    display = channel.listen_in(directory, os.path.basename(CLIPBOARD_DISPLAY))
+                    nursery.start_soon(self._accept, display, trio.Semaphore(_MAX_PASTES), serve_display, nursery)
             desk = Desk(self._holdings, self._places, self._ports(ports, nursery), tokens, nursery)
             serve_control = partial(self._serve_control, desk)
             for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, serve_control)):

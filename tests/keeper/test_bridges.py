@@ -1,5 +1,6 @@
 """Hosts, ports and the clipboard. Every server and display here is the test's own."""
 
+import base64
 import os
 import socket
 import subprocess
@@ -8,7 +9,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from tests.rig import claude
+from tests.rig import claude, codex
 from tests.rig.machine import eventually
 from tests.sandbox.probes import PYTHON, set_rules
 
@@ -56,14 +57,13 @@ def test_a_port_leads_in_and_a_host_leads_out_for_as_long_as_each_is_granted(mac
     assert running.end()["ended_processes"] == 2
 
 
-def png():
+def png(pixels=b"\xff\0\0", side=1):
     def chunk(kind, data):
         return len(data).to_bytes(4) + kind + data + zlib.crc32(kind + data).to_bytes(4)
 
-    head = (1).to_bytes(4) * 2 + bytes([8, 2, 0, 0, 0])
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head) + chunk(b"IDAT", zlib.compress(b"\0\xff\0\0")) + chunk(b"IEND", b"")
-    )
+    head = side.to_bytes(4) * 2 + bytes([8, 2, 0, 0, 0])
+    rows = b"".join(b"\0" + pixels[at : at + 3 * side] for at in range(0, len(pixels), 3 * side))
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head) + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
 @pytest.fixture
@@ -119,3 +119,24 @@ def test_an_image_can_be_pasted_into_claude(machine, install, model, copy):
         terminal.sees(claude.TUI_READY)
         terminal.sendcontrol("v")
         terminal.sees(r"\[Image #1\]")
+
+
+@pytest.mark.harness
+def test_an_image_can_be_pasted_into_codex_and_its_copy_still_reaches_the_terminal(machine, install, model, copy):
+    install("codex")
+    machine.inventory()
+    codex.configure(machine, model)
+    model.script.append(codex.shell_call('echo "display=[$WAYLAND_DISPLAY]"'))
+    copy(png(os.urandom(300 * 300 * 3), 300), "image/png")  # more than a pipe holds
+
+    with machine.terminal("acompose", "--no-pause", "engineer", "codex", *codex.UNCONFINED, "Hello") as terminal:
+        terminal.sees("MOCK-OK")
+        terminal.sendcontrol("v")
+        terminal.sees("Failed to paste image")
+        machine.acompose("allow", "clipboard")
+        terminal.sendcontrol("v")
+        terminal.sees(r"\[Image #1\]")
+        terminal.sendcontrol("o")
+        terminal.expect_exact(f"\x1b]52;c;{base64.b64encode(b'MOCK-OK').decode()}")
+
+    assert "display=[]" in model.heard()

@@ -73,16 +73,12 @@ class LateTokens:
             replace_entry(token_script_name(grant), os.fsencode(script), 0o600, directory=self._directory)
         if "gh" in self._grants and self._place() == SEAT_DIRECTORY:
             self._write_copies(late_gh.FOLDER, late_gh.settings_for(self._seat["env"], reach))
-            self._serve_gh()
+            self._serve_gh(self._directory)
 
-    def _serve_gh(self) -> None:
+    def _serve_gh(self, directory: int) -> None:
         """Only this seat has its directory, so the socket needs no password."""
         if not self._serves_gh:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(late_gh.SOCKET, dir_fd=self._directory)
-            self._accept(
-                channel.listen(f"/proc/self/fd/{self._directory}/{late_gh.SOCKET}"), self._proxy().serve_without_tls
-            )
+            self._accept(channel.listen_in(directory, late_gh.SOCKET), self._proxy().serve_without_tls)
             self._serves_gh = True
 
     def _write_copies(self, folder: str, files: Mapping[str, str]) -> None:
