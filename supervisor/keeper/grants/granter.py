@@ -60,7 +60,8 @@ def serve(seat: SeatState, namespace: int | None) -> None:
             del checked[grant]
         if question["action"] == "rehearse":
             stock_authorities(state_of(seat["env"]))
-            return rules.rehearse()
+            rules.rehearse()
+            return None
         granter = _Granter(seat, namespace, record, rules, question["word"])
         try:
             if question["action"] == "check":
