@@ -22,6 +22,8 @@ if TYPE_CHECKING:
         asked_at: float
         real_path: str | None
         """Where a path led when the seat asked. The answer holds for that place only."""
+        uncovers: str
+        """Why that place is hidden, if it is."""
         obstacle: str
         """What the user has to do besides saying yes, if anything."""
         needs_launch: bool

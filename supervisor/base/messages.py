@@ -151,6 +151,7 @@ class GrantQuestion(TypedDict):
 class GrantVerdict(TypedDict):
     grant: str
     real_path: str | None
+    uncovers: str
     is_needless: bool
     obstacle: str
     needs_launch: bool

@@ -41,7 +41,7 @@ def allow(words: list[str], named: str | None) -> int:
     env = users_environment()
     words = [from_here(word, env) for word in words]
     state = environment.state_of(env)
-    seat = choose_seat(state, named, words)
+    seat = choose_seat(state, named, words, from_anywhere=is_in_no_repository(env))
     return int(not all([answer(state, seat, "allow", word) for word in words]))  # noqa: C419 (each is tried)
 
 
@@ -50,7 +50,8 @@ def title(seat: "SeatLabel") -> str:
     return f"{seat['launch_id'][:8]} ({what})"
 
 
-def choose_seat(state: str, named: str | None, words: list[str]) -> "SeatLabel":
+def choose_seat(state: str, named: str | None, words: list[str], *, from_anywhere: bool = False) -> "SeatLabel":
+    """With `from_anywhere`, any running seat fits if none is here and none has asked for one of the words."""
     seats = sandboxed_seats(state)
     if named is not None:
         fitting = [seat for seat in seats if named and seat["launch_id"].startswith(named.lower())]
@@ -60,8 +61,9 @@ def choose_seat(state: str, named: str | None, words: list[str]) -> "SeatLabel":
     else:
         asking = [seat for seat in seats if set(words) & set(_waiting(state, seat))]
         here = in_this_repository(seats)
-        tops = [seat for seat in here if seat["parent_id"] not in [each["launch_id"] for each in here]]
-        fitting = ([seat for seat in asking if seat in here] or tops) or asking
+        fitting = [seat for seat in asking if seat in here] or _topmost(here) or asking
+        if from_anywhere and not fitting:
+            fitting = _topmost(seats)
         if not fitting:
             raise NoSeat("no sandboxed seat is running in this repository; name one of acompose ps with --seat")
     if len(fitting) > 1:
@@ -72,7 +74,10 @@ def choose_seat(state: str, named: str | None, words: list[str]) -> "SeatLabel":
 def holders_of(state: str, grant: str, repository: str) -> "list[SeatLabel]":
     """The repository's seats that hold it, less those that would lose it with their parent."""
     here = [seat for seat in sandboxed_seats(state) if seat["repository"] == repository]
-    seats = [seat for seat in here if grant in grants_held(state, seat)]
+    return _topmost([seat for seat in here if grant in grants_held(state, seat)])
+
+
+def _topmost(seats: "list[SeatLabel]") -> "list[SeatLabel]":
     return [seat for seat in seats if seat["parent_id"] not in [each["launch_id"] for each in seats]]
 
 
@@ -91,11 +96,20 @@ def in_this_repository(seats: "list[SeatLabel]") -> "list[SeatLabel]":
     return [seat for seat in seats if seat["repository"] == repository]
 
 
+def is_in_no_repository(env: dict[str, str]) -> bool:
+    """As in a terminal that was just opened. A home that is a checkout of dotfiles does not count."""
+    return _checkout_around(working_directory()) in ("", os.path.realpath(environment.home_of(env)))
+
+
+def _checkout_around(place: str) -> str:
+    while place and not os.path.exists(f"{place}/.git"):
+        place = place.rpartition("/")[0]
+    return place
+
+
 def _here() -> list[str]:
     """The working directory, and in a linked worktree the git directory, which lies in its repository."""
-    top = cwd = working_directory()
-    while top and not os.path.exists(f"{top}/.git"):
-        top = top.rpartition("/")[0]
+    top = _checkout_around(cwd := working_directory())
     pointer = os.fsdecode(read_plain_file(f"{top}/.git", 4096) or b"").removeprefix("gitdir:").strip()
     return [cwd, os.path.realpath(os.path.join(top, pointer))] if pointer else [cwd]
 
@@ -139,7 +153,7 @@ def _report(seat: "SeatLabel", action: "Action", reply: "AnswerReply") -> bool:
     elif not reply["obstacle"]:
         write(1, f"{printable(f'{grant} is open to {who} already')}\n")
     if script := reply.get("script"):  # an older keeper sends none
-        write(1, f"{printable(f'unless it asked and is waiting, tell it this: {how_to_use(script)}')}\n")
+        write(1, f"{printable(f'its variables cannot change, so tell it to {how_to_use(script)}')}\n")
     if reply["obstacle"]:
         but = "warning: " if reply["is_done"] else f"cannot {action} {grant} for {who}: "
         say(but + reply["obstacle"])

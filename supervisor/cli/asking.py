@@ -66,7 +66,7 @@ def _say_how_to_use(env: dict[str, str], grant: str) -> int:
 
 
 def how_to_use(script: str) -> str:
-    return f"a running seat keeps its variables, so if a command lacks this login, start it with: . '{script}' &&"
+    return f"start each command that needs this login with: . '{script}' &&"
 
 
 def seat_directory(env: dict[str, str]) -> str:

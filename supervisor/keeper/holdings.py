@@ -139,6 +139,7 @@ class Holdings:
             "why": printable(why)[:_MAX_WHY],
             "asked_at": time.time(),
             "real_path": verdict["real_path"],
+            "uncovers": verdict["uncovers"],
             "obstacle": verdict["obstacle"],
             "needs_launch": verdict["needs_launch"],
             "is_automatic": is_automatic,

@@ -234,6 +234,20 @@ def test_allowing_again_opens_what_has_replaced_a_granted_path(machine, started)
     assert "already" in machine.acompose("allow", notes).stdout
 
 
+def test_outside_any_repository_the_only_seat_needs_no_name(machine, started):
+    data = machine.write("~/data/file", "").parent
+    running = started()
+    assert "--seat" in machine.acompose("allow", data, cwd=machine.path("~/work/billing"), status=1).stderr
+
+    machine.acompose("allow", data, cwd=machine.home)
+    assert running.can(f"touch {data}/new")
+    machine.acompose("allow", "--revoke", data, cwd=machine.home)
+    assert not running.can(f"touch {data}/new")
+
+    started()
+    assert "several seats fit" in machine.acompose("allow", data, cwd=machine.home, status=2).stderr
+
+
 def test_revoking_says_what_stays_open(machine, started):
     data = machine.write("~/data/file", "").parent
     started("--allow", str(data), "--allow", f"read:{data}")

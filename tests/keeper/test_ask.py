@@ -45,6 +45,8 @@ def test_the_user_answers_requests_from_the_list(machine, started):
     assert not running.can("acompose ask aws --why again") and waiting(machine) == []
     assert machine.json("allow", "--remember", "--json") == ["history"]
     assert "bold" not in json.dumps(machine.audit())
+    assert running.can("acompose ask ~/.aws --why 'a path to credentials'")
+    assert "hidden on purpose: AWS credentials" in machine.acompose("allow").stdout
 
 
 def test_a_path_that_leads_elsewhere_by_the_time_of_the_answer_stays_closed(machine, started):

@@ -136,6 +136,7 @@ def test_no_answer_gives_the_token_away(machine, host):
         f"{WITH_TOKEN} {url}/gzip | gunzip; echo cut": "cut",
         f"{WITH_TOKEN} {url}/archive | gunzip": "harmless",
         f"{WITH_TOKEN} {url}/brotli": "cannot be checked",
+        f"{WITH_TOKEN} -I {url}/brotli": "Content-Encoding: br",
         f"{WITH_TOKEN} {url}/base64": "*" * 30,
         f"for r in 0-5 6-11 12-20 21-; do {WITH_TOKEN} -r $r {url}/login; done": f"<{stars}>",
         f"{WITH_TOKEN} -r -3 {url}/login": "**>",

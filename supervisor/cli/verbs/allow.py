@@ -63,7 +63,8 @@ def allow_command(
     if revoke:
         return _revoke(world, named, grants)
     try:
-        seat = allowing.choose_seat(state, named, grants)
+        from_anywhere = not remember and allowing.is_in_no_repository(env)
+        seat = allowing.choose_seat(state, named, grants, from_anywhere=from_anywhere)
     except allowing.NoSeat:
         if remember:
             return _remember(world, None, grants)
@@ -94,7 +95,7 @@ def _revoke(world: Recorder, named: str | None, words: list[str]) -> int:
         holders = allowing.holders_of(state, grant, repository)
         seats = [chosen] if chosen else holders
         if not seats and grant not in forgotten:
-            seats = _only_seat(state, grant)
+            seats = _only_seat(world, grant)
         for seat in seats:
             worked &= allowing.answer(state, seat, "revoke", grant)
         for other in holders if grant in forgotten else ():
@@ -104,12 +105,12 @@ def _revoke(world: Recorder, named: str | None, words: list[str]) -> int:
     return int(not worked)
 
 
-def _only_seat(state: str, grant: str) -> "list[SeatLabel]":
-    """For a grant that no seat holds by that name. Its keeper can say what the seat holds instead."""
+def _only_seat(world: Recorder, grant: str) -> "list[SeatLabel]":
+    """For a grant that no seat here holds by that name. Its keeper can say what the seat holds instead."""
     try:
-        return [allowing.choose_seat(state, None, [])]
+        return [allowing.choose_seat(str(world.state), None, [], from_anywhere=allowing.is_in_no_repository(world.env))]
     except allowing.SeveralSeats:
-        say(f"no seat of this repository holds {grant}; acompose ps lists what they were allowed")
+        say(f"no seat of this repository holds {grant}; name one of acompose ps with --seat")
     except allowing.NoSeat as error:
         say(str(error))
     return []
@@ -152,6 +153,8 @@ def _details(grant: str, request: "GrantRequest") -> list[str]:
     if path := request["real_path"]:
         access = "read" if grant.startswith("read:") else "read, change and delete"
         lines.append(f"  it could {access} {path}{' and all in it' if os.path.isdir(path) else ''}")
+        if uncovers := request.get("uncovers"):  # an older keeper stores none
+            lines.append(f"  that opens what is hidden on purpose: {uncovers}")
     elif known := GRANTS.get(grant):
         lines.append(f"  that opens {known.what}{', which is a way out of the sandbox' * known.leaves_sandbox}")
     if request["obstacle"]:

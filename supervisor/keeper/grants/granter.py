@@ -91,9 +91,11 @@ class _Granter:
         self._rules = rules
         self._grant = self._rules.as_held(word)
         self._real_path = self._rules.real_path(self._grant)
+        rule = rules.reach.rule_for(Path(self._real_path)) if self._real_path else None
         self._verdict: GrantVerdict = {
             "grant": self._grant,
             "real_path": self._real_path,
+            "uncovers": rule.reason if rule and rule.access == "hidden" else "",
             "is_needless": False,
             "obstacle": "",
             "needs_launch": False,

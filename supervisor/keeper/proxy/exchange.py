@@ -52,6 +52,7 @@ class TokenExchange:
         self._outgoing = h11.Connection(h11.CLIENT, max_incomplete_event_size=4 * MAX_HEAD_BYTES)
         self._spellings = {spelling for value in known for spelling in spellings(value)}
         self._secrets = self._spellings
+        self._method = b""
         self._range: WidenedRange | None = None
         self._client_unpacks = False
         self._refusal: Refusal | None = None
@@ -91,7 +92,7 @@ class TokenExchange:
         if not isinstance(request, h11.Request):
             return False
         self._check(request)
-        self._secrets = set(self._spellings)
+        self._method, self._secrets = request.method, set(self._spellings)
         headers = [(name, await self._swapped(name.lower(), value, swaps)) for name, value in with_one_length(request)]
         headers = self._for_a_readable_answer(without(headers, *_DROPPED))
         data = self._outgoing.send(h11.Request(method=request.method, target=request.target, headers=headers))
@@ -155,7 +156,8 @@ class TokenExchange:
             status, headers = part.narrowed(headers)
         elif status == 206:
             raise Refusal(502, "a part of a file came unasked, and cannot be checked for a token")
-        mask, headers = self._mask_for(headers)
+        has_body = status not in (204, 304) and self._method != b"HEAD"
+        mask, headers = self._mask_for(headers) if has_body else (Mask(self._secrets), headers)
         await self._pass_body(self._head(answer, status, headers), mask, part)
         return self._outgoing.their_state is h11.DONE
 
