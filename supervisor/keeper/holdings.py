@@ -78,10 +78,9 @@ class Holdings:
         return bool(self.record["requests"]) or self._deciding.locked()
 
     async def get_ready(self) -> None:
-        """Have the granter running, with all that it imports loaded."""
-        if not self.granter.is_running:
-            async with self._deciding:
-                await self.granter.rehearse(self.record)
+        """Have the granter running, with its rules loaded and as much of the next grant's work done as can be."""
+        async with self._deciding:
+            await self.granter.rehearse(self.record)
 
     async def _judge(self, action: Literal["check", "allow", "revoke"], word: str) -> GrantVerdict:
         return await self.granter.ask({"action": action, "word": word, "record": self.record})

@@ -49,7 +49,7 @@ _MAX_MCP_CONNECTIONS = 256
 _SPARE_DESCRIPTORS = 200
 _MAX_GREETING_BYTES = 1024
 _RETRY_SECONDS = 0.1
-_ROUND_SECONDS = 2
+_ROUND_SECONDS = 5
 _IDLE_SECONDS = 120
 _NO_PLACES: SeatPlaces = {"namespace": None, "directory": None, "pipe": None}
 # What a peer can cause is no fault of ours. It is not logged, since it may quote a header.
@@ -135,6 +135,7 @@ class Service:
         while True:
             if can_get_ready and is_attended(self._seat, self._terminal):
                 try:
+                    _ = self._proxy  # a login needs it
                     await holdings.get_ready()
                 except Failure:  # an `allow` will show the cause
                     can_get_ready = False

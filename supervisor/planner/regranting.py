@@ -63,6 +63,7 @@ class Regranting:
         self._role = (self.launch.role.reach if self.launch.is_role else None) or ReachRules.model_construct()
         self._parent = Terms(**self.launch.parent["terms"]) if self.launch.parent else None
         self._widened: dict[str, Regranted] = {}
+        self._unchanged: dict[bool, Confinement] = {}
         self.canonical = partial(resolution.canonical_grant, self.world, self.reach.workspace)
 
     def as_held(self, word: str) -> str:
@@ -103,8 +104,8 @@ class Regranting:
         return self._with({each: giver for each, giver in self.terms.allow.items() if each != grant}, False)
 
     def rehearse(self) -> None:
-        """Run the rules with no change to the seat's grants."""
-        self._with(self.terms.allow, False)
+        """Do the half of the work that is the same for every grant."""
+        self._variables(self._before(False))
 
     def _reaches(self, grant: str) -> bool:
         """A seat whose network is open shares the machine's, with every host and port."""
@@ -113,7 +114,7 @@ class Regranting:
         return grant.startswith(NETWORK_PREFIX) and grant.removeprefix(NETWORK_PREFIX) in self.reach.network
 
     def _with(self, allow: Mapping[str, str], is_locked: bool) -> Regranted:
-        before, after = (self._confinement(each, is_locked) for each in (self.terms.allow, allow))
+        before, after = self._before(is_locked), self._confinement(allow, is_locked)
         if (
             (before.reach.network is None)
             and self.reach.network is not None
@@ -125,6 +126,12 @@ class Regranting:
         terms = self.terms._replace(allow=dict(allow), network=reach.network, standing=standing)
         old, new = self._variables(before), self._variables(after)
         return Regranted(terms, reach, sorted(name for name in {*old, *new} if old.get(name) != new.get(name)))
+
+    def _before(self, is_locked: bool) -> Confinement:
+        is_locked = is_locked or self.terms.locked
+        if is_locked not in self._unchanged:
+            self._unchanged[is_locked] = self._confinement(self.terms.allow, is_locked)
+        return self._unchanged[is_locked]
 
     @cached_property
     def _contents(self) -> SeatContents:

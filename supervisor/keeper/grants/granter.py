@@ -10,7 +10,7 @@ import os
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from policies.errors import BadInput, Failure, cause_of
 from policies.sandbox.grants import READ_PREFIX
@@ -41,39 +41,64 @@ if TYPE_CHECKING:
     from supervisor.base.proof import Proof
 
 _SERVICE = 0
+_ANY = ""
 
 
-def serve(seat: SeatState, namespace: int | None) -> None:
-    checked: dict[str, tuple[Changed | None, Proof, Regranting]] = {}
-    """The work done for each waiting request. Like a plan, it is used again while all that it read is unchanged."""
+class _Prepared(NamedTuple):
+    """Work that was done ahead of an answer. Like a plan, it is used while all that it read is unchanged."""
 
-    def rules_for(question: GrantQuestion) -> Regranting:
-        changed, known = question["record"]["changed"], checked.pop(question["word"], None)
-        if known and known[0] == changed and proof.still_true(known[1], seat["env"]):
-            return known[2]
-        return Regranting(with_changes(seat, changed))
+    changed: "Changed | None"
+    proof: "Proof"
+    rules: Regranting
 
-    def judge(question: GrantQuestion) -> GrantVerdict | None:
-        requests.require_same_version(seat)
-        rules, record = rules_for(question), question["record"]
-        for grant in checked.keys() - record["requests"].keys():
-            del checked[grant]
-        if question["action"] == "rehearse":
-            stock_authorities(state_of(seat["env"]))
-            rules.rehearse()
-            return None
-        granter = _Granter(seat, namespace, record, rules, question["word"])
+
+class _Judge:
+    def __init__(self, seat: SeatState, namespace: int | None) -> None:
+        self._seat, self._namespace = seat, namespace
+        self._prepared: dict[str, _Prepared] = {}
+        """For each waiting request, and under `_ANY` for whatever comes next."""
+
+    def answer(self, question: GrantQuestion) -> GrantVerdict | None:
+        requests.require_same_version(self._seat)
+        action, word, record = question["action"], question["word"], question["record"]
+        if action == "rehearse":
+            return self._rehearse(record["changed"])
+        rules = self._take_rules(word if word in self._prepared else _ANY, record["changed"])
+        self._prepared = {grant: each for grant, each in self._prepared.items() if grant in record["requests"]}
+        granter = _Granter(self._seat, self._namespace, record, rules, word)
         try:
-            if question["action"] == "check":
+            if action == "check":
                 verdict = granter.check()
-                if rules.world.trusted and not rules.launch.parent:  # a parent's grants are in no proof
-                    checked[verdict["grant"]] = record["changed"], rules.world.seal(), rules
+                self._keep(verdict["grant"], record["changed"], rules)
                 return verdict
-            return granter.allow() if question["action"] == "allow" else granter.revoke()
+            return granter.allow() if action == "allow" else granter.revoke()
         except BadInput as error:  # worded for a launch
             text = cause_of(error).replace("leave it out, or use --allow", "the grant for that is")
             raise Failure(text.removesuffix("; leave it out")) from None
 
+    def _rehearse(self, changed: "Changed | None") -> None:
+        if not self._holds(_ANY, changed):
+            stock_authorities(state_of(self._seat["env"]))
+            rules = Regranting(with_changes(self._seat, changed))
+            rules.rehearse()
+            self._keep(_ANY, changed, rules)
+
+    def _holds(self, grant: str, changed: "Changed | None") -> bool:
+        known = self._prepared.get(grant)
+        return bool(known and known.changed == changed and proof.still_true(known.proof, self._seat["env"]))
+
+    def _take_rules(self, grant: str, changed: "Changed | None") -> Regranting:
+        if self._holds(grant, changed):
+            return self._prepared.pop(grant).rules
+        return Regranting(with_changes(self._seat, changed))
+
+    def _keep(self, grant: str, changed: "Changed | None", rules: Regranting) -> None:
+        if rules.world.trusted and not rules.launch.parent:  # a parent's grants are in no proof
+            self._prepared[grant] = _Prepared(changed, rules.world.seal(), rules)
+
+
+def serve(seat: SeatState, namespace: int | None) -> None:
+    judge = _Judge(seat, namespace).answer
     gc.freeze()
     with contextlib.suppress(EOFError):
         while True:

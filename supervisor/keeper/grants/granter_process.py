@@ -28,10 +28,6 @@ class GranterProcess:
         self.last_asked = -math.inf
         """When the seat or the user last had a question for it, by trio's clock."""
 
-    @property
-    def is_running(self) -> bool:
-        return self._running is not None and self._running[0].poll() is None
-
     async def rehearse(self, record: "LiveRecord") -> None:
         await self._exchange({"action": "rehearse", "word": "", "record": record})
 
@@ -45,7 +41,7 @@ class GranterProcess:
         reply = {"failure": "the keeper cannot decide that now; if agent-compose was upgraded, start a new seat"}
         try:
             with trio.fail_after(_PATIENCE_SECONDS, shield=True):
-                if not self.is_running:
+                if not self._running or self._running[0].poll() is not None:
                     await self._start()
                 assert self._running
                 await self._running[1].send_all(channel.frame(question))
