@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from harness_adapters.protocol import Setup
 from policies.config.launch_policy import LaunchPolicy
 from policies.formats.typed_lists import variable_in
+from policies.sandbox.grants import CLIPBOARD_DISPLAY
 from policies.steps import STARTUP, before_exec, class_of, in_order
 from policies.world import expand
 from supervisor.base.audit_log import user_name
@@ -91,6 +92,9 @@ def bare_plan(decided: Decisions) -> "Plan":
 def assemble(decided: Decisions) -> "Plan":
     launch, files, bundle = decided.launch, PrivateFiles(decided.launch), decided.composed.bundle
     setup = _whole_setup(decided, files)
+    # The user's display is closed, and a harness may be given the keeper's in its place.
+    closed = decided.reach.closed_variables
+    closed = {name: value for name, value in closed.items() if setup.env.get(name) != CLIPBOARD_DISPLAY}
     plan = bare_plan(decided)
     plan |= {
         "notices": [*_notices(decided), *(f"warning: {warning}" for warning in setup.warnings)],
@@ -98,7 +102,7 @@ def assemble(decided: Decisions) -> "Plan":
         "args": setup.args,
         "args_at": int(setup.after_verb and launch.arguments.verb is not None),
         "switch": dict(setup.env),
-        "assign": decided.reach.closed_variables | _seat_variables(decided, setup, files),
+        "assign": closed | _seat_variables(decided, setup, files),
         "reach": decided.confinement.reach.as_data() if decided.confinement else None,
         "sandbox": decided.reach.spec,
         "question": decided.reach.question,
