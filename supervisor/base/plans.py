@@ -128,6 +128,11 @@ _CHECKSUM_LENGTH = 16
 _MAX_PLAN_BYTES = 256 << 20
 
 
+def has_clipboard_display(plan: "Plan") -> bool:
+    """Whether the harness was told to ask the keeper's socket for the clipboard."""
+    return bool(plan["sandbox"] and plan["sandbox"]["has_namespaces"] and plan["switch"].get("WAYLAND_DISPLAY"))
+
+
 def gateway_of(plan: "Plan") -> "GatewayPlan | None":
     return plan["keeper"].get("gateway") if plan["keeper"] else None
 

@@ -6,19 +6,15 @@ import stat
 from supervisor.base.environment import state_of
 from supervisor.base.keeper_client import ASK_PIPE
 from supervisor.base.live_record import read_live_record
+from supervisor.base.plans import has_clipboard_display
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from supervisor.base.live_record import Changed
     from supervisor.base.messages import SeatPlaces
-    from supervisor.base.plans import Plan, Protection
+    from supervisor.base.plans import Protection
     from supervisor.base.seat_state import SeatState
     from supervisor.keeper.restoration import Restorer
-
-
-def has_clipboard_display(plan: "Plan") -> bool:
-    """Whether the harness was told to ask the keeper's socket for the clipboard."""
-    return bool(plan["sandbox"] and plan["sandbox"]["has_namespaces"] and plan["switch"].get("WAYLAND_DISPLAY"))
 
 
 class LiveReach:

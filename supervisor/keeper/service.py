@@ -20,7 +20,7 @@ from policies.sandbox.grants import CLIPBOARD_DISPLAY
 from supervisor.base import channel
 from supervisor.base.keeper_client import git_address
 from supervisor.base.messages import Greeting, SeatPlaces, ServiceStatus, checked
-from supervisor.base.plans import gateway_of
+from supervisor.base.plans import gateway_of, has_clipboard_display
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import calls
 from supervisor.keeper import faults, frames, request_process, requests
@@ -31,7 +31,6 @@ from supervisor.keeper.grants.desk import Desk
 from supervisor.keeper.grants.late_tokens import LateTokens
 from supervisor.keeper.grants.ports import PortBridges
 from supervisor.keeper.holdings import Holdings
-from supervisor.keeper.live_reach import has_clipboard_display
 from supervisor.keeper.status import Status
 
 if TYPE_CHECKING:
@@ -106,13 +105,7 @@ class Service:
                 await tokens.prepare(self._holdings.reach)
             for port in ports:
                 listen(port, self._proxy.serve if port == ports[0] else self._proxy.forward)
-            if (directory := self._places["directory"]) is not None and has_clipboard_display(self._seat["plan"]):
-                from supervisor.keeper.grants import wayland
-
-                serve_display = partial(wayland.serve, self._holdings, self._terminal)
-                with contextlib.suppress(OSError):  # the seat has put a directory there
-                    display = channel.listen_in(directory, os.path.basename(CLIPBOARD_DISPLAY))
-                    nursery.start_soon(self._accept, display, trio.Semaphore(_MAX_PASTES), serve_display, nursery)
+            self._offer_clipboard(nursery)
             desk = Desk(self._holdings, self._places, self._ports(ports, nursery), tokens, nursery)
             serve_control = partial(self._serve_control, desk)
             for door, serve_door in ((seat_socket, self._serve_seat), (control_socket, serve_control)):
@@ -130,12 +123,12 @@ class Service:
             os._exit(0)  # cancelling would kill the keepers of nested seats before they have cleaned up
 
     async def _follow_the_user(self, may_end: bool) -> None:
-        """Keep the granter ready while an `allow` is likely. It is large, so it ends otherwise, and then we do."""
+        """Keep the granter ready while an `allow` is likely. Otherwise it ends, and so does a service with no work."""
         holdings, can_get_ready = self._holdings, True
         while True:
             if can_get_ready and is_attended(self._seat, self._terminal):
                 try:
-                    _ = self._proxy  # a login needs it
+                    _ = self._proxy  # loaded now, since granting a login needs it
                     await holdings.get_ready()
                 except Failure:  # an `allow` will show the cause
                     can_get_ready = False
@@ -148,6 +141,15 @@ class Service:
             listens = holdings.record["changed"] or holdings.holds("clipboard")
             if may_end and not (listens or self._clients) and self._last_served < long_ago:
                 os._exit(0)
+
+    def _offer_clipboard(self, nursery: trio.Nursery) -> None:
+        if (directory := self._places["directory"]) is not None and has_clipboard_display(self._seat["plan"]):
+            from supervisor.keeper.grants import wayland
+
+            serve_display = partial(wayland.serve, self._holdings, self._terminal)
+            with contextlib.suppress(OSError):  # the seat has put a directory there
+                display = channel.listen_in(directory, os.path.basename(CLIPBOARD_DISPLAY))
+                nursery.start_soon(self._accept, display, trio.Semaphore(_MAX_PASTES), serve_display, nursery)
 
     def _listen(self, nursery: trio.Nursery, listener: int, handler: Handler) -> None:
         nursery.start_soon(self._accept, listener, self._connections, handler, nursery)

@@ -177,6 +177,7 @@ def test_a_keeper_survives_an_upgrade_of_the_package_under_it(machine, seat):
     eventually(lambda: len(running.keepers()) == 4)
     machine.write(source / "supervisor/base/version.py", 'VERSION = "99.0"\n')
     still_used = {"__init__", "service", "faults", "frames", "holdings", "seat_authority", "status"}
+    still_used |= {"attended", "request_process"}
     for module in source.glob("supervisor/keeper/*.py"):
         if module.stem not in still_used:
             module.write_text("raise ImportError")

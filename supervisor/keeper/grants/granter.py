@@ -62,7 +62,8 @@ class _Judge:
         requests.require_same_version(self._seat)
         action, word, record = question["action"], question["word"], question["record"]
         if action == "rehearse":
-            return self._rehearse(record["changed"])
+            self._rehearse(record["changed"])
+            return None
         rules = self._take_rules(word if word in self._prepared else _ANY, record["changed"])
         self._prepared = {grant: each for grant, each in self._prepared.items() if grant in record["requests"]}
         granter = _Granter(self._seat, self._namespace, record, rules, word)
