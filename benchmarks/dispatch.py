@@ -25,7 +25,7 @@ class Added(Row):
 
 
 def row(bench, name, machine, tmux, *flags):
-    worktree = machine.path("~/project-task")
+    worktree, flags = machine.path("~/project-task"), flags or ("--bare",)
 
     def clear():
         for window in tmux("list-windows", "-F", "#{window_id}").split()[1:]:

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
 from policies.errors import BadInput, Failure
+from policies.formats.git_layout import git_directories_of
 from policies.sandbox import domains
 from policies.sandbox.devices import device_rule
 from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PORT_PREFIX, READ_PREFIX, VARIABLE_PREFIX
@@ -34,6 +35,8 @@ from supervisor.sandbox import resolution
 from supervisor.sandbox.bubblewrap import plan as bubblewrap
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.variables import OUR_SECRETS
+from supervisor.sandbox.private_git.carrying import read_notes
+from supervisor.sandbox.private_git.places import GitPlaces
 from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -117,6 +120,9 @@ def inquire_of_seat(world: Recorder, subject: str, seat: "SeatLabel") -> Verdict
     held = grants_held(str(world.state), seat)
     there, mode = Recorder(world.env, Path(seat["workspace"])), "landlock" if seat["backend"] == "landlock" else "auto"
     launch = _dry_launch(there, seat["role"] or "", seat["harness"] or "shell", mode, ())
+    own, _ = git_directories_of(there, launch.workspace)
+    if (notes := read_notes(GitPlaces(seat["workspace"], str(own)))) and notes["is_open"]:  # it is a child
+        launch.invocation["branch"] = notes["branch"].removeprefix("refs/heads/")
     found = policy(launch, lambda *_: None).or_raise()
     # Bubblewrap's trial fails inside a seat, and Landlock would then answer in its place.
     is_inside_bubblewrap = seat["backend"] == "bubblewrap" and world.variable(LAUNCH_ID)

@@ -1,8 +1,11 @@
 """A sandboxed child changes only its own branch, and keeps the rest of git."""
 
+import os
+
 import psutil
 import pytest
 
+from supervisor.sandbox.private_git.opening import carrying_for, open_private
 from tests.rig.git_layouts import make_layout
 from tests.rig.machine import eventually
 from tests.rig.tmux import commit, dispatch
@@ -72,6 +75,7 @@ def test_a_child_moves_no_other_ref_and_harms_no_object(repository, tmux, mode):
 git update-ref refs/heads/main HEAD; git branch -D sibling; git tag -f v1; git config alias.planted status
 git --git-dir={real} update-ref refs/heads/main HEAD; git -C {repository.project} branch -D sibling
 echo planted > {real}/hooks/pre-commit; acompose dispatch --name=more --prompt-file=README.md
+acompose engineer shell -c 'git update-ref refs/heads/main HEAD; git --git-dir={real} tag nested; git tag -d v1'
 step wiping
 rm -rf {real}/objects {real}/shared {real}/refs "$(git rev-parse --git-common-dir)/objects"
 """
@@ -79,6 +83,8 @@ rm -rf {real}/objects {real}/shared {real}/refs "$(git rev-parse --git-common-di
     child = Child(repository, script, mode)
     child.reached("wiping")
     child.until(lambda: child.subjects("task")[0] == "mine")
+    why = repository.acompose("why", real / "refs", "--seat", child.launch["launch_id"], status=None)
+    assert "read-only (a child changes only its own branch" in why.stdout, why
     child.go_on("wiping")
     record = child.ended()
 
@@ -180,15 +186,33 @@ def test_undo_takes_its_commits_back_and_the_next_child_starts_from_there(reposi
 
     repository.acompose("undo", "task", "--yes")
     assert first.subjects("task") == ["Work"] and not (first.path / "one").exists()
-    second = Child(repository, "git status --porcelain; step ready; work two; step moved; work three; exit 3")
+    script = "git status --porcelain; step ready; work two; git update-ref refs/heads/main HEAD; exit 3"
+    second = Child(repository, script)
     second.reached("ready")
-    repository.write("~/data/file", "granted\n")
-    for grant in ("~/data", str(repository.project)):
-        repository.acompose("allow", grant, "--seat", second.launch["launch_id"])
+    repository.acompose("allow", repository.project, "--seat", second.launch["launch_id"])
     second.go_on("ready")
-    second.reached("moved")
-    second.go_on("moved")
     second.ended()
 
-    assert second.log == "" and second.subjects("task") == ["three", "two", "Work"]
+    assert second.log == "" and second.subjects("task") == ["two", "Work"] and second.subjects("main") == ["Work"]
     assert second.row()["child"] == "failed"
+
+
+def test_where_both_moved_the_branch_the_user_keeps_it_and_no_commit_is_lost(repository):
+    """The watch is too quick to be overtaken on purpose, so its steps are taken by hand."""
+    repository.run("sh", "-ec", "git config core.splitIndex true; git worktree add -q ../project-task -b task")
+    path, own = repository.path("~/project-task"), repository.path(".git/worktrees/project-task")
+    reach = {"workspace": str(path), "rules": [], "private_git": {"branch": "task", "own": str(own), "shown": []}}
+    os.close(open_private(reach, repository.env, is_mounted=False))
+    commit(repository, path, "Child")
+    commit(repository, message="User")
+    repository.run("git", "update-ref", "refs/heads/task", "main")
+
+    with carrying_for(reach, repository.env) as carrying:
+        carrying.carry_out(real := carrying.real_refs())
+        carrying.carry_in(real)
+
+    def subject(*args, cwd=None):
+        return repository.run("git", "log", "-1", "--format=%s", *args, cwd=cwd).stdout.strip()
+
+    assert (subject("task"), subject(cwd=path), subject("--glob=refs/children/*")) == ("User", "User", "Child")
+    assert repository.run("git", "status", "--porcelain", cwd=path).stdout == ""

@@ -39,6 +39,9 @@ class OwnBranch(Feature):
         shown = other_tools_entries(builder.world, common)
         builder.private_git = {"branch": branch, "own": str(own), "shown": shown}
 
+    def summary(self, confinement: Confinement) -> str | None:
+        return "own branch only" if confinement.reach.private_git else None
+
     def for_the_model(self, confinement: Confinement) -> Iterator[str]:
         if private := confinement.reach.private_git:
             yield (

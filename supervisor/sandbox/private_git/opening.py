@@ -24,7 +24,7 @@ from supervisor.sandbox.private_git.places import BORROWED, PROMPT, GitPlaces
 
 _COPIED = ("info/exclude", "info/attributes", "info/grafts", "description")
 _REF_FORMAT = Key(b"extensions", b"", b"refstorage")
-_BUSY_SECONDS, _RETRY_SECONDS = 3, 0.05
+_BUSY_SECONDS, _RETRY_SECONDS = 3, 0.2
 
 
 def carrying_for(reach: Mapping[str, Any], env: dict[str, str]) -> Carrying:
@@ -164,7 +164,7 @@ def close_private(carrying: Carrying, *, was_redirected: bool = False) -> list[s
                     remove_tree(carrying.scratch)
                 carrying.notes["is_open"] = False
                 return kept
-        except FileExistsError:
+        except (FileExistsError, Failure):  # somebody's git may hold a lock
             if time.monotonic() > deadline:
                 raise
             time.sleep(_RETRY_SECONDS)

@@ -44,8 +44,7 @@ _OPERATIONS |= dict.fromkeys(("layered", "copied"), _OPERATIONS["read"])
 
 class Seatbelt:
     name: "BackendName" = "seatbelt"
-    nests = stacks = mounts = overlays = False
-    is_full = True
+    nests = stacks = mounts = overlays = is_full = False
 
     def unenforceable(self, reach: Reach) -> list[str]:
         return ["network.allow"] if reach.network is not None else []
