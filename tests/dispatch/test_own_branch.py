@@ -7,6 +7,7 @@ import pytest
 
 from supervisor.sandbox.private_git.opening import carrying_for, open_private
 from tests.rig.git_layouts import make_layout
+from tests.rig.git_servers import GitServers
 from tests.rig.machine import eventually
 from tests.rig.tmux import commit, dispatch
 
@@ -216,3 +217,44 @@ def test_where_both_moved_the_branch_the_user_keeps_it_and_no_commit_is_lost(rep
 
     assert (subject("task"), subject(cwd=path), subject("--glob=refs/children/*")) == ("User", "User", "Child")
     assert repository.run("git", "status", "--porcelain", cwd=path).stdout == ""
+
+
+def test_it_fetches_and_pushes_with_lfs_through_its_keeper(machine, tmux, install):
+    install("git-lfs")
+    with GitServers(machine) as servers:
+        servers.create()
+        setup = (
+            "git remote add origin $0; git pull -q --rebase origin main; git lfs install --local; git lfs track '*.bin'"
+        )
+        machine.run("sh", "-ec", setup, servers.url("https"))
+        commit(machine)
+        newer = servers.add_commit()
+
+        script = "set -e; work new.bin; git fetch -q; git rebase -q origin/main; git push -qu origin task"
+        child = Child(machine, script, allow=["push"])
+        assert child.ended()["exit_code"] == 0, child.log
+
+        assert servers.git("rev-parse", "task") == child.git("rev-parse", "task")
+        assert child.git("merge-base", "task", newer) == newer != child.git("rev-parse", "origin/main")
+        assert [each.read_text() for each in servers.lfs.iterdir()] == ["new.bin\n"]
+
+
+@pytest.mark.parametrize(
+    ("form", "clone"),
+    [("sha256", "--depth=1"), ("sha1", "--filter=blob:none --sparse")],
+)
+def test_a_shallow_or_partial_clone_with_git_crypt_takes_many_objects(machine, tmux, install, form, clone):
+    install("git-crypt")
+    history = "mkdir unseen; for n in 1 2; do echo $n > unseen/file; git add .; git commit -qm $n; done"
+    source = f"git init -q --object-format={form} source; cd source; git config uploadpack.allowFilter true; {history}"
+    crypt = "git-crypt init; echo 'secret filter=git-crypt' > .gitattributes; git add .; git commit -qm Keys"
+    machine.run("sh", "-ec", f"{source}; git clone -q {clone} file://$PWD ../p; cd ../p; {crypt}", cwd=machine.home)
+
+    script = "work secret; for n in $(seq 120); do echo $n > file-$n; done; git add .; git commit -qm Many"
+    child = Child(machine, script, checkout=machine.path("~/p"))
+    child.ended()
+
+    assert child.subjects("task")[:3] == ["Many", "secret", "Keys"], child.log
+    assert child.git("show", "task:secret").startswith("\0GITCRYPT")
+    assert child.git("status", "--porcelain", cwd=child.path) == "" == child.git("fsck", "--no-dangling")
+    assert not list(machine.state.glob("secrets/git/child-*"))
