@@ -5,7 +5,8 @@ import trio
 
 from policies.errors import Failure
 
-CHUNK = 1 << 20
+# Under 128 KiB, from which on malloc maps fresh pages for each buffer.
+CHUNK = 100_000
 MAX_HEAD_BYTES = 65536
 PATIENCE_SECONDS = 30
 ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
