@@ -100,11 +100,23 @@ class ServerHealth(TypedDict):
 class GitRequest(TypedDict):
     """It comes with a stdin, a stdout and a stderr, and is answered with an exit status."""
 
-    action: Literal["upload-pack", "upload-archive", "receive-pack", "download", "upload", "sign", "verify"]
+    action: Literal[
+        "upload-pack",
+        "upload-archive",
+        "receive-pack",
+        "download",
+        "upload",
+        "sign",
+        "verify",
+        "list-locks",
+        "verify-locks",
+        "lock",
+        "unlock",
+    ]
     subject: str
     """A remote's address, an LFS endpoint, a signing key or a signature."""
     protocol: str
-    """GIT_PROTOCOL, or a signature's format."""
+    """GIT_PROTOCOL, a signature's format, the path to lock, or a lock's id."""
 
 
 class AskRequest(TypedDict):

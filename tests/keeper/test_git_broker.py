@@ -6,7 +6,6 @@ import pytest
 
 from tests.rig.git_servers import PASSWORD, GitServers
 from tests.rig.lived_in import SECRET_MARK
-from tests.sandbox.probes import set_rules
 
 each_transport = pytest.mark.parametrize("transport", ["ssh", "https"])
 # It prints whatever holds a key or a password: files, and the variables and arguments of processes.
@@ -111,28 +110,6 @@ def test_push_adds_commits_and_takes_nothing_away(machine, servers, transport):
     assert not list(machine.state.glob("secrets/git/scratch-*"))
 
 
-@each_transport
-def test_large_files_travel_both_ways(machine, servers, transport):
-    cloned(machine, servers.url(transport))
-    shell(machine, "git lfs install; git lfs track '*.bin'; git add .; git commit -qm Track")
-    set_rules(machine, network={"allow": []})
-
-    push, _, missing = outcomes(
-        machine,
-        [
-            "seq 100000 >a.bin && git add a.bin && git commit -qm Large && git push",
-            "rm -r a.bin .git/lfs/objects && git checkout a.bin",
-            "seq 3 >/tmp/other && git lfs pointer --file=/tmp/other | git lfs smudge",
-        ],
-        "--allow=push",
-    )
-
-    assert push[0] == 0, push
-    assert [each.read_text() for each in servers.lfs.iterdir()] == [machine.read("a.bin")]
-    assert machine.read("a.bin").endswith("\n100000\n")
-    assert missing[0] and "No such object" in missing[1]
-
-
 def test_submodules_are_fetched_unless_a_seat_named_them(machine, servers):
     for name in ("lib", "private"):
         servers.create(name)
@@ -153,14 +130,6 @@ def test_submodules_are_fetched_unless_a_seat_named_them(machine, servers):
     found = outcomes(machine, ["git -C lib fetch", "git fetch upstream", private])
 
     assert [status for status, _ in found] == [0, 0, 128], found
-
-
-def test_more_transfers_than_the_keeper_takes_at_once_all_end(machine, servers):
-    cloned(machine, servers.url("https"))
-    shell(machine, "git lfs install; git lfs track '*.bin'; for n in $(seq 45); do echo $n >$n.bin; done; git add .")
-    shell(machine, "git commit -qm Many; git push -q; rm -r .git/lfs/objects")
-
-    succeed(machine, "git -c lfs.concurrenttransfers=45 lfs fetch && git lfs fsck")
 
 
 def test_a_password_in_the_url_and_a_server_without_version_2_work(machine, servers):

@@ -13,6 +13,7 @@ import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
 
 from tests.rig.lived_in import SECRET_MARK
 
@@ -30,6 +31,8 @@ class GitServers:
         self.lfs = self.root / "lfs"
         self.lfs.mkdir(parents=True)
         self.speaks_version_2 = True
+        self.locks = {}
+        """The owner of each locked path."""
         self._running = contextlib.ExitStack()
 
     def __enter__(self):
@@ -150,6 +153,9 @@ class _Https(BaseHTTPRequestHandler):
 
     def _lfs(self, body):
         store = self.server.servers.lfs
+        if "/locks" in self.path:
+            status, answer = self._locks(json.loads(body or "{}"))
+            return status, json.dumps(answer).encode()
         if self.path.endswith("/objects/batch"):
             asked, objects = json.loads(body), []
             for each in asked["objects"]:
@@ -164,6 +170,30 @@ class _Https(BaseHTTPRequestHandler):
             (store / stored[1]).write_bytes(body)
             return 200, b""
         return 404, b"{}"
+
+    def _locks(self, asked):
+        owners, last = self.server.servers.locks, self.path.partition("?")[0].split("/")[-2:]
+
+        def lock(path):
+            when = "2020-01-01T00:00:00Z"
+            return {"id": path.encode().hex(), "path": path, "owner": {"name": owners[path]}, "locked_at": when}
+
+        if self.command == "GET":
+            wanted = dict(parse_qsl(self.path.partition("?")[2]))
+            fits = [
+                each for each in map(lock, owners) if all(wanted.get(k, each[k]) == each[k] for k in ("id", "path"))
+            ]
+            return 200, {"locks": fits}
+        if last[1] == "verify":
+            ours = [lock(path) for path, owner in owners.items() if owner == "tester"]
+            return 200, {"ours": ours, "theirs": [each for each in map(lock, owners) if each not in ours]}
+        path = bytes.fromhex(last[0]).decode() if last[1] == "unlock" else asked["path"]
+        if owners.setdefault(path, "tester") != "tester" and not asked.get("force"):
+            return 409, {"message": f"{owners[path]} holds it"}
+        answer = {"lock": lock(path)}
+        if last[1] == "unlock":
+            del owners[path]
+        return 200, answer
 
     def _git(self, body):
         servers = self.server.servers

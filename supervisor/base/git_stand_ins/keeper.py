@@ -20,6 +20,9 @@ if TYPE_CHECKING:
         withheld: dict[str, str]
         exec_path: str
         """Where git's own programs really are."""
+        git_lfs: str
+        """The real program, if the repository uses it."""
+        lfs_endpoints: list[str]
         keys: dict[str, str]
         """For each format and key as git passes them, the key as the user's settings have it."""
         gnupg_home: str
@@ -32,7 +35,7 @@ if TYPE_CHECKING:
 TABLE = "table.json"
 DEFAULT_KEY = "ssh-default-key"
 """Stands for whichever key the user's `gpg.ssh.defaultKeyCommand` gives."""
-REQUEST_FOR = {"receive-pack": "git-push", "upload": "git-push", "sign": "git-sign"}
+REQUEST_FOR = dict.fromkeys(("receive-pack", "upload", "lock", "unlock"), "git-push") | {"sign": "git-sign"}
 """The request in which each action is made, if it needs a grant."""
 FREE_REQUEST = "git-fetch"
 

@@ -21,6 +21,10 @@ def _run(folder: str, name: str, arguments: list[str]) -> int:
         from supervisor.base.git_stand_ins import lfs
 
         return lfs.transfer(*arguments)
+    if name == "git-lfs":
+        from supervisor.base.git_stand_ins import lfs_locks
+
+        return lfs_locks.run(table, arguments)
     if name.startswith("sign-"):
         from supervisor.base.git_stand_ins import signing
 

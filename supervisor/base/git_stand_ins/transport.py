@@ -27,7 +27,9 @@ def ssh(table: "Table", arguments: list[str]) -> int:
     login, at, name = host.rpartition("@")
     address = Url("ssh", f"{login}{at}[{name}]:{port}", _unquoted(path)).address if service else ""
     if service in _OF_LFS and address in table["remotes"]:  # their answer would be a token
-        terminal.say("in a seat git-lfs can download and upload, but not use the server's other functions")
+        terminal.say(
+            "a seat gets no login for git-lfs; run it as git lfs, in a repository whose .gitattributes uses it"
+        )
         return 1
     if service in _SERVICES and (line := _line_for(table, address)):
         return _through_keeper(line, service, table["remotes"][address])

@@ -1,4 +1,4 @@
-"""Moving LFS objects for a seat, through the user's own git-lfs. The seat names an object, and nothing else."""
+"""A seat's LFS objects and locks, through the user's own git-lfs. The seat names one of those, and nothing else."""
 
 import hashlib
 import os
@@ -16,8 +16,10 @@ from supervisor.base.system import write_all
 from supervisor.keeper.git_broker.packets import FLUSH, framed, read_lines, read_packet, send
 from supervisor.keeper.git_broker.scratch import Scratch
 
+LOCK_ACTIONS = ("list-locks", "verify-locks", "lock", "unlock")
 _POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:{oid}\nsize {size}\n"
 _MAX_MESSAGE_BYTES = 1024
+_SAID = ".git/said"
 _SUCCESS = [b"status=success\n"]
 _NOISE = ("Downloading", "Uploading", "Errors logged", "Use `git lfs logs")
 
@@ -47,22 +49,41 @@ def serve(scratch: Scratch, asker: int, *, uploads: bool) -> int:
         shutil.rmtree(scratch.path / ".git/lfs/objects", ignore_errors=True)
 
 
+def use_locks(scratch: Scratch, action: str, word: str, stdout: int) -> int:
+    """Write git-lfs's JSON. `word` is the path to lock, or the id of the lock to release."""
+    if action == "lock" and not {"", ".", "..", ".git"}.isdisjoint(word.split("/")):
+        raise Failure("that is no path in the repository")
+    words = {
+        "list-locks": ["locks", "--json"],
+        "verify-locks": ["locks", "--json", "--verify"],
+        "lock": ["lock", "--json", "--", word],
+        "unlock": ["unlock", "--json", f"--id={word}"],
+    }
+    process = _start(scratch, *words[action], stdout=subprocess.PIPE)
+    output = process.communicate()[0]
+    if process.returncode:
+        raise _failure(scratch)
+    write_all(stdout, output)
+    return 0
+
+
+def _start(scratch: Scratch, *words: str, **streams: Any) -> "subprocess.Popen[bytes]":
+    with (scratch.path / _SAID).open("wb") as said:
+        streams.setdefault("stdout", said)
+        return scratch.start(["git", "lfs", *words], stderr=said, **streams)
+
+
+def _failure(scratch: Scratch) -> Failure:
+    said = [line for line in (scratch.path / _SAID).read_text(errors="replace").splitlines() if line.strip()]
+    # An object's URL may hold a token in its query.
+    cause = re.sub(r"(://)[^/\s]*@|\?\S*", r"\1", " ".join(line for line in said if not line.startswith(_NOISE)))
+    return Failure(f"the keeper's git-lfs failed: {cause[:500]}")
+
+
 class _Transfers:
     def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
         self._filter: tuple[IO[bytes], IO[bytes]] | None = None
-        self._said = scratch.path / "said"
-
-    def _start(self, *words: str, **streams: Any) -> "subprocess.Popen[bytes]":
-        with self._said.open("wb") as said:
-            streams.setdefault("stdout", said)
-            return self._scratch.start(["git", "lfs", *words], stderr=said, **streams)
-
-    def _failure(self) -> Failure:
-        said = [line for line in self._said.read_text(errors="replace").splitlines() if line.strip()]
-        # An object's URL may hold a token in its query.
-        cause = re.sub(r"(://)[^/\s]*@|\?\S*", r"\1", " ".join(line for line in said if not line.startswith(_NOISE)))
-        return Failure(f"the keeper's git-lfs failed: {cause[:500]}")
 
     def download(self, wanted: _Object, file: int) -> None:
         """Through one long-running filter, as gitattributes describes it, so that it logs in once."""
@@ -79,10 +100,10 @@ class _Transfers:
         except (EOFError, BrokenPipeError):
             pass
         self._filter = None
-        raise self._failure()
+        raise _failure(self._scratch)
 
     def _start_filter(self) -> tuple[IO[bytes], IO[bytes]]:
-        process = self._start("filter-process", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        process = _start(self._scratch, "filter-process", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         requests, responses = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
         for lines in ([b"git-filter-client\n", b"version=2\n"], [b"capability=clean\n", b"capability=smudge\n"]):
             send(requests, framed(lines))
@@ -98,5 +119,5 @@ class _Transfers:
             copy.seek(0)
             if hashlib.file_digest(copy, "sha256").hexdigest() != oid:  # a server might store it under that name
                 raise Failure("the file is not the object that it is named after; run git lfs fsck")
-        if self._start("push", "--object-id", "origin", oid).wait():
-            raise self._failure()
+        if _start(self._scratch, "push", "--object-id", "origin", oid).wait():
+            raise _failure(self._scratch)

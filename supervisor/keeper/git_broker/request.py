@@ -95,6 +95,8 @@ class _Broker:
         with self._scratch(*self._remote(pushes=action in REQUEST_FOR)) as scratch:
             if action in ("download", "upload"):
                 return lfs.serve(scratch, self._asker, uploads=action == "upload")
+            if action in lfs.LOCK_ACTIONS:
+                return lfs.use_locks(scratch, action, protocol, stdout)
             if action == "receive-pack":
                 return pushing.Push(scratch, self._seat, self._asker, stdin, stdout).run(self._protected())
             return fetching.fetch(scratch, action, protocol, stdin, stdout)

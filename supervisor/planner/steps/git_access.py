@@ -60,7 +60,7 @@ def _decide(launch: Launch, policy: LaunchPolicy, confinement: Confinement) -> G
         return None
 
     settings = folder_of(world) / f"{name_for(str(launch.workspace))}.repositories"
-    stand_ins = StandIns(world, survey, remotes, withheld, [each["settings"] for each in signing])
+    stand_ins = StandIns(world, survey, remotes, withheld, [each["settings"] for each in signing], reach.workspace)
     if not launch.dry_run:
         world.wrote(settings, store(settings, {"of": str(launch.workspace), "repositories": repositories}))
         stand_ins.store()

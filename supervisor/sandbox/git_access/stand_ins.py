@@ -1,4 +1,4 @@
-"""The folder of small programs that a seat's git runs in place of ssh, its HTTP helper, gpg and git-lfs's transfers.
+"""The folder of small programs that a seat's git runs in place of ssh, its HTTP helper, gpg and parts of git-lfs.
 
 Each starts `base.git_stand_ins`. No URL is rewritten, so `git remote -v` reads as it does outside.
 """
@@ -38,11 +38,13 @@ class StandIns:
         remotes: Sequence[Remote],
         withheld: Mapping[str, str],
         signing: Sequence[Settings],
+        workspace: Path,
     ) -> None:
         self._world = world
         schemes = {each.partition(":")[0] for each in (*withheld, *(remote["addresses"][0] for remote in remotes))}
         self._has_ssh = "ssh" in schemes
-        exec_path = survey.git("--exec-path").rstrip("\n") if schemes - {"ssh"} else ""
+        git_lfs = str(world.program("git-lfs") or "") if remotes and _uses_lfs(world, workspace) else ""
+        exec_path = survey.git("--exec-path").rstrip("\n") if git_lfs or schemes - {"ssh"} else ""
         # git looks for its HTTP helper among its own programs first, so the seat gets a folder of links to those.
         # With no `git` among them, another git in the seat goes on running itself.
         self._links = [name for name in world.entries(Path(exec_path)) if name != "git"] if exec_path else []
@@ -53,6 +55,8 @@ class StandIns:
             "remotes": {each: remote["addresses"][0] for remote in reversed(remotes) for each in remote["addresses"]},
             "withheld": dict(withheld),
             "exec_path": exec_path,
+            "git_lfs": git_lfs,
+            "lfs_endpoints": self._endpoints,
             "keys": {f"{signer.format} {self._as_passed(signer.key)}": signer.key for signer, _ in self._signers},
             "gnupg_home": world.variable("GNUPGHOME") or "",
             "public_files": list(self._public),
@@ -117,7 +121,17 @@ class StandIns:
         for name in ("ssh", "lfs", *signers, *(f"exec/{helper}" for helper in _HTTP_HELPERS)):
             script = f'#!/bin/sh\nexec {shlex.join([*start, Path(name).name])} "$@"\n'
             replace_entry(staged / name, os.fsencode(script), 0o700)
+        if real := self._table["git_lfs"]:
+            ours = f'case $1 in lock|unlock|locks|pre-push) exec {shlex.join([*start, "git-lfs"])} "$@"; esac'
+            script = f'#!/bin/sh\n{ours}\nexec {shlex.quote(real)} "$@"\n'
+            replace_entry(staged / "exec/git-lfs", os.fsencode(script), 0o700)
         for number, data in enumerate(self._public.values()):
             replace_entry(staged / f"public-{number}", data, 0o600)
         replace_entry(staged / "config", os.fsencode(config_text(list(self._settings(self.folder)))), 0o600)
         replace_entry(staged / TABLE, channel.encode(self._table), 0o600)
+
+
+def _uses_lfs(world: World, workspace: Path) -> bool:
+    with contextlib.suppress(BadInput, OSError):
+        return b"filter=lfs" in (world.read(workspace / ".gitattributes") or b"")
+    return False
