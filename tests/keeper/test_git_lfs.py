@@ -18,6 +18,8 @@ def servers(machine):
 def test_large_files_travel_both_ways(machine, servers, transport):
     cloned(machine, servers.url(transport))
     shell(machine, "git lfs install; git lfs track '*.bin'; git add .; git commit -qm Track")
+    shell(machine, "git config lfs.locksverify true")
+    servers.locks = None
     set_rules(machine, network={"allow": []})
 
     push, _, missing = outcomes(

@@ -32,7 +32,7 @@ class GitServers:
         self.lfs.mkdir(parents=True)
         self.speaks_version_2 = True
         self.locks = {}
-        """The owner of each locked path."""
+        """The owner of each locked path, or None for a server without locks."""
         self._running = contextlib.ExitStack()
 
     def __enter__(self):
@@ -153,7 +153,7 @@ class _Https(BaseHTTPRequestHandler):
 
     def _lfs(self, body):
         store = self.server.servers.lfs
-        if "/locks" in self.path:
+        if "/locks" in self.path and self.server.servers.locks is not None:
             status, answer = self._locks(json.loads(body or "{}"))
             return status, json.dumps(answer).encode()
         if self.path.endswith("/objects/batch"):

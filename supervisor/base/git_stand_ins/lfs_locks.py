@@ -114,7 +114,7 @@ class _Api(BaseHTTPRequestHandler):
                 wanted = [(key, value) for key, value in parse_qsl(url.query) if key in ("id", "path")]
                 return 200, {"locks": self._locks_with(wanted)}
             case "POST", "locks", "verify":
-                return 200, self._ask("verify-locks")
+                return 200, self._locks_by_owner()
             case "POST", "locks":
                 made = self._ask("lock", body["path"])
                 return 201, {"lock": made[0] if isinstance(made, list) else made}  # by git-lfs's version
@@ -123,6 +123,14 @@ class _Api(BaseHTTPRequestHandler):
                 self._ask("unlock", name)
                 return 200, {"lock": next(iter(found), None)}
         raise Failure("a seat can list, take and release locks, and cannot force one")
+
+    def _locks_by_owner(self) -> Any:
+        try:
+            return self._ask("verify-locks")
+        except Failure as error:
+            if "not implemented" in cause_of(error).lower():  # git-lfs lets a push to a server without locks go on
+                return {"ours": [], "theirs": []}
+            raise
 
     def _locks_with(self, wanted: list[tuple[str, str]]) -> list[Any]:
         return [lock for lock in self._ask("list-locks") if all(lock[key] == value for key, value in wanted)]
