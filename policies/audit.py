@@ -191,7 +191,9 @@ class DispatchBody(TypedDict):
     branch: str
     agent: str
     role: str | None
-    window: str
+    window: str | None
+    child_id: NotRequired[str]
+    """In a further turn, the launch id of the child's first."""
     parent_id: str | None
 
 

@@ -124,6 +124,13 @@ class Adapter(Declaration):
         """The arguments that start a conversation with this first message, and leave it open."""
         return (message,)
 
+    def follow_up(self, args: list[str], conversation: str | None) -> list[str] | None:
+        """Change the arguments of a dispatched run so that it takes up `conversation`. None if that cannot be done.
+
+        With no id it is the working directory's last conversation, where the harness can tell that from the others.
+        """
+        return None
+
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
         """Whether it surely confines its commands. Ours may then be off, so a checkout must not make this true."""
         return False

@@ -63,6 +63,8 @@ class Agent(Program):
     """The arguments that take the place of `args` in a full sandbox, where it need not ask before a command."""
     allow: tuple[str, ...] = ()
     """Grants for its login and settings. An agent with an adapter needs none."""
+    resume: tuple[str, ...] = ()
+    """The arguments to add so that it takes up its last conversation. An agent with an adapter needs none."""
     markers: tuple[str, ...] = ()
     """Variables by which it tells its own commands that they run inside its session."""
 

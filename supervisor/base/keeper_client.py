@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from supervisor.base.messages import ServiceStatus
+    from supervisor.base.messages import ControlRequest, DispatchRequest, ServiceStatus
 
 # A nested launch may set these. They choose what the child is told and how much is printed, and open nothing.
 PASSED_VARIABLES = ("AGENT_COMPOSE_MODEL_TIER", "AGENT_COMPOSE_VERBOSE")
@@ -80,12 +80,21 @@ def open_request(address: str, request: str) -> int:
     return keeper
 
 
-def dispatch(address: str, name: str, role: str | None, prompt: bytes, *, dry_run: bool) -> "Any":
+def dispatch(address: str, request: "DispatchRequest") -> "Any":
     """Have the keeper dispatch a child, and return the child's report."""
+    _check_size(request["prompt"])
+    return channel.ask(open_request(address, "dispatch"), request, [2])
+
+
+def control_children(address: str, request: "ControlRequest") -> "Any":
+    """Have the keeper act on this seat's own children, and return their outcomes."""
+    _check_size(request["text"])
+    return channel.ask(open_request(address, "children"), request, [1, 2])
+
+
+def _check_size(prompt: bytes) -> None:
     if len(prompt) > _MAX_PROMPT_BYTES:
         raise BadInput(f"inside a sandbox a prompt holds at most {_MAX_PROMPT_BYTES:,} bytes; shorten it")
-    keeper = open_request(address, "dispatch")
-    return channel.ask(keeper, {"name": name, "role": role or "", "dry_run": dry_run, "prompt": prompt}, [2])
 
 
 def open_control(state: str, launch_id: str, request: str) -> int:

@@ -72,13 +72,39 @@ class LaunchReply(TypedDict):
     stderr: str
 
 
-class DispatchRequest(TypedDict):
-    """It comes with the caller's stderr, for set-up's progress. An empty role means the seat's own."""
+class Task(TypedDict):
+    """What the caller of `dispatch` says of one child. An empty agent or role means the usual one."""
 
     name: str
+    group: str
+    dispatch_id: str
+    agent: str
     role: str
+    is_bare: bool
+    args: list[str]
+    """Those after `--`."""
+    limits: dict[str, str]
+    has_window: bool
+
+
+class DispatchRequest(Task):
+    """It comes with the caller's stderr, for set-up's progress."""
+
     dry_run: bool
     prompt: bytes
+
+
+class ControlRequest(TypedDict):
+    """One of the verbs that act on children. From a seat it comes with a stdout and a stderr."""
+
+    verb: Literal["wait", "logs", "send", "stop"]
+    names: list[str]
+    switches: list[str]
+    """Those that were given of `any`, `follow` and `now`."""
+    timeout: float
+    """In seconds. A negative one never runs out."""
+    text: bytes
+    limits: dict[str, str]
 
 
 class ProposeRequest(TypedDict):
@@ -225,6 +251,7 @@ Message = (
     | Greeting
     | LaunchRequest
     | DispatchRequest
+    | ControlRequest
     | ProposeRequest
     | GitRequest
     | Answer

@@ -41,7 +41,12 @@ VERBS = {
     },
     "Hand work to a child": {
         "agent": ("verbs.agent", "Choose the agent that `dispatch` starts in this repository."),
-        "dispatch": ("verbs.dispatch", "Give a task to the repository's agent, in its own worktree and tmux window."),
+        "dispatch": ("verbs.dispatch", "Give a task to a child: an agent in its own worktree."),
+        "wait": ("verbs.children", "Wait for children to end, and print their reports."),
+        "logs": ("verbs.children", "Print a child's output."),
+        "attach": ("verbs.children", "Show a running child on this terminal, and type to it."),
+        "send": ("verbs.children", "Give a running or finished child a further message in the same conversation."),
+        "stop": ("verbs.children", "End children or other seats, and keep their work."),
         "worktree": ("verbs.worktree", "Make, list and remove git worktrees that come up working."),
     },
     "Bundles and the host": {

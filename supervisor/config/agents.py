@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from policies.dispatch.agents import Agent, Choice, parse_choice, parse_table, render_choice
-from policies.errors import BadInput
+from policies.errors import BadInput, unknown
 from policies.formats.documents import read_text
 from policies.world import World, repository_root
 from supervisor.config.checkout import checkout_of
@@ -60,6 +60,15 @@ def chosen_agent(world: World, table: dict[str, Agent]) -> Choice:
             "review them with `agent-compose trust`, or reset them with `agent-compose agent select`"
         )
     return choice
+
+
+def named_agent(world: World, table: dict[str, Agent], name: str) -> Choice:
+    """The table's row of this name, if it is installed."""
+    if (row := table.get(name.lower())) is None:
+        raise BadInput(unknown("agent", name, table))
+    if not find_program(world, row.binary):
+        raise BadInput(f"the agent {row.name} needs {row.binary}, which is not on PATH; install it, or name another")
+    return Choice(selected=row.name, binary=row.binary, args=row.args)
 
 
 def write_choice(world: World, agent: Agent) -> Path:

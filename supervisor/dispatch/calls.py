@@ -15,8 +15,9 @@ from supervisor.base.cpython import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import IO, ParamSpec, TypedDict
+    from collections.abc import Callable, Mapping, Sequence
+    from subprocess import Popen
+    from typing import IO, Any, ParamSpec, TypedDict
 
     P = ParamSpec("P")
 
@@ -52,15 +53,20 @@ def command_for(descriptor: int) -> list[str]:
     return [sys.executable, "-IS", __file__, str(descriptor)]
 
 
-def run(job: "Job", env: dict[str, str], folder: str, stdin: "IO[bytes] | int | None" = None) -> int:
-    """Run a command or make a call, and return its status. `folder` is one that no seat can read."""
+def start(
+    job: "Job", env: dict[str, str], folder: str, pass_fds: "Sequence[int]" = (), **options: "Any"
+) -> "Popen[bytes]":
+    """Start a command or a call. `folder` is one that no seat can read, and the options are those of `Popen`."""
     import subprocess
 
     if isinstance(job, list):
-        return subprocess.Popen(job, env=env, stdin=stdin).wait()
+        return subprocess.Popen(job, env=env, pass_fds=pass_fds, **options)
     with nameless(channel.frame(job), folder) as call:
-        process = subprocess.Popen(command_for(call.fileno()), env=env, stdin=stdin, pass_fds=[call.fileno()])
-    return process.wait()
+        return subprocess.Popen(command_for(call.fileno()), env=env, pass_fds=[call.fileno(), *pass_fds], **options)
+
+
+def run(job: "Job", env: dict[str, str], folder: str, stdin: int | None = None) -> int:
+    return start(job, env, folder, stdin=stdin).wait()
 
 
 def _main(descriptor: int) -> None:

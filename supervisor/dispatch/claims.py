@@ -17,15 +17,18 @@ def in_turn(directory: Path) -> Lock:
 
 
 @contextlib.contextmanager
-def claimed(worktree: Path) -> Iterator[None]:
-    """Keep every other command out of a worktree, making its directory if need be. A window can join the claim."""
+def claimed(worktree: Path) -> Iterator[int]:
+    """Keep every other command out of a worktree, making its directory if need be.
+
+    The claim lasts for as long as any process has the descriptor, so a child's runner can take it over.
+    """
     worktree.mkdir(exist_ok=True)
     lock = Lock(worktree, is_directory=True, patience=_PATIENCE_SECONDS)
     if not lock.acquire():
-        raise Failure(f"{worktree} is in use by a child or its set-up; wait for it, or close its window")
+        raise Failure(f"{worktree} is in use by a child or its set-up; wait for it, or end it with acompose stop")
     try:
         take_lock(lock.descriptor, shared=True, patience=FOREVER)
-        yield
+        yield lock.descriptor
     finally:
         with contextlib.suppress(OSError):
             worktree.rmdir()  # only if nothing was ever put there

@@ -1,4 +1,4 @@
-"""Writing the launch file and opening the window. Tmux gets a path, and never the command, prompt or environment."""
+"""Opening a child's window. Tmux gets the child's id, and never its command, prompt or environment."""
 
 import os
 import re
@@ -6,95 +6,65 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from policies.dispatch.worktrees import slug_of
 from policies.errors import Failure
-from supervisor.base import channel
 from supervisor.base.terminal import printable
-from supervisor.dispatch import window
+from supervisor.dispatch.child_files import private_folder
 from supervisor.dispatch.child_plan import ChildPlan
 from supervisor.dispatch.claims import in_turn
-from supervisor.storage.atomic import make_private_directory, replace_entry
 from supervisor.storage.recorder import Recorder
 
-if TYPE_CHECKING:
-    from supervisor.dispatch.window import Launch
-
-_PATIENCE_SECONDS = 30
+_WINDOW_PROGRAM = str(Path(__file__).with_name("window.py"))
+_FORMAT = "#{window_id} #{pane_id} #{pane_height} #{pane_width} #{socket_path},#{pid},#{session_id}"
 
 
 class Window(NamedTuple):
     id: str
-    pid: int
     attach: str | None
     """The command that shows it, for a caller outside tmux."""
-
-
-def launch_folder(world: Recorder) -> Path:
-    """Hidden from every seat."""
-    return make_private_directory(world.state / "dispatch")
+    size: tuple[int, int]
+    variables: dict[str, str]
+    """Those that tmux gives to a program in that window."""
 
 
 class Tmux:
-    """The caller's tmux server. Making one checks that there is one, or that one can be started."""
+    """The caller's tmux server, which is started if there is none."""
 
     def __init__(self, world: Recorder, path: str | None = None) -> None:
         self._world = world
         self._variables = {name: value for name in ("TMUX", "TMUX_PANE") if (value := world.variable(name))}
         self._variables["PATH"] = (world.variable("PATH") or os.defpath) if path is None else path
-        if not shutil.which("tmux", path=self._variables["PATH"]):
-            raise Failure("tmux was not found on PATH; install it, as each child runs in a tmux window")
-        if "TMUX" in self._variables and (answer := self._run({}, ["has-session"])).returncode:
-            raise Failure(f"tmux: {answer.stderr.strip()}; if that server is gone, unset TMUX")
 
-    def open_window(self, child: ChildPlan, prompt: bytes) -> Window:
-        """Returns once the window has read the launch file and joined the caller's claim on the worktree."""
-        os.umask(umask := os.umask(0o077))
-        launch: Launch = {
-            "job": child.job,
-            "env": child.env,
-            "umask": umask,
-            "worktree": str(child.worktree.path),
-            "stdin": None if child.prompt_file else prompt,
-            "prompt_file": str(child.prompt_file) if child.prompt_file else None,
-            "afterwards": child.afterwards,
-            "checkout": str(child.worktree.repository.source),
-        }
-        path = launch_folder(self._world) / os.urandom(8).hex()
-        replace_entry(path, channel.encode(launch), 0o600)
-        try:
-            opened = self._open(child, [sys.executable, "-IS", window.__file__, str(path)])
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while path.exists():
-                if time.monotonic() > deadline:
-                    raise Failure(f"the tmux window did not start {sys.executable}; check that the server can run it")
-                time.sleep(0.002)
-        finally:
-            path.unlink(missing_ok=True)
-        return opened
+    @property
+    def is_installed(self) -> bool:
+        return shutil.which("tmux", path=self._variables["PATH"]) is not None
 
-    def _open(self, child: ChildPlan, program: list[str]) -> Window:
+    def open_window(self, child: ChildPlan, child_id: str) -> Window:
         session = f"acompose-{slug_of(child.worktree.repository.main.name)}" if "TMUX" not in self._variables else None
         directory = _unexpanded(str(child.worktree.path))
+        program = [sys.executable, "-IS", _WINDOW_PROGRAM, str(self._world.state), child_id]
         # From 3.7 tmux refuses some names, and which ones differs by release.
         for name in (_unexpanded(printable(child.worktree.name)), slug_of(child.worktree.name)):
             # -d: the user may be typing in the current window.
-            words = ["-d", "-P", "-F", "#{window_id} #{pane_pid}", "-n", name, "-c", directory, "--", *program]
+            words = ["-d", "-P", "-F", _FORMAT, "-n", name, "-c", directory, "--", *program]
             answer = (
                 self._add_to(session, child.env, words) if session else self._run(child.env, ["new-window", *words])
             )
             if "invalid window name" not in answer.stderr:
                 break
-        found = re.search(r"^(@\d+) (\d+)$", answer.stdout, re.MULTILINE)
+        found = re.search(r"^(@\d+) (%\d+) (\d+) (\d+) (.*,)\$(\d+)$", answer.stdout, re.MULTILINE)
         if not found:
-            raise Failure(f"tmux opened no window ({answer.stderr.strip()}); fix that and run the same command again")
-        return Window(found[1], int(found[2]), session and shlex.join(["tmux", "attach", "-t", session]))
+            remedy = "pass --no-window" if session else "if that server is gone, unset TMUX"
+            raise Failure(f"tmux opened no window ({answer.stderr.strip()}); {remedy}")
+        attach = session and shlex.join(["tmux", "attach", "-t", session])
+        variables = {"TMUX": found[5] + found[6], "TMUX_PANE": found[2]}
+        return Window(found[1], attach, (int(found[3]), int(found[4])), variables)
 
     def _add_to(self, session: str, env: dict[str, str], words: list[str]) -> "subprocess.CompletedProcess[str]":
-        with in_turn(launch_folder(self._world)):
+        with in_turn(private_folder(self._world.state)):
             answer = self._run(env, ["new-window", "-t", f"={session}:", *words])
             if answer.returncode == 0:
                 return answer

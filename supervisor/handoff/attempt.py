@@ -220,8 +220,12 @@ class Attempt:
     def seat_directory(self) -> str:
         return environment.seat_directory(self.env, self.launch_id)
 
+    def _is_watched(self) -> bool:
+        """Whether somebody would see a card. A child's output is kept, and may be its report."""
+        return bool(self.plan["cards"]) and os.isatty(1) and not self.env.get("AGENT_COMPOSE_DISPATCHED")
+
     def show_card(self) -> bool:
-        if not self.plan["cards"] or not os.isatty(1):
+        if not self._is_watched():
             return False
         from supervisor.base.seat_variables import card_with_count
 
@@ -230,7 +234,7 @@ class Attempt:
         return True
 
     def open_card_memory(self) -> None:
-        if self.plan["cards"] and os.isatty(1):
+        if self._is_watched():
             try:
                 self.card_memory = os.open(self.plan["card_seen"], os.O_RDWR | os.O_CREAT, 0o600)
                 if os.access(self.plan["exit_notice"], os.W_OK):

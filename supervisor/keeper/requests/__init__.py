@@ -18,7 +18,7 @@ from supervisor.base.seat_state import Parent, SeatState
 from supervisor.base.version import VERSION
 from supervisor.keeper import faults
 
-NAMES = ("launch", "dispatch", "propose")
+NAMES = ("launch", "dispatch", "children", "propose")
 PATIENCE_SECONDS = 10
 
 

@@ -1,4 +1,4 @@
-"""Dispatch a child for the seat. This process only decides and opens the window; the rest is a confined call."""
+"""Dispatch a child for the seat. This process only decides and starts its runner; the rest is a confined call."""
 
 import contextlib
 import os
@@ -6,18 +6,20 @@ import subprocess
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from policies.errors import BadInput, Failure, cause_of
 from policies.sandbox.reach import Reach
 from policies.world import MAX_FILE_BYTES
 from supervisor.base import channel
-from supervisor.base.messages import DispatchRequest, checked
+from supervisor.base.messages import DispatchRequest, Task, checked
 from supervisor.base.safe_paths import read_plain_file
 from supervisor.base.seat_state import SeatState
 from supervisor.base.terminal import say
 from supervisor.dispatch import calls, children, worktree_tasks
+from supervisor.dispatch.child_files import private_folder
 from supervisor.dispatch.child_plan import ChildPlan
-from supervisor.dispatch.tmux import Tmux, launch_folder
+from supervisor.dispatch.tmux import Tmux
 from supervisor.dispatch.worktree_plan import Naming
 from supervisor.keeper import confined_call
 from supervisor.keeper.requests import as_parent, childs_environment
@@ -30,25 +32,36 @@ from supervisor.storage.state import name_for
 def handle(seat: SeatState, asker: int, message: object, descriptors: list[int]) -> None:
     for stderr in descriptors[:1]:
         os.dup2(stderr, 2)
-    channel.answer(asker, lambda: _serve(seat, **checked(message, DispatchRequest)))
+    channel.answer(asker, lambda: _serve(seat, checked(message, DispatchRequest)))
 
 
-def _serve(seat: SeatState, name: str, role: str, dry_run: bool, prompt: bytes) -> object:
-    parent, role = as_parent(seat), role or seat["plan"]["record"]["role"] or ""
-    writable = confined_call.writable_by(seat)
-    world = _LinklessRecorder(childs_environment(seat), Path(parent["workspace"]), writable)
+def world_of(seat: SeatState) -> Recorder:
+    workspace = Path(as_parent(seat)["workspace"])
+    return _LinklessRecorder(childs_environment(seat), workspace, confined_call.writable_by(seat))
+
+
+def with_confined_clean_up(seat: SeatState, child: ChildPlan) -> ChildPlan:
+    call = child.afterwards
+    return replace(child, afterwards=confined_call.confined(seat, child.worktree.path, call)) if call else child
+
+
+def _serve(seat: SeatState, request: DispatchRequest) -> object:
+    parent, world, dry_run = as_parent(seat), world_of(seat), request["dry_run"]
+    task = cast(Task, {name: value for name, value in request.items() if name in Task.__annotations__})
+    task["role"] = task["role"] or seat["plan"]["record"]["role"] or ""
     try:
-        with children.refusals_audited(world, role or None, dry_run=dry_run):
+        with children.refusals_audited(world, task["role"] or None, dry_run=dry_run):
             if parent["terms"]["read_only"]:
                 raise BadInput("this seat's workspace is read-only, so it cannot make a worktree; dispatch outside it")
-            (child,) = children.plan_children(world, [name], role, Naming(), parent=parent, dry_run=dry_run)
-            _require_new_or_own(world, seat, child.worktree.path)
+            if task["is_bare"]:
+                raise BadInput("a sandboxed seat's child has a sandbox too; drop --bare")
+            (planned,) = children.plan_children(world, [task], Naming(), parent=parent, dry_run=dry_run)
+            _require_new_or_own(world, seat, planned.plan.worktree.path)
             if dry_run:
-                return children.report(child, None)
-            tmux = Tmux(world, _path_outside(world, writable))
-            if child.afterwards:
-                child = replace(child, afterwards=confined_call.confined(seat, child.worktree.path, child.afterwards))
-            return children.report(child, children.dispatch(world, tmux, child, prompt, partial(_make_ready, seat)))
+                return children.report(planned.plan)
+            tmux = Tmux(world, _path_outside(world, confined_call.writable_by(seat)))
+            planned = planned._replace(plan=with_confined_clean_up(seat, planned.plan))
+            return children.dispatch(world, tmux, planned, request["prompt"], partial(_make_ready, seat))
     except OSError as error:
         raise Failure(cause_of(error)) from None
 
@@ -66,7 +79,7 @@ def _path_outside(world: Recorder, writable: list[Path]) -> str:
 def _make_ready(seat: SeatState, world: Recorder, child: ChildPlan, prompt: bytes) -> None:
     path = child.worktree.path
     call = worktree_tasks.call_to_prepare(child.worktree, child.prompt_file, prompt)
-    status = calls.run(confined_call.confined(seat, path, call), {}, str(launch_folder(world)), subprocess.DEVNULL)
+    status = calls.run(confined_call.confined(seat, path, call), {}, str(private_folder(world.state)), subprocess.DEVNULL)
     with contextlib.suppress(FileNotFoundError):
         replace_entry(*_ownership_note(world, seat, path), 0o600)
     if status:

@@ -17,6 +17,7 @@ _CLOSED_STATE = (
     "secrets",
     "server",
     "dispatch",
+    "children",
     "diagnostics",
     "layers",
     "settings",

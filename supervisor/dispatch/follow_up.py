@@ -1,0 +1,28 @@
+"""The arguments with which a child's agent takes up its conversation again."""
+
+from harness_adapters import HARNESSES, adapter_for
+from policies.errors import Failure
+from supervisor.dispatch.child_files import Child
+from supervisor.dispatch.outcome import turns_of
+
+
+def can_follow_up(agent: str, args: list[str], resume: list[str], *, has_keeper: bool) -> bool:
+    """Only a keeper learns a conversation's id."""
+    return _changed(agent, args, resume, "some-id" if has_keeper else None) is not None
+
+
+def follow_up_arguments(state: str, child: Child, args: list[str], resume: list[str]) -> list[str]:
+    """`resume` is what the agent's row adds for this, if anything."""
+    known = [each["conversation"] for each in turns_of(state, child) if each["conversation"]]
+    # The id comes from a file that the child can write, and it must not become a flag.
+    conversation = next((each for each in reversed(known) if each[0].isalnum() and each.isprintable()), None)
+    changed = _changed(child["agent"], args, resume, conversation)
+    if changed is None:
+        raise Failure(f"{child['name']} has no conversation that {child['agent']} can take up; dispatch it again")
+    return changed
+
+
+def _changed(agent: str, args: list[str], resume: list[str], conversation: str | None) -> list[str] | None:
+    if resume:
+        return [*args, *resume]
+    return adapter_for(agent).follow_up(args, conversation) if agent in HARNESSES else None

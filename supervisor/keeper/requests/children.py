@@ -1,0 +1,34 @@
+"""Wait for, read, stop or write to the seat's own children."""
+
+import contextlib
+import os
+import threading
+from functools import partial
+
+from supervisor.base import channel
+from supervisor.base.messages import ControlRequest, checked
+from supervisor.base.seat_state import SeatState
+from supervisor.dispatch import control
+from supervisor.keeper.requests.dispatch import with_confined_clean_up, world_of
+
+
+def handle(seat: SeatState, asker: int, message: object, descriptors: list[int]) -> None:
+    for given, stream in zip(descriptors, (1, 2), strict=False):
+        os.dup2(given, stream)
+    channel.answer(asker, lambda: _serve(seat, asker, checked(message, ControlRequest)))
+
+
+def _serve(seat: SeatState, asker: int, request: ControlRequest) -> object:
+    if request["verb"] != "send":
+        threading.Thread(target=_end_with, args=(asker,), daemon=True).start()
+    try:
+        return control.carry_out(world_of(seat), request, seat["launch_id"], partial(with_confined_clean_up, seat))
+    except BrokenPipeError:  # as in `logs | head`
+        return []
+
+
+def _end_with(asker: int) -> None:
+    """A wait may take hours, and a seat has room for only so many requests."""
+    with contextlib.suppress(OSError):
+        os.read(asker, 1)
+    os._exit(0)
