@@ -134,5 +134,7 @@ def forget_old_children(state: Path | str) -> None:
     for path in Path(state, "children").glob("*"):
         with contextlib.suppress(OSError, ValueError):
             folder = ChildFolder(state, path.name)
-            if path.stat().st_mtime < long_ago and not (folder.has_runner() or os.path.exists(folder.load()["worktree"])):
+            if path.stat().st_mtime < long_ago and not (
+                folder.has_runner() or os.path.exists(folder.load()["worktree"])
+            ):
                 remove_tree(path)

@@ -13,7 +13,6 @@ from supervisor.config.agents import find_program
 from supervisor.config.trust import is_trusted, mise_files
 from supervisor.dispatch import calls, worktree_tasks
 from supervisor.dispatch.git import environment_in
-from supervisor.dispatch.window import OF_THE_PANE
 from supervisor.dispatch.worktree_plan import WorktreePlan
 from supervisor.sandbox.private_git.places import PROMPT
 from supervisor.storage.recorder import Recorder
@@ -32,7 +31,8 @@ _IGNORED = "MISE_IGNORED_CONFIG_PATHS"
 # These describe the caller's own seat or terminal.
 _OF_THE_CALLER = (
     *(environment.SEAT, executable.TRAIL, "AGENT_COMPOSE_SESSION_BUNDLE", "AGENT_COMPOSE_SESSION_LAYOUT"),
-    *("AGENT_GIT_ATTRIBUTION_ROLE", "COLUMNS", "LINES", "OLDPWD", "GPG_TTY", *OF_THE_PANE),
+    *("AGENT_GIT_ATTRIBUTION_ROLE", "COLUMNS", "LINES", "OLDPWD", "GPG_TTY"),
+    *("TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"),
 )
 
 

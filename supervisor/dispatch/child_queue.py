@@ -1,4 +1,4 @@
-"""The queue of a repository's children. A place in it is a locked file, so it goes with its runner however that ends."""
+"""The queue of a repository's children. A place is a locked file, so it goes with its runner however that ends."""
 
 import os
 from pathlib import Path

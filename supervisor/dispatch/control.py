@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 from policies.dispatch.worktrees import slug_of
 from policies.errors import Failure, UsageError, unknown
 from policies.world import repository_root
+from supervisor.base.record_lookup import read_record, unsettled_records
 from supervisor.base.system import write_all
 from supervisor.dispatch.child_files import Child, ChildFolder, all_children
 from supervisor.dispatch.child_output import OutputReader, PlainText
 from supervisor.dispatch.outcome import Outcome, outcome_of
+from supervisor.dispatch.seat_stop import stop_seat
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.sandbox.resolution import repository_of
 from supervisor.storage.recorder import Recorder
@@ -90,8 +92,29 @@ def wait(world: Recorder, children: Sequence[Child], *, for_any: bool = False, t
 def stop(world: Recorder, *children: Child) -> list[Outcome]:
     """Return once they have ended. The newest go first, so that none leaves the queue as another makes room."""
     for child in sorted(children, key=lambda child: -child["dispatched_ns"]):
-        ChildFolder(world.state, child["id"]).tell_runner({"kind": "stop"})
+        folder = ChildFolder(world.state, child["id"])
+        if folder.has_runner():
+            folder.tell_runner({"kind": "stop"})
+        else:
+            stop_seat(str(world.state), child["launch_ids"][-1])
     return wait(world, children)
+
+
+def _stop_named(world: Recorder, names: Sequence[str], parent_id: str | None) -> list[dict[str, object]]:
+    """The user may also name a seat that is no child, by its id."""
+    state = str(world.state)
+    seats = [] if parent_id else [each["launch_id"] for each in unsettled_records(state) if not each["name"]]
+    taken = {each for child in children_of(world, parent_id) for each in (child["name"], child["group"])}
+    fitting = {name: [each for each in seats if each.startswith(name.lower())] for name in names if name not in taken}
+    others = {name: found[0] for name, found in fitting.items() if name and len(found) == 1}
+    rest = [name for name in names if name not in others]
+    outcomes = [dict(each) for each in stop(world, *find(world, rest, parent_id))] if rest or not names else []
+    for launch_id in others.values():
+        stop_seat(state, launch_id)
+        if record := read_record(state, launch_id):
+            ending = {"state": record["state"], "cause": record["cause"], "ended": record["ended"]}
+            outcomes.append({"id": launch_id, "name": launch_id[:8], **ending})
+    return outcomes
 
 
 def send(
@@ -149,14 +172,14 @@ def carry_out(
     parent_id: str | None = None,
     confined: "Callable[[ChildPlan], ChildPlan] | None" = None,
 ) -> list[dict[str, object]]:
-    """Do what a verb asks, for the user or for the seat `parent_id`. Returns the outcomes of the children that it names."""
+    """Do what a verb asks, for the user or for the seat `parent_id`. Returns what `--json` prints."""
     names, switches = request["names"], request["switches"]
     match request["verb"]:
         case "wait":
             children = find(world, names, parent_id)
             outcomes = wait(world, children, for_any="any" in switches, timeout=request["timeout"])
         case "stop":
-            outcomes = stop(world, *find(world, names, parent_id))
+            return _stop_named(world, names, parent_id)
         case "logs":
             print_output(world, find_one(world, names, parent_id), follow="follow" in switches)
             outcomes = []

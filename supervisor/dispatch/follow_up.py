@@ -13,7 +13,10 @@ def can_follow_up(agent: str, args: list[str], resume: list[str], *, has_keeper:
 
 def follow_up_arguments(state: str, child: Child, args: list[str], resume: list[str]) -> list[str]:
     """`resume` is what the agent's row adds for this, if anything."""
-    known = [each["conversation"] for each in turns_of(state, child) if each["conversation"]]
+    turns = [each for each in turns_of(state, child) if each["pid"]]
+    if not turns or turns[0]["launch_id"] != child["id"]:
+        raise Failure(f"{child['name']} never got its task, so it has no conversation; dispatch it again")
+    known = [each["conversation"] for each in turns if each["conversation"]]
     # The id comes from a file that the child can write, and it must not become a flag.
     conversation = next((each for each in reversed(known) if each[0].isalnum() and each.isprintable()), None)
     changed = _changed(child["agent"], args, resume, conversation)

@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
+from harness_adapters import HARNESSES, adapter_for
 from policies.dispatch.agents import Agent, Choice
+from policies.errors import BadInput
 from supervisor.base import channel
 from supervisor.base.environment import LAUNCH_ID, SENTINEL, USAGE_LIMITS
+from supervisor.base.invocation import decisive
 from supervisor.base.messages import Task
 from supervisor.base.terminal import say
 from supervisor.dispatch.admission import admit
@@ -55,6 +58,8 @@ class Planner:
         dry_run: bool,
     ) -> None:
         self._world, self._table, self._agent, self._parent = world, table, agent, parent
+        if parent and (flags := _flags_that_widen(agent, task["args"])):
+            raise BadInput(f"a sandboxed seat cannot give its child {flags[0]}; drop it, or add a row for the agent")
         self._admission = admit(
             world,
             agent,
@@ -70,7 +75,7 @@ class Planner:
     def plan(self, task: Task, naming: Naming) -> Planned:
         world, agent, parent = self._world, self._agent, self._parent
         worktree = plan_worktree(world, task["name"], naming, Path(parent["workspace"]) if parent else None)
-        plan = plan_child(world, worktree, self._table, agent, self._admission, task["args"])
+        plan = plan_child(world, worktree, self._table, self._admission, task["args"])
         plan.env.update({"AGENT_COMPOSE_CHILD": task["name"], "AGENT_COMPOSE_CHILD_GROUP": task["group"]})
         recipe: Recipe = {
             "task": {**task, "role": plan.role or ""},
@@ -81,6 +86,13 @@ class Planner:
         }
         resume = next((row.resume for row in self._table.values() if row.same_as(agent)), ())
         return Planned(plan, recipe, list(resume), self._admission.at_once)
+
+
+def _flags_that_widen(agent: Choice, args: list[str]) -> list[str]:
+    """Those that a launch takes for the user's own word on its reach, servers or settings."""
+    if agent.binary not in HARNESSES:
+        return []
+    return [name for name, _ in decisive(args, ((), dict(adapter_for(agent.binary).grammar.flags)))[1]]
 
 
 def save_recipe(world: Recorder, child: Child, recipe: Recipe) -> None:

@@ -5,6 +5,7 @@ keeps the output. It needs no terminal and no tmux: a window only reads that out
 """
 
 import contextlib
+import itertools
 import json
 import os
 import select
@@ -19,11 +20,10 @@ from supervisor.base.record_lookup import read_record
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.seat_record import ChangedRecord, hold_record, is_held, let_go, mark, note_end, stored_record
 from supervisor.base.terminal import printable
-from supervisor.dispatch import calls
 from supervisor.dispatch.child_files import ChildFolder, RunnerRequest, forget_old_children, private_folder
 from supervisor.dispatch.child_output import OutputWriter, PlainText
 from supervisor.dispatch.child_queue import QueuePlace
-from supervisor.dispatch.turn import Turn
+from supervisor.dispatch.turn import STOPPED, Turn
 from supervisor.dispatch.turn_records import add_turn, audit_turn
 from supervisor.storage.atomic import replace_entry
 
@@ -155,7 +155,10 @@ class Runner:
         """Wait for its end, and return the last of its output as plain text."""
         self._serve_until(lambda: turn.status() is not None, None)
         self._output.write(turn.read_the_rest())
-        return "\n".join(PlainText().lines(turn.last_output, is_last=True)[-_REPORT_LINES:]).strip("\n")
+        lines = PlainText().lines(turn.last_output, is_last=True)
+        # What its launch said is the report only if the agent said nothing, as when the launch was refused.
+        own = list(itertools.dropwhile(lambda line: line.startswith("agent-compose: "), lines))
+        return "\n".join((own or lines)[-_REPORT_LINES:]).strip("\n")
 
     def _await_keeper(self, turn: Turn | None) -> None:
         """A keeper carries out the child's commits and conversation after its end, and holds the record meanwhile."""
@@ -225,7 +228,7 @@ class Runner:
         turn = self._turn
         match request["kind"]:
             case "stop":
-                self._stop(signal.SIGTERM, "it was stopped with acompose stop")
+                self._stop(signal.SIGTERM, STOPPED)
             case "hang-up":
                 self._stop(signal.SIGHUP, "its window was closed (SIGHUP)")
             case "size":

@@ -30,7 +30,7 @@ def start_runner(
         held.callback(os.close, place.descriptor)
         record = add_turn(state, child)
         held.callback(os.close, record)
-        if window := tmux and _open_window(tmux, planned, child):
+        if window := _open_window(tmux, planned, child) if tmux else None:
             child["window"] = window.id
             folder.save(child)
         assignment: runner.Assignment = {
@@ -41,7 +41,7 @@ def start_runner(
             "resume": planned.resume,
             "env": plan.env | {"TERM": _TERM} | (window.variables if window else {}),
             "prompt": prompt,
-            "prompt_file": plan.prompt_file and str(plan.prompt_file),
+            "prompt_file": str(plan.prompt_file) if plan.prompt_file else None,
             "afterwards": plan.afterwards,
             "checkout": str(plan.worktree.repository.source),
             "at_once": planned.at_once,

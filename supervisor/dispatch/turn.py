@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import psutil
 
 GRACE_SECONDS = 5
+STOPPED = "it was stopped with acompose stop"
 _KEPT_BYTES = 1 << 16
 _MAX_REST_BYTES = 1 << 20
 # A program that reads its own input line asks the terminal to mark pasted text.

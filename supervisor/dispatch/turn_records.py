@@ -3,7 +3,6 @@
 import os
 from typing import TYPE_CHECKING
 
-
 from policies.errors import cause_of
 from supervisor.base import audit_log
 from supervisor.base.seat_record import ChangedRecord, hold_record

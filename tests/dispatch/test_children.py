@@ -87,7 +87,8 @@ def test_the_child_has_the_callers_environment_and_no_secret_is_on_a_command_lin
     assert not {"OF_THE_SERVER", "CLAUDECODE", "CODEX_THREAD_ID", "GIT_DIR"} & seen["env"].keys()
     assert seen["env"]["TMUX_PANE"] == tmux("display", "-p", "-t", child["window"], "#{pane_id}").strip()
     assert (seen["env"]["AGENT_COMPOSE_DISPATCHED"], seen["umask"], seen["interruptible"]) == ("1", 0o027, True)
-    assert os.listdir(machine.state / "dispatch") == []
+    kept = [path for top in ("dispatch", "children") for path in (machine.state / top).rglob("*") if path.is_file()]
+    assert kept and not [path for path in kept if b"SECRET" in path.read_bytes()]
     assert "SECRET" not in str(machine.audit())
 
 
@@ -106,8 +107,12 @@ def test_the_prompt_and_the_worktree_last_as_long_as_the_child(machine, tmux, en
     assert machine.read(child["prompt"]) == "The task"
     assert os.stat(child["prompt"]).st_mode & 0o777 == 0o600
     hold.unlink() if ending == "exit" else tmux("kill-window", "-t", child["window"])
-    assert eventually(lambda: not os.path.exists(child["prompt"]))
+    (outcome,) = machine.json("wait", "task", "--json", status=None)
+    assert not os.path.exists(child["prompt"])
+    expected = ("done", None, None) if ending == "exit" else ("stopped", 1, "its window was closed (SIGHUP)")
+    assert (outcome["state"], outcome["signal"], outcome["cause"]) == expected
     machine.acompose("worktree", "remove", "task")
+    assert eventually(lambda: tmux.windows() == ["first"])
 
 
 def test_a_failure_stays_on_screen_and_the_worktree_can_be_used_again(machine, tmux):
@@ -167,18 +172,28 @@ def test_count_starts_attempts_and_dry_run_starts_none(machine, outside_tmux):
     assert [record["branch"] for record in machine.audit("dispatch")] == ["try-1", "try-2"]
 
 
-def test_a_bad_request_or_no_tmux_creates_nothing(machine, tmux):
+def test_a_bad_request_creates_nothing(repository):
+    machine = repository
     choose_reporter(machine)
     words = ("dispatch", "--name=task", "--prompt-file=-")
-    tmux.end()
 
-    assert "unset TMUX" in machine.acompose(*words, input="Task", status=1).stderr
     assert "holds some text" in machine.acompose(*words, input=" \n", status=1).stderr
     assert "at most" in machine.acompose(*words, input="x" * (17 << 20), status=1).stderr
-    assert "1 to 200" in machine.acompose(*words, "--name=", input="Task", status=2).stderr
-    (machine.bin / "tmux").unlink()
-    assert "install it" in machine.acompose(*words, input="Task", env={"PATH": machine.bin}, status=1).stderr
+    assert "1 to 200" in machine.acompose(*words, "--bare", "--name=", input="Task", status=2).stderr
+    assert "extra argument" in machine.acompose(*words, "two", input="Task", status=2).stderr
+    assert "did you mean 'reporter'" in machine.acompose(*words, "--agent=reportr", input="Task", status=1).stderr
+    assert "at most 32" in machine.acompose(*words, "--agent=a,b", "--count=17", input="Task", status=2).stderr
     assert not machine.path("~/project-task").exists()
+
+
+def test_a_child_runs_without_its_window_if_the_server_is_gone(machine, tmux):
+    choose_reporter(machine)
+    tmux.end()
+
+    done = machine.acompose("dispatch", "--bare", "--name=task", "--prompt-file=README.md")
+
+    assert "without a window" in done.stderr and "unset TMUX" in done.stderr
+    assert machine.acompose("wait").stdout == "task: done\n"
 
 
 def test_a_config_that_destroys_unattached_sessions_spares_ours(machine, outside_tmux):

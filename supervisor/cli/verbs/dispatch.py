@@ -129,9 +129,7 @@ def _attempts(name: str, agents: tuple[str, ...], count: int) -> dict[str, str]:
         raise click.UsageError(f"one dispatch starts at most {MAX_COUNT} children; lower --count")
     numbers = [f"-{number}" for number in range(1, count + 1)] if count > 1 else [""]
     # By number first, so that a queue gives each agent its turn.
-    return {
-        f"{name}{f'-{agent}' * (len(chosen) > 1)}{number}": agent for number in numbers for agent in chosen or [""]
-    }
+    return {f"{name}{f'-{agent}' * (len(chosen) > 1)}{number}": agent for number in numbers for agent in chosen or [""]}
 
 
 def _directly(

@@ -53,8 +53,6 @@ def _serve(seat: SeatState, request: DispatchRequest) -> object:
         with children.refusals_audited(world, task["role"] or None, dry_run=dry_run):
             if parent["terms"]["read_only"]:
                 raise BadInput("this seat's workspace is read-only, so it cannot make a worktree; dispatch outside it")
-            if task["is_bare"]:
-                raise BadInput("a sandboxed seat's child has a sandbox too; drop --bare")
             (planned,) = children.plan_children(world, [task], Naming(), parent=parent, dry_run=dry_run)
             _require_new_or_own(world, seat, planned.plan.worktree.path)
             if dry_run:
@@ -79,7 +77,9 @@ def _path_outside(world: Recorder, writable: list[Path]) -> str:
 def _make_ready(seat: SeatState, world: Recorder, child: ChildPlan, prompt: bytes) -> None:
     path = child.worktree.path
     call = worktree_tasks.call_to_prepare(child.worktree, child.prompt_file, prompt)
-    status = calls.run(confined_call.confined(seat, path, call), {}, str(private_folder(world.state)), subprocess.DEVNULL)
+    status = calls.run(
+        confined_call.confined(seat, path, call), {}, str(private_folder(world.state)), subprocess.DEVNULL
+    )
     with contextlib.suppress(FileNotFoundError):
         replace_entry(*_ownership_note(world, seat, path), 0o600)
     if status:
