@@ -34,6 +34,7 @@ ONLY_PARSED = {
     "acompose config pull --server http://127.0.0.1:7750": "it needs that server",
     "acompose config push": "it needs that server",
     "acompose audit export --endpoint http://localhost:4318": "it needs a collector on that port",
+    "acompose land issue-42": "it needs a child that has committed, as in tests/landing",
     "acompose engineer opencode": "OpenCode's interface is slow to start, and the sandbox's tests start it",
     "acompose engineer opencode --continue": "the same",
 }

@@ -39,6 +39,8 @@ if TYPE_CHECKING:
         """Its prompts are switched off, so it must have a full sandbox."""
         agent: str
         """The program with no adapter that is started in the place of the `shell` harness."""
+        gate: bool
+        """Never from a command line: it runs the gate for `land`, and so is no harness and needs no checkpoint."""
         through: tuple[str, ...]
         """Never from a command line: a program, such as mise, that starts the harness inside the sandbox."""
 

@@ -47,6 +47,7 @@ VERBS = {
         "attach": ("verbs.children", "Show a running child on this terminal, and type to it."),
         "send": ("verbs.children", "Give a running or finished child a further message in the same conversation."),
         "stop": ("verbs.children", "End children or other seats, and keep their work."),
+        "land": ("verbs.land", "Test a child's work merged into its base, and only then move that branch."),
         "worktree": ("verbs.worktree", "Make, list and remove git worktrees that come up working."),
     },
     "Bundles and the host": {

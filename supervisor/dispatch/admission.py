@@ -124,6 +124,8 @@ def _launch(world: Recorder, invocation: "Invocation", words: list[str]) -> Laun
 
 def _check_bare_agent(launch: Launch, found: LaunchPolicy) -> None:
     check_listed(found, "harnesses", Path(launch.invocation["command"]).name)
+    for key in sorted(usage_limits(launch, found).keys() - {"children"}):
+        raise BadInput(f"launch.limits.{key}{locked_by(found, f'limits.{key}')} needs a supervised child; drop --bare")
     for key in _held_only_by_a_launch(found):
         raise BadInput(f"launch.{key}{locked_by(found, key)} needs a supervised child; drop --bare")
 

@@ -80,8 +80,7 @@ def plan_child(
     runner = _runner(world)
     job: Job = [*runner, *words]
     if admission.role:
-        through = (*(_OWN_MISE_STATE if Path(runner[0]).name == "mise" else ()), *runner)
-        invocation = {**admission.invocation, "through": through, "branch": worktree.branch}
+        invocation = {**admission.invocation, "through": runner_in_seat(world), "branch": worktree.branch}
         launch = {"invocation": invocation, "args": words[1:]}
         job = calls.named("supervisor.handoff.sequence", "start", launch)
     elif admission.depth:
@@ -109,6 +108,11 @@ def _runner(world: World) -> list[str]:
     if Path(shell).name == "fish":
         return [shell, "-c", "exec $argv"]
     return [shell if Path(shell).name in _BOURNE_SHELLS else "/bin/sh", "-c", 'exec "$0" "$@"']
+
+
+def runner_in_seat(world: World) -> tuple[str, ...]:
+    runner = _runner(world)
+    return *(_OWN_MISE_STATE if Path(runner[0]).name == "mise" else ()), *runner
 
 
 def without_untrusted_config(world: Recorder, child: ChildPlan) -> ChildPlan:

@@ -10,7 +10,8 @@ from pathlib import Path
 from policies.errors import Failure
 from policies.world import World
 from supervisor.base.locks import Lock
-from supervisor.storage.atomic import make_private_directory, replace_entry
+from supervisor.dispatch.child_files import private_folder
+from supervisor.storage.atomic import replace_entry
 
 # Below those that Linux and macOS give to outgoing connections, and above the defaults of common servers.
 _FIRST, _LAST, _EACH = 20_000, 26_999, 10
@@ -18,8 +19,7 @@ _FIRST, _LAST, _EACH = 20_000, 26_999, 10
 
 def port_variables(world: World, worktree: Path) -> dict[str, str]:
     """The worktree keeps its range for as long as its directory exists."""
-    make_private_directory(world.state / "dispatch")
-    table = world.state / "dispatch" / "ports.json"
+    table = private_folder(world.state) / "ports.json"
     with Lock(table):
         given = {path: first for path, first in _read(table).items() if os.path.isdir(path)}
         if str(worktree) not in given:

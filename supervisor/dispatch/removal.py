@@ -116,6 +116,7 @@ def remove(
     *,
     keep_branch: bool = False,
     force: bool = False,
+    keeps_copy: bool = True,
     confirm: Callable[[str], bool] = lambda _: True,
 ) -> str:
     """Remove a worktree, and the branch if we made it. Returns a line that says so.
@@ -144,7 +145,8 @@ def remove(
         ):
             raise Failure(f"{kept}; move its ignored files out first")
         holds_something = work.ignored or (force and (work.uncommitted or work.unmerged or work.has_submodules))
-        with saved_first(world, repository, worktree) if holds_something else contextlib.nullcontext() as saved:
+        is_saved = holds_something and keeps_copy
+        with saved_first(world, repository, worktree) if is_saved else contextlib.nullcontext() as saved:
             unsaved = saved.left_out if saved else [*work.uncommitted, *work.ignored]
             if unsaved and not force:
                 raise Failure(

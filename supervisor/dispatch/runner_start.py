@@ -9,6 +9,7 @@ from supervisor.base.terminal import say
 from supervisor.dispatch import calls, runner
 from supervisor.dispatch.child_files import Child, ChildFolder, private_folder
 from supervisor.dispatch.child_queue import QueuePlace
+from supervisor.dispatch.ports import port_variables
 from supervisor.dispatch.recipe import Planned
 from supervisor.dispatch.tmux import Tmux, Window
 from supervisor.dispatch.turn_records import add_turn, audit_turn
@@ -24,6 +25,7 @@ def start_runner(
 ) -> Window | None:
     """Give the child a turn. The runner takes over `claim` and every other lock, so this need not wait for it."""
     state, plan, folder = str(world.state), planned.plan, ChildFolder(world.state, child["id"])
+    ports = port_variables(world, plan.worktree.path)
     with contextlib.ExitStack() as held:
         lock, requests = held.enter_context(folder.for_runner())
         place = QueuePlace.take(world.state, child["repository"])
@@ -39,7 +41,7 @@ def start_runner(
             "job": plan.job,
             "args": plan.args,
             "resume": planned.resume,
-            "env": plan.env | {"TERM": _TERM} | (window.variables if window else {}),
+            "env": plan.env | ports | {"TERM": _TERM} | (window.variables if window else {}),
             "prompt": prompt,
             "prompt_file": str(plan.prompt_file) if plan.prompt_file else None,
             "afterwards": plan.afterwards,

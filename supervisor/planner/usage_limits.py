@@ -15,7 +15,9 @@ def usage_limits(launch: Launch, policy: LaunchPolicy) -> Amounts:
 def unheld_limits(launch: Launch, policy: LaunchPolicy) -> list[str]:
     """A warning for each limit that this launch cannot hold. One that is locked or was given as a flag refuses it."""
     limits, agent = usage_limits(launch, policy), launch.invocation.get("agent")
-    reasons = {"dollars": f"{agent} does not publish what it costs"} if agent else {}
+    reasons = (
+        {"dollars": f"{agent} does not publish what it costs"} if agent and "gate" not in launch.invocation else {}
+    )
     if launch.spec_out:
         reasons = dict.fromkeys(limits.keys() - {"children"}, "a launch spec has no keeper")
     warnings = []

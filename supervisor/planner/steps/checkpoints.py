@@ -21,7 +21,7 @@ def checkpoints_for(
 ) -> "tuple[CheckpointPlan | None, list[str]]":
     """The plan, and what the user must be told if there is none."""
     reach = confinement.reach if confinement else None
-    if not (launch.is_role and policy.rules.checkpoints) or launch.spec_out:
+    if not (launch.is_role and policy.rules.checkpoints) or launch.spec_out or "gate" in launch.invocation:
         return None, []
     world, real = launch.world, RealPaths(launch.world)
     workspace = real.of(launch.workspace)

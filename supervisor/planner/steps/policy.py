@@ -42,6 +42,8 @@ def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:
         check_listed(found, "roles", launch.invocation["role"])  # the steps that need the roster report it
     else:
         _check_role(found, roster, launch.invocation["role"])
+    if "gate" in launch.invocation:
+        return
     agent = launch.invocation.get("agent")
     check_listed(found, "harnesses", Path(agent).name if agent else launch.harness.name)
     if agent and (key := "mcp.deny" if found.rules.mcp.deny else found.forbids_caller_scope()):
