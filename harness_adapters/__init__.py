@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from policies.world import World
 
 HARNESSES = ("claude", "codex", "goose", "opencode", "shell")
+PUBLISHING = ("claude", "codex", "goose", "opencode")
+"""Those with an `activity` module: see `shared.activity`."""
 
 
 def declaration_for(harness: str) -> "Declaration":

@@ -24,17 +24,17 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=str))
 
 
-def _legible(text: str) -> str:
+def legible(text: str) -> str:
     return printable(text).encode(errors="backslashreplace").decode()
 
 
 def print_lines(*lines: str) -> None:
-    click.echo("".join(f"{_legible(line)}\n" for line in lines), nl=False)
+    click.echo("".join(f"{legible(line)}\n" for line in lines), nl=False)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A pipe gets one line for each row."""
-    cells = [[_legible(str(cell)) for cell in row] for row in rows]
+    cells = [[legible(str(cell)) for cell in row] for row in rows]
     lines = _folded(header, cells) if sys.stdout and sys.stdout.isatty() else _aligned([header, *cells])
     click.echo("\n".join(line.rstrip(" ") for line in lines))
 

@@ -24,6 +24,7 @@ QUESTIONS = [r"Press Enter to continue", r"\[Y/n\]: ", r"\[y/N\]: "]
 WAITING = {
     r"claude --resume": r"Resume|No conversations",
     r"--follow": r"refused",
+    r"ps --watch": r"Quit",
     r" shell$": r"\n[$#] ",
     r" goose( session.*)?$": goose.TUI_READY,
     r" codex( resume.*| -- .*)?$": codex.TUI_READY,
@@ -128,7 +129,7 @@ def test_a_pages_commands_run_in_order(page, reader, model, install, tmux):
         if name == "claude" or any(name in line for line in lines):
             install(name)
             harness.configure(reader, model)
-    if page.name == "audit.md":
+    if page.name in ("audit.md", "records.md"):
         reader.acompose("engineer", "shell", "-c", "true")
         reader.acompose("nobody", "shell", status=1)
 

@@ -44,7 +44,9 @@ class Carry(NamedTuple):
 
 
 @contextlib.contextmanager
-def database(path: Path, *, is_seats: bool = False, steps: int = _MAX_STEPS) -> "Iterator[sqlite3.Connection]":
+def database(
+    path: Path, *, is_seats: bool = False, steps: int = _MAX_STEPS, mode: str = "rw"
+) -> "Iterator[sqlite3.Connection]":
     """Open a database that exists. `path` is a real path, and `is_seats` says that running seats can write it.
 
     The connection commits each statement, unless the caller begins a transaction.
@@ -57,7 +59,7 @@ def database(path: Path, *, is_seats: bool = False, steps: int = _MAX_STEPS) -> 
     with contextlib.ExitStack() as stack:
         guard = stack.enter_context(_journals_ignored(path)) if is_seats and sys.platform == "linux" else None
         others = _descriptors_like(guard)
-        connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", _BUSY_SECONDS, isolation_level=None, uri=True)
+        connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", _BUSY_SECONDS, isolation_level=None, uri=True)
         stack.callback(connection.close)
         if guard is not None and not _descriptors_like(guard) - others:
             raise sqlite3.OperationalError(f"{path} was replaced while it was opened")

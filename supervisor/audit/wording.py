@@ -148,3 +148,15 @@ def size(count: int) -> str:
     if 0 < count < 1 << 20:
         return f"{max(1, count >> 10)} KB"
     return f"{count / (1 << 30):.1f} GB" if count >= 1 << 30 else f"{count / (1 << 20):.0f} MB"
+
+
+def cost(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
+def token_total(count: int) -> str:
+    if count < 10_000:
+        return f"{count:,}"
+    return f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:,.1f}M"

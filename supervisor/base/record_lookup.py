@@ -39,6 +39,11 @@ def quiet_seconds(record: "SeatRecord") -> float:
     return max(0, time.time() - (record["last_activity"] or record["began"]))
 
 
+def tokens_in(record: "SeatRecord") -> int:
+    tokens = record["tokens"]
+    return tokens["input"] + tokens["output"] + tokens["cache_read"] + tokens["cache_write"] if tokens else 0
+
+
 def _still_runs(record: "SeatRecord") -> bool:
     """A seat without a sandbox outlives its keeper. A process that took its PID later is not the seat."""
     import psutil

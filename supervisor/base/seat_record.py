@@ -62,6 +62,8 @@ if TYPE_CHECKING:
         report: str | None
         conversation: str | None
         """The harness's own id for it."""
+        claims: list[str]
+        """What it has taken for its own among that which its harness publishes: see `activity.neighbours`."""
         denied: list[str]
         changes: ChangeCounts | None
         models: list[str]
@@ -71,9 +73,10 @@ if TYPE_CHECKING:
 
 
 SUFFIX = ".json"
+HUNG_UP = "its terminal was closed (SIGHUP)"
 _HOLD_PATIENCE_SECONDS = 5
 # A harness that catches one of these ends with 128 plus its number, as a shell does.
-_STOPS = {1: "its terminal was closed (SIGHUP)", 2: "it was interrupted (SIGINT)", 15: "it was told to end (SIGTERM)"}
+_STOPS = {1: HUNG_UP, 2: "it was interrupted (SIGINT)", 15: "it was told to end (SIGTERM)"}
 
 
 def records_folder(state: str) -> str:
@@ -108,6 +111,7 @@ def new_record(launch_id: str, workspace: str, repository: str) -> "SeatRecord":
         "error": None,
         "report": None,
         "conversation": None,
+        "claims": [],
         "denied": [],
         "changes": None,
         "models": [],
@@ -176,7 +180,7 @@ def judged(record: "SeatRecord") -> "tuple[State, str | None]":
     if number:
         return "failed", f"it was killed by signal {number}"
     if code or record["error"]:  # some harnesses exit with 0 when the model cannot be reached
-        return "failed", ": ".join(filter(None, (code and f"exit {code}", record["error"])))
+        return "failed", ": ".join(filter(None, (f"exit {code}" if code else "", record["error"])))
     if code is None and record["turn"] in ("working", "waiting"):
         return "failed", "it ended in the middle of a turn, and the system did not tell its exit status"
     return "done", None

@@ -20,7 +20,7 @@ VERBS = {
         ),
         "allow": ("verbs.allow", "Open a path, host, port or credential for a running seat, or answer its requests."),
         "ask": ("verbs.allow", "Ask the user for a grant, from inside a seat."),
-        "ps": ("verbs.ps", "List the running seats, each beneath the seat that started it."),
+        "ps": ("verbs.ps", "List seats with their state and cost: running ones, past ones, or on a live board."),
         "audit": (
             "verbs.audit",
             "List launches, refusals, exits, dispatches, grants and denials, oldest first.",

@@ -26,7 +26,7 @@ from supervisor.config.writes import edit_scope
 _WRITABLE: tuple[Scope, ...] = ("workspace", "repo", "user")
 
 
-def _text(*lines: str, style: str = "") -> Text:
+def plain_text(*lines: str, style: str = "") -> Text:
     """Users' text, which must not be read as markup or as terminal controls."""
     return Text("\n".join(map(printable, lines)), style=style)
 
@@ -48,7 +48,7 @@ class Form(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         with Vertical():
-            yield Static(_text(self.heading, style="bold"))
+            yield Static(plain_text(self.heading, style="bold"))
             for name, value in self.fields.items():
                 yield Label(name)
                 yield Input(value)
@@ -65,7 +65,7 @@ class Form(ModalScreen[None]):
         try:
             self.submit(*(each.value for each in inputs))
         except (Failure, OSError) as error:
-            self.query_one("#problem", Static).update(_text(cause_of(error)))
+            self.query_one("#problem", Static).update(plain_text(cause_of(error)))
         else:
             self.dismiss()
 
@@ -123,7 +123,7 @@ class Panel(App[None]):
     @on(DataTable.RowHighlighted)
     def _show_detail(self) -> None:
         empty = "Nothing matches." if self.search.value else "Nothing is set yet. Press n or a."
-        self.detail.update(_text(*explanation_lines(self.selected)) if self.selected else empty)
+        self.detail.update(plain_text(*explanation_lines(self.selected)) if self.selected else empty)
 
     def action_search(self) -> None:
         self.search.focus()
@@ -176,7 +176,9 @@ class Panel(App[None]):
         winner = self.selected.winner
         dotted = ".".join(winner.path)
         if all(claim.layer.scope != self.scope for claim in (winner, *self.selected.shadowed)):
-            self.status.update(_text(f"{dotted} is {winner.lock or 'set'} by {winner.layer.label}, not in this scope."))
+            self.status.update(
+                plain_text(f"{dotted} is {winner.lock or 'set'} by {winner.layer.label}, not in this scope.")
+            )
             return
 
         def submit(answer: str) -> None:
@@ -188,7 +190,7 @@ class Panel(App[None]):
     def _unlocked(self) -> Claim | None:
         """The selected value, unless another file locks it."""
         if self.selected and self.selected.winner.lock and self.selected.winner.layer.scope != self.scope:
-            self.status.update(_text(f"{'.'.join(self.selected.winner.path)} is {self.selected.reason}."))
+            self.status.update(plain_text(f"{'.'.join(self.selected.winner.path)} is {self.selected.reason}."))
             return None
         return self.selected.winner if self.selected else None
 
@@ -200,12 +202,12 @@ class Panel(App[None]):
         written = edit_scope(self.world, self.scope, change)
         self.resolution = resolved_config(self.world)
         saved = f"Saved {abbreviate(self.world, written.path)}" if written.changed else "Nothing changed"
-        self.status.update(_text(saved, *written.notices, *launch_policy(self.world, remember=False).notices))
+        self.status.update(plain_text(saved, *written.notices, *launch_policy(self.world, remember=False).notices))
         self._fill()
 
     def _show_target(self) -> None:
         path = abbreviate(self.world, config_files(self.world).of(self.scope).path)
-        self.target.update(_text(f"Writing to the {self.scope} scope: {path}"))
+        self.target.update(plain_text(f"Writing to the {self.scope} scope: {path}"))
 
     def _fill(self) -> None:
         row, words = self.table.cursor_row, self.search.value.lower().split()
@@ -219,7 +221,9 @@ class Panel(App[None]):
             cells = (".".join(path), winner.layer.scope, winner.lock or "", value)
             if all(word in " ".join(cells).lower() for word in words):
                 self.shown.append(provenance)
-                self.table.add_row(_text(_shortened(cells[0])), *map(_text, cells[1:3]), _text(value[:200]))
+                self.table.add_row(
+                    plain_text(_shortened(cells[0])), *map(plain_text, cells[1:3]), plain_text(value[:200])
+                )
         self.table.move_cursor(row=row)
         self._show_detail()
 

@@ -89,6 +89,8 @@ class Keeper:
                 continue
             if self.process.has_ended():
                 return None
+            if self.record.terminal in ready:
+                self.record.note_hang_up()
             if self.signals.descriptor in ready:
                 return f"its keeper received {self.signals.received()}"
             if former := self.places.moved():
@@ -115,6 +117,8 @@ class Keeper:
         for descriptor in (self.process.descriptor, self.signals.descriptor, *self._all_handlers()):
             if descriptor is not None and descriptor not in self.resting:
                 waiting.register(descriptor, select.POLLIN)
+        if self.record.terminal != -1:
+            waiting.register(self.record.terminal, 0)  # a hang-up is always reported
         patience = None if self.next_round is None else max(0, self.next_round - time.monotonic()) * 1000
         return [descriptor for descriptor, _ in waiting.poll(patience)]
 
@@ -145,6 +149,7 @@ class Keeper:
                 attempt(self.seat, "start the service", self.service.start)
             attempt(self.seat, "publish the status", self.status.publish)
             attempt(self.seat, "begin the record", self.record.begin)
+            self.record.watch_terminal(self.status.terminal)
             if self.restorer:
                 attempt(self.seat, "arrange the hang-up", lambda: hang_up_when_abandoned(self.process.pid))
         if self.service.has_news:
@@ -164,6 +169,9 @@ class Keeper:
         if self.launched and self.seat["plan"]["limits"].keys() - {"children"}:
             self._round_within(_LIMITS_SECONDS)
             attempt(self.seat, "hold the limits", self._hold_limits)
+        if self.record.watch:
+            attempt(self.seat, "follow the activity", self.record.watch.each_round)
+            self._round_within(_ROUND_SECONDS)
         if self.launched and not self.standby_pid and attempt(self.seat, "start the standby", self._start_standby):
             self._round_within(_ROUND_SECONDS)
 
@@ -193,6 +201,8 @@ class Keeper:
                 return
             ours.close()
             self.service.let_go()
+            if self.record.watch:
+                self.record.watch.let_go()
             theirs.recv(1)
         finally:
             ours.close()

@@ -20,6 +20,8 @@ from supervisor.base import plans, proof
 from supervisor.base.background_gc import CHECKPOINT_BUDGET_VARIABLE, COLLECTION_LOCK
 from supervisor.base.environment import SEAT
 from supervisor.base.locks import Lock
+from supervisor.base.record_lookup import all_records
+from supervisor.base.seat_record import records_folder
 from supervisor.base.system import read_regular, remove_tree
 from supervisor.checkpoints import retention
 from supervisor.home.staging import ledger_path, link_targets, lock_path, read_ledger
@@ -192,7 +194,10 @@ def _expired_logs(world: World, days: int | None) -> list[Path]:
     if days is None:
         return []
     oldest_kept = f"{datetime.now(UTC) - timedelta(days=days):%Y-%m-%d}"
-    return [log for log in sorted(world.state.glob("audit/????-??-??.jsonl")) if log.stem < oldest_kept]
+    logs = [log for log in sorted(world.state.glob("audit/????-??-??.jsonl")) if log.stem < oldest_kept]
+    state, since = str(world.state), datetime.fromisoformat(f"{oldest_kept}T00:00Z").timestamp()
+    old = {each["launch_id"] for each in all_records(state) if each["is_settled"] and (each["ended"] or 0) < since}
+    return logs + [path for path in sorted(Path(records_folder(state)).glob("*")) if path.name.split(".")[0] in old]
 
 
 def _children(world: World, folder: str) -> list[Path]:

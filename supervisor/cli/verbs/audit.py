@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import click
@@ -14,8 +15,9 @@ from click.core import ParameterSource
 
 from policies.audit import EVENTS
 from policies.errors import Failure, UsageError, unknown
-from policies.world import World
+from policies.world import World, abbreviate
 from supervisor.audit import diagnostics, wording
+from supervisor.audit.costs import Cost, costs_of
 from supervisor.audit.moments import parse_moment
 from supervisor.audit.reader import DamagedLines, Filter, follow, full_record, latest, launch_in
 from supervisor.audit.scan import scan
@@ -28,6 +30,7 @@ from supervisor.output import json_option, option_group, print_json, print_lines
 _SCREENFUL = 50
 _FOLLOWED = 10
 _TOP = 10
+_GROUPS = ("role", "repository", "day")
 _filter_options = option_group(
     click.option("--role", multiple=True, metavar="ROLE", help="Only this role. Repeatable."),
     click.option("--event", multiple=True, metavar="EVENT", help=f"Any of {', '.join(EVENTS)}. Repeatable."),
@@ -147,7 +150,7 @@ def _unknown_role(world: World, wanted: Filter) -> str | None:
 @json_option
 @click.pass_obj
 def summary(world: World, /, as_json: bool, **filters: Any) -> None:
-    """Count the records by event, role, harness and cause.
+    """Count the records by event, role, harness and cause, and add up what seats cost.
 
     \b
     Example:
@@ -156,6 +159,7 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
     wanted, damage = _filter(**filters), DamagedLines()
     counts = total(scan(world, wanted, damage, summarize, skip_steps=True))
     seats = sorted(counts.seats.items(), key=lambda item: -item[1].launches)
+    costs = costs_of(str(world.state), wanted)
     first, last = counts.period or (None, None)
     if not counts.period:
         _found_nothing(world, wanted)
@@ -165,7 +169,10 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
         }
         rows = [{"role": role, "harness": harness, **asdict(usage)} for (role, harness), usage in seats]
         totals = {"records": counts.events.total(), "damaged": damage.count, "first": first, "last": last}
-        print_json(totals | tallies | {"seats": rows})
+        spent: dict[str, object] = {
+            f"by_{name}": [{name: key, **asdict(each)} for key, each in sorted(costs[name].items())] for name in _GROUPS
+        }
+        print_json(totals | tallies | {"seats": rows, "cost": asdict(costs["total"][""]) | spent})
         return
     if first and last:
         period = f"{wording.local_time(first)} to {wording.local_time(last)}"
@@ -183,6 +190,8 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
                 for names, use in seats
             ),
         )
+    if costs["total"]:
+        _print_costs(world, costs)
     causes = {
         "Did not load": _counted(counts.degraded_steps),
         "Refused by": _counted(counts.refusing_steps),
@@ -194,6 +203,25 @@ def summary(world: World, /, as_json: bool, **filters: Any) -> None:
     }
     if lines := [f"{title}: {text}" for title, text in causes.items() if text]:
         print_lines("", *lines)
+
+
+def _print_costs(world: World, costs: dict[str, dict[str, Cost]]) -> None:
+    def dollars(each: Cost) -> str:
+        known = wording.cost(each.dollars) if each.unknown < each.seats else ""
+        return " and ".join(filter(None, (known, f"{each.unknown:,} unknown" if each.unknown else "")))
+
+    for name in _GROUPS:
+        groups = sorted(costs[name].items(), key=lambda item: item[0] if name == "day" else -item[1].dollars)
+        labels = [abbreviate(world, Path(key)) if name == "repository" else key for key, _ in groups]
+        print_lines("")
+        print_table(
+            (name.upper(), "SEATS", "TOKENS", "COST"),
+            (
+                (label, f"{each.seats:,}", wording.token_total(each.tokens), dollars(each))
+                for label, (_, each) in zip(labels, groups, strict=True)
+            ),
+        )
+    print_lines("", f"Cost at list prices: {dollars(costs['total'][''])}")
 
 
 def _counted(counts: Counter[str]) -> str:

@@ -29,7 +29,9 @@ from supervisor.sandbox.saved_files import KEPT_DAYS
     help=f"For all checkpoints. Default: AGENT_COMPOSE_CHECKPOINT_BUDGET or {retention.DEFAULT_BUDGET}.",
 )
 @click.option("--drop-layer", "drops", is_flag=True, help="Only remove this repository's layer, all of it.")
-@click.option("--keep-audit-days", type=click.IntRange(1, 36_500), help="Also remove older audit logs.")
+@click.option(
+    "--keep-audit-days", type=click.IntRange(1, 36_500), help="Also remove older audit logs and seats' records."
+)
 @json_option
 @click.pass_obj
 def gc_command(

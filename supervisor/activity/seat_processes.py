@@ -1,0 +1,72 @@
+"""What a seat's processes tell of its harness. See `harness_adapters.shared.activity.Processes`."""
+
+import contextlib
+import os
+import sys
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+_GRACE_SECONDS = 0.5
+# The harness, and the shim or wrapper that may stand above it.
+_NEAR_GENERATIONS = 3
+
+
+class SeatProcesses:
+    def __init__(self, pid: int | None) -> None:
+        """`pid` is None once the seat has ended."""
+        self._pid = pid
+        self.must_look_again = False
+        """An answer may change without any file doing so."""
+
+    def _generations(self, most: int) -> "list[psutil.Process]":
+        if self._pid is None:
+            return []
+        import psutil
+
+        found: list[psutil.Process] = []
+        with contextlib.suppress(psutil.Error):
+            depths = {self._pid: 1}
+            found.append(top := psutil.Process(self._pid))
+            for process in top.children(recursive=True):  # each comes after its parent
+                with contextlib.suppress(psutil.Error):
+                    depths[process.pid] = depths.get(process.ppid(), most) + 1
+                    found += [process] if depths[process.pid] <= most else []
+        return found
+
+    def near(self) -> list[int]:
+        return [process.pid for process in self._generations(_NEAR_GENERATIONS)]
+
+    def open_files(self) -> list[str]:
+        paths = []
+        for process in self._generations(_NEAR_GENERATIONS):
+            with contextlib.suppress(Exception):  # it may end meanwhile
+                if sys.platform != "linux":
+                    paths += [each.path for each in process.open_files()]
+                    continue
+                # psutil leaves out a file whose path exists only inside the sandbox.
+                for name in os.listdir(folder := f"/proc/{process.pid}/fd"):
+                    with contextlib.suppress(OSError):
+                        paths.append(os.readlink(f"{folder}/{name}"))
+        return paths
+
+    def none_began_since(self, moment: float) -> bool:
+        if self._pid is None:
+            return False
+        self.must_look_again = True
+        return time.time() - moment > _GRACE_SECONDS and all(began < moment for began in self._beginnings())
+
+    def _beginnings(self) -> list[float]:
+        """Linux tells psutil the time of boot in whole seconds, and so every start would be up to a second early."""
+        import psutil
+
+        early = (
+            time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time() if sys.platform == "linux" else 0
+        )
+        beginnings = []
+        for process in self._generations(sys.maxsize)[1:]:
+            with contextlib.suppress(psutil.Error):
+                beginnings.append(process.create_time() + early + 0.01)  # it counts in hundredths
+        return beginnings

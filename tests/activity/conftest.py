@@ -1,0 +1,28 @@
+"""Reading seats' records in tests."""
+
+import pytest
+
+from supervisor.base.record_lookup import all_records
+from tests.rig.machine import eventually
+
+
+@pytest.fixture
+def latest(machine):
+    """Wait until the latest seat's record has these values, and return it."""
+
+    def wait(terminal=None, **wanted):
+        seen = [None]
+
+        def fits():
+            if terminal:
+                terminal.drain()
+            seen[0] = record = (all_records(str(machine.state)) or [None])[-1]
+            return record and all(record[name] == value for name, value in wanted.items()) and record
+
+        try:
+            return eventually(fits, 60)
+        except AssertionError:
+            logged = [path.read_text() for path in machine.state.glob("diagnostics/*")]
+            raise AssertionError(f"{wanted} never held: {seen[0]}\n{logged}") from None
+
+    return wait

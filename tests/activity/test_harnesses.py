@@ -1,0 +1,175 @@
+"""Each real harness's true state, report and tokens reach its seat's record."""
+
+import json
+import threading
+import time
+
+import pytest
+
+from tests.rig.harnesses import AGENTS
+from tests.rig.machine import eventually
+from tests.rig.mock_model import Call, Reply, as_json
+
+pytestmark = pytest.mark.harness
+
+# What the mock says of each request, in the words of each API. Only Anthropic's has writes to the cache.
+USAGES = {
+    '{"input_tokens": 1, "output_tokens": 1}': {
+        "input_tokens": 700,
+        "output_tokens": 50,
+        "cache_read_input_tokens": 300,
+        "cache_creation_input_tokens": 2000,
+        "cache_creation": {"ephemeral_5m_input_tokens": 1500, "ephemeral_1h_input_tokens": 500},
+    },
+    '{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}': {
+        "input_tokens": 1000,
+        "input_tokens_details": {"cached_tokens": 300},
+        "output_tokens": 50,
+        "total_tokens": 1050,
+    },
+    '{"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}': {
+        "prompt_tokens": 1000,
+        "prompt_tokens_details": {"cached_tokens": 300},
+        "completion_tokens": 50,
+        "total_tokens": 1050,
+    },
+}
+COMMAND = "touch begun; while [ ! -e go ]; do sleep 0.1; done"
+
+
+def tokens(name, requests):
+    each = {"input": 700, "output": 50, "cache_read": 300, "cache_write": 2000 * (name == "claude")}
+    return {kind: count * requests for kind, count in each.items()}
+
+
+@pytest.fixture
+def awake(model):
+    """The model counts tokens as a real one does, and answers only while the returned event is set."""
+    answer, is_awake = model.answer, threading.Event()
+
+    def counted(path, body):
+        is_awake.wait(60)
+        reply = answer(path, body)
+        text = reply.text
+        for usual, usage in USAGES.items():
+            text = text.replace(usual, json.dumps(usage))
+        return Reply(reply.content_type, text, reply.status)
+
+    model.answer = counted
+    is_awake.set()
+    yield is_awake
+    is_awake.set()
+
+
+def press_enter_until(seat, condition):
+    """A harness takes an Enter that comes at once after text, or after a dialog opens, for no answer."""
+    presses = []
+
+    def pressed():
+        if not presses or time.monotonic() - presses[-1] > 0.5:
+            presses.append(time.monotonic())
+            seat.send("\r")
+        seat.drain()
+        return condition()
+
+    eventually(pressed, 60)
+
+
+def asking(name, rig, machine, model):
+    """Make the harness ask before it runs `COMMAND`. Returns the arguments of its interface, and the call."""
+    if name == "codex":
+        escalated = {"cmd": COMMAND, "sandbox_permissions": "require_escalated", "justification": "To write."}
+        return ["--ask-for-approval", "on-request", "--sandbox", "read-only"], Call("exec_command", escalated)
+    if name != "claude":
+        rig.configure(
+            machine, model, **{"GOOSE_MODE": "approve"} if name == "goose" else {"permission": {"bash": "ask"}}
+        )
+    return [], rig.shell_call(COMMAND)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_seat_shows_each_state_and_its_record_outlasts_its_terminal(machine, model, rig, name, awake, latest):
+    args, call = asking(name, rig, machine, model)
+    model.script.append(call)
+    with machine.terminal("acompose", "--no-pause", "engineer", name, *args) as seat:
+        seat.expect(rig.TUI_READY)
+        latest(seat, state="idle", tokens=None)
+
+        awake.clear()
+        seat.send("hello")
+        seat.sees("hello")
+        if name == "goose":  # it would keep a second Enter for its dialog
+            seat.send("\r")
+        else:
+            press_enter_until(seat, lambda: "hello" in model.heard())
+        latest(seat, state="working", activity="got a message")
+
+        awake.set()
+        assert "asks about" in latest(seat, state="waiting")["activity"]
+        assert " is waiting, " in machine.acompose("ps").stdout
+
+        seat.sees("(?i)proceed|allow")
+        press_enter_until(seat, machine.path("begun").exists)
+        latest(seat, state="working")
+
+        machine.write("go", "")
+        latest(seat, state="idle", report="MOCK-OK", tokens=tokens(name, 2))
+
+        seat.ptyproc.fileobj.close()  # as a window does
+        record = latest(is_settled=True)
+
+    assert (record["state"], record["report"], record["denied"]) == ("stopped", "MOCK-OK", [])
+    assert "terminal was closed" in record["cause"]
+    assert (record["tokens"], record["changes"]["added"]) == (tokens(name, 2), 2)
+    # gpt-4o costs $2.50 for a million tokens in, $1.25 from the cache and $10 out. The mock's own models have no price.
+    if name != "claude":
+        assert record["dollars"] == (
+            pytest.approx(2 * (700 * 2.5 + 300 * 1.25 + 50 * 10) / 1e6) if name == "goose" else None
+        )
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_a_denied_call_is_kept_and_a_failed_request_fails_the_resumed_seat(machine, model, rig, name, awake, latest):
+    if name == "goose":  # with no terminal it cannot ask
+        machine.write(
+            "~/.config/goose/permission.yaml",
+            {"user": {"always_allow": [], "ask_before": [], "never_allow": ["shell"]}},
+        )
+        rig.configure(machine, model, GOOSE_MODE="approve")
+        model.script.append(rig.shell_call(COMMAND))
+    else:
+        model.script.append(asking(name, rig, machine, model)[1])
+    machine.acompose("engineer", name, *rig.headless("Do it."))
+    first = latest(is_settled=True)
+
+    requests = 1 if name == "opencode" else 2  # it stops at a refusal
+    assert (first["state"], first["tokens"]) == ("done", tokens(name, requests))
+    assert [call.partition(": ")[2] for call in first["denied"]] == [COMMAND]
+
+    model.answer = lambda *_: as_json({"error": {"type": "invalid_request_error", "message": "No such model."}}, 400)
+    machine.acompose("engineer", name, *rig.resume("Again."), env={"GOOSE_PROVIDER_SKIP_BACKOFF": "true"}, status=None)
+    second = latest(launch_id=machine.ended()["launch_id"], is_settled=True)
+
+    assert (second["state"], second["tokens"], second["report"], second["denied"]) == ("failed", None, None, [])
+    assert "No such model." in second["cause"]
+    assert second["conversation"] == first["conversation"] is not None
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_claudes_tokens_and_cost_agree_with_ccusage_in_every_kind_of_seat(machine, model, rig, awake, install, latest):
+    install("ccusage")
+    for mode in ("auto", "landlock", "off"):
+        task = {"description": "Look", "prompt": "Look around.", "subagent_type": "general-purpose"}
+        model.script += [Call("Agent", task | {"run_in_background": False}), *[rig.shell_call("true")] * 3]
+        flags = ("--model", "claude-sonnet-4-5", "--allowedTools=Bash")
+        machine.acompose("--sandbox", mode, "engineer", "claude", *flags, *rig.headless("Do it."))
+        latest(launch_id=machine.ended()["launch_id"], is_settled=True)
+
+    records = machine.json("ps", "--all", "--json")
+    theirs = json.loads(machine.run("ccusage", "claude", "session", "--json", "--offline").stdout)
+
+    assert [record["tokens"] for record in records] == [tokens("claude", 6)] * 3
+    kinds = {"input": "input", "output": "output", "cache_read": "cacheRead", "cache_write": "cacheCreation"}
+    ours = {kind: sum(record["tokens"][kind] for record in records) for kind in kinds}
+    assert ours == {kind: theirs["totals"][f"{name}Tokens"] for kind, name in kinds.items()}
+    assert machine.json("audit", "summary", "--json")["cost"]["dollars"] == pytest.approx(theirs["totals"]["totalCost"])
