@@ -4,7 +4,7 @@ import fnmatch
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from policies.errors import BadInput, UsageError
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_NAME = 200
 _MAX_SLUG_BYTES = 60
+_MAX_FROM_BRACES = 1000
 _BAD_BRANCH = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|^[-/]|(^|/)\.|\.lock(/|$)|[./]$|^(@|HEAD|)$")
 
 
@@ -89,14 +90,31 @@ def _filled(key: str, pattern: str, fields: Mapping[str, str]) -> str:
     return re.sub(r"\{(\w*)\}", lambda found: fields[found[1]], pattern)
 
 
+class _Globs:
+    """Compiled on first use, since most lines of an ignore file are never needed."""
+
+    def __init__(self, patterns: list[str], braces: bool) -> None:
+        self._patterns, self._braces = patterns, braces
+
+    @cached_property
+    def match(self) -> Callable[[str], bool]:
+        from wcmatch import glob
+
+        flags = glob.GLOBSTAR | glob.DOTGLOB | (glob.BRACE if self._braces else 0)
+        return glob.compile(self._patterns, flags=flags, limit=len(self._patterns) + _MAX_FROM_BRACES).match
+
+
+def _plain_text_in(pattern: str) -> str:
+    """A text that every matching path holds. Looking for it is many times faster than matching."""
+    before_any_group = re.split(r"[\[{\\]", pattern)[0]
+    return max(re.split(r"[*?/]", before_any_group), key=len)
+
+
 class Patterns:
     """Lines in .gitignore's syntax, matched against paths from the top of the checkout. Directories end in `/`."""
 
     def __init__(self, lines: Iterable[str], *, braces: bool = False) -> None:
-        from wcmatch import glob
-
-        flags = glob.GLOBSTAR | glob.DOTGLOB | (glob.BRACE if braces else 0)
-        self._rules = []
+        self._rules: list[tuple[bool, str, _Globs]] = []
         naming, leading = [], []
         for line in lines:
             line = re.sub(r"(?<![\\ ]) +$", "", line)
@@ -104,14 +122,14 @@ class Patterns:
             if not body or line.startswith("#"):
                 continue
             pattern = body.removeprefix("./").lstrip("/") if "/" in body else f"**/{body}"
-            itself = pattern + "/" * line.endswith("/")
-            self._rules.append((not line.startswith("!"), glob.compile([itself, f"{pattern}/**"], flags=flags)))
+            globs = _Globs([pattern + "/" * line.endswith("/"), f"{pattern}/**"], braces)
+            self._rules.append((not line.startswith("!"), _plain_text_in(pattern), globs))
             parts = pattern.split("/")
             for end in () if line.startswith("!") else range(1, len(parts) + 1):
                 if parts[:end] != ["**"]:
                     leading.append("/".join(parts[:end]))
                     naming += leading[-1:] if parts[end - 1] != "**" else []
-        self._naming, self._leading = glob.compile(naming, flags=flags), glob.compile(leading, flags=flags)
+        self._naming, self._leading = _Globs(naming, braces), _Globs(leading, braces)
 
     def match(self, path: str) -> bool:
         """Whether the last line that covers this path, or a directory above it, includes it."""
@@ -119,7 +137,8 @@ class Patterns:
 
     def verdict(self, path: str) -> bool | None:
         """The same, but None if no line covers it."""
-        return next((includes for includes, rule in reversed(self._rules) if rule.match(path)), None)
+        rules = reversed(self._rules)
+        return next((includes for includes, text, globs in rules if text in path and globs.match(path)), None)
 
     def name(self, directory: str) -> bool:
         """Whether a line gets to this directory by more than `**`, which would reach into every node_modules."""

@@ -65,14 +65,19 @@ def test_patterns_agree_with_git(machine):
         "b/**",
         "\\#odd",
         "{p,q}",
+        "*.py[cod]",
+        "[Bb]in?ry",
+        *(f"unused{number}/x" for number in range(600)),
     ]
     paths = [".env", "s/.env.local", "s/.env.prod", "top", "s/top", "a/1.json", "a/s/1.json", "s/a/1.json", "cache"]
     paths += ["s/cache/f", "deep/x", "s/deep/x", "s/deep/y", "b/c/d", "#odd", "# note", "p", "{p,q}", ".env\nx"]
+    paths += ["s/a.pyc", "a.py", "Binary", "s/binery/f", "inary"]
     machine.write(".gitignore", "\n".join(lines))
 
     ignored = machine.run("git", "check-ignore", "-z", "--stdin", input="\0".join(paths)).stdout.split("\0")[:-1]
 
     assert list(filter(Patterns(lines).match, paths)) == ignored
+    assert Patterns(lines).lead_through("unused599")
 
 
 @pytest.mark.parametrize(
