@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from supervisor.checkpoints import selection
+from supervisor.checkpoints import allowance, selection
 from supervisor.checkpoints.store import Store, is_kept
 from supervisor.checkpoints.taking import read_cache, scan
 from supervisor.checkpoints.trees import CheckpointTree
@@ -77,6 +77,16 @@ def test_over_the_limit_the_rest_is_named_and_new_files_crowd_out_no_old_ones(ma
     assert set(left.values()) == {"limit"} and {"z/work", ".git/HEAD"} <= kept
     monkeypatch.setattr(selection, "MAX_FILES", 1000)
     assert scanned(machine)[0] == {}
+
+
+def test_a_slow_launch_says_once_that_it_is_at_work_and_an_exit_does_not(machine, monkeypatch, capfd):
+    monkeypatch.setattr(allowance, "_QUIET_SECONDS", 0)
+
+    scanned(machine)
+    machine.write("new", "x")
+    scanned(machine, "exit")
+
+    assert capfd.readouterr().err.count("taking a checkpoint") == 1
 
 
 def test_a_change_that_keeps_size_and_date_is_seen_among_many_files(machine):

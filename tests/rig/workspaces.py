@@ -8,6 +8,7 @@ _QUESTIONS = (
     "rev-parse HEAD",
     "for-each-ref",
     "stash list --format='%H %gs'",
+    "reflog HEAD --",
     "ls-files --stage -v",
     "config --local --list",
     "--no-optional-locks status --porcelain",
