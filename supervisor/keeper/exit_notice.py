@@ -23,7 +23,7 @@ def give(seat: "SeatState", record: "ExitBody", summary: "ChangeSummary | None",
     if not (said := list(clauses(record, summary, plan["record"]["workspace"]))):
         return
     saved = record.get("saved_files")
-    has_changes = summary and len(said) > bool(saved)
+    has_changes = "changes" in record and len(said) > bool(saved)
     remedies = [f"acompose changes {short}", f"acompose undo {short}"] if has_changes else []
     remedies += [f"acompose audit show {short}"] if saved or not has_changes else []
     remedies += ["acompose trust"] if record.get("awaiting_trust") else []

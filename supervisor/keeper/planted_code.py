@@ -57,7 +57,7 @@ def _check_repositories(planted: PlantedGit, directory: str, names: dict[str, bo
 
 
 def _is_judged(planted: PlantedGit, path: str) -> bool:
-    """Whether it is a hook, config or pointer, of which only harmless ones are left."""
+    """Whether it is a hook, config or pointer that `planted` has checked, and so is harmless."""
     directory, _, name = path.rpartition("/")
     is_config = name in (*CONFIGS, "commondir") and directory in planted.checked
     return name == ".git" or is_config or path.rpartition("/hooks/")[0] in planted.checked
@@ -76,7 +76,7 @@ def _listings(pending: list[str], began_ns: int) -> "Iterator[tuple[str, dict[st
         directory = pending.pop()
         try:
             is_unlistable = not os.access(directory, os.R_OK) and os.access(directory, os.X_OK)
-            if is_unlistable and changed_since(directory, began_ns):  # git needs no listing
+            if is_unlistable and changed_since(directory, began_ns):  # git can still enter it
                 os.chmod(directory, os.lstat(directory).st_mode & 0o7777 | 0o400)
             names = {entry.name: entry.is_dir(follow_symlinks=False) for entry in os.scandir(directory)}
         except OSError:

@@ -100,7 +100,7 @@ class PlantedGit:
         return former is not None and former[1] == read_config(path)
 
     def check_pointer(self, pointer: str, target: str | None) -> None:
-        """A seat's home and temporary files lie in our state, where it can have left a repository."""
+        """Set aside a `.git` that leads into our state, which holds whatever a seat made in its home or /tmp."""
         if target and is_within(target, self.state) and self._is_open(pointer):
             self._rename(pointer)
 
@@ -118,14 +118,14 @@ class PlantedGit:
         is_redirected = pointed_to(pointer := f"{directory}/commondir") not in (None, directory.rsplit("/", 2)[0])
         if is_redirected and changed_since(pointer, self._began_ns) and self._is_open(pointer):
             self._rename(pointer)
-        # A seat can make a repository around old files, so their dates prove nothing where git comes unasked.
+        # A seat can make old files into a submodule's git directory, so in a new one the files' dates prove nothing.
         is_suspect = is_linked and directory not in self._before and changed_since(directory, self._began_ns)
 
         def may_be_seats(name: str) -> bool:
             path = f"{directory}/{name}"
             return self._is_open(path) and (is_suspect or changed_since(path, self._began_ns))
 
-        self._part_from_the_original(directory)
+        self._restore_copied_configs(directory)
         if has_ended:
             for name in [f"{each}/{name}" for each in _OLD_REMOTES for name in names_in(f"{directory}/{each}")]:
                 if changed_since(f"{directory}/{name}", self._began_ns) and ".removed-" not in name:
@@ -146,7 +146,7 @@ class PlantedGit:
                 directory, {name: hook for name, hook in hooks.items() if is_new or may_be_seats(f"hooks/{name}")}
             )
 
-    def _part_from_the_original(self, directory: str) -> None:
+    def _restore_copied_configs(self, directory: str) -> None:
         """In a copy that a seat made of a repository, turn the links to its configs back into files."""
         for name in CONFIGS:
             path = f"{directory}/{name}"
@@ -216,7 +216,7 @@ class PlantedGit:
             with GitStore(self.state, directory) as store:
                 store.set_aside(former)
             self.touched.setdefault(directory, set()).update(former.settings)
-        except FileExistsError:  # git has just changed it
+        except FileExistsError:  # git is changing it, and the next check tries again
             raise
         except (OSError, Failure):  # such as on a full disk, where a rename still works
             for path in files:

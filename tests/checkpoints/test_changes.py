@@ -132,6 +132,7 @@ def line_after(machine, script):
     ("script", "said"),
     [
         ("rm -rf .git; git init -q; git add -A; git commit -qm Fresh; git branch side", "deleted a git repository"),
+        ("git config alias.a b", "alias.a); see acompose changes"),
         ("rm -rf .git/objects", "deleted a git repository"),
         ("git add notes; git commit -qm Task src; git rm -qf notes", "what git does not have (notes)"),
         ("git reset -q --hard", "discarded uncommitted edits (src/a, src/b)"),

@@ -242,7 +242,8 @@ def _print_plan(
         for each, count in words.folded([each for each in doing if not each.is_routine])
     ]
     rows += _ref_rows(review, "")
-    if routine := sum(each.is_routine and not each.is_directory for each in doing):
+    lasting = {each.path for each in review.repositories}  # one that comes or goes whole has a row of its own
+    if routine := sum(each.is_routine and not each.is_directory for each in doing if each.git in lasting):
         rows.append(("restore", "git's refs, logs and objects", words.counted(routine, "file")))
     rows += [("withdraw", words.shown_waiting(review, name), "waits for trust") for name in waiting.going.names]
     rows += [("bring back", words.shown_waiting(review, name), "to wait for trust") for name in waiting.returning.names]
