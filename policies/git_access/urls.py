@@ -73,3 +73,8 @@ def relative_to(base: str, url: str) -> str:
             separator = "/" if "/" in base else ":"
             base = base.rpartition(separator)[0]
     return f"{base}{separator}{url}"
+
+
+def ssh_command(users: str, program: str | None) -> list[str]:
+    """As git runs it. `users` is GIT_SSH_COMMAND or else `core.sshCommand`, and `program` is GIT_SSH."""
+    return ["/bin/sh", "-c", f'{users} "$@"', users] if users else [program or "ssh"]

@@ -21,6 +21,7 @@ _MAX_PROMPT_BYTES = 8 << 20
 _CONTROL_PATIENCE_SECONDS = 2
 # In the seat's directory. A pipe takes a write of this size whole.
 ASK_PIPE, IMAGE_FILE, MAX_ASK_BYTES = "asks", "clipboard.png", 4096
+MAX_WHY = 300
 
 
 def reply_name(ask_id: str) -> str:

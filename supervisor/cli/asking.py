@@ -5,7 +5,7 @@ import time
 
 from policies.errors import Failure, UsageError
 from supervisor.base import channel, environment
-from supervisor.base.keeper_client import ASK_PIPE, MAX_ASK_BYTES, reply_name, status_path, token_script_name
+from supervisor.base.keeper_client import ASK_PIPE, MAX_ASK_BYTES, MAX_WHY, reply_name, status_path, token_script_name
 from supervisor.base.live_record import read_summary
 from supervisor.base.terminal import printable, write
 from supervisor.sandbox.bubblewrap.mounts import SEAT_DIRECTORY
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     T = TypeVar("T")
 
-_MAX_WHY = 300
 _PATIENCE_SECONDS = 60
 _PIPE_PATIENCE_SECONDS = 10
 _POLL_SECONDS = 0.01
@@ -41,7 +40,7 @@ def ask(word: str, why: str, waits: bool) -> int:
     env = environment.of_user()
     if not why.strip():
         raise UsageError("--why needs a reason, which the user will read")
-    reply = put(env, "ask", from_here(word, env), why[:_MAX_WHY])
+    reply = put(env, "ask", from_here(word, env), why[:MAX_WHY])
     if reply["outcome"] == "refused":
         raise Failure(reply["text"])
     write(1, f"{printable(reply['text'])}\n")
@@ -60,7 +59,7 @@ def ask(word: str, why: str, waits: bool) -> int:
 
 
 def _say_how_to_use(env: dict[str, str], grant: str) -> int:
-    if os.path.exists(script := f"{seat_directory(env)}/{token_script_name(grant)}"):
+    if os.path.exists(script := f"{keepers_directory(env)}/{token_script_name(grant)}"):
         write(1, f"{how_to_use(script)}\n")
     return 0
 
@@ -69,7 +68,7 @@ def how_to_use(script: str) -> str:
     return f"start each command that needs this login with: . '{script}' &&"
 
 
-def seat_directory(env: dict[str, str]) -> str:
+def keepers_directory(env: dict[str, str]) -> str:
     """A nested seat has no keeper's address, and shares its parent's directory."""
     directory = env.get(environment.KEEPER, "").partition(":")[2] or SEAT_DIRECTORY
     if not env.get(environment.LAUNCH_ID) or not os.path.isdir(directory):
@@ -78,7 +77,7 @@ def seat_directory(env: dict[str, str]) -> str:
 
 
 def put(env: dict[str, str], kind: "Literal['ask', 'paste']", word: str = "", why: str = "") -> "AskReply":
-    directory, name = seat_directory(env), os.urandom(8).hex()
+    directory, name = keepers_directory(env), os.urandom(8).hex()
     request: AskRequest = {"id": name, "kind": kind, "word": word, "why": why}
     # The first newline ends whatever another writer has left unfinished.
     if len(line := b"\n" + channel.encode(request) + b"\n") > MAX_ASK_BYTES:

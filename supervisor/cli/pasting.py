@@ -28,7 +28,7 @@ def output_for(args: list[str]) -> bytes:
         raise Failure(reply["text"])
     if target == _TYPES:
         return f"{_TYPES}\n{_PNG}\n".encode()
-    with open(f"{asking.seat_directory(env)}/{IMAGE_FILE}", "rb") as image:
+    with open(f"{asking.keepers_directory(env)}/{IMAGE_FILE}", "rb") as image:
         return image.read()
 
 

@@ -12,6 +12,7 @@ import trio
 from policies.errors import Failure, cause_of
 from supervisor.base import audit_log, live_record
 from supervisor.base.environment import state_of
+from supervisor.base.keeper_client import MAX_WHY
 from supervisor.base.messages import AskReply, GrantVerdict
 from supervisor.base.seat_state import SeatState
 from supervisor.base.terminal import printable
@@ -23,12 +24,12 @@ if TYPE_CHECKING:
 # Denials have a share of their own, so that a flood of them leaves room for what the model asks.
 _MAX_WAITING = 10
 _MAX_REFUSALS = 200
-_MAX_WORD, _MAX_WHY = 1000, 300
+_MAX_WORD = 1000
 _DECLINED, _REVOKED = "the user declined it", "the user revoked it"
 
 
 class Holdings:
-    def __init__(self, seat: SeatState, namespace: int | None = None, on_change: Callable[[], object] = bool) -> None:
+    def __init__(self, seat: SeatState, namespace: int | None, on_change: Callable[[], object]) -> None:
         self._on_change = on_change
         self.seat = seat
         self._state, self._launch_id = state_of(seat["env"]), seat["launch_id"]
@@ -109,7 +110,7 @@ class Holdings:
             return self._reply(word, "refused", cause_of(error))
         request = self.record["requests"][word]
         if request["is_automatic"] and not is_automatic:  # the model's reason says more than a denial's
-            request.update({"why": printable(why)[:_MAX_WHY], "is_automatic": False})
+            request.update({"why": printable(why)[:MAX_WHY], "is_automatic": False})
             self._save_if_possible()
         if obstacle := request["obstacle"]:
             text = f"the user was asked, but {word} cannot open as things are: {obstacle}"
@@ -135,7 +136,7 @@ class Holdings:
     def _file(self, verdict: GrantVerdict, why: str, is_automatic: bool) -> None:
         self.record["refusals"].pop(verdict["grant"], None)
         self.record["requests"][verdict["grant"]] = {
-            "why": printable(why)[:_MAX_WHY],
+            "why": printable(why)[:MAX_WHY],
             "asked_at": time.time(),
             "real_path": verdict["real_path"],
             "uncovers": verdict["uncovers"],

@@ -8,7 +8,7 @@ import hmac
 import math
 import os
 import resource
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -29,14 +29,12 @@ from supervisor.keeper.gateway.gateway import Gateway
 from supervisor.keeper.git_broker import door as git_door
 from supervisor.keeper.grants.desk import Desk
 from supervisor.keeper.grants.late_tokens import LateTokens
-from supervisor.keeper.grants.ports import PortBridges
+from supervisor.keeper.grants.ports import Handler, PortBridges
 from supervisor.keeper.holdings import Holdings
 from supervisor.keeper.status import Status
 
 if TYPE_CHECKING:
     from supervisor.keeper.proxy.server import Proxy
-
-Handler = Callable[[trio.SocketStream], Awaitable[None]]
 
 _LIFELINE = 0
 _MAX_CONNECTIONS = 4096
@@ -161,7 +159,7 @@ class Service:
         return PortBridges(self._holdings, namespace, ports[0], self._proxy.forward, accept)
 
     async def _accept(self, descriptor: int, room: trio.Semaphore, handler: Handler, nursery: trio.Nursery) -> None:
-        """It closes the descriptor if it is cancelled."""
+        """Serve a listening socket until cancelled, and then close it. `room` bounds its open connections."""
         listener = trio.SocketListener(trio.socket.socket(fileno=descriptor))
 
         async def handle(client: trio.SocketStream) -> None:

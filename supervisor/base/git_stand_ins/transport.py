@@ -2,7 +2,7 @@
 
 import os
 
-from policies.git_access.urls import Url, parse_url
+from policies.git_access.urls import Url, parse_url, ssh_command
 from supervisor.base import channel, terminal
 from supervisor.base.environment import OUTER
 from supervisor.base.git_stand_ins import keeper
@@ -33,10 +33,8 @@ def ssh(table: "Table", arguments: list[str]) -> int:
         return 1
     if service in _SERVICES and (line := _line_for(table, address)):
         return _through_keeper(line, service, table["remotes"][address])
-    # git gives these in this order.
     users = os.environ.get(f"{OUTER}GIT_SSH_COMMAND") or os.fsdecode(keeper.git("config", "core.sshCommand")).strip()
-    real = ["/bin/sh", "-c", f'{users} "$@"', users] if users else [os.environ.get("GIT_SSH", "ssh")]
-    return _directly(table, address, [*real, *arguments])
+    return _directly(table, address, [*ssh_command(users, os.environ.get("GIT_SSH")), *arguments])
 
 
 def _unquoted(word: str) -> str:

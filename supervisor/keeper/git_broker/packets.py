@@ -17,7 +17,7 @@ def read_packet(stream: IO[bytes]) -> bytes:
     head = stream.read(4)
     if len(head) == 4 and not _LENGTH.fullmatch(head):
         raise Failure(f"expected git's protocol, and got {head.decode(errors='replace')!r}; check the remote's shell")
-    length = max(4, int(head or b"0", 16)) if len(head) == 4 else 4
+    length = max(4, int(head, 16)) if len(head) == 4 else 4
     if len(packet := head + stream.read(length - 4)) < length:
         raise EOFError("the other side has gone")
     return packet

@@ -77,7 +77,7 @@ class _Broker:
             self._repositories: list[SurveyedRepository] = json.load(file)["repositories"]
 
     def refuse(self, refusal: str) -> NoReturn:
-        """What the seat sent is audited only if it names one of the user's remotes or keys."""
+        """The audit names the remote or the format as the launch recorded it, and quotes nothing of the seat's."""
         if self._request["action"] == "sign":
             record_use(self._seat, "sign", signer_in(self._signing_settings()).format, [], "it lacks the grant sign")
         else:

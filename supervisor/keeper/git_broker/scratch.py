@@ -13,7 +13,7 @@ from typing import Any
 
 from policies.errors import Failure
 from policies.git_access.remotes import Remote, Settings, config_text, last
-from policies.git_access.urls import Url, parse_url
+from policies.git_access.urls import Url, parse_url, ssh_command
 from supervisor.base import seats_remotes
 from supervisor.base.environment import home_of, state_of
 from supervisor.base.secrets import without_logins
@@ -104,7 +104,7 @@ class Scratch:
         """Run git's service on the server, as git does."""
         url = self.remote
         users = self.env.get("GIT_SSH_COMMAND") or last(self.settings, "core.sshcommand")
-        command = ["/bin/sh", "-c", f'{users} "$@"', users] if users else [self.env.get("GIT_SSH", "ssh")]
+        command = ssh_command(users, self.env.get("GIT_SSH"))
         self._refuse_seats_program("ssh", "the keeper")
         version = {"GIT_PROTOCOL": "version=2"} if "version=2" in protocol.split(":") else {}
         command += [*(["-o", "SendEnv=GIT_PROTOCOL"] * len(version)), *(["-p", url.port] if url.port else [])]
@@ -149,7 +149,7 @@ def _is_kept(name: str) -> bool:
 
 
 def _as_credential(url: str, without_login: str) -> str:
-    from urllib.parse import unquote
+    from urllib.parse import unquote  # few remotes have a password, and a fetch waits for each import
 
     start = url.index("://") + 3
     user, _, password = url[start : start + len(url) - len(without_login) - 1].partition(":")

@@ -12,7 +12,7 @@ _READERS = {
 
 
 async def image(holdings: Holdings) -> bytes:
-    """It goes by the content, since some owners of a clipboard answer with their text whatever type is asked for."""
+    """The PNG image. Its first bytes are checked, since some programs give their text whatever type is asked for."""
     failure = Failure("the clipboard holds no PNG image")
     missing = []
     readers = [command for variable, command in _READERS.items() if holdings.seat["env"].get(variable)]

@@ -206,7 +206,7 @@ class _Granter:
         return None
 
     def _relaunch(self) -> str:
-        """It leaves out the harness's arguments, which may hold a prompt."""
+        """How to launch again with the grant. The harness's arguments are left out, since they may hold a prompt."""
         invocation = self._seat["invocation"]
         if "parent" in invocation or invocation["form"] != "role":
             return f"start it again after: acompose allow --remember {shlex.quote(self._grant)}"

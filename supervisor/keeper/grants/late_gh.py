@@ -16,7 +16,7 @@ _VARIABLES = {"github.com": ("GH_TOKEN", "GITHUB_TOKEN"), "": ("GH_ENTERPRISE_TO
 
 
 def link_for(env: dict[str, str]) -> dict[str, str]:
-    """There is none for settings outside the home, where a seat has no place of its own for one."""
+    """The link from gh's directory to our settings. It can be made only in the seat's private home."""
     place = env.get("GH_CONFIG_DIR") or f"{env.get('XDG_CONFIG_HOME') or home_of(env) + '/.config'}/gh"
     return {place: f"{SEAT_DIRECTORY}/{FOLDER}"} if place.startswith(f"{home_of(env)}/") else {}
 
