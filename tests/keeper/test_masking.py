@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from policies.errors import Failure
 from supervisor.keeper.proxy.masking import Mask, UnpackingMask, WatchingMask, spellings
 from supervisor.keeper.proxy.ranges import WidenedRange
+from supervisor.keeper.proxy.streams import CHUNK
 
 SECRET = b"aab/aab+c?de"
 SECRETS = spellings(SECRET)
@@ -57,7 +58,7 @@ def test_much_that_is_packed_small_comes_in_pieces_and_a_cut_file_is_no_whole_on
 
     sizes = list(map(len, UnpackingMask(SECRETS).feed(packed)))
 
-    assert (sum(sizes), max(sizes)) == (5 << 20, 1 << 20)
+    assert (sum(sizes), max(sizes)) == (5 << 20, CHUNK)
     with pytest.raises(Failure, match="too early"):
         through(UnpackingMask(SECRETS), packed[:-3], 9000)
 
