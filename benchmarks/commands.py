@@ -34,7 +34,7 @@ from tests.rig.tmux import commit
 
 GROWTH, TARGET, ROUNDS = 10, 12, 3
 TIMED_ELSEWHERE = {
-    "dispatch": "the dispatch suite",
+    **dict.fromkeys(("dispatch", "wait", "logs", "attach", "send", "stop"), "the dispatch suite"),
     "audit": "the audit suite",
     "changes": "the checkpoints suite",
     "undo": "the checkpoints suite",

@@ -136,7 +136,7 @@ def test_a_pages_commands_run_in_order(page, reader, model, install, tmux):
     for line in lines:
         type_in(reader, filled_in(reader, line))
         if " dispatch " in line:
-            assert "MOCK-OK" in tmux.finish(reader.audit("dispatch")[-1])
+            assert "MOCK-OK" in reader.acompose("wait", reader.audit("dispatch")[-1]["launch_id"]).stdout
 
     assert [launch["degraded"] for launch in reader.audit("launch") if launch["degraded"]] == []
 

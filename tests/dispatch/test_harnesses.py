@@ -40,6 +40,11 @@ def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux,
     assert ("Forge" in heard) == ("TESTS-42" in heard) == (how != "bare")
     assert machine.run("git", "log", "-1", "--format=%s", "task").stdout == "By the child\n", screen
 
+    if how == "supervised" or (how == "bare" and harness in ("claude", "codex")):
+        (outcome,) = machine.json("send", "task", "--wait", "--json", "--", "--And FURTHER-MARK")
+        assert "MOCK-OK" in outcome["report"]
+        assert any(PROMPT in heard and "--And FURTHER-MARK" in heard for heard in map(json.dumps, model.requests))
+
 
 def test_a_child_with_a_read_only_workspace_runs_commands(machine, model, install, tmux, harness):
     install(harness)
