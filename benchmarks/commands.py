@@ -34,7 +34,8 @@ from tests.rig.tmux import commit
 
 GROWTH, TARGET, ROUNDS = 10, 12, 3
 TIMED_ELSEWHERE = {
-    **dict.fromkeys(("dispatch", "wait", "logs", "attach", "send", "stop"), "the dispatch suite"),
+    **dict.fromkeys(("dispatch", "wait", "logs", "send", "stop"), "the dispatch suite"),
+    "attach": "it shows what `logs` prints, for as long as the user stays",
     "audit": "the audit suite",
     "changes": "the checkpoints suite",
     "undo": "the checkpoints suite",

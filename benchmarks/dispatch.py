@@ -75,6 +75,13 @@ def first_request(bench, rounds):
     yield Figure("dispatch to first model request, beyond git", statistics.median(seconds[1:]), "s", 1)
 
 
+def memory_of_ours(process):
+    try:
+        return process.memory_full_info().uss if "python" in process.exe() else 0
+    except psutil.Error:  # a worker's `sleep` has ended
+        return 0
+
+
 def many_at_once(bench, count):
     """Sandboxed children that each commit, and then all wait for the same file."""
     machine = bench.machine()
@@ -100,7 +107,7 @@ def many_at_once(bench, count):
         yield Figure(f"{count} children, until all have committed", time.perf_counter() - began, "s", count)
         runners = [psutil.Process(each["pid"]) for each in machine.audit("dispatch")]
         ours = {*runners, *processes_of(machine)}
-        memory = sum(each.memory_full_info().uss for each in ours if "python" in each.exe())
+        memory = sum(map(memory_of_ours, ours))
         yield Figure("our memory for each running child", memory / count / 2**20, "MB", 50)
         timed("wait", "wait", "try", "--timeout=0", status=124)
         timed("logs", "logs", "try-1")
