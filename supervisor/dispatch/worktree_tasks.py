@@ -7,7 +7,6 @@ from supervisor.base import environment
 from supervisor.base.terminal import say
 from supervisor.dispatch import calls
 from supervisor.dispatch.preparation import prepare
-from supervisor.dispatch.removal import remove
 from supervisor.dispatch.repository import Repository
 from supervisor.dispatch.worktree_plan import WorktreePlan
 from supervisor.storage.recorder import Recorder
@@ -27,6 +26,8 @@ def _prepare(fields: dict[str, Any], prompt_file: str, prompt: bytes) -> None:
 
 
 def clean_up(name: str) -> None:
+    from supervisor.dispatch.removal import remove  # every dispatch loads this module, and few remove anything
+
     say(remove(_world(), name))
 
 
