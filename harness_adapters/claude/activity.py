@@ -79,7 +79,8 @@ def _from_the_model(tally: Tally, entry: dict[str, Any], at: float) -> None:
     message, usage = part(entry, "message"), part(entry, "message", "usage")
     names = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
     counts = [*map(usage.get, names), part(usage, "cache_creation").get("ephemeral_1h_input_tokens")]
-    tally.used(message.get("id"), Usage(one_line(message.get("model")), "anthropic", *map(token_count, counts)))
+    model, speed = one_line(message.get("model")), one_line(usage.get("speed"))
+    tally.used(message.get("id"), Usage._make((model, "anthropic", *map(token_count, counts), speed)))
     tally.saw(at)
     is_main = not entry.get("isSidechain")
     for block in parts(message.get("content")):

@@ -66,7 +66,7 @@ def _is_main(session: Session, tally: Tally, path: str, threads: list[str]) -> b
     thread, is_main = one_line(meta.get("id")), not isinstance(meta.get("source"), dict)
     # A run that ended before anybody looked is known only by its directory.
     is_candidate = session.has_ended and not threads and is_main and meta.get("cwd") == session.cwd
-    if is_candidate and session.claim(thread, session.began):
+    if is_candidate and re.fullmatch(_THREAD, thread) and session.claim(thread, session.began):
         threads.append(thread)
     if thread not in threads and meta.get("session_id") not in threads:
         return None

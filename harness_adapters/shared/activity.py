@@ -24,7 +24,7 @@ _TELLING_ARGUMENTS = ("command", "cmd", "file_path", "filePath", "path", "patter
 
 
 class Usage(NamedTuple):
-    """The tokens of one request to a model. The counts do not overlap, but for the last."""
+    """The tokens of one request to a model. The counts do not overlap, but for `hour_cache_write`."""
 
     model: str
     provider: str
@@ -34,6 +34,8 @@ class Usage(NamedTuple):
     cache_write: int = 0
     hour_cache_write: int = 0
     """The part of `cache_write` that is kept for an hour, which costs more."""
+    speed: str = ""
+    """`fast` costs more."""
 
 
 class Files(Protocol):
@@ -147,7 +149,7 @@ class Tally:
     def used(self, request_id: object, usage: Usage) -> None:
         """A later usage of one request replaces the earlier."""
         key = one_line(request_id)
-        if (earlier := self.requests.get(key)) != list(usage) and any(usage[2:]):
+        if (earlier := self.requests.get(key)) != list(usage) and any(usage[2:6]):
             self.uncounted += [(-1, Usage(*earlier))] if earlier else []
             self.uncounted.append((1, usage))
             _remember(self.requests, key, list(usage))

@@ -97,5 +97,7 @@ class SeatFiles:
                     connection = stack.enter_context(database(Path(found), is_seats=True, steps=_MAX_STEPS, mode="ro"))
                     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_LINE_BYTES)
                     connection.text_factory = lambda data: data.decode(errors="replace")
-            with contextlib.suppress(sqlite3.Error):  # busy, or not made yet; its next change brings another try
+            with contextlib.suppress(
+                sqlite3.Error, UnicodeError
+            ):  # busy, or not made yet; its next change brings another try
                 yield connection

@@ -4,13 +4,13 @@ import os
 import select
 import time
 
+from policies.errors import Failure
 from supervisor.base import channel
 from supervisor.base.cpython import signal
 from supervisor.base.seat_record import record_path
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import TypedDict
 
     class Followed(TypedDict):
@@ -32,8 +32,11 @@ Marks = dict[str, list[int] | None]
 ENDED, QUIET = b"E", b"Q"
 # The harness has the processor to itself while it starts.
 _FIRST_LOOK_SECONDS = 1
+# No harness reaches a model sooner, so a run such as `--version` costs no process.
+_SHORTEST_RUN_SECONDS = 0.15
 _RETRY_SECONDS = 10
 _LAST_READ_SECONDS = 20
+_FAILED = "the harness's transcripts could not be read, so this seat's state and cost may be behind"
 
 
 def mark_of(path: str) -> list[int] | None:
@@ -51,16 +54,18 @@ def has_changed(marks: Marks) -> bool:
 class ActivityWatch:
     """`command` starts a Python that reads a call from its stdin."""
 
-    def __init__(self, followed: "Callable[[], Followed]", progress: str, command: list[str]) -> None:
-        self._followed, self._progress, self._command = followed, progress, command
+    def __init__(self, followed: "Followed", command: list[str]) -> None:
+        self._followed, self._command = followed, command
+        self._progress = progress_path(followed["state"], followed["launch_id"])
         self._not_before = time.monotonic() + _FIRST_LOOK_SECONDS
         self._marks: Marks | None = None
         self._pid = self._lifeline = 0
 
     def each_round(self) -> None:
-        if self._pid and self._has_answered(0):
-            self._reap()
-        if not self._pid and time.monotonic() >= self._not_before and (not self._marks or has_changed(self._marks)):
+        if self._pid and self._has_answered(0) and not self._reap():
+            self._not_before = time.monotonic() + _RETRY_SECONDS
+            raise Failure(_FAILED)
+        if not self._pid and time.monotonic() >= self._not_before and (self._marks is None or has_changed(self._marks)):
             self._start(is_last=False)
 
     def _start(self, *, is_last: bool) -> None:
@@ -74,7 +79,7 @@ class ActivityWatch:
         finally:
             ours.close()
             theirs.close()
-        arguments = {"followed": self._followed(), "is_last": is_last}
+        arguments = {"followed": self._followed, "is_last": is_last}
         channel.send(
             self._lifeline, {"module": f"{__package__}.follower", "function": "follow", "arguments": arguments}
         )
@@ -84,8 +89,8 @@ class ActivityWatch:
         waiting.register(self._lifeline, select.POLLIN)
         return bool(waiting.poll(seconds * 1000))
 
-    def _reap(self) -> bool:
-        """Whether the follower had seen the seat's end."""
+    def _reap(self) -> bytes:
+        """Returns the follower's last word, or nothing if it failed."""
         try:
             said = os.read(self._lifeline, 1) if self._has_answered(0) else b""
         except ConnectionResetError:  # it left without reading that the seat has ended
@@ -98,9 +103,7 @@ class ActivityWatch:
                 self._marks = channel.decode(file.read())["marks"] if said else None
         except (OSError, EOFError):
             self._marks = None
-        if not self._marks:
-            self._not_before = time.monotonic() + _RETRY_SECONDS
-        return said == ENDED
+        return said
 
     def let_go(self) -> None:
         """For a fork, whose child the follower is not."""
@@ -110,25 +113,29 @@ class ActivityWatch:
 
     def begin_last_read(self) -> None:
         """The seat has ended."""
-        if not self._pid:
-            return self._start(is_last=True)
-        try:
-            os.write(self._lifeline, ENDED)
-        except OSError:
-            pass  # it has just gone, which `finish` finds
-        return None
+        if self._pid:
+            try:
+                os.write(self._lifeline, ENDED)
+            except OSError:
+                pass  # it has just gone, which `finish` finds
+        elif time.time() - self._followed["began"] > _SHORTEST_RUN_SECONDS:
+            self._start(is_last=True)
 
     def finish(self) -> None:
         """Wait for the last read. If a follower was leaving just as the seat ended, another one does it."""
-        for is_second_try in (False, True):
-            if is_second_try:
+        if not self._pid:
+            return
+        try:
+            is_in_time = self._has_answered(_LAST_READ_SECONDS)
+            if (said := self._reap()) != ENDED and is_in_time:
                 self._start(is_last=True)
-            if self._pid:
-                is_in_time = self._has_answered(_LAST_READ_SECONDS)
-                if self._reap() or not is_in_time:
-                    break
-        if os.path.exists(self._progress):
-            os.unlink(self._progress)
+                self._has_answered(_LAST_READ_SECONDS)
+                said = self._reap()
+        finally:
+            if os.path.exists(self._progress):
+                os.unlink(self._progress)
+        if said != ENDED:
+            raise Failure(_FAILED)
 
 
 def progress_path(state: str, launch_id: str) -> str:

@@ -140,7 +140,7 @@ class Board(App[None]):
             self.push_screen(Form(f"Send a message to {title_of(child)}", {"Message": ""}, send))
 
     def action_stop(self) -> None:
-        if not (record := self._chosen_child()):
+        if not (record := self._chosen()) or record["ended"] is not None:
             return
 
         def stop() -> None:

@@ -15,11 +15,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
+from harness_adapters import PUBLISHING
 from policies.errors import Failure, cause_of
+from supervisor.activity.watch import ActivityWatch
 from supervisor.base.record_lookup import read_record
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.seat_record import ChangedRecord, hold_record, is_held, let_go, mark, note_end, stored_record
 from supervisor.base.terminal import printable
+from supervisor.dispatch.calls import command_for
 from supervisor.dispatch.child_files import ChildFolder, RunnerRequest, forget_old_children, private_folder
 from supervisor.dispatch.child_output import OutputWriter, PlainText
 from supervisor.dispatch.child_queue import QueuePlace
@@ -28,10 +31,12 @@ from supervisor.dispatch.turn_records import add_turn, audit_turn
 from supervisor.storage.atomic import replace_entry
 
 if TYPE_CHECKING:
+    from supervisor.activity.watch import Followed
     from supervisor.dispatch.calls import Job
 
 _QUEUE_SECONDS = 0.2
 _SOON_SECONDS = 0.02
+_FOLLOW_SECONDS = 1
 _REPORT_LINES = 40
 _STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 
@@ -118,6 +123,8 @@ class Runner:
         except (Failure, OSError) as error:
             self._say(f"the child could not be started: {cause_of(error)}")
             mark(self._state, self._launch_id, "failed", f"it could not be started: {cause_of(error)}")
+        if self._turn and self._child["role"] is None and self._child["agent"] in PUBLISHING:
+            self._follow(self._turn)
         output = self._see_out(turn) if (turn := self._turn) else ""
         with ChangedRecord(self._state, self._launch_id) as record:
             note_end(record, turn.status() if turn else None)
@@ -150,6 +157,27 @@ class Runner:
             self._began = time.time()
             record["pid"], record["began"] = turn.pid, self._began
         return turn
+
+    def _follow(self, turn: Turn) -> None:
+        """A bare child has no keeper to read what its harness publishes. This returns once it has ended."""
+        followed: Followed = {
+            "state": self._state,
+            "launch_id": self._launch_id,
+            "harness": self._child["agent"],
+            "env": self._assignment["env"],
+            "cwd": os.getcwd(),
+            "pid": turn.pid,
+            "began": self._began,
+            "places": {"/": "/"},
+        }
+        watch = ActivityWatch(followed, command_for(0))
+        while turn.status() is None:
+            with contextlib.suppress(Failure, OSError):
+                watch.each_round()
+            self._serve(_SOON_SECONDS if turn.has_work_due or turn.is_deserted else _FOLLOW_SECONDS)
+        with contextlib.suppress(Failure, OSError):
+            watch.begin_last_read()
+            watch.finish()
 
     def _see_out(self, turn: Turn) -> str:
         """Wait for its end, and return the last of its output as plain text."""

@@ -38,15 +38,15 @@ class KeptRecord:
             return
         self._held = hold_record(self._state, self._launch_id)
         with ChangedRecord(self._state, self._launch_id) as record:
-            record["role"], record["harness"] = planned["role"], planned["harness"] or record["harness"]
+            record["role"], record["harness"] = planned["role"], record["harness"] or planned["harness"]
             record["workspace"], record["repository"] = planned["workspace"], keeper["repository"]
             record["parent_id"] = record["parent_id"] or seat["env"].get(LAUNCH_ID)
             record["pid"], record["began"] = seat["pid"], seat["began_ns"] / 1e9
         if planned["harness"] in PUBLISHING:
-            from supervisor.activity.watch import ActivityWatch, progress_path
+            from supervisor.activity.watch import ActivityWatch
             from supervisor.dispatch.calls import command_for
 
-            self.watch = ActivityWatch(self._followed, progress_path(self._state, self._launch_id), command_for(0))
+            self.watch = ActivityWatch(self._followed(), command_for(0))
 
     def _followed(self) -> "Followed":
         seat, reach = self._seat, self._seat["plan"]["reach"]

@@ -8,15 +8,15 @@ from tests.rig.machine import eventually
 
 @pytest.fixture
 def latest(machine):
-    """Wait until the latest seat's record has these values, and return it."""
+    """Wait until the latest seat's record, or the one at `index`, has these values, and return it."""
 
-    def wait(terminal=None, **wanted):
+    def wait(terminal=None, index=-1, **wanted):
         seen = [None]
 
         def fits():
             if terminal:
                 terminal.drain()
-            seen[0] = record = (all_records(str(machine.state)) or [None])[-1]
+            seen[0] = record = (all_records(str(machine.state)) or [None])[index]
             return record and all(record[name] == value for name, value in wanted.items()) and record
 
         try:

@@ -9,6 +9,7 @@ import pytest
 from tests.rig.harnesses import AGENTS
 from tests.rig.machine import eventually
 from tests.rig.mock_model import Call, Reply, as_json
+from tests.rig.tmux import commit, dispatch
 
 pytestmark = pytest.mark.harness
 
@@ -173,3 +174,39 @@ def test_claudes_tokens_and_cost_agree_with_ccusage_in_every_kind_of_seat(machin
     ours = {kind: sum(record["tokens"][kind] for record in records) for kind in kinds}
     assert ours == {kind: theirs["totals"][f"{name}Tokens"] for kind, name in kinds.items()}
     assert machine.json("audit", "summary", "--json")["cost"]["dollars"] == pytest.approx(theirs["totals"]["totalCost"])
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_children_that_loop_hang_and_overspend_show_it(machine, model, rig, awake, latest):
+    commit(machine)
+    machine.acompose("agent", "select", "claude")
+    model.script += [*[rig.shell_call("true")] * 3, rig.shell_call("sleep 100")]
+    try:
+        # Each request costs about a cent and a half.
+        dispatch(machine, "--no-window", "--dollars=0.04", "--", "--model=claude-sonnet-4-5", name="spender")
+        spender = latest(name="spender", is_settled=True)
+        assert (spender["state"], spender["dollars"] > 0.04) == ("over-limit", True)
+
+        model.script[:] = [
+            *[rig.shell_call("test ! -e stuck || sleep 100; test -e twice && touch stuck; touch twice")] * 3
+        ]
+        dispatch(machine, "--no-window", "--bare", "--", "--allowedTools=Bash", name="looper")
+        eventually(lambda: "3 times in a row, Bash: test" in (latest(name="looper")["activity"] or ""), 60)
+        latest(name="looper", state="working", tokens=tokens("claude", 3))
+    finally:
+        machine.acompose("stop", "--all", status=None)
+
+    assert latest(name="looper", is_settled=True)["state"] == "stopped"
+
+
+@pytest.mark.parametrize("name", ["claude", "codex"])
+def test_two_seats_in_one_directory_keep_their_own_conversations(machine, model, rig, name, awake, latest):
+    with machine.terminal("acompose", "--no-pause", "engineer", name) as idler:
+        idler.expect(rig.TUI_READY)
+        latest(idler, state="idle")
+
+        machine.acompose("engineer", name, *rig.headless("Do it."))
+        worker = latest(idler, is_settled=True)
+
+    assert latest(index=0, is_settled=True)["tokens"] is None
+    assert worker["tokens"] == tokens(name, 1)

@@ -52,7 +52,7 @@ def test_no_shape_of_entry_stops_a_reader(entry):
     opencode._take_message(tally, "key", entry, 1, True)
     opencode._take_part(tally, entry, 1, True)
 
-    assert all(count >= 0 for _, usage in tally.uncounted for count in usage[2:])
+    assert all(count >= 0 for _, usage in tally.uncounted for count in usage[2:7])
     assert isinstance(decode(encode(asdict(tally)))["report"], str | None)
 
 
