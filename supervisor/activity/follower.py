@@ -64,7 +64,7 @@ class _Follower:
         self._models: list[str] = progress.get("models", [])
         self._neighbours = Neighbours(followed["state"], followed["launch_id"], followed["began"])
         self._marks: Marks = {}
-        self._must_look_again = False
+        self._must_look_again = self._is_at_first_dialog = False
         self._stored: dict[str, Any] = {}
 
     def progress(self) -> dict[str, Any]:
@@ -94,7 +94,11 @@ class _Follower:
         processes, others = SeatProcesses(None if has_ended else seat["pid"]), self._neighbours
         facts = seat["env"], seat["cwd"], seat["pid"], seat["began"] - _TICK_SECONDS, has_ended
         self._read(Session(*facts, files, processes, others.claim, others.first_own_second), self._tally)
-        self._marks, self._must_look_again = files.looked_at, processes.must_look_again
+        # No harness publishes anything before its questions about trust and logins are answered.
+        is_silent = self._tally.turn is None
+        self._is_at_first_dialog = is_silent and processes.rests_at_terminal()
+        is_starting = is_silent and time.time() - seat["began"] < _QUIET_SECONDS
+        self._marks, self._must_look_again = files.looked_at, processes.must_look_again or is_starting
         spent, self._tally.uncounted = self._tally.uncounted, []
         if spent:
             self._store()  # the state does not wait for the prices to load
@@ -125,6 +129,11 @@ class _Follower:
             "tokens": self._tokens and self._tokens.copy(),
             "dollars": round(self._dollars, 9) if self._tokens and self._dollars is not None else None,
         }
+        if self._is_at_first_dialog:
+            fields |= {
+                "turn": "waiting",
+                "activity": "asks something before it begins, such as whether to trust a folder",
+            }
         if fields != self._stored:
             with ChangedRecord(self._followed["state"], self._followed["launch_id"]) as record:
                 record.update(fields)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import termios
 import time
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     import psutil
 
 _GRACE_SECONDS = 0.5
+_SAMPLE_SECONDS = 0.2
+_LOCAL_MODES = 3  # their place in what `tcgetattr` returns
 # The harness, and the shim or wrapper that may stand above it.
 _NEAR_GENERATIONS = 3
 
@@ -57,6 +60,23 @@ class SeatProcesses:
             return False
         self.must_look_again = True
         return time.time() - moment > _GRACE_SECONDS and all(began < moment for began in self._beginnings())
+
+    def rests_at_terminal(self) -> bool:
+        """Whether the harness takes single keys from a terminal, and does nothing else for a moment."""
+        import psutil
+
+        with contextlib.suppress(psutil.Error, OSError, termios.error):
+            if self._pid is None or not (path := psutil.Process(self._pid).terminal()):
+                return False
+            with open(os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb", 0) as terminal:
+                if termios.tcgetattr(terminal)[_LOCAL_MODES] & termios.ICANON:
+                    return False
+            self.must_look_again = True
+            processes = self._generations(_NEAR_GENERATIONS)
+            before = sum(sum(each.cpu_times()[:2]) for each in processes)
+            time.sleep(_SAMPLE_SECONDS)
+            return sum(sum(each.cpu_times()[:2]) for each in processes) - before < _SAMPLE_SECONDS / 8
+        return False
 
     def _beginnings(self) -> list[float]:
         """Linux tells psutil the time of boot in whole seconds, and so every start would be up to a second early."""

@@ -200,13 +200,20 @@ def test_children_that_loop_hang_and_overspend_show_it(machine, model, rig, awak
 
 
 @pytest.mark.parametrize("name", ["claude", "codex"])
-def test_two_seats_in_one_directory_keep_their_own_conversations(machine, model, rig, name, awake, latest):
+def test_a_seat_waits_at_its_first_dialog_and_takes_no_neighbours_conversation(
+    machine, model, rig, name, awake, latest
+):
+    machine.project = machine.project.rename(machine.path("~/not-trusted"))
     with machine.terminal("acompose", "--no-pause", "engineer", name) as idler:
-        idler.expect(rig.TUI_READY)
-        latest(idler, state="idle")
+        idler.sees("Trust this folder")
+        assert "before it begins" in latest(idler, state="waiting")["activity"]
+        if name == "claude":
+            idler.send("\x1b[B")
+            idler.sees("\u276f Yes")
+        press_enter_until(idler, lambda: latest()["state"] == "idle")
 
         machine.acompose("engineer", name, *rig.headless("Do it."))
-        worker = latest(idler, is_settled=True)
+        worker = latest(idler, launch_id=machine.ended()["launch_id"], is_settled=True)
 
     assert latest(index=0, is_settled=True)["tokens"] is None
     assert worker["tokens"] == tokens(name, 1)

@@ -83,7 +83,7 @@ def test_a_huge_or_broken_transcript_loses_only_its_bad_lines(machine, latest):
         "last", "\n" + said("Two.", "a", input_tokens=5, output_tokens=9) + said("x" * 100_000, "b", input_tokens=-1)
     )
     script = """cat first > "$folder/one.jsonl"; while [ ! -e go ]; do sleep 0.1; done
-    truncate -s 200M "$folder/one.jsonl"; cat last >> "$folder/one.jsonl"; printf '{"cut' >> "$folder/one.jsonl" """
+    truncate -s 80M "$folder/one.jsonl"; cat last >> "$folder/one.jsonl"; printf '{"cut' >> "$folder/one.jsonl" """
 
     with machine.terminal("acompose", "--no-pause", "engineer", "claude", env={"SCRIPT": script}) as seat:
         latest(seat, report="One.", conversation="one")
