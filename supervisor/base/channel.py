@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
-    from supervisor.base.messages import Message
+    from supervisor.base.messages import KeeperMessage
 
 HEADER_BYTES = 4
 MAX_SEAT_BYTES = 17 << 20
@@ -105,14 +105,14 @@ def _read_exactly(channel: int, count: int) -> bytes:
     return b"".join(parts)
 
 
-def tell(keeper: int, message: "Message", descriptors: "Sequence[int]" = ()) -> None:
+def tell(keeper: int, message: "KeeperMessage", descriptors: "Sequence[int]" = ()) -> None:
     try:
         send(keeper, message, descriptors)
     except OSError:
         raise Failure(_NO_ANSWER) from None
 
 
-def ask(keeper: int, message: "Message", descriptors: "Sequence[int]" = ()) -> "Any":
+def ask(keeper: int, message: "KeeperMessage", descriptors: "Sequence[int]" = ()) -> "Any":
     """Return the value that the keeper gives to `answer`, or raise its failure."""
     tell(keeper, message, descriptors)
     try:

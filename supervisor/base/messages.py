@@ -242,7 +242,7 @@ class StatusRecord(TypedDict):
     seat: NotRequired[SeatLabel | None]
 
 
-Message = (
+KeeperMessage = (
     Progress
     | TokensArranged
     | Serving

@@ -51,7 +51,7 @@ class Tried(NamedTuple):
     """For a confined server that did not answer, if it was also started with no sandbox."""
 
 
-class _Trial(NamedTuple):
+class _PlannedTrial(NamedTuple):
     launch: Launch
     seat: "SeatState"
     repository: str
@@ -72,7 +72,7 @@ def try_servers(
     """Try each in the first role that gets it. With `compare`, one that fails is started with no sandbox too."""
     policy, roster = launch_policy(world, remember=False), roster_of_a_launch(world)
     wanted = None if names is None else set(names)
-    trials: dict[str, _Trial] = {}
+    trials: dict[str, _PlannedTrial] = {}
     left_out: dict[str, Tried] = {}
     for slug in (roster.role(each).slug for each in ([role] if role else policy.rules.roles or roster.roles)):
         selection = select_servers(
@@ -91,7 +91,7 @@ def try_servers(
     return tried + [each for name, each in left_out.items() if name in (wanted or ()) and name not in trials]
 
 
-def _planned(world: World, selection: Selection) -> tuple[Selection, list[_Trial]]:
+def _planned(world: World, selection: Selection) -> tuple[Selection, list[_PlannedTrial]]:
     request: Invocation = {"form": "role", "role": selection.role, "harness": "shell"}
     launch = Launch(Recorder(environment.of_user(), world.cwd), request, adapter_for("shell"), Arguments(""))
     state_directory(launch, _LOCK_SECONDS).or_raise()
@@ -106,11 +106,11 @@ def _planned(world: World, selection: Selection) -> tuple[Selection, list[_Trial
         return made.selection or selection, []
     seat = new_seat(request, [], launch.world.env, bare_plan(Decisions(launch, policy)), os.urandom(8).hex())
     pairs = zip(made.gateway["servers"], made.selection.servers, strict=True)
-    trial = partial(_Trial, launch, seat, made.gateway["repository"])
+    trial = partial(_PlannedTrial, launch, seat, made.gateway["repository"])
     return made.selection, [trial(served, server, selection.terms[server.name]) for served, server in pairs]
 
 
-def _run(trial: _Trial, compare: bool) -> Tried:
+def _run(trial: _PlannedTrial, compare: bool) -> Tried:
     tried = Tried(trial.server.name, trial.launch.role_slug, terms=trial.terms)
     try:
         return tried._replace(tools=[tool for tool in _ask(trial) if permits(trial.terms.tools, tool)])
@@ -129,7 +129,7 @@ def _run(trial: _Trial, compare: bool) -> Tried:
     return tried._replace(answers_outside=True)
 
 
-def _ask(trial: _Trial) -> list[str]:
+def _ask(trial: _PlannedTrial) -> list[str]:
     start = partial(start_server, trial.seat, trial.served, trial.server)
     return try_server(str(trial.launch.world.state), trial.repository, trial.server, start, trial.seat["env"])
 

@@ -83,7 +83,7 @@ class ServerSandboxes:
         }
 
     def _terms_for(self, name: str, wanted: tuple[str, ...]) -> Terms:
-        """A server's grants pass policy's ceilings. A parent seat has the same server, so its reach is none."""
+        """Policy's locks bound a server's grants. A parent's reach does not, since it has the same server."""
         launch = self._launch
         if not wanted:
             return self._seats_terms

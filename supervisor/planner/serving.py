@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from supervisor.base.seat_state import GatewayPlan, ServedServer
 
 
-class Serving(NamedTuple):
+class ServedSelection(NamedTuple):
     selection: Selection | None = None
     gateway: "GatewayPlan | None" = None
     files: tuple[Path, ...] = ()
@@ -34,7 +34,7 @@ class Serving(NamedTuple):
 
 def serving(
     launch: Launch, policy: LaunchPolicy, choice: SandboxChoice, selection: Selection, *, has_seat: bool = True
-) -> Serving:
+) -> ServedSelection:
     world, files = launch.world, PrivateFiles(launch)
     if choice.confinement:  # only now is all known that the seat can write
         reach = choice.confinement.reach
@@ -42,7 +42,7 @@ def serving(
             selection = without_if_changeable(world, selection, server, reach.paths("write"), reach)
     served = [server for server in selection.servers if not selection.terms[server.name].is_direct]
     if not served:
-        return Serving(selection)
+        return ServedSelection(selection)
     sandboxes = None
     if choice.backend and (local := [server for server in served if not server.url]):
         planner = ServerSandboxes(launch, policy, choice, has_seat)
@@ -68,7 +68,7 @@ def serving(
         for server in served
     ]
     repository = repository_of(world, RealPaths(world), launch.workspace)
-    return Serving(selection, {"repository": str(repository), "servers": servers}, files.paths)
+    return ServedSelection(selection, {"repository": str(repository), "servers": servers}, files.paths)
 
 
 def for_the_harness(selection: Selection) -> list[SeatServer]:

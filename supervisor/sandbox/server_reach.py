@@ -46,7 +46,7 @@ class ServerReaches:
         if avoids_workspace:  # a child writes the hooks and config of its private git directory
             reach = reach._replace(private_git=None)
         assert reach.layer
-        # What a seat could have steered one kind of server into writing must not run in the other kind.
+        # A server that ran a seat's code may have a poisoned layer, so it gets a new one when it is given a secret.
         kind = name_for((name, avoids_workspace, terms.read_only))[:8]
         label = "".join(each if each.isalnum() else "-" for each in name)[:30]
         layer = reach.layer.with_name(f"{reach.layer.name}{SERVER_MARK}{label}-{kind}")

@@ -12,22 +12,22 @@ from policies.mcp.servers import Server
 from supervisor.base.environment import state_of
 from supervisor.base.messages import ServerHealth, ServerState
 from supervisor.base.seat_state import GatewayPlan, SeatState, ServedServer
-from supervisor.keeper.gateway.link import Link
-from supervisor.keeper.gateway.local import LocalLink, Start
+from supervisor.keeper.gateway.local import LocalTransport, Start
 from supervisor.keeper.gateway.memory import Memory
 from supervisor.keeper.gateway.reports import Reports
 from supervisor.keeper.gateway.server_process import start_server
 from supervisor.keeper.gateway.session import Session
+from supervisor.keeper.gateway.transport import Transport
 
 _BEST_FIRST: tuple[ServerState, ...] = ("up", "starting", "failed")
 
 
-def link_to(server: Server, start: Start, env: dict[str, str]) -> Link:
+def transport_to(server: Server, start: Start, env: dict[str, str]) -> Transport:
     if not server.url:
-        return LocalLink(start)
-    from supervisor.keeper.gateway.remote import RemoteLink  # no launch should wait for an HTTP client
+        return LocalTransport(start)
+    from supervisor.keeper.gateway.remote import RemoteTransport  # no launch should wait for an HTTP client
 
-    return RemoteLink(server, env)
+    return RemoteTransport(server, env)
 
 
 class _Served:
@@ -54,9 +54,9 @@ class Gateway:
         if self._is_closed or not (served := self._served.get(name)):
             return
         seat, server = self._seat, served.server
-        new_link = partial(link_to, server, partial(start_server, seat, served.planned, server), seat["env"])
+        new_transport = partial(transport_to, server, partial(start_server, seat, served.planned, server), seat["env"])
         memory = Memory(state_of(seat["env"]), self._repository, server)
-        session = Session(harness, new_link, served.planned["tools"], memory, served.reports)
+        session = Session(harness, new_transport, served.planned["tools"], memory, served.reports)
         served.sessions.append(session)
         try:
             await session.run()

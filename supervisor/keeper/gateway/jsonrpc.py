@@ -106,3 +106,7 @@ def result(request: Message, **members: Any) -> Message:
 
 def error(request: Message, code: int, text: str) -> Message:
     return {"jsonrpc": "2.0", "id": request.get("id"), "error": {"code": code, "message": text}}
+
+
+def not_found(request: Message) -> Message:
+    return error(request, METHOD_NOT_FOUND, "Method not found")

@@ -11,7 +11,7 @@ import trio
 
 from policies.errors import Failure, cause_of
 from supervisor.keeper.gateway import jsonrpc
-from supervisor.keeper.gateway.link import TOO_LONG, Ending, Hear, Take
+from supervisor.keeper.gateway.transport import TOO_LONG, Ending, Hear, Take
 
 if TYPE_CHECKING:
     import psutil
@@ -28,7 +28,7 @@ _STDERR_BYTES_A_SECOND = 8 << 20
 _GUARD = f"trap '' TERM; read -r line; kill -TERM 0; sleep {_GRACE_SECONDS}; kill -KILL 0"
 
 
-class LocalLink:
+class LocalTransport:
     def __init__(self, start: Start) -> None:
         self._start = start
         self._printed = b""

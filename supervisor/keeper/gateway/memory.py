@@ -24,7 +24,7 @@ _MAX_ENTRIES = 64
 _MAX_MISSES = 2
 
 
-class Client(NamedTuple):
+class ClientInfo(NamedTuple):
     """What a harness says of itself that can change a server's answers."""
 
     name: str = ""
@@ -33,19 +33,19 @@ class Client(NamedTuple):
     has_handshake: bool = True
 
 
-class Question(NamedTuple):
-    client: Client
+class Query(NamedTuple):
+    client: ClientInfo
     method: str
     level: str
-    """Of the log, which is the only parameter that any of these takes."""
+    """The log level, which is the only parameter that a remembered method takes."""
 
 
-class _Entry(TypedDict):
+class _Remembered(TypedDict):
     answer: Message
     misses: int
 
 
-def client_of(request: Message) -> Client | None:
+def client_of(request: Message) -> ClientInfo | None:
     """None for a request that relies on an earlier `initialize`."""
     if has_handshake := request["method"] == INITIALIZE:
         name, version, capabilities = map(
@@ -55,15 +55,17 @@ def client_of(request: Message) -> Client | None:
         name, capabilities = meta(request, "clientInfo"), meta(request, "clientCapabilities")
     else:
         return None
-    return Client(str(table(name).get("name")), str(version), json.dumps(capabilities, sort_keys=True), has_handshake)
+    return ClientInfo(
+        str(table(name).get("name")), str(version), json.dumps(capabilities, sort_keys=True), has_handshake
+    )
 
 
-def question_of(client: Client, request: Message) -> Question | None:
+def query_of(client: ClientInfo, request: Message) -> Query | None:
     """None unless a server that has just started can be expected to answer it as it did last time."""
     method, parameters = request["method"], table(request, "params")
     if method not in _REMEMBERED or parameters.get("cursor") is not None:
         return None
-    return Question(client, method, str(parameters.get("level", "")))
+    return Query(client, method, str(parameters.get("level", "")))
 
 
 def same(one: Message, other: Message) -> bool:
@@ -80,38 +82,38 @@ def same(one: Message, other: Message) -> bool:
 
 
 class Memory:
-    """Of one definition in one repository. It is a cache, so a failure to read or write it only costs a wait."""
+    """The answers of one definition in one repository. A failure to read or write them only costs a wait."""
 
     def __init__(self, state: str, repository: str, server: Server) -> None:
         name = hashlib.sha256(json.dumps([repository, as_text(server)]).encode()).hexdigest()
         self._path = Path(state, "mcp/answers", f"{name}.json")
         self._entries = self._at_first = self._load()
 
-    def recall(self, question: Question) -> Message | None:
-        if entry := self._entries.get(_key(question)):
+    def recall(self, query: Query) -> Message | None:
+        if entry := self._entries.get(_key(query)):
             return entry["answer"] if entry["misses"] < _MAX_MISSES else None
-        trial = self._entries.get(_trial_key(question))
-        if trial and question.method == INITIALIZE:  # a server agrees to a version that is older than its own
+        trial = self._entries.get(_trial_key(query))
+        if trial and query.method == INITIALIZE:  # a server agrees to a version that is older than its own
             handshake = table(trial["answer"], "result")
-            version = min(question.client.version, str(handshake.get("protocolVersion")))
+            version = min(query.client.version, str(handshake.get("protocolVersion")))
             return {"result": handshake | {"protocolVersion": version}}
         return trial["answer"] if trial else None
 
-    def learn(self, question: Question, answer: Message) -> None:
-        # A cursor may mean nothing to another process, and most errors pass.
+    def learn(self, query: Query, answer: Message) -> None:
+        # A cursor may mean nothing to another process, and only the error for a missing method will come again.
         is_lacking = table(answer, "error").get("code") == jsonrpc.METHOD_NOT_FOUND
         if table(answer, "result").get("nextCursor") or not (is_lacking or isinstance(answer.get("result"), dict)):
-            return self.forget(question)
+            return self.forget(query)
         kept: Message = {name: answer[name] for name in ("result", "error") if name in answer}
         # A server may list a few tools and then all of them. Only where it ends up counts as right or wrong.
-        before, known = self._at_first.get(_key(question)), self._entries.get(_key(question))
+        before, known = self._at_first.get(_key(query)), self._entries.get(_key(query))
         misses = before["misses"] + 1 if before and not same(before["answer"], kept) else 0
         if not known or known["misses"] != misses or not same(known["answer"], kept):
-            self._change(_key(question), {"answer": kept, "misses": misses})
+            self._change(_key(query), {"answer": kept, "misses": misses})
         return None
 
-    def forget(self, question: Question) -> None:
-        for key in {_key(question), _trial_key(question)} & self._entries.keys():
+    def forget(self, query: Query) -> None:
+        for key in {_key(query), _trial_key(query)} & self._entries.keys():
             self._change(key, None)
 
     def clear(self) -> None:
@@ -119,7 +121,7 @@ class Memory:
         with contextlib.suppress(OSError):
             self._path.unlink()
 
-    def _load(self) -> dict[str, _Entry]:
+    def _load(self) -> dict[str, _Remembered]:
         try:
             stored = table(json.loads(read_regular(str(self._path), _MAX_BYTES) or b""))
             os.utime(self._path)  # `gc` goes by it
@@ -131,7 +133,7 @@ class Memory:
             if type(table(entry).get("misses")) is int and table(entry, "answer").keys() in ({"result"}, {"error"})
         }
 
-    def _change(self, key: str, entry: _Entry | None) -> None:
+    def _change(self, key: str, entry: _Remembered | None) -> None:
         entries = self._load()  # another seat may have added to it
         entries.pop(key, None)
         entries = dict([*entries.items(), *([(key, entry)] if entry else [])][-_MAX_ENTRIES:])
@@ -144,9 +146,9 @@ class Memory:
         return None
 
 
-def _key(question: Question) -> str:
-    return _trial_key(question) if question.client.name == TRIAL_CLIENT else json.dumps(question)
+def _key(query: Query) -> str:
+    return _trial_key(query) if query.client.name == TRIAL_CLIENT else json.dumps(query)
 
 
-def _trial_key(question: Question) -> str:
-    return json.dumps([question.client.has_handshake, question.method, question.level])
+def _trial_key(query: Query) -> str:
+    return json.dumps([query.client.has_handshake, query.method, query.level])

@@ -3,15 +3,14 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from supervisor.keeper.gateway import jsonrpc, stand_in
+from supervisor.keeper.gateway import failed_server, jsonrpc
 from supervisor.keeper.gateway.jsonrpc import ACKNOWLEDGED, DISCOVER, INITIALIZE, LISTS, META, Id, Message, meta, table
-from supervisor.keeper.gateway.memory import Client, Memory, Question, client_of, question_of, same
+from supervisor.keeper.gateway.memory import ClientInfo, Memory, Query, client_of, query_of, same
 from supervisor.keeper.gateway.upstream import Upstream
 
 # A harness sends its first request soon after it has its lists. Servers that start meanwhile take its processor.
 _HEAD_START_SECONDS = 0.25
 _FLAGS = {f"{capability}ListChanged" for capability, _ in LISTS.values()}
-_NO_DISCOVERY = {"error": {"code": jsonrpc.METHOD_NOT_FOUND, "message": "Method not found"}}
 
 
 class Opening:
@@ -23,89 +22,91 @@ class Opening:
         on_stale: Callable[[], None],
     ) -> None:
         self._memory, self._upstream, self._tell, self._on_stale = memory, upstream, tell, on_stale
-        self._client = Client()
-        self._given: dict[Question, Message] = {}
+        self._client = ClientInfo()
+        self._given: dict[Query, Message] = {}
         """What the harness was last told."""
-        self._probe: Question | None = None
+        self._probe: Query | None = None
         """The `server/discover` that this server has not answered with a result."""
-        self._skipped_probe: Question | None = None
+        self._skipped_probe: Query | None = None
+        """The one that was refused from memory, and so never sent."""
         self._listens: dict[Id, dict[str, object]] = {}
         """What each of the harness's subscriptions asks for."""
         self._acknowledged: set[Id] = set()
         self._own_listens: set[Id] = set()
+        """The subscriptions that we acknowledged before the server could."""
         self._was_recalled = False
         self.is_untouched = True
         """Nothing has been asked of the server that could change its lists."""
         self.stale: set[str] = set()
         """The methods whose answers have changed since the harness asked them."""
 
-    def question_in(self, request: Message) -> Question | None:
+    def query_in(self, request: Message) -> Query | None:
         self._client = client_of(request) or self._client
         self.stale.discard(request["method"])
         if request["method"] == INITIALIZE:  # the harness has chosen the older version
-            for probe in (question for question in self._given if question.method == DISCOVER):
+            for probe in (query for query in self._given if query.method == DISCOVER):
                 self._upstream.drop(probe)
-        return question_of(self._client, request)
+        return query_of(self._client, request)
 
-    def early_answer(self, question: Question, request: Message, failure: str | None) -> Message | None:
+    def early_answer(self, query: Query, request: Message, failure: str | None) -> Message | None:
         """The answer to give without waiting, if the server is not up. It is asked all the same, once it is."""
         if self._upstream.is_up:
             return None
-        if failure and not self._upstream.link:
-            return self.standing_in(question, request, failure)
-        if not (answer := self._memory.recall(question)):
-            self._probe = question if question.method == DISCOVER else self._probe
+        if failure and not self._upstream.transport:
+            return self.speak_for_server(query, request, failure)
+        if not (answer := self._memory.recall(query)):
+            self._probe = query if query.method == DISCOVER else self._probe
             return None
         self._was_recalled = True
         self._upstream.start_in(_HEAD_START_SECONDS)
-        if question.method == DISCOVER and "error" in answer:
-            self._skipped_probe = question  # some older servers never answer it, and some exit
+        if query.method == DISCOVER and "error" in answer:
+            self._skipped_probe = query  # some older servers never answer it, and some exit
         else:
-            self._keep(question, request, answer)
+            self._keep(query, request, answer)
         return {"jsonrpc": "2.0", "id": request["id"], **_announcing_changes(answer)}
 
-    def standing_in(self, question: Question, request: Message, failure: str) -> Message:
-        answer = stand_in.answer(request, failure)
+    def speak_for_server(self, query: Query, request: Message, failure: str) -> Message:
+        answer = failed_server.answer(request, failure)
         if "result" in answer:
-            self._keep(question, request, answer)
+            self._keep(query, request, answer)
         return answer
 
-    def answered(self, question: Question, request: Message, answer: Message) -> None:
+    def answered(self, query: Query, request: Message, answer: Message) -> None:
         """Note what the server has said to the harness itself."""
-        self._learn(question, answer)
-        is_late_probe = question.method == DISCOVER and self._client.has_handshake
-        if "result" in answer and question.method != "ping" and not is_late_probe:
-            self._keep(question, request, answer, was_sent=True)
+        self._learn(query, answer)
+        is_late_probe = query.method == DISCOVER and self._client.has_handshake
+        if "result" in answer and query.method != "ping" and not is_late_probe:
+            self._keep(query, request, answer, was_sent=True)
 
-    def _keep(self, question: Question, request: Message, answer: Message, *, was_sent: bool = False) -> None:
-        self._given[question] = answer
-        key = question.method if question.method == "logging/setLevel" else question  # only the last level counts
-        self._upstream.keep(key, request, partial(self._compare, question), was_sent=was_sent)
+    def _keep(self, query: Query, request: Message, answer: Message, *, was_sent: bool = False) -> None:
+        self._given[query] = answer
+        key = query.method if query.method == "logging/setLevel" else query  # only the last level counts
+        self._upstream.keep(key, request, partial(self._compare, query), was_sent=was_sent)
 
-    def _learn(self, question: Question, answer: Message) -> None:
-        if question.method == DISCOVER:
+    def _learn(self, query: Query, answer: Message) -> None:
+        if query.method == DISCOVER:
             if "error" in answer:
                 return  # it counts only once the older handshake has worked
             self._probe = None
-        elif question.method == INITIALIZE and self._probe:
-            self._memory.learn(self._probe, _NO_DISCOVERY)
+        elif query.method == INITIALIZE and self._probe:
+            self._memory.learn(self._probe, jsonrpc.not_found({}))
         if self.is_untouched:
-            self._memory.learn(question, answer)
+            self._memory.learn(query, answer)
 
-    async def _compare(self, question: Question, live: Message) -> None:
-        self._learn(question, live)
-        given = self._given[question]
+    async def _compare(self, query: Query, live: Message) -> None:
+        self._learn(query, live)
+        given = self._given[query]
         if same(given, live):
             return
-        if question.method in LISTS:
-            await self._announce(LISTS[question.method][0])
+        if query.method in LISTS:
+            await self._announce(LISTS[query.method][0])
         else:
             if self._skipped_probe:  # a new release may have learnt to answer it
                 self._memory.forget(self._skipped_probe)
             if _for_the_model(given) == _for_the_model(live):
                 return
-        if question.method not in LISTS or question.method == jsonrpc.LIST_TOOLS:
-            self.stale.add(question.method)
+        if query.method not in LISTS or query.method == jsonrpc.LIST_TOOLS:
+            self.stale.add(query.method)
             self._on_stale()
 
     async def _announce(self, capability: str) -> None:

@@ -17,7 +17,7 @@ import trio
 from policies.mcp.servers import Server
 from supervisor.keeper.gateway import http_headers, jsonrpc
 from supervisor.keeper.gateway.jsonrpc import DISCOVER, INITIALIZE, LISTEN, Id, Message, as_id, meta, table
-from supervisor.keeper.gateway.link import TOO_LONG, Ending, Hear, Take
+from supervisor.keeper.gateway.transport import TOO_LONG, Ending, Hear, Take
 
 # How long a tool may take is for the harness to limit.
 _TIMEOUT = httpx2.Timeout(30, read=None, pool=None)
@@ -39,7 +39,7 @@ class _Stream:
     pause: float = _RECONNECT_SECONDS
 
 
-class RemoteLink:
+class RemoteTransport:
     last_words = ""
 
     def __init__(self, server: Server, env: dict[str, str]) -> None:

@@ -54,7 +54,7 @@ def describe_failure(server: Server, env: dict[str, str], cause: str, last_words
 
 
 class Reports:
-    """Of one server, over all the connections to it."""
+    """The calls and failures of one server, over all the connections to it."""
 
     def __init__(self, seat: SeatState, server: Server, say: Callable[[str], None]) -> None:
         self._seat, self._server, self._say = seat, server, say

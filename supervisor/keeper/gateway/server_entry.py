@@ -60,7 +60,7 @@ def become_server(
         env["XDG_RUNTIME_DIR"] = env["TMPDIR"]
     if own["avoided"] and not cwd:
         cwd = env["TMPDIR"]
-        # For the report, should it fail.
+        # This goes to the server's stderr, so the user sees it only if the server fails.
         terminal.say(f"{name} starts outside the project; if it needs that: acompose mcp tag {name} --trust-workspace")
     _exec(words, env | variables, cwd or seat["cwd"])
 

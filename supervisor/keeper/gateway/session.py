@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import trio
 
 from policies.mcp.tool_scope import ToolScope
-from supervisor.keeper.gateway import calls, jsonrpc, stand_in
+from supervisor.keeper.gateway import failed_server, jsonrpc, tool_calls
 from supervisor.keeper.gateway.jsonrpc import CALL, DISCOVER, INITIALIZE, Id, Message, as_id, table
-from supervisor.keeper.gateway.link import Link
-from supervisor.keeper.gateway.memory import Memory, Question
+from supervisor.keeper.gateway.memory import Memory, Query
 from supervisor.keeper.gateway.opening import Opening
 from supervisor.keeper.gateway.reports import Reports
-from supervisor.keeper.gateway.upstream import PendingRequest, Upstream
+from supervisor.keeper.gateway.transport import Transport
+from supervisor.keeper.gateway.upstream import Pending, Upstream
 
 if TYPE_CHECKING:
     from policies.audit import CallOutcome
@@ -29,25 +29,33 @@ _GIVING_UP_SECONDS = 10
 
 class Session:
     def __init__(
-        self, harness: trio.abc.Stream, new_link: Callable[[], Link], scope: ToolScope, memory: Memory, reports: Reports
+        self,
+        harness: trio.abc.Stream,
+        new_transport: Callable[[], Transport],
+        scope: ToolScope,
+        memory: Memory,
+        reports: Reports,
     ) -> None:
         self._harness, self._scope, self._memory, self._reports = harness, scope, memory, reports
-        self._upstream = Upstream(new_link, self)
+        self._upstream = Upstream(new_transport, self)
         self._stale = trio.Event()
         self._opening = Opening(memory, self._upstream, self._tell, self._stale.set)
         self._writing = trio.StrictFIFOLock()
         self._calls: dict[Id, tuple[object, float]] = {}
         """The tool of each call that has no record yet, and when it began."""
         self._given_up: set[Id] = set()
+        """The probes whose answers the harness no longer waits for."""
         self._failure: str | None = None
+        """Why the server is down, in words for the model."""
         self._has_failed = False
+        """The harness may have been given the tool of `failed_server`."""
         self.lifetime = trio.CancelScope()
 
     @property
     def state(self) -> "ServerState":
         if self._upstream.is_up:
             return "up"
-        return "failed" if self._failure and not self._upstream.link else "starting"
+        return "failed" if self._failure and not self._upstream.transport else "starting"
 
     async def run(self) -> None:
         try:
@@ -63,10 +71,10 @@ class Session:
         finally:
             for name in list(self._calls):
                 self._record(name, "cancelled")
-            link, waited = self._upstream.link, trio.current_time() - self._upstream.started_at
-            if link and not self._upstream.is_up and waited > _GIVING_UP_SECONDS:
+            transport, waited = self._upstream.transport, trio.current_time() - self._upstream.started_at
+            if transport and not self._upstream.is_up and waited > _GIVING_UP_SECONDS:
                 cause = f"had not answered after {waited:.0f} seconds (acompose mcp try waits longer, and remembers it)"
-                self._reports.failure(cause, link.last_words, restarted=False)
+                self._reports.failure(cause, transport.last_words, restarted=False)
 
     async def _read(self) -> None:
         with contextlib.suppress(trio.BrokenResourceError, jsonrpc.TooLong):
@@ -81,7 +89,7 @@ class Session:
 
     def _obey(self, message: Message) -> Message | None:
         """Act on a message of the harness's. Returns the answer, if there is one already."""
-        if calls.is_ambiguous(message):
+        if tool_calls.is_ambiguous(message):
             return jsonrpc.error(message, jsonrpc.INVALID_REQUEST, "That is no well-formed MCP request.")
         if "method" in message and "id" in message:
             return self._request(message)
@@ -99,65 +107,65 @@ class Session:
         method, waiting = request["method"], self._upstream.waiting
         if request["id"] in waiting or len(waiting) >= _MAX_WAITING:
             return jsonrpc.error(request, jsonrpc.INVALID_REQUEST, "Its id is in use, or too many requests wait.")
-        question = self._opening.question_in(request)
+        query = self._opening.query_in(request)
         if method == CALL:
             return self._call(request)
         if method == jsonrpc.LISTEN:
             return self._opening.listen(request)
         if method == INITIALIZE:  # goose drops a server that answers its probe after this
             self._given_up = {name for name, each in waiting.items() if each.message["method"] == DISCOVER}
-        if question and (answer := self._opening.early_answer(question, request, self._failure)):
-            return answer if self.state == "failed" else calls.within_scope(self._scope, answer)
-        self._upstream.ask(PendingRequest(request, partial(self._answered, request, question)))
+        if query and (answer := self._opening.early_answer(query, request, self._failure)):
+            return answer if self.state == "failed" else tool_calls.within_scope(self._scope, answer)
+        self._upstream.ask(Pending(request, partial(self._answered, request, query)))
         return None
 
     def _call(self, call: Message) -> Message | None:
         parameters = table(call, "params")
         tool = parameters.get("name")
         self._calls[call["id"]] = tool, trio.current_time()
-        if tool == stand_in.TOOL and self._has_failed:
+        if tool == failed_server.TOOL and self._has_failed:
             listing = call | {"method": jsonrpc.LIST_TOOLS, "params": {"_meta": table(parameters, "_meta")}}
-            self._upstream.ask(PendingRequest(listing, partial(self._recovered, call)))
-        elif calls.may_call(self._scope, tool):
-            self._upstream.ask(PendingRequest(call, partial(self._answered, call, None)))
+            self._upstream.ask(Pending(listing, partial(self._recovered, call)))
+        elif tool_calls.may_call(self._scope, tool):
+            self._upstream.ask(Pending(call, partial(self._answered, call, None)))
         else:
             self._record(call["id"], "denied")
             text = f"This seat's role may not use that tool of {self._reports.name}. Tell the user if you need it."
             return jsonrpc.error(call, jsonrpc.INVALID_PARAMS, text)
         return None
 
-    async def _answered(self, request: Message, question: Question | None, answer: Message, line: bytes | None) -> None:
+    async def _answered(self, request: Message, query: Query | None, answer: Message, line: bytes | None) -> None:
         method, name = request["method"], request["id"]
         self._failure = None
-        if question:
-            self._opening.answered(question, request, answer)
+        if query:
+            self._opening.answered(query, request, answer)
         elif method == CALL:
             self._opening.is_untouched = False
         elif method == "resources/subscribe" and "result" in answer:
             self._upstream.keep((method, str(table(request, "params").get("uri"))), request, was_sent=True)
         elif method == "resources/unsubscribe":
             self._upstream.drop(("resources/subscribe", str(table(request, "params").get("uri"))))
-        self._record(name, calls.outcome_of(answer))  # first, so that whoever has the answer finds the record
+        self._record(name, tool_calls.outcome_of(answer))  # first, so that whoever has the answer finds the record
         if name not in self._given_up:
-            shown = calls.within_scope(self._scope, answer)
+            shown = tool_calls.within_scope(self._scope, answer)
             await self._tell(shown, line if shown is answer else None)
         self._given_up.discard(name)
 
     async def _recovered(self, call: Message, listing: Message, _: bytes | None) -> None:
-        names = ", ".join(tool["name"] for tool in jsonrpc.tools_in(calls.within_scope(self._scope, listing)))
+        names = ", ".join(tool["name"] for tool in jsonrpc.tools_in(tool_calls.within_scope(self._scope, listing)))
         text = f"{self._reports.name} is running now, with these tools: {names}. If you lack them, tell the user."
         self._record(call["id"], "ok")
-        await self._tell(stand_in.text_result(call, text, is_error=False))
+        await self._tell(failed_server.text_result(call, text, is_error=False))
 
     async def hear(self, message: Message, line: bytes | None) -> None:
         if self._opening.is_news(message):
             await self._tell(message, line)
 
-    async def ended(self, cause: str, last_words: str, lost: list[PendingRequest]) -> None:
+    async def ended(self, cause: str, last_words: str, lost: list[Pending]) -> None:
         requests = [request.message for request in lost if request.message["id"] not in self._given_up]
         if [request["method"] for request in requests] == [DISCOVER]:
             # Some older servers exit when they are probed. The harness goes on with `initialize`.
-            return await self._tell(jsonrpc.error(requests[0], jsonrpc.METHOD_NOT_FOUND, "Method not found"))
+            return await self._tell(jsonrpc.not_found(requests[0]))
         restarted = self._upstream.will_restart
         failure = self._reports.failure(cause, last_words, restarted=restarted)
         self._failure = None if restarted else failure
@@ -167,11 +175,11 @@ class Session:
         for request in requests:
             if request["id"] in self._calls:
                 self._record(request["id"], "failed")
-                answer = stand_in.text_result(request, failure, is_error=True)
-            elif question := self._opening.question_in(request):
-                answer = self._opening.standing_in(question, request, failure)
+                answer = failed_server.text_result(request, failure, is_error=True)
+            elif query := self._opening.query_in(request):
+                answer = self._opening.speak_for_server(query, request, failure)
             else:
-                answer = stand_in.answer(request, failure)
+                answer = failed_server.answer(request, failure)
             await self._tell(answer)
         return None
 

@@ -8,12 +8,12 @@ from policies.errors import Failure
 from policies.mcp.servers import Server
 from supervisor.base.version import VERSION
 from supervisor.keeper.gateway import jsonrpc
-from supervisor.keeper.gateway.gateway import link_to
+from supervisor.keeper.gateway.gateway import transport_to
 from supervisor.keeper.gateway.jsonrpc import DISCOVER, INITIALIZE, LIST_TOOLS, LISTS, META, Message, table
 from supervisor.keeper.gateway.local import Start
-from supervisor.keeper.gateway.memory import TRIAL_CLIENT, Client, Memory, question_of
+from supervisor.keeper.gateway.memory import TRIAL_CLIENT, ClientInfo, Memory, query_of
 from supervisor.keeper.gateway.reports import describe_failure
-from supervisor.keeper.gateway.upstream import PendingRequest, Upstream
+from supervisor.keeper.gateway.upstream import Pending, Upstream
 
 _INFO = {"name": TRIAL_CLIENT, "version": VERSION}
 # Some servers offer a tool only to a client that can do what it needs. Most harnesses can do these.
@@ -43,7 +43,7 @@ async def _try_both_versions(server: Server, start: Start, env: dict[str, str], 
     newer = _Trial(server, start, env, memory, has_handshake=False)
     await newer.run(_MIN_PROBE_SECONDS + 2 * (trio.current_time() - began))  # some older servers never answer
     if newer.tools is None and older.tools is not None:
-        newer.learn({"method": DISCOVER}, jsonrpc.error({}, jsonrpc.METHOD_NOT_FOUND, "Method not found"))
+        newer.learn({"method": DISCOVER}, jsonrpc.not_found({}))
     if (tools := newer.tools if older.tools is None else older.tools) is None:
         cause, stderr = describe_failure(server, env, older.cause, older.last_words)
         raise Failure(f"{server.name} {cause}" + (f": {' | '.join(stderr.splitlines()[-5:])}" if stderr else ""))
@@ -54,8 +54,8 @@ class _Trial:
     def __init__(
         self, server: Server, start: Start, env: dict[str, str], memory: Memory, *, has_handshake: bool
     ) -> None:
-        self._memory, self._client = memory, Client(TRIAL_CLIENT, has_handshake=has_handshake)
-        self._upstream = Upstream(lambda: link_to(server, start, env), self)
+        self._memory, self._client = memory, ClientInfo(TRIAL_CLIENT, has_handshake=has_handshake)
+        self._upstream = Upstream(lambda: transport_to(server, start, env), self)
         self._lifetime = trio.CancelScope()
         self._count = 0
         self.tools: list[str] | None = None
@@ -91,23 +91,22 @@ class _Trial:
         parameters |= {} if self._client.has_handshake else {"_meta": _ENVELOPE}
         request = {"jsonrpc": "2.0", "id": self._count, "method": method, "params": parameters}
         give, take = trio.open_memory_channel[Message](1)
-        self._upstream.ask(PendingRequest(request, lambda answer, _: give.send(answer)))
+        self._upstream.ask(Pending(request, lambda answer, _: give.send(answer)))
         answer = await take.receive()
         if method != DISCOVER or "result" in answer:
             self.learn(request, answer)
         return answer
 
     def learn(self, request: Message, answer: Message) -> None:
-        if question := question_of(self._client, request):
-            self._memory.learn(question, answer)
+        if query := query_of(self._client, request):
+            self._memory.learn(query, answer)
 
     async def hear(self, message: Message, _: bytes | None) -> None:
         if "method" in message and "id" in message:
             known: dict[str, Message] = {"ping": {}, "roots/list": {"roots": []}}
-            refusal = jsonrpc.error(message, jsonrpc.METHOD_NOT_FOUND, "Method not found")
             answer = known.get(message["method"])
-            self._upstream.tell(refusal if answer is None else jsonrpc.result(message, **answer))
+            self._upstream.tell(jsonrpc.not_found(message) if answer is None else jsonrpc.result(message, **answer))
 
-    async def ended(self, cause: str, last_words: str, _: list[PendingRequest]) -> None:
+    async def ended(self, cause: str, last_words: str, _: list[Pending]) -> None:
         self.cause, self.last_words = cause, last_words
         self._lifetime.cancel()

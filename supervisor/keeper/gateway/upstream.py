@@ -21,7 +21,7 @@ from supervisor.keeper.gateway.jsonrpc import (
     as_id,
     table,
 )
-from supervisor.keeper.gateway.link import Ending, Link
+from supervisor.keeper.gateway.transport import Ending, Transport
 
 # It is long because a runner may have to download the server, or the server may wait for a login in a browser.
 _START_SECONDS = 120
@@ -31,14 +31,14 @@ _STEADY_SECONDS = 60
 
 class Listener(Protocol):
     async def hear(self, message: Message, line: bytes | None) -> None:
-        """The server has sent something that answers no `PendingRequest`."""
+        """The server has sent something that answers no pending request."""
 
-    async def ended(self, cause: str, last_words: str, lost: "list[PendingRequest]") -> None:
+    async def ended(self, cause: str, last_words: str, lost: "list[Pending]") -> None:
         """The server has ended by itself, and will not answer these."""
 
 
 @dataclass(eq=False)
-class PendingRequest:
+class Pending:
     message: Message
     on_answer: Callable[[Message, bytes | None], Awaitable[None]]
     is_replay: bool = False
@@ -48,20 +48,20 @@ class PendingRequest:
 
 
 class Upstream:
-    def __init__(self, new_link: Callable[[], Link], listener: Listener) -> None:
-        self._new_link, self._listener = new_link, listener
-        self.link: Link | None = None
+    def __init__(self, new_transport: Callable[[], Transport], listener: Listener) -> None:
+        self._new_transport, self._listener = new_transport, listener
+        self.transport: Transport | None = None
         self.started_at = math.inf
         self.is_up = False
         """The server has answered a request since it last started."""
         self.will_restart = False
-        self.waiting: dict[Id, PendingRequest] = {}
+        self.waiting: dict[Id, Pending] = {}
         self._queue: deque[Message] = deque()
         self._has_news = trio.Event()
         self._set_up: dict[Hashable, Callable[[], None]] = {}
         """What each new run of the server is sent first, in order."""
-        self._awaited: PendingRequest | None = None
-        """A replay that what follows rests on. The harness would have waited for its answer, so the queue does."""
+        self._awaited: Pending | None = None
+        """A replayed handshake or list. The queue waits for its answer, as the harness would have."""
         self._servers_requests: set[Id | None] = set()
         self._numbers = itertools.count(1)
         self._idling, self._running = trio.CancelScope(), trio.CancelScope()
@@ -69,16 +69,16 @@ class Upstream:
         self._has_answered_probe = False
 
     def start_in(self, seconds: float) -> None:
-        if not self.link:
+        if not self.transport:
             self._idling.deadline = trio.current_time() + seconds
 
-    def ask(self, request: PendingRequest) -> None:
+    def ask(self, request: Pending) -> None:
         self.waiting[request.message["id"]] = request
         self._enqueue(request.message)
         self.start_now()
 
     def start_now(self) -> None:
-        if not self.link:
+        if not self.transport:
             self._idling.cancel()
 
     def tell(self, message: Message) -> None:
@@ -89,10 +89,10 @@ class Upstream:
             self._servers_requests.remove(message["id"])
             self._queue.appendleft(message)  # the server may need it to finish its handshake
             self._has_news.set()
-        elif self.link:
+        elif self.transport:
             self._enqueue(message)
 
-    def cancel(self, notification: Message) -> PendingRequest | None:
+    def cancel(self, notification: Message) -> Pending | None:
         """A request that the server has not been sent yet is never sent."""
         name = as_id(table(notification, "params").get("requestId"))
         request = self.waiting.pop(name, None) if name is not None else None
@@ -119,12 +119,12 @@ class Upstream:
         def replay() -> None:
             if "id" not in message or message["method"] == LISTEN:  # its id marks the notifications that follow
                 return self._enqueue(message)
-            request = PendingRequest(message | {"id": f"agent-compose-{next(self._numbers)}"}, answered, is_replay=True)
+            request = Pending(message | {"id": f"agent-compose-{next(self._numbers)}"}, answered, is_replay=True)
             self.waiting[request.message["id"]] = request
             return self._enqueue(request.message)
 
         self._set_up[key] = replay
-        if self.link and not was_sent:
+        if self.transport and not was_sent:
             replay()
 
     def drop(self, key: Hashable) -> None:
@@ -136,39 +136,40 @@ class Upstream:
             with self._idling:
                 await trio.sleep_forever()
             self._idling = trio.CancelScope()
-            link = self._new_link()
-            ending = await self._run_once(link)
+            transport = self._new_transport()
+            ending = await self._run_once(transport)
             restarts = 0 if trio.current_time() - self.started_at > _STEADY_SECONDS else restarts
             self.will_restart = self.is_up and restarts < _MAX_RESTARTS
             restarts += self.is_up
-            await self._recover(ending, link.last_words)
+            await self._recover(ending, transport.last_words)
 
-    async def _run_once(self, link: Link) -> Ending:
+    async def _run_once(self, transport: Transport) -> Ending:
         unsent, self._queue = self._queue, deque()
         for replay in self._set_up.values():
             replay()
         self._queue += unsent
-        self.link, self.started_at, self._refusal = link, trio.current_time(), None
+        self.transport, self.started_at, self._refusal = transport, trio.current_time(), None
         self._has_answered_probe = False
         with trio.move_on_after(_START_SECONDS) as self._running:
-            return await link.run(self._take, self._hear)
+            return await transport.run(self._take, self._hear)
         return self._refusal or Ending(f"did not answer within {_START_SECONDS} seconds")
 
     async def _recover(self, ending: Ending, last_words: str) -> None:
         """A request that the server may have acted on is never sent again."""
         unseen = self.waiting.get(ending.unseen["id"]) if ending.unseen else None
-        if is_expiry := unseen is not None and not unseen.is_second_try and not unseen.is_replay:
-            assert unseen
-            unseen.is_sent, unseen.is_second_try, self.will_restart = False, True, True
+        is_retried = False
+        if unseen and not unseen.is_second_try and not unseen.is_replay:
+            unseen.is_sent = False
+            unseen.is_second_try = self.will_restart = is_retried = True
         theirs = [request for request in self.waiting.values() if not request.is_replay]
         lost = [request for request in theirs if request.is_sent or not self.will_restart]
         self.waiting = {request.message["id"]: request for request in theirs if request not in lost}
         self._queue = deque(request.message for request in self.waiting.values())
         abandoned, self._servers_requests = self._servers_requests, set()
-        self.link, self._awaited, self.is_up = None, None, False
+        self.transport, self._awaited, self.is_up = None, None, False
         if self.will_restart:
             self.start_now()
-        if lost or not is_expiry:
+        if lost or not is_retried:
             await self._listener.ended(ending.cause, last_words, lost)
         for name in abandoned:
             await self._listener.hear(jsonrpc.notification(CANCELLED, requestId=name), None)

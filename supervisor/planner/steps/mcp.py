@@ -15,7 +15,7 @@ from supervisor.planner.launch import Launch
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Refusal, Result
 from supervisor.planner.servers import selection_for
-from supervisor.planner.serving import Serving, for_the_harness, serving
+from supervisor.planner.serving import ServedSelection, for_the_harness, serving
 from supervisor.planner.steps.home import SessionHome, place, seat_of
 from supervisor.planner.steps.sandbox import SandboxChoice
 
@@ -68,7 +68,7 @@ def mcp_scope(
     if not adapter.uses_mcp or (launch.spec_out and not seat.staged):
         return Result(McpScope(), skipped=True)
     selection = None if launch.spec_out else selection_for(launch, policy)
-    selection, gateway, gateways_files = serving(launch, policy, choice, selection) if selection else Serving()
+    selection, gateway, gateways_files = serving(launch, policy, choice, selection) if selection else ServedSelection()
     try:
         setup = adapter.scope(seat, for_the_harness(selection) if selection else ())
     except BadInput as error:

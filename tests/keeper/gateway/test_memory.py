@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from policies.mcp.servers import Server
-from supervisor.keeper.gateway.memory import Client, Memory, question_of
+from supervisor.keeper.gateway.memory import ClientInfo, Memory, query_of
 
 SERVER = Server("s", "run", ("a",), {"TOKEN": "one"})
-QUESTION = question_of(Client("harness", "2025-11-25", "{}"), {"method": "tools/list"})
+QUESTION = query_of(ClientInfo("harness", "2025-11-25", "{}"), {"method": "tools/list"})
 
 
 @pytest.fixture

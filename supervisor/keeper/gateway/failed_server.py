@@ -6,7 +6,7 @@ offers one tool that says what happened.
 
 from supervisor.base.version import VERSION
 from supervisor.keeper.gateway import jsonrpc
-from supervisor.keeper.gateway.jsonrpc import CALL, INITIALIZE, LIST_TOOLS, LISTS, Message, meta, table
+from supervisor.keeper.gateway.jsonrpc import INITIALIZE, LIST_TOOLS, LISTS, Message, meta, table
 
 TOOL = "server_failed_to_start"
 
@@ -28,8 +28,6 @@ def answer(request: Message, failure: str) -> Message:
         return jsonrpc.result(request, **caching, **{LISTS[method][1]: [tool] if method == LIST_TOOLS else []})
     if method in ("ping", "logging/setLevel"):
         return jsonrpc.result(request)
-    if method == CALL:
-        return text_result(request, failure, is_error=True)
     return jsonrpc.error(request, jsonrpc.INTERNAL_ERROR, failure)
 
 

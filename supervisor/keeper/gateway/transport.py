@@ -8,20 +8,20 @@ from supervisor.keeper.gateway.jsonrpc import MAX_BYTES, Message
 Take = Callable[[], Awaitable[Message]]
 """Waits for the next message to send to the server."""
 Hear = Callable[[Message, bytes | None], Awaitable[None]]
-"""Is given each message of the server's, with its line if it had one to itself."""
+"""Is given each message of the server's, and its original line if that can be passed on unchanged."""
 
 
 class Ending(NamedTuple):
     cause: str
-    """The rest of a sentence that begins with the server."""
+    """Such as "exited with status 1". It is shown after the server's name."""
     unseen: Message | None = None
-    """A request that the server turned away only because of this session's past. A new one can take it."""
+    """A request that was refused unread, as when a session has expired. It is safe to send to the next run."""
 
 
 TOO_LONG = Ending(f"sent a message of more than {MAX_BYTES >> 20} MB")
 
 
-class Link(Protocol):
+class Transport(Protocol):
     """One run of a server's process, or one session with a remote server."""
 
     @property
