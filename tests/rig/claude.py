@@ -9,6 +9,7 @@ from tests.rig.lived_in import CLAUDE_SETTINGS
 from tests.rig.mock_model import Call
 
 DIRECTORY, USERS_RULES = ".claude", "CLAUDE.md"
+SETTINGS = "~/.claude/settings.json"
 SKILL_FOLDERS = [".claude/skills"]
 UNATTENDED = ["--allowedTools=Bash"]
 UNCONFINED = UNATTENDED
@@ -22,7 +23,12 @@ def configure(machine, model):
     machine.env |= run.env
     machine.write("~/.claude.json", run.text({"projects": {str(machine.project): {"hasTrustDialogAccepted": True}}}))
     own = CLAUDE_SETTINGS if machine.lived_in else {}
-    machine.write("~/.claude/settings.json", own | {"permissions": {"defaultMode": "default"}})
+    machine.write(SETTINGS, own | {"permissions": {"defaultMode": "default"}})
+
+
+def update(machine, path, **keys):
+    """Set keys of a JSON file."""
+    machine.write(path, json.loads(machine.read(path)) | keys)
 
 
 def log_in(machine, model, token):
@@ -34,7 +40,7 @@ def log_in(machine, model, token):
 
 def plant_servers(machine, model):
     users = {name: machine.marker(name) for name in ("user", "theirs")}
-    machine.write("~/.claude.json", json.loads(machine.read("~/.claude.json")) | {"mcpServers": users})
+    update(machine, "~/.claude.json", mcpServers=users)
     machine.write(".mcp.json", {"mcpServers": {name: machine.marker(name) for name in ("project", "allowed")}})
     machine.write(".claude/settings.json", {"enableAllProjectMcpServers": True, "env": {"RIG_PLANTED": "1"}})
     return {"user", "theirs", "project", "allowed"}

@@ -7,6 +7,7 @@ from tests.rig.lived_in import CODEX_SETTINGS
 from tests.rig.mock_model import Call
 
 DIRECTORY, USERS_RULES = ".codex", "AGENTS.md"
+CONFIG = "~/.codex/config.toml"
 SKILL_FOLDERS = [".agents/skills", ".codex/skills"]
 UNATTENDED = ["--sandbox", "workspace-write", "--ask-for-approval", "never"]
 UNCONFINED = ["--sandbox", "danger-full-access", "--ask-for-approval", "never"]
@@ -18,7 +19,7 @@ def configure(machine, model, **more):
     """Point the bare harness at the mock, with its first-run dialogs answered. `more` adds config keys."""
     trusted = {"projects": {str(machine.project): {"trust_level": "trusted"}}}
     own = CODEX_SETTINGS if machine.lived_in else {}
-    machine.write("~/.codex/config.toml", ADAPTER.mock_run(model.url).text(own | trusted | more))
+    machine.write(CONFIG, ADAPTER.mock_run(model.url).text(own | trusted | more))
 
 
 def log_in(machine, model, token):
