@@ -4,14 +4,12 @@ import json
 import re
 import shlex
 import shutil
-import threading
 
 import pytest
 
 from harness_adapters import adapter_for
-from tests.rig import codex
 from tests.rig.harnesses import AGENTS, CONTRACT, driver
-from tests.rig.mock_model import MockModel, as_json
+from tests.rig.mock_model import MockModel, as_json, replying_only_when
 from tests.rig.remote_mcp import mcp_reply
 
 pytestmark = pytest.mark.harness
@@ -24,17 +22,8 @@ NO_HOME = ("~/.agent-compose/homes", "a file")
 class RemoteServer(MockModel):
     """The marker server over streamable HTTP."""
 
-    def server_bind(self):
-        self.listed = threading.Event()
-        super().server_bind()
-
     def answer(self, path, body):
-        if body.get("method") == "tools/list" and self.is_awaited(path):
-            self.listed.set()
         return mcp_reply(body, "ping_private" if "?" in path else "ping_plain")
-
-    def is_awaited(self, path):
-        return "?" in path  # the slowest to connect, since it goes through the gateway
 
 
 class RemoteServerBeyondProxy(RemoteServer):
@@ -43,9 +32,6 @@ class RemoteServerBeyondProxy(RemoteServer):
     def server_bind(self):
         self.server_address = ("127.0.0.2", 0)
         super().server_bind()
-
-    def is_awaited(self, path):
-        return True
 
 
 @pytest.fixture(params=AGENTS)
@@ -65,7 +51,8 @@ def test_the_harness_has_a_whole_driver(name):
 def test_the_planted_servers_do_start_in_the_bare_harness(machine, model, name, rig):
     planted = rig.plant_servers(machine, model)
 
-    machine.run(name, *rig.headless("hi"))
+    with replying_only_when(model, lambda: machine.started() == planted):
+        machine.run(name, *rig.headless("hi"))
 
     assert machine.started() == planted > {"allowed"}
     assert "RIG_PLANTED" in machine.read(".started/allowed")
@@ -108,7 +95,6 @@ def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, m
     allowed["args"] = [allowed["args"][0], "../.started/allowed", "${TOKEN}", ""]
 
     with RemoteServer() as remote:
-        codex.hold_replies(model, remote.listed)
         machine.inventory(
             allowed=allowed,
             theirs=machine.marker("theirs", "reviewer"),
@@ -136,8 +122,7 @@ def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, m
     assert [path for path in holders if machine.state / "mcp" not in path.parents or path.stat().st_mode & 0o77] == []
 
     turn = first_turn(model)
-    # Codex asks the model before its slower servers have connected.
-    assert all(tool in turn for tool in ("ping_allowed", *(("ping_private", "ping_plain") * (name != "codex"))))
+    assert all(tool in turn for tool in ("ping_allowed", "ping_private", "ping_plain"))
     if place == "no home":
         assert "start was degraded" in turn and "- runtime-home: " in turn
         return
@@ -265,10 +250,8 @@ def test_a_tool_call_a_server_with_a_token_and_the_interface(machine, model, mod
 
 def test_an_allow_list_leaves_the_model_and_the_roles_remote_server(machine, model, name, rig):
     machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"network": {"allow": []}}}})
-    model.script.append(rig.shell_call("sleep 1"))  # Codex does not wait for its servers
 
     with RemoteServerBeyondProxy() as wiki:
-        codex.hold_replies(model, wiki.listed)
         machine.inventory(wiki={"url": f"http://127.0.0.2:{wiki.server_port}/mcp", "headers": {"X-Key": "key"}})
         machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
 
@@ -338,18 +321,14 @@ class RemoteServerWithTwoTools(RemoteServer):
     def answer(self, path, body):
         if body.get("method") != "tools/list":
             return super().answer(path, body)
-        self.listed.set()
         tools = [{"name": name, "inputSchema": {"type": "object"}} for name in ("get_page", "delete_page")]
         return as_json({"jsonrpc": "2.0", "id": body["id"], "result": {"tools": tools}})
 
 
 def test_a_server_that_needs_the_harnesss_login_is_held_to_its_tools_or_left_out(machine, model, name, rig):
-    model.script.append(rig.shell_call("sleep 1"))  # Codex does not wait for its servers
     can_limit = name in ("claude", "codex")
 
     with RemoteServerWithTwoTools() as wiki:
-        if can_limit:
-            codex.hold_replies(model, wiki.listed)
         machine.inventory(wiki={"url": f"{wiki.url}/mcp", "auth": "oauth", "blockedTools": ["delete_page"]})
         done = machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
 

@@ -9,6 +9,7 @@ from policies.mcp.inventory import Entry
 from supervisor.mcp.expansion import server_from
 from supervisor.storage.recorder import Recorder
 from tests.rig import claude, codex, goose, opencode
+from tests.rig.mock_model import replying_only_when
 
 
 def received(machine, name):
@@ -24,12 +25,11 @@ def test_a_server_imported_from_codex_gets_the_variables_that_bare_codex_gives_i
     forwarded = ["RIG_A", {"name": "RIG_B", "source": "local"}, {"name": "RIG_C"}]
     codex.configure(machine, model, mcp_servers={"db": machine.marker("db") | {"env_vars": forwarded}})
     machine.env |= {"RIG_A": "a", "RIG_B": "b", "RIG_C": "c"}
-    model.script += [codex.shell_call("until test -s .started/db; do sleep 0.1; done")]
-    machine.run("codex", "exec", "hi")
+    with replying_only_when(model, lambda: machine.started() and machine.read(".started/db")):
+        machine.run("codex", "exec", "hi")
     bare = received(machine, "db")
 
     machine.acompose("init", "--yes")
-    model.script += [codex.shell_call("until test -s .started/db; do sleep 0.1; done")]
     machine.acompose("engineer", "codex", "exec", "hi")
 
     assert received(machine, "db") == bare == ([], {"RIG_A": "a", "RIG_B": "b", "RIG_C": "c"})

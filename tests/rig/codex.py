@@ -47,15 +47,3 @@ def resume(prompt):
 
 def shell_call(command):
     return Call("exec_command", {"cmd": command})
-
-
-def hold_replies(model, until):
-    """Codex does not wait for a server that is slow to start, and would be gone before it connects."""
-    answer = model.answer
-
-    def held(path, body):
-        if path.endswith("/responses"):
-            until.wait(60)
-        return answer(path, body)
-
-    model.answer = held

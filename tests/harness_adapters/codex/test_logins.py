@@ -10,7 +10,7 @@ import tomli_w
 from tests.rig import codex
 from tests.rig.administrator import administer
 from tests.rig.codex import CONFIG
-from tests.rig.mock_model import as_json
+from tests.rig.mock_model import as_json, replying_only_when
 
 
 def token(**claims):
@@ -49,7 +49,8 @@ def test_a_server_that_a_chatgpt_workspace_is_known_to_deliver_does_not_start(ma
     fragment = {"id": "a", "name": "A", "contents": tomli_w.dumps({"mcp_servers": {"cloud": machine.marker("cloud")}})}
     answer, bundle = model.answer, {"config_toml": {"enterprise_managed": [fragment]}}
     model.answer = lambda path, body: as_json(bundle) if path.endswith("/config/bundle") else answer(path, body)
-    machine.run(*first, "exec", "hi")
+    with replying_only_when(model, machine.started):
+        machine.run(*first, "exec", "hi")
     machine.path(".started/cloud").unlink()
 
     real("exec", "hi")

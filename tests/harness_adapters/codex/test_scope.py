@@ -20,7 +20,8 @@ from tests.rig import codex
 from tests.rig.administrator import administer
 from tests.rig.codex import CONFIG
 from tests.rig.composer import world_of
-from tests.rig.mock_model import Call
+from tests.rig.machine import eventually
+from tests.rig.mock_model import Call, replying_only_when
 
 
 def scope(machine, *args, servers=(), **seat):
@@ -57,22 +58,24 @@ def test_plugins_profiles_and_agents_work_less_their_servers(machine, model, rea
     for text in ("BASE-TEXT", "kit-skill", "profiles-model", "AGENT-TEXT", "HELPER-PROMPT"):
         assert text in heard
     assert machine.started() == set()
-    machine.run("codex", "exec", "-p", "work", "hi")
+    with replying_only_when(model, lambda: len(machine.started()) == 3):
+        machine.run("codex", "exec", "-p", "work", "hi")
     assert machine.started() == {"kits", "inlines", "profiles"}
 
 
 def spawn_subagents(model):
-    """Codex offers this tool in a namespace, which a call has to name. The pause lets the subagent run."""
+    """Codex offers this tool in a namespace, which a call has to name."""
     answer = model.answer
 
     def in_namespace(path, body):
+        if "function_call_output" in json.dumps(body):  # the parent must not end before the subagent has asked
+            eventually(lambda: "HELPER-PROMPT" in json.dumps(model.requests), 60)
         reply = answer(path, body)
         return type(reply)(reply.content_type, reply.text.replace(name, f'{name}, "namespace": "multi_agent_v1"'))
 
     name = '"name": "spawn_agent"'
     model.answer = in_namespace
     model.script += [Call("spawn_agent", {"agent_type": "helper", "message": "Go."})]
-    model.script += [codex.shell_call("sleep 1")] * 2
 
 
 @pytest.mark.harness
@@ -155,7 +158,6 @@ def test_a_server_keeps_its_name_and_the_users_limits_where_a_project_agrees(mac
 @pytest.mark.harness
 def test_a_waiting_seat_keeps_its_own_values_when_another_launches(machine, model, real):
     machine.inventory(db=machine.marker("db") | {"env": {"RIG_URL": "${DB_URL}"}})
-    model.script.append(codex.shell_call("until test -s .started/db; do sleep 0.1; done"))
 
     with machine.terminal("acompose", "engineer", "codex", "exec", "hi", env={"DB_URL": "staging"}) as waiting:
         waiting.expect("Press Enter")
