@@ -27,6 +27,8 @@ from supervisor.keeper.gateway.transport import Ending, Transport
 _START_SECONDS = 120
 _MAX_RESTARTS = 3
 _STEADY_SECONDS = 60
+# Harnesses count from 0. Ours are numbers too, since some servers take no other id.
+_FIRST_OWN_ID = 1 << 30
 
 
 class Listener(Protocol):
@@ -63,7 +65,7 @@ class Upstream:
         self._awaited: Pending | None = None
         """A replayed handshake or list. The queue waits for its answer, as the harness would have."""
         self._servers_requests: set[Id | None] = set()
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count(_FIRST_OWN_ID)
         self._idling, self._running = trio.CancelScope(), trio.CancelScope()
         self._refusal: Ending | None = None
         self._has_answered_probe = False
@@ -119,7 +121,7 @@ class Upstream:
         def replay() -> None:
             if "id" not in message or message["method"] == LISTEN:  # its id marks the notifications that follow
                 return self._enqueue(message)
-            request = Pending(message | {"id": f"agent-compose-{next(self._numbers)}"}, answered, is_replay=True)
+            request = Pending(message | {"id": next(self._numbers)}, answered, is_replay=True)
             self.waiting[request.message["id"]] = request
             return self._enqueue(request.message)
 

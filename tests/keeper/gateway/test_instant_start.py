@@ -37,6 +37,7 @@ def test_the_lists_come_at_once_in_any_worktree_and_a_call_waits(machine, script
         assert client.answer(call)["content"][0]["text"] == "echo"
         assert client.heard == []
     assert server.methods() == ["initialize", "notifications/initialized", "tools/list", "tools/call"]
+    assert {type(each["id"]) for each in server.got() if "id" in each} == {int}  # as the harness's own are
     assert [(each["tool"], each["outcome"]) for each in machine.audit("mcp-call")] == [
         ("crash", "cancelled"),
         ("echo", "ok"),
