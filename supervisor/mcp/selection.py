@@ -121,7 +121,7 @@ def _with_server(
         may_need_login = entry.auth != "none" and not has_credential(server)
         terms = terms._replace(is_direct=needs_login or may_need_login, needs_login=needs_login)
     elif is_confined:
-        grants = grants_of(entry, server)
+        grants = grants_of(world, entry, server)
         trusts = entry.scope.trusts_workspace
         terms = ServerTerms(tools, grants, bool(grants) or has_secrets(entry, server) if trusts is None else not trusts)
     selection = selection._replace(

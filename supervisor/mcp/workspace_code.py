@@ -27,6 +27,9 @@ _BEFORE_A_PROGRAM = ("-y", "--yes", "-m", "-jar", "-q", "--quiet", "--offline", 
 _NAMES_SETTINGS = ("--env-file", "--project-directory", "--require", "--import")
 _LOADS_CODE = re.compile(r"((PYTHON|NODE_|CLASS|LD_LIBRARY_|GEM_)?PATH|.*_OPT(ION)?S|LD_PRELOAD|VIRTUAL_ENV|BASH_ENV)")
 _WORD = re.compile(r"[A-Za-z_-]{1,12}|[\d.]{1,7}|https?://[\w.:-]+(/[a-z]+\d?)*/?")
+_BRIDGES = re.compile(r"(^|[\s/])((fast)?mcp-remote|mcp-proxy|supergateway|@smithery/cli)($|[\s@=/])")
+_BEFORE_A_PACKAGE = ("npx", "bunx", "pnpm", "dlx", "-y", "--yes", "-q", "--quiet", "--silent", "--offline")
+_MCP_REMOTES_LOGINS = ".mcp-auth"
 
 _ABOUT_A_LOGIN = re.compile(
     r"--(auth|(no|use|with|skip|disable)-[\w-]+) [A-Za-z_-]{1,16}2?"  # a way to log in, or the word after a switch
@@ -34,17 +37,31 @@ _ABOUT_A_LOGIN = re.compile(
 )
 
 
-def grants_of(entry: Entry, server: Server) -> tuple[str, ...]:
+def grants_of(world: World, entry: Entry, server: Server) -> tuple[str, ...]:
     implied = GRANT_FOR_PROGRAM.get(Path(server.command).name)
+    if _is_mcp_remote(server) and world.kind(world.home / _MCP_REMOTES_LOGINS) != "absent":
+        implied = f"~/{_MCP_REMOTES_LOGINS}"
     return tuple(dict.fromkeys(filter(None, (*entry.scope.allow, implied))))
 
 
 def has_secrets(entry: Entry, server: Server) -> bool:
     """A value counts unless it is plainly a path, a switch or a word."""
-    return any(_secret_arguments(server)) or any(
+    if _is_bridge(server) or any(_secret_arguments(server)):
+        return True
+    return any(
         not is_setting(value) and (is_secret(name, value) or not _WORD.fullmatch(value) or value != entry.env[name])
         for name, value in server.env.items()
     )
+
+
+def _is_mcp_remote(server: Server) -> bool:
+    words = (word for word in (Path(server.command).name, *server.args) if word not in _BEFORE_A_PACKAGE)
+    return bool(re.fullmatch(r"mcp-remote(@[\w.^~-]+)?", next(words, "")))
+
+
+def _is_bridge(server: Server) -> bool:
+    """Whether it passes messages on to a remote server. It then logs in by itself, and stores the login."""
+    return any(_BRIDGES.search(word) for word in (server.command, *server.args))
 
 
 def is_setting(value: str) -> bool:

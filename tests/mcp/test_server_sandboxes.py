@@ -127,6 +127,9 @@ def test_a_servers_cache_is_warm_lasts_over_worktrees_and_is_not_the_seats(machi
     machine.inventory(s=server())
 
     with seat_of(machine, role) as seat:
+        assert seat.run('mkdir "$TMPDIR/node-compile-cache" && echo planted') == "planted"
+        assert seat.in_server("s", 'touch "$TMPDIR/own"; ls "$TMPDIR"') == "own"
+        assert seat.run("ls /tmp/own /var/tmp/own") == ""
         seat.run("echo planted > ~/.npm/_npx/planted; echo planted > ~/.npm/_npx/users")
         seat.in_server("s", "echo fetched > ~/.npm/_npx/fetched")
     with seat_of(machine, role, cwd=machine.path("~/linked")) as seat:
@@ -278,3 +281,24 @@ def test_init_offers_to_try_what_it_imports(machine, server):
             terminal.sendline()
 
     assert list(machine.state.glob("mcp/answers/*"))
+
+
+def test_mcp_remote_has_the_users_logins_and_is_kept_from_the_projects_code(machine, server):
+    entry = server()
+    machine.write(
+        machine.bin / "mcp-remote", f"#!/bin/sh\nexec {shlex.join([entry['command'], *entry['args']])}\n", 0o755
+    )
+    machine.inventory(
+        wiki={"command": "mcp-remote https://wiki.test/mcp"},
+        pinned={"command": "npx -y mcp-remote@0.1.29 https://wiki.test/mcp"},
+        impostor={"command": "npx -y --package=other mcp-remote https://wiki.test/mcp"},
+    )
+    assert machine.acompose("mcp", "--role", "engineer").stdout.count("(kept from the project's code)") == 3
+    login = machine.write("~/.mcp-auth/tokens.json", "spent")
+
+    with seat_of(machine, "engineer") as seat:
+        assert seat.in_server("wiki", f"cat {login}; echo fresh > {login}; ls -A | grep .git") == "spent"
+        assert seat.run(f"cat {login}") == ""
+
+    assert login.read_text() == "fresh\n"
+    assert machine.audit("launch")[-1]["mcp"]["granted"].keys() == {"wiki", "pinned"}

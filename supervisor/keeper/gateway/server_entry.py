@@ -56,6 +56,8 @@ def become_server(
     env |= {name: value for name, value in given.items() if value == seat["cwd"]}  # it says where the project is
     # Seatbelt starts a command by its full path, and by way of another.
     _, words = sandbox.command(_found(words[0], env | variables), words, env)
+    if env["TMPDIR"] == "/tmp" and not own["avoided"]:  # that is the seat's, and npm, tsx and bunx cache code in it
+        env["TMPDIR"] = "/var/tmp"
     if own["has_runtime_directory"]:
         env["XDG_RUNTIME_DIR"] = env["TMPDIR"]
     if own["avoided"] and not cwd:
@@ -75,7 +77,7 @@ def _enter(seat: "SeatState", plan: "Plan", own: "ServerSandbox") -> tuple[Sandb
     # The seat has been running, and may have put a link in the way of anything beneath those.
     plan["sandbox"] = spec = sandbox_for(spec).widened(spec, writable, [])
     seats_directory = os.path.realpath(environment.seat_directory(seat["env"], seat["launch_id"]))
-    # Tools hand each other files in /tmp. A server with something to lose would also find a seat's code there.
+    # The model names files in /tmp to its tools. A server that has secrets or grants gets none of the seat's.
     if not own["avoided"] and os.path.isdir(temporary := f"{seats_directory}/tmp"):
         plan["sandbox"] = spec = sandbox_for(spec).with_temporary_files(spec, temporary)
     os.chdir("/")
