@@ -105,6 +105,8 @@ class SeatState(TypedDict):
     launch_id: str
     serves: NotRequired[str]
     """For an MCP server's keeper: the launch id of the server's seat."""
+    file_events: NotRequired[tuple[int, int] | None]
+    """For an MCP server's keeper: the inotify instance that it shares, and the socket on which its events arrive."""
     pid: int
     began_ns: int
     token: str

@@ -123,7 +123,8 @@ class Keeper:
         return [descriptor for descriptor, _ in waiting.poll(patience)]
 
     def _all_handlers(self) -> "dict[int, Callable[[], None]]":
-        return self.handlers | self.service.handlers() | self.logins.handlers()
+        restoring = self.restorer.handlers() if self.restorer else {}
+        return self.handlers | restoring | self.service.handlers() | self.logins.handlers()
 
     def _handle(self, ready: list[int]) -> None:
         for descriptor in ready:
@@ -269,7 +270,7 @@ class Keeper:
             from supervisor.keeper.restoration import Restorer
 
             self.restorer = Restorer(self.seat, namespace, self.git)
-            self.handlers.update(self.restorer.start())
+            self.restorer.start()
 
     def _replan(self, failed: dict[str, str]) -> object:
         from supervisor.planner.process import fresh_plan

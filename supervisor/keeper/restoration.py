@@ -34,7 +34,8 @@ class Restorer:
         self._git = git
         self._gits_places: dict[int, str] = {}
         """By the number of the watch."""
-        self._events: int | None = None
+        self._instance, self._events = seat.get("file_events") or (None, None)
+        """inotify, and where its events are read. They differ only in the keeper of an MCP server."""
         self._names: set[bytes] = set()
         self._began_ns = seat["began_ns"]
         self._out_of_watches = False
@@ -49,12 +50,15 @@ class Restorer:
         """True for a user who is out of inotify watches, and while a git setting waits for a lock or a full disk."""
         return self._out_of_watches or bool(self._git and self._git.is_behind)
 
-    def start(self) -> "dict[int, Callable[[], None]]":
+    def start(self) -> None:
         try:
-            self._events = kernel.call("inotify_init1", os.O_CLOEXEC)
+            if self._events is None:
+                self._instance = self._events = kernel.call("inotify_init1", os.O_CLOEXEC)
         except OSError:
             self._out_of_watches = True
         self.behind = True
+
+    def handlers(self) -> "dict[int, Callable[[], None]]":
         return {} if self._events is None else {self._events: self._hear}
 
     def follow(self, protections: "list[Protection]") -> None:
@@ -77,7 +81,7 @@ class Restorer:
     def _add_watch(self, directory: str) -> int | None:
         try:
             events = _ATTRIB | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
-            return kernel.call("inotify_add_watch", self._events, os.fsencode(directory), events)
+            return kernel.call("inotify_add_watch", self._instance, os.fsencode(directory), events)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return None
         except OSError:
@@ -92,7 +96,12 @@ class Restorer:
         """Returns whether a protection may have moved."""
         assert self._events is not None
         data = os.read(self._events, 65536)
-        moved = False
+        if not data:  # the service passes on no more, so this keeper needs an instance of its own
+            for descriptor in filter(None, (self._instance, self._events)):
+                os.close(descriptor)
+            self._events = None
+            self.start()
+        moved = not data
         while data:
             watch, mask, _, length = memoryview(data[:_EVENT_HEAD]).cast("I")
             name, data = data[_EVENT_HEAD : _EVENT_HEAD + length].rstrip(b"\0"), data[_EVENT_HEAD + length :]

@@ -110,6 +110,7 @@ class Service:
                 if door is not None:
                     nursery.start_soon(self._accept, door, trio.Semaphore(_MAX_AT_A_DOOR), serve_door, nursery)
             if gateway:
+                nursery.start_soon(self._gateway.file_events.relay)
                 serve_harness = partial(_serve_harness, self._gateway, gateway[1])
                 nursery.start_soon(
                     self._accept, gateway[0], trio.Semaphore(_MAX_MCP_CONNECTIONS), serve_harness, nursery

@@ -111,6 +111,7 @@ def test_a_server_sees_the_workspace_as_the_seat_does_also_after_an_outside_rena
     with seat_of(machine, "engineer") as seat:
         probe = "cat .env; touch .git/hooks/x && echo hook; touch made && echo made; echo shot > /tmp/shot"
         assert (seat.in_server("s", probe), seat.run("cat /tmp/shot; ls ~/servers")) == ("made", "shot")
+        assert seat.in_server("s", "ls -l /proc/$PPID/fd | grep -c 'inotify\\|socket'") == "0"
         seat.run(f"{shlex.join(seat.words_for('s', replace + '; touch covered'))} >/dev/null &")
         eventually(machine.path("replacing").exists)
         machine.write(".env.new", "HIDDEN").rename(machine.path(".env"))

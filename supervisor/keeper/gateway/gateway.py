@@ -12,6 +12,7 @@ from policies.mcp.servers import Server
 from supervisor.base.environment import state_of
 from supervisor.base.messages import ServerHealth, ServerState
 from supervisor.base.seat_state import GatewayPlan, SeatState, ServedServer
+from supervisor.keeper.gateway.file_events import FileEvents
 from supervisor.keeper.gateway.local import LocalTransport, Start
 from supervisor.keeper.gateway.memory import Memory
 from supervisor.keeper.gateway.reports import Reports
@@ -48,13 +49,16 @@ class Gateway:
                 self._served[planned["name"]] = _Served(seat, planned, say)
             except OSError as error:  # the rest of the service must go on
                 say(f"warning: the MCP server {planned['name']} cannot be served ({cause_of(error)}); launch again")
+        self.file_events = FileEvents()
         self._is_closed = False
 
     async def serve(self, name: str, harness: trio.SocketStream) -> None:
         if self._is_closed or not (served := self._served.get(name)):
             return
         seat, server = self._seat, served.server
-        new_transport = partial(transport_to, server, partial(start_server, seat, served.planned, server), seat["env"])
+        new_transport = partial(
+            transport_to, server, partial(start_server, seat, served.planned, server, self.file_events), seat["env"]
+        )
         memory = Memory(state_of(seat["env"]), self._repository, server)
         session = Session(harness, new_transport, served.planned["tools"], memory, served.reports)
         served.sessions.append(session)

@@ -33,9 +33,12 @@ def become_server(
     harness_variables: dict[str, str],
     cwd: str | None,
     open_files: int,
+    file_events: tuple[int, int] | None = None,
 ) -> "NoReturn":
     """`sandboxes` is the planner's file, or None for a seat without a sandbox."""
     resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    for descriptor in file_events or ():  # these are for its keeper alone
+        os.set_inheritable(descriptor, False)
     plan = seat["plan"]
     # Of what the launch sets, a server gets only the marks that say which seat it serves.
     marks = {key: value for key, value in plan["assign"].items() if key.startswith("AGENT_")}
@@ -51,7 +54,7 @@ def become_server(
     own: ServerSandbox = stored[name]
     plan |= {"reach": own["reach"], "sandbox": own["spec"], "switch": own["switch"], "assign": marks | own["assign"]}
     given = {name: value for name, value in harness_variables.items() if name not in own["assign"] | own["switch"]}
-    sandbox, env = _enter(seat, plan, own)
+    sandbox, env = _enter(seat, plan, own, file_events)
     env = without_places(env | given, own["avoided"])
     env |= {name: value for name, value in given.items() if value == seat["cwd"]}  # it says where the project is
     # Seatbelt starts a command by its full path, and by way of another.
@@ -67,7 +70,9 @@ def become_server(
     _exec(words, env | variables, cwd or seat["cwd"])
 
 
-def _enter(seat: "SeatState", plan: "Plan", own: "ServerSandbox") -> tuple[Sandbox, dict[str, str]]:
+def _enter(
+    seat: "SeatState", plan: "Plan", own: "ServerSandbox", file_events: tuple[int, int] | None
+) -> tuple[Sandbox, dict[str, str]]:
     """Start the server's keeper and confine this process. Returns the sandbox and the variables to use in it."""
     launch_id, spec = os.urandom(8).hex(), own["spec"]
     plan["after_exit"] = [step for step in plan["after_exit"] if step in _AFTER_EXIT]
@@ -90,7 +95,8 @@ def _enter(seat: "SeatState", plan: "Plan", own: "ServerSandbox") -> tuple[Sandb
     sandbox.prepare(environment.seat_directory(seat["env"], launch_id))
     kept = new_seat(seat["invocation"], [], seat["env"], plan, launch_id, token=os.urandom(16).hex())
     kept["serves"] = seat["launch_id"]
-    keeper, keepers_parent = start_keeper(kept, sandbox)
+    kept["file_events"] = file_events
+    keeper, keepers_parent = start_keeper(kept, sandbox, file_events or ())
     tokens = _token_variables(seat, own, launch_id, keeper) if own["reach"]["tokens"] else {}
     channel.tell(keeper, {"kind": "entered"}, sandbox.enter())
     reap(keepers_parent)
