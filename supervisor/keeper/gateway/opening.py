@@ -6,7 +6,7 @@ from functools import partial
 from supervisor.keeper.gateway import failed_server, jsonrpc
 from supervisor.keeper.gateway.jsonrpc import ACKNOWLEDGED, DISCOVER, INITIALIZE, LISTS, META, Id, Message, meta, table
 from supervisor.keeper.gateway.memory import ClientInfo, Memory, Query, client_of, query_of, same
-from supervisor.keeper.gateway.upstream import Upstream
+from supervisor.keeper.gateway.upstream import Pending, Upstream
 
 # A harness sends its first request soon after it has its lists. Servers that start meanwhile take its processor.
 _HEAD_START_SECONDS = 0.25
@@ -52,7 +52,7 @@ class Opening:
         """The answer to give without waiting, if the server is not up. It is asked all the same, once it is."""
         if self._upstream.is_up:
             return None
-        if failure and not self._upstream.transport:
+        if failure:
             return self.speak_for_server(query, request, failure)
         if not (answer := self._memory.recall(query)):
             self._probe = query if query.method == DISCOVER else self._probe
@@ -69,6 +69,13 @@ class Opening:
         answer = failed_server.answer(request, failure)
         if "result" in answer:
             self._keep(query, request, answer)
+        return answer
+
+    def stop_waiting(self, query: Query, request: Pending, failure: str) -> Message:
+        """The answer to give in place of one that is late. The server's is compared with it when it comes."""
+        answer = failed_server.answer(request.message, failure)
+        self._keep(query, request.message, answer, was_sent=True)
+        self._upstream.take_over(request, partial(self._compare, query))
         return answer
 
     def answered(self, query: Query, request: Message, answer: Message) -> None:
@@ -93,7 +100,7 @@ class Opening:
         if self.is_untouched:
             self._memory.learn(query, answer)
 
-    async def _compare(self, query: Query, live: Message) -> None:
+    async def _compare(self, query: Query, live: Message, _: bytes | None) -> None:
         self._learn(query, live)
         given = self._given[query]
         if same(given, live):

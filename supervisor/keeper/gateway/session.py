@@ -25,6 +25,9 @@ _LAST_ANSWERS_SECONDS = 5
 _RELOAD_SECONDS = 5
 # A harness that hangs up on a server that has been starting for this long has given up on it.
 _GIVING_UP_SECONDS = 10
+# By default harnesses go on without a server after 30 seconds, and tell their model nothing.
+_PATIENCE_SECONDS = 25
+_TRY_IT = "acompose mcp try waits longer, and remembers it"
 
 
 class Session:
@@ -47,6 +50,8 @@ class Session:
         """The probes whose answers the harness no longer waits for."""
         self._failure: str | None = None
         """Why the server is down, in words for the model."""
+        self._delay: str | None = None
+        """The same for a server that is still starting, once the harness no longer waits for it."""
         self._has_failed = False
         """The harness may have been given the tool of `failed_server`."""
         self.lifetime = trio.CancelScope()
@@ -63,6 +68,7 @@ class Session:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._upstream.run)
                     nursery.start_soon(self._warn_if_stale)
+                    nursery.start_soon(self._speak_if_slow)
                     await self._read()
                     with trio.move_on_after(_LAST_ANSWERS_SECONDS):
                         while any(not request.is_replay for request in self._upstream.waiting.values()):
@@ -72,8 +78,8 @@ class Session:
             for name in list(self._calls):
                 self._record(name, "cancelled")
             transport, waited = self._upstream.transport, trio.current_time() - self._upstream.started_at
-            if transport and not self._upstream.is_up and waited > _GIVING_UP_SECONDS:
-                cause = f"had not answered after {waited:.0f} seconds (acompose mcp try waits longer, and remembers it)"
+            if transport and not (self._upstream.is_up or self._delay) and waited > _GIVING_UP_SECONDS:
+                cause = f"had not answered after {waited:.0f} seconds ({_TRY_IT})"
                 self._reports.failure(cause, transport.last_words, restarted=False)
 
     async def _read(self) -> None:
@@ -114,8 +120,9 @@ class Session:
             return self._opening.listen(request)
         if method == INITIALIZE:  # goose drops a server that answers its probe after this
             self._given_up = {name for name, each in waiting.items() if each.message["method"] == DISCOVER}
-        if query and (answer := self._opening.early_answer(query, request, self._failure)):
-            return answer if self.state == "failed" else tool_calls.within_scope(self._scope, answer)
+        failure = self._delay if self._upstream.transport else self._failure
+        if query and (answer := self._opening.early_answer(query, request, failure)):
+            return answer if failure else tool_calls.within_scope(self._scope, answer)
         self._upstream.ask(Pending(request, partial(self._answered, request, query)))
         return None
 
@@ -162,6 +169,7 @@ class Session:
             await self._tell(message, line)
 
     async def ended(self, cause: str, last_words: str, lost: list[Pending]) -> None:
+        self._delay = None
         requests = [request.message for request in lost if request.message["id"] not in self._given_up]
         if [request["method"] for request in requests] == [DISCOVER]:
             # Some older servers exit when they are probed. The harness goes on with `initialize`.
@@ -194,6 +202,26 @@ class Session:
                 await self._harness.send_all(line or jsonrpc.as_line(message))
         except trio.BrokenResourceError:
             self.lifetime.cancel()
+
+    async def _speak_if_slow(self) -> None:
+        """Answer for a server that the harness is about to give up on, and let it go on starting."""
+        await trio.sleep(_PATIENCE_SECONDS)
+        upstream, answers = self._upstream, []
+        asked = [each for name, each in upstream.waiting.items() if not (each.is_replay or name in self._given_up)]
+        late = [(query, each) for each in asked if (query := self._opening.query_in(each.message))]
+        if not (late and upstream.transport) or upstream.is_up:
+            return
+        cause = f"has not answered after {_PATIENCE_SECONDS} seconds, and may still be starting ({_TRY_IT})"
+        self._delay = self._reports.failure(cause, upstream.transport.last_words, restarted=False)
+        self._has_failed = True
+        for query, request in late:
+            if query.method == DISCOVER:  # the harness goes on with `initialize`
+                self._given_up.add(request.message["id"])
+                answers.append(jsonrpc.not_found(request.message))
+            else:
+                answers.append(self._opening.stop_waiting(query, request, self._delay))
+        for answer in answers:
+            await self._tell(answer)
 
     async def _warn_if_stale(self) -> None:
         """Not every harness reloads a list when it is told to, and none reads a handshake twice."""

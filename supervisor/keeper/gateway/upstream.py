@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,7 +21,7 @@ from supervisor.keeper.gateway.jsonrpc import (
     as_id,
     table,
 )
-from supervisor.keeper.gateway.transport import Ending, Transport
+from supervisor.keeper.gateway.transport import Ending, Hear, Transport
 
 # It is long because a runner may have to download the server, or the server may wait for a login in a browser.
 _START_SECONDS = 120
@@ -29,6 +29,10 @@ _MAX_RESTARTS = 3
 _STEADY_SECONDS = 60
 # Harnesses count from 0. Ours are numbers too, since some servers take no other id.
 _FIRST_OWN_ID = 1 << 30
+
+
+async def _ignore(answer: Message, line: bytes | None) -> None:
+    pass
 
 
 class Listener(Protocol):
@@ -42,7 +46,7 @@ class Listener(Protocol):
 @dataclass(eq=False)
 class Pending:
     message: Message
-    on_answer: Callable[[Message, bytes | None], Awaitable[None]]
+    on_answer: Hear
     is_replay: bool = False
     """It is the gateway's own copy of one that the harness already has an answer to."""
     is_sent: bool = False
@@ -108,26 +112,28 @@ class Upstream:
         self,
         key: Hashable,
         message: Message,
-        on_answer: Callable[[Message], Awaitable[None]] | None = None,
+        on_answer: Hear = _ignore,
         *,
         was_sent: bool = False,
     ) -> None:
         """Send this to the running server, and to each later run of it."""
 
-        async def answered(answer: Message, _: bytes | None) -> None:
-            if on_answer:
-                await on_answer(answer)
-
         def replay() -> None:
             if "id" not in message or message["method"] == LISTEN:  # its id marks the notifications that follow
                 return self._enqueue(message)
-            request = Pending(message | {"id": next(self._numbers)}, answered, is_replay=True)
+            request = Pending(message | {"id": next(self._numbers)}, on_answer, is_replay=True)
             self.waiting[request.message["id"]] = request
             return self._enqueue(request.message)
 
         self._set_up[key] = replay
         if self.transport and not was_sent:
             replay()
+
+    def take_over(self, request: Pending, on_answer: Hear) -> None:
+        """Treat a request as a replay, since the harness has been answered in the server's place."""
+        request.is_replay, request.on_answer = True, on_answer
+        if request.is_sent:
+            self._awaited = request
 
     def drop(self, key: Hashable) -> None:
         self._set_up.pop(key, None)

@@ -11,16 +11,16 @@ from supervisor.keeper.restoration import Restorer
 CREATE = 0x100
 
 
-def test_each_keeper_hears_every_watch_and_one_that_falls_behind_goes_on_alone(tmp_path):
+def test_each_keeper_hears_every_watch_and_one_that_falls_behind_goes_on_alone(machine):
     async def run():
         events = FileEvents()
-        (instance, prompt), (same_instance, slow) = descriptors = events.subscribe(), events.subscribe()
-        assert kernel.call("inotify_add_watch", instance, bytes(tmp_path), CREATE) == 1
-        assert kernel.call("inotify_add_watch", same_instance, bytes(tmp_path / "home"), CREATE) == 2
+        (instance, prompt), (same_instance, _) = descriptors = events.subscribe(), events.subscribe()
+        assert kernel.call("inotify_add_watch", instance, bytes(machine.project), CREATE) == 1
+        assert kernel.call("inotify_add_watch", same_instance, bytes(machine.home), CREATE) == 2
         async with trio.open_nursery() as nursery:
             nursery.start_soon(events.relay)
             for number in range(2000):
-                (tmp_path / f"file-{number}").touch()
+                machine.path(f"file-{number}").touch()
                 await trio.lowlevel.wait_readable(prompt)
                 assert f"file-{number}".encode() in os.read(prompt, 65536)
             nursery.cancel_scope.cancel()
