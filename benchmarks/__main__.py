@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import benchmarks
-from benchmarks.bench import Bench
+from benchmarks.bench import Bench, Row
 from benchmarks.launch import role_row
 from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_ordinary_user, hand_over
 
@@ -32,6 +32,7 @@ def main():
     parser.add_argument("--check", action="store_true", help="fail if a row misses its target")
     parser.add_argument("--budget", action="store_true", help="only check that a warm launch is inside its budget")
     parser.add_argument("--first", type=int, help="stop each suite after this many rows")
+    parser.add_argument("--rounds", type=int, help="run each row this often, to see quickly that it works")
     parser.add_argument("--python", default=os.path.realpath(sys.executable), help="the interpreter to install on")
     parser.add_argument("--installer", choices=["uv", "pip"], default="uv")
     options = parser.parse_args()
@@ -48,7 +49,11 @@ def main():
         with as_ordinary_user():
             if options.budget:
                 return not within_budget(bench)
-            met = [row.report() for suite in suites for row in itertools.islice(suite.rows(bench), options.first)]
+            met = []
+        for row in (row for suite in suites for row in itertools.islice(suite.rows(bench), options.first)):
+            if options.rounds and isinstance(row, Row):
+                row.rounds = options.rounds
+            met.append(row.report())
     return options.check and not all(met)
 
 

@@ -1,6 +1,7 @@
 """From Enter to the first model request, with real harnesses and real `npx` servers, and what the gateway costs."""
 
 import contextlib
+import functools
 import itertools
 import json
 import math
@@ -30,7 +31,7 @@ SERVERS = {
     "memory": ((), "create_entities"),
     "filesystem": ((".",), "list_allowed_directories"),
 }
-FIRST_SESSION_SECONDS = 8
+FIRST_SESSION_SECONDS = 2
 CALLS = 2000
 WORKTREES = itertools.count()
 
@@ -137,8 +138,10 @@ def with_harness(bench, name):
 
 
 @as_caller()
-def npx_servers(machine):
-    """Fetch them into the machine's cache with the caller's npm settings. They then start with no network."""
+@functools.cache
+def fetched_servers(bench):
+    """Fetch them once, with the caller's npm settings. Returns the machine that has them, and their definitions."""
+    machine = bench.machine()
     registry = subprocess.run(["npm", "config", "get", "registry"], capture_output=True, text=True, check=True).stdout
     machine.write("~/.npmrc", f"registry={registry}update-notifier=false\n")
     servers = {}
@@ -148,6 +151,14 @@ def npx_servers(machine):
         subprocess.run(["npx", *words], env=env, cwd=machine.project, input=b"", capture_output=True, check=True)
         servers[name] = {"command": "npx", "args": ["--offline", *words]}
     hand_over(machine.home)
+    return machine, servers
+
+
+def npx_servers(bench, machine):
+    """Give the machine a warm cache, from which they start with no network."""
+    source, servers = fetched_servers(bench)
+    machine.write("~/.npmrc", source.read("~/.npmrc"))
+    shutil.copytree(source.path("~/.npm"), machine.path("~/.npm"), symlinks=True)
     return servers
 
 
@@ -157,7 +168,7 @@ def give_servers(name, machine, model, servers):
     if name == "claude":
         claude.configure(machine, model)
         claude.make_folders(machine)
-        machine.write("~/.claude.json", json.loads(machine.read("~/.claude.json")) | {"mcpServers": servers})
+        claude.update(machine, "~/.claude.json", mcpServers=servers)
     elif name == "codex":
         codex.configure(machine, model, mcp_servers=servers)
     elif name == "opencode":
@@ -180,7 +191,7 @@ def starts(bench, machine, model, name, arguments=None, **options):
 
 
 def have_first_session(seat):
-    """The gateway remembers what servers say, and this session lasts long enough for them to say it."""
+    """The gateway remembers what servers say. This session outlasts a server that adds tools late."""
     seat.model.thinking_seconds = FIRST_SESSION_SECONDS
     seat.milliseconds()
     seat.model.thinking_seconds = 0
@@ -201,12 +212,11 @@ def harness_rows(bench, model):
     titles = {"claude": "Claude Code", "codex": "Codex", "opencode": "OpenCode", "goose": "goose"}
     for name, title in titles.items():
         machine = with_harness(bench, name)
-        give_servers(name, machine, model, npx_servers(machine))
+        give_servers(name, machine, model, npx_servers(bench, machine))
         pair = starts(bench, machine, model, name)
         have_first_session(pair[0])
-        yield ReadyRow(
-            f"{title}, three npx servers", *pair, "bare", {"claude": 1 / 3, "codex": 1 / 2}.get(name), rounds=9
-        )
+        target = {"claude": 1 / 3, "codex": 1 / 2}.get(name)
+        yield ReadyRow(f"{title}, three npx servers", *pair, "bare", target, rounds=9 if target else 5)
         if name == "claude":
             pair = starts(bench, machine, model, name, in_new_worktree=True)
             yield ReadyRow("the same, first launch in a new worktree", *pair, "bare", 1 / 2, rounds=9)
