@@ -6,7 +6,7 @@ from functools import partial
 from supervisor.keeper.gateway import failed_server, jsonrpc
 from supervisor.keeper.gateway.jsonrpc import ACKNOWLEDGED, DISCOVER, INITIALIZE, LISTS, META, Id, Message, meta, table
 from supervisor.keeper.gateway.memory import ClientInfo, Memory, Query, client_of, query_of, same
-from supervisor.keeper.gateway.upstream import Pending, Upstream
+from supervisor.keeper.gateway.upstream import PendingRequest, Upstream
 
 # A harness sends its first request soon after it has its lists. Servers that start meanwhile take its processor.
 _HEAD_START_SECONDS = 0.25
@@ -71,7 +71,7 @@ class Opening:
             self._keep(query, request, answer)
         return answer
 
-    def stop_waiting(self, query: Query, request: Pending, failure: str) -> Message:
+    def stop_waiting(self, query: Query, request: PendingRequest, failure: str) -> Message:
         """The answer to give in place of one that is late. The server's is compared with it when it comes."""
         answer = failed_server.answer(request.message, failure)
         self._keep(query, request.message, answer, was_sent=True)

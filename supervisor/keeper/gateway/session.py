@@ -14,7 +14,7 @@ from supervisor.keeper.gateway.memory import Memory, Query
 from supervisor.keeper.gateway.opening import Opening
 from supervisor.keeper.gateway.reports import Reports
 from supervisor.keeper.gateway.transport import Transport
-from supervisor.keeper.gateway.upstream import Pending, Upstream
+from supervisor.keeper.gateway.upstream import PendingRequest, Upstream
 
 if TYPE_CHECKING:
     from policies.audit import CallOutcome
@@ -123,7 +123,7 @@ class Session:
         failure = self._delay if self._upstream.transport else self._failure
         if query and (answer := self._opening.early_answer(query, request, failure)):
             return answer if failure else tool_calls.within_scope(self._scope, answer)
-        self._upstream.ask(Pending(request, partial(self._answered, request, query)))
+        self._upstream.ask(PendingRequest(request, partial(self._answered, request, query)))
         return None
 
     def _call(self, call: Message) -> Message | None:
@@ -132,9 +132,9 @@ class Session:
         self._calls[call["id"]] = tool, trio.current_time()
         if tool == failed_server.TOOL and self._has_failed:
             listing = call | {"method": jsonrpc.LIST_TOOLS, "params": {"_meta": table(parameters, "_meta")}}
-            self._upstream.ask(Pending(listing, partial(self._recovered, call)))
+            self._upstream.ask(PendingRequest(listing, partial(self._recovered, call)))
         elif tool_calls.may_call(self._scope, tool):
-            self._upstream.ask(Pending(call, partial(self._answered, call, None)))
+            self._upstream.ask(PendingRequest(call, partial(self._answered, call, None)))
         else:
             self._record(call["id"], "denied")
             text = f"This seat's role may not use that tool of {self._reports.name}. Tell the user if you need it."
@@ -168,7 +168,7 @@ class Session:
         if self._opening.is_news(message):
             await self._tell(message, line)
 
-    async def ended(self, cause: str, last_words: str, lost: list[Pending]) -> None:
+    async def ended(self, cause: str, last_words: str, lost: list[PendingRequest]) -> None:
         self._delay = None
         requests = [request.message for request in lost if request.message["id"] not in self._given_up]
         if [request["method"] for request in requests] == [DISCOVER]:

@@ -13,7 +13,7 @@ from supervisor.keeper.gateway.jsonrpc import DISCOVER, INITIALIZE, LIST_TOOLS, 
 from supervisor.keeper.gateway.local import Start
 from supervisor.keeper.gateway.memory import TRIAL_CLIENT, ClientInfo, Memory, query_of
 from supervisor.keeper.gateway.reports import describe_failure
-from supervisor.keeper.gateway.upstream import Pending, Upstream
+from supervisor.keeper.gateway.upstream import PendingRequest, Upstream
 
 _INFO = {"name": TRIAL_CLIENT, "version": VERSION}
 # Some servers offer a tool only to a client that can do what it needs. Most harnesses can do these.
@@ -91,7 +91,7 @@ class _Trial:
         parameters |= {} if self._client.has_handshake else {"_meta": _ENVELOPE}
         request = {"jsonrpc": "2.0", "id": self._count, "method": method, "params": parameters}
         give, take = trio.open_memory_channel[Message](1)
-        self._upstream.ask(Pending(request, lambda answer, _: give.send(answer)))
+        self._upstream.ask(PendingRequest(request, lambda answer, _: give.send(answer)))
         answer = await take.receive()
         if method != DISCOVER or "result" in answer:
             self.learn(request, answer)
@@ -107,6 +107,6 @@ class _Trial:
             answer = known.get(message["method"])
             self._upstream.tell(jsonrpc.not_found(message) if answer is None else jsonrpc.result(message, **answer))
 
-    async def ended(self, cause: str, last_words: str, _: list[Pending]) -> None:
+    async def ended(self, cause: str, last_words: str, _: list[PendingRequest]) -> None:
         self.cause, self.last_words = cause, last_words
         self._lifetime.cancel()

@@ -39,12 +39,12 @@ class Listener(Protocol):
     async def hear(self, message: Message, line: bytes | None) -> None:
         """The server has sent something that answers no pending request."""
 
-    async def ended(self, cause: str, last_words: str, lost: "list[Pending]") -> None:
+    async def ended(self, cause: str, last_words: str, lost: "list[PendingRequest]") -> None:
         """The server has ended by itself, and will not answer these."""
 
 
 @dataclass(eq=False)
-class Pending:
+class PendingRequest:
     message: Message
     on_answer: Hear
     is_replay: bool = False
@@ -61,12 +61,12 @@ class Upstream:
         self.is_up = False
         """The server has answered a request since it last started."""
         self.will_restart = False
-        self.waiting: dict[Id, Pending] = {}
+        self.waiting: dict[Id, PendingRequest] = {}
         self._queue: deque[Message] = deque()
         self._has_news = trio.Event()
         self._set_up: dict[Hashable, Callable[[], None]] = {}
         """What each new run of the server is sent first, in order."""
-        self._awaited: Pending | None = None
+        self._awaited: PendingRequest | None = None
         """A replayed handshake or list. The queue waits for its answer, as the harness would have."""
         self._servers_requests: set[Id | None] = set()
         self._numbers = itertools.count(_FIRST_OWN_ID)
@@ -78,7 +78,7 @@ class Upstream:
         if not self.transport:
             self._idling.deadline = trio.current_time() + seconds
 
-    def ask(self, request: Pending) -> None:
+    def ask(self, request: PendingRequest) -> None:
         self.waiting[request.message["id"]] = request
         self._enqueue(request.message)
         self.start_now()
@@ -98,7 +98,7 @@ class Upstream:
         elif self.transport:
             self._enqueue(message)
 
-    def cancel(self, notification: Message) -> Pending | None:
+    def cancel(self, notification: Message) -> PendingRequest | None:
         """A request that the server has not been sent yet is never sent."""
         name = as_id(table(notification, "params").get("requestId"))
         request = self.waiting.pop(name, None) if name is not None else None
@@ -121,7 +121,7 @@ class Upstream:
         def replay() -> None:
             if "id" not in message or message["method"] == LISTEN:  # its id marks the notifications that follow
                 return self._enqueue(message)
-            request = Pending(message | {"id": next(self._numbers)}, on_answer, is_replay=True)
+            request = PendingRequest(message | {"id": next(self._numbers)}, on_answer, is_replay=True)
             self.waiting[request.message["id"]] = request
             return self._enqueue(request.message)
 
@@ -129,7 +129,7 @@ class Upstream:
         if self.transport and not was_sent:
             replay()
 
-    def take_over(self, request: Pending, on_answer: Hear) -> None:
+    def take_over(self, request: PendingRequest, on_answer: Hear) -> None:
         """Treat a request as a replay, since the harness has been answered in the server's place."""
         request.is_replay, request.on_answer = True, on_answer
         if request.is_sent:
