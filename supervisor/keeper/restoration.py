@@ -34,7 +34,8 @@ class Restorer:
         self._git = git
         self._gits_places: dict[int, str] = {}
         """By the number of the watch."""
-        self._instance, self._events = seat.get("file_events") or (None, None)
+        shared: tuple[int | None, int | None] = seat.get("file_events") or (None, None)
+        self._instance, self._events = shared
         """inotify, and where its events are read. They differ only in the keeper of an MCP server."""
         self._names: set[bytes] = set()
         self._began_ns = seat["began_ns"]

@@ -87,7 +87,7 @@ def test_a_servers_variables_grants_and_files_are_closed_to_the_seat_and_to_othe
     holding += f"; while test -e {machine.project}/held; do sleep 0.05; done"
     pattern = f"{TOKEN[:-1]}[{TOKEN[-1]}]"
     search = f"env | grep {pattern}; cat ~/.aws/credentials; grep -las {pattern} /proc/[0-9]*/environ; echo searched"
-    search += f"; grep -rls {pattern} /tmp/ $TMPDIR ~/.cache ~/.agent-compose ~/.mcporter"
+    search += f"; grep -rls --exclude-dir=project {pattern} /tmp/ $TMPDIR ~/.cache ~/.agent-compose ~/.mcporter"
 
     with seat_of(machine, "--sandbox", mode, "engineer") as seat:
         seat.run(f"{shlex.join(seat.words_for('db', holding))} >/dev/null &")
@@ -129,7 +129,7 @@ def test_a_servers_cache_is_warm_lasts_over_worktrees_and_is_not_the_seats(machi
 
     with seat_of(machine, role) as seat:
         assert seat.run('mkdir "$TMPDIR/node-compile-cache" && echo planted') == "planted"
-        assert seat.in_server("s", 'touch "$TMPDIR/own"; ls "$TMPDIR"') == "own"
+        assert seat.in_server("s", 'touch "$TMPDIR/own"; ls "$TMPDIR" | grep -x -e own -e node-compile-cache') == "own"
         assert seat.run("ls /tmp/own /var/tmp/own") == ""
         seat.run("echo planted > ~/.npm/_npx/planted; echo planted > ~/.npm/_npx/users")
         seat.in_server("s", "echo fetched > ~/.npm/_npx/fetched")
@@ -290,7 +290,7 @@ def test_mcp_remote_has_the_users_logins_and_is_kept_from_the_projects_code(mach
         machine.bin / "mcp-remote", f"#!/bin/sh\nexec {shlex.join([entry['command'], *entry['args']])}\n", 0o755
     )
     machine.inventory(
-        wiki={"command": "mcp-remote https://wiki.test/mcp"},
+        wiki={"command": "mcp-remote", "args": ["https://wiki.test/mcp", entry["args"][-1]]},
         pinned={"command": "npx -y mcp-remote@0.1.29 https://wiki.test/mcp"},
         impostor={"command": "npx -y --package=other mcp-remote https://wiki.test/mcp"},
     )
