@@ -68,11 +68,11 @@ class Claude(ClaudeDeclaration, Adapter):
     own_sandbox_mounts_proc = staticmethod(own_sandbox_mounts_proc)
     setup_without_home = staticmethod(home.setup_without_home)
 
-    def follow_up(self, args: list[str], conversation: str | None) -> list[str]:
+    def follow_up(self, args: list[str], conversation: str) -> list[str]:
         if "--session-id" in args:  # Claude refuses it beside --resume
             at = args.index("--session-id")
             args = args[:at] + args[at + 2 :]
-        return [f"--resume={conversation}" if conversation else "--continue", *args]
+        return [f"--resume={conversation}", *args]
 
     def interface_setup(self, seat: Seat, seat_name: str, bundle: Bundle) -> Setup:
         # Claude lists a conversation by this name in place of its subject, so only a session's own name is given.

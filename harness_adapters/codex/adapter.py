@@ -57,11 +57,11 @@ class Codex(CodexDeclaration, Adapter):
     connects_to = staticmethod(scope.connects_to)
     limits_tools = staticmethod(scope.limits_tools)
 
-    def follow_up(self, args: list[str], conversation: str | None) -> list[str] | None:
+    def follow_up(self, args: list[str], conversation: str) -> list[str] | None:
         """The options of `exec` stay before `resume`, which takes only some of them itself."""
         if not {"exec", "e"} & set(args):
             return None
-        return [*(word for word in args if word != "-"), "resume", conversation or "--last", "-"]
+        return [*(word for word in args if word != "-"), "resume", conversation, "-"]
 
     def personal(self, world: World) -> Personal:
         skills = (world.home / ".agents/skills", codex_home(world) / "skills")

@@ -53,8 +53,8 @@ class Goose(GooseDeclaration, Adapter):
     def opening(self, message: str) -> tuple[str, ...]:
         return "run", "--interactive", "--text", message
 
-    def follow_up(self, args: list[str], conversation: str | None) -> list[str] | None:
-        return [*args, "--resume", f"--session-id={conversation}"] if conversation else None
+    def follow_up(self, args: list[str], conversation: str) -> list[str]:
+        return [*args, "--resume", f"--session-id={conversation}"]
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         own, config = self.belongings(world), users_config(world)

@@ -54,8 +54,8 @@ class OpenCode(OpenCodeDeclaration, Adapter):
     def opening(self, message: str) -> tuple[str, ...]:
         return "--prompt", message
 
-    def follow_up(self, args: list[str], conversation: str | None) -> list[str] | None:
-        return [*args, f"--session={conversation}"] if conversation else None
+    def follow_up(self, args: list[str], conversation: str) -> list[str]:
+        return [*args, f"--session={conversation}"]
 
     def footprint(self, world: World, arguments: Arguments) -> Footprint:
         own, directories = self.belongings(world), declaration.config_directories(world)

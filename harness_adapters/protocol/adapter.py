@@ -124,11 +124,8 @@ class Adapter(Declaration):
         """The arguments that start a conversation with this first message, and leave it open."""
         return (message,)
 
-    def follow_up(self, args: list[str], conversation: str | None) -> list[str] | None:
-        """Change the arguments of a dispatched run so that it takes up `conversation`. None if that cannot be done.
-
-        With no id it is the working directory's last conversation, where the harness can tell that from the others.
-        """
+    def follow_up(self, args: list[str], conversation: str) -> list[str] | None:
+        """Change the arguments of a dispatched run so that it takes up `conversation`. None if that cannot be done."""
         return None
 
     def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:

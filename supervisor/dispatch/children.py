@@ -82,7 +82,7 @@ def _new_child(world: Recorder, planned: Planned) -> Child:
         "parent_id": _parent_id(world),
         "launch_ids": [],
         "window": None,
-        "can_resume": can_follow_up(plan.agent, plan.args, planned.resume, has_keeper=plan.role is not None),
+        "can_resume": can_follow_up(plan.agent, planned.resume),
         "is_interactive": False,
         "is_cleaned_up": False,
         "dispatched_ns": time.time_ns(),

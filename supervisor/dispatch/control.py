@@ -1,7 +1,7 @@
 """Finding children, and waiting for, reading, stopping and writing to them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from supervisor.storage.recorder import Recorder
 
 if TYPE_CHECKING:
     from supervisor.base.messages import ControlRequest
-    from supervisor.dispatch.child_plan import ChildPlan
+    from supervisor.dispatch.resumption import AskingSeat
 
 _POLL_SECONDS = 0.05
 
@@ -124,22 +124,21 @@ def send(
     *,
     now: bool = False,
     limits: dict[str, str] | None = None,
-    confined: "Callable[[ChildPlan], ChildPlan] | None" = None,
+    sender: "AskingSeat | None" = None,
 ) -> str:
     """Give the child a further message, and return a line that says when it gets it."""
     folder, name = ChildFolder(world.state, child["id"]), child["name"]
     with folder.messages_lock():
         is_running, child = folder.has_runner(), folder.load()
         if not (child["can_resume"] or (is_running and child["is_interactive"])):
-            remedy = "dispatch it with a role" if child["role"] is None else "dispatch it again"
-            raise Failure(f"{name} cannot take a message; give {child['agent']}'s row `resume`, or {remedy}")
+            raise Failure(f"{name} cannot take a message; give {child['agent']}'s row `resume`, and dispatch it again")
         if not is_running:
             if child["id"] not in [each["id"] for each in _latest(world)]:
                 raise Failure(f"a later child has taken the worktree of {child['id'][:8]}; send to {name}")
             from supervisor.dispatch.resumption import resume  # it loads the planner
 
             wait(world, [child])
-            resume(world, child, b"\n\n".join([*map(Path.read_bytes, folder.messages()), text]), limits or {}, confined)
+            resume(world, child, b"\n\n".join([*map(Path.read_bytes, folder.messages()), text]), limits or {}, sender)
             folder.take_messages()  # those that a killed runner had left
             return f"{name} goes on with the message"
         if limits:
@@ -166,14 +165,9 @@ def print_output(world: Recorder, child: Child, *, follow: bool) -> None:
             time.sleep(_POLL_SECONDS)
 
 
-def carry_out(
-    world: Recorder,
-    request: "ControlRequest",
-    parent_id: str | None = None,
-    confined: "Callable[[ChildPlan], ChildPlan] | None" = None,
-) -> list[dict[str, object]]:
-    """Do what a verb asks, for the user or for the seat `parent_id`. Returns what `--json` prints."""
-    names, switches = request["names"], request["switches"]
+def carry_out(world: Recorder, request: "ControlRequest", seat: "AskingSeat | None" = None) -> list[dict[str, object]]:
+    """Do what a verb asks, for the user or for a sandboxed seat. Returns what `--json` prints."""
+    names, switches, parent_id = request["names"], request["switches"], seat.launch_id if seat else None
     match request["verb"]:
         case "wait":
             children = find(world, names, parent_id)
@@ -185,6 +179,6 @@ def carry_out(
             outcomes = []
         case "send":
             child, now = find_one(world, names, parent_id), "now" in switches
-            delivery = send(world, child, request["text"], now=now, limits=request["limits"], confined=confined)
+            delivery = send(world, child, request["text"], now=now, limits=request["limits"], sender=seat)
             return [{"id": child["id"], "name": child["name"], "delivery": delivery}]
     return [dict(outcome) for outcome in outcomes]

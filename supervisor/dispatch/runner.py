@@ -118,6 +118,10 @@ class Runner:
 
     def _take_turn(self, prompt: bytes) -> None:
         self._serve(0)  # it may have been stopped already
+        if self._child["agent"] in PUBLISHING and (earlier := self._child["launch_ids"][-2:-1]):
+            # A harness may date its messages in whole seconds, and two turns in one could not be told apart.
+            ended = (stored := stored_record(self._state, earlier[0])) and stored["ended"]
+            self._serve_until(lambda: int(time.time()) != int(ended or 0), _SOON_SECONDS)
         try:
             self._turn = None if self._is_stopped else self._start(prompt)
         except (Failure, OSError) as error:
@@ -153,8 +157,8 @@ class Runner:
         job = _for_turn(assignment["job"], len(assignment["args"]), args, self._launch_id)
         folder = str(private_folder(self._state))
         with ChangedRecord(self._state, self._launch_id) as record:
-            turn = Turn(job, assignment["env"], folder, None if prompt_file else prompt, assignment["size"])
             self._began = time.time()
+            turn = Turn(job, assignment["env"], folder, None if prompt_file else prompt, assignment["size"])
             record["pid"], record["began"] = turn.pid, self._began
         return turn
 

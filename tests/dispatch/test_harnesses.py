@@ -39,10 +39,11 @@ def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux,
     assert PROMPT in heard
     assert ("Forge" in heard) == ("TESTS-42" in heard) == (how != "bare")
     assert machine.run("git", "log", "-1", "--format=%s", "task").stdout == "By the child\n", screen
+    assert machine.json("wait", "--json")[0]["report"] == "MOCK-OK"
 
-    if how == "supervised" or (how == "bare" and harness in ("claude", "codex")):
+    if how == "supervised" or (how == "bare" and harness == "goose"):
         (outcome,) = machine.json("send", "task", "--wait", "--json", "--", "--And FURTHER-MARK")
-        assert "MOCK-OK" in outcome["report"]
+        assert outcome["report"] == "MOCK-OK"
         assert any(PROMPT in heard and "--And FURTHER-MARK" in heard for heard in map(json.dumps, model.requests))
 
 

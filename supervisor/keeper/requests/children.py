@@ -9,7 +9,9 @@ from supervisor.base import channel
 from supervisor.base.messages import ControlRequest, checked
 from supervisor.base.seat_state import SeatState
 from supervisor.dispatch import control
-from supervisor.keeper.requests.dispatch import with_confined_clean_up, world_of
+from supervisor.dispatch.resumption import AskingSeat
+from supervisor.keeper.requests import as_parent
+from supervisor.keeper.requests.dispatch import adopt, world_of
 
 
 def handle(seat: SeatState, asker: int, message: object, descriptors: list[int]) -> None:
@@ -21,8 +23,10 @@ def handle(seat: SeatState, asker: int, message: object, descriptors: list[int])
 def _serve(seat: SeatState, asker: int, request: ControlRequest) -> object:
     if request["verb"] != "send":
         threading.Thread(target=_end_with, args=(asker,), daemon=True).start()
+    world = world_of(seat)
     try:
-        return control.carry_out(world_of(seat), request, seat["launch_id"], partial(with_confined_clean_up, seat))
+        asking = AskingSeat(seat["launch_id"], as_parent(seat), partial(adopt, world, seat))
+        return control.carry_out(world, request, asking)
     except BrokenPipeError:  # as in `logs | head`
         return []
 

@@ -40,7 +40,9 @@ def world_of(seat: SeatState) -> Recorder:
     return _LinklessRecorder(childs_environment(seat), workspace, confined_call.writable_by(seat))
 
 
-def with_confined_clean_up(seat: SeatState, child: ChildPlan) -> ChildPlan:
+def adopt(world: Recorder, seat: SeatState, child: ChildPlan) -> ChildPlan:
+    """Check that the seat may use the child's worktree, and have the clean-up run in the seat's sandbox."""
+    _require_new_or_own(world, seat, child.worktree.path)
     call = child.afterwards
     return replace(child, afterwards=confined_call.confined(seat, child.worktree.path, call)) if call else child
 
@@ -54,11 +56,10 @@ def _serve(seat: SeatState, request: DispatchRequest) -> object:
             if parent["terms"]["read_only"]:
                 raise BadInput("this seat's workspace is read-only, so it cannot make a worktree; dispatch outside it")
             (planned,) = children.plan_children(world, [task], Naming(), parent=parent, dry_run=dry_run)
-            _require_new_or_own(world, seat, planned.plan.worktree.path)
+            planned = planned._replace(plan=adopt(world, seat, planned.plan))
             if dry_run:
                 return children.report(planned.plan)
             tmux = Tmux(world, _path_outside(world, confined_call.writable_by(seat)))
-            planned = planned._replace(plan=with_confined_clean_up(seat, planned.plan))
             return children.dispatch(world, tmux, planned, request["prompt"], partial(_make_ready, seat))
     except OSError as error:
         raise Failure(cause_of(error)) from None
