@@ -71,7 +71,12 @@ def _link(path: str, target: str) -> None:
 
 
 def _point_at(places: GitPlaces, directory: str) -> None:
-    put(f"{places.worktree}/.git", (0o644, encode(f"gitdir: {directory}\n")))
+    """The file keeps its time, by which a parent's keeper knows the worktree that it had made."""
+    path = f"{places.worktree}/.git"
+    made = os.lstat(path).st_mtime_ns if os.path.lexists(path) else None
+    put(path, (0o644, encode(f"gitdir: {directory}\n")))
+    if made:
+        os.utime(path, ns=(made, made), follow_symlinks=False)
 
 
 def _lay_out(places: GitPlaces, branch: str, main_head: str | None) -> None:
