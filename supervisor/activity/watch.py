@@ -32,8 +32,8 @@ Marks = dict[str, list[int] | None]
 ENDED, QUIET = b"E", b"Q"
 # The harness has the processor to itself while it starts.
 _FIRST_LOOK_SECONDS = 1
-# No harness reaches a model sooner, so a run such as `--version` costs no process.
-_SHORTEST_RUN_SECONDS = 0.15
+# A run that ends at once costs no process. goose can take a whole turn with a local model in twice this time.
+_SHORTEST_RUN_SECONDS = 0.04
 _RETRY_SECONDS = 10
 _LAST_READ_SECONDS = 20
 _FAILED = "the harness's transcripts could not be read, so this seat's state and cost may be behind"
