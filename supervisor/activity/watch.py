@@ -60,6 +60,8 @@ class ActivityWatch:
         self._not_before = time.monotonic() + _FIRST_LOOK_SECONDS
         self._marks: Marks | None = None
         self._pid = self._lifeline = 0
+        self.failures = 0
+        """How many followers in a row have failed."""
 
     def each_round(self) -> None:
         if self._pid and self._has_answered(0) and not self._reap():
@@ -98,6 +100,7 @@ class ActivityWatch:
         os.kill(self._pid, signal.SIGKILL)  # it has nothing more to write
         os.waitpid(self._pid, 0)
         self.let_go()
+        self.failures = 0 if said else self.failures + 1
         try:
             with open(self._progress, "rb") as file:
                 self._marks = channel.decode(file.read())["marks"] if said else None

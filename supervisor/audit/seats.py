@@ -15,12 +15,14 @@ from policies.audit import LaunchRecord
 from policies.world import World
 from supervisor.audit.seat_index import running_launches
 from supervisor.base.channel import decode
-from supervisor.base.environment import LAUNCH_ID
+from supervisor.base.environment import LAUNCH_ID, seat_directory
 from supervisor.base.keeper_client import remove_keeper_files, status_path
 from supervisor.base.locks import take_lock
 from supervisor.base.messages import StatusRecord
+from supervisor.base.tree_walk import disk_sizes
 
 _SAMPLE_SECONDS = 0.1
+_WALK_SECONDS = 0.2
 _KEEPER_GONE: StatusRecord = {
     "keeper_pid": None,
     "service_pid": None,
@@ -53,6 +55,10 @@ class RunningSeat:
     cpu_percent: float
     cpu_seconds: float
     memory_bytes: int
+    tmp_bytes: int | None
+    """The disk space of its private temporary files. None if it has no place of its own for them."""
+    tmp_is_whole: bool
+    """False if there were too many to measure at once, so that they take more."""
 
 
 def live_seats(world: World) -> list[RunningSeat]:
@@ -71,6 +77,7 @@ def live_seats(world: World) -> list[RunningSeat]:
     for launch, depth in _in_family_order([launch for launch in launches if launch["pid"] in usage]):
         pids = [process.pid for process in trees[launch["pid"]] if process.pid in usage and process.pid in before]
         keeper = _keeper_status(world, launch["launch_id"])
+        tmp_bytes, tmp_is_whole = _temporary_files(seat_directory(world.env, launch["launch_id"]))
         seats.append(
             RunningSeat(
                 launch_id=launch["launch_id"],
@@ -92,9 +99,20 @@ def live_seats(world: World) -> list[RunningSeat]:
                 cpu_percent=round(sum(usage[pid].cpu - before[pid].cpu for pid in pids) / elapsed * 100, 1),
                 cpu_seconds=round(sum(usage[pid].cpu + usage[pid].ended_children_cpu for pid in pids), 2),
                 memory_bytes=sum(usage[pid].memory for pid in pids),
+                tmp_bytes=tmp_bytes,
+                tmp_is_whole=tmp_is_whole,
             )
         )
     return seats
+
+
+def _temporary_files(directory: str) -> tuple[int | None, bool]:
+    total, deadline = 0, time.monotonic() + _WALK_SECONDS
+    for size in disk_sizes(directory):
+        total += size
+        if time.monotonic() > deadline:
+            return total, False
+    return total if os.path.isdir(directory) else None, True
 
 
 def _started(launch: LaunchRecord) -> datetime:

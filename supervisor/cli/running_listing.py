@@ -20,7 +20,10 @@ from supervisor.output import print_json, print_lines, print_table
 if TYPE_CHECKING:
     from supervisor.base.seat_record import SeatRecord
 
-_HEADER = ("ID", "PID", "ROLE", "HARNESS", "STATE", "AGE", "CPU", "MEMORY", "COST", "SANDBOX", "DEGRADED", "WORKSPACE")
+_HEADER = (
+    *("ID", "PID", "ROLE", "HARNESS", "STATE", "AGE"),
+    *("CPU", "MEMORY", "TMP", "COST", "SANDBOX", "DEGRADED", "WORKSPACE"),
+)
 
 
 def print_running(world: World, as_json: bool) -> None:
@@ -114,6 +117,7 @@ def _row(world: World, seat: RunningSeat, record: "SeatRecord | None") -> tuple[
         duration(seat.age_seconds),
         f"{seat.cpu_percent:.0f}%",
         size(seat.memory_bytes),
+        "-" if seat.tmp_bytes is None else ">" * (not seat.tmp_is_whole) + size(seat.tmp_bytes),
         cost(record["dollars"]) if record and record["tokens"] else "-",
         seat.sandbox + (" (partial)" if seat.not_enforced else ""),
         ", ".join([*seat.degraded, *(["keeper"] if seat.keeper_trouble else [])]) or "-",
@@ -124,4 +128,4 @@ def _row(world: World, seat: RunningSeat, record: "SeatRecord | None") -> tuple[
 def _row_without_launch(world: World, record: "SeatRecord") -> tuple[object, ...]:
     known = (record["launch_id"][:SHORT_ID], record["pid"], record["role"], record["harness"], record["state"])
     age, place = duration(max(0, time.time() - record["began"])), abbreviate(world, Path(record["workspace"]))
-    return (*(each or "-" for each in known), age, "-", "-", "-", "-", "-", place)
+    return (*(each or "-" for each in known), age, *["-"] * 6, place)

@@ -181,7 +181,7 @@ class Keeper:
             plans.load_libraries_path()
             from supervisor.keeper.limits.watch import LimitWatch
 
-            self.limits = LimitWatch(self.seat, self.live.places["namespace"], self.record.now)
+            self.limits = LimitWatch(self.seat, self.live.places["namespace"], self.record)
         self.over_limit = self.limits.excess()
 
     def _restore(self, restorer: "Restorer") -> None:

@@ -1,5 +1,6 @@
 """The branch on which work lands, and the checkout that may have it."""
 
+import signal
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -61,10 +62,14 @@ def advance(world: Recorder, repository: Repository, base: Base, commit: str, re
         return
     # By default git takes an ignored file, such as your .env, to be worthless.
     merge = ("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-squash", "--no-verify-signatures", commit)
+    # Git inherits the mask, so that Ctrl-C or a closed terminal does not leave the checkout half updated.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM, signal.SIGHUP))
     try:
         git(Recorder({**world.env, "GIT_REFLOG_ACTION": reason}, world.cwd), base.checkout, *merge)
     except Failure as error:
-        raise Failure(f"{base.branch} was not moved, and your files are as they were: {error}") from None
+        raise Failure(f"{base.branch} was not moved: {error}") from None
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def some(paths: list[str]) -> str:

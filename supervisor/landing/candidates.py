@@ -12,7 +12,7 @@ from supervisor.dispatch.child_files import Child
 from supervisor.dispatch.claims import is_claimed
 from supervisor.dispatch.git import shared_git
 from supervisor.dispatch.removal import count_commits, our_worktrees, work_in, worktree_named
-from supervisor.dispatch.repository import Repository, Worktree, WorktreeRecord
+from supervisor.dispatch.repository import Repository, Worktree, WorktreeRecord, linked_worktrees
 from supervisor.landing.base import HEADS, Base, commit_of, some
 from supervisor.storage.recorder import Recorder
 
@@ -78,6 +78,13 @@ def _order_of_dispatch(candidate: Candidate) -> int:
 def _if_still_its(worktree: Worktree, child: Child | None) -> Child | None:
     """A worktree of the same name may have been made since the child's was removed."""
     return child if child and child["dispatched_ns"] > (worktree.gitdir / "commondir").lstat().st_mtime_ns else None
+
+
+def lasting_checkout(world: Recorder, repository: Repository, leaving: Sequence[Candidate]) -> Path:
+    """Where `land` works. It may have been started in a child's worktree, which has the child's config and will go."""
+    going = {each.worktree.path for each in leaving}
+    places = (repository.source, *linked_worktrees(world, repository))
+    return next((path for path in places if path not in going and path.is_dir()), repository.source)
 
 
 def task_of(candidate: Candidate) -> str:

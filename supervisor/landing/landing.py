@@ -82,8 +82,7 @@ class Landing:
         lines = []
         for each in self.contest:
             try:
-                home = Recorder(self._guard.world.env, self.base.checkout or self._repository.source)
-                lines.append(remove(home, each.name, force=True))
+                lines.append(remove(self._guard.world, each.name, force=True))
                 each.fate = "landed" if each.fate == "landed" else "discarded"
             except (Failure, OSError) as error:
                 say(f"warning: {each.name} was not removed: {cause_of(error)}")

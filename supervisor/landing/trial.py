@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from policies.runs_later import why_it_runs_later
 from supervisor.base.locks import FOREVER, Lock
+from supervisor.base.record_lookup import unsettled_records
 from supervisor.base.system import remove_tree
 from supervisor.base.terminal import say
 from supervisor.config.files import FOLDER
@@ -16,6 +17,7 @@ from supervisor.dispatch.git import git, shared_git
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.removal import our_worktrees, remove
 from supervisor.dispatch.repository import Repository
+from supervisor.dispatch.seat_stop import stop_seat
 from supervisor.dispatch.seeding import seed
 from supervisor.dispatch.worktree_plan import Naming, WorktreePlan, plan_worktree
 from supervisor.landing.base import Base, some
@@ -92,7 +94,7 @@ def _why_it_runs_later(path: str) -> str | None:
 def _scratch(world: Recorder, repository: Repository, base: Base) -> Iterator[WorktreePlan]:
     """A worktree at the base's commit, not yet seeded. The caller holds `only_landing`."""
     home = Recorder(world.env, base.checkout or repository.source)
-    _remove_scratch(home, repository)  # a killed `land` leaves it
+    _remove_scratch(home, repository)  # a killed `land` leaves it, with the gate still running
     plan = plan_worktree(home, SCRATCH, Naming(branch=SCRATCH, base=base.commit, no_setup=True))
     try:
         with claimed(plan.path):
@@ -105,6 +107,9 @@ def _scratch(world: Recorder, repository: Repository, base: Base) -> Iterator[Wo
 def _remove_scratch(world: Recorder, repository: Repository) -> None:
     for worktree, record in our_worktrees(world, repository):
         if record.name == SCRATCH and SCRATCH in worktree.path.name and worktree.path.parent == repository.main.parent:
+            for seat in unsettled_records(str(world.state)):
+                if seat["workspace"] == str(worktree.path):
+                    stop_seat(str(world.state), seat["launch_id"])
             remove_tree(worktree.path)  # first, since git must not run in what the gate has had
             remove(world, SCRATCH, force=True, keeps_copy=False)
 

@@ -73,6 +73,8 @@ while time.monotonic() < until: pass"""
 
 def test_limits_outlast_a_killed_keeper_and_pass_to_a_nested_seat(machine, started):
     running = started("--processes", "12")
+    assert running.can("head -c 3145728 /dev/urandom >/tmp/big")
+    assert " 3 MB " in machine.acompose("ps").stdout and machine.json("ps", "--json")[0]["tmp_bytes"] >> 20 == 3
     assert not running.can("acompose --processes 13 reviewer shell -c true")
     assert running.can("unset AGENT_COMPOSE_LIMITS; acompose reviewer shell -c 'echo $AGENT_COMPOSE_LIMITS' | grep =12")
 

@@ -73,6 +73,8 @@ def test_three_attempts_land_the_green_one_and_leave_nothing(project, machine, d
 
 def test_a_red_child_is_sent_back_and_then_lands(project, machine, dispatch):
     dispatch("echo 41 >answer")
+    bare = ("dispatch", "--name=bare", "--prompt-file=-", "--bare", "--minutes=5")
+    assert "launch.limits.minutes needs a supervised child" in machine.acompose(*bare, input="x", status=1).stderr
 
     found, _ = project.land("task", "--send-back", status=1)
     machine.acompose("wait", "task")

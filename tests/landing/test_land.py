@@ -25,17 +25,12 @@ def test_only_a_green_merge_moves_the_base(project, machine):
 
     project.commit_in(work, {"check.sh": 'grep -qx two notes && test -n "$PORT"\n'})
     main, tip = project.git("rev-parse", "main"), project.git("rev-parse", "fix")
-    said = machine.acompose("land", "fix", cwd=work).stdout
+    said = machine.acompose("land", "fix", "untidy", "--only-commits", cwd=work).stdout
 
-    assert "Landed fix on main" in said and "the gate passed" in said
-    assert project.git("log", "-1", "--format=%P", "main").split() == [main, tip]
-    assert "two" in machine.read("check.sh") and not project.git("status", "--short")
-    assert not work.exists() and project.git("branch", "--format=%(refname:short)").split() == [
-        "clash",
-        "idle",
-        "main",
-        "untidy",
-    ]
+    assert "Landed fix on main" in said and "Landed untidy on main" in said and "acompose undo" in said
+    assert project.git("log", "-1", "--format=%P", "main^").split() == [main, tip]
+    assert "two" in machine.read("check.sh") and machine.read("new") and not project.git("status", "--short")
+    assert not work.exists() and project.git("branch", "--format=%(refname:short)").split() == ["clash", "idle", "main"]
 
 
 def test_your_uncommitted_work_is_never_lost(project, machine):

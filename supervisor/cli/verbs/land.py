@@ -12,12 +12,12 @@ import click
 
 from policies.config.usage_limits import amounts_typed
 from policies.errors import Failure, UsageError, unknown
-from supervisor.audit.wording import duration
+from supervisor.audit.wording import cost, duration
 from supervisor.base.environment import KEEPER
 from supervisor.base.terminal import say
 from supervisor.dispatch.admission import DEFAULT_ROLE
 from supervisor.dispatch.repository import repository_of
-from supervisor.landing.candidates import Candidate, contests_for, task_of
+from supervisor.landing.candidates import Candidate, contests_for, lasting_checkout, task_of
 from supervisor.landing.landing import Landing, LandingOptions
 from supervisor.landing.trial import only_landing
 from supervisor.output import json_option, print_json, print_lines, print_table
@@ -69,6 +69,8 @@ def land_command(world: Recorder, /, names: tuple[str, ...], as_json: bool, **fl
     everyone = [each for contest in contests for each in contest]
     for pick in set(flags["picks"]) - {_SMALLEST, *(each.name for each in everyone)}:
         raise UsageError(unknown("attempt", pick, [_SMALLEST, *(each.name for each in everyone)]))
+    world = Recorder(world.env, lasting_checkout(world, repository, everyone))
+    repository = repository_of(world)
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that the scratch worktree is removed
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
@@ -102,7 +104,7 @@ def _land(landing: Landing, flags: dict[str, Any], as_json: bool) -> bool:
     can_ask = not as_json and os.isatty(0) and os.isatty(1)
     winner = _winner(contest, flags["picks"], can_ask)
     if winner:
-        landing.land(winner, partial(_is_accepted, is_given=flags["yes"], can_ask=can_ask))
+        landing.land(winner, partial(_is_accepted, base=landing.base.branch, is_given=flags["yes"], can_ask=can_ask))
     if winner and winner.fate == "landed":
         tested = "the gate passed" if winner.verdict == "passed" else "it was not tested"
         show(f"Landed {winner.name} on {landing.base.branch} as {winner.merge[:10]}; {tested}")
@@ -138,13 +140,13 @@ def _winner(contest: Sequence[Candidate], picks: Sequence[str], can_ask: bool) -
     return None
 
 
-def _is_accepted(each: Candidate, is_given: bool, can_ask: bool) -> bool:
+def _is_accepted(each: Candidate, base: str, is_given: bool, can_ask: bool) -> bool:
     if not each.runs_later:
         return True
     say(*(f"{each.name} changes {path}: {why}" for path, why in each.runs_later.items()))
     if is_given or (can_ask and click.confirm("Those can take effect outside any sandbox. Land it?")):
         return True
-    say(f"nothing was changed; review it with git show {each.tip[:10]} and earlier commits, and land with --yes")
+    say(f"nothing was changed; review it with git diff {shlex.quote(base)}...{each.tip[:10]}, and land with --yes")
     return False
 
 
@@ -161,9 +163,8 @@ def _explain(each: Candidate, flags: dict[str, Any]) -> None:
 
 def _row(each: Candidate) -> tuple[object, ...]:
     seconds = "-" if each.seconds is None else duration(each.seconds)
-    cost = "unknown" if each.dollars is None else f"${each.dollars:.2f}"
     lines = f"+{each.added} -{each.removed}"
-    return each.name, each.state or "-", each.verdict, each.commits, each.files, lines, seconds, cost
+    return each.name, each.state or "-", each.verdict, each.commits, each.files, lines, seconds, cost(each.dollars)
 
 
 def _as_data(each: Candidate) -> dict[str, object]:

@@ -4,7 +4,7 @@ import os
 import shlex
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from policies.formats.sizes import size_text
@@ -15,22 +15,24 @@ from supervisor.keeper import stragglers
 from supervisor.keeper.faults import attempt
 from supervisor.keeper.limits import cgroup
 from supervisor.keeper.limits.processes import SeatProcesses, cpu_seconds_of, memory_of
+from supervisor.keeper.record import KeptRecord
 from supervisor.keeper.seat_process import SeatProcess
 
 if TYPE_CHECKING:
-    from supervisor.base.seat_record import SeatRecord, Tokens
+    from supervisor.base.seat_record import Tokens
 
 # A large /tmp is measured over several looks, so that the keeper goes on with its other work.
 _WALK_SECONDS = 0.025
 # The share of a core that counts as work: of the harness's commands, or of a seat whose harness publishes nothing.
 _BUSY_COMMANDS, _BUSY_SEAT = 0.1, 0.005
 _LONGEST_SAMPLE_SECONDS = 30
+_FAILED_READS = 3
 
 
 class LimitWatch:
     """Times are monotonic, so they leave out the hours for which a laptop sleeps."""
 
-    def __init__(self, seat: SeatState, namespace: int | None, record: "Callable[[], SeatRecord | None]") -> None:
+    def __init__(self, seat: SeatState, namespace: int | None, record: KeptRecord) -> None:
         self._seat, self._limits, self._record = seat, seat["plan"]["limits"], record
         self._processes = SeatProcesses(seat, namespace)
         self._began = self._active = self._sampled = time.monotonic()
@@ -77,7 +79,7 @@ class LimitWatch:
         stragglers.end_all(running)
 
     def way_to_resume(self) -> str:
-        if (record := self._record()) and record["name"]:
+        if (record := self._record.now()) and record["name"]:
             return f"to go on, run acompose send {shlex.quote(record['name'])} TEXT"
         return "to go on, launch it again and resume the conversation"
 
@@ -85,7 +87,9 @@ class LimitWatch:
         return f"it ran for {_in_minutes(limit)}" if time.monotonic() - self._began >= limit * 60 else None
 
     def _dollars(self, limit: float) -> str | None:
-        record = self._record()
+        if self._record.watch and self._record.watch.failures >= _FAILED_READS:
+            return "its transcripts cannot be read, so its cost is not known"
+        record = self._record.now()
         if record and record["dollars"] is not None:
             return f"it cost ${record['dollars']:.2f}, of ${limit:g}" if record["dollars"] >= limit else None
         if record and record["tokens"] and _at_high_prices(record["tokens"]) >= limit:
@@ -117,7 +121,7 @@ class LimitWatch:
 
     def _idle(self, limit: float) -> str | None:
         """A seat is active while its harness publishes events, and while a long command keeps a core at work."""
-        record, now = self._record(), time.monotonic()
+        record, now = self._record.now(), time.monotonic()
         if record and record["last_activity"] != self._last_activity:
             self._last_activity, self._active = record["last_activity"], now
         if now - self._sampled >= min(_LONGEST_SAMPLE_SECONDS, limit * 60 / 4):
