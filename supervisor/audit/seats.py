@@ -15,7 +15,7 @@ from policies.audit import LaunchRecord
 from policies.world import World
 from supervisor.audit.seat_index import running_launches
 from supervisor.base.channel import decode
-from supervisor.base.environment import LAUNCH_ID, seat_directory
+from supervisor.base.environment import LAUNCH_ID
 from supervisor.base.keeper_client import remove_keeper_files, status_path
 from supervisor.base.locks import take_lock
 from supervisor.base.messages import StatusRecord
@@ -77,7 +77,7 @@ def live_seats(world: World) -> list[RunningSeat]:
     for launch, depth in _in_family_order([launch for launch in launches if launch["pid"] in usage]):
         pids = [process.pid for process in trees[launch["pid"]] if process.pid in usage and process.pid in before]
         keeper = _keeper_status(world, launch["launch_id"])
-        tmp_bytes, tmp_is_whole = _temporary_files(seat_directory(world.env, launch["launch_id"]))
+        tmp_bytes, tmp_is_whole = _temporary_files(f"{world.state}/seats/{launch['launch_id']}")
         seats.append(
             RunningSeat(
                 launch_id=launch["launch_id"],

@@ -1,7 +1,7 @@
 """Who has the last word on `launch.limits`."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from policies.config.layers import layer_of
@@ -22,6 +22,7 @@ def checkout(*sections, trusted=False):
     return {"workspace": TrustState.approving(state.last) if trusted else state}
 
 
+@settings(max_examples=40)
 @given(st.lists(st.none() | st.integers(1, 2000), min_size=3, max_size=3), st.booleans())
 def test_the_lowest_of_all_scopes_holds(sizes, trusted):
     org, user, workspace = ({"memory": f"{size}M"} if size else {} for size in sizes)

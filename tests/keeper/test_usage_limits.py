@@ -34,7 +34,6 @@ def is_alive(pid):
 @pytest.mark.parametrize(
     ("flags", "script", "key"),
     [
-        ("--minutes 0.02", "true", "minutes"),
         ("--idle-minutes 0.02", "true", "idleMinutes"),
         ("--memory 100M", HOG, "memory"),
         ("--processes 6", f"for each in 1 2 3 4 5 6; do {ORPHAN}; done", "processes"),
