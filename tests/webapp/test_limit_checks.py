@@ -27,3 +27,14 @@ def test_stored_mistakes_are_shown_and_can_be_mended_one_by_one(server, admin):
     assert "cluade" in browser.get("/org/launch").text
     admin.save("/api/org", {"launch": {**stored["launch"], "harnesses": ["claude"]}})
     assert "unknown harness" not in browser.get("/org/json").text
+
+
+def test_the_form_takes_usage_limits_as_numbers_and_sizes(server, admin):
+    browser, revision = server.session("admin"), admin.get("/api/org").headers["ETag"].strip('W/"')
+    typed = {"launch.limits.dollars": "2.5", "launch.limits.children": "4", "launch.limits.memory": "4G"}
+
+    refused = browser.post(f"/org/launch?revision={revision}", data=typed | {"launch.limits.memory": "4096"})
+    browser.post(f"/org/launch?revision={revision}", data=typed)
+
+    assert refused.json()["field"] == "launch.limits.memory" and "Usage limits" in browser.get("/org/launch").text
+    assert admin.get("/api/org").json()["launch"] == {"limits": {"dollars": 2.5, "children": 4, "memory": "4G"}}
