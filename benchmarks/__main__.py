@@ -50,10 +50,10 @@ def main():
             if options.budget:
                 return not within_budget(bench)
             met = []
-        for row in (row for suite in suites for row in itertools.islice(suite.rows(bench), options.first)):
-            if options.rounds and isinstance(row, Row):
-                row.rounds = options.rounds
-            met.append(row.report())
+            for row in (row for suite in suites for row in itertools.islice(suite.rows(bench), options.first)):
+                if options.rounds and isinstance(row, Row):
+                    row.rounds = options.rounds
+                met.append(row.report())
     return options.check and not all(met)
 
 
