@@ -1,125 +1,29 @@
-"""Every command that no other suite times: on a realistic input, and on ten times as much of what it grows with.
+"""The inputs that commands grow with, and the cases to run on each.
 
-A scene is a function that builds one such input. Its rows run in order on the same two machines, so a row may use
-what an earlier one made. In a row, `{run}` counts its runs, `{n}` is the size and `{last}` is one less.
+A scene is a function that builds one such input. Its cases run in order on the same two machines, so one may use
+what an earlier one made. In a case, `{run}` counts its runs, `{n}` is the size and `{last}` is one less.
 A scene may return more such values. `TAB` stands for pressing that key after the words that follow it.
 """
 
 import json
-import re
-import shlex
 import shutil
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from contextlib import closing
 
-import psutil
-
-from benchmarks.bench import TRUE, Row
+from benchmarks.bench import TRUE
+from benchmarks.commands.runs import Case, after_a_tab, from_a_seat, until_it_answers, until_it_draws
 from benchmarks.config import CONFIG, FILE
 from supervisor.base.plans import ANSWER
 from supervisor.webapp.accounts import Accounts
 from supervisor.webapp.database import Database
 from tests.audit.ledger import Ledger, line
 from tests.audit.test_export import Collector
-from tests.rig.machine import Machine
 from tests.rig.provider import REQUEST, SKILLS, with_provider
 from tests.rig.server import Server
 from tests.rig.tmux import commit
-
-GROWTH, TARGET, ROUNDS = 10, 12, 3
-TIMED_ELSEWHERE = {
-    **dict.fromkeys(("dispatch", "wait", "logs", "send", "stop"), "the dispatch suite"),
-    "attach": "it shows what `logs` prints, for as long as the user stays",
-    "audit": "the audit suite",
-    "changes": "the checkpoints suite",
-    "undo": "the checkpoints suite",
-    "allow": "the grants suite",
-    "config build": "the config suite",
-    "audit summary": "the audit suite",
-    "audit show": "the audit suite",
-}
-# A process inherits its parent's peak, so a small parent takes both measures.
-_MEASURE = """import os, sys, time
-began = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(f"\\n{time.perf_counter() - began} {usage.ru_maxrss}")
-sys.exit(status != 0)"""
-
-
-def to_the_end(machine, words, case):
-    """Seconds, peak bytes and output. The other ways to run a row return the same."""
-    done = machine.run(sys.executable, "-ISc", _MEASURE, machine.bin / "acompose", *words, input=case.stdin)
-    output, _, measures = done.stdout[:-1].rpartition("\n")
-    seconds, peak = measures.split()
-    return float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024), output + done.stderr
-
-
-def until_it_answers(machine, words, case):
-    began = time.perf_counter()
-    with Server(machine) as server:
-        page = server.client().get("/login").text
-        return time.perf_counter() - began, psutil.Process(server.process.pid).memory_info().rss, page
-
-
-def until_it_draws(machine, words, case):
-    began = time.perf_counter()
-    with machine.terminal(machine.bin / "acompose", *words) as terminal:
-        terminal.expect_exact(case.shows)
-        return time.perf_counter() - began, psutil.Process(terminal.pid).memory_info().rss, terminal.after
-
-
-def after_a_tab(machine, words, case):
-    typed = shlex.join(["acompose", *words[1:]])
-    variables = {"_ACOMPOSE_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": len(words) - 1}
-    machine.env, usual = machine.env | variables, machine.env
-    try:
-        return to_the_end(machine, [], case)
-    finally:
-        machine.env = usual
-
-
-def from_a_seat(machine, words, case):
-    return to_the_end(machine, ["engineer", "shell", "-c", shlex.join(["acompose", *words])], case)
-
-
-class Case(NamedTuple):
-    words: str
-    shows: str
-    """What every run must print, to prove that it did the work."""
-    before: Callable[[Machine, int, int], object] | None = None
-    """Is given the machine, the size and the run, and is not timed."""
-    how: Callable = to_the_end
-    stdin: str = ""
-
-
-@dataclass
-class Runs:
-    """One case on one machine, in the place of a `Command`."""
-
-    machine: Machine
-    case: Case
-    values: dict
-    peaks: list = field(default_factory=list)
-
-    def milliseconds(self):
-        run = len(self.peaks)
-        if self.case.before:
-            self.case.before(self.machine, self.values["n"], run)
-        words, shows = (text.format(run=run, **self.values) for text in self.case[:2])
-        seconds, peak, output = self.case.how(self.machine, shlex.split(words), self.case)
-        if shows not in output:
-            sys.exit(f"{words} did not print {shows!r}, but:\n{output[-2000:]}")
-        self.peaks.append(peak)
-        return seconds * 1000
-
-    def peak_megabytes(self):
-        return self.peaks[-1] / 2**20
 
 
 def skills(machine, n, stack):
@@ -358,38 +262,3 @@ SCENES = {
         Case("serve user remove new-{run}", "Removed"),
     ],
 }
-# These grow with nothing, or little, and someone waits on each: the most that they may take, over the floor.
-INSTANT = {
-    Case("version", "."): 1.5,
-    Case("statusline", "Engineer"): 2.5,
-    Case("whoami", "skill-{last}"): 2.5,
-    Case("--help", "statusline"): 7,
-    Case("config --help", "explain"): 7,
-    Case("completion bash", "_acompose_completion"): 7,
-    Case("TAB ''", "engineer", how=after_a_tab): 7,
-    Case("TAB config ''", "explain", how=after_a_tab): 7,
-}
-
-
-def staged(bench, scene, n, stack):
-    machine = bench.machine()
-    return machine, {"n": n, "last": n - 1, **(scene(machine, n, stack) or {})}
-
-
-def title(case):
-    """Its words, less the values."""
-    return re.match(r".+?(?= \S*[{/.]| --(role|harness)| engineer| python| proposal_| --endpoint|$)", case.words)[0]
-
-
-def rows(bench):
-    with ExitStack() as stack:
-        machine, values = staged(bench, skills, 100, stack)
-        for case, target in INSTANT.items():
-            yield Row(case.words, Runs(machine, case, values), bench.floor(machine), "floor", target, rounds=10)
-    for (scene, n), cases in SCENES.items():
-        with ExitStack() as stack:
-            sides = [staged(bench, scene, size, stack) for size in (n * GROWTH, n)]
-            for case in cases:
-                large, small = (Runs(machine, case, values) for machine, values in sides)
-                name = f"{title(case)}, {n * GROWTH:,} {scene.__name__}"
-                yield Row(name, large, small, f"{n:,}", TARGET, rounds=ROUNDS)
