@@ -139,6 +139,21 @@ def worktrees(machine, n, stack):
         machine.acompose("worktree", "create", f"task-{number}")
 
 
+def files(machine, n, stack):
+    for number in range(n):
+        machine.write(f"src/{number % 50}/{number}.py", f"VALUE = {number}\n")
+    machine.acompose("config", "set", "commands.test", "test -f changed-0/0.py")
+    commit(machine)
+
+
+def change_a_tenth(machine, n, run):
+    machine.acompose("worktree", "create", f"task-{run}")
+    (worktree,) = (each["path"] for each in machine.json("worktree", "list", "--json") if each["name"] == f"task-{run}")
+    for number in range(n // 10):
+        machine.write(f"{worktree}/changed-{run}/{number}.py", f"VALUE = {number}\n")
+    machine.run("sh", "-c", 'cd "$1" && git add . && git commit -qm Change', "sh", worktree)
+
+
 def plans(machine, n, stack):
     with_provider(machine, 100)
     machine.acompose("--sandbox=off", "engineer", "claude")
@@ -247,6 +262,7 @@ SCENES = {
         Case("worktree create new-{run}", "new-{run}"),
         Case("worktree remove new-{run}", "Removed"),
     ],
+    (files, 500): [Case("land task-{run}", "Landed", change_a_tenth)],
     (plans, 20): [Case("gc", "bundles/old-0", outdate_half)],
     (seats, 10): [Case("ps", "role-{last}")],
     (records, 500): [Case("audit export --endpoint {collector}/{run}", "sent {n:,} records")],
