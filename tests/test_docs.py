@@ -74,8 +74,9 @@ def our_commands(page):
 
 
 def sessions(page):
-    """Each console block's command, and the lines that it prints."""
-    return [(first.removeprefix("$ "), rest) for first, *rest in map(str.splitlines, blocks(page, "console"))]
+    """Each command in a console block, and the lines that it prints."""
+    runs = [run for block in blocks(page, "console") for run in re.split(r"^\$ ", block, flags=re.M)[1:]]
+    return [(first, rest) for first, *rest in map(str.splitlines, runs)]
 
 
 @pytest.fixture
@@ -155,12 +156,12 @@ def test_a_command_that_cannot_run_here_is_in_the_docs_and_parses(line):
 def test_every_console_session_is_checked_here():
     typed = {line for page in PAGES for line, _ in sessions(page) if OUR_COMMAND.search(line)}
 
-    assert len(typed - ONLY_PARSED.keys()) == 2, "hold the new one to its real output, as below"
+    assert len(typed - ONLY_PARSED.keys()) == 4, "hold the new one to its real output, as below"
 
 
 @pytest.mark.harness
 def test_the_readmes_launch_is_a_real_one(machine, model, install):
-    ((line, shown),) = sessions(ROOT / "README.md")
+    line, shown = sessions(ROOT / "README.md")[0]
     install("claude", "bwrap")
     machine.project = machine.project.rename(machine.path("~/shop"))
     claude.configure(machine, model)
@@ -174,6 +175,27 @@ def test_the_readmes_launch_is_a_real_one(machine, model, install):
         terminal.sendline()
         terminal.sees(claude.TUI_READY)
         assert eventually(machine.started) == {"github"}
+
+
+def test_the_readmes_undo_is_a_real_one(machine, install):
+    _, (harm, warning), (undo, plan) = sessions(ROOT / "README.md")
+    install("bwrap")
+    machine.project = machine.project.rename(machine.path("~/shop"))
+    machine.write(".gitignore", ".env\n")
+    machine.write("src/cart.py", "ITEMS = []\n")
+    commit(machine)
+    machine.write(".env", "PORT=3000\n")
+
+    with machine.terminal("sh", "-c", f"{harm}; exec sleep 60", env={"NO_COLOR": "1"}) as terminal:
+        if terminal.expect([QUESTIONS[0], warning_line := r"agent-compose: [^\r]* undo[^\r]*\r"]) == 0:
+            terminal.sendline()
+            terminal.expect(warning_line)
+        said = terminal.after.strip()
+    undone = machine.run("sh", "-c", f"{undo} 2>&1").stdout
+
+    assert (machine.read("src/cart.py"), machine.read(".env")) == ("ITEMS = []\n", "PORT=3000\n")
+    varying = re.compile(r"\b[0-9a-f]{8}\b|[\d.]+s ago")
+    assert varying.sub("_", f"{said}\n{undone}").splitlines() == [varying.sub("_", line) for line in warning + plan]
 
 
 def test_the_refusal_of_a_locked_value_is_a_real_one(machine):
