@@ -74,8 +74,9 @@ STEPS = (
     # After all that the keeper itself changes in the workspace.
     Step("exit-checkpoint", "warn", ("exit",), ("planted-code",)),
     Step("exit-notice", "warn", ("exit",), ("exit-checkpoint", "temporary-files")),
-    # Last, so that whoever waits for the record finds everything done.
+    # After all that changes anything here, so that whoever waits for the record finds it done.
     Step("exit-record", "warn", ("exit",), ("exit-notice", "seat-conversations", "layer", "temporary-files")),
+    Step("team-upkeep", "warn", ("exit",), ("exit-record",)),
 )
 STARTUP = tuple(step for step in STEPS if "exit" not in step.phases)
 

@@ -11,6 +11,8 @@ GROWTH, TARGET, ROUNDS = 10, 12, 3
 TIMED_ELSEWHERE = {
     **dict.fromkeys(("dispatch", "wait", "logs", "send", "stop"), "the dispatch suite"),
     "attach": "it shows what `logs` prints, for as long as the user stays",
+    "join": "it is one pull and one init, and waits for the network",
+    "web": "it is one request to the server",
     "audit": "the audit suite",
     "changes": "the checkpoints suite",
     "undo": "the checkpoints suite",

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from policies.config.layers import CHECKOUT_SCOPES, ConfigLayer, KeyPath
 from policies.config.resolver import Resolution, resolve
+from policies.config.team import Team, team_in
 from policies.dispatch.worktrees import naming_mistakes
 from policies.errors import did_you_mean
 
@@ -22,11 +23,24 @@ class ConfigFinding:
 def near_misses(layer: ConfigLayer) -> list[str]:
     """Unknown keys that look like known ones, locks that cover nothing, and names that no worktree can have."""
     alone = resolve([layer])
-    misses = [*_mistyped(alone.config, ()), *naming_mistakes(alone.config)]
+    misses = [*_mistyped(alone.config, ()), *naming_mistakes(alone.config), *team_mistakes(layer)]
     paths = {".".join(leaf[:end]) for leaf in alone.leaves for end in range(1, len(leaf) + 1)}
     for lock in sorted(layer.locked - paths):
         misses.append(f"the lock on {lock!r} covers nothing that this file sets{did_you_mean(lock, paths)}")
     return misses
+
+
+def team_mistakes(layer: ConfigLayer) -> Iterator[str]:
+    """Keys that look as if they handed something out, and do not."""
+    section = layer.values.get("team")
+    if layer.scope != "org":
+        if isinstance(section, dict) and section.keys() & {each.alias for each in Team.model_fields.values()}:
+            yield "team has an effect only in the org's config"
+        return
+    for key, meant in (("roles", "packages"), ("skills", "packages"), ("mcpServers", "mcpServers")):
+        if key in layer.values:
+            yield f"{key} hands out nothing here; use team.{meant}"
+    yield from _mistyped(team_in(layer.values), ("team",))
 
 
 def _mistyped(value: Any, path: KeyPath) -> Iterator[str]:

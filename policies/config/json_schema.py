@@ -8,6 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from policies.config.edits import SCHEMA_URL
 from policies.config.layers import FORBIDDEN_KEYS
 from policies.config.schema import WorkspaceConfig
+from policies.config.team import Team
 
 
 class _Untitled(GenerateJsonSchema):
@@ -17,6 +18,9 @@ class _Untitled(GenerateJsonSchema):
 
 def json_schema() -> dict[str, Any]:
     schema = WorkspaceConfig.model_json_schema(schema_generator=_Untitled)
+    team = Team.model_json_schema(schema_generator=_Untitled)
+    schema["$defs"] |= {**team.pop("$defs"), "Team": team}
+    schema["properties"]["team"] = {"$ref": "#/$defs/Team"}
     for part in (*schema["$defs"].values(), *schema["properties"].values()):
         _allow_lock_marks(part)
     schema["properties"].update(dict.fromkeys(FORBIDDEN_KEYS, False))

@@ -74,6 +74,10 @@ def layer_of(
     marked: set[str] = set()
     values = _without_marks(document, (), marked)
     config = validate(WorkspaceConfig, values, source)
+    if scope == "org" and "team" in values:
+        from policies.config.team import team_in
+
+        team_in(values, source)
     for step in config.launch.steps:
         if step not in (names := [each.name for each in STARTUP]):
             problem = unknown("step", step, names)

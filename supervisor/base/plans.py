@@ -80,6 +80,12 @@ if TYPE_CHECKING:
         """Where the sandbox may put one."""
         harness_settings: list[str]
 
+    class TeamPlan(TypedDict):
+        stamp: str
+        """The file whose time is that of the last pull."""
+        max_age_seconds: float | None
+        reports: bool
+
     class Plan(TypedDict):
         steps: dict[str, StepRecord]
         """In the table's order. The hand-off's own steps are pending."""
@@ -112,6 +118,8 @@ if TYPE_CHECKING:
         """See `policies.config.usage_limits.Amounts`."""
         conversations: list[Carrier]
         checkpoints: CheckpointPlan | None
+        team: TeamPlan | None
+        """None unless this machine has joined one."""
         exit_notice: str
         """The file in which a seat that ends in this workspace leaves its line for the next card."""
 

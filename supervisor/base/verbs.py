@@ -6,6 +6,8 @@ It is here because a launch must tell a verb from a role without loading the com
 VERBS = {
     "Set up": {
         "init": ("verbs.init", "Set up this machine: find the harnesses and import their MCP servers."),
+        "join": ("verbs.join", "Join a team: sign in, pull its policy, roles and servers, and set up this machine."),
+        "web": ("verbs.join", "Open your team's web app, signed in."),
         "doctor": ("verbs.doctor", "Check this machine."),
         "role": ("verbs.role", "List, show and create roles."),
         "mcp": ("mcp_verbs.listing", "List or edit the MCP servers that roles get."),

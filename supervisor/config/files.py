@@ -5,10 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, ConfigLayer, Scope, layer_of, parse_document
+from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, ConfigLayer, Document, Scope, layer_of, parse_document
 from policies.config.resolver import Resolution, resolve
 from policies.errors import BadInput, cause_of
 from policies.formats.documents import decode
+from policies.membership import read_membership
 from policies.world import World
 from supervisor.config.checkout import Checkout, checkout_of
 
@@ -63,7 +64,8 @@ def config_files(world: World) -> ConfigFiles:
     personal: tuple[Scope, ...] = ("org", "user")
     for scope in personal:
         path = folder / FILE_NAMES[scope]
-        files.append(_read(world, scope, path) if world.status(folder) else ScopeFile(scope, path))
+        file = _read(world, scope, path) if world.status(folder) else ScopeFile(scope, path)
+        files.append(_as_pulled(world, file) if scope == "org" else file)
     folders = [up / FOLDER for up in checkout.directories if _has_folder(world, checkout, up)]
     for scope in CHECKOUT_SCOPES:
         candidates = (_read(world, scope, folder / FILE_NAMES[scope]) for folder in folders)
@@ -82,6 +84,31 @@ def readable_config_files(world: World) -> ConfigFiles:
 def resolved_config(world: World) -> Resolution:
     """All scopes merged: `.config` is typed, and `.leaves` has each value's provenance."""
     return resolve(readable_config_files(world).layers())
+
+
+def holds_document(world: World, path: Path, document: Document) -> bool:
+    """Whether a file says just that, whatever its layout and comments."""
+    from policies.config.merge import same  # only a machine that has joined a team asks
+
+    try:
+        data = world.read(path)
+        return bool(data and same(parse_document(decode(data, path), path), document))
+    except (BadInput, OSError):
+        return False
+
+
+def _as_pulled(world: World, file: ScopeFile) -> ScopeFile:
+    """On a machine that has joined a team, an org file that is missing or altered counts as unreadable."""
+    try:
+        membership = read_membership(world)
+    except (BadInput, OSError) as error:
+        return ScopeFile("org", file.path, problem=cause_of(error))
+    if not membership or membership.document is None or holds_document(world, file.path, membership.document):
+        return file
+    state = "is not as it was pulled" if file.present else "is missing"
+    return ScopeFile(
+        "org", file.path, problem=f"{file.path} {state}; a launch or agent-compose config pull restores it"
+    )
 
 
 def _has_folder(world: World, checkout: Checkout, directory: Path) -> bool:

@@ -19,7 +19,7 @@ from supervisor.config.files import ConfigFiles, config_files
 from supervisor.config.policy import checkout_files
 from supervisor.config.trust_store import editing_trust_store, read_trust_store
 
-TrustKind = Literal["launch", "worktrees.setup", "agent-cli", "mise", "live-mcp", "git", "git-logins"]
+TrustKind = Literal["launch", "worktrees.setup", "agent-cli", "mise", "live-mcp", "git", "git-logins", "team-server"]
 Content = str | Sequence[str] | Document
 AGENT_CLI = "docs/agents/agent-cli.md"
 _MISE_FOLDERS = ("", ".config", "mise", ".mise", ".config/mise")

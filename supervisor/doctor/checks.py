@@ -8,7 +8,7 @@ from policies.errors import Failure
 from policies.steps import classes
 from policies.world import World
 from supervisor.config.policy import launch_policy
-from supervisor.doctor import config_checks, machine_checks
+from supervisor.doctor import config_checks, machine_checks, team_checks
 from supervisor.doctor.finding import Finding, finding_from
 from supervisor.doctor.own_setup import own_setup
 from supervisor.doctor.path_dependencies import path_dependencies
@@ -45,6 +45,7 @@ CHECKS = (
     Check("state", machine_checks.state_directory, "state-directory"),
     Check("host config", config_checks.host_config, "person"),
     Check("policy", config_checks.policy, "policy"),
+    Check("team", team_checks.team, "policy"),
     Check("roster", config_checks.roster, "mcp-scope"),
     Check("inventory", config_checks.inventory, "mcp-scope"),
     Check("harness", machine_checks.versions),

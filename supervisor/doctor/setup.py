@@ -1,5 +1,6 @@
 """What `init` does. Every step is safe to repeat."""
 
+import contextlib
 import os
 import shlex
 import shutil
@@ -250,7 +251,16 @@ def _put_wrappers_on_path(context: InitContext) -> None:
 
 
 def _usual_role(context: InitContext) -> str:
-    return "engineer" if "engineer" in context.roster.roles else next(iter(context.roster.roles))
+    roles = _allowed(context, "roles", list(context.roster.roles), context.roster.slug_for)
+    return "engineer" if "engineer" in roles else roles[0]
+
+
+def _allowed(context: InitContext, key: str, names: list[str], meaning: Callable[[str], str | None] = str) -> list[str]:
+    """Those of the names that policy allows, or all if it allows none."""
+    listed = None
+    with contextlib.suppress(BadInput):  # a launch reports it
+        listed = getattr(launch_policy(context.world, remember=False).rules, key)
+    return [name for name in names if listed is None or name in map(meaning, listed)] or names
 
 
 def _offer_trial(context: InitContext) -> None:
@@ -270,7 +280,8 @@ def _offer_trial(context: InitContext) -> None:
 def _show_launch(context: InitContext) -> None:
     role = _usual_role(context)
     if context.installed:
-        print_lines("", "Start an agent with:", f"  acompose {role} {context.installed[0].adapter.name}")
+        harness = _allowed(context, "harnesses", [each.adapter.name for each in context.installed])[0]
+        print_lines("", "Start an agent with:", f"  acompose {role} {harness}")
     else:
         names = [each.adapter.name for each in harnesses(context.world)]
         print_lines("", f"Install one of {', '.join(names)}, then start it with:", f"  acompose {role} {names[0]}")

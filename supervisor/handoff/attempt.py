@@ -49,6 +49,11 @@ class Attempt:
         turn = None
         for _ in range(_MAX_WAITS):
             if stored := plans.stored_plan(self.invocation, self.args, self.env):
+                if team := stored["team"]:
+                    from supervisor.base.team_upkeep import is_overdue
+
+                    if is_overdue(team):
+                        break  # the planner refuses it
                 self.warm = True
                 return self.adopt(stored)
             from supervisor.handoff.turns import take_or_wait
@@ -67,7 +72,15 @@ class Attempt:
 
     def report_planning(self) -> None:
         terminal.say(*self.plan["notices"])
-        self._stop_if_refused()
+        try:
+            self._stop_if_refused()
+        except Failure:
+            # No keeper will report this refusal, and a newer policy may lift it.
+            if self.plan["team"] and KEEPER not in self.env and "dry_run" not in self.invocation:
+                from supervisor.base.team_upkeep import start_upkeep
+
+                start_upkeep(self.plan, self.env, in_any_case=True)
+            raise
 
     def _stop_if_refused(self) -> None:
         for name, step in self.plan["steps"].items():

@@ -149,6 +149,7 @@ class Keeper:
             if self.service.gateway:  # the harness is about to ask for its servers
                 attempt(self.seat, "start the service", self.service.start)
             attempt(self.seat, "publish the status", self.status.publish)
+            attempt(self.seat, "pull and report", self._start_team_upkeep)
             attempt(self.seat, "begin the record", self.record.begin)
             self.record.watch_terminal(self.status.terminal)
             if self.restorer:
@@ -183,6 +184,12 @@ class Keeper:
 
             self.limits = LimitWatch(self.seat, self.live.places["namespace"], self.record)
         self.over_limit = self.limits.excess()
+
+    def _start_team_upkeep(self) -> None:
+        if self.seat["plan"]["team"] and self.launched and "serves" not in self.seat:
+            from supervisor.base.team_upkeep import start_upkeep
+
+            start_upkeep(self.seat["plan"], self.seat["env"])
 
     def _restore(self, restorer: "Restorer") -> None:
         error = attempt(self.seat, "restore", restorer.restore) if restorer.behind or restorer.must_poll else None
@@ -308,6 +315,7 @@ class Keeper:
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)
         attempt(self.seat, "read the grants", lambda: self.live.follow(None))
         steps["branch"] = lambda: self.branch.finish(self.status.say)
+        steps["team-upkeep"] = self._start_team_upkeep
         steps["live-grants"] = self.live.remove_places
         self.status.withdraw()
         for name in self.seat["plan"]["after_exit"]:

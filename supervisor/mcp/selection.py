@@ -17,6 +17,7 @@ from policies.world import World, expand, workspace_of
 from supervisor.mcp.expansion import Unusable, server_from
 from supervisor.mcp.location import inventory_path, load_inventory, place_in_workspace
 from supervisor.mcp.masking import has_credential
+from supervisor.mcp.team_servers import APPROVE, team_servers
 from supervisor.mcp.tool_limits import denied_tools, in_words, is_denied, is_entry_denied, tool_scope
 from supervisor.mcp.workspace_code import code_in, grants_of, has_secret_argument, has_secrets
 
@@ -83,8 +84,11 @@ def select_servers(
         return _interviews_selection(world, rules)
     path = inventory or inventory_path(world)
     place, selection = _Place(world), Selection(role_slug)
-    for name, entry in load_inventory(world, path).items():
-        roles = roles_of(roster, name, entry, path)
+    own, team = load_inventory(world, path), team_servers(world)
+    for name, entry in sorted((team.waiting | own | team.approved).items()):
+        is_own = entry is own.get(name)
+        # The org's may be for a role that this machine's roster lacks.
+        roles = roles_of(roster, name, entry, path) if is_own else [roster.slug_for(t) or t for t in entry.scope.roles]
         if is_entry_denied(rules, name, entry):
             selection = selection.without(name, "denied by policy (launch.mcp.deny)")
         elif entry.switched_off:
@@ -92,11 +96,14 @@ def select_servers(
         elif not place.is_in(entry.scope.workspaces):
             selection = selection.without(name, f"only in {', '.join(entry.scope.workspaces)}")
         elif roles and role_slug not in roles:
-            selection = selection.without(name, f"only for {', '.join(roles)}", admit_command(name, role_slug))
+            admission = admit_command(name, role_slug) if is_own else ""
+            selection = selection.without(name, f"only for {', '.join(roles)}", admission)
+        elif entry is team.waiting.get(name):
+            selection = selection.without(name, "your org offers it, and it is new or changed", APPROVE, warn=True)
         else:
-            own = [tools for tag, tools in entry.scope.tools.items() if roster.slug_for(tag) == role_slug]
+            tagged = [tools for tag, tools in entry.scope.tools.items() if roster.slug_for(tag) == role_slug]
             selection = _with_server(
-                world, selection, name, entry, path, tool_scope(rules, name, entry, own), is_confined
+                world, selection, name, entry, path, tool_scope(rules, name, entry, tagged), is_confined
             )
     return selection
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from policies.membership import read_membership
 from policies.roles.composition import Bundle
 from policies.world import abbreviate
 from supervisor.mcp.selection import admit_command
@@ -32,6 +33,8 @@ def cards_for(
         *card_rows(confinement),
         *(("withheld", phrase) for phrase in dict.fromkeys(withheld)),
     ]
+    if (membership := read_membership(launch.world)) and membership.reports_since:
+        rows.append(("reports", f"audit records go to {membership.server}"))
     if warnings:
         rows.append(("warnings", f"{warnings} (AGENT_COMPOSE_VERBOSE=1 shows them)"))
     return {depth: identity_card(bundle.identity, launch.harness.name, rows, depth) for depth in _COLOR_DEPTHS}

@@ -15,6 +15,7 @@ from policies.sandbox.terms import Terms
 from supervisor.host.cascade import Cascade
 from supervisor.mcp.location import inventory_path, load_inventory, secret_places
 from supervisor.mcp.selection import Selection
+from supervisor.mcp.team_servers import team_servers
 from supervisor.mcp.workspace_code import is_setting
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_if_readable
@@ -70,6 +71,8 @@ def needs_of(launch: Launch, policy: LaunchPolicy) -> Needs:
     inventory: dict[str, Entry] = {}
     with contextlib.suppress(BadInput):  # `mcp-scope` reports one that cannot be read
         inventory = load_inventory(launch.world, inventory_path(launch.world)) if launch.is_role else {}
+        team = team_servers(launch.world)
+        inventory = team.waiting | inventory | team.approved
     selection = selection_if_readable(launch, policy) or Selection("")
     direct = (urlsplit(each.url) for each in selection.servers if each.url and selection.terms[each.name].is_direct)
     hosts = tuple(place.netloc.rpartition("@")[2] for place in direct)

@@ -1,10 +1,11 @@
-"""The sources that the host's checkouts and catalogues give to one role."""
+"""The sources that the host's checkouts and catalogues, and the org's providers, give to one role."""
 
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 from policies.errors import BadInput
+from policies.membership import package_roots
 from policies.roles.catalogues import Catalogue, load_catalogues
 from policies.roles.composition import Source
 from policies.roles.host_config import HostConfig
@@ -13,6 +14,7 @@ from policies.roles.roster import Roster
 from policies.world import World
 from supervisor.roles.provider_root import SKILLS_PATH, SkillDirectory, provider_source
 from supervisor.roles.repository_plan import ChosenRepository, RepositoryPlan
+from supervisor.roles.team_packages import team_sources
 
 
 class RoleSources(NamedTuple):
@@ -22,8 +24,13 @@ class RoleSources(NamedTuple):
 
 
 def role_sources(world: World, host: HostConfig | None, roster: Roster, role_slug: str) -> RoleSources:
-    if not host or not host.operating_context:
-        return RoleSources()
+    own = _hosts_sources(world, host, roster, role_slug) if host and host.operating_context else RoleSources()
+    warnings = list(own.warnings)
+    sources = team_sources(world, package_roots(world), roster, role_slug, warnings)
+    return RoleSources((*own.sources, *sources), own.repositories, tuple(warnings))
+
+
+def _hosts_sources(world: World, host: HostConfig, roster: Roster, role_slug: str) -> RoleSources:
     plan = RepositoryPlan.of(world, host, roster)
     selections = plan.for_role(role_slug)
     nearer = _nearer_checkouts(world, plan.root, [each.identity for each in selections])

@@ -1,12 +1,15 @@
 """Finding the roster and putting its layers and libraries together."""
 
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from harness_adapters import HARNESSES
 from policies.errors import BadInput, unknown
 from policies.formats.documents import validate
+from policies.membership import package_roots
 from policies.roles.composition import CORE, PersonChoice, Skill, Source
 from policies.roles.host_config import HostConfig, host_path, load_host_config
 from policies.roles.roster import CONFIG_BUILDER, Origin, Roster
@@ -16,8 +19,10 @@ from policies.sandbox.terms import check_grant
 from policies.world import World, expand
 from supervisor.roles.link_guard import ANYWHERE
 from supervisor.roles.person_packages import Package, RawEntity, read_package
+from supervisor.roles.team_packages import is_person_package
 
 EMBEDDED = Path(__file__).with_name("roster_core")
+_CORE_ROOTS = (EMBEDDED, ANYWHERE)
 _INTERVIEW = EMBEDDED / "built_in/role-config-builder"
 # Here and not in a file, which every launch would have to read.
 _INTERVIEWER = {
@@ -47,13 +52,58 @@ def current_roster(world: World, source: Path | None = None) -> Roster:
     return load_roster(world, choose_person(world, load_host_config(world)))
 
 
+def own_roster(world: World) -> Roster:
+    """The roster that the host config chooses, without the org's roles."""
+    return _chosen_roster(world, choose_person(world, load_host_config(world)))
+
+
 def load_roster(world: World, choice: PersonChoice) -> Roster:
+    """The chosen roster, joined by the org's roles."""
+    own, roots = _chosen_roster(world, choice), package_roots(world)
+    return _joined(own, team_roster(world, roots)) if roots else own
+
+
+def team_roster(world: World, roots: Sequence[Path]) -> Roster:
+    """The org's person packages over the embedded roster, the same on every machine. A later one wins."""
+    layers = [read_package(world, root, ("overlay", "person")) for root in roots if is_person_package(world, root)]
+    core = read_package(world, EMBEDDED, ("person",), ANYWHERE)
+    roster = _roster_of(world, PersonChoice(), [*layers[::-1], core])
+    return replace(roster, invariant="\n\n".join(layer.invariant for layer in layers if layer.invariant))
+
+
+def _joined(own: Roster, team: Roster) -> Roster:
+    """What the org defines wins, since its policy names it. What its roles only borrow fills gaps."""
+    defined = {key for key, origin in team.origins.items() if origin.root != EMBEDDED}
+    roles = [role for role in team.roles.values() if (role.kind, role.slug) in defined]
+    borrowed = {(entity.kind, entity.slug) for role in roles for entity in team.entities_of(role)}
+    taken = defined | (borrowed - own.origins.keys())
+
+    def both(ours: dict[str, E], theirs: dict[str, E]) -> dict[str, E]:
+        return ours | {slug: entity for slug, entity in theirs.items() if (entity.kind, slug) in taken}
+
+    return replace(
+        own,
+        roles=both(own.roles, team.roles),
+        personalities=both(own.personalities, team.personalities),
+        boundaries=both(own.boundaries, team.boundaries),
+        guardrails=both(own.guardrails, team.guardrails),
+        origins=own.origins | {key: team.origins[key] for key in taken},
+        invariant="\n\n".join(filter(None, (own.invariant, team.invariant))),
+        shared=(*own.shared, *(each._replace(id=own.source) for each in team.shared if each.root not in _CORE_ROOTS)),
+    )
+
+
+def _chosen_roster(world: World, choice: PersonChoice) -> Roster:
     if choice.source is not None:
         layers = [read_package(world, choice.source, ("person",))]
     elif choice.external_only:
         raise BadInput("the person policy is external-only and no person source is named; name one")
     else:
         layers = _default_layers(world)
+    return _roster_of(world, choice, layers)
+
+
+def _roster_of(world: World, choice: PersonChoice, layers: list[Package]) -> Roster:
     name = layers[-1].name
     source = f"person:{name}" if choice.source else f"roster:{name}"
     raw_entities: RawEntities = {}

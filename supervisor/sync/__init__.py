@@ -1,1 +1,1 @@
-"""`config pull` and `config push`: the login, the client, and the merge into this machine's files."""
+"""A machine's side of the server: the login, the client, pulls and pushes, the org's packages, and reports."""

@@ -9,8 +9,8 @@ import httpx2
 from policies.config.layers import Document
 from policies.errors import Failure
 from policies.formats.documents import validate
-from supervisor.sync.login import VARIABLE, ServerLogin
-from supervisor.sync.protocol import MAX_BODY_BYTES, Pulled
+from supervisor.sync.login import VARIABLE, ServerLogin, checked_token
+from supervisor.sync.protocol import MAX_BODY_BYTES, CheckIn, Issued, Pulled, Receipt, Report, Reported
 
 TIMEOUT_SECONDS = 30
 _MAX_ANSWER_BYTES = 4 * MAX_BODY_BYTES
@@ -18,6 +18,10 @@ _MAX_ANSWER_BYTES = 4 * MAX_BODY_BYTES
 
 class StaleRevision(Failure):
     """Somebody else saved since we pulled."""
+
+
+class UnknownToken(Failure):
+    """The server does not accept the token."""
 
 
 class Client:
@@ -52,6 +56,20 @@ class Client:
         """The user's document, or a workspace's, as it was at `revision`."""
         return self._call("GET", f"{_place(workspace)}/history/{revision}")
 
+    def report(self, machine: CheckIn, records: list[Reported]) -> Receipt:
+        answer = self._call("POST", "/api/reports", json=Report(machine=machine, records=records).model_dump())
+        return validate(Receipt, answer, f"the answer of {self.login.server}")
+
+    def token_for_link(self, label: str) -> str:
+        """Spend the sign-in link that stands in this client's login."""
+        return self._issued("/api/join", label=label[:100])
+
+    def sign_in_link(self) -> str:
+        return f"{self.login.server}/login#{checked_token(self.login.server, self._issued('/api/links'))}"
+
+    def _issued(self, path: str, **params: str) -> str:
+        return validate(Issued, self._call("POST", path, params=params), f"the answer of {self.login.server}").secret
+
     def _call(self, method: str, path: str, **options: Any) -> Any:
         server, body, deadline = self.login.server, bytearray(), time.monotonic() + TIMEOUT_SECONDS
         try:
@@ -65,8 +83,8 @@ class Client:
         if response.is_redirect:
             raise Failure(f"{server} redirects, and a token follows no redirect; give the final address to --server")
         if response.status_code == 401:
-            remedy = f"change {VARIABLE}" if self.login.from_variable else "run again with --login"
-            raise Failure(f"{server} does not accept the token; make a new one at {server}/tokens and {remedy}")
+            remedy = f"change {VARIABLE}" if self.login.from_variable else "run agent-compose config pull --login"
+            raise UnknownToken(f"{server} does not accept the token; make a new one at {server}/tokens and {remedy}")
         if response.status_code == 412:
             raise StaleRevision(f"{server} changed during the push; push again")
         try:

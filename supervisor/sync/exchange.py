@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,9 +13,11 @@ from policies.formats.documents import decode
 from policies.formats.jsonc_edit import lost_comments, rewritten
 from policies.world import World
 from supervisor.config.files import config_files
+from supervisor.config.org_file import membership_lock, set_aside
 from supervisor.config.writes import edit_scope, file_lock
 from supervisor.storage.atomic import make_private_directory, write_file
 from supervisor.sync.client import Client, StaleRevision
+from supervisor.sync.enrolment import enrol, fetch_packages
 from supervisor.sync.protocol import LOCAL_ONLY, Pulled, Snapshot, check_workspace_id, checked_layer, workspace_id_in
 
 PUSH_ATTEMPTS = 3
@@ -53,7 +54,7 @@ class Exchange:
                 self._workspace = check_workspace_id(name)
             except BadInput as error:
                 self._workspace_problem = f"{self._files.of('workspace').path}: {error}"
-        self._answer = self._pull()
+        self.answer = self._pull()
 
     def outcomes(self) -> Iterator[SyncResult]:
         of = self._files.of
@@ -81,27 +82,36 @@ class Exchange:
         return answer
 
     def _take_org(self, outcome: SyncResult) -> None:
-        path, org = outcome.path, self._answer.org
+        if self.dry_run:
+            return self._write_org(outcome)
+        places = None
+        try:  # before the lock, which a launch may need
+            places = fetch_packages(self.world, self.answer)
+        except BadInput as error:  # the policy must come down all the same
+            outcome.problem = f"the org's packages stay as they were: {error}"
+        with membership_lock(self.world):
+            self._write_org(outcome)
+            return enrol(self.world, self.client.login.server, self.answer, places)
+
+    def _write_org(self, outcome: SyncResult) -> None:
+        path, org = outcome.path, self.answer.org
         if org.document is None:
             outcome.note = "the server has none yet"
             return
-        with file_lock(self.world, path):
-            data = self.world.read(path) or b""
-            try:
-                before, text = parse_document(decode(data, path), path), data.decode()
-                layer_of("org", before)
-            except BadInput:
-                before, text = {}, ""
-            outcome.pulled = list(differences(before, org.document))
-            if self.dry_run:
-                return
-            if not text or not same(before, org.document):
-                if data and not (text and same(before, self._base(outcome).document)):
-                    copy = self._folder() / f"managed-{time.time_ns()}.json"
-                    write_file(copy, data, 0o600)
-                    outcome.note = f"the file was not as last pulled; a copy is in {copy}"
-                _write(outcome, text, rewritten(text, org.document, path))
-            self._keep_base(outcome, org)
+        data = self.world.read(path) or b""
+        try:
+            before, text = parse_document(decode(data, path), path), data.decode()
+            layer_of("org", before)
+        except BadInput:
+            before, text = {}, ""
+        outcome.pulled = list(differences(before, org.document))
+        if self.dry_run:
+            return
+        if not text or not same(before, org.document):
+            if data and not (text and same(before, self._base(outcome).document)):
+                outcome.note = f"the file was not as last pulled; a copy is in {set_aside(self.world, data)}"
+            _write(outcome, text, rewritten(text, org.document, path))
+        self._keep_base(outcome, org)
 
     def _sync_workspace(self, outcome: SyncResult) -> None:
         if self._workspace_problem:
@@ -109,7 +119,7 @@ class Exchange:
         if not self._workspace:
             outcome.note = "not linked; link it with agent-compose config set workspace.id ID"
             return
-        if not (remote := self._answer.workspace):
+        if not (remote := self.answer.workspace):
             outcome.note = f"you are not a member of {self._workspace}; ask a member or an admin to add you"
         elif remote.revision and remote.document is None:
             history = f"{self.client.login.server}/workspaces/{self._workspace}/history"
@@ -123,19 +133,20 @@ class Exchange:
     def _reconcile(self, outcome: SyncResult) -> None:
         # An empty edit runs the usual checks on the file. The real write bypasses `edit_scope`, which refuses values
         # that a lock overrules: without those, the next push would delete them for everyone.
-        edit_scope(self.world, outcome.scope, lambda _: None)
+        if not (self.dry_run and self._files.of("org").problem):  # a real pull has mended that by now
+            edit_scope(self.world, outcome.scope, lambda _: None)
         with file_lock(self.world, outcome.path):
             for _ in range(PUSH_ATTEMPTS - 1):
                 try:
                     return self._merge(outcome)
                 except StaleRevision:
-                    self._answer = self._pull()
+                    self.answer = self._pull()
             return self._merge(outcome)
 
     def _merge(self, outcome: SyncResult) -> None:
         scope, path = outcome.scope, outcome.path
         workspace = self._workspace if scope == "workspace" else None
-        remote = (self._answer.workspace if workspace else self._answer.user) or Snapshot(revision=0, document=None)
+        remote = (self.answer.workspace if workspace else self.answer.user) or Snapshot(revision=0, document=None)
         data = self.world.read(path) or b""
         whole = parse_document(decode(data, path), path)
         local = {key: value for key, value in whole.items() if key != LOCAL_ONLY}
@@ -175,7 +186,7 @@ class Exchange:
         return self.world.state / "sync"
 
     def _base_path(self, outcome: SyncResult) -> Path:
-        key = [self._answer.account, str(outcome.path), self._workspace if outcome.scope == "workspace" else None]
+        key = [self.answer.account, str(outcome.path), self._workspace if outcome.scope == "workspace" else None]
         return self._folder() / f"{outcome.scope}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:24]}.json"
 
     def _base(self, outcome: SyncResult) -> Snapshot:

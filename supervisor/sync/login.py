@@ -36,7 +36,7 @@ def find_login(world: World, server: str | None, ask: bool) -> ServerLogin:
         raise Failure("a seat can neither read the token nor write the user's config; run this outside the seat")
     saved = _read(world)
     if not (server := server or saved.server):
-        raise UsageError("this machine has no server yet; name it once with --server URL")
+        raise UsageError("this machine has no server yet; run agent-compose join URL, or name one with --server URL")
     server = origin_of(server)
     variable = None if ask else world.variable(VARIABLE)
     token = None if ask else variable or saved.tokens.get(server)
@@ -47,9 +47,17 @@ def find_login(world: World, server: str | None, ask: bool) -> ServerLogin:
     if not token:
         remedy = f"pipe it into this command with --login, or set {VARIABLE}"
         raise Failure(f"no token for {server}; make one at {server}/tokens, then {remedy}")
+    return ServerLogin(server, checked_token(server, token), bool(variable))
+
+
+def checked_token(server: str, token: str) -> str:
     if not re.fullmatch(r"[\w-]{1,200}", token.strip(), re.ASCII):
         raise Failure(f"that is not a token; make one at {server}/tokens and paste it alone")
-    return ServerLogin(server, token.strip(), bool(variable))
+    return token.strip()
+
+
+def saved_token(world: World, server: str) -> str | None:
+    return _read(world).tokens.get(server)
 
 
 def remember(world: World, login: ServerLogin) -> None:

@@ -1,8 +1,10 @@
 """What the server and its clients agree on."""
 
+import hashlib
 import ipaddress
 import json
 import re
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -12,6 +14,7 @@ from policies.errors import BadInput, UsageError
 from policies.formats.documents import OpenModel, parse_own_json
 
 MAX_BODY_BYTES = 1 << 20
+MOST_RECORDS = 500
 LOCAL_ONLY = "consolidated"
 """The index holds one machine's paths, so it is never sent or stored."""
 
@@ -23,9 +26,49 @@ class Snapshot(OpenModel):
 
 class Pulled(OpenModel):
     account: str = Field(description="Never the same for two users, or on two servers.")
+    name: str = Field(default="", description="The caller's.")
     org: Snapshot
     user: Snapshot
     workspace: Snapshot | None = Field(description="null if none was asked for, or the caller is not a member.")
+
+
+Line = Annotated[str, Field(max_length=1000)]
+
+
+class CheckIn(OpenModel):
+    """What a machine says of itself. Its owner is whoever the token belongs to."""
+
+    id: str = Field(pattern="^[0-9a-f]{8,64}$")
+    name: Line
+    version: Line
+    revision: int = Field(ge=0, le=2**62, description="Of the org's config, as last pulled.")
+    policy: Line = Field(description="The digest of that config.")
+    trouble: Line = ""
+    roles: list[Line] = Field(default_factory=list, max_length=100, description="Those of its own roster.")
+
+
+class Reported(OpenModel):
+    uid: str = Field(pattern="^[0-9a-f]{8,64}$", description="The same whenever this record is sent.")
+    record: Document
+
+
+class Report(OpenModel):
+    machine: CheckIn
+    records: list[Reported] = Field(default_factory=list, max_length=MOST_RECORDS)
+
+
+class Receipt(OpenModel):
+    policy: str = Field(description="The digest of the org's config now.")
+    stored: int = Field(description="How many of the records were valid, new and within the retention.")
+
+
+class Issued(OpenModel):
+    secret: str
+
+
+def policy_digest(document: Document | None) -> str:
+    """Revisions would not do to compare policies, since a server that was restored from a backup reuses them."""
+    return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def check_workspace_id(text: str) -> str:

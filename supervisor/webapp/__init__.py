@@ -1,1 +1,1 @@
-"""`serve`: the database, the API and the web pages. Every request passes `guard` before it reaches a route."""
+"""`serve`: the database, machines' reports, the API and the pages. Every request passes `guard` before a route."""

@@ -1,5 +1,8 @@
 """Signing in and out, one's own tokens, and the admins' list of people."""
 
+import re
+from urllib.parse import quote, unquote
+
 from fastapi import APIRouter, Request
 from starlette.responses import JSONResponse, Response
 
@@ -20,10 +23,18 @@ def login(request: Request) -> Response:
 
 @router.post(LOGIN)
 def sign_in(request: Request, site: ThisSite, fields: Fields) -> Response:
-    secret = site.accounts.sign_in(fields.get("token", "").rpartition("#")[2].strip())
-    if not secret:
-        raise HttpFailure(401, "That token or link is unknown, used or expired. Ask an admin for a new link.")
-    response = JSONResponse({"next": "/", "key": secret})
+    """With `check`, only say whose token or link it is."""
+    typed = fields.get("token", "").rpartition("#")[2].strip()
+    found = site.accounts.presented(typed)
+    if found and found.kind != "session" and "check" in request.query_params:
+        return JSONResponse({"name": found.user.name, "user": found.user.id, "own": bool(found.parent)})
+    if not (found and (secret := site.accounts.sign_in(typed))):
+        advice = "Run acompose web for a new link, or ask an admin."
+        raise HttpFailure(401, f"That token or link is unknown, used or expired. {advice}")
+    asked = unquote(request.cookies.get(f"{cookie_name(request)}-next", ""))
+    place = asked if re.fullmatch(r"/\w[!-~]*", asked, re.ASCII) else "/"
+    response = JSONResponse({"next": place, "key": secret, "user": found.user.id})
+    response.delete_cookie(f"{cookie_name(request)}-next")
     secure = site.origin.startswith("https:")
     response.set_cookie(cookie_name(request), digest(secret), LIFETIMES["session"], httponly=True, secure=secure)
     return response
@@ -65,10 +76,23 @@ def add_person(site: ThisSite, admin: Admin, fields: Fields) -> Document:
     return link_person(site, admin, person.name)
 
 
+@router.get("/people/{name}")
+def person(request: Request, site: ThisSite, _: Admin, name: str) -> Response:
+    found = site.accounts.user(name)
+    return page(request, "person.html", person=found, tokens=site.accounts.tokens(found))
+
+
+@router.post("/people/{name}/tokens/{token}/revoke")
+def revoke_persons_token(site: ThisSite, _: Admin, name: str, token: str) -> Document:
+    site.accounts.revoke(token, site.accounts.user(name))
+    return {"next": f"/people/{quote(name)}", "message": "Revoked."}
+
+
 @router.post("/people/{name}/link")
 def link_person(site: ThisSite, _: Admin, name: str) -> Document:
     link = site.accounts.sign_in_link(site.accounts.user(name))
-    return {"next": "/people", "message": f"Send this link to {name}. It works once, within a day.", "secret": link}
+    uses = "It works once, within a day, in a browser or as: acompose join LINK"
+    return {"next": "/people", "message": f"Send this link to {name}. It replaces their last. {uses}", "secret": link}
 
 
 @router.post("/people/{name}/rights")

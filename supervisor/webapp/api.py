@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Path, Query, Response
 
 from policies.config.explanation import explanation_record
 from policies.config.layers import Document, parse_document
@@ -16,7 +16,7 @@ from policies.errors import BadInput
 from policies.formats.documents import decode, parse_json
 from supervisor.sync.protocol import Pulled
 from supervisor.webapp.accounts import User
-from supervisor.webapp.dependencies import PLACES, Caller, Site, ThisConfig, ThisSite
+from supervisor.webapp.dependencies import PLACES, Body, Caller, Site, ThisConfig, ThisSite
 from supervisor.webapp.stored_configs import MAX_REVISION, HttpFailure, Revision, StoredConfig, Workspace, workspaces_of
 
 router = APIRouter(prefix="/api")
@@ -48,16 +48,12 @@ def document_in(text: str, source: str) -> Document:
     return parse_document(text, source)
 
 
-def effective_for(site: Site, user: User, workspace: str | None) -> Resolution:
+def effective_for(site: Site, user: User, workspace: str | None, *, for_people: bool = False) -> Resolution:
     configs = [StoredConfig(site.database, user, "org"), StoredConfig(site.database, user, "user")]
     if workspace:
         configs.append(StoredConfig(site.database, user, "workspace", workspace))
         configs[-1].existing()
-    return resolve([stored.layer() for stored in configs])
-
-
-async def _body(request: Request) -> bytes:
-    return await request.body()
+    return resolve([stored.layer(for_people=for_people) for stored in configs])
 
 
 async def _expected(
@@ -101,7 +97,7 @@ async def pull(site: ThisSite, user: Caller, workspace: str | None = None) -> Re
     except HttpFailure:
         shared = "null"
     org, own = snapshot(StoredConfig(site.database, user, "org")), snapshot(StoredConfig(site.database, user, "user"))
-    body = f'{{"account":"{user.id}","org":{org},"user":{own},"workspace":{shared}}}'
+    body = f'{{"account":"{user.id}","name":{json.dumps(user.name)},"org":{org},"user":{own},"workspace":{shared}}}'
     return Response(body, media_type="application/json")
 
 
@@ -144,7 +140,7 @@ def read(stored: ThisConfig, if_none_match: Annotated[str | None, Header()] = No
 def write(
     stored: ThisConfig,
     expected: Expected,
-    body: Annotated[bytes, Depends(_body)],
+    body: Body,
     overruled: Annotated[
         Literal["refuse", "keep"], Query(description="What to do with a new value that the org's config overrules.")
     ] = "refuse",

@@ -5,6 +5,7 @@ import os
 import socket
 import sqlite3
 import ssl
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,16 +21,17 @@ from policies.config.json_schema import json_schema
 from policies.errors import Failure, UsageError, cause_of
 from policies.world import World
 from supervisor.base.version import VERSION
-from supervisor.sync.protocol import MAX_BODY_BYTES, is_loopback, origin_of
-from supervisor.webapp import account_pages, api, config_pages, seat_pages
+from supervisor.sync.protocol import MAX_BODY_BYTES, Report, is_loopback, origin_of
+from supervisor.webapp import account_pages, api, config_pages, preview_page, seat_pages, team_api
 from supervisor.webapp.accounts import Accounts
 from supervisor.webapp.database import Database
 from supervisor.webapp.dependencies import Site
 from supervisor.webapp.guard import Guard, is_api
+from supervisor.webapp.housekeeping import keep_house
 from supervisor.webapp.rendering import page
 from supervisor.webapp.stored_configs import HttpFailure
 
-_DESCRIPTION = f"""Org, user and workspace config. A body holds at most {MAX_BODY_BYTES:,} bytes (413).
+_DESCRIPTION = f"""Config, and what machines report. A body holds at most {MAX_BODY_BYTES:,} bytes (413).
 A change needs `If-Match` (428 without it, 412 if stale). An invalid document is 422, and a locked value 409.
 Every failure is `{{"detail": "one line"}}`."""
 
@@ -41,6 +43,8 @@ class _Application(FastAPI):
         del config["$id"]
         components = document["components"]
         components["schemas"] |= {**config.pop("$defs"), "WorkspaceConfig": config}
+        report = Report.model_json_schema(ref_template="#/components/schemas/{model}")
+        components["schemas"] |= {**report.pop("$defs"), "Report": report}
         components["schemas"]["HTTPValidationError"] = {"type": "object", "properties": {"detail": {"type": "string"}}}
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return {**document, "security": [{"token": []}]}
@@ -58,7 +62,8 @@ def application(site: Site) -> FastAPI:
     )
     app.state.site = site
     app.include_router(api.router)
-    for pages in (account_pages, config_pages, seat_pages):
+    app.include_router(team_api.router)
+    for pages in (account_pages, config_pages, preview_page, seat_pages):
         app.include_router(pages.router, include_in_schema=False)
     for kind in (Failure, HTTPException, RequestValidationError, sqlite3.OperationalError):
         app.add_exception_handler(kind, _answer_failure)
@@ -92,6 +97,7 @@ def serve(
     address: tuple[str, int],
     url: str | None,
     tls: tuple[Path | None, Path | None],
+    keep_days: int,
     announce: Callable[[Site], None],
 ) -> None:
     (host, port), (certificate, key) = address, tls
@@ -115,7 +121,7 @@ def serve(
         origin = url or origin_of(f"{'https' if certificate else 'http'}://{name}:{listening.getsockname()[1]}")
         database = Database(path)
         database.run("REPLACE INTO settings VALUES ('origin', ?)", origin)
-        site = Site(world.unrecorded(), database, Accounts(database), origin)
+        site = Site(world.unrecorded(), database, Accounts(database), origin, keep_days)
         config = uvicorn.Config(
             application(site),
             ssl_certfile=certificate,
@@ -132,4 +138,5 @@ def serve(
         except ssl.SSLError:
             raise Failure(f"{certificate}: not a PEM certificate that matches the key; check both files") from None
         announce(site)
+        threading.Thread(target=keep_house, args=(site,), daemon=True).start()
         uvicorn.Server(config).run([listening])

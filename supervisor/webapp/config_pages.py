@@ -1,25 +1,26 @@
 """The pages that edit, compare and preview config. A form's POST is answered in JSON, which the script acts on."""
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
+from harness_adapters import HARNESSES
 from policies.config.edits import Locked, new_document
-from policies.config.explanation import as_text
 from policies.config.findings import near_misses
-from policies.config.layers import Document, layer_of, with_nested_identity
-from policies.config.merge import differences, merged
-from policies.config.prompt import render
+from policies.config.layers import Document, with_nested_identity
+from policies.config.merge import differences
 from policies.config.resolver import resolve
 from policies.errors import BadInput
+from policies.sandbox.grants import GRANTS
 from supervisor.config.limit_checks import limit_mistakes
-from supervisor.webapp.api import Number, document_in, effective_for
+from supervisor.webapp.api import Number, document_in
 from supervisor.webapp.controls import top_controls
 from supervisor.webapp.dependencies import PLACES, Caller, Fields, ThisConfig, ThisSite
+from supervisor.webapp.org_checks import OrgCatalog
 from supervisor.webapp.rendering import page
+from supervisor.webapp.saving import Posted, save_edit
 from supervisor.webapp.stored_configs import MAX_REVISION, PAGE, HttpFailure, Revision, StoredConfig, workspaces_of
 from supervisor.webapp.submission import Submission
 from supervisor.webapp.wording import SECTIONS, FormSection
@@ -33,19 +34,6 @@ Seen = Annotated[int, Query(alias="revision", ge=0, le=MAX_REVISION)]
 @router.get("/")
 def home(user: Caller) -> Response:
     return RedirectResponse("/org/launch" if user.admin else "/user/launch", 303)
-
-
-@router.get("/preview")
-def preview(request: Request, site: ThisSite, user: Caller, workspace: str = "") -> Response:
-    resolution = effective_for(site, user, workspace)
-    return page(
-        request,
-        "preview.html",
-        workspaces=[each for each in workspaces_of(site.database, user) if not each.deleted],
-        chosen=workspace,
-        leaves=[provenance for path, provenance in resolution.leaves.items() if path != ("version",)],
-        prompt=render(resolution.config),
-    )
 
 
 @router.get("/workspaces")
@@ -65,8 +53,9 @@ def create_workspace(site: ThisSite, user: Caller, fields: Fields) -> Document:
 
 
 @router.get("/workspaces/{workspace}/members")
-def members(request: Request, stored: ThisConfig) -> Response:
-    return _scope_page(request, "members.html", stored, stored.existing(), members=stored.members())
+def members(request: Request, site: ThisSite, stored: ThisConfig) -> Response:
+    people = site.accounts.users()
+    return _scope_page(request, "members.html", stored, stored.existing(), members=stored.members(), people=people)
 
 
 @router.post("/workspaces/{workspace}/members")
@@ -74,6 +63,8 @@ def change_member(site: ThisSite, stored: ThisConfig, fields: Fields) -> Documen
     user, joins = site.accounts.user(fields.get("name", "").strip()), "remove" not in fields
     stored.set_member(user, joins)
     place = "/workspaces" if user == stored.user and not joins else f"{_place(stored)}/members"
+    if user.admin and not joins:
+        return {"next": place, "message": f"{user.name} is off the list, but as an admin still has every workspace."}
     return {"next": place, "message": f"{'Added' if joins else 'Removed'} {user.name}."}
 
 
@@ -114,15 +105,23 @@ def source(request: Request, stored: ThisConfig) -> Response:
 
 
 @_scope.post("/json")
-def save_source(request: Request, stored: ThisConfig, seen: Seen, fields: Fields) -> Document:
-    return _save(request, stored, seen, "Edited as JSON", lambda _: document_in(fields.get("text", ""), "line"))
+def save_source(request: Request, stored: ThisConfig, seen: Seen, fields: Fields) -> Response:
+    def edit(_: Document, posted: Posted) -> Document:
+        return document_in(dict(posted).get("text", ""), "line")
+
+    return save_edit(request, stored, seen, "Edited as JSON", fields, edit)
 
 
 @_scope.get("/{name}")
-def section(request: Request, stored: ThisConfig, name: str) -> Response:
-    chosen, current = _section(name), stored.existing()
+def section(request: Request, site: ThisSite, stored: ThisConfig, name: str) -> Response:
+    current = stored.existing()
+    chosen = _section(stored, current, name)
     if stored.fault():
         return RedirectResponse(f"{_place(stored)}/json", 303)
+    layer, higher, offers = stored.layer(), stored.layers_above(), {}
+    if name in ("launch", "team"):
+        roles = OrgCatalog(site.world, site.database).offered_roles([*higher, layer][0])
+        offers = {"roles": roles, "harnesses": list(HARNESSES), "grants": list(GRANTS)}
     return _scope_page(
         request,
         "section.html",
@@ -131,46 +130,41 @@ def section(request: Request, stored: ThisConfig, name: str) -> Response:
         section=chosen,
         controls=[top_controls()[key] for key in chosen.keys],
         document=with_nested_identity(current.document),
-        layer=layer_of(stored.scope, current.document),
-        above={path: leaf for path, leaf in resolve(stored.layers_above()).leaves.items() if path[0] in chosen.keys},
+        layer=layer,
+        above={path: leaf for path, leaf in resolve(higher).leaves.items() if path[0] in chosen.keys},
+        offers=offers,
     )
 
 
 @_scope.post("/{name}")
 def save_section(request: Request, stored: ThisConfig, name: str, seen: Seen, fields: Fields) -> Response:
-    chosen, submission = _section(name), Submission(fields.multi_items())
+    chosen, submission = _section(stored, stored.revision(seen), name), Submission(fields.multi_items())
+
+    def edit(old: Document, posted: Posted) -> Document:
+        return (submission if posted == fields.multi_items() else Submission(posted)).applied(old, chosen.keys)
+
     try:
-        note = f"Edited {chosen.title.lower()}"
-        return JSONResponse(_save(request, stored, seen, note, lambda old: submission.applied(old, chosen.keys)))
+        return save_edit(request, stored, seen, f"Edited {chosen.title.lower()}", fields, edit)
     except BadInput as error:
         field, message = submission.field_at_fault(error)
         return JSONResponse({"detail": message, "field": field}, 409 if isinstance(error, Locked) else 422)
 
 
-def _save(
-    request: Request, stored: StoredConfig, seen: int, note: str, edit: Callable[[Document], Document]
-) -> Document:
-    """Save the edit, merged with whatever others have saved since the form was made. With `check`, only validate."""
-    base, current = stored.revision(seen).document, stored.existing()
-    document = edit(base)
-    if current.number != seen:
-        stored.check(document, keep_overruled=True)
-        document, conflicts = merged(base, document, current.document)
-        for conflict in conflicts:
-            change = "removed" if conflict.second is None else f"changed to {as_text(conflict.second)[:200]}"
-            raise HttpFailure(412, f"While you were editing, {conflict.key} was {change}. Reload to edit from there.")
-    if "check" in request.query_params:
-        stored.check(document)
-        return {}
-    saved = stored.save(document, current.number, note)
-    message = f"Saved as revision {saved.number}." if saved.number != current.number else "Nothing had changed."
-    return {"next": request.url.path, "message": message}
+def _sections(stored: StoredConfig, shown: Revision) -> dict[str, FormSection]:
+    """Those of this scope. A workspace's identity is offered elsewhere only to be cleared."""
+    sections = {name: each for name, each in SECTIONS.items() if name != "team" or stored.scope == "org"}
+    if not isinstance(shown.document.get("team") or {}, dict):  # another tool's
+        sections.pop("team", None)
+    if not (stored.workspace or with_nested_identity(shown.document).get("workspace")):
+        keys = tuple(key for key in sections["identity"].keys if key != "workspace")
+        sections["identity"] = sections["identity"]._replace(keys=keys)
+    return sections
 
 
-def _section(name: str) -> FormSection:
-    if name not in SECTIONS:
+def _section(stored: StoredConfig, shown: Revision, name: str) -> FormSection:
+    if name not in (sections := _sections(stored, shown)):
         raise HttpFailure(404, "there is no such section")
-    return SECTIONS[name]
+    return sections[name]
 
 
 def _place(stored: StoredConfig) -> str:
@@ -187,7 +181,7 @@ def _scope_page(request: Request, template: str, stored: StoredConfig, current: 
         current=current,
         scope_name=names[stored.scope],
         place=_place(stored),
-        sections=SECTIONS,
+        sections=_sections(stored, current),
         **values,
     )
 

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 
 from policies.config.schema import Item, WorkspaceConfig
+from policies.config.team import Team
 from policies.steps import STARTUP
-from supervisor.webapp.wording import LONG, RARE, WORDS, Words
+from supervisor.webapp.wording import LONG, OFFERS, RARE, WORDS, Words
 
 Widget = Literal["text", "long", "number", "choice", "flag", "lines", "group", "rows", "entries"]
 
@@ -24,6 +25,8 @@ class Control:
     rare: bool = False
     choices: tuple[str | bool, ...] = ()
     """A choice's values, or the keys that entries may have."""
+    offers: str = ""
+    """Which list of names a person can pick its entries from."""
     none_differs: bool = False
     """An empty list means something other than no list, as in "no role is allowed"."""
     children: tuple["Control", ...] = ()
@@ -32,7 +35,8 @@ class Control:
 
 @cache
 def top_controls() -> dict[str, Control]:
-    return {control.key: control for control in _fields(WorkspaceConfig)}
+    team = Control("group", "team", Words("Team"), children=_fields(Team))
+    return {control.key: control for control in (*_fields(WorkspaceConfig), team)}
 
 
 def _fields(model: type[BaseModel]) -> tuple[Control, ...]:
@@ -49,6 +53,7 @@ def _fields(model: type[BaseModel]) -> tuple[Control, ...]:
             words=words._replace(label=words.label or re.sub("([A-Z])", r" \1", key).capitalize()),
             required=info.is_required() and place not in RARE,
             rare=place in RARE,
+            offers=OFFERS.get(place, ""),
         )
         if place in LONG:
             control = replace(control, widget="long")

@@ -33,6 +33,36 @@ MIGRATIONS = (
         workspace TEXT NOT NULL, user TEXT NOT NULL REFERENCES users ON DELETE CASCADE, PRIMARY KEY (workspace, user)
     )
     """,
+    """
+    ALTER TABLE tokens ADD COLUMN used REAL;
+    CREATE TABLE machines (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT REFERENCES users ON DELETE CASCADE, own_id TEXT NOT NULL,
+        name TEXT NOT NULL, version TEXT NOT NULL, seen REAL NOT NULL, revision INTEGER NOT NULL, policy TEXT NOT NULL,
+        trouble TEXT NOT NULL, roles TEXT NOT NULL, UNIQUE (user, own_id)
+    );
+    CREATE TABLE seats (
+        id INTEGER PRIMARY KEY, machine INTEGER NOT NULL REFERENCES machines ON DELETE CASCADE, user TEXT,
+        launch_id TEXT NOT NULL, started REAL NOT NULL, ended REAL, parent_id TEXT, name TEXT, role TEXT, harness TEXT,
+        workspace TEXT, dollars REAL, problems INTEGER NOT NULL DEFAULT 0, reasons TEXT NOT NULL DEFAULT '{}'
+    );
+    CREATE UNIQUE INDEX seats_by_launch ON seats (launch_id, machine);
+    CREATE INDEX seats_by_time ON seats (started, id, problems, role, harness);
+    CREATE INDEX seats_by_user ON seats (user, started, id, problems, role, harness);
+    CREATE INDEX seats_by_machine ON seats (machine, started, id, problems, role, harness, user);
+    CREATE INDEX seats_by_parent ON seats (machine, parent_id) WHERE parent_id IS NOT NULL;
+    CREATE TABLE records (
+        seat INTEGER NOT NULL REFERENCES seats ON DELETE CASCADE, time REAL NOT NULL, uid TEXT NOT NULL,
+        event TEXT NOT NULL, body BLOB NOT NULL, UNIQUE (seat, time, uid)
+    );
+    CREATE TABLE totals (
+        owner TEXT NOT NULL, kind TEXT NOT NULL, start INTEGER NOT NULL, amount REAL NOT NULL,
+        PRIMARY KEY (owner, kind, start)
+    ) WITHOUT ROWID;
+    CREATE TABLE tallies (
+        owner TEXT NOT NULL, kind TEXT NOT NULL, span INTEGER NOT NULL, start INTEGER NOT NULL, name TEXT NOT NULL,
+        amount REAL NOT NULL, PRIMARY KEY (owner, kind, span, start, name)
+    ) WITHOUT ROWID
+    """,
 )
 """Append only: a file's `user_version` is the number of these that it has had."""
 _APPLICATION_ID = int.from_bytes(b"acmp")
@@ -42,6 +72,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._local = threading.local()
+        self._writing = threading.Lock()
         make_private_directory(path.parent)
         # SQLite gives its journal the mode of this file.
         os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
@@ -58,10 +89,16 @@ class Database:
     def run(self, statement: str, *values: object) -> list[Any]:
         return self._connection().execute(statement, values).fetchall()
 
+    def insert(self, statement: str, *values: object) -> int:
+        """Returns the new row's number, or 0 if `OR IGNORE` left it out."""
+        cursor = self._connection().execute(statement, values)
+        return (cursor.lastrowid or 0) if cursor.rowcount else 0
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Exclude other writers, so that what is read inside still holds at the commit."""
-        with self._connection():
+        # Threads queue here. SQLite would have each sleep and retry, and a busy server would starve some.
+        with self._writing, self._connection():
             self.run("BEGIN IMMEDIATE")
             yield
 

@@ -1,5 +1,6 @@
 """What routes are handed."""
 
+import time
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from policies.world import World
 from supervisor.sync.protocol import MAX_BODY_BYTES
 from supervisor.webapp.accounts import Accounts, User
 from supervisor.webapp.database import Database
+from supervisor.webapp.org_checks import OrgCatalog
 from supervisor.webapp.stored_configs import HttpFailure, StoredConfig
 
 PLACES: dict[Scope, str] = {"org": "/org", "user": "/user", "workspace": "/workspaces/{workspace}"}
@@ -23,6 +25,12 @@ class Site:
     database: Database
     accounts: Accounts
     origin: str
+    keep_days: int
+    """For how long reported seats are kept."""
+
+    @property
+    def oldest_kept(self) -> float:
+        return time.time() - self.keep_days * 86400
 
 
 async def _site(request: Request) -> Site:
@@ -44,7 +52,12 @@ async def _admin(user: "Caller") -> User:
 async def _stored_config(request: Request, site: "ThisSite", user: "Caller") -> StoredConfig:
     first = request.scope["path"].removeprefix("/api").split("/")[1]
     scope = next(scope for scope, place in PLACES.items() if place.split("/")[1] == first)
-    return StoredConfig(site.database, user, scope, request.path_params.get("workspace"))
+    org_check = OrgCatalog(site.world, site.database).check if scope == "org" else None
+    return StoredConfig(site.database, user, scope, request.path_params.get("workspace"), org_check)
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
 
 
 async def _fields(request: Request) -> ImmutableMultiDict[str, str]:
@@ -56,4 +69,5 @@ ThisSite = Annotated[Site, Depends(_site)]
 Caller = Annotated[User, Depends(_caller)]
 Admin = Annotated[User, Depends(_admin)]
 ThisConfig = Annotated[StoredConfig, Depends(_stored_config)]
+Body = Annotated[bytes, Depends(_body)]
 Fields = Annotated[ImmutableMultiDict[str, str], Depends(_fields)]

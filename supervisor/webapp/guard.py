@@ -1,7 +1,7 @@
 """What every request passes first: Host, token or session, origin and size. A new route is closed by default."""
 
 import hmac
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
@@ -14,6 +14,7 @@ from supervisor.webapp.rendering import CONTENT_SECURITY_POLICY
 from supervisor.webapp.stored_configs import HttpFailure
 
 LOGIN = "/login"
+JOIN = "/api/join"
 _HEADERS = {
     "Content-Security-Policy": CONTENT_SECURITY_POLICY,
     "X-Content-Type-Options": "nosniff",
@@ -68,7 +69,8 @@ class Guard:
         state.user = None
         if is_api(request):
             scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-            state.user = self._accounts.holder(secret.strip(), "api") if scheme.lower() == "bearer" else None
+            state.secret = secret.strip() if scheme.lower() == "bearer" else ""
+            state.user = self._accounts.holder(state.secret, "link" if request.scope["path"] == JOIN else "api")
             if not state.user:
                 raise HttpFailure(401, "send a valid token as Authorization: Bearer TOKEN")
             return
@@ -102,6 +104,11 @@ async def _body(request: Request) -> bytes:
 
 def _answer(request: Request, refusal: HttpFailure) -> Response:
     if refusal.status == 401 and request.method == "GET" and not is_api(request):
-        return RedirectResponse(LOGIN, 303)
+        response = RedirectResponse(LOGIN, 303)
+        if "text/html" in request.headers.get("accept", ""):
+            # In a cookie, because the link that signs in is often opened in another tab.
+            asked = quote(request.scope["path"]) + (f"?{query}" if (query := request.url.query) else "")
+            response.set_cookie(f"{cookie_name(request)}-next", quote(asked, safe=""), 3600, httponly=True)
+        return response
     challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
     return JSONResponse({"detail": str(refusal)}, refusal.status, challenge)

@@ -13,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from policies.config.explanation import as_text
+from supervisor.webapp.seat_problems import entry_for
 from supervisor.webapp.submission import shown
 
 _HERE = Path(__file__).parent
@@ -53,6 +54,20 @@ def _pretty(value: Any) -> str:
     return "".join(each if each.isprintable() or each == "\n" else json.dumps(each)[1:-1] for each in text)
 
 
+def _changed_entries(first: Any, second: Any) -> tuple[Any, Any]:
+    """Of two lists, only what went and what came. Other values, and lists that were only reordered, stay whole."""
+    if not (isinstance(first, list) and isinstance(second, list)):
+        return first, second
+    gone, new = [each for each in first if each not in second], [each for each in second if each not in first]
+    return (gone or None, new or None) if gone or new else (first, second)
+
+
+def _amount(value: float, kind: str = "cost") -> str:
+    if kind != "cost":
+        return f"{value:,.0f}"
+    return "under $0.01" if 0 < value < 0.005 else f"${value:,.2f}"
+
+
 _templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
     autoescape=True,
@@ -61,8 +76,10 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(style=Markup(_STYLE), script=Markup(_SCRIPT))
-_templates.filters.update(shown=shown, moment=_moment, readable=_readable, pretty=_pretty)
+_templates.globals.update(
+    style=Markup(_STYLE), script=Markup(_SCRIPT), changed_entries=_changed_entries, entry_for=entry_for
+)
+_templates.filters.update(shown=shown, moment=_moment, readable=_readable, pretty=_pretty, amount=_amount)
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -4,6 +4,7 @@ import json
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 from policies.config.edits import edited, new_document
 from policies.config.layers import ConfigLayer, Document, Scope, layer_of
@@ -16,6 +17,7 @@ from supervisor.webapp.database import Database
 
 PAGE = 20
 MAX_REVISION = 2**62
+_NAMES: dict[Scope, str] = {"org": "your organization", "user": "your config", "workspace": "the workspace"}
 _REVISIONS = "SELECT number, author, note, created, document FROM revisions WHERE scope = ? AND owner = ?"
 
 
@@ -40,11 +42,28 @@ class Revision:
         return document
 
 
+class OrgCheck(Protocol):
+    def __call__(self, before: ConfigLayer, after: ConfigLayer, *, may_fetch: bool) -> None: ...
+
+
+def org_revision(database: Database) -> Revision:
+    """The org's current one, which every user may read."""
+    rows = database.run(f"{_REVISIONS} ORDER BY number DESC LIMIT 1", "org", "")
+    return Revision(*rows[0]) if rows else Revision()
+
+
 class StoredConfig:
     """One document as one user may see it. A user scope is always the caller's own, also for an admin."""
 
-    def __init__(self, database: Database, user: User, scope: Scope, workspace: str | None = None) -> None:
-        self._database, self.user, self.scope = database, user, scope
+    def __init__(
+        self,
+        database: Database,
+        user: User,
+        scope: Scope,
+        workspace: str | None = None,
+        org_check: OrgCheck | None = None,
+    ) -> None:
+        self._database, self.user, self.scope, self._org_check = database, user, scope, org_check
         self.workspace = check_workspace_id(workspace or "") if scope == "workspace" else None
         self._key = (scope, self.workspace or (user.id if scope == "user" else ""))
         self._require_membership()
@@ -74,8 +93,9 @@ class StoredConfig:
         query = f"{_REVISIONS} AND number < ? ORDER BY number DESC LIMIT ?"
         return [Revision(*row) for row in self._database.run(query, *self._key, before, limit)]
 
-    def layer(self) -> ConfigLayer:
-        return layer_of(self.scope, self.current().document)
+    def layer(self, *, for_people: bool = True) -> ConfigLayer:
+        """For programs it is named after its file on a machine, which somebody in a browser never sees."""
+        return layer_of(self.scope, self.current().document, name=_NAMES[self.scope] if for_people else None)
 
     def fault(self) -> str | None:
         """Why the stored document is invalid, if it is. Another release may have accepted it."""
@@ -87,12 +107,20 @@ class StoredConfig:
 
     def layers_above(self) -> list[ConfigLayer]:
         """What can lock this document. One user's locks do not bind the team's workspace."""
-        return [] if self.scope == "org" else [StoredConfig(self._database, self.user, "org").layer()]
+        if self.scope == "org":
+            return []
+        org = StoredConfig(self._database, self.user, "org").layer()
+        if self.workspace:  # each has its own id and name, whatever the org says
+            org.values.pop("workspace", None)
+        return [org]
 
-    def check(self, document: Document, *, keep_overruled: bool = False) -> None:
+    def check(self, document: Document, *, keep_overruled: bool = False, may_fetch: bool = True) -> None:
         self.require_writable()
         layer = checked_layer(self.scope, document, self.scope, self.workspace)
-        refuse_new_mistakes({} if self.fault() else self.layer().values, layer.values, self.scope)
+        before = layer_of(self.scope, {}) if self.fault() else self.layer()
+        refuse_new_mistakes(before.values, layer.values, self.scope)
+        if self._org_check:
+            self._org_check(before, layer, may_fetch=may_fetch)
 
         def replace(old: Document) -> None:
             old.clear()

@@ -19,6 +19,7 @@ class Words(NamedTuple):
 
 SECTIONS = {
     "launch": FormSection("Launch policy", "What a seat may be and may reach.", ("launch",)),
+    "team": FormSection("Team", "What every machine is handed, and what it reports.", ("team",)),
     "languages": FormSection("Rules and voice", "How to write each programming or natural language.", ("languages",)),
     "vision": FormSection("Vision", "What the work is for. Every seat is told this first.", ("vision",)),
     "commands": FormSection("Commands", "The exact commands that a seat should run.", ("commands", "packageManagers")),
@@ -33,8 +34,38 @@ SECTIONS = {
 LONG = {"Vision.statement", "Item.text", "PullRequest.template", "PullRequestAttribution.footer"}
 RARE = {"Item.id", "Item.doc", "Item.scope", "Item.origin", "Item.source", "Item.confidence"}
 """Folded away until asked for."""
+OFFERS = {
+    "LaunchRules.roles": "roles",
+    "LaunchRules.harnesses": "harnesses",
+    "ReachRules.allow": "grants",
+    "TeamServerScope.roles": "roles",
+    "TeamServerScope.allow": "grants",
+}
 
 WORDS = {
+    "Team.maxAgeHours": Words(
+        "Most hours since the last pull", "A machine that is further behind refuses to launch. Empty means no limit."
+    ),
+    "Team.report": Words("Machines report their seats (never prompts, secrets or file contents)"),
+    "Team.packages": Words(
+        "Roles and skills",
+        "Person packages and skill providers. This server and every member must be able to fetch them.",
+        noun="package",
+    ),
+    "TeamPackage.url": Words("Git address", example="https://example.com/roles.git"),
+    "TeamPackage.commit": Words(help="Its whole id."),
+    "TeamPackage.path": Words("Directory", "If the package is not at the top of the repository."),
+    "Team.mcpServers": Words(
+        "MCP servers", "Write ${NAME} in place of a secret. Each member approves what a server runs.", "wiki", "server"
+    ),
+    "TeamServer.command": Words(example="npx"),
+    "TeamServer.url": Words("URL", "For a remote server, in place of a command.", "https://example.com/mcp"),
+    "TeamServer.args": Words("Arguments", example="-y"),
+    "TeamServer.env": Words("Variables", example="WIKI_TOKEN: ${WIKI_TOKEN}", noun="variable"),
+    "TeamServer.headers": Words(example="Authorization: Bearer ${WIKI_TOKEN}", noun="header"),
+    "TeamServer.x-aos": Words("Who gets it"),
+    "TeamServerScope.roles": Words("Roles", "Leave empty for every role.", "engineer"),
+    "TeamServerScope.allow": Words("The server's grants", "These go to the server, and not to the seat.", "gh"),
     "WorkspaceConfig.launch": Words("Launches"),
     "WorkspaceConfig.vcs": Words("Version control"),
     "WorkspaceConfig.org": Words("Organization"),

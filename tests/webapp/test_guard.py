@@ -3,11 +3,11 @@ import re
 import pytest
 from fastapi.openapi.utils import get_openapi
 
-from supervisor.webapp import account_pages, api, config_pages, seat_pages
+from supervisor.webapp import account_pages, api, config_pages, preview_page, seat_pages, team_api
 
 ROUTES = [
     (method.upper(), re.sub(r"\{\w+\}", "1", path))
-    for module in (api, account_pages, config_pages, seat_pages)
+    for module in (api, account_pages, config_pages, preview_page, seat_pages, team_api)
     for path, methods in get_openapi(title="t", version="1", routes=module.router.routes)["paths"].items()
     for method in methods
     if path != "/login"
@@ -50,7 +50,7 @@ def test_pages_keep_a_member_to_what_is_theirs(server, admin):
     browser = server.session("plain")
 
     for method, path in ROUTES:
-        if path.startswith(("/people", "/seats", "/workspaces/1")) or (method, path[:4]) == ("POST", "/org"):
+        if path.startswith(("/people", "/seats/allow", "/workspaces/1")) or (method, path[:4]) == ("POST", "/org"):
             path = re.sub(r"^(/org|/workspaces/1)/1$", r"\1/vision", path)
             answer = browser.request(method, path, params={"revision": 1}, data={"text": "{}"})
             assert answer.status_code == 403, (method, path)

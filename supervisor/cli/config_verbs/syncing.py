@@ -27,8 +27,10 @@ sync_options = option_group(
 def _sync(
     world: World, *, push: bool, server: str | None, login: bool, prefer: Side | None, dry_run: bool, as_json: bool
 ) -> None:
+    from supervisor.mcp.team_servers import APPROVE, team_servers
     from supervisor.sync.client import Client
     from supervisor.sync.exchange import Exchange
+    from supervisor.sync.freshness import check_in
     from supervisor.sync.login import find_login, remember
 
     world = world.unrecorded()
@@ -38,6 +40,8 @@ def _sync(
         if not dry_run:
             remember(world, client.login)
         outcomes = list(exchange.outcomes())
+        if not dry_run:
+            check_in(world, client)
     if as_json:
         print_json([_record(outcome) for outcome in outcomes])
     else:
@@ -45,6 +49,8 @@ def _sync(
     if problems := [outcome.problem for outcome in outcomes if outcome.problem]:
         say(*dict.fromkeys(problems))
         raise click.exceptions.Exit(1)
+    if not dry_run and (waiting := team_servers(world).waiting):
+        say(f"the org's MCP servers wait for your approval: {', '.join(waiting)}; run {APPROVE}")
     if not dry_run and any(change.path[0] == "launch" for outcome in outcomes for change in outcome.pulled):
         note_trust(world, "launch")
 

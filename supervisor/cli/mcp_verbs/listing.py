@@ -12,6 +12,7 @@ from supervisor.config.policy import launch_policy
 from supervisor.mcp.location import load_inventory
 from supervisor.mcp.masking import audience_of, masked_line, record_of
 from supervisor.mcp.selection import roles_of, select_servers
+from supervisor.mcp.team_servers import team_servers
 from supervisor.output import json_option, print_json, print_lines, print_table
 
 
@@ -51,10 +52,17 @@ def list_command(target: Target, role: str | None, as_json: bool) -> None:
 
 def _list_all(target: Target, as_json: bool) -> None:
     entries = load_inventory(target.world, target.path)
+    team = team_servers(target.world)
+    orgs = team.approved | team.waiting
     if as_json:
-        print_json({"inventory": target.path, "servers": [record_of(*item) for item in entries.items()]})
-    elif entries:
+        handed = [{**record_of(name, entry), "approved": name in team.approved} for name, entry in orgs.items()]
+        own = [record_of(*item) for item in entries.items()]
+        print_json({"inventory": target.path, "servers": own, **({"team": handed} if handed else {})})
+    elif entries or orgs:
         rows = [(name, audience_of(entry), masked_line(entry)) for name, entry in entries.items()]
+        for name, entry in orgs.items():
+            source = "org" if name in team.approved else "org, not approved"
+            rows.append((f"{name} ({source})", audience_of(entry), masked_line(entry)))
         print_table(("NAME", "FOR", "SERVER"), rows)
     else:
         print_lines(f"{abbreviate(target.world, target.path)} has no servers; add one with `agent-compose mcp add`")

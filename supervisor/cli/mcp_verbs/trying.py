@@ -8,6 +8,7 @@ from policies.errors import Failure, UsageError, unknown
 from supervisor.cli.mcp_verbs._target import Target, target_options
 from supervisor.doctor.server_trial import can_try, report_of, try_servers
 from supervisor.mcp.location import load_inventory
+from supervisor.mcp.team_servers import team_servers
 from supervisor.output import json_option, print_json, print_lines
 
 
@@ -27,7 +28,7 @@ def try_command(target: Target, names: tuple[str, ...], role: str | None, as_jso
     """
     if target.inventory or target.person_source:
         raise UsageError("servers are tried as a launch starts them; leave out --inventory and --person-source")
-    known = load_inventory(target.world, target.path)
+    known = load_inventory(target.world, target.path) | team_servers(target.world).approved
     for name in (name for name in names if name not in known):
         raise Failure(unknown("server", name, known))
     if not can_try(target.world):

@@ -28,6 +28,9 @@ _RIGHTS = click.Choice(["admin", "member"], case_sensitive=False)
 @click.option(
     "--db", type=click.Path(dir_okay=False, path_type=Path), help="[default: ~/.agent-compose/server/config.db]"
 )
+@click.option(
+    "--keep-days", type=click.IntRange(1, 3650), default=90, show_default=True, help="How long reported seats are kept."
+)
 @click.pass_context
 def serve_command(
     context: click.Context,
@@ -37,6 +40,7 @@ def serve_command(
     tls_cert: Path | None,
     tls_key: Path | None,
     db: Path | None,
+    keep_days: int,
 ) -> None:
     """\b
     Examples:
@@ -50,7 +54,7 @@ def serve_command(
         from supervisor.webapp.app import serve
 
         with contextlib.suppress(KeyboardInterrupt):
-            serve(world, path, (host, port), url, (tls_cert, tls_key), _announce)
+            serve(world, path, (host, port), url, (tls_cert, tls_key), keep_days, _announce)
 
 
 def _announce(site: "Site") -> None:
@@ -82,7 +86,7 @@ def user() -> None:
 
 @user.command("add")
 @click.argument("name")
-@click.option("--admin", is_flag=True, help="May edit the org's config, manage users and see this machine's audit.")
+@click.option("--admin", is_flag=True, help="May edit the org's config, manage users and see everybody's seats.")
 def add_user(name: str, admin: bool) -> None:
     """Add a user.
 
@@ -95,7 +99,7 @@ def add_user(name: str, admin: bool) -> None:
 @user.command("link")
 @click.argument("name")
 def link_user(name: str) -> None:
-    """Print a sign-in link, which works once, within a day.
+    """Print a sign-in link, which works once, within a day. It replaces their last.
 
     Example: acompose serve user link admin
     """
@@ -133,7 +137,7 @@ def set_user(name: str, rights: str) -> None:
 @user.command("remove")
 @click.argument("name")
 def remove_user(name: str) -> None:
-    """Remove a user. Their tokens and the server's copy of their user config go too.
+    """Remove a user. Their tokens, their reported seats and the server's copy of their user config go too.
 
     Example: acompose serve user remove ci-bot
     """
@@ -172,11 +176,13 @@ def list_tokens(name: str | None, as_json: bool) -> None:
     """
     accounts = _accounts()
     tokens = accounts.tokens(accounts.user(name) if name else None)
-    rows = [{**asdict(each), "created": _time(each.created), "expires": _time(each.expires)} for each in tokens]
+    rows = [
+        asdict(each) | {key: _time(getattr(each, key)) for key in ("created", "expires", "used")} for each in tokens
+    ]
     if as_json:
         print_json(rows)
     else:
-        header = ("ID", "USER", "KIND", "LABEL", "CREATED", "EXPIRES")
+        header = ("ID", "USER", "KIND", "LABEL", "CREATED", "EXPIRES", "USED")
         print_table(header, [[cell or "" for cell in row.values()] for row in rows])
 
 

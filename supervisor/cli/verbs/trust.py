@@ -12,6 +12,7 @@ from supervisor.config.files import config_files
 from supervisor.config.git_doubts import Doubted, doubted_here
 from supervisor.config.git_trust import Waiting, waiting_here
 from supervisor.config.index.servers import live_requests
+from supervisor.config.team_trust import WaitingServer, waiting_servers
 from supervisor.config.trust import TrustRequest, approve, revoke, trust_requests
 from supervisor.output import json_option, print_json, print_lines
 from supervisor.storage.recorder import Recorder
@@ -26,6 +27,7 @@ from supervisor.storage.recorder import Recorder
 def trust_command(world: Recorder, yes: bool, withdraw: bool, discard: bool, as_json: bool) -> None:
     """Approval covers the content shown, and ends when that changes. Alone, --json only lists.
     Git hooks and settings that seats installed reach your own git only when you approve them here.
+    Your org's MCP servers wait here too, and are approved for the whole machine.
 
     \b
     Examples:
@@ -53,13 +55,13 @@ def trust_command(world: Recorder, yes: bool, withdraw: bool, discard: bool, as_
     if (withdraw or discard) and not as_json:
         return
     requests = [*trust_requests(world, found), *live_requests(world, found)]
-    of_git: list[Waiting | Doubted] = [*waiting, *doubted_here(world)]
+    apart: list[Waiting | Doubted | WaitingServer] = [*waiting, *doubted_here(world), *waiting_servers(world)]
     # Each has a question of its own, so that a yes to the checkout's files need not let a seat's hook in.
-    questions = [(each.approve, [each.request()]) for each in of_git]
+    questions = [(each.approve, [each.request()]) for each in apart]
     if pending := [request for request in requests if not request.trusted]:
         questions.insert(0, (lambda: approve(world, found, requests), pending))
     if as_json:
-        listed = [*requests, *(each.request() for each in of_git)]
+        listed = [*requests, *(each.request() for each in apart)]
         for give, _ in questions if yes else ():
             give()
         print_json([{"kind": r.kind, "path": r.path, "trusted": r.trusted or yes, "lines": r.lines} for r in listed])

@@ -25,6 +25,7 @@ from supervisor.planner.steps.context import degraded_note
 from supervisor.planner.steps.home import SessionHome, seat_name, seat_of
 from supervisor.planner.steps.mcp import McpScope
 from supervisor.planner.steps.sandbox import SeatReach
+from supervisor.planner.steps.team import team_plan
 from supervisor.planner.usage_limits import usage_limits
 from supervisor.sandbox.explanation import for_the_audit
 from supervisor.sandbox.features.feature import Confinement
@@ -85,6 +86,7 @@ def bare_plan(decided: Decisions) -> "Plan":
         "limits": {},
         "conversations": [],
         "checkpoints": None,
+        "team": team_plan(decided.launch.world),
         "exit_notice": "",
     }
 
@@ -226,9 +228,11 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
 
 
 def _keeper_plan(decided: Decisions) -> "KeeperPlan | None":
-    """An unconfined refresh has no keeper unless it has limits to hold: one would cost a tenth of that launch."""
+    """A keeper costs an unconfined refresh a tenth of its time, so that has one only for limits or a team."""
     launch, seat = decided.launch, decided.confinement
-    if not (seat or launch.is_role or usage_limits(launch, decided.policy).keys() - {"children"}):
+    if not (
+        seat or launch.is_role or team_plan(launch.world) or usage_limits(launch, decided.policy).keys() - {"children"}
+    ):
         return None
     real = RealPaths(launch.world)
     repository = seat.reach.repository if seat else repository_of(launch.world, real, real.of(launch.workspace))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from policies.config.launch_policy import LaunchPolicy, LaunchRules
-from policies.errors import BadInput, Failure, cause_of
+from policies.errors import BadInput, Failure, cause_of, unknown
 from policies.roles.host_config import host_config_path
 from policies.roles.roster import Roster
 from policies.world import World
@@ -14,6 +14,7 @@ from supervisor.config.policy import launch_policy
 from supervisor.mcp.tool_limits import denied_tools, is_denied
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Result
+from supervisor.planner.steps.team import require_recent_pull, with_org_file_restored
 from supervisor.planner.usage_limits import unheld_limits
 from supervisor.roles.roster import load_roster
 
@@ -22,9 +23,11 @@ NO_POLICY = LaunchPolicy(LaunchRules.model_construct())
 
 def policy(launch: Launch, check: Callable[[Launch, LaunchPolicy], None] | None = None) -> Result[LaunchPolicy]:
     """A refusal still has the rules as its value, since its audit record names them."""
+    restored = with_org_file_restored(launch)
     found = launch_policy(launch.world, remember=not launch.dry_run)
-    result = Result(found, found.notices, classes=found.rules.steps)
+    result = Result(found, (*restored, *found.notices), classes=found.rules.steps)
     try:
+        require_recent_pull(launch.world)
         if found.rules.steps.get("audit") == "refuse" and not launch.dry_run:
             _require_audit(launch)
         (check or (_check_role_launch if launch.is_role else _check_command))(launch, found)
@@ -100,6 +103,8 @@ def host_is_external_only(world: World) -> bool:
 
 
 def _check_role(found: LaunchPolicy, roster: Roster, typed: str) -> None:
+    if roster.slug_for(typed) is None and found.rules.roles is not None:
+        raise BadInput(unknown("role", typed, {*filter(None, map(roster.slug_for, found.rules.roles))}))
     slug = roster.role(typed).slug
     if slug not in map(roster.slug_for, found.rules.roles or ()):
         check_listed(found, "roles", slug)
