@@ -103,4 +103,5 @@ def test_everything_stored_by_the_release_works_after_an_upgrade(machine, model,
     with Server(machine) as server:
         client = server.client_with(token)
         assert client.get("/api/org").json() == ORG
+        assert len(client.get("/api/seats").json()["seats"]) == len(machine.audit("launch"))
         client.save("/api/org", {})

@@ -63,7 +63,7 @@ def preview(request: Request, site: ThisSite, user: Caller, workspace: str = "",
             for path, provenance in resolution.leaves.items()
             if path != ("version",) and (path[0] != "team" or provenance.winner.layer is org)
         ],
-        prompt="\n\n".join(filter(None, (seat and seat.instructions.strip(), render(resolution.config)))),
+        prompt="\n\n".join(filter(None, (seat.instructions.strip() if seat else "", render(resolution.config)))),
     )
 
 

@@ -132,7 +132,7 @@ class ReportedSeats:
 
 def _seat(*row: Any) -> ReportedSeat:
     started, ended, reasons = row[-3:]
-    values = [*row[:-3], datetime.fromtimestamp(started, UTC), ended and datetime.fromtimestamp(ended, UTC)]
+    values: list[Any] = [*row[:-3], datetime.fromtimestamp(started, UTC), ended and datetime.fromtimestamp(ended, UTC)]
     values.append(json.loads(reasons))
     return ReportedSeat(*values)
 

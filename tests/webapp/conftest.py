@@ -1,5 +1,6 @@
 import pytest
 
+from tests.rig.browser import chromium_on, tab
 from tests.rig.lived_in import move_in
 from tests.rig.machine import Machine
 from tests.rig.server import Server
@@ -17,3 +18,19 @@ def admin(server):
     client = server.client("admin")
     client.save("/api/org", {})
     return client
+
+
+@pytest.fixture(scope="module")
+def chromium(server):
+    with chromium_on(server.machine) as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(chromium, server, admin):
+    """An admin's tab, signed in by a link."""
+    with tab(chromium, server.url) as opened, server.accounts() as accounts:
+        opened.goto(accounts.sign_in_link(accounts.user("admin")))
+        opened.keyboard.press("Enter")
+        opened.wait_for_url("**/org/launch")
+        yield opened

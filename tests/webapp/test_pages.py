@@ -4,40 +4,14 @@ import json
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from supervisor.webapp.wording import SECTIONS
 from tests.rig import claude
+from tests.rig.browser import save
 from tests.rig.machine import FIXTURES
 
 MARKUP = '</textarea></pre><img src=x id="planted"> "quoted" {{7*7}} &amp;'
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def chromium(server):
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not installed; .ci/run installs it")
-    with sync_playwright() as playwright:
-        options = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        browser = playwright.chromium.launch(executable_path=program, args=options, env=server.machine.environment())
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def page(chromium, server, admin):
-    """An admin's tab, signed in by a link. A script error, a blocked resource or an outside request fails the test."""
-    with chromium.new_context(base_url=server.url) as context, server.accounts() as accounts:
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(server.url) or faults.append(request.url))
-        page.goto(accounts.sign_in_link(accounts.user("admin")))
-        page.keyboard.press("Enter")
-        page.wait_for_url("**/org/launch")
-        yield page
-        assert not faults
 
 
 def tab_to(page, locator):
@@ -51,12 +25,6 @@ def tab_to(page, locator):
 def press(page, role, name):
     tab_to(page, page.get_by_role(role, name=name, exact=True))
     page.keyboard.press("Enter")
-
-
-def save(page, said="Saved as revision"):
-    with page.expect_navigation():
-        page.get_by_role("button", name="Save").click()
-    expect(page.locator("#flash")).to_contain_text(said)
 
 
 @pytest.mark.harness
@@ -111,7 +79,7 @@ def test_saving_an_untouched_form_changes_nothing_and_text_stays_text(page, admi
         entries["locked"] = True
     admin.save("/api/workspaces/ws_1", document)
 
-    for name in [*SECTIONS, "json"]:
+    for name in [*(SECTIONS.keys() - {"team"}), "json"]:
         page.goto(f"/workspaces/ws_1/{name}")
         assert not page.locator("#planted").count()
         save(page, "Nothing had changed")
@@ -143,7 +111,7 @@ def test_a_problem_shows_beside_its_field_and_a_lock_as_a_badge(page, admin):
     page.get_by_label("Confidence").fill("0.5")
     page.get_by_label("Id", exact=True).fill("a")
     page.keyboard.press("Enter")
-    expect(page.locator(".boxed > [role=alert]")).to_contain_text("Locked by managed.json (org)")
+    expect(page.locator(".boxed > [role=alert]")).to_contain_text("Locked by your organization")
     page.get_by_label("Id", exact=True).fill("c")
     save(page)
 

@@ -7,13 +7,13 @@ def text_of(answer):
     return " ".join(re.sub(r"<[^>]*>", " ", answer.raise_for_status().text.partition("<main")[2]).split())
 
 
-def test_the_pages_show_real_seats_refusals_and_degraded_steps(machine):
+def test_the_pages_show_the_seats_refusals_and_degraded_steps_of_the_servers_own_machine(machine):
     machine.inventory()
     machine.write(machine.bin / "claude", "#!/bin/sh\necho ready\nread line\n", 0o755)
     machine.write(".oxagen/workspace.json", "{nope")
     with Server(machine) as server:
         browser = server.session("admin")
-        assert "No seat is running" in text_of(browser.get("/seats"))
+        assert "No seat matches" in text_of(browser.get("/seats"))
         machine.write("~/.oxagen/managed.json", {"launch": {"roles": ["engineer", "<b>"], "pause": "never"}})
         machine.acompose("writer", "claude", status=1)
         refusal = browser.get(f"/seats/{machine.audit('refused')[0]['launch_id']}")
@@ -25,8 +25,8 @@ def test_the_pages_show_real_seats_refusals_and_degraded_steps(machine):
 
             overview = text_of(browser.get("/seats"))
 
-        assert "engineer · claude" in overview.partition("Launches by day")[0]
-        for fact in ("0 clean 1 degraded 1 refused", "policy 1 refused", "workspace-context 1 degraded", "skipped: 1"):
+        assert "engineer · claude" in overview.partition("Running on the server")[2].partition("Filter")[0]
+        for fact in ("Launches 1", "Refusals 1", "policy 1", "workspace-context 1", "Refused policy: launch.roles"):
             assert fact in overview
         assert "policy refused" in text_of(refusal) and "&lt;b&gt;" in refusal.text
         assert "workspace-context warned" in text_of(timeline)
