@@ -38,6 +38,10 @@ def membership_path(world: World) -> Path:
     return team_folder(world) / "membership.json"
 
 
+def membership_lock_path(world: World) -> Path:
+    return team_folder(world) / "membership.lock"
+
+
 def pull_stamp(world: World) -> Path:
     """The file whose time is that of the last pull. No plan may depend on it, or each pull would make launches plan."""
     return team_folder(world) / "pulled"

@@ -1,5 +1,6 @@
 """Finding and reading the config files of all four scopes."""
 
+import contextlib
 import os
 from functools import lru_cache
 from pathlib import Path
@@ -7,10 +8,11 @@ from typing import NamedTuple
 
 from policies.config.layers import CHECKOUT_SCOPES, FILE_NAMES, ConfigLayer, Document, Scope, layer_of, parse_document
 from policies.config.resolver import Resolution, resolve
-from policies.errors import BadInput, cause_of
+from policies.errors import BadInput, Failure, cause_of
 from policies.formats.documents import decode
-from policies.membership import read_membership
+from policies.membership import membership_lock_path, read_membership
 from policies.world import World
+from supervisor.base.locks import Lock
 from supervisor.config.checkout import Checkout, checkout_of
 
 FOLDER = ".oxagen"
@@ -60,12 +62,7 @@ def config_files(world: World) -> ConfigFiles:
     """Every scope's file. An absent one has the path at which it would be made."""
     checkout = checkout_of(world)
     files = [file for file in [_system_file(world)] if file.present]
-    folder = world.home / FOLDER
-    personal: tuple[Scope, ...] = ("org", "user")
-    for scope in personal:
-        path = folder / FILE_NAMES[scope]
-        file = _read(world, scope, path) if world.status(folder) else ScopeFile(scope, path)
-        files.append(_as_pulled(world, file) if scope == "org" else file)
+    files += [_org_file(world), _personal_file(world, "user")]
     folders = [up / FOLDER for up in checkout.directories if _has_folder(world, checkout, up)]
     for scope in CHECKOUT_SCOPES:
         candidates = (_read(world, scope, folder / FILE_NAMES[scope]) for folder in folders)
@@ -95,6 +92,20 @@ def holds_document(world: World, path: Path, document: Document) -> bool:
         return bool(data and same(parse_document(decode(data, path), path), document))
     except (BadInput, OSError):
         return False
+
+
+def _personal_file(world: World, scope: Scope) -> ScopeFile:
+    path = world.home / FOLDER / FILE_NAMES[scope]
+    return _read(world, scope, path) if world.status(path.parent) else ScopeFile(scope, path)
+
+
+def _org_file(world: World) -> ScopeFile:
+    file = _personal_file(world, "org")
+    if (checked := _as_pulled(world, file)) is not file:
+        # A pull may be between its two writes. A seat cannot take the lock.
+        with contextlib.suppress(OSError, Failure), Lock(membership_lock_path(world)):
+            return _as_pulled(world, _personal_file(world, "org"))
+    return checked
 
 
 def _as_pulled(world: World, file: ScopeFile) -> ScopeFile:

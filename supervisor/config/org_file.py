@@ -8,7 +8,7 @@ from pathlib import Path
 
 from policies.config.layers import FILE_NAMES
 from policies.errors import Failure, cause_of
-from policies.membership import Membership, membership_path, read_membership, team_folder
+from policies.membership import Membership, membership_lock_path, membership_path, read_membership, team_folder
 from policies.world import World, abbreviate
 from supervisor.base.locks import Lock
 from supervisor.config.files import FOLDER, holds_document
@@ -22,7 +22,8 @@ def org_path(world: World) -> Path:
 @contextmanager
 def membership_lock(world: World) -> Iterator[None]:
     """Exclude whoever else changes the membership or the org file, which have to agree."""
-    with Lock(make_private_directory(team_folder(world)) / "membership.lock"):
+    make_private_directory(team_folder(world))
+    with Lock(membership_lock_path(world)):
         yield
 
 

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Response
@@ -49,11 +50,12 @@ def document_in(text: str, source: str) -> Document:
 
 
 def effective_for(site: Site, user: User, workspace: str | None, *, for_people: bool = False) -> Resolution:
-    configs = [StoredConfig(site.database, user, "org"), StoredConfig(site.database, user, "user")]
+    config_of = partial(StoredConfig, site.database, user, for_people=for_people)
+    configs = [config_of("org"), config_of("user")]
     if workspace:
-        configs.append(StoredConfig(site.database, user, "workspace", workspace))
+        configs.append(config_of("workspace", workspace))
         configs[-1].existing()
-    return resolve([stored.layer(for_people=for_people) for stored in configs])
+    return resolve([stored.layer() for stored in configs])
 
 
 async def _expected(

@@ -12,6 +12,7 @@ from policies.world import World
 from supervisor.sync.protocol import MAX_BODY_BYTES
 from supervisor.webapp.accounts import Accounts, User
 from supervisor.webapp.database import Database
+from supervisor.webapp.guard import is_api
 from supervisor.webapp.org_checks import OrgCatalog
 from supervisor.webapp.stored_configs import HttpFailure, StoredConfig
 
@@ -53,7 +54,8 @@ async def _stored_config(request: Request, site: "ThisSite", user: "Caller") -> 
     first = request.scope["path"].removeprefix("/api").split("/")[1]
     scope = next(scope for scope, place in PLACES.items() if place.split("/")[1] == first)
     org_check = OrgCatalog(site.world, site.database).check if scope == "org" else None
-    return StoredConfig(site.database, user, scope, request.path_params.get("workspace"), org_check)
+    workspace = request.path_params.get("workspace")
+    return StoredConfig(site.database, user, scope, workspace, org_check, for_people=not is_api(request))
 
 
 async def _body(request: Request) -> bytes:

@@ -62,7 +62,11 @@ class StoredConfig:
         scope: Scope,
         workspace: str | None = None,
         org_check: OrgCheck | None = None,
+        *,
+        for_people: bool = True,
     ) -> None:
+        """For programs a scope is named after its file on a machine, which somebody in a browser never sees."""
+        self._for_people = for_people
         self._database, self.user, self.scope, self._org_check = database, user, scope, org_check
         self.workspace = check_workspace_id(workspace or "") if scope == "workspace" else None
         self._key = (scope, self.workspace or (user.id if scope == "user" else ""))
@@ -93,9 +97,8 @@ class StoredConfig:
         query = f"{_REVISIONS} AND number < ? ORDER BY number DESC LIMIT ?"
         return [Revision(*row) for row in self._database.run(query, *self._key, before, limit)]
 
-    def layer(self, *, for_people: bool = True) -> ConfigLayer:
-        """For programs it is named after its file on a machine, which somebody in a browser never sees."""
-        return layer_of(self.scope, self.current().document, name=_NAMES[self.scope] if for_people else None)
+    def layer(self) -> ConfigLayer:
+        return layer_of(self.scope, self.current().document, name=_NAMES[self.scope] if self._for_people else None)
 
     def fault(self) -> str | None:
         """Why the stored document is invalid, if it is. Another release may have accepted it."""
@@ -109,7 +112,7 @@ class StoredConfig:
         """What can lock this document. One user's locks do not bind the team's workspace."""
         if self.scope == "org":
             return []
-        org = StoredConfig(self._database, self.user, "org").layer()
+        org = StoredConfig(self._database, self.user, "org", for_people=self._for_people).layer()
         if self.workspace:  # each has its own id and name, whatever the org says
             org.values.pop("workspace", None)
         return [org]

@@ -1,13 +1,15 @@
 """The routes under `/api` by which machines join and report, and by which people read what was reported."""
 
+import json
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request
 
 from policies.config.layers import Document
-from policies.formats.documents import decode, parse_json, validate
+from policies.errors import BadInput
+from policies.formats.documents import validate
 from supervisor.sync.protocol import Issued, Receipt, Report
 from supervisor.sync.reportable import bounded
 from supervisor.webapp.accounts import User
@@ -93,7 +95,10 @@ def make_link(request: Request, site: ThisSite, user: Caller) -> Issued:
 @router.post("/api/reports", openapi_extra={"requestBody": {"required": True, **_REPORT}})
 def report(site: ThisSite, user: Caller, body: Body) -> Receipt:
     """Describe one of the caller's machines, and add its audit records. Without `team.report` those are dropped."""
-    sent: Any = parse_json(decode(body, "the body"), "the body")
+    try:
+        sent = json.loads(body)  # our own parser would refuse all records for one odd value
+    except (ValueError, RecursionError):
+        raise BadInput("the body is not JSON; see /api/openapi.json") from None
     if isinstance(sent, dict):
         sent["machine"] = bounded(sent.get("machine"))
     checked = validate(Report, sent, "the body")

@@ -37,12 +37,12 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
 
     def seat():
         described = machine.json("mcp", "list", "--role", "auditor", "--json")
-        return described["selected"], machine.acompose("role", "show", "auditor").stdout
+        bundle = machine.json("bundle", "materialize", "--role", "auditor", "--harness", "claude")["bundle"]
+        return described["selected"], machine.run("grep", "-rh", "", bundle).stdout
 
-    assert "wiki runs" in joined and seat()[0] == ["own", "wiki"]
+    servers, role = seat()
+    assert "wiki runs" in joined and servers == ["own", "wiki"] and "Both sides must agree." in role
     assert machine.path("~/.mcporter/mcporter.json").read_bytes() == inventory
-    bundle = machine.json("bundle", "materialize", "--role", "auditor", "--harness", "claude")["bundle"]
-    assert "double-entry" in machine.run("find", bundle).stdout
 
     # A new command waits for approval, and a package that cannot be fetched leaves the last one.
     org["team"] = {"packages": [publish(machine, role="auditor", briefing="Recount.")], "mcpServers": {"wiki": wiki}}

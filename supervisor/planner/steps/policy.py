@@ -34,7 +34,7 @@ def policy(launch: Launch, check: Callable[[Launch, LaunchPolicy], None] | None 
         warnings = unheld_limits(launch, found)
     except (Failure, OSError) as error:
         return result._replace(failure=error)
-    return result._replace(notices=(*found.notices, *warnings))
+    return result._replace(notices=(*result.notices, *warnings))
 
 
 def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:

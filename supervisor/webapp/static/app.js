@@ -114,7 +114,7 @@ document.addEventListener("submit", async (event) => {
   }
   unsaved = false;
   form.inert = true;
-  if (answer.key) Object.assign(localStorage, { key: answer.key, user: answer.user });
+  for (const name of ["key", "user"]) if (answer[name]) localStorage.setItem(name, answer[name]);
   if (answer.message) sessionStorage.setItem("flash", JSON.stringify(answer));
   // A reload keeps the page's place, and its filters.
   if (!isLive && (answer.next ?? location.pathname) === location.pathname) return location.reload();
