@@ -157,6 +157,12 @@ function toggleOffer(button) {
   markUnsaved(button.form);
 }
 
+// A list of offers is one stop for Tab, and the arrow keys move within it.
+document.addEventListener("keydown", ({ key, target }) => {
+  if (!target.matches("[data-offer]")) return;
+  ({ ArrowLeft: target.previousElementSibling, ArrowRight: target.nextElementSibling })[key]?.focus();
+});
+
 // The browser cannot point at a field that is folded away, and would silently not submit.
 document.addEventListener("invalid", ({ target }) => unfold(target), true);
 document.addEventListener("input", ({ target }) => target.matches("textarea") && markOffers(target));
