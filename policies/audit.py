@@ -136,6 +136,7 @@ class ExitBody(TypedDict):
         Annotated[str | None, Field(description="Why the keeper ended the seat. Absent if it did not.")]
     ]
     changes: NotRequired[ChangeCounts]
+    dollars: NotRequired[Annotated[float, Field(description="What its model use cost. Absent if that is unknown.")]]
     saved_files: NotRequired[
         Annotated[int, Field(description="Files that it saved in its home and temporary directories. Absent if none.")]
     ]

@@ -33,6 +33,8 @@ WAITING = {
 ONLY_PARSED = {
     "acompose serve": "it takes a fixed port",
     "acompose config pull --server http://127.0.0.1:7750": "it needs that server",
+    "acompose join https://config.example.com/login#SECRET": "it needs that server",
+    "acompose web": "it needs that server",
     "acompose config push": "it needs that server",
     "acompose audit export --endpoint http://localhost:4318": "it needs a collector on that port",
     "acompose land issue-42": "it needs a child that has committed, as in tests/landing",

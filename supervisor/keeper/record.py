@@ -88,13 +88,15 @@ class KeptRecord:
             self.watch.begin_last_read()
 
     def complete(self, ending: "ExitBody") -> None:
-        """Add what the steps after the exit have found."""
+        """Add what the steps after the exit have found, and give `ending` the cost."""
         if self._held is not None:
             with ChangedRecord(self._state, self._launch_id) as record:
                 note_end(record, -ending["signal"] if ending["signal"] else ending["exit_code"])
                 record["changes"] = ending.get("changes")
         if self.watch:
             self.watch.finish()
+            if (whole := self.now()) and whole["dollars"] is not None:
+                ending["dollars"] = whole["dollars"]
 
     def let_go(self) -> None:
         held, self._held = self._held, None

@@ -12,9 +12,9 @@ _SENT = {
     *("v", "event", "timestamp", "launch_id", "pid", "user", "host", "role", "harness", "parent_id", "reason"),
     *("version", "policy_digest", "cwd", "workspace", "home", "bundle", "mcp", "sandbox", "warm", "degraded"),
     *("flags", "steps", "exit_code", "signal", "duration_ms", "changed", "changed_complete", "awaiting_trust"),
-    *("ended_processes", "ended_because", "over_limit", "changes", "saved_files", "dollars", "tokens", "models"),
+    *("ended_processes", "ended_because", "over_limit", "changes", "saved_files", "dollars"),
     *("destination", "port", "server", "tool", "outcome", "restarted", "action", "subject", "details", "grant"),
-    *("name", "worktree", "branch", "agent", "window"),
+    *("name", "worktree", "branch", "agent", "window", "child_id", "lost_worktrees"),
 }
 _MOST_CHARACTERS, _MOST_ENTRIES, _MOST_LEVELS, _LARGEST_NUMBER = 1000, 100, 5, 1e15
 _RECORDS: TypeAdapter[AuditRecord] = TypeAdapter(AuditRecord, config=ConfigDict(defer_build=True))

@@ -59,7 +59,7 @@ def counts_in(record: AuditRecord) -> Iterator[tuple[Counted, str, float]]:
 
 def dollars_in(record: ExitRecord) -> float | None:
     dollars = record.get("dollars")
-    return max(0, dollars) if isinstance(dollars, int | float) else None
+    return None if dollars is None else max(0, dollars)
 
 
 def entry_for(host: str, port: int) -> str:

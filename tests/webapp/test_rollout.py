@@ -80,6 +80,9 @@ def test_a_role_reaches_a_member_and_their_seat_reaches_the_admin(chromium, mach
         expect(page.get_by_role("row", name="member")).to_contain_text("Current")
         hold(page.get_by_role("link", name="Seats"))
         expect(page.get_by_role("row", name="auditor · claude")).to_contain_text("Denied denied.invalid")
+        cost = page.get_by_role("region", name="Cost")
+        expect(cost).to_contain_text("auditor")
+        assert machine.audit("exit")[0]["dollars"] > 0 and cost.locator("rect").count() == 1
         double_click(page.get_by_role("button", name="Allow denied.invalid"))
         expect(page.get_by_role("region", name="Denied hosts")).to_contain_text("In the policy")
         page.goto("/machines")
