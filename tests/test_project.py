@@ -88,6 +88,15 @@ def test_completion_in_zsh(machine, install):
         assert terminal.expect(["rcher", "not found"]) == 0
 
 
+def test_one_file_asks_which_system_this_is():
+    """Otherwise `rig/mac.py` would not switch all of the product."""
+    sources = [path for package in PACKAGES for path in package.rglob("*.py")]
+
+    asking = [path for path in sources if re.search(r"sys\.platform|platform\.system|\.sysname", path.read_text())]
+
+    assert asking == [ROOT / "policies/__init__.py"]
+
+
 def test_one_file_imports_cpythons_private_modules():
     sources = [path for package in PACKAGES for path in package.rglob("*.py")]
 

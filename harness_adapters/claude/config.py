@@ -1,7 +1,6 @@
 """Claude Code's own files: where they are, and what they say about servers."""
 
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -11,12 +10,13 @@ from harness_adapters.claude.declaration import OLDER_STATE, STATE, config_direc
 from harness_adapters.protocol import Arguments
 from harness_adapters.shared.loose_tables import Table, other_keys, table_at, with_texts
 from harness_adapters.shared.set_up import is_log, logs_among
+from policies import IS_MACOS
 from policies.formats.documents import parse_json, read_mapping
 from policies.formats.git_layout import main_checkout
 from policies.mcp.servers import FoundServer
 from policies.world import World, expand, repository_root
 
-MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
+MANAGED = Path("/Library/Application Support/ClaudeCode" if IS_MACOS else "/etc/claude-code")
 # Conversations, memory and what they refer to.
 SHARED_FOLDERS = ("projects", "file-history", "paste-cache", "tasks", "agent-memory")
 # What running sessions leave about. A seat keeps its own.

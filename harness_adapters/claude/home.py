@@ -1,7 +1,6 @@
 """Claude Code in a session home."""
 
 import re
-import sys
 from pathlib import Path
 
 from harness_adapters.claude import config, conversations, set_up
@@ -9,6 +8,7 @@ from harness_adapters.claude.carrier import project_name
 from harness_adapters.claude.declaration import LOGIN, STATE, chosen_directory, config_directory, login_store
 from harness_adapters.protocol import HomeEntry, Link, Login, Replaced, Seat, Settings, Setup
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at, texts_in
+from policies import IS_MACOS
 from policies.formats.documents import parse_json
 from policies.formats.git_layout import checkouts_of
 from policies.world import World, expand, repository_root
@@ -109,7 +109,7 @@ def _own_login(seat: Seat, directory: Path) -> Setup:
     """A copy of the login, with which the seat can do without the real directory. On macOS it is in the keychain."""
     world = seat.world
     real = world.resolve(expand(world, login_store(world) or "~/.claude", world.cwd)) / LOGIN
-    if not seat.conversations or sys.platform != "linux" or world.resolve(real) != real:
+    if not seat.conversations or IS_MACOS or world.resolve(real) != real:
         return Setup()
     if not seat.lacks_mounts:
         world.modified(real)  # seats can read plans, so the proof holds no digest of it

@@ -1,11 +1,11 @@
 """What every launch knows of Codex, also one that does not use it."""
 
-import sys
 from pathlib import Path
 from typing import ClassVar
 
 from harness_adapters.protocol import Belongings, Declaration, Sources
 from harness_adapters.shared.loose_tables import mentions
+from policies import IS_MACOS
 from policies.roles.layouts import Layout, LoadPoints
 from policies.world import World, directory_from, expand
 
@@ -36,7 +36,7 @@ def default_database_directory(world: World) -> Path:
 
 def override_files(world: World) -> list[Path]:
     """The administrator's files that outrank even flags."""
-    folders = (_PROFILES, _PROFILES / (world.variable("USER") or "")) if sys.platform == "darwin" else ()
+    folders = (_PROFILES, _PROFILES / (world.variable("USER") or "")) if IS_MACOS else ()
     return [SYSTEM / "managed_config.toml", *(folder / "com.openai.codex.plist" for folder in folders)]
 
 

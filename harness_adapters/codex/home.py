@@ -1,7 +1,6 @@
 """Codex in a session home, and the conversations that it shares with the real one."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from harness_adapters.codex.declaration import CONFIG, DECLARATION, INSTRUCTIONS
 from harness_adapters.protocol import Arguments, File, HomeEntry, Link, Login, Replaced, Seat, Settings, Setup
 from harness_adapters.shared.carrying import STEPS_FOR_AN_UPDATE, database
 from harness_adapters.shared.loose_tables import Table, table_at
+from policies import IS_MACOS
 from policies.errors import BadInput
 from policies.formats.git_layout import main_checkout
 from policies.world import World, repository_root
@@ -156,7 +156,7 @@ def _own_logins(seat: Seat) -> dict[str, Login]:
         own: Login(f".codex/{own}", real / own, ("*",)),
         servers: Login(f".codex/{servers}", real / servers, server_keys=("{}", "{}|*")),
     }
-    if seat.lacks_mounts and sys.platform == "linux":
+    if seat.lacks_mounts and not IS_MACOS:
         return logins
     return {servers: logins[servers]} if world.kind(real / servers) == "file" else {}
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -13,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 from harness_adapters.opencode.declaration import FILES, GLOBAL_FILES, LOGINS, config_directory, data_directory
 from harness_adapters.protocol import Seat
 from harness_adapters.shared.loose_tables import other_keys, read_leniently, table_at, with_texts
+from policies import IS_MACOS
 from policies.errors import BadInput
 from policies.formats.documents import parse_json, read_mapping, read_text
 from policies.mcp.servers import FoundServer
@@ -25,7 +25,7 @@ SCHEMA = {"$schema": "https://opencode.ai/config.json"}  # OpenCode edits a file
 _REFERENCE = re.compile(r"\{env:([^{}]+)\}")
 _FILE_REFERENCE = re.compile(r"\{file:((?:\{env:[^{}]+\}|[^{}])+)\}")
 _IMPORTED = ("type", "command", "environment", "cwd", "url", "headers", "enabled", "disabled")
-_MANAGED = "/Library/Application Support/opencode" if sys.platform == "darwin" else "/etc/opencode"
+_MANAGED = "/Library/Application Support/opencode" if IS_MACOS else "/etc/opencode"
 _OUTSIDE_STRINGS = re.compile(rf'"(?:\\.|[^"\\])*+"?|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_REFERENCE.pattern}')
 
 

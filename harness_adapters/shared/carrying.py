@@ -9,12 +9,11 @@ and the bare harness, though never beside another carry of the same store. It wr
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from policies import sqlite_locks
+from policies import IS_MACOS, sqlite_locks
 
 if TYPE_CHECKING:
     import sqlite3
@@ -57,7 +56,7 @@ def database(
     if os.path.lexists(journal := f"{path}-journal"):
         raise sqlite3.OperationalError(f"{journal} is no file that the harness leaves; remove it")
     with contextlib.ExitStack() as stack:
-        guard = stack.enter_context(_journals_ignored(path)) if is_seats and sys.platform == "linux" else None
+        guard = stack.enter_context(_journals_ignored(path)) if is_seats and not IS_MACOS else None
         others = _descriptors_like(guard)
         connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", _BUSY_SECONDS, isolation_level=None, uri=True)
         stack.callback(connection.close)

@@ -7,6 +7,8 @@ import termios
 import time
 from typing import TYPE_CHECKING
 
+from policies import IS_MACOS
+
 if TYPE_CHECKING:
     import psutil
 
@@ -46,7 +48,7 @@ class SeatProcesses:
         paths = []
         for process in self._generations(_NEAR_GENERATIONS):
             with contextlib.suppress(Exception):  # it may end meanwhile
-                if sys.platform != "linux":
+                if IS_MACOS:
                     paths += [each.path for each in process.open_files()]
                     continue
                 # psutil leaves out a file whose path exists only inside the sandbox.
@@ -82,9 +84,7 @@ class SeatProcesses:
         """Linux tells psutil the time of boot in whole seconds, and so every start would be up to a second early."""
         import psutil
 
-        early = (
-            time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time() if sys.platform == "linux" else 0
-        )
+        early = 0 if IS_MACOS else time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - psutil.boot_time()
         beginnings = []
         for process in self._generations(sys.maxsize)[1:]:
             with contextlib.suppress(psutil.Error):

@@ -2,6 +2,7 @@
 
 import os
 
+from policies import IS_MACOS
 from policies.errors import Failure, UsageError, cause_of
 from supervisor.base.system import as_json, write_all
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 HEADER_BYTES = 4
 MAX_SEAT_BYTES = 17 << 20
 _MAX_DESCRIPTORS = 64
+# On macOS descriptors and the bytes sent with them have to fit the socket's 8 KB together.
+_MAX_BESIDE_DESCRIPTORS = 1024
 _NO_ANSWER = (
     "the keeper did not answer; check the limit on processes (ulimit -u) and see acompose ps, or start a new seat"
 )
@@ -68,8 +71,9 @@ def send(channel: int, value: object, descriptors: "Sequence[int]" = ()) -> None
 
         connection = socket.socket(fileno=channel)
         rights = b"".join([each.to_bytes(4, "little") for each in descriptors])
+        start = data[:_MAX_BESIDE_DESCRIPTORS]
         try:
-            data = data[connection.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)]) :]
+            data = data[connection.sendmsg([start], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)]) :]
         finally:
             connection.detach()
     write_all(channel, data)
@@ -110,6 +114,9 @@ def tell(keeper: int, message: "KeeperMessage", descriptors: "Sequence[int]" = (
         send(keeper, message, descriptors)
     except OSError:
         raise Failure(_NO_ANSWER) from None
+    # macOS can lose a socket that its sender closes before it has been received, and a hand-off is about to exec.
+    if IS_MACOS and descriptors and "kind" in message:
+        ask(keeper, {"kind": "confirm"})
 
 
 def ask(keeper: int, message: "KeeperMessage", descriptors: "Sequence[int]" = ()) -> "Any":

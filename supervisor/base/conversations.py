@@ -1,8 +1,8 @@
 """Carrying a repository's conversations between a harness's real store and the one that its seats use."""
 
 import os
-import sys
 
+from policies import IS_MACOS
 from policies.errors import Failure, cause_of
 from supervisor.base import plans
 from supervisor.base.system import unless_placeholder
@@ -48,7 +48,7 @@ def hold_databases(carriers: "list[Carrier]") -> list[int]:
         except OSError:  # absent, or closed to us already
             continue
         if os.pread(descriptor, len(_WAL_MODE), _WAL_MODE_AT) == _WAL_MODE:
-            if sys.platform == "linux":
+            if not IS_MACOS:
                 from policies.sqlite_locks import READERS_BYTES, lock_for_reading
 
                 lock_for_reading(descriptor, READERS_BYTES, wait=True)

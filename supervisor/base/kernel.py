@@ -3,6 +3,7 @@
 import os
 import sys
 
+from policies import IS_MACOS
 from supervisor.base.cpython import ctypes
 
 TYPE_CHECKING = False
@@ -73,7 +74,7 @@ def forbid_tracing() -> None:
 
 def landlock_abi() -> int:
     try:
-        return call("syscall", _LANDLOCK_CREATE_RULESET, None, 0, 1) if sys.platform == "linux" else 0
+        return call("syscall", _LANDLOCK_CREATE_RULESET, None, 0, 1) if not IS_MACOS else 0
     except OSError:
         return 0
 

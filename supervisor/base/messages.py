@@ -18,7 +18,7 @@ M = TypeVar("M")
 class Progress(TypedDict):
     """From a hand-off to its keeper, with the descriptors that this stage has produced."""
 
-    kind: Literal["entered", "listening", "launched", "plan-failed"]
+    kind: Literal["entered", "listening", "launched", "plan-failed", "confirm"]
 
 
 class Serving(TypedDict):

@@ -131,7 +131,7 @@ def run_verb(program: str, argv: list[str]) -> NoReturn:
         say(cause_of(error))
         status = error.exit_status
     except OSError as error:
-        confined = error.errno in (errno.EROFS, errno.EACCES) and os.environ.get(KEEPER)
+        confined = error.errno in (errno.EROFS, errno.EACCES, errno.EPERM) and os.environ.get(KEEPER)
         say(cause_of(error) + ("; this seat is sandboxed, so run this outside it" if confined else ""))
         status = 1
         # If stdout is what failed, Python would try it again on the way out, complain and exit 120.

@@ -4,6 +4,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from policies import IS_MACOS
 from policies.world import World, directory_from
 from supervisor.base.installation import INSTALL_ROOT
 
@@ -53,6 +54,6 @@ def path_setting(world: World) -> tuple[Path, str]:
         return directory_from(world, "XDG_CONFIG_HOME", ".config") / "fish/config.fish", f"set -gx PATH {folder} $PATH"
     files = {
         "zsh": directory_from(world, "ZDOTDIR", ".") / ".zshrc",
-        "bash": world.home / (".bash_profile" if sys.platform == "darwin" else ".bashrc"),
+        "bash": world.home / (".bash_profile" if IS_MACOS else ".bashrc"),
     }
     return files.get(shell, world.home / ".profile"), f'export PATH={folder}:"$PATH"'

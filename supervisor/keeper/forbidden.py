@@ -3,6 +3,7 @@
 import os
 import time
 
+from policies import IS_MACOS
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT
 from supervisor.keeper.placeholders import is_placeholder_file
@@ -34,7 +35,12 @@ def _rename(path: str, began_ns: int) -> str | None:
 
 
 def _open_up(path: str) -> None:
-    if not os.access(parent := os.path.dirname(path), os.X_OK) and parent != path:
+    if not os.access(parent := os.path.dirname(path), os.X_OK | os.R_OK * IS_MACOS) and parent != path:
         _open_up(parent)
+    if IS_MACOS:  # it cannot open a shut directory, but it can change a mode without following a link
+        with ParentOf(path) as (directory, name):
+            mode = os.lstat(name, dir_fd=directory).st_mode & 0o7777 | 0o700
+            os.chmod(name, mode, dir_fd=directory, follow_symlinks=False)
+        return
     with ParentOf(f"{path}/") as (directory, _):
         os.chmod(f"/proc/self/fd/{directory}", os.fstat(directory).st_mode & 0o7777 | 0o700)

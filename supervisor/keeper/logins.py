@@ -1,8 +1,8 @@
 """Carrying a login while the seat runs, as soon as the seat or the bare harness has refreshed it."""
 
 import os
-import sys
 
+from policies import IS_MACOS
 from supervisor.base import conversations, kernel
 from supervisor.base.system import reap
 from supervisor.keeper.faults import attempt
@@ -35,7 +35,7 @@ class LoginWatch:
 
     def each_round(self) -> None:
         """Start to watch. Where that cannot be done, look at the files instead."""
-        if self._carriers and not self._has_started and sys.platform == "linux":
+        if self._carriers and not self._has_started and not IS_MACOS:
             self._has_started = True
             attempt(self._seat, "watch the logins", self._watch)
         elif self._events is not None:

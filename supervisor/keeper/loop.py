@@ -258,6 +258,8 @@ class Keeper:
                 self.service.gateway = descriptors[0], message["key"]
             case "launched":
                 self.launched = True
+            case "confirm":
+                channel.answer(self.hand_off, lambda: None)
             case "replan":
                 channel.answer(self.hand_off, lambda: self._replan(message["failed"]))
             case "plan-failed":  # the machine has changed under the stored plan, so the next launch must plan afresh

@@ -1,10 +1,10 @@
 """A keeper's part in its seat's lasting record: the beginning, the activity, the end and the settling."""
 
 import os
-import sys
 import time
 
 from harness_adapters import PUBLISHING
+from policies import IS_MACOS
 from supervisor.base.environment import LAUNCH_ID, for_seat, state_of
 from supervisor.base.seat_record import HUNG_UP, ChangedRecord, hold_record, let_go, mark, note_end, stored_record
 
@@ -66,7 +66,7 @@ class KeptRecord:
 
     def watch_terminal(self, terminal: int) -> None:
         """Some harnesses exit with 0 when their terminal is closed. macOS cannot poll one."""
-        self.terminal = terminal if sys.platform == "linux" and terminal != -1 and os.isatty(terminal) else -1
+        self.terminal = terminal if not IS_MACOS and terminal != -1 and os.isatty(terminal) else -1
 
     def note_hang_up(self) -> None:
         self.terminal, self._hung_up_at = -1, time.monotonic()

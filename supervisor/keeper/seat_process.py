@@ -2,14 +2,17 @@
 
 import os
 import select
-import sys
 import time
 
+from policies import IS_MACOS
 from supervisor.base.cpython import signal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from supervisor.base.macos import ExitWatch
 
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 8
 _REAP_PATIENCE_MILLISECONDS, _BRIEF_MILLISECONDS = 1000, 50
-_NOTE_EXITSTATUS = 0x04000000
 _GRACE_SECONDS = 2
 # Places in /proc/PID/stat, counted from the end of the program's name.
 _STATE, _THREADS = 0, 17
@@ -23,26 +26,27 @@ class SeatProcess:
         self._handle = handle
         self._is_pidfd = is_pidfd
         self._status: int | None = None
+        self._exit: ExitWatch | None = None
         self.descriptor = handle if is_pidfd else None
         """Becomes readable when the seat ends. Without one, `has_ended` must be asked now and then."""
         self.watch()
 
     def watch(self) -> None:
         """Start watching on macOS, where a fork does not inherit the watch."""
-        if sys.platform == "darwin":
-            self._queue = None
-            self._queue = select.kqueue()
-            event = select.kevent(self.pid, select.KQ_FILTER_PROC, fflags=select.KQ_NOTE_EXIT | _NOTE_EXITSTATUS)
+        if IS_MACOS:
+            from supervisor.base.macos import ExitWatch
+
+            self._exit = None  # a fork has the old one's number, which must not be closed once the new one has it
             try:
-                self._queue.control([event], 0)
-                self.descriptor = self._queue.fileno()
+                self._exit = ExitWatch(self.pid)
+                self.descriptor = self._exit.descriptor
             except ProcessLookupError:  # it has ended already, and an empty pipe says so too
                 self.descriptor, writer = os.pipe()
                 os.close(writer)
 
     def has_ended(self) -> bool:
         if self.descriptor is not None:
-            return _polls(self.descriptor, select.POLLIN, 0)
+            return self._status is not None or _polls(self.descriptor, select.POLLIN, 0)
         try:
             fields = os.pread(self._handle, 4096, 0).rpartition(b")")[2].split()
         except ProcessLookupError:
@@ -71,8 +75,8 @@ class SeatProcess:
 
     def _ask_status(self, milliseconds: int) -> int | None:
         """Linux tells someone who is not the parent from 6.15, and only once the parent has asked."""
-        if sys.platform == "darwin":
-            return next((int(event.data) for event in self._queue.control(None, 1, 0)), None)
+        if IS_MACOS:
+            return self._exit.take_status() if self._exit else None
         if not self._is_pidfd:
             return None
         import fcntl

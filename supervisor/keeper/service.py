@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING
 import h11
 import trio
 
+from policies import IS_MACOS
 from policies.errors import Failure
 from policies.sandbox.grants import CLIPBOARD_DISPLAY
-from supervisor.base import channel
+from supervisor.base import channel, macos
 from supervisor.base.keeper_client import git_address
 from supervisor.base.messages import Greeting, SeatPlaces, ServiceStatus, checked
 from supervisor.base.plans import gateway_of, has_clipboard_display
@@ -82,8 +83,9 @@ class Service:
         self._requests: list[str] = []
         self._clients = 0
         self._last_served = -math.inf
-        self._users_open_files, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        self._users_open_files, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        most = min(hard, macos.OPEN_MAX) if IS_MACOS else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
         self._capacity = min(_MAX_CONNECTIONS, max(most // 8, (most - _SPARE_DESCRIPTORS) // 2))  # each needs two
         self._connections = trio.Semaphore(self._capacity)
 

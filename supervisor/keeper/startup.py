@@ -5,6 +5,7 @@ import stat
 import sys
 import time
 
+from policies import IS_MACOS
 from supervisor.base.cpython import signal
 from supervisor.base.plans import gateway_of, working_directory
 
@@ -71,11 +72,14 @@ def start_keeper(seat: "SeatState", sandbox: "Sandbox | None", held: "Sequence[i
 
                 first_message = select.poll()
                 first_message.register(theirs, select.POLLIN)
-                first_message.poll()  # until then there is nothing to do, and the launch needs the processor
-                from supervisor.keeper.loop import Keeper
+                if not IS_MACOS:  # there the status is told only to one who was watching before the end
+                    first_message.poll()  # until then there is nothing to do, and the launch needs the processor
                 from supervisor.keeper.seat_process import SeatProcess
 
-                Keeper(seat, theirs, SeatProcess(seat["pid"], handle, is_pidfd), terminal, places).keep()
+                process = SeatProcess(seat["pid"], handle, is_pidfd)
+                from supervisor.keeper.loop import Keeper
+
+                Keeper(seat, theirs, process, terminal, places).keep()
         finally:
             os._exit(0)
     os.close(theirs)
@@ -87,7 +91,7 @@ def open_process(pid: int) -> tuple[int, bool]:
 
     Old kernels and some containers refuse a pidfd, and then it is the process's `stat` file. macOS has neither.
     """
-    if sys.platform != "linux":
+    if IS_MACOS:
         return -1, False
     try:
         if hasattr(os, "pidfd_open"):  # it saves loading `kernel`, but a Python built for older systems lacks it

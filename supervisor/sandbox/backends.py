@@ -1,7 +1,6 @@
 """The contract of a back end, and the choice of one for this machine."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from policies import IS_MACOS
 from policies.errors import BadInput
 from policies.sandbox.reach import Reach, Rule
 from supervisor.sandbox.bubblewrap import plan as bubblewrap
@@ -56,7 +56,7 @@ def choosing(world: Recorder, mode: str, known: Backend | None = None) -> Iterat
         yield lambda: known
     elif mode != "auto":
         yield partial(_landlock, world, None)
-    elif sys.platform == "darwin":
+    elif IS_MACOS:
         yield seatbelt.Seatbelt
     elif found := bubblewrap.find(world):
         with ThreadPoolExecutor() as beside:

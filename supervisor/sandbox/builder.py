@@ -41,7 +41,7 @@ class SeatContents(NamedTuple):
 
 def is_too_wide(world: World, real: RealPaths, path: Path) -> bool:
     home = real.of(world.home)
-    return path == home or path in ancestors(home) or str(path) == "/tmp"
+    return path == home or path in ancestors(home) or path in (tmp := real.of(Path("/tmp")), tmp.parent)
 
 
 def writable_rule(world: World, given: Path, reason: str, real: RealPaths | None = None) -> Rule:

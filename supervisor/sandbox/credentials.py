@@ -2,11 +2,11 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
+from policies import IS_MACOS
 from policies.sandbox.grants import GRANTS, MOVED_BY, Grant
 from policies.sandbox.terms import path_in
 from policies.world import World, directory_from
@@ -29,7 +29,7 @@ def hidden_by(world: World, grant: Grant) -> Iterator[Path]:
 
 
 def has_stand_ins(grant: Grant) -> bool:
-    return grant.stand_ins in ("everywhere", sys.platform)
+    return grant.stand_ins == "everywhere" or (grant.stand_ins == "linux" and not IS_MACOS)
 
 
 def given_whole(builder: ReachBuilder, grant: Grant, paths: list[Path]) -> list[Path]:

@@ -2,10 +2,10 @@
 
 import contextlib
 import re
-import sys
 
 import trio
 
+from policies import IS_MACOS
 from policies.errors import Failure
 from supervisor.keeper.grants.outside import output_of
 from supervisor.keeper.holdings import Holdings
@@ -43,7 +43,7 @@ async def _tell(holdings: Holdings, text: str) -> None:
     env, commands = holdings.seat["env"], list[tuple[str, ...]]()
     if env.get("TMUX"):
         commands.append(("tmux", "display-message", "-d", _TMUX_MILLISECONDS, text))
-    if sys.platform == "darwin":
+    if IS_MACOS:
         commands.append(("osascript", *_APPLESCRIPT, text))
     elif any(map(env.get, ("DBUS_SESSION_BUS_ADDRESS", "WAYLAND_DISPLAY", "DISPLAY"))):
         commands.append(("notify-send", "--app-name=acompose", "acompose", text))

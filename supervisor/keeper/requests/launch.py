@@ -4,15 +4,15 @@ import contextlib
 import os
 import socket
 import struct
-import sys
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from policies import IS_MACOS
 from policies.audit import LaunchEvent
 from policies.errors import Failure, UsageError
 from policies.steps import StepOutcome, in_phase
-from supervisor.base import audit_log, channel, environment, invocation
+from supervisor.base import audit_log, channel, environment, invocation, macos
 from supervisor.base.keeper_client import PASSED_VARIABLES
 from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, Serving, StepReports, TokensArranged, checked
 from supervisor.base.seat_state import Parent, SeatState
@@ -32,7 +32,6 @@ _SEATS_STEPS = {step.name for step in in_phase("hand-off") if "planner" not in s
 _SEATS_REFUSALS = {"policy", "sandbox"}
 _OUTCOMES: dict[str, StepOutcome] = {outcome: outcome for outcome in get_args(StepOutcome)}
 _MAX_REASON = 1000
-_LOCAL_PEERPID = 2
 
 
 def handle(seat: SeatState, asker: int, message: object, _: list[int]) -> None:
@@ -46,8 +45,8 @@ def handle(seat: SeatState, asker: int, message: object, _: list[int]) -> None:
 
 def _peer(asker: int) -> int:
     with socket.socket(fileno=os.dup(asker)) as connection:
-        if sys.platform == "darwin":
-            return connection.getsockopt(0, _LOCAL_PEERPID)
+        if IS_MACOS:
+            return macos.peer_pid(connection)
         return int(struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0])
 
 
@@ -114,6 +113,9 @@ class _NestedKeeper(Keeper):
         match message:
             case {"kind": "audit"}:
                 channel.answer(self.hand_off, lambda: self._record(checked(message, StepReports)))
+                return
+            case {"kind": "confirm"}:
+                super().obey(message, [])
                 return
             case {"kind": "replan"} if _SEATS_STEPS.issuperset(checked(message, Replan)["failed"]):
                 pass

@@ -2,6 +2,7 @@
 
 import os
 
+from supervisor.base import macos
 from supervisor.sandbox.entry import Sandbox
 
 TYPE_CHECKING = False
@@ -22,7 +23,7 @@ class Entry(Sandbox):
     def command(self, path: str, argv: list[str], env: dict[str, str]) -> tuple[str, list[str]]:
         path, argv = super().command(path, argv, env)
         confine = ["sandbox-exec", "-D", f"{SEAT_PARAMETER}={self.seat_directory}", "-p", self.spec["details"]]
-        return "/usr/bin/sandbox-exec", [*confine, os.path.abspath(path), *argv[1:]]
+        return macos.SANDBOX_EXEC, [*confine, os.path.abspath(path), *argv[1:]]
 
 
 def quoted(path: object) -> str:
