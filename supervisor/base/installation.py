@@ -3,4 +3,4 @@
 from pathlib import Path
 
 INSTALL_ROOT = Path(__file__).parents[2]
-PACKAGES = tuple(INSTALL_ROOT / name for name in ("policies", "harness_adapters", "supervisor"))
+PACKAGES = tuple(INSTALL_ROOT / name for name in ("policies", "harness_adapters", "supervisor", "acompose_entry"))

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from supervisor.base.environment import SELECTORS
+from supervisor.base.installation import PACKAGES
 from tests.rig import claude
 from tests.rig.machine import COMMANDS
 
@@ -140,7 +141,7 @@ def test_a_warm_launch_imports_only_what_is_built_in(machine):
     extra = warm - imported("-c", "pass") - set(sys.builtin_module_names)
     compiled = {"_blake2", "_ctypes", "_json", "_socket", "fcntl", "select"}
     assert {"trio", "pydantic"} <= cold
-    assert {name.partition(".")[0] for name in extra} <= {"supervisor", "policies", "harness_adapters", *compiled}
+    assert {name.partition(".")[0] for name in extra} <= {*(package.name for package in PACKAGES), *compiled}
 
 
 def test_a_projects_own_modules_do_not_shadow_ours(machine):
