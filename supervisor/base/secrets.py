@@ -106,7 +106,7 @@ def is_reference(value: str) -> bool:
 
 def has_secret_shape(name: str, value: str) -> bool:
     is_list_of_paths = value.startswith("/") and "=" not in value and "@" not in value and " " not in value
-    if len(value) < 12 or is_list_of_paths:
+    if len(value) < 12 or (is_list_of_paths and not _may_be_base64(value)):
         return False
     if "PRIVATE KEY" in value and "-----BEGIN" in value:
         return True
@@ -149,11 +149,20 @@ def _long_pieces(value: str) -> list[str]:
 
 def pieces_of(run: str) -> list[str]:
     """Split a run of letters, digits and `-_+/.~$`. One that starts with `//` is the rest of a URL."""
+    if run[0] == "/" and _may_be_base64(run):
+        return [run]
     if run.startswith("//"):
         run = run[2:].partition("/")[2].replace("/", ".")
     elif run[0] in "/~.$" or run.startswith(("-I/", "-L/")):
         return []
     return [piece for piece in run.split(".") if len(piece) >= _SHORTEST_TOKEN]
+
+
+def _may_be_base64(text: str) -> bool:
+    """One base64 key in 64 starts with a slash. Unlike a path, it seldom goes on with a word."""
+    top = text[1:].partition("/")[0].rstrip("0123456789")
+    is_word = len(top) > 2 and top.isalpha() and top[1:].islower()
+    return bool(top) and not is_word and text.replace("/", "").replace("+", "").isalnum()
 
 
 def is_known_token(piece: str) -> bool:

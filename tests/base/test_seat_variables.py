@@ -1,5 +1,6 @@
 """Which variables look like secrets, and which ordinary ones must not be lost."""
 
+import base64
 import random
 import string
 import uuid
@@ -41,7 +42,8 @@ AMI=ubuntu-jammy-amd64-server-20240207
 DESCRIBED=v2.14.1-137-g9c8098d1f6b0-dirty  LLM=Meta-Llama-3-70B-Instruct-Q4_K_M
 CLUSTER=gke_shop-prod_europe-west1-b_main
 QT_QPA_PLATFORMTHEME=qt5ct  WHEEL=cp312-cp312-manylinux2014_x86_64  STORE=mycompanyprodeuwest1logs
-GPU=NVIDIA-A100-SXM4-80GB
+GPU=NVIDIA-A100-SXM4-80GB  DRIVE=/c/Users/Ada/AppData/Local/Programs  DISK=/SSD2TB/Datasets/ImageNet2012/train
+SCRATCH=/scratch2/{RANDOM}  VOLUME=/Volumes/{RANDOM}
 """.split()
 
 
@@ -88,3 +90,11 @@ def test_nearly_every_random_token_is_told_by_its_shape(alphabet, misses):
     tokens += [str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(50)]
 
     assert sum(in_seat(f"ANYTHING={token}") is not None for token in tokens) <= misses
+
+
+@pytest.mark.parametrize("size", [24, 30, 32, 64])
+def test_a_base64_key_that_starts_with_a_slash_is_not_taken_for_a_path(size):
+    chance = random.Random(1)
+    keys = ["/" + base64.b64encode(chance.randbytes(size)).decode()[1:] for _ in range(1000)]
+
+    assert sum(in_seat(f"ANYTHING={key}") is not None for key in keys) <= 40  # a second slash, or a word
