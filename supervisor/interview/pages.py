@@ -6,6 +6,7 @@ import json
 import re
 import socket
 from html.parser import HTMLParser
+from typing import Any
 from urllib.parse import parse_qsl, quote_plus, urljoin, urlsplit
 
 import httpx2
@@ -54,7 +55,8 @@ async def _download(url: str, private: bool) -> tuple[str, str]:
         async with asyncio.timeout(SECONDS), httpx2.AsyncClient(headers=_HEADERS, timeout=None) as client:
             for _ in range(MAX_REDIRECTS + 1):
                 await _check_address(httpx2.URL(url), private)
-                async with client.stream("GET", url) as response:
+                extensions = {} if private else {"trace": _PeerCheck(httpx2.URL(url))}
+                async with client.stream("GET", url, extensions=extensions) as response:
                     if not response.next_request:
                         return url, await _text(response)
                     url = str(response.next_request.url)
@@ -74,8 +76,32 @@ async def _check_address(url: httpx2.URL, private: bool) -> None:
         found = [] if private else await asyncio.get_running_loop().getaddrinfo(url.host, None)
     except socket.gaierror:
         return  # behind a proxy only that can look names up, and without one the request fails
-    if not all(ipaddress.ip_address(each[4][0]).is_global for each in found):
+    for each in found:
+        _check_public(url, each[4][0])
+
+
+def _check_public(url: httpx2.URL, address: str) -> None:
+    if not ipaddress.ip_address(address).is_global:
         raise Failure(f"{url.host} is not a public address; the user allows those with {FETCH_PRIVATE}=1")
+
+
+class _PeerCheck:
+    """Checks where a connection really led before anything is sent, since a second lookup can give another address."""
+
+    def __init__(self, url: httpx2.URL) -> None:
+        self._url = url
+        self._is_direct = False
+
+    async def __call__(self, event: str, details: dict[str, Any]) -> None:
+        if event == "connection.connect_tcp.started":
+            self._is_direct = details["host"] == self._url.raw_host.decode()  # a proxy may well be on loopback
+        elif event == "connection.connect_tcp.complete" and self._is_direct:
+            stream = details["return_value"]
+            try:
+                _check_public(self._url, stream.get_extra_info("server_addr")[0])
+            except Failure:
+                await stream.aclose()
+                raise
 
 
 async def _text(response: httpx2.Response) -> str:

@@ -1,4 +1,5 @@
 import asyncio
+import socket
 import time
 
 import pytest
@@ -66,6 +67,35 @@ def test_files_and_by_default_private_addresses_are_not_read(machine, site, fetc
     with pytest.raises(Failure, match="not a public address"):
         asyncio.run(pages.fetch(world_of(machine), site.page("/inside", "text")))
     assert site.asked == []
+
+
+def test_a_name_that_is_private_only_at_its_second_lookup_gets_no_request(machine, site, monkeypatch):
+    real, lookups = socket.getaddrinfo, []
+
+    def changing(host, *rest, **options):
+        lookups.append(host)
+        if len(lookups) == 1:
+            raise socket.gaierror
+        return real("127.0.0.1", *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", changing)
+    url = site.page("/inside", "text").replace("127.0.0.1", "changing.invalid")
+
+    with pytest.raises(Failure, match="not a public address"):
+        asyncio.run(pages.fetch(world_of(machine), url))
+    assert site.asked == []
+
+
+def test_a_proxy_may_have_a_private_address(machine, site, monkeypatch):
+    def unknown(*_, **__):
+        raise socket.gaierror
+
+    monkeypatch.setattr(socket, "getaddrinfo", unknown)
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv("http_proxy", site.page("", ""))
+    site.page(url := "http://guide.invalid/a", "Be brief.")
+
+    assert asyncio.run(pages.fetch(world_of(machine), url))["untrusted_text"] == "Be brief."
 
 
 @pytest.mark.parametrize(
