@@ -136,10 +136,10 @@ class GitWatch:
     def search(self, project_settings: list[str]) -> tuple[list[str], bool]:
         return planted_code.search(self.planted, project_settings, self._began_ns) if self._can_write else ([], True)
 
-    def lost_worktrees(self, home: str) -> list[str]:
-        """Those that the seat made in its private home, where `worktree_guard` could not refuse them."""
+    def lost_worktrees(self, home: str, since_ns: int) -> list[str]:
+        """Those that seats have made in their private homes, where `worktree_guard` could not refuse them."""
         owns = [f"{each}/worktrees/{name}" for each in self._stores for name in names_in(f"{each}/worktrees")]
-        dot_gits = [pointed_to(f"{own}/gitdir") or "" for own in owns if changed_since(f"{own}/gitdir", self._began_ns)]
+        dot_gits = [pointed_to(f"{own}/gitdir") or "" for own in owns if changed_since(f"{own}/gitdir", since_ns)]
         lost = [each for each in dot_gits if is_within(each, home) and not os.path.lexists(each)]
         lost = [each for each in lost if not is_within(each, *self.planted.writable)]
         return sorted(map(os.path.dirname, lost))[:_MAX_NAMED]

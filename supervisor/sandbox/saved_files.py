@@ -28,6 +28,7 @@ _LITTER = r"""(?x) ((/tmp)?/nested-[\w-]+)* (/var)? /tmp/ (
 # No rule looks further beneath the home or a temporary directory.
 _TELLING_DEPTH = 8
 _EDITED = "edited"
+_WORKTREES = "worktrees"
 _MAX_EDITED_BYTES = 1 << 20
 
 
@@ -85,6 +86,20 @@ def keep_edits(upper: str, seat_directory: str, overlay: "layers.Overlay", setti
             if error.errno in DISK_FULL:
                 raise
         yield
+
+
+def keep_worktree(layer: str, worktree: str, seat_directory: str, home: str, began_ns: int) -> None:
+    """Link the files of a worktree that the seat worked in. Under a hidden name, `gc` takes them for a cache."""
+    if is_plain(worktree.removeprefix(f"{home}/").partition("/")[0]):
+        return  # `keep_copies` has them
+    try:
+        with ParentOf(worktree, f"{layer}/root") as (parent, top):
+            if any(status.st_mtime_ns >= began_ns for _, _, status in walk(top, parent)):
+                for cursor, name, status in walk(top, parent):
+                    _link(name, status, cursor.directory, seat_directory, [_WORKTREES, worktree, *cursor.names])
+    except OSError as error:
+        if error.errno in DISK_FULL:
+            raise
 
 
 def _link(source: str, status: os.stat_result, directory: int | None, seat_directory: str, way: list[str]) -> None:

@@ -46,6 +46,21 @@ def runs_a_hook(machine, name):
     return "cannot find a hook" not in done.stderr
 
 
+def test_work_in_a_worktree_under_a_hidden_name_outlasts_the_layers_caches(machine):
+    """OpenCode makes its worktrees in this way."""
+    sh(machine, "git commit -q --allow-empty -m First")
+    tree = "~/.local/share/tool/worktree/y"
+
+    seat_runs(machine, f"git worktree add -q --no-checkout {tree}; echo first > {tree}/draft")
+    idle = seat_runs(machine, f"test -f {tree}/draft")
+    seat_runs(machine, f"echo second >> {tree}/draft")
+    machine.acompose("gc", "--drop-layer")
+
+    drafts = machine.state.glob(f"seats/*/worktrees{machine.path(tree)}/draft")
+    assert sorted(draft.read_text() for draft in drafts) == ["first\n", "first\nsecond\n"]
+    assert "saved_files" not in idle
+
+
 def test_a_worktree_that_no_hook_refused_is_named_at_exit(machine):
     sh(machine, "git commit -q --allow-empty -m First; git worktree add -q ../old; rm -r ../old")
     script = """git config core.hooksPath .husky; git worktree add -q ../x; git -C ../x commit -qm X --allow-empty
