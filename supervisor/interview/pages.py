@@ -77,7 +77,7 @@ async def _check_address(url: httpx2.URL, private: bool) -> None:
     except socket.gaierror:
         return  # behind a proxy only that can look names up, and without one the request fails
     for each in found:
-        _check_public(url, each[4][0])
+        _check_public(url, str(each[4][0]))
 
 
 def _check_public(url: httpx2.URL, address: str) -> None:
