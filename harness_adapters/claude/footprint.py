@@ -10,12 +10,15 @@ from harness_adapters.protocol import Arguments, Footprint
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
 from harness_adapters.shared.model_providers import provider_footprint
 from harness_adapters.shared.set_up import entries_holding, paths_named_in
+from policies import IS_MACOS
 from policies.errors import BadInput
 from policies.formats.documents import parse_json
+from policies.sandbox.grants import KEYCHAINS
 from policies.world import World, expand, repository_root
 
 _OBEYED = (*set_up.LOADED, "AGENTS.md", "settings.local.json", "remote-settings.json", "daemon.json")
 _HOSTS = ("api.anthropic.com", "claude.ai", "platform.claude.com")
+_TOKENS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 # For each `CLAUDE_CODE_USE_*` switch, its provider and the variable that moves its endpoint.
 _CLOUDS = {
     "BEDROCK": ("amazon-bedrock", "ANTHROPIC_BEDROCK_BASE_URL"),
@@ -40,7 +43,7 @@ def footprint_of(world: World, arguments: Arguments) -> Footprint:
     pinned += [each / name for each in declaration.console_profiles(world) for name in ("active_config", "configs")]
     holds_key = bool(table_at(settings, "env").keys() & declaration.CREDENTIALS)
     return own.footprint(tuple(pinned))._replace(
-        writable=tuple(dict.fromkeys((*own.writable, *memory, *given))),
+        writable=tuple(dict.fromkeys((*own.writable, *provider.writable, *memory, *given))),
         made=tuple(directory / name for name in ("plugins", "projects", "agent-memory")),
         logins=own.logins + (directory / "settings.json",) * holds_key,
         private_settings=(
@@ -86,7 +89,9 @@ def _provider(world: World, settings: Table) -> Footprint:
     if "FOUNDRY" in clouds:
         hosts += ("*.services.ai.azure.com",)
         grants += () if any(map(setting, declaration.FOUNDRY_KEYS)) else ("azure",)
-    return Footprint(hosts=hosts, grants=grants)
+    # A login is renewed by writing the keychain's file. One that comes from elsewhere leaves the keychain closed.
+    in_keychain = IS_MACOS and not (clouds or any(map(setting, _TOKENS)) or settings.get("apiKeyHelper"))
+    return Footprint((world.home / KEYCHAINS,) * in_keychain, hosts=hosts, grants=grants)
 
 
 def has_own_sandbox(world: World, arguments: Arguments) -> bool:

@@ -184,6 +184,8 @@ GRANT_FOR_PROGRAM = {"docker": "docker", "podman": "docker", "ssh": "ssh", "gh":
 GRANTED_LINKS = tuple(f"/run/agent-compose/granted-{number}" for number in range(1, 9))
 # Where a harness that reads the clipboard from a display finds the image, under bubblewrap.
 CLIPBOARD_DISPLAY = "/run/agent-compose/clipboard"
+# On macOS `keyring` opens this too. Seatbelt opens the keychain's services to a seat that can write there.
+KEYCHAINS = "Library/Keychains"
 NETWORK_PREFIX = "net:"
 VARIABLE_PREFIX = "env:"
 READ_PREFIX = "read:"

@@ -249,6 +249,10 @@ TOOLS = {
         caches=[".pub-cache/hosted", ".pub-cache/hosted-hashes", ".pub-cache/git"],
         variables={"PUB_CACHE": ".pub-cache", "FVM_CACHE_PATH": "fvm"},
     ),
+    "swift": Tool(
+        programs=["Library/Developer/Toolchains", ".swiftly"],
+        caches=["Library/Caches/org.swift.swiftpm", ".cache/org.swift.swiftpm"],
+    ),
     "ccache": Tool(
         caches=[".ccache", ".cache/ccache", "Library/Caches/ccache"],
         settings=[".ccache/ccache.conf", ".config/ccache/ccache.conf"],

@@ -17,6 +17,7 @@ _SOL_LOCAL, _LOCAL_PEERPID = 0, 2
 _CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR = 65537, 65538
 
 _select: "Any" = select  # its types have kqueue only when they are checked on a Mac
+_directories: list[tuple[str, str]] = []
 
 
 class ExitWatch:
@@ -42,7 +43,9 @@ def peer_pid(connection: "Any") -> int:
 
 def user_directories() -> tuple[str, str]:
     """The real paths of `T` and `C` under /var/folders, which Apple's tools use whatever TMPDIR says."""
-    temporary, cache = (os.confstr(name) for name in (_CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR))
-    if not (temporary and cache):
-        raise FileNotFoundError(2, "macOS names no temporary directory for this user", "/var/folders")
-    return os.path.realpath(temporary), os.path.realpath(cache)
+    if not _directories:
+        temporary, cache = (os.confstr(name) for name in (_CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR))
+        if not (temporary and cache):
+            raise FileNotFoundError(2, "macOS names no temporary directory for this user", "/var/folders")
+        _directories.append((os.path.realpath(temporary), os.path.realpath(cache)))
+    return _directories[0]

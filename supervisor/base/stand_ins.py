@@ -80,13 +80,18 @@ def open_access(reach: "Mapping[str, Any]", authority: str) -> "tuple[TokenAcces
     """A limited network has its proxy already. For an open one, this also returns the socket of a new one."""
     if reach["network"] is not None:
         return {"authority": authority, "port": 0, "password": ""}, []
+    port, listener = listen_on_loopback()
+    return {"authority": authority, "port": port, "password": os.urandom(16).hex()}, [listener]
+
+
+def listen_on_loopback() -> tuple[int, int]:
+    """A free port of the machine's own loopback, and the socket that listens there."""
     from supervisor.base.cpython import socket
 
     listener = socket.socket()
     listener.bind(("127.0.0.1", 0))
     listener.listen(socket.SOMAXCONN)
-    port = listener.getsockname()[1]
-    return {"authority": authority, "port": port, "password": os.urandom(16).hex()}, [listener.detach()]
+    return listener.getsockname()[1], listener.detach()
 
 
 def in_variables(caller: dict[str, str], reach: "Mapping[str, Any]") -> dict[str, str]:

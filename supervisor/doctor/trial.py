@@ -122,6 +122,8 @@ def launch_record(home: Path) -> LaunchRecord:
 
 def remedy(world: World, trial: Trial) -> str:
     """How to get what `trial` lacks."""
+    if trial.backend == "seatbelt":
+        return "macOS has no fuller sandbox; for one, run acompose in a Linux virtual machine"
     if trial.backend == "bubblewrap":
         return "upgrade to Linux 6.12 or later, with Landlock among its security modules"
     if not program_path(world, "bwrap"):

@@ -92,9 +92,12 @@ class AfterExit:
 
     def _keep_saved_files(self) -> None:
         from supervisor.sandbox import saved_files
+        from supervisor.sandbox.entry import sandbox_for
 
         path = environment.seat_directory(self._seat["env"], self._seat["launch_id"])
         spec, reach = self._seat["plan"]["sandbox"], self._seat["plan"]["reach"]
+        if spec:
+            sandbox_for(spec).clean_up(spec, path)
         if spec and spec["layer"] and reach and self._git:
             for worktree in self._git.lost_worktrees(reach["home"], since_ns=0):
                 saved_files.keep_worktree(spec["layer"], worktree, path, reach["home"], self._seat["began_ns"])

@@ -266,8 +266,10 @@ class Keeper:
                 os.chdir(self.seat["cwd"])
                 os.unlink(f"{plans.folder_for(self.seat['invocation'], self.seat['env'])}/{plans.INDEX}")
 
-    def _take_sandbox(self, directory: int, namespace: int | None = None, *ports: int) -> None:
+    def _take_sandbox(self, directory: int, *others: int) -> None:
         self.entered = True
+        ports, spec = list(others), self.seat["plan"]["sandbox"]
+        namespace = ports.pop(0) if spec and spec["has_namespaces"] else None
         self.service.ports += ports
         # Only a top seat has a token. A nested one could send any directory as its own.
         self.live.places.update({"namespace": namespace, "directory": directory if self.seat["token"] else None})

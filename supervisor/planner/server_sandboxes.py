@@ -105,6 +105,8 @@ class ServerSandboxes:
         """Whether it shares a limited seat's loopback and proxy. Hosts of its own need a proxy of its own."""
         if reach.network is None or not self._has_seat or terms.network != self._seats_terms.network:
             return False
+        if not self._backend.mounts:  # there is no namespace to join
+            return False
         if self._seats_reach and any(self._seats_reach.tokens.get(key) != each for key, each in reach.tokens.items()):
             return False  # the seat's proxy does not know them
         # Its namespaces then lie beneath the seat's, and only Landlock stops the seat from tracing it.

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness_adapters.protocol import Footprint
+from policies import IS_MACOS
 from policies.errors import BadInput
 from policies.sandbox.reach import EVERYTHING_ELSE, NOT_THERE, Access, Copy, Rule, ancestors
 from policies.sandbox.terms import Terms
 from policies.world import Kind, World
+from supervisor.base import macos
 from supervisor.sandbox.real_paths import RealPaths
 
 
@@ -41,7 +43,8 @@ class SeatContents(NamedTuple):
 
 def is_too_wide(world: World, real: RealPaths, path: Path) -> bool:
     home = real.of(world.home)
-    return path == home or path in ancestors(home) or path in (tmp := real.of(Path("/tmp")), tmp.parent)
+    shared = (home, real.of(Path("/tmp")), *map(Path, macos.user_directories() if IS_MACOS else ()))
+    return any(path == each or path in ancestors(each) for each in shared)
 
 
 def writable_rule(world: World, given: Path, reason: str, real: RealPaths | None = None) -> Rule:

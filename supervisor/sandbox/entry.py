@@ -32,6 +32,10 @@ class Sandbox:
         os.makedirs(f"{seat_directory}/tmp", 0o700)
         self.seat_directory = os.path.realpath(seat_directory)
 
+    @staticmethod
+    def clean_up(spec: "Spec", seat_directory: str) -> None:
+        """For the keeper: remove what `prepare` made outside the seat's directory."""
+
     def enter(self) -> list[int]:
         """Returns what the keeper needs: the seat's directory, then any namespace and listening sockets."""
         return [os.open(self.seat_directory, os.O_RDONLY)]

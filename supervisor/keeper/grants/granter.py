@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from policies.errors import BadInput, Failure, cause_of
-from policies.sandbox.grants import READ_PREFIX
-from policies.sandbox.reach import NOT_THERE, Rule
+from policies.sandbox.domains import listening_ports
+from policies.sandbox.grants import READ_PREFIX, ports_in
+from policies.sandbox.reach import NOT_THERE, Reach, Rule
 from policies.sandbox.terms import is_within
 from policies.world import abbreviate
 from supervisor.base import channel, proof
@@ -199,6 +200,10 @@ class _Granter:
         old = self._rules.reach
         if self._namespace is None and _accesses(new) != _accesses(new._replace(reach=old)):
             return f"{self._rules.backend.name} cannot change the files of a running seat"
+        if self._namespace is None and _ports(old) != _ports(new.reach):
+            return f"{self._rules.backend.name} cannot change the ports of a running seat"
+        if self._namespace is None and (rules := self._rules.backend.unenforceable(new.reach)):
+            return f"{self._rules.backend.name} cannot enforce {', '.join(rules)}"
         if any(old.rule_for(top).access != new.reach.rule_for(top).access for top in (old.home, *old.paths("private"))):
             return "a running seat's home and temporary directories cannot be replaced"
         if new.variables:
@@ -266,6 +271,11 @@ def _accesses(new: Regranted) -> dict[Path, str]:
 
     reach = new.reach
     return {path: access(rule) for path, rule in reach.rules.items() if access(rule) != access(reach.around(path))}
+
+
+def _ports(reach: Reach) -> set[int]:
+    """Those of loopback that a limited network opens past its proxy."""
+    return set() if reach.network is None else {*listening_ports(reach.network)[1:], *ports_in(reach.grants)}
 
 
 def _named(variables: list[str]) -> str:

@@ -1,5 +1,6 @@
 """Every feature, in the order in which they apply."""
 
+from policies import IS_MACOS
 from supervisor.sandbox.features.bridges import Clipboard, Ports
 from supervisor.sandbox.features.build_output import BuildOutput
 from supervisor.sandbox.features.caches import Caches
@@ -9,6 +10,7 @@ from supervisor.sandbox.features.grants import GrantedPaths, NamedGrants, ReadGr
 from supervisor.sandbox.features.harnesses import Harnesses
 from supervisor.sandbox.features.hides import Hides
 from supervisor.sandbox.features.home import EmptyHome, Tools
+from supervisor.sandbox.features.macos import MacPlaces
 from supervisor.sandbox.features.neighbours import Neighbours
 from supervisor.sandbox.features.network import Network
 from supervisor.sandbox.features.own_branch import OwnBranch
@@ -21,6 +23,7 @@ from supervisor.sandbox.features.workspace import Workspace
 FEATURES: tuple[Feature, ...] = (
     PrivatePlaces(),
     EmptyHome(),
+    *([MacPlaces()] if IS_MACOS else []),
     Workspace(),
     Harnesses(),
     NamedGrants(),
