@@ -38,7 +38,7 @@ def read(session: Session, tally: Tally) -> None:
             if (at := seconds_of(entry.get("timestamp"))) >= session.began:
                 _take(tally, entry, at, bool(is_main))
     # Codex does not save that it asks for approval.
-    if (pending := tally.own.get("pending")) and session.processes.none_began_since(pending["at"]):
+    if (pending := tally.own.get("pending")) and session.processes.may_be_asking(pending["at"]):
         tally.asked(pending["at"], pending["id"])
     elif pending:
         tally.answered(pending["at"])

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from harness_adapters.goose.own_conversation import find_conversation
 from harness_adapters.shared.activity import (
     Session,
     Tally,
@@ -19,16 +20,6 @@ if TYPE_CHECKING:
     import sqlite3
 
 _DECLINED = "The user has declined to run this tool"
-_START_SECONDS = 60
-_MADE = """
-SELECT id FROM sessions WHERE working_dir = ? AND parent_session_id IS NULL
-AND CAST(strftime('%s', created_at) AS INTEGER) BETWEEN ? AND ? ORDER BY rowid LIMIT 100
-"""
-_RESUMED = """
-SELECT id FROM sessions WHERE working_dir = :cwd AND parent_session_id IS NULL
-AND CAST(strftime('%s', created_at) AS INTEGER) < :since
-AND EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id AND created_timestamp >= :since) LIMIT 100
-"""
 _MESSAGES = """
 SELECT id, role, content_json, metadata_json, CAST(strftime('%s', timestamp) AS INTEGER) FROM messages
 WHERE session_id = ? AND created_timestamp >= ? AND id > ? ORDER BY id
@@ -43,8 +34,9 @@ WHERE ? IN (session_id, parent_session_id) AND created_timestamp >= ? AND used.i
 
 def read(session: Session, tally: Tally) -> None:
     data = _directory(session, "data", "XDG_DATA_HOME", "share")
+    logs = _directory(session, "state", "XDG_STATE_HOME", "state") + "/logs"
     with session.files.database(f"{data}/sessions/sessions.db") as database:
-        if database and (tally.conversation or _find_conversation(session, tally, database)):
+        if database and (tally.conversation or find_conversation(session, tally, database, logs)):
             database.execute("BEGIN")  # so that messages and usage are of one moment
             _read_usage(tally, database)
             _read_messages(tally, database)
@@ -54,34 +46,21 @@ def read(session: Session, tally: Tally) -> None:
             # A tool call is saved only with its result, so until then its usage is all that shows of it.
             if tally.own.get("unsaved", 0) > 0 and tally.turn != "idle":
                 at = tally.own["used_at"]
-                is_asking = mode in ("approve", "smart_approve") and session.processes.none_began_since(at)
-                tally.saw(at, *(("waiting", "asks about a tool call") if is_asking else ("working", "calls a tool")))
+                is_asking = mode in ("approve", "smart_approve") and session.processes.may_be_asking(at)
+                if is_asking:
+                    tally.saw(at, "waiting", "asks about a tool call")
+                else:
+                    tally.saw(at, "working", tally.loop() or "calls a tool")
     if tally.turn == "idle":
         tally.own["unsaved"] = 0
     if tally.conversation:
-        _read_errors(session, tally, _directory(session, "state", "XDG_STATE_HOME", "state") + "/logs/cli")
+        _read_errors(session, tally, f"{logs}/cli")
 
 
 def _directory(session: Session, name: str, variable: str, usual: str) -> str:
     if root := session.env.get("GOOSE_PATH_ROOT"):
         return f"{root}/{name}"
     return (session.env.get(variable) or f"{session.env.get('HOME')}/.local/{usual}") + "/goose"
-
-
-def _find_conversation(session: Session, tally: Tally, database: "sqlite3.Connection") -> bool:
-    """goose makes a conversation as it starts. Its times are whole seconds."""
-    second = int(session.began)
-    made = database.execute(_MADE, (session.cwd, second, second + _START_SECONDS)).fetchall()
-    found, since = next((each for (each,) in made if session.claim(f"made {each}", second)), None), 0
-    if not found:
-        since = session.first_own_second()
-        resumed = database.execute(_RESUMED, {"cwd": session.cwd, "since": since}).fetchall()
-        found = next((each for (each,) in resumed if session.claim(str(each), session.began)), None)
-    if found:
-        session.claim(str(found), session.began)
-        tally.conversation, tally.own["since"] = one_line(found), since
-        tally.saw(session.began, "idle")
-    return bool(found)
 
 
 def _read_usage(tally: Tally, database: "sqlite3.Connection") -> None:

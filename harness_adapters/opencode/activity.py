@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from typing import TYPE_CHECKING, Any
 
 from harness_adapters.shared.activity import Session, Tally, Usage, one_line, part, seconds_of, token_count
@@ -16,6 +17,8 @@ _SESSION = re.compile(r" session\.id=(\w+)")
 _DIRECTORY = re.compile(r' directory=("(?:[^"\\]|\\.)*+"|\S+)')
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 _MAX_SESSIONS = 500
+_MAX_RUNS = 20
+_PATIENCE_SECONDS = 20
 _IN_DIRECTORY = """
 SELECT id FROM session WHERE directory = ? AND parent_id IS NULL AND time_updated >= ? ORDER BY time_updated LIMIT 100
 """
@@ -40,7 +43,7 @@ def read(session: Session, tally: Tally) -> None:
     sessions: list[str] = tally.own.setdefault("sessions", [])
     _read_log(session, tally, f"{data}/log/opencode.log")
     with session.files.database(os.path.join(data, session.env.get("OPENCODE_DB") or "opencode.db")) as database:
-        if database and not (tally.own.get("run") or sessions):  # its log may be off
+        if database and not (tally.own["runs"] or sessions) and _must_guess(session):
             found = database.execute(_IN_DIRECTORY, (session.cwd, session.began * 1000)).fetchall()
             sessions += next(([one_line(each)] for (each,) in found if session.claim(str(each), session.began)), [])
         if database and sessions:
@@ -51,25 +54,44 @@ def read(session: Session, tally: Tally) -> None:
 
 
 def _read_log(session: Session, tally: Tally, path: str) -> None:
-    """The seat's run is the first that began after it did, in its directory, and is no other seat's."""
-    own, earlier = tally.own, tally.own.setdefault("earlier", {})
-    for line in session.files.new_lines(path):
-        if not (found := _LOGGED.match(line[:4096].decode(errors="replace"))):
-            continue
+    """The seat's runs are those whose lines its own processes wrote last.
+
+    Where that cannot be told, it is the first that began after the seat did, in its directory, and is no other seat's.
+    """
+    own, earlier, runs = tally.own, tally.own.setdefault("earlier", {}), tally.own.setdefault("runs", [])
+    offsets = [] if own["sessions"] else session.processes.written_up_to(os.path.basename(path))
+    for found in (_logged(session.files.line_before(path, offset)) for offset in offsets or ()):
+        if found and found[2] not in runs and len(runs) < _MAX_RUNS:
+            session.claim(found[2], session.began)
+            runs.append(found[2])
+    if not runs and offsets is not None:
+        session.files.start_of(path, 0)  # so that its first line is noticed
+        return
+    for found in filter(None, map(_logged, session.files.new_lines(path))):
         at, run, text = seconds_of(found[1]), found[2], found[3]
-        if not own.get("run"):
-            if at < session.began:
-                earlier[run] = True
-            elif run not in earlier and _directory_in(text) == session.cwd and session.claim(run, session.began):
-                own["run"] = run
-                earlier.clear()
-                tally.saw(at, "idle")
-        elif run == own["run"]:
-            if (named := _SESSION.search(text)) and named[1] not in own["sessions"]:
-                own["sessions"][:] = [*own["sessions"][-_MAX_SESSIONS:], named[1]]
-                session.claim(named[1], session.began)
-            elif text.startswith("message=asking "):
-                own["asked"] = at
+        if not runs and at < session.began:
+            earlier[run] = True
+        elif not runs and run not in earlier and _directory_in(text) == session.cwd:
+            runs += [run] * session.claim(run, session.began)
+        if run not in runs:
+            continue
+        earlier.clear()
+        if (named := _SESSION.search(text)) and named[1] not in own["sessions"]:
+            own["sessions"][:] = [*own["sessions"][-_MAX_SESSIONS:], named[1]]
+            session.claim(named[1], session.began)
+        elif text.startswith("message=asking "):
+            own["asked"] = at
+        elif tally.turn is None and _directory_in(text):
+            tally.saw(at, "idle")
+
+
+def _logged(line: bytes) -> "re.Match[str] | None":
+    return _LOGGED.match(line[:4096].decode(errors="replace"))
+
+
+def _must_guess(session: Session) -> bool:
+    """Its log may be off. Beside a rival, a conversation in its directory may as well be that one's."""
+    return session.has_ended or time.time() - session.began > _PATIENCE_SECONDS or not session.has_rival()
 
 
 def _directory_in(text: str) -> object:

@@ -49,6 +49,9 @@ class Files(Protocol):
 
     def start_of(self, path: str, size: int) -> bytes: ...
 
+    def line_before(self, path: str, offset: int) -> bytes:
+        """The line that ends there. Of a very long one, its end."""
+
     def new_lines(self, path: str) -> Iterator[bytes]:
         """The whole lines that no earlier call has given. A very long one is left out."""
 
@@ -64,8 +67,14 @@ class Processes(Protocol):
     def open_files(self) -> list[str]:
         """Those that the near processes have open."""
 
-    def none_began_since(self, moment: float) -> bool:
-        """Whether a tool call that was made then is still held up. The reader will be called again."""
+    def written_up_to(self, name: str) -> list[int] | None:
+        """Where the near processes' last writes to files of this name ended. None if that cannot be told."""
+
+    def may_be_asking(self, moment: float) -> bool:
+        """Whether a tool call that was made then is held up by a question. The reader will be called again.
+
+        No process has begun since, and the harness takes single keys from its terminal, if it has one.
+        """
 
 
 class Session(NamedTuple):
@@ -82,6 +91,8 @@ class Session(NamedTuple):
     """Take something, such as a conversation, for this seat's. False if a seat that ran since that time has it."""
     first_own_second: Callable[[], int]
     """The whole second in which it began, or the next if an earlier seat of this workspace ended in that one."""
+    has_rival: Callable[[], bool]
+    """Whether another seat of this harness runs in this workspace, and its conversation is not known yet."""
 
 
 @dataclass
@@ -110,7 +121,7 @@ class Tally:
         self.turn, self.activity = turn or self.turn, one_line(activity) or self.activity
 
     def prompted(self, at: float) -> None:
-        self.error = None
+        self.error, self.repeats = None, 0
         self.saw(at, "working", "got a message")
 
     def said(self, at: float, text: object) -> None:
@@ -131,7 +142,11 @@ class Tally:
         self.repeats = self.repeats + 1 if call == next(reversed(self.calls.values()), None) else 1
         _remember(self.calls, key, call)
         self.error = None
-        self.saw(at, "working", f"{self.repeats} times in a row, {call}" if self.repeats > 2 else call)
+        self.saw(at, "working", self.loop() or call)
+
+    def loop(self) -> str | None:
+        """The latest call, if the harness keeps repeating it."""
+        return f"{self.repeats} times in a row, {next(reversed(self.calls.values()))}" if self.repeats > 2 else None
 
     def asked(self, at: float, call_id: object = None) -> None:
         """The harness waits for an answer about this call, or else its latest."""

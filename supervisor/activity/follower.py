@@ -93,7 +93,8 @@ class _Follower:
         seat, files = self._followed, SeatFiles(self._followed["places"], self._offsets)
         processes, others = SeatProcesses(None if has_ended else seat["pid"]), self._neighbours
         facts = seat["env"], seat["cwd"], seat["pid"], seat["began"] - _TICK_SECONDS, has_ended
-        self._read(Session(*facts, files, processes, others.claim, others.first_own_second), self._tally)
+        session = Session(*facts, files, processes, others.claim, others.first_own_second, others.has_rival)
+        self._read(session, self._tally)
         # No harness publishes anything before its questions about trust and logins are answered.
         is_silent = self._tally.turn is None
         self._is_at_first_dialog = is_silent and processes.rests_at_terminal()

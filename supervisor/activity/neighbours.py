@@ -32,6 +32,13 @@ class Neighbours:
         second = int(self._began)
         return second + any(other["ended"] and other["ended"] <= self._began for other in self._running_since(second))
 
+    def has_rival(self) -> bool:
+        own = stored_record(self._state, self._launch_id)
+        return any(
+            own and other["harness"] == own["harness"] and not (other["conversation"] or other["is_settled"])
+            for other in self._running_since(self._began)
+        )
+
     def _running_since(self, moment: float) -> "Iterator[SeatRecord]":
         """Those of this workspace. A record is written at its seat's end, so few have to be read."""
         own, names = stored_record(self._state, self._launch_id), set(os.listdir(records_folder(self._state)))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _MAX_LINE_BYTES = 16 << 20
 _BYTES_AT_A_TIME = 64 << 20
+_TAIL_BYTES = 1 << 16
 _MAX_ENTRIES = 100_000
 _MAX_STEPS = 20_000_000
 
@@ -70,6 +71,12 @@ class SeatFiles:
     def start_of(self, path: str, size: int) -> bytes:
         with contextlib.suppress(OSError, ValueError), self._opened(path) as file:
             return file.read(size)
+        return b""
+
+    def line_before(self, path: str, offset: int) -> bytes:
+        with contextlib.suppress(OSError, ValueError), self._opened(path) as file:
+            start = file.seek(max(0, offset - _TAIL_BYTES))
+            return file.read(offset - start).removesuffix(b"\n").rpartition(b"\n")[2]
         return b""
 
     def new_lines(self, path: str) -> Iterator[bytes]:

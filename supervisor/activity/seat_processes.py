@@ -5,6 +5,7 @@ import os
 import sys
 import termios
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from policies import IS_MACOS
@@ -45,35 +46,58 @@ class SeatProcesses:
         return [process.pid for process in self._generations(_NEAR_GENERATIONS)]
 
     def open_files(self) -> list[str]:
+        if sys.platform == "linux":
+            return [path for _, _, path in self._descriptors()]
         paths = []
         for process in self._generations(_NEAR_GENERATIONS):
             with contextlib.suppress(Exception):  # it may end meanwhile
-                if IS_MACOS:
-                    paths += [each.path for each in process.open_files()]
-                    continue
-                # psutil leaves out a file whose path exists only inside the sandbox.
-                for name in os.listdir(folder := f"/proc/{process.pid}/fd"):
-                    with contextlib.suppress(OSError):
-                        paths.append(os.readlink(f"{folder}/{name}"))
+                paths += [each.path for each in process.open_files()]
         return paths
 
-    def none_began_since(self, moment: float) -> bool:
+    def _descriptors(self) -> Iterator[tuple[int, str, str]]:
+        """Each one's process, number and path. psutil leaves out a file whose path exists only inside the sandbox."""
+        for pid in self.near():
+            with contextlib.suppress(OSError):
+                for number in os.listdir(f"/proc/{pid}/fd"):
+                    with contextlib.suppress(OSError):
+                        yield pid, number, os.readlink(f"/proc/{pid}/fd/{number}")
+
+    def written_up_to(self, name: str) -> list[int] | None:
+        if self._pid is None or sys.platform != "linux":
+            return None
+        offsets = []
+        for pid, number, path in self._descriptors():
+            if os.path.basename(path) == name:
+                with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/fdinfo/{number}") as details:
+                    offsets.append(int(details.readline().split()[1]))  # the first line is `pos: N`
+        return list(filter(None, offsets))
+
+    def may_be_asking(self, moment: float) -> bool:
         if self._pid is None:
             return False
         self.must_look_again = True
-        return time.time() - moment > _GRACE_SECONDS and all(began < moment for began in self._beginnings())
+        if time.time() - moment <= _GRACE_SECONDS or self._takes_keys() is False:
+            return False
+        return all(began < moment for began in self._beginnings())
+
+    def _takes_keys(self) -> bool | None:
+        """Whether its terminal passes on single keys, and not lines. None if it has no terminal."""
+        import psutil
+
+        with contextlib.suppress(psutil.Error, OSError, termios.error):
+            if self._pid is not None and (path := psutil.Process(self._pid).terminal()):
+                with open(os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb", 0) as terminal:
+                    return not termios.tcgetattr(terminal)[_LOCAL_MODES] & termios.ICANON
+        return None
 
     def rests_at_terminal(self) -> bool:
         """Whether the harness takes single keys from a terminal, and does nothing else for a moment."""
         import psutil
 
-        with contextlib.suppress(psutil.Error, OSError, termios.error):
-            if self._pid is None or not (path := psutil.Process(self._pid).terminal()):
-                return False
-            with open(os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK), "rb", 0) as terminal:
-                if termios.tcgetattr(terminal)[_LOCAL_MODES] & termios.ICANON:
-                    return False
-            self.must_look_again = True
+        if not self._takes_keys():
+            return False
+        self.must_look_again = True
+        with contextlib.suppress(psutil.Error):
             processes = self._generations(_NEAR_GENERATIONS)
             before = sum(sum(each.cpu_times()[:2]) for each in processes)
             time.sleep(_SAMPLE_SECONDS)

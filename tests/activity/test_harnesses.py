@@ -217,3 +217,39 @@ def test_a_seat_waits_at_its_first_dialog_and_takes_no_neighbours_conversation(
 
     assert latest(index=0, is_settled=True)["tokens"] is None
     assert worker["tokens"] == tokens(name, 1)
+
+
+@pytest.mark.parametrize("name", ["goose", "opencode"])
+def test_a_seat_that_is_overtaken_as_it_starts_keeps_its_own_conversation(machine, model, rig, name, latest):
+    real = (machine.bin / name).readlink()
+    (machine.bin / name).unlink()
+    held = f'#!/bin/sh\ncase $* in *SLOW*) until [ -e go ]; do sleep 0.05; done; esac; exec {real} "$@"\n'
+    machine.write(machine.bin / name, held, 0o755)
+    answer = model.answer
+
+    def echoed(path, body):
+        reply, word = answer(path, body), "SLOW" if "SLOW-TASK" in json.dumps(body) else "QUICK"
+        if body.get("tools"):
+            machine.write("go", "")
+            latest(index=word == "QUICK", activity="got a message")
+        return Reply(reply.content_type, reply.text.replace("MOCK-OK", word))
+
+    model.answer = echoed
+    with machine.terminal("acompose", "--no-pause", "engineer", name, *rig.headless("SLOW-TASK")) as slow:
+        latest(slow, state="working")
+        machine.acompose("engineer", name, *rig.headless("QUICK-TASK"))
+        slow.read()
+        reports = [latest(index=index, is_settled=True)["report"] for index in (0, 1)]
+
+    assert reports == ["SLOW", "QUICK"]
+
+
+@pytest.mark.parametrize("name", ["goose"])
+def test_a_loop_shows_while_goose_is_in_a_call_that_it_has_not_saved(machine, model, rig, awake, latest):
+    commit(machine)
+    model.script += [*[rig.shell_call("true")] * 3, rig.shell_call("sleep 100")]
+    try:
+        dispatch(machine, "--no-window", "--agent=goose")
+        latest(state="working", activity="3 times in a row, shell: true", tokens=tokens("goose", 4))
+    finally:
+        machine.acompose("stop", "--all", status=None)
