@@ -58,8 +58,7 @@ def _named(world: Recorder, near: list[Child], name: str, parent_id: str | None)
     """A name comes first, since one such as `add` could also start an id."""
     named = [child for child in near if name in (child["name"], child["group"])]
     if named := named or [child for child in near if slug_of(child["name"]) == name]:
-        newest = max(named, key=lambda child: child["dispatched_ns"])
-        return [child for child in named if child["dispatch_id"] == newest["dispatch_id"]]
+        return _of_last_dispatch(named)
     anywhere = [child for child in all_children(world.state) if parent_id in (None, child["parent_id"])]
     found = [child for child in anywhere if name and any(each.startswith(name.lower()) for each in child["launch_ids"])]
     if len(found) > 1:
@@ -68,6 +67,15 @@ def _named(world: Recorder, near: list[Child], name: str, parent_id: str | None)
         whose = "child of this seat" if parent_id else "child"
         raise Failure(unknown(whose, name, [child["name"] for child in near]))
     return found
+
+
+def latest_attempts(world: Recorder, task: str) -> list[Child]:
+    return _of_last_dispatch([child for child in children_of(world) if child["group"] == task])
+
+
+def _of_last_dispatch(children: list[Child]) -> list[Child]:
+    newest = max(children, key=lambda child: child["dispatched_ns"], default=None)
+    return [child for child in children if newest and child["dispatch_id"] == newest["dispatch_id"]]
 
 
 def find_one(world: Recorder, names: Sequence[str], parent_id: str | None = None) -> Child:

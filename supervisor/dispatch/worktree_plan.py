@@ -11,6 +11,9 @@ from supervisor.config.files import resolved_config
 from supervisor.config.trust import is_trusted
 from supervisor.dispatch.repository import Repository, linked_worktrees, repository_of
 
+# The name and branch of the worktree in which `land` tests. All trials share it, so that caches by path stay warm.
+SCRATCH = "acompose-landing"
+
 
 class Naming(NamedTuple):
     """What the caller may say of a worktree besides its name."""
@@ -37,8 +40,12 @@ class WorktreePlan(NamedTuple):
     auto_cleanup: bool
 
 
-def plan_worktree(world: World, name: str, naming: Naming, seats_workspace: Path | None = None) -> WorktreePlan:
+def plan_worktree(
+    world: World, name: str, naming: Naming, seats_workspace: Path | None = None, *, is_scratch: bool = False
+) -> WorktreePlan:
     slug, repository = slug_of(name), repository_of(world)
+    if slug == SCRATCH and not is_scratch:
+        raise BadInput(f"land makes and deletes a worktree called {SCRATCH}; choose another name")
     resolution = resolved_config(world)
     # With neither section, the schema need not be built.
     config = resolution.config if resolution.data.keys() & {"worktrees", "vcs"} else None

@@ -102,7 +102,8 @@ def base_of(contest: Sequence[Candidate]) -> str:
 
 def require_ended(contest: Sequence[Candidate]) -> None:
     if running := [each.name for each in contest if is_claimed(each.worktree.path)]:
-        raise Failure(f"nothing was changed, as {some(running)} has not ended; use acompose wait, or acompose stop")
+        verb = "has" if len(running) == 1 else "have"
+        raise Failure(f"nothing was changed, as {some(running)} {verb} not ended; use acompose wait, or acompose stop")
 
 
 def measure(world: Recorder, repository: Repository, base: Base, each: Candidate, *, only_commits: bool) -> None:

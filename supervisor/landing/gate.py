@@ -14,6 +14,7 @@ from policies.errors import Failure
 from supervisor.base import channel
 from supervisor.base.locks import take_lock
 from supervisor.base.record_lookup import read_record
+from supervisor.base.seat_record import ChangedRecord
 from supervisor.config.files import resolved_config
 from supervisor.config.policy import launch_policy
 from supervisor.dispatch import calls
@@ -49,8 +50,10 @@ def _script(command: Command) -> str:
     return f"({command.run}\n) &" if command.background else command.run
 
 
-def run_gate(world: Recorder, scratch: WorktreePlan, commands: Sequence[str], seat: "Invocation") -> GateResult:
-    """`seat` has the role and the flags. It returns once nothing of the gate's runs any more."""
+def run_gate(
+    world: Recorder, scratch: WorktreePlan, commands: Sequence[str], seat: "Invocation", title: str
+) -> GateResult:
+    """`seat` has the role and the flags, and `title` is for `ps`. It returns once all of the gate has ended."""
     mode = launch_policy(Recorder(world.env, scratch.path), remember=False).rules.sandbox.mode
     invocation: Invocation = {
         **seat,
@@ -88,6 +91,8 @@ def run_gate(world: Recorder, scratch: WorktreePlan, commands: Sequence[str], se
     if record is None:
         reason = output.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("agent-compose: ")
         raise Failure(f"nothing was changed, as the gate did not start: {reason}")
+    with contextlib.suppress(OSError), ChangedRecord(str(world.state), launch_id) as stored:
+        stored["harness"], stored["report"] = "gate", title
     if record["mark"]:
         return GateResult(f"was stopped, as {record['cause']}", output)
     ending = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"

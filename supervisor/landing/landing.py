@@ -41,16 +41,24 @@ class Landing:
     def _new_guard(self) -> Guard:
         return guard_for(self._world, self._repository, [self.base.checkout] if self.base.checkout else [])
 
-    def try_all(self) -> None:
+    def try_all(self, picked: Candidate | None) -> None:
+        """A gate may take long, so once an attempt is picked the others are only measured."""
         require_ended(self.contest)
         require_free(self._guard.world, self._repository, self.base)
         for each in self.contest:
-            self._try(each)
+            if picked is None or picked is each:
+                self._try(each, is_picked=picked is each)
+            else:
+                self._measure(each)
 
-    def _try(self, each: Candidate) -> None:
+    def _measure(self, each: Candidate) -> None:
         measure(self._guard.world, self._repository, self.base, each, only_commits=self._options.only_commits)
+
+    def _try(self, each: Candidate, *, is_picked: bool) -> None:
+        self._measure(each)
         if each.verdict is None:
-            try_out(self._world, self._guard, self._repository, self.base, each, self._options.gate_seat)
+            seat = self._options.gate_seat
+            try_out(self._world, self._guard, self._repository, self.base, each, seat, is_picked=is_picked)
 
     def land(self, winner: Candidate, is_accepted: Callable[[Candidate], bool]) -> None:
         """Move the base to the very commit that was tested. If the base has moved meanwhile, test again first."""
@@ -65,7 +73,7 @@ class Landing:
                 return self._advance(winner)
             say(f"{self.base.branch} or {winner.record.branch} has moved meanwhile, so it is tried again")
             self.base = now
-            self._try(winner)
+            self._try(winner, is_picked=True)
         raise Failure(f"nothing was changed, as {self.base.branch} keeps moving; land again when it is quiet")
 
     def _advance(self, winner: Candidate) -> None:

@@ -19,8 +19,8 @@ from supervisor.dispatch.removal import our_worktrees, remove
 from supervisor.dispatch.repository import Repository
 from supervisor.dispatch.seat_stop import stop_seat
 from supervisor.dispatch.seeding import seed
-from supervisor.dispatch.worktree_plan import Naming, WorktreePlan, plan_worktree
-from supervisor.landing.base import Base, some
+from supervisor.dispatch.worktree_plan import SCRATCH, Naming, WorktreePlan, plan_worktree
+from supervisor.landing.base import Base, require_free, some
 from supervisor.landing.candidates import Candidate
 from supervisor.landing.gate import gate_commands, run_gate
 from supervisor.landing.guard import Guard
@@ -31,8 +31,6 @@ from supervisor.storage.state import name_for
 if TYPE_CHECKING:
     from supervisor.base.invocation import Invocation
 
-# The worktree's name and its branch. One name serves all trials, so that caches which go by path stay warm.
-SCRATCH = "acompose-landing"
 _SHOWN_LINES = 60
 _PATHS_A_COMMAND = 20
 
@@ -52,7 +50,14 @@ def only_landing(world: Recorder, repository: Repository) -> Iterator[None]:
 
 
 def try_out(
-    world: Recorder, guard: Guard, repository: Repository, base: Base, each: Candidate, seat: "Invocation | None"
+    world: Recorder,
+    guard: Guard,
+    repository: Repository,
+    base: Base,
+    each: Candidate,
+    seat: "Invocation | None",
+    *,
+    is_picked: bool,
 ) -> None:
     """Give the candidate its verdict. With no `seat` for the gate, only the merge is tried."""
     with _scratch(guard.world, repository, base) as scratch:
@@ -63,6 +68,8 @@ def try_out(
             return
         each.merge = git(guard.world, scratch.path, "rev-parse", "HEAD") or ""
         changed = changed_paths(guard.world, repository, base.commit, each.merge)
+        if is_picked:  # better said before a long gate than after it
+            require_free(guard.world, repository, base, changed)
         each.runs_later = {path: why for path in changed if (why := _why_it_runs_later(path))}
         if not (seat and commands):
             each.verdict = "untested"
@@ -70,7 +77,8 @@ def try_out(
         _restore_config(guard.world, scratch, base)
         seed(guard.world, scratch)
         say(f"testing {each.name} merged into {base.branch}")
-        result = run_gate(world, scratch, [*_refiltering(guard.unfiltered(scratch.path)), *commands], seat)
+        commands = [*_refiltering(guard.unfiltered(scratch.path)), *commands]
+        result = run_gate(world, scratch, commands, seat, f"The gate for {each.name}, merged into {base.branch}")
     each.verdict = "failed" if result.failure else "passed"
     if result.failure:
         each.problem = f"fails the gate when it is merged into {base.branch}: the gate {result.failure}"
@@ -95,7 +103,7 @@ def _scratch(world: Recorder, repository: Repository, base: Base) -> Iterator[Wo
     """A worktree at the base's commit, not yet seeded. The caller holds `only_landing`."""
     home = Recorder(world.env, base.checkout or repository.source)
     _remove_scratch(home, repository)  # a killed `land` leaves it, with the gate still running
-    plan = plan_worktree(home, SCRATCH, Naming(branch=SCRATCH, base=base.commit, no_setup=True))
+    plan = plan_worktree(home, SCRATCH, Naming(branch=SCRATCH, base=base.commit, no_setup=True), is_scratch=True)
     try:
         with claimed(plan.path):
             prepare(home, plan._replace(include=(), links=(), setup=None))

@@ -97,3 +97,19 @@ def test_the_user_picks_among_green_attempts(project, machine, dispatch):
         terminal.expect("Landed task-2")
         assert terminal.wait() == 0
     assert machine.read("more") == "1\n2\n" and project.git("branch", "--format=%(refname:short)") == "main"
+
+
+def test_only_the_picked_attempt_is_tested_and_not_while_your_work_is_in_its_way(project, machine, dispatch):
+    dispatch('seq "${AGENT_COMPOSE_CHILD#*-}" >more', "--count=2")
+    machine.write("more", "mine\n")
+    _, said = project.land("task", "--pick=task-2", status=1)
+    assert "uncommitted work in files that would land (more)" in said and "testing" not in said
+
+    machine.path("more").unlink()
+    found, _ = project.land("task", "--pick=task-2", "--keep")
+
+    assert [(each["verdict"], each["added"]) for each in found.values()] == [(None, 1), ("passed", 2)]
+    gates = [each["report"] for each in machine.json("ps", "--all", "--json") if each["harness"] == "gate"]
+    assert gates == ["The gate for task-2, merged into main"]
+    assert machine.acompose("worktree", "remove", "--force", "task").stdout.count("Removed") == 2
+    assert "choose another name" in machine.acompose("worktree", "create", "acompose-landing", status=1).stderr

@@ -94,15 +94,16 @@ def _gate_seat(world: Recorder, flags: dict[str, Any]) -> "Invocation":
 def _land(landing: Landing, flags: dict[str, Any], as_json: bool) -> bool:
     """Whether the task has landed, or in a dry run could."""
     contest, show = landing.contest, say if as_json else print_lines
-    landing.try_all()
+    picked = _picked(contest, flags["picks"])
+    landing.try_all(picked)
     if len(contest) > 1 and not as_json:
         print_table(_HEADER, map(_row, contest))
     if flags["dry_run"]:
-        for each in contest:
+        for each in [picked] if picked else contest:
             _explain(each, flags) if each.problem else show(f"{each.name} can land on {landing.base.branch}")
         return any(each.can_land for each in contest)
     can_ask = not as_json and os.isatty(0) and os.isatty(1)
-    winner = _winner(contest, flags["picks"], can_ask)
+    winner = picked or _best(contest, flags["picks"], can_ask)
     if winner:
         landing.land(winner, partial(_is_accepted, base=landing.base.branch, is_given=flags["yes"], can_ask=can_ask))
     if winner and winner.fate == "landed":
@@ -121,13 +122,17 @@ def _land(landing: Landing, flags: dict[str, Any], as_json: bool) -> bool:
     return False
 
 
-def _winner(contest: Sequence[Candidate], picks: Sequence[str], can_ask: bool) -> Candidate | None:
-    green = sorted((each for each in contest if each.can_land), key=lambda each: each.added + each.removed)
+def _picked(contest: Sequence[Candidate], picks: Sequence[str]) -> Candidate | None:
     picked = [each for each in contest if each.name in picks or len(contest) == 1]
     if len(picked) > 1:
         raise UsageError(f"only one attempt at {task_of(picked[0])} can land; give --pick once for it")
-    if picked or not green:
-        return next(iter(picked), None)
+    return next(iter(picked), None)
+
+
+def _best(contest: Sequence[Candidate], picks: Sequence[str], can_ask: bool) -> Candidate | None:
+    green = sorted((each for each in contest if each.can_land), key=lambda each: each.added + each.removed)
+    if not green:
+        return None
     if can_ask and _SMALLEST not in picks:
         by_ending = {each.name.removeprefix(f"{task_of(each)}-"): each for each in contest if each.can_land}
         choices = click.Choice([*by_ending, "none"])
@@ -164,7 +169,8 @@ def _explain(each: Candidate, flags: dict[str, Any]) -> None:
 def _row(each: Candidate) -> tuple[object, ...]:
     seconds = "-" if each.seconds is None else duration(each.seconds)
     lines = f"+{each.added} -{each.removed}"
-    return each.name, each.state or "-", each.verdict, each.commits, each.files, lines, seconds, cost(each.dollars)
+    standing = each.state or "-", each.verdict or "-"
+    return each.name, *standing, each.commits, each.files, lines, seconds, cost(each.dollars)
 
 
 def _as_data(each: Candidate) -> dict[str, object]:

@@ -12,6 +12,7 @@ from supervisor.base.record_lookup import all_records
 from supervisor.base.terminal import printable, say
 from supervisor.cli.verbs.dispatch import naming_options
 from supervisor.dispatch.claims import claimed, is_claimed
+from supervisor.dispatch.control import latest_attempts
 from supervisor.dispatch.preparation import prepare
 from supervisor.dispatch.removal import carry_commits_out, our_worktrees, remove, work_seen_in
 from supervisor.dispatch.repository import repository_of
@@ -105,7 +106,8 @@ def _children_by_worktree(world: Recorder) -> "dict[str | None, SeatRecord]":
 def remove_worktree(world: Recorder, names: tuple[str, ...], force: bool, keep_branch: bool) -> None:
     """Remove worktrees and their branches.
 
-    One that holds uncommitted or unmerged work is kept. Ignored files are saved in a checkpoint first.
+    One that holds uncommitted or unmerged work is kept. Ignored files are saved in a checkpoint first. The name of a
+    task with several attempts means all of them.
 
     \b
     Example:
@@ -113,7 +115,7 @@ def remove_worktree(world: Recorder, names: tuple[str, ...], force: bool, keep_b
     """
     _require_no_sandbox(world)
     failures = 0
-    for name in names:
+    for name in [each for typed in names for each in _meant_by(world, typed)]:
         try:
             print_lines(remove(world, name, keep_branch=keep_branch, force=force, confirm=_confirm))
         except Failure as error:  # the others still go
@@ -121,6 +123,13 @@ def remove_worktree(world: Recorder, names: tuple[str, ...], force: bool, keep_b
             failures += 1
     if failures:
         sys.exit(1)
+
+
+def _meant_by(world: Recorder, name: str) -> list[str]:
+    """A task's name means its attempts, unless a worktree has that very name."""
+    there = {str(worktree.path): record.name for worktree, record in our_worktrees(world, repository_of(world))}
+    attempts = [] if name in there.values() else latest_attempts(world, name)
+    return [there[child["worktree"]] for child in attempts if child["worktree"] in there] or [name]
 
 
 def _confirm(question: str) -> bool:
