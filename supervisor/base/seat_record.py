@@ -51,6 +51,8 @@ if TYPE_CHECKING:
         mark: Mark | None
         exit_code: int | None
         signal: int | None
+        awaits_runner: bool
+        """It is a child's, whose runner has not yet told how it ended."""
         is_settled: bool
         """All the work after its end is done, so the record is whole."""
         turn: Turn | None
@@ -74,6 +76,7 @@ if TYPE_CHECKING:
 
 SUFFIX = ".json"
 HUNG_UP = "its terminal was closed (SIGHUP)"
+_RUNNER_LOST = "its runner was killed, which closed its terminal"
 _HOLD_PATIENCE_SECONDS = 5
 # A harness that catches one of these ends with 128 plus its number, as a shell does.
 _STOPS = {1: HUNG_UP, 2: "it was interrupted (SIGINT)", 15: "it was told to end (SIGTERM)"}
@@ -104,6 +107,7 @@ def new_record(launch_id: str, workspace: str, repository: str) -> "SeatRecord":
         "mark": None,
         "exit_code": None,
         "signal": None,
+        "awaits_runner": False,
         "is_settled": False,
         "turn": None,
         "last_activity": None,
@@ -174,7 +178,9 @@ def judged(record: "SeatRecord") -> "tuple[State, str | None]":
     if record["mark"]:
         return record["mark"], record["cause"]
     if record["ended"] is None:
-        return "queued" if record["pid"] is None else record["turn"] or "working", None
+        # A child has its task from the start, so a harness that has done nothing yet is still starting.
+        is_starting = record["name"] and record["turn"] == "idle" and not record["activity"]
+        return "queued" if record["pid"] is None else "working" if is_starting else record["turn"] or "working", None
     if stop := _STOPS.get(number or (code or 0) - 128):
         return "stopped", stop
     if number:
@@ -207,5 +213,7 @@ def let_go(state: str, launch_id: str, held: int) -> None:
     with ChangedRecord(state, launch_id) as record:
         os.close(held)
         record["is_settled"] = record["ended"] is not None and not is_held(state, launch_id)
+        if record["is_settled"] and record["awaits_runner"] and (not record["mark"] or record["cause"] == HUNG_UP):
+            record["mark"], record["cause"] = "failed", _RUNNER_LOST
     if record["is_settled"]:
         os.unlink(record_path(state, launch_id, ".held"))

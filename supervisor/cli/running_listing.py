@@ -112,7 +112,7 @@ def _row(world: World, seat: RunningSeat, record: "SeatRecord | None") -> tuple[
         ("  " * (seat.depth - 1) + "`-" if seat.depth else "") + seat.launch_id[:SHORT_ID],
         seat.pid,
         seat.role or "-",
-        seat.harness or "-",
+        (record and record["harness"]) or seat.harness or "-",  # an agent with no adapter is launched as `shell`
         record["state"] if record else "-",
         duration(seat.age_seconds),
         f"{seat.cpu_percent:.0f}%",

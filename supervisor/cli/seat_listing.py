@@ -23,6 +23,7 @@ HEADER = ("ID", "NAME", "ROLE", "HARNESS", "STATE", "TIME", "TOKENS", "COST", "C
 Row = tuple[float, tuple[str, ...]]
 """When a seat began, and its cells under `HEADER`."""
 _MAX_NEWS = 120
+_INTERNAL = ("began", "mark", "turn", "error", "claims", "awaits_runner")
 _COUNTED_CHANGES = {"added": "+{}", "modified": "~{}", "deleted": "-{}"}
 
 
@@ -137,6 +138,6 @@ def record_data(record: "SeatRecord") -> dict[str, Any]:
     def moment(seconds: float | None) -> str | None:
         return None if seconds is None else timestamp_of(datetime.fromtimestamp(seconds, UTC))
 
-    data = {name: value for name, value in record.items() if name not in ("began", "mark", "turn", "error", "claims")}
+    data = {name: value for name, value in record.items() if name not in _INTERNAL}
     times = {"started": record["began"], "ended": record["ended"], "last_activity": record["last_activity"]}
     return data | {name: moment(seconds) for name, seconds in times.items()}

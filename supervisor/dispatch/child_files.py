@@ -2,6 +2,7 @@
 
     child.json   a `Child`, which only the holder of the folder's lock writes
     recipe       what `send` needs to start it again
+    task         the prompt of a child that was queued, until it starts
     output       all that it has printed
     requests     a pipe to its runner
     message-*    messages that wait for the end of a turn
@@ -69,6 +70,7 @@ class ChildFolder:
         self.path = Path(state, "children", child_id)
         self.output = self.path / "output"
         self.recipe = self.path / "recipe"
+        self.task = self.path / "task"
         self._pipe = self.path / "requests"
 
     def save(self, child: Child) -> None:

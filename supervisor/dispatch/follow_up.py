@@ -2,7 +2,7 @@
 
 from harness_adapters import PUBLISHING, adapter_for
 from policies.errors import Failure
-from supervisor.dispatch.child_files import Child
+from supervisor.dispatch.child_files import Child, ChildFolder
 from supervisor.dispatch.outcome import turns_of
 
 
@@ -13,7 +13,9 @@ def can_follow_up(agent: str, resume: list[str]) -> bool:
 def follow_up_arguments(state: str, child: Child, args: list[str], resume: list[str]) -> list[str]:
     """`resume` is what the agent's row adds for this, if anything."""
     turns = [each for each in turns_of(state, child) if each["pid"]]
-    if not turns or turns[0]["launch_id"] != child["id"]:
+    if ChildFolder(state, child["id"]).task.exists():  # it left the queue without starting
+        return args
+    if not turns:
         raise Failure(f"{child['name']} never got its task, so it has no conversation; dispatch it again")
     if resume:
         return [*args, *resume]

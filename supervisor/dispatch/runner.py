@@ -101,6 +101,9 @@ class Runner:
     def run(self) -> None:
         at_once, prompt = self._assignment["at_once"], self._assignment["prompt"]
         if not self._place.try_to_start(at_once):
+            if len(self._child["launch_ids"]) == 1:  # `send` can then start it after a stop or a restart
+                with contextlib.suppress(OSError):
+                    replace_entry(self._folder.task, prompt, 0o600)
             self._say(f"queued, until fewer than {at_once} of this repository's children run")
             self._serve_until(lambda: self._is_stopped or self._place.try_to_start(at_once), _QUEUE_SECONDS)
         while True:
@@ -132,6 +135,7 @@ class Runner:
         output = self._see_out(turn) if (turn := self._turn) else ""
         with ChangedRecord(self._state, self._launch_id) as record:
             note_end(record, turn.status() if turn else None)
+            record["awaits_runner"] = False
         self._await_keeper(turn)
         with ChangedRecord(self._state, self._launch_id) as record:
             # A harness that never got to answer, and an agent whose transcripts we cannot read, have only their output.
@@ -150,6 +154,8 @@ class Runner:
 
             args = follow_up_arguments(self._state, self._child, args, assignment["resume"])
             self._say(f"turn {len(self._child['launch_ids'])}, for a further message")
+            if self._folder.task.exists():
+                prompt = self._folder.task.read_bytes() + b"\n\n" + prompt
             if prompt_file:
                 with ParentOf(prompt_file) as (directory, name):
                     replace_entry(name, prompt, 0o600, directory=directory)
@@ -160,6 +166,7 @@ class Runner:
             self._began = time.time()
             turn = Turn(job, assignment["env"], folder, None if prompt_file else prompt, assignment["size"])
             record["pid"], record["began"] = turn.pid, self._began
+        self._folder.task.unlink(missing_ok=True)
         return turn
 
     def _follow(self, turn: Turn) -> None:

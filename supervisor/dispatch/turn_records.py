@@ -21,6 +21,7 @@ def add_turn(state: str, child: Child) -> int:
         record["name"], record["parent_id"] = child["name"], child["parent_id"]
         record["role"], record["harness"] = child["role"], child["agent"]
         record["workspace"], record["repository"] = child["worktree"], child["repository"]
+        record["awaits_runner"] = True
     child["launch_ids"].append(launch_id)
     ChildFolder(state, child["id"]).save(child)
     return held

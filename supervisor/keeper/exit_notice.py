@@ -35,7 +35,8 @@ def give(seat: "SeatState", record: "ExitBody", summary: "ChangeSummary | None",
 
 def clauses(record: "ExitBody", summary: "ChangeSummary | None", workspace: str) -> "Iterator[str]":
     def some(paths: "Collection[str]") -> str:
-        names = [path.removeprefix(f"{workspace}/")[-_MAX_NAME:] for path in sorted(paths)]
+        names = [path.removeprefix(f"{workspace}/") for path in sorted(paths)]
+        names = [name if len(name) <= _MAX_NAME else f"...{name[-_MAX_NAME:]}" for name in names]
         return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
     if summary:

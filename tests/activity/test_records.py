@@ -83,6 +83,15 @@ def test_a_seat_that_asks_for_a_grant_waits_and_cannot_read_records(machine, lat
         latest(seat, state="working")
 
 
+def test_a_child_whose_harness_has_not_begun_its_task_is_not_idle(machine):
+    running = {"ended": None, "exit_code": None, "turn": "idle"}
+    past_seat(machine, "starting", name="task", **running)
+    past_seat(machine, "resting", name="other", activity="All done.", **running)
+    past_seat(machine, "yours", **running)
+
+    assert [each["state"] for each in machine.json("ps", "--all", "--json")] == ["working", "idle", "idle"]
+
+
 def test_ps_lists_and_finds_past_seats_and_keeps_their_words_text(machine):
     assert machine.acompose("ps", "--all").stdout == "no seat has run\n"
     past_seat(machine, "aaa1", 3, name="task", report="First.")

@@ -93,7 +93,10 @@ def test_children_beyond_the_limit_wait_their_turn_and_can_be_stopped(repository
     assert [each["state"] for each in stopped] == ["stopped", "done", "stopped", "stopped"]
     assert stopped[0]["signal"] == signal.SIGTERM and not machine.path("~/project-job-4/left").exists()
     assert eventually(lambda: not left.is_running() or left.status() == psutil.STATUS_ZOMBIE)
-    assert "never got its task" in machine.acompose("send", "job-4", "true", status=1).stderr
+
+    machine.write("~/project-job-4/go", "")
+    (late,) = machine.json("send", "job-4", 'echo "then $*"', "--wait", "--json")
+    assert late["report"] == "holding\nthen own"
 
 
 def test_messages_reach_a_running_an_interrupted_and_a_finished_child(repository):
@@ -129,6 +132,19 @@ def test_a_killed_runner_frees_its_place_and_leaves_a_child_that_can_be_stopped(
     assert states(machine, "deaf") == {"deaf": "working"}
     assert machine.acompose("stop", "deaf").stdout == "deaf: stopped (it was stopped with acompose stop)\n"
     assert machine.acompose("logs", "deaf").stdout == "holding\n"
+
+
+@pytest.mark.parametrize("at_hang_up", ["-", "'exit 0'"])
+def test_a_child_that_ends_because_its_runner_was_killed_has_failed(repository, at_hang_up):
+    machine = repository
+    dispatch(machine, prompt=f"trap {at_hang_up} HUP; {HOLD}")
+    has_printed(machine, "task", "holding")
+    eventually(lambda: machine.json("ps", "--json")[0]["keeper_pid"])
+    assert " first " in machine.acompose("ps").stdout
+
+    os.kill(machine.audit("dispatch")[0]["pid"], signal.SIGKILL)
+
+    assert machine.acompose("wait", status=1).stdout.startswith("task: failed (its runner was killed")
 
 
 def test_attach_and_send_type_to_a_child_that_shows_a_prompt(repository):
