@@ -59,8 +59,11 @@ class World(Protocol):
     def resolve(self, path: Path) -> Path:
         """The real path. Each part of it that no other path shares costs a warm launch a `stat`."""
 
-    def mounts(self, home: Path, directories: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-        """The other places at which `home` or a part of it is mounted, and the mounts beneath `directories`."""
+    def mounts_beneath(self, directories: Sequence[Path]) -> list[Path]:
+        """The places of the mounts beneath `directories`."""
+
+    def second_mounts(self, home: Path, paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Path]]:
+        """Where else `home` or a part of it, each mount in it and each of `paths` shows; and Windows's drives."""
 
     def wrote(self, path: Path, data: bytes) -> None:
         """Note an output: the plan holds only while `path` holds `data`."""

@@ -26,6 +26,9 @@ class Grant(NamedTuple):
     """The files that it then still gives as they are, since their tools cannot use a stand-in."""
 
 
+# The sockets there start Windows programs.
+WSL_INTEROP = "/run/WSL"
+
 GRANTS = {
     "push": Grant("pushing to the repository's remotes, without force"),
     "sign": Grant("signing commits and tags"),
@@ -155,7 +158,10 @@ GRANTS = {
     "clipboard": Grant("an image on the clipboard, and no text"),
     "desktop": Grant(
         "the clipboard, browser, IDE and D-Bus",
-        ("/tmp/.X11-unix", ".Xauthority", "$XDG_RUNTIME_DIR/bus", "$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY", "/run/dbus"),
+        (
+            *("/tmp/.X11-unix", ".Xauthority", "$XDG_RUNTIME_DIR/bus", "$XDG_RUNTIME_DIR/$WAYLAND_DISPLAY"),
+            *("/run/dbus", WSL_INTEROP),
+        ),
         ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS", "VSCODE_IPC_HOOK_CLI"),
         located_by=("XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "VSCODE_IPC_HOOK_CLI"),
         leaves_sandbox=True,

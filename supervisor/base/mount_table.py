@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         root: str
         """The directory of the file system that is mounted."""
         place: str
+        source: str
 
 
 def mount_table(process: int | None = None) -> "list[Mounted]":
@@ -20,10 +21,20 @@ def mount_table(process: int | None = None) -> "list[Mounted]":
             lines = [line.split(" ", 5) for line in os.fsdecode(file.read()).split("\n") if line]
     except FileNotFoundError:
         return []
-    return [{"device": line[2], "root": _unescaped(line[3]), "place": _unescaped(line[4])} for line in lines]
+    return [
+        {
+            "device": device,
+            "root": _unescaped(root),
+            "place": _unescaped(place),
+            "source": _unescaped(rest.partition(" - ")[2].split(" ")[1]),
+        }
+        for _, _, device, root, place, rest in lines
+    ]
 
 
 def _unescaped(field: str) -> str:
+    if "\\" not in field:
+        return field
     first, *rest = field.split("\\")
     return first + "".join([chr(int(part[:3], 8)) + part[3:] for part in rest])
 
@@ -34,18 +45,40 @@ def _inside(path: str, directory: str) -> str | None:
     return path[len(top) :].rstrip("/") if f"{path}/".startswith(f"{top}/") else None
 
 
-def other_places_of(directory: str, table: "list[Mounted]") -> list[str]:
-    """Where else a directory or a part of it shows, as when WSL mounts the root again."""
-    holders = [mount for mount in table if _inside(directory, mount["place"]) is not None]
-    if not holders:
-        return []
-    own = max(reversed(holders), key=lambda mount: len(mount["place"]))
-    on_disk = own["root"].rstrip("/") + (_inside(directory, own["place"]) or "")
-    places = []
-    for mount in table:
-        if mount["device"] == own["device"] and _inside(mount["place"], directory) is None:
+def _are_apart(one: str, other: str) -> bool:
+    return _inside(one, other) is None and _inside(other, one) is None
+
+
+class Disks:
+    """Where else the directories of a mount table show, as when WSL mounts the root again."""
+
+    def __init__(self, table: "list[Mounted]") -> None:
+        self._at = {mount["place"]: mount for mount in table}
+        self._of_device: dict[str, list[Mounted]] = {}
+        for mount in table:
+            self._of_device.setdefault(mount["device"], []).append(mount)
+
+    def other_places_of(self, directory: str, *, with_parts: bool = False) -> list[str]:
+        """`with_parts` adds the places at which only something beneath it shows."""
+        holder = directory
+        while holder not in self._at and holder != "/":
+            holder = holder.rpartition("/")[0] or "/"
+        if not (own := self._at.get(holder)):
+            return []
+        on_disk = own["root"].rstrip("/") + (_inside(directory, holder) or "")
+        places = set()
+        for mount in self._of_device[own["device"]]:
+            if mount is own:
+                continue
             if (rest := _inside(on_disk, mount["root"])) is not None:
-                places.append(mount["place"].rstrip("/") + rest)
-            elif _inside(mount["root"], on_disk) is not None:
-                places.append(mount["place"])
-    return sorted(set(places) - {directory})
+                places.add(mount["place"].rstrip("/") + rest or "/")
+            elif with_parts and _inside(mount["root"], on_disk) is not None:
+                places.add(mount["place"])
+        # One above the directory is no further way in. It is the root of a chroot, say, and the seat needs it.
+        return sorted([each for each in places if _are_apart(each, directory)])
+
+
+def is_windows_drive(mount: "Mounted") -> bool:
+    """WSL names the source after the drive's letter, or after its file system for drives."""
+    source = mount["source"]
+    return mount["root"] == "/" and (source[1:] in (":", ":\\") or source.startswith("drvfs"))

@@ -8,7 +8,7 @@ import os
 import stat
 
 from supervisor.base.cpython import attrgetter
-from supervisor.base.mount_table import mount_table, other_places_of
+from supervisor.base.mount_table import Disks, is_windows_drive, mount_table
 from supervisor.base.system import ABSENT, checksum, decode, digest, encode, read_regular, unless_placeholder
 
 TYPE_CHECKING = False
@@ -120,10 +120,17 @@ def _links(path: str, names: tuple[str, ...]) -> tuple[str | None, ...]:
     return tuple([_link(f"{path}/{name}") for name in names])
 
 
-def _mounts(home: str, directories: tuple[str, ...]) -> tuple[list[str], list[str]]:
-    table = mount_table()
+def _mounts_beneath(_: str, directories: tuple[str, ...]) -> list[str]:
     beneath = tuple([f"{directory}/" for directory in directories])
-    return other_places_of(home, table), [mount["place"] for mount in table if mount["place"].startswith(beneath)]
+    return [mount["place"] for mount in mount_table() if mount["place"].startswith(beneath)]
+
+
+def _second_mounts(_: str, paths: tuple[str, ...]) -> tuple[dict[str, list[str]], list[str]]:
+    table, home = mount_table(), paths[0]
+    disks, in_home = Disks(table), [mount["place"] for mount in table if mount["place"].startswith(f"{home}/")]
+    found = {path: disks.other_places_of(path, with_parts=path == home) for path in (*paths, *in_home)}
+    drives = [mount["place"] for mount in table if is_windows_drive(mount)]
+    return {path: places for path, places in found.items() if places}, drives
 
 
 _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
@@ -137,7 +144,8 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "folders": _folders,
     "links": _links,
     "link": _link,
-    "mounts": _mounts,
+    "mounts beneath": _mounts_beneath,
+    "second mounts": _second_mounts,
 }
 
 

@@ -8,6 +8,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+# Where only the administrator installs programs. NixOS has no more than `env` and `sh` in the first two.
+SYSTEM_DIRECTORIES = ("/usr/bin", "/bin", "/run/current-system/sw/bin")
+
 
 def leads_into(path: str, places: "Sequence[str]") -> bool:
     """Whether an absolute path lies in one of the places, or leads there."""

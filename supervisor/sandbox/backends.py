@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from policies.audit import BackendName
     from supervisor.base.plans import Spec
 
+_NOT_INSTALLED = "bwrap is not installed"
+
 
 class Backend(Protocol):
     name: "BackendName"
@@ -63,7 +65,7 @@ def choosing(world: Recorder, mode: str, known: Backend | None = None) -> Iterat
             trial = beside.submit(found.trial)
             yield lambda: _after_trial(world, found, trial.result())
     else:
-        yield partial(_landlock, world, "bwrap is not installed")
+        yield partial(_landlock, world, _NOT_INSTALLED)
 
 
 def of_spec(world: Recorder, spec: "Spec") -> Backend:
@@ -87,8 +89,10 @@ def _after_trial(world: Recorder, tried: bubblewrap.Bubblewrap, said: bytes) -> 
 
 def _landlock(world: Recorder, why_not_bubblewrap: str | None) -> Backend:
     if landlock.abi(world) < landlock.OLDEST_ABI:
+        remedies = {_NOT_INSTALLED: "install bubblewrap", None: "use --sandbox auto"}
+        remedy = remedies.get(why_not_bubblewrap, "get one of them to run")
         raise BadInput(
             f"there is no sandbox here: bubblewrap is out ({why_not_bubblewrap or 'it was not chosen'}) "
-            "and Landlock needs Linux 5.19; install bubblewrap, or use --sandbox off"
+            f"and Landlock needs Linux 5.19; {remedy}, or use --sandbox off"
         )
     return landlock.Landlock(world, why_not_bubblewrap)

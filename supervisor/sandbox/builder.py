@@ -73,6 +73,9 @@ class ReachBuilder:
         """Places inside writable ones that are always pinned, so that a link in them is the user's."""
         self.granted_files: set[Path] = set()
         """A grant names these, so the seat gets them with their secret values."""
+        self.second_mounts: dict[Path, Path] = {}
+        """Each other place at which something closed shows, and where that thing is."""
+        self.windows_drives: list[Path] = []
         self._kinds: dict[Path, Kind] = {}
         self.hidden_variables: set[str] = set()
         self.kept_variables: set[str] = set()

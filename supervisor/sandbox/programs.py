@@ -68,6 +68,14 @@ class Programs:
         on_path = [path for path in self._files if path.name in names]
         self._whole.update(map(self._builder.real.of, (*programs, *named, *on_path)))
 
+    def add_on_path(self, directory: Path) -> None:
+        """WSL adds Windows's PATH. There every document counts as executable, and no Windows program runs in a seat."""
+        builder = self._builder
+        if not any(map(directory.is_relative_to, builder.windows_drives)):
+            self.add_directory(directory, "it is on PATH", "layered")
+        elif builder.contents.harness:  # npm for Windows also installs a script that starts it under Linux
+            self.add(directory / builder.contents.harness, "it is on PATH")
+
     def add_directory(self, path: Path, reason: str, access: Access = "read") -> None:
         """Show a directory of programs, such as one on PATH, and whatever they need from elsewhere."""
         builder = self._builder

@@ -25,6 +25,8 @@ _WORTH_A_LISTING, _ENTRIES_FOR_ONE_LOOK = 12, 3
 # For a folder with this many paths only the stamps are stored: planning again is cheaper than comparing contents.
 _TOO_MANY = 100
 # Repeating these observations costs more than comparing a stamp, so a launch repeats them only if the stamp moved.
+# Facts about mounts go under a path that gets no stamp, since a mount moves no file's times.
+_MOUNT_TABLE = "/proc/self/mountinfo"
 _WORTH_A_STAMP = ("content", "entries", "folders", "links", "modified", "urls with user")
 
 
@@ -128,9 +130,12 @@ class Recorder:
                     pending += target.split("/")[::-1]
         return Path(real or "/")
 
-    def mounts(self, home: Path, directories: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-        others, beneath = self._observe("mounts", home, tuple(map(str, directories)))
-        return list(map(Path, others)), list(map(Path, beneath))
+    def mounts_beneath(self, directories: Sequence[Path]) -> list[Path]:
+        return list(map(Path, self._observe("mounts beneath", _MOUNT_TABLE, tuple(map(str, directories)))))
+
+    def second_mounts(self, home: Path, paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Path]]:
+        found, drives = self._observe("second mounts", _MOUNT_TABLE, tuple(map(str, (home, *paths))))
+        return {Path(path): list(map(Path, places)) for path, places in found.items()}, list(map(Path, drives))
 
     def wrote(self, path: Path, data: bytes) -> None:
         name = str(path)

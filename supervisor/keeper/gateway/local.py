@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from policies.errors import Failure, cause_of
+from supervisor.base.users_programs import SYSTEM_DIRECTORIES
 from supervisor.keeper.gateway import jsonrpc
 from supervisor.keeper.gateway.transport import TOO_LONG, Ending, Hear, Take
 
@@ -133,7 +134,10 @@ class LocalTransport:
 async def _start_guard(process: trio.Process) -> trio.Process | None:
     try:
         return await trio.lowlevel.open_process(
-            ["/bin/sh", "-c", _GUARD], stdin=subprocess.PIPE, env={"PATH": os.defpath}, process_group=process.pid
+            ["/bin/sh", "-c", _GUARD],
+            stdin=subprocess.PIPE,
+            env={"PATH": ":".join(SYSTEM_DIRECTORIES)},
+            process_group=process.pid,
         )
     except OSError:
         return None  # the group has ended already

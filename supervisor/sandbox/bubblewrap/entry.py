@@ -153,6 +153,8 @@ class Holder:
 
 def try_out(spec: "Spec") -> None:
     """Confine this process for real and end it. It prints what failed, and then a NUL if only the overlay did."""
+    import errno
+
     try:
         sandbox = Entry(spec)
         sandbox.prepare(f"{spec['layer']}/trial")
@@ -160,5 +162,6 @@ def try_out(spec: "Spec") -> None:
         sandbox.command("", [], {})
         os.write(1, b"\0")
     except (Failure, OSError) as error:
-        write_all(1, os.fsencode(cause_of(error)) + b"\0" * isinstance(error, NoOverlay))
+        cause = "it needs Linux 5.12" if getattr(error, "errno", None) == errno.ENOSYS else cause_of(error)
+        write_all(1, os.fsencode(cause) + b"\0" * isinstance(error, NoOverlay))
     os._exit(0)

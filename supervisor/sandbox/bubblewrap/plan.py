@@ -13,6 +13,7 @@ from policies.sandbox.reach import Reach, Rule, ancestors
 from supervisor.base import kernel
 from supervisor.base.installation import INSTALL_ROOT
 from supervisor.base.system import remove_tree
+from supervisor.base.users_programs import SYSTEM_DIRECTORIES
 from supervisor.sandbox.bubblewrap.layout import Layout, lay_out
 from supervisor.sandbox.bubblewrap.private_git import as_mounted
 from supervisor.sandbox.bubblewrap.tree import HOST
@@ -27,21 +28,23 @@ if TYPE_CHECKING:
     from supervisor.sandbox.bubblewrap.entry import Details
     from supervisor.sandbox.layers import Overlay
 
-_SYSTEM_DIRECTORIES = ("/usr/bin", "/bin", "/run/current-system/sw/bin")
 _TRIAL = f"import sys; sys.path.append({{!a}}); from {__package__}.entry import try_out; try_out({{!a}})"
 
 
 def find(world: Recorder) -> "Bubblewrap | None":
     found = world.program("bwrap")
     # It runs outside the sandbox, so never one that a seat could have put on PATH.
-    if found and found.parent.as_posix() not in (*_SYSTEM_DIRECTORIES, "/usr/local/bin"):
+    if found and found.parent.as_posix() not in (*SYSTEM_DIRECTORIES, "/usr/local/bin"):
         found = _system_program(world, "bwrap") or (found if _is_out_of_reach(world, found) else None)
     holder = _system_program(world, "cat")
+    if holder and holder.is_relative_to("/run"):
+        # It starts where /run is empty. Its own name stays, since one program may serve under many.
+        holder = world.resolve(holder.parent) / holder.name
     return Bubblewrap(world, found, holder) if found and holder else None
 
 
 def _system_program(world: Recorder, name: str) -> Path | None:
-    return next((path for each in _SYSTEM_DIRECTORIES if world.kind(path := Path(each, name)) == "file"), None)
+    return next((path for each in SYSTEM_DIRECTORIES if world.kind(path := Path(each, name)) == "file"), None)
 
 
 def _is_out_of_reach(world: Recorder, program: Path) -> bool:

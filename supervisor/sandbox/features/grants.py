@@ -118,8 +118,8 @@ def _readable_path(builder: ReachBuilder, grant: str) -> Path:
     if rule.access == "private" and rule.path == path:
         raise BadInput(f"{grant} would replace the seat's own {path}; name something inside it")
     # Credentials are hidden by path, so they would be open there.
-    if any(map(path.is_relative_to, builder.world.mounts(builder.home, ())[0])):
-        raise BadInput(f"{grant} is in a second mount of your home; name it by its place in {builder.home}")
+    if first := next(filter(None, map(builder.second_mounts.get, (path, *path.parents))), None):
+        raise BadInput(f"{grant} is in a second mount of {first}; name it by its place there")
     return path
 
 

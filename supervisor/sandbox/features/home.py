@@ -26,8 +26,6 @@ class EmptyHome(Feature):
         home = builder.home
         for path in (builder.real.of(Path(each)) for each in _OTHER_PEOPLES if builder.kind(Path(each)) == "directory"):
             builder.rules[path] = Rule(path, "absent", "other users' homes and other disks are not there", _REMEDY)
-        for path in builder.world.mounts(home, ())[0]:
-            builder.rules[path] = Rule(path, "absent", "it is a second mount of your home", _REMEDY)
         if home != Path("/"):
             builder.keep_links_to(builder.world.home, "your home")
             reason = "a seat's home holds only your tools, your settings and what is granted"
@@ -47,7 +45,7 @@ class Tools(Feature):
                     if not programs.is_shared(builder.real.of(path)):
                         builder.show(path, f"your {name} {what}", "layered", holds_programs=what == "install")
         for directory in dict.fromkeys((world.variable("PATH") or os.defpath).split(":")):
-            programs.add_directory(expand(world, directory, world.cwd), "it is on PATH", "layered")
+            programs.add_on_path(expand(world, directory, world.cwd))
         for command in builder.contents.commands:
             programs.add_named_in(command, "the harness runs it")
         for path in builder.contents.programs:
@@ -114,7 +112,7 @@ def _show_empty(builder: ReachBuilder, given: Path, tool: str) -> None:
 def keep_mounts_out_of_overlays(builder: ReachBuilder) -> None:
     """The kernel refuses an overlay on a directory that has a mount beneath it, or that holds its own upper layer."""
     layered = [path for path, rule in builder.rules.items() if rule.access == "layered"]
-    blockers = (*builder.world.mounts(builder.home, layered)[1], builder.real.of(builder.world.state))
+    blockers = (*builder.world.mounts_beneath(layered), builder.real.of(builder.world.state))
     for path in layered:
         if any(path in each.parents for each in blockers):
             builder.rules[path] = builder.rules[path]._replace(access="read", remedy="--allow PATH")

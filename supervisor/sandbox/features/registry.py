@@ -14,7 +14,8 @@ from supervisor.sandbox.features.macos import MacPlaces
 from supervisor.sandbox.features.neighbours import Neighbours
 from supervisor.sandbox.features.network import Network
 from supervisor.sandbox.features.own_branch import OwnBranch
-from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces
+from supervisor.sandbox.features.second_mounts import SecondMounts, SecondMountsOfHides
+from supervisor.sandbox.features.system import OwnFiles, PrivatePlaces, SystemServices
 from supervisor.sandbox.features.tokens import Tokens
 from supervisor.sandbox.features.variables import Variables
 from supervisor.sandbox.features.workspace import Workspace
@@ -23,6 +24,8 @@ from supervisor.sandbox.features.workspace import Workspace
 FEATURES: tuple[Feature, ...] = (
     PrivatePlaces(),
     EmptyHome(),
+    SecondMounts(),
+    SystemServices(),
     *([MacPlaces()] if IS_MACOS else []),
     Workspace(),
     Harnesses(),
@@ -36,6 +39,7 @@ FEATURES: tuple[Feature, ...] = (
     Variables(),
     Tokens(),  # it has to know which variables and files the seat gets as they are
     Tools(),  # it replaces no rule, and has to know all that seats can write
+    SecondMountsOfHides(),
     BuildOutput(),
     Caches(),
     Network(),

@@ -24,6 +24,7 @@ _CLOSED_STATE = (
     "conversations",
     "checkpoints",
 )
+_NIX_DAEMON = Path("/nix/var/nix/daemon-socket")
 
 
 class PrivatePlaces(Feature):
@@ -31,13 +32,22 @@ class PrivatePlaces(Feature):
         for place in ("/tmp", "/var/tmp", "/run"):
             path = builder.real.of(Path(place))
             builder.rules[path] = Rule(path, "private", "each seat has its own", "--allow PATH")
+
+
+class SystemServices(Feature):
+    """What programs need from the places that are closed. WSL keeps the resolver's settings under /mnt."""
+
+    def apply(self, builder: ReachBuilder) -> None:
         builder.show(Path("/run/current-system"), "the system's programs")
         settings = builder.real.of(Path("/etc/resolv.conf"))
         builder.keep_links_to(Path("/etc/resolv.conf"), "the resolver's settings")
         # Resolvers listen there and look up any name, which would carry data past a limited network.
         if builder.terms.network is None:
             builder.show(Path("/run/nscd"), "the resolver")
-            builder.show(settings.parent, "the resolver")  # its settings are replaced by renames
+            if builder.rule_around(settings).access == "private":
+                builder.show(settings.parent, "the resolver")  # its settings are replaced by renames
+        elif builder.kind(_NIX_DAEMON) == "directory":
+            builder.hide([_NIX_DAEMON], "Nix's daemon downloads from any host", f"--allow {_NIX_DAEMON}")
         builder.show(settings, "the resolver's settings")
 
 

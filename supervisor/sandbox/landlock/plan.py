@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from policies.errors import BadInput
 from policies.sandbox.devices import DEVICES
+from policies.sandbox.grants import WSL_INTEROP
 from policies.sandbox.reach import NOT_THERE, Reach, Rule
 from policies.world import World
 from supervisor.base import kernel
@@ -77,6 +78,9 @@ class Landlock:
     def _has_socket(self, path: Path) -> bool:
         return self._world.kind(path) == "other" or "other" in self._world.entries(path).values()
 
+    def _is_wsl(self) -> bool:
+        return self._world.kind(Path(WSL_INTEROP)) == "directory"
+
     def gaps(self, reach: Reach) -> list[str]:
         inside = {rule.access for rule in _inside_writable(reach, reach.rules.values())}
         gaps = {
@@ -84,6 +88,7 @@ class Landlock:
             in inside,
             "secrets inside a writable directory are readable": "hidden" in inside or "filtered" in inside,
             "sockets such as tmux's and Docker's are open": self._abi < 9,
+            "Windows programs can be started, and run unconfined": self._abi < 9 and self._is_wsl(),
             "files outside the workspace can be truncated": self._abi < 3,
             "file names can be listed, modes and dates changed, and your other terminals opened": True,
         }
