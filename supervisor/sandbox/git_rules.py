@@ -1,5 +1,6 @@
 """The parts of a repository that a seat may write, and those that would run code outside it."""
 
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +16,7 @@ from supervisor.sandbox.git_store.linked import CONFIGS
 from supervisor.sandbox.git_store.store import GitStore
 from supervisor.sandbox.private_git.places import BORROWED
 from supervisor.sandbox.real_paths import RealPaths
+from supervisor.sandbox.repositories import nested_checkouts
 
 _REASON = "git runs what it names"
 _SHARED = (
@@ -122,6 +124,17 @@ def _worktree_config(world: World, store: GitStore, name: str) -> Iterator[Rule]
     path, config = Path(store.directory, name), git_settings.of_repository(world, Path(store.directory, "config"))
     if b"worktreeconfig" in config.lower() or world.kind(path) != "absent":
         yield _covered(store, path, store.link(name))._replace(absent=b"")
+
+
+def clones_with_logins(world: World, workspace: Path) -> Iterator[Path]:
+    """The clones in a workspace that need a copy of their config. A copy keeps a build from removing a clone."""
+    for checkout in nested_checkouts(workspace):
+        config = b""
+        with contextlib.suppress(OSError):  # a seat may have shut it
+            if checkout != workspace and world.unrecorded().kind(checkout / ".git") == "directory":
+                config = git_settings.of_repository(world, checkout / ".git/config")
+        if logins.stripped(config) != config:
+            yield checkout
 
 
 def login_rules(world: World, rules: Iterable[Rule], *, is_granted: bool) -> Iterator[Rule]:

@@ -250,6 +250,17 @@ def test_a_seat_finds_no_login_of_the_repositorys(machine, with_logins, role):
     assert (done.stdout, done.stderr) == ("https://git.invalid/app.git\nIncluded\n", "")
 
 
+@pytest.mark.parametrize("role", ["engineer", "reviewer"])
+def test_a_seat_finds_no_login_of_a_clone_deep_in_the_workspace(machine, shell, role):
+    shell(f"echo vendor > .gitignore; git init -q vendor/a/lib; git -C vendor/a/lib remote add origin {URL}")
+    script = f"grep -Rs '{PASSWORD[:-1]}[t]' .; git -C vendor/a/lib remote get-url origin"
+
+    done = machine.acompose(role, "shell", "-c", script)
+
+    assert (done.stdout, done.stderr) == ("https://git.invalid/app.git\n", "")
+    assert shell("git -C vendor/a/lib remote get-url origin").strip() == URL
+
+
 def test_a_seats_changes_lose_no_login_and_a_grant_shows_them(machine, shell, with_logins):
     script = """git remote rename origin up; git config --add http.extraHeader 'X-Team: a'; git fetch -q . HEAD
         git -C lib remote set-url origin git@git.invalid:app

@@ -8,7 +8,7 @@ from policies.sandbox.terms import Terms
 from policies.world import World
 from supervisor.sandbox.builder import ReachBuilder
 from supervisor.sandbox.features.feature import Confinement, Feature
-from supervisor.sandbox.git_rules import git_rules, login_rules
+from supervisor.sandbox.git_rules import clones_with_logins, git_rules, login_rules
 
 # Each of these tasks locks or removes something of every worktree's, or replaces reflogs. `git gc` fails if it cannot.
 _NO_UPKEEP_OF_WORKTREES = (
@@ -31,7 +31,8 @@ class Workspace(Feature):
                 builder.rules[rule.path] = Rule(rule.path, "read", "this seat's workspace is read-only", explicit=True)
             else:
                 builder.write(rule.path, rule.reason)
-        for repository in builder.contents.repositories:
+        clones = clones_with_logins(builder.world, builder.workspace)
+        for repository in dict.fromkeys((*builder.contents.repositories, *clones)):
             for rule in git_rules(builder.world, builder.real, builder.workspace, repository):
                 if rule.access != "write":  # a seat can make one here, so it opens no git directory elsewhere
                     builder.pin(rule)
