@@ -89,7 +89,7 @@ def test_every_way_out_is_closed(machine, mac):
 def test_a_reviewer_writes_only_temporary_files_and_they_have_a_short_path(machine, mac):
     script = 'for place in "$TMPDIR" "$CLAUDE_CODE_TMPDIR" "${TMPPREFIX%/*}" "$0/$DIRHELPER_USER_DIR_SUFFIX" '
     script += '"$1/$DIRHELPER_USER_DIR_SUFFIX" "${xcrun_db%/*}"; do cd "$place" && pwd -P || exit; done; echo $TMPDIR'
-    script += '; echo report > "$TMPDIR/report"'
+    script += '$XDG_RUNTIME_DIR; echo report > "$TMPDIR/report"'
 
     done = machine.acompose("reviewer", "shell", "-c", script, mac.temporary, mac.cache)
 
@@ -162,7 +162,7 @@ def test_the_profile_allows_what_the_reach_says_and_no_limit_can_be_moved(access
         return reach.rule_for(each).access == "write"
 
     opening = next((accesses[up] for up in (path, *path.parents) if accesses.get(up, "pinned") != "pinned"), "read")
-    assert profile.allows("file-read-data", path) == (opening not in (*NOT_THERE, "filtered"))
+    assert profile.allows("file-read-data", path / "file") == (opening not in (*NOT_THERE, "filtered"))
     assert profile.allows("file-write-data", path) == is_writable(path)
     if not is_writable(path):
         for operation in ("file-write-unlink", "file-write-create"):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from harness_adapters.protocol import File, Link, Setup
+from policies import IS_MACOS
 from policies.sandbox.grants import GRANTS
 from policies.sandbox.reach import Reach
 from policies.world import World, directory_from, expand
@@ -139,4 +140,6 @@ def runtime_directory(home: Path, grants: Iterable[str]) -> Setup:
     """Tools keep locks and sockets there, and yours is closed. Some grants need the variable to find theirs."""
     if needs_users_runtime_directory(grants):
         return Setup()
+    if IS_MACOS:  # tools there do without one, and this path leaves too little of a socket's 104 bytes
+        return Setup(env={"XDG_RUNTIME_DIR": None})
     return Setup(env={"XDG_RUNTIME_DIR": str(home / _RUNTIME)}, entries=(File(f"{_RUNTIME}/.keep", ""),))

@@ -35,7 +35,7 @@ class Seatbelt:
     def gaps(self, reach: Reach) -> list[str]:
         gaps = {
             "/tmp is closed, so programs have to use $TMPDIR": True,
-            "any file's size and dates, the names above the workspace and your processes' names can be seen": True,
+            "any file's size and dates, your processes' names, and the names beside what is open can be seen": True,
             "the keychain is open for the harness's login, with every item that does not ask you first": (
                 _has_keychain(reach) and "keyring" not in reach.grants
             ),
@@ -53,7 +53,7 @@ class Seatbelt:
             rules += [services.KEYCHAIN, *change(f"{directories[1]}/mds", "closed", "write")]
         details: Details = {
             "rules": [*rules, services.DEVICES, *_network(reach)],
-            "last": [*_listings(reach, levels), *_anchors(levels), services.LAST],
+            "last": [*_listings(levels), *_anchors(levels), services.LAST],
             "user_directories": directories,
             "proxy_port": next(iter(domains.listening_ports(reach.network)), None),
         }
@@ -87,9 +87,10 @@ def _levels(reach: Reach) -> dict[Path, str]:
     return levels
 
 
-def _listings(reach: Reach, levels: dict[Path, str]) -> Iterator[str]:
-    """Bun, esbuild and `safe_paths` open each directory on the way to the workspace."""
-    for path in ancestors(reach.workspace):
+def _listings(levels: dict[Path, str]) -> Iterator[str]:
+    """Bun, esbuild and `safe_paths` open each directory on the way to the one that they want."""
+    opened = [path for path, level in levels.items() if level != "closed"]
+    for path in sorted({up for each in opened for up in ancestors(each)}):
         if levels.get(path, _around(levels, path)) == "closed":
             yield f"(allow file-read-data (literal {quoted(path)}))"
 

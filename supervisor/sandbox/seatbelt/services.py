@@ -24,8 +24,11 @@ _SYSCTL_PREFIXES = (
     *("kern.os", "kern.max", "kern.proc.", "kern.ipc.", "kern.tcsm_", "kern.usrstack"),
 )
 _SYSCTLS = ("argmax", "bootargs", "boottime", "hostname", "hv_vmm_present", "ngroups", "secure_kernel", "version")
-# Other programs' preferences can hold their tokens.
-_PREFERENCES = ("kCFPreferencesAnyApplication", "com.apple.security", "com.apple.dt.Xcode")
+# Other programs' preferences can hold their tokens. The last two are where a device profile puts a harness's rules.
+_PREFERENCES = (
+    *("kCFPreferencesAnyApplication", "com.apple.security", "com.apple.dt.Xcode"),
+    *("com.anthropic.claudecode", "com.openai.codex"),
+)
 _ACCOUNTS = _services("system.opendirectoryd.libinfo", "system.opendirectoryd.membership", "bsd.dirhelper")
 _LOGS_AND_EVENTS = _services("logd", "system.logger", "system.notification_center", "FSEvents")
 _SETTINGS = _services(
