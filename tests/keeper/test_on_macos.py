@@ -41,9 +41,10 @@ def test_a_redirection_of_git_is_set_aside_though_the_seat_has_shut_its_director
     assert not machine.path("sub/.git/commondir").exists()
 
 
-def test_doctor_gives_no_advice_for_linux_and_gc_and_ps_work(machine, mac):
-    machine.acompose("engineer", "shell", "-c", "acompose whoami; acompose reviewer shell -c true; true")
+def test_a_nested_launch_gc_and_ps_work_and_doctor_gives_no_advice_for_linux(machine, mac):
+    machine.acompose("engineer", "shell", "-c", "acompose engineer shell -c 'touch nested'")
     machine.all_ended()
+    assert machine.path("nested").exists() and len(machine.audit("launch")) == 2
 
     said = machine.acompose("doctor", status=None).stdout
 
@@ -93,16 +94,20 @@ def test_stand_ins_for_tokens_work_and_are_refused_on_a_limited_network(machine,
     assert "together with stand-ins" in machine.acompose("engineer", "shell", status=1).stderr
 
 
-def test_the_keeper_pushes_for_a_seat_that_can_reach_no_key(machine, mac):
+def test_the_keeper_pushes_for_a_seat_that_can_reach_no_key(machine, mac, started):
     with GitServers(machine) as servers:
         servers.create()
         machine.run("sh", "-ec", f"git remote add origin {servers.url('ssh')}; git pull -q origin main")
-        script = "git commit -q --allow-empty -m Mine; git push -q origin HEAD:topic; echo ${AGENT_COMPOSE_KEEPER#*:}"
+        running, push = started(), "git push -q origin HEAD:topic"
+        assert running.can("git commit -q --allow-empty -m Mine; echo ${AGENT_COMPOSE_KEEPER#*:} > directory")
+        assert not running.can(push)
 
-        directory = machine.acompose("--allow", "push", "engineer", "shell", "-ec", script).stdout.strip()
+        machine.acompose("allow", "push")
 
+        assert running.can(push)
+        running.end()
         assert servers.git("log", "-1", "--format=%s", "topic") == "Mine"
-    (profile,) = mac.profiles()
+    (profile,), directory = mac.profiles(), machine.read("directory").strip()
     assert profile.connects(f"{directory}/keeper") and not profile.reads(machine.path("~/.ssh/id_ed25519"))
     assert not profile.connects(machine.state / "seats/another/keeper")
 
