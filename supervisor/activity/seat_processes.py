@@ -46,7 +46,7 @@ class SeatProcesses:
         return [process.pid for process in self._generations(_NEAR_GENERATIONS)]
 
     def open_files(self) -> list[str]:
-        if sys.platform == "linux":
+        if not IS_MACOS:
             return [path for _, _, path in self._descriptors()]
         paths = []
         for process in self._generations(_NEAR_GENERATIONS):
@@ -63,7 +63,7 @@ class SeatProcesses:
                         yield pid, number, os.readlink(f"/proc/{pid}/fd/{number}")
 
     def written_up_to(self, name: str) -> list[int] | None:
-        if self._pid is None or sys.platform != "linux":
+        if self._pid is None or IS_MACOS:
             return None
         offsets = []
         for pid, number, path in self._descriptors():

@@ -1,10 +1,10 @@
 """`join` and `web`."""
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
+from policies import IS_MACOS
 from policies.errors import Failure, UsageError
 from policies.membership import read_membership
 from policies.world import World
@@ -109,7 +109,7 @@ def web_command(world: World, only_print: bool) -> None:
     with client.http:
         link = client.sign_in_link()
     # Without a desktop Python would choose a text browser, and the pages need JavaScript.
-    has_desktop = sys.platform == "darwin" or any(map(world.variable, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
+    has_desktop = IS_MACOS or any(map(world.variable, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
     if not only_print and has_desktop and webbrowser.open(link):
         print_lines(f"Opened {client.login.server} in your browser")
     else:
