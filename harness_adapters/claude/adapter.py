@@ -7,8 +7,9 @@ from urllib.parse import quote
 
 from harness_adapters.claude import config, conversations, home, scope, set_up
 from harness_adapters.claude.declaration import ROLE_SETTINGS, ClaudeDeclaration, config_directory, role_settings
-from harness_adapters.claude.footprint import footprint_of, has_own_sandbox, own_sandbox_mounts_proc
+from harness_adapters.claude.footprint import footprint_of
 from harness_adapters.claude.home import ancestor_excludes, seat_directory
+from harness_adapters.claude.own_sandbox import fitting_settings, own_sandbox
 from harness_adapters.protocol import MANY, MOCK_KEY, Adapter, Arguments, File, Grammar, MockRun, Personal, Seat, Setup
 from harness_adapters.shared.loose_tables import Table
 from policies.errors import BadInput
@@ -64,8 +65,7 @@ class Claude(ClaudeDeclaration, Adapter):
     limits_tools = staticmethod(scope.limits_tools)
     server_variables = staticmethod(scope.server_variables)
     footprint = staticmethod(footprint_of)
-    has_own_sandbox = staticmethod(has_own_sandbox)
-    own_sandbox_mounts_proc = staticmethod(own_sandbox_mounts_proc)
+    own_sandbox = staticmethod(own_sandbox)
     setup_without_home = staticmethod(home.setup_without_home)
 
     def follow_up(self, args: list[str], conversation: str) -> list[str]:
@@ -81,7 +81,7 @@ class Claude(ClaudeDeclaration, Adapter):
         if seat.arguments.has("--settings"):
             return setup
         identity = bundle.identity
-        settings = role_settings(identity)
+        settings = role_settings(identity) | fitting_settings(seat)  # only the last --settings counts
         # The flag outranks every file, and the role's theme is a dark one.
         if _chosen_theme(seat) != "dark":
             del settings["theme"]
@@ -94,6 +94,10 @@ class Claude(ClaudeDeclaration, Adapter):
         is_plain = settings == role_settings(identity)
         path = bundle.directory / ROLE_SETTINGS if is_plain else seat.store("notes", ".json", json.dumps(settings))
         return setup + Setup(("--settings", str(path)))
+
+    def fit_own_sandbox(self, seat: Seat) -> Setup:
+        settings = fitting_settings(seat)
+        return Setup(("--settings", json.dumps(settings)) if settings else ())
 
     def personal(self, world: World) -> Personal:
         return Personal((self.global_instructions(world),), (config_directory(world) / "skills",))

@@ -1,10 +1,9 @@
-"""What Claude Code needs from the sandbox, and whether it brings one of its own."""
+"""What Claude Code needs from the sandbox."""
 
 import contextlib
 from pathlib import Path
 
 from harness_adapters.claude import config, declaration, set_up
-from harness_adapters.claude.config import read_settings
 from harness_adapters.claude.declaration import OLDER_STATE, STATE, config_directory, state_path
 from harness_adapters.protocol import Arguments, Footprint
 from harness_adapters.shared.loose_tables import Table, read_leniently, table_at
@@ -92,31 +91,3 @@ def _provider(world: World, settings: Table) -> Footprint:
     # A login is renewed by writing the keychain's file. One that comes from elsewhere leaves the keychain closed.
     in_keychain = IS_MACOS and not (clouds or any(map(setting, _TOKENS)) or settings.get("apiKeyHelper"))
     return Footprint((world.home / KEYCHAINS,) * in_keychain, hosts=hosts, grants=grants)
-
-
-def has_own_sandbox(world: World, arguments: Arguments) -> bool:
-    """Whether the settings switch Claude's sandbox on. A checkout's settings can only switch it off."""
-    if arguments.has("--setting-sources", "--restricted"):
-        return False
-    checkouts = (repository_root(world) or world.cwd, config.project_root(world))
-    flag = arguments.values("--settings")[-1:]
-    named = [expand(world, value, world.cwd) for value in flag if not value.lstrip().startswith("{")]
-    layers: list[tuple[Path | None, Table]] = []
-    try:
-        layers += [(None, read_settings(world, declaration.chosen_directory(world) or config_directory(world)))]
-        layers += config.project_settings(world)
-        layers += [(path, read_settings(world, path.parent, path.name)) for path in named]
-        layers += [(None, table_at(parse_json(value, "--settings"))) for value in flag if not named]
-        layers += [(None, each) for each in config.managed_settings(world)]
-    except BadInput:
-        return False
-    for path, settings in reversed(layers):
-        enabled = table_at(settings, "sandbox").get("enabled")
-        if enabled is not None and not (enabled is True and path and any(map(path.is_relative_to, checkouts))):
-            return enabled is True
-    return False
-
-
-def own_sandbox_mounts_proc(world: World) -> bool:
-    settings = read_leniently(world, config_directory(world) / "settings.json", parse_json)
-    return not table_at(settings, "sandbox").get("enableWeakerNestedSandbox")

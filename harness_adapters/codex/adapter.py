@@ -11,11 +11,14 @@ from harness_adapters.codex.config import callers_settings, override
 from harness_adapters.codex.declaration import CodexDeclaration, codex_home
 from harness_adapters.codex.home import seat_directory
 from harness_adapters.codex.sandbox import (
+    MOUNT_POINTS,
     NO_SANDBOX_FLAGS,
     REVIEW_FLAG,
+    bwrap_use,
     clipboard_display,
+    fit_own_sandbox,
     footprint_of,
-    has_own_sandbox,
+    own_sandbox,
     within_reach,
 )
 from harness_adapters.codex.servers import own_servers
@@ -41,7 +44,7 @@ class Codex(CodexDeclaration, Adapter):
         },
     )
     history = (".codex/sessions/*", ".codex/archived_sessions/*")
-    mount_points = (".git", ".agents", ".codex", ".aws")
+    mount_points = MOUNT_POINTS
     resume_words = ("resume", "--last")
     upkeep = (
         *("--help", "-h", "--version", "-V"),
@@ -52,7 +55,9 @@ class Codex(CodexDeclaration, Adapter):
     conversation_store = staticmethod(conversations.conversation_store)
     own_servers = staticmethod(own_servers)
     footprint = staticmethod(footprint_of)
-    has_own_sandbox = staticmethod(has_own_sandbox)
+    own_sandbox = staticmethod(own_sandbox)
+    bwrap_use = staticmethod(bwrap_use)
+    fit_own_sandbox = staticmethod(fit_own_sandbox)
     setup_without_home = staticmethod(home.setup_without_home)
     connects_to = staticmethod(scope.connects_to)
     limits_tools = staticmethod(scope.limits_tools)

@@ -3,6 +3,7 @@
 from harness_adapters.protocol.adapter import MOCK_KEY, Adapter, Declaration, MockRun, Sources
 from harness_adapters.protocol.arguments import MANY, Arguments, Grammar
 from harness_adapters.protocol.footprint import Belongings, ConversationStore, Footprint, Personal
+from harness_adapters.protocol.own_sandbox import BwrapUse, OwnSandbox
 from harness_adapters.protocol.seat import Seat, Skills, Store
 from harness_adapters.protocol.setup import (
     File,
@@ -22,6 +23,7 @@ __all__ = [
     "Adapter",
     "Arguments",
     "Belongings",
+    "BwrapUse",
     "ConversationStore",
     "Declaration",
     "File",
@@ -32,6 +34,7 @@ __all__ = [
     "Link",
     "Login",
     "MockRun",
+    "OwnSandbox",
     "Personal",
     "Replaced",
     "Seat",

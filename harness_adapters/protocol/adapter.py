@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from harness_adapters.protocol.arguments import Arguments, Grammar
 from harness_adapters.protocol.footprint import Belongings, ConversationStore, Footprint, Personal
+from harness_adapters.protocol.own_sandbox import BwrapUse, OwnSandbox
 from harness_adapters.protocol.seat import Seat
 from harness_adapters.protocol.setup import (
     Setup,
@@ -128,13 +129,20 @@ class Adapter(Declaration):
         """Change the arguments of a dispatched run so that it takes up `conversation`. None if that cannot be done."""
         return None
 
-    def has_own_sandbox(self, world: World, arguments: Arguments) -> bool:
-        """Whether it surely confines its commands. Ours may then be off, so a checkout must not make this true."""
-        return False
+    def own_sandbox(self, world: World, arguments: Arguments) -> OwnSandbox | None:
+        """What its own sandbox closes to commands. None if that is off."""
+        return None
 
-    def own_sandbox_mounts_proc(self, world: World) -> bool:
-        """Whether that sandbox fails where it cannot mount a `/proc` of its own."""
-        return False
+    def bwrap_use(self) -> BwrapUse | None:
+        """None if that sandbox does not work with a stand-in for `bwrap`."""
+        return None
+
+    def fit_own_sandbox(self, seat: Seat) -> Setup:
+        """Make that sandbox start inside ours, or switch it off if `seat.replaces_own_sandbox`.
+
+        These arguments precede all our others. Raises `BadInput` if something outranks them.
+        """
+        return Setup()
 
     def downloads(self, world: World) -> list[str]:
         """What it has fetched into `XDG_CACHE_HOME`, by path there. A confined seat reads these through links."""

@@ -43,6 +43,10 @@ class Seat(NamedTuple):
     """The directory of its `ConversationStore`. None if it uses the real store, as a seat with no sandbox does."""
     lacks_mounts: bool = False
     """Its sandbox cannot put that store's directories in the place of the real ones."""
+    replaces_own_sandbox: bool = False
+    """The harness's own sandbox cannot start in ours, which has taken over its limits."""
+    bwrap_directory: Path | None = None
+    """For `fit_own_sandbox`: where the stand-in for `bwrap` is. It is first on the seat's PATH."""
     is_nested: bool = False
     """It runs inside another seat's sandbox, so it can use only those real directories that its parent has."""
     is_role: bool = True

@@ -33,6 +33,9 @@ class Terms(NamedTuple):
     """Who has locked the list of hosts, so that `@npm` does not bring the user's mirrors."""
     branch: str | None = None
     """For a dispatched child: the one branch that it can change."""
+    harness_pins: tuple[str, ...] = ()
+    harness_hosts: tuple[str, ...] | None = None
+    """These two are limits of a harness's own sandbox, where ours has taken its place."""
 
     @property
     def limits(self) -> dict[str, object]:

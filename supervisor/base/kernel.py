@@ -25,6 +25,11 @@ _IOCTL_NUMBERS: dict[str, dict[int, tuple[int, ...]]] = {
     "riscv64": {0xC00000F3: (29,)},
 }
 _TIOCSTI, _TIOCLINUX = 0x5412, 0x541C
+# For each processor: the audit id of its own instruction set, and socket's number there.
+_SOCKET_NUMBERS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198), "riscv64": (0xC00000F3, 198)}
+_IO_URING_SETUP, _X32_CALLS, _AF_UNIX = 425, 0x40000000, 1
+_LOAD, _EQUALS, _AT_LEAST, _GIVE = 0x20, 0x15, 0x35, 0x06
+_ALLOW, _REFUSE = (_GIVE, 0, 0, 0x7FFF0000), (_GIVE, 0, 0, 0x00050001)
 
 
 class _Int(ctypes._SimpleCData):  # type: ignore[type-arg]
@@ -98,17 +103,28 @@ def landlock(handled: int, scoped: int, rules: list[tuple[str, int]]) -> None:
 
 def terminal_filter() -> bytes:
     """A seccomp program that refuses the ioctls which type into a terminal. Empty on an unknown processor."""
-    load, equals, give = 0x20, 0x15, 0x06
     calls = [(abi, number) for abi, numbers in _IOCTL_NUMBERS.get(os.uname().machine, {}).items() for number in numbers]
     program = []
     for index, (abi, number) in enumerate(calls):
         to_request = 4 * (len(calls) - index - 1) + 1
-        program += [(load, 0, 0, 4), (equals, 0, 2, abi), (load, 0, 0, 0), (equals, to_request, 0, number)]
-    allow, refuse = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x00050001)
-    program += [allow, (load, 0, 0, 24), (equals, 2, 0, _TIOCSTI), (equals, 1, 0, _TIOCLINUX), allow, refuse]
-    return b"".join([words(2, code) + words(1, yes, no) + words(4, value) for code, yes, no, value in program]) * bool(
-        calls
-    )
+        program += [(_LOAD, 0, 0, 4), (_EQUALS, 0, 2, abi), (_LOAD, 0, 0, 0), (_EQUALS, to_request, 0, number)]
+    program += [_ALLOW, (_LOAD, 0, 0, 24), (_EQUALS, 2, 0, _TIOCSTI), (_EQUALS, 1, 0, _TIOCLINUX), _ALLOW, _REFUSE]
+    return _assembled(program) if calls else b""
+
+
+def network_filter() -> bytes:
+    """A seccomp program that refuses all sockets but Unix ones. Empty on an unknown processor."""
+    if os.uname().machine not in _SOCKET_NUMBERS:
+        return b""
+    abi, socket = _SOCKET_NUMBERS[os.uname().machine]
+    # Other instruction sets and io_uring have ways of their own to a socket.
+    program = [(_LOAD, 0, 0, 4), (_EQUALS, 0, 7, abi), (_LOAD, 0, 0, 0), (_AT_LEAST, 5, 0, _X32_CALLS)]
+    program += [(_EQUALS, 4, 0, _IO_URING_SETUP), (_EQUALS, 0, 2, socket), (_LOAD, 0, 0, 16), (_EQUALS, 0, 1, _AF_UNIX)]
+    return _assembled([*program, _ALLOW, _REFUSE])
+
+
+def _assembled(program: list[tuple[int, int, int, int]]) -> bytes:
+    return b"".join([words(2, code) + words(1, yes, no) + words(4, value) for code, yes, no, value in program])
 
 
 def install_filter(program: bytes) -> None:

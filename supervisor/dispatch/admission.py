@@ -139,10 +139,9 @@ def _backend_for(launch: Launch, found: LaunchPolicy) -> Backend | None:
 
 def _try_sandbox(launch: Launch, found: LaunchPolicy, backend: Backend) -> None:
     """Refuse now what the child's launch would refuse, before it has a worktree."""
-    from supervisor.planner.steps.sandbox import no_sandbox_for_child, sandbox
+    from supervisor.planner.steps.sandbox import sandbox
 
-    if not sandbox(launch, found, backend).value.confinement:
-        raise no_sandbox_for_child(backend.name)
+    sandbox(launch, found, backend)
 
 
 def _held_only_by_a_launch(policy: LaunchPolicy) -> list[str]:

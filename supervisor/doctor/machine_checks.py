@@ -113,9 +113,8 @@ def sandbox(world: World) -> Iterator[Finding]:
     else:
         yield Finding("ok", trial.summary)
     for name, choice in choices.items():
-        if not choice.confinement and choice.gaps:
-            advice = "use bubblewrap as an ordinary user, or switch the harness's own sandbox off yourself"
-            yield Finding("warn", f"{name}: {'; '.join(choice.gaps)}", advice)
+        if own := [gap for gap in choice.gaps if gap.startswith(f"{name}'s ")]:
+            yield Finding("warn", "; ".join(own), remedy(world, trial))
 
 
 def _in_a_project(world: World, empty: Path) -> Recorder:

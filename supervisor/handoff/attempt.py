@@ -263,13 +263,17 @@ class Attempt:
             return False
         if self.plan["pause"] == "never" or not (os.isatty(0) and os.isatty(1)):
             return False
-        card = digest(encode(self.plan["cards"].get("none", ""))).encode()
-        card_is_new = self.card_memory is None or os.read(self.card_memory, len(card)) != card
-        if self.plan["pause"] == "changed" and not (card_is_new or self.exit_notice or audit_log.degraded(self.steps)):
+        # A gap of the machine is there at every launch, so like the card it is news only once.
+        failed = {name: self.steps[name]["reason"] or "" for name in audit_log.degraded(self.steps)}
+        gaps = failed.pop("sandbox-hardening", "")
+        shown = [self.plan["cards"].get("none", ""), *filter(None, gaps.split("; "))]
+        marks = [digest(encode(each)).encode() for each in shown]
+        is_new = self.card_memory is None or not {*marks} <= {*os.read(self.card_memory, 1 << 16).split()}
+        if self.plan["pause"] == "changed" and not (is_new or self.exit_notice or failed):
             return False
         terminal.wait_for_enter()
-        if card_is_new and self.card_memory is not None:
-            os.pwrite(self.card_memory, card, 0)
+        if is_new and self.card_memory is not None:
+            os.ftruncate(self.card_memory, os.pwrite(self.card_memory, b" ".join(marks), 0))
         return True
 
     def final_command(self) -> tuple[str, list[str], dict[str, str]]:

@@ -142,6 +142,7 @@ class Regranting:
         terms = Terms(
             held.mode, allow=allow, locked=held.locked or is_locked, standing=held.standing, branch=held.branch
         )
+        terms = terms._replace(harness_pins=held.harness_pins, harness_hosts=held.harness_hosts)
         terms = resolution.with_limits(terms, self._policy, self._role, self._parent)
         terms = terms._replace(read_only=held.read_only, hide=tuple(dict.fromkeys((*held.hide, *terms.hide))))
         reach = resolution.resolve(self.world, self.reach.workspace, terms, self._contents)

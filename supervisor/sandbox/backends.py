@@ -27,6 +27,8 @@ class Backend(Protocol):
     name: "BackendName"
     nests: bool
     """Whether a harness's own sandbox can start inside this one."""
+    bwrap_stand_in: str
+    """Where it does not nest: the Python program, if any, that does the work of `bwrap` inside it."""
     stacks: bool
     """Whether it can start inside itself."""
     mounts: bool

@@ -43,6 +43,7 @@ class Sandbox:
     def command(self, path: str, argv: list[str], env: dict[str, str]) -> tuple[str, list[str]]:
         """Make the last changes to what is about to be executed."""
         env["TMPDIR"] = f"{self.seat_directory}/tmp"
+        env["TMPPREFIX"] = f"{env['TMPDIR']}/zsh"  # zsh keeps here-documents in /tmp, whatever TMPDIR says
         return path, argv
 
 

@@ -71,7 +71,7 @@ def test_the_default_role_is_the_callers_and_prompts_go_only_in_a_full_sandbox(r
         repository.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": mode}}})
         assert planned() == ("engineer", False)
     repository.acompose("agent", "select", "codex")
-    assert "would not keep a child to its branch" in refusal(repository)
+    assert planned() == ("engineer", False)
 
 
 def test_an_unsupervised_child_counts_as_the_one_hop(machine, tmux):

@@ -130,16 +130,16 @@ def test_it_says_what_an_older_kernel_does_not_enforce_and_how_to_get_it(machine
     assert "signals and abstract sockets" in finding["detail"] and "Linux 6.12" in finding["remedy"]
 
 
-def test_under_landlock_it_names_the_gaps_and_the_harness_that_ours_stands_aside_for(machine):
+def test_under_landlock_it_names_the_gaps_and_those_of_a_harnesss_own_sandbox(machine):
     machine.inventory()
     machine.probe("codex")
     machine.write("~/.oxagen/user.json", {"launch": {"sandbox": {"mode": "landlock"}}})
 
-    chosen, aside = sandbox_findings(machine)
+    chosen, own = sandbox_findings(machine)
 
-    assert (chosen["status"], aside["status"]) == ("ok", "warn")
+    assert (chosen["status"], own["status"]) == ("ok", "warn")
     assert chosen["detail"].startswith("landlock") and "hooks and config" in chosen["detail"]
-    assert aside["detail"].startswith("codex: landlock cannot run together")
+    assert own["detail"].startswith("codex's commands can write .git")
     assert sandbox_findings(machine, 1, env={"AGENT_COMPOSE_LANDLOCK_ABI": 0})[0]["status"] == "fail"
 
 

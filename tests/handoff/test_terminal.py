@@ -111,3 +111,13 @@ def test_the_degraded_signal_comes_last_and_is_wrapped_for_tmux(machine):
 def test_colour_follows_the_terminal(machine, env, sequence):
     assert sequence.removeprefix("\x1b[") in screen(machine, "acompose", "--no-pause", *SEAT, env=env)
     assert "\x1b" not in screen(machine, "acompose", "--no-pause", *SEAT, env={**env, "NO_COLOR": "1"})
+
+
+def test_a_gap_of_the_machine_is_always_named_and_pauses_only_when_it_is_new(machine):
+    old_kernel = {"AGENT_COMPOSE_LANDLOCK_ABI": "5"}
+    launches = ({}, old_kernel, old_kernel, {}, old_kernel | DEGRADED, old_kernel | DEGRADED)
+
+    shown = [screen(machine, "acompose", *SEAT, env=env) for env in launches]
+
+    assert [GATE in each for each in shown] == [True, True, False, False, True, True]
+    assert ["signals and abstract sockets are open" in each for each in shown] == list(map(bool, launches))

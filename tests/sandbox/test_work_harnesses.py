@@ -5,13 +5,11 @@ import re
 import shutil
 import ssl
 import subprocess
-import tempfile
 
 import pytest
 
 from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
-from supervisor.base.invocation import decisive
 from tests.rig import codex
 from tests.rig.composer import world_of
 from tests.rig.mock_model import Handler, as_json
@@ -21,77 +19,6 @@ pytestmark = pytest.mark.harness
 
 def backend(machine):
     return machine.audit("launch")[-1]["sandbox"]["backend"]
-
-
-@pytest.mark.parametrize("name", ["codex"])
-@pytest.mark.parametrize(
-    ("machine", "mode"), [("root", "auto"), ("ordinary", "auto"), ("ordinary", "landlock")], indirect=["machine"]
-)
-def test_codexs_own_sandbox_holds_inside_ours_or_instead_of_it(machine, model, mode, rig):
-    model.script.append(rig.shell_call("echo RAN-$((6*7)); touch inside"))
-
-    done = machine.acompose("--sandbox", mode, "engineer", "codex", "-s", "read-only", *rig.headless("hi"))
-
-    assert "RAN-42" in model.heard() and not machine.path("inside").exists()
-    assert backend(machine) == ("bubblewrap" if mode == "auto" else "off")
-    assert ("cannot run together with the harness's own sandbox" in done.stderr) == (mode == "landlock")
-
-
-@pytest.mark.parametrize("name", ["claude"])
-@pytest.mark.parametrize(
-    ("machine", "weaker", "expected"),
-    [("ordinary", False, "bubblewrap"), ("root", True, "bubblewrap"), ("root", False, "off")],
-    indirect=["machine"],
-)
-def test_claudes_own_sandbox_holds_inside_ours_or_instead_of_it(machine, model, rig, weaker, expected):
-    own = {"enabled": True, "enableWeakerNestedSandbox": weaker, "filesystem": {"denyWrite": [f"{machine.project}/no"]}}
-    machine.write("~/.claude/settings.json", {"sandbox": own, "permissions": {"defaultMode": "default"}})
-    machine.write("no/keep", "")
-    model.script.append(rig.shell_call("touch inside no/file"))
-
-    # Claude's sandbox keeps sockets in TMPDIR, and the machine's own is too long a path for one.
-    with tempfile.TemporaryDirectory() as short:
-        machine.acompose("engineer", "claude", *rig.UNATTENDED, "-p", "hi", env={"TMPDIR": short})
-
-    assert machine.path("inside").exists() and not machine.path("no/file").exists()
-    assert backend(machine) == expected
-
-
-ON, OFF = ({"sandbox": {"enabled": value}} for value in (True, False))
-DANGER = 'sandbox_mode = "danger-full-access"'
-
-
-@pytest.mark.parametrize(
-    ("line", "files", "expected"),
-    [
-        ("codex", {}, True),
-        ("codex exec --yolo", {}, False),
-        ("codex -sdanger-full-access", {}, False),
-        ("codex -c sandbox_mode=danger-full-access", {}, False),
-        ("codex", {"~/.codex/config.toml": DANGER}, False),
-        ("codex -p wild", {"~/.codex/wild.config.toml": DANGER}, False),
-        ("codex", {".codex/config.toml": DANGER}, False),
-        ("codex", {"~/.codex/config.toml": DANGER, ".codex/config.toml": 'sandbox_mode = "read-only"'}, False),
-        ("codex --sandbox read-only", {"~/.codex/config.toml": DANGER}, True),
-        ("codex", {"~/.codex/config.toml": 'default_permissions = "mine"'}, False),
-        ("claude", {}, False),
-        ("claude", {"~/.claude/settings.json": ON}, True),
-        ("claude", {".claude/settings.json": ON}, False),
-        ("claude --settings mine.json", {"mine.json": ON}, False),
-        ("claude", {"~/.claude/settings.json": ON, ".claude/settings.local.json": OFF}, False),
-        ('claude --settings {"sandbox":{"enabled":true}}', {".claude/settings.json": OFF}, True),
-        ("claude --restricted", {"~/.claude/settings.json": ON}, False),
-        ("claude --setting-sources project", {"~/.claude/settings.json": ON}, False),
-    ],
-)
-def test_only_the_user_can_make_ours_stand_aside(machine, line, files, expected):
-    for path, content in files.items():
-        machine.write(path, content)
-    name, *args = line.split()
-    adapter = adapter_for(name)
-    arguments = Arguments(*decisive(args, (adapter.grammar.verbs, dict(adapter.grammar.flags))))
-
-    assert adapter.has_own_sandbox(world_of(machine), arguments) is expected
 
 
 class Tunnel(Handler):

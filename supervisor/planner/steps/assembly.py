@@ -159,7 +159,7 @@ def record_fields(decided: Decisions) -> "PlannedFields":
 def _whole_setup(decided: Decisions, files: PrivateFiles) -> Setup:
     launch, bundle = decided.launch, decided.composed.bundle
     seat = seat_of(launch, decided.confinement, decided.home, files)
-    setup = decided.scope.setup
+    setup = decided.reach.own_sandbox + decided.scope.setup
     if launch.is_role and bundle and not decided.home.path:  # else `runtime-home` has done it
         setup += launch.harness.interface_setup(seat, seat_name(launch, bundle), bundle)
     setup += decided.home.setup + decided.telemetry
@@ -218,6 +218,7 @@ def _describe_seat(decided: Decisions, setup: Setup, files: PrivateFiles) -> str
             str(path)
             for path in (*decided.home.files, *decided.scope.files, *decided.scope.gateways_files, *files.paths)
         ]
+        + list(map(str, decided.reach.files))
         + ([git["stand_ins"]] if git else []),
     }
     try:

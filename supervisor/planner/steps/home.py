@@ -39,7 +39,9 @@ def seat_of(launch: Launch, confinement: Confinement | None, home: SessionHome, 
     seat = seat._replace(dry_run=launch.dry_run, is_nested=bool(launch.nested_in))
     if not confinement:
         return seat
-    seat = seat._replace(lacks_mounts=not confinement.backend.mounts)
+    seat = seat._replace(
+        lacks_mounts=not confinement.backend.mounts, replaces_own_sandbox=confinement.replaces_own_sandbox
+    )
     store_place = store_directory(launch, confinement, launch.adapter) if launch.adapter else None
     is_secret = partial(stays_out, confinement.terms)
     return seat._replace(

@@ -17,7 +17,7 @@ from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles
 from supervisor.planner.results import Result
-from supervisor.planner.steps import conversations, logins
+from supervisor.planner.steps import conversations, logins, nesting
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.git_access import git_access
 from supervisor.planner.steps.home import SessionHome, seat_of
@@ -43,7 +43,7 @@ class SandboxChoice(NamedTuple):
     question: "Question | None" = None
     """For a workspace that is too wide."""
     backend: backends.Backend | None = None
-    """It confines the seat's MCP servers, also where it stands aside for the seat itself."""
+    """It confines the seat's MCP servers, also where the seat itself has only its parent's sandbox."""
 
 
 class SeatReach(NamedTuple):
@@ -56,6 +56,9 @@ class SeatReach(NamedTuple):
     """Changes that keep no copy of the caller's value, since that may be the secret."""
     carriers: "tuple[Carrier, ...]" = ()
     question: "Question | None" = None
+    own_sandbox: Setup = Setup()
+    """What fits the harness's own sandbox to ours."""
+    files: tuple[Path, ...] = ()
 
 
 def sandbox(launch: Launch, policy: LaunchPolicy, known: backends.Backend | None = None) -> Result[SandboxChoice]:
@@ -82,24 +85,35 @@ def sandbox(launch: Launch, policy: LaunchPolicy, known: backends.Backend | None
         reach = resolution.resolve(world, launch.workspace, terms, needs.contents(launch, terms))
         backend = chosen()
     _require_full_sandbox(launch, backend)
-    if launch.parent:
-        reach = reach._replace(network=domains.common(reach.network, launch.parent["terms"]["network"]))
-    if rules := backend.unenforceable(reach):
+    if rules := backend.unenforceable(reach := _within_parents(launch, reach)):
         raise BadInput(f"{backend.name} cannot enforce {', '.join(rules)}; use bubblewrap, or drop the rule")
+    nested = nesting.nesting_for(launch, policy, backend, terms, reach)
+    if nested.is_replaced:
+        terms = nested.terms
+        reach = resolution.resolve(world, launch.workspace, terms, needs.contents(launch, terms))
+        if rules := backend.unenforceable(reach := _within_parents(launch, reach)):
+            raise nesting.refusal(launch, backend, rules)
     notices = (*needs.notices, *terms.notices, *reach.notices, *_logins_in_git_configs(launch, reach, backend))
-    if _clashes(launch, backend) or (launch.nested_in and not backend.stacks):
-        gap = _stand_aside(launch, terms, backend.name)
+    if launch.nested_in and not backend.stacks:
+        gap = _parents_alone(terms, backend.name)
         return Result(SandboxChoice(gaps=(gap,), needs=needs, backend=backend), notices, skipped=True)
-    notices = (*notices, *grants_of_nothing(launch, terms))
+    notices = (*notices, *nested.notices, *grants_of_nothing(launch, terms))
     world.guard(reach)
     question = None if launch.nested_in else question_about(world, launch.workspace, terms, launch.repositories)
     if question and launch.dry_run and not os.path.exists(question["answer"]):
         notices = (*notices, f"a launch would ask first: {question['cause']}")
-    confinement = Confinement(terms, reach, backend, is_nested=bool(launch.nested_in))
+    confinement = Confinement(
+        terms, reach, backend, is_nested=bool(launch.nested_in), replaces_own_sandbox=nested.is_replaced
+    )
     git, warnings = git_access(launch, policy, confinement)
     confinement, notices = confinement._replace(git=git), (*notices, *warnings)
-    gaps = (*backend.gaps(reach), *conversations.gaps(launch, confinement))
+    gaps = (*nested.gaps, *backend.gaps(reach), *conversations.gaps(launch, confinement))
     return Result(SandboxChoice(less_unmountable(confinement), gaps, needs, question, backend), notices)
+
+
+def _within_parents(launch: Launch, reach: Reach) -> Reach:
+    parents = launch.parent["terms"]["network"] if launch.parent else None
+    return reach._replace(network=domains.common(reach.network, parents))
 
 
 def _require_full_sandbox(launch: Launch, backend: backends.Backend | None) -> None:
@@ -143,32 +157,12 @@ def sandbox_hardening(choice: SandboxChoice) -> Result[None]:
     return Result(None, skipped=not choice.confinement)
 
 
-def _clashes(launch: Launch, backend: backends.Backend) -> bool:
-    if not launch.adapter:
-        return False
-    # Root's seat has parts of /proc pinned, and the kernel then lets nothing inside it mount a fresh one.
-    nests = backend.nests and not (os.geteuid() == 0 and launch.adapter.own_sandbox_mounts_proc(launch.world))
-    return not nests and launch.adapter.has_own_sandbox(launch.world, launch.arguments)
-
-
-def no_sandbox_for_child(backend: str) -> BadInput:
-    return BadInput(
-        f"{backend} cannot run together with the harness's own sandbox, which would not keep a child to its branch; "
-        "use bubblewrap as an ordinary user, or pass --bare for a child with only that one"
-    )
-
-
-def _stand_aside(launch: Launch, terms: Terms, backend: str) -> str:
-    """The gap that is left when ours gives way. A harness's own sandbox is never switched off."""
-    other = "the parent seat's sandbox" if launch.nested_in else "the harness's own sandbox"
-    if "branch" in launch.invocation:
-        raise no_sandbox_for_child(backend)
-    if terms.limits or (terms.locked and not launch.nested_in):
-        raise BadInput(
-            f"{backend} cannot run together with {other}, and this launch has rules that need it; "
-            "use bubblewrap as an ordinary user, or switch the harness's own sandbox off yourself"
-        )
-    return f"{backend} cannot run together with {other}, so only that one applies"
+def _parents_alone(terms: Terms, backend: str) -> str:
+    """The gap that is left when a nested seat has only its parent's sandbox."""
+    cause = f"{backend} cannot run together with the parent seat's sandbox"
+    if terms.limits:
+        raise BadInput(f"{cause}, and this launch has rules that need it; launch it from outside the seat")
+    return f"{cause}, so only that one applies"
 
 
 def seat_reach(
@@ -207,18 +201,23 @@ def seat_reach(
         reach = git_preparation.prepared(world, reach, confinement.backend)
     confinement = less_unmountable(confinement._replace(reach=reach, private=private, caches=caches.shared or private))
     reach = confinement.reach
+    stand_in = nesting.bwrap_directory(launch, confinement)
+    seat = seat_of(launch, confinement, home, PrivateFiles(launch))._replace(bwrap_directory=stand_in)
+    own_sandbox = launch.adapter.fit_own_sandbox(seat) if launch.adapter else Setup()
     if launch.adapter and not launch.dry_run:
-        wanted = launch.adapter.startup_files(seat_of(launch, confinement, home, PrivateFiles(launch)))
-        _make_startup_files(launch, reach, wanted)
+        _make_startup_files(launch, reach, launch.adapter.startup_files(seat))
 
     variables: dict[str, str | None] = {**stores.variables}
     closed: dict[str, str | None] = dict.fromkeys(reach.hidden_variables)
     for feature in FEATURES:
         variables |= feature.variables(world, confinement)
         closed |= feature.replaced_variables(confinement)
+    if stand_in:
+        variables["PATH"] = f"{stand_in}{os.pathsep}{variables.get('PATH') or world.variable('PATH') or os.defpath}"
     spec = None if launch.dry_run else confinement.backend.spec(reach, confinement.is_nested)
     setup = caches.setup + Setup(env=variables)
-    return Result(SeatReach(confinement, spec, setup, closed, (*stores.carriers, *carriers), choice.question), notices)
+    value = SeatReach(confinement, spec, setup, closed, (*stores.carriers, *carriers), choice.question, own_sandbox)
+    return Result(value._replace(files=(stand_in,) if stand_in else ()), notices)
 
 
 def _carried_in(launch: Launch, carriers: "list[Carrier]") -> tuple[str, ...]:

@@ -57,6 +57,7 @@ def _is_out_of_reach(world: Recorder, program: Path) -> bool:
 class Bubblewrap:
     name: "BackendName" = "bubblewrap"
     nests = stacks = mounts = is_full = True
+    bwrap_stand_in = ""
 
     def __init__(self, world: Recorder, program: Path, holder: Path) -> None:
         self._world = world

@@ -25,6 +25,7 @@ class Confinement(NamedTuple):
     caches: Path | None = None
     """Where variables send tools' caches, for a seat whose home cannot be written."""
     git: GitAccess | None = None
+    replaces_own_sandbox: bool = False
 
     @property
     def has_private_home(self) -> bool:

@@ -25,6 +25,7 @@ class Network(Feature):
     def merge(self, terms: Terms, policy: LaunchPolicy, role: ReachRules, parent: Terms | None) -> Terms:
         granted = tuple(grant.removeprefix(NETWORK_PREFIX) for grant in terms.allow if grant.startswith(NETWORK_PREFIX))
         network = domains.common(listed_hosts(policy.rules.sandbox), listed_hosts(role))
+        network = domains.common(network, terms.harness_hosts)
         network = None if network is None else network + granted
         return terms._replace(
             mirrors_closed_by=policy.locks.get("sandbox.network.allow", ""),

@@ -1,6 +1,7 @@
 """The workspace and its git directories: `launch.sandbox.workspace`."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from policies.config.launch_policy import LaunchPolicy
 from policies.sandbox.reach import ReachRules, Rule
@@ -36,6 +37,10 @@ class Workspace(Feature):
             for rule in git_rules(builder.world, builder.real, builder.workspace, repository):
                 if rule.access != "write":  # a seat can make one here, so it opens no git directory elsewhere
                     builder.pin(rule)
+        for path in () if builder.terms.read_only else map(Path, builder.terms.harness_pins):
+            if builder.rule_around(builder.real.of(path)).access == "write":
+                reason = f"the harness's own sandbox keeps {path.name} read-only"
+                builder.pin(Rule(path, "pinned", reason, "--allow PATH", explicit=True, shown=True))
         is_granted = "git-credentials" in builder.terms.allow
         for rule in login_rules(builder.world, builder.rules.values(), is_granted=is_granted):
             if rule.access == "read" or builder.is_visible(rule.path):

@@ -14,6 +14,15 @@ from supervisor.base import kernel
 from supervisor.base.keeper_client import summary_path
 from supervisor.sandbox.entry import plain_spec
 from supervisor.sandbox.gaps import home_gaps
+from supervisor.sandbox.landlock.rights import (
+    MAKE_DEVICES,
+    READ,
+    READ_DIR,
+    RESOLVE_UNIX,
+    SCOPE_ABSTRACT_SOCKETS,
+    SCOPE_SIGNALS,
+    handled_by,
+)
 from supervisor.storage.atomic import make_private_directory
 
 if TYPE_CHECKING:
@@ -24,11 +33,6 @@ if TYPE_CHECKING:
 # Before ABI 2 no file can be renamed into another directory, so git and every package manager fail.
 OLDEST_ABI = 2
 
-_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
-_MAKE_DEVICES = 1 << 6 | 1 << 11
-_TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 14, 1 << 15, 1 << 16
-_SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
-_READ = _EXECUTE | _READ_FILE | _READ_DIR
 _RUN = Path("/run")
 _VOLATILE_NAMES = (".claude.json", ".zsh_history", ".viminfo", ".stage-")
 
@@ -44,7 +48,7 @@ def scopes(world: World, reach: Reach) -> int:
     if abi(world) < 6:
         return 0
     # X11 and some D-Bus sessions listen on abstract sockets.
-    return _SCOPE_SIGNALS | (0 if "desktop" in reach.grants else _SCOPE_ABSTRACT_SOCKETS)
+    return SCOPE_SIGNALS | (0 if "desktop" in reach.grants else SCOPE_ABSTRACT_SOCKETS)
 
 
 def process_gaps(world: World) -> list[str]:
@@ -57,6 +61,7 @@ class Landlock:
     name: "BackendName" = "landlock"
     nests = mounts = overlays = is_full = False
     stacks = True
+    bwrap_stand_in = str(Path(__file__).with_name("bwrap.py"))
 
     def __init__(self, world: World, why_not_bubblewrap: str | None) -> None:
         self._world = world
@@ -103,17 +108,17 @@ class Landlock:
     def spec(self, reach: Reach, nested: bool) -> "Spec":
         # Only what exists can get a rule, and the seat reads the answers to its requests there.
         make_private_directory(Path(summary_path(str(self._world.state), "")).parent)
-        handled = (1 << {2: 14, 3: 15, 4: 15}.get(self._abi, 16 if self._abi < 9 else 17)) - 1
-        write = handled & ~_MAKE_DEVICES
+        handled = handled_by(self._abi)
+        write = handled & ~MAKE_DEVICES
         closed = [
             # Programs need the system's files in /run, and Landlock cannot give them one of their own.
             *(path for path, rule in reach.rules.items() if rule.access in (*NOT_THERE, "filtered") and path != _RUN),
             Path("/dev"),
         ]
-        rules = [("/", _READ_DIR), *((f"/dev/{name}", write) for name in DEVICES)]
+        rules = [("/", READ_DIR), *((f"/dev/{name}", write) for name in DEVICES)]
         for top in (Path("/"), *reach.paths("read"), *reach.paths("layered"), *reach.paths("copied")):
             # Sockets that a grant opened are among these.
-            rights = _READ if top == Path("/") else _READ | _RESOLVE_UNIX & handled
+            rights = READ if top == Path("/") else READ | RESOLVE_UNIX & handled
             rules += [(str(path), rights) for path in self._all_but(top, closed)]
         rules += [(str(path), write) for path in reach.paths("write")]
         by_path: dict[str, int] = {}

@@ -24,6 +24,7 @@ _LEVELS = {"write": "write", "read": "connect", "layered": "read", "copied": "re
 class Seatbelt:
     name: "BackendName" = "seatbelt"
     nests = stacks = mounts = overlays = is_full = False
+    bwrap_stand_in = ""
 
     def unenforceable(self, reach: Reach) -> list[str]:
         # The proxy of a limited network takes no password, and here every user of the machine can reach it.
