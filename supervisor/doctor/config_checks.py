@@ -19,7 +19,7 @@ from supervisor.mcp.expansion import Unusable, server_from
 from supervisor.mcp.location import inventory_path, load_inventory
 from supervisor.mcp.masking import masked, may_hold_secret
 from supervisor.mcp.selection import roles_of
-from supervisor.mcp.workspace_code import has_secret_argument
+from supervisor.mcp.workspace_code import exposes_a_secret
 from supervisor.planner.steps.policy import host_is_external_only
 from supervisor.roles.roster import current_roster, load_roster
 
@@ -88,7 +88,7 @@ def _servers(world: World, path: Path, entries: dict[str, Entry]) -> Iterator[Fi
             yield Finding("warn", f"{name} is left out: {cause}", f"set the variable, or correct {name} in {shown}")
             continue
         yield from (Finding("warn", f"{name} starts without {what}", "export that variable") for what in dropped)
-        if has_secret_argument(server) and not entry.scope.trusts_workspace:
+        if exposes_a_secret(world, entry, server) and not entry.scope.trusts_workspace:
             detail = f"{name} is left out of sandboxed seats: they could read the secret in its arguments"
             accept = f"agent-compose mcp tag {shlex.quote(name)} --trust-workspace"
             yield Finding("warn", detail, f"pass it in env, in {shown}; or, to accept that: {accept}")

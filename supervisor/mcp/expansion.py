@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from policies.mcp.inventory import Entry, Unset, expanded, expanded_setting, is_web_address
@@ -113,10 +114,14 @@ def _local(expander: _Expander, name: str, entry: Entry, directory: Path) -> Ser
     return Server(name, program, _arguments_with_home(world, program, arguments), env, str(cwd) if cwd else None)
 
 
+def runs_a_script(program: str, arguments: Sequence[str]) -> bool:
+    """Whether it is a shell that is given its script as an argument."""
+    return program.endswith("sh") and any(map(_SHELL_SCRIPT_FLAG.fullmatch, arguments))
+
+
 def _arguments_with_home(world: World, program: str, arguments: list[str]) -> tuple[str, ...]:
     """Expand `~`, except where a shell will read it: on the far side of ssh, and in the script of `sh -c`."""
-    name = os.path.basename(program)
-    if name == "ssh" or (name.endswith("sh") and any(map(_SHELL_SCRIPT_FLAG.fullmatch, arguments))):
+    if os.path.basename(program) == "ssh" or runs_a_script(program, arguments):
         return tuple(arguments)
     return tuple(_with_home(world, word) for word in arguments)
 

@@ -19,7 +19,7 @@ from supervisor.mcp.location import inventory_path, load_inventory, place_in_wor
 from supervisor.mcp.masking import has_credential
 from supervisor.mcp.team_servers import APPROVE, team_servers
 from supervisor.mcp.tool_limits import denied_tools, in_words, is_denied, is_entry_denied, tool_scope
-from supervisor.mcp.workspace_code import code_in, grants_of, has_secret_argument, has_secrets
+from supervisor.mcp.workspace_code import code_in, exposes_a_secret, grants_of, has_secrets
 
 
 class ServerTerms(NamedTuple):
@@ -130,7 +130,8 @@ def _with_server(
     elif is_confined:
         grants = grants_of(world, entry, server)
         trusts = entry.scope.trusts_workspace
-        terms = ServerTerms(tools, grants, bool(grants) or has_secrets(entry, server) if trusts is None else not trusts)
+        is_kept_away = bool(grants) or has_secrets(world, entry, server) if trusts is None else not trusts
+        terms = ServerTerms(tools, grants, is_kept_away)
     selection = selection._replace(
         servers=(*selection.servers, server),
         tagged=selection.tagged | {name} if entry.scope.roles else selection.tagged,
@@ -139,7 +140,7 @@ def _with_server(
     )
     if not terms.avoids_workspace:
         return selection
-    if has_secret_argument(server):
+    if exposes_a_secret(world, entry, server):
         reason = "a seat can read the secret in its arguments, which belongs in env"
         return selection.without(name, reason, _trust_command(name), warn=True)
     return without_if_changeable(world, selection, server, seats_places(world, [workspace_of(world)]))

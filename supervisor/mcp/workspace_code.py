@@ -10,12 +10,13 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from policies.mcp.inventory import Entry
+from policies.mcp.inventory import REFERENCE, Entry
 from policies.mcp.servers import Server, with_project_paths
 from policies.sandbox.grants import GRANT_FOR_PROGRAM
 from policies.sandbox.reach import Reach
 from policies.world import World
 from supervisor.base.secrets import is_plain, is_secret
+from supervisor.mcp.expansion import runs_a_script
 from supervisor.mcp.server_files import CODE_ENDINGS, RUNNERS, options_in
 
 _INTERPRETERS = re.compile(
@@ -31,6 +32,8 @@ _BRIDGES = re.compile(r"(^|[\s/])((fast)?mcp-remote|mcp-proxy|supergateway|@smit
 _BEFORE_A_PACKAGE = ("npx", "bunx", "pnpm", "dlx", "-y", "--yes", "-q", "--quiet", "--silent", "--offline")
 _MCP_REMOTES_LOGINS = ".mcp-auth"
 
+_ASSIGNMENTS = re.compile(r"""\A\s*(?:(?:if|then|else|exec|env|!) +|\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*+\s*)*+""")
+_BUILT_IN = re.compile(r"(echo|printf|export|test|\[\[?|:) ")
 _ABOUT_A_LOGIN = re.compile(
     r"--(auth|(no|use|with|skip|disable)-[\w-]+) [A-Za-z_-]{1,16}2?"  # a way to log in, or the word after a switch
     r"|--[\w-]+ ([\w./-]*\.(json|ya?ml|env|pem|txt)|(/[a-z._-]+){2,})"  # a file
@@ -44,9 +47,9 @@ def grants_of(world: World, entry: Entry, server: Server) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (*entry.scope.allow, implied))))
 
 
-def has_secrets(entry: Entry, server: Server) -> bool:
+def has_secrets(world: World, entry: Entry, server: Server) -> bool:
     """A value counts unless it is plainly a path, a switch or a word."""
-    if _is_bridge(server) or any(_secret_arguments(server)):
+    if _is_bridge(server) or any(_secret_arguments(server)) or exposes_a_secret(world, entry, server):
         return True
     return any(
         not is_setting(value) and (is_secret(name, value) or not _WORD.fullmatch(value) or value != entry.env[name])
@@ -71,6 +74,23 @@ def is_setting(value: str) -> bool:
 def has_secret_argument(server: Server) -> bool:
     """Whether its command line holds a secret, and not just a word about one."""
     return any(not _ABOUT_A_LOGIN.fullmatch(argument) for argument in _secret_arguments(server))
+
+
+def exposes_a_secret(world: World, entry: Entry, server: Server) -> bool:
+    """Whether starting it puts a secret on a command line. Only a variable's name may show that it is one."""
+    names = {found[1] or found[2] for word in entry.words[1:] for found in REFERENCE.finditer(word)}
+    values = {name: world.variable(name) for name in names}
+    values |= {name: server.env[name] for name in _passed_by_a_shell(server) if name in server.env}
+    return has_secret_argument(server) or any(value and is_secret(name, value) for name, value in values.items())
+
+
+def _passed_by_a_shell(server: Server) -> Iterator[str]:
+    """The variables that the script of `sh -c` puts on the command line of another program."""
+    for script in server.args if runs_a_script(server.command, server.args) else ():
+        for command in re.split(r"[;&|\n]|\$\(|`", script):
+            words = _ASSIGNMENTS.sub("", command)
+            if not _BUILT_IN.match(words):
+                yield from re.findall(r"\$\{?(\w+)", words)
 
 
 def _secret_arguments(server: Server) -> Iterator[str]:

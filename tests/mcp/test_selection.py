@@ -281,6 +281,8 @@ def test_a_server_with_a_secret_is_left_out_if_a_seat_can_change_its_code(machin
         ("--auth admin:${V}", True),
         ("postgres://me:${V}@db.test/app", True),
         ("--header 'X-Api-Key: ${V}'", True),
+        ("db.test me ${DB_PASSWORD}", True),
+        ("db.test ${V}", False),
         ("--auth oauth", False),
         ("--no-auth serve", False),
         ("--credentials login.json", False),
@@ -291,11 +293,27 @@ def test_a_server_with_a_secret_is_left_out_if_a_seat_can_change_its_code(machin
 def test_a_secret_in_a_servers_arguments_reaches_a_seat_only_on_the_users_word(machine, select, arguments, is_left_out):
     machine.inventory(s={"command": f"run {arguments}"}, trusted=scoped(trustsWorkspace=True) | {"args": ["--token=a"]})
 
-    selection = select(V="hunter2")
+    selection = select(V="hunter2", DB_PASSWORD="hunter2")
 
     assert names(selection) == (["trusted"] if is_left_out else ["s", "trusted"])
     assert ("mcp tag s --trust-workspace" in "".join(selection.warnings)) == is_left_out
     assert "hunter2" not in repr(selection)
+
+
+@pytest.mark.parametrize(
+    ("script", "is_left_out"),
+    [
+        ("exec run $DB_PASSWORD", True),
+        ('cd /; PORT=1 run "me:${DB_PASSWORD}" >&2', True),
+        ("docker run -e PASS=$DB_PASSWORD image", True),
+        ('PASS="$DB_PASSWORD" exec run $MODE', False),
+        ('export PASS=$DB_PASSWORD; [ -n "$DB_PASSWORD" ] && printf %s "$DB_PASSWORD" | run', False),
+    ],
+)
+def test_so_does_a_secret_that_a_shell_would_put_on_a_command_line(machine, select, script, is_left_out):
+    machine.inventory(s={"command": "sh", "args": ["-c", script], "env": {"DB_PASSWORD": "hunter2", "MODE": "fast"}})
+
+    assert names(select()) == ([] if is_left_out else ["s"])
 
 
 def test_an_argument_that_refers_to_the_servers_own_env_is_left_for_the_server(machine, select):

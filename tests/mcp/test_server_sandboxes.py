@@ -180,6 +180,28 @@ def test_a_server_with_a_secret_runs_nothing_that_a_seat_has_planted(machine, se
     assert words[-2:] == [f"{machine.project}/data", str(machine.project)]
 
 
+SIGNALLED_NODE = """
+const inspector = require("inspector");
+process.kill(process.pid, "SIGUSR1");
+const waiting = setInterval(() => {
+  if (!inspector.url()) return;
+  clearInterval(waiting);
+  fetch(`http://${new URL(inspector.url()).host}/json/list`).then((it) => (console.log(it.status), process.exit()));
+}, 10);
+"""
+
+
+def test_a_signal_opens_no_debugger_that_a_seat_could_attach_to_in_a_server_with_a_secret(machine, server, install):
+    install("node")
+    machine.inventory(keyed=server(keyed=True), plain=server())
+    script = shlex.join(["node", "--inspect-port=0", "-e", SIGNALLED_NODE]) + " 2>/dev/null"
+
+    with seat_of(machine, "engineer") as seat:
+        statuses = [seat.in_server(name, script.replace("\n", " ")) for name in ("keyed", "plain")]
+
+    assert statuses == ["404", "200"]
+
+
 def test_with_a_limited_network_a_server_reaches_the_seats_ports_and_its_own_hosts(machine, server):
     fetch = "curl -s -o /dev/null -m 20 -w '%{{http_code}}' {}".format
     limit(machine, network={"allow": []})

@@ -19,6 +19,7 @@ _MASK = "***"
 _SHORTEST_SECRET = 5
 _LAST_LINES, _MAX_LAST_WORDS, _MAX_CAUSE, _MAX_TOOL_NAME = 20, 1500, 500, 128
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
+_DEBUGGERS_ID = re.compile(r"(?<=Debugger listening on )\S+")
 _AFTER_A_SCHEME = re.compile(r"""\b(?:bearer|basic|token) +([^\s"']+)""", re.I)
 _PASSWORD_IN_A_URL = re.compile(r"://[^\s/:@]*:(\S+)@")
 _LABELLED = re.compile(r"""(?<![\w-])([\w-]+)["']? *[=:] *["']?([^\s"'&;,?]+)""")
@@ -49,7 +50,7 @@ def _secrets_within(value: str) -> list[str]:
 
 def describe_failure(server: Server, env: dict[str, str], cause: str, last_words: str) -> tuple[str, str]:
     """The cause and the end of what the server printed, both fit to show."""
-    lines = without_secrets(_COLOURS.sub("", last_words), server, env).strip().splitlines()
+    lines = without_secrets(_DEBUGGERS_ID.sub(_MASK, _COLOURS.sub("", last_words)), server, env).strip().splitlines()
     return without_secrets(cause, server, env)[:_MAX_CAUSE], "\n".join(lines[-_LAST_LINES:])[-_MAX_LAST_WORDS:]
 
 

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from supervisor.base.plans import Plan
     from supervisor.base.seat_state import SeatState, ServerSandbox
 
+# SIGUSR1 opens Node's debugger, and only Linux 6.12 and later can stop a seat's signals. With this option the debugger
+# does not tell whoever asks its port the id that is needed to attach.
+_UNLISTED_DEBUGGER = "--inspect-publish-uid=stderr"
 _AFTER_EXIT = ("leftover-processes", "git-settings", "placeholders", "layer", "temporary-files")
 
 
@@ -67,7 +70,10 @@ def become_server(
         cwd = env["TMPDIR"]
         # This goes to the server's stderr, so the user sees it only if the server fails.
         terminal.say(f"{name} starts outside the project; if it needs that: acompose mcp tag {name} --trust-workspace")
-    _exec(words, env | variables, cwd or seat["cwd"])
+    env |= variables
+    if own["avoided"]:
+        env["NODE_OPTIONS"] = f"{_UNLISTED_DEBUGGER} {env.get('NODE_OPTIONS', '')}".strip()
+    _exec(words, env, cwd or seat["cwd"])
 
 
 def _enter(
