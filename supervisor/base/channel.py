@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 HEADER_BYTES = 4
 MAX_SEAT_BYTES = 17 << 20
+_SMALL_BYTES = 1 << 18
 _MAX_DESCRIPTORS = 64
 # On macOS descriptors and the bytes sent with them have to fit the socket's 8 KB together.
 _MAX_BESIDE_DESCRIPTORS = 1024
@@ -96,7 +97,13 @@ def receive(channel: int, descriptors: list[int] | None = None, limit: int | Non
     length = int.from_bytes(start + _read_exactly(channel, HEADER_BYTES - len(start)))
     if limit and length > limit:
         raise EOFError(f"a message may have at most {limit:,} bytes")
-    return decode(_read_exactly(channel, length))
+    data = _read_exactly(channel, length)
+    if limit and length > _SMALL_BYTES:
+        from supervisor.base.json_shape import MAX_VALUES, count_values
+
+        if count_values(data, MAX_VALUES) > MAX_VALUES:
+            raise EOFError(f"a message may have at most {MAX_VALUES:,} values")
+    return decode(data)
 
 
 def _read_exactly(channel: int, count: int) -> bytes:

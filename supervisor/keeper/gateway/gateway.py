@@ -13,6 +13,7 @@ from supervisor.base.environment import state_of
 from supervisor.base.messages import ServerHealth, ServerState
 from supervisor.base.seat_state import GatewayPlan, SeatState, ServedServer
 from supervisor.keeper.gateway.file_events import FileEvents
+from supervisor.keeper.gateway.intake import Budget
 from supervisor.keeper.gateway.local import LocalTransport, Start
 from supervisor.keeper.gateway.memory import Memory
 from supervisor.keeper.gateway.reports import Reports
@@ -21,6 +22,8 @@ from supervisor.keeper.gateway.session import Session
 from supervisor.keeper.gateway.transport import Transport
 
 _BEST_FIRST: tuple[ServerState, ...] = ("up", "starting", "failed")
+# Each has a process of the server's, which the seat's usage limits do not count.
+_MAX_CONNECTIONS_TO_A_SERVER = 32
 
 
 def transport_to(server: Server, start: Start, env: dict[str, str]) -> Transport:
@@ -50,17 +53,23 @@ class Gateway:
             except OSError as error:  # the rest of the service must go on
                 say(f"warning: the MCP server {planned['name']} cannot be served ({cause_of(error)}); launch again")
         self.file_events = FileEvents()
+        self._budget = Budget()
         self._is_closed = False
 
     async def serve(self, name: str, harness: trio.SocketStream) -> None:
         if self._is_closed or not (served := self._served.get(name)):
+            return
+        if len(served.sessions) >= _MAX_CONNECTIONS_TO_A_SERVER:
+            served.reports.warn(
+                f"takes no more than {_MAX_CONNECTIONS_TO_A_SERVER} connections from one seat at a time"
+            )
             return
         seat, server = self._seat, served.server
         new_transport = partial(
             transport_to, server, partial(start_server, seat, served.planned, server, self.file_events), seat["env"]
         )
         memory = Memory(state_of(seat["env"]), self._repository, server)
-        session = Session(harness, new_transport, served.planned["tools"], memory, served.reports)
+        session = Session(harness, new_transport, served.planned["tools"], memory, served.reports, self._budget)
         served.sessions.append(session)
         try:
             await session.run()

@@ -1,10 +1,12 @@
 """MCP's messages, as far as the gateway has to understand them. Anything in one may be missing or of any type."""
 
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 import trio
+
+from supervisor.base.json_shape import count_values, is_deeper
 
 Message = dict[str, Any]
 Id = int | str
@@ -28,38 +30,62 @@ LISTS = {
 }
 
 _CHUNK_BYTES = 1 << 16
+_MAX_SERVERS_VALUES = 4_000_000
+# Python's `json` recurses, so what it has only just managed to read it may fail to write.
+_MAX_DEPTH = 500
 _ENCODER = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 
 
-class TooLong(Exception):
-    """A message has more than `MAX_BYTES`."""
+class TooLarge(Exception):
+    """A message is over a limit. The text says which, in words that can follow "a message"."""
+
+    def __init__(self, excess: str = f"of more than {MAX_BYTES >> 20} MB") -> None:
+        super().__init__(excess)
 
 
-async def lines_of(stream: trio.abc.ReceiveStream) -> AsyncGenerator[bytes, None]:
+async def lines_of(
+    stream: trio.abc.ReceiveStream, on_change: Callable[[int], None] = lambda _: None
+) -> AsyncGenerator[bytes, None]:
+    """`on_change` is told by how much the unfinished line has grown or shrunk."""
     unfinished = bytearray()
     while chunk := await stream.receive_some(_CHUNK_BYTES):
         *finished, rest = bytes(chunk).split(b"\n")
         for line in finished:
             if unfinished:
+                on_change(-len(unfinished))
                 line, unfinished = b"".join((unfinished, line)), bytearray()
             yield line
         unfinished += rest
+        on_change(len(rest))
         if len(unfinished) > MAX_BYTES:
-            raise TooLong
+            raise TooLarge
     if unfinished:
         yield bytes(unfinished)
 
 
-def messages_in(text: bytes | str) -> list[Message]:
-    """One message, the several of a batch, or none if the text is anything else."""
+def parse(text: bytes, most_values: int) -> tuple[list[Any], int]:
+    """One value or the several of a batch, and about how many values they hold. Raises ValueError or TooLarge."""
+    if (count := count_values(text, most_values)) > most_values:
+        raise TooLarge(f"with more than {most_values:,} values")
+    if is_deeper(text, _MAX_DEPTH):
+        raise TooLarge(f"that is nested more than {_MAX_DEPTH} deep")
+    value = json.loads(text.decode(errors="replace").removeprefix("\ufeff"))
+    return value if isinstance(value, list) and value else [value], count
+
+
+def messages_in(text: bytes) -> list[Message]:
+    """A server's one message, the several of a batch, or none if the text is anything else. Raises TooLarge."""
     try:
-        value = json.loads(text.decode(errors="replace").removeprefix("\ufeff") if isinstance(text, bytes) else text)
-    except (ValueError, RecursionError):
+        return list(filter(is_message, parse(text, _MAX_SERVERS_VALUES)[0]))
+    except ValueError:
         return []
-    return [each for each in (value if isinstance(value, list) else [value]) if _is_message(each)]
+    except TooLarge:
+        if b'"jsonrpc"' in text:  # it may be an answer, for which the harness would wait for ever
+            raise
+        return []
 
 
-def _is_message(value: object) -> bool:
+def is_message(value: object) -> bool:
     if not isinstance(value, dict):
         return False
     if "method" in value:

@@ -12,7 +12,7 @@ import trio
 from policies.errors import Failure, cause_of
 from supervisor.base.users_programs import SYSTEM_DIRECTORIES
 from supervisor.keeper.gateway import jsonrpc
-from supervisor.keeper.gateway.transport import TOO_LONG, Ending, Hear, Take
+from supervisor.keeper.gateway.transport import Ending, Hear, Take
 
 if TYPE_CHECKING:
     import psutil
@@ -79,8 +79,8 @@ class LocalTransport:
             nursery.start_soon(await_exit)
             try:
                 await self._read_stdout(process, hear)
-            except jsonrpc.TooLong:
-                self._ending = TOO_LONG
+            except jsonrpc.TooLarge as excess:
+                self._ending = Ending(f"sent a message {excess}")
             nursery.cancel_scope.cancel()
 
     async def _read_stdout(self, process: trio.Process, hear: Hear) -> None:

@@ -29,7 +29,7 @@ class Opening:
         """The `server/discover` that this server has not answered with a result."""
         self._skipped_probe: Query | None = None
         """The one that was refused from memory, and so never sent."""
-        self._listens: dict[Id, dict[str, object]] = {}
+        self.listens: dict[Id, dict[str, object]] = {}
         """What each of the harness's subscriptions asks for."""
         self._acknowledged: set[Id] = set()
         self._own_listens: set[Id] = set()
@@ -120,14 +120,14 @@ class Opening:
         method = f"notifications/{capability}/list_changed"
         if self._client.has_handshake:
             await self._tell(jsonrpc.notification(method))
-        for name in [name for name, wanted in self._listens.items() if wanted.get(f"{capability}ListChanged")]:
+        for name in [name for name, wanted in self.listens.items() if wanted.get(f"{capability}ListChanged")]:
             if name in self._acknowledged:
                 await self._tell(jsonrpc.notification(method, _meta={f"{META}subscriptionId": name}))
 
     def listen(self, request: Message) -> Message | None:
         """Pass a subscription on. Returns its acknowledgement, if that can be given without waiting."""
         name, wanted = request["id"], table(request, "params", "notifications")
-        self._listens[name] = wanted
+        self.listens[name] = wanted
         self._upstream.keep((jsonrpc.LISTEN, name), request)
         if not self._was_recalled or any(value for key, value in wanted.items() if key not in _FLAGS):
             self._upstream.start_now()
@@ -138,7 +138,7 @@ class Opening:
 
     def stop_listening(self, name: Id | None) -> bool:
         """Returns whether there was such a subscription."""
-        if name is None or self._listens.pop(name, None) is None:
+        if name is None or self.listens.pop(name, None) is None:
             return False
         self._upstream.drop((jsonrpc.LISTEN, name))
         self._acknowledged.discard(name)

@@ -17,14 +17,16 @@ import trio
 from policies.mcp.servers import Server
 from supervisor.keeper.gateway import http_headers, jsonrpc
 from supervisor.keeper.gateway.jsonrpc import DISCOVER, INITIALIZE, LISTEN, Id, Message, as_id, meta, table
-from supervisor.keeper.gateway.transport import TOO_LONG, Ending, Hear, Take
+from supervisor.keeper.gateway.transport import Ending, Hear, Take
 
 # How long a tool may take is for the harness to limit.
 _TIMEOUT = httpx2.Timeout(30, read=None, pool=None)
 _NOTIFICATION_SECONDS = 30
 _FAREWELL_SECONDS = 1
+_CANCELLED_SECONDS = 5
 _RECONNECT_SECONDS, _MAX_RECONNECT_SECONDS = 1, 30
 _MAX_REDIRECTS = 5
+_MAX_CONNECTIONS = 256
 _SESSION, _EVENTS = "mcp-session-id", "text/event-stream"
 _HTTP_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError)
 
@@ -50,8 +52,8 @@ class RemoteTransport:
         self._session: dict[str, str] = {}
         """The headers that the handshake has settled."""
         self._schemas: dict[str, Any] = {}
-        self._exchanges: dict[Id | None, trio.CancelScope] = {}
-        self._has_answered = False
+        self._exchanges: dict[Id | None, tuple[Message, trio.CancelScope]] = {}
+        self._has_answered = self._is_following = False
         self._ending: Ending | None = None
 
     async def run(self, take: Take, hear: Hear) -> Ending:
@@ -60,7 +62,7 @@ class RemoteTransport:
             self._client = httpx2.AsyncClient(
                 headers={name.encode(): value.strip().encode() for name, value in self._server.headers.items()},
                 timeout=_TIMEOUT,
-                limits=httpx2.Limits(max_connections=None),
+                limits=httpx2.Limits(max_connections=_MAX_CONNECTIONS),
                 verify=_trust(self._env.get("NODE_EXTRA_CA_CERTS")),
             )
         except (*_HTTP_ERRORS, ImportError) as error:
@@ -89,17 +91,20 @@ class RemoteTransport:
         method = message.get("method")
         if method and "id" in message:
             scope = trio.CancelScope()
-            if meta(message, "protocolVersion"):
-                self._exchanges[message["id"]] = scope
+            self._exchanges[message["id"]] = message, scope
             return self._nursery.start_soon(self._exchange, message, scope)
         name = as_id(table(message, "params").get("requestId"))
         if method == jsonrpc.CANCELLED and name in self._exchanges:
-            return self._exchanges[name].cancel()  # since 2026-07-28 hanging up is what cancels
+            request, scope = self._exchanges.pop(name)
+            if meta(request, "protocolVersion"):
+                return scope.cancel()  # since 2026-07-28 hanging up is what cancels
+            scope.relative_deadline = _CANCELLED_SECONDS  # no answer will come, so its stream would stay open
         with trio.move_on_after(_NOTIFICATION_SECONDS), contextlib.suppress(*_HTTP_ERRORS):
             async with self._post(message) as response:
                 if response.status_code == 202:
                     await response.aread()  # or the connection could not be used again
-        if method == jsonrpc.INITIALIZED and not self._endpoint:
+        if method == jsonrpc.INITIALIZED and not (self._endpoint or self._is_following):
+            self._is_following = True
             self._nursery.start_soon(self._follow, _Stream())
         return None
 
@@ -117,7 +122,8 @@ class RemoteTransport:
                     await self._hear(jsonrpc.error(request, jsonrpc.INTERNAL_ERROR, text), None)
                 else:
                     self._end(Ending(problem))
-        self._exchanges.pop(request["id"], None)
+        if self._exchanges.get(request["id"], (None, None))[1] is scope:  # the id may be in use again
+            del self._exchanges[request["id"]]
 
     async def _ask(self, request: Message, stream: _Stream) -> str | None:
         """Returns what to say if no answer has come, or None if it will come over the older transport's stream."""
@@ -130,8 +136,8 @@ class RemoteTransport:
                     body = b""
                 else:
                     body = await _body_of(response)
-        except jsonrpc.TooLong:
-            return TOO_LONG.cause
+        except jsonrpc.TooLarge as excess:
+            return f"sent a message {excess}"
         except _HTTP_ERRORS as error:
             if not stream.last_id:
                 return _unreachable(error)
@@ -154,7 +160,7 @@ class RemoteTransport:
             await trio.lowlevel.checkpoint()
         if status in (401, 403):
             return f'answered HTTP {status}; check its headers, or set "auth": "oauth" if it needs a login'
-        errors = [message for message in jsonrpc.messages_in(body) if "error" in message]
+        errors = [message for message in self._messages_in(body) if "error" in message]
         if request["method"] == INITIALIZE and status in (400, 404, 405) and not errors and not self._endpoint:
             await self._nursery.start(self._read_older_stream)
             return await self._ask(request, stream)
@@ -190,7 +196,7 @@ class RemoteTransport:
                 if response.is_success:
                     async for event in httpx2.EventSource(response, jsonrpc.MAX_BYTES):
                         if event.event == "message":
-                            await self._deliver(event.data, _Stream())
+                            await self._deliver(event.data.encode(), _Stream())
                         elif event.event == "endpoint" and not self._endpoint:
                             if (endpoint := response.url.join(event.data.strip())).origin != response.url.origin:
                                 cause = "named an endpoint on another host, which would get its headers"
@@ -207,12 +213,19 @@ class RemoteTransport:
             stream.last_id = event.id or stream.last_id
             stream.pause = stream.pause if event.retry is None else max(event.retry, 10) / 1000
             if event.event == "message":
-                await self._deliver(event.data, stream)
+                await self._deliver(event.data.encode(), stream)
             if stream.is_answered and response.request.method == "GET":
                 return
 
-    async def _deliver(self, text: bytes | str, stream: _Stream) -> None:
-        for message in jsonrpc.messages_in(text):
+    def _messages_in(self, text: bytes) -> list[Message]:
+        try:
+            return jsonrpc.messages_in(text)
+        except jsonrpc.TooLarge as excess:
+            self._end(Ending(f"sent a message {excess}"))
+            return []
+
+    async def _deliver(self, text: bytes, stream: _Stream) -> None:
+        for message in self._messages_in(text):
             self._has_answered |= "result" in message
             if stream.request and "method" not in message and message.get("id") == stream.request["id"]:
                 stream.is_answered = True
@@ -248,7 +261,7 @@ async def _body_of(response: httpx2.Response) -> bytes:
     async for chunk in response.aiter_bytes():
         body += chunk
         if len(body) > jsonrpc.MAX_BYTES:
-            raise jsonrpc.TooLong
+            raise jsonrpc.TooLarge
     return bytes(body)
 
 

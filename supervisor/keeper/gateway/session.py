@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from policies.mcp.tool_scope import ToolScope
-from supervisor.keeper.gateway import failed_server, jsonrpc, tool_calls
+from supervisor.keeper.gateway import failed_server, intake, jsonrpc, tool_calls
 from supervisor.keeper.gateway.jsonrpc import CALL, DISCOVER, INITIALIZE, Id, Message, as_id, table
 from supervisor.keeper.gateway.memory import Memory, Query
 from supervisor.keeper.gateway.opening import Opening
@@ -38,8 +38,10 @@ class Session:
         scope: ToolScope,
         memory: Memory,
         reports: Reports,
+        budget: intake.Budget,
     ) -> None:
         self._harness, self._scope, self._memory, self._reports = harness, scope, memory, reports
+        self._budget = budget
         self._upstream = Upstream(new_transport, self)
         self._stale = trio.Event()
         self._opening = Opening(memory, self._upstream, self._tell, self._stale.set)
@@ -64,12 +66,12 @@ class Session:
 
     async def run(self) -> None:
         try:
-            with self.lifetime:
+            with self.lifetime, self._budget.share(self._close_as_too_large) as share:
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._upstream.run)
                     nursery.start_soon(self._warn_if_stale)
                     nursery.start_soon(self._speak_if_slow)
-                    await self._read()
+                    await self._read(share)
                     with trio.move_on_after(_LAST_ANSWERS_SECONDS):
                         while any(not request.is_replay for request in self._upstream.waiting.values()):
                             await trio.sleep(0.01)
@@ -82,21 +84,21 @@ class Session:
                 cause = f"had not answered after {waited:.0f} seconds ({_TRY_IT})"
                 self._reports.failure(cause, transport.last_words, restarted=False)
 
-    async def _read(self) -> None:
-        with contextlib.suppress(trio.BrokenResourceError, jsonrpc.TooLong):
-            async with contextlib.aclosing(jsonrpc.lines_of(self._harness)) as lines:
-                async for line in lines:
-                    messages = jsonrpc.messages_in(line)
-                    if not messages and line.strip():
-                        await self._tell(jsonrpc.error({}, jsonrpc.PARSE_ERROR, "That is no JSON-RPC message."))
-                    for message in messages:
-                        if answer := self._obey(message):
-                            await self._tell(answer)
+    def _close_as_too_large(self) -> None:
+        megabytes = intake.MAX_HELD_BYTES >> 20
+        self._reports.warn(f"was disconnected, since {megabytes} MB of this seat's messages were waiting; reconnect it")
+        self.lifetime.cancel()
+
+    async def _read(self, share: intake.Share) -> None:
+        with contextlib.suppress(trio.BrokenResourceError):
+            async with contextlib.aclosing(intake.messages_from(self._harness, share, self._tell)) as messages:
+                async for message in messages:
+                    if answer := self._obey(message):
+                        await self._tell(answer)
+                    del message, answer  # or a large one would count until the next arrives
 
     def _obey(self, message: Message) -> Message | None:
         """Act on a message of the harness's. Returns the answer, if there is one already."""
-        if tool_calls.is_ambiguous(message):
-            return jsonrpc.error(message, jsonrpc.INVALID_REQUEST, "That is no well-formed MCP request.")
         if "method" in message and "id" in message:
             return self._request(message)
         if message.get("method") == jsonrpc.CANCELLED:
@@ -111,7 +113,8 @@ class Session:
 
     def _request(self, request: Message) -> Message | None:
         method, waiting = request["method"], self._upstream.waiting
-        if request["id"] in waiting or len(waiting) >= _MAX_WAITING:
+        listens = self._opening.listens
+        if request["id"] in waiting or request["id"] in listens or len(waiting) + len(listens) >= _MAX_WAITING:
             return jsonrpc.error(request, jsonrpc.INVALID_REQUEST, "Its id is in use, or too many requests wait.")
         query = self._opening.query_in(request)
         if method == CALL:
@@ -154,8 +157,7 @@ class Session:
             self._upstream.drop(("resources/subscribe", str(table(request, "params").get("uri"))))
         self._record(name, tool_calls.outcome_of(answer))  # first, so that whoever has the answer finds the record
         if name not in self._given_up:
-            shown = tool_calls.within_scope(self._scope, answer)
-            await self._tell(shown, line if shown is answer else None)
+            await self._pass_on(answer, line)
         self._given_up.discard(name)
 
     async def _recovered(self, call: Message, listing: Message, _: bytes | None) -> None:
@@ -166,7 +168,11 @@ class Session:
 
     async def hear(self, message: Message, line: bytes | None) -> None:
         if self._opening.is_news(message):
-            await self._tell(message, line)
+            await self._pass_on(message, line)
+
+    async def _pass_on(self, message: Message, line: bytes | None) -> None:
+        shown = tool_calls.within_scope(self._scope, message)
+        await self._tell(shown, line if shown is message else None)
 
     async def ended(self, cause: str, last_words: str, lost: list[PendingRequest]) -> None:
         self._delay = None

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Protocol
 
-from supervisor.keeper.gateway.jsonrpc import MAX_BYTES, Message
+from supervisor.keeper.gateway.jsonrpc import Message
 
 Take = Callable[[], Awaitable[Message]]
 """Waits for the next message to send to the server."""
@@ -16,9 +16,6 @@ class Ending(NamedTuple):
     """Such as "exited with status 1". It is shown after the server's name."""
     unseen: Message | None = None
     """A request that was refused unread, as when a session has expired. It is safe to send to the next run."""
-
-
-TOO_LONG = Ending(f"sent a message of more than {MAX_BYTES >> 20} MB")
 
 
 class Transport(Protocol):

@@ -101,6 +101,8 @@ class Upstream:
     def cancel(self, notification: Message) -> PendingRequest | None:
         """A request that the server has not been sent yet is never sent."""
         name = as_id(table(notification, "params").get("requestId"))
+        if name in self.waiting and self.waiting[name].is_replay:
+            return None  # it is ours, and the queue may be waiting for its answer
         request = self.waiting.pop(name, None) if name is not None else None
         if request and not request.is_sent:
             self._queue.remove(request.message)
@@ -121,7 +123,8 @@ class Upstream:
         def replay() -> None:
             if "id" not in message or message["method"] == LISTEN:  # its id marks the notifications that follow
                 return self._enqueue(message)
-            request = PendingRequest(message | {"id": next(self._numbers)}, on_answer, is_replay=True)
+            number = next(each for each in self._numbers if each not in self.waiting)
+            request = PendingRequest(message | {"id": number}, on_answer, is_replay=True)
             self.waiting[request.message["id"]] = request
             return self._enqueue(request.message)
 

@@ -9,6 +9,7 @@ from policies.errors import Failure
 FLUSH = b"0000"
 RESPONSE_END = b"0002"
 MAX_DATA_BYTES = 65515
+_MAX_PACKET_BYTES = 65520
 _LENGTH = re.compile(rb"[0-9a-fA-F]{4}")
 
 
@@ -34,6 +35,8 @@ def read_lines(stream: IO[bytes], most_bytes: int | None = None) -> list[bytes]:
 
 
 def packet_of(data: bytes) -> bytes:
+    if len(data) > _MAX_PACKET_BYTES - 4:  # a fifth digit of length would be read as data
+        raise Failure("a line of this request is too long for git's protocol; use shorter names")
     return b"%04x%s" % (len(data) + 4, data)
 
 

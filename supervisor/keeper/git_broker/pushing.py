@@ -97,8 +97,9 @@ class Push:
         return None if is_shown else "a seat cannot force a push; merge, or push to a new branch"
 
     def _commits(self) -> Iterator[bytes]:
-        while isinstance(commit := channel.receive(self._asker, limit=channel.MAX_SEAT_BYTES), bytes):
-            yield commit
+        with contextlib.suppress(EOFError):  # a proof that breaks off is judged as far as it has got
+            while isinstance(commit := channel.receive(self._asker, limit=channel.MAX_SEAT_BYTES), bytes):
+                yield commit
 
     def _refuse(self, request: PushRequest, objections: dict[str, str | None]) -> None:
         """Answer as a server does whose hook declines a push."""

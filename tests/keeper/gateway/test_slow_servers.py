@@ -9,6 +9,7 @@ import trio.testing
 
 from policies.mcp.servers import Server
 from supervisor.keeper.gateway import jsonrpc
+from supervisor.keeper.gateway.intake import Budget
 from supervisor.keeper.gateway.memory import Memory
 from supervisor.keeper.gateway.session import Session
 from tests.rig.mcp_client import ENVELOPE, INFO
@@ -52,7 +53,8 @@ def test_the_model_is_told_before_the_harness_gives_up_and_gets_the_tools_later(
             return json.dumps(message)
 
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(Session(theirs, lambda: server, {"allowed": [], "blocked": []}, memory, reports).run)
+            scope = {"allowed": [], "blocked": []}
+            nursery.start_soon(Session(theirs, lambda: server, scope, memory, reports, Budget()).run)
             assert not probes or "error" in await ask("server/discover", _meta=ENVELOPE)
             handshake = await ask("initialize", **HELLO)
             await ours.send_all(jsonrpc.as_line(jsonrpc.notification(jsonrpc.INITIALIZED)))
