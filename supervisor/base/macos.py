@@ -26,14 +26,22 @@ class ExitWatch:
     def __init__(self, pid: int) -> None:
         """Raises ProcessLookupError if the process has ended already."""
         self._queue = _select.kqueue()
-        exits = _select.kevent(pid, _select.KQ_FILTER_PROC, fflags=_select.KQ_NOTE_EXIT | _NOTE_EXITSTATUS)
-        self._queue.control([exits], 0)
+        self._is_told_status = True
+        try:
+            self._ask(pid, _select.KQ_NOTE_EXIT | _NOTE_EXITSTATUS)
+        except PermissionError:  # some versions of the kernel tell that only to the parent
+            self._is_told_status = False
+            self._ask(pid, _select.KQ_NOTE_EXIT)
         self.descriptor: int = self._queue.fileno()
         """Readable from the end of the process until `take_status`."""
 
+    def _ask(self, pid: int, notes: int) -> None:
+        self._queue.control([_select.kevent(pid, _select.KQ_FILTER_PROC, fflags=notes)], 0)
+
     def take_status(self) -> int | None:
-        """The status as wait(2) gives it, once. None while the process runs."""
-        return next((int(event.data) for event in self._queue.control(None, 1, 0)), None)
+        """The status as wait(2) gives it, once. None while the process runs, and where the kernel does not tell."""
+        events = self._queue.control(None, 1, 0) if self._is_told_status else ()
+        return next((int(event.data) for event in events), None)
 
 
 def peer_pid(connection: "Any") -> int:

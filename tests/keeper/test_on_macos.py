@@ -20,14 +20,15 @@ def mac(machine):
     assert [each for each in logged if each["level"] == "error" and each["part"] != "planner"] == []
 
 
-@pytest.mark.parametrize("mode", ["auto", "off"])
-def test_the_end_of_a_seat_is_recorded_and_its_work_undone(machine, mac, mode):
+@pytest.mark.parametrize(("mode", "told"), [("auto", 3), ("off", 3), ("auto", None)])
+def test_the_end_of_a_seat_is_recorded_and_its_work_undone(machine, mac, mode, told):
+    machine.env["RIG_STATUS_IS_THE_PARENTS"] = None if told else "1"
     machine.write("notes", "mine")
     script = "rm notes; until test -e ~/.agent-compose/running/*.keeper; do sleep 0.01; done; exit 3"
 
     machine.acompose("--sandbox", mode, "engineer", "shell", "-c", script, status=3)
 
-    assert machine.ended()["exit_code"] == 3 and len(mac.profiles()) == (mode == "auto")
+    assert machine.ended()["exit_code"] == told and len(mac.profiles()) == (mode == "auto")
     machine.acompose("undo", "--yes")
     assert machine.read("notes") == "mine"
 
@@ -128,6 +129,19 @@ def test_a_harness_gets_its_server_from_the_gateway_in_a_sandbox_of_its_own(mach
     login = machine.path("~/.aws/credentials")
     assert server.reads(login) and not seat.reads(login) and not server.connects("example.com:443")
     assert seat.connects(machine.read("gateway").strip().partition(":")[2])
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize("name", ["codex"])
+def test_ours_takes_the_place_of_a_harnesss_own_sandbox_and_closes_the_network(machine, mac, model, name, rig):
+    model.script.append(rig.shell_call("touch inside"))
+
+    machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
+
+    (profile,) = mac.profiles()
+    assert machine.path("inside").exists() and profile.writes(machine.path("inside"))
+    assert not profile.reads(machine.path("~/.ssh/id_ed25519")) and not profile.connects("example.com:443")
+    assert profile.connects(f"localhost:{model.server_address[1]}")
 
 
 def test_a_seat_dispatches_a_child_that_can_change_only_its_own_worktree(machine, mac):

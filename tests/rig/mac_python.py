@@ -66,6 +66,8 @@ class Queue:
     def control(self, changes, count, timeout=None):
         if changes:
             (self.event,) = changes
+            if self.event.fflags & NOTE_EXITSTATUS and os.environ.get("RIG_STATUS_IS_THE_PARENTS"):
+                raise PermissionError
             self.descriptor = pidfd_open(self.event.ident)
             if self._has_ended():
                 raise ProcessLookupError
