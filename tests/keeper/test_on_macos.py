@@ -136,7 +136,7 @@ def test_a_harness_gets_its_server_from_the_gateway_in_a_sandbox_of_its_own(mach
 def test_ours_takes_the_place_of_a_harnesss_own_sandbox_and_closes_the_network(machine, mac, model, name, rig):
     model.script.append(rig.shell_call("touch inside"))
 
-    machine.acompose("engineer", name, *rig.UNATTENDED, *rig.headless("hi"))
+    machine.acompose("engineer", name, "-c", "sandbox_mode=workspace-write", *rig.headless("hi"))
 
     (profile,) = mac.profiles()
     assert machine.path("inside").exists() and profile.writes(machine.path("inside"))
