@@ -73,11 +73,13 @@ def inventory(world: World) -> Iterator[Finding]:
         yield Finding(
             "warn", f"{shown} may hold a secret, and others can read it", f"chmod 600 {shlex.quote(str(path))}"
         )
-    yield from _servers(world, path, entries)
+    yield from server_findings(world, path, entries, shown)
 
 
-def _servers(world: World, path: Path, entries: dict[str, Entry]) -> Iterator[Finding]:
-    shown = abbreviate(world, path)
+def server_findings(
+    world: World, path: Path, entries: dict[str, Entry], shown: str, *, are_own: bool = True
+) -> Iterator[Finding]:
+    """What would keep each server from working. `path` is the inventory's, and `shown` is where they are defined."""
     searched: dict[tuple[str, str | None], str | None] = {}
     for name, entry in entries.items():
         if entry.switched_off:
@@ -90,8 +92,8 @@ def _servers(world: World, path: Path, entries: dict[str, Entry]) -> Iterator[Fi
         yield from (Finding("warn", f"{name} starts without {what}", "export that variable") for what in dropped)
         if exposes_a_secret(world, entry, server) and not entry.scope.trusts_workspace:
             detail = f"{name} is left out of sandboxed seats: they could read the secret in its arguments"
-            accept = f"agent-compose mcp tag {shlex.quote(name)} --trust-workspace"
-            yield Finding("warn", detail, f"pass it in env, in {shown}; or, to accept that: {accept}")
+            accept = f"; or, to accept that: agent-compose mcp tag {shlex.quote(name)} --trust-workspace"
+            yield Finding("warn", detail, f"pass it in env, in {shown}{accept if are_own else ''}")
         for place in entry.unfilled:
             detail = f"{name}: {place} holds a reference that is not filled in"
             yield Finding("warn", detail, f"write it as ${{NAME}} in {shown}, and export that variable")

@@ -94,7 +94,7 @@ def set_up(world: World, yes: bool) -> None:
 
 def _show_findings(context: InitContext) -> None:
     names = ", ".join(each.adapter.name for each in context.installed)
-    print_lines(f"Harnesses: {names or 'none found on PATH'}", f"Roles: {', '.join(context.roster.roles)}")
+    print_lines(f"Harnesses: {names or 'none found on PATH'}", f"Roles: {', '.join(_allowed_roles(context))}")
 
 
 def _import_servers(context: InitContext) -> None:
@@ -251,8 +251,12 @@ def _put_wrappers_on_path(context: InitContext) -> None:
 
 
 def _usual_role(context: InitContext) -> str:
-    roles = _allowed(context, "roles", list(context.roster.roles), context.roster.slug_for)
+    roles = _allowed_roles(context)
     return "engineer" if "engineer" in roles else roles[0]
+
+
+def _allowed_roles(context: InitContext) -> list[str]:
+    return _allowed(context, "roles", list(context.roster.roles), context.roster.slug_for)
 
 
 def _allowed(context: InitContext, key: str, names: list[str], meaning: Callable[[str], str | None] = str) -> list[str]:

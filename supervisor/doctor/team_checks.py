@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from policies.membership import pull_stamp, read_membership
 from policies.world import World
 from supervisor.audit.wording import duration
+from supervisor.doctor.config_checks import server_findings
 from supervisor.doctor.finding import Finding
-from supervisor.mcp.team_servers import APPROVE, servers_of
+from supervisor.mcp.location import inventory_path
+from supervisor.mcp.team_servers import APPROVE, servers_of, team_servers
 from supervisor.planner.steps.team import require_recent_pull
 
 
@@ -29,3 +31,10 @@ def team(world: World) -> Iterator[Finding]:
         yield Finding("warn", detail, "the next launch tries again")
     for name in servers_of(world, membership).waiting:
         yield Finding("warn", f"the org's server {name} waits for your approval", f"run `{APPROVE}`")
+    yield from approved_servers(world)
+
+
+def approved_servers(world: World) -> Iterator[Finding]:
+    """What this machine lacks for the org's servers, such as a variable or a program."""
+    approved = team_servers(world).approved
+    return server_findings(world, inventory_path(world), approved, "your org's config", are_own=False)

@@ -1,6 +1,7 @@
 """The calls that a machine makes to the server."""
 
 import json
+import ssl
 import time
 from typing import Any
 
@@ -14,6 +15,7 @@ from supervisor.sync.protocol import MAX_BODY_BYTES, CheckIn, Issued, Pulled, Re
 
 TIMEOUT_SECONDS = 30
 _MAX_ANSWER_BYTES = 4 * MAX_BODY_BYTES
+_UNTRUSTED = "check the address, and for a private authority name its certificate in SSL_CERT_FILE"
 
 
 class StaleRevision(Failure):
@@ -36,7 +38,8 @@ class Client:
                 follow_redirects=False,
                 # A proxy would carry a loopback request, token and all, off the machine in the clear.
                 trust_env=encrypted,
-                verify=encrypted,  # plain HTTP has no use for the trust store, which is slow to load
+                verify=encrypted
+                and _trusting(login.authority),  # plain HTTP has no use for the trust store, which is slow to load
             )
         except (ImportError, ValueError, OSError, httpx2.InvalidURL) as error:
             # The error's text can hold the proxy's password.
@@ -79,7 +82,8 @@ class Client:
                     if len(body) > _MAX_ANSWER_BYTES or time.monotonic() > deadline:
                         raise Failure(f"the answer of {server} is too long or too slow; check the address")
         except httpx2.HTTPError as error:
-            raise Failure(f"cannot reach {server}: {str(error) or 'no answer'}; check that it is running") from None
+            remedy = _UNTRUSTED if "CERTIFICATE_VERIFY_FAILED" in str(error) else "check that it is running"
+            raise Failure(f"cannot reach {server}: {str(error) or 'no answer'}; {remedy}") from None
         if response.is_redirect:
             raise Failure(f"{server} redirects, and a token follows no redirect; give the final address to --server")
         if response.status_code == 401:
@@ -95,6 +99,13 @@ class Client:
             detail = answer.get("detail") if isinstance(answer, dict) else None
             raise Failure(f"{server} answered {response.status_code}: {str(detail or response.reason_phrase)[:500]}")
         return answer
+
+
+def _trusting(authority: str) -> ssl.SSLContext:
+    context = httpx2.create_ssl_context()
+    if authority:
+        context.load_verify_locations(cadata=authority)
+    return context
 
 
 def _place(workspace: str | None) -> str:

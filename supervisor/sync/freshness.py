@@ -12,7 +12,7 @@ from supervisor.storage.atomic import replace_entry
 from supervisor.sync.client import Client
 from supervisor.sync.enrolment import check_in_of, lacks_packages
 from supervisor.sync.exchange import Exchange
-from supervisor.sync.login import find_login
+from supervisor.sync.login import VARIABLE, find_login, saved_token
 from supervisor.sync.protocol import policy_digest
 from supervisor.sync.reports import load_progress, progress_path, send_records
 
@@ -38,6 +38,16 @@ def check_in(world: World, client: Client) -> None:
     with contextlib.suppress(Failure):
         if membership := read_membership(world):
             client.report(check_in_of(world, membership), [])
+
+
+def check_out(world: World, left: Membership) -> None:
+    """Tell the server that this machine has left, if it answers. Its row would otherwise only seem to be behind."""
+    with contextlib.suppress(Failure):
+        if saved_token(world, left.server) or world.variable(VARIABLE):  # or the user would be asked for one
+            client = Client(find_login(world, left.server, ask=False))
+            with client.http:
+                last = {"policy": "", "trouble": "It has left the team", "roles": []}
+                client.report(check_in_of(world, left).model_copy(update=last), [])
 
 
 def _pull_and_report(world: World) -> list[str]:

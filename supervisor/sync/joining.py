@@ -12,7 +12,7 @@ from policies.config.team import team_in
 from policies.errors import Failure
 from policies.world import World
 from supervisor.sync.client import Client, UnknownToken
-from supervisor.sync.login import VARIABLE, ServerLogin, checked_token, remember, saved_token
+from supervisor.sync.login import VARIABLE, ServerLogin, authority_for, checked_token, remember, saved_token
 from supervisor.sync.protocol import Pulled, origin_of
 
 
@@ -20,24 +20,27 @@ def sign_in(world: World, url: str) -> ServerLogin:
     """A link is spent for a token of this machine's own, which is kept at once: the link will not work again."""
     address, _, secret = url.strip().partition("#")
     server = origin_of(address.removesuffix("/login"))
-    known = world.variable(VARIABLE) or saved_token(world, server)
-    if not secret and known and _is_accepted(login := ServerLogin(server, checked_token(server, known), False)):
-        return login
+    known, authority = world.variable(VARIABLE) or saved_token(world, server), authority_for(world, server)
+
+    def with_token(token: str) -> ServerLogin:
+        return ServerLogin(server, checked_token(server, token), False, authority)
+
+    if not secret and known and _is_accepted(with_token(known)):
+        return with_token(known)
     if not secret:
-        typed = _ask_for_link(server)
-        _, is_link, secret = typed.rpartition("#")
+        _, is_link, secret = _ask_for_link(server).rpartition("#")
         if not is_link:
-            return ServerLogin(server, checked_token(server, typed), False)
-    client = Client(ServerLogin(server, checked_token(server, secret), False))
+            return with_token(secret)
+    client = Client(with_token(secret))
     try:
         with client.http:
-            login = ServerLogin(server, checked_token(server, client.token_for_link(os.uname().nodename)), False)
+            login = with_token(client.token_for_link(os.uname().nodename))
     except UnknownToken:
         # The same command again, as after a first run that had no terminal.
-        if known and _is_accepted(login := ServerLogin(server, checked_token(server, known), False)):
-            return login
+        if known and _is_accepted(with_token(known)):
+            return with_token(known)
         raise Failure("that link is unknown, used or expired; ask an admin for a new one") from None
-    remember(world, login)
+    remember(world, login, as_default=False)
     return login
 
 

@@ -16,12 +16,15 @@ from supervisor.storage.atomic import make_private_directory, write_file
 from supervisor.sync.protocol import origin_of
 
 VARIABLE = "AGENT_COMPOSE_TOKEN"
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 
 
 class _Saved(Model):
     server: str | None = None
     tokens: dict[str, str] = Field(default_factory=dict)
     """By the server that each was given for."""
+    authorities: dict[str, str] = Field(default_factory=dict)
+    """By server too."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class ServerLogin:
     server: str
     token: str = field(repr=False)
     from_variable: bool
+    authority: str = field(default="", repr=False)
+    """Certificates that are trusted for this server, beside the usual ones."""
 
 
 def find_login(world: World, server: str | None, ask: bool) -> ServerLogin:
@@ -47,7 +52,7 @@ def find_login(world: World, server: str | None, ask: bool) -> ServerLogin:
     if not token:
         remedy = f"pipe it into this command with --login, or set {VARIABLE}"
         raise Failure(f"no token for {server}; make one at {server}/tokens, then {remedy}")
-    return ServerLogin(server, checked_token(server, token), bool(variable))
+    return ServerLogin(server, checked_token(server, token), bool(variable), saved.authorities.get(server, ""))
 
 
 def checked_token(server: str, token: str) -> str:
@@ -60,11 +65,22 @@ def saved_token(world: World, server: str) -> str | None:
     return _read(world).tokens.get(server)
 
 
-def remember(world: World, login: ServerLogin) -> None:
+def authority_for(world: World, server: str) -> str:
+    """The certificates in `SSL_CERT_FILE`, or else those of the last `join`. The file may hold a key too."""
+    if not (server.startswith("https:") and (name := world.variable("SSL_CERT_FILE"))):
+        return _read(world).authorities.get(server, "")
+    return b"\n".join(_CERTIFICATE.findall(world.read(Path(name).absolute()) or b"")).decode()
+
+
+def remember(world: World, login: ServerLogin, *, as_default: bool = True) -> None:
     """Keep a login that worked. A token from the variable stays there."""
     saved = _read(world)
-    tokens = saved.tokens if login.from_variable else {**saved.tokens, login.server: login.token}
-    if (now := _Saved(server=login.server, tokens=tokens)) != saved:
+    now = _Saved(
+        server=login.server if as_default else saved.server,
+        tokens=saved.tokens if login.from_variable else {**saved.tokens, login.server: login.token},
+        authorities={**saved.authorities, login.server: login.authority} if login.authority else saved.authorities,
+    )
+    if now != saved:
         make_private_directory(_path(world).parent).chmod(0o700)
         write_file(_path(world), now.model_dump_json(indent=2) + "\n", 0o600)
 

@@ -23,6 +23,7 @@ def age(machine, hours):
 
 def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, admin):
     first, wiki = publish(machine), machine.marker("wiki", "auditor")
+    wiki["env"] = {"WIKI_TOKEN": "${WIKI_TOKEN}"}
     org = {"launch": {"roles": ["auditor", "mine"]}, "team": {"packages": [first], "mcpServers": {"wiki": wiki}}}
     machine.acompose("role", "new", "mine", "--purpose", "My own.")
     inventory = machine.inventory(own=machine.marker("own")).read_bytes()
@@ -31,14 +32,20 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
 
     shown = machine.acompose("join", link, status=1)
     assert "as José García" in shown.stdout and first["url"] in shown.stdout and "--yes" in shown.stderr
-    assert not machine.path(ORG).exists()
+    assert not machine.path(ORG).exists() and "no server yet" in machine.acompose("config", "pull", status=2).stderr
+    machine.write(ORG, {"mine": 1})
     joined = machine.acompose("join", link, "--yes").stdout
+    assert "a copy is in" in joined and "$WIKI_TOKEN is not set; export that variable" in joined
     admin.save("/api/org", org)
 
     def seat():
         described = machine.json("mcp", "list", "--role", "auditor", "--json")
         bundle = machine.json("bundle", "materialize", "--role", "auditor", "--harness", "claude")["bundle"]
         return described["selected"], machine.run("grep", "-rh", "", bundle).stdout
+
+    def trouble():
+        (reported,) = (each for each in admin.get("/api/machines").json() if each["owner"] == "José García")
+        return reported["trouble"]
 
     servers, role = seat()
     assert "wiki runs" in joined and servers == ["own", "wiki"] and "Both sides must agree." in role
@@ -52,8 +59,7 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
     assert "packages stay as they were" in machine.acompose("config", "pull", status=1).stderr
     servers, role = seat()
     assert servers == ["own"] and "Count every coin" in role and "auditor" in machine.read(ORG)
-    (reported,) = (each for each in admin.get("/api/machines").json() if each["owner"] == "José García")
-    assert reported["trouble"] == "It could not fetch the packages. Not approved yet: wiki"
+    assert trouble() == "It could not fetch the packages. Not approved yet: wiki"
     (machine.root / "gone").rename(machine.root / "org-roles")
     assert "run agent-compose trust" in machine.acompose("config", "pull").stderr
     assert "--changed" in machine.acompose("trust", "--yes").stdout
@@ -64,6 +70,7 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
     settle(machine)
     machine.acompose("join", "--leave")
     assert "auditor" not in machine.acompose("role", "list").stdout and not machine.path(ORG).exists()
+    assert trouble() == "It has left the team"
 
 
 def test_launches_work_and_reports_wait_while_the_server_is_down(machine):

@@ -107,7 +107,7 @@ class PassOn(BaseHTTPRequestHandler):
 
 
 def test_joining_and_signing_in_work_behind_a_tls_proxy(chromium, machine):
-    machine.env["SSL_CERT_FILE"] = issue(machine.root / "tls")
+    authority = issue(machine.root / "tls")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with serving(PassOn, machine.root / "tls", behind=port) as proxy:
@@ -117,7 +117,9 @@ def test_joining_and_signing_in_work_behind_a_tls_proxy(chromium, machine):
             tab(chromium, url, ignore_https_errors=True) as page,
             server.accounts() as accounts,
         ):
-            machine.acompose("join", accounts.sign_in_link(accounts.add_user("member", admin=False)), "--yes")
+            link = accounts.sign_in_link(accounts.add_user("member", admin=False))
+            assert "SSL_CERT_FILE" in machine.acompose("join", link, "--yes", status=1).stderr
+            machine.acompose("join", link, "--yes", env={"SSL_CERT_FILE": authority})  # the rest runs without it
             open_from(machine, page)
             page.goto("/user/vision")
             page.get_by_label("Statement").fill("Through the proxy")

@@ -54,6 +54,7 @@ def join_command(world: World, url: str | None, yes: bool, leave: bool) -> None:
 
 def _join(world: World, client: "Client", dialogue: "Dialogue") -> list[str]:
     from supervisor.config.team_trust import waiting_servers
+    from supervisor.doctor.team_checks import approved_servers
     from supervisor.sync.exchange import Exchange
     from supervisor.sync.freshness import check_in
     from supervisor.sync.joining import terms_of_joining
@@ -61,13 +62,15 @@ def _join(world: World, client: "Client", dialogue: "Dialogue") -> list[str]:
 
     server = client.login.server
     exchange = Exchange(world, client, push=False, prefer=None, dry_run=False)
-    remember(world, client.login)
+    remember(world, client.login, as_default=False)
     print_lines(*terms_of_joining(server, exchange.answer), "")
     if not (dialogue.yes or dialogue.asks):
         raise Failure(f"there is no terminal to ask on; to agree to the above, run: agent-compose join {server} --yes")
     if not dialogue.confirm("Join?"):
         raise Failure(f"nothing was pulled; to join later, run: agent-compose join {server}")
-    problems = [outcome.problem for outcome in exchange.outcomes() if outcome.problem]
+    remember(world, client.login)
+    outcomes = list(exchange.outcomes())
+    print_lines(*(f"{each.path}: {each.note}" for each in outcomes if each.scope == "org" and each.note))
     for waiting in waiting_servers(world):
         print_lines("The org's MCP server:", *(f"  {line}" for line in waiting.lines))
         if dialogue.yes or dialogue.offer("  Let it run in your seats?"):
@@ -76,15 +79,18 @@ def _join(world: World, client: "Client", dialogue: "Dialogue") -> list[str]:
             print_lines("  It stays off until you approve it with `agent-compose trust`.")
     check_in(world, client)
     if read_membership(world):
+        print_lines(*(f"  {each.detail}; {each.remedy}" for each in approved_servers(world)))
         print_lines(f"Joined {server}. `acompose web` opens it.", "")
-    return problems
+    return [outcome.problem for outcome in outcomes if outcome.problem]
 
 
 def _leave(world: World) -> None:
     from supervisor.sync.enrolment import leave
+    from supervisor.sync.freshness import check_out
 
     left = leave(world)
     if left:
+        check_out(world, left)
         print_lines(f"Left {left.server}. Its token stays valid until you revoke it at {left.server}/tokens")
     else:
         print_lines("This machine has joined no team")

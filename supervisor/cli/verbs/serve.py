@@ -1,6 +1,7 @@
 """`serve`, and the commands that manage its users and tokens in the database itself."""
 
 import contextlib
+import shlex
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -93,7 +94,7 @@ def add_user(name: str, admin: bool) -> None:
     Example: acompose serve user add ops --admin
     """
     _accounts().add_user(name, admin)
-    print_lines(f"Added {name}. For their sign-in link, run: acompose serve user link {name}")
+    print_lines(f"Added {name}. For their sign-in link, run: acompose serve user link {shlex.quote(name)}")
 
 
 @user.command("link")
