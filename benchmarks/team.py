@@ -1,6 +1,6 @@
 """Reports into the installed server, and its pages, for a fleet of 1,000 machines.
 
-One row has 100,000 records. With FULL_FLEET=1 a second has 5 million, which takes many minutes and gigabytes of disk.
+One row has 100,000 records. With FULL_FLEET=1 a second has 5 million, which takes about 8 minutes and 3 GB in /var/tmp.
 """
 
 import json
@@ -32,6 +32,7 @@ ROLES = ("engineer", "reviewer", "researcher", "writer", "operator")
 PAGES = (
     *("/machines", "/people", "/org/launch", "/preview?role=engineer", "/seats", "/seats?days=90"),
     *("/seats?days=90&outcome=denied", "/seats?days=90&owner=user-7", "/seats?days=90&machine=7", "/seats?id=ab"),
+    *("/seats?id=a", "/seats?id=a&outcome=killed", "/machines?show=behind", "/org/team", "/people/user-7"),
     "/seats?days=90&role=writer&harness=goose&outcome=killed",  # it matches nothing, so it reads the whole index
 )
 
@@ -72,6 +73,7 @@ def populate(machine, count):
             for number, user in enumerate(users):
                 records = records_from(chance, count // MACHINES // rounds, datetime.now(UTC) - left * period, period)
                 take_report(database, user, CheckIn(**check_in(number)), [Reported(**each) for each in records], 0)
+        assert database.run("SELECT count(*) FROM records") == [(count,)]
         return [accounts.issue(user, "api") for user in users]
 
 

@@ -38,7 +38,7 @@ MIGRATIONS = (
     CREATE TABLE machines (
         id INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT REFERENCES users ON DELETE CASCADE, own_id TEXT NOT NULL,
         name TEXT NOT NULL, version TEXT NOT NULL, seen REAL NOT NULL, revision INTEGER NOT NULL, policy TEXT NOT NULL,
-        trouble TEXT NOT NULL, roles TEXT NOT NULL, UNIQUE (user, own_id)
+        trouble TEXT NOT NULL, roles TEXT NOT NULL, retired INTEGER NOT NULL DEFAULT 0, UNIQUE (user, own_id)
     );
     CREATE TABLE seats (
         id INTEGER PRIMARY KEY, machine INTEGER NOT NULL REFERENCES machines ON DELETE CASCADE, user TEXT,

@@ -53,9 +53,10 @@ async def _admin(user: "Caller") -> User:
 async def _stored_config(request: Request, site: "ThisSite", user: "Caller") -> StoredConfig:
     first = request.scope["path"].removeprefix("/api").split("/")[1]
     scope = next(scope for scope, place in PLACES.items() if place.split("/")[1] == first)
-    org_check = OrgCatalog(site.world, site.database).check if scope == "org" else None
-    workspace = request.path_params.get("workspace")
-    return StoredConfig(site.database, user, scope, workspace, org_check, for_people=not is_api(request))
+    catalog, for_people = OrgCatalog(site.world, site.database), not is_api(request)
+    # A push may name a role of its own machine's that the server has yet to hear of.
+    check = catalog.check if scope == "org" else catalog.check_roles if for_people else None
+    return StoredConfig(site.database, user, scope, request.path_params.get("workspace"), check, for_people=for_people)
 
 
 async def _body(request: Request) -> bytes:

@@ -39,7 +39,8 @@ def note_contact(database: Database, owner: User | None, said: CheckIn) -> int:
     facts = (said.name, said.version, time.time(), said.revision, said.policy, said.trouble, json.dumps(said.roles))
     columns = "name, version, seen, revision, policy, trouble, roles"
     for (number,) in database.run("SELECT id FROM machines WHERE user IS ? AND own_id = ?", *key):
-        database.run(f"UPDATE machines SET ({columns}) = (?, ?, ?, ?, ?, ?, ?) WHERE id = ?", *facts, number)
+        statement = f"UPDATE machines SET ({columns}, retired) = (?, ?, ?, ?, ?, ?, ?, 0) WHERE id = ?"
+        database.run(statement, *facts, number)
         return int(number)
     return database.insert(
         f"INSERT INTO machines (user, own_id, {columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *key, *facts
@@ -50,7 +51,8 @@ def machines_of(database: Database, user: User) -> list[TeamMachine]:
     """The user's own, by name. An admin has everybody's."""
     query = """
         SELECT machines.id, machines.name, users.name, version, seen, revision, policy, trouble
-        FROM machines JOIN users ON users.id = user WHERE ? OR user = ? ORDER BY users.name, machines.name, machines.id
+        FROM machines JOIN users ON users.id = user
+        WHERE NOT retired AND (? OR user = ?) ORDER BY users.name, machines.name, machines.id
     """
     current, rows = current_policy(database), database.run(query, user.admin, user.id)
     return [
@@ -59,5 +61,11 @@ def machines_of(database: Database, user: User) -> list[TeamMachine]:
     ]
 
 
+def retire(database: Database, machine: int) -> None:
+    """Take a machine off the lists until its next contact. Its seats stay."""
+    database.run("UPDATE machines SET retired = 1 WHERE id = ?", machine)
+
+
 def roles_on_machines(database: Database) -> set[str]:
-    return {name for (roles,) in database.run("SELECT DISTINCT roles FROM machines") for name in json.loads(roles)}
+    rows = database.run("SELECT DISTINCT roles FROM machines WHERE NOT retired")
+    return {name for (roles,) in rows for name in json.loads(roles)}

@@ -1,11 +1,11 @@
-"""What the server checks of the org's document beyond its form: that all it hands out and names exists."""
+"""What the server checks of a document beyond its form: that all it hands out and names exists."""
 
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from policies.config.findings import team_mistakes
-from policies.config.layers import ConfigLayer
+from policies.config.layers import ConfigLayer, layer_of
 from policies.config.team import team_entries, team_in
 from policies.errors import BadInput, BadValue, did_you_mean
 from policies.roles.roster import Roster
@@ -16,6 +16,7 @@ from supervisor.roles.roster import own_roster, team_roster
 from supervisor.sync.packages import fetched, place_of
 from supervisor.webapp.database import Database
 from supervisor.webapp.machines import roles_on_machines
+from supervisor.webapp.stored_configs import org_revision
 
 _REMEDY = "correct it, or first add its package under Team"
 
@@ -60,8 +61,17 @@ class OrgCatalog:
             if (key, problem) not in known:
                 raise BadValue(f"org: {key}: {problem}", key, problem)
 
+    def check_roles(self, before: ConfigLayer, after: ConfigLayer, *, may_fetch: bool) -> None:
+        """For a user's or a workspace's document: fail on an added role that nobody has."""
+        if added := [name for name in _roles_in(after) if name not in _roles_in(before)]:
+            org = layer_of("org", org_revision(self._database).document)
+            if may_fetch or all(root.is_dir() for root in self.roots(org)):
+                for problem in self._unknown_roles(added, self.roster(org)):
+                    problem += "; correct it, or run acompose config pull on a machine that has it"
+                    raise BadValue(f"{after.scope}: launch.roles: {problem}", "launch.roles", problem)
+
     def _mistakes(self, org: ConfigLayer, roster: Roster) -> Iterator[tuple[str, str]]:
-        named = {"launch.roles": org.values.get("launch", {}).get("roles") or []}
+        named = {"launch.roles": _roles_in(org)}
         for name, entry in team_entries(org.values).items():
             place = f"team.mcpServers.{name}"
             named[f"{place}.x-aos.roles"] = [*entry.scope.roles, *entry.scope.tools]
@@ -69,15 +79,24 @@ class OrgCatalog:
                 yield f"{place}.{key}", "holds a secret, which every member could read; write ${NAME} in its place"
             for mistake in reach_mistakes({"allow": entry.scope.allow}, "x-aos"):
                 yield f"{place}.x-aos.allow", mistake.partition(": ")[2]
+        for key, names in named.items():
+            yield from ((key, f"{problem}; {_REMEDY}") for problem in self._unknown_roles(names, roster))
+
+    def _unknown_roles(self, names: list[str], roster: Roster) -> Iterator[str]:
+        if not (lacking := [name for name in names if not roster.slug_for(name)]):
+            return
         others = roles_on_machines(self._database)
         with contextlib.suppress(BadInput, OSError):
             others |= own_roster(self.world).roles.keys()
-        for key, names in named.items():
-            for name in names:
-                if not roster.slug_for(name) and name.lower() not in others:
-                    yield key, f"nobody has the role {name!r}{did_you_mean(name, {*roster.roles, *others})}; {_REMEDY}"
+        for name in lacking:
+            if name.lower() not in others:
+                yield f"nobody has the role {name!r}{did_you_mean(name, {*roster.roles, *others})}"
+
+
+def _roles_in(layer: ConfigLayer) -> list[str]:
+    return layer.values.get("launch", {}).get("roles") or []
 
 
 def _checked_part(org: ConfigLayer) -> object:
     team = team_in(org.values)
-    return org.values.get("launch", {}).get("roles"), team.packages, team.mcp_servers
+    return _roles_in(org), team.packages, team.mcp_servers

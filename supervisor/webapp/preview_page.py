@@ -57,6 +57,7 @@ def preview(request: Request, site: ThisSite, user: Caller, workspace: str = "",
         roles=catalog.offered_roles(org),
         seat=seat,
         terms=terms,
+        limits=policy.rules.limits.model_dump(by_alias=True, exclude_none=True),
         refusal=refusal,
         leaves=[
             provenance

@@ -68,6 +68,11 @@ def _amount(value: float, kind: str = "cost") -> str:
     return "under $0.01" if 0 < value < 0.005 else f"${value:,.2f}"
 
 
+def _for_the_web(reason: str) -> str:
+    """A machine names the org's config by its file, which somebody in a browser never sees."""
+    return reason.replace("managed.json (org)", "your organization")
+
+
 _templates = Environment(
     loader=FileSystemLoader(_HERE / "templates"),
     autoescape=True,
@@ -79,7 +84,9 @@ _templates = Environment(
 _templates.globals.update(
     style=Markup(_STYLE), script=Markup(_SCRIPT), changed_entries=_changed_entries, entry_for=entry_for
 )
-_templates.filters.update(shown=shown, moment=_moment, readable=_readable, pretty=_pretty, amount=_amount)
+_templates.filters.update(
+    shown=shown, moment=_moment, readable=_readable, pretty=_pretty, amount=_amount, for_the_web=_for_the_web
+)
 
 
 def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:

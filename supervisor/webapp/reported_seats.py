@@ -15,7 +15,8 @@ from supervisor.webapp.seat_problems import BITS, Problem
 
 Wanted = Literal["", "problems", "clean", Problem]
 CURSOR = r"^([0-9]{1,12}(\.[0-9]{1,20})?_[0-9]{1,18})?$"
-_MOST_ANCESTORS = 8
+_MOST_ANCESTORS, _MOST_SORTED = 8, 10_000
+_ID_BETWEEN = "launch_id >= ? AND launch_id < ?"
 _SEATS = """
     SELECT seats.id, launch_id, parent_id, machine, machines.name, users.name, seats.name, role, harness, workspace,
         dollars, started, ended, reasons
@@ -96,8 +97,11 @@ class ReportedSeats:
             parts.append(("started <= ? AND (started < ? OR id < ?)", float(started), float(started), int(number)))
         index = "seats_by_machine" if wanted.machine else "seats_by_user" if owners else "seats_by_time"
         if wanted.id_prefix:
-            parts.append(("launch_id >= ? AND launch_id < ?", wanted.id_prefix, f"{wanted.id_prefix}~"))
-            index = "seats_by_launch"
+            bounds = (wanted.id_prefix, f"{wanted.id_prefix}~")
+            parts.append((_ID_BETWEEN, *bounds))
+            # To sort all seats that share a short start would take longer than to meet a page of them in time order.
+            if not self._run(f"SELECT 1 FROM seats WHERE {_ID_BETWEEN} LIMIT 1 OFFSET {_MOST_SORTED}", *bounds):
+                index = "seats_by_launch"
         tests = " AND ".join(part[0] for part in parts)
         query = f"SELECT id, started FROM seats INDEXED BY {index} WHERE {tests} ORDER BY started DESC, id DESC LIMIT ?"
         return query, [value for part in parts for value in part[1:]]

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from urllib.parse import unquote, urlencode
 from zoneinfo import ZoneInfo
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Path, Query, Request
 from starlette.responses import RedirectResponse, Response
 
 from harness_adapters import HARNESSES
@@ -24,10 +24,10 @@ from supervisor.audit.timeline import scale_of, spans_of
 from supervisor.audit.wording import duration, ending_of, facts_of
 from supervisor.webapp import tallies
 from supervisor.webapp.dependencies import Admin, Caller, Fields, Site, ThisSite
-from supervisor.webapp.machines import machines_of
+from supervisor.webapp.machines import machines_of, retire
 from supervisor.webapp.rendering import page
 from supervisor.webapp.seat_problems import Counted
-from supervisor.webapp.stored_configs import StoredConfig, org_revision
+from supervisor.webapp.stored_configs import MAX_REVISION, StoredConfig, org_revision
 from supervisor.webapp.team_api import RECORDS_SHOWN, Filtered, MachineNumber, Seats, reports_are_on, seats_named
 
 router = APIRouter()
@@ -66,6 +66,12 @@ def machines(
         revision=org_revision(site.database).number,
         origin=site.origin,
     )
+
+
+@router.post("/machines/{machine}/retire")
+def retire_machine(site: ThisSite, _: Admin, machine: Annotated[int, Path(ge=1, le=MAX_REVISION)]) -> Document:
+    retire(site.database, machine)
+    return {"message": "Retired. Its seats stay, and it is listed again if it makes contact."}
 
 
 @router.get("/seats")

@@ -42,7 +42,7 @@ class Revision:
         return document
 
 
-class OrgCheck(Protocol):
+class CatalogCheck(Protocol):
     def __call__(self, before: ConfigLayer, after: ConfigLayer, *, may_fetch: bool) -> None: ...
 
 
@@ -61,13 +61,13 @@ class StoredConfig:
         user: User,
         scope: Scope,
         workspace: str | None = None,
-        org_check: OrgCheck | None = None,
+        catalog_check: CatalogCheck | None = None,
         *,
         for_people: bool = True,
     ) -> None:
         """For programs a scope is named after its file on a machine, which somebody in a browser never sees."""
         self._for_people = for_people
-        self._database, self.user, self.scope, self._org_check = database, user, scope, org_check
+        self._database, self.user, self.scope, self._catalog_check = database, user, scope, catalog_check
         self.workspace = check_workspace_id(workspace or "") if scope == "workspace" else None
         self._key = (scope, self.workspace or (user.id if scope == "user" else ""))
         self._require_membership()
@@ -122,8 +122,8 @@ class StoredConfig:
         layer = checked_layer(self.scope, document, self.scope, self.workspace)
         before = layer_of(self.scope, {}) if self.fault() else self.layer()
         refuse_new_mistakes(before.values, layer.values, self.scope)
-        if self._org_check:
-            self._org_check(before, layer, may_fetch=may_fetch)
+        if self._catalog_check:
+            self._catalog_check(before, layer, may_fetch=may_fetch)
 
         def replace(old: Document) -> None:
             old.clear()

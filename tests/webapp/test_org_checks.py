@@ -1,5 +1,7 @@
 """What the server refuses in the org's document."""
 
+import json
+
 import pytest
 
 from tests.rig.team import publish, report
@@ -17,11 +19,13 @@ def test_a_policy_names_only_roles_that_somebody_has(server, admin):
     assert "nobody has the role 'auditor'" in refusal(admin, policy)
     wiki = {"command": "wiki", "env": {"WIKI_TOKEN": "${WIKI_TOKEN}"}, "x-aos": {"roles": ["auditor"]}}
 
-    admin.save("/api/org", {**policy, "team": {"packages": [package], "mcpServers": {"wiki": wiki}}})
+    launch = {**policy["launch"], "limits": {"dollars": 5}}
+    admin.save("/api/org", {"launch": launch, "team": {"packages": [package], "mcpServers": {"wiki": wiki}}})
 
     shown = text_of(server.session("reader").get("/preview?role=auditor"))
     for part in ("Count every coin.", "double-entry", "wiki runs wiki, with WIKI_TOKEN=${WIKI_TOKEN}", "Network Open"):
         assert part in shown
+    assert "Usage limits dollars: 5" in shown
     assert "nobody has the role 'auditor'" in refusal(admin, policy)
     assert "no such commit" in refusal(admin, {"team": {"packages": [{**package, "commit": "1" * 40}]}})
     assert "no directory 'x'" in refusal(admin, {"team": {"packages": [{**package, "path": "x"}]}})
@@ -29,6 +33,18 @@ def test_a_policy_names_only_roles_that_somebody_has(server, admin):
     assert "broken/person.yaml" in broken and ".agent-compose" not in broken
     report(server.client("reader"), roles=["my-own"])
     admin.save("/api/org", {"launch": {"roles": ["my-own"]}})
+
+
+def test_a_members_form_refuses_a_role_that_nobody_has_and_their_push_may_bring_one(server, admin):
+    def typed(role):
+        return server.session("typist").post("/user/json?revision=0", data={"text": json.dumps(policy(role))})
+
+    def policy(role):
+        return {"launch": {"roles": [role]}}
+
+    assert "did you mean 'engineer'" in typed("enginer").json()["detail"]
+    typed("engineer").raise_for_status()
+    server.client("typist").save("/api/user", policy("just-made"))
 
 
 @pytest.mark.parametrize(

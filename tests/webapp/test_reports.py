@@ -8,10 +8,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from supervisor.sync.protocol import CheckIn
 from supervisor.webapp.accounts import Accounts
 from supervisor.webapp.database import Database
 from supervisor.webapp.dependencies import Site
 from supervisor.webapp.housekeeping import forget_old
+from supervisor.webapp.machines import note_contact
 from supervisor.webapp.reported_seats import ReportedSeats, SeatFilter
 from tests.audit.ledger import steps
 from tests.rig.team import record, report
@@ -53,6 +55,33 @@ def test_a_machine_speaks_and_reads_only_for_its_owner(server, admin):
     assert "Launches 1 " in text_of(browser.get("/seats"))
     assert {each["owner"] for each in seats(admin, id="aa1")} == {"one", "other"}
     assert admin.get("/api/seats/aa11").status_code == 409
+
+
+def test_an_admin_retires_a_machine_until_its_next_contact(server):
+    client = server.client("retiring")
+    report(client, record("ff66"))
+    (machine,) = client.get("/api/machines").json()
+    path = f"/machines/{machine['id']}/retire"
+
+    statuses = [server.session(name).post(path).status_code for name in ("retiring", "admin")]
+
+    assert statuses == [403, 200] and not client.get("/api/machines").json() and len(seats(client)) == 1
+    report(client)
+    assert len(client.get("/api/machines").json()) == 1
+
+
+def test_an_id_that_many_seats_start_with_is_found_without_sorting_them(tmp_path):
+    with closing(Database(tmp_path / "config.db")) as database:
+        user = Accounts(database).add_user("admin", admin=True)
+        machine = note_contact(database, user, CheckIn(id="0" * 8, name="", version="", revision=0, policy=""))
+        numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 10001)"
+        database.run(f"{numbers} INSERT INTO seats (machine, launch_id, started) SELECT ?, 'a' || i, i FROM n", machine)
+        found = ReportedSeats(database, user)
+
+        for prefix, newest, sorts in (("a", "a10001", False), ("a99", "a9999", True)):
+            query, values = found.query_for(wanted := SeatFilter(id_prefix=prefix))
+            assert ("B-TREE" in str(database.run(f"EXPLAIN QUERY PLAN {query}", *values, 50))) == sorts
+            assert found.page(wanted, 1).seats[0].launch_id == newest
 
 
 def test_a_repeat_counts_once_and_a_bad_record_holds_back_no_other(server, admin):
@@ -98,6 +127,9 @@ def test_every_kind_of_problem_is_named_with_its_reason_and_as_text(server):
     for path in ("/seats", "/machines", "/seats/refused", "/seats/degraded", "/seats/denied", "/seats/clean"):
         html = browser.get(path).raise_for_status().text
         assert "&lt;img src=x" in html and "<img" not in html
+    locked = steps(sandbox={"outcome": "refused", "reason": "locked by managed.json (org)"})
+    report(client, record("locked", "refused", steps=locked))
+    assert all("locked by your organization" in browser.get(path).text for path in ("/seats", "/seats/locked"))
     assert "Killed SIGKILL" in text_of(browser.get("/seats?outcome=killed&days=1"))
 
 
