@@ -5,7 +5,7 @@ import copy
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from typing import Annotated, Literal
 from urllib.parse import unquote, urlencode
 from zoneinfo import ZoneInfo
@@ -41,7 +41,8 @@ _CHARTS: dict[Counted, Counted] = {"refused": "refused", "denied": "denied", "co
 
 @dataclass(frozen=True)
 class Chart:
-    days: list[tuple[date, float]]
+    bars: list[tuple[datetime, float]]
+    """Each with its start."""
     names: list[tuple[str, float]]
 
 
@@ -84,16 +85,15 @@ def seat_list(
     days: Annotated[int, Query(ge=1, le=90)] = 14,
 ) -> Response:
     zone = _zone_of(request)
-    today = datetime.now(zone).date()
-    dates = [today + timedelta(number) for number in range(1 - days, 2)]
-    midnights = [datetime.combine(each, time(), zone).timestamp() for each in dates]
+    edges = _edges_of_bars(days, zone)
+    starts, since = [datetime.fromtimestamp(edge, zone) for edge in edges[:-1]], edges[0]
     # Whoever has an id wants that seat, however old it is.
-    found = seats.page(replace(wanted, since=0 if wanted.id_prefix else midnights[0]), SEATS_SHOWN)
+    found = seats.page(replace(wanted, since=0 if wanted.id_prefix else since), SEATS_SHOWN)
     owner = (wanted.owner.id if wanted.owner else tallies.EVERYBODY) if user.admin else user.id
     charts = {
         drawn: Chart(
-            list(zip(dates, tallies.by_day(site.database, owner, drawn, midnights), strict=False)),
-            tallies.by_name(site.database, owner, listed, midnights[0], NAMES_SHOWN),
+            list(zip(starts, tallies.between(site.database, owner, drawn, edges), strict=True)),
+            tallies.by_name(site.database, owner, listed, since, NAMES_SHOWN),
         )
         for drawn, listed in (() if wanted.before else _CHARTS.items())
     }
@@ -112,7 +112,7 @@ def seat_list(
         charts=charts,
         standing_of=_host_standings(site),
         people=[each.name for each in site.accounts.users()] if user.admin else [],
-        roles=[name for name, _ in tallies.by_name(site.database, owner, "launched", midnights[0], 100)],
+        roles=[name for name, _ in tallies.by_name(site.database, owner, "launched", since, 100)],
         harnesses=HARNESSES,
         running=live_seats(site.world) if user.admin and not wanted.before else [],
         reports_are_on=reports_are_on(site),
@@ -156,6 +156,13 @@ def timeline(request: Request, site: ThisSite, seats: Seats, launch_id: str, mac
         ending_of=ending_of,
         since_start=lambda stamp: duration(max(0, (datetime.fromisoformat(stamp) - seat.started).total_seconds())),
     )
+
+
+def _edges_of_bars(days: int, zone: tzinfo) -> list[int]:
+    """The midnights up to tonight's. Today alone is drawn by the hour."""
+    today = datetime.now(zone).date()
+    midnights = [int(datetime.combine(today + timedelta(n), time(), zone).timestamp()) for n in range(1 - days, 2)]
+    return midnights if days > 1 else [*range(midnights[0], midnights[1], 3600), midnights[1]]
 
 
 def _zone_of(request: Request) -> tzinfo:

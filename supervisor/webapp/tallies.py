@@ -40,10 +40,10 @@ class Tallies:
                     database.run(statement, owner, *key, amount)
 
 
-def by_day(database: Database, owner: str, kind: Counted, midnights: Sequence[float]) -> list[float]:
-    """The sum between each two of the times."""
+def between(database: Database, owner: str, kind: Counted, edges: Sequence[float]) -> list[float]:
+    """The sum between each of the times and the next."""
     query = "SELECT total(amount) FROM totals WHERE owner = ? AND kind = ? AND start >= ? AND start < ?"
-    return [database.run(query, owner, kind, start, end)[0][0] for start, end in pairwise(midnights)]
+    return [database.run(query, owner, kind, start, end)[0][0] for start, end in pairwise(edges)]
 
 
 def by_name(database: Database, owner: str, kind: Counted, since: float, most: int) -> list[tuple[str, float]]:
