@@ -61,6 +61,7 @@ FILES = [
     ("requests", "repositories", "handbook/.agents/roles.kdl", "acompose compose agent.kdl"),
     ("roles", "purpose", "~/.agent-compose/roster/data/role-auditor/role.yaml", "acompose role show auditor"),
     ("sandbox", "launch", ".oxagen/workspace.json", "acompose config lint"),
+    ("teams", "packages", "~/.oxagen/managed.json", "acompose config lint"),
     ("tokens", "launch", "~/.oxagen/user.json", "acompose why '$SHOP_KEY' --role engineer | grep api.example.com"),
 ]
 
