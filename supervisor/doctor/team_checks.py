@@ -1,16 +1,19 @@
 """`doctor`'s check of a machine that has joined a team."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 
+from policies.errors import BadInput
 from policies.membership import pull_stamp, read_membership
 from policies.world import World
 from supervisor.audit.wording import duration
 from supervisor.doctor.config_checks import server_findings
 from supervisor.doctor.finding import Finding
-from supervisor.mcp.location import inventory_path
+from supervisor.mcp.location import inventory_path, load_inventory
 from supervisor.mcp.team_servers import APPROVE, servers_of, team_servers
 from supervisor.planner.steps.team import require_recent_pull
+from supervisor.roles.roster import displaced_roles
 
 
 def team(world: World) -> Iterator[Finding]:
@@ -31,10 +34,16 @@ def team(world: World) -> Iterator[Finding]:
         yield Finding("warn", detail, "the next launch tries again")
     for name in servers_of(world, membership).waiting:
         yield Finding("warn", f"the org's server {name} waits for your approval", f"run `{APPROVE}`")
-    yield from approved_servers(world)
+    yield from handed_out(world)
 
 
-def approved_servers(world: World) -> Iterator[Finding]:
-    """What this machine lacks for the org's servers, such as a variable or a program."""
-    approved = team_servers(world).approved
-    return server_findings(world, inventory_path(world), approved, "your org's config", are_own=False)
+def handed_out(world: World) -> Iterator[Finding]:
+    """What this machine lacks for the org's servers, and which of the user's own servers and roles are displaced."""
+    approved, path, displaced = team_servers(world).approved, inventory_path(world), []
+    yield from server_findings(world, path, approved, "your org's config", are_own=False)
+    with contextlib.suppress(BadInput, OSError):  # other checks report a file that does not load
+        displaced += [f"server {name}" for name in load_inventory(world, path) if name in approved]
+    with contextlib.suppress(BadInput, OSError):
+        displaced += [f"role {slug}" for slug in displaced_roles(world)]
+    for what in displaced:
+        yield Finding("warn", f"the org's {what} is used in place of yours", "rename yours to keep both")

@@ -17,6 +17,7 @@ from supervisor.base.terminal import say
 from supervisor.mcp.expansion import anchored, words_of
 from supervisor.mcp.location import inventory_home
 from supervisor.mcp.masking import may_hold_secret
+from supervisor.mcp.team_servers import team_servers
 from supervisor.storage.atomic import make_private_directory, write_file
 
 Definition = dict[str, Any]
@@ -52,8 +53,10 @@ def add_server(definitions: dict[str, Definition], name: str, definition: Defini
         raise Failure(f"the inventory already has another server {name!r}; choose another name, or remove that one")
 
 
-def definition_of(definitions: dict[str, Definition], name: str) -> Definition:
+def definition_of(world: World, definitions: dict[str, Definition], name: str) -> Definition:
     if name not in definitions:
+        if any(name in servers for servers in team_servers(world)):
+            raise Failure(f"{name} is your org's server; ask an admin to change it, or list it in launch.mcp.deny")
         raise Failure(unknown("server", name, definitions))
     return definitions[name]
 

@@ -57,6 +57,17 @@ def own_roster(world: World) -> Roster:
     return _chosen_roster(world, choose_person(world, load_host_config(world)))
 
 
+def displaced_roles(world: World) -> list[str]:
+    """The roles that the user has defined, and for which the org's of the same name are used."""
+    own, joined = own_roster(world), current_roster(world)
+    origins = {slug: own.origins[role.kind, slug] for slug, role in own.roles.items()}
+    return [
+        slug
+        for slug, origin in origins.items()
+        if origin.root != EMBEDDED and origin != joined.origins[own.roles[slug].kind, slug]
+    ]
+
+
 def load_roster(world: World, choice: PersonChoice) -> Roster:
     """The chosen roster, joined by the org's roles."""
     own, roots = _chosen_roster(world, choice), package_roots(world)

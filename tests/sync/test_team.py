@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 
 from tests.audit.ledger import Ledger
@@ -26,6 +27,7 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
     wiki["env"] = {"WIKI_TOKEN": "${WIKI_TOKEN}"}
     org = {"launch": {"roles": ["auditor", "mine"]}, "team": {"packages": [first], "mcpServers": {"wiki": wiki}}}
     machine.acompose("role", "new", "mine", "--purpose", "My own.")
+    machine.acompose("role", "new", "auditor", "--purpose", "My own too.")
     inventory = machine.inventory(own=machine.marker("own")).read_bytes()
     admin.save("/api/org", {**org, "launch": {}})
     link = link_for(server, "José García")
@@ -36,6 +38,8 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
     machine.write(ORG, {"mine": 1})
     joined = machine.acompose("join", link, "--yes").stdout
     assert "a copy is in" in joined and "$WIKI_TOKEN is not set; export that variable" in joined
+    assert re.findall("the org's (.*) is used in place of yours", joined) == ["role auditor"]
+    assert "your org's server" in machine.acompose("mcp", "remove", "wiki", status=1).stderr
     admin.save("/api/org", org)
 
     def seat():
@@ -69,7 +73,7 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
 
     settle(machine)
     machine.acompose("join", "--leave")
-    assert "auditor" not in machine.acompose("role", "list").stdout and not machine.path(ORG).exists()
+    assert "My own too." in machine.acompose("role", "list").stdout and not machine.path(ORG).exists()
     assert trouble() == "It has left the team"
 
 

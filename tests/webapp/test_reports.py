@@ -166,7 +166,7 @@ def test_the_charts_days_are_the_browsers(server):
 
     assert f"<title>{midnight.date()}: 1</title>" in page.text and "out.example" not in page.text
     assert "Most denied in.example 1" in text_of(page)
-    report(client, record("now", "network-denied", at=(now := datetime.now(zone))))
+    report(client, record("today", "network-denied", at=(now := datetime.now(zone))))
     assert f"<title>{now:%H}:00: 1</title>" in browser.get("/seats?days=1").text or datetime.now(zone).day != now.day
     browser.cookies.set("acompose-zone", "../nowhere")
     assert "those of UTC" in browser.get("/seats").text

@@ -95,7 +95,7 @@ def remove_command(target: Target, names: tuple[str, ...]) -> None:
     """
     with editing.editing(target.world, target.path) as definitions:
         for name in dict.fromkeys(names):
-            editing.definition_of(definitions, name)
+            editing.definition_of(target.world, definitions, name)
             del definitions[name]
     print_lines(f"removed {', '.join(dict.fromkeys(names))}")
 
@@ -142,7 +142,7 @@ def tag_command(
     if tools and (remove or all_tools or not roles or not patterns):
         raise UsageError("--tools takes one or more tools, and the roles that are to get only those")
     with editing.editing(target.world, target.path) as definitions:
-        definition = editing.definition_of(definitions, name)
+        definition = editing.definition_of(target.world, definitions, name)
         scope = editing.entry_of(definition, name, target.path).scope
         tags, limits = [] if every_role else scope.roles, scope.tools
         if remove:

@@ -54,7 +54,7 @@ def join_command(world: World, url: str | None, yes: bool, leave: bool) -> None:
 
 def _join(world: World, client: "Client", dialogue: "Dialogue") -> list[str]:
     from supervisor.config.team_trust import waiting_servers
-    from supervisor.doctor.team_checks import approved_servers
+    from supervisor.doctor.team_checks import handed_out
     from supervisor.sync.exchange import Exchange
     from supervisor.sync.freshness import check_in
     from supervisor.sync.joining import terms_of_joining
@@ -79,7 +79,7 @@ def _join(world: World, client: "Client", dialogue: "Dialogue") -> list[str]:
             print_lines("  It stays off until you approve it with `agent-compose trust`.")
     check_in(world, client)
     if read_membership(world):
-        print_lines(*(f"  {each.detail}; {each.remedy}" for each in approved_servers(world)))
+        print_lines(*(f"  {each.detail}; {each.remedy}" for each in handed_out(world)))
         print_lines(f"Joined {server}. `acompose web` opens it.", "")
     return [outcome.problem for outcome in outcomes if outcome.problem]
 
