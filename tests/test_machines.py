@@ -1,7 +1,10 @@
 """The installed command on stand-ins for other people's machines. docs/machines.md says what each should give."""
 
 import errno
+import resource
+import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -53,6 +56,15 @@ def test_a_kernel_that_is_too_old_for_both_says_so(machine):
     refused = machine.acompose("engineer", "shell", "-c", "true", status=1).stderr
 
     assert "Linux 5.12" in refused and "install bubblewrap" not in refused
+
+
+def test_planning_fits_where_a_thread_gets_a_small_stack(machine):
+    """As under musl. glibc takes the size from the limit, which a process can raise again for its own stack."""
+    start = "import resource, sys; resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))"
+    launch = (sys.executable, "-Ic", f"{start}; from acompose_entry import acompose; acompose()")
+    small = partial(resource.setrlimit, resource.RLIMIT_STACK, (64 << 10, 8 << 20))
+
+    assert machine.run(*launch, "engineer", "shell", "-c", "echo up", preexec_fn=small).stdout == "up\n"
 
 
 def test_without_overlays(machine):

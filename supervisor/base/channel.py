@@ -37,7 +37,7 @@ def _tagged(value: object) -> object:
 class _Decoding:
     """The settings that the C part of `json` reads from a decoder."""
 
-    strict, object_pairs_hook = True, None
+    strict, object_pairs_hook, array_hook = True, None, None
     parse_int, parse_float, parse_constant = int, float, float
 
     @staticmethod
@@ -55,7 +55,13 @@ def decode(data: bytes) -> "Any":
     from supervisor.base.cpython import json
 
     try:
-        return json.make_scanner(_Decoding)(data.decode(), 0)[0]  # type: ignore[arg-type]
+        scan: Any = json.make_scanner(_Decoding)  # type: ignore[arg-type]
+    except (AttributeError, TypeError):  # a later Python reads a setting that is not there yet
+        from json import JSONDecoder
+
+        scan = JSONDecoder(object_hook=_Decoding.object_hook).raw_decode
+    try:
+        return scan(data.decode(), 0)[0]
     except Exception:  # the scanner has several ways to fail, and they differ between Pythons
         raise EOFError("the other side sent a malformed message") from None
 

@@ -4,7 +4,8 @@ import os
 import stat
 import sys
 
-from supervisor.base.cpython import source_hash
+from policies import IS_MACOS
+from supervisor.base.cpython import source_hash, thread
 
 ABSENT = (FileNotFoundError, NotADirectoryError)
 # The date of a sandbox's placeholders. They come and go with seats, so to a plan they are not there.
@@ -108,3 +109,9 @@ def remove_tree(path: "str | os.PathLike[str]", parent: int | None = None) -> No
 def reap(child: int) -> int:
     """Wait for a child, since the harness must not inherit one, and return its exit code."""
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def widen_thread_stacks() -> None:
+    """musl gives a thread 128 KiB, which planning overruns. This asks for glibc's usual size, also after a fork."""
+    if not IS_MACOS:
+        thread.stack_size(8 << 20)

@@ -10,7 +10,7 @@ if __name__ == "__main__":
     sys.path.append(__file__.removesuffix("/supervisor/dispatch/calls.py"))
 
 from policies.errors import Failure, cause_of
-from supervisor.base import channel, terminal
+from supervisor.base import channel, system, terminal
 from supervisor.base.cpython import signal
 
 TYPE_CHECKING = False
@@ -78,6 +78,7 @@ def _main(descriptor: int) -> None:
     if descriptor != 0:
         os.close(descriptor)
     gc.disable()  # collecting during imports costs a seventh of the service's start, which a harness waits for
+    system.widen_thread_stacks()
     site.main()
     try:
         module = __import__(call["module"], fromlist=[call["function"]])

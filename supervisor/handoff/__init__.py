@@ -11,7 +11,7 @@ import gc
 import sys
 
 from policies.errors import Failure, cause_of
-from supervisor.base import invocation, plans, terminal
+from supervisor.base import invocation, plans, system, terminal
 from supervisor.base.cpython import signal
 from supervisor.handoff import sequence
 
@@ -19,6 +19,7 @@ from supervisor.handoff import sequence
 def main(program: str, argv: list[str], upkeep: tuple[str, ...] | None = None) -> None:
     """Run a command line. A wrapper from `shim` also gives the harness's upkeep words."""
     gc.disable()  # nothing here makes cycles, and collecting during imports costs a tenth of a cold start
+    system.widen_thread_stacks()
     sequence.hear_from_children()
     try:
         argv = invocation.with_verb(argv) if program == "acompose" else argv

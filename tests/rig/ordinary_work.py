@@ -27,11 +27,11 @@ os.execv("/bin/sh", ["sh", "-c", sys.argv[-1]])
 """
 
 
-def work(machine, look=""):
+def work(machine, look="", python=sys.executable):
     """Call a tool, commit, look for secrets and undo. `look` is more for the seat to run. Returns its `whoami`."""
     server = machine.write("~/servers/shell_mcp.py", (ROOT / "tests/rig/shell_mcp.py").read_text())
-    machine.inventory(tool={"command": sys.executable, "args": ["-IS", str(server)]})
-    machine.write(machine.bin / "claude", f"#!{sys.executable} -IS{_HARNESS}", 0o755)
+    machine.inventory(tool={"command": python, "args": ["-IS", str(server)]})
+    machine.write(machine.bin / "claude", f"#!{python} -IS{_HARNESS}", 0o755)
     machine.write("draft", "not committed")
     seat = f"""mkdir -p a b; echo new >a/file; mv a/file b; git add b; git commit -qm Work; git log --format=%s; greet
         acompose whoami --json >b/whoami; rm draft
