@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 
 _COLORS = {"working": "cyan", "waiting": "bold yellow", "done": "green", "failed": "red", "over-limit": "red"}
 _MOST_ROWS = 500
+# What a seat is doing has to fit on a narrow screen, so these come after it.
+_AFTER_THE_NEWS = ("TOKENS", "DENIED", "REPOSITORY")
+_COLUMNS = (*(title for title in HEADER if title not in _AFTER_THE_NEWS), *_AFTER_THE_NEWS)
+_NEWS_WIDTH = 60
 _OURSELVES = "import sys; from supervisor.handoff import main; main('agent-compose', sys.argv[1:])"
 
 
@@ -77,8 +81,8 @@ class Board(App[None]):
         yield Footer()
 
     def on_mount(self) -> None:
-        for title in HEADER:
-            self._table.add_column(title, key=title)
+        for title in _COLUMNS:
+            self._table.add_column(title, key=title, width=_NEWS_WIDTH if title == "LAST" else None)
         self._update()
         self.set_interval(REFRESH_SECONDS, self._update)
 

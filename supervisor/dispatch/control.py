@@ -151,6 +151,9 @@ def send(
             return f"{name} goes on with the message"
         if limits:
             raise Failure(f"{name} is running, so its limits cannot change; stop it first, or leave the flags out")
+        record = read_record(str(world.state), child["launch_ids"][-1])
+        if child["is_interactive"] and record and record["turn"] == "waiting":  # the Enter would say yes
+            raise Failure(f"{name} shows a question, which a message would answer; use acompose attach first")
         folder.leave_message(text)
         folder.tell_runner({"kind": "interrupt" if now else "message"})
     if child["is_interactive"]:

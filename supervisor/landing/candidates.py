@@ -77,7 +77,10 @@ def _order_of_dispatch(candidate: Candidate) -> int:
 
 def _if_still_its(worktree: Worktree, child: Child | None) -> Child | None:
     """A worktree of the same name may have been made since the child's was removed."""
-    return child if child and child["dispatched_ns"] > (worktree.gitdir / "commondir").lstat().st_mtime_ns else None
+    try:
+        return child if child and child["dispatched_ns"] > (worktree.gitdir / "commondir").lstat().st_mtime_ns else None
+    except FileNotFoundError:  # one damaged worktree must not keep the others from landing
+        return None
 
 
 def lasting_checkout(world: Recorder, repository: Repository, leaving: Sequence[Candidate]) -> Path:

@@ -39,7 +39,7 @@ def test_the_boards_keys_attach_answer_land_and_stop(machine, latest):
             board.sees("Send a message")
             board.send("touch result; git add result; git commit -qm Made; echo Made it.\r")
             latest(board, name="maker", report="Made it.", is_settled=True)
-            board.sees(r"done[^\n]*1 commit")
+            board.sees(r"done[^\n]*1 commit +Made it\.")
 
             board.send("l")
             board.sees("Press Enter to go back")

@@ -177,8 +177,8 @@ def test_a_bad_request_creates_nothing(repository):
     choose_reporter(machine)
     words = ("dispatch", "--name=task", "--prompt-file=-")
 
-    assert "holds some text" in machine.acompose(*words, input=" \n", status=1).stderr
-    assert "at most" in machine.acompose(*words, input="x" * (17 << 20), status=1).stderr
+    assert "is empty" in machine.acompose(*words, input=" \n", status=1).stderr
+    assert "shorten it" in machine.acompose(*words, input="x" * (17 << 20), status=1).stderr
     assert "1 to 200" in machine.acompose(*words, "--bare", "--name=", input="Task", status=2).stderr
     assert "extra argument" in machine.acompose(*words, "two", input="Task", status=2).stderr
     assert "did you mean 'reporter'" in machine.acompose(*words, "--agent=reportr", input="Task", status=1).stderr

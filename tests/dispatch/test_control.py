@@ -8,6 +8,7 @@ import signal
 import psutil
 import pytest
 
+from supervisor.base.seat_record import ChangedRecord
 from supervisor.dispatch import child_output
 from supervisor.dispatch.child_output import OutputReader, OutputWriter, PlainText
 from tests.audit.ledger import valid
@@ -151,7 +152,7 @@ def test_attach_and_send_type_to_a_child_that_shows_a_prompt(repository):
     machine = repository
     task = """exec </dev/tty; printf 'Your name? '; read name; echo "Hello $name"
         stty raw -echo; printf '\\033[?2004hready'; head -c 18 | od -An -c -w32"""
-    dispatch(machine, "--bare", "--agent=second", prompt=task)
+    child = dispatch(machine, "--bare", "--agent=second", prompt=task)
 
     with machine.terminal("acompose", "attach") as terminal:
         terminal.expect("Your name")
@@ -159,6 +160,11 @@ def test_attach_and_send_type_to_a_child_that_shows_a_prompt(repository):
         terminal.expect("Hello Ada.*ready")
         terminal.send("\x1d")
         terminal.expect("task: still working")
+    with ChangedRecord(str(machine.state), child["id"]) as record:
+        record["turn"] = "waiting"
+    assert "shows a question" in machine.acompose("send", "task", "no", status=1).stderr
+    with ChangedRecord(str(machine.state), child["id"]) as record:
+        record["turn"] = "idle"
     (outcome,) = machine.json("send", "task", "a\x1b\x03b!", "--wait", "--json")
 
     assert " ".join(outcome["report"].partition("ready")[2].split()) == r"033 [ 2 0 0 ~ a b ! 033 [ 2 0 1 ~ \r"

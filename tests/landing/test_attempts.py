@@ -106,6 +106,8 @@ def test_only_the_picked_attempt_is_tested_and_not_while_your_work_is_in_its_way
     assert "uncommitted work in files that would land (more)" in said and "testing" not in said
 
     machine.path("more").unlink()
+    dispatch("touch other", "--name=damaged")
+    machine.path(".git/worktrees/project-damaged/commondir").unlink()
     found, _ = project.land("task", "--pick=task-2", "--keep")
 
     assert [(each["verdict"], each["added"]) for each in found.values()] == [(None, 1), ("passed", 2)]

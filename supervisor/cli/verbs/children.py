@@ -59,8 +59,10 @@ def carry_out(
 
 
 def checked_prompt(prompt: bytes, source: str) -> bytes:
-    if not prompt.strip() or len(prompt) > MAX_FILE_BYTES:
-        raise BadInput(f"{source}: a prompt holds some text and at most {MAX_FILE_BYTES:,} bytes; correct it")
+    if not prompt.strip():
+        raise BadInput(f"{source} is empty; say there what the child is to do")
+    if len(prompt) > MAX_FILE_BYTES:
+        raise BadInput(f"{source} has more than {MAX_FILE_BYTES:,} bytes; shorten it")
     return prompt
 
 
@@ -154,7 +156,9 @@ def send_command(world: Recorder, /, name: str, text: str, now: bool, waits: boo
       make test 2>&1 | acompose send issue-42 -
     """
     limits = take_limits(flags)
-    message = checked_prompt(sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if text == "-" else os.fsencode(text), "TEXT")
+    message = checked_prompt(
+        sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if text == "-" else os.fsencode(text), "the message"
+    )
     (sent,) = carry_out(world, "send", [name], {"now": now}, text=message, limits=limits)
     if not as_json:
         print_lines(sent["delivery"])
