@@ -59,6 +59,9 @@ class World(Protocol):
     def resolve(self, path: Path) -> Path:
         """The real path. Each part of it that no other path shares costs a warm launch a `stat`."""
 
+    def kernel_setting(self, path: Path) -> str:
+        """A value in /proc/sys, or "absent". A warm launch reads it again, since such a file's times never move."""
+
     def mounts_beneath(self, directories: Sequence[Path]) -> list[Path]:
         """The places of the mounts beneath `directories`."""
 

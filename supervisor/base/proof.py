@@ -120,6 +120,11 @@ def _links(path: str, names: tuple[str, ...]) -> tuple[str | None, ...]:
     return tuple([_link(f"{path}/{name}") for name in names])
 
 
+def _kernel_setting(_: str, path: str) -> str:
+    with open(path, "rb") as file:
+        return decode(file.read().strip())
+
+
 def _mounts_beneath(_: str, directories: tuple[str, ...]) -> list[str]:
     beneath = tuple([f"{directory}/" for directory in directories])
     return [mount["place"] for mount in mount_table() if mount["place"].startswith(beneath)]
@@ -144,6 +149,7 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "folders": _folders,
     "links": _links,
     "link": _link,
+    "kernel setting": _kernel_setting,
     "mounts beneath": _mounts_beneath,
     "second mounts": _second_mounts,
 }

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -28,7 +29,7 @@ from supervisor.doctor import wrappers
 from supervisor.doctor.needed_grants import needed_grants
 from supervisor.doctor.path_dependencies import absent_dependencies
 from supervisor.doctor.server_trial import can_try, report_of, try_servers
-from supervisor.doctor.trial import remedy, try_sandbox
+from supervisor.doctor.trial import Trial, apparmor_step, remedy, try_sandbox
 from supervisor.host.harnesses import Harness, harnesses
 from supervisor.mcp.editing import Definition, add_server, editing, entry_of, slugs_of
 from supervisor.mcp.importing import Candidate, discover
@@ -169,12 +170,20 @@ def _roles(context: InitContext, answer: str) -> list[str] | None:
 
 
 def _try_the_sandbox(context: InitContext) -> None:
+    trial = _reported_trial(context.world)
+    if (step := trial and apparmor_step(context.world, trial)) and context.dialogue.offer("  Run that now?"):
+        subprocess.run(step, shell=True, check=False)  # it prints its own errors, and the trial shows what came of it
+        _reported_trial(context.world.unrecorded())
+
+
+def _reported_trial(world: World) -> Trial | None:
     try:
-        trial = try_sandbox(context.world)
+        trial = try_sandbox(world)
     except Failure as error:
         print_lines(f"Sandbox: {error}")
-    else:
-        print_lines(f"Sandbox: {trial.summary}", *([f"  fix: {remedy(context.world, trial)}"] if trial.gaps else []))
+        return None
+    print_lines(f"Sandbox: {trial.summary}", *([f"  fix: {remedy(world, trial)}"] if trial.gaps else []))
+    return trial
 
 
 def _offer_grants(context: InitContext) -> None:

@@ -17,13 +17,14 @@ from policies.world import World
 from supervisor.audit.reader import DamagedLines, Filter, launch_in, records
 from supervisor.audit.wording import refusal_in
 from supervisor.host.harnesses import PATIENCE_SECONDS, program_path
+from supervisor.sandbox.bubblewrap import apparmor
 from supervisor.storage.recorder import Recorder
 
 WORKSPACE = "work"
 _ATTEMPTS = 'true > inside; true > "$1/outside"; cat "$1/.ssh/key"; echo tried'
 _KEY = "a trial key"
 _KEEPER_SECONDS = 5
-_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_PACKAGED_BWRAP = Path("/usr/bin/bwrap")
 
 
 class NotTried(Failure):
@@ -120,17 +121,23 @@ def launch_record(home: Path) -> LaunchRecord:
     return record
 
 
+def apparmor_step(world: World, trial: Trial) -> str | None:
+    """The shell command that gets the full sandbox where AppArmor is in the way."""
+    if trial.backend != "landlock" or not apparmor.restricts(world):
+        return None
+    # Only the packaged one: a profile for a file that its user can replace would lift the restriction altogether.
+    install = ["sudo apt install bubblewrap"] if world.kind(_PACKAGED_BWRAP) == "absent" else []
+    return " && ".join([*install, *apparmor.commands_to_allow(world, _PACKAGED_BWRAP)])
+
+
 def remedy(world: World, trial: Trial) -> str:
     """How to get what `trial` lacks."""
     if trial.backend == "seatbelt":
         return "macOS has no fuller sandbox; for one, run acompose in a Linux virtual machine"
     if trial.backend == "bubblewrap":
         return "upgrade to Linux 6.12 or later, with Landlock among its security modules"
+    if step := apparmor_step(world, trial):
+        return f"AppArmor restricts user namespaces; this allows them to bubblewrap, for every user: {step}"
     if not program_path(world, "bwrap"):
         return "install bubblewrap, as in `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`"
-    if world.kind(_APPARMOR_SWITCH) == "file" and _APPARMOR_SWITCH.read_text().strip() == "1":
-        return (
-            "AppArmor limits user namespaces: put `abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) "
-            "{ userns, }` in /etc/apparmor.d/bwrap, then run `sudo systemctl reload apparmor`"
-        )
     return "allow user namespaces (sysctl user.max_user_namespaces, or the container's seccomp profile)"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 from policies import IS_MACOS
 from policies.errors import BadInput
 from policies.sandbox.reach import Reach, Rule
+from supervisor.sandbox.bubblewrap import apparmor
 from supervisor.sandbox.bubblewrap import plan as bubblewrap
 from supervisor.sandbox.landlock import plan as landlock
 from supervisor.sandbox.seatbelt import plan as seatbelt
@@ -85,6 +86,8 @@ def _after_trial(world: Recorder, tried: bubblewrap.Bubblewrap, said: bytes) -> 
     if said.endswith(b"\0"):
         tried.why_no_overlays = os.fsdecode(said[:-1]).strip()
         return tried
+    if apparmor.restricts(world) and not apparmor.bwraps_profile(world):
+        return _landlock(world, "AppArmor keeps it from running (acompose doctor prints the step that allows it)")
     world.distrust()  # the cause is in the kernel or its settings, which no proof covers
     return _landlock(world, os.fsdecode(said).strip() or "the trial was killed")
 

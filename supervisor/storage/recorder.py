@@ -27,6 +27,7 @@ _TOO_MANY = 100
 # Repeating these observations costs more than comparing a stamp, so a launch repeats them only if the stamp moved.
 # Facts about mounts go under a path that gets no stamp, since a mount moves no file's times.
 _MOUNT_TABLE = "/proc/self/mountinfo"
+_KERNEL_SETTINGS = "/proc/sys"
 _WORTH_A_STAMP = ("content", "entries", "folders", "links", "modified", "urls with user")
 
 
@@ -129,6 +130,9 @@ class Recorder:
                     real, followed = "" if target.startswith("/") else real, followed + 1
                     pending += target.split("/")[::-1]
         return Path(real or "/")
+
+    def kernel_setting(self, path: Path) -> str:
+        return str(self._observe("kernel setting", _KERNEL_SETTINGS, str(path)))
 
     def mounts_beneath(self, directories: Sequence[Path]) -> list[Path]:
         return list(map(Path, self._observe("mounts beneath", _MOUNT_TABLE, tuple(map(str, directories)))))

@@ -31,6 +31,14 @@ def rebuild(machine, *options, without=()):
     wrap(machine, shutil.which("bwrap"), *view, "--dir", "/run", "--dir", "/mnt", *options, "--")
 
 
+def _etc_with(name, option, source):
+    """bubblewrap's options for this machine's /etc with one other entry."""
+    etc = ["--tmpfs", "/etc", option, source, f"/etc/{name}"]
+    for entry in (each for each in Path("/etc").iterdir() if each.name != name):
+        etc += ["--symlink", entry.readlink(), entry] if entry.is_symlink() else ["--ro-bind", entry, entry]
+    return etc
+
+
 def mount_first(machine, script):
     """Run a script that mounts, and then the command as the same user."""
     as_user = f"{shutil.which('unshare')} --map-user={os.getuid()} --map-group={os.getgid()}"
@@ -72,9 +80,7 @@ def wsl(machine, drive="/mnt/c"):
     machine.write(resolver.with_name("another-distro"), "shared\n")
     (interop := machine.root / "interop").mkdir()
     os.mknod(interop / "1_interop", 0o140777)
-    etc = ["--tmpfs", "/etc", "--symlink", "/mnt/wsl/resolv.conf", "/etc/resolv.conf"]
-    for entry in (each for each in Path("/etc").iterdir() if each.name != "resolv.conf"):
-        etc += ["--symlink", entry.readlink(), entry] if entry.is_symlink() else ["--ro-bind", entry, entry]
+    etc = _etc_with("resolv.conf", "--symlink", "/mnt/wsl/resolv.conf")
     shared = ["--bind", resolver.parent, "/mnt/wsl", "--bind", interop, "/run/WSL"]
     rebuild(machine, *etc, *shared, "--ro-bind", "/", "/mnt/wslg/distro", "--dir", drive, without=["etc"])
     mount_first(machine, f"mount -n -t tmpfs {shlex.quote('C:' + chr(92))} {drive}; cp -a {files}/. {drive}")
@@ -99,3 +105,22 @@ def nixos(machine):
         bare += ["--symlink", f"{STORE_TOOLS}/{name}", f"/usr/bin/{name}"]
     rebuild(machine, *store, *bare, "--symlink", "/nix/store/2222-system", "/run/current-system", without=["nix"])
     machine.env["PATH"] = machine.env["PATH"].replace("/usr/bin:/bin", "/run/wrappers/bin:/run/current-system/sw/bin")
+
+
+def stock_ubuntu(machine):
+    """AppArmor keeps bubblewrap from running until a profile for it is loaded. Returns the directory of profiles."""
+    top = machine.root / "ubuntu"
+    (profiles := top / "apparmor.d").mkdir(parents=True)
+    machine.write(top / "kernel/apparmor_restrict_unprivileged_userns", "1\n")
+    for name in ("overflowuid", "overflowgid", "random/boot_id"):
+        machine.write(top / "kernel" / name, Path("/proc/sys/kernel", name).read_text())
+    real = shutil.copy(shutil.which("bwrap"), top / "real-bwrap")
+    allowed = f"grep -qs 'profile bwrap /usr/bin/bwrap .* userns,' {top}/loaded || grep -q 0 {top}/kernel/apparmor*"
+    refusal = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    machine.write(top / "bwrap", f'#!/bin/sh\n{allowed} && exec {real} "$@"\n{refusal}\n', 0o755)
+    machine.write(machine.bin / "sudo", '#!/bin/sh\nexec "$@"\n', 0o755)
+    machine.write(machine.bin / "apparmor_parser", f'#!/bin/sh\n[ "$1" = -r ] && cp "$2" {top}/loaded\n', 0o755)
+    etc = _etc_with("apparmor.d", "--bind", profiles)
+    covers = ["--ro-bind", top / "kernel", "/proc/sys/kernel", "--ro-bind", top / "bwrap", "/usr/bin/bwrap"]
+    rebuild(machine, *etc, *covers, without=["etc"])
+    return profiles
