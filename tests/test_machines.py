@@ -1,10 +1,8 @@
 """The installed command on stand-ins for other people's machines. docs/machines.md says what each should give."""
 
 import errno
-import resource
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -59,12 +57,10 @@ def test_a_kernel_that_is_too_old_for_both_says_so(machine):
 
 
 def test_planning_fits_where_a_thread_gets_a_small_stack(machine):
-    """As under musl. glibc takes the size from the limit, which a process can raise again for its own stack."""
-    start = "import resource, sys; resource.setrlimit(resource.RLIMIT_STACK, (8 << 20, 8 << 20))"
-    launch = (sys.executable, "-Ic", f"{start}; from acompose_entry import acompose; acompose()")
-    small = partial(resource.setrlimit, resource.RLIMIT_STACK, (64 << 10, 8 << 20))
+    """As under musl."""
+    code = "import threading; threading.stack_size(32 << 10); from acompose_entry import acompose; acompose()"
 
-    assert machine.run(*launch, "engineer", "shell", "-c", "echo up", preexec_fn=small).stdout == "up\n"
+    assert machine.run(sys.executable, "-Ic", code, "engineer", "shell", "-c", "echo up").stdout == "up\n"
 
 
 def test_without_overlays(machine):
@@ -73,6 +69,15 @@ def test_without_overlays(machine):
     backend, gaps = sandbox_of(work(machine))
 
     assert backend == "bubblewrap" and "caches start empty" in gaps
+    assert "fix: keep ~/.agent-compose on a local disk" in machine.acompose("doctor").stdout
+
+
+def test_ostree_with_the_state_linked_to_another_disk(machine):
+    (elsewhere := machine.root / "disk").mkdir()
+    machine.state.symlink_to(elsewhere)
+    other_machines.ostree(machine)
+
+    assert sandbox_of(work(machine, secrets_under(machine, "/sysroot"))) == ("bubblewrap", "")
 
 
 def test_nixos(machine):
@@ -88,6 +93,7 @@ def test_nixs_daemon_is_closed_with_a_limited_network(machine):
     assert succeeding(machine, probes) == {"daemon", "runs"}
     set_rules(machine, network={"allow": []})
     assert succeeding(machine, probes) == {"runs"}
+    assert succeeding(machine, probes, "--allow=/nix/var/nix/daemon-socket") == {"daemon", "runs"}
 
 
 @each_mode

@@ -19,6 +19,7 @@ from supervisor.doctor.finding import Finding, finding_from
 from supervisor.doctor.trial import NotTried, remedy, try_sandbox
 from supervisor.host.harnesses import Harness, harnesses, is_newer
 from supervisor.planner.why import rehearse
+from supervisor.sandbox.gaps import NO_OVERLAYS
 from supervisor.storage.recorder import Recorder
 
 
@@ -106,9 +107,14 @@ def sandbox(world: World) -> Iterator[Finding]:
     except NotTried as cause:
         yield Finding("warn", str(cause), "launch a seat to see what it reports")
         return
+    # Overlays depend on the disk that holds the state, and the trial's home may be on another.
+    trial = trial._replace(gaps=[gap for gap in trial.gaps if not gap.startswith(NO_OVERLAYS)])
+    refuses = rules.steps.get("sandbox-hardening") == "refuse"
+    for gap in {gap for choice in choices.values() for gap in choice.gaps if gap.startswith(NO_OVERLAYS)}:
+        advice = f"keep {abbreviate(world, world.state)} on a local disk, or in a container on a volume"
+        yield Finding("fail" if refuses else "warn", gap, advice)
     # A user who chose Landlock has accepted its gaps.
     if trial.gaps and rules.sandbox.mode != "landlock":
-        refuses = rules.steps.get("sandbox-hardening") == "refuse"
         yield Finding("fail" if refuses else "warn", trial.summary, remedy(world, trial))
     else:
         yield Finding("ok", trial.summary)

@@ -2,6 +2,8 @@
 
 from policies.sandbox.reach import Reach
 
+NO_OVERLAYS = "installs in the home do not last and caches start empty"
+
 
 def home_gaps(reach: Reach) -> list[str]:
     gaps = ["the home is read-only and caches start empty"] if reach.paths("home") else []

@@ -17,7 +17,7 @@ from supervisor.base.users_programs import SYSTEM_DIRECTORIES
 from supervisor.sandbox.bubblewrap.layout import Layout, lay_out
 from supervisor.sandbox.bubblewrap.private_git import as_mounted
 from supervisor.sandbox.bubblewrap.tree import HOST
-from supervisor.sandbox.gaps import build_gaps
+from supervisor.sandbox.gaps import NO_OVERLAYS, build_gaps
 from supervisor.sandbox.landlock.plan import process_gaps, scopes
 from supervisor.storage.atomic import stage_name
 from supervisor.storage.recorder import Recorder
@@ -104,7 +104,7 @@ class Bubblewrap:
         return True
 
     def gaps(self, reach: Reach) -> list[str]:
-        no_overlays = [f"installs in the home do not last and caches start empty ({self.why_no_overlays})"]
+        no_overlays = [f"{NO_OVERLAYS} ({self.why_no_overlays})"]
         no_overlays += build_gaps(reach)
         return [*no_overlays * (not self.overlays), *process_gaps(self._world)]
 
