@@ -31,7 +31,8 @@ def team(world: World) -> Iterator[Finding]:
         yield Finding("warn", "the org's packages were not fetched", "run `agent-compose config pull`")
     if trouble := world.read(trouble_path(world)):
         detail = f"the last pull or report in the background failed: {trouble.decode(errors='replace')}"
-        yield Finding("warn", detail, "the next launch tries again")
+        cause, _, remedy = detail.partition("; ")
+        yield Finding("warn", cause, remedy or "run `agent-compose config pull`")
     for name in servers_of(world, membership).waiting:
         yield Finding("warn", f"the org's server {name} waits for your approval", f"run `{APPROVE}`")
     yield from handed_out(world)

@@ -87,7 +87,9 @@ class Client:
         if response.is_redirect:
             raise Failure(f"{server} redirects, and a token follows no redirect; give the final address to --server")
         if response.status_code == 401:
-            remedy = f"change {VARIABLE}" if self.login.from_variable else "run agent-compose config pull --login"
+            # Whoever has lost their only token cannot sign in to make another.
+            again = "run agent-compose config pull --login, or join again with a new link from an admin"
+            remedy = f"change {VARIABLE}" if self.login.from_variable else again
             raise UnknownToken(f"{server} does not accept the token; make a new one at {server}/tokens and {remedy}")
         if response.status_code == 412:
             raise StaleRevision(f"{server} changed during the push; push again")

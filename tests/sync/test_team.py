@@ -90,7 +90,8 @@ def test_launches_work_and_reports_wait_while_the_server_is_down(machine):
         for number in range(1100):
             Ledger(machine.state).add("many", "mcp-call", tool=f"tool-{number}")
         settle(machine)
-        assert "background failed: cannot reach" in machine.acompose("doctor", status=None).stdout
+        said = machine.acompose("doctor", status=None).stdout
+        assert "background failed: cannot reach" in said and "fix: check that it is running" in said
         server.start()
         machine.acompose("nobody", "shell", status=1)
         settle(machine)

@@ -51,7 +51,8 @@ function showProblem(form, { detail, field, clash }) {
   if (!detail) return null;
   const problem = document.createElement("p");
   Object.assign(problem, { id: "problem", role: "alert", tabIndex: -1 });
-  problem.textContent = detail[0].toUpperCase() + detail.slice(1);
+  // A message may start with a key, which keeps its case.
+  problem.textContent = detail.replace(/^[a-z]+(?=[ :,])/, (word) => word[0].toUpperCase() + word.slice(1));
   if (clash) offerSides(problem, clash);
   const place = field && form.querySelector(`[data-name="${CSS.escape(field)}"]`);
   (place || form.querySelector(".save") || form).append(problem);
