@@ -12,7 +12,9 @@ from supervisor.base.invocation import decisive
 from tests.rig import codex
 from tests.rig.composer import world_of
 from tests.rig.mac import Mac
+from tests.rig.machine import COMMANDS, eventually
 from tests.rig.mock_model import Call
+from tests.rig.other_machines import no_user_namespaces
 
 LANDLOCK = ("--sandbox", "landlock")
 
@@ -113,6 +115,37 @@ def test_under_landlock_a_path_that_codexs_profile_denies_is_never_read(machine,
 
     told = model.heard() + done.stderr
     assert "PRIVATE-TEXT" not in told and said in told
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize("name", ["codex"])
+def test_with_no_user_namespaces_a_codex_reviewer_can_ask_for_more(machine, model, rig):
+    no_user_namespaces(machine)
+    model.script.append(rig.shell_call(f"{COMMANDS}/acompose ask history --why test"))
+
+    machine.acompose("reviewer", "codex", *rig.headless("hi"))
+
+    assert launch_record(machine)["backend"] == "landlock" and eventually(lambda: machine.audit("grant"))
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ("--ro-bind / /", "unix inet"),
+        ("--ro-bind / / --unshare-net", "unix"),
+        ("--ro-bind / / --seccomp 3", "--seccomp needs the real bubblewrap"),
+        ("--ro-bind / / --bind /usr /etc", "/usr cannot be shown at /etc"),
+    ],
+)
+def test_the_stand_in_for_bwrap_does_what_it_is_asked_or_nothing(machine, options, said):
+    script = 'import socket as s; s.socket(s.AF_UNIX); print("unix", end=" "); s.socket(); print("inet")'
+    command = f"bwrap {options} -- {sys.executable} -ISc '{script}' 2>error || grep bwrap: error; true"
+    machine.write(machine.bin / "codex", f"#!/bin/sh\n{command}\n", 0o755)
+    machine.inventory()
+
+    printed = machine.acompose(*LANDLOCK, "engineer", "codex").stdout
+
+    assert said in printed and set(re.findall("unix|inet", printed)) == {"unix", "inet"} & set(said.split())
 
 
 @pytest.mark.harness

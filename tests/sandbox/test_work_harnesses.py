@@ -12,6 +12,7 @@ from harness_adapters import adapter_for
 from harness_adapters.protocol import Arguments
 from tests.rig import codex
 from tests.rig.composer import world_of
+from tests.rig.machine import eventually
 from tests.rig.mock_model import Handler, as_json
 
 pytestmark = pytest.mark.harness
@@ -32,32 +33,59 @@ class Tunnel(Handler):
         self.close_connection = True
 
 
-@pytest.mark.parametrize("name", ["claude"])
-@pytest.mark.parametrize(("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"])
-def test_claudes_refreshed_token_reaches_the_real_store(machine, model, mode, rig):
+FRESH = as_json({"access_token": "fresh", "refresh_token": "next", "expires_in": 36000, "scope": "user:inference"})
+SPENT = as_json({"error": "invalid_grant"}, 400)
+CLAUDES_LOGIN = "~/.claude/.credentials.json"
+
+
+def with_expired_login(machine, model, refresh):
+    """Claude's next request needs a new token, and `refresh` gives the answers to that. Returns the real store."""
     pem = machine.path("~/proxy.pem")
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=mock -addext subjectAltName=DNS:platform.claude.com"
     subprocess.run([*request.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
     model.tls, model.RequestHandlerClass = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Tunnel
     model.tls.load_cert_chain(pem)
     answer = model.answer
-    fresh = {"access_token": "fresh", "refresh_token": "next", "expires_in": 36000, "scope": "user:inference"}
-    model.answer = lambda path, body: as_json(fresh) if path.endswith("/oauth/token") else answer(path, body)
+    model.answer = lambda path, body: refresh() if path.endswith("/oauth/token") else answer(path, body)
+    machine.env |= {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
+    machine.env["NODE_EXTRA_CA_CERTS"] = pem
     login = {"accessToken": "stale", "refreshToken": "spent", "expiresAt": 1, "scopes": ["user:inference"]}
-    store = machine.write("~/.claude/.credentials.json", {"claudeAiOauth": login}, 0o600)
-    env = {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1", "NODE_EXTRA_CA_CERTS": pem}
+    return machine.write(CLAUDES_LOGIN, {"claudeAiOauth": login}, 0o600)
+
+
+@pytest.mark.parametrize("name", ["claude"])
+@pytest.mark.parametrize(("machine", "mode"), [("ordinary", "auto"), ("root", "landlock")], indirect=["machine"])
+def test_claudes_refreshed_token_reaches_the_real_store(machine, model, mode, rig):
+    answers = iter([FRESH])  # a refresh token works once
+    store = with_expired_login(machine, model, lambda: next(answers, SPENT))
 
     launches = [f"acompose --sandbox {mode} {role} claude" for role in ("engineer", "writer")]
-    if mode == "landlock":  # its seats have copies, whose locks follow a moment late, so there one goes first
-        machine.run(*launches.pop().split(), "-p", "hi", env=env)
-        machine.ended()
-    machine.run("sh", "-c", "".join(f"{each} -p hi & " for each in (*launches, "claude")) + "wait", env=env)
+    machine.run("sh", "-c", "".join(f"{each} -p hi & " for each in (*launches, "claude")) + "wait")
+    machine.all_ended()
 
     assert json.loads(store.read_text())["claudeAiOauth"]["refreshToken"] == "next"
-    assert sum(each["path"].endswith("/oauth/token") for each in model.requests) == 1
-    assert {each["headers"]["authorization"] for each in model.requests if "/messages" in each["path"]} == {
-        "Bearer fresh"
-    }
+    # Under Landlock seats have copies, whose locks follow a moment late. The next test has what then happens.
+    if mode == "auto":
+        assert sum(each["path"].endswith("/oauth/token") for each in model.requests) == 1
+        assert {each["headers"]["authorization"] for each in model.requests if "/messages" in each["path"]} == {
+            "Bearer fresh"
+        }
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_a_seat_that_loses_the_race_to_refresh_goes_on_with_the_winners_token(machine, model, rig):
+    def lost():
+        login = {"accessToken": "fresh", "refreshToken": "next", "expiresAt": 4e12, "scopes": ["user:inference"]}
+        machine.write(CLAUDES_LOGIN, {"claudeAiOauth": login})
+        eventually(lambda: any("next" in each.read_text() for each in machine.state.glob("homes/*/.claude/.cred*json")))
+        return SPENT
+
+    store = with_expired_login(machine, model, lost)
+
+    done = machine.acompose("--sandbox", "landlock", "engineer", "claude", "-p", "hi")
+    machine.ended()
+
+    assert "MOCK-OK" in done.stdout and json.loads(store.read_text())["claudeAiOauth"]["refreshToken"] == "next"
 
 
 @pytest.mark.parametrize("name", ["codex"])

@@ -17,6 +17,8 @@ if __name__ == "__main__":
 from policies.errors import Failure, cause_of
 from supervisor.base import kernel, terminal
 from supervisor.base.cpython import signal
+from supervisor.base.environment import KEEPER
+from supervisor.base.keeper_client import ASK_PIPE
 from supervisor.sandbox.landlock import rights
 
 # Each option, with the number of its values. Any other might close something, so it is refused.
@@ -94,6 +96,8 @@ def _confine(options: list[list[str]], may_stay_open: tuple[str, ...]) -> None:
     hidden = [path for path in access if access[path] == "hidden" and os.path.lexists(path)]
     rules = [("/", rights.READ_DIR), *((path, handled) for path in access if access[path] == "write")]
     rules += [(path, rights.READ) for top in access if access[top] == "read" for path in _all_but(top, hidden)]
+    if keeper := os.environ.get(KEEPER):  # a read-only mount lets a pipe be written, so `acompose ask` works there
+        rules.append((f"{keeper.partition(':')[2]}/{ASK_PIPE}", handled))
     if "--unshare-net" in given:
         if not (program := kernel.network_filter()):
             raise Failure("the network cannot be closed on this processor under Landlock")

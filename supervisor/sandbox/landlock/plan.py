@@ -87,10 +87,16 @@ class Landlock:
         return self._world.kind(Path(WSL_INTEROP)) == "directory"
 
     def gaps(self, reach: Reach) -> list[str]:
-        inside = {rule.access for rule in _inside_writable(reach, reach.rules.values())}
+        limits = _inside_writable(reach, reach.rules.values())
+        inside = {rule.access for rule in limits}
+        in_git = {
+            rule.path.is_relative_to(reach.workspace) or rule.path.is_relative_to(reach.repository)
+            for rule in limits
+            if rule.access == "pinned"
+        }
         gaps = {
-            "git's hooks and config, and the settings of a harness in its real directory, are writable": "pinned"
-            in inside,
+            "git's hooks and config are writable": True in in_git,
+            "a harness's own settings are writable if the seat has no copy of its login": False in in_git,
             "secrets inside a writable directory are readable": "hidden" in inside or "filtered" in inside,
             "sockets such as tmux's and Docker's are open": self._abi < 9,
             "Windows programs can be started, and run unconfined": self._abi < 9 and self._is_wsl(),
