@@ -13,7 +13,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 pytest.register_assert_rewrite("tests.rig.comparison")
 
 from tests.rig import lived_in
-from tests.rig.harnesses import AGENTS, driver
+from tests.rig.harnesses import AGENTS, driver, is_seldom
 from tests.rig.machine import ROOT, TOOLS, Machine
 from tests.rig.mock_model import MockModel
 from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_caller, as_ordinary_user
@@ -21,6 +21,16 @@ from tests.rig.package_servers import add_package_servers
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-case", action="store_true", help="also run SELDOM of tests/rig/harnesses.py")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.option.every_case:
+        config.hook.pytest_deselected(items=list(filter(is_seldom, items)))
+        items[:] = [item for item in items if not is_seldom(item)]
 
 
 @pytest.hookimpl(tryfirst=True)

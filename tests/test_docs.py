@@ -12,12 +12,12 @@ import pytest
 
 from supervisor.base.invocation import with_verb
 from supervisor.cli.root import root
-from tests.rig import claude, codex, goose, opencode
+from tests.rig import claude, codex, gemini, goose, opencode
 from tests.rig.machine import FIXTURES, ROOT, eventually
 from tests.rig.tmux import Tmux, commit
 from tests.test_project import PAGES, commands
 
-HARNESSES = {"claude": claude, "codex": codex, "goose": goose, "opencode": opencode}
+HARNESSES = {"claude": claude, "codex": codex, "gemini": gemini, "goose": goose, "opencode": opencode}
 OUR_COMMAND = re.compile(r"(^|[&|] |\$\(|exec )(acompose|agent-compose|scripts/run) ")
 QUESTIONS = [r"Press Enter to continue", r"\[Y/n\]: ", r"\[y/N\]: "]
 # What a command that waits for the user shows once it is up.
@@ -40,6 +40,8 @@ ONLY_PARSED = {
     "acompose land issue-42": "it needs a child that has committed, as in tests/landing",
     "acompose engineer opencode": "OpenCode's interface is slow to start, and the sandbox's tests start it",
     "acompose engineer opencode --continue": "the same",
+    "acompose engineer gemini": "Gemini's interface is slow to start, and the conformance tests start it",
+    "acompose engineer gemini --resume": "the same",
 }
 # For each example file: its page, a word in it, where it belongs, and a command that reads it.
 FILES = [

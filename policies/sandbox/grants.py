@@ -95,7 +95,7 @@ GRANTS = {
         "Terraform, Vault and other cloud credentials",
         (
             *(".terraform.d/credentials.tfrc.json", ".vault-token", ".pulumi/credentials.json", ".config/doctl"),
-            *(".oci", ".config/sops", ".gemini/oauth_creds.json"),
+            *(".oci", ".config/sops"),
         ),
         ("VAULT_TOKEN", "TF_TOKEN_app_terraform_io", "PULUMI_ACCESS_TOKEN", "CLOUDFLARE_API_TOKEN", "FLY_API_TOKEN"),
     ),

@@ -348,7 +348,7 @@ TOOLS = {
 INHERITED = (
     *(".editorconfig", ".tool-versions", "mise.toml", ".mise.toml", ".nvmrc", ".node-version", ".python-version"),
     *(".ruby-version", "rust-toolchain.toml", ".cargo/config.toml", ".npmrc", ".yarnrc.yml"),
-    *("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".goosehints"),
+    *("AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".goosehints"),
 )
 # Each names a file that a tool cannot work without, such as a company's certificate authority.
 FILE_VARIABLES = (

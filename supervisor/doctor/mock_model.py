@@ -1,4 +1,4 @@
-"""Loopback mock of the Anthropic Messages, OpenAI Responses and Chat Completions APIs.
+"""Loopback mock of the Anthropic Messages, OpenAI Responses, Chat Completions and Gemini APIs.
 
 It records what a harness sends, and answers MOCK-OK once its script of tool calls is used up.
 """
@@ -6,6 +6,7 @@ It records what a harness sends, and answers MOCK-OK once its script of tool cal
 import json
 import threading
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
@@ -118,12 +119,26 @@ def chat(body: Json, call: Call | None) -> Reply:
     return as_stream([{**base, "choices": [{**choice, "delta": message}]}], "data: [DONE]\n\n")
 
 
+def gemini(body: Json, call: Call | None) -> Json:
+    part: Json = {"functionCall": {"name": call.tool, "args": call.arguments}} if call else {"text": REPLY}
+    return {
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+    }
+
+
 def new_id(prefix: str) -> str:
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
-COMPLETIONS = {"messages": anthropic, "responses": responses, "completions": chat}
-FIXED: dict[str, Json] = {"count_tokens": {"input_tokens": 1}, "metrics": {}}
+COMPLETIONS: dict[str, Callable[[Json, Call | None], Reply]] = {
+    "messages": anthropic,
+    "responses": responses,
+    "completions": chat,
+    "generateContent": lambda body, call: as_json(gemini(body, call)),
+    "streamGenerateContent": lambda body, call: as_stream([gemini(body, call)]),
+}
+FIXED: dict[str, Json] = {"count_tokens": {"input_tokens": 1}, "countTokens": {"totalTokens": 1}, "metrics": {}}
 
 
 class MockModel(ThreadingHTTPServer):
@@ -152,7 +167,7 @@ class MockModel(ThreadingHTTPServer):
         return json.dumps([request["body"] for request in requests], ensure_ascii=False)
 
     def answer(self, path: str, body: Json) -> Reply:
-        endpoint = path.partition("?")[0].rpartition("/")[2]
+        endpoint = path.partition("?")[0].rpartition("/")[2].rpartition(":")[2]  # Gemini's is `MODEL:METHOD`
         if endpoint in COMPLETIONS:
             offered = self.script and f'"{self.script[0].tool}"' in json.dumps(body.get("tools", []))
             return COMPLETIONS[endpoint](body, self.script.pop(0) if offered else None)

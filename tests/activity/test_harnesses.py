@@ -34,6 +34,13 @@ USAGES = {
         "completion_tokens": 50,
         "total_tokens": 1050,
     },
+    '{"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}': {
+        "promptTokenCount": 1000,
+        "cachedContentTokenCount": 300,
+        "candidatesTokenCount": 30,
+        "thoughtsTokenCount": 20,
+        "totalTokenCount": 1050,
+    },
 }
 COMMAND = "touch begun; while [ ! -e go ]; do sleep 0.1; done"
 
@@ -81,7 +88,7 @@ def asking(name, rig, machine, model):
     if name == "codex":
         escalated = {"cmd": COMMAND, "sandbox_permissions": "require_escalated", "justification": "To write."}
         return ["--ask-for-approval", "on-request", "--sandbox", "read-only"], Call("exec_command", escalated)
-    if name != "claude":
+    if name in ("goose", "opencode"):
         rig.configure(
             machine, model, **{"GOOSE_MODE": "approve"} if name == "goose" else {"permission": {"bash": "ask"}}
         )
@@ -123,13 +130,16 @@ def test_a_seat_shows_each_state_and_its_record_outlasts_its_terminal(machine, m
     assert "terminal was closed" in record["cause"]
     assert (record["tokens"], record["changes"]["added"]) == (tokens(name, 2), 2)
     # gpt-4o costs $2.50 for a million tokens in, $1.25 from the cache and $10 out. The mock's own models have no price.
-    if name != "claude":
+    if name == "gemini":
+        assert record["dollars"] > 0
+    elif name != "claude":
         assert record["dollars"] == (
             pytest.approx(2 * (700 * 2.5 + 300 * 1.25 + 50 * 10) / 1e6) if name == "goose" else None
         )
 
 
-@pytest.mark.parametrize("name", AGENTS)
+# With no terminal, Gemini offers the model no tool that it would ask about, and logs no failed request.
+@pytest.mark.parametrize("name", ["claude", "codex", "goose", "opencode"])
 def test_a_denied_call_is_kept_and_a_failed_request_fails_the_resumed_seat(machine, model, rig, name, awake, latest):
     if name == "goose":  # with no terminal it cannot ask
         machine.write(

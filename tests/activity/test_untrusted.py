@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from harness_adapters.claude import activity as claude
 from harness_adapters.codex import activity as codex
+from harness_adapters.gemini import activity as gemini
 from harness_adapters.goose import activity as goose
 from harness_adapters.opencode import activity as opencode
 from harness_adapters.shared.activity import Tally
@@ -18,7 +19,8 @@ from supervisor.activity.seat_files import SeatFiles
 from supervisor.base.channel import decode, encode
 
 KEYS = """type message usage content id name input model payload arguments call_id output item error data tokens cache
-state status text tool callID time finish toolCall toolResult value input_tokens output_tokens command""".split()  # noqa: SIM905
+state status text tool callID time finish toolCall toolResult value input_tokens output_tokens command
+toolCalls args cached role stopReason""".split()  # noqa: SIM905
 WORDS = """tool_use tool_result token_usage_record event_msg response_item function_call function_call_output
 task_complete item_completed AgentMessage tool text toolRequest toolResponse""".split()  # noqa: SIM905
 VALUES = st.recursive(
@@ -48,6 +50,7 @@ def test_no_shape_of_entry_stops_a_reader(entry):
     claude._from_the_model(tally, entry, 1)
     claude._to_the_model(tally, entry, 1)
     codex._take(tally, entry, 1, True)
+    gemini._from_the_model(tally, entry, 1, "")
     goose._take_block(tally, entry, 1)
     opencode._take_message(tally, "key", entry, 1, True)
     opencode._take_part(tally, entry, 1, True)

@@ -5,9 +5,10 @@ from importlib import import_module
 
 import pytest
 
+from tests.rig.harnesses import AGENTS
 from tests.rig.tmux import dispatch
 
-pytestmark = [pytest.mark.harness, pytest.mark.parametrize("harness", ["claude", "codex", "opencode", "goose"])]
+pytestmark = [pytest.mark.harness, pytest.mark.parametrize("harness", AGENTS)]
 PROMPT = "Commit it. $(echo PROMPT-MARK) #{pane_id};"
 
 
@@ -38,7 +39,9 @@ def test_the_prompt_arrives_and_the_child_commits(machine, model, install, tmux,
     assert "the child finished" in screen, screen
     assert PROMPT in heard
     assert ("Forge" in heard) == ("TESTS-42" in heard) == (how != "bare")
-    assert machine.run("git", "log", "-1", "--format=%s", "task").stdout == "By the child\n", screen
+    may_commit = (how, harness) != ("bare", "gemini")  # outside a full sandbox its row allows only edits
+    subject = machine.run("git", "log", "-1", "--format=%s", "task").stdout
+    assert subject == ("By the child\n" if may_commit else "Tests\n"), screen
     assert machine.json("wait", "--json")[0]["report"] == "MOCK-OK"
 
     if how == "supervised" or (how == "bare" and harness == "goose"):

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from harness_adapters import adapter_for
+from tests.rig.harnesses import AGENTS
 from tests.rig.machine import COMMANDS
 from tests.rig.ordinary import each_account
 
@@ -173,12 +174,12 @@ def verified(machine, status):
 
 @pytest.mark.harness
 def test_verify_proves_scope_and_context_on_each_harness(machine, install):
-    install("claude", "codex", "goose", "opencode")
+    install(*AGENTS)
     machine.inventory(s=machine.marker("s"))
 
     found = verified(machine, None)
 
-    assert [status for status, _ in found] == ["ok"] * 4, found
+    assert [status for status, _ in found] == ["ok"] * len(AGENTS), found
     assert not machine.started() and not machine.state.exists()
 
 

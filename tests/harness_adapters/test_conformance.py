@@ -71,7 +71,13 @@ def plant_context(machine, name, rig, place):
     return [machine.skill(layout.repo.skills, "of-project").name, *(users if place != "prepared" else ())]
 
 
-@pytest.mark.parametrize("place", ["staged", "outside git", "repo-scope", "prepared", "no home"])
+# Gemini refuses a role with servers in the last three, as its own tests show.
+PLACES = ["staged", "outside git", "repo-scope", "prepared", "no home"]
+
+
+@pytest.mark.parametrize(
+    ("name", "place"), [(name, place) for name in AGENTS for place in PLACES[: 2 if name == "gemini" else None]]
+)
 def test_a_seat_gets_its_roles_servers_and_context_and_no_other_roles(machine, model, name, rig, place):
     """One launch serves both, since starting the harness is what takes the time."""
     rig.plant_servers(machine, model)

@@ -23,6 +23,20 @@ CONTRACT = {
     "shell_call": "the model's tool call that runs a command",
 }
 
+# The cases that run only with `--every-case`, by words in their ids. Gemini takes two seconds to start, and these
+# would add minutes to try code that the other harnesses' cases share.
+SELDOM = {
+    "gemini": (
+        *("outside git", "landlock", "converged_home", "parents_servers", "an_allow_list", "pass_both_ways"),
+        *("the_harnesss_login", "own_litter", "a_tried_server", "[bare-", "from a seat", "read_only_workspace"),
+    ),
+}
+
+
+def is_seldom(item):
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return any(word in item.name for name in SELDOM if name in values for word in SELDOM[name])
+
 
 def driver(name):
     return import_module(f"tests.rig.{name}")

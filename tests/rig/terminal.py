@@ -11,7 +11,7 @@ import pyte
 
 ROWS, COLUMNS = 40, 120
 # Colours, queries and keyboard modes change no text, and pyte prints parts of those that it does not know.
-NO_TEXT = re.compile(r"\x1b\[[<=>?]?[\d;:]*(?:[cmnu]|[ $]?[pq])|\x1b[P_].*?\x1b\\")
+NO_TEXT = re.compile(r"\x1b\[>[\d;?]*m|\x1b\[[<=>?]?[\d;:]*(?:[cmnu]|[ $]?[pq])|\x1b[P_].*?\x1b\\")
 UNFINISHED = re.compile(r"\x1b(?:\[[^@-~]*|[P_][^\x1b]*\x1b?)?\Z")
 
 

@@ -1,0 +1,1 @@
+"""Gemini CLI. `declaration` and `adapter` are the ways in."""
