@@ -150,7 +150,9 @@ def _unknown_role(world: World, wanted: Filter) -> str | None:
 @json_option
 @click.pass_obj
 def summary(world: World, /, as_json: bool, **filters: Any) -> None:
-    """Count the records by event, role, harness and cause, and add up what seats cost.
+    """Count the records, and add up what seats cost.
+
+    They are counted by event, role, harness and cause.
 
     \b
     Example:
