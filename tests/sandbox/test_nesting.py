@@ -223,6 +223,34 @@ def test_on_macos_ours_closes_what_codexs_would_have(machine, model, rig, words,
     assert launch_record(machine)["backend"] == "seatbelt"
 
 
+def test_on_macos_a_host_can_be_granted_to_a_running_codex_and_a_closed_path_has_its_reason(machine):
+    Mac(machine)
+    machine.inventory()
+    machine.write(machine.bin / "codex", "#!/bin/sh\necho UP; read x; acompose why .git; acompose whoami\n", 0o755)
+
+    with machine.terminal("acompose", "--no-pause", "engineer", "codex") as seat:
+        seat.expect("UP")
+        machine.acompose("allow", "net:granted.example")
+        seat.sendline("")
+        seat.expect("own sandbox keeps .git read-only")
+        seat.expect("granted.example")
+
+
+def test_on_macos_ours_takes_over_the_rules_of_claudes_sandbox(machine):
+    mac, secret = Mac(machine), machine.write(".env", "A=1")
+    machine.probe("claude")
+    machine.inventory()
+    own = {"enabled": True, "filesystem": {"denyWrite": ["./docs"]}, "network": {"allowedDomains": ["a.example"]}}
+    machine.write(".claude/settings.json", {"sandbox": own, "permissions": {"deny": ["Read(./.env)"]}})
+
+    machine.acompose("engineer", "claude")
+
+    profile = mac.profiles()[0]
+    assert profile.writes(machine.path("file")) and not profile.writes(machine.path("docs/file"))
+    assert not profile.reads(secret) and not profile.connects("example.com:443")
+    assert "a.example" in launch_record(machine)["network"]
+
+
 def test_on_macos_a_flag_that_keeps_codexs_sandbox_on_is_refused(machine):
     Mac(machine)
     machine.probe("codex")
