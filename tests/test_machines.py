@@ -11,7 +11,7 @@ from tests.rig import other_machines
 from tests.rig.lived_in import SECRET_FILES
 from tests.rig.ordinary_work import work
 from tests.rig.other_machines import LANDLOCK_CALLS, MOUNT_CALLS, WINDOWS_USER, mount_first, refuse_calls
-from tests.sandbox.probes import set_rules, succeeding
+from tests.sandbox.probes import as_harness, set_rules, succeeding
 
 each_mode = pytest.mark.parametrize("mode", ["auto", "landlock"])
 
@@ -154,9 +154,11 @@ def test_on_wsl_names_resolve_and_windows_is_closed(machine, drive, mode):
     assert (reached, warned) == (({"resolver"}, False) if mode == "auto" else ({"resolver", "interop"}, True))
 
 
-def test_on_wsl_a_project_may_be_on_the_windows_drive_and_grants_open_no_more_than_they_name(machine, in_tmp):
+def test_on_wsl_the_project_and_the_harness_may_be_on_the_windows_drive(machine, in_tmp):
     files = other_machines.wsl(machine)
     machine.run("git", "init", "--quiet", files / WINDOWS_USER / "project")
+    as_harness(machine, "claude")
+    (machine.bin / "claude").rename(files / WINDOWS_USER / "claude")
     other_machines.wrap(machine, "env", f"--chdir=/mnt/c/{WINDOWS_USER}/project")
     probes = {
         "commit": "touch new; git add new; git commit -m New",
@@ -165,5 +167,5 @@ def test_on_wsl_a_project_may_be_on_the_windows_drive_and_grants_open_no_more_th
         "second mount": f"cat /mnt/wslg/distro{in_tmp} || {secrets_under(machine, '/mnt/wslg/distro')} | grep .",
     }
 
-    assert succeeding(machine, probes) == {"commit"}
+    assert succeeding(machine, probes, harness="claude") == {"commit"}
     assert succeeding(machine, probes, "--allow=read:/mnt", "--allow=desktop") == {"commit", "document", "interop"}
