@@ -117,8 +117,9 @@ def test_a_second_mount_shows_in_the_next_launch_and_is_granted_only_by_its_firs
     mount_first(machine, "mount --rbind /tmp /srv")
 
     assert succeeding(machine, probes) == {"runs"}
-    refused = machine.acompose("--allow", "read:/srv", "engineer", "shell", "-c", "true", status=1)
-    assert "is in a second mount of /tmp" in refused.stderr
+    for grant in ("read:/srv", "/srv"):
+        refused = machine.acompose("--allow", grant, "engineer", "shell", "-c", "true", status=1)
+        assert "is in a second mount of /tmp" in refused.stderr
 
 
 def test_what_is_mounted_into_the_home_is_closed_where_it_comes_from(machine):
@@ -134,6 +135,17 @@ def test_wsl(machine):
     other_machines.wsl(machine)
 
     assert sandbox_of(work(machine, secrets_under(machine, "/mnt/wslg/distro"))) == ("bubblewrap", "")
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize("name", ["codex"])
+def test_codexs_own_sandbox_starts_on_wsl(machine, model, rig):
+    other_machines.wsl(machine)
+    model.script.append(rig.shell_call("echo made >made"))
+
+    machine.acompose("engineer", "codex", *rig.UNATTENDED, *rig.headless("Make it."))
+
+    assert machine.read("made") == "made\n"
 
 
 @pytest.mark.parametrize(("drive", "mode"), [("/mnt/c", "auto"), ("/c", "auto"), ("/mnt/c", "landlock")])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # Root's own uid is enough to write these, with no capability at all.
 _KERNEL_CONTROLS = ("/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs")
-_OPENING: tuple[Access, ...] = ("write", "read", "home", "layered", "copied", "filtered")
+_OPENING: tuple[Access, ...] = ("write", "read", "home", "layered", "copied", "filtered", "private")
 
 
 class Layout(NamedTuple):

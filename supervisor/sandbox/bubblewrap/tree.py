@@ -50,11 +50,16 @@ class Tree:
     def build(self, wanted: "list[Mount]", overlays: "list[Overlay]") -> set[str]:
         """`wanted` has each mount before those beneath it. Returns the places that need no further hiding."""
         hidden = set()
-        if self._scratch and any(mount["kind"] == "temporary" and mount["path"] == "/tmp" for mount in wanted):
+        temporary = [mount["path"] for mount in wanted if mount["kind"] == "temporary"]
+        if self._scratch and "/tmp" in temporary:
             # Codex's sandbox looks up where /tmp is on its disk, and fails unless that path leads to it too.
-            hidden.add(seats := self._scratch.rpartition("/seats/")[0] + "/seats")
-            tmp: Mount = {"kind": "write", "path": f"{self._scratch}/tmp", "source": f"{self._scratch}/tmp"}
-            wanted = [*wanted, {"kind": "empty", "path": seats, "source": ""}, tmp]
+            # So must the same path in each second mount of the disk, where `seats` is a temporary directory.
+            state, _, seat = self._scratch.rpartition("/seats/")
+            hidden.add(seats := f"{state}/seats")
+            others = [path for path in temporary if path.endswith("/seats")]
+            wanted = [*wanted, {"kind": "empty", "path": seats, "source": ""}]
+            for place in (seats, *others):
+                wanted.append({"kind": "write", "path": f"{place}/{seat}/tmp", "source": f"{self._scratch}/tmp"})
         numbers = {overlay["path"]: number for number, overlay in enumerate(overlays)}
         for mount in wanted:
             kind, path = mount["kind"], mount["path"]

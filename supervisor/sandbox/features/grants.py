@@ -68,6 +68,7 @@ class GrantedPaths(Feature):
                 path = builder.write(Path(grant), f"granted by {giver}")
                 if path is None:
                     raise _through_a_seats_link(builder, Path(grant))
+                _refuse_second_mount(builder, grant, path)
                 if any(
                     path.is_relative_to(builder.real.of(ours))
                     for ours in (builder.world.state, *policy_folders(builder.world))
@@ -117,10 +118,15 @@ def _readable_path(builder: ReachBuilder, grant: str) -> Path:
         raise BadInput(f"{grant} does not open {rule.reason}; leave it out, or use {rule.remedy}")
     if rule.access == "private" and rule.path == path:
         raise BadInput(f"{grant} would replace the seat's own {path}; name something inside it")
-    # Credentials are hidden by path, so they would be open there.
-    if first := next(filter(None, map(builder.second_mounts.get, (path, *path.parents))), None):
-        raise BadInput(f"{grant} is in a second mount of {first}; name it by its place there")
+    _refuse_second_mount(builder, grant, path)
     return path
+
+
+def _refuse_second_mount(builder: ReachBuilder, grant: str, path: Path) -> None:
+    """Credentials are hidden by path, so they would be open there."""
+    first = next(filter(None, map(builder.second_mounts.get, (path, *path.parents))), None)
+    if first and not path.is_relative_to(builder.workspace):
+        raise BadInput(f"{grant} is in a second mount of {first}; name it by its place there")
 
 
 def _through_a_seats_link(builder: ReachBuilder, given: Path) -> BadInput:

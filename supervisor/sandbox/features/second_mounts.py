@@ -18,9 +18,12 @@ class SecondMounts(Feature):
     """For the home and the system's closed places. It comes before the features that open things in them."""
 
     def apply(self, builder: ReachBuilder) -> None:
-        home = builder.home
+        home, seats = builder.home, builder.real.of(builder.world.state) / "seats"
         closed = [*(path for path, rule in builder.rules.items() if rule.access in _CLOSED_PLACES), Path("/dev")]
-        found, builder.windows_drives = builder.world.second_mounts(home, closed)
+        found, builder.windows_drives = builder.world.second_mounts(home, [*closed, seats])
+        # A seat's /tmp lies there, and Codex's sandbox has to find it at each place where the mount table says it is.
+        for place in found.pop(seats, ()):
+            builder.rules[place] = Rule(place, "private", "each seat has its own", "--sandbox off")
         for path, places in found.items():
             for place in places:
                 # A mount in the home may be of the system's own files, as for a chroot.
