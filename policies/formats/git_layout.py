@@ -45,10 +45,10 @@ def git_directories_of(world: World, root: Path) -> tuple[Path, Path]:
 def git_pointer(world: World, file: Path) -> Path | None:
     """The real path that a `.git`, `gitdir` or `commondir` file names."""
     # Never through a link: the text becomes a path, which plans and messages show.
-    if world.kind(file) != "file" or world.resolve(file) != world.resolve(file.parent) / file.name:
+    if world.kind(file) != "file" or world.link((directory := world.resolve(file.parent)) / file.name) is not None:
         return None
     named = pointer_target(file.name, world.read(file, MAX_POINTER_BYTES) or b"")
-    target = world.resolve(file.parent / os.fsdecode(named)) if named else None
+    target = world.resolve(directory / os.fsdecode(named)) if named else None
     # Where nothing can be mounted, a running child's `.git` names its private directory, inside the real one.
     if target and target.parts[-6:-1] == ("worktrees", target.name, PRIVATE_FOLDER, "git", "worktrees"):
         return target.parents[3]
