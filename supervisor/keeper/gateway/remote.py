@@ -25,6 +25,7 @@ _NOTIFICATION_SECONDS = 30
 _FAREWELL_SECONDS = 1
 _CANCELLED_SECONDS = 5
 _RECONNECT_SECONDS, _MAX_RECONNECT_SECONDS = 1, 30
+_MAX_RETRY_MS = 3_600_000
 _MAX_REDIRECTS = 5
 _MAX_CONNECTIONS = 256
 _SESSION, _EVENTS = "mcp-session-id", "text/event-stream"
@@ -211,7 +212,7 @@ class RemoteTransport:
     async def _read_events(self, response: httpx2.Response, stream: _Stream) -> None:
         async for event in httpx2.EventSource(response, jsonrpc.MAX_BYTES):
             stream.last_id = event.id or stream.last_id
-            stream.pause = stream.pause if event.retry is None else max(event.retry, 10) / 1000
+            stream.pause = stream.pause if event.retry is None else min(max(event.retry, 10), _MAX_RETRY_MS) / 1000
             if event.event == "message":
                 await self._deliver(event.data.encode(), stream)
             if stream.is_answered and response.request.method == "GET":

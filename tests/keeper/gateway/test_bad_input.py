@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import socket
 from unittest.mock import Mock
 
 import psutil
@@ -13,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from policies.mcp.servers import Server
+from supervisor.base import channel
 from supervisor.base.json_shape import count_values, is_deeper
 from supervisor.keeper.gateway import intake, jsonrpc
 from supervisor.keeper.gateway.memory import Memory
@@ -163,6 +165,34 @@ def test_floods_cost_only_their_own_connection(machine, scripted, open_seat):
     assert service.memory_info().rss < 250 << 20
     eventually(lambda: "stuck was disconnected" in seat.terminal())
     assert good.text("echo", text="still here") == "still here"
+
+
+def test_a_seat_has_only_so_many_connections_to_one_server(machine, scripted, open_seat):
+    machine.inventory(crowded=scripted("crowded").entry, good=scripted("good").entry)
+    seat = open_seat()
+    key, _, path = seat.address.partition(":")
+    answers = []
+    with contextlib.ExitStack() as stack:
+        for _ in range(33):
+            connection = stack.enter_context(socket.socket(fileno=channel.connect(path)))
+            connection.sendall(channel.frame({"key": key, "request": "crowded"}) + b"{\n")
+            with contextlib.suppress(ConnectionResetError):
+                answers.append(connection.recv(1))
+
+        assert b"".join(answers) == b"{" * 32
+        assert "crowded takes no more than 32 connections" in seat.terminal()
+        assert seat.connect("good").initialize()["instructions"] == "Be kind."
+
+
+def test_an_answer_that_is_nested_too_deep_fails_its_call(machine, scripted, open_seat):
+    machine.inventory(s=scripted("s").entry)
+    client = open_seat().connect("s")
+    client.initialize()
+
+    said = client.text("flood", stream=1, text='{"jsonrpc": "2.0", "result": ' + "[" * 990 + "]" * 990 + "}\n")
+
+    assert "sent a message that is nested more than 500 deep" in said
+    assert client.text("echo") == "echo"
 
 
 def test_a_connection_that_holds_little_outlasts_those_that_hold_much():
