@@ -58,7 +58,8 @@ def database(
     with contextlib.ExitStack() as stack:
         guard = stack.enter_context(_journals_ignored(path)) if is_seats and not IS_MACOS else None
         others = _descriptors_like(guard)
-        connection = sqlite3.connect(f"{path.as_uri()}?mode={mode}", _BUSY_SECONDS, isolation_level=None, uri=True)
+        address = f"{path.as_uri()}?mode={mode}"
+        connection = sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
         stack.callback(connection.close)
         if guard is not None and not _descriptors_like(guard) - others:
             raise sqlite3.OperationalError(f"{path} was replaced while it was opened")
