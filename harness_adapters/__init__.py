@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from harness_adapters.protocol import Adapter, Declaration, Footprint
     from policies.world import World
 
-HARNESSES = ("claude", "codex", "goose", "opencode", "gemini", "shell")
-PUBLISHING = ("claude", "codex", "goose", "opencode", "gemini")
+HARNESSES = ("claude", "codex", "goose", "opencode", "gemini", "pi", "shell")
+PUBLISHING = ("claude", "codex", "goose", "opencode", "gemini", "pi")
 """Those with an `activity` module: see `shared.activity`."""
 
 

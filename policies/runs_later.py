@@ -23,6 +23,7 @@ _KINDS = (
     (r"\.?mise(?:\.[\w.-]+)?\.toml|\.?mise/config\.toml", "mise runs what it names on entering the directory"),
     (r"\.mcp\.json|opencode\.jsonc?|\.oxagen/[^/]+\.json", "harness settings"),
     (r"\.claude/(?:settings[^/]*\.json|hooks/.+)|\.codex/(?:config\.toml|hooks\.json|rules/.+)", "harness settings"),
+    (r"\.pi/(?:settings|mcp)\.json|\.pi/extensions/.+", "harness settings"),
     (r"\.opencode/(?:plugins?|tools?)/.+|\.gemini/settings\.json|\.cursor/(?:mcp|hooks)\.json", "harness settings"),
     (r"\.(?:vscode|zed)/(?:settings|tasks|launch|debug|mcp)\.json|[^/]+\.code-workspace", "editor settings"),
     (r"\.idea/.+\.xml|\.devcontainer/.+|\.devcontainer\.json|\.helix/[^/]+\.toml", "editor settings"),

@@ -1,6 +1,7 @@
 import compileall
 import os
 import shutil
+import subprocess
 import sysconfig
 import tempfile
 from contextlib import ExitStack
@@ -113,10 +114,22 @@ def install(machine):
                 pytest.skip(f"{name} is not installed; scripts/install-tools (needs npm) and .ci/run install it")
             if not (machine.bin / name).exists():
                 (machine.bin / name).symlink_to(found)
+        if "pi" in names:
+            (machine.bin / "node").unlink(missing_ok=True)
+            (machine.bin / "node").symlink_to(node_for_pi())
         if PINNED.intersection(names):
             link("node")
 
     return link
+
+
+def node_for_pi():
+    if (own := ROOT / ".tools/node/bin/node").exists():
+        return own
+    version = subprocess.run(["node", "-p", "process.versions.node"], capture_output=True, text=True).stdout
+    if [*map(int, version.split("."))] < [22, 19]:
+        pytest.skip("pi needs Node.js 22.19; scripts/install-node (needs micromamba) installs it")
+    return shutil.which("node")
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ import pytest
 
 from supervisor.base.invocation import with_verb
 from supervisor.cli.root import root
-from tests.rig import claude, codex, gemini, goose, opencode
+from tests.rig import claude, codex, gemini, goose, opencode, pi
 from tests.rig.machine import FIXTURES, ROOT, eventually
 from tests.rig.tmux import Tmux, commit
 from tests.test_project import PAGES, commands
 
-HARNESSES = {"claude": claude, "codex": codex, "gemini": gemini, "goose": goose, "opencode": opencode}
+HARNESSES = {"claude": claude, "codex": codex, "gemini": gemini, "goose": goose, "opencode": opencode, "pi": pi}
 OUR_COMMAND = re.compile(r"(^|[&|] |\$\(|exec )(acompose|agent-compose|scripts/run) ")
 QUESTIONS = [r"Press Enter to continue", r"\[Y/n\]: ", r"\[y/N\]: "]
 # What a command that waits for the user shows once it is up.
@@ -27,6 +27,7 @@ WAITING = {
     r"ps --watch": r"Quit",
     r" shell$": r"\n[$#] ",
     r" goose( session.*)?$": goose.TUI_READY,
+    r" pi( --continue)?$": pi.TUI_READY,
     r" codex( resume.*| -- .*)?$": codex.TUI_READY,
     r'(?<!select) claude( "\$@")?$|^acompose settings( ".*")?$': claude.TUI_READY,
 }
@@ -132,7 +133,7 @@ def filled_in(machine, line):
 def test_a_pages_commands_run_in_order(page, reader, model, install, tmux):
     lines = [line for line in our_commands(page) if line not in ONLY_PARSED]
     for name, harness in HARNESSES.items():
-        if name == "claude" or any(name in line for line in lines):
+        if name == "claude" or any(re.search(rf"\b{name}\b", line) for line in lines):
             install(name)
             harness.configure(reader, model)
     if page.name in ("audit.md", "records.md"):

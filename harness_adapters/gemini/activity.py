@@ -1,6 +1,7 @@
 """What Gemini CLI publishes: a log for each conversation. See `shared.activity`."""
 
 import os
+import time
 from typing import Any
 
 from harness_adapters.gemini.carrier import CONVERSATIONS, OWNER
@@ -18,6 +19,8 @@ from harness_adapters.shared.activity import (
 from harness_adapters.shared.carried_files import parsed
 
 _FIRST_BYTES = 4096
+_OPENING_BYTES = 1 << 20
+_CLAIM_SECONDS = 5
 _LOG = ".jsonl"
 # It writes the same status for a call that is running and one that it asks about. Only a command shows which.
 _SHELL = "run_shell_command"
@@ -28,8 +31,8 @@ def read(session: Session, tally: Tally) -> None:
     written = session.files.modified(chats) if chats else {}
     for name in sorted(written, key=written.__getitem__):
         if name.endswith(_LOG) and name not in held and written[name] >= session.began:
-            header = parsed(session.files.start_of(f"{chats}/{name}", _FIRST_BYTES).partition(b"\n")[0])
-            if (conversation := one_line(header.get("sessionId"))) and session.claim(conversation, session.began):
+            conversation = _may_be_ours(session, f"{chats}/{name}", has_one=bool(held))
+            if conversation and session.claim(conversation, session.began):
                 held[name] = conversation
     for name, conversation in held.items():
         for log in session.files.modified(f"{chats}/{conversation}"):
@@ -45,11 +48,29 @@ def read(session: Session, tally: Tally) -> None:
 
 def _chats(session: Session, tally: Tally) -> str | None:
     if "chats" not in tally.own:
-        top = f"{session.env.get('GEMINI_CLI_HOME') or session.env.get('HOME')}/.gemini/{CONVERSATIONS}"
+        top = f"{_home(session)}/.gemini/{CONVERSATIONS}"
         for name in session.files.modified(top):
             if os.fsdecode(session.files.start_of(f"{top}/{name}/{OWNER}", _FIRST_BYTES)).strip() == session.cwd:
                 tally.own["chats"] = f"{top}/{name}/chats"
     return tally.own.get("chats")
+
+
+def _may_be_ours(session: Session, path: str, has_one: bool) -> str | None:
+    """The conversation's id, unless another program in this directory is likely to have it.
+
+    Gemini opens a log as it starts, and another at `/clear` or `/resume`. A new one names the home that it runs from.
+    """
+    header, context, *_ = map(parsed, [*session.files.start_of(path, _OPENING_BYTES).split(b"\n", 2)[:2], b""])
+    if (started := seconds_of(header.get("startTime"))) >= session.began:
+        if f"{_home(session)}/.gemini/" not in text_in(context.get("content")):
+            return None
+        if has_one and not session.has_ended and time.time() - started < _CLAIM_SECONDS:
+            return None  # a seat that has just started takes it first
+    return one_line(header.get("sessionId"))
+
+
+def _home(session: Session) -> str | None:
+    return session.env.get("GEMINI_CLI_HOME") or session.env.get("HOME")
 
 
 def _read_log(session: Session, tally: Tally, path: str, conversation: str | None) -> None:

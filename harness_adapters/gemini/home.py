@@ -33,7 +33,7 @@ _PORTABLE = (("ui", "theme"), ("model", "name"), ("general", "vimMode"), ("secur
 
 def personal(world: World) -> Personal:
     real = config_directory(world)
-    files = [real / name for name in config.context_names(config.users_settings(world))]
+    files = [real / name for name in config.context_names(config.users_settings(world)) if "/" not in name]
     # Gemini imports nothing from outside the directory that it runs from, so what these import is joined too.
     imported = [path for path in imports_of(world, files) if path.is_relative_to(real)]
     return Personal(tuple(dict.fromkeys((*files, *imported))), (real.parent / ".agents/skills", real / "skills"))
@@ -91,7 +91,7 @@ def _shown(world: World) -> list[str]:
 def setup_in(seat: Seat, home: Path) -> Setup:
     """All but the settings, the instructions and the skills."""
     world, real = seat.world, config_directory(seat.world)
-    but = (*_NOT_LINKED, *config.context_names(config.users_settings(world)))
+    but = (*_NOT_LINKED, *(path.relative_to(real).parts[0] for path in _instructions_to_copy(world)))
     entries: list[HomeEntry] = [
         *links_to_set_up(seat, real, FOLDER, _shown(world), but),
         link_to_conversations(seat, real / CONVERSATIONS, FOLDER),
@@ -112,10 +112,17 @@ def setup_in(seat: Seat, home: Path) -> Setup:
 
 def setup_without_home(seat: Seat, directory: Path) -> Setup:
     own, real = personal(seat.world), config_directory(seat.world)
-    links = [Link(f"{FOLDER}/{path.name}", path, firm=True) for path in own.instructions if path.parent == real]
-    links += [Link(str(path.relative_to(real.parent)), path, firm=True) for path in own.skills]
+    texts = {path: read_text(seat.world, path) for path in _instructions_to_copy(seat.world)}
+    files = [File(str(path.relative_to(real.parent)), text) for path, text in texts.items() if text is not None]
+    links = [Link(str(path.relative_to(real.parent)), path, firm=True) for path in own.skills]
     servers = {} if seat.is_role else table_at(config.users_settings(seat.world), "mcpServers")
-    return setup_in(seat, directory) + Setup(entries=(*links, settings_with(seat, servers)))
+    return setup_in(seat, directory) + Setup(entries=(*files, *links, settings_with(seat, servers)))
+
+
+def _instructions_to_copy(world: World) -> list[Path]:
+    """It imports no file that a link leads out of its directory. One in a folder that it loads is left there."""
+    real, kept = config_directory(world), (*_shown(world), *_NOT_LINKED)
+    return [path for path in personal(world).instructions if path.relative_to(real).parts[0] not in kept]
 
 
 def settings_with(seat: Seat, servers: Table) -> Settings:

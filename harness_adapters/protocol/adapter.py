@@ -36,6 +36,8 @@ class MockRun(NamedTuple):
     """A prompt follows these."""
     own_server: Callable[[list[str]], dict[str, Any]]
     """The settings that make the bare harness start this command as an MCP server."""
+    files: Mapping[str, dict[str, Any]] = {}
+    """Further JSON files in the home."""
 
     def text(self, more: dict[str, Any]) -> str:
         import tomli_w

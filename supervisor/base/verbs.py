@@ -14,7 +14,7 @@ VERBS = {
         "completion": ("verbs.launch", "Print the tab-completion script for both commands."),
     },
     "Launch and watch": {
-        "launch": ("verbs.launch", "Start HARNESS (claude, codex, goose, opencode, gemini or shell) in ROLE."),
+        "launch": ("verbs.launch", "Start HARNESS (claude, codex, goose, opencode, gemini, pi or shell) in ROLE."),
         "whoami": ("verbs.instant", "Say which seat this is, from inside it."),
         "why": (
             "verbs.why",

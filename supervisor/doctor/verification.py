@@ -23,6 +23,7 @@ def faults(world: World, adapter: Adapter) -> list[str]:
             "others": {"command": _marker(work, "others"), "x-aos": {"roles": ["writer"]}},
         }
         files = {
+            **{name: json.dumps(data) for name, data in run.files.items()},
             run.config: run.text(run.own_server(_marker(work, "own"))),
             adapter.layout.home.instructions: _USERS,
             f"{WORKSPACE}/AGENTS.md": _PROJECTS,

@@ -113,10 +113,11 @@ def test_a_seat_shows_each_state_and_its_record_outlasts_its_terminal(machine, m
         latest(seat, state="working", activity="got a message")
 
         awake.set()
-        assert "asks about" in latest(seat, state="waiting")["activity"]
-        assert " is waiting, " in machine.acompose("ps").stdout
+        if name != "pi":  # it never asks
+            assert "asks about" in latest(seat, state="waiting")["activity"]
+            assert " is waiting, " in machine.acompose("ps").stdout
 
-        seat.sees("(?i)proceed|allow")
+            seat.sees("(?i)proceed|allow")
         press_enter_until(seat, machine.path("begun").exists)
         latest(seat, state="working")
 
@@ -139,7 +140,7 @@ def test_a_seat_shows_each_state_and_its_record_outlasts_its_terminal(machine, m
 
 
 # With no terminal, Gemini offers the model no tool that it would ask about, and logs no failed request.
-@pytest.mark.parametrize("name", ["claude", "codex", "goose", "opencode"])
+@pytest.mark.parametrize("name", ["claude", "codex", "goose", "opencode", "pi"])
 def test_a_denied_call_is_kept_and_a_failed_request_fails_the_resumed_seat(machine, model, rig, name, awake, latest):
     if name == "goose":  # with no terminal it cannot ask
         machine.write(
@@ -148,6 +149,8 @@ def test_a_denied_call_is_kept_and_a_failed_request_fails_the_resumed_seat(machi
         )
         rig.configure(machine, model, GOOSE_MODE="approve")
         model.script.append(rig.shell_call(COMMAND))
+    elif name == "pi":  # it denies nothing
+        model.script.append(rig.shell_call("true"))
     else:
         model.script.append(asking(name, rig, machine, model)[1])
     machine.acompose("engineer", name, *rig.headless("Do it."))
@@ -155,7 +158,7 @@ def test_a_denied_call_is_kept_and_a_failed_request_fails_the_resumed_seat(machi
 
     requests = 1 if name == "opencode" else 2  # it stops at a refusal
     assert (first["state"], first["tokens"]) == ("done", tokens(name, requests))
-    assert [call.partition(": ")[2] for call in first["denied"]] == [COMMAND]
+    assert [call.partition(": ")[2] for call in first["denied"]] == [COMMAND] * (name != "pi")
 
     model.answer = lambda *_: as_json({"error": {"type": "invalid_request_error", "message": "No such model."}}, 400)
     machine.acompose("engineer", name, *rig.resume("Again."), env={"GOOSE_PROVIDER_SKIP_BACKOFF": "true"}, status=None)
@@ -263,3 +266,16 @@ def test_a_loop_shows_while_goose_is_in_a_call_that_it_has_not_saved(machine, mo
         latest(state="working", activity="3 times in a row, shell: true", tokens=tokens("goose", 4))
     finally:
         machine.acompose("stop", "--all", status=None)
+
+
+@pytest.mark.parametrize("name", ["gemini", "pi"])
+def test_an_idle_seat_takes_no_neighbours_conversation(machine, model, rig, name, awake, latest):
+    with machine.terminal("acompose", "--no-pause", "engineer", name) as idler:
+        idler.expect(rig.TUI_READY)
+        latest(idler, state="idle")
+
+        machine.acompose("engineer", name, *rig.headless("Do it."))
+        worker = latest(idler, launch_id=machine.ended()["launch_id"], is_settled=True)
+
+    assert latest(index=0, is_settled=True)["tokens"] is None
+    assert (worker["tokens"], worker["report"]) == (tokens(name, 1), "MOCK-OK")

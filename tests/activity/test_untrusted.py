@@ -14,6 +14,7 @@ from harness_adapters.codex import activity as codex
 from harness_adapters.gemini import activity as gemini
 from harness_adapters.goose import activity as goose
 from harness_adapters.opencode import activity as opencode
+from harness_adapters.pi import activity as pi
 from harness_adapters.shared.activity import Tally
 from supervisor.activity.seat_files import SeatFiles
 from supervisor.base.channel import decode, encode
@@ -51,6 +52,7 @@ def test_no_shape_of_entry_stops_a_reader(entry):
     claude._to_the_model(tally, entry, 1)
     codex._take(tally, entry, 1, True)
     gemini._from_the_model(tally, entry, 1, "")
+    pi._note(tally, {"message": entry | {"role": "assistant"}}, 1)
     goose._take_block(tally, entry, 1)
     opencode._take_message(tally, "key", entry, 1, True)
     opencode._take_part(tally, entry, 1, True)

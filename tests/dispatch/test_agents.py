@@ -66,13 +66,13 @@ def test_a_missing_choice_or_binary_fails_before_anything_is_made(repository):
 def test_args_that_differ_from_the_table_need_trust_each_time_they_change(repository):
     repository.probe("pi")
     repository.write(CHOICE, "\ufeff```yaml\r\nselected: pi\r\nbinary: pi\r\nargs: ' -p'\r\n```\r\n")
-    assert "pi -p < PROMPT" in repository.acompose(*DRY_RUN).stdout
+    assert "pi -p < PROMPT" in repository.acompose(*DRY_RUN, "--bare").stdout
 
     for args in ("-p --model a", "-p --model b"):
         repository.write(CHOICE, f"selected: pi\nbinary: pi\nargs: {args}\n")
-        assert "agent-compose trust" in repository.acompose(*DRY_RUN, status=1).stderr
+        assert "agent-compose trust" in repository.acompose(*DRY_RUN, "--bare", status=1).stderr
         repository.acompose("trust", "--yes")
-        assert f"pi {args} < PROMPT" in repository.acompose(*DRY_RUN).stdout
+        assert f"pi {args} < PROMPT" in repository.acompose(*DRY_RUN, "--bare").stdout
 
 
 def test_every_role_gets_the_two_skills_and_they_hold_no_table(machine):

@@ -32,12 +32,14 @@ def test_arguments_that_would_leave_the_role_refuse(gemini, args):
 
 def test_with_no_staged_home_no_server_is_allowed_and_a_role_with_servers_refuses(machine, gemini):
     machine.write("~/.gemini/settings.json", '\ufeff// mine\r\n{"mcpServers": {"none": {"command": "SECRET"}}}')
-    script = f'echo "$@"; cat {OWN}/settings.json ~/.gemini/settings.json'
+    machine.write("~/.gemini/GEMINI.md", "@./rules/more.md")
+    machine.write("~/.gemini/rules/more.md", "IMPORTED")
+    script = f'echo "$@"; cat {OWN}/settings.json ~/.gemini/settings.json; find {OWN} -type f -exec grep IMP {{}} +'
 
     shown = gemini(script, launch=["--repo-scope"], status=None).stdout
     machine.inventory(s=machine.marker("s"))
 
-    assert shown.startswith("--allowed-mcp-server-names=none-role\n") and "SECRET" not in shown
+    assert shown.startswith("--allowed-mcp-server-names=none-role\n") and "SECRET" not in shown and "IMPORTED" in shown
     assert "only from a session home" in gemini("", launch=["--repo-scope"], status=1).stderr
 
 

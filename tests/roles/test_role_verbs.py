@@ -69,7 +69,7 @@ def test_the_catalog_is_what_aterm_reads(machine):
     assert scribe["identity"] == {"name": "Wren", "alternates": ["Jenny"]}
     assert scribe["seats"][1] == {"key": "codex", "harness": "codex", "name": "Finch", "tier": "frontier"}
     assert (scribe["slug"], scribe["personalities"], scribe["archived"]) == ("scribe", ["calm"], False)
-    assert [seat["harness"] for seat in editor["seats"]] == ["claude", "codex", "goose", "opencode", "gemini"]
+    assert [seat["harness"] for seat in editor["seats"]] == ["claude", "codex", "goose", "opencode", "gemini", "pi"]
     assert re.fullmatch("#[0-9a-f]{6}", editor["favorite_color"])
 
 

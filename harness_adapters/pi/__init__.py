@@ -1,0 +1,1 @@
+"""pi. `declaration` and `adapter` are the ways in."""
