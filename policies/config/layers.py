@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from policies.errors import BadInput, BadValue, unknown
+from policies.errors import BadInput, BadValue, did_you_mean, unknown
 from policies.formats.documents import as_mapping, parse_own_json, validate
 from policies.steps import STARTUP
 
@@ -69,10 +69,14 @@ def layer_of(
     for key in document:
         if key in FORBIDDEN_KEYS:
             raise BadInput(f"{source}: {key!r} belongs in a harness's own settings; remove it")
-        if key.lower() in ("launch", "locked") and not key.islower():
-            raise BadInput(f"{source}: {key!r} would not be enforced; write it as {key.lower()!r}")
+        if remedy := _misplaced(scope, key, document[key]):
+            raise BadInput(f"{source}: {key!r} would not be enforced; {remedy}")
     marked: set[str] = set()
     values = _without_marks(document, (), marked)
+    for path in _launch_paths(values["launch"] if isinstance(values.get("launch"), dict) else {}).values():
+        if path.endswith(".locked"):  # a real mark is gone by now
+            problem = "should be true or false, without quotes"
+            raise BadValue(f"{source}: {path}: {problem}; correct that value", path, problem)
     config = validate(WorkspaceConfig, values, source)
     if scope == "org" and "team" in values:
         from policies.config.team import team_in
@@ -91,6 +95,25 @@ def layer_of(
     spelled = _launch_paths(values.get("launch", {}))
     listed = {spelled.get(path.strip().lower()) or canonical(path) for path in config.locked}
     return ConfigLayer(scope, name, values, frozenset(marked | listed))
+
+
+def _misplaced(scope: Scope, key: str, value: object) -> str | None:
+    """What to do about a top-level key that was meant as a limit. Other tools' keys are kept, so its value must fit."""
+    from policies.config.launch_policy import LaunchRules
+
+    first, dot, _ = key.strip().lower().partition(".")
+    if first in ("launch", "locked") and key != first:
+        return f"nest each part in the one before, starting with {first!r}" if dot else f"write it as {first!r}"
+    if not (isinstance(value, dict) and (inner := value.keys() - {"locked"})):
+        return None
+    if first == "team" and key != first and scope == "org":
+        return "write it as 'team'"
+    if key in ("sandbox", "limits"):
+        fields = getattr(LaunchRules.model_fields[key].annotation, "model_fields", {})
+        if inner <= {field.alias or name for name, field in fields.items()}:
+            return "move it into 'launch'"
+    is_launch = key != "launch" and inner <= LaunchRules.model_fields.keys()
+    return "write it as 'launch'" if is_launch and did_you_mean(key, ["launch"]) else None
 
 
 def with_nested_identity(document: Document) -> Document:

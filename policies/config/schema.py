@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from policies.config.launch_policy import LaunchRules
 from policies.config.layers import IndexScope, Kind
-from policies.formats.documents import Model
+from policies.formats.documents import Model, refuse_near_misses
 
 
 def _not_blank(text: str) -> str:
@@ -67,6 +67,12 @@ class Commands(Section):
     release: tuple[Command, ...] = ()
     gate: tuple[Command, ...] = ()
     custom: dict[str, tuple[Command, ...]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _gate_is_spelled_right(self) -> Self:
+        """Otherwise work would land that never passed it."""
+        refuse_near_misses(self.model_extra or (), ["gate"])
+        return self
 
 
 class Seed(Section):

@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path, PurePosixPath
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, StrictBool
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from policies.config.layers import Document
 from policies.config.schema import Section, Texts
-from policies.formats.documents import OpenModel, validate
+from policies.config.usage_limits import not_yes_or_no
+from policies.formats.documents import OpenModel, refuse_near_misses, validate
 from policies.mcp.inventory import SCOPE, SERVERS, Entry
 
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://[^\s-]\S*|/[^\0\n]+|(\w[\w.-]*@)?\w[\w.-]*:(?!:|//)\S+")
@@ -61,10 +62,15 @@ class TeamServer(Section):
 class Team(Section):
     """What the org hands out, and what machines owe it. It has an effect only in the org's document on a server."""
 
-    max_age_hours: float | None = Field(default=None, gt=0, le=1_000_000)
+    max_age_hours: Annotated[float | None, BeforeValidator(not_yes_or_no)] = Field(default=None, gt=0, le=1_000_000)
     report: StrictBool = False
     packages: tuple[TeamPackage, ...] = ()
     mcp_servers: dict[str, TeamServer] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _duties_are_spelled_right(self) -> Self:
+        refuse_near_misses(self.model_extra or (), ["maxAgeHours", "report"])
+        return self
 
 
 class _WithTeam(OpenModel):

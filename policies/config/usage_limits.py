@@ -19,7 +19,7 @@ _SIZES = ("memory", "tmp")
 _MOST = 10**9
 
 
-def _not_yes_or_no(value: object) -> object:
+def not_yes_or_no(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("should be a number")
     return value
@@ -34,10 +34,10 @@ def _size(text: str) -> str:
 Number = Annotated[
     float,
     Field(gt=0, le=_MOST, allow_inf_nan=False),
-    BeforeValidator(_not_yes_or_no),
+    BeforeValidator(not_yes_or_no),
     PlainSerializer(lambda number: int(number) if number == int(number) else number),
 ]
-Count = Annotated[int, Field(gt=0, le=_MOST), BeforeValidator(_not_yes_or_no)]
+Count = Annotated[int, Field(gt=0, le=_MOST), BeforeValidator(not_yes_or_no)]
 Size = Annotated[str, BeforeValidator(str), AfterValidator(_size)]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ConfigDict, field_validator
 
 from policies.errors import BadInput
-from policies.formats.documents import Model, parse_own_yaml, validate
+from policies.formats.documents import Many, Model, parse_own_yaml, validate
 from policies.formats.yaml_loader import dump
 
 _OPENING = re.compile(r" {0,3}(`{3,}|~{3,})[ \t]*(ya?ml)?[ \t]*", re.IGNORECASE)
@@ -61,12 +61,22 @@ class Agent(Program):
     modelflag: str = ""
     sandboxed: str | None = None
     """The arguments that take the place of `args` in a full sandbox, where it need not ask before a command."""
-    allow: tuple[str, ...] = ()
+    allow: Many[str] = ()
     """Grants for its login and settings. An agent with an adapter needs none."""
     resume: tuple[str, ...] = ()
     """The arguments to add so that it takes up its last conversation. An agent with an adapter needs none."""
-    markers: tuple[str, ...] = ()
+    markers: Many[str] = ()
     """Variables by which it tells its own commands that they run inside its session."""
+
+    @field_validator("markers")
+    @classmethod
+    def _one_name_each(cls, markers: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for each in markers for name in re.findall(r"[^\s,$]+", each))
+
+    @field_validator("resume", mode="before")
+    @classmethod
+    def _quoted_like_args(cls, resume: object) -> object:
+        return shlex.split(resume) if isinstance(resume, str) else resume
 
     @field_validator("sandboxed", mode="before")
     @classmethod

@@ -5,7 +5,7 @@ The `parse_own_*` readers are for our formats, where nothing that was typed may 
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -50,6 +50,22 @@ class OpenModel(Model):
     """Base of a format in which other programs, or other versions, keep keys too."""
 
     model_config = pydantic.ConfigDict(extra="ignore")
+
+
+def near_miss(key: str, known: Iterable[str]) -> str | None:
+    """The known key that this one would be, but for letter case, spaces, dashes or a plural."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\s_-]", "", text.lower()).removesuffix("s")
+
+    return next((each for each in known if each != key and plain(each) == plain(key)), None)
+
+
+def refuse_near_misses(keys: Iterable[str], known: list[str]) -> None:
+    """For the validator of a format that keeps unknown keys, where ignoring one of `known` would loosen a rule."""
+    for key in keys:
+        if meant := near_miss(key, known):
+            raise ValueError(f"unknown key {key!r} (did you mean {meant!r}?)")
 
 
 def decode(data: bytes, source: Path | str) -> str:

@@ -7,7 +7,7 @@ _UNITS = " kmgt"
 
 def bytes_in(text: str) -> int | None:
     """None if it is no size. A number needs its unit, unless it is 0."""
-    if found := re.fullmatch(r"(?i)\s*(?:(\d{1,9}(?:\.\d+)?) ?([kmgt])(?:i?b)?|0)\s*", text):
+    if found := re.fullmatch(r"(?i)\s*(?:(\d{1,9}(?:\.\d+)?) ?([kmgt])i?b?|0)\s*", text):
         return int(float(found[1]) * 1024 ** _UNITS.index(found[2].lower())) if found[1] else 0
     return None
 

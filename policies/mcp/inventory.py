@@ -34,6 +34,7 @@ _ALIASES = {
     "bearer_token_env": ("bearerTokenEnv", "bearer_token_env"),
     "allowed_tools": ("allowedTools", "allowed_tools"),
     "blocked_tools": ("blockedTools", "blocked_tools"),
+    "blocked_elsewhere": ("disabledTools", "disabled_tools", "excludeTools"),
 }
 _KEYS = {
     *(key for keys in _ALIASES.values() for key in keys),
@@ -48,7 +49,7 @@ _KEYS = {
 
 
 def _squashed(key: str) -> str:
-    return key.lower().replace("-", "").replace("_", "")
+    return key.strip().lower().replace("-", "").replace("_", "")
 
 
 _MEANT = {_squashed(key): key for key in sorted(_KEYS, reverse=True)} | {
@@ -57,6 +58,11 @@ _MEANT = {_squashed(key): key for key in sorted(_KEYS, reverse=True)} | {
     "roles": f"{SCOPE}.roles",
     "workspaces": f"{SCOPE}.workspaces",
 }
+
+
+def _tool_list_meant_by(key: str) -> str | None:
+    found = re.fullmatch(r"(allow|block)(ed)?tools?", _squashed(key))
+    return f"{found[1]}edTools" if found else None
 
 
 def _aliased(name: str, default: object = None) -> Any:
@@ -80,11 +86,11 @@ class Scope(OpenModel):
     @classmethod
     def _no_near_misses(cls, data: Any) -> Any:
         """Other tools may keep keys here, but a mistyped limit would give the server to everybody."""
-        limits = ("roles", "workspaces", "tools")
+        limits = ("roles", "workspaces", "tools", "trustsWorkspace")
         for key in data if isinstance(data, dict) else ():
-            if key not in (*limits, "allTools", "allow", "originalName", "trustsWorkspace") and (
-                hint := did_you_mean(key, limits)
-            ):
+            if meant := _tool_list_meant_by(key):
+                raise ValueError(f"{key!r} has no effect here (put {meant!r} beside {SCOPE!r})")
+            if key not in (*limits, "allTools", "allow", "originalName") and (hint := did_you_mean(key, limits)):
                 raise ValueError(f"unknown key {key!r}{hint}")
         return data
 
@@ -102,6 +108,8 @@ class Entry(OpenModel):
     bearer_token_env: Annotated[str, Field(pattern=r"^([A-Za-z_]\w*)?$")] = _aliased("bearer_token_env", "")
     allowed_tools: list[str] | None = _aliased("allowed_tools")
     blocked_tools: list[str] | None = _aliased("blocked_tools")
+    blocked_elsewhere: list[str] = _aliased("blocked_elsewhere", [])
+    """Other programs' names for `blockedTools`, which come along when an entry is pasted."""
     type: Any = None
     auth: Any = None
     """`oauth` if the harness has to log in to it, or `none` if nobody has to."""
@@ -118,9 +126,13 @@ class Entry(OpenModel):
         if not isinstance(data, dict):
             raise ValueError("should be an object with a command or a url")
         for key in data:
-            if key not in _KEYS and (meant := _MEANT.get(_squashed(key))):
+            if key not in _KEYS and (meant := _MEANT.get(_squashed(key)) or _tool_list_meant_by(key)):
                 raise ValueError(f"unknown key {key!r} (did you mean {meant!r}?)")
         return {key: value for key, value in data.items() if value is not None}
+
+    @property
+    def all_blocked_tools(self) -> list[str]:
+        return [*(self.blocked_tools or ()), *self.blocked_elsewhere]
 
     @model_validator(mode="after")
     def _can_start(self) -> Self:
@@ -185,7 +197,7 @@ class Entry(OpenModel):
     def identity(self) -> tuple[object, ...]:
         """Equal for entries that start the same server, however they are spelled and whoever gets them."""
         allowed = None if self.allowed_tools is None else frozenset(self.allowed_tools)
-        tools = allowed, frozenset(self.blocked_tools or ())
+        tools = allowed, frozenset(self.all_blocked_tools)
         if self.url:
             return self.url, frozenset((name.lower(), value) for name, value in self.all_headers.items()), tools
         return tuple(self.words), frozenset(self.env.items()), self.cwd, tools

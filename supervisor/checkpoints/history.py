@@ -24,8 +24,16 @@ if TYPE_CHECKING:
 
 
 KEPT_PERIODIC = 20
+INTERVAL_VARIABLE = "AGENT_COMPOSE_CHECKPOINT_SECONDS"
+INTERVAL_SECONDS = 180
 REMOVAL = "remove"
 """In the place of a harness, for the history that holds a removed worktree."""
+
+
+def interval_in(text: str | None) -> int | None:
+    """The seconds between a running seat's checkpoints, if the text gives them."""
+    digits = (text or "").strip().removesuffix("s")
+    return max(1, int(digits)) if digits.isdecimal() and len(digits) < 7 else None
 
 
 def history_path(store: str, launch_id: str) -> str:

@@ -154,6 +154,8 @@ def _host_in(word: str) -> str:
 def _check_grant(entry: str) -> None:
     if name := variable_in(entry):
         raise BadInput(f"{entry!r} is how a hide names a variable; to pass it, write {VARIABLE_PREFIX}{name}")
+    if (spaced := re.fullmatch(r"(\w+:) +(\S+)", entry)) and spaced[1] in PREFIXES:
+        raise BadInput(f"{entry!r} has a space after its colon; write {spaced[1]}{spaced[2]}")
     # A path is no pattern, so it may hold spaces and commas, unless what follows one is a grant of its own.
     listed = words(entry)
     several = len(listed) > 1 and any(

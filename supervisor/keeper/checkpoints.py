@@ -12,8 +12,6 @@ if TYPE_CHECKING:
     from supervisor.base.plans import Plan
     from supervisor.base.seat_state import SeatState
 
-INTERVAL_VARIABLE = "AGENT_COMPOSE_CHECKPOINT_SECONDS"
-_INTERVAL_SECONDS = 180
 # Long enough for the harness to have started.
 _COPY_DELAY_SECONDS = 1
 
@@ -23,8 +21,7 @@ class PeriodicCheckpoints:
 
     def __init__(self, seat: "SeatState") -> None:
         self._seat, self._child = seat, 0
-        given = seat["env"].get(INTERVAL_VARIABLE, "")
-        self._interval = max(1, int(given)) if given.isdecimal() and len(given) < 7 else _INTERVAL_SECONDS
+        self._interval = history.interval_in(seat["env"].get(history.INTERVAL_VARIABLE)) or history.INTERVAL_SECONDS
         self._due: float | None = None
 
     def seconds_left(self) -> float:

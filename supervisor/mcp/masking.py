@@ -127,7 +127,8 @@ def _argument(word: str, previous: str) -> str:
 
 def record_of(name: str, entry: Entry) -> dict[str, Any]:
     scope = entry.scope
-    limits = {"allowedTools": entry.allowed_tools, "blockedTools": entry.blocked_tools, "tools": scope.tools or None}
+    blocked = entry.all_blocked_tools or entry.blocked_tools
+    limits = {"allowedTools": entry.allowed_tools, "blockedTools": blocked, "tools": scope.tools or None}
     limits_set = {key: value for key, value in limits.items() if value is not None}
     return {"name": name, "roles": scope.roles, "workspaces": scope.workspaces, **limits_set, **masked(entry)}
 

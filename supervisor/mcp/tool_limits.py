@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from policies.config.launch_policy import McpRules
+from policies.formats.typed_lists import phrases, readings
 from policies.mcp.inventory import Entry
 from policies.mcp.tool_scope import ToolScope
 
@@ -25,9 +26,12 @@ def denied_tools(rules: McpRules, name: str) -> Iterator[str]:
 
 def tool_scope(rules: McpRules, name: str, entry: Entry, for_role: Sequence[list[str]] = ()) -> ToolScope:
     denied = [tool for each in _names(name, entry) for tool in denied_tools(rules, each)]
+    allowed = [*([] if entry.allowed_tools is None else [entry.allowed_tools]), *for_role]
+    # Several names are often typed as one, such as "a, b", which would match no tool.
+    blocked = [tool for each in entry.all_blocked_tools for tool in readings(each)]
     return {
-        "allowed": [*([] if entry.allowed_tools is None else [entry.allowed_tools]), *for_role],
-        "blocked": list(dict.fromkeys((*(entry.blocked_tools or ()), *denied))),
+        "allowed": [[tool for each in tools for tool in phrases(each)] for tools in allowed],
+        "blocked": list(dict.fromkeys((*blocked, *denied))),
     }
 
 

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from supervisor.checkpoints import allowance, selection
+from supervisor.checkpoints.history import INTERVAL_VARIABLE
 from supervisor.checkpoints.store import Store, is_kept
 from supervisor.checkpoints.taking import read_cache, scan
 from supervisor.checkpoints.trees import CheckpointTree
@@ -206,3 +207,12 @@ def test_a_full_disk_during_a_checkpoint_or_an_undo_loses_nothing(machine):
     assert lines[1:3] == ["launched", "kept 0"]
     assert "nothing was undone" in lines[3] and lines[4] == "still mine new"
     assert "stopped partway" in lines[5] and lines[6:] == ["restored"]
+
+
+def test_a_mistyped_interval_is_named(machine):
+    def is_named(text):
+        done = machine.acompose("--sandbox=off", "engineer", "shell", "-c", "true", env={INTERVAL_VARIABLE: text})
+        machine.ended()
+        return INTERVAL_VARIABLE in done.stderr
+
+    assert is_named("5m") and not is_named("60 ")

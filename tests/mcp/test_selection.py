@@ -4,6 +4,7 @@ import pytest
 
 from policies.config.launch_policy import McpRules
 from policies.errors import BadInput
+from policies.mcp.tool_scope import permits
 from supervisor.mcp.selection import inventory_path, select_servers
 from supervisor.mcp.tool_limits import is_denied
 from supervisor.roles.roster import current_roster
@@ -350,3 +351,29 @@ def test_only_a_remote_server_that_may_need_the_harnesss_login_is_direct(machine
     )
 
     assert [name for name, terms in select().terms.items() if terms.is_direct] == ["bare", "marked"]
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"blockedTools": ["delete, drop_*"]},
+        {"blockedTools": ["delete ", " DROP_*"]},
+        {"blockedTools": ["delete"], "disabledTools": ["drop_all"]},
+        {"allowedTools": ["get, list "]},
+        {"x-aos": {"tools": {"engineer": ["get,list"]}}},
+    ],
+)
+def test_lists_of_tools_hold_as_people_type_them(machine, select, limit):
+    machine.inventory(s={"command": "true"} | limit)
+
+    scope = select().terms["s"].tools
+
+    assert [tool for tool in ("get", "list", "delete", "drop_all") if permits(scope, tool)] == ["get", "list"]
+
+
+@pytest.mark.parametrize("limit", [{"blockTools": ["a"]}, {"blockedTools ": ["a"]}, {"x-aos": {"blockedTools": ["a"]}}])
+def test_a_list_of_tools_under_the_wrong_key_is_refused(machine, select, limit):
+    machine.inventory(s={"command": "true"} | limit)
+
+    with pytest.raises(BadInput, match="'blockedTools'"):
+        select()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from policies.config.launch_policy import LaunchPolicy
 from policies.sandbox.reach import Reach
 from policies.world import World, abbreviate
+from supervisor.checkpoints.history import INTERVAL_SECONDS, INTERVAL_VARIABLE, interval_in
 from supervisor.planner.launch import Launch
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.git_rules import git_directories
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 def checkpoints_for(
     launch: Launch, policy: LaunchPolicy, confinement: Confinement | None
 ) -> "tuple[CheckpointPlan | None, list[str]]":
-    """The plan, and what the user must be told if there is none."""
+    """The plan, and what the user must be told."""
     reach = confinement.reach if confinement else None
     if not (launch.is_role and policy.rules.checkpoints) or launch.spec_out or "gate" in launch.invocation:
         return None, []
@@ -44,6 +45,8 @@ def checkpoints_for(
         "placeholders": [str(path) for path in absent if any(map(path.is_relative_to, tops))],
         "harness_settings": list(reach.project_settings) if reach else [],
     }
+    if (given := world.variable(INTERVAL_VARIABLE)) and not interval_in(given):
+        return plan, [f"{INTERVAL_VARIABLE} is no whole number of seconds, so {INTERVAL_SECONDS} applies; correct it"]
     return plan, []
 
 

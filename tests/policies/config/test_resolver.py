@@ -144,6 +144,13 @@ def test_flat_and_nested_identity_are_one_value():
     [
         ({"token": "x"}, "'token' belongs"),
         ({"Launch": {}}, "write it as 'launch'"),
+        ({"launch ": {}}, "write it as 'launch'"),
+        ({"lauch": {"limits": {"minutes": 5}}}, "write it as 'launch'"),
+        ({"launch.limits.minutes": 5}, "nest each part"),
+        ({"limits": {"idleMinutes": 5}}, "move it into 'launch'"),
+        ({"sandbox": {"hide": [".env"], "locked": True}}, "move it into 'launch'"),
+        ({"launch": {"limits": {"locked": "true"}}}, "launch.limits.locked: should be true or false"),
+        ({"commands": {"Gate": [{"run": "make"}]}}, "did you mean 'gate'"),
         ({"launch": {"mcp": {"deni": []}}}, "did you mean 'deny'"),
         ({"launch": {"steps": {"audti": "refuse"}}}, "did you mean 'audit'"),
         ({"commands": {"test": [{"run": " "}]}}, "commands.test.0.run: should not be empty"),
@@ -160,3 +167,23 @@ def test_flat_and_nested_identity_are_one_value():
 def test_an_invalid_document_names_its_key(document, message):
     with pytest.raises(BadInput, match=message):
         layer_of("user", document)
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        ({"Team": {"report": True}}, "write it as 'team'"),
+        ({"team": {"max_age_hours": 24}}, "did you mean 'maxAgeHours'"),
+        ({"team": {"reports": True}}, "did you mean 'report'"),
+        ({"team": {"maxAgeHours": True}}, "should be a number"),
+    ],
+)
+def test_a_mistyped_duty_of_the_teams_machines_is_refused(document, message):
+    with pytest.raises(BadInput, match=message):
+        layer_of("org", document)
+
+
+def test_other_tools_keys_of_similar_names_are_kept():
+    document = {"sandbox": {"image": "debian"}, "limits": {"minutes": 5, "pages": 2}, "launcher": {"port": 1}}
+
+    assert layer_of("user", document).values == document

@@ -64,3 +64,11 @@ def test_a_written_choice_reads_back(args):
     choice = parse_choice(render_choice(agent), FILE)
 
     assert (choice.selected, choice.binary, choice.args) == ("no", "1.0", args)
+
+
+def test_a_row_takes_one_string_where_it_has_a_list():
+    row = "agents:\n- {name: a, binary: a, args: '', allow: aws, resume: --continue --last, markers: [ONE TWO]}"
+
+    agent = parse_table(row, FILE)["a"]
+
+    assert (agent.allow, agent.resume, agent.markers) == (("aws",), ("--continue", "--last"), ("ONE", "TWO"))
