@@ -38,6 +38,8 @@ XDG = {
 # Many tools keep things in each of these, so none is ever shown whole.
 SHARED = (".local", *XDG.values(), "Library", "Library/Caches", "Library/Application Support")
 
+_FNM_ROOTS = (".fnm", ".local/share/fnm", "Library/Application Support/fnm")
+_CONDARCS = (".condarc", "condarc", "condarc.d", ".mambarc")
 _CONDA_ROOTS = ("miniconda3", "anaconda3", "miniforge3", "mambaforge", "micromamba", ".local/share/mamba")
 _CONDA_ENVIRONMENTS = (*_CONDA_ROOTS, *_in_each([*_CONDA_ROOTS, ".conda"], "envs/*"))
 
@@ -101,7 +103,8 @@ TOOLS = {
         variables={"NVM_DIR": ".nvm"},
     ),
     "fnm": Tool(
-        programs=[".fnm", ".local/share/fnm", "Library/Application Support/fnm"],
+        programs=[*_FNM_ROOTS],
+        settings=_in_each(_FNM_ROOTS, "node-versions/*/installation/etc/npmrc"),
         variables={"FNM_DIR": ".fnm"},
     ),
     "volta": Tool(programs=[".volta"], emptied=[".volta/log/*"], variables={"VOLTA_HOME": ".volta"}),
@@ -119,7 +122,7 @@ TOOLS = {
         programs=[".local/lib/python*", "Library/Python"],
         caches=[".cache/pip", "Library/Caches/pip"],
         settings=[".config/pip/pip.conf", ".pip/pip.conf", "Library/Application Support/pip/pip.conf"],
-        variables={"PIP_CACHE_DIR": ".cache/pip", "PIP_CONFIG_FILE": ".pip/pip.conf"},
+        variables={"PYTHONUSERBASE": ".local", "PIP_CACHE_DIR": ".cache/pip", "PIP_CONFIG_FILE": ".pip/pip.conf"},
         keys={"cache-dir": ".cache/pip"},
     ),
     "uv": Tool(
@@ -153,19 +156,29 @@ TOOLS = {
         },
         keys={"cache-dir": ".cache/pypoetry"},
     ),
-    "pipenv": Tool(caches=[".local/share/virtualenvs", ".cache/pipenv"]),
-    "pyenv": Tool(programs=[".pyenv"], settings=[".pyenv/vars"], variables={"PYENV_ROOT": ".pyenv"}),
+    "pipenv": Tool(
+        caches=[".local/share/virtualenvs", ".cache/pipenv"], variables={"PIPENV_CACHE_DIR": ".cache/pipenv"}
+    ),
+    "pyenv": Tool(
+        programs=[".pyenv"], settings=[".pyenv/vars", ".pyenv/versions/*/pip.conf"], variables={"PYENV_ROOT": ".pyenv"}
+    ),
     # An environment keeps its own variables, and the list of downloads can have a channel's token.
     "conda": Tool(
         programs=[*_CONDA_ROOTS, ".conda/envs"],
         caches=[".conda/pkgs"],
         settings=[
-            *_in_each([".", ".conda", ".config/conda"], ".condarc"),
-            ".mambarc",
-            *_in_each(_CONDA_ENVIRONMENTS, ".condarc", "conda-meta/state", "etc/conda/activate.d/env_vars.sh"),
+            *(".condarc", ".mambarc"),
+            *_in_each([".conda", ".config/conda", *_CONDA_ENVIRONMENTS], *_CONDARCS),
+            *_in_each(_CONDA_ENVIRONMENTS, "pip.conf", "conda-meta/state", "etc/conda/activate.d/env_vars.sh"),
         ],
         emptied=_in_each([*_CONDA_ROOTS, ".conda"], "pkgs/urls", "pkgs/urls.txt"),
-        variables={"MAMBA_ROOT_PREFIX": "micromamba", "CONDARC": ".condarc", "CONDA_PKGS_DIRS": ".conda/pkgs"},
+        variables={
+            "MAMBA_ROOT_PREFIX": "micromamba",
+            "CONDARC": ".condarc",
+            "CONDA_PKGS_DIRS": ".conda/pkgs",
+            "CONDA_ENVS_PATH": ".conda/envs",
+            "CONDA_ENVS_DIRS": ".conda/envs",
+        },
     ),
     "pixi": Tool(
         programs=[".pixi/bin", ".pixi/envs"],
@@ -222,7 +235,11 @@ TOOLS = {
         settings=[".sdkman/candidates/maven/*/conf/settings.xml"],
         variables={"SDKMAN_DIR": ".sdkman"},
     ),
-    "java": Tool(programs=[".jdks", ".jenv"], caches=[".ivy2/cache", ".cache/coursier"]),
+    "java": Tool(
+        programs=[".jdks", ".jenv"],
+        caches=[".ivy2/cache", ".cache/coursier", "Library/Caches/Coursier"],
+        variables={"COURSIER_CACHE": ".cache/coursier"},
+    ),
     "ruby": Tool(
         programs=[".rbenv", ".rvm", ".rubies", ".gem/ruby", ".local/share/gem/ruby"],
         caches=[".gem/specs", ".cache/gem", ".bundle/cache"],
@@ -264,14 +281,17 @@ TOOLS = {
     # Managers of toolchains
     "asdf": Tool(
         programs=[".asdf"],
-        settings=[".asdfrc", ".tool-versions"],
+        settings=[".asdfrc", ".tool-versions", ".asdf/installs/nodejs/*/etc/npmrc"],
         variables={"ASDF_DATA_DIR": ".asdf", "ASDF_DIR": ".asdf", "ASDF_CONFIG_FILE": ".asdfrc"},
     ),
     # Its cache and the rest of its state hold other projects' variables and the output of their tasks.
     "mise": Tool(
         programs=[".local/share/mise"],
         caches=[".local/state/mise/trusted-configs"],
-        settings=_in_each([".config/mise"], "config*.toml", "mise*.toml", "settings.toml", "conf.d"),
+        settings=[
+            *_in_each([".config/mise"], "config*.toml", "mise*.toml", "settings.toml", "conf.d"),
+            ".local/share/mise/installs/node/*/etc/npmrc",
+        ],
         variables={
             "MISE_DATA_DIR": ".local/share/mise",
             "MISE_STATE_DIR": ".local/state/mise",

@@ -27,11 +27,16 @@ _CACHE_VARIABLES = {
     "CARGO_HOME": "cargo",
     "GOCACHE": "go-build",
     "GOMODCACHE": "go-mod",
+    "GOPATH": "go",  # whatever GOMODCACHE says, adding a module writes in its `pkg/sumdb`
     "GRADLE_USER_HOME": "gradle",
 }
+# Where the user has set one of these, it wins over those above.
+_OVERRIDING = (
+    *("NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER", "POETRY_CACHE_DIR", "PIPENV_CACHE_DIR"),
+    *("CCACHE_DIR", "SCCACHE_DIR", "COURSIER_CACHE"),
+)
 # Directories that a tool makes in the home at its first use. One that the user has holds settings or programs too.
 _MADE_AT_FIRST_USE = {
-    "GOPATH": "go",
     "RUSTUP_HOME": ".rustup",
     "BUNDLE_USER_HOME": ".bundle",
     "NUGET_PACKAGES": ".nuget/packages",
@@ -42,6 +47,7 @@ _MADE_AT_FIRST_USE = {
 }
 _SETTINGS_BESIDE_CACHES = {
     "CARGO_HOME": (".cargo", ("config.toml", "config", "credentials.toml")),
+    "GOPATH": ("go", ("bin",)),
     "GRADLE_USER_HOME": (".gradle", ("gradle.properties", "init.gradle", "init.d")),
 }
 # Each variable names a tool's settings file, which is otherwise one of these.
@@ -72,6 +78,8 @@ class Caches(Feature):
 def cache_variables(world: World, home: Path, workspace: Path) -> dict[str, str | None]:
     """A cache that the seat shared with you would carry its code into your unconfined builds."""
     variables: dict[str, str | None] = {name: str(home / CACHES / each) for name, each in _CACHE_VARIABLES.items()}
+    for name in filter(world.variable, _OVERRIDING):
+        variables[name] = variables.get(name.lower()) or str(home / CACHES / name.lower())
     if world.kind(workspace / "pnpm-lock.yaml") == "file":  # the name before pnpm 11, which npm warns about
         variables["npm_config_store_dir"] = variables["pnpm_config_store_dir"]
     for name, place in _MADE_AT_FIRST_USE.items():
