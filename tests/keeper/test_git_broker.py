@@ -319,3 +319,12 @@ def test_a_branch_that_is_protected_while_a_seat_runs_is_refused(machine, server
         assert running.can(f"git push origin HEAD:{branch} 2>&1 | grep vcs.branch.protected")
 
     assert running.can("git push origin HEAD:topic") and servers.git("rev-parse", "main") == main
+
+
+def test_a_servers_refusal_in_an_error_packet_is_shown(machine, servers):
+    cloned(machine, servers.url("ssh"))
+    machine.write(servers.root / "bin/git-receive-pack", "#!/bin/sh\nprintf '0015ERR read-only key'\n", 0o755)
+
+    ((status, said),) = outcomes(machine, ["git push origin main:topic"], "--allow=push")
+
+    assert status and "remote error: read-only key" in said

@@ -28,6 +28,8 @@ def read_lines(stream: IO[bytes], most_bytes: int | None = None) -> list[bytes]:
     """The data of each packet up to the next flush."""
     lines, size = [], 0
     while (packet := read_packet(stream)) != FLUSH:
+        if packet[4:8] == b"ERR ":  # it may stand in any packet's place, and no flush follows
+            raise Failure(f"remote error: {packet[8:].decode(errors='replace').strip()}")
         lines.append(packet[4:])
         if most_bytes and (size := size + len(packet)) > most_bytes:
             raise Failure("this request is too large; push fewer refs at a time")
