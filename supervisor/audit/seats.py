@@ -132,11 +132,16 @@ def _keeper_status(world: World, launch_id: str) -> StatusRecord | None:
     return None
 
 
-def _remove_abandoned_statuses(world: World, running: set[str]) -> None:
+def abandoned(world: World, running: set[str]) -> list[str]:
+    """The ended seats whose keepers were killed before they could remove their files."""
     pattern = Path(status_path(str(world.state), "*"))
-    for launch_id in {path.stem for path in pattern.parent.glob(pattern.name)} - running:
-        if _keeper_status(world, launch_id) is _KEEPER_GONE:
-            remove_keeper_files(str(world.state), launch_id)
+    ended = {path.stem for path in pattern.parent.glob(pattern.name)} - running
+    return [launch_id for launch_id in sorted(ended) if _keeper_status(world, launch_id) is _KEEPER_GONE]
+
+
+def _remove_abandoned_statuses(world: World, running: set[str]) -> None:
+    for launch_id in abandoned(world, running):
+        remove_keeper_files(str(world.state), launch_id)
 
 
 def _is_running(launch: LaunchRecord) -> bool:

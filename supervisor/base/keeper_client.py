@@ -54,10 +54,14 @@ def trust_path(state: str, launch_id: str, kind: str) -> str:
     return f"{state}/authorities/{launch_id}.{kind}"
 
 
-def remove_keeper_files(state: str, launch_id: str) -> None:
+def keeper_files(state: str, launch_id: str) -> list[str]:
     control = [control_path(state, launch_id, suffix) for suffix in ("gateway", "socket", "key", "live", "authority")]
     control += [trust_path(state, launch_id, kind) for kind in TRUST_FILES]
-    for path in (*control, summary_path(state, launch_id), status_path(state, launch_id)):
+    return [*control, summary_path(state, launch_id), status_path(state, launch_id)]
+
+
+def remove_keeper_files(state: str, launch_id: str) -> None:
+    for path in keeper_files(state, launch_id):
         try:
             os.unlink(path)
         except OSError:

@@ -84,7 +84,7 @@ class AfterExit:
         if spec and reach and reach["layer"]:
             try:
                 if spec["layer"]:
-                    layer_merging.bring_up_to_date(spec["layer"])
+                    layer_merging.bring_up_to_date(spec["layer"], kept_seat=self._seat["launch_id"])
                 layers.note_use(reach["layer"], reach["repository"])
             finally:
                 layer_merging.sweep(reach["layer"])

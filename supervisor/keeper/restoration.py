@@ -9,7 +9,8 @@ from policies.errors import Failure
 from supervisor.base import kernel
 from supervisor.base.mount_table import mount_table
 from supervisor.base.system import reap
-from supervisor.keeper import forbidden, stragglers
+from supervisor.keeper import forbidden
+from supervisor.sandbox import stragglers
 from supervisor.sandbox.bubblewrap import mounts, showing
 
 TYPE_CHECKING = False

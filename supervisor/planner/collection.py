@@ -16,9 +16,11 @@ from harness_adapters.protocol import Arguments
 from policies.errors import UsageError
 from policies.world import World
 from supervisor.audit import diagnostics
+from supervisor.audit.seats import abandoned
 from supervisor.base import plans, proof
 from supervisor.base.background_gc import CHECKPOINT_BUDGET_VARIABLE, COLLECTION_LOCK
-from supervisor.base.environment import SEAT
+from supervisor.base.environment import LAUNCH_ID, SEAT
+from supervisor.base.keeper_client import keeper_files
 from supervisor.base.locks import Lock
 from supervisor.base.record_lookup import all_records
 from supervisor.base.seat_record import records_folder
@@ -114,6 +116,9 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
     )
     for seat in _live_seats(environments):
         used.update(filter(None, [seat["path"], seat["home"], seat["bundle"], *seat["private_files"]]))
+
+    for launch_id in abandoned(world, {env.get(LAUNCH_ID, "") for env in environments}):
+        yield from map(Path, filter(os.path.lexists, keeper_files(str(world.state), launch_id)))
 
     for home in _children(world, "homes"):
         if home.is_dir():

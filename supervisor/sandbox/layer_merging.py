@@ -13,7 +13,7 @@ from supervisor.base.locks import FOREVER, PATIENCE_SECONDS, Lock
 from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT, remove_tree
 from supervisor.base.tree_walk import Cursor, open_listable, walk
-from supervisor.sandbox import cache_databases, layer_generations, layers, saved_files
+from supervisor.sandbox import cache_databases, layer_generations, layers, saved_files, stragglers
 from supervisor.sandbox.saved_files import DISK_FULL
 
 _MAX_INSTALLS = 500
@@ -23,10 +23,13 @@ _OPAQUE, _COPIED = "user.overlay.opaque", "user.overlay.origin"
 _MANIFESTS = {"package.json", "pyvenv.cfg", "conda-meta", "Cargo.toml", "go.mod", "pubspec.yaml", ".git"}
 
 
-def bring_up_to_date(layer: str, *, patience: float = PATIENCE_SECONDS, must_finish: bool = True) -> None:
+def bring_up_to_date(
+    layer: str, *, patience: float = PATIENCE_SECONDS, must_finish: bool = True, kept_seat: str = ""
+) -> None:
     """Merge every seat that has ended, whether or not its keeper lived to do it. It removes nothing: see `sweep`.
 
     Waiting ends after `patience` seconds, and so does the work unless it `must_finish`.
+    A keeper gives its own launch id as `kept_seat`, since it has ended that seat's processes already.
     """
     deadline = time.monotonic() + patience
     changing = Lock(f"{layer}/seats", is_directory=True, patience=patience)
@@ -34,6 +37,8 @@ def bring_up_to_date(layer: str, *, patience: float = PATIENCE_SECONDS, must_fin
         return
     try:
         ended = {seat: writes for seat, writes in layers.seats_in(layer).items() if _has_ended(seat, writes, deadline)}
+        # What still runs there is watched by nobody, and would go on writing in what is being merged.
+        stragglers.end_unkept(set(map(os.path.basename, ended)) - {kept_seat})
         _merge_seats(layer, ended, FOREVER if must_finish else deadline)
     finally:
         changing.release()

@@ -291,3 +291,23 @@ def test_a_device_is_there_only_if_it_is_granted_and_why_says_so(machine, mode):
     said = with_mounts(machine, mounts, "; ".join(lines))
 
     assert said.split() == ["0", "3", "written", "absent" if mode == "auto" else "hidden", "writable", "writable"]
+
+
+def test_what_outlives_a_seat_and_its_killed_keeper_is_cleared_by_gc(machine):
+    with running(machine, "trap '' HUP; sleep 600 >&- <&- & echo $! >orphan") as unkept:
+        kill_keeper(machine, unkept)
+    orphan, left = int(machine.read("orphan")), f"**/{launch_id(machine, unkept)}.[ks]*"
+    assert layers.start_of(orphan) and list(machine.state.glob(left))
+
+    machine.acompose("gc")
+
+    assert not layers.start_of(orphan) and not list(machine.state.glob(left))
+
+
+def test_a_file_system_without_extended_attributes_holds_no_layer(machine):
+    """The kernel mounts an overlay there, but then no directory from a lower one can be removed."""
+    machine.write("~/.cache/uv/wheels/users", "warm")
+    machine.state.mkdir(exist_ok=True)
+    renew = "at=${UV_CACHE_DIR:-~/.cache/uv}/wheels; rm -rf $at && mkdir -p $at && echo renewed"
+
+    assert with_mounts(machine, f"mount -t ramfs none {machine.state}", in_seat(renew)) == "renewed\n"

@@ -7,8 +7,8 @@ import psutil
 
 from supervisor.base.environment import LAUNCH_ID
 from supervisor.base.seat_state import SeatState
-from supervisor.keeper import stragglers
 from supervisor.keeper.limits import cgroup
+from supervisor.sandbox import stragglers
 
 _CHILD = "AGENT_COMPOSE_CHILD"
 

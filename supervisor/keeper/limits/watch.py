@@ -11,12 +11,12 @@ from policies.formats.sizes import size_text
 from supervisor.base.environment import LAUNCH_ID, seat_directory
 from supervisor.base.seat_state import SeatState
 from supervisor.base.tree_walk import disk_sizes
-from supervisor.keeper import stragglers
 from supervisor.keeper.faults import attempt
 from supervisor.keeper.limits import cgroup
 from supervisor.keeper.limits.processes import SeatProcesses, cpu_seconds_of, memory_of
 from supervisor.keeper.record import KeptRecord
 from supervisor.keeper.seat_process import SeatProcess
+from supervisor.sandbox import stragglers
 
 if TYPE_CHECKING:
     from supervisor.base.seat_record import Tokens

@@ -104,6 +104,9 @@ class Tree:
         options = f"{_FEATURES},upperdir={upper_name},workdir={work_name},lowerdir={':'.join(lower_names)}"
         try:
             os.makedirs(path, exist_ok=True)
+            if not overlay["shows_real"]:
+                # The kernel would mount without extended attributes, and then not mark what a merge has to know.
+                os.setxattr(work, "user.agent-compose", b"")
             place = (os.fsencode(path), b"overlay", _NO_SUID_OR_DEVICES, options.encode())
             kernel.call("mount", b"overlay", *place, about=f"an overlay on {path}")
         except OSError as error:

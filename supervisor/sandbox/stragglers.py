@@ -16,7 +16,30 @@ _GRACE_SECONDS = 0.5
 
 def end(mount_namespace: int, wait: "Callable[[float], object]") -> int:
     """Returns how many there were. `wait` lets so many seconds pass."""
-    return end_all(lambda: members(mount_namespace, map(int, filter(str.isdecimal, os.listdir("/proc")))), wait)
+    return end_all(lambda: members(mount_namespace, _all_pids()), wait)
+
+
+def end_unkept(launch_ids: "Iterable[str]") -> None:
+    """For ended seats whose keepers may have been killed. Their processes are known by the `/tmp` that they see."""
+    marks = [os.fsencode(f"/seats/{each}/tmp /tmp ") for each in launch_ids]
+
+    def is_left(pid: int) -> bool:
+        try:
+            if os.readlink(f"/proc/{pid}/ns/user") == ours:
+                return False
+            with open(f"/proc/{pid}/mountinfo", "rb") as file:
+                mounts = file.read()
+        except OSError:
+            return False
+        return any(mark in mounts for mark in marks)
+
+    if marks:
+        ours = os.readlink("/proc/self/ns/user")
+        end_all(lambda: list(filter(is_left, _all_pids())))
+
+
+def _all_pids() -> "Iterable[int]":
+    return map(int, filter(str.isdecimal, os.listdir("/proc")))
 
 
 def end_all(find: "Callable[[], list[int]]", wait: "Callable[[float], object]" = time.sleep) -> int:
