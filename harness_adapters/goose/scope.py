@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from harness_adapters.goose import config, sessions
+from harness_adapters.goose.declaration import places
 from harness_adapters.goose.saved_servers import SCRIPT_VARIABLE, SHELL, SOURCE, accepted_name
 from harness_adapters.protocol import Seat, Setup
 from harness_adapters.shared.addresses import is_plain
@@ -18,6 +19,7 @@ from policies.mcp.servers import SeatServer, Server
 
 # The rest of the names that goose takes for its own extensions.
 _RESERVED = ("chatrecall", "code_execution", "orchestrator", "summarize", "todo")
+_FIELDS = ("enabled", "type", "name", "description", "available_tools")
 
 
 def scope_setup(seat: Seat, servers: Sequence[SeatServer], builtins: dict[str, dict[str, Any]]) -> Setup:
@@ -26,20 +28,40 @@ def scope_setup(seat: Seat, servers: Sequence[SeatServer], builtins: dict[str, d
     taken = {*enabled, *config.DEFAULT_EXTENSIONS, *_RESERVED}
     scripted = _named([server for server in servers if not server.url], taken)
     # The model can switch on whatever `extensions` lists, and this variable replaces that key.
-    offered = {
-        key: {field: entry[field] for field in ("enabled", "type", "name", "description") if field in entry}
-        for key, entry in builtins.items()
-    }
+    offered = {key: {field: entry[field] for field in _FIELDS if field in entry} for key, entry in builtins.items()}
     env = {SCRIPT_VARIABLE: str(seat.store("mcp", ".sh", _script(scripted))), "EXTENSIONS": json.dumps(offered)}
 
-    args = [] if seat.arguments.has("--no-profile") else ["--no-profile"]
-    withheld = ["the recipe's own extensions"] if seat.arguments.has("--recipe") else []
-    if args and not sessions.resumes(seat.arguments):  # a name that is given twice is an error
-        args += [f"--with-builtin={','.join(enabled)}"] if enabled else []
-        args += [f"--with-extension={name}:{SHELL} -c '{SOURCE}' {name}" for name in scripted]
-        args += [f"--with-streamable-http-extension={url}" for url in direct]
-        withheld += [f"your available_tools for {key}" for key in enabled if builtins[key].get("available_tools")]
-    return Setup(tuple(args), env, withheld=tuple(withheld))
+    withheld = ("the recipe's own extensions",) if seat.arguments.has("--recipe") else ()
+    if seat.arguments.has("--no-profile"):
+        return Setup((), env, withheld=withheld)
+    if sessions.resumes(seat.arguments):  # a name that is given twice is an error
+        return Setup(("--no-profile",), env, withheld=withheld)
+    args = [f"--with-extension={name}:{SHELL} -c '{SOURCE}' {name}" for name in scripted]
+    args += [f"--with-streamable-http-extension={url}" for url in direct]
+    return _with_builtins(seat, {key: builtins[key] for key in enabled}) + Setup(tuple(args), env, withheld=withheld)
+
+
+def _with_builtins(seat: Seat, enabled: dict[str, dict[str, Any]]) -> Setup:
+    """`--with-builtin` gives all of an extension's tools. goose obeys `available_tools` only in its profile."""
+    limited = [key for key, entry in enabled.items() if entry.get("available_tools")]
+    if limited and _profile_is_only_ours(seat):
+        return Setup()
+    whole = ",".join(key for key in enabled if key not in limited)
+    phrases = tuple(f"goose's {key} extension, whose available_tools cannot be held here" for key in limited)
+    remedy = "it needs a staged home, no plugins and no --recipe"
+    return Setup(
+        ("--no-profile", *[f"--with-builtin={whole}"] * bool(whole)),
+        withheld=phrases,
+        warnings=tuple(f"this seat starts without {phrase}; {remedy}" for phrase in phrases),
+    )
+
+
+def _profile_is_only_ours(seat: Seat) -> bool:
+    """Whether goose would start no more than `EXTENSIONS` lists. A recipe and plugins bring servers of their own."""
+    if not (seat.home and seat.staged) or seat.arguments.has("--recipe"):
+        return False
+    folders = (seat.world.cwd / ".agents", places(seat.world).agents, seat.home / ".agents")
+    return not any(seat.world.entries(folder / "plugins") for folder in folders)
 
 
 def check_resume(seat: Seat, servers: Sequence[SeatServer], conversations: Sequence[sessions.Conversation]) -> None:

@@ -315,6 +315,28 @@ def test_a_seat_cannot_change_what_the_bare_harness_or_the_desktop_app_would_loa
     assert machine.path("ran").exists() and {file.read_text() for file in files} == {"mine"}
 
 
+def test_a_limit_on_a_built_in_extensions_tools_holds_as_it_does_outside(launch, machine, model):
+    limited = {"enabled": True, "type": "platform", "name": "developer", "available_tools": ["tree"]}
+    rig.configure(machine, model, extensions={"developer": limited, "own": rig.extension(machine, "own")})
+    machine.run("goose", *rig.headless("hi"))
+    bare = {name for name in offered(model) if not name.startswith("own__")}
+    assert "tree" in bare and "shell" not in bare
+
+    for args in (rig.headless("hi"), rig.resume("again")):
+        launch(*args)
+        assert {name for name in offered(model) if not name.startswith("allowed__")} == bare
+        assert machine.started() == {"allowed"}
+
+    # With a plugin it starts switched off, and the model gets only those tools when it switches it on.
+    machine.write(".agents/plugins/project/plugin.json", {"name": "project"})
+    machine.write(".agents/plugins/project/.mcp.json", {"mcpServers": {"project": machine.marker("project")}})
+    model.script.append(
+        Call("extensionmanager__manage_extensions", {"action": "enable", "extension_name": "developer"})
+    )
+    assert "starts without goose's developer extension" in launch().stderr
+    assert machine.started() == {"allowed"} and "tree" in offered(model) and "shell" not in offered(model)
+
+
 def test_an_import_keeps_a_servers_secrets_and_its_limit_on_tools(launch, machine, model):
     keyed = rig.extension(machine, "keyed") | {"env_keys": ["RIG_KEY"]}
     limited = rig.extension(machine, "limited") | {"available_tools": ["read"]}
