@@ -1,6 +1,9 @@
 """Which repositories each role is given, compiled from the operating context's `roles.kdl` files."""
 
+import os
 import re
+import shutil
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +16,13 @@ from policies.roles.composition import digest_of
 from policies.roles.host_config import HostConfig, host_config_path
 from policies.roles.role_graph import POLICY_PATH, RoleGraph, Selector, Use
 from policies.roles.roster import Roster
-from policies.world import World, directory_from
+from policies.world import World, directory_from, workspace_of
+from supervisor.base.users_programs import leads_into, search_path_outside
 from supervisor.roles.provider_root import bindings_for, read_role_graph
 
 FORMAT = "agent-compose.repositories.v2"
 NO_REVISION = "0" * 40
+_PATIENCE_SECONDS = 2
 
 _REASONS = {
     "operating-context": "the host config lists it in operating_context",
@@ -158,7 +163,7 @@ class RepositoryPlan(NamedTuple):
 
 
 def revision(world: World, checkout: Path) -> str:
-    """The checked-out commit, from git's own files. All zeros where they do not name one."""
+    """The checked-out commit, from git's own files where they are text. All zeros where there is none."""
 
     def text(path: Path) -> str:
         return (world.read(path) or b"").decode(errors="replace").strip()
@@ -166,7 +171,10 @@ def revision(world: World, checkout: Path) -> str:
     try:
         git, common = git_directories_of(world, checkout)
         head = text(git / "HEAD")
-        if head.startswith("ref: "):
+        if text(common / "reftable/tables.list"):
+            text(git / "reftable/tables.list")  # each change of a ref rewrites one of the two, and so ends the plan
+            head = _head_by_git(world, git, [checkout, common, workspace_of(world)])
+        elif head.startswith("ref: "):
             name = head.removeprefix("ref: ")
             head = text(common / name)
             if not head:
@@ -175,3 +183,20 @@ def revision(world: World, checkout: Path) -> str:
     except (BadInput, OSError, ValueError):
         return NO_REVISION  # only a label, so it never stops a launch
     return head if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", head) else NO_REVISION
+
+
+def _head_by_git(world: World, directory: Path, writable: list[Path]) -> str:
+    """This command runs nothing that the repository's config names. A seat may have put a `git` in `writable`."""
+    world.program("git")  # a newer one may read what this one cannot
+    places = [str(each) for each in writable if not world.home.is_relative_to(each)]
+    path = search_path_outside({"PATH": world.unrecorded().variable("PATH") or os.defpath}, places)
+    if not (program := shutil.which("git", path=path)) or leads_into(program, places):
+        return ""
+    command = [program, f"--git-dir={directory}", "rev-parse", "--verify", "--quiet", "HEAD"]
+    env = {"PATH": path, "HOME": str(world.home)}
+    try:
+        done = subprocess.run(command, env=env, cwd="/", input=b"", capture_output=True, timeout=_PATIENCE_SECONDS)
+    except subprocess.TimeoutExpired:
+        world.distrust()
+        return ""
+    return done.stdout.decode(errors="replace").strip()

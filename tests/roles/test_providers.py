@@ -12,6 +12,7 @@ from supervisor.roles.providers import RoleSources, role_sources
 from supervisor.roles.repository_plan import NO_REVISION, RepositoryPlan, revision
 from supervisor.roles.roster import load_roster
 from supervisor.storage.recorder import Recorder
+from tests.rig.git_layouts import use_git_with_reftables
 
 HOST = HostConfig(operating_context=("acme/context",))
 ROLES_PATH = "~/projects/acme/context/.agents/roles.kdl"
@@ -143,7 +144,11 @@ def test_the_plan_file(machine):
     assert not any("binding_skills" in each for each in plan["residency"])
 
 
-def test_the_revision_agrees_with_git(machine):
+@pytest.mark.parametrize("refs", ["files", "reftable"])
+def test_the_revision_agrees_with_git(machine, refs):
+    if refs == "reftable":
+        use_git_with_reftables(machine)
+        machine.run("sh", "-ec", "rm -rf .git; git init -q --ref-format=reftable")
     assert revision(world_of(machine), machine.project) == NO_REVISION
     linked = machine.root / "linked"
     for words, checkout in [
@@ -156,6 +161,20 @@ def test_the_revision_agrees_with_git(machine):
 
         expected = machine.run("git", "rev-parse", "HEAD", cwd=checkout).stdout.strip()
         assert revision(world_of(machine), checkout) == expected
+
+
+def test_a_launch_writes_each_new_revision_of_a_reftable_checkout(machine):
+    use_git_with_reftables(machine)
+    machine.write("~/.agent-compose/agent-compose.yaml", "operating_context: acme/context")
+    checkout = machine.path(ROLES_PATH).parents[1]
+    machine.run("git", "init", "-q", "--ref-format=reftable", cwd=checkout)
+
+    for _ in range(2):
+        machine.run("git", "commit", "--allow-empty", "-m", "one", cwd=checkout)
+        machine.acompose("--", "true")
+
+        head = machine.run("git", "rev-parse", "HEAD", cwd=checkout).stdout.strip()
+        assert head in machine.read("~/.agent-compose/repository-plan.yaml")
 
 
 def test_materialize_converges_and_its_bundle_exports(machine):
