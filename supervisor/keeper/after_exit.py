@@ -98,9 +98,6 @@ class AfterExit:
         spec, reach = self._seat["plan"]["sandbox"], self._seat["plan"]["reach"]
         if spec:
             sandbox_for(spec).clean_up(spec, path)
-        if spec and spec["layer"] and reach and self._git:
-            for worktree in self._git.lost_worktrees(reach["home"], since_ns=0):
-                saved_files.keep_worktree(spec["layer"], worktree, path, reach["home"], self._seat["began_ns"])
         if reach and (count := saved_files.tidy(path, reach["home"])):
             self._record["saved_files"] = count
             os.utime(path)  # the time for which they are kept begins now
@@ -120,7 +117,7 @@ class AfterExit:
         self._record["changed"], self._record["changed_complete"] = self._git.search(settings)
         if waiting := self._git.tidy_unused():
             self._record["awaiting_trust"] = waiting
-        if lost := self._git.lost_worktrees(reach["home"], self._seat["began_ns"]):
+        if lost := self._git.lost_worktrees(reach["home"]):
             self._record["lost_worktrees"] = lost
 
     def _take_checkpoint(self) -> None:

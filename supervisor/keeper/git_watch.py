@@ -9,7 +9,7 @@ from supervisor.base.safe_paths import is_within
 from supervisor.keeper import planted_code
 from supervisor.keeper.planted_git import PlantedGit, changed_since
 from supervisor.sandbox.git_store.files import SETTINGS, put, read_config
-from supervisor.sandbox.git_store.linked import CONFIGS, names_in, pointed_to
+from supervisor.sandbox.git_store.linked import CONFIGS, absent_worktrees, names_in, pointed_to
 from supervisor.sandbox.git_store.store import GitStore
 
 TYPE_CHECKING = False
@@ -136,13 +136,11 @@ class GitWatch:
     def search(self, project_settings: list[str]) -> tuple[list[str], bool]:
         return planted_code.search(self.planted, project_settings, self._began_ns) if self._can_write else ([], True)
 
-    def lost_worktrees(self, home: str, since_ns: int) -> list[str]:
-        """Those that seats have made in their private homes, where `worktree_guard` could not refuse them."""
-        owns = [f"{each}/worktrees/{name}" for each in self._stores for name in names_in(f"{each}/worktrees")]
-        dot_gits = [pointed_to(f"{own}/gitdir") or "" for own in owns if changed_since(f"{own}/gitdir", since_ns)]
-        lost = [each for each in dot_gits if is_within(each, home) and not os.path.lexists(each)]
-        lost = [each for each in lost if not is_within(each, *self.planted.writable)]
-        return sorted(map(os.path.dirname, lost))[:_MAX_NAMED]
+    def lost_worktrees(self, home: str) -> list[str]:
+        """Those that the seat made in its private home, where `worktree_guard` could not refuse them."""
+        lost = [each for file, each in absent_worktrees(self._stores).items() if changed_since(file, self._began_ns)]
+        lost = [each for each in lost if is_within(each, home) and not is_within(each, *self.planted.writable)]
+        return sorted(lost)[:_MAX_NAMED]
 
     def tidy_unused(self) -> list[str]:
         """Tidy the configs that no seat uses now. Returns what has newly come to wait for the user."""

@@ -14,6 +14,7 @@ from supervisor.base.safe_paths import ParentOf
 from supervisor.base.system import ABSENT, remove_tree
 from supervisor.base.tree_walk import Cursor, open_listable, walk
 from supervisor.sandbox import cache_databases, layer_generations, layers, saved_files, stragglers
+from supervisor.sandbox.git_store.linked import absent_worktrees
 from supervisor.sandbox.saved_files import DISK_FULL
 
 _MAX_INSTALLS = 500
@@ -56,12 +57,19 @@ def _has_ended(seat: str, writes: "layers.Writes", deadline: float) -> bool:
 def _merge_seats(layer: str, ended: "dict[str, layers.Writes]", deadline: float) -> None:
     """A full disk or the deadline raises OSError, and the rest stays for the next merge."""
     uppers = [(upper, overlay, writes) for seat, writes in ended.items() for upper, overlay in _uppers(seat, writes)]
+    # A seat of an earlier version recorded none.
+    worktrees = {
+        each["seat_directory"]: absent_worktrees(each.get("git_directories", ())).values() for each in ended.values()
+    }
     for upper, overlay, writes in uppers:
         if not overlay["shows_real"]:
             for _ in saved_files.keep_copies(upper, writes["seat_directory"], overlay["path"]):
                 _stop_after(deadline)
         for _ in saved_files.keep_edits(upper, writes["seat_directory"], overlay, writes["settings"]):
             _stop_after(deadline)
+        for worktree in worktrees[writes["seat_directory"]]:
+            for _ in saved_files.keep_worktree(upper, writes["seat_directory"], overlay, worktree):
+                _stop_after(deadline)
     # These overlays sync nothing, so after a crash their files may be cut short, and no cache should get them.
     boot = layers.this_boot()
     kept = [each for each in uppers if each[1]["is_kept"] and each[2]["boot"] == boot and any(walk(each[0]))]
@@ -79,7 +87,10 @@ def _merge_seats(layer: str, ended: "dict[str, layers.Writes]", deadline: float)
         layer_generations.publish(layer)
         for generation in layer_generations.spent(layer):
             discard(layer, generation, is_shown=True)
-    for seat in ended:
+    for seat, writes in ended.items():
+        for worktree in worktrees[writes["seat_directory"]]:
+            for _ in saved_files.complete_worktree(f"{layer}/root", writes["seat_directory"], worktree):
+                _stop_after(deadline)
         os.unlink(f"{seat}/{layers.WRITES}")
         discard(layer, seat)
     if (ended or replaced) and (installs := layers.installs_in(layer)):

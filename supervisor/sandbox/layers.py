@@ -45,6 +45,8 @@ if TYPE_CHECKING:
         """The directory of settings that was the topmost lower one."""
         seat_directory: str
         """Where the seat's saved files are kept."""
+        git_directories: list[str]
+        """They list the worktrees that the seat may have had in its home."""
 
 
 WRITES = "writes"
@@ -61,7 +63,9 @@ CACHES_SUFFIX = "-caches"
 _CATCH_UP_SECONDS = 5
 
 
-def join_layer(layer: str, seat_directory: str, overlays: "list[Overlay]", settings: str) -> tuple[str, int]:
+def join_layer(
+    layer: str, seat_directory: str, overlays: "list[Overlay]", settings: str, git_directories: list[str]
+) -> tuple[str, int]:
     """Make this seat's directory in the layer. Returns it, and a lock on it for the keeper to hold."""
     os.makedirs(f"{layer}/seats", 0o700, exist_ok=True)
     deadline = time.monotonic() + _CATCH_UP_SECONDS
@@ -80,6 +84,7 @@ def join_layer(layer: str, seat_directory: str, overlays: "list[Overlay]", setti
             "overlays": overlays,
             "settings": settings,
             "seat_directory": seat_directory,
+            "git_directories": git_directories,
         }
         write_new(f"{own}/{WRITES}", marshal.dumps(writes), 0o600)  # type: ignore[arg-type]
     finally:

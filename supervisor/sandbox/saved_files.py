@@ -88,18 +88,28 @@ def keep_edits(upper: str, seat_directory: str, overlay: "layers.Overlay", setti
         yield
 
 
-def keep_worktree(layer: str, worktree: str, seat_directory: str, home: str, began_ns: int) -> None:
-    """Link the files of a worktree that the seat worked in. Under a hidden name, `gc` takes them for a cache."""
-    if is_plain(worktree.removeprefix(f"{home}/").partition("/")[0]):
-        return  # `keep_copies` has them
+def keep_worktree(upper: str, seat_directory: str, overlay: "layers.Overlay", worktree: str) -> "Iterator[None]":
+    """Link what a seat wrote in a worktree. Under a hidden name, `gc` takes it for a cache. It yields at each file."""
+    relative = worktree.removeprefix(f"{overlay['path']}/")
+    if relative != worktree and (overlay["shows_real"] or not is_plain(relative.partition("/")[0])):
+        yield from _link_worktree(upper, relative, seat_directory, worktree)
+
+
+def complete_worktree(root: str, seat_directory: str, worktree: str) -> "Iterator[None]":
+    """Once the layer has the seat's writes, add the rest of a worktree that it wrote in. It yields at each file."""
+    if os.path.isdir(f"{seat_directory}/{_WORKTREES}{worktree}"):
+        yield from _link_worktree(root, worktree, seat_directory, worktree)
+
+
+def _link_worktree(tree: str, path: str, seat_directory: str, worktree: str) -> "Iterator[None]":
     try:
-        with ParentOf(worktree, f"{layer}/root") as (parent, top):
-            if any(status.st_mtime_ns >= began_ns for _, _, status in walk(top, parent)):
-                for cursor, name, status in walk(top, parent):
-                    _link(name, status, cursor.directory, seat_directory, [_WORKTREES, worktree, *cursor.names])
-    except OSError as error:
-        if error.errno in DISK_FULL:
-            raise
+        place = ParentOf(path, tree)
+    except OSError:
+        return
+    with place as (parent, top):
+        for cursor, name, status in walk(top, parent):
+            _link(name, status, cursor.directory, seat_directory, [_WORKTREES, worktree, *cursor.names])
+            yield
 
 
 def _link(source: str, status: os.stat_result, directory: int | None, seat_directory: str, way: list[str]) -> None:

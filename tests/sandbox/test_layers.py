@@ -1,5 +1,6 @@
 """A repository's layer holds what its seats wrote, whatever they write and however they end."""
 
+import marshal
 import os
 import random
 import shlex
@@ -50,6 +51,25 @@ def kill_keeper(machine, process):
     for each in found:
         each.kill()
     eventually(lambda: not any(layers.start_of(each.pid) for each in found))
+
+
+@pytest.mark.parametrize("has_restarted", [False, True])
+def test_work_in_a_worktree_under_a_hidden_name_is_saved_though_the_keeper_was_killed(machine, has_restarted):
+    machine.run("git", "commit", "-q", "--allow-empty", "-m", "First")
+    tree = "~/.local/share/tool/worktree/y"
+    seat(machine, f"git worktree add -q --no-checkout {tree}; echo old > {tree}/earlier")
+    machine.ended()
+
+    with running(machine, f"trap '' HUP; echo new > {tree}/draft") as process:
+        kill_keeper(machine, process)
+    if has_restarted:
+        (writes,) = layer_of(machine).glob(f"seats/*/{layers.WRITES}")
+        writes.write_bytes(marshal.dumps(marshal.loads(writes.read_bytes()) | {"boot": b"earlier"}))
+    machine.acompose("gc", "--drop-layer")
+
+    (saved,) = machine.json("audit", "show", launch_id(machine, process), "--json")["saved"]
+    texts = {os.path.basename(path): machine.read(path) for path in saved["files"] if not path.endswith(".git")}
+    assert texts == {"earlier": "old\n", "draft": "new\n"}
 
 
 def random_script(rng, tops):

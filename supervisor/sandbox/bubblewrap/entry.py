@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         mounts: list[Mount]
         overlays: list[Overlay]
         settings: str
+        git_directories: list[str]
         placeholders: tuple[Protection, ...]
         nested: bool
         scoped: int
@@ -58,7 +59,9 @@ class Entry(Sandbox):
         self.seat_directory = mounts.SEAT_DIRECTORY
         scratch = _in_parents_tmp(seat_directory) if details["nested"] else os.path.realpath(seat_directory)
         if layer:
-            uppers, held = join_layer(layer, scratch, details["overlays"], details["settings"])
+            uppers, held = join_layer(
+                layer, scratch, details["overlays"], details["settings"], details["git_directories"]
+            )
             self.locks.append(held)
         self._tree = Tree(layer, uppers, details["settings"], scratch)
 

@@ -122,6 +122,7 @@ class Bubblewrap:
             "mounts": layout.mounts,
             "overlays": layout.overlays,
             "settings": layout.settings,
+            "git_directories": sorted({rule.git_directory for rule in reach.rules.values() if rule.git_directory}),
             "placeholders": layout.placeholders,
             "nested": nested,
             "scoped": scopes(self._world, reach),

@@ -62,6 +62,13 @@ def _worktrees(own: str) -> list[str]:
     return [f"{folder}/{name}" for name in names_in(folder)]
 
 
+def absent_worktrees(directories: "Iterable[str]") -> dict[str, str]:
+    """The checkouts that these git directories list and that are not there, by the file that names each."""
+    pointers = [f"{own}/gitdir" for directory in directories for own in _worktrees(directory)]
+    dot_gits = {pointer: pointed_to(pointer) for pointer in pointers}
+    return {pointer: os.path.dirname(each) for pointer, each in dot_gits.items() if each and not os.path.lexists(each)}
+
+
 def directories_behind(own: str) -> list[str]:
     """A checkout's git directory, the common one, and those of the other worktrees."""
     return [own, pointed_to(f"{own}/commondir") or own, *_worktrees(own)]
