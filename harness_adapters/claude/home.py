@@ -7,9 +7,8 @@ from harness_adapters.claude import config, conversations, set_up
 from harness_adapters.claude.carrier import project_name
 from harness_adapters.claude.declaration import LOGIN, STATE, chosen_directory, config_directory, login_store
 from harness_adapters.protocol import HomeEntry, Link, Login, Replaced, Seat, Settings, Setup
-from harness_adapters.shared.loose_tables import Table, read_leniently, table_at, texts_in
+from harness_adapters.shared.loose_tables import Table, table_at, texts_in
 from policies import IS_MACOS
-from policies.formats.documents import parse_json
 from policies.formats.git_layout import checkouts_of
 from policies.world import World, expand, repository_root
 
@@ -111,12 +110,6 @@ def _own_login(seat: Seat, directory: Path) -> Setup:
     real = world.resolve(expand(world, login_store(world) or "~/.claude", world.cwd)) / LOGIN
     if not seat.conversations or IS_MACOS or world.resolve(real) != real:
         return Setup()
-    if not seat.lacks_mounts:
-        world.modified(real)  # seats can read plans, so the proof holds no digest of it
-        logins = read_leniently(world.unrecorded(), real, parse_json)
-        # Only the real directory's locks are sure to keep two sessions from spending one refresh token.
-        if table_at(logins, "claudeAiOauth").get("refreshToken") and not any(map(logins.get, _SERVERS_LOGINS)):
-            return Setup()
     keys = ("*", *(f"!{section}/*" for section in _SERVERS_LOGINS))
     servers = tuple(f"{section}/{{}}|*" for section in _SERVERS_LOGINS)
     login = Login(f".claude/{LOGIN}", real, keys, servers, sections=_SERVERS_LOGINS, locks=(".oauth_refresh.lock",))

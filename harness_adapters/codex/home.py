@@ -150,15 +150,14 @@ def _own_logins(seat: Seat) -> dict[str, Login]:
     """The files that the seat gets copies of. Landlock could open them only with all that lies beside them."""
     world, (own, servers) = seat.world, LOGINS
     real = world.resolve(codex_home(world))
-    if not seat.conversations or any(world.links(real, LOGINS)):
+    own_is_link, servers_is_link = world.links(real, LOGINS)
+    if not seat.conversations or servers_is_link:
         return {}
-    logins = {
-        own: Login(f".codex/{own}", real / own, ("*",)),
-        servers: Login(f".codex/{servers}", real / servers, server_keys=("{}", "{}|*")),
-    }
-    if seat.lacks_mounts and not IS_MACOS:
+    patterns = ("{}", "{}|*")
+    logins = {servers: Login(f".codex/{servers}", real / servers, (), patterns, is_covered=not seat.lacks_mounts)}
+    if not seat.lacks_mounts or IS_MACOS:  # `auth.json` stays the real one, whose lock all sessions share
         return logins
-    return {servers: logins[servers]} if world.kind(real / servers) == "file" else {}
+    return {} if own_is_link else {own: Login(f".codex/{own}", real / own, ("*",)), **logins}
 
 
 def _hides_tips(layer: CodexConfig) -> bool:

@@ -79,6 +79,8 @@ class Login(NamedTuple):
     """Directories that the harness makes beside the file while it refreshes a token."""
     mounted_at: Path | None = None
     """Where the seat finds the copy, if the harness writes it in place and cannot be sent elsewhere."""
+    is_covered: bool = False
+    """The real directory stays open, and only a mount hides this file. The harness has to write it in place."""
 
 
 class Replaced(NamedTuple):

@@ -69,11 +69,14 @@ def _merge(job: Carry, agreed: dict[str, str]) -> dict[str, str]:
         is_shared = _is_shared(job, key)
         if not is_shared and key not in agreed:
             continue
-        if _digest(seats) == agreed.get(key) or _is_obeyed(job, seats):
+        if is_shared and _awaits_a_winner(job, users, seats, agreed.get(key)):
+            now[key] = agreed[key]
+            continue
+        if _digest(seats) == agreed.get(key) or _is_obeyed(job, seats) or (_is_blank(seats) and _is_whole(users)):
             login = users
         elif _digest(users) == agreed.get(key):
             login = seats
-        else:  # a harness that loses the race to refresh a token blanks its own
+        else:
             login = max((users, real.date), (seats, copy.date), key=lambda each: (_is_whole(each[0]), each[1]))[0]
         for side in (reals, copies):
             side.update({key: login}) if login is not None else side.pop(key, None)
@@ -122,8 +125,19 @@ def _is_obeyed(job: Carry, login: object) -> bool:
     return isinstance(login, dict) and login.get("type") in job.options["obeyed_types"]
 
 
+def _is_blank(login: object) -> bool:
+    """A harness blanks a login whose refresh was refused."""
+    return isinstance(login, dict) and login.get("refreshToken") == ""
+
+
 def _is_whole(login: object) -> bool:
-    return login is not None and not (isinstance(login, dict) and login.get("refreshToken") == "")
+    return login is not None and not _is_blank(login)
+
+
+def _awaits_a_winner(job: Carry, users: object, seats: object, agreed: str | None) -> bool:
+    """Whether one side is blank and the other unchanged. That one may have won the refresh, and not saved it yet."""
+    other = seats if _is_blank(users) else users if _is_blank(seats) and job.is_live else None
+    return _is_whole(other) and _digest(other) == agreed
 
 
 def _digest(login: object) -> str | None:
@@ -183,7 +197,7 @@ def _write(job: Carry, side: str, logins: Logins, mark: list[int] | None) -> Non
             table[section] = {**table.get(section, {}), inner: login}
         elif key not in job.options["sections"]:
             table[key] = login
-    in_place = side == "copy" and job.options["in_place"]
+    in_place = job.options.get("in_place" if side == "copy" else "real_in_place")  # a rename would detach its mount
     with _parent(job, side) as (directory, name):
         if not table and side == "copy" and not in_place:  # a harness may take an empty file for a login
             check()
@@ -208,7 +222,13 @@ def _fill(name: str, directory: int, data: bytes) -> None:
     """The file is never empty meanwhile: a harness would take that for no logins, and save it so."""
     flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
     with open(os.open(name, flags, 0o600, dir_fd=directory), "wb") as file:
-        file.write(data.ljust(min(os.fstat(file.fileno()).st_size, _MAX_BYTES)))
+        os.fchmod(file.fileno(), 0o600)
+        size = min(os.fstat(file.fileno()).st_size, _MAX_BYTES)
+        if size:  # it grows first, so that a full disk spoils nothing
+            file.seek(size)
+            file.write(b" " * (len(data) - size))
+            file.seek(0)
+        file.write(data.ljust(size))
         file.truncate(len(data))
         os.fsync(file.fileno())
 

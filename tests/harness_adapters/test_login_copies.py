@@ -73,6 +73,31 @@ def test_a_seat_has_only_its_servers_logins_and_each_side_gets_the_others_refres
     assert yaml.safe_load(store.read_text()) == json.loads(json.dumps(logins).replace("first", "third"))
 
 
+@pytest.mark.parametrize("harness", ["claude", "codex"])
+def test_the_first_server_login_that_the_user_makes_while_a_seat_runs_stays_out(machine, harness):
+    real, own, logins = STORES[harness]
+    subscription = {"claudeAiOauth": {"refreshToken": "own"}} if harness == "claude" else {}
+    machine.write(real if subscription else "~/.codex/auth.json", subscription)
+    store = machine.path(real)
+
+    with shell_as(machine, harness) as run:
+        run("true")
+        # Each as that harness saves the file.
+        if harness == "claude":
+            machine.write(f"{real}.new", logins | subscription, 0o600).replace(store)
+        else:
+            store.write_text(json.dumps(logins))
+        assert "hunter2" not in run(SEARCH)
+        eventually(lambda: "first" in run(f"cat {own}"))
+        before = store.stat()
+        run(f'text=$(sed s/first/second/ {own}); echo "$text" > {own}')
+        eventually(lambda: "second" in store.read_text())
+        assert "hunter2" not in run(SEARCH)
+
+    assert harness == "claude" or os.path.samestat(before, store.stat()), "a rename uncovers it for a moment"
+    assert "hunter2" in store.read_text() and store.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_login_that_configures_opencode_never_leaves_the_seat(machine):
     users = {"https://corp.invalid": {"type": "wellknown", "key": "A", "token": "b"}}
     store = machine.write(f"{OPENCODE}/auth.json", users)
@@ -123,13 +148,27 @@ def test_a_refresh_holds_the_other_sides_lock_until_the_token_is_there(job, hold
     assert "second" in job.places[other].read_text() and not mirrored.exists() and not held.exists()
 
 
-def test_the_loser_of_a_race_to_refresh_gets_the_winners_token(job):
-    job.places["real"].write_text('{"login": {"refreshToken": "second"}}')
-    job.places["copy"].write_text('{"login": {"refreshToken": ""}}')
+@pytest.mark.parametrize("is_carried_between", [False, True])
+@pytest.mark.parametrize(("winner", "loser"), [("real", "copy"), ("copy", "real")])
+def test_the_loser_of_a_race_to_refresh_gets_the_winners_token(job, winner, loser, is_carried_between):
+    job = job._replace(is_live=True)
+    job.places[loser].write_text('{"login": {"refreshToken": ""}}')
+    if is_carried_between:
+        login_carrier.carry(job)
+        assert "first" in job.places[winner].read_text()
+    job.places[winner].write_text('{"login": {"refreshToken": "second"}}')
 
     login_carrier.carry(job)
 
     assert all("second" in job.places[side].read_text() for side in ("real", "copy"))
+
+
+def test_a_seat_that_ends_with_a_blank_login_does_not_log_the_user_out(job):
+    job.places["copy"].write_text('{"login": {"refreshToken": ""}}')
+
+    login_carrier.carry(job)
+
+    assert logins_in(job) == [{"login": {"refreshToken": "first"}}] * 2
 
 
 @pytest.mark.parametrize("damage", ["removed", "cut", "a link"])

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from supervisor.sandbox.bubblewrap.entry import Holder
+from tests.rig.claude import link_the_login
 from tests.rig.machine import eventually
 from tests.rig.ordinary import each_account
 from tests.sandbox.probes import as_harness
@@ -80,8 +81,7 @@ def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
 def test_protections_come_back_after_outside_changes(machine, seat):
     machine.write("~/.netrc", "old secret\n")
     machine.write("~/.claude/settings.json", '{"theme": "dark"}')
-    # With this login the seat has the real directory, and pins in it.
-    machine.write("~/.claude/.credentials.json", {"claudeAiOauth": {"refreshToken": "shared"}})
+    link_the_login(machine)
     as_harness(machine, "claude")
     running = seat(harness="claude")
 

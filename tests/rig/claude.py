@@ -31,6 +31,12 @@ def update(machine, path, **keys):
     machine.write(path, json.loads(machine.read(path)) | keys)
 
 
+def link_the_login(machine):
+    """A login that is a link is not copied, so a seat has the real directory and pins in it."""
+    target = machine.write("~/.claude/login.json", {})
+    machine.path("~/.claude/.credentials.json").symlink_to(target)
+
+
 def log_in(machine, model, token):
     # With a login Claude looks up its account; the mock refuses to pass that on.
     machine.env |= {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.harness_adapters.test_login_copies import shell_as
+from tests.rig.claude import link_the_login
 from tests.rig.machine import eventually
 from tests.sandbox.probes import succeeding
 
@@ -131,13 +132,14 @@ def test_a_script_on_path_runs_less_its_secrets_also_among_many_and_after_an_edi
     assert machine.read("~/bin/deploy") == deploy
 
 
-@pytest.mark.parametrize("login", [{}, {"claudeAiOauth": {"refreshToken": "keeps the real directory"}}])
-def test_a_hook_in_the_harnesss_directory_runs_less_its_secrets_and_stays_read_only(machine, login):
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_hook_in_the_harnesss_directory_runs_less_its_secrets_and_stays_read_only(machine, is_linked):
     text, scripts = SH + 'export TOKEN=hunter2\necho "ran[$TOKEN]"\n', ("~/.claude/hooks/tell", "~/.claude/status.sh")
     for path in (*scripts, "~/.claude/key.sh"):
         machine.write(path, text, 0o755)
     machine.write("~/.claude/hooks/.env", "SLACK_TOKEN=hunter2\n")
-    machine.write("~/.claude/.credentials.json", login)
+    if is_linked:
+        link_the_login(machine)
     hook, status = ({"type": "command", "command": path} for path in scripts)
     settings = {"hooks": {"Stop": [{"hooks": [hook]}]}, "statusLine": status, "apiKeyHelper": "~/.claude/key.sh"}
     machine.write("~/.claude/settings.json", settings)
@@ -148,8 +150,7 @@ def test_a_hook_in_the_harnesss_directory_runs_less_its_secrets_and_stays_read_o
         assert "hunter2" not in run("cat ~/.claude/hooks/.env")
         for path in scripts:
             machine.write("~/saved", text, 0o755).replace(machine.path(path))
-        if login:
-            eventually(lambda: run(both).split() == ["ran[]", "ran[]"])
+        eventually(lambda: run(both).split() == ["ran[]", "ran[]"])
         for path in (*scripts, "~/.claude/hooks/new"):
             run(f"echo x >> {path}; rm -f {path}; touch {path}")
     with shell_as(machine, "claude", "--allow", f"read:{scripts[0]}") as run:

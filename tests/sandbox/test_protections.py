@@ -6,6 +6,7 @@ import socket
 
 import pytest
 
+from tests.rig.claude import link_the_login
 from tests.rig.ordinary import each_account
 from tests.sandbox.probes import as_harness, python, reaches_the_real_hooks, script, set_rules, succeeding
 
@@ -112,8 +113,8 @@ def test_each_protection_holds_or_is_reported_as_not_enforced(machine, mode):
     machine.path("~/.kube").symlink_to("dotfiles/kube")
     machine.write("~/.npmrc", "//registry.example/:_authToken=secret\n")
     machine.write("~/.claude/settings.json", {})
-    # With this login, bubblewrap shows the real directory and has to protect what is in it.
-    machine.write("~/.claude/.credentials.json", {"claudeAiOauth": {"refreshToken": "shared"}})
+    if mode == "auto":
+        link_the_login(machine)
     set_rules(machine, allow=["read:~/data", "read:~/dotfiles"])
     machine.write(".git/modules/a/b/config", "")
     machine.inventory(db={"command": "true", "env": {"T": "${DB_TOKEN}"}, "x-aos": {"roles": ["operator"]}})

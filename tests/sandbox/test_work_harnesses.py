@@ -64,12 +64,10 @@ def test_claudes_refreshed_token_reaches_the_real_store(machine, model, mode, ri
     machine.all_ended()
 
     assert json.loads(store.read_text())["claudeAiOauth"]["refreshToken"] == "next"
-    # Under Landlock seats have copies, whose locks follow a moment late. The next test has what then happens.
-    if mode == "auto":
-        assert sum(each["path"].endswith("/oauth/token") for each in model.requests) == 1
-        assert {each["headers"]["authorization"] for each in model.requests if "/messages" in each["path"]} == {
-            "Bearer fresh"
-        }
+    # Seats have copies, whose locks follow a moment late. The next two tests have what then happens.
+    assert {each["headers"]["authorization"] for each in model.requests if "/messages" in each["path"]} == {
+        "Bearer fresh"
+    }
 
 
 @pytest.mark.parametrize("name", ["claude"])
@@ -82,10 +80,35 @@ def test_a_seat_that_loses_the_race_to_refresh_goes_on_with_the_winners_token(ma
 
     store = with_expired_login(machine, model, lost)
 
-    done = machine.acompose("--sandbox", "landlock", "engineer", "claude", "-p", "hi")
+    done = machine.acompose("engineer", "claude", "-p", "hi")
     machine.ended()
 
     assert "MOCK-OK" in done.stdout and json.loads(store.read_text())["claudeAiOauth"]["refreshToken"] == "next"
+
+
+@pytest.mark.parametrize("name", ["claude"])
+def test_a_seat_that_loses_the_race_to_refresh_does_not_log_the_bare_claude_out(machine, model, rig):
+    def refresh():
+        """The bare harness gets its answer only once a seat was refused the same token."""
+        if said:
+            return SPENT
+        said.append("")
+        # The seat finds no lock, as when it starts to refresh in the very same moment.
+        (lock := store.with_name(".oauth_refresh.lock")).rename(aside := machine.path("~/lock"))
+        said.append(machine.acompose("engineer", "claude", "-p", "hi", status=1).stdout)
+        machine.ended()
+        aside.rename(lock)
+        return FRESH
+
+    said = []
+    store = with_expired_login(machine, model, refresh)
+
+    machine.run("claude", "-p", "hi")
+    machine.acompose("engineer", "claude", "-p", "hi")
+
+    assert "could not be refreshed" in said[1]
+    assert json.loads(store.read_text())["claudeAiOauth"]["refreshToken"] == "next"
+    assert model.requests[-1]["headers"]["authorization"] == "Bearer fresh"
 
 
 @pytest.mark.parametrize("name", ["codex"])

@@ -38,6 +38,7 @@ def carrier_for(login: Login, reach: Reach, home: Path, servers: Sequence[Server
             "obeyed_types": list(login.obeyed_types),
             "locks": list(login.locks),
             "in_place": bool(login.mounted_at),
+            "real_in_place": login.is_covered,
         },
     }
 
@@ -46,7 +47,9 @@ def without_real_files(world: World, reach: Reach, logins: Iterable[Login], repl
     rules, copies = dict(reach.rules), dict(reach.copies)
     for login in logins:
         if not login.mounted_at and reach.rule_for(login.real).access == "write":
-            rules[login.real] = Rule(login.real, "hidden", _REASON, "--sandbox off")
+            # With no placeholder, the user's first login would be readable until the keeper had covered it.
+            placeholder = b"{}\n" if login.is_covered else None
+            rules[login.real] = Rule(login.real, "hidden", _REASON, "--sandbox off", absent=placeholder)
     for each in replaced:
         directory = world.resolve(each.directory)
         if _is_open_only_for_the_harness(world, reach, directory):

@@ -158,11 +158,11 @@ class _Work:
             self.mount("read", rule.path)
 
     def _is_pin(self, rule: Rule) -> bool:
-        """A copy inside something writable is one, so that the keeper puts it back when the user saves the file."""
+        """A copy inside a real directory is one, so that the keeper puts it back when the user saves the file."""
         if rule.access != "filtered":
             return False
         around = (self._reach.rules[up].access for up in ancestors(rule.path) if up in self._reach.rules)
-        return next((access for access in around if access != "pinned"), None) == "write"
+        return next((access for access in around if access != "pinned"), None) in ("write", "read")
 
     def _pin_copy(self, path: Path, holder: Path) -> None:
         self._anchor(path, holder)

@@ -74,14 +74,15 @@ def test_the_login_is_read_from_and_written_to_the_real_store(machine, model, re
     machine.env |= {"ANTHROPIC_API_KEY": None, "HTTPS_PROXY": model.url, "NO_PROXY": "127.0.0.1"}
 
     real("-p", "hi")
+    machine.inventory(wiki={"url": f"{model.url}/mcp"})
     # This saves to the store as a login does, and needs no account.
     save = ("mcp", "add", "--transport=http", "--client-id=id", "--client-secret", "wiki", f"{model.url}/mcp")
     real(*save, env={"MCP_CLIENT_SECRET": "saved-in-a-seat"})
+    machine.ended()
 
     assert model.requests[0]["headers"]["authorization"] == "Bearer users-token"
     assert "saved-in-a-seat" in machine.read("~/.claude/.credentials.json")
     assert "users-token" in machine.read("~/.claude/.credentials.json")
-    assert not list(machine.state.glob("homes/*/.claude/.credentials.json"))
 
 
 def test_footprint(machine):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.harness_adapters.test_login_copies import shell_as
 from tests.rig import claude
-from tests.rig.claude import SETTINGS, update
+from tests.rig.claude import SETTINGS, link_the_login, update
 from tests.rig.mock_model import Call
 from tests.rig.provider import with_provider
 
@@ -143,11 +143,8 @@ def test_the_role_arrives_under_flags_that_skip_its_file(model, real, flag):
     assert model.heard().count("Build and fix software") == 1
 
 
-REFRESHED = {"claudeAiOauth": {"refreshToken": "shared with the bare harness"}}
-
-
 def test_keybindings_that_the_bare_harness_saves_during_a_seat_stay_and_a_seats_do_not(machine):
-    machine.write("~/.claude/.credentials.json", REFRESHED)
+    link_the_login(machine)
     keybindings = machine.path("~/.claude/keybindings.json")
 
     with shell_as(machine, "claude") as run:
@@ -169,10 +166,11 @@ def test_the_second_launch_is_warm_whatever_other_projects_do(machine, probed):
     assert machine.audit("launch")[-1]["warm"]
 
 
-@pytest.mark.parametrize("login", [{}, REFRESHED])
-def test_a_seat_can_write_what_sessions_write_and_plant_nothing_that_the_bare_harness_obeys(machine, login):
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_a_seat_can_write_what_sessions_write_and_plant_nothing_that_the_bare_harness_obeys(machine, is_linked):
     machine.inventory()
-    machine.write("~/.claude/.credentials.json", login)
+    if is_linked:
+        link_the_login(machine)
     machine.write("~/.claude/teams/old", "")
     plant = " ".join(f"{machine.home}/.claude/{name}" for name in ("AGENTS.md", "remote-settings.json", "teams/new"))
     script = (
@@ -182,7 +180,7 @@ def test_a_seat_can_write_what_sessions_write_and_plant_nothing_that_the_bare_ha
 
     assert machine.acompose("engineer", "claude", status=None).stdout == "own\n"
     why = machine.json("why", machine.path("~/.claude/new"), "--role", "engineer", "--harness", "claude", "--json")
-    assert why["access"] == ("writable" if login else "absent")
+    assert why["access"] == ("writable" if is_linked else "absent")
 
 
 @pytest.mark.harness
