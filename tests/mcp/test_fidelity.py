@@ -41,13 +41,13 @@ def test_an_editors_variable_and_a_tilde_are_filled_in(machine, model, install):
     claude.configure(machine, model)
     marker = machine.marker("db")
     machine.write("~/x.py", machine.read(marker["args"][0]))
-    args = ["~/x.py", marker["args"][1], "--data=~/data/", "key=${env:TOKEN}", "~other", "a~/b"]
+    args = ["~/x.py", marker["args"][1], "--data=~/data/", "at=${env:REGION}", "~other", "a~/b"]
     machine.inventory(db=marker | {"args": args, "env": {"RIG_TOKEN": "${env:TOKEN}", "RIG_FILE": "~/db"}})
 
-    machine.acompose("engineer", "claude", "-p", "hi", env={"TOKEN": "secret"})
+    machine.acompose("engineer", "claude", "-p", "hi", env={"TOKEN": "secret", "REGION": "north"})
 
     assert received(machine, "db") == (
-        [f"--data={machine.home}/data/", "key=secret", "~other", "a~/b"],
+        [f"--data={machine.home}/data/", "at=north", "~other", "a~/b"],
         {"RIG_TOKEN": "secret", "RIG_FILE": f"{machine.home}/db"},
     )
 
