@@ -25,6 +25,25 @@ def take_lock(descriptor: int, *, shared: bool = False, patience: float = 0) -> 
             time.sleep(_POLL_SECONDS)
 
 
+def announce_launch(state: str) -> None:
+    """Until its exec, no process shows which bundle and settings a launch has chosen, so `gc` has to leave them all."""
+    try:
+        take_lock(os.open(state, os.O_RDONLY | os.O_DIRECTORY), shared=True, patience=0.1)
+    except OSError:
+        pass  # there is nothing to collect yet, or we are in a sandbox
+
+
+def is_a_launch_starting(state: str, patience: float = 0) -> bool:
+    probe = Lock(state, is_directory=True, patience=patience)
+    try:
+        if not probe.acquire():
+            return True
+    except OSError:
+        return False  # as on NFS, which cannot lock a directory
+    probe.release()
+    return False
+
+
 class Lock:
     """An exclusive lock on a directory, or on a file that is made if it is missing. `with` takes it or fails."""
 

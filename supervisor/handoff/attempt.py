@@ -42,6 +42,10 @@ class Attempt:
         self.token = ""
         self.token_variables: dict[str, str] = {}
         self.failed_here: dict[str, str] = {}
+        if invocation["form"] == "role":  # a refresh's bundle is held by its projection
+            from supervisor.base.locks import announce_launch
+
+            announce_launch(environment.state_of(env))
         self.obtain_plan()
         self.steps = self.plan["steps"]
 

@@ -21,7 +21,7 @@ from supervisor.base import plans, proof
 from supervisor.base.background_gc import CHECKPOINT_BUDGET_VARIABLE, COLLECTION_LOCK
 from supervisor.base.environment import LAUNCH_ID, SEAT
 from supervisor.base.keeper_client import keeper_files
-from supervisor.base.locks import Lock
+from supervisor.base.locks import Lock, is_a_launch_starting
 from supervisor.base.record_lookup import all_records
 from supervisor.base.seat_record import records_folder
 from supervisor.base.system import read_regular, remove_tree
@@ -42,7 +42,8 @@ from supervisor.storage.recorder import Recorder
 _UNUSED_ANSWERS_SECONDS = 60 * 24 * 3600
 _UNUSED_GIT_SECONDS = 30 * 24 * 3600
 _ABANDONED_STAGE_SECONDS = 3600
-# Unasked, spare what a launch waiting at its pause may need.
+_LAUNCH_SECONDS = 3
+# Unasked, spare what a command that is no launch may still need.
 _UNASKED_SECONDS = 600
 _KEPT = ".kept"
 
@@ -80,6 +81,7 @@ def collect(
     trimming = LayerCollection(world, _environments(), dry_run)
     totals = trimming.run(budget, unasked)
     dropped, kept = retention.collect(str(world.state), checkpoint_budget, dry_run=dry_run, unasked=unasked)
+    is_a_launch_starting(str(world.state), _LAUNCH_SECONDS)  # waited for here, since it may need the lock
     with Lock(world.state / COLLECTION_LOCK):
         unused = [*_unused(world, unasked), *_expired_logs(world, audit_days), *diagnostics.surplus(world.state)]
         unused += map(Path, git_stores.unused_in(str(world.state), _UNUSED_GIT_SECONDS))
@@ -107,6 +109,15 @@ def drop_layer(world: World, checkout: Path, dry_run: bool) -> Collected:
 
 def _unused(world: World, unasked: bool) -> Iterator[Path]:
     used = {str(bundle) for bundle in bundles_in_use(world)}
+    for folder in _children(world, "plans"):
+        stored = [path for path in folder.glob("*") if path.name != plans.INDEX]
+        proofs = {path: paths for path in stored if (paths := _paths_if_current(path)) is not None}
+        used.update(*proofs.values())
+        yield from [path for path in stored if path not in proofs] if proofs else [folder]
+
+    # In this order: a launch that took a plan before it went stale is now either starting or among the processes.
+    if is_a_launch_starting(str(world.state)):
+        return
     environments = _environments()
     # A seat of the Go launcher names its bundle only in this variable.
     used.update(env.get("AGENT_COMPOSE_SESSION_BUNDLE", "") for env in environments)
@@ -144,12 +155,6 @@ def _unused(world: World, unasked: bool) -> Iterator[Path]:
         record = read_record(world, path.stem)
         if record and not unasked and not os.path.lexists(record.target):
             yield path
-
-    for folder in _children(world, "plans"):
-        stored = [path for path in folder.glob("*") if path.name != plans.INDEX]
-        proofs = {path: paths for path in stored if (paths := _paths_if_current(path)) is not None}
-        used.update(*proofs.values())
-        yield from [path for path in stored if path not in proofs] if proofs else [folder]
 
     yield from () if unasked else provenance.leftovers(world)  # its disk may only be away
 

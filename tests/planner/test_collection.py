@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from supervisor.planner import collection
 from supervisor.planner.collection import collect
 from tests.rig.composer import world_of
 from tests.rig.machine import eventually
@@ -214,3 +215,21 @@ def test_what_killed_launches_left_goes_and_saved_files_go_after_their_time(mach
     backdate(machine.state, 31)
     machine.acompose("gc")
     assert "Its saved files are gone." in machine.acompose("audit", "show", launch_id).stdout
+
+
+def test_a_launch_that_has_not_reached_its_harness_keeps_what_its_plan_names(machine, monkeypatch):
+    monkeypatch.setattr(collection, "_LAUNCH_SECONDS", 0)
+    with_provider(machine)
+    machine.write("~/.oxagen/user.json", {"launch": {"pause": "always"}})
+    show = "grep -m1 Step $AGENT_COMPOSE_SESSION_HOME/.agents/skills/skill-0/SKILL.md"
+    with machine.terminal("acompose", "--sandbox=off", "engineer", "shell", "-c", show) as seat:
+        seat.expect("Enter")
+        bundles = set(machine.state.glob("bundles/[0-9a-f]*"))
+        machine.write("~/.oxagen/user.json", {"launch": {"pause": "never"}})
+        private = set(machine.state.glob("notes/*"))
+
+        collect(world_of(machine))
+
+        assert private and all(path.exists() for path in (*bundles, *private))
+        seat.send("\n")
+        seat.expect("Step 0.")
