@@ -24,6 +24,7 @@ _LITTER = r"""(?x) ((/tmp)?/nested-[\w-]+)* (/var)? /tmp/ (
     claude-\d+ (?!/[^/]+/[^/]+/scratchpad/) | claude-\w{4}-cwd | cc-(daemon|socks)[^/]* | codex-(daemon|bwrap)[^/]*
     | \.tmp[^/]* | \.[^/]+\.(so|node|hm|dylib) | [^/]+\.lock | (node|v8)-compile-cache[^/]* | hsperfdata_[^/]+
     | pytest-of-[^/]+ | go-build\d+ | (tmux|tsx|bunx)-\d+[^/]* | jest_\w+ | pip-(install|unpack|build)-[^/]+
+    | jiti
 ) (/|$)"""
 # No rule looks further beneath the home or a temporary directory.
 _TELLING_DEPTH = 8

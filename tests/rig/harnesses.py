@@ -23,12 +23,16 @@ CONTRACT = {
     "shell_call": "the model's tool call that runs a command",
 }
 
-# The cases that run only with `--every-case`, by words in their ids. Gemini takes two seconds to start, and these
+# The cases that run only with `--every-case`, by words in their ids. These programs are slow to start, and the cases
 # would add minutes to try code that the other harnesses' cases share.
 SELDOM = {
     "gemini": (
         *("outside git", "landlock", "converged_home", "parents_servers", "an_allow_list", "pass_both_ways"),
         *("the_harnesss_login", "own_litter", "a_tried_server", "[bare-", "from a seat", "read_only_workspace"),
+    ),
+    "pi": (
+        *("outside git", "landlock", "parents_servers", "an_allow_list", "the_harnesss_login", "a_tried_server"),
+        *("[bare-", "from a seat", "read_only_workspace", "ordinary_use"),
     ),
 }
 
