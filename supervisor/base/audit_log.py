@@ -40,6 +40,10 @@ def record_for(seat: "SeatState", body: "AuditBody") -> None:
 
 
 def append(log: int, launch_id: str, pid: int, user: str, body: "AuditBody") -> None:
+    if "refused" in (body["event"], body.get("action")):
+        from supervisor.base.redaction import redacted
+
+        body = redacted(body)
     seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
     header: Header = {
         "v": 1,

@@ -66,11 +66,13 @@ def find(name: str, args: list[str], env: dict[str, str]) -> tuple[str, str]:
             last_resort = candidate
     chosen = chosen or last_resort
     if chosen is None:
+        # It may be a whole command line or `KEY=secret`, which the audit log leaves out if it is quoted.
+        shown = repr(name) if " " in name or "=" in name else name
         if "/" in name:
-            raise Failure(f"{name} is not an executable file; check the path")
+            raise Failure(f"{shown} is not an executable file; check the path")
         if hops and (tried or hop > _MAX_HOPS):
             remedy = "install the real program behind it, or give the wrapper that program's full path"
             raise Failure(f"{name} on PATH is only a wrapper that calls agent-compose; {remedy}")
-        raise Failure(f"{name} was not found on PATH; install it or add its directory to PATH")
+        raise Failure(f"{shown} was not found on PATH; install it or add its directory to PATH")
     trail = [checksum(encode(name)), str(os.getpid()), call, str(hop), *filter(None, tried), chosen[1]]
     return chosen[0], "/".join(trail)

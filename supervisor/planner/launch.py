@@ -12,6 +12,7 @@ from policies.roles.composition import DEFAULT_TIER, PersonChoice
 from policies.roles.host_config import HostConfig, load_host_config
 from policies.roles.roster import Role, Roster
 from policies.world import expand, workspace_of
+from supervisor.base.redaction import is_name
 from supervisor.roles.repository_plan import RepositoryPlan, projects_root
 from supervisor.roles.roster import choose_person, load_roster
 from supervisor.sandbox.repositories import repositories_in
@@ -139,7 +140,8 @@ class Launch:
         try:
             return self.role.slug
         except (BadInput, OSError):
-            return "".join(each if each.isalnum() else "-" for each in self.invocation["role"])[:64]
+            typed = self.invocation["role"]  # it may be a prompt in the wrong place, and the slug is logged
+            return "".join(each if each.isalnum() else "-" for each in typed[:64]) if is_name(typed) else "unknown"
 
     def path(self, typed: str) -> Path:
         return expand(self.world, typed, self.world.cwd)

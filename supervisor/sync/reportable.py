@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 
 from policies.audit import AuditRecord
+from supervisor.base.redaction import redacted
 
 # A field that is not listed is not sent, so a new one stays on the machine until somebody has judged it.
 _SENT = {
@@ -17,6 +18,8 @@ _SENT = {
     *("name", "worktree", "branch", "agent", "window", "child_id", "lost_worktrees"),
 }
 _MOST_CHARACTERS, _MOST_ENTRIES, _MOST_LEVELS, _LARGEST_NUMBER = 1000, 100, 5, 1e15
+# One of these would reverse the page's own words that follow it.
+_DIRECTIONS = {code: f"\\u{code:x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
 _RECORDS: TypeAdapter[AuditRecord] = TypeAdapter(AuditRecord, config=ConfigDict(defer_build=True))
 
 
@@ -28,15 +31,17 @@ def reportable(record: dict[str, Any]) -> AuditRecord | None:
     if kept.get("action") == "sign":
         kept["details"] = []  # they quote the commit
     try:
-        return _RECORDS.validate_python(kept)
+        valid = _RECORDS.validate_python(kept)
     except ValueError:
         return None
+    fit: AuditRecord = redacted(valid)  # a warning may quote a file
+    return fit
 
 
 def bounded(value: Any, level: int = 0) -> Any:
     """A value of a size that fits a request, with text that is UTF-8 and numbers that can be added up."""
     if isinstance(value, str):
-        text = value if value.isascii() else value.encode(errors="backslashreplace").decode()
+        text = value if value.isascii() else value.encode(errors="backslashreplace").decode().translate(_DIRECTIONS)
         return text[:_MOST_CHARACTERS]
     if isinstance(value, list | dict) and level >= _MOST_LEVELS:
         return None

@@ -15,6 +15,7 @@ from policies.steps import StepOutcome, in_phase
 from supervisor.base import audit_log, channel, environment, invocation, macos
 from supervisor.base.keeper_client import PASSED_VARIABLES
 from supervisor.base.messages import LaunchReply, LaunchRequest, Replan, Serving, StepReports, TokensArranged, checked
+from supervisor.base.redaction import is_name
 from supervisor.base.seat_state import Parent, SeatState
 from supervisor.keeper.checkpoints import take_for_nested
 from supervisor.keeper.loop import Keeper
@@ -97,7 +98,8 @@ def _objection(request: "Invocation", parent: Parent) -> str | None:
 def _audit_refusal(seat: SeatState, pid: int, request: "Invocation", reason: str) -> None:
     """There is no plan to describe, so what the request does not say is the parent's."""
     fixed = seat["plan"]["record"].copy()
-    fixed |= {"role": request["role"][:64], "harness": request["harness"][:64], "cwd": os.getcwd()}
+    role, harness = (word[:64] if is_name(word) else "unknown" for word in (request["role"], request["harness"]))
+    fixed |= {"role": role, "harness": harness, "cwd": os.getcwd()}
     fixed |= {"home": None, "bundle": None, "mcp": {"selected": [], "omitted": []}}
     body = audit_log.refusal_body(fixed, reason, seat["launch_id"])
     with contextlib.suppress(OSError):  # the refusal is what the seat needs to read
