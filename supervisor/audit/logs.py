@@ -2,11 +2,14 @@
 
 import contextlib
 import fnmatch
+import gzip
 import hashlib
 import os
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from policies.world import World
 
@@ -33,14 +36,17 @@ class Log:
 
     @property
     def day(self) -> str:
-        return self.path.stem
+        return self.path.name.partition(".")[0]
+
+    def _open(self) -> BinaryIO | gzip.GzipFile:
+        return self.path.open("rb", buffering=1 << 17)
 
     def lines(self, cursor: Cursor, *, growing: bool = False) -> Iterator[bytes]:
         """The lines after `cursor`, which moves past each. If `growing`, a last line without its end is left."""
         if cursor.offset >= self.size:
             return
         try:
-            file = self.path.open("rb", buffering=1 << 17)
+            file = self._open()
         except FileNotFoundError:  # `gc` has just removed it
             return
         with file:
@@ -83,11 +89,46 @@ class Log:
         return cursor.offset <= self.size and self.marked(cursor) == cursor
 
 
+@dataclass(frozen=True)
+class _CompressedLog(Log):
+    """Its size and offsets are those of its text."""
+
+    checksum: str
+
+    def _open(self) -> BinaryIO | gzip.GzipFile:
+        return gzip.open(self.path)
+
+    def lines(self, cursor: Cursor, *, growing: bool = False) -> Iterator[bytes]:
+        with contextlib.suppress(EOFError, gzip.BadGzipFile, zlib.error):  # it is still being written, or damaged
+            yield from super().lines(cursor, growing=growing)
+
+    def marked(self, cursor: Cursor) -> Cursor:
+        return Cursor(cursor.offset, cursor.line, self.checksum)
+
+
 def logs(world: World) -> list[Log]:
     """Every day's file, oldest first. An earlier one may still grow: a launch appends to the day when it began."""
+    return _matching(world, "????-??-??.jsonl")
+
+
+def rotated_logs(world: World) -> list[Log]:
+    """The files that a tool such as logrotate has renamed, and perhaps compressed."""
+    found = []
+    for log in _matching(world, "????-??-??.jsonl[.-]*"):
+        if log.path.suffix != ".gz":
+            found.append(log)
+            continue
+        with contextlib.suppress(OSError), log.path.open("rb") as file:
+            file.seek(-8, os.SEEK_END)  # gzip ends with the checksum and the size of the text
+            checksum, size = file.read(4).hex(), int.from_bytes(file.read(4), "little")
+            found.append(_CompressedLog(log.path, size, log.modified, checksum))
+    return found
+
+
+def _matching(world: World, pattern: str) -> list[Log]:
     directory = world.state / "audit"
     try:
-        names = fnmatch.filter(os.listdir(directory), "????-??-??.jsonl")
+        names = fnmatch.filter(os.listdir(directory), pattern)
     except FileNotFoundError:
         return []
     found = []

@@ -18,6 +18,7 @@ from supervisor.doctor.config_checks import roster_of_a_launch
 from supervisor.doctor.finding import Finding, finding_from
 from supervisor.doctor.trial import NotTried, remedy, try_sandbox
 from supervisor.host.harnesses import Harness, harnesses, is_newer
+from supervisor.planner.steps.team import require_recent_pull
 from supervisor.planner.why import rehearse
 from supervisor.sandbox.gaps import NO_OVERLAYS
 from supervisor.storage.recorder import Recorder
@@ -92,6 +93,7 @@ def sandbox(world: World) -> Iterator[Finding]:
     try:
         rules = launch_policy(world, remember=False).rules
         roles = roster_of_a_launch(world).roles
+        require_recent_pull(world)
     except (Failure, OSError):
         return  # their own checks report it
     if rules.sandbox.mode == "off":

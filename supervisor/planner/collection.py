@@ -203,8 +203,11 @@ def _paths_if_current(plan: Path) -> list[str] | None:
 def _expired_logs(world: World, days: int | None) -> list[Path]:
     if days is None:
         return []
+    from supervisor.sync.reports import unsent_logs
+
     oldest_kept = f"{datetime.now(UTC) - timedelta(days=days):%Y-%m-%d}"
-    logs = [log for log in sorted(world.state.glob("audit/????-??-??.jsonl")) if log.stem < oldest_kept]
+    sent = set(world.state.glob("audit/????-??-??.jsonl")).difference(unsent_logs(world))
+    logs = [log for log in sorted(sent) if log.stem < oldest_kept]
     state, since = str(world.state), datetime.fromisoformat(f"{oldest_kept}T00:00Z").timestamp()
     old = {each["launch_id"] for each in all_records(state) if each["is_settled"] and (each["ended"] or 0) < since}
     return logs + [path for path in sorted(Path(records_folder(state)).glob("*")) if path.name.split(".")[0] in old]

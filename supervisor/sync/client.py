@@ -96,7 +96,9 @@ class Client:
         try:
             answer = json.loads(body)
         except (ValueError, RecursionError):
-            raise Failure(f"{server} answered {response.status_code}, and not in JSON; check the address") from None
+            is_down = response.status_code in (502, 503, 504)  # a proxy answers so in the server's place
+            remedy = "check that it is running" if is_down else "check the address"
+            raise Failure(f"{server} answered {response.status_code}, and not in JSON; {remedy}") from None
         if not response.is_success:
             detail = answer.get("detail") if isinstance(answer, dict) else None
             raise Failure(f"{server} answered {response.status_code}: {str(detail or response.reason_phrase)[:500]}")

@@ -91,6 +91,8 @@ class Exchange:
             outcome.problem = f"the org's packages stay as they were: {error}"
         with membership_lock(self.world):
             self._write_org(outcome)
+            if places is None and not outcome.note:
+                outcome.note = "the policy is current, but the packages are not"
             return enrol(self.world, self.client.login.server, self.answer, places)
 
     def _write_org(self, outcome: SyncResult) -> None:

@@ -22,6 +22,7 @@ from supervisor.webapp.seat_problems import BITS, counts_in, dollars_in, problem
 from supervisor.webapp.tallies import Tallies
 
 _MOST_REASONS, _LONGEST_REASON = 5, 300
+_HAS_AN_OWNER = "SELECT 1 FROM seats INDEXED BY seats_by_launch WHERE launch_id = ? AND user IS NOT NULL"
 _COLUMNS = "started, ended, parent_id, name, role, harness, workspace, dollars, problems, reasons"
 
 
@@ -78,6 +79,9 @@ def take_report(
     with database.transaction():
         machine = note_contact(database, owner, said)
         for launch_id, arrivals in by_launch.items():
+            # The server's own account may have sent it as a member, before it left or reports were turned off.
+            if owner is None and database.run(_HAS_AN_OWNER, launch_id):
+                continue
             stored += _store(database, owner, machine, launch_id, arrivals, tallies)
         tallies.store(database)
     return stored

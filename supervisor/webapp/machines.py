@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from supervisor.sync.protocol import CheckIn, policy_digest
+from supervisor.sync.reportable import bounded
 from supervisor.webapp.accounts import User
 from supervisor.webapp.database import Database
 from supervisor.webapp.stored_configs import org_revision
@@ -36,7 +37,8 @@ def note_contact(database: Database, owner: User | None, said: CheckIn) -> int:
     The machine that has no owner is the server's, whose audit log it reads by itself.
     """
     key = (owner and owner.id, said.id)
-    facts = (said.name, said.version, time.time(), said.revision, said.policy, said.trouble, json.dumps(said.roles))
+    name, version, trouble = bounded([said.name, said.version, said.trouble])
+    facts = (name, version, time.time(), said.revision, said.policy, trouble, json.dumps(said.roles))
     columns = "name, version, seen, revision, policy, trouble, roles"
     for (number,) in database.run("SELECT id FROM machines WHERE user IS ? AND own_id = ?", *key):
         statement = f"UPDATE machines SET ({columns}, retired) = (?, ?, ?, ?, ?, ?, ?, 0) WHERE id = ?"

@@ -32,6 +32,7 @@ from supervisor.webapp.team_api import RECORDS_SHOWN, Filtered, MachineNumber, S
 
 router = APIRouter()
 SEATS_SHOWN, MACHINES_SHOWN, NAMES_SHOWN = 50, 100, 6
+_PERIODS, _MOST_DAYS = (1, 7, 14, 30, 90), 366
 _NETWORK = ("launch", "sandbox", "network")
 # A seat chooses what it is denied, so it could ask for a wildcard or a service's name.
 _ONE_HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(:[0-9]{1,5})?", re.ASCII)
@@ -82,7 +83,7 @@ def seat_list(
     user: Caller,
     seats: Seats,
     wanted: Filtered,
-    days: Annotated[int, Query(ge=1, le=90)] = 14,
+    days: Annotated[int, Query(ge=1, le=_MOST_DAYS)] = 14,
 ) -> Response:
     zone = _zone_of(request)
     edges = _edges_of_bars(days, zone)
@@ -108,6 +109,7 @@ def seat_list(
         query=query,
         link=lambda **changes: f"/seats?{urlencode({k: v for k, v in (query | changes).items() if v})}",
         days=days,
+        periods=sorted({*_PERIODS, min(site.keep_days, _MOST_DAYS)}),
         zone=str(zone),
         charts=charts,
         standing_of=_host_standings(site),

@@ -5,6 +5,8 @@ import os
 import re
 import time
 
+from supervisor.storage.recorder import Recorder
+from supervisor.sync.reports import load_progress, send_records
 from tests.audit.ledger import Ledger
 from tests.rig.server import Server
 from tests.rig.team import publish, settle
@@ -61,6 +63,9 @@ def test_the_orgs_roles_skills_and_servers_join_the_users_own(machine, server, a
     admin.save("/api/org", org)
     (machine.root / "org-roles").rename(machine.root / "gone")
     assert "packages stay as they were" in machine.acompose("config", "pull", status=1).stderr
+    assert "the policy is current, but" in machine.acompose("config", "pull", status=1).stdout
+    assert "packages were not fetched" in machine.acompose("clerk", "shell", status=1).stderr
+    settle(machine)
     servers, role = seat()
     assert servers == ["own"] and "Count every coin" in role and "auditor" in machine.read(ORG)
     assert trouble() == "It could not fetch the packages. Not approved yet: wiki"
@@ -135,7 +140,9 @@ def test_the_policy_is_pulled_after_a_launch_restored_when_altered_and_refused_w
 
     machine.path(ORG).unlink()
     assert "managed.json is missing" in machine.acompose("doctor", status=1).stdout
-    assert "does not list 'claude'" in machine.acompose("engineer", "claude", status=1).stderr
+    assert re.search(
+        "(?s)was restored.*does not list 'claude'", machine.acompose("engineer", "claude", status=1).stderr
+    )
     settle(machine)
     machine.write(ORG, {"mine": 1})
     assert "was restored" in machine.acompose(*LAUNCH).stderr and json.loads(machine.read(ORG)) == newer
@@ -151,3 +158,57 @@ def test_the_policy_is_pulled_after_a_launch_restored_when_altered_and_refused_w
     machine.acompose(*LAUNCH)
     settle(machine)
     assert machine.audit("launch")[-1]["warm"]
+
+
+def test_records_that_wait_outlast_gc_and_a_rotation_of_the_log(machine, server, admin):
+    admin.save("/api/org", {"team": {"report": True}})
+    machine.acompose("config", "pull", "--server", server.url, "--login", input=server.token("rotated"))
+    ledger, member = Ledger(machine.state), server.client("rotated")
+    old = ledger.add("old", day="2020-01-01")
+    for name, suffix in (("renamed", ".1"), ("compressed", "-20300101")):
+        log = ledger.add(name)
+        log = log.rename(f"{log}{suffix}")
+    machine.run("gzip", log)
+    ledger.add("live")
+    machine.write(f"{log}-unfinished.gz", machine.path(f"{log}.gz").read_bytes()[:40])
+
+    machine.acompose("gc", "--keep-audit-days", "1")
+    assert old.exists()
+    machine.acompose("nobody", "shell", status=1)
+    settle(machine)
+
+    sent = [each["launch_id"] for each in member.get("/api/seats").json()["seats"]]
+    assert sent[1:] == ["live", "compressed", "renamed", "old"] and not (machine.state / "team/trouble").exists()
+    (progress,) = machine.state.glob("team/reported-*")
+    again = []
+    list(
+        send_records(
+            Recorder(machine.environment(), machine.project),
+            None,
+            load_progress(progress.read_bytes()),
+            again.append,
+            print,
+        )
+    )
+    assert not again
+    machine.acompose("gc", "--keep-audit-days", "1")
+    assert not old.exists()
+
+
+def test_a_prompt_or_a_secret_in_the_wrong_place_is_neither_logged_nor_reported(machine, server, admin):
+    admin.save("/api/org", {"team": {"report": True}})
+    machine.acompose("config", "pull", "--server", server.url, "--login", input=server.token("hasty"))
+    mistakes = [
+        ("merge with Zebra's bank", "shell"),
+        ("--allow", "net:https://me:Zebra@example.invalid", *LAUNCH),
+        ("compose", "--", "TOKEN=Zebra", "true"),
+    ]
+    for words in mistakes:
+        assert "Zebra" in machine.acompose(*words, status=1).stderr
+    machine.acompose("engineer", "shell", "-c", "acompose 'buy Zebra now' shell", status=1)
+    machine.ended()
+    settle(machine)
+
+    reported = server.client("hasty").get("/api/seats?outcome=refused").json()["seats"]
+    assert len(reported) == 4 and "zebra" not in json.dumps([reported, machine.audit()]).lower()
+    assert "unknown role '...'; choose from: engineer" in reported[-1]["problems"]["refused"][0]

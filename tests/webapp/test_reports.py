@@ -15,7 +15,7 @@ from supervisor.webapp.dependencies import Site
 from supervisor.webapp.housekeeping import forget_old
 from supervisor.webapp.machines import note_contact
 from supervisor.webapp.reported_seats import ReportedSeats, SeatFilter
-from tests.audit.ledger import steps
+from tests.audit.ledger import Ledger, steps
 from tests.rig.team import record, report
 from tests.webapp.test_seat_pages import text_of
 
@@ -105,7 +105,8 @@ def test_a_repeat_counts_once_and_a_bad_record_holds_back_no_other(server, admin
 
 
 def test_every_kind_of_problem_is_named_with_its_reason_and_as_text(server):
-    client, warned = server.client("troubled"), steps(telemetry={"outcome": "warned", "reason": MARKUP})
+    unquoted = MARKUP.partition("'")[0]
+    client, warned = server.client("troubled"), steps(telemetry={"outcome": "warned", "reason": unquoted})
     report(
         client,
         record("refused", "refused", role=MARKUP, workspace=MARKUP),
@@ -120,7 +121,7 @@ def test_every_kind_of_problem_is_named_with_its_reason_and_as_text(server):
     )
     browser = server.session("troubled")
 
-    reasons = {"refused": "policy: not allowed", "degraded": f"telemetry: {MARKUP}", "denied": MARKUP}
+    reasons = {"refused": "policy: not allowed", "degraded": f"telemetry: {unquoted}", "denied": MARKUP}
     for name, reason in (reasons | {"failed": "exit 3", "killed": "SIGKILL", "planted": "pre-commit"}).items():
         assert [each["problems"] for each in seats(client, outcome=name)] == [{name: [reason]}]
     assert len(seats(client, outcome="problems")) == 6 and seats(client, outcome="clean")[0]["name"] == MARKUP
@@ -203,3 +204,23 @@ def test_no_filter_reads_a_table_and_old_seats_are_forgotten(server):
         assert not database.run("SELECT 1 FROM tallies WHERE name = 'old.example'")
         accounts.remove_user(accounts.user("old"))
         assert not database.run("SELECT 1 FROM seats WHERE launch_id = 'now'")
+
+
+def test_reported_text_turns_no_other_words_round_and_quotes_no_file(server):
+    client = server.client("turned")
+    warned = steps(person={"outcome": "warned", "reason": "unknown key 'our plan for May'"})
+    report(client, record("turned", role="a\u202eb", steps=warned), name="a\u202eb")
+
+    for path in ("/machines", "/seats/turned"):
+        html = server.session("turned").get(path).text
+        assert "a\\u202eb" in html and "\u202e" not in html and "our plan" not in html
+
+
+def test_the_servers_own_log_repeats_no_seat_that_its_account_has_reported(server, admin):
+    ledger = Ledger(server.machine.state)
+    report(admin, record("sent-before"))
+    ledger.add("sent-before")
+    ledger.add("sent-never")
+
+    found = [(each["launch_id"], each["owner"]) for each in seats(admin, id="sent-")]
+    assert found == [("sent-never", None), ("sent-before", "admin")]

@@ -14,7 +14,7 @@ from supervisor.config.policy import launch_policy
 from supervisor.mcp.tool_limits import denied_tools, is_denied
 from supervisor.planner.launch import Launch
 from supervisor.planner.results import Result
-from supervisor.planner.steps.team import require_recent_pull, with_org_file_restored
+from supervisor.planner.steps.team import require_packages, require_recent_pull, restore_and_say
 from supervisor.planner.usage_limits import unheld_limits
 from supervisor.roles.roster import load_roster
 
@@ -23,9 +23,9 @@ NO_POLICY = LaunchPolicy(LaunchRules.model_construct())
 
 def policy(launch: Launch, check: Callable[[Launch, LaunchPolicy], None] | None = None) -> Result[LaunchPolicy]:
     """A refusal still has the rules as its value, since its audit record names them."""
-    restored = with_org_file_restored(launch)
+    restore_and_say(launch)
     found = launch_policy(launch.world, remember=not launch.dry_run)
-    result = Result(found, (*restored, *found.notices), classes=found.rules.steps)
+    result = Result(found, found.notices, classes=found.rules.steps)
     try:
         require_recent_pull(launch.world)
         if found.rules.steps.get("audit") == "refuse" and not launch.dry_run:
@@ -44,6 +44,8 @@ def _check_role_launch(launch: Launch, found: LaunchPolicy) -> None:
     except (BadInput, OSError):
         check_listed(found, "roles", launch.invocation["role"])  # the steps that need the roster report it
     else:
+        if roster.slug_for(launch.invocation["role"]) is None:
+            require_packages(launch.world, launch.invocation["role"])
         _check_role(found, roster, launch.invocation["role"])
     if "gate" in launch.invocation:
         return
