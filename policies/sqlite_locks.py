@@ -1,10 +1,16 @@
 """The byte ranges that SQLite locks, from its file format. A warm launch may load this: it imports built-ins only."""
 
 import fcntl
+import os
 import sys
 
 RESERVED_BYTE = (0x40000001, 1)
 READERS_BYTES = (0x40000002, 510)
+_WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
+
+
+def is_in_wal_mode(descriptor: int) -> bool:
+    return os.pread(descriptor, len(_WAL_MODE), _WAL_MODE_AT) == _WAL_MODE
 
 
 def lock_for_reading(descriptor: int, span: tuple[int, int], *, wait: bool) -> None:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _MAX_STEPS = 200_000_000
 STEPS_FOR_AN_UPDATE = 50_000_000
 _BUSY_SECONDS = 5
+_WITHOUT_LOCKS = "mode=ro&immutable=1"
 
 
 class Carry(NamedTuple):
@@ -56,11 +57,42 @@ def database(
     if os.path.lexists(journal := f"{path}-journal"):
         raise sqlite3.OperationalError(f"{journal} is no file that the harness leaves; remove it")
     with contextlib.ExitStack() as stack:
-        guard = stack.enter_context(_journals_ignored(path)) if is_seats and not IS_MACOS else None
-        others = _descriptors_like(guard)
-        address = f"{path.as_uri()}?mode={mode}"
-        connection = sqlite3.connect(address, timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
-        stack.callback(connection.close)
+        guard, options = None, _options_for_reading(path) if mode == "ro" else f"mode={mode}"
+        if is_seats:
+            stack.callback(os.close, descriptor := os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+            guard = None if IS_MACOS else descriptor
+            if not sqlite_locks.is_in_wal_mode(descriptor):
+                options = _WITHOUT_LOCKS  # the harness may be making it, and any lock fails its switch to WAL mode
+            elif guard is not None:
+                # A seat can make a journal at any moment, but SQLite plays none back while another holds this byte.
+                # WAL mode never takes it.
+                sqlite_locks.lock_for_reading(guard, sqlite_locks.RESERVED_BYTE, wait=False)
+        connection = _connect(path, options, guard)
+        if options.startswith("mode=ro"):
+            stack.callback(connection.close)
+        else:
+            stack.callback(_close_without_locking, connection, path, guard)
+        connection.set_progress_handler(lambda: 1, steps)  # a trigger or a view may never end
+        yield connection
+
+
+def _options_for_reading(path: Path) -> str:
+    """The first to open a database locks it to index its log, and OpenCode fails if it starts just then."""
+    try:
+        if os.lstat(f"{path}-wal").st_size:
+            return "mode=ro&readonly_shm=1" if os.path.lexists(f"{path}-shm") else "mode=ro"
+    except FileNotFoundError:
+        pass
+    return _WITHOUT_LOCKS
+
+
+def _connect(path: Path, options: str, guard: int | None) -> "sqlite3.Connection":
+    """`guard` is a descriptor of the file that has to be the one opened."""
+    import sqlite3
+
+    others = _descriptors_like(guard)
+    connection = sqlite3.connect(f"{path.as_uri()}?{options}", timeout=_BUSY_SECONDS, isolation_level=None, uri=True)
+    try:
         if guard is not None and not _descriptors_like(guard) - others:
             raise sqlite3.OperationalError(f"{path} was replaced while it was opened")
         # SQLite resolves links first, and then opens the result without following any.
@@ -68,22 +100,30 @@ def database(
         if opened != str(path):
             raise sqlite3.OperationalError(f"{path} is a link; remove it")
         connection.execute("PRAGMA trusted_schema = OFF")
-        connection.set_progress_handler(lambda: 1, steps)  # a trigger or a view may never end
-        yield connection
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
-@contextlib.contextmanager
-def _journals_ignored(path: Path) -> Iterator[int]:
-    """A seat can make a journal at any moment, but SQLite plays none back while another holds the reserved byte.
+def _close_without_locking(connection: "sqlite3.Connection", path: Path, guard: int | None) -> None:
+    """The last connection locks the whole database to empty its log, and OpenCode fails if it starts just then.
 
-    WAL mode never takes that lock, so it holds up no harness. In another mode nothing can be written.
+    So the log is emptied first, and the last connection is a read-only one, which cannot take that lock.
     """
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        sqlite_locks.lock_for_reading(descriptor, sqlite_locks.RESERVED_BYTE, wait=False)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+    import sqlite3
+
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError, sqlite3.Error):
+            has_log = os.lstat(f"{path}-wal").st_size
+            last = stack.enter_context(contextlib.closing(_connect(path, "mode=ro", guard)))
+            last.execute("PRAGMA schema_version").fetchall()
+            if has_log:
+                connection.execute("PRAGMA busy_timeout = 0")
+                # The first does the slow part and holds up no writer.
+                for kind in ("PASSIVE", "TRUNCATE"):
+                    connection.execute(f"PRAGMA wal_checkpoint({kind})").fetchall()
+        connection.close()
 
 
 def _descriptors_like(descriptor: int | None) -> set[str]:

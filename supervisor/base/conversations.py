@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 # The first pass changes what it watches, and the second finds nothing to do.
 _PASSES = 2
 DATABASE_ENDINGS = ("", "-wal", "-shm")
-# From SQLite's file format: the bytes that say a database is in WAL mode.
-_WAL_MODE_AT, _WAL_MODE = 18, b"\2\2"
 
 
 def carry_all(carriers: "list[Carrier]", *, in_any_case: bool = False, is_live: bool = False) -> bool:
@@ -47,10 +45,10 @@ def hold_databases(carriers: "list[Carrier]") -> list[int]:
             held.append(descriptor := os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
         except OSError:  # absent, or closed to us already
             continue
-        if os.pread(descriptor, len(_WAL_MODE), _WAL_MODE_AT) == _WAL_MODE:
-            if not IS_MACOS:
-                from policies.sqlite_locks import READERS_BYTES, lock_for_reading
+        from policies.sqlite_locks import READERS_BYTES, is_in_wal_mode, lock_for_reading
 
+        if is_in_wal_mode(descriptor):
+            if not IS_MACOS:
                 lock_for_reading(descriptor, READERS_BYTES, wait=True)
             for ending in DATABASE_ENDINGS[1:]:
                 flags = os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK
