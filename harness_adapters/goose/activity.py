@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from harness_adapters.goose.own_conversation import find_conversation
+from harness_adapters.goose.own_conversation import find_conversation, own_logs
 from harness_adapters.shared.activity import (
     Session,
     Tally,
@@ -54,7 +54,7 @@ def read(session: Session, tally: Tally) -> None:
     if tally.turn == "idle":
         tally.own["unsaved"] = 0
     if tally.conversation:
-        _read_errors(session, tally, f"{logs}/cli")
+        _read_errors(session, tally, logs)
 
 
 def _directory(session: Session, name: str, variable: str, usual: str) -> str:
@@ -102,15 +102,14 @@ def _take_block(tally: Tally, block: dict[str, Any], at: float) -> None:
 
 
 def _read_errors(session: Session, tally: Tally, logs: str) -> None:
-    """`goose run` exits with 0 when its model fails, and says so only here. Several runs can share a log."""
-    for day in sorted(session.files.modified(logs))[-2:]:
-        for name in [each for each, at in session.files.modified(f"{logs}/{day}").items() if at >= session.began]:
-            for line in session.files.new_lines(f"{logs}/{day}/{name}"):
-                entry = parsed(line) if b'"ERROR"' in line else {}
-                at = seconds_of(entry.get("timestamp"))
-                is_ours = part(entry, "span").get("gen_ai.conversation.id") == tally.conversation
-                if is_ours and entry.get("target") == "goose::agents::agent" and at >= (tally.last_activity or 0):
-                    tally.failed(at, one_line(part(entry, "fields").get("message")).removeprefix("Error: "))
+    """`goose run` exits with 0 when its model fails, and says so only here."""
+    for path in own_logs(session, logs):
+        for line in session.files.new_lines(path):
+            entry = parsed(line) if b'"ERROR"' in line else {}
+            at = seconds_of(entry.get("timestamp"))
+            is_ours = part(entry, "span").get("gen_ai.conversation.id") == tally.conversation
+            if is_ours and entry.get("target") == "goose::agents::agent" and at >= (tally.last_activity or 0):
+                tally.failed(at, one_line(part(entry, "fields").get("message")).removeprefix("Error: "))
 
 
 def _whole(value: object) -> int:

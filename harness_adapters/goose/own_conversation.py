@@ -5,7 +5,7 @@ import os
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
-from harness_adapters.shared.activity import Session, Tally, one_line, parts
+from harness_adapters.shared.activity import Session, Tally, one_line, part, parts, seconds_of
 from harness_adapters.shared.carried_files import parsed
 
 if TYPE_CHECKING:
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 20
 _REQUEST_BYTES = 4 << 20
+_LOG_BYTES = 1 << 18
 _START_SECONDS = 60
+_BEGUN = "Headless session started"
 _MADE = """
 SELECT id FROM sessions WHERE working_dir = ? AND parent_session_id IS NULL
 AND CAST(strftime('%s', created_at) AS INTEGER) BETWEEN ? AND ? ORDER BY rowid LIMIT 100
@@ -26,6 +28,19 @@ AND EXISTS (SELECT 1 FROM messages WHERE session_id = sessions.id AND created_ti
 _FIRST_MESSAGES = (
     "SELECT content_json FROM messages WHERE session_id = ? AND created_timestamp >= ? ORDER BY id LIMIT 20"
 )
+_LAST_PROMPT = """
+SELECT session_id, messages.id, created_timestamp FROM messages JOIN sessions ON sessions.id = session_id
+WHERE working_dir = ? AND parent_session_id IS NULL AND created_timestamp >= ? AND role = 'user'
+AND content_json LIKE '[{"type":"text"%' AND metadata_json NOT LIKE '%"userVisible":false%'
+ORDER BY messages.id DESC LIMIT 1
+"""
+# Each answer has one row of usage.
+_EARLIER_USAGE = """
+SELECT max(id) FROM (
+    SELECT id FROM usage_ledger WHERE session_id = :id AND created_timestamp = :second ORDER BY id LIMIT (
+        SELECT count(*) FROM messages WHERE session_id = :id AND created_timestamp = :second AND id < :prompt
+        AND metadata_json LIKE '%"usage":{%'))
+"""
 _HAS_SPENT = "SELECT 1 FROM usage_ledger WHERE session_id = ? AND created_timestamp BETWEEN ? AND ? LIMIT 1"
 
 
@@ -42,6 +57,8 @@ def find_conversation(session: Session, tally: Tally, database: "sqlite3.Connect
     resumed = database.execute(_RESUMED, {"cwd": session.cwd, "since": since}).fetchall()
     candidates = [_Candidate(one_line(each), 0) for (each,) in made]
     candidates += [_Candidate(one_line(each), since) for (each,) in resumed]
+    if since > second and _resumed_at_once(session, tally, database, logs):
+        return True
     if not candidates:
         return False
     requests = _open_requests(session, logs)
@@ -58,6 +75,36 @@ def find_conversation(session: Session, tally: Tally, database: "sqlite3.Connect
             tally.saw(session.began, "idle")
             return True
     return False
+
+
+def _resumed_at_once(session: Session, tally: Tally, database: "sqlite3.Connection", logs: str) -> bool:
+    """Take up a conversation whose prompt came in the very second in which an earlier seat ended.
+
+    The database cannot tell that prompt from the earlier seat's, but the log has exact times.
+    """
+    second = int(session.began)
+    for key, prompt, sent in database.execute(_LAST_PROMPT, (session.cwd, second)).fetchall():
+        starts = (parsed(line) for path in own_logs(session, logs) for line in _first_lines(session, path))
+        times = (seconds_of(each.get("timestamp")) for each in starts if part(each, "fields").get("message") == _BEGUN)
+        if sent != second or not isinstance(prompt, int) or not any(session.began <= at < second + 1 for at in times):
+            return False
+        if not session.has_rival() and session.claim(key := one_line(key), session.began):
+            (usage,) = database.execute(_EARLIER_USAGE, {"id": key, "second": second, "prompt": prompt}).fetchone()
+            tally.conversation = key
+            tally.own |= {"since": second, "message": prompt - 1, "usage": usage if isinstance(usage, int) else 0}
+            tally.saw(session.began, "idle")
+            return True
+    return False
+
+
+def own_logs(session: Session, logs: str) -> list[str]:
+    """Those that were written since the seat began. Several runs can share one."""
+    days = [f"{logs}/cli/{day}" for day in sorted(session.files.modified(f"{logs}/cli"))[-2:]]
+    return [f"{day}/{name}" for day in days for name, at in session.files.modified(day).items() if at >= session.began]
+
+
+def _first_lines(session: Session, path: str) -> list[bytes]:
+    return session.files.start_of(path, _LOG_BYTES).splitlines()
 
 
 def _open_requests(session: Session, logs: str) -> bytes:

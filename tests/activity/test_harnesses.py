@@ -1,11 +1,18 @@
 """Each real harness's true state, report and tokens reach its seat's record."""
 
 import json
+import os
+import sqlite3
 import threading
 import time
+from contextlib import closing
 
 import pytest
 
+from harness_adapters.goose import activity as goose_activity
+from harness_adapters.shared.activity import Session, Tally, seconds_of
+from supervisor.activity.seat_files import SeatFiles
+from supervisor.activity.seat_processes import SeatProcesses
 from tests.rig.harnesses import AGENTS
 from tests.rig.machine import eventually
 from tests.rig.mock_model import Call, Reply, as_json
@@ -255,6 +262,36 @@ def test_a_seat_that_is_overtaken_as_it_starts_keeps_its_own_conversation(machin
         reports = [latest(index=index, is_settled=True)["report"] for index in (0, 1)]
 
     assert reports == ["SLOW", "QUICK"]
+
+
+@pytest.mark.parametrize("name", ["goose"])
+@pytest.mark.parametrize("has_resumed", [True, False])
+def test_a_goose_seat_that_begins_in_the_second_of_the_last_ones_end_has_its_own_turn(
+    machine, model, rig, awake, has_resumed
+):
+    machine.run("goose", *rig.headless("Do it."))
+    began = time.time()
+    if has_resumed:
+        model.script.append(rig.shell_call("true"))
+        machine.run("goose", *rig.resume("Again."))
+    # Only a quiet machine is this quick, so all that goose has dated is moved into one second.
+    second = int(began)
+    with closing(sqlite3.connect(machine.path("~/.local/share/goose/sessions/sessions.db"))) as database:
+        for table in ("messages", "usage_ledger"):
+            database.execute(f"UPDATE {table} SET created_timestamp = ?", (second,))
+        database.executescript("UPDATE sessions SET created_at = '2020-01-01 00:00:00'")
+    for log in machine.home.glob(".local/state/goose/logs/cli/*/*"):
+        entries = [json.loads(line) for line in log.read_text().splitlines()]
+        for entry in entries:
+            entry["timestamp"] = (second + (0.9 if seconds_of(entry["timestamp"]) > began else 0.1)) * 1000
+        log.write_text("".join(f"{json.dumps(entry)}\n" for entry in entries))
+        os.utime(log, (second + 1, second + 1))
+    seat = machine.environment(), str(machine.project), 0, second + 0.5, True, SeatFiles({"/": "/"}, {})
+    session = Session(*seat, SeatProcesses(None), lambda *_: True, lambda: second + 1, lambda: False)
+
+    goose_activity.read(session, tally := Tally())
+
+    assert (tally.report, len(tally.requests)) == (("MOCK-OK", 2) if has_resumed else (None, 0))
 
 
 @pytest.mark.parametrize("name", ["goose"])
