@@ -103,13 +103,15 @@ class Restorer:
                 os.close(descriptor)
             self._events = None
             self.start()
-        moved = not data
+        moved, has_looked = not data, False
         while data:
             watch, mask, _, length = memoryview(data[:_EVENT_HEAD]).cast("I")
             name, data = data[_EVENT_HEAD : _EVENT_HEAD + length].rstrip(b"\0"), data[_EVENT_HEAD + length :]
             # An event without a name means that some were lost, or that a watched directory has changed.
             moved |= not name or (name in self._names and mask != _CLOSE_WRITE)
-            if name == b"commondir":  # before all else, since git outside obeys it meanwhile
+            # Before all else, since git outside obeys it meanwhile. One look finds all that these events tell of.
+            if name == b"commondir" and not has_looked:
+                has_looked = True
                 self._remove_the_forbidden()
             if self._git and mask & _OVERFLOW:
                 self._git.suspect_everything()

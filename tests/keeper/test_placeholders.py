@@ -34,6 +34,8 @@ def test_more_submodules_than_descriptors_are_all_protected_and_left_clean(machi
         for m in *; do
             test -L $m/config && test -d $m/hooks/.settings || exit
             echo /elsewhere > $m/commondir; count=$((count + 1))
+            # From here on the keeper is watching, and hears of each.
+            while [ $count = 1 -a -e $m/commondir ]; do sleep 0.05; done
         done 2>/dev/null; echo $count"""
 
     def limit():
