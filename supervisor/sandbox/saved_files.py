@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 KEPT_DAYS = 30
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
-# What harnesses and toolchains make for themselves. Claude Code's scratchpad is where its model saves files.
+# What harnesses, toolchains and our `ps` make for themselves. Claude Code's scratchpad is where its model saves files.
 _LITTER = r"""(?x) ((/tmp)?/nested-[\w-]+)* (/var)? /tmp/ (
     claude-\d+ (?!/[^/]+/[^/]+/scratchpad/) | claude-\w{4}-cwd | cc-(daemon|socks)[^/]* | codex-(daemon|bwrap)[^/]*
     | \.tmp[^/]* | \.[^/]+\.(so|node|hm|dylib) | [^/]+\.lock | (node|v8)-compile-cache[^/]* | hsperfdata_[^/]+
     | pytest-of-[^/]+ | go-build\d+ | (tmux|tsx|bunx)-\d+[^/]* | jest_\w+ | pip-(install|unpack|build)-[^/]+
-    | jiti
+    | jiti | agent-compose-running-\w+\.json
 ) (/|$)"""
 # No rule looks further beneath the home or a temporary directory.
 _TELLING_DEPTH = 8

@@ -57,6 +57,7 @@ def test_a_sandboxed_seat_sees_itself_and_the_others(machine, log, start, mode):
     assert seats[1]["sandbox"] != "off"
     assert all(seat["memory_bytes"] for seat in seats)
     assert [seat["launch_id"] for seat in seats] == [launch["launch_id"] for launch in machine.audit("launch")]
+    assert "saved_files" not in machine.ended()
 
 
 def test_children_stand_beneath_their_parent(machine, log, start):
