@@ -290,11 +290,17 @@ def test_a_seat_is_ready_for_an_allow_only_while_the_user_types_there(machine):
         found = [each for pid in filter(None, pids) for each in (psutil.Process(pid), *psutil.Process(pid).children())]
         return len(found) == 2 and found
 
+    def has_ended(process):
+        try:
+            return not process.is_running() or process.status() == "zombie"
+        except psutil.NoSuchProcess:
+            return True
+
     with machine.terminal("acompose", "--no-pause", "engineer", "shell", "-c", "sh") as terminal:
         ready = eventually(service_and_granter)
         os.utime(os.readlink(f"/proc/{terminal.pid}/fd/0"), (0, 0))
         eventually(lambda: not ready[0].is_running())
-        assert not ready[1].is_running() or ready[1].status() == "zombie"
+        eventually(lambda: has_ended(ready[1]))  # the service kills it, and does not wait
 
         terminal.sendline("touch ~/data/denied")
         ready = eventually(service_and_granter)

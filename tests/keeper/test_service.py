@@ -103,9 +103,10 @@ def test_the_control_socket_answers_the_user_and_no_seat(machine, seat, mode):
     assert not os.path.exists(address) and not os.path.exists(key)
 
 
-def test_deleting_the_secrets_folder_costs_the_next_seat_no_control_socket(machine, seat):
+def test_deleting_the_secrets_folder_costs_the_next_seat_no_control_socket(machine, seat, keepers):
     for _ in range(2):
         seat().end()
+    eventually(lambda: not keepers())  # one settles its seat's record after it has logged the exit
     shutil.rmtree(machine.state / "secrets")
 
     running = seat()
