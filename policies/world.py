@@ -50,6 +50,9 @@ class World(Protocol):
     def folders_starting(self, directory: Path, starts: tuple[str, ...]) -> list[str]:
         """The directories in one whose names start with one of `starts`, sorted. Other entries may come and go."""
 
+    def checkouts_beneath(self, top: Path) -> list[Path]:
+        """The directories beneath `top` that hold a `.git`. A warm launch takes a `stat` of each that was searched."""
+
     def links(self, directory: Path, names: tuple[str, ...]) -> tuple[str | None, ...]:
         """The target of each of these entries; None where it is not a link. One `stat` covers them all."""
 

@@ -13,7 +13,7 @@ from supervisor.base.system import ABSENT, checksum, decode, digest, encode, rea
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Container, Sequence
     from typing import Any, TypedDict
 
     Stamp = tuple[int, int, int, int]
@@ -43,6 +43,10 @@ if TYPE_CHECKING:
 stamp_of: "Callable[[os.stat_result], Stamp]" = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 PROGRAM = "PATH:"
 MAX_REFLOG_BYTES = 64 << 20
+_date_of = attrgetter("st_ino", "st_ctime_ns")
+_HOLDING_NO_CHECKOUTS = (".git", "node_modules", "__pycache__", "site-packages")
+# Beyond this, planning once more is cheaper than listing them at every launch.
+_MAX_LISTED_AGAIN = 300
 _KINDS = {stat.S_IFDIR: "directory", stat.S_IFREG: "file", stat.S_IFLNK: "link"}
 
 
@@ -125,6 +129,53 @@ def _kernel_setting(_: str, path: str) -> str:
         return decode(file.read().strip())
 
 
+def search_for_checkouts(
+    starts: list[str], known: "Container[str]", limit: int
+) -> tuple[dict[str, os.stat_result], list[str], bool]:
+    """List `starts` and the directories beneath that are not `known`, the nearest first and at most `limit`.
+
+    Returns the status of each from before it was listed, those that hold a `.git`, and whether none was left out.
+    """
+    pending, listed, checkouts = list(starts), {}, []
+    for count, directory in enumerate(pending):  # it grows as we go
+        if count == limit:
+            break
+        try:
+            listed[directory] = os.lstat(directory)
+            with os.scandir(directory) as listing:
+                entries = {entry.name: entry for entry in listing}
+            if ".git" in entries:
+                checkouts.append(directory)
+            elif "CACHEDIR.TAG" in entries and "pyvenv.cfg" not in entries:  # pip clones into an environment
+                continue
+            folders = [each for name, each in entries.items() if name not in _HOLDING_NO_CHECKOUTS]
+            pending += sorted(
+                each.path for each in folders if each.is_dir(follow_symlinks=False) and each.path not in known
+            )
+        except OSError:
+            continue
+    return listed, checkouts, len(pending) <= limit
+
+
+def _no_new_checkout(_: str, search: bytes) -> bool:
+    """Only the directories whose dates have moved since that search are listed again, with what is new in them."""
+    dates, checkouts, was_whole = marshal.loads(search)
+    moved = []
+    for directory, date in dates.items():
+        try:
+            if _date_of(os.lstat(directory)) != date:
+                moved.append(directory)
+        except OSError:
+            continue
+    _listed, found, is_whole = search_for_checkouts(moved, dates, _MAX_LISTED_AGAIN)
+    return set(found).issubset(checkouts) and (is_whole or not was_whole)
+
+
+def pack_search(dated: dict[str, os.stat_result | None], checkouts: list[str], is_whole: bool) -> bytes:
+    """The argument of the fact that there is no new checkout. A directory with no status is listed every time."""
+    return marshal.dumps(({path: each and _date_of(each) for path, each in dated.items()}, checkouts, is_whole))
+
+
 def _mounts_beneath(_: str, directories: tuple[str, ...]) -> list[str]:
     beneath = tuple([f"{directory}/" for directory in directories])
     return [mount["place"] for mount in mount_table() if mount["place"].startswith(beneath)]
@@ -150,6 +201,7 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "links": _links,
     "link": _link,
     "kernel setting": _kernel_setting,
+    "no new checkout": _no_new_checkout,
     "mounts beneath": _mounts_beneath,
     "second mounts": _second_mounts,
 }

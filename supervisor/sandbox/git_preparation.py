@@ -17,7 +17,6 @@ from supervisor.sandbox.git_store import logins
 from supervisor.sandbox.git_store.files import put, read_config, read_hooks
 from supervisor.sandbox.git_store.linked import CONFIGS, linked_directories
 from supervisor.sandbox.git_store.store import GitStore
-from supervisor.sandbox.repositories import nested_checkouts
 
 
 class Prepared(TypedDict):
@@ -130,7 +129,7 @@ def _projects_hooks(world: World, reach: Reach) -> Iterator[Path]:
 
 
 def _git_directories(world: World, reach: Reach) -> Iterator[Path]:
-    checkouts = dict.fromkeys((reach.workspace, *nested_checkouts(reach.workspace)))
+    checkouts = (reach.workspace, *world.checkouts_beneath(reach.workspace))
     covered = [rule.git_directory for rule in reach.rules.values() if rule.git_directory]
     for directory in map(Path, (*linked_directories(map(str, checkouts)), *covered)):
         rule = reach.rule_for(directory)

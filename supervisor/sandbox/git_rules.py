@@ -16,7 +16,6 @@ from supervisor.sandbox.git_store.linked import CONFIGS
 from supervisor.sandbox.git_store.store import GitStore
 from supervisor.sandbox.private_git.places import BORROWED
 from supervisor.sandbox.real_paths import RealPaths
-from supervisor.sandbox.repositories import nested_checkouts
 
 _REASON = "git runs what it names"
 _SHARED = (
@@ -128,10 +127,10 @@ def _worktree_config(world: World, store: GitStore, name: str) -> Iterator[Rule]
 
 def clones_with_logins(world: World, workspace: Path) -> Iterator[Path]:
     """The clones in a workspace that need a copy of their config. A copy keeps a build from removing a clone."""
-    for checkout in nested_checkouts(workspace):
+    for checkout in world.checkouts_beneath(workspace):
         config = b""
         with contextlib.suppress(OSError):  # a seat may have shut it
-            if checkout != workspace and world.unrecorded().kind(checkout / ".git") == "directory":
+            if world.kind(checkout / ".git") == "directory":
                 config = git_settings.of_repository(world, checkout / ".git/config")
         if logins.stripped(config) != config:
             yield checkout

@@ -1,7 +1,6 @@
 """The repositories that a workspace holds beneath its top."""
 
 import contextlib
-import itertools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +12,6 @@ from supervisor.storage.state import name_for
 # As deep as `github.com/owner/name`.
 _DEPTH = 3
 _MAX_SEARCHED = 2000
-_MAX_NESTED_SEARCH = 500
 _NOT_SEARCHED = ("node_modules", "__pycache__", "target", "vendor", "venv")
 
 
@@ -38,20 +36,6 @@ def repositories_in(world: World, workspace: Path, *, remember: bool) -> tuple[P
         write_file(note, data, 0o600)
         world.wrote(note, data)
     return tuple(sorted(path for path in found if _is_repository(world, path) and world.resolve(path) == path))
-
-
-def nested_checkouts(top: Path) -> Iterator[Path]:
-    """Those nearest the top, also inside other checkouts. The search is short, since a launch waits for it."""
-    found = [top]
-    for directory in itertools.islice(found, _MAX_NESTED_SEARCH):  # it grows as we go
-        with contextlib.suppress(OSError), os.scandir(directory) as entries:
-            for entry in entries:
-                if entry.name == ".git":
-                    yield directory
-                elif entry.name not in ("node_modules", "__pycache__", "site-packages") and entry.is_dir(
-                    follow_symlinks=False
-                ):
-                    found.append(directory / entry.name)
 
 
 def _search(world: World, top: Path, depth: int) -> Iterator[Path]:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from supervisor.base.proof import Fact, Folder, Proof, Stamp
 
 _MAX_LINKS = 40
+_MAX_SEARCHED = 10_000
 _WORTH_A_FOLDER = 8
 _WORTH_A_LISTING, _ENTRIES_FOR_ONE_LOOK = 12, 3
 # For a folder with this many paths only the stamps are stored: planning again is cheaper than comparing contents.
@@ -44,6 +45,7 @@ class Recorder:
         self._variables: dict[str, str | None] = {}
         self._facts: dict[str, dict[tuple[str, Any], Any]] = {}
         self._stamps: dict[str, Stamp | None] = {}
+        self._checkouts: dict[Path, list[Path]] = {}
 
     @classmethod
     def of_caller(cls, may_be_deleted: bool = False) -> "Recorder":
@@ -105,6 +107,18 @@ class Recorder:
     def folders_starting(self, directory: Path, starts: tuple[str, ...]) -> list[str]:
         seen = self._observe("folders", directory, starts)
         return [] if seen == "absent" else list(seen)
+
+    def checkouts_beneath(self, top: Path) -> list[Path]:
+        if top not in self._checkouts:
+            began_ns = time.time_ns()
+            listed, found, is_whole = proof.search_for_checkouts([str(top)], (), _MAX_SEARCHED)
+            dated = {
+                path: each if each.st_ctime_ns < began_ns - _tick_of(each) else None for path, each in listed.items()
+            }
+            # A seat's placeholder for the top's `.git` comes and goes. No stamp is ever taken under this name.
+            self._note(f"{top}/.", "no new checkout", proof.pack_search(dated, [str(top), *found], is_whole), True)
+            self._checkouts[top] = [Path(each) for each in found if each != str(top)]
+        return self._checkouts[top]
 
     def links(self, directory: Path, names: tuple[str, ...]) -> tuple[str | None, ...]:
         targets: tuple[str | None, ...] = self._observe("links", directory, names)
@@ -338,8 +352,12 @@ def _last_slashes(path: str) -> list[int]:
     return [last, max(path.rfind("/", 0, last), 0)]
 
 
+def _tick_of(status: os.stat_result) -> int:
+    return system.TICK_NS if status.st_ctime_ns % 1_000_000_000 else system.COARSE_TICK_NS
+
+
 def _racy_for(status: os.stat_result) -> int:
     """Nanoseconds until a change to this file is sure to move its stamp."""
-    tick = system.TICK_NS if status.st_ctime_ns % 1_000_000_000 else system.COARSE_TICK_NS
+    tick = _tick_of(status)
     age = time.time_ns() - status.st_ctime_ns
     return tick - age if -tick < age < tick else 0

@@ -261,6 +261,23 @@ def test_a_seat_finds_no_login_of_a_clone_deep_in_the_workspace(machine, shell, 
     assert shell("git -C vendor/a/lib remote get-url origin").strip() == URL
 
 
+@pytest.mark.parametrize("role", ["engineer", "reviewer"])
+def test_a_clone_that_is_added_after_a_launch_keeps_its_login_from_the_next(machine, shell, role):
+    def launch():
+        done = machine.acompose(role, "shell", "-c", f"grep -Rs '{PASSWORD[:-1]}[t]' vendor; true")
+        machine.ended()
+        return done.stdout, machine.audit("launch")[-1]["warm"]
+
+    shell("mkdir -p vendor/old/deep/er gone; cd vendor; seq 600 | xargs mkdir")
+    launch()
+    shell("rmdir gone; mkdir -p vendor/new/plain; touch vendor/old/file")
+    assert launch() == ("", True)
+
+    for clone in ("vendor/new/plain/lib", "vendor/old/deep/er"):
+        shell(f"git init -q {clone}; git -C {clone} remote add origin {URL}")
+        assert launch() == ("", False)
+
+
 def test_a_seats_changes_lose_no_login_and_a_grant_shows_them(machine, shell, with_logins):
     script = """git remote rename origin up; git config --add http.extraHeader 'X-Team: a'; git fetch -q . HEAD
         git -C lib remote set-url origin git@git.invalid:app
