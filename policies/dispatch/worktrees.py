@@ -13,6 +13,8 @@ from policies.formats.typed_lists import readings
 if TYPE_CHECKING:
     from policies.config.schema import Branch, WorkspaceConfig
 
+SCRATCH = "acompose-landing"
+"""The worktree in which `land` tries a merge, and the start of its branch's name."""
 MAX_NAME = 200
 _MAX_SLUG_BYTES = 60
 _MAX_FROM_BRACES = 1000

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from policies.dispatch.worktrees import SCRATCH
 from policies.formats.git_files import pointer_target
 from supervisor.base.safe_paths import is_within
 from supervisor.base.system import decode
@@ -120,6 +121,8 @@ class RepositoryReview:
             self.trouble = str(error)
             return []
         names = [name for name in sorted(old.keys() | new.keys()) if old.get(name) != new.get(name)]
+        # A branch that `land` made for itself and has deleted is nobody's loss.
+        names = [name for name in names if name in new or not name.startswith(f"refs/heads/{SCRATCH}-")]
         changes = [RefChange(name, old.get(name), new.get(name), "") for name in names]
         changes = [each._replace(left=self._why_left(each)) for each in changes]
         if any(each.name == "HEAD" and each.left for each in changes):  # its branch must stay too

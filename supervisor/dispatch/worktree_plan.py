@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from policies.dispatch.worktrees import branch_name, check_branch, directory_name, link_path, slug_of
+from policies.dispatch.worktrees import SCRATCH, branch_name, check_branch, directory_name, link_path, slug_of
 from policies.errors import BadInput
 from policies.world import World
 from supervisor.config.files import resolved_config
@@ -12,7 +12,6 @@ from supervisor.config.trust import is_trusted
 from supervisor.dispatch.repository import Repository, linked_worktrees, repository_of
 
 # The name and branch of the worktree in which `land` tests. All trials share it, so that caches by path stay warm.
-SCRATCH = "acompose-landing"
 
 
 class Naming(NamedTuple):

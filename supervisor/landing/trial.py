@@ -1,10 +1,12 @@
 """Trying one candidate: its merge with the base is made and tested in a scratch worktree, which is then removed."""
 
 import contextlib
+import os
 import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from policies.dispatch.worktrees import SCRATCH
 from policies.runs_later import why_it_runs_later
 from supervisor.base.locks import FOREVER, Lock
 from supervisor.base.record_lookup import unsettled_records
@@ -19,7 +21,7 @@ from supervisor.dispatch.removal import our_worktrees, remove
 from supervisor.dispatch.repository import Repository
 from supervisor.dispatch.seat_stop import stop_seat
 from supervisor.dispatch.seeding import seed
-from supervisor.dispatch.worktree_plan import SCRATCH, Naming, WorktreePlan, plan_worktree
+from supervisor.dispatch.worktree_plan import Naming, WorktreePlan, plan_worktree
 from supervisor.landing.base import Base, require_free, some
 from supervisor.landing.candidates import Candidate
 from supervisor.landing.gate import gate_commands, run_gate
@@ -103,7 +105,8 @@ def _scratch(world: Recorder, repository: Repository, base: Base) -> Iterator[Wo
     """A worktree at the base's commit, not yet seeded. The caller holds `only_landing`."""
     home = Recorder(world.env, base.checkout or repository.source)
     _remove_scratch(home, repository)  # a killed `land` leaves it, with the gate still running
-    plan = plan_worktree(home, SCRATCH, Naming(branch=SCRATCH, base=base.commit, no_setup=True), is_scratch=True)
+    branch = f"{SCRATCH}-{os.urandom(3).hex()}"  # a kill can leave an earlier one without its worktree
+    plan = plan_worktree(home, SCRATCH, Naming(branch=branch, base=base.commit, no_setup=True), is_scratch=True)
     try:
         with claimed(plan.path):
             prepare(home, plan._replace(include=(), links=(), setup=None))

@@ -148,3 +148,16 @@ def test_mistakes_get_one_line(project, machine):
     ):
         assert expected in machine.acompose("land", *words, status=None).stderr.splitlines()[-1]
     assert machine.read("notes") == "one\n"
+
+
+def test_a_scratch_branch_is_not_brought_back_by_undo_and_one_that_is_left_stops_nothing(project, machine):
+    project.work("fix", {"new": "x\n"})
+    for name in ("acompose-landing", "acompose-landing-0a1b2c"):
+        project.git("branch", name)
+    machine.acompose("--sandbox=off", "engineer", "shell", "-c", "git branch -D acompose-landing-0a1b2c; rm notes")
+    machine.ended()
+
+    machine.acompose("undo", "--yes")
+    project.land("fix")
+
+    assert project.git("branch", "--format=%(refname:short)").split() == ["acompose-landing", "main"]

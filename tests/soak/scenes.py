@@ -132,6 +132,8 @@ def landed(run, number, chance):
     task = f"mkdir -p landed; echo {number} >landed/{number}; {'touch broken' if is_broken else ''}"
     said = run.acompose("dispatch", f"--name={name}", "--prompt-file=-", "--wait", "--json", input=task).stdout
     assert [each["state"] for each in json.loads(said)] == ["done"], said
+    if chance.random() < run.kill_chance:
+        interrupt(run, chance, "land", "--dry-run", name)
     (result,) = json.loads(run.acompose("land", name, "--json", status=int(is_broken)).stdout)
     assert result["verdict"] == ("failed" if is_broken else "passed"), result
     if is_broken:
