@@ -52,7 +52,7 @@ class Submission:
             if path := max(paths, key=len, default=None):
                 inner = re.sub(r"^\.(\d+\b\.?)?", "", error.key.removeprefix(path))  # a row's number says nothing
                 text = f"{inner}: {error.problem}" if inner else error.problem
-                starts_with_a_word = text.partition(" ")[0].isalpha()  # and not with an address or a key
+                starts_with_a_word = text.partition(" ")[0].rstrip(";,:").isalpha()  # and not with an address or a key
                 return self._names[path], text[:1].upper() + text[1:] if starts_with_a_word else text
         return None, str(error)
 
