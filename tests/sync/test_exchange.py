@@ -114,12 +114,13 @@ def pulled(org, user):
     [
         ((307, ""), "follows no redirect"),
         ((200, "<html>"), "not in JSON"),
+        ((502, "<html>"), "check that it is running"),
         ((200, "{}"), "is missing"),
         ((503, '{"detail": "busy\\u001b[2J"}'), "503: busy"),
         ((200, pulled({"launch": {"pause": "sometimes"}}, {})), "launch.pause"),
         ((200, pulled({}, {"token": "x"})), "the user config from"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_failed_pull_leaves_the_last_good_files(machine, stand_in, answer, said):
     good = machine.write(ORG, {"launch": {"roles": ["writer"]}}).read_text()

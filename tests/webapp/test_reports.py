@@ -131,7 +131,8 @@ def test_every_kind_of_problem_is_named_with_its_reason_and_as_text(server):
     locked = steps(sandbox={"outcome": "refused", "reason": "locked by managed.json (org)"})
     report(client, record("locked", "refused", steps=locked))
     assert all("locked by your organization" in browser.get(path).text for path in ("/seats", "/seats/locked"))
-    assert "Killed SIGKILL" in text_of(browser.get("/seats?outcome=killed&days=1"))
+    for days in (1, 365):  # a server may keep more than the usual 90
+        assert "Killed SIGKILL" in text_of(browser.get(f"/seats?outcome=killed&days={days}"))
 
 
 def test_paging_reaches_every_seat_and_children_stand_beneath_parents(server):

@@ -1,7 +1,7 @@
 import pytest
 
 from policies.config.layers import layer_of
-from policies.errors import BadInput
+from policies.errors import BadInput, BadValue
 from supervisor.webapp.submission import Submission
 
 
@@ -39,3 +39,10 @@ def test_a_problem_is_laid_at_its_field(fields, field, message):
         layer_of("user", submission.applied({}, ("sources", "commands", "languages")))
 
     assert submission.field_at_fault(caught.value) == (field, message)
+
+
+def test_an_address_that_starts_a_problem_keeps_its_letters():
+    submission, problem = Submission([("vision.statement", "x")]), "git@example.com:roles at 08b2: no such commit"
+    submission.applied({}, ("vision",))
+
+    assert submission.field_at_fault(BadValue("", "vision.statement", problem)) == ("vision.statement", problem)
