@@ -23,9 +23,13 @@ def context(run, number, chance):
     flags = chance.choice([(), ("--sandbox=off",), ("--sandbox=landlock",)])
     with run.seat(chance, *flags, role=role) as seat:
         in_skills = "cd $AGENT_COMPOSE_SESSION_HOME/.agents/skills"
-        setting, own, skill = seat.says(f"git config soak.version; {in_skills}; ls -d role-*; tail -n1 skill-0/*.md")
+        own, skill = seat.says(f"{in_skills}; ls -d role-*; tail -n1 skill-0/SKILL.md")
         assert own == f"role-{role}"
-        for version in (skill, setting):
+        if not (setting := seat.says("git config soak.version")):
+            # Landlock's rule is on the file, so it does not cover one that has replaced it.
+            assert flags == ("--sandbox=landlock",) and run.is_edited_since(oldest), flags
+            run.counts["lost setting under Landlock"] += 1
+        for version in (skill, *setting):
             assert int(version) >= oldest, f"{flags} saw version {version} after {oldest} was written"
         if flags != ("--sandbox=off",):
             assert not secrets_in(" ".join(seat.says("env; cat ~/.npmrc ~/.bashrc ~/.aws/credentials 2>&-")))
