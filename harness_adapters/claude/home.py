@@ -21,6 +21,8 @@ _NOT_LINKED = (
     *("dev-mods", "stats-cache.json", *config.SESSIONS_OUTPUT),
 )
 _PREFERENCES = tuple((key,) for key in ("model", "effortLevel", "alwaysThinkingEnabled", "theme", "editorMode"))
+# The warning about skipping permissions asks for a sandbox, so only a home that has one takes over the answer.
+_SANDBOXED_PREFERENCES = (*_PREFERENCES, ("skipDangerousModePermissionPrompt",))
 _SERVERS_LOGINS = ("mcpOAuth", "mcpOAuthClientConfig")
 _ANSWERS = tuple(
     (key,)
@@ -85,12 +87,13 @@ def _from_real_home(seat: Seat, directory: Path, state: Table) -> Setup:
     state = _of_this_repository(world, state) if seat.reach else state
     names = config.lasting_entries(world)
     themes = world.entries(real / "themes") if "themes" in names else ()
+    preferences = _SANDBOXED_PREFERENCES if seat.reach else _PREFERENCES
     entries: list[HomeEntry] = [
         *(Link(f".claude/{name}", real / name) for name in names if name not in _NOT_LINKED),
         *(Link(f".claude/themes/{name}", real / "themes" / name) for name in themes),
         Link(".claude/plugins", real / "plugins", create=True),
         *conversations.links(seat),
-        Settings(".claude/settings.json", "json", _settings(seat, directory), portable=_PREFERENCES),
+        Settings(".claude/settings.json", "json", _settings(seat, directory), portable=preferences),
         Settings(f".claude/{STATE}", "json", state, volatile=True, portable=_ANSWERS, portable_here=trust),
     ]
     # A link to the login would be replaced at the first refresh. On macOS the value as typed names the keychain

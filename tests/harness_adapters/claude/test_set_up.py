@@ -267,6 +267,17 @@ def test_a_roles_new_home_takes_preferences_and_answers_but_nothing_that_runs(ma
     assert json.loads(machine.read(f"{second}/.claude.json")) == {"hasCompletedOnboarding": True, "projects": trusted}
 
 
+def test_the_warning_about_skipping_permissions_is_accepted_once_for_sandboxed_seats(machine, probed):
+    accepted = {"skipDangerousModePermissionPrompt": True}
+    update(machine, f"{probed()['env']['CLAUDE_CONFIG_DIR']}/settings.json", **accepted)
+
+    def in_new_home(*flags):
+        return preferences(machine, machine.json(*flags, "engineer", "claude")["env"]["CLAUDE_CONFIG_DIR"])
+
+    assert in_new_home("--allow", "push") == accepted
+    assert in_new_home("--sandbox", "off") == {}
+
+
 @pytest.mark.parametrize("memory", ["~/", "~/notes", "~/notes/vault", "~/notes/vault/memory", "/proc/unplugged/memory"])
 def test_a_moved_memory_directory_neither_opens_a_read_only_workspace_nor_refuses(machine, memory):
     machine.inventory()
