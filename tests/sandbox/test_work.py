@@ -5,10 +5,13 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from tests.rig.machine import eventually
+from tests.rig.tmux import Tmux
 
 everywhere = pytest.mark.parametrize(
     ("machine", "mode"),
@@ -198,3 +201,16 @@ def test_a_commit_signed_with_ssh_is_pushed_and_tracked(machine, seat, forge):
 
     assert shell(machine, "git -C ~/remote.git log -1 '--format=%G? %s' topic") == "G signed\n"
     assert shell(machine, "git rev-parse --abbrev-ref @{upstream}") == "origin/topic\n"
+
+
+def test_a_seat_that_is_launched_in_tmux_gets_a_server_of_its_own(machine, install):
+    install("tmux")
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        users = Tmux(machine, Path(directory))
+        users.enter()
+        script = "tmux new -d -n dev cat; tmux list-windows -a -F '#{window_name}'; tmux kill-server"
+        try:
+            assert machine.acompose("engineer", "shell", "-c", script).stdout == "dev\n"
+            assert users.windows() == ["first"]
+        finally:
+            users.end()

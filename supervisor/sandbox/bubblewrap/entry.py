@@ -94,8 +94,22 @@ class Entry(Sandbox):
 
     def command(self, path: str, argv: list[str], env: dict[str, str]) -> tuple[str, list[str]]:
         env["TMPDIR"] = "/tmp"
+        _make_room_for_tmux(env.get("TMUX", ""))
         reap(self._holder.pid)
         return path, argv
+
+
+def _make_room_for_tmux(address: str) -> None:
+    """Let a seat that was launched in tmux start a server of its own.
+
+    tmux then uses the socket in `$TMUX`, whose directory is absent here and which it does not make. Harnesses need
+    that variable to draw properly, so it stays.
+    """
+    if address.startswith("/"):
+        try:
+            os.makedirs(os.path.dirname(address.partition(",")[0]), 0o700)
+        except OSError:
+            return  # it is there, or in a place that the seat cannot write
 
 
 def _in_parents_tmp(seat_directory: str) -> str:
