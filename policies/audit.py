@@ -129,7 +129,7 @@ class ExitBody(TypedDict):
         Annotated[list[str], Field(description="Git hooks and settings that have come to wait in `trust`.")]
     ]
     lost_worktrees: NotRequired[
-        Annotated[list[str], Field(description="Git worktrees that it made in its private home. Absent if none.")]
+        Annotated[list[str], Field(description="Worktrees that it made in its private home or /tmp. Absent if none.")]
     ]
     ended_processes: Annotated[int, Field(description="Processes that outlived the harness and were ended.")]
     ended_because: NotRequired[

@@ -29,13 +29,31 @@ def give(seat: "SeatState", record: "ExitBody", summary: "ChangeSummary | None",
     remedies += ["acompose trust"] if record.get("awaiting_trust") else []
     line = printable(f"seat {short} {', and '.join(said)}; see {' or '.join(remedies)}")
     status.say(line)
-    if plan["exit_notice"]:
+    if plan["exit_notice"] and (len(said) > bool(saved) or _saved_in_home(seat)):
         leave_notice(plan["exit_notice"], line)
+
+
+def _saved_in_home(seat: "SeatState") -> bool:
+    """Nearly every agent leaves a file in /tmp, which is no reason to hold up the next launch."""
+    from supervisor.base.environment import seat_directory
+    from supervisor.sandbox.saved_files import is_temporary, saved_in
+
+    home = reach["home"] if (reach := seat["plan"]["reach"]) else ""
+    return not all(is_temporary(path, home) for path in saved_in(seat_directory(seat["env"], seat["launch_id"]), home))
+
+
+def _with_environments_as_one(paths: "Collection[str]") -> set[str]:
+    """A new virtual environment has a dozen such files, which would crowd the others out of the line."""
+    tops = [path.removesuffix("pyvenv.cfg") for path in paths if path.endswith("/pyvenv.cfg")]
+    parts = {
+        f"{top}{part}": top for top in tops for part in ("pyvenv.cfg", "bin/activate", "bin/Activate", "lib/python")
+    }
+    return {next((top for part, top in parts.items() if path.startswith(part)), path) for path in paths}
 
 
 def clauses(record: "ExitBody", summary: "ChangeSummary | None", workspace: str) -> "Iterator[str]":
     def some(paths: "Collection[str]") -> str:
-        names = [path.removeprefix(f"{workspace}/") for path in sorted(paths)]
+        names = [path.removeprefix(f"{workspace}/") or "./" for path in sorted(paths)]
         names = [name if len(name) <= _MAX_NAME else f"...{name[-_MAX_NAME:]}" for name in names]
         return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
 
@@ -54,10 +72,10 @@ def clauses(record: "ExitBody", summary: "ChangeSummary | None", workspace: str)
         if summary.edits_discarded:
             yield f"discarded uncommitted edits ({some(summary.edits_discarded)})"
     if dangerous := {*record["changed"], *(summary.dangerous if summary else ())}:
-        yield f"changed what can run later ({some(dangerous)})"
+        yield f"changed what can run later ({some(_with_environments_as_one(dangerous))})"
     if waiting := record.get("awaiting_trust"):
         yield f"left git settings that wait for your approval ({some(waiting)})"
     if worktrees := record.get("lost_worktrees"):
-        yield f"made a worktree only in its own home ({some(worktrees)}), whose branch `git worktree prune` frees"
+        yield f"left a worktree in its own home or /tmp ({some(worktrees)}), whose branch `git worktree prune` frees"
     if saved := record.get("saved_files"):
         yield f"saved {'a file' if saved == 1 else f'{saved:,} files'} in its own home or /tmp"

@@ -137,9 +137,10 @@ class GitWatch:
         return planted_code.search(self.planted, project_settings, self._began_ns) if self._can_write else ([], True)
 
     def lost_worktrees(self, home: str) -> list[str]:
-        """Those that the seat made in its private home, where `worktree_guard` could not refuse them."""
+        """Those that the seat made in its /tmp, or in its private home where `worktree_guard` could not refuse."""
         lost = [each for file, each in absent_worktrees(self._stores).items() if changed_since(file, self._began_ns)]
-        lost = [each for each in lost if is_within(each, home) and not is_within(each, *self.planted.writable)]
+        own = (home, "/tmp", "/var/tmp")
+        lost = [each for each in lost if is_within(each, *own) and not is_within(each, *self.planted.writable)]
         return sorted(lost)[:_MAX_NAMED]
 
     def tidy_unused(self) -> list[str]:

@@ -161,6 +161,11 @@ def saved_in(seat_directory: str, home: str) -> "Iterator[str]":
             yield "/".join(["", *cursor.names, name])
 
 
+def is_temporary(path: str, home: str) -> bool:
+    """Whether a path from `saved_in` was in a temporary directory."""
+    return path.startswith(("/tmp/", "/var/tmp/")) and not path.startswith(f"{home}/")
+
+
 def tidy(seat_directory: str, home: str) -> int:
     """Remove an ended seat's litter, and its whole directory if it saved nothing. Returns how many files it saved."""
     litter, count = _Litter(home), 0

@@ -133,6 +133,8 @@ def line_after(machine, script):
     [
         ("rm -rf .git; git init -q; git add -A; git commit -qm Fresh; git branch side", "deleted a git repository"),
         ("git config alias.a b", "alias.a); see acompose changes"),
+        ("python3 -m venv --without-pip .venv; mkdir web; echo x > web/.npmrc", "run later (.venv/, web/.npmrc)"),
+        ("echo report > ~/report; echo log > /tmp/log", "saved 2 files"),
         ("rm -rf .git/objects", "deleted a git repository"),
         ("git add notes; git commit -qm Task src; git rm -qf notes", "what git does not have (notes)"),
         ("git reset -q --hard", "discarded uncommitted edits (src/a, src/b)"),
@@ -163,3 +165,10 @@ def test_everyday_git_gets_no_line_at_exit(machine, install, script):
     with_work(machine)
 
     assert line_after(machine, script) == ""
+
+
+def test_temporary_files_alone_do_not_hold_up_the_next_launch(machine):
+    with_work(machine)
+
+    assert line_after(machine, "echo log > /tmp/log; echo log > /var/tmp/log") == ""
+    assert machine.ended()["saved_files"] == 2

@@ -68,7 +68,7 @@ def test_a_worktree_that_no_hook_refused_is_named_at_exit(machine):
 
     record = seat_runs(machine, script)
 
-    assert record["lost_worktrees"] == [str(machine.path("~/.trees/y")), str(machine.path("~/x"))]
+    assert record["lost_worktrees"] == sorted([str(machine.path("~/.trees/y")), str(machine.path("~/x")), "/tmp/now"])
     (notice,) = machine.state.glob("cards/*.notice")
-    assert "made a worktree only in its own home" in notice.read_text()
+    assert "left a worktree in its own home" in notice.read_text()
     assert sh(machine, "git worktree prune; git checkout -q x; git log -1 --format=%s") == "X\n"
