@@ -26,6 +26,8 @@ from supervisor.storage.state import adopt_former_state
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 
 class _Verbs(LazyGroup):
     """`acompose` also takes a role where a verb would be."""
@@ -107,7 +109,9 @@ def _answer_and_remember(program: str, argv: list[str]) -> None:
 
 def run_verb(program: str, argv: list[str]) -> NoReturn:
     """Run a verb. An expected failure is one line; a traceback means a bug."""
-    gc.enable()  # the hand-off turned it off, and some verbs run for days
+    # The hand-off turned collecting off, and some verbs run for days. Most end before they reach this threshold.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
     try:
         status = None
         if is_remembered(argv):
@@ -138,4 +142,5 @@ def run_verb(program: str, argv: list[str]) -> NoReturn:
         with contextlib.suppress(OSError):
             if sys.stdout:
                 sys.stdout.close()
+    gc.freeze()  # or Python would search all that was imported for garbage on its way out
     sys.exit(status)
