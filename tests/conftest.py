@@ -19,6 +19,7 @@ from tests.rig.machine import ROOT, TOOLS, Machine
 from tests.rig.mock_model import MockModel
 from tests.rig.ordinary import STARTED_BY_ROOT, Account, as_caller, as_ordinary_user
 from tests.rig.package_servers import add_package_servers
+from tests.rig.scratch import Scratch
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -40,13 +41,19 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):
         return
     if not config.option.basetemp:
-        scratch = tempfile.TemporaryDirectory(prefix="acompose-", dir="/var/tmp", ignore_cleanup_errors=True)
+        config.pluginmanager.register(scratch := Scratch())
         config.add_cleanup(scratch.cleanup)
-        config.option.basetemp = scratch.name
+        config.option.basetemp = scratch.directory.name
     if STARTED_BY_ROOT:
         # The ordinary user cannot store bytecode here, and would compile it again for every command.
         for directory in (*(each.parent for each in ROOT.glob("*/__init__.py")), sysconfig.get_path("purelib")):
-            compileall.compile_dir(directory, quiet=2)
+            compileall.compile_dir(directory, quiet=2, workers=0)
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are processors, since tests also wait for the disk and for timeouts."""
+    return (yield) + 1
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -143,9 +150,11 @@ PINNED = {*AGENTS, "mise", "srt", "mcp-server-everything"}
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     """CI installs everything, so a skip there hides a test that did not run."""
     report = yield
+    if path := (item.funcargs or {}).get("tmp_path"):
+        report.tmp_path = str(path)  # for `Scratch`
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome = "failed"
         report.longrepr = f"skipped under CI=true: {report.longrepr[-1]}"
