@@ -32,7 +32,8 @@ def test_a_seat_that_keeps_making_a_commondir_is_ended(machine):
 
 
 def test_a_commondir_made_as_the_seat_ends_is_set_aside_and_named(machine):
-    machine.acompose("engineer", "shell", "-c", "echo x > .git/commondir; touch -d @946684802 .git/commondir; exit 0")
+    # It arrives in one step. If the keeper came between two, the second would make it again and end the seat.
+    machine.acompose("engineer", "shell", "-c", "echo x > new; touch -d @946684802 new; mv new .git/commondir; exit 0")
 
     machine.ended()
     assert not machine.path(".git/commondir").exists()
