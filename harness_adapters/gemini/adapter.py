@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from harness_adapters.gemini import carrier, config, home, scope
+from harness_adapters.gemini import approvals, carrier, config, home, scope
 from harness_adapters.gemini.declaration import FOLDER, HOME, GeminiDeclaration, config_directory
 from harness_adapters.protocol import (
     MOCK_KEY,
@@ -26,7 +26,9 @@ _NO_NOTE = "Gemini CLI reads a note only from a staged home, so the model is not
 
 class Gemini(GeminiDeclaration, Adapter):
     tested_version = "0.72.0"
-    grammar = Grammar(("mcp", *scope.IDLE_VERBS), dict.fromkeys((*scope.ALLOW_LIST, *scope.OWN_SANDBOX), 0))
+    grammar = Grammar(
+        ("mcp", *scope.IDLE_VERBS), dict.fromkeys((*scope.ALLOW_LIST, *scope.OWN_SANDBOX), 0) | {approvals.POLICY: 1}
+    )
     resume_words = ("--resume",)
     upkeep = ("--help", "-h", "--version", "-v", "mcp", *scope.IDLE_VERBS)
     own_servers = staticmethod(config.own_servers)

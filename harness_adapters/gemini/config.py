@@ -13,7 +13,7 @@ from policies.formats.documents import parse_json, read_text
 from policies.mcp.servers import FoundServer
 from policies.world import World
 
-SETTINGS = "settings.json"
+SETTINGS, SWITCHES = "settings.json", "mcp-server-enablement.json"
 _SYSTEM = Path("/Library/Application Support/GeminiCli" if IS_MACOS else "/etc/gemini-cli")
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*(?:=|: )[ \t]*("(?:\\.|[^"\\])*"|'[^']*'|`[^`]*`|[^#\r\n]*).*\n?""", re.M
@@ -72,7 +72,17 @@ def own_servers(world: World) -> list[FoundServer]:
             if isinstance(entry, dict) and (scope != "plugin" or name not in found):
                 definition = _definition(entry, path.parent)
                 found[name] = FoundServer(name, scope, path, definition, other_keys(entry, _KEPT))
-    return list(found.values())
+    settings = [data for scope, _, data in layers if scope != "plugin"]
+    return [server for name, server in found.items() if _is_on(world, name, settings)]
+
+
+def _is_on(world: World, name: str, layers: list[Table]) -> bool:
+    switches = read_leniently(world, config_directory(world) / SWITCHES, parse_json)
+    lists = [table_at(data, "mcp") for data in layers]
+    return table_at(switches, name.lower().strip()).get("enabled") is not False and all(
+        name not in texts_in(each.get("excluded")) and name in (texts_in(each.get("allowed")) or [name])
+        for each in lists
+    )
 
 
 def _definition(entry: Table, folder: Path) -> Table:

@@ -1,7 +1,7 @@
 """Gemini CLI in a directory of the seat's own. The user's is only read."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness_adapters.gemini import config
@@ -25,7 +25,7 @@ _LINKED = ("agents", "commands", "extensions", "hooks", "policies", "keybindings
 _ANSWERS = (_STATE, "trusted_hooks.json", "policy_integrity.json", "acknowledgments/agents.json")
 _NOT_LINKED = (
     *(*_LOGINS, *_ANSWERS, "acknowledgments", _TRUST, SETTINGS, ".env", "skills", CONVERSATIONS, "projects.json"),
-    "mcp-server-enablement.json",  # it would switch off a role's server of the same name
+    config.SWITCHES,  # it would switch off a role's server of the same name
 )
 _GOOGLE_LOGIN_HOSTS = ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")
 _PORTABLE = (("ui", "theme"), ("model", "name"), ("general", "vimMode"), ("security", "auth", "selectedType"))
@@ -125,10 +125,15 @@ def _instructions_to_copy(world: World) -> list[Path]:
     return [path for path in personal(world).instructions if path.relative_to(real).parts[0] not in kept]
 
 
-def settings_with(seat: Seat, servers: Table) -> Settings:
+def settings_with(seat: Seat, servers: Table, policies: Sequence[str] = ()) -> Settings:
     data = read_mapping(seat.world, config_directory(seat.world) / SETTINGS, parse_json) or {}
     data = data | {"mcpServers": servers, "general": table_at(data, "general") | {"enableAutoUpdate": False}}
-    return Settings(f"{FOLDER}/{SETTINGS}", "json", data, (("mcpServers",),), portable=_PORTABLE)
+    if policies and seat.home:  # with any such path, it no longer reads the usual folder
+        data["policyPaths"] = [
+            *(texts_in(data.get("policyPaths")) or [str(seat.home / FOLDER / "policies")]),
+            *policies,
+        ]
+    return Settings(f"{FOLDER}/{SETTINGS}", "json", data, (("mcpServers",), ("policyPaths",)), portable=_PORTABLE)
 
 
 def _answers(seat: Seat) -> Iterator[Settings]:

@@ -8,9 +8,9 @@ import json
 import re
 from collections.abc import Sequence
 
-from harness_adapters.gemini import config, home
+from harness_adapters.gemini import approvals, config, home
 from harness_adapters.gemini.declaration import FOLDER, config_directory
-from harness_adapters.protocol import Seat, Setup
+from harness_adapters.protocol import HomeEntry, Seat, Setup
 from harness_adapters.shared.loose_tables import Table, table_at
 from policies.errors import BadInput
 from policies.formats.documents import read_text
@@ -21,7 +21,7 @@ ALLOW_LIST = ("--allowed-mcp-server-names", "--allowedMcpServerNames")
 OWN_SANDBOX = ("--sandbox", "-s")
 # These start no session, and reject the allow-list.
 IDLE_VERBS = ("extension", "extensions", "gemma", "hook", "hooks", "models", "skill", "skills")
-_TUNING = ("timeout", "includeTools", "excludeTools")
+_TUNING = ("timeout", "includeTools", "excludeTools", "trust")
 
 
 def connects_to(server: Server) -> bool:
@@ -33,16 +33,22 @@ def scope(seat: Seat, servers: Sequence[SeatServer]) -> Setup:
     _check(seat, servers)
     taken, users = _taken_names(seat), table_at(config.users_settings(seat.world), "mcpServers")
     definitions: Table = {}
+    names: dict[str, str] = {}
     for server in servers:
         tuning = {key: value for key, value in table_at(users, server.name).items() if key in _TUNING}
-        definitions[_free_name(server.name, {*taken, *definitions})] = _definition(server) | tuning
-    setup = Setup(entries=(home.settings_with(seat, definitions),) if seat.staged else ()) + _without_own_sandbox(seat)
+        name = _free_name(server.name, {*taken, *definitions})
+        definitions[name], names[name] = _definition(server) | tuning, server.name
+    files = approvals.files(seat, names) if names else []
+    policies = [str(seat.home / file.path) for file in files if seat.home]
+    entries: tuple[HomeEntry, ...] = (*files, home.settings_with(seat, definitions, policies)) if seat.staged else ()
+    setup = Setup(entries=entries) + _without_own_sandbox(seat)
     if seat.arguments.verb in IDLE_VERBS:
         return setup
     # An empty list allows every server.
-    names = ",".join(definitions) or _free_name("none", {*taken, *users})
-    unasked = ("Gemini's question before each of the role's MCP tools",) if definitions else ()
-    return setup + Setup((f"{ALLOW_LIST[0]}={names}",), withheld=unasked)
+    allowed = f"{ALLOW_LIST[0]}={','.join(definitions) or _free_name('none', {*taken, *users})}"
+    # The caller's flag replaces the setting.
+    again = [f"{approvals.POLICY}={path}" for path in policies if seat.arguments.has(approvals.POLICY)]
+    return setup + Setup((allowed, *again))
 
 
 def _check(seat: Seat, servers: Sequence[SeatServer]) -> None:

@@ -1,14 +1,17 @@
 """What is particular to Gemini CLI. A script in its place shows what a launch gives it."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
+import tomli_w
 
 from harness_adapters import adapter_for
 from harness_adapters.gemini import carrier
 from harness_adapters.shared.carrying import Carry
 from tests.rig.composer import world_of
+from tests.rig.mock_model import Call
 
 OWN = "$GEMINI_CLI_HOME/.gemini"
 
@@ -108,3 +111,34 @@ def test_folders_are_matched_by_their_owner_and_hold_only_conversations(machine)
     carrier.carry(job)
 
     assert not (own / "tmp/project/chats/session.jsonl").exists() and not (real / "tmp/project-1").exists()
+
+
+def test_servers_that_are_switched_off_are_not_found(machine):
+    servers = {name: {"command": "x"} for name in ("on", "excluded", "unlisted", "Switched")}
+    machine.write("~/.gemini/settings.json", {"mcpServers": servers, "mcp": {"excluded": ["excluded"]}})
+    machine.write(".gemini/settings.json", {"mcp": {"allowed": ["on", "excluded", "Switched"]}})
+    machine.write("~/.gemini/mcp-server-enablement.json", {"switched": {"enabled": False}})
+
+    assert [server.name for server in adapter_for("gemini").own_servers(world_of(machine))] == ["on"]
+
+
+@pytest.mark.harness
+@pytest.mark.parametrize("name", ["gemini"])
+def test_the_roles_tools_need_the_approval_that_bare_gemini_asks_for(machine, model, rig):
+    servers = {name: machine.marker(name) for name in ("plain", "trusted", "ruled", "denied")}
+    machine.inventory(**servers)
+    rig.configure(machine, model, mcpServers={"trusted": servers["trusted"] | {"trust": True}})
+    rules = [{"mcpName": "ruled", "toolName": "*", "decision": "allow", "priority": 5}]
+    rules += [{"mcpName": "denied", "toolName": "*", "decision": "allow", "priority": 5}]
+    rules += [{"toolName": ["mcp_denied_ping_denied", "glob"], "decision": "deny", "priority": 10}]
+    machine.write("~/.gemini/policies/mine.toml", tomli_w.dumps({"rule": rules}))
+    model.script += [Call(f"mcp_{name}_ping_{name}", {}) for name in ("trusted", "ruled", "plain")]
+
+    machine.acompose("engineer", "gemini", "-p", "hi")
+
+    last = model.requests[-1]["body"]
+    parts = [
+        part["functionResponse"] for turn in last["contents"] for part in turn["parts"] if "functionResponse" in part
+    ]
+    assert {part["name"].split("_")[1] for part in parts if "pong" in json.dumps(part)} == {"trusted", "ruled"}
+    assert not re.search('"(mcp_denied_ping_denied|glob)"', json.dumps(last["tools"]))
