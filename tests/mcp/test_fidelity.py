@@ -44,7 +44,8 @@ def test_an_editors_variable_and_a_tilde_are_filled_in(machine, model, install):
     args = ["~/x.py", marker["args"][1], "--data=~/data/", "at=${env:REGION}", "~other", "a~/b"]
     machine.inventory(db=marker | {"args": args, "env": {"RIG_TOKEN": "${env:TOKEN}", "RIG_FILE": "~/db"}})
 
-    machine.acompose("engineer", "claude", "-p", "hi", env={"TOKEN": "secret", "REGION": "north"})
+    with replying_only_when(model, lambda: machine.started() and machine.read(".started/db")):
+        machine.acompose("engineer", "claude", "-p", "hi", env={"TOKEN": "secret", "REGION": "north"})
 
     assert received(machine, "db") == (
         [f"--data={machine.home}/data/", "at=north", "~other", "a~/b"],
