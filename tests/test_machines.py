@@ -48,6 +48,38 @@ def test_the_oldest_landlock_serves_where_there_are_no_user_namespaces(machine):
     assert backend == "landlock" and "truncated" in gaps and "Windows" not in gaps
 
 
+def test_a_launch_is_warm_without_user_namespaces_until_there_are_some(machine):
+    def launch():
+        machine.acompose("engineer", "shell", "-c", "true")
+        record = machine.ended() and machine.audit("launch")[-1]
+        return record["sandbox"]["backend"], record["warm"]
+
+    with_them = machine.command
+    other_machines.no_user_namespaces(machine)
+
+    assert ("landlock", True) in (launch() for _ in range(3))
+
+    machine.command = with_them
+
+    assert launch() == ("bubblewrap", False)
+
+
+def test_landlock_names_no_gap_in_a_directory_that_the_seat_cannot_write(machine):
+    settings = machine.path("~/.codex/hooks.json")
+    machine.write(machine.bin / "codex", f"#!/bin/sh\necho >> {settings} || echo closed\n", 0o755)
+    machine.inventory()
+    other_machines.no_user_namespaces(machine)
+
+    def launch(*flags):
+        done = machine.acompose(*flags, "reviewer", "codex")
+        gaps = sandbox_of(machine.audit("launch")[-1])[1]
+        assert f"did not load: {gaps}\n" in done.stderr
+        return done.stdout, "own settings" in gaps, "secrets inside" in gaps
+
+    assert launch() == ("closed\n", False, False)
+    assert launch("--allow", "~/.codex") == ("", True, True)
+
+
 def test_a_kernel_that_is_too_old_for_both_says_so(machine):
     refuse_calls(machine, (*LANDLOCK_CALLS, *MOUNT_CALLS))
 

@@ -77,6 +77,21 @@ def forbid_tracing() -> None:
     call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
+def may_have_user_namespaces() -> bool:
+    """False is certain. Only trying tells, since a setting, a limit or a seccomp filter can each forbid them."""
+    if not (child := os.fork()):
+        try:
+            call("unshare", CLONE_NEWUSER)
+        except OSError:
+            os._exit(1)
+        finally:
+            os._exit(0)
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != 1
+    except ChildProcessError:  # the caller ignores SIGCHLD
+        return True
+
+
 def landlock_abi() -> int:
     try:
         return call("syscall", _LANDLOCK_CREATE_RULESET, None, 0, 1) if not IS_MACOS else 0

@@ -176,6 +176,12 @@ def pack_search(dated: dict[str, os.stat_result | None], checkouts: list[str], i
     return marshal.dumps(({path: each and _date_of(each) for path, each in dated.items()}, checkouts, is_whole))
 
 
+def _user_namespaces(_: str, __: None) -> bool:
+    from supervisor.base import kernel  # only a plan for a machine that has none asks
+
+    return kernel.may_have_user_namespaces()
+
+
 def _mounts_beneath(_: str, directories: tuple[str, ...]) -> list[str]:
     beneath = tuple([f"{directory}/" for directory in directories])
     return [mount["place"] for mount in mount_table() if mount["place"].startswith(beneath)]
@@ -202,6 +208,7 @@ _OBSERVERS: "dict[str, Callable[[str, Any], Any]]" = {
     "link": _link,
     "kernel setting": _kernel_setting,
     "no new checkout": _no_new_checkout,
+    "user namespaces": _user_namespaces,
     "mounts beneath": _mounts_beneath,
     "second mounts": _second_mounts,
 }

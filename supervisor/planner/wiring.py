@@ -86,13 +86,14 @@ def add_steps(
     )
 
     def decisions(got: Inputs) -> Decisions:
+        gaps = sandbox.gaps_left(got[choice], got[reach])
         return Decisions(
             launch=launch,
-            outcomes=got.outcomes,
+            outcomes=sandbox.naming_only(gaps, got.outcomes),
             depth=got[depth],
             policy=got[rules],
             confinement=got[reach].confinement or got[choice].confinement,
-            gaps=got[choice].gaps,
+            gaps=gaps,
             composed=got[projected if repo_scope else composed],
             home=got[session],
             telemetry=got[telemetry],

@@ -88,7 +88,8 @@ def _after_trial(world: Recorder, tried: bubblewrap.Bubblewrap, said: bytes) -> 
         return tried
     if apparmor.restricts(world) and not apparmor.bwraps_profile(world):
         return _landlock(world, "AppArmor keeps it from running (acompose doctor prints the step that allows it)")
-    world.distrust()  # the cause is in the kernel or its settings, which no proof covers
+    if world.may_have_user_namespaces():
+        world.distrust()  # the cause is something else in the kernel or its settings, which no proof covers
     return _landlock(world, os.fsdecode(said).strip() or "the trial was killed")
 
 

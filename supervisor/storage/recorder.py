@@ -148,6 +148,9 @@ class Recorder:
     def kernel_setting(self, path: Path) -> str:
         return str(self._observe("kernel setting", _KERNEL_SETTINGS, str(path)))
 
+    def may_have_user_namespaces(self) -> bool:
+        return bool(self._observe("user namespaces", _KERNEL_SETTINGS))
+
     def mounts_beneath(self, directories: Sequence[Path]) -> list[Path]:
         return list(map(Path, self._observe("mounts beneath", _MOUNT_TABLE, tuple(map(str, directories)))))
 

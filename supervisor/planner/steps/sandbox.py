@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +16,7 @@ from supervisor.base.conversations import carry_all
 from supervisor.planner.launch import Launch
 from supervisor.planner.needs import Needs, needs_of
 from supervisor.planner.private_files import PrivateFiles
-from supervisor.planner.results import Result
+from supervisor.planner.results import Outcome, Result
 from supervisor.planner.steps import conversations, logins, nesting
 from supervisor.planner.steps.caches import Caches
 from supervisor.planner.steps.git_access import git_access
@@ -27,6 +27,7 @@ from supervisor.sandbox.builder import is_too_wide, writable_rule
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.features.registry import FEATURES
 from supervisor.sandbox.git_store.logins import stripped
+from supervisor.sandbox.landlock.plan import gaps_inside_writable
 from supervisor.sandbox.real_paths import RealPaths
 from supervisor.sandbox.width import question_about
 
@@ -148,6 +149,22 @@ def less_unmountable(confinement: Confinement) -> Confinement:
     reach, dropped = confinement.reach, confinement.reach.throwaway_in_workspace()
     rules = {path: rule for path, rule in reach.rules.items() if path not in dropped}
     return confinement._replace(reach=reach._replace(rules=rules))
+
+
+def gaps_left(choice: SandboxChoice, seat: SeatReach) -> tuple[str, ...]:
+    """A seat with a copy of its login cannot write the harness's directory, which closes the gaps inside that."""
+    if not (choice.gaps and choice.confinement and seat.confinement):
+        return choice.gaps
+    closed = {*gaps_inside_writable(choice.confinement.reach)} - {*gaps_inside_writable(seat.confinement.reach)}
+    return tuple(gap for gap in choice.gaps if gap not in closed)
+
+
+def naming_only(gaps: tuple[str, ...], outcomes: Mapping[str, Outcome]) -> Mapping[str, Outcome]:
+    """`sandbox-hardening` may refuse, so it runs before the seat's home is made and all its gaps are settled."""
+    outcome = outcomes.get("sandbox-hardening")
+    if not (gaps and outcome and outcome.status == "warned"):
+        return outcomes
+    return {**outcomes, "sandbox-hardening": outcome._replace(reason="; ".join(gaps))}
 
 
 def sandbox_hardening(choice: SandboxChoice) -> Result[None]:

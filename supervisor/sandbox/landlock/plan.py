@@ -87,17 +87,7 @@ class Landlock:
         return self._world.kind(Path(WSL_INTEROP)) == "directory"
 
     def gaps(self, reach: Reach) -> list[str]:
-        limits = _inside_writable(reach, reach.rules.values())
-        inside = {rule.access for rule in limits}
-        in_git = {
-            rule.path.is_relative_to(reach.workspace) or rule.path.is_relative_to(reach.repository)
-            for rule in limits
-            if rule.access == "pinned"
-        }
         gaps = {
-            "git's hooks and config are writable": True in in_git,
-            "a harness's own settings are writable if the seat has no copy of its login": False in in_git,
-            "secrets inside a writable directory are readable": "hidden" in inside or "filtered" in inside,
             "sockets such as tmux's and Docker's are open": self._abi < 9,
             "Windows programs can be started, and run unconfined": self._abi < 9 and self._is_wsl(),
             "files outside the workspace can be truncated": self._abi < 3,
@@ -105,6 +95,7 @@ class Landlock:
         }
         remedy = [f"bubblewrap closes these, but {self._why_not_bubblewrap}"] if self._why_not_bubblewrap else []
         return [
+            *gaps_inside_writable(reach),
             *(gap for gap, is_open in gaps.items() if is_open),
             *home_gaps(reach),
             *process_gaps(self._world),
@@ -155,6 +146,22 @@ class Landlock:
     def _may_list(self, directory: Path) -> bool:
         self._world.status(directory)
         return os.access(directory, os.R_OK | os.X_OK)
+
+
+def gaps_inside_writable(reach: Reach) -> list[str]:
+    limits = _inside_writable(reach, reach.rules.values())
+    inside = {rule.access for rule in limits}
+    in_git = {
+        rule.path.is_relative_to(reach.workspace) or rule.path.is_relative_to(reach.repository)
+        for rule in limits
+        if rule.access == "pinned"
+    }
+    gaps = {
+        "git's hooks and config are writable": True in in_git,
+        "a harness's own settings are writable if the seat has no copy of its login": False in in_git,
+        "secrets inside a writable directory are readable": "hidden" in inside or "filtered" in inside,
+    }
+    return [gap for gap, is_open in gaps.items() if is_open]
 
 
 def _inside_writable(reach: Reach, rules: Iterable[Rule]) -> list[Rule]:
