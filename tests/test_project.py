@@ -1,6 +1,9 @@
 """Rules that hold for the whole product."""
 
+import ast
+import os
 import re
+from pathlib import Path
 
 import click
 import pytest
@@ -22,6 +25,39 @@ def commands(command=root, words=()):
         context = click.Context(command)
         for name in command.list_commands(context):
             yield from commands(command.get_command(context, name), (*words, name))
+
+
+def possessive_plain_groups(pattern):
+    """The start of each group, or each value put into an f-string, that has `*+` or the like but is not atomic."""
+    starts = []
+    for found in re.finditer(r"\\.|\[\^?\]?(?:\\.|[^]\\])*\]|\(|([)\0])((?:[*+?]|\{[\d,]+\})\+)?", pattern):
+        if found[0] == "(":
+            starts.append(found.start())
+        start = starts.pop() if found[1] == ")" and starts else found.start()
+        if found[2] and not pattern.startswith("(?>", start):
+            yield pattern[start : found.end()]
+
+
+def test_no_pattern_is_one_that_early_releases_of_python_3_11_match_wrongly():
+    """Debian 12's 3.11.2 keeps what a failed round of `(?:...)*+` consumed. It gets `(?>...)*+` right."""
+    assert list(possessive_plain_groups("(?>a|[(]b)*+(?:ab)++\0*+")) == ["(?:ab)++", "\0*+"]
+    found = []
+    for path in (path for package in PACKAGES for path in Path(package).rglob("*.py")):
+        if not re.search(r"[)}][*+?]?\+", source := path.read_text()):
+            continue
+        pending = [ast.parse(source)]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.JoinedStr):
+                found += possessive_plain_groups(
+                    "".join(each.value if isinstance(each, ast.Constant) else "\0" for each in node.values)
+                )
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str | bytes):
+                found += possessive_plain_groups(os.fsdecode(node.value))
+            else:
+                pending += ast.iter_child_nodes(node)
+
+    assert found == []
 
 
 def test_no_module_of_ours_hides_one_of_supervisords():

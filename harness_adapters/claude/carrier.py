@@ -20,7 +20,7 @@ BY_SESSION = ("file-history", "tasks")
 PASTES = "paste-cache"
 MAX_PROJECT_NAME = 200
 _FIRST_BYTES = 1 << 20
-_CWD = re.compile(rb'"cwd": ?"(?:[^"\\]|\\.)*+"')
+_CWD = re.compile(rb'"cwd": ?"(?>[^"\\]|\\.)*+"')
 
 
 def watched(job: Carry) -> list[Path]:

@@ -16,7 +16,7 @@ from policies.world import World, expand
 LOADED = (CONFIG, *INSTRUCTIONS, "hooks.json", "agents", "hooks", "prompts", "rules", "skills", *PLUGIN_FOLDERS)
 # Besides the keys that end in `_file`.
 PATH_KEYS = ("model_catalog_json", "path", "source")
-_ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*("(?:[^"\\]|\\.)*+"|'[^']*+'|.*)[^\n]*\n?"""
+_ASSIGNMENT = r"""(?m)^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*=[ \t]*("(?>[^"\\]|\\.)*+"|'[^']*+'|.*)[^\n]*\n?"""
 IsSecret = Callable[[str, str], bool]
 
 

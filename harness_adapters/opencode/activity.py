@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _LOGGED = re.compile(r"timestamp=(\S+) level=\w+ run=(\w+) (.*)")
 _SESSION = re.compile(r" session\.id=(\w+)")
-_DIRECTORY = re.compile(r' directory=("(?:[^"\\]|\\.)*+"|\S+)')
+_DIRECTORY = re.compile(r' directory=("(?>[^"\\]|\\.)*+"|\S+)')
 _REFUSALS = ("The user rejected permission", "The user has specified a rule")
 _MAX_SESSIONS = 500
 _MAX_RUNS = 20

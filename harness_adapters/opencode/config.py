@@ -26,7 +26,7 @@ _REFERENCE = re.compile(r"\{env:([^{}]+)\}")
 _FILE_REFERENCE = re.compile(r"\{file:((?:\{env:[^{}]+\}|[^{}])+)\}")
 _IMPORTED = ("type", "command", "environment", "cwd", "url", "headers", "enabled", "disabled")
 _MANAGED = "/Library/Application Support/opencode" if IS_MACOS else "/etc/opencode"
-_OUTSIDE_STRINGS = re.compile(rf'"(?:\\.|[^"\\])*+"?|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_REFERENCE.pattern}')
+_OUTSIDE_STRINGS = re.compile(rf'"(?>\\.|[^"\\])*+"?|//.*|/\*(?s:.*?)(?:\*/|\Z)|{_REFERENCE.pattern}')
 
 
 class OpenCodeConfig(NamedTuple):

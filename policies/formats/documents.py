@@ -22,13 +22,13 @@ MAX_JSON_VALUES = 2_000_000
 
 # Patterns that few launches need are left to `re` to compile on first use.
 JSON_TOKEN = (
-    r"""(?s)("(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?|[\w$]++)"""
+    r"""(?s)("(?>[^"\\]++|\\.)*+"?|'(?>[^'\\]++|\\.)*+'?|[\w$]++)"""
     r"|(//[^\r\n\u2028\u2029]*+|/\*.*?(?:\*/|\Z))|([{}[:,])"
 )
 """A string or word, a comment, or a mark. Strings are matched so that nothing inside one is taken for the others."""
-_TOML_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_TOML_KEY = r"""(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _TOML_TOKEN = (
-    r'(?s)"{3}(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]++|\\.)*+"?'
+    r'(?s)"{3}(?>[^"\\]++|\\.|"(?!""))*+"{0,5}|"(?>[^"\\\n]++|\\.)*+"?'
     r"|'{3}.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*+|[\[=,.]"
 )
 _TOML_KEY_TOO_LONG = rf"(?m)(?:^|[{{,])[ \t[]*+(?:{_TOML_KEY}[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}"

@@ -9,10 +9,10 @@ PRIVATE_FOLDER = "agent-compose-child"
 HEADER = b"["
 """The `key` of a section's header."""
 
-_IN_QUOTES = rb'(?:\\\r\n|\\.|[^"\\\n])*+'
+_IN_QUOTES = rb'(?>\\\r\n|\\.|[^"\\\n])*+'
 _STATEMENT = rb"""(?sx) (?:\A\xef\xbb\xbf)? [ \t\r]*+ (?:
     (?P<header>\[) (?: (?P<name>[\w.-]*+) (?:[ \t]*+ "(?P<subsection>%s)")? \] [ \t\r]*+ | [^\n]*+ )
-  | (?P<key>[\w-]++) [ \t\r]*+ (?: = (?P<value>(?:"%s"|\\\r\n|\\.?|[^\n"\\\#;])*+) (?P<rest>[^\n]*+) | (?=\n|\Z) )
+  | (?P<key>[\w-]++) [ \t\r]*+ (?: = (?P<value>(?>"%s"|\\\r\n|\\.?|[^\n"\\\#;])*+) (?P<rest>[^\n]*+) | (?=\n|\Z) )
   | [^\n]*+ )""" % (_IN_QUOTES, _IN_QUOTES)
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b"b": b"\b"}
 
@@ -53,7 +53,7 @@ def parse_config(config: bytes) -> list[Statement]:
                 section += b"." + re.sub(rb"\\(.)", rb"\1", found["subsection"])
         elif value is not None:
             key = b"" if found["rest"].startswith(b'"') else key  # a quote that is never closed
-            value = re.sub(rb'\A(?:[ \t\r]|""|\\\r?\n)*+', b"", value).rstrip(b" \t\r")
+            value = re.sub(rb'\A(?>[ \t\r]|""|\\\r?\n)*+', b"", value).rstrip(b" \t\r")
             value = re.sub(rb'\\\r?\n|\\(.?)|"', lambda mark: _ESCAPES.get(mark[1], mark[1] or b""), value)
         if found[0].strip():
             statements.append(Statement(section, key, value, *found.span()))

@@ -11,12 +11,12 @@ from policies.errors import BadInput
 from policies.formats.documents import JSON_TOKEN, parse_json
 
 # The reader takes JSON5, so single quotes and bare keys can occur.
-_STRING = r"""(?:"(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+')"""
+_STRING = r"""(?:"(?>[^"\\]++|\\.)*+"|'(?>[^'\\]++|\\.)*+')"""
 _COMMENT = r"(?://[^\r\n\u2028\u2029]*+|/\*.*?\*/)"
-_GAP = re.compile(rf"(?:[\s\ufeff]++|{_COMMENT})*+", re.S)
+_GAP = re.compile(rf"(?>[\s\ufeff]++|{_COMMENT})*+", re.S)
 _SCALAR = re.compile(rf"{_STRING}|[^\s\ufeff,:/\]}}]++", re.S)
-_TO_BRACKET = re.compile(rf"""(?:[^\[\]{{}}"'/]++|{_STRING}|{_COMMENT})*+.""", re.S)
-_REST_OF_LINE = re.compile(rf"(?:[ \t]++|{_COMMENT})*+(?=[\r\n])", re.S)
+_TO_BRACKET = re.compile(rf"""(?>[^\[\]{{}}"'/]++|{_STRING}|{_COMMENT})*+.""", re.S)
+_REST_OF_LINE = re.compile(rf"(?>[ \t]++|{_COMMENT})*+(?=[\r\n])", re.S)
 _BLANKS = re.compile(r"[ \t]*+")
 _UNWRITABLE = re.compile(r"[\u2028\u2029\ud800-\udfff]")
 # Compared in place of values, since Python holds `1 == True`.

@@ -113,7 +113,7 @@ def _parse(text: str) -> list[Any]:
             return list(ckdl.parse(text, version="any").nodes)
         except ckdl.ParseError:
             # Version 1's `key=true` among version 2's unquoted names can mean only one thing. Quoted text stays.
-            respelled = re.sub(r'("(?:\\.|[^"\\\n])*+"?)|=(?=true\b|false\b)', lambda found: found[1] or "=#", text)
+            respelled = re.sub(r'("(?>\\.|[^"\\\n])*+"?)|=(?=true\b|false\b)', lambda found: found[1] or "=#", text)
             return list(ckdl.parse(respelled, version=2).nodes)
     except ckdl.ParseError as error:
         raise ValueError(error) from None

@@ -11,9 +11,9 @@ from policies.errors import BadInput
 
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})(.*)")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
-_TARGET = r"<[^<>]*+>|(?:[^\s()<]|\([^\s()]*+\))++"
-_CODE = r"(?P<code>``(?:[^`]|`(?!`))*+``|`[^`]*+`)"
-_IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>(?:[\w./]|~/)(?:[^\s\\#\0]|\\ )*+)")
+_TARGET = r"<[^<>]*+>|(?>[^\s()<]|\([^\s()]*+\))++"
+_CODE = r"(?P<code>``(?>[^`]|`(?!`))*+``|`[^`]*+`)"
+_IMPORT = re.compile(rf"{_CODE}|(?<!\S)@(?P<name>(?:[\w./]|~/)(?>[^\s\\#\0]|\\ )*+)")
 _LINK = re.compile(
     rf"{_CODE}|(?P<before>\]\(|^ {{0,3}}\[[^\]^][^\]]*+\]: ++)(?P<target>{_TARGET})(?=\)|[ \t]*+$|[ \t]++[\"'(])"
 )

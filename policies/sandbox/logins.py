@@ -134,7 +134,7 @@ def ini_tables(text: str) -> dict[str, Any]:
 
 def in_netrc(text: str, hosts: tuple[str, ...]) -> Iterator[tuple[str, str, FoundLogin]]:
     """The machine, user and login of each entry for one of `hosts`. An entry names no port, so `hosts` gives it."""
-    words = shlex.shlex(re.sub(r"(?m)^[ \t]*+#.*+|^macdef .*+(?:\n.++)*+", "", text), posix=True)
+    words = shlex.shlex(re.sub(r"(?m)^[ \t]*+#.*+|^macdef .*+(?>\n.++)*+", "", text), posix=True)
     words.whitespace_split, words.commenters, words.quotes = True, "", '"'
     entries: list[dict[str, str]] = [{}]
     try:

@@ -32,7 +32,7 @@ _BRIDGES = re.compile(r"(^|[\s/])((fast)?mcp-remote|mcp-proxy|supergateway|@smit
 _BEFORE_A_PACKAGE = ("npx", "bunx", "pnpm", "dlx", "-y", "--yes", "-q", "--quiet", "--silent", "--offline")
 _MCP_REMOTES_LOGINS = ".mcp-auth"
 
-_ASSIGNMENTS = re.compile(r"""\A\s*(?:(?:if|then|else|exec|env|!) +|\w+=(?:"[^"]*"|'[^']*'|[^\s"'])*+\s*)*+""")
+_ASSIGNMENTS = re.compile(r"""\A\s*(?>(?:if|then|else|exec|env|!) +|\w+=(?>"[^"]*"|'[^']*'|[^\s"'])*+\s*)*+""")
 _BUILT_IN = re.compile(r"(echo|printf|export|test|\[\[?|:) ")
 _ABOUT_A_LOGIN = re.compile(
     r"--(auth|(no|use|with|skip|disable)-[\w-]+) [A-Za-z_-]{1,16}2?"  # a way to log in, or the word after a switch

@@ -28,28 +28,28 @@ _FORMATS: dict[str, Format] = {
     r".*\.conf": "ini",
 }
 _BOM = "\ufeff"
-_QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_QUOTED = r""""(?>[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _BARE_WORD = r"""(?:[^\s;&|()<>"'`\\]|\\.)"""
-_SHELL_WORD = rf"(?:\$?(?:{_QUOTED}))++{_BARE_WORD}*+|{_BARE_WORD}++"
+_SHELL_WORD = rf"(?>\$?(?:{_QUOTED}))++(?>{_BARE_WORD})*+|(?>{_BARE_WORD})++"
 _SHELL = (
     r"""(?<![^\s;&|("'#])(?<!alias )(?P<export>export[ \t]++)?(?P<name>[A-Za-z_]\w*+)="""
-    rf"""(?P<value>{_SHELL_WORD}|(?(export)(?:"(?:[^"\\]|\\[\s\S])*+"|'[^']*+')|(?!)))"""
+    rf"""(?P<value>{_SHELL_WORD}|(?(export)(?:"(?>[^"\\]|\\[\s\S])*+"|'[^']*+')|(?!)))"""
 )
 _FISH = (
-    r"(?<![\w-])(?P<head>(?:set(?:[ \t]++-[\w-]++)*+|setenv)[ \t]++(?P<name>\w++)[ \t]++)"
+    r"(?<![\w-])(?P<head>(?:set(?>[ \t]++-[\w-]++)*+|setenv)[ \t]++(?P<name>\w++)[ \t]++)"
     rf"(?P<value>{_SHELL_WORD})"
 )
-_FISH_UNIVERSAL = r"(?m)^SETUVAR (?:--\w++ )*+(?P<name>\w++):(?P<value>.*+)\n?"
-_REST_OF_LINE = r"(?:\\\r?\n|[^\r\n])*+"
+_FISH_UNIVERSAL = r"(?m)^SETUVAR (?>--\w++ )*+(?P<name>\w++):(?P<value>.*+)\n?"
+_REST_OF_LINE = r"(?>\\\r?\n|[^\r\n])*+"
 _SETTING = (
     rf"(?m)^(?P<head>[ \t]*+(?P<comment>[#;][ \t]*+)?"
     r"""(?P<name>[^\s=\[#;][^\s=]*+(?=[ \t]*+=)|"[^"\n]*+"|[^\s=:\[#;]++)(?:[ \t]*+[=:][ \t]*+|[ \t]++))"""
     rf"(?P<value>{_REST_OF_LINE})(?P<end>\r?\n?)"
 )
-_ALIAS_SECTION = r"(?im)^[ \t]*+\[alias\].*+(?:\n(?![ \t]*+\[)(?:\\\r?\n|.)*+)*+"
+_ALIAS_SECTION = r"(?im)^[ \t]*+\[alias\].*+(?>\n(?![ \t]*+\[)(?>\\\r?\n|.)*+)*+"
 _YAML = (
     rf"(?m)^(?P<head>(?P<indent>[ \t]*+)(?P<comment>#[ \t]*+)?(?:- )?(?P<name>\S++)(?<=:)[ \t]++)"
-    rf"(?P<value>[|>][-+]?(?:\r?\n(?P=indent)[ \t][^\r\n]*+)++|{_QUOTED}|[^\s{{\[&*#](?:[^\s]|[ \t]++(?![#\r\n]))*+)"
+    rf"(?P<value>[|>][-+]?(?>\r?\n(?P=indent)[ \t][^\r\n]*+)++|{_QUOTED}|[^\s{{\[&*#](?>[^\s]|[ \t]++(?![#\r\n]))*+)"
 )
 _YAML_IN_BRACES = r"""(?P<head>[{,][ \t]*+(?P<name>[\w.-]++):[ \t]++)(?P<value>[^\s,{}\["']++)"""
 _QUOTED_PAIR = (
@@ -68,12 +68,12 @@ _ASSIGNED_STRING = (
     r"""(?!.{0,80}?(?i:pass))(?P<value>"[^"\\{\n]++"|'[^'\\{\n]++')""",
 )
 _SHELL_DEFAULT = r"""(?P<head>\$\{(?P<name>\w++):?[-=]["']?)(?P<value>\w[^\s"'`$}]*+)"""
-_XML_TEXT = r"(?P<value>\s*+<!\[CDATA\[(?:(?!\]\]>|<!\[CDATA\[)[\s\S])*+\]\]>|[^<]*+)"
+_XML_TEXT = r"(?P<value>\s*+<!\[CDATA\[(?>(?!\]\]>|<!\[CDATA\[)[\s\S])*+\]\]>|[^<]*+)"
 _XML = (
     rf"(?P<head><(?P<name>[\w.-]++)(?:\s[^<>]*+)?(?<!/)>){_XML_TEXT}(?=\s*+</)",
     rf"(?P<head><name>(?P<name>[^<]*+)</name>\s*+<value>){_XML_TEXT}",  # Maven's HTTP headers
     # NuGet's settings, with the attributes in either order.
-    r"""(?P<head>\bkey=["'](?P<name>[\w.-]++)["']\s++value=(?P<q>["']))(?P<value>(?:(?!(?P=q))[^<])*+)""",
+    r"""(?P<head>\bkey=["'](?P<name>[\w.-]++)["']\s++value=(?P<q>["']))(?P<value>(?>(?!(?P=q))[^<])*+)""",
     r"""(?P<head>\bvalue=["'])(?P<value>[^"'<]*+)(?=["']\s++key=["'](?P<name>[\w.-]++))""",
 )
 _ARGUMENT = r"""(?P<value>\w[^\s"'`;&|<>()\\,]*+)"""
@@ -87,8 +87,8 @@ _ANYWHERE = (
     rf"""(?i)(?P<head>(?:-H|--header)[ =]["'](?P<name>[\w-]++):[ \t]*+)(?!(?:bearer|basic|token) ){_ARGUMENT}""",
     rf"(?P<head>[?&](?P<name>[\w-]++)=){_ARGUMENT}",
 )
-_GAP = r"(?:[ \t]|\\\r?\n)++"
-_OTHER_ARGUMENTS = rf"""(?:{_GAP}(?:[^\s;&|"'\\]|\\\S|"[^\s"]*+"|'[^\s']*+')++){{0,20}}?{_GAP}"""
+_GAP = r"(?>[ \t]|\\\r?\n)++"
+_OTHER_ARGUMENTS = rf"""(?:{_GAP}(?>[^\s;&|"'\\]|\\\S|"[^\s"]*+"|'[^\s']*+')++){{0,20}}?{_GAP}"""
 _PASSWORD_OPTIONS = {
     "mysql": rf"mysql[a-z-]{{0,12}}+{_OTHER_ARGUMENTS}-p(?![\d.]++:\d)",  # not a container's ports
     "mariadb": rf"mariadb[a-z-]{{0,12}}+{_OTHER_ARGUMENTS}-p(?![\d.]++:\d)",
@@ -99,17 +99,17 @@ _PASSWORD_OPTIONS = {
 _PASSWORD = r"""(?<=["'])[\w!@#%^*][^"'\\\r\n]*+|(?<!["'])(?!\$)[^\s"'`;&|<>()\\]++"""
 # Each under a word that its matches hold. Compiling a pattern takes longer than searching most files.
 _WITHOUT_A_NAME = {
-    **{word: rf"""(\b{option}(?:\\?["'])*+)(?:{_PASSWORD})""" for word, option in _PASSWORD_OPTIONS.items()},
+    **{word: rf"""(\b{option}(?>\\?["'])*+)(?:{_PASSWORD})""" for word, option in _PASSWORD_OPTIONS.items()},
     "curl": r"""(\bcurl\b[^\n]{0,200}? (?:-u|--user)[ =]["']?[\w.@-]++:)(?!\$)[^\s"']++""",
     "/t/": r"(\.\w++/t/)\w\w-[\w-]{20,}+",  # a conda channel's token
 }
-_PEM_BODY = r"(?:[\w+/=\s:,.\\]|-(?!----))*+"
+_PEM_BODY = r"(?>[\w+/=\s:,.\\]|-(?!----))*+"
 _PRIVATE_KEY = rf"-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY[A-Z ]*+-----{_PEM_BODY}-----END [A-Z ]++-----"
 _RUN = (
     rf"-----BEGIN [A-Z0-9 ]++-----{_PEM_BODY}-----END"  # a certificate or a public key, which stays
     r"|(?i:public[-_]keys?)\b.*+"
-    r"""|(?m:^(?:[ \t"']*+[A-Za-z0-9+/]{60,}+=*+["'\\, ]*+\r?\n){2,}+)"""  # data that a script unpacks
-    r"""|(?<![\w+/.~$-])(?:(?P<name>[\w.-]++)["']?[ \t]*+[=:][ \t]*+["']?)?(?P<run>(?a:[\w+/.~$-]){20,}+)"""
+    r"""|(?m:^(?>[ \t"']*+[A-Za-z0-9+/]{60,}+=*+["'\\, ]*+\r?\n){2,}+)"""  # data that a script unpacks
+    r"""|(?<![\w+/.~$-])(?:(?P<name>[\w.-]++)["']?[ \t]*+[=:][ \t]*+["']?)?(?P<run>(?a:[\w+/.~$-]{20,}+))"""
 )
 
 
@@ -210,7 +210,7 @@ def _is_named_secret(found: re.Match[str]) -> bool:
     value = raw.strip("\"'")
     if _is_between_strings(raw) or (found.groupdict().get("comment") and " " in value):
         return False
-    names_a_variable = re.fullmatch(r"TOKEN|[A-Z]++(_[A-Z]++)++|\$([{(]|[A-Z_]{2}).*|\$[a-z_]++|%\w++%", value)
+    names_a_variable = re.fullmatch(r"TOKEN|[A-Z]++(?>_[A-Z]++)++|\$([{(]|[A-Z_]{2}).*|\$[a-z_]++|%\w++%", value)
     is_reference = names_a_variable or (secrets.is_reference(value) and not value.startswith("$"))
     return not is_reference and secrets.is_named_secret(name, value)
 
@@ -249,7 +249,7 @@ def _from_shell(text: str, is_closed: Callable[[str], bool], is_secret: Callable
         if not is_closed(name):
             if not found["export"] and _is_working_value(name, raw.strip("\"'")):
                 return found[0]
-            options = re.fullmatch(r"""(["'])((?:(?!\1|\$\()[^`\n])*+)\1""", raw)
+            options = re.fullmatch(r"""(["'])((?>(?!\1|\$\()[^`\n])*+)\1""", raw)
             if options and secrets.is_list_of_options(name, options[2].replace("$", "-")):
                 return found[0].removesuffix(raw) + raw[0] + secrets.without_secret_options(options[2]) + raw[0]
         if not loses_value(found):

@@ -24,7 +24,7 @@ _STRICT_SHELLS = ("sh", "dash", "ash")
 _NOT_SETTINGS = r"(?i)\.git|.*(history|\.zwc|\.swp|\.log)|\.zcompdump.*|\.netrwhist"
 # A file that is called this holds secrets under any names.
 _ALL_SECRET = r"(?i)(.*[._-])?(secrets?|tokens?|credentials?|passwords?|api[_-]?keys)([._-].*)?|\.env(\..*)?|\.?keys"
-_WORD = r"""((?:"[^"\n]*+"|'[^'\n]*+'|[^\s;&|)"'])++)"""
+_WORD = r"""((?>"[^"\n]*+"|'[^'\n]*+'|[^\s;&|)"'])++)"""
 _SOURCED = rf"(?:^|[\s;&|(])\\?(?:source|\.)[ \t]+{_WORD}"
 _LOOP = r"\bfor[ \t]+(\w+)[ \t]+in[ \t]+([^;\n]++)"
 _ASSIGNED = rf"(?m)^[ \t]*+(?:export[ \t]+)?(\w++)={_WORD}"

@@ -115,7 +115,7 @@ def tables_in(path: Path, text: str) -> dict[Any, Any]:
 
 def _values_of(keys: str, text: str) -> list[str]:
     """In INI, TOML and YAML alike. A value goes on over the indented lines that start with a URL."""
-    setting = rf"""(?m)^[ \t"']*+(?:{keys})["']?[ \t=:]((?:.*+)(?:\n[ \t]++["']?https?://.*+)*+)"""
+    setting = rf"""(?m)^[ \t"']*+(?:{keys})["']?[ \t=:]((?:.*+)(?>\n[ \t]++["']?https?://.*+)*+)"""
     return re.findall(setting, logins.without_comments(text))
 
 
