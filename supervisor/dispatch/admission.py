@@ -1,5 +1,6 @@
 """Whether a child may start at all, by the guards of a launch and before anything is created."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,12 +9,13 @@ from harness_adapters import HARNESSES, adapter_for
 from harness_adapters.protocol import Arguments
 from policies.config.launch_policy import LaunchPolicy
 from policies.dispatch.agents import Agent, Choice
-from policies.errors import BadInput
+from policies.errors import BadInput, Failure
 from policies.sandbox.grants import VARIABLE_PREFIX
 from policies.sandbox.terms import binding_keys, path_in
 from supervisor.base.environment import SENTINEL
 from supervisor.base.invocation import decisive
 from supervisor.config.agents import agent_table
+from supervisor.dispatch.git import git
 from supervisor.planner.launch import Launch
 from supervisor.planner.servers import selection_for
 from supervisor.planner.steps.guards import launch_depth
@@ -31,6 +33,10 @@ if TYPE_CHECKING:
 
 DEFAULT_ROLE = "engineer"
 _UNCONFINED = "warning: the sandbox is off for this role, so the child can reach all that you can, and every branch"
+_CANNOT_SIGN = (
+    "warning: your commits are signed, so the child cannot commit without the grant sign; "
+    "run acompose allow --remember sign"
+)
 
 
 class Admission(NamedTuple):
@@ -88,6 +94,8 @@ def admit(
             _launch(world.unrecorded(), {**invocation, "dry_run": True}, [*agent.words, *more_args]), found, backend
         )
     notices = found.notices if backend else (*found.notices, _UNCONFINED)
+    if backend and not parent and _cannot_sign(launch, found):
+        notices = (*notices, _CANNOT_SIGN)
     return Admission(invocation["role"], depth, notices, invocation, agent, bool(backend), at_once)
 
 
@@ -135,6 +143,15 @@ def _backend_for(launch: Launch, found: LaunchPolicy) -> Backend | None:
         return None
     with choosing(launch.world.unrecorded(), mode) as chosen:
         return chosen()
+
+
+def _cannot_sign(launch: Launch, found: LaunchPolicy) -> bool:
+    """A launch says this on its card, which nobody sees of a child."""
+    if not {"sign", "ssh", "gpg"}.isdisjoint(terms_of(launch, found, {}).allow):
+        return False
+    with contextlib.suppress(Failure, OSError):  # making the worktree says what is wrong with git
+        return git(launch.world, launch.world.cwd, "config", "--type=bool", "commit.gpgsign") == "true"
+    return False
 
 
 def _try_sandbox(launch: Launch, found: LaunchPolicy, backend: Backend) -> None:

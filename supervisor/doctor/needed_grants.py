@@ -22,7 +22,7 @@ def needed_grants(world: World) -> dict[str, list[str]]:
 
 def _signs(world: World) -> Iterator[tuple[str, str]]:
     if any(_git(world, "config", "--type=bool", f"{each}.gpgsign") == "true" for each in ("commit", "tag")):
-        yield "sign", "git signs your commits or tags"
+        yield "sign", "git signs yours, so in a seat they would fail"
     for line in _git(world, "remote", "--verbose").splitlines():
         name, _, url = line.partition("\t")
         if url.endswith(" (push)") and parse_url(url.removesuffix(" (push)")):

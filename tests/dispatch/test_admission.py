@@ -145,3 +145,14 @@ def test_an_untrusted_mise_config_loads_only_inside_a_sandbox(claude, install, t
 
     assert "the child finished" in screen and ("A is set" in screen) == loaded
     assert not claude.path("~/ran").exists()
+
+
+def test_a_child_that_could_not_sign_its_commits_is_warned_of(claude):
+    def said():
+        return claude.acompose(*REQUEST, "--dry-run").stderr
+
+    assert "sign" not in said()
+    claude.run("git", "config", "--global", "commit.gpgsign", "yes")
+    assert "run acompose allow --remember sign" in said()
+    claude.acompose("allow", "--remember", "sign")
+    assert "grant sign" not in said()
