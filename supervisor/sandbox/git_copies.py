@@ -10,14 +10,21 @@ from supervisor.sandbox import git_settings
 
 VARIABLE = "GIT_CONFIG_GLOBAL"
 _FOLDER = ".settings/git"
+_RELATIVE_CONDITION = rb"gitdir(/i)?:\./"
 _INCLUDE = r"""(?im)(?<![\w-])(path[ \t]*+=[ \t]*+)(?:"([^"\n]*+)"|([^\s#;]++))"""
 
 
-def git_by_variable(world: World, reach: Reach, home: Path) -> Setup:
-    """If one of the files holds a secret, send git to copies of them all, which include each other."""
+def git_by_variable(world: World, reach: Reach, home: Path, *, rules_follow_files: bool) -> Setup:
+    """If one of the files is or may become unreadable, send git to copies of them all, which include each other.
+
+    One with a secret is. So is one that `git config --global` replaces outside, if the `rules_follow_files`.
+    """
     found = {file: world.resolve(file) for file, _ in git_settings.all_files(world, [])}
     files = {file: real for file, real in found.items() if real in reach.copies}
-    if not any(reach.rule_for(real).access == "filtered" for real in files.values()):
+    can_move = files and not any(re.search(_RELATIVE_CONDITION, reach.copies[real].data) for real in files.values())
+    is_complete = all(file in files or world.kind(file) == "absent" for file in found)
+    has_secret = any(reach.rule_for(real).access == "filtered" for real in files.values())
+    if not (has_secret or (rules_follow_files and can_move and is_complete)):
         return Setup()
     names = {file: f"{_FOLDER}/{number}" for number, file in enumerate(files)}
 

@@ -4,6 +4,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from supervisor.sandbox.git_settings import values
+from tests.sandbox.test_layers import running
 
 HEADERS = ["[include]\n", "[Include] ", '[includeIf "gitdir:a]\\"/"]\r\n', "[alias]\n", "; [include]\n"]
 PIECES = ["a", "../b c", '"#;"', '" d"', "\\\\", '\\"', "\\n", "\\\n[include]", " # path = e", "path = f"]
@@ -20,3 +21,14 @@ def test_includes_are_read_as_git_reads_them(config):
     by_git = [entry.partition("\n")[2] for entry in done.stdout.decode().split("\0")]
 
     assert values(config.encode(), "include.path", "includeif.path") == [each for each in by_git if each]
+
+
+def test_under_landlock_git_goes_on_after_the_user_changes_a_global_setting(machine):
+    with running(machine, "true", "--sandbox=landlock") as seat:
+        machine.run("git", "config", "--global", "pull.rebase", "true")
+
+        assert seat.communicate("git status --short && git config user.name")[0] == "Test\n"
+
+    show = ("--sandbox=landlock", "engineer", "shell", "-c")
+    machine.acompose(*show, "git config --global user.name Seat", status=None)
+    assert machine.acompose(*show, "git config user.name; git config pull.rebase").stdout == "Test\ntrue\n"

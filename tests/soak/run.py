@@ -74,10 +74,6 @@ class Run:
             write_file(path("~/.mcporter/mcporter.json"), json.dumps({"mcpServers": {"notes": server}}))
             self.version = version
 
-    def is_edited_since(self, version):
-        with self._editing:
-            return self.version > version
-
     def acompose(self, *words, **options):
         return self.machine.acompose(*words, timeout=PATIENCE, **options)
 

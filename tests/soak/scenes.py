@@ -25,11 +25,8 @@ def context(run, number, chance):
         in_skills = "cd $AGENT_COMPOSE_SESSION_HOME/.agents/skills"
         own, skill = seat.says(f"{in_skills}; ls -d role-*; tail -n1 skill-0/SKILL.md")
         assert own == f"role-{role}"
-        if not (setting := seat.says("git config soak.version")):
-            # Landlock's rule is on the file, so it does not cover one that has replaced it.
-            assert flags == ("--sandbox=landlock",) and run.is_edited_since(oldest), flags
-            run.counts["lost setting under Landlock"] += 1
-        for version in (skill, *setting):
+        (setting,) = seat.says("git config soak.version")
+        for version in (skill, setting):
             assert int(version) >= oldest, f"{flags} saw version {version} after {oldest} was written"
         if flags != ("--sandbox=off",):
             assert not secrets_in(" ".join(seat.says("env; cat ~/.npmrc ~/.bashrc ~/.aws/credentials 2>&-")))

@@ -117,7 +117,7 @@ def settings_by_variable(world: World, confinement: Confinement, home: Path) -> 
     """Without mounts a settings file that holds a secret is closed, so its tool is sent to a copy of the rest."""
     if confinement.backend.mounts:
         return Setup()
-    setup = git_copies.git_by_variable(world, confinement.reach, home)
+    setup = git_copies.git_by_variable(world, confinement.reach, home, rules_follow_files=not IS_MACOS)
     for variable, usual in _SETTINGS_VARIABLES.items():
         moved = world.variable(variable)
         for path in [expand(world, moved, world.cwd)] if moved else [world.home / each for each in usual]:
