@@ -136,6 +136,14 @@ class ExitBody(TypedDict):
         Annotated[str | None, Field(description="Why the keeper ended the seat. Absent if it did not.")]
     ]
     changes: NotRequired[ChangeCounts]
+    ran_beside: NotRequired[
+        Annotated[
+            list[str],
+            Field(
+                description="Launch ids of the seats that ran in its workspace meanwhile, whose changes are included."
+            ),
+        ]
+    ]
     dollars: NotRequired[Annotated[float, Field(description="What its model use cost. Absent if that is unknown.")]]
     saved_files: NotRequired[
         Annotated[int, Field(description="Files that it saved in its home and temporary directories. Absent if none.")]
@@ -258,6 +266,7 @@ class Outline(TypedDict):
     ended_because: NotRequired[str | None]
     saved_files: NotRequired[int]
     changes: NotRequired[ChangeCounts]
+    ran_beside: NotRequired[list[str]]
     action: NotRequired[str]
     grant: NotRequired[str]
     destination: NotRequired[str]

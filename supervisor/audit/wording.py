@@ -58,6 +58,8 @@ def _detail(outline: Outline, line: bytes) -> str:
             ending += f"  ended because {cause}"
         if counts := [f"{name}: {count:,}" for name, count in outline.get("changes", {}).items() if count]:
             ending += f"  {', '.join(counts).replace('_', ' ')}"
+        if beside := outline.get("ran_beside"):
+            ending += f"  includes changes by seats that ran meanwhile: {', '.join(each[:SHORT_ID] for each in beside)}"
         if waiting := outline.get("awaiting_trust"):
             ending += f"  left for trust: {', '.join(waiting)}"
         if count := outline.get("saved_files"):

@@ -4,6 +4,7 @@
     selection, allowance              what a checkpoint leaves out
     scan, stamps, directory, reading  reading a workspace, from the whole down to one file
     taking                            one checkpoint, for the launch, the keeper and `undo` alike
+    overlap                           the seats that worked in one workspace at the same time
     periodic, ending, notices         the keeper's checkpoints, and the line for the next card
     trees, timeline                   what differs between two checkpoints, and when it changed
     git_view, repository_review       what a git directory's files mean, asked of git with none of its settings

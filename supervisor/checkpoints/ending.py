@@ -46,3 +46,11 @@ def at_exit(
     if os.listdir(store.linked):  # the line at exit must not wait for the copies
         start_upkeep(path)
     return summary.counts if summary else _NO_CHANGES, summary
+
+
+def ran_beside(plan: "CheckpointPlan", launch_id: str) -> list[str]:
+    """The launch ids of the seats whose changes may be counted among this one's."""
+    from supervisor.checkpoints.overlap import seats_beside
+
+    seat = History(history_path(plan["store"], launch_id))
+    return [each.launch_id for each in seats_beside(seat, histories_in(plan["store"]))]

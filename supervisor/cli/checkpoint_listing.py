@@ -6,6 +6,7 @@ from typing import Any
 
 from policies.world import World
 from supervisor.checkpoints.history import History
+from supervisor.checkpoints.overlap import changed_between
 from supervisor.checkpoints.selection import REASONS
 from supervisor.checkpoints.store import NOTE, Store
 from supervisor.checkpoints.trees import CheckpointTree
@@ -45,7 +46,7 @@ def list_checkpoints(world: World, name: str | None, as_json: bool) -> None:
 
 def _checkpoints_of(seat: History) -> Iterator[dict[str, Any]]:
     for before, each in zip([seat.checkpoints[0], *seat.checkpoints], seat.checkpoints, strict=False):
-        yield seats.checkpoint_data(each) | {"changed": seats.changed_between(seat, before, each)}
+        yield seats.checkpoint_data(each) | {"changed": changed_between(seat, before, each)}
 
 
 def _left_out(seat: History) -> list[dict[str, str]]:

@@ -1,12 +1,9 @@
 """Finding the seat that `changes` or `undo` means."""
 
-import contextlib
 import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import psutil
 
 from policies.audit import timestamp_of
 from policies.errors import Failure, UsageError
@@ -16,9 +13,8 @@ from supervisor.audit.wording import SHORT_ID, duration
 from supervisor.base.environment import KEEPER, LAUNCH_ID
 from supervisor.base.safe_paths import is_within
 from supervisor.checkpoints.history import REMOVAL, History, histories_in
+from supervisor.checkpoints.overlap import has_changed, is_alive, seats_beside
 from supervisor.checkpoints.retention import KEPT_DAYS, stores_in
-from supervisor.checkpoints.store import Store
-from supervisor.checkpoints.trees import CheckpointTree, differences
 
 if TYPE_CHECKING:
     from supervisor.checkpoints.history import Checkpoint
@@ -56,8 +52,7 @@ def choose(world: World, name: str | None) -> tuple[History, list[History]]:
         offer = f"; name one of {_offer(world, seats)}" if seats else f"; they are kept for {KEPT_DAYS} days"
         raise Failure(f"no seat has checkpoints of {abbreviate(world, world.cwd)}{offer}")
     seat = _once_recorded(seat)
-    others = [each for each in seats if each.path != seat.path and each.plan["workspace"] == seat.plan["workspace"]]
-    beside = [each for each in others if _overlap(each, seat) and has_changed(each)]
+    beside = seats_beside(seat, seats)
     if beside and name is None:
         raise UsageError(f"several seats worked here at once; name one of {_offer(world, [*beside, seat])}")
     return seat, beside
@@ -86,39 +81,10 @@ def _named(world: World, seats: list[History], here: list[History], name: str) -
 def _once_recorded(seat: History) -> History:
     """A keeper takes the last checkpoint and writes the exit record a moment after the seat has ended."""
     deadline = time.monotonic() + _KEEPER_SECONDS
-    while seat.is_held and not _is_alive(seat.pid) and time.monotonic() < deadline:
+    while seat.is_held and not is_alive(seat.pid) and time.monotonic() < deadline:
         time.sleep(0.02)
         seat = History(seat.path)
     return seat
-
-
-def _is_alive(pid: int) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    return False
-
-
-def _span(seat: History) -> tuple[float, float]:
-    own = [each["time_ns"] for each in seat.checkpoints if "undo" not in each["kind"]]
-    return own[0], float("inf") if seat.is_running and _is_alive(seat.pid) else own[-1]
-
-
-def _overlap(first: History, second: History) -> bool:
-    (began, ended), (other_began, other_ended) = _span(first), _span(second)
-    return began < other_ended and other_began < ended
-
-
-def has_changed(seat: History) -> bool:
-    """Whether it changed anything, or still can."""
-    return seat.is_running or changed_between(seat, seat.checkpoints[0], seat.exit or seat.checkpoints[-1]) > 0
-
-
-def changed_between(seat: History, first: "Checkpoint", second: "Checkpoint") -> int:
-    """How many paths differ. Of git's own files only its refs count."""
-    store = Store(seat.plan["store"])
-    paths = differences(CheckpointTree(store, first["listing"]), CheckpointTree(store, second["listing"]))
-    git = seat.plan["git"]
-    return sum(not (git and is_within(path, git)) or is_within(path, f"{git}/refs") for path in paths)
 
 
 def in_same_workspace(world: World, seat: History) -> list[History]:

@@ -123,12 +123,16 @@ class AfterExit:
     def _take_checkpoint(self) -> None:
         # A workspace that has moved would seem to have been deleted.
         if (plan := self._seat["plan"]["checkpoints"]) and self._places.now(plan["workspace"]) == plan["workspace"]:
-            from supervisor.checkpoints.ending import at_exit
+            from supervisor.checkpoints.ending import at_exit, ran_beside
 
             try:
                 counts, self._summary = at_exit(plan, self._seat["launch_id"], self._seat["env"], self._ended_ns)
                 if counts:
                     self._record["changes"] = counts
+                    if (self._summary or self._record["changed"]) and (
+                        beside := ran_beside(plan, self._seat["launch_id"])
+                    ):
+                        self._record["ran_beside"] = beside
             finally:
                 collect_when_due(self._seat["env"])
 

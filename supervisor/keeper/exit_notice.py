@@ -24,13 +24,22 @@ def give(seat: "SeatState", record: "ExitBody", summary: "ChangeSummary | None",
         return
     saved = record.get("saved_files")
     has_changes = "changes" in record and len(said) > bool(saved)
-    remedies = [f"acompose changes {short}", f"acompose undo {short}"] if has_changes else []
+    beside = record.get("ran_beside", []) if has_changes else []
+    remedies = [f"acompose changes {short}"] if has_changes else []
+    remedies += [f"acompose undo {short}"] if has_changes and not beside else []  # it would take back theirs too
     remedies += [f"acompose audit show {short}"] if saved or not has_changes else []
     remedies += ["acompose trust"] if record.get("awaiting_trust") else []
-    line = printable(f"seat {short} {', and '.join(said)}; see {' or '.join(remedies)}")
+    line = printable(f"seat {short} {', and '.join(said)}{_doubt(beside)}; see {' or '.join(remedies)}")
     status.say(line)
     if plan["exit_notice"] and (len(said) > bool(saved) or _saved_in_home(seat)):
         leave_notice(plan["exit_notice"], line)
+
+
+def _doubt(beside: list[str]) -> str:
+    if not beside:
+        return ""
+    who = f"seat {beside[0][:_SHORT_ID]}" if len(beside) == 1 else f"{len(beside)} other seats"
+    return f"; {who} ran here at the same time, and may have made some or all of these changes"
 
 
 def _saved_in_home(seat: "SeatState") -> bool:

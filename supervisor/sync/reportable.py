@@ -13,7 +13,7 @@ _SENT = {
     *("v", "event", "timestamp", "launch_id", "pid", "user", "host", "role", "harness", "parent_id", "reason"),
     *("version", "policy_digest", "cwd", "workspace", "home", "bundle", "mcp", "sandbox", "warm", "degraded"),
     *("flags", "steps", "exit_code", "signal", "duration_ms", "changed", "changed_complete", "awaiting_trust"),
-    *("ended_processes", "ended_because", "over_limit", "changes", "saved_files", "dollars"),
+    *("ended_processes", "ended_because", "over_limit", "changes", "ran_beside", "saved_files", "dollars"),
     *("destination", "port", "server", "tool", "outcome", "restarted", "action", "subject", "details", "grant"),
     *("name", "worktree", "branch", "agent", "window", "child_id", "lost_worktrees"),
 }

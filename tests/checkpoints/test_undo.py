@@ -122,6 +122,26 @@ def test_two_seats_each_have_their_own_history_with_checkpoints_along_the_way(ma
     assert machine.read("notes") == "notes\n"
 
 
+def test_a_seat_is_not_blamed_alone_for_what_happened_while_another_ran(machine, seat):
+    with_work(machine)
+    machine.write("draft", "only here")
+    machine.write("sketch", "only here too")
+    idle, busy = seat(), seat()
+    assert busy.can("rm draft")
+
+    idle.end()
+    busy.end()
+    eventually(lambda: len(machine.audit("exit")) == 2)
+
+    one, other = idle.record["launch_id"], busy.record["launch_id"]
+    assert {each["launch_id"]: each["ran_beside"] for each in machine.audit("exit")} == {one: [other], other: [one]}
+    (notice,) = machine.state.glob("cards/*.notice")
+    (line,) = (each for each in notice.read_text().splitlines() if each.startswith(f"seat {one[:8]}"))
+    assert f"(draft); seat {other[:8]} ran here at the same time" in line and "undo" not in line
+    machine.acompose("engineer", "shell", "-c", "rm sketch")
+    assert "ran_beside" not in machine.ended()
+
+
 def test_what_is_in_the_way_and_too_large_to_save_is_moved_aside(machine):
     with_work(machine)
     machine.write("scratch/mine", "mine")
