@@ -62,7 +62,6 @@ def role_settings(identity: Identity) -> Table:
         "spinnerVerbs": {"mode": "replace" if identity.verbs else "append", "verbs": list(identity.verbs)},
         "spinnerTipsEnabled": True,
         "spinnerTipsOverride": {"excludeDefault": bool(identity.tips), "tips": list(identity.tips)},
-        "subagentStatusLine": {"type": "command", "command": "agent-compose statusline --subagent"},
     }
 
 

@@ -227,13 +227,7 @@ def test_the_interface_shows_the_role_unless_the_user_chose_otherwise(machine, p
 
     settings = shown()
     assert settings["theme"] == "custom:aos-engineer"
-    assert settings.keys() == {
-        "theme",
-        "spinnerVerbs",
-        "spinnerTipsEnabled",
-        "spinnerTipsOverride",
-        "subagentStatusLine",
-    }
+    assert settings.keys() == {"theme", "spinnerVerbs", "spinnerTipsEnabled", "spinnerTipsOverride"}
     assert shown("--settings", machine.write("mine.json", {})) == {}
 
     machine.write(SETTINGS, {"theme": "light"})
