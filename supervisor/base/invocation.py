@@ -120,6 +120,8 @@ def _parse_launch(words: list[str]) -> "tuple[Invocation, list[str]] | None":
         if words[0] in _HELP:
             return None
         _take_flag(words, LAUNCH_FLAGS, found)
+    if len(found) > 1 and words and words[0] in VERB_NAMES and set(words[1:2]).isdisjoint(HARNESSES):
+        raise UsageError(_flags_before(words[0], has_grant="allow" in found))
     if len(words) < 2 or words[1].startswith("-"):
         raise UsageError("a launch is [FLAGS] ROLE HARNESS [ARG...], as in: acompose --no-pause engineer claude")
     if "json" in found and "dry_run" not in found:
@@ -128,6 +130,14 @@ def _parse_launch(words: list[str]) -> "tuple[Invocation, list[str]] | None":
         raise UsageError("--spec-out projects the role, so it cannot go with --dry-run")
     found["role"], found["harness"] = words[:2]
     return found, words[2:]
+
+
+def _flags_before(verb: str, has_grant: bool) -> str:
+    problem = f"{verb} is a command, and flags that come first are only for a launch; put them after {verb}"
+    if has_grant and verb in ("dispatch", "launch"):
+        return f"{problem}, as in: acompose {verb} --allow GRANT ..."
+    remedy = f"{problem} if acompose {verb} --help lists them"
+    return f"{remedy}, or give a running seat a grant with: acompose allow GRANT" if has_grant else remedy
 
 
 def launch_words(invocation: "Invocation") -> list[str]:

@@ -83,6 +83,7 @@ class Task(TypedDict):
     is_bare: bool
     args: list[str]
     """Those after `--`."""
+    allow: list[str]
     limits: dict[str, str]
     has_window: bool
 

@@ -61,6 +61,7 @@ def admit(
     dry_run: bool,
     bare: bool = False,
     more_args: Sequence[str] = (),
+    allow: Sequence[str] = (),
     limits: dict[str, str] | None = None,
 ) -> Admission:
     """Check that the child may start. Unless `dry_run`, remember the checkout's limits, to hold in the worktree too."""
@@ -72,6 +73,8 @@ def admit(
         invocation = _in_a_role(world, agent, rows, role or _callers_role(world) or DEFAULT_ROLE)
     if parent:
         invocation["parent"] = parent
+    if allow:
+        invocation["allow"] = (*invocation.get("allow", ()), *allow)
     if limits:
         invocation["limits"] = limits
     launch = _launch(world, {**invocation, "dry_run": True} if dry_run else invocation, [*agent.words, *more_args])
@@ -89,7 +92,7 @@ def admit(
     backend = _backend_for(launch, found)
     if backend and backend.is_full and (args := next((row.sandboxed for row in rows if row.same_as(agent)), None)):
         agent, invocation["asks_nothing"] = agent.model_copy(update={"args": args}), True
-    if backend and (parent or not backend.nests):
+    if backend and (parent or allow or not backend.nests):
         _try_sandbox(
             _launch(world.unrecorded(), {**invocation, "dry_run": True}, [*agent.words, *more_args]), found, backend
         )

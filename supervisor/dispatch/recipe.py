@@ -68,6 +68,7 @@ class Planner:
             dry_run=dry_run,
             bare=task["is_bare"],
             more_args=task["args"],
+            allow=task["allow"],
             limits=task["limits"],
         )
         say(*self._admission.notices)

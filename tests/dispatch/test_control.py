@@ -74,6 +74,22 @@ def test_a_script_runs_attempts_of_two_agents_and_gets_each_outcome(repository):
     assert "give second's row `resume`" in machine.acompose("send", "try-second", "More", status=1).stderr
 
 
+def test_a_child_gets_a_grant_within_the_locks_and_its_parents_reach(repository):
+    machine = repository
+    machine.write("~/data/fact", "granted")
+    machine.write("task.md", "cat ~/data/fact")
+    words = ("dispatch", "--prompt-file=task.md", "--wait", "--allow=read:../data")
+
+    assert machine.json(*words, "--name=given", "--json")[0]["report"] == "granted"
+
+    script = f"acompose {' '.join(words)} --name=more"
+    assert "beyond the parent seat's reach" in machine.acompose("engineer", "shell", "-c", script, status=1).stderr
+    assert "drop --bare or --allow" in machine.acompose(*words, "--name=more", "--bare", status=2).stderr
+    machine.write("~/.oxagen/managed.json", {"launch": {"sandbox": {"allow": []}}})
+    assert "beyond launch.sandbox.allow" in machine.acompose(*words, "--name=more", status=1).stderr
+    assert not machine.path("~/project-more").exists()
+
+
 def test_children_beyond_the_limit_wait_their_turn_and_can_be_stopped(repository):
     machine = repository
     task = f"setsid sleep 600 & echo $! > left; {HOLD}; kill $!"

@@ -84,6 +84,8 @@ def test_any_command_line_parses_or_is_a_usage_error(argv):
         ("confg get", 2, "did you mean 'config'"),
         ("engineer", 2, "acompose ROLE HARNESS"),
         ("--no-pause --dryrun engineer claude", 2, "did you mean '--dry-run'"),
+        ("--allow ssh dispatch --name a", 2, "as in: acompose dispatch --allow GRANT"),
+        ("--json config get", 2, "config is a command, and flags that come first are only for a launch"),
         ("launch engineer", 2, "ROLE HARNESS"),
         ("compose role.kdl -- true", 2, "needs --layout"),
         ("compose role.kdl --layout claude --verbose -- true", 2, "do not go with a request"),

@@ -22,7 +22,7 @@ TASK = {"name": "a", "group": "", "dispatch_id": "", "agent": "", "role": "", "i
 TEXT = {"$bytes": "6869"}
 REQUESTS = {
     "launch": {"cwd": os.getcwd(), "variables": {"AGENT_COMPOSE_VERBOSE": "1"}, "words": ["engineer", "shell"]},
-    "dispatch": TASK | {"limits": {"minutes": "1"}, "has_window": False, "dry_run": True, "prompt": TEXT},
+    "dispatch": TASK | {"allow": [], "limits": {"minutes": "1"}, "has_window": False, "dry_run": True, "prompt": TEXT},
     "children": {"verb": "wait", "names": ["a"], "switches": ["any"], "timeout": 0.1, "text": TEXT, "limits": {}},
     "propose": {"proposal": "{}"},
 }

@@ -12,6 +12,7 @@ from policies.world import MAX_FILE_BYTES
 from supervisor.base import keeper_client
 from supervisor.base.environment import KEEPER
 from supervisor.base.messages import Task
+from supervisor.cli.asking import from_here
 from supervisor.cli.limit_options import limit_options, take_limits
 from supervisor.cli.verbs.children import carry_out, checked_prompt, exit_status, print_outcomes
 from supervisor.output import json_option, option_group, print_json, print_lines
@@ -46,6 +47,7 @@ class _Dispatch(click.Command):
 @click.option("--prompt-file", required=True, type=click.File("rb"), help="The task. `-` reads it from stdin.")
 @click.option("--agent", "agents", multiple=True, help="A row of `agent list`, instead of the chosen one. May repeat.")
 @click.option("--role", help="The child's role. The default is that of the seat that dispatches it, or engineer.")
+@click.option("--allow", multiple=True, metavar="GRANT", help="Give the child a grant, as for a launch. May repeat.")
 @click.option("--bare", is_flag=True, help="Start the agent with no role and no sandbox, if policy allows that.")
 @click.option("--count", type=click.IntRange(1, MAX_COUNT), default=1, help="Start attempts NAME-1, NAME-2, ...")
 @click.option("--wait", "waits", is_flag=True, help="Open no window, and wait for the children as `wait` does.")
@@ -62,6 +64,7 @@ def dispatch_command(
     prompt_file: BinaryIO,
     agents: tuple[str, ...],
     role: str | None,
+    allow: tuple[str, ...],
     bare: bool,
     count: int,
     waits: bool,
@@ -84,6 +87,8 @@ def dispatch_command(
         raise click.UsageError("attempts cannot share one --branch; drop it, or start one attempt")
     if bare and role:
         raise click.UsageError("a --bare child has no role; drop --bare or --role")
+    if bare and allow:
+        raise click.UsageError("a --bare child has no sandbox, so it needs no grant; drop --bare or --allow")
     prompt = checked_prompt(prompt_file.read(MAX_FILE_BYTES + 1), prompt_file.name)
     first: Task = {
         "name": name,
@@ -93,6 +98,7 @@ def dispatch_command(
         "role": role or "",
         "is_bare": bare,
         "args": args,
+        "allow": [from_here(word, dict(world.env)) for word in allow],
         "limits": limits,
         "has_window": not (waits or no_window),
     }
