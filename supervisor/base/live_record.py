@@ -55,6 +55,9 @@ if TYPE_CHECKING:
         troubles: list[str]
 
 
+REVOKED = "the user revoked it"
+
+
 def read_live_record(state: str, launch_id: str) -> "LiveRecord":
     """A record that is there and cannot be read raises: without it, a revoked grant would hold again."""
     record: LiveRecord | None = _read(control_path(state, launch_id, "live"))
@@ -77,6 +80,14 @@ def read_summary(state: str, launch_id: str) -> "LiveSummary | None":
 def grants_held(state: str, seat: "SeatLabel") -> list[str]:
     summary = read_summary(state, seat["launch_id"])
     return list(summary["sandbox"]["grants"] if summary else seat["grants"])
+
+
+def grants_missed(state: str, launch_id: str) -> dict[str, str]:
+    """What a running seat has asked for and not been given, each with the reason."""
+    if not (summary := read_summary(state, launch_id)):
+        return {}
+    refused = {grant: reason for grant, reason in summary["refusals"].items() if reason != REVOKED}
+    return refused | dict.fromkeys(summary["waiting"], "it was not answered")
 
 
 def write_summary(state: str, launch_id: str, summary: "LiveSummary") -> None:

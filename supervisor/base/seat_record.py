@@ -67,6 +67,8 @@ if TYPE_CHECKING:
         claims: list[str]
         """What it has taken for its own among that which its harness publishes: see `activity.neighbours`."""
         denied: list[str]
+        not_granted: dict[str, str]
+        """The grants that it had asked for and not got when it ended, each with the reason."""
         changes: ChangeCounts | None
         models: list[str]
         tokens: Tokens | None
@@ -117,6 +119,7 @@ def new_record(launch_id: str, workspace: str, repository: str) -> "SeatRecord":
         "conversation": None,
         "claims": [],
         "denied": [],
+        "not_granted": {},
         "changes": None,
         "models": [],
         "tokens": None,

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, TypedDict
 
+from supervisor.base.live_record import grants_missed
 from supervisor.base.record_lookup import read_record
 from supervisor.base.seat_record import new_record
 from supervisor.dispatch.child_files import Child, ChildFolder
@@ -26,6 +27,7 @@ class Outcome(TypedDict):
     signal: int | None
     report: str | None
     denied: list[str]
+    not_granted: dict[str, str]
     changes: "ChangeCounts | None"
     turns: int
     ended: float | None
@@ -65,6 +67,7 @@ def outcome_of(state: str, child_id: str) -> Outcome:
         "signal": last["signal"],
         "report": last["report"],
         "denied": last["denied"],
+        "not_granted": last["not_granted"] or grants_missed(state, last["launch_id"]),
         "changes": last["changes"],
         "turns": len(child["launch_ids"]),
         "ended": last["ended"] if is_over else None,

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MAX_WAITING = 10
 _MAX_REFUSALS = 200
 _MAX_WORD = 1000
-_DECLINED, _REVOKED = "the user declined it", "the user revoked it"
+_DECLINED = "the user declined it"
 
 
 class Holdings:
@@ -100,7 +100,7 @@ class Holdings:
             if not self._is_known(word, is_automatic):
                 async with self._asking, self._deciding:
                     if not self._is_known(word, is_automatic):
-                        verdict = await self._judge("check", word)
+                        verdict = await self._check(word)
                         if verdict["is_needless"]:
                             return self._reply(word, "open", f"{verdict['grant']} is open to this seat already")
                         word = verdict["grant"]
@@ -118,12 +118,22 @@ class Holdings:
         command = f"acompose allow {shlex.quote(word)} --seat {self._launch_id[:8]}"
         return self._reply(word, "waiting", f"the user was asked, and can run this in another terminal: {command}")
 
+    async def _check(self, word: str) -> GrantVerdict:
+        try:
+            return await self._judge("check", word)
+        except Failure as error:
+            # Few are kept, so that they never push out what the user declined. A word with `=` may hold a secret.
+            if len(self.record["refusals"]) < _MAX_WAITING and "=" not in word:
+                self.record["refusals"].setdefault(word, cause_of(error))
+                self._save_if_possible()
+            raise
+
     def _is_known(self, word: str, is_automatic: bool) -> bool:
         """Whether it waits already. Raises if it is not to be filed."""
         requests, refusal = self.record["requests"], self.record["refusals"].get(word)
         if word in requests:
             return True
-        if refusal == _DECLINED or (refusal == _REVOKED and is_automatic):
+        if refusal == _DECLINED or (refusal == live_record.REVOKED and is_automatic):
             raise Failure(f"{word} stays closed: {refusal}")
         if sum(each["is_automatic"] == is_automatic for each in requests.values()) >= _MAX_WAITING:
             remedy = f"acompose ask {shlex.quote(word)} --why TEXT files it" if is_automatic else "wait for an answer"
@@ -177,7 +187,7 @@ class Holdings:
         async with self._deciding:
             verdict = await self._judge("revoke", word)
             if verdict["changed"]:
-                self.record["refusals"][verdict["grant"]] = _REVOKED
+                self.record["refusals"][verdict["grant"]] = live_record.REVOKED
                 self._take(verdict, "revoked")
             return verdict
 

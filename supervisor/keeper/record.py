@@ -6,6 +6,7 @@ import time
 from harness_adapters import PUBLISHING
 from policies import IS_MACOS
 from supervisor.base.environment import LAUNCH_ID, for_seat, state_of
+from supervisor.base.live_record import grants_missed
 from supervisor.base.seat_record import HUNG_UP, ChangedRecord, hold_record, let_go, mark, note_end, stored_record
 
 TYPE_CHECKING = False
@@ -84,6 +85,7 @@ class KeptRecord:
         if self._held is not None:
             with ChangedRecord(self._state, self._launch_id) as record:
                 note_end(record, None if wait_status is None else os.waitstatus_to_exitcode(wait_status))
+                record["not_granted"] = grants_missed(self._state, self._launch_id)
         if self.watch:
             self.watch.begin_last_read()
 

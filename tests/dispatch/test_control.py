@@ -90,6 +90,17 @@ def test_a_child_gets_a_grant_within_the_locks_and_its_parents_reach(repository)
     assert not machine.path("~/project-more").exists()
 
 
+def test_wait_lists_the_grants_that_a_child_did_not_get(repository):
+    machine = repository
+    data = machine.write("~/data/fact", "closed").parent
+    dispatch(machine, prompt=f"acompose ask {data} --why facts; acompose ask ~/.oxagen --why rules; true")
+
+    (outcome,) = machine.json("wait", "--json")
+
+    assert outcome["not_granted"].keys() == {str(data), str(machine.path("~/.oxagen"))}
+    assert f"task asked for {data} and did not get it: it was not answered" in machine.acompose("wait").stdout
+
+
 def test_children_beyond_the_limit_wait_their_turn_and_can_be_stopped(repository):
     machine = repository
     task = f"setsid sleep 600 & echo $! > left; {HOLD}; kill $!"

@@ -72,6 +72,8 @@ def print_outcomes(outcomes: Sequence[dict[str, Any]]) -> None:
         facts += [f"({outcome['cause']})"] if outcome["cause"] else []
         report = (outcome["report"] or "").expandtabs().splitlines() if outcome["ended"] else []
         print_lines(f"{outcome['name']}: {' '.join(facts)}", *(f"  {line}".rstrip() for line in report))
+        for grant, reason in outcome["not_granted"].items():
+            print_lines(f"{outcome['name']} asked for {grant} and did not get it: {reason}")
 
 
 def exit_status(outcomes: Sequence[dict[str, Any]]) -> int:
