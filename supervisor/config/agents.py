@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from policies.dispatch.agents import Agent, Choice, parse_choice, parse_table, render_choice
+from policies.dispatch.agents import Agent, Choice, Program, parse_choice, parse_table, render_choice
 from policies.errors import BadInput, unknown
 from policies.formats.documents import read_text
 from policies.world import World, repository_root
@@ -14,6 +14,11 @@ from supervisor.storage.atomic import write_file
 
 SEED = Path(__file__).with_name("agents-seed.md")
 _MAX_BYTES = 1 << 18
+# The arguments that a release shipped, where today's row has others. Repositories still hold them.
+_FORMER_ARGS = {
+    "codex": "exec --sandbox workspace-write --add-dir {gitdir} --add-dir {gitcommondir}/objects "
+    "--add-dir {gitcommondir}/refs --add-dir {gitcommondir}/logs -",
+}
 
 
 def agent_table(world: World) -> dict[str, Agent]:
@@ -43,12 +48,24 @@ def read_choice(world: World) -> tuple[Choice, Path, str] | None:
     return None
 
 
+def brought_up_to_date(world: World, choice: Choice, table: dict[str, Agent]) -> Choice:
+    """A row that a release shipped stands for today's, unless the user's table has kept it or replaced that one."""
+    former = _FORMER_ARGS.get(choice.binary)
+    if not former or not choice.same_as(Program(binary=choice.binary, args=former)):
+        return choice
+    shipped = parse_table(read_text(world, SEED, _MAX_BYTES) or "", SEED)[choice.binary]
+    if any(map(choice.same_as, table.values())) or not any(map(shipped.same_as, table.values())):
+        return choice
+    return choice.model_copy(update={"args": shipped.args})
+
+
 def chosen_agent(world: World, table: dict[str, Agent]) -> Choice:
     """The choice, if it is installed and may be run."""
     found = read_choice(world)
     if found is None:
         raise BadInput(f"no agent is selected in {AGENT_CLI}; run /setup-skills, or: agent-compose agent select")
     choice, path, text = found
+    choice = brought_up_to_date(world, choice, table)
     if not find_program(world, choice.binary):
         raise BadInput(
             f"Agent '{choice.binary}' not found on PATH — rerun /setup-skills to reconfigure. "

@@ -86,10 +86,11 @@ def mise_files(world: World, top: Path) -> dict[str, str]:
 
 def _is_in_the_table(world: World, text: str, path: Path) -> bool:
     from policies.dispatch.agents import parse_choice
-    from supervisor.config.agents import agent_table  # it imports this module
+    from supervisor.config.agents import agent_table, brought_up_to_date  # it imports this module
 
     try:
-        return any(map(parse_choice(text, path).same_as, agent_table(world).values()))
+        table = agent_table(world)
+        return any(map(brought_up_to_date(world, parse_choice(text, path), table).same_as, table.values()))
     except BadInput:
         return False  # a dispatch says what is wrong with it
 

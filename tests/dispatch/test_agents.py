@@ -1,6 +1,11 @@
+import os
+
 import yaml
 
 from supervisor.config.agents import SEED
+from tests.rig.installs import build
+from tests.rig.machine import ROOT
+from tests.test_upgrade import RELEASE
 
 CHOICE = "docs/agents/agent-cli.md"
 DRY_RUN = ("dispatch", "--name=task", "--prompt-file=README.md", "--dry-run")
@@ -73,6 +78,22 @@ def test_args_that_differ_from_the_table_need_trust_each_time_they_change(reposi
         assert "agent-compose trust" in repository.acompose(*DRY_RUN, "--bare", status=1).stderr
         repository.acompose("trust", "--yes")
         assert f"pi {args} < PROMPT" in repository.acompose(*DRY_RUN, "--bare").stdout
+
+
+def test_each_row_of_the_first_release_selects_todays_row(repository):
+    released = build("git", "show", f"{RELEASE}:supervisor/dispatch/agents-seed.md", cwd=ROOT).stdout
+
+    for row in yaml.safe_load(os.fsdecode(released).split("```")[1][4:])["agents"]:
+        repository.probe(row["binary"])
+        repository.write(CHOICE, {"selected": row["name"], "binary": row["binary"], "args": row["args"]})
+
+        stored, named = (
+            repository.json(*DRY_RUN, "--bare", "--json", *flags) for flags in ((), ("--agent", row["name"]))
+        )
+
+        assert stored[0]["command"] == named[0]["command"]
+        if row["name"] == "codex":
+            assert repository.json("trust", "--yes", "--json") == []
 
 
 def test_every_role_gets_the_two_skills_and_they_hold_no_table(machine):
