@@ -30,7 +30,7 @@ def give(seat: "SeatState", record: "ExitBody", summary: "ChangeSummary | None",
     remedies += [f"acompose audit show {short}"] if saved or not has_changes else []
     remedies += ["acompose trust"] if record.get("awaiting_trust") else []
     line = printable(f"seat {short} {', and '.join(said)}{_doubt(beside)}; see {' or '.join(remedies)}")
-    status.say(line)
+    status.say_after_end(line)
     if plan["exit_notice"] and (len(said) > bool(saved) or _saved_in_home(seat)):
         leave_notice(plan["exit_notice"], line)
 

@@ -308,7 +308,7 @@ class Keeper:
             self.status.say(f"ending this seat: {cause}; launch it again")
             attempt(self.seat, "end the seat", self.process.end)
             # A full-screen harness clears the first message as it ends.
-            self.status.say(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
+            self.status.say_after_end(f"the seat was ended; see acompose audit show {self.seat['launch_id']}")
         after_exit = AfterExit(self.seat, self.process, self.places, self.restorer, self.git, cause, self.status)
         steps = after_exit.steps(self.launched, self.record)
         if guard := self.restorer.guard_git_for if self.restorer else None:
@@ -318,7 +318,7 @@ class Keeper:
         attempt(self.seat, "stop the servers", lambda: self.service.stop(guard))
         attempt(self.seat, "end the periodic checkpoint", self.checkpoints.stop)
         attempt(self.seat, "read the grants", lambda: self.live.follow(None))
-        steps["branch"] = lambda: self.branch.finish(self.status.say)
+        steps["branch"] = lambda: self.branch.finish(self.status.say_after_end)
         steps["team-upkeep"] = self._start_team_upkeep
         steps["live-grants"] = self.live.remove_places
         self.status.withdraw()
@@ -334,4 +334,4 @@ class Keeper:
     def _stop_over_limit(self, limits: "LimitWatch", cause: str) -> None:
         attempt(self.seat, "record the cause", lambda: self.record.mark("over-limit", cause))
         attempt(self.seat, "end the seat", lambda: limits.stop_seat(self.process))
-        self.status.say(f"this seat was stopped: {cause}. Its work is kept; {limits.way_to_resume()}")
+        self.status.say_after_end(f"this seat was stopped: {cause}. Its work is kept; {limits.way_to_resume()}")

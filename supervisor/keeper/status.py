@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from supervisor.base.seat_state import SeatState
 
 _TERMINAL_PATIENCE_MILLISECONDS = 200
+_LOCAL_MODES = 3
 
 
 class Status:
@@ -25,6 +26,8 @@ class Status:
         self._file: int | None = None
         self._record: StatusRecord = {"keeper_pid": os.getpid(), "service_pid": None, "trouble": None}
         self._label = _label(seat)
+        env = seat["env"]
+        self._has_users_screen = env.get("TERM", "") not in ("", "dumb") and "AGENT_COMPOSE_DISPATCHED" not in env
         self.terminal = terminal
         """A descriptor, or -1."""
 
@@ -59,9 +62,19 @@ class Status:
         if self.terminal == -1:
             return
         newline = "\r\n" if os.isatty(self.terminal) else "\n"  # the harness may have made the terminal raw
+        self._show(f"{newline}{_line(text)}{newline}")
+
+    def say_after_end(self, text: str) -> None:
+        """The user's shell does not wait for a keeper, so its prompt may be there already. That stays the last line."""
+        if self._has_users_screen and (drawn := _above_prompt(self.terminal, _line(text))):
+            self._show(drawn)
+        else:
+            self.say(text)
+
+    def _show(self, text: str) -> None:
         try:
             if select.select([], [self.terminal], [], _TERMINAL_PATIENCE_MILLISECONDS / 1000)[1]:
-                os.write(self.terminal, os.fsencode(f"{newline}agent-compose: {printable(text)}{newline}"))
+                os.write(self.terminal, os.fsencode(text))
         except (OSError, ValueError):
             pass
 
@@ -71,6 +84,29 @@ class Status:
     def close_terminal(self) -> None:
         if self.terminal != -1:
             os.closerange(self.terminal, self.terminal + 1)  # it ignores a terminal's errors
+
+
+def _line(text: str) -> str:
+    return f"agent-compose: {printable(text)}"
+
+
+def _above_prompt(terminal: int, line: str) -> str | None:
+    """What inserts the line above the cursor's, if a line editor is reading the terminal and the line fits on it."""
+    if not os.isatty(terminal):
+        return None
+    import termios
+
+    try:
+        is_edited = not termios.tcgetattr(terminal)[_LOCAL_MODES] & termios.ICANON
+        columns, height = os.get_terminal_size(terminal)
+    except (OSError, termios.error):
+        return None
+    width = sum(1 if each.isascii() else 2 for each in line)  # a guess that is too wide only leaves a gap
+    if not (is_edited and columns) or (rows := -(-width // columns)) >= height:
+        return None
+    # Scroll until there is room below, push the prompt down into it, and put the cursor back in the prompt.
+    room = "\x1bD" * rows + f"\x1b[{rows}A"
+    return f"{room}\x1b7\x1b[{rows}L\r{line}\x1b8\x1b[{rows}B"
 
 
 def _label(seat: "SeatState") -> "SeatLabel | None":

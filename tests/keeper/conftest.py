@@ -1,11 +1,14 @@
 import contextlib
 import json
 import subprocess
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.rig.machine import eventually
+from tests.rig.tmux import Tmux
 
 
 class Keepers:
@@ -104,3 +107,13 @@ def started(machine, seat):
         return running
 
     return start
+
+
+@pytest.fixture
+def tmux(machine, install):
+    install("tmux")
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        server = Tmux(machine, Path(directory))
+        server.enter()
+        yield server
+        server.end()

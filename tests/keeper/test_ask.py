@@ -1,13 +1,8 @@
 """A seat's requests, and how the user hears of them."""
 
 import json
-import tempfile
-from pathlib import Path
-
-import pytest
 
 from tests.rig.machine import eventually
-from tests.rig.tmux import Tmux
 from tests.sandbox.probes import reaches_the_real_hooks, set_rules
 
 
@@ -60,16 +55,6 @@ def test_a_path_that_leads_elsewhere_by_the_time_of_the_answer_stays_closed(mach
     assert "when the seat asked" in machine.acompose("allow", data, status=1).stderr
 
     assert "status 1" in answer() and not running.can(f"cat {data}/* ~/Documents/*")
-
-
-@pytest.fixture
-def tmux(machine, install):
-    install("tmux")
-    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        server = Tmux(machine, Path(directory))
-        server.enter()
-        yield server
-        server.end()
 
 
 def test_tmux_and_the_desktop_show_a_request_as_text_and_floods_are_merged(machine, started, tmux):
