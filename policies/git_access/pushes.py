@@ -21,6 +21,8 @@ _CAPABILITY = re.compile(
 )
 # Other options can merge, change a project's settings, or pass variables to its CI.
 _OPTION = re.compile(rb"ci\.skip|merge_request\.(create|draft|(target|title)=[^\x00-\x1f]*)")
+_USUAL_DEFAULTS = ("main", "master")
+_INSTEAD = "merge, or push to a new branch"
 
 
 class Update(NamedTuple):
@@ -35,6 +37,13 @@ class Update(NamedTuple):
     @property
     def deletes(self) -> bool:
         return not self.new.strip("0")
+
+
+class PushRules(NamedTuple):
+    protected: Sequence[str]
+    bases: Sequence[str]
+    is_child: bool
+    holds_force: bool
 
 
 class PushRequest(NamedTuple):
@@ -77,15 +86,50 @@ def objection_to(update: Update, refs: dict[str, str], protected: Sequence[str])
         return "a seat can push only branches, tags and notes with plain names"
     if update.deletes:
         return "a seat cannot delete on the remote"
-    # A server may ignore case, and git prefers a tag to the branch of its name.
-    patterns = (each.removeprefix("refs/heads/").casefold() for each in protected)
-    if kind != "refs/notes/" and any(fnmatchcase(name.casefold(), each) for each in patterns):
+    if kind != "refs/notes/" and _is_among(name, protected):  # git prefers a tag to the branch of its name
         return "it is in vcs.branch.protected; push another branch"
     if refs.get(update.ref, "0" * len(update.new)) != update.old:
         return "the remote has another commit there; fetch first"
     if kind == "refs/tags/" and not update.creates:
         return "a seat cannot move a tag"
     return None
+
+
+def _is_among(name: str, patterns: Iterable[str]) -> bool:
+    """In any letter case, since a server may ignore it."""
+    return any(fnmatchcase(name.casefold(), each.removeprefix("refs/heads/").casefold()) for each in patterns)
+
+
+def objection_to_force(update: Update, rules: PushRules) -> str | None:
+    """Why it cannot be forced, as far as that is known without asking the remote."""
+    if not update.ref.startswith("refs/heads/"):
+        return "a seat cannot force anything but a branch, even with the grant force-push; merge instead"
+    if rules.is_child:
+        return f"a child cannot force a push, even with the grant force-push; {_INSTEAD}"
+    if _is_among(update.ref.removeprefix("refs/heads/"), rules.bases):
+        return f"it is vcs.pullRequest.base, which the grant force-push does not cover; {_INSTEAD}"
+    if not rules.holds_force:
+        return "a seat cannot force a push without the grant force-push; run: acompose ask force-push --why TEXT --wait"
+    return None
+
+
+def objection_to_replacing(update: Update, listing: str | None) -> str | None:
+    """`listing` is what `git ls-remote --symref` said of the remote's HEAD and branches, or None if it failed."""
+    if listing is None:
+        return "the keeper could not learn the remote's default branch, so it forces nothing; try again"
+    rows = [line.partition("\t")[::2] for line in listing.split("\n")]
+    links = {ref: value.removeprefix("ref: ") for value, ref in rows if value.startswith("ref: ")}
+    if update.ref in links:
+        return f"it is another name for {links[update.ref]} on the remote; push to that"
+    if "HEAD" in links:
+        is_default = update.ref.casefold() == links["HEAD"].casefold()
+    else:  # HEAD leads to no branch, or the server tells only its commit
+        is_default = (update.old, "HEAD") in rows or _is_among(update.ref.removeprefix("refs/heads/"), _USUAL_DEFAULTS)
+    return (
+        f"it is the remote's default branch, which the grant force-push does not cover; {_INSTEAD}"
+        if is_default
+        else None
+    )
 
 
 def objection_to_options(options: Iterable[bytes]) -> str | None:

@@ -24,6 +24,8 @@ class Grant(NamedTuple):
     """Where the seat gets stand-ins for its logins. On macOS a Go program trusts only the keychain's authorities."""
     whole: tuple[str, ...] = ()
     """The files that it then still gives as they are, since their tools cannot use a stand-in."""
+    implies: str = ""
+    """A narrower grant that comes with it."""
 
 
 # The sockets there start Windows programs.
@@ -31,6 +33,7 @@ WSL_INTEROP = "/run/WSL"
 
 GRANTS = {
     "push": Grant("pushing to the repository's remotes, without force"),
+    "force-push": Grant("pushing that may also replace a branch, except a default or protected one", implies="push"),
     "sign": Grant("signing commits and tags"),
     "ssh": Grant(
         "SSH keys and the SSH agent",
@@ -197,6 +200,12 @@ VARIABLE_PREFIX = "env:"
 READ_PREFIX = "read:"
 PORT_PREFIX = "port:"
 PREFIXES = (NETWORK_PREFIX, VARIABLE_PREFIX, READ_PREFIX, PORT_PREFIX)
+
+
+def opened_by(name: str, grants: Iterable[str]) -> str | None:
+    """The grant among these that is `name`, or else one that implies it."""
+    found = [each for each in grants if each == name or (each in GRANTS and GRANTS[each].implies == name)]
+    return name if name in found else next(iter(found), None)
 
 
 def ports_in(grants: Iterable[str]) -> list[int]:

@@ -8,7 +8,15 @@ from typing import NamedTuple
 from policies.config.launch_policy import LaunchPolicy
 from policies.errors import BadInput, did_you_mean
 from policies.sandbox import domains
-from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PORT_PREFIX, PREFIXES, READ_PREFIX, VARIABLE_PREFIX
+from policies.sandbox.grants import (
+    GRANTS,
+    NETWORK_PREFIX,
+    PORT_PREFIX,
+    PREFIXES,
+    READ_PREFIX,
+    VARIABLE_PREFIX,
+    opened_by,
+)
 from policies.sandbox.limits import LIMITS, limits_set
 from policies.sandbox.reach import ReachRules
 
@@ -148,7 +156,7 @@ def mode_and_grants(
             notices.append(f"{word}, wanted by {giver}, stays closed: it is beyond {beyond}")
         # A grant that only lies within a ceiling's entry is dropped. That entry opens it already, and a rule of
         # its own would also lift the hides, pins and private addresses there.
-        elif all(grant in ceiling.grants for ceiling in ceilings if ceiling.bounds(grant)):
+        elif all(opened_by(grant, ceiling.grants) for ceiling in ceilings if ceiling.bounds(grant)):
             allow.setdefault(grant, giver)
     chosen = {canonical(word) for word, _ in for_this_seat} if allow else set()
     standing = tuple(grant for grant in allow if grant not in chosen)
@@ -220,7 +228,7 @@ def is_within(grant: str, top: str) -> bool:
     path, above = path_in(grant), path_in(top)
     if path and above:
         return PurePath(path).is_relative_to(above) and (grant.startswith(READ_PREFIX) or top == above)
-    return grant == top
+    return bool(opened_by(grant, [top]))
 
 
 def check_grant(word: str, harnesses: Sequence[str]) -> None:

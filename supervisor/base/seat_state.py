@@ -21,6 +21,10 @@ class GitAccess(TypedDict):
     """The addresses of the remotes."""
     push: list[str]
     protected: list[str]
+    bases: list[str]
+    """The branches that the config names as the base of pull requests. They take no forced push."""
+    is_child: bool
+    """A child forces no push, since it inherits its grants and could replace the work of others."""
     withheld: dict[str, str]
     """The addresses of other remotes of the repository, each with the reason."""
     signs_by_default: bool

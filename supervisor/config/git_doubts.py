@@ -7,7 +7,7 @@ from policies.git_access.remotes import Settings
 from policies.world import workspace_of
 from supervisor.base.environment import GIT_KEEPER, KEEPER
 from supervisor.base.secrets import without_logins
-from supervisor.config.protected_branches import protected_branches
+from supervisor.config.protected_branches import BASE, PROTECTED, protected_branches
 from supervisor.config.trust import TrustRequest
 from supervisor.sandbox.git_access.provenance import Provenance, Source
 from supervisor.sandbox.git_access.survey import Survey
@@ -45,5 +45,7 @@ def doubted_here(world: Recorder) -> list[Doubted]:
         return []
     checkouts = (workspace, *repositories_in(world, workspace, remember=False))
     Survey(world, [workspace], provenance).of_all(checkouts)
-    protected_branches(world, provenance, repository_of(world, RealPaths(world), workspace))
+    repository = repository_of(world, RealPaths(world), workspace)
+    for key in (PROTECTED, BASE):
+        protected_branches(world, provenance, repository, key)
     return [Doubted(provenance, source, believed) for source, believed in provenance.doubted]

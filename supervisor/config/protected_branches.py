@@ -1,4 +1,4 @@
-"""The branches to which no seat may push."""
+"""The branches to which no seat may push, and those that none may replace."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,23 +9,29 @@ from policies.world import World
 from supervisor.config.files import config_files
 from supervisor.sandbox.git_access.provenance import Provenance, Source
 
-_PROTECTED = "vcs.branch.protected"
+PROTECTED = "vcs.branch.protected"
+BASE = "vcs.pullRequest.base"
 
 
-def protected_branches(world: World, provenance: Provenance, repository: Path) -> list[str]:
-    """The lists of all scopes add up. What a checkout's file once listed stays until the user trusts its removal."""
+def protected_branches(world: World, provenance: Provenance, repository: Path, key: str) -> list[str]:
+    """The values of all scopes add up. What a checkout's file once named stays until the user trusts its removal."""
     found = config_files(world)
-    stated = [[_PROTECTED, entry] for entry in _protected_in(found.layers(*CHECKOUT_SCOPES))]
-    source = Source((str(repository), _PROTECTED), [found.of("workspace").path], stated)
-    entries = [*_protected_in(found.layers("org", "user")), *(entry for _, entry in provenance.all_ever_stated(source))]
+    stated = [[key, entry] for entry in _named_in(found.layers(*CHECKOUT_SCOPES), key)]
+    source = Source((str(repository), key), [found.of("workspace").path], stated)
+    entries = [
+        *_named_in(found.layers("org", "user"), key),
+        *(entry for _, entry in provenance.all_ever_stated(source)),
+    ]
     return [pattern for entry in entries for pattern in readings(entry)]
 
 
-def listed_now(world: World) -> list[str]:
+def listed_now(world: World, key: str) -> list[str]:
     """For a seat that runs, to add to those of its launch."""
-    return [pattern for entry in _protected_in(config_files(world).layers()) for pattern in readings(entry)]
+    return [pattern for entry in _named_in(config_files(world).layers(), key) for pattern in readings(entry)]
 
 
-def _protected_in(layers: Sequence[ConfigLayer]) -> Iterator[str]:
+def _named_in(layers: Sequence[ConfigLayer], key: str) -> Iterator[str]:
+    top, section, name = key.split(".")
     for layer in layers:
-        yield from ((layer.values.get("vcs") or {}).get("branch") or {}).get("protected") or ()
+        if value := ((layer.values.get(top) or {}).get(section) or {}).get(name):
+            yield from [value] if isinstance(value, str) else value

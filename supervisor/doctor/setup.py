@@ -20,7 +20,7 @@ from policies.config.layers import Document
 from policies.errors import BadInput, Failure, cause_of
 from policies.mcp.inventory import Entry
 from policies.roles.roster import Roster
-from policies.sandbox.grants import GRANTS
+from policies.sandbox.grants import GRANTS, opened_by
 from policies.world import World, abbreviate
 from supervisor.base.terminal import printable, say
 from supervisor.config.policy import launch_policy
@@ -191,7 +191,7 @@ def _offer_grants(context: InitContext) -> None:
     try:
         rules = launch_policy(world, remember=False).rules.sandbox
         for grant, signs in needed_grants(world).items():
-            if rules.mode == "off" or grant in map(str.lower, rules.allow):
+            if rules.mode == "off" or opened_by(grant, map(str.lower, rules.allow)):
                 continue
             print_lines("", f"The sandbox withholds {GRANTS[grant].what}, but {' and '.join(signs)}.")
             _offer(context, grant, "Open that to every seat")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import trio
 
 from policies.errors import Failure, cause_of
+from policies.sandbox.grants import opened_by
 from supervisor.base import audit_log, live_record
 from supervisor.base.environment import state_of
 from supervisor.base.keeper_client import MAX_WHY
@@ -58,7 +59,7 @@ class Holdings:
         return self.record["changed"]["ever_writable"] if self.record["changed"] else self.writable
 
     def holds(self, grant: str) -> bool:
-        return grant in self.reach.get("grants", ())
+        return bool(opened_by(grant, self.reach.get("grants", ())))
 
     @contextlib.contextmanager
     def as_long_as(self, is_allowed: Callable[[], bool]) -> Iterator[None]:

@@ -15,7 +15,7 @@ from policies.errors import BadInput, Failure
 from policies.formats.git_layout import git_directories_of
 from policies.sandbox import domains
 from policies.sandbox.devices import device_rule
-from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PORT_PREFIX, READ_PREFIX, VARIABLE_PREFIX
+from policies.sandbox.grants import GRANTS, NETWORK_PREFIX, PORT_PREFIX, READ_PREFIX, VARIABLE_PREFIX, opened_by
 from policies.sandbox.reach import EVERYTHING_ELSE, ReachRules
 from policies.sandbox.terms import BeyondCeiling
 from policies.world import expand
@@ -164,8 +164,9 @@ def inquire(world: Recorder, subject: str, choice: SandboxChoice) -> Verdict:
 
 def _grant(seat: Confinement, word: str) -> Verdict:
     backend = seat.backend.name
-    if giver := seat.reach.grants.get(word):
-        return Verdict(word, "open", f"granted by {giver}", backend=backend)
+    if held := opened_by(word, seat.reach.grants):
+        part = f"a part of {held}, " * (held != word)
+        return Verdict(word, "open", f"{part}granted by {seat.reach.grants[held]}", backend=backend)
     if word not in GRANTS and seat.reach.network is None:
         return Verdict(word, "open", "the network is not limited", backend=backend)
     reason = GRANTS[word].what if word in GRANTS else "the seat has a loopback of its own"

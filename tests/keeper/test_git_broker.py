@@ -69,6 +69,7 @@ def test_a_seat_fetches_from_its_remotes_and_no_others(machine, servers, transpo
     assert same == [(done.returncode, done.stdout) for done in bare]
     assert (pull[0], shallow[0], elsewhere[0], push[0]) == (0, 0, 128, 128)
     assert shell(machine, "git rev-parse HEAD") == newest
+    assert "git remote add NAME URL" in elsewhere[1]
     assert "acompose ask push" in push[1] and servers.git("branch", "--list", "topic") == ""
     assert outcomes(machine, [f"git ls-remote {other}"])[0][0] == 128, "an earlier seat added it"
 
@@ -90,7 +91,7 @@ def test_push_adds_commits_and_takes_nothing_away(machine, servers, transport):
     ]
     refused = {
         "git push origin side:main side:new": "vcs.branch.protected",
-        "git push --force origin topic": "cannot force",
+        "git push --force origin topic": "acompose ask force-push",
         "git replace --graft $(git commit-tree -m Lie main: | tee /tmp/lie) side && git push origin $(cat /tmp/lie):topic": "cannot force",  # noqa: E501
         "git push origin :topic": "cannot delete",
         "git push --force origin side:refs/tags/v1": "cannot move a tag",

@@ -103,6 +103,24 @@ def test_which_updates_are_refused_whatever_their_commits(old, new, ref, objecti
     assert objection in found if objection else found is None
 
 
+@pytest.mark.parametrize(
+    ("branch", "listing", "objection"),
+    [
+        ("main", f"ref: refs/heads/trunk\tHEAD\n{A}\tHEAD\n", None),
+        ("Trunk", f"ref: refs/heads/trunk\tHEAD\n{A}\tHEAD\n", "default branch"),
+        ("topic", f"{A}\tHEAD\n", "default branch"),
+        ("topic", f"{B}\tHEAD\n", None),
+        ("main", "", "default branch"),
+        ("topic", "", None),
+        ("topic", None, "could not learn"),
+    ],
+)
+def test_which_branch_counts_as_the_remotes_default(branch, listing, objection):
+    found = pushes.objection_to_replacing(Update(A, B, f"refs/heads/{branch}"), listing)
+
+    assert objection in found if objection else found is None
+
+
 def test_a_request_is_passed_on_only_as_it_was_understood():
     lines = [f"shallow {A}\n", f"{A} {B} refs/heads/a\0 report-status unknown", f"{A} {B} refs/heads/b\0push-options"]
 

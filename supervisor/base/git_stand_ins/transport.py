@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _SERVICES = ("git-upload-pack", "git-receive-pack", "git-upload-archive")
 _OF_LFS = ("git-lfs-authenticate", "git-lfs-transfer")
+_SSH_FAILED, _HELPER_DIED = 255, 128
 
 
 def ssh(table: "Table", arguments: list[str]) -> int:
@@ -34,7 +35,11 @@ def ssh(table: "Table", arguments: list[str]) -> int:
     if service in _SERVICES and (line := _line_for(table, address)):
         return _through_keeper(line, service, table["remotes"][address])
     users = os.environ.get(f"{OUTER}GIT_SSH_COMMAND") or os.fsdecode(keeper.git("config", "core.sshCommand")).strip()
-    return _directly(table, address, [*ssh_command(users, os.environ.get("GIT_SSH")), *arguments])
+    return _directly(
+        table,
+        address if service in (*_SERVICES, *_OF_LFS) else "",
+        [*ssh_command(users, os.environ.get("GIT_SSH")), *arguments],
+    )
 
 
 def _unquoted(word: str) -> str:
@@ -76,12 +81,22 @@ def _line_for(table: "Table", address: str) -> tuple[int, str] | None:
 
 
 def _directly(table: "Table", address: str, command: list[str]) -> int:
-    if address not in table["withheld"]:
+    """Run the real program, and say why it had no login if it fails."""
+    is_ssh = address.startswith("ssh:")
+    # The keeper serves no remote of a kind whose keys the seat holds itself.
+    lacks_keys = any(each.startswith("ssh:") == is_ssh for each in table["remotes"])
+    reason = table["withheld"].get(address)
+    if not reason and not (address and lacks_keys and address not in table["remotes"]):
         os.execvp(command[0], command)
-    import subprocess
-
-    if status := subprocess.call(command):
-        terminal.say(f"the keeper does not log in to {address}: {table['withheld'][address]}")
+    status = os.waitstatus_to_exitcode(os.waitpid(os.posix_spawnp(command[0], command, os.environ), 0)[1])
+    if reason and status:
+        terminal.say(f"the keeper does not log in to {address}: {reason}")
+    elif status == (_SSH_FAILED if is_ssh else _HELPER_DIED):
+        terminal.say(
+            f"the keeper does not log in to {address}: it was not a remote of this repository at launch; if it needs "
+            "a login, the user can run git remote add NAME URL outside the seat and start a new one, or hand over "
+            f"all their {'keys with the grant ssh' if is_ssh else 'passwords with the grant git-credentials'}"
+        )
     return status
 
 

@@ -22,6 +22,9 @@ async def serve(seat: SeatState, holdings: Holdings, name: str, client: trio.Soc
             refusal += f"; to wait for that, run: acompose ask {grant} --why TEXT --wait"
     asker = client.socket.fileno()
     arguments = {"seat": seat, "name": name, "asker": asker, "refusal": refusal, "writable": holdings.ever_writable}
+    forces = grant == "push" and holdings.holds("force-push")
+    arguments["holds_force"] = forces
+    grant = "force-push" if forces else grant  # to revoke it ends a push that might use it
     call = calls.named("supervisor.keeper.git_broker.request", "serve", arguments)
     with holdings.as_long_as(lambda: bool(refusal) or not grant or holdings.holds(grant)):
         await request_process.run(seat, name, call, asker, new_session=True)

@@ -10,14 +10,15 @@ import shlex
 import shutil
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cached_property
 from io import BufferedReader
 from pathlib import Path
 from typing import IO, cast
 
 from policies.errors import Failure
 from policies.git_access import pushes
-from policies.git_access.pushes import PushRequest, Update
+from policies.git_access.pushes import PushRequest, PushRules, Update
 from supervisor.base import channel
 from supervisor.base.seat_state import SeatState
 from supervisor.keeper.git_broker.fetching import SSH_FAILED
@@ -44,8 +45,9 @@ class Push:
         self._asker = asker
         self._from_seat = open(stdin, "rb", closefd=False)  # noqa: SIM115 (it owns no descriptor)
         self._to_seat = open(stdout, "wb", buffering=0, closefd=False)  # noqa: SIM115
+        self._forced: set[Update] = set()
 
-    def run(self, protected: Sequence[str]) -> int:
+    def run(self, rules: PushRules) -> int:
         server = _OverSsh(self._scratch) if self._scratch.remote.scheme == "ssh" else _OverHttp(self._scratch)
         try:
             advertisement = read_lines(server.responses)
@@ -64,7 +66,7 @@ class Push:
             return server.leave()
         refs = pushes.advertised(advertisement)
         objections = {
-            update.ref: pushes.objection_to_options(options) or self._objection_to(update, refs, protected)
+            update.ref: pushes.objection_to_options(options) or self._objection_to(update, refs, rules)
             for update in request.updates
         }
         if len(objections) != len(request.updates):
@@ -86,15 +88,26 @@ class Push:
         while data:
             data = data[self._to_seat.write(data) :]
 
-    def _objection_to(self, update: Update, refs: dict[str, str], protected: Sequence[str]) -> str | None:
-        if (objection := pushes.objection_to(update, refs, protected)) or update.creates:
+    def _objection_to(self, update: Update, refs: dict[str, str], rules: PushRules) -> str | None:
+        if (objection := pushes.objection_to(update, refs, rules.protected)) or update.creates:
             return objection
         channel.send(self._asker, {"question": [update.old, update.new]})
         commits = self._commits()
         is_shown = pushes.descends(update, commits)
         for _ in commits:
             pass
-        return None if is_shown else "a seat cannot force a push; merge, or push to a new branch"
+        if is_shown:
+            return None
+        self._forced.add(update)
+        return pushes.objection_to_force(update, rules) or pushes.objection_to_replacing(update, self._listing)
+
+    @cached_property
+    def _listing(self) -> str | None:
+        """receive-pack does not say where HEAD leads, so this takes a login of its own."""
+        command = ["git", "ls-remote", "--symref", "origin", "HEAD", "refs/heads/*"]
+        process = self._scratch.start(command, stdout=subprocess.PIPE)
+        listing = process.communicate()[0].decode(errors="surrogateescape")
+        return None if process.returncode else listing
 
     def _commits(self) -> Iterator[bytes]:
         with contextlib.suppress(EOFError):  # a proof that breaks off is judged as far as it has got
@@ -117,7 +130,12 @@ class Push:
         self._tell_seat(report)
 
     def _record(self, request: PushRequest, refusal: str | None) -> None:
-        refs = [f"{update.ref[:255]} {update.old}..{update.new}" for update in request.updates[:_MOST_REFS_RECORDED]]
+        refs = [
+            f"{update.ref[:255]} {update.old}..{update.new}{' (forced)' * (update in self._forced)}"
+            for number, update in enumerate(request.updates)
+            if number < _MOST_REFS_RECORDED
+            or (update in self._forced and not refusal)  # to bring back what it replaced
+        ]
         record_use(self._seat, "push", self._scratch.remote.address, refs, refusal)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from policies.errors import Failure
+from policies.git_access.pushes import PushRules
 from policies.git_access.remotes import Remote, Settings
 from policies.git_access.signing import signer_in
 from supervisor.base import channel
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from supervisor.sandbox.git_access.survey import SurveyedRepository
 
 
-def serve(seat: SeatState, name: str, asker: int, refusal: str | None, writable: list[str]) -> None:
+def serve(seat: SeatState, name: str, asker: int, refusal: str | None, writable: list[str], holds_force: bool) -> None:
     """`refusal` is what to say if the seat lacks the grant for this request."""
     message, streams = requests.receive(asker)
     signal.signal(signal.SIGTERM, _stop)
@@ -39,7 +40,7 @@ def serve(seat: SeatState, name: str, asker: int, refusal: str | None, writable:
         if REQUEST_FOR.get(request["action"], FREE_REQUEST) != name or len(streams) != 3:
             raise Failure("the keeper does not understand this request; start a new seat")
         broker = _Broker(seat, asker, request, streams, [as_parent(seat)["workspace"], *writable])
-        return broker.refuse(refusal) if refusal else broker.carry_out()
+        return broker.refuse(refusal) if refusal else broker.carry_out(holds_force)
 
     def answer() -> None:
         with contextlib.suppress(BrokenPipeError):
@@ -84,7 +85,7 @@ class _Broker:
             record_use(self._seat, "push", self._remote(pushes=True)[1]["addresses"][0], [], "it lacks the grant push")
         raise Failure(refusal)
 
-    def carry_out(self) -> int:
+    def carry_out(self, holds_force: bool) -> int:
         action, subject, protocol = self._request["action"], self._request["subject"], self._request["protocol"]
         stdin, stdout, _ = self._streams
         if action in ("sign", "verify"):
@@ -98,15 +99,18 @@ class _Broker:
             if action in lfs.LOCK_ACTIONS:
                 return lfs.use_locks(scratch, action, protocol, stdout)
             if action == "receive-pack":
-                return pushing.Push(scratch, self._seat, self._asker, stdin, stdout).run(self._protected())
+                return pushing.Push(scratch, self._seat, self._asker, stdin, stdout).run(self._rules(holds_force))
             return fetching.fetch(scratch, action, protocol, stdin, stdout)
 
-    def _protected(self) -> list[str]:
-        from supervisor.config.protected_branches import listed_now  # a fetch does not wait for these imports
+    def _rules(self, holds_force: bool) -> PushRules:
+        # A fetch does not wait for these imports.
+        from supervisor.config.protected_branches import BASE, PROTECTED, listed_now
         from supervisor.storage.recorder import Recorder
 
         world = Recorder(self._seat["env"], Path(as_parent(self._seat)["workspace"]))
-        return [*self._access["protected"], *listed_now(world)]
+        protected = [*self._access["protected"], *listed_now(world, PROTECTED)]
+        bases = [*self._access["bases"], *listed_now(world, BASE)]
+        return PushRules(protected, bases, self._access["is_child"], holds_force)
 
     @contextlib.contextmanager
     def _scratch(self, settings: Settings, remote: Remote | None) -> Iterator[Scratch]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from policies.errors import BadInput, Failure, cause_of
 from policies.sandbox.domains import listening_ports
-from policies.sandbox.grants import READ_PREFIX, ports_in
+from policies.sandbox.grants import READ_PREFIX, opened_by, ports_in
 from policies.sandbox.reach import NOT_THERE, Reach, Rule
 from policies.sandbox.terms import is_within
 from policies.world import abbreviate
@@ -138,6 +138,8 @@ class _Granter:
             stock_authorities(state_of(self._seat["env"]))
         if wider and self._real_path and _accesses(wider) == _accesses(wider._replace(reach=self._rules.reach)):
             self._verdict["is_needless"] = not self._verdict["obstacle"]
+        if wider and opened_by(self._grant, self._rules.terms.allow):
+            self._verdict["is_needless"] = True
         return self._verdict
 
     def allow(self) -> GrantVerdict:

@@ -10,7 +10,7 @@ from policies.git_access.urls import parse_url
 from policies.sandbox import domains
 from policies.world import World, directory_from
 from supervisor.base.seat_state import GitAccess
-from supervisor.config.protected_branches import protected_branches
+from supervisor.config.protected_branches import BASE, PROTECTED, protected_branches
 from supervisor.planner.launch import Launch
 from supervisor.sandbox.features.feature import Confinement
 from supervisor.sandbox.git_access.provenance import Provenance, folder_of, record_writable, store
@@ -66,7 +66,9 @@ def _decide(launch: Launch, policy: LaunchPolicy, confinement: Confinement) -> G
         stand_ins.store()
     parents = launch.parent and launch.parent["git"]
     pushes = {remote["addresses"][0] for remote in remotes if remote["takes_pushes"]}
-    protected = protected_branches(world, provenance, reach.repository) if remotes else []
+    protected, bases = (
+        protected_branches(world, provenance, reach.repository, key) if remotes else [] for key in (PROTECTED, BASE)
+    )
     return {
         "settings": str(settings),
         "stand_ins": str(stand_ins.folder),
@@ -74,6 +76,8 @@ def _decide(launch: Launch, policy: LaunchPolicy, confinement: Confinement) -> G
         "fetch": list(dict.fromkeys(remote["addresses"][0] for remote in remotes)),
         "push": sorted(pushes.intersection(parents["push"]) if parents else pushes),
         "protected": list(dict.fromkeys([*protected, *(parents["protected"] if parents else ())])),
+        "bases": bases,
+        "is_child": bool(launch.parent or confinement.terms.branch),
         "withheld": withheld,
         "signs_by_default": any(signs_by_default(each["settings"]) for each in signing),
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from policies.sandbox.grants import opened_by
 from policies.world import World
 from supervisor.base.secrets import is_secret
 from supervisor.sandbox.features.feature import Confinement, Feature
@@ -23,10 +24,16 @@ class GitAccess(Feature):
         access, grants = confinement.git, confinement.reach.grants
         if access and access["fetch"]:
             protected = f", and nothing in {', '.join(access['protected'])}" * bool(access["protected"])
+            pushing = "It pushes there too" if opened_by("push", grants) else "Pushing there needs the grant `push`"
+            force = (
+                "force only on a branch that is not the default"
+                if "force-push" in grants
+                else "no force without `force-push`"
+            )
             yield (
                 "git fetches from the remotes that this repository had at launch, with no key in your sandbox. "
-                f"{'It pushes there too' if 'push' in grants else 'Pushing there needs the grant `push`'}: no force, "
-                f"no deletion{protected}. Any other remote gets no login."
+                f"{pushing}: {'no force' if access['is_child'] else force}, no deletion{protected}. Any other remote "
+                "gets no login: to clone a private one, have the user add it as a remote and launch you again."
             )
         if access and access["signs_by_default"] and "sign" not in grants:
             yield (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from policies.errors import BadInput
-from policies.sandbox.grants import GRANTS, READ_PREFIX
+from policies.sandbox.grants import GRANTS, READ_PREFIX, opened_by
 from policies.sandbox.reach import Rule
 from supervisor.sandbox import credentials
 from supervisor.sandbox.builder import ReachBuilder
@@ -47,7 +47,7 @@ class NamedGrants(Feature):
 
     def for_the_model(self, confinement: Confinement) -> Iterator[str]:
         grants = confinement.reach.grants
-        closed = "; ".join(f"{grant.what} (`{name}`)" for name, grant in GRANTS.items() if name not in grants)
+        closed = "; ".join(f"{grant.what} (`{name}`)" for name, grant in GRANTS.items() if not opened_by(name, grants))
         yield f"Closed to you, with the word that opens each: {closed}; other agents' logins (that agent's name)."
         if grants:
             yield f"Open to you: {', '.join(grants)}."
