@@ -116,6 +116,7 @@ def many_at_once(bench, count):
             yield Figure(f"{name}, beside {count} running children", seconds[name], "s", 0.5)
     finally:
         timed("stop", "stop", "--all")
+        eventually(lambda: not processes_of(machine))  # keepers outlast their seats for a moment
     yield Figure(f"stop {count} children", seconds["stop"], "s", count / 2)
     landed = machine.run("git", "for-each-ref", "--format=%(subject)", "refs/heads/try-*").stdout.split()
     if landed != ["Work"] * count:

@@ -32,6 +32,7 @@ SERVERS = {
     "filesystem": ((".",), "list_allowed_directories"),
 }
 FIRST_SESSION_SECONDS = 2
+MAX_PROMPTS = 100
 CALLS = 2000
 WORKTREES = itertools.count()
 
@@ -72,9 +73,8 @@ class Start:
         began = time.perf_counter()
         if self.is_interactive:
             with machine.terminal(*self.argv) as terminal:
-                terminal.delayafterread = None
-                terminal.sees("MOCK-OK")
-                ended = time.perf_counter()
+                terminal.delayafterread = terminal.delaybeforesend = None
+                ended = self.converse(terminal)
         else:
             machine.run(*self.argv, cwd=cwd)
             # A harness that has stopped waiting for its servers makes no call.
@@ -86,9 +86,25 @@ class Start:
         if self.in_new_worktree:
             eventually(lambda: not processes_of(machine))
             machine.run("git", "worktree", "remove", "--force", cwd)
-        first = json.dumps(self.model.arrivals[0][1])
-        self.servers_seen.append(sum(bool(re.search(tool, first)) for _, tool in SERVERS.values()))
+        self.servers_seen.append(servers_in(self.model.arrivals[-1 if self.is_interactive else 0][1]))
         return (ended - began) * 1000
+
+    def converse(self, terminal):
+        """The interactive Claude Code waits for no server, so ask it until it answers with all their tools."""
+        terminal.expect(claude.TUI_READY)
+        for turn in range(MAX_PROMPTS):
+            terminal.send(prompt := f"prompt {turn} here")
+            terminal.sees(prompt)
+            terminal.send("\r")
+            terminal.sees(f"{prompt}.*MOCK-OK")
+            if servers_in(self.model.arrivals[-1][1]) == len(SERVERS):
+                break
+        return time.perf_counter()
+
+
+def servers_in(request):
+    text = json.dumps(request)
+    return sum(bool(re.search(tool, text)) for _, tool in SERVERS.values())
 
 
 @dataclass
@@ -185,7 +201,7 @@ def give_servers(name, machine, model, servers):
 
 def starts(bench, machine, model, name, arguments=None, **options):
     """A seat's start, and the bare harness's."""
-    words = [name, *(arguments or driver(name).headless("hello"))]
+    words = [name, *(driver(name).headless("hello") if arguments is None else arguments)]
     seat = [bench.commands / "acompose", "--no-pause", "engineer", *words]
     return Start(machine, model, seat, **options), Start(machine, model, words, **options)
 
@@ -220,8 +236,9 @@ def harness_rows(bench, model):
         if name == "claude":
             pair = starts(bench, machine, model, name, in_new_worktree=True)
             yield ReadyRow("the same, first launch in a new worktree", *pair, "bare", 1 / 2, rounds=9)
-            pair = starts(bench, machine, model, name, ["hello"], is_interactive=True)
-            yield ReadyRow("the same, interactive, to the first answer", *pair, "bare", rounds=5)
+            pair = starts(bench, machine, model, name, [], is_interactive=True)
+            have_first_session(pair[0])  # it declares other capabilities, so it has answers of its own
+            yield ReadyRow("the same, interactive, to an answer with all tools", *pair, "bare", rounds=9)
             machine.env["ENABLE_TOOL_SEARCH"] = "false"  # or the model would have to look the tool up first
             arguments, call = ["--allowedTools=mcp__memory", "-p", "hello"], Call("mcp__memory__read_graph", {})
             pair = starts(bench, machine, model, name, arguments, call=call)
