@@ -15,6 +15,7 @@ from harness_adapters.protocol import Arguments
 from policies.errors import BadInput
 from policies.sandbox import domains
 from policies.sandbox.grants import NETWORK_PREFIX, PORT_PREFIX
+from policies.sandbox.limits import LIMITS
 from policies.sandbox.reach import Copy, Reach, ReachRules, ancestors
 from policies.sandbox.terms import BeyondCeiling, Terms, mode_and_grants, path_in
 from supervisor.base.environment import LAUNCH_ID
@@ -144,7 +145,12 @@ class Regranting:
         )
         terms = terms._replace(harness_pins=held.harness_pins, harness_hosts=held.harness_hosts)
         terms = resolution.with_limits(terms, self._policy, self._role, self._parent)
-        terms = terms._replace(read_only=held.read_only, hide=tuple(dict.fromkeys((*held.hide, *terms.hide))))
+        # What was closed at the launch stays so, even if it has left the config since.
+        denials = [limit.term for limit in LIMITS.values() if limit.is_denial]
+        closed: dict[str, Any] = {
+            term: tuple(dict.fromkeys((*getattr(held, term), *getattr(terms, term)))) for term in denials
+        }
+        terms = terms._replace(read_only=held.read_only, **closed)
         reach = resolution.resolve(self.world, self.reach.workspace, terms, self._contents)
         if self._parent:
             reach = reach._replace(network=domains.common(reach.network, self._parent.network))

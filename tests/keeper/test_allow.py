@@ -219,6 +219,16 @@ def test_a_hidden_path_is_not_called_open(machine, started):
     assert machine.json("allow", "--json") == [] == machine.json("ps", "--json")[0]["grants"]["held"]
 
 
+def test_a_grant_does_not_show_what_was_hidden_at_the_launch_and_has_left_the_config(machine, started):
+    secret = machine.write("~/data/secret", "token")
+    set_rules(machine, hide=["~/data/secret"])
+    running = started()
+    set_rules(machine, hide=[])
+
+    assert "stays hidden" in machine.acompose("allow", secret, status=1).stderr
+    assert not running.can(f"grep token {secret}")
+
+
 def test_allowing_again_opens_what_has_replaced_a_granted_path(machine, started):
     notes, data = machine.write("~/notes", "old"), machine.write("~/data/old", "").parent
     running = started("--allow", str(notes), "--allow", str(data))
