@@ -41,7 +41,8 @@ class ChildBranch:
                 [sys.executable, "-I", "-m", "supervisor.sandbox.private_git.watch", *words],
                 {"PATH": search_path_outside(env, writable)},
                 file_actions=[(os.POSIX_SPAWN_DUP2, source, 0)],
-                setsid=True,  # it has work left if the keeper's whole group is killed
+                # It has work left if the keeper's whole group is killed. conda's Python lacks `setsid` here.
+                setpgroup=0,
             )
             self._pipe = os.dup(pipe)
         finally:
