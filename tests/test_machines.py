@@ -90,7 +90,8 @@ def test_a_kernel_that_is_too_old_for_both_says_so(machine):
 
 def test_planning_fits_where_a_thread_gets_a_small_stack(machine):
     """As under musl."""
-    code = "import threading; threading.stack_size(32 << 10); from acompose_entry import acompose; acompose()"
+    smallest = (32 if sys.version_info < (3, 14) else 52) << 10
+    code = f"import threading; threading.stack_size({smallest}); from acompose_entry import acompose; acompose()"
 
     assert machine.run(sys.executable, "-Ic", code, "engineer", "shell", "-c", "echo up").stdout == "up\n"
 

@@ -4,6 +4,7 @@ Both versions are driven only through their installed commands, so this holds ho
 """
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def audit(machine):
 
 
 @pytest.mark.harness
+@pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="on this Python the release records no exit")
 def test_everything_stored_by_the_release_works_after_an_upgrade(machine, model, install):
     install("claude")
     claude.configure(machine, model)

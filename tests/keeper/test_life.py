@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import psutil
 import pytest
@@ -12,6 +13,11 @@ from tests.rig.ordinary import each_account
 from tests.sandbox.probes import as_harness
 
 KERNEL_TELLS_STATUS = tuple(map(int, os.uname().release.split("-")[0].split(".")[:2])) >= (6, 15)
+
+
+def idle_python_bytes(machine):
+    code = "import os; print(int(open('/proc/self/statm').read().split()[1]) * os.sysconf('SC_PAGE_SIZE'))"
+    return int(machine.run(sys.executable, "-Ic", code).stdout)
 
 
 def names(machine):
@@ -66,7 +72,7 @@ def test_nothing_outlives_two_seats_even_if_one_is_killed(machine, seat, mode):
     assert first.can('mkdir -p "$TMPDIR/a/b" && chmod 0 "$TMPDIR/a"')
     assert second.can('test -z "$(git status --porcelain)" && test ! -e "$TMPDIR/a"')
     keepers = eventually(lambda: found if len(found := first.keepers()) == 4 else None)  # each has a standby
-    assert all(keeper.memory_info().rss < 10 << 20 for keeper in keepers)
+    assert max(keeper.memory_info().rss for keeper in keepers) < 1.5 * idle_python_bytes(machine)
 
     os.kill(first.record["pid"], signal.SIGKILL)
     first.end()

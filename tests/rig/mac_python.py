@@ -3,6 +3,7 @@
 What only Linux has is taken away from our own modules, and left for libraries. What only macOS has is rebuilt.
 """
 
+import ctypes
 import fcntl
 import os
 import resource
@@ -24,7 +25,14 @@ LINUX_ONLY = {
 }
 MAX_SOCKET_PATH, UNLIMITED = 103, 2**63 - 1
 NOTE_EXIT, NOTE_EXITSTATUS = 0x80000000, 0x04000000
-pidfd_open = os.pidfd_open
+PIDFD_OPEN, syscall = 434, ctypes.CDLL(None, use_errno=True).syscall
+
+
+def pidfd_open(pid):
+    """Not `os.pidfd_open`, which a Python built for older systems lacks."""
+    if (descriptor := syscall(PIDFD_OPEN, pid, 0)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 def is_called_by_us():
@@ -112,6 +120,8 @@ def rebuild_calls(folders):
         return getsockopt(self, *option)
 
     resource.getrlimit, resource.setrlimit, socket.socket.getsockopt = get_limit, set_limit, get_option
+    if hasattr(os, "process_cpu_count"):  # Linux's own needs `sched_getaffinity`
+        os.process_cpu_count = os.cpu_count
     os.confstr = lambda name: {65537: f"{folders}/T/", 65538: f"{folders}/C/"}.get(name) or confstr(name)
 
 
