@@ -100,8 +100,10 @@ def nixos(machine):
     store = ["--ro-bind", "/usr/bin", STORE_TOOLS, "--ro-bind", profile, _STORE_PROFILE]
     store += ["--symlink", _STORE_PROFILE, "/nix/store/2222-system/sw", "--bind", daemon, "/nix/var/nix/daemon-socket"]
     bare = ["--tmpfs", "/usr/bin", "--tmpfs", "/usr/local/bin"]
+    # If the tests run on the system's Python, their environment links to it there, under one of its names.
     python = Path(sys.executable).resolve()
-    for name in ("sh", "env", *[python.name] * (python.parent == Path("/usr/bin"))):
+    pythons = [each.name for each in Path("/usr/bin").glob("python*") if each.resolve() == python]
+    for name in ("sh", "env", *pythons):
         bare += ["--symlink", f"{STORE_TOOLS}/{name}", f"/usr/bin/{name}"]
     rebuild(machine, *store, *bare, "--symlink", "/nix/store/2222-system", "/run/current-system", without=["nix"])
     machine.env["PATH"] = machine.env["PATH"].replace("/usr/bin:/bin", "/run/wrappers/bin:/run/current-system/sw/bin")

@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -251,8 +250,8 @@ def test_an_export_is_reproducible_and_verifies_once_unpacked(machine, lint):
     export_bundle(world_of(machine), copy, second)
 
     assert first.read_bytes() == second.read_bytes()
-    with tarfile.open(first) as archive:
-        archive.extractall(machine.home / "unpacked", filter="data")
+    machine.path("~/unpacked").mkdir()
+    machine.run("tar", "-xzf", first, "-C", machine.path("~/unpacked"))
     assert open_bundle(world_of(machine), machine.home / "unpacked").instructions == bundle.instructions
     (copy / "trace.json").write_text("{}")
     with pytest.raises(Failure, match=r"trace\.json: changed"):
