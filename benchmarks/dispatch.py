@@ -18,6 +18,8 @@ from tests.rig.machine import eventually
 from tests.rig.tmux import Tmux, commit
 
 CHILDREN, ROUNDS = 32, 7
+# The last children's keepers are still starting their services when those children commit.
+SETTLE_SECONDS = 10
 WORKTREES = {"seed": {"include": [".env*", "**/*.local"], "exclude": [".env.production"]}}
 
 
@@ -85,6 +87,7 @@ def memory_of_ours(process):
 def many_at_once(bench, count):
     """Sandboxed children that each commit, and then all wait for the same file."""
     machine = bench.machine()
+    machine.env["TMUX_TMPDIR"] = machine.root  # dispatch starts a server, which must not be the caller's
     machine.write("README.md", "Do the task.\n")
     commit(machine)
     script = "#!/bin/sh\ngit commit -q --allow-empty -m Work && touch up\nuntil test -e go; do sleep 1; done\n"
@@ -105,6 +108,7 @@ def many_at_once(bench, count):
         worktrees = list(machine.home.glob("project-try-*"))
         eventually(lambda: all((each / "up").exists() for each in worktrees), 600)
         yield Figure(f"{count} children, until all have committed", time.perf_counter() - began, "s", count)
+        time.sleep(SETTLE_SECONDS)
         runners = [psutil.Process(each["pid"]) for each in machine.audit("dispatch")]
         ours = {*runners, *processes_of(machine)}
         memory = sum(map(memory_of_ours, ours))
@@ -116,7 +120,9 @@ def many_at_once(bench, count):
             yield Figure(f"{name}, beside {count} running children", seconds[name], "s", 0.5)
     finally:
         timed("stop", "stop", "--all")
-        eventually(lambda: not processes_of(machine))  # keepers outlast their seats for a moment
+        machine.all_ended()
+        machine.run("tmux", "kill-server")
+        eventually(lambda: not processes_of(machine))
     yield Figure(f"stop {count} children", seconds["stop"], "s", count / 2)
     landed = machine.run("git", "for-each-ref", "--format=%(subject)", "refs/heads/try-*").stdout.split()
     if landed != ["Work"] * count:

@@ -80,3 +80,4 @@ def unattended_rows(bench):
             yield Row(
                 name, allow, bench.floor(machine), "floor", target, rounds=20, check=lambda: can(f"touch {data}/x")
             )
+    machine.all_ended()

@@ -77,5 +77,6 @@ def space_row(bench):
             machine.acompose(role, "shell", "-c", "uv sync --quiet", cwd=worktree)
             machine.ended()
             machine.acompose(role, "shell", "-c", "true", cwd=worktree)  # it waits for the last seat's writes
+            machine.ended()
             sizes.append(int(machine.run("du", "-sk", machine.state / "layers").stdout.split()[0]) * 1024)
     return SpaceRow(f"caches of {WORKTREES} worktrees", sizes[-1], sizes[0], "one", 1.2)
