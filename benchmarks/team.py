@@ -1,6 +1,6 @@
 """Reports into the installed server, and its pages, for a fleet of 1,000 machines.
 
-One row has 100,000 records. With FULL_FLEET=1 a second has 5 million, which takes about 10 minutes and 3 GB in /var/tmp.
+One row has 100,000 records. With FULL_FLEET=1 a second has 5 million, which takes 10 minutes and 3 GB in /var/tmp.
 """
 
 import json
