@@ -87,7 +87,12 @@ def unused_in(state: str, seconds: float) -> "Iterator[str]":
     notes = [f"{folder}/{name}" for name in names_in(folder) if name.endswith(".before") or name[:6] == "child-"]
     notes += [f"{each.withdrawn}/{name}" for each in stores_in(state) for name in names_in(each.withdrawn)]
     gone = [store.path for store in stores_in(state) if not os.path.lexists(store.directory)]
-    return (path for path in (*notes, *gone) if os.stat(path).st_mtime < time.time() - seconds)
+    for path in (*notes, *gone):
+        try:
+            if os.stat(path).st_mtime < time.time() - seconds:
+                yield path
+        except FileNotFoundError:  # a seat that has just ended removes its own
+            continue
 
 
 class GitStore:
